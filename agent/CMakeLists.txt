@@ -1,0 +1,5 @@
+add_subdirectory(runtime)
+add_subdirectory(worker)
+if(NOT TILETUNE_WORKER_ONLY)
+  add_subdirectory(daemon)
+endif()

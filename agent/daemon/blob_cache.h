@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+namespace tiletune {
+
+using Blob = std::shared_ptr<const std::string>;
+
+// Blobs by hash, in memory, so that nothing is left on a device's disk. Thread-safe.
+class BlobCache {
+ public:
+  explicit BlobCache(uint64_t capacity_bytes) : capacity_(capacity_bytes) {}
+
+  uint64_t capacity() const { return capacity_; }
+
+  // Null if absent. A blob in use stays valid after it has been evicted.
+  Blob Find(const std::string& hash);
+
+  // Evicts the least recently used to make room. The blob must be within the capacity.
+  void Put(const std::string& hash, std::string bytes);
+
+ private:
+  struct Entry {
+    Blob blob;
+    uint64_t last_use;
+  };
+
+  const uint64_t capacity_;
+  std::mutex mutex_;
+  std::map<std::string, Entry> entries_;
+  uint64_t bytes_ = 0;
+  uint64_t clock_ = 0;
+};
+
+}  // namespace tiletune

@@ -1,0 +1,70 @@
+#include "agent/daemon/device_files.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/text.h"
+
+namespace tiletune {
+
+std::map<std::string, std::string> ReadDeviceFiles() {
+  std::map<std::string, std::string> files;
+  const auto read = [&](const std::string& path) {
+    std::optional<std::string> text = TryReadFile(path);
+    if (text) files[path] = std::move(*text);
+    return text.has_value();
+  };
+  const std::string root = "/sys/devices/system/cpu";
+  read("/proc/cpuinfo");
+  read("/proc/device-tree/model");
+  for (const char* name : {"online", "possible", "present"}) read(root + "/" + name);
+
+  for (int core = 0; core < sysconf(_SC_NPROCESSORS_CONF); ++core) {
+    for (const char* name : {"cpu_capacity", "cpufreq/cpuinfo_max_freq", "cpufreq/related_cpus",
+                             "regs/identification/midr_el1", "topology/core_siblings_list",
+                             "topology/physical_package_id", "topology/thread_siblings_list"}) {
+      read(fmt::format("{}/cpu{}/{}", root, core, name));
+    }
+    for (int index = 0;; ++index) {
+      const std::string cache = fmt::format("{}/cpu{}/cache/index{}/", root, core, index);
+      if (!read(cache + "level")) break;
+      for (const char* name : {"type", "size", "shared_cpu_list"}) read(cache + name);
+    }
+  }
+  return files;
+}
+
+std::vector<int> AllowedCores() {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  sched_getaffinity(getpid(), sizeof set, &set);
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &set)) cores.push_back(core);
+  }
+  return cores;
+}
+
+uint64_t MemoryBytes() {
+  int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  const auto limit_by = [&](const std::filesystem::path& file) {
+    bytes = std::min(bytes, ParseInteger(Trim(TryReadFile(file).value_or(""))).value_or(bytes));
+  };
+  limit_by("/sys/fs/cgroup/memory/memory.limit_in_bytes");
+  for (const std::string& line : Split(TryReadFile("/proc/self/cgroup").value_or(""), '\n')) {
+    if (!line.starts_with("0::/")) continue;
+    std::filesystem::path group = "/sys/fs/cgroup";
+    limit_by(group / "memory.max");
+    for (const auto& part : std::filesystem::path(line.substr(4))) {
+      limit_by((group /= part) / "memory.max");
+    }
+  }
+  return bytes;
+}
+
+}  // namespace tiletune

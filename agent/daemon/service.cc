@@ -1,0 +1,158 @@
+#include "agent/daemon/service.h"
+
+#include <spdlog/spdlog.h>
+
+#include <mutex>
+
+#include "agent/daemon/blob_cache.h"
+#include "agent/daemon/core_lock.h"
+#include "agent/daemon/credentials.h"
+#include "agent/daemon/device_files.h"
+#include "agent/daemon/supervisor.h"
+#include "common/error.h"
+#include "common/hash.h"
+#include "common/text.h"
+#include "proto/agent.grpc.pb.h"
+#include "proto/encoding.h"
+#include "proto/wire.h"
+
+namespace tiletune {
+namespace {
+
+std::vector<std::string> WorkerCommand(const ServiceOptions& options) {
+  std::vector<std::string> command = options.worker_command;
+  command.push_back(std::to_string(options.worker_memory_bytes));
+  return command;
+}
+
+class AgentService final : public v1::Agent::Service {
+ public:
+  explicit AgentService(ServiceOptions options)
+      : options_(std::move(options)),
+        blobs_(options_.blob_cache_bytes),
+        supervisor_(WorkerCommand(options_)) {}
+
+  grpc::Status Describe(grpc::ServerContext* context, const v1::DescribeRequest* /*request*/,
+                        v1::Description* description) override {
+    return Guarded(*context, [&] { FillIn(*description); });
+  }
+
+  grpc::Status PutBlob(grpc::ServerContext* context, grpc::ServerReader<v1::BlobChunk>* chunks,
+                       v1::PutBlobReply* /*reply*/) override {
+    return Guarded(*context, [&] { ReceiveBlob(*chunks); });
+  }
+
+  grpc::Status Run(grpc::ServerContext* context, const v1::RunRequest* request,
+                   grpc::ServerWriter<v1::RunReply>* replies) override {
+    return Guarded(*context, [&] { RunJob(*context, request->job(), *replies); });
+  }
+
+ private:
+  // Every call goes through here, which checks the token and turns errors into statuses.
+  grpc::Status Guarded(const grpc::ServerContext& context, const std::function<void()>& handle) {
+    if (!IsAuthorized(context)) {
+      spdlog::warn("refused {}: wrong or missing token", context.peer());
+      return {grpc::StatusCode::UNAUTHENTICATED, "wrong or missing token"};
+    }
+    try {
+      handle();
+      return grpc::Status::OK;
+    } catch (const InputError& error) {
+      return {grpc::StatusCode::INVALID_ARGUMENT, error.what()};
+    } catch (const std::exception& error) {
+      spdlog::error("{}", error.what());
+      return {grpc::StatusCode::INTERNAL, error.what()};
+    }
+  }
+
+  bool IsAuthorized(const grpc::ServerContext& context) const {
+    if (options_.token.empty()) return true;
+    const auto found = context.client_metadata().find(kTokenKey);
+    return found != context.client_metadata().end() &&
+           SecretsMatch({found->second.data(), found->second.size()},
+                        kTokenPrefix + options_.token);
+  }
+
+  void FillIn(v1::Description& description) const {
+    description.set_protocol_version(kProtocolVersion);
+    description.set_oldest_protocol_version(kOldestProtocolVersion);
+    description.set_agent_version(TILETUNE_VERSION);
+    description.set_label(options_.label);
+    description.set_arch(supervisor_.hello().arch);
+    description.set_hwcap(supervisor_.hello().hwcap);
+    description.set_hwcap2(supervisor_.hello().hwcap2);
+    for (auto& [path, text] : ReadDeviceFiles()) (*description.mutable_files())[path] = text;
+    for (const int core : AllowedCores()) description.add_allowed_cores(core);
+    description.set_worker_memory_bytes(options_.worker_memory_bytes);
+    description.set_blob_cache_bytes(blobs_.capacity());
+  }
+
+  void ReceiveBlob(grpc::ServerReader<v1::BlobChunk>& chunks) {
+    v1::BlobChunk chunk;
+    if (!chunks.Read(&chunk)) throw InputError("a blob needs at least one chunk");
+    const std::string hash = chunk.hash();
+    const uint64_t size = chunk.total_bytes();
+    if (size > blobs_.capacity()) {
+      throw InputError("a blob of {} exceeds the agent's cache; raise its --cache-mb",
+                       FormatBytes(static_cast<double>(size)));
+    }
+    std::string bytes;
+    bytes.reserve(size);
+    do {
+      if (chunk.data().size() > size - bytes.size()) throw InputError("a blob is longer than said");
+      bytes += chunk.data();
+    } while (chunks.Read(&chunk));
+    if (Hash(bytes) != hash) throw InputError("a blob does not match its hash");
+    blobs_.Put(hash, std::move(bytes));
+  }
+
+  void RunJob(const grpc::ServerContext& context, std::string_view encoded,
+              grpc::ServerWriter<v1::RunReply>& replies) {
+    const std::optional<Job> job = Decode<Job>(encoded);
+    if (!job) throw InputError("malformed job: it is not a FlatBuffer of job.fbs");
+    Validate(*job);
+
+    v1::RunReply reply;
+    std::map<std::string, Blob> blobs;
+    for (const std::string& hash : BlobsOf(*job)) {
+      if (!(blobs[hash] = blobs_.Find(hash))) reply.add_missing_blobs(hash);
+    }
+    if (reply.missing_blobs_size() > 0) {
+      replies.Write(reply);
+      return;
+    }
+
+    const std::optional<Report> report =
+        RunAlone(*job, blobs, [&] { return context.IsCancelled(); });
+    if (!report) return;
+    if (report->failure) {
+      const Failure failure = ToFailure(*report->failure);
+      spdlog::info("{}: {}", Name(failure.fault), failure.detail);
+    }
+    const std::string bytes = Encode(*report);
+    for (size_t sent = 0; sent < bytes.size(); sent += kChunkBytes) {
+      reply.set_report_chunk(bytes.substr(sent, kChunkBytes));
+      if (!replies.Write(reply)) return;
+    }
+  }
+
+  std::optional<Report> RunAlone(const Job& job, const std::map<std::string, Blob>& blobs,
+                                 const std::function<bool()>& cancelled) {
+    const std::scoped_lock turn(worker_mutex_);
+    const std::optional<CoreLock> cores = LockCores(job.cores, cancelled);
+    return cores && !cancelled() ? supervisor_.Run(job, blobs, cancelled) : std::nullopt;
+  }
+
+  const ServiceOptions options_;
+  BlobCache blobs_;
+  std::mutex worker_mutex_;
+  Supervisor supervisor_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeAgentService(ServiceOptions options) {
+  return std::make_unique<AgentService>(std::move(options));
+}
+
+}  // namespace tiletune

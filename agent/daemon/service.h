@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace grpc {
+class Service;
+}
+
+namespace tiletune {
+
+struct ServiceOptions {
+  // Empty leaves it to the tuner, which uses the machine's model name.
+  std::string label;
+  // Empty asks for none.
+  std::string token;
+  // The worker's memory cap is added as the last argument.
+  std::vector<std::string> worker_command;
+  uint64_t worker_memory_bytes = 0;
+  uint64_t blob_cache_bytes = 0;
+};
+
+// The service of agent.proto. Throws JobError if the worker does not start.
+std::unique_ptr<grpc::Service> MakeAgentService(ServiceOptions options);
+
+}  // namespace tiletune

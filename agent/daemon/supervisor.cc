@@ -1,0 +1,80 @@
+#include "agent/daemon/supervisor.h"
+
+#include <csignal>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "proto/encoding.h"
+
+namespace tiletune {
+namespace {
+
+constexpr double kStartSeconds = 30;
+constexpr double kPollSeconds = 0.05;
+constexpr double kLastWordsSeconds = 0.1;
+
+}  // namespace
+
+Supervisor::Supervisor(std::vector<std::string> worker_command)
+    : command_(std::move(worker_command)), hello_(StartWorker()) {}
+
+std::optional<Report> Supervisor::Run(const Job& job, const std::map<std::string, Blob>& blobs,
+                                      const std::function<bool()>& cancelled) {
+  // An idle worker is silent, so anything to read means that it died, through no fault of this job.
+  if (!worker_ || worker_->channel().Wait(0)) StartWorker();
+  worker_->channel().Send(Encode(job));
+  std::optional<Report> report = Follow(job.call_limit_seconds, blobs, cancelled);
+  if (!report || report->failure) worker_.reset();
+  return report;
+}
+
+fb::HelloT Supervisor::StartWorker() {
+  worker_ = std::make_unique<ChildProcess>(command_);
+  const auto event = worker_->channel().Wait(kStartSeconds) ? Receive() : std::nullopt;
+  if (event && event->AsHello() != nullptr) return *event->AsHello();
+  throw JobError("the worker '{}' {} before it said hello", command_[0], worker_->Finish());
+}
+
+std::optional<fb::WorkerEventUnion> Supervisor::Receive() {
+  const std::optional<std::string> bytes = worker_->channel().Receive();
+  auto message = bytes ? Decode<fb::WorkerMessageT>(*bytes) : std::nullopt;
+  if (!message) return std::nullopt;
+  return std::move(message->event);
+}
+
+std::optional<Report> Supervisor::Follow(double call_limit_seconds,
+                                         const std::map<std::string, Blob>& blobs,
+                                         const std::function<bool()>& cancelled) {
+  // Polls are counted in place of reading the clock, so that a spell of suspension is not charged.
+  double silence = 0;
+  while (!cancelled()) {
+    if (!worker_->channel().Wait(kPollSeconds)) {
+      silence += kPollSeconds;
+      if (silence >= call_limit_seconds + kHeartbeatSeconds) {
+        return StopOverdueWorker(call_limit_seconds);
+      }
+      continue;
+    }
+    silence = 0;
+    std::optional<fb::WorkerEventUnion> event = Receive();
+    if (!event) return FailedReport({Fault::kCrash, "the worker " + worker_->Finish()});
+    if (Report* report = event->AsReport()) return std::move(*report);
+    if (const fb::BlobRequestT* request = event->AsBlobRequest()) {
+      const auto blob = blobs.find(request->hash);
+      worker_->channel().Send(blob == blobs.end() ? std::string_view() : *blob->second);
+    }
+  }
+  return std::nullopt;
+}
+
+// SIGTERM asks which program is running. The kill that follows needs no consent.
+Report Supervisor::StopOverdueWorker(double call_limit_seconds) {
+  worker_->Signal(SIGTERM);
+  const auto event = worker_->channel().Wait(kLastWordsSeconds) ? Receive() : std::nullopt;
+  const Report* last_words = event ? event->AsReport() : nullptr;
+  return FailedReport(
+      {Fault::kTimeout, fmt::format("one call ran past {}", FormatSeconds(call_limit_seconds))},
+      last_words != nullptr && last_words->failure ? last_words->failure->program : -1);
+}
+
+}  // namespace tiletune

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "agent/runtime/mapping.h"
+#include "agent/runtime/tiletune_pool.h"
+#include "proto/program.h"
+
+namespace tiletune {
+
+// As a Program spells it.
+std::string_view HostArch();
+
+// A program with its code mapped and its buffers bound.
+class Executable {
+ public:
+  // `buffers` has an address for each of the program's, and they must outlive this object.
+  // Throws InputError for a malformed program, and JobError for one that cannot run here.
+  Executable(const Program& program, std::span<std::byte* const> buffers);
+
+  // These return 0, or the first other status that a kernel gives.
+  int32_t Setup(tiletune_pool* pool) const { return RunAll(setup_, pool); }
+  int32_t Run(tiletune_pool* pool) const { return RunAll(calls_, pool); }
+
+ private:
+  struct Call {
+    tiletune_kernel* kernel;
+    std::vector<void*> bindings;
+    int32_t items;
+    int32_t slots;
+  };
+
+  static int32_t RunAll(const std::vector<Call>& calls, tiletune_pool* pool) {
+    for (const Call& call : calls) {
+      const int32_t status =
+          call.items == 1
+              ? call.kernel(call.bindings.data(), 0, 0)
+              : tiletune_pool_run(pool, call.kernel, call.bindings.data(), call.items, call.slots);
+      if (status != 0) return status;
+    }
+    return 0;
+  }
+
+  std::vector<Mapping> images_;
+  std::vector<Call> setup_;
+  std::vector<Call> calls_;
+};
+
+}  // namespace tiletune

@@ -1,0 +1,35 @@
+#include "agent/runtime/mapping.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/arithmetic.h"
+#include "common/error.h"
+#include "common/text.h"
+
+namespace tiletune {
+
+size_t PageSize() { return sysconf(_SC_PAGESIZE); }
+
+Mapping::Mapping(size_t bytes) {
+  const size_t size = RoundUp(static_cast<int64_t>(bytes), static_cast<int64_t>(PageSize()));
+  void* const start = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) {
+    throw JobError("cannot allocate {}: {}", FormatBytes(static_cast<double>(bytes)),
+                   LastSystemError());
+  }
+  pages_ = {static_cast<std::byte*>(start), size};
+}
+
+Mapping::~Mapping() {
+  if (!pages_.empty()) munmap(pages_.data(), pages_.size());
+}
+
+void Protect(std::span<std::byte> pages, int access) {
+  if (mprotect(pages.data(), pages.size(), access) != 0) {
+    throw JobError("cannot map {} of {} memory: {}", FormatBytes(static_cast<double>(pages.size())),
+                   (access & PROT_EXEC) != 0 ? "executable" : "data", LastSystemError());
+  }
+}
+
+}  // namespace tiletune

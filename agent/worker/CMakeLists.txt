@@ -1,0 +1,9 @@
+add_executable(tiletune-worker
+  compare.cc daemon_link.cc guarded_buffer.cc instance.cc last_words.cc main.cc runner.cc
+  sampling.cc sandbox.cc)
+target_link_libraries(tiletune-worker PRIVATE tiletune_runtime)
+target_compile_options(tiletune-worker PRIVATE -O2)
+if(SECCOMP_LIBRARY)
+  target_link_libraries(tiletune-worker PRIVATE ${SECCOMP_LIBRARY})
+  target_compile_definitions(tiletune-worker PRIVATE TILETUNE_HAS_SECCOMP)
+endif()

@@ -1,0 +1,76 @@
+#include "agent/worker/guarded_buffer.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/error.h"
+
+namespace tiletune {
+namespace {
+
+// Wide, since a kernel that is one row out would step over a single page.
+constexpr size_t kGuardBytes = 1 << 20;
+constexpr size_t kCacheLine = 64;
+
+// The least room before and after the buffer, within its pages.
+struct Margins {
+  size_t before = 0;
+  size_t after = 0;
+};
+
+Margins MarginsFor(const fb::BufferT& buffer, fb::Placement placement) {
+  if (placement == fb::Placement::Misaligned) return {.before = buffer.alignment};
+  if (placement != fb::Placement::Aligned) return {};
+  // Buffers that all start a page would alias in the cache as an application's do not.
+  const auto stagger = static_cast<size_t>(buffer.role);
+  return {.before = (1 + 13 * stagger) * kCacheLine, .after = kCacheLine};
+}
+
+size_t PaddedBytes(const fb::BufferT& buffer, fb::Placement placement) {
+  const Margins margins = MarginsFor(buffer, placement);
+  return margins.before + buffer.bytes + margins.after;
+}
+
+}  // namespace
+
+GuardedBuffer::GuardedBuffer(const fb::BufferT& buffer, fb::Placement placement)
+    : name_(buffer.name),
+      mapping_(PaddedBytes(buffer, placement) + 2 * kGuardBytes),
+      pages_(mapping_.pages().subspan(kGuardBytes, mapping_.pages().size() - 2 * kGuardBytes)) {
+  Protect(pages_, PROT_READ | PROT_WRITE);
+#ifdef MADV_POPULATE_WRITE
+  madvise(pages_.data(), pages_.size(), MADV_POPULATE_WRITE);  // Faster than a fault for each.
+#endif
+  std::memset(pages_.data(), std::to_integer<int>(kPoison), pages_.size());
+  const size_t last_fit = (pages_.size() - buffer.bytes) / buffer.alignment * buffer.alignment;
+  bytes_ = pages_.subspan(
+      placement == fb::Placement::GuardAfter ? last_fit : MarginsFor(buffer, placement).before,
+      buffer.bytes);
+}
+
+void GuardedBuffer::MakeReadOnly() const { Protect(pages_, PROT_READ); }
+
+std::optional<std::string> GuardedBuffer::Locate(const std::byte* address) const {
+  const auto offset_in = [&](std::span<std::byte> range) {
+    return reinterpret_cast<intptr_t>(address) - reinterpret_cast<intptr_t>(range.data());
+  };
+  const intptr_t in_mapping = offset_in(mapping_.pages());
+  if (in_mapping < 0 || in_mapping >= std::ssize(mapping_.pages())) return std::nullopt;
+  const intptr_t offset = offset_in(bytes_);
+  if (offset < 0) return fmt::format("{} bytes before the start of '{}'", -offset, name_);
+  if (offset < std::ssize(bytes_)) return fmt::format("byte {} of read-only '{}'", offset, name_);
+  return fmt::format("{} bytes past the end of '{}'", offset - std::ssize(bytes_), name_);
+}
+
+std::optional<std::string> GuardedBuffer::FindStrayWrite() const {
+  const size_t start = bytes_.data() - pages_.data();
+  for (const auto margin : {pages_.first(start), pages_.subspan(start + bytes_.size())}) {
+    const auto written = std::ranges::find_if(margin, [](std::byte b) { return b != kPoison; });
+    if (written != margin.end()) return Locate(&*written);
+  }
+  return std::nullopt;
+}
+
+}  // namespace tiletune

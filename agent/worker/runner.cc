@@ -1,0 +1,189 @@
+#include "agent/worker/runner.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "agent/worker/compare.h"
+#include "agent/worker/last_words.h"
+#include "agent/worker/sampling.h"
+#include "common/error.h"
+#include "proto/encoding.h"
+
+namespace tiletune {
+namespace {
+
+const fb::SourceT& SourceOf(const fb::BufferT& buffer, const fb::CaseT& test_case) {
+  const auto source = std::ranges::find(test_case.sources, buffer.name, &fb::SourceT::buffer);
+  if (source == test_case.sources.end()) throw JobError("input '{}' has no source", buffer.name);
+  return *source;
+}
+
+std::string InputKey(const fb::BufferT& buffer, const fb::CaseT& test_case,
+                     fb::Placement placement) {
+  const fb::SourceT& source = SourceOf(buffer, test_case);
+  const Pattern p = FromWire(source.pattern);
+  return fmt::format("{} {} {} {} {} {} {} {} {}", Encode(buffer), static_cast<int>(placement),
+                     source.blob, p.seed, p.max_integer, p.scale, p.period, p.window_begin,
+                     p.window_end);
+}
+
+std::string InstanceKey(const Program& program, const fb::CaseT& test_case) {
+  std::string key = HashOf(program);
+  for (const fb::BufferT& buffer : program.buffers) {
+    if (buffer.role == fb::Role::Input) key += InputKey(buffer, test_case, fb::Placement::Aligned);
+  }
+  return key;
+}
+
+Instance::SharedBuffer ReadOnlyCopy(std::string_view blob, const fb::BufferT& buffer,
+                                    fb::Placement placement) {
+  if (blob.size() != buffer.bytes) throw JobError("'{}' and its blob differ in size", buffer.name);
+  auto copy = std::make_shared<const GuardedBuffer>(buffer, placement);
+  std::memcpy(copy->bytes().data(), blob.data(), blob.size());
+  copy->MakeReadOnly();
+  return copy;
+}
+
+}  // namespace
+
+Report Runner::Run(const Job& job) {
+  Validate(job);
+  ReleaseUnneeded(job);
+  PinThreads(job.cores);
+  Report report;
+  for (const fb::CheckT& check : job.checks) {
+    if (!Check(job, check, report)) return report;
+  }
+  if (job.timing) Time(job, *job.timing, report);
+  return report;
+}
+
+bool Runner::Check(const Job& job, const fb::CheckT& check, Report& report) {
+  const int program = static_cast<int>(check.program);
+  const fb::CaseT& test_case = job.cases[check.case_index];
+  const std::shared_ptr<Instance> instance = Prepare(job, program, test_case, check.placement);
+  Call(program, *instance, 1);
+  if (check.fetch_output) {
+    const std::span<std::byte> bytes = instance->Output(test_case.expectations[0].buffer).bytes();
+    report.output.resize(bytes.size());
+    std::memcpy(report.output.data(), bytes.data(), bytes.size());
+  }
+  return Judge(program, *instance, test_case, report);
+}
+
+void Runner::Time(const Job& job, const fb::TimingT& timing, Report& report) {
+  const fb::CaseT& test_case = job.cases[timing.case_index];
+  std::vector<std::shared_ptr<Instance>> instances;
+  std::vector<Contender> contenders;
+  for (int i = 0; i < std::ssize(job.programs); ++i) {
+    const std::shared_ptr<Instance> instance =
+        timed_.FindOrMake(InstanceKey(job.programs[i], test_case),
+                          [&] { return Prepare(job, i, test_case, fb::Placement::Aligned); });
+    instances.push_back(instance);
+    contenders.push_back({[=, this](int64_t calls) { return Call(i, *instance, calls); },
+                          instance->latest_seconds()});
+  }
+  const std::vector<std::vector<double>> samples = SampleInTurns(contenders, timing);
+
+  // Many calls may show a race, or a reliance on scratch memory, that one call did not.
+  for (int i = 0; i < std::ssize(instances); ++i) {
+    if (!Judge(i, *instances[i], test_case, report)) return;
+    report.samples.push_back(
+        {.seconds = samples[i], .setup_seconds = instances[i]->setup_seconds()});
+  }
+}
+
+bool Runner::Judge(int program, const Instance& instance, const fb::CaseT& test_case,
+                   Report& report) {
+  std::optional<Failure> failure = instance.FindMisconduct();
+  for (const fb::ExpectationT& expectation : test_case.expectations) {
+    if (failure) break;
+    link_.Heartbeat();
+    const Comparison comparison =
+        Compare(instance.Output(expectation.buffer).floats(), Reference(expectation.values_blob),
+                Reference(expectation.tolerances_blob), expectation);
+    report.max_error = std::max(report.max_error, comparison.max_error);
+    if (comparison.complaint) {
+      failure = {Fault::kWrongResult,
+                 fmt::format("{} (on {})", *comparison.complaint, test_case.name)};
+    }
+  }
+  if (failure) report = FailedReport(*failure, program);
+  return !failure;
+}
+
+// Done before anything is allocated, so that the worker never holds two workloads.
+void Runner::ReleaseUnneeded(const Job& job) {
+  std::set<std::string> inputs;
+  std::set<std::string> instances;
+  const auto need = [&](const Program& program, const fb::CaseT& test_case, fb::Placement place) {
+    for (const fb::BufferT& buffer : program.buffers) {
+      if (buffer.role == fb::Role::Input) inputs.insert(InputKey(buffer, test_case, place));
+    }
+  };
+  for (const fb::CheckT& check : job.checks) {
+    need(job.programs[check.program], job.cases[check.case_index], check.placement);
+  }
+  if (job.timing) {
+    const fb::CaseT& test_case = job.cases[job.timing->case_index];
+    for (const Program& program : job.programs) {
+      need(program, test_case, fb::Placement::Aligned);
+      instances.insert(InstanceKey(program, test_case));
+    }
+  }
+  timed_.KeepOnly(instances);
+  inputs_.KeepOnly(inputs);
+  references_.KeepOnly(BlobsOf(job));
+}
+
+void Runner::PinThreads(const std::vector<int>& cores) {
+  if (pool_ && cores == cores_) return;
+  pool_.reset();
+  pool_.reset(tiletune_pool_create(static_cast<int>(cores.size()), cores.data()));
+  if (!pool_) {
+    throw JobError("cannot pin threads to the cores asked for ({}); they may be offline",
+                   LastSystemError());
+  }
+  cores_ = cores;
+}
+
+std::shared_ptr<Instance> Runner::Prepare(const Job& job, int program, const fb::CaseT& test_case,
+                                          fb::Placement placement) {
+  auto instance = std::make_shared<Instance>(
+      job.programs[program], placement,
+      [&](const fb::BufferT& buffer) { return Input(buffer, test_case, placement); });
+  link_.Heartbeat();
+  const Blame blame(program, *instance);
+  instance->Setup(pool_.get());
+  return instance;
+}
+
+Instance::SharedBuffer Runner::Input(const fb::BufferT& buffer, const fb::CaseT& test_case,
+                                     fb::Placement placement) {
+  return inputs_.FindOrMake(InputKey(buffer, test_case, placement), [&] {
+    link_.Heartbeat();
+    const fb::SourceT& source = SourceOf(buffer, test_case);
+    if (!source.blob.empty()) return ReadOnlyCopy(link_.FetchBlob(source.blob), buffer, placement);
+    auto input = std::make_shared<const GuardedBuffer>(buffer, placement);
+    Fill(input->floats(), FromWire(source.pattern));
+    input->MakeReadOnly();
+    return input;
+  });
+}
+
+std::span<const float> Runner::Reference(const std::string& hash) {
+  if (hash.empty()) return {};
+  const auto fetch = [&] {
+    const std::string blob = link_.FetchBlob(hash);
+    return ReadOnlyCopy(blob, {.name = "reference", .bytes = blob.size()}, fb::Placement::Aligned);
+  };
+  return references_.FindOrMake(hash, fetch)->floats();
+}
+
+double Runner::Call(int program, Instance& instance, int64_t calls) {
+  link_.Heartbeat();
+  const Blame blame(program, instance);
+  return instance.Run(pool_.get(), calls);
+}
+
+}  // namespace tiletune

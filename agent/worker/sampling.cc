@@ -1,0 +1,54 @@
+#include "agent/worker/sampling.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tiletune {
+namespace {
+
+// A call this long refills the caches in a negligible part of its time.
+constexpr double kSelfWarmingSeconds = 5e-3;
+constexpr double kShortestCallSeconds = 1e-9;
+
+// Warms the contender up, doubling the calls until the clock's own cost no longer shows.
+double Calibrate(const Contender& contender, double sample_seconds) {
+  double seconds = contender.run(1);
+  if (seconds >= kSelfWarmingSeconds) return seconds;
+  for (int64_t calls = 1;; calls *= 2) {
+    seconds = std::max(contender.run(calls), kShortestCallSeconds);
+    if (seconds * static_cast<double>(calls) >= sample_seconds / 4) return seconds;
+  }
+}
+
+}  // namespace
+
+std::vector<std::vector<double>> SampleInTurns(std::span<const Contender> contenders,
+                                               const fb::TimingT& timing) {
+  const size_t count = contenders.size();
+  // Calibration counts here too, so that one interrupted sample cannot condemn a good kernel.
+  std::vector<double> fastest;
+  for (const Contender& contender : contenders) {
+    fastest.push_back(contender.known_seconds > 0 ? contender.known_seconds
+                                                  : Calibrate(contender, timing.sample_seconds));
+  }
+
+  std::vector<std::vector<double>> samples(count);
+  for (size_t round = 0; round < timing.rounds; ++round) {
+    for (size_t turn = 0; turn < count; ++turn) {
+      const size_t i = (round + turn) % count;
+      const double wanted = timing.sample_seconds / std::max(fastest[i], kShortestCallSeconds);
+      const int64_t calls = std::max<int64_t>(1, std::llround(wanted));
+      if (fastest[i] < kSelfWarmingSeconds) contenders[i].run(1 + calls / 8);
+      samples[i].push_back(contenders[i].run(calls));
+      const bool stale = round == 0 && contenders[i].known_seconds > 0;
+      fastest[i] = stale ? samples[i].back() : std::min(fastest[i], samples[i].back());
+    }
+    if (count >= 2 && round < timing.give_up_ratios.size() &&
+        fastest[0] > fastest[1] * timing.give_up_ratios[round]) {
+      break;
+    }
+  }
+  return samples;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,23 @@
+// Devices drift, so programs take turns: whatever slows one sample slows its neighbours too.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "proto/job.h"
+
+namespace tiletune {
+
+struct Contender {
+  // Makes that many calls and returns the seconds that each took.
+  std::function<double(int64_t calls)> run;
+  // From an earlier run, or 0.
+  double known_seconds = 0;
+};
+
+// The seconds of a call, by contender and round.
+std::vector<std::vector<double>> SampleInTurns(std::span<const Contender> contenders,
+                                               const fb::TimingT& timing);
+
+}  // namespace tiletune

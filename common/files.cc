@@ -1,0 +1,81 @@
+#include "common/files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "common/error.h"
+
+namespace tiletune {
+
+namespace fs = std::filesystem;
+
+Descriptor::~Descriptor() {
+  const int saved = errno;
+  if (fd_ >= 0) close(fd_);
+  errno = saved;
+}
+
+std::optional<std::string> ReadToEnd(int fd) {
+  std::string bytes;
+  std::array<char, 1 << 16> chunk;
+  while (true) {
+    const ssize_t count = read(fd, chunk.data(), chunk.size());
+    if (count == 0) return bytes;
+    if (count > 0) bytes.append(chunk.data(), count);
+    if (count < 0 && errno != EINTR) return std::nullopt;
+  }
+}
+
+bool WriteAll(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(fd, bytes.data(), bytes.size());
+    if (count > 0) bytes.remove_prefix(count);
+    if (count < 0 && errno != EINTR) return false;
+  }
+  return true;
+}
+
+std::optional<std::string> TryReadFile(const fs::path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file ? ReadToEnd(file.get()) : std::nullopt;
+}
+
+std::string ReadFile(const fs::path& path) {
+  if (std::optional<std::string> bytes = TryReadFile(path)) return std::move(*bytes);
+  throw InputError("cannot read '{}' ({}); check the path", path.string(), LastSystemError());
+}
+
+void CreateFolder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) {
+    throw InputError("cannot create the folder '{}' ({}); choose another", path.string(),
+                     error.message());
+  }
+}
+
+void WriteFile(const fs::path& path, std::string_view bytes, mode_t mode) {
+  std::error_code ignored;
+  // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
+  const bool in_place = fs::is_other(path, ignored);
+  const fs::path final_path = in_place ? path : fs::weakly_canonical(path, ignored);
+  const fs::path draft =
+      in_place ? path : fs::path(fmt::format("{}.{}.tmp", final_path.string(), getpid()));
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
+  if (file && WriteAll(file.get(), bytes) &&
+      (in_place || rename(draft.c_str(), final_path.c_str()) == 0)) {
+    return;
+  }
+  const std::string reason = LastSystemError();
+  if (!in_place) unlink(draft.c_str());
+  throw InputError("cannot write '{}' ({}); choose another place", path.string(), reason);
+}
+
+fs::path SiblingProgram(std::string_view name) {
+  return fs::read_symlink("/proc/self/exe").parent_path() / name;
+}
+
+}  // namespace tiletune

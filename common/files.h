@@ -1,0 +1,48 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace tiletune {
+
+// Owns a file descriptor; -1 is none.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(other.Release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  int Release() { return std::exchange(fd_, -1); }
+
+ private:
+  int fd_;
+};
+
+// On failure these two leave the reason in errno.
+std::optional<std::string> ReadToEnd(int fd);
+bool WriteAll(int fd, std::string_view bytes);
+
+std::optional<std::string> TryReadFile(const std::filesystem::path& path);
+
+// These throw InputError, since it is users who name the files.
+std::string ReadFile(const std::filesystem::path& path);
+void CreateFolder(const std::filesystem::path& path);
+
+// Replaces the file in one step, so that a failure leaves the old one whole.
+void WriteFile(const std::filesystem::path& path, std::string_view bytes, mode_t mode = 0666);
+
+// The path of a program in the same folder as the running one.
+std::filesystem::path SiblingProgram(std::string_view name);
+
+}  // namespace tiletune

@@ -1,0 +1,19 @@
+// NumPy's .npy files, versions 1 to 3, holding float32.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/tensor.h"
+
+namespace tiletune {
+
+// Takes either byte order, and Fortran order too. Throws InputError, naming the file.
+Tensor ParseNpy(std::string_view bytes, std::string_view file_name);
+
+std::string FormatNpy(const Tensor& tensor);
+
+// As NumPy prints it: "(3, 4)", "(5,)".
+std::string FormatShape(const Shape& shape);
+
+}  // namespace tiletune

@@ -1,0 +1,39 @@
+#include "common/test_data.h"
+
+namespace tiletune {
+namespace {
+
+// Output `index` of the SplitMix64 generator. The standard distributions differ between libraries.
+uint64_t RandomBits(uint64_t seed, uint64_t index) {
+  uint64_t bits = (seed << 40) + (index + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+float Real(uint64_t bits) {
+  return static_cast<float>(static_cast<int32_t>(bits >> 32)) * 0x1p-31F;
+}
+
+float NonZeroInteger(uint64_t bits, uint32_t max) {
+  const auto magnitude = static_cast<int32_t>(1 + ((bits >> 32) * max >> 32));
+  const int32_t sign = static_cast<int32_t>(bits & 2) - 1;
+  return static_cast<float>(sign * magnitude);
+}
+
+}  // namespace
+
+void Fill(std::span<float> values, const Pattern& pattern) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const uint64_t bits = RandomBits(pattern.seed, i);
+    values[i] = pattern.scale *
+                (pattern.max_integer == 0 ? Real(bits) : NonZeroInteger(bits, pattern.max_integer));
+  }
+  if (pattern.period == 0) return;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const uint64_t position = i % pattern.period;
+    if (position < pattern.window_begin || position >= pattern.window_end) values[i] = 0;
+  }
+}
+
+}  // namespace tiletune

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tiletune {
+
+std::string_view Trim(std::string_view text);
+std::string Lowercase(std::string_view text);
+
+// Lower case with no white space, the form in which workloads and configs are parsed.
+std::string Normalize(std::string_view text);
+
+// Keeps empty pieces, so "" gives one piece.
+std::vector<std::string> Split(std::string_view text, char separator);
+std::string Join(std::span<const std::string> pieces, std::string_view separator);
+
+// Empty unless the whole text is one number that fits.
+std::optional<int64_t> ParseInteger(std::string_view text, int base = 10);
+std::optional<double> ParseReal(std::string_view text);
+
+struct KeyValue {
+  std::string key;
+  std::string value;
+};
+
+// Reads "a=1,b=2". Throws InputError, naming `subject`, on a missing value or a repeated key.
+std::vector<KeyValue> ParseKeyValues(std::string_view text, std::string_view subject);
+
+// Three significant digits and a unit: "1.25 ms", "3.00 GiB".
+std::string FormatSeconds(double seconds);
+std::string FormatBytes(double bytes);
+
+// "1 trial", "2 trials".
+std::string Count(int64_t number, std::string_view noun);
+
+}  // namespace tiletune

@@ -1,0 +1,3 @@
+foreach(folder workload space ir gen llvm program)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,55 @@
+#include "kernels/gen/axis.h"
+
+#include <algorithm>
+
+#include "common/arithmetic.h"
+
+namespace tiletune {
+
+using ir::Expr;
+
+Axis Axis::WithRemainder(int64_t extent, int64_t size) {
+  size = std::min(size, extent);
+  return {size, extent / size, extent % size, extent % size == 0 ? 0 : 1};
+}
+
+Axis Axis::Balanced(int64_t extent, int64_t size) {
+  const int64_t tiles = CeilDiv(extent, size);
+  size = CeilDiv(extent, tiles);
+  const int64_t short_tiles = tiles * size - extent;
+  return {size, tiles - short_tiles, short_tiles == 0 ? 0 : size - 1, short_tiles};
+}
+
+Range Share(ir::Builder& b, const std::string& name, int64_t extent, const Expr& part,
+            int64_t parts) {
+  return {b.Let(name + "_begin", part * extent / parts),
+          b.Let(name + "_end", (part + 1) * extent / parts)};
+}
+
+void ForBlocks(ir::Builder& b, const std::string& name, const Range& range, int64_t most,
+               int64_t block, const std::function<void(const Range&)>& body) {
+  if (block >= most) {
+    body(range);
+    return;
+  }
+  b.For(name, range.begin, range.end, block, [&](const Expr& begin) {
+    body({begin, b.Let(name + "_end", Min(begin + block, range.end))});
+  });
+}
+
+void ForTiles(ir::Builder& b, const std::string& name, const Axis& axis, const Range& tiles,
+              const std::function<void(const Tile&)>& body) {
+  const Expr whole_end = axis.edge_count == 0 ? tiles.end : Min(tiles.end, axis.count);
+  b.For(name, tiles.begin, whole_end, 1, [&](const Expr& index) {
+    body({index, index * axis.size, static_cast<int>(axis.size), false});
+  });
+
+  const auto edge = [&](const Expr& index) {
+    const Expr start = (index - axis.count) * axis.edge_size + axis.count * axis.size;
+    body({index, start, static_cast<int>(axis.edge_size), true});
+  };
+  if (axis.edge_count == 1) b.If(axis.count < tiles.end, [&] { edge(axis.count); });
+  if (axis.edge_count > 1) b.For(name, Max(tiles.begin, axis.count), tiles.end, 1, edge);
+}
+
+}  // namespace tiletune

@@ -1,0 +1,52 @@
+// An extent cut into register tiles of at most two sizes. Only the size of a tile is a constant
+// in the generated code, so a kernel has at most four tile bodies however it is blocked.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "kernels/ir/builder.h"
+
+namespace tiletune {
+
+// `count` tiles of `size`, then `edge_count` of the smaller `edge_size`.
+struct Axis {
+  int64_t size = 1;
+  int64_t count = 1;
+  int64_t edge_size = 0;
+  int64_t edge_count = 0;
+
+  // Whole tiles, then one with what remains.
+  static Axis WithRemainder(int64_t extent, int64_t size);
+
+  // As many tiles as that, but differing in size by at most one, so that none is a sliver.
+  static Axis Balanced(int64_t extent, int64_t size);
+
+  int64_t tiles() const { return count + edge_count; }
+};
+
+struct Range {
+  ir::Expr begin;
+  ir::Expr end;
+};
+
+struct Tile {
+  ir::Expr index;
+  ir::Expr start;
+  int size;
+  bool is_edge;
+};
+
+// Part `part` of [0, extent) cut evenly into `parts`, which must not exceed the extent.
+Range Share(ir::Builder& b, const std::string& name, int64_t extent, const ir::Expr& part,
+            int64_t parts);
+
+// `most` bounds the length of the range, so that a lone block needs no loop.
+void ForBlocks(ir::Builder& b, const std::string& name, const Range& range, int64_t most,
+               int64_t block, const std::function<void(const Range&)>& body);
+
+// `tiles` is a range of tile indices, and is not empty.
+void ForTiles(ir::Builder& b, const std::string& name, const Axis& axis, const Range& tiles,
+              const std::function<void(const Tile&)>& body);
+
+}  // namespace tiletune

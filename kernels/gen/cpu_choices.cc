@@ -1,0 +1,181 @@
+#include "kernels/gen/cpu_choices.h"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "kernels/gen/cpu_cost.h"
+#include "kernels/gen/register_tile.h"
+
+namespace tiletune {
+namespace {
+
+using Sizes = std::set<int64_t>;
+
+constexpr int64_t kFloatBytes = sizeof(float);
+constexpr int64_t kMostVectors = 8;
+constexpr int64_t kShallowestBlock = 64;
+// Schedules whose estimate is this much worse than the best are left to the search to find.
+constexpr double kPromisingRatio = 1.5;
+
+bool IsPackedDense(const Problem& p) { return p.workload.operation == Operation::kPackedDense; }
+
+Sizes RowTiles(const Problem& p) {
+  Sizes sizes;
+  for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 24, 28}) {
+    if (rows < p.target.isa.registers - 1) sizes.insert(Axis::Balanced(p.workload.m, rows).size);
+  }
+  return sizes;
+}
+
+// Whole vectors, or all of N. Groups are for widths that plain vectors would not fill.
+Sizes ColumnTiles(const Problem& p, int group) {
+  const int64_t lanes = p.target.isa.lanes;
+  Sizes sizes;
+  for (int64_t vectors = 1; vectors <= kMostVectors + (group == 4 ? 1 : 0); ++vectors) {
+    const int64_t columns = std::min(vectors * lanes / group, p.workload.n);
+    if (group == 1 || group == lanes || p.workload.n % columns == 0) sizes.insert(columns);
+  }
+  return sizes;
+}
+
+struct Form {
+  bool pack;
+  int64_t group;
+};
+
+std::vector<Form> Forms(const Problem& p) {
+  std::vector<Form> forms;
+  for (const int group : kGroups) forms.push_back({true, group});
+  if (!IsPackedDense(p)) forms.push_back({false, 1});
+  return forms;
+}
+
+Sizes ColumnTiles(const Problem& p, const Form& form) {
+  return ColumnTiles(p, MainPanel(p, {.pack = form.pack, .group = form.group}).group);
+}
+
+// Blocks matter only to operands that outgrow the first-level cache.
+bool FitsInL1(const Problem& p) {
+  const Workload& w = p.workload;
+  return (w.m * w.k + w.n * w.k + w.m * w.n) * kFloatBytes <= p.target.l1_bytes;
+}
+
+std::vector<Value> WithBlocks(const Problem& p, int64_t extent, const Sizes& tiles,
+                              const Sizes& blocks) {
+  std::vector<Value> values;
+  for (const int64_t tile : tiles) {
+    const int64_t all = CeilDiv(extent, tile);
+    for (const int64_t block : blocks) {
+      if (block < all && !FitsInL1(p)) values.emplace_back(Factors{block, tile});
+    }
+    values.emplace_back(Factors{all, tile});
+  }
+  return values;
+}
+
+// The block, in tiles, that cuts `tiles` into equal pieces of no more than `most`.
+int64_t EvenBlock(int64_t tiles, int64_t most) {
+  return CeilDiv(tiles, CeilDiv(tiles, std::max<int64_t>(most, 1)));
+}
+
+// A block of weights takes half of L2 and is swept by one row tile after another, whose data stays
+// in L1. K is cut only when it must be, since each cut costs a pass over the output.
+CpuSchedule WithCacheBlocks(const Problem& p, const Config& given, CpuSchedule s) {
+  const Workload& w = p.workload;
+  const PanelShape panel = MainPanel(p, s);
+  s.k.tile = std::min<int64_t>(std::max(4, panel.group), RoundUp(w.k, panel.group));
+  s = Overlay(given, s);
+
+  const bool is_reused = w.m > s.m.tile || (s.pack && !IsPackedDense(p));
+  const int64_t room = p.target.l2_bytes / 2 / kFloatBytes;
+  const int64_t turns = CeilDiv(w.k, s.k.tile);
+  s.k.block = is_reused ? EvenBlock(turns, room / panel.width() / s.k.tile) : turns;
+  s = Overlay(given, s);
+
+  const int64_t depth = std::min(s.k.block * s.k.tile, w.k);
+  const int64_t panels = CeilDiv(w.n, s.n.tile);
+  s.n.block = is_reused ? EvenBlock(panels, room / panel.width() / depth) : panels;
+  s.m.block = FitsInL1(p) ? CeilDiv(w.m, s.m.tile) : 1;
+  return Overlay(given, s);
+}
+
+}  // namespace
+
+std::vector<Value> FitRows(const Problem& p) {
+  return WithBlocks(p, p.workload.m, RowTiles(p), {1, 4, 16});
+}
+
+std::vector<Value> FitColumns(const Problem& p) {
+  Sizes tiles;
+  for (const Form& form : Forms(p)) tiles.merge(ColumnTiles(p, form));
+  return WithBlocks(p, p.workload.n, tiles, {1, 2, 4, 8});
+}
+
+std::vector<Value> FitDepths(const Problem& p) {
+  const int64_t k = p.workload.k;
+  Sizes unrolls = {std::min<int64_t>(k, 2), 4, 8};
+  if (!IsPackedDense(p) && p.workload.layout == Layout::kNK) unrolls.insert(p.target.isa.lanes);
+  if (k <= 32) unrolls.insert(k);
+  std::set<Factors> depths;
+  for (const int64_t unroll : unrolls) {
+    for (const int64_t cuts : {1, 2, 3, 4, 6, 8, 12, 16}) {
+      if (cuts > 1 && (FitsInL1(p) || k / cuts < kShallowestBlock)) break;
+      depths.insert({CeilDiv(CeilDiv(k, unroll), cuts), unroll});
+    }
+  }
+  return {depths.begin(), depths.end()};
+}
+
+std::vector<Value> FitParts(const Problem& p) {
+  const Workload& w = p.workload;
+  std::set<Factors> parts = {{1, 1, 1}};
+  // More items than threads let the faster cores of a mixed set take more of them.
+  for (const int64_t items : {p.target.threads, 4 * p.target.threads}) {
+    for (int64_t batch = 1; batch <= items; ++batch) {
+      for (int64_t rows = 1; batch * rows <= items; ++rows) {
+        if (items % (batch * rows) != 0) continue;
+        parts.insert(
+            {std::min(batch, w.batch), std::min(rows, w.m), std::min(items / (batch * rows), w.n)});
+      }
+    }
+  }
+  return {parts.begin(), parts.end()};
+}
+
+std::vector<CpuSchedule> PromisingSchedules(const Problem& p, const Config& given, size_t count,
+                                            const std::function<bool(const Config&)>& is_allowed) {
+  const std::vector<Value> all_parts = p.target.threads > 1 && Find(given, "parts") == nullptr
+                                           ? FitParts(p)
+                                           : std::vector<Value>{Factors{1}};
+  std::vector<std::pair<double, CpuSchedule>> ranked;
+  for (const Form& form : Forms(p)) {
+    for (const int64_t rows : RowTiles(p)) {
+      for (const int64_t columns : ColumnTiles(p, form)) {
+        for (const Value& parts : all_parts) {
+          CpuSchedule s{
+              .m{.tile = rows}, .n{.tile = columns}, .pack = form.pack, .group = form.group};
+          s = Overlay(given, Overlay({{"parts", parts}}, s));
+          ranked.emplace_back(EstimateCycles(p, s), s);
+        }
+      }
+    }
+  }
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+
+  std::vector<CpuSchedule> schedules;
+  std::set<std::string> seen;
+  double most_cycles = std::numeric_limits<double>::infinity();
+  for (const auto& [cycles, schedule] : ranked) {
+    if (schedules.size() == count || cycles > most_cycles) break;
+    const CpuSchedule blocked = WithCacheBlocks(p, given, schedule);
+    const Config config = ToConfig(p, blocked);
+    if (!seen.insert(Spell(config)).second || !is_allowed(config)) continue;
+    schedules.push_back(blocked);
+    most_cycles = std::min(most_cycles, kPromisingRatio * cycles);
+  }
+  if (schedules.empty()) schedules.push_back(ranked.front().second);
+  return schedules;
+}
+
+}  // namespace tiletune

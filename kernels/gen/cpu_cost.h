@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kernels/gen/cpu_schedule.h"
+
+namespace tiletune {
+
+// A rough time for one call, good only for ranking register tiles, forms and thread splits.
+// It takes the cache blocks to be well chosen.
+double EstimateCycles(const Problem& problem, const CpuSchedule& schedule);
+
+}  // namespace tiletune

@@ -1,0 +1,87 @@
+#include "kernels/gen/cpu_schedule.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "kernels/gen/register_tile.h"
+
+namespace tiletune {
+namespace {
+
+void OverlayFactors(const Value& value, std::initializer_list<int64_t*> fields) {
+  const auto& factors = std::get<Factors>(value);
+  const auto* field = fields.end() - factors.size();
+  for (const int64_t factor : factors) **field++ = factor;
+}
+
+// The edge takes whichever group suits its few columns, within the main tile's registers.
+PanelShape EdgePanel(const Problem& problem, const Tiling& tiling, bool is_packed) {
+  PanelShape best = tiling.panel;
+  best.columns = tiling.columns.edge_size;
+  if (!is_packed || best.columns == 0) return best;
+  const auto cycles = [&](const PanelShape& shape) {
+    return TileCycles(problem.target.isa, tiling.rows.size, shape, problem.workload.k);
+  };
+  for (const int group : kGroups) {
+    const PanelShape shape{best.columns, group, best.lanes};
+    if (shape.vectors() <= tiling.panel.vectors() && cycles(shape) < cycles(best)) best = shape;
+  }
+  return best;
+}
+
+}  // namespace
+
+CpuSchedule Overlay(const Config& config, CpuSchedule base) {
+  CpuSchedule& s = base;
+  for (const auto& [knob, value] : config) {
+    const std::string_view name = knob;
+    if (name == "tile_m") OverlayFactors(value, {&s.m.block, &s.m.tile});
+    if (name == "tile_n") OverlayFactors(value, {&s.n.block, &s.n.tile});
+    if (name == "tile_k") OverlayFactors(value, {&s.k.block, &s.k.tile});
+    if (name == "pack") s.pack = std::get<std::string>(value) == "yes";
+    if (name == "group") OverlayFactors(value, {&s.group});
+    if (name == "parts") OverlayFactors(value, {&s.parts.batch, &s.parts.rows, &s.parts.columns});
+  }
+  return base;
+}
+
+Config ToConfig(const Problem& problem, const CpuSchedule& s) {
+  Config config = {{"tile_m", Factors{s.m.block, s.m.tile}},
+                   {"tile_n", Factors{s.n.block, s.n.tile}},
+                   {"tile_k", Factors{s.k.block, s.k.tile}}};
+  if (problem.workload.operation == Operation::kDense) {
+    config.push_back({"pack", s.pack ? "yes" : "no"});
+  }
+  config.push_back({"group", Factors{s.group}});
+  if (problem.target.threads > 1) {
+    config.push_back({"parts", Factors{s.parts.batch, s.parts.rows, s.parts.columns}});
+  }
+  return config;
+}
+
+PanelShape MainPanel(const Problem& problem, const CpuSchedule& s) {
+  const int lanes = problem.target.isa.lanes;
+  const int in_place_group = problem.workload.layout == Layout::kNK ? lanes : 1;
+  return {std::min(s.n.tile, problem.workload.n),
+          s.pack ? static_cast<int>(s.group) : in_place_group, lanes};
+}
+
+Tiling MakeTiling(const Problem& problem, const CpuSchedule& s) {
+  const Workload& w = problem.workload;
+  Tiling t{.rows = Axis::Balanced(w.m, s.m.tile),
+           .columns = Axis::WithRemainder(w.n, s.n.tile),
+           .panel = MainPanel(problem, s)};
+  t.edge_panel = EdgePanel(problem, t, s.pack);
+  t.parts = {std::min(s.parts.batch, w.batch), std::min(s.parts.rows, t.rows.tiles()),
+             std::min(s.parts.columns, t.columns.tiles())};
+  t.row_block = std::min(s.m.block, CeilDiv(t.rows.tiles(), t.parts.rows));
+  t.column_block = std::min(s.n.block, CeilDiv(t.columns.tiles(), t.parts.columns));
+
+  t.unroll = RoundUp(std::min(s.k.tile, w.k), std::max(t.panel.group, t.edge_panel.group));
+  const bool packs_each_block = s.pack && w.operation == Operation::kDense;
+  const int64_t multiple = std::lcm(t.unroll, packs_each_block ? t.panel.lanes : 1);
+  t.depth_block = std::min(RoundUp(s.k.block * s.k.tile, multiple), w.k);
+  return t;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,66 @@
+// The CPU matmul's knobs as plain data, and what they come to for one shape.
+#pragma once
+
+#include "kernels/gen/panel.h"
+#include "kernels/space/config.h"
+#include "kernels/workload/target.h"
+
+namespace tiletune {
+
+struct Problem {
+  Workload workload;
+  Target target;
+};
+
+struct BlockAndTile {
+  // Tiles in a cache block.
+  int64_t block = 1;
+  int64_t tile = 1;
+};
+
+// How many ways each axis is shared out among threads.
+struct Parts {
+  int64_t batch = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+};
+
+struct CpuSchedule {
+  BlockAndTile m;
+  BlockAndTile n;
+  BlockAndTile k;
+  bool pack = true;
+  int64_t group = 1;
+  Parts parts;
+};
+
+// Knobs and outer factors that the config leaves out keep their values from `base`.
+CpuSchedule Overlay(const Config& config, CpuSchedule base = {});
+
+// Has only the knobs that mean something for the problem.
+Config ToConfig(const Problem& problem, const CpuSchedule& schedule);
+
+// A schedule clamped to the extents and rounded to what the generator can do.
+struct Tiling {
+  Axis rows;
+  Axis columns;
+  PanelShape panel;
+  PanelShape edge_panel;
+  // In tiles.
+  int64_t row_block = 1;
+  int64_t column_block = 1;
+  // In depth values. The block is a multiple of the unroll, or all of K.
+  int64_t depth_block = 1;
+  int64_t unroll = 1;
+  Parts parts;
+};
+
+// The schedule's group must be 1, 2 or 4.
+Tiling MakeTiling(const Problem& problem, const CpuSchedule& schedule);
+
+// The shape of the whole column tiles, which is cheaper to find than all of the above.
+PanelShape MainPanel(const Problem& problem, const CpuSchedule& schedule);
+
+inline constexpr int kGroups[] = {1, 2, 4};
+
+}  // namespace tiletune

@@ -1,0 +1,136 @@
+#include "kernels/gen/cpu_space.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "kernels/gen/cpu_choices.h"
+#include "kernels/gen/register_tile.h"
+
+namespace tiletune {
+namespace {
+
+constexpr size_t kLandmarks = 12;
+constexpr int64_t kMostMultipliesInLoop = 2048;
+constexpr int64_t kMostParts = 4096;
+
+std::vector<Knob> Knobs(const Problem& p) {
+  const Workload& w = p.workload;
+  std::vector<Knob> knobs = {
+      {"tile_m", {"row tiles in a cache block", "most rows in a register tile"}, FitRows(p), w.m},
+      {"tile_n",
+       {"column tiles in a cache block", "columns in a register tile"},
+       FitColumns(p),
+       w.n},
+      {"tile_k", {"loop turns in a cache block", "depth values in a turn"}, FitDepths(p), w.k}};
+  if (w.operation == Operation::kDense) {
+    knobs.push_back(
+        {"pack", {"whether weights are packed on the way or read in place"}, {"yes", "no"}});
+  }
+  Knob& group = knobs.emplace_back(Knob{"group", {"depth values side by side in a packed vector"}});
+  for (const int size : kGroups) group.values.emplace_back(Factors{size});
+  if (p.target.threads > 1) {
+    knobs.push_back({"parts",
+                     {"work items across the batch", "across the rows", "across the columns"},
+                     FitParts(p)});
+  }
+  return knobs;
+}
+
+bool HasKnownGroup(const CpuSchedule& s) { return std::ranges::count(kGroups, s.group) > 0; }
+
+std::vector<Constraint> Constraints(const Problem& p) {
+  const Isa& isa = p.target.isa;
+  const auto on_schedule = [p](auto holds) {
+    return [p, holds](const Config& config) { return holds(p, Overlay(config)); };
+  };
+  static constexpr auto kRows = [](const Problem& q, const CpuSchedule& s) {
+    return Axis::Balanced(q.workload.m, s.m.tile).size;
+  };
+  static constexpr auto kSums = [](const Problem& q, const CpuSchedule& s) {
+    return kRows(q, s) * MainPanel(q, s).vectors();
+  };
+  return {
+      {"group", "group must be 1, 2 or 4",
+       [](const Config& config) { return HasKnownGroup(Overlay(config)); }},
+      {"registers",
+       fmt::format("a register tile may have {} vectors of sums, twice what {} holds",
+                   2 * isa.registers, isa.name),
+       on_schedule([](const Problem& q, const CpuSchedule& s) {
+         return kSums(q, s) <= int64_t{2} * q.target.isa.registers;
+       })},
+      {"code_size",
+       fmt::format("a turn of the inner loop may have {} multiplies", kMostMultipliesInLoop),
+       on_schedule([](const Problem& q, const CpuSchedule& s) {
+         const int64_t steps = CeilDiv(std::min(s.k.tile, q.workload.k), MainPanel(q, s).group);
+         return kSums(q, s) * steps <= kMostMultipliesInLoop;
+       })},
+      {"parts", fmt::format("there may be {} work items", kMostParts),
+       on_schedule([](const Problem& /*problem*/, const CpuSchedule& s) {
+         const auto [batch, rows, columns] = s.parts;
+         return batch * rows <= kMostParts && batch * rows * columns <= kMostParts;
+       })},
+      {"no_spills",
+       fmt::format("a tile and its operands should fit in {} registers", isa.registers),
+       on_schedule([](const Problem& q, const CpuSchedule& s) {
+         return RegistersNeeded(q.target.isa, kRows(q, s), MainPanel(q, s)) <=
+                q.target.isa.registers;
+       }),
+       {"tile_m", "tile_n"}},
+      {"full_vectors",
+       "a tile's columns should fill its vectors, or be all of n",
+       on_schedule([](const Problem& q, const CpuSchedule& s) {
+         return s.n.tile >= q.workload.n || MainPanel(q, s).width() == s.n.tile;
+       }),
+       {"tile_n"}},
+      {"whole_groups",
+       "a turn should take whole groups, or all of k",
+       on_schedule([](const Problem& q, const CpuSchedule& s) {
+         return s.k.tile >= q.workload.k || s.k.tile % MainPanel(q, s).group == 0;
+       }),
+       {"tile_k"}},
+      {"unused_group",
+       "group means nothing with pack=no, so 1 stands for all",
+       on_schedule(
+           [](const Problem& /*problem*/, const CpuSchedule& s) { return s.pack || s.group == 1; }),
+       {"group"}},
+  };
+}
+
+// Without the constraints that only guide a search.
+Space WorkableSpace(const Problem& problem) {
+  Space space{Knobs(problem), Constraints(problem)};
+  std::erase_if(space.constraints, [](const Constraint& c) { return !c.yields_to.empty(); });
+  return space;
+}
+
+std::vector<CpuSchedule> Favourites(const Problem& problem, const Space& workable,
+                                    const Config& given, size_t count) {
+  CheckSettings(workable.knobs, given);
+  // An unknown group cannot be estimated, and is left for its constraint to reject.
+  if (!HasKnownGroup(Overlay(given))) return {Overlay(given)};
+  return PromisingSchedules(problem, given, count, [&](const Config& config) {
+    return workable.Violation(config) == nullptr;
+  });
+}
+
+}  // namespace
+
+Space CpuSpace(const Problem& problem, const Overrides& overrides) {
+  std::vector<Config> favourites;
+  for (const CpuSchedule& schedule :
+       Favourites(problem, WorkableSpace(problem), overrides.pins, kLandmarks)) {
+    favourites.push_back(ToConfig(problem, schedule));
+  }
+  return Customize({Knobs(problem), Constraints(problem)}, overrides, favourites);
+}
+
+OrFailure<CpuSchedule> CompleteSchedule(const Problem& problem, const Config& config) {
+  const Space workable = WorkableSpace(problem);
+  const CpuSchedule schedule = Favourites(problem, workable, config, 1).front();
+  const Constraint* violated = workable.Violation(ToConfig(problem, schedule));
+  if (violated == nullptr) return schedule;
+  return Failure{Fault::kRejected,
+                 fmt::format("constraint '{}': {}", violated->name, violated->rule)};
+}
+
+}  // namespace tiletune

@@ -1,0 +1,43 @@
+#include "kernels/gen/epilogue.h"
+
+#include <cmath>
+
+#include "common/error.h"
+
+namespace tiletune {
+namespace {
+
+using ir::Expr;
+
+bool IsPowerOfTwo(float value) {
+  int exponent = 0;
+  return std::abs(std::frexp(value, &exponent)) == 0.5F;
+}
+
+Expr ApplyStep(const EpilogueStep& step, const Expr& x,
+               const std::function<Expr(StepKind)>& operand) {
+  const auto splat = [&](float value) { return ir::Splat(value, x.type().lanes); };
+  switch (step.kind) {
+    case StepKind::kBias:
+    case StepKind::kResidual: return x + operand(step.kind);
+    case StepKind::kRelu: return Max(x, splat(0));
+    case StepKind::kRelu6: return Min(Max(x, splat(0)), splat(6));
+    case StepKind::kMul: return x * splat(step.constant);
+    case StepKind::kDiv:
+      // Only then does the reciprocal give the same bits.
+      return IsPowerOfTwo(step.constant) ? x * splat(1 / step.constant) : x / splat(step.constant);
+  }
+  ReportBug("unknown epilogue step");
+}
+
+}  // namespace
+
+Expr ApplyEpilogue(ir::Builder& b, const Epilogue& epilogue, Expr sums,
+                   const std::function<Expr(StepKind)>& operand) {
+  for (const EpilogueStep& step : epilogue) {
+    sums = b.Let(fmt::format("after_{}", Name(step.kind)), ApplyStep(step, sums, operand));
+  }
+  return sums;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+
+#include "kernels/ir/builder.h"
+#include "kernels/workload/epilogue.h"
+
+namespace tiletune {
+
+// `operand` gives the values of the bias or the residual that go with these sums.
+ir::Expr ApplyEpilogue(ir::Builder& b, const Epilogue& epilogue, ir::Expr sums,
+                       const std::function<ir::Expr(StepKind)>& operand);
+
+}  // namespace tiletune

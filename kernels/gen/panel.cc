@@ -1,0 +1,120 @@
+#include "kernels/gen/panel.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace tiletune {
+namespace {
+
+using ir::Address;
+using ir::Builder;
+using ir::Expr;
+
+// Laid end to end, the results hold the first `unit` lanes of each vector, then the next of each,
+// and so on: a transpose, by log2(vectors) perfect shuffles.
+std::vector<Expr> Interleave(Builder& b, std::vector<Expr> vectors, int unit) {
+  const int lanes = vectors[0].type().lanes;
+  const size_t half = vectors.size() / 2;
+  for (size_t done = 1; done < vectors.size(); done *= 2) {
+    std::vector<Expr> zipped;
+    for (size_t i = 0; i < half; ++i) {
+      for (const int first : {0, lanes / 2}) {
+        const auto source_of = [&](int lane) {
+          return lane / unit % 2 * lanes + first + lane / (2 * unit) * unit + lane % unit;
+        };
+        zipped.push_back(b.Let("zip" + std::to_string(done) + "_" + std::to_string(zipped.size()),
+                               ir::Shuffle({vectors[i], vectors[i + half]}, lanes, source_of)));
+      }
+    }
+    vectors = std::move(zipped);
+  }
+  return vectors;
+}
+
+// `count` vectors a stride apart, of which only `live_count` exist, each with `live` lanes.
+std::vector<Expr> LoadRows(Builder& b, const Address& first, int64_t stride, int count,
+                           int live_count, int lanes, int live) {
+  std::vector<Expr> rows(count, ir::Splat(0, lanes));
+  for (int i = 0; i < live_count; ++i) {
+    rows[i] = b.Let("row" + std::to_string(i), LoadVector(first + i * stride, lanes, live));
+  }
+  return rows;
+}
+
+// The rows of an [n,k] weight are columns: those of one vector, `lanes` deep, make several steps.
+void PackFromNK(Builder& b, const Workload& w, const Address& weight, const Range& depth,
+                const Panel& panel) {
+  const PanelShape& shape = panel.shape;
+  const int per_vector = shape.columns_per_vector();
+  const Axis vectors = Axis::WithRemainder(shape.columns, per_vector);
+  ForTiles(b, "v", vectors, {0, vectors.tiles()}, [&](const Tile& vector) {
+    ForDepth(b, depth, w.k, shape.lanes, [&](const Expr& k, int values) {
+      const Address from = b.Let("from", weight + vector.start * w.k + k);
+      const Address to = b.Let("to", panel.origin + k * shape.width() + vector.index * shape.lanes);
+      const std::vector<Expr> steps = Interleave(
+          b, LoadRows(b, from, w.k, per_vector, vector.size, shape.lanes, values), shape.group);
+      for (int step = 0; step * shape.group < values; ++step) {
+        b.Store(to + PackedIndex(0, int64_t{step} * shape.group, shape.width(), shape.group),
+                steps[step], shape.lanes);
+      }
+    });
+  });
+}
+
+// The rows of a [k,n] weight are depths: a group of them, `lanes` wide, makes several vectors.
+void PackFromKN(Builder& b, const Workload& w, const Address& weight, const Range& depth,
+                const Panel& panel) {
+  const PanelShape& shape = panel.shape;
+  ForDepth(b, depth, w.k, shape.group, [&](const Expr& k, int values) {
+    const Address from = b.Let("from", weight + k * w.n);
+    const Address to = b.Let("to", panel.origin + k * shape.width());
+    for (int64_t column = 0; column < shape.columns; column += shape.lanes) {
+      const int live = static_cast<int>(std::min<int64_t>(shape.lanes, shape.columns - column));
+      const std::vector<Expr> vectors =
+          Interleave(b, LoadRows(b, from + column, w.n, shape.group, values, shape.lanes, live), 1);
+      for (int i = 0; i * shape.columns_per_vector() < live; ++i) {
+        const int64_t first = column + int64_t{i} * shape.columns_per_vector();
+        b.Store(to + PackedIndex(first, 0, shape.width(), shape.group), vectors[i], shape.lanes);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+Panel Panel::Packed(PanelShape shape, const Address& origin) {
+  return {shape, origin, shape.width(), shape.lanes, true};
+}
+
+Panel Panel::InPlace(PanelShape shape, const Workload& w, const Address& weight,
+                     const Expr& first_column) {
+  if (w.layout == Layout::kNK) return {shape, weight + first_column * w.k, 1, w.k, false};
+  return {shape, weight + first_column, w.n, shape.lanes, false};
+}
+
+Expr Panel::Vector(int vector, const Expr& k, int live_depth) const {
+  const int64_t per_vector = shape.columns_per_vector();
+  const int64_t live_columns = std::min(per_vector, shape.columns - vector * per_vector);
+  return LoadVector(origin + k * depth_stride + vector * vector_stride, shape.lanes,
+                    is_padded ? shape.lanes : static_cast<int>(live_columns) * live_depth);
+}
+
+void Pack(Builder& b, const Workload& w, const Address& weight, const Expr& first_column,
+          const Range& depth, const Panel& panel) {
+  if (w.layout == Layout::kNK) {
+    PackFromNK(b, w, weight + first_column * w.k, depth, panel);
+  } else {
+    PackFromKN(b, w, weight + first_column, depth, panel);
+  }
+}
+
+void ForDepth(Builder& b, const Range& depth, int64_t k_extent, int64_t step,
+              const std::function<void(const Expr& k, int values)>& body) {
+  const int64_t whole_end = k_extent / step * step;
+  b.For("k", depth.begin, whole_end == k_extent ? depth.end : Min(depth.end, whole_end), step,
+        [&](const Expr& k) { body(k, static_cast<int>(step)); });
+  if (whole_end == k_extent) return;
+  b.If(whole_end < depth.end, [&] { body(whole_end, static_cast<int>(k_extent - whole_end)); });
+}
+
+}  // namespace tiletune

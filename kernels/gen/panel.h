@@ -1,0 +1,59 @@
+// A panel is the weights of one column tile, as the vectors that a register tile multiplies.
+//
+// A vector holds `group` consecutive depth values for each of `lanes / group` columns. Group 1 is
+// the classic outer-product form. Larger groups fill the lanes when the columns alone cannot, and
+// group == lanes is the dot-product form, in which an [n,k] weight needs no packing at all. Their
+// price is a horizontal sum for each output, which shows when K is short.
+#pragma once
+
+#include "common/arithmetic.h"
+#include "kernels/gen/axis.h"
+#include "kernels/workload/workload.h"
+
+namespace tiletune {
+
+struct PanelShape {
+  int64_t columns = 0;
+  int group = 1;
+  int lanes = 1;
+
+  int columns_per_vector() const { return lanes / group; }
+  int64_t vectors() const { return CeilDiv(columns, columns_per_vector()); }
+  // The columns with their padding.
+  int64_t width() const { return vectors() * columns_per_vector(); }
+};
+
+// Where a weight lies in its packed panel. Padding, in either direction, is zero.
+constexpr int64_t PackedIndex(int64_t column, int64_t k, int64_t width, int64_t group) {
+  return (k / group * width + column) * group + k % group;
+}
+
+// Vector v at depth k lies at origin + k * depth_stride + v * vector_stride.
+struct Panel {
+  PanelShape shape;
+  ir::Address origin;
+  int64_t depth_stride;
+  int64_t vector_stride;
+  bool is_padded;
+
+  // `origin` is where depth 0 would be.
+  static Panel Packed(PanelShape shape, const ir::Address& origin);
+
+  // The group must be `lanes` for Layout::kNK and 1 for Layout::kKN.
+  static Panel InPlace(PanelShape shape, const Workload& workload, const ir::Address& weight,
+                       const ir::Expr& first_column);
+
+  // Only `live_depth` values of the group exist, which is fewer at the end of K.
+  ir::Expr Vector(int vector, const ir::Expr& k, int live_depth) const;
+};
+
+// Fills the packed panel over `depth`, which starts at a multiple of the lanes.
+void Pack(ir::Builder& b, const Workload& workload, const ir::Address& weight,
+          const ir::Expr& first_column, const Range& depth, const Panel& panel);
+
+// Steps through `depth`, and calls `body` once more, with fewer values, if the end of K falls
+// short of a step. `depth` starts at a multiple of the step, and ends at one or at `k_extent`.
+void ForDepth(ir::Builder& b, const Range& depth, int64_t k_extent, int64_t step,
+              const std::function<void(const ir::Expr& k, int values)>& body);
+
+}  // namespace tiletune

@@ -1,0 +1,39 @@
+// What a generator makes: a program whose kernels are not yet compiled.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kernels/ir/ir.h"
+
+namespace tiletune {
+
+// Raised whenever a config would compile to other code, since the log's times then no longer hold.
+inline constexpr int kGeneratorVersion = 1;
+
+// The name of the buffer that holds a packed_dense weight after set-up.
+inline constexpr const char* kPackedWeight = "packed_weight";
+
+// A buffer that is not one of the workload's operands.
+struct Temporary {
+  std::string name;
+  int64_t floats = 0;
+  // Filled once by a set-up stage, where scratch is written at each call.
+  bool is_constant = false;
+};
+
+// The kernel's bindings name their buffers.
+struct Stage {
+  ir::Kernel kernel;
+  int64_t items = 1;
+  int64_t slots = 1;
+  bool is_setup = false;
+};
+
+struct Plan {
+  std::vector<Temporary> temporaries;
+  std::vector<Stage> stages;
+};
+
+}  // namespace tiletune

@@ -1,0 +1,77 @@
+#include "kernels/ir/builder.h"
+
+#include <utility>
+
+#include "kernels/ir/verify.h"
+
+namespace tiletune::ir {
+
+Builder::Builder(std::string kernel_name)
+    : kernel_{.name = std::move(kernel_name),
+              .item = {next_id_++, "item"},
+              .slot = {next_id_++, "slot"}} {}
+
+Address Builder::Bind(std::string name) {
+  return {kernel_.bindings.emplace_back(Buffer{next_id_++, std::move(name)}), 0};
+}
+
+Expr Builder::Let(std::string name, const Expr& value) {
+  if (std::holds_alternative<Const>(value.node()) || std::holds_alternative<Var>(value.node())) {
+    return value;
+  }
+  const Var var{next_id_++, std::move(name)};
+  kernel_.body.push_back({ir::Let{var, value}});
+  return {value.type(), var};
+}
+
+Address Builder::Let(std::string name, const Address& address) {
+  return {address.buffer, Let(std::move(name), address.index)};
+}
+
+Register Builder::Declare(std::string name, const Expr& initial) {
+  Register declared{{next_id_++, std::move(name), Space::kRegister}, initial.type()};
+  kernel_.body.push_back({Alloc{declared.buffer, declared.type}});
+  Set(declared, initial);
+  return declared;
+}
+
+void Builder::Set(const Register& target, const Expr& value) {
+  Store({target.buffer, 0}, value, target.type.lanes);
+}
+
+void Builder::Store(const Address& to, const Expr& value, int live) {
+  kernel_.body.push_back({ir::Store{to.buffer, to.index, value, live}});
+}
+
+void Builder::For(std::string name, const Expr& begin, const Expr& end, int64_t step,
+                  const std::function<void(const Expr&)>& body) {
+  if (const std::optional<int64_t> extent = AsConstant(end - begin); extent && *extent <= step) {
+    if (*extent > 0) body(begin);
+    return;
+  }
+  const Var var{next_id_++, std::move(name)};
+  Block block = Record([&] { body({kIndex, var}); });
+  kernel_.body.push_back({ir::For{var, begin, end, step, std::move(block)}});
+}
+
+void Builder::If(const Expr& condition, const std::function<void()>& body) {
+  if (const std::optional<int64_t> known = AsConstant(condition)) {
+    if (*known != 0) body();
+    return;
+  }
+  Block block = Record(body);
+  if (!block.empty()) kernel_.body.push_back({ir::If{condition, std::move(block)}});
+}
+
+Block Builder::Record(const std::function<void()>& body) {
+  Block enclosing = std::exchange(kernel_.body, {});
+  body();
+  return std::exchange(kernel_.body, std::move(enclosing));
+}
+
+Kernel Builder::Finish() {
+  Verify(kernel_);
+  return std::move(kernel_);
+}
+
+}  // namespace tiletune::ir

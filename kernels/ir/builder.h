@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "kernels/ir/expr.h"
+
+namespace tiletune::ir {
+
+// A mutable value. Back ends keep it in a register.
+struct Register {
+  Buffer buffer;
+  Type type;
+
+  Expr Get() const { return {type, Load{buffer, 0, type.lanes}}; }
+};
+
+// Records statements in the order of the calls. A body runs once in C++, to record its loop.
+// Loops and branches whose fate is already known leave no trace.
+class Builder {
+ public:
+  explicit Builder(std::string kernel_name);
+
+  Expr item() const { return {kIndex, kernel_.item}; }
+  Expr slot() const { return {kIndex, kernel_.slot}; }
+
+  // The start of the program's buffer of this name.
+  Address Bind(std::string name);
+
+  // Evaluates the value here, once.
+  Expr Let(std::string name, const Expr& value);
+  Address Let(std::string name, const Address& address);
+
+  Register Declare(std::string name, const Expr& initial);
+  void Set(const Register& target, const Expr& value);
+
+  // Writes the first `live` lanes.
+  void Store(const Address& to, const Expr& value, int live);
+
+  void For(std::string name, const Expr& begin, const Expr& end, int64_t step,
+           const std::function<void(const Expr&)>& body);
+  void If(const Expr& condition, const std::function<void()>& body);
+
+  // Verifies the kernel.
+  Kernel Finish();
+
+ private:
+  Block Record(const std::function<void()>& body);
+
+  int next_id_ = 0;
+  Kernel kernel_;
+};
+
+}  // namespace tiletune::ir

@@ -1,0 +1,134 @@
+#include "kernels/ir/expr.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+
+namespace tiletune::ir {
+namespace {
+
+int64_t Fold(Op op, int64_t a, int64_t b) {
+  switch (op) {
+    case Op::kAdd: return a + b;
+    case Op::kSub: return a - b;
+    case Op::kMul: return a * b;
+    case Op::kDiv: return a / b;
+    case Op::kMod: return a % b;
+    case Op::kMin: return std::min(a, b);
+    case Op::kMax: return std::max(a, b);
+    case Op::kLess: return a < b ? 1 : 0;
+    default: ReportBug("not an operation on indices");
+  }
+}
+
+Expr Binary(Op op, const Expr& a, const Expr& b) {
+  Require(a.type() == b.type(), "operands differ in type");
+  const Type type = op == Op::kLess ? Type{Scalar::kBool, a.type().lanes} : a.type();
+  const std::optional<int64_t> x = AsConstant(a);
+  const std::optional<int64_t> y = AsConstant(b);
+  if (x && y) return {type, Const{Fold(op, *x, *y)}};
+  return {type, Apply{op, {a, b}}};
+}
+
+// An index as `variable + constant`.
+struct Sum {
+  std::optional<Expr> variable;
+  int64_t constant = 0;
+};
+
+Sum Separate(const Expr& e) {
+  if (const std::optional<int64_t> constant = AsConstant(e)) return {std::nullopt, *constant};
+  const auto* apply = std::get_if<Apply>(&e.node());
+  if (apply != nullptr && apply->op == Op::kAdd) {
+    if (const auto constant = AsConstant(apply->args[1])) return {apply->args[0], *constant};
+  }
+  return {e, 0};
+}
+
+Expr Join(const std::optional<Expr>& variable, int64_t constant) {
+  if (!variable) return constant;
+  return constant == 0 ? *variable : Binary(Op::kAdd, *variable, constant);
+}
+
+bool AreIndices(const Expr& a, const Expr& b) { return a.type() == kIndex && b.type() == kIndex; }
+
+}  // namespace
+
+Expr::Expr(Type type, ExprNode node)
+    : type_(type), node_(std::make_shared<const ExprNode>(std::move(node))) {}
+
+Expr::Expr(int64_t index) : Expr(kIndex, Const{index}) {}
+
+Expr Splat(float value, int lanes) { return {F32(lanes), Const{value}}; }
+
+std::optional<int64_t> AsConstant(const Expr& e) {
+  const auto* constant = std::get_if<Const>(&e.node());
+  if (constant == nullptr || e.type().scalar == Scalar::kF32) return std::nullopt;
+  return std::get<int64_t>(constant->value);
+}
+
+Expr operator+(const Expr& a, const Expr& b) {
+  if (!AreIndices(a, b)) return Binary(Op::kAdd, a, b);
+  const Sum x = Separate(a);
+  const Sum y = Separate(b);
+  const int64_t constant = x.constant + y.constant;
+  if (x.variable && y.variable) return Join(Binary(Op::kAdd, *x.variable, *y.variable), constant);
+  return Join(x.variable ? x.variable : y.variable, constant);
+}
+
+Expr operator-(const Expr& a, const Expr& b) {
+  if (const std::optional<int64_t> constant = AsConstant(b)) return a + -*constant;
+  return Binary(Op::kSub, a, b);
+}
+
+Expr operator*(const Expr& a, const Expr& b) {
+  const std::optional<int64_t> factor = AsConstant(b);
+  if (!factor) return Binary(Op::kMul, a, b);
+  Require(AreIndices(a, b), "operands differ in type");
+  const Sum x = Separate(a);
+  if (!x.variable || *factor == 0) return x.constant * *factor;
+  return Join(*factor == 1 ? *x.variable : Binary(Op::kMul, *x.variable, b), x.constant * *factor);
+}
+
+Expr operator/(const Expr& a, const Expr& b) {
+  return AsConstant(b) == 1 ? a : Binary(Op::kDiv, a, b);
+}
+
+Expr operator%(const Expr& a, const Expr& b) {
+  Require(AreIndices(a, b), "a remainder needs indices");
+  return AsConstant(b) == 1 ? Expr(0) : Binary(Op::kMod, a, b);
+}
+
+Expr operator<(const Expr& a, const Expr& b) { return Binary(Op::kLess, a, b); }
+Expr Min(const Expr& a, const Expr& b) { return Binary(Op::kMin, a, b); }
+Expr Max(const Expr& a, const Expr& b) { return Binary(Op::kMax, a, b); }
+
+Expr Fma(const Expr& a, const Expr& b, const Expr& sum) {
+  Require(a.type() == b.type() && b.type() == sum.type() && a.type().scalar == Scalar::kF32,
+          "fma needs floats of one width");
+  return {sum.type(), Apply{Op::kFma, {a, b, sum}}};
+}
+
+Expr Shuffle(std::vector<Expr> operands, int lanes, const std::function<int(int)>& source_of) {
+  Require(
+      operands.size() == 1 || (operands.size() == 2 && operands[0].type() == operands[1].type()),
+      "a shuffle needs one operand, or two of one type");
+  const Type type = operands[0].type();
+  std::vector<int> sources(lanes);
+  bool is_identity = lanes == type.lanes;
+  for (int lane = 0; lane < lanes; ++lane) {
+    sources[lane] = source_of(lane);
+    Require(sources[lane] >= 0 && sources[lane] < type.lanes * std::ssize(operands),
+            "a shuffle names no lane");
+    is_identity = is_identity && sources[lane] == lane;
+  }
+  if (is_identity) return operands[0];
+  return {{type.scalar, lanes}, Apply{Op::kShuffle, std::move(operands), std::move(sources)}};
+}
+
+Expr LoadVector(const Address& from, int lanes, int live) {
+  Require(from.index.type() == kIndex && live >= 1 && live <= lanes, "a malformed load");
+  return {F32(lanes), Load{from.buffer, from.index, live}};
+}
+
+}  // namespace tiletune::ir

@@ -1,0 +1,41 @@
+// Makes expressions, checking their types. Index arithmetic is folded as it is made, with any
+// constant term kept outermost, where it becomes an instruction's displacement.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "kernels/ir/ir.h"
+
+namespace tiletune::ir {
+
+Expr Splat(float value, int lanes);
+
+// The value of a constant index or condition.
+std::optional<int64_t> AsConstant(const Expr& e);
+
+Expr operator+(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a, const Expr& b);
+Expr operator*(const Expr& a, const Expr& b);
+Expr operator/(const Expr& a, const Expr& b);
+Expr operator%(const Expr& a, const Expr& b);
+Expr operator<(const Expr& a, const Expr& b);
+Expr Min(const Expr& a, const Expr& b);
+Expr Max(const Expr& a, const Expr& b);
+Expr Fma(const Expr& a, const Expr& b, const Expr& sum);
+
+// One or two operands of one type. `source_of` maps each lane of the result to a lane of theirs.
+Expr Shuffle(std::vector<Expr> operands, int lanes, const std::function<int(int)>& source_of);
+
+// A place in a global buffer, counted in floats.
+struct Address {
+  Buffer buffer;
+  Expr index;
+
+  Address operator+(const Expr& offset) const { return {buffer, index + offset}; }
+};
+
+Expr LoadVector(const Address& from, int lanes, int live);
+
+}  // namespace tiletune::ir

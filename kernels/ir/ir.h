@@ -1,0 +1,103 @@
+// The whole IR. Generators write loops that are already scheduled and vectorised, so it has no
+// passes: a back end translates it node by node.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace tiletune::ir {
+
+enum class Scalar : uint8_t { kVoid, kBool, kIndex, kF32 };
+
+struct Type {
+  Scalar scalar = Scalar::kVoid;
+  int lanes = 1;
+
+  bool operator==(const Type&) const = default;
+};
+
+inline constexpr Type kBool{Scalar::kBool};
+inline constexpr Type kIndex{Scalar::kIndex};
+constexpr Type F32(int lanes) { return {Scalar::kF32, lanes}; }
+
+enum class Space : uint8_t {
+  // Floats behind one of the kernel's bindings.
+  kGlobal,
+  // One mutable value.
+  kRegister,
+};
+
+// Buffers and variables are told apart by id. Names are for people.
+struct Buffer {
+  int id = 0;
+  std::string name;
+  Space space = Space::kGlobal;
+};
+
+enum class Op : uint8_t {
+  kAdd,
+  kSub,
+  kMul,
+  // Indices are never negative here, and their quotient is rounded down.
+  kDiv,
+  kMod,
+  // A NaN in the first operand is the result. The second must not be NaN.
+  kMin,
+  kMax,
+  kLess,
+  // a * b + c, with one rounding where the processor can.
+  kFma,
+  // Lane i of the result is lane lanes[i] of the operands laid end to end.
+  kShuffle,
+};
+
+struct ExprNode;
+
+// Immutable, and evaluated wherever it is used. expr.h makes them.
+class Expr {
+ public:
+  Expr(Type type, ExprNode node);
+  Expr(int64_t index);  // NOLINT(google-explicit-constructor): lets index arithmetic read plainly.
+
+  Type type() const { return type_; }
+  const ExprNode& node() const { return *node_; }
+
+ private:
+  Type type_;
+  std::shared_ptr<const ExprNode> node_;
+};
+
+// clang-format off
+// The same in every lane.
+struct Const { std::variant<int64_t, float> value; };
+struct Var { int id; std::string name; };
+// Reads `live` lanes and no memory beyond them; the other lanes are zero.
+struct Load { Buffer buffer; Expr index; int live; };
+struct Apply { Op op; std::vector<Expr> args; std::vector<int> lanes; };
+struct ExprNode : std::variant<Const, Var, Load, Apply> { using variant::variant; };
+
+struct Stmt;
+using Block = std::vector<Stmt>;
+
+// What a Let or an Alloc declares lasts to the end of its block.
+struct Let { Var var; Expr value; };
+struct Store { Buffer buffer; Expr index; Expr value; int live; };
+struct For { Var var; Expr begin; Expr end; int64_t step; Block body; };
+struct If { Expr condition; Block body; };
+struct Alloc { Buffer buffer; Type type; };
+struct Stmt { std::variant<Let, Store, For, If, Alloc> node; };
+// clang-format on
+
+// One work item of a step; see program.fbs.
+struct Kernel {
+  std::string name;
+  std::vector<Buffer> bindings;
+  Var item;
+  Var slot;
+  Block body;
+};
+
+}  // namespace tiletune::ir

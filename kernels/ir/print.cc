@@ -1,0 +1,121 @@
+#include "kernels/ir/print.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/overloaded.h"
+#include "common/text.h"
+
+namespace tiletune::ir {
+namespace {
+
+struct Notation {
+  std::string_view symbol;
+  // How tightly an infix operator binds; 0 for a function.
+  int precedence = 0;
+};
+
+Notation NotationOf(Op op) {
+  switch (op) {
+    case Op::kLess: return {"<", 1};
+    case Op::kAdd: return {"+", 2};
+    case Op::kSub: return {"-", 2};
+    case Op::kMul: return {"*", 3};
+    case Op::kDiv: return {"/", 3};
+    case Op::kMod: return {"%", 3};
+    case Op::kMin: return {"min"};
+    case Op::kMax: return {"max"};
+    case Op::kFma: return {"fma"};
+    case Op::kShuffle: return {"shuffle"};
+  }
+  ReportBug("unknown operation");
+}
+
+std::string Print(const Expr& e, int context = 0);
+
+std::string PrintAccess(const Buffer& buffer, const Expr& index, int lanes, int live) {
+  if (buffer.space == Space::kRegister) return buffer.name;
+  const std::string width = live < lanes ? fmt::format(" : {} of {}", live, lanes)
+                            : lanes > 1  ? fmt::format(" : {}", lanes)
+                                         : "";
+  return fmt::format("{}[{}{}]", buffer.name, Print(index), width);
+}
+
+std::string PrintApply(const Apply& apply, int context) {
+  const auto [symbol, precedence] = NotationOf(apply.op);
+  if (precedence > 0) {
+    const std::string text = fmt::format("{} {} {}", Print(apply.args[0], precedence), symbol,
+                                         Print(apply.args[1], precedence + 1));
+    return precedence < context ? "(" + text + ")" : text;
+  }
+  std::vector<std::string> args;
+  for (const Expr& arg : apply.args) args.push_back(Print(arg));
+  if (apply.op == Op::kShuffle) {
+    if (std::ranges::count(apply.lanes, apply.lanes[0]) == std::ssize(apply.lanes)) {
+      return fmt::format("broadcast({}, {})", Join(args, ", "), apply.lanes[0]);
+    }
+    std::vector<std::string> lanes;
+    for (const int lane : apply.lanes) lanes.push_back(std::to_string(lane));
+    args.push_back("<" + Join(lanes, " ") + ">");
+  }
+  return fmt::format("{}({})", symbol, Join(args, ", "));
+}
+
+std::string Print(const Expr& e, int context) {
+  return std::visit(Overloaded{
+                        [](const Const& constant) {
+                          return std::visit([](auto value) { return fmt::format("{}", value); },
+                                            constant.value);
+                        },
+                        [](const Var& var) { return var.name; },
+                        [&](const Load& load) {
+                          return PrintAccess(load.buffer, load.index, e.type().lanes, load.live);
+                        },
+                        [&](const Apply& apply) { return PrintApply(apply, context); },
+                    },
+                    e.node());
+}
+
+void PrintBlock(const Block& block, size_t depth, std::string& out) {
+  const auto line = [&](const std::string& text) {
+    out.append(2 * depth, ' ').append(text).append("\n");
+  };
+  for (const Stmt& stmt : block) {
+    std::visit(Overloaded{
+                   [&](const Let& let) {
+                     line(fmt::format("let {} = {}", let.var.name, Print(let.value)));
+                   },
+                   [&](const Store& store) {
+                     const int lanes = store.value.type().lanes;
+                     line(PrintAccess(store.buffer, store.index, lanes, store.live) + " = " +
+                          Print(store.value));
+                   },
+                   [&](const For& loop) {
+                     line(fmt::format("for {} in [{}, {}){}:", loop.var.name, Print(loop.begin),
+                                      Print(loop.end),
+                                      loop.step == 1 ? "" : fmt::format(" step {}", loop.step)));
+                     PrintBlock(loop.body, depth + 1, out);
+                   },
+                   [&](const If& branch) {
+                     line(fmt::format("if {}:", Print(branch.condition)));
+                     PrintBlock(branch.body, depth + 1, out);
+                   },
+                   [&](const Alloc& alloc) {
+                     line(fmt::format("register {} : {}", alloc.buffer.name, alloc.type.lanes));
+                   },
+               },
+               stmt.node);
+  }
+}
+
+}  // namespace
+
+std::string Print(const Kernel& kernel) {
+  std::vector<std::string> bindings;
+  for (const Buffer& binding : kernel.bindings) bindings.push_back(binding.name);
+  std::string out = fmt::format("kernel {}({}):\n", kernel.name, Join(bindings, ", "));
+  PrintBlock(kernel.body, 1, out);
+  return out;
+}
+
+}  // namespace tiletune::ir

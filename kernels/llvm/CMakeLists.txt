@@ -1,0 +1,7 @@
+tiletune_library(tiletune_llvm
+  SOURCES codegen.cc compile.cc link.cc translate.cc
+  PUBLIC tiletune_ir tiletune_workload
+  PRIVATE LLVM lldELF lldCommon)
+target_include_directories(tiletune_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
+# LLVM's inline code draws this warning from GCC even in a system header.
+target_compile_options(tiletune_llvm PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

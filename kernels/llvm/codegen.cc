@@ -1,0 +1,72 @@
+#include "kernels/llvm/codegen.h"
+
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <mutex>
+
+#include "common/error.h"
+#include "common/text.h"
+
+namespace tiletune {
+namespace {
+
+void RegisterTargets() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+  LLVMInitializeAArch64AsmParser();
+}
+
+std::string FeatureString(std::string_view arch, std::string_view features) {
+  std::vector<std::string> flags;
+  if (arch == "aarch64") flags.emplace_back("+reserve-x18");  // Android's.
+  for (const std::string& feature : Split(features, ',')) {
+    if (!feature.empty()) flags.push_back("+" + feature);
+  }
+  if (features.find("avx512f") != std::string_view::npos) flags.emplace_back("+evex512");
+  return Join(flags, ",");
+}
+
+}  // namespace
+
+CodeGenerator::CodeGenerator(std::string_view arch, std::string_view features) {
+  static std::once_flag registered;
+  std::call_once(registered, RegisterTargets);
+  const std::string triple = fmt::format("{}-unknown-linux-gnu", arch);
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (target == nullptr) throw JobError("LLVM has no target {}: {}", triple, error);
+  machine_.reset(target->createTargetMachine(triple, "generic", FeatureString(arch, features), {},
+                                             llvm::Reloc::PIC_, llvm::CodeModel::Small));
+}
+
+CodeGenerator::~CodeGenerator() = default;
+
+void CodeGenerator::Adopt(llvm::Module& module) const {
+  module.setTargetTriple(machine_->getTargetTriple().str());
+  module.setDataLayout(machine_->createDataLayout());
+}
+
+std::string CodeGenerator::Emit(llvm::Module& module, bool as_text) const {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  llvm::legacy::PassManager passes;
+  const auto type =
+      as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+  Require(!machine_->addPassesToEmitFile(passes, stream, nullptr, type), "LLVM cannot emit code");
+  passes.run(module);
+  return std::string(bytes);
+}
+
+}  // namespace tiletune

@@ -1,0 +1,69 @@
+#include "kernels/llvm/compile.h"
+
+#include <llvm/AsmParser/Parser.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Support/SourceMgr.h>
+
+#include "common/error.h"
+#include "kernels/llvm/codegen.h"
+#include "kernels/llvm/link.h"
+#include "kernels/llvm/translate.h"
+
+namespace tiletune {
+namespace {
+
+void VerifyModule(const llvm::Module& module) {
+  std::string complaint;
+  llvm::raw_string_ostream stream(complaint);
+  if (llvm::verifyModule(module, &stream)) throw JobError("invalid LLVM IR: {}", complaint);
+}
+
+struct Translated {
+  Translated(const ir::Kernel& kernel, const Target& target)
+      : generator(target.isa.arch, target.isa.features), module(kernel.name, context) {
+    generator.Adopt(module);
+    Translate(kernel, target.isa, module);
+    VerifyModule(module);
+  }
+
+  CodeGenerator generator;
+  llvm::LLVMContext context;
+  llvm::Module module;
+};
+
+}  // namespace
+
+std::string CompileImage(const ir::Kernel& kernel, const Target& target) {
+  Translated unit(kernel, target);
+  return LinkImage(unit.generator.Object(unit.module));
+}
+
+std::string PrintLlvm(const ir::Kernel& kernel, const Target& target) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  Translated(kernel, target).module.print(stream, nullptr);
+  return text;
+}
+
+std::string PrintAssembly(const ir::Kernel& kernel, const Target& target) {
+  Translated unit(kernel, target);
+  return unit.generator.Assembly(unit.module);
+}
+
+std::string CompileLlvmText(std::string_view text, const Target& target) {
+  const CodeGenerator generator(target.isa.arch, "");
+  llvm::LLVMContext context;
+  llvm::SMDiagnostic problem;
+  const std::unique_ptr<llvm::Module> module =
+      llvm::parseAssemblyString(std::string(text), problem, context);
+  if (!module) {
+    throw JobError("invalid LLVM IR: {} in '{}'", problem.getMessage().str(),
+                   problem.getLineContents().str());
+  }
+  generator.Adopt(*module);
+  VerifyModule(*module);
+  return generator.Object(*module);
+}
+
+}  // namespace tiletune

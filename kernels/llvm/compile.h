@@ -1,0 +1,23 @@
+// The CPU back end. None of LLVM's headers show through this one, for they are slow to compile.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "kernels/ir/ir.h"
+#include "kernels/workload/target.h"
+
+namespace tiletune {
+
+// These throw JobError with the compiler's or the linker's complaint.
+
+// A kernel's image, as program.fbs describes it.
+std::string CompileImage(const ir::Kernel& kernel, const Target& target);
+
+std::string PrintLlvm(const ir::Kernel& kernel, const Target& target);
+std::string PrintAssembly(const ir::Kernel& kernel, const Target& target);
+
+// An ELF object from LLVM's text form, for the plainest processor of the target's architecture.
+std::string CompileLlvmText(std::string_view text, const Target& target);
+
+}  // namespace tiletune

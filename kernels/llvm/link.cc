@@ -1,0 +1,93 @@
+#include "kernels/llvm/link.h"
+
+#include <fcntl.h>
+#include <lld/Common/Driver.h>
+#include <llvm/Object/ArchiveWriter.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <future>
+#include <mutex>
+#include <vector>
+
+#include "common/error.h"
+#include "common/files.h"
+
+LLD_HAS_DRIVER(elf)
+
+namespace tiletune {
+namespace {
+
+constexpr std::string_view kImageScript = R"(
+  SECTIONS {
+    . = 0;
+    .image : { *(.text) *(.rodata .rodata.*) }
+    /DISCARD/ : { *(.comment .eh_frame .note.*) }
+  }
+)";
+
+std::string PathOf(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
+
+Descriptor InMemory(std::string_view bytes) {
+  Descriptor file(memfd_create("tiletune", MFD_CLOEXEC));
+  if (!file || !WriteAll(file.get(), bytes)) throw JobError("cannot link: {}", LastSystemError());
+  return file;
+}
+
+std::string RunLld(std::vector<std::string> arguments) {
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+
+  // The output is a pipe, since LLD replaces a regular file by way of a temporary one.
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw JobError("cannot link: {}", LastSystemError());
+  const Descriptor read_end(ends[0]);
+  std::future<std::optional<std::string>> output;
+  std::string complaint;
+  {
+    const Descriptor write_end(ends[1]);
+    output = std::async(std::launch::async, ReadToEnd, read_end.get());
+    arguments.insert(arguments.begin(), {"ld.lld", "--threads=1", "-o", PathOf(write_end)});
+    std::vector<const char*> argv;
+    for (const std::string& argument : arguments) argv.push_back(argument.c_str());
+    llvm::raw_string_ostream messages(complaint);
+    if (lld::lldMain(argv, messages, messages, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+      throw JobError("{}", complaint.substr(0, complaint.find('\n')));
+    }
+  }
+  return output.get().value_or("");
+}
+
+}  // namespace
+
+std::string LinkImage(std::string_view object) {
+  const Descriptor script = InMemory(kImageScript);
+  const Descriptor input = InMemory(object);
+  return RunLld({"--no-undefined", "--no-relax", "--oformat=binary", "--entry=0", "--script",
+                 PathOf(script), PathOf(input)});
+}
+
+std::string LinkSharedLibrary(std::span<const ObjectFile> objects, std::string_view soname) {
+  std::vector<std::string> arguments = {"-shared", "-z", "noexecstack", "--eh-frame-hdr",
+                                        fmt::format("--soname={}", soname)};
+  std::vector<Descriptor> inputs;
+  for (const ObjectFile& object : objects) {
+    arguments.push_back(PathOf(inputs.emplace_back(InMemory(object.bytes))));
+  }
+  return RunLld(arguments);
+}
+
+std::string MakeArchive(std::span<const ObjectFile> objects) {
+  std::vector<llvm::NewArchiveMember> members;
+  for (const ObjectFile& object : objects) {
+    members.emplace_back(llvm::MemoryBufferRef(object.bytes, object.name));
+  }
+  auto archive = llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab,
+                                            llvm::object::Archive::K_GNU, /*Deterministic=*/true,
+                                            /*Thin=*/false);
+  if (!archive) throw JobError("cannot make an archive: {}", toString(archive.takeError()));
+  return (*archive)->getBuffer().str();
+}
+
+}  // namespace tiletune

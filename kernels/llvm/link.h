@@ -1,0 +1,25 @@
+// Linking with LLD, in memory: a tuner that is killed leaves no file behind.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tiletune {
+
+struct ObjectFile {
+  std::string name;
+  std::string bytes;
+};
+
+// These throw JobError with the linker's complaint.
+
+// Code and then constants, as flat bytes. A call to anything outside the object is an error.
+std::string LinkImage(std::string_view object);
+
+std::string LinkSharedLibrary(std::span<const ObjectFile> objects, std::string_view soname);
+
+// With no dates or owners, so that the same objects give the same bytes.
+std::string MakeArchive(std::span<const ObjectFile> objects);
+
+}  // namespace tiletune

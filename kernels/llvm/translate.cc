@@ -1,0 +1,246 @@
+#include "kernels/llvm/translate.h"
+
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+
+#include <bit>
+#include <unordered_map>
+
+#include "common/error.h"
+#include "common/overloaded.h"
+
+namespace tiletune {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Value;
+
+constexpr llvm::Align kFloatAlign = llvm::Align::Constant<sizeof(float)>();
+
+class Translator {
+ public:
+  Translator(const Isa& isa, llvm::Module& module)
+      : isa_(isa), module_(module), b_(module.getContext()) {}
+
+  void Translate(const ir::Kernel& kernel) {
+    function_ = llvm::Function::Create(
+        llvm::FunctionType::get(b_.getInt32Ty(), {b_.getPtrTy(), IndexType(), IndexType()}, false),
+        llvm::Function::ExternalLinkage, kernel.name, module_);
+    function_->setDoesNotThrow();
+    function_->setAlignment(llvm::Align(64));
+    // Without this LLVM splits 512-bit vectors in two.
+    function_->addFnAttr("min-legal-vector-width", std::to_string(isa_.lanes * 32));
+    b_.SetInsertPoint(NewBlock("entry"));
+    for (size_t i = 0; i < kernel.bindings.size(); ++i) {
+      Value* const entry = b_.CreateConstGEP1_64(b_.getPtrTy(), function_->getArg(0), i);
+      values_[kernel.bindings[i].id] = b_.CreateLoad(b_.getPtrTy(), entry, kernel.bindings[i].name);
+    }
+    values_[kernel.item.id] = function_->getArg(1);
+    values_[kernel.slot.id] = function_->getArg(2);
+    Emit(kernel.body);
+    b_.CreateRet(b_.getInt32(0));
+
+    // The only pass: the generator has done what the others would.
+    llvm::DominatorTree dominators(*function_);
+    llvm::PromoteMemToReg(registers_, dominators);
+  }
+
+ private:
+  void Emit(const ir::Block& block) {
+    for (const ir::Stmt& stmt : block) std::visit([&](const auto& node) { Emit(node); }, stmt.node);
+  }
+
+  void Emit(const ir::Let& let) {
+    Value* const value = values_[let.var.id] = Emit(let.value);
+    if (llvm::isa<llvm::Instruction>(value)) value->setName(let.var.name);
+  }
+
+  void Emit(const ir::Store& store) {
+    Value* const value = Emit(store.value);
+    if (store.buffer.space == ir::Space::kRegister) {
+      b_.CreateStore(value, values_.at(store.buffer.id));
+      return;
+    }
+    Value* const address = Address(store.buffer, store.index);
+    const int lanes = store.value.type().lanes;
+    if (NeedsMask(store.live, lanes)) {
+      b_.CreateMaskedStore(value, address, kFloatAlign, Mask(store.live, lanes));
+    } else {
+      b_.CreateAlignedStore(Resize(value, lanes, store.live), address, kFloatAlign);
+    }
+  }
+
+  // Tested at the bottom, the form that the code generator expects its loops in.
+  void Emit(const ir::For& loop) {
+    Value* const begin = Emit(loop.begin);
+    Value* const end = Emit(loop.end);
+    BasicBlock* const before = b_.GetInsertBlock();
+    BasicBlock* const body = NewBlock("for_" + loop.var.name);
+    BasicBlock* const after = NewBlock("after_" + loop.var.name);
+    Value* const enters = b_.CreateICmpSLT(begin, end);
+    enters == b_.getTrue() ? b_.CreateBr(body) : b_.CreateCondBr(enters, body, after);
+
+    b_.SetInsertPoint(body);
+    llvm::PHINode* const index = b_.CreatePHI(IndexType(), 2, loop.var.name);
+    values_[loop.var.id] = index;
+    Emit(loop.body);
+    Value* const next = b_.CreateNSWAdd(index, b_.getInt64(loop.step));
+    index->addIncoming(begin, before);
+    index->addIncoming(next, b_.GetInsertBlock());
+    b_.CreateCondBr(b_.CreateICmpSLT(next, end), body, after);
+    ContinueIn(after);
+  }
+
+  void Emit(const ir::If& branch) {
+    BasicBlock* const body = NewBlock("then");
+    BasicBlock* const after = NewBlock("after_if");
+    b_.CreateCondBr(Emit(branch.condition), body, after);
+    b_.SetInsertPoint(body);
+    Emit(branch.body);
+    b_.CreateBr(after);
+    ContinueIn(after);
+  }
+
+  void Emit(const ir::Alloc& alloc) {
+    llvm::IRBuilder<> entry(&function_->getEntryBlock(), function_->getEntryBlock().begin());
+    values_[alloc.buffer.id] =
+        registers_.emplace_back(entry.CreateAlloca(TypeOf(alloc.type), nullptr, alloc.buffer.name));
+  }
+
+  Value* Emit(const ir::Expr& e) {
+    return std::visit(Overloaded{
+                          [&](const ir::Const& constant) { return Emit(constant, e.type()); },
+                          [&](const ir::Var& var) { return values_.at(var.id); },
+                          [&](const ir::Load& load) { return Emit(load, e.type()); },
+                          [&](const ir::Apply& apply) { return Emit(apply); },
+                      },
+                      e.node());
+  }
+
+  Value* Emit(const ir::Const& constant, ir::Type type) {
+    if (const auto* real = std::get_if<float>(&constant.value)) {
+      return llvm::ConstantFP::get(TypeOf(type), *real);
+    }
+    return llvm::ConstantInt::getSigned(TypeOf(type), std::get<int64_t>(constant.value));
+  }
+
+  Value* Emit(const ir::Load& load, ir::Type type) {
+    if (load.buffer.space == ir::Space::kRegister) {
+      return b_.CreateLoad(TypeOf(type), values_.at(load.buffer.id));
+    }
+    Value* const address = Address(load.buffer, load.index);
+    if (NeedsMask(load.live, type.lanes)) {
+      return b_.CreateMaskedLoad(TypeOf(type), address, kFloatAlign, Mask(load.live, type.lanes),
+                                 llvm::Constant::getNullValue(TypeOf(type)));
+    }
+    return Resize(b_.CreateAlignedLoad(TypeOf(ir::F32(load.live)), address, kFloatAlign), load.live,
+                  type.lanes);
+  }
+
+  Value* Emit(const ir::Apply& apply) {
+    std::vector<Value*> args;
+    for (const ir::Expr& arg : apply.args) args.push_back(Emit(arg));
+    const bool is_real = apply.args[0].type().scalar == ir::Scalar::kF32;
+    Value* const x = args.front();
+    Value* const y = args.size() > 1 ? args[1] : x;
+    switch (apply.op) {
+      case ir::Op::kAdd: return is_real ? b_.CreateFAdd(x, y) : b_.CreateNSWAdd(x, y);
+      case ir::Op::kSub: return is_real ? b_.CreateFSub(x, y) : b_.CreateNSWSub(x, y);
+      case ir::Op::kMul: return is_real ? b_.CreateFMul(x, y) : b_.CreateNSWMul(x, y);
+      case ir::Op::kDiv: return is_real ? b_.CreateFDiv(x, y) : b_.CreateUDiv(x, y);
+      case ir::Op::kMod: return b_.CreateURem(x, y);
+      case ir::Op::kLess: return Less(x, y);
+      case ir::Op::kMin: return HasNanMax(x) ? b_.CreateMinimum(x, y) : Select(Less(y, x), y, x);
+      case ir::Op::kMax: return HasNanMax(x) ? b_.CreateMaximum(x, y) : Select(Less(x, y), y, x);
+      case ir::Op::kFma: return b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {x->getType()}, args);
+      case ir::Op::kShuffle: return Shuffle(x, y, apply.args[0].type().lanes, apply.lanes);
+    }
+    ReportBug("unknown operation");
+  }
+
+  Value* Less(Value* x, Value* y) {
+    return x->getType()->isFPOrFPVectorTy() ? b_.CreateFCmpOLT(x, y) : b_.CreateICmpSLT(x, y);
+  }
+
+  Value* Select(Value* condition, Value* yes, Value* no) {
+    return b_.CreateSelect(condition, yes, no);
+  }
+
+  // ARM's maximum passes on any NaN. That of x86 is a compare and select, and is matched as one.
+  bool HasNanMax(Value* x) const {
+    return isa_.arch == "aarch64" && x->getType()->isFPOrFPVectorTy();
+  }
+
+  Value* Shuffle(Value* x, Value* y, int lanes, llvm::ArrayRef<int> sources) {
+    if (lanes == 1) {
+      x = b_.CreateVectorSplat(1, x);
+      y = b_.CreateVectorSplat(1, y);
+    }
+    Value* const shuffled = b_.CreateShuffleVector(x, y, sources);
+    return sources.size() == 1 ? b_.CreateExtractElement(shuffled, uint64_t{0}) : shuffled;
+  }
+
+  // Drops lanes or adds zeros.
+  Value* Resize(Value* value, int from, int to) {
+    if (from == to) return value;
+    std::vector<int> sources(to);
+    for (int lane = 0; lane < to; ++lane) sources[lane] = std::min(lane, from);
+    return Shuffle(value, llvm::Constant::getNullValue(value->getType()), from, sources);
+  }
+
+  // Otherwise the access is a narrow vector, which LLVM cuts into powers of two.
+  bool NeedsMask(int live, int lanes) const {
+    return isa_.has_masks && live < lanes && !std::has_single_bit(static_cast<unsigned>(live));
+  }
+
+  Value* Mask(int live, int lanes) {
+    std::vector<llvm::Constant*> bits;
+    for (int lane = 0; lane < lanes; ++lane) bits.push_back(b_.getInt1(lane < live));
+    return llvm::ConstantVector::get(bits);
+  }
+
+  // The constant term goes last, to end up as the instruction's displacement.
+  Value* Address(const ir::Buffer& buffer, const ir::Expr& index) {
+    const auto advance = [&](Value* from, const ir::Expr& by) {
+      return b_.CreateGEP(b_.getFloatTy(), from, Emit(by));
+    };
+    const auto* sum = std::get_if<ir::Apply>(&index.node());
+    if (sum == nullptr || sum->op != ir::Op::kAdd) return advance(values_.at(buffer.id), index);
+    return advance(Address(buffer, sum->args[0]), sum->args[1]);
+  }
+
+  llvm::Type* IndexType() { return b_.getInt64Ty(); }
+
+  llvm::Type* TypeOf(ir::Type type) {
+    llvm::Type* const scalar = type.scalar == ir::Scalar::kF32     ? b_.getFloatTy()
+                               : type.scalar == ir::Scalar::kIndex ? IndexType()
+                                                                   : b_.getInt1Ty();
+    return type.lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, type.lanes);
+  }
+
+  BasicBlock* NewBlock(const std::string& name) {
+    return BasicBlock::Create(module_.getContext(), name, function_);
+  }
+
+  void ContinueIn(BasicBlock* block) {
+    block->moveAfter(b_.GetInsertBlock());
+    b_.SetInsertPoint(block);
+  }
+
+  const Isa& isa_;
+  llvm::Module& module_;
+  llvm::IRBuilder<> b_;
+  llvm::Function* function_ = nullptr;
+  std::unordered_map<int, Value*> values_;
+  std::vector<llvm::AllocaInst*> registers_;
+};
+
+}  // namespace
+
+void Translate(const ir::Kernel& kernel, const Isa& isa, llvm::Module& module) {
+  Translator(isa, module).Translate(kernel);
+}
+
+}  // namespace tiletune

@@ -1,0 +1,4 @@
+tiletune_library(tiletune_program
+  SOURCES build.cc
+  PUBLIC tiletune_gen tiletune_schema
+  PRIVATE tiletune_llvm)

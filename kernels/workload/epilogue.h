@@ -1,0 +1,39 @@
+// The steps applied to each sum before it is stored.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tiletune {
+
+enum class StepKind : uint8_t { kBias, kResidual, kRelu, kRelu6, kMul, kDiv };
+
+struct EpilogueStep {
+  StepKind kind = StepKind::kRelu;
+  // For kMul and kDiv.
+  float constant = 0;
+
+  bool operator==(const EpilogueStep&) const = default;
+};
+
+using Epilogue = std::vector<EpilogueStep>;
+
+// The name of a step, and of its operand if it has one.
+std::string_view Name(StepKind kind);
+
+// Whether the step reads a tensor of its own.
+constexpr bool HasOperand(StepKind kind) {
+  return kind == StepKind::kBias || kind == StepKind::kResidual;
+}
+
+// The factor by which the step's constant enlarges a value; 1 if it has none.
+double Gain(const EpilogueStep& step);
+
+// Reads normalized text such as "bias+mul:0.5+relu". Throws InputError.
+Epilogue ParseEpilogue(std::string_view text);
+std::string Spell(std::span<const EpilogueStep> epilogue);
+
+}  // namespace tiletune

@@ -1,0 +1,101 @@
+#include "kernels/workload/reference.h"
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "common/error.h"
+#include "common/interrupt.h"
+
+namespace tiletune {
+namespace {
+
+template <typename T>
+using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+// Operands are widened a block at a time, which bounds the memory and the wait for Ctrl-C.
+constexpr int64_t kBlock = 1024;
+
+Bounded Rounded(Bounded x) {
+  const bool exact = x.tolerance == 0 && static_cast<float>(x.value) == x.value;
+  if (!exact) {
+    x.tolerance +=
+        kRoundoff * (std::abs(x.value) + x.tolerance) + std::numeric_limits<float>::min();
+  }
+  return x;
+}
+
+// NaN passes through, as it does in the kernels.
+Bounded Clamp(Bounded x, double low, double high) {
+  const bool surely_clamped = x.value + x.tolerance < low || x.value - x.tolerance > high;
+  return {std::clamp(x.value, low, high), surely_clamped ? 0 : x.tolerance};
+}
+
+Bounded Apply(const EpilogueStep& step, Bounded x, float bias, float residual) {
+  const double c = step.constant;
+  switch (step.kind) {
+    case StepKind::kBias: return Rounded({x.value + bias, x.tolerance});
+    case StepKind::kResidual: return Rounded({x.value + residual, x.tolerance});
+    case StepKind::kRelu: return Clamp(x, 0, std::numeric_limits<double>::infinity());
+    case StepKind::kRelu6: return Clamp(x, 0, 6);
+    case StepKind::kMul: return Rounded({x.value * c, x.tolerance * std::abs(c)});
+    case StepKind::kDiv: return Rounded({x.value / c, x.tolerance / std::abs(c)});
+  }
+  ReportBug("unknown epilogue step");
+}
+
+}  // namespace
+
+std::vector<double> ReferenceSums(const Workload& w, std::span<const float> data,
+                                  std::span<const float> weight) {
+  std::vector<double> sums(w.batch * w.m * w.n);
+  const bool is_nk = w.layout == Layout::kNK;
+  Matrix<double> left;
+  Matrix<double> right;
+  for (int64_t batch = 0; batch < w.batch; ++batch) {
+    const Eigen::Map<const Matrix<float>> a(&data[batch * w.m * w.k], w.m, w.k);
+    const Eigen::Map<const Matrix<float>> b(&weight[batch * w.n * w.k], is_nk ? w.n : w.k,
+                                            is_nk ? w.k : w.n);
+    Eigen::Map<Matrix<double>> c(&sums[batch * w.m * w.n], w.m, w.n);
+    for (int64_t j = 0; j < w.n; j += kBlock) {
+      for (int64_t p = 0; p < w.k; p += kBlock) {
+        const int64_t columns = std::min(kBlock, w.n - j);
+        const int64_t depth = std::min(kBlock, w.k - p);
+        if (is_nk) {
+          right = b.block(j, p, columns, depth).cast<double>();
+        } else {
+          right = b.block(p, j, depth, columns).transpose().cast<double>();
+        }
+        for (int64_t i = 0; i < w.m; i += kBlock) {
+          ThrowIfInterrupted();
+          left = a.block(i, p, std::min(kBlock, w.m - i), depth).cast<double>();
+          c.block(i, j, left.rows(), columns).noalias() += left * right.transpose();
+        }
+      }
+    }
+  }
+  return sums;
+}
+
+Expected ReferenceOutput(const Workload& w, const std::function<Bounded(size_t)>& sum_at,
+                         std::span<const float> bias, std::span<const float> residual) {
+  const size_t size = w.batch * w.m * w.n;
+  Expected expected{std::vector<float>(size), std::vector<float>(size)};
+  for (size_t i = 0; i < size; ++i) {
+    Bounded x = sum_at(i);
+    for (const EpilogueStep& step : w.epilogue) {
+      x = Apply(step, x, bias.empty() ? 0 : bias[i % w.n], residual.empty() ? 0 : residual[i]);
+    }
+    expected.values[i] = static_cast<float>(x.value);
+    // The reference itself is rounded to go over the wire. An infinity or a NaN must be matched.
+    const bool finite = std::isfinite(x.value);
+    expected.tolerances[i] = finite ? static_cast<float>(Rounded(x).tolerance) : 0;
+  }
+  if (std::ranges::all_of(expected.tolerances, [](float t) { return t == 0; })) {
+    expected.tolerances = {};
+  }
+  return expected;
+}
+
+}  // namespace tiletune

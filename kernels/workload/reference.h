@@ -1,0 +1,36 @@
+// The right answer, in double precision, by a library that shares no code with the generators.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "kernels/workload/workload.h"
+
+namespace tiletune {
+
+// The largest relative error of one rounding to f32.
+inline constexpr double kRoundoff = 0x1p-24;
+
+// The sums before the epilogue. Slow for a large shape, so it heeds Ctrl-C.
+std::vector<double> ReferenceSums(const Workload& workload, std::span<const float> data,
+                                  std::span<const float> weight);
+
+// A right f32 kernel gives `value` to within `tolerance`.
+struct Bounded {
+  double value = 0;
+  double tolerance = 0;
+};
+
+struct Expected {
+  std::vector<float> values;
+  // Empty when every value is exact.
+  std::vector<float> tolerances;
+};
+
+// Applies the epilogue to each sum, carrying its tolerance along. A step adds a rounding error
+// only where its exact result is not a float. `bias` and `residual` are empty if unused.
+Expected ReferenceOutput(const Workload& workload, const std::function<Bounded(size_t)>& sum_at,
+                         std::span<const float> bias, std::span<const float> residual);
+
+}  // namespace tiletune

@@ -1,0 +1,124 @@
+#include "kernels/workload/workload.h"
+
+#include <algorithm>
+#include <map>
+
+#include "common/error.h"
+#include "common/text.h"
+
+namespace tiletune {
+namespace {
+
+constexpr int64_t kMaxExtent = (int64_t{1} << 31) - 1;
+constexpr double kMaxElements = 0x1p40;
+constexpr size_t kMaxWorkloads = 10000;
+constexpr std::string_view kExample = "packed_dense:m=128,n=768,k=768";
+
+const std::map<std::string, int64_t Workload::*> kExtents = {
+    {"m", &Workload::m}, {"n", &Workload::n}, {"k", &Workload::k}, {"batch", &Workload::batch}};
+
+Operation ParseOperation(std::string_view name) {
+  if (name == "dense") return Operation::kDense;
+  if (name == "packed_dense") return Operation::kPackedDense;
+  throw InputError("unknown operation '{}'; use dense or packed_dense, as in {}", name, kExample);
+}
+
+int64_t ParseExtent(std::string_view key, std::string_view text) {
+  const int64_t extent = ParseInteger(text).value_or(0);
+  if (extent < 1 || extent > kMaxExtent) {
+    throw InputError("{}={} is not a size; use a whole number from 1 to {}", key, text, kMaxExtent);
+  }
+  return extent;
+}
+
+void Set(Workload& workload, const std::string& key, const std::string& value) {
+  if (const auto extent = kExtents.find(key); extent != kExtents.end()) {
+    workload.*extent->second = ParseExtent(key, value);
+  } else if (key == "layout") {
+    if (value != "nk" && value != "kn")
+      throw InputError("unknown layout '{}'; use nk or kn", value);
+    workload.layout = value == "nk" ? Layout::kNK : Layout::kKN;
+  } else if (key == "dtype") {
+    if (value != "f32") throw InputError("dtype '{}' is not supported; use f32", value);
+  } else if (key == "epilogue") {
+    workload.epilogue = ParseEpilogue(value);
+  } else {
+    throw InputError(
+        "unknown key '{}' in a workload; use m, n, k, batch, layout, dtype or epilogue", key);
+  }
+}
+
+void CheckSize(const Workload& w) {
+  const auto elements = [&](int64_t rows, int64_t columns) {
+    return static_cast<double>(w.batch) * static_cast<double>(rows * columns);
+  };
+  const double largest = std::max({elements(w.m, w.k), elements(w.n, w.k), elements(w.m, w.n)});
+  if (largest > kMaxElements) {
+    throw InputError("{} has a tensor of {}, beyond any device's memory; use a smaller shape",
+                     Spell(w), FormatBytes(largest * sizeof(float)));
+  }
+}
+
+Shape Batched(const Workload& workload, int64_t rows, int64_t columns) {
+  return workload.batch == 1 ? Shape{rows, columns} : Shape{workload.batch, rows, columns};
+}
+
+}  // namespace
+
+std::vector<Workload> ParseWorkloads(std::string_view text) {
+  const std::string normal = Normalize(text);
+  const size_t colon = normal.find(':');
+  std::vector<Workload> workloads = {{.operation = ParseOperation(normal.substr(0, colon))}};
+  const std::vector<KeyValue> pairs =
+      ParseKeyValues(colon == std::string::npos ? "" : normal.substr(colon + 1), "the workload");
+
+  for (const auto& [key, values] : pairs) {
+    const std::vector<std::string> alternatives = Split(values, '/');
+    if (workloads.size() * alternatives.size() > kMaxWorkloads) {
+      throw InputError("the lists stand for over {} workloads; shorten them", kMaxWorkloads);
+    }
+    std::vector<Workload> expanded;
+    for (const Workload& workload : workloads) {
+      for (const std::string& value : alternatives)
+        Set(expanded.emplace_back(workload), key, value);
+    }
+    workloads = std::move(expanded);
+  }
+  for (const std::string_view required : {"m", "n", "k"}) {
+    if (std::ranges::count(pairs, required, &KeyValue::key) == 0) {
+      throw InputError("'{}' lacks {}; give m, n and k, as in {}", normal, required, kExample);
+    }
+  }
+  std::ranges::for_each(workloads, CheckSize);
+  return workloads;
+}
+
+std::string Spell(const Workload& w) {
+  std::string text =
+      fmt::format("{}:m={},n={},k={}", w.operation == Operation::kDense ? "dense" : "packed_dense",
+                  w.m, w.n, w.k);
+  if (w.batch != 1) text += fmt::format(",batch={}", w.batch);
+  if (w.layout == Layout::kKN) text += ",layout=kn";
+  if (!w.epilogue.empty()) text += ",epilogue=" + Spell(w.epilogue);
+  return text;
+}
+
+double Flops(const Workload& w) {
+  return 2 * static_cast<double>(w.batch * w.m * w.n) * static_cast<double>(w.k);
+}
+
+std::vector<Operand> Inputs(const Workload& w) {
+  std::vector<Operand> inputs = {
+      {"data", Batched(w, w.m, w.k)},
+      {"weight", w.layout == Layout::kNK ? Batched(w, w.n, w.k) : Batched(w, w.k, w.n)}};
+  for (const EpilogueStep& step : w.epilogue) {
+    if (!HasOperand(step.kind)) continue;
+    inputs.push_back({std::string(Name(step.kind)),
+                      step.kind == StepKind::kBias ? Shape{w.n} : Output(w).shape});
+  }
+  return inputs;
+}
+
+Operand Output(const Workload& w) { return {"out", Batched(w, w.m, w.n)}; }
+
+}  // namespace tiletune

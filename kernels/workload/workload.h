@@ -1,0 +1,53 @@
+// What to compute: out[m,n] = epilogue(data[m,k] x weight[n,k]^T), all row-major.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/tensor.h"
+#include "kernels/workload/epilogue.h"
+
+namespace tiletune {
+
+enum class Operation : uint8_t {
+  // The weight arrives as it is at each call.
+  kDense,
+  // The weight is constant, and is packed once ahead.
+  kPackedDense,
+};
+
+enum class Layout : uint8_t { kNK, kKN };
+
+struct Workload {
+  Operation operation = Operation::kDense;
+  int64_t m = 1;
+  int64_t n = 1;
+  int64_t k = 1;
+  // A leading dimension of data, weight, residual and out. The bias is shared.
+  int64_t batch = 1;
+  Layout layout = Layout::kNK;
+  Epilogue epilogue;
+
+  bool operator==(const Workload&) const = default;
+};
+
+// One spelling may stand for several, as in "dense:m=16/64,n=8,k=8". Throws InputError.
+std::vector<Workload> ParseWorkloads(std::string_view text);
+
+// The canonical spelling. Defaults are left out, so that a new key never orphans a record.
+std::string Spell(const Workload& workload);
+
+double Flops(const Workload& workload);
+
+struct Operand {
+  std::string name;
+  Shape shape;
+};
+
+// Data, weight, and then the epilogue's operands in its order.
+std::vector<Operand> Inputs(const Workload& workload);
+Operand Output(const Workload& workload);
+
+}  // namespace tiletune

@@ -1,0 +1,80 @@
+#include "proto/job.h"
+
+#include <sched.h>
+
+#include "common/error.h"
+
+namespace tiletune {
+namespace {
+
+constexpr uint32_t kMaxRounds = 10000;
+constexpr double kMaxSampleSeconds = 1;
+
+void Expect(bool holds, std::string_view otherwise) {
+  if (!holds) throw InputError("malformed job: {}", otherwise);
+}
+
+}  // namespace
+
+void Validate(const Job& job) {
+  for (const Program& program : job.programs) Validate(program);
+  Expect(!job.cores.empty(), "it names no core");
+  for (const int core : job.cores) Expect(core >= 0 && core < CPU_SETSIZE, "no such core");
+  Expect(std::set(job.cores.begin(), job.cores.end()).size() == job.cores.size(),
+         "it names a core twice");
+  Expect(job.call_limit_seconds > 0, "it has no call limit");
+  for (const fb::CheckT& check : job.checks) {
+    Expect(check.program < job.programs.size(), "a check names no program");
+    Expect(check.case_index < job.cases.size(), "a check names no case");
+    Expect(check.placement <= fb::Placement::MAX, "a check has an unknown placement");
+  }
+  for (const fb::CaseT& test_case : job.cases) {
+    Expect(!test_case.expectations.empty(), "a case expects nothing");
+    for (const fb::ExpectationT& expectation : test_case.expectations) {
+      for (const int64_t extent : expectation.shape) Expect(extent > 0, "a shape is empty");
+    }
+  }
+  if (job.timing) {
+    Expect(job.timing->case_index < job.cases.size(), "the timing names no case");
+    Expect(job.timing->rounds > 0 && job.timing->rounds <= kMaxRounds, "rounds out of range");
+    Expect(job.timing->sample_seconds >= 0 && job.timing->sample_seconds <= kMaxSampleSeconds,
+           "sample length out of range");
+  }
+}
+
+std::set<std::string> BlobsOf(const Job& job) {
+  std::set<std::string> hashes;
+  for (const fb::CaseT& test_case : job.cases) {
+    for (const fb::SourceT& source : test_case.sources) hashes.insert(source.blob);
+    for (const fb::ExpectationT& expectation : test_case.expectations) {
+      hashes.insert({expectation.values_blob, expectation.tolerances_blob});
+    }
+  }
+  hashes.erase("");
+  return hashes;
+}
+
+Report FailedReport(const Failure& failure, int program) {
+  Report report;
+  report.failure = std::make_unique<fb::FailureT>();
+  report.failure->fault = static_cast<uint8_t>(failure.fault);
+  report.failure->detail = failure.detail;
+  report.failure->program = program;
+  return report;
+}
+
+Failure ToFailure(const fb::FailureT& failure) {
+  return {FaultFromNumber(failure.fault), failure.detail};
+}
+
+fb::Pattern ToWire(const Pattern& pattern) {
+  return {pattern.seed,   pattern.max_integer,  pattern.scale,
+          pattern.period, pattern.window_begin, pattern.window_end};
+}
+
+Pattern FromWire(const fb::Pattern& pattern) {
+  return {pattern.seed(),   pattern.max_integer(),  pattern.scale(),
+          pattern.period(), pattern.window_begin(), pattern.window_end()};
+}
+
+}  // namespace tiletune

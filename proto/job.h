@@ -1,0 +1,30 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "common/outcome.h"
+#include "common/test_data.h"
+#include "proto/job_generated.h"
+#include "proto/program.h"
+
+namespace tiletune {
+
+using Job = fb::JobT;
+using Report = fb::ReportT;
+
+// How often a busy worker sends a Heartbeat, if its calls are shorter than this.
+inline constexpr double kHeartbeatSeconds = 0.05;
+
+// Throws InputError if an index or a limit is out of range, in the job or in its programs.
+void Validate(const Job& job);
+
+std::set<std::string> BlobsOf(const Job& job);
+
+Report FailedReport(const Failure& failure, int program = -1);
+Failure ToFailure(const fb::FailureT& failure);
+
+fb::Pattern ToWire(const Pattern& pattern);
+Pattern FromWire(const fb::Pattern& pattern);
+
+}  // namespace tiletune

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "proto/program_generated.h"
+
+namespace tiletune {
+
+using Program = fb::ProgramT;
+
+// Throws InputError if an index, size or offset is out of range.
+void Validate(const Program& program);
+
+// Equal for programs that run the same code on the same buffers.
+std::string HashOf(const Program& program);
+
+}  // namespace tiletune

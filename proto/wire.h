@@ -1,0 +1,25 @@
+// Constants that both ends of agent.proto share.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tiletune {
+
+inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kOldestProtocolVersion = 1;
+
+inline constexpr size_t kChunkBytes = 1 << 20;
+inline constexpr int kMaxMessageBytes = 32 << 20;
+
+// A job may be silent for hours, so pings and not deadlines find a peer that has gone.
+inline constexpr int kKeepaliveMs = 5000;
+inline constexpr int kKeepaliveTimeoutMs = 10000;
+
+inline constexpr const char* kTokenKey = "authorization";
+inline constexpr const char* kTokenPrefix = "Bearer ";
+
+// A tuner trusts an agent's very certificate, whatever its address, so all bear the same name.
+inline constexpr const char* kCertificateName = "tiletune-agent";
+
+}  // namespace tiletune

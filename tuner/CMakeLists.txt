@@ -1,0 +1,3 @@
+foreach(folder fleet log measure search export cli)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,188 @@
+#include "tuner/cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+#include <map>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "tuner/search/strategy.h"
+
+namespace tiletune {
+namespace {
+
+double ParseDuration(const std::string& text) {
+  static const std::map<std::string, double> kUnits = {{"", 1},   {"ms", 1e-3}, {"s", 1},
+                                                       {"m", 60}, {"min", 60},  {"h", 3600}};
+  const std::string normal = Normalize(text);
+  const size_t digits = normal.find_last_of("0123456789.") + 1;
+  const double number = ParseReal(normal.substr(0, digits)).value_or(0);
+  const auto unit = kUnits.find(normal.substr(digits));
+  if (number <= 0 || unit == kUnits.end()) {
+    throw InputError("cannot read --time {}; write a length such as 500ms, 30s, 5m or 1h", text);
+  }
+  return number * unit->second;
+}
+
+// CLI11's own reading would take 010 for eight.
+template <typename Field>
+void AddNumber(CLI::App& app, const std::string& name, Field& field, int64_t least, int64_t most,
+               const std::string& help) {
+  const auto set = [=, &field](const std::string& text) {
+    const int64_t number = ParseInteger(Trim(text)).value_or(least - 1);
+    if (number < least || number > most) {
+      throw InputError("cannot use {} {}; give a whole number from {} to {}", name, text, least,
+                       most);
+    }
+    field = number;
+  };
+  app.add_option_function<std::string>(name, set, help)->type_name("N");
+}
+
+void AddList(CLI::App& app, const std::string& name, std::vector<std::string>& field,
+             const std::string& type, const std::string& help) {
+  app.add_option(name, field, help)->type_name(type)->allow_extra_args(false);
+}
+
+void AddChoice(CLI::App& app, const std::string& name, std::string& field,
+               const std::vector<std::string>& choices, const std::string& help) {
+  const auto set = [=, &field](const std::string& text) {
+    field = Normalize(text);
+    if (std::ranges::count(choices, field) == 0) {
+      throw InputError("cannot use {} {}; use {}", name, text, Join(choices, " or "));
+    }
+  };
+  app.add_option_function<std::string>(name, set, help)->type_name(Join(choices, "|"));
+}
+
+void AddSearchOptions(CLI::App& app, Arguments& a) {
+  AddNumber(app, "--trials", a.trials, 1, 1'000'000'000, "Stop when the log holds N trials");
+  app.add_option_function<std::string>(
+         "--time", [&](const std::string& text) { a.seconds = ParseDuration(text); },
+         "Search time for each workload (with neither limit: until gains stop)")
+      ->type_name("30s");
+  AddChoice(app, "--strategy", a.strategy, StrategyNames(), "How to search (default: descent)");
+  AddNumber(app, "--seed", a.seed, 0, INT64_MAX, "The search's seed");
+  AddNumber(app, "--jobs", a.jobs, 1, 1024, "Parallel compiles, on cores that are not being timed");
+  app.add_flag("--check-only", a.check_only, "Check the space; time and log nothing");
+}
+
+void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
+  switch (takes) {
+    case Takes::kWorkloads:
+    case Takes::kOptionalWorkloads:
+      app.add_option("workload", a.workloads,
+                     "Such as dense:m=8,n=64,k=256, or a .csv file of them")
+          ->type_name("")
+          ->required(takes == Takes::kWorkloads);
+      return;
+    case Takes::kJson: app.add_flag("--json", a.json, "Print one JSON object"); return;
+    case Takes::kLog:
+      app.add_option("--db", a.db, "The log (default: $TILETUNE_DB, else tiletune.db)")
+          ->type_name("FILE");
+      return;
+    case Takes::kAgent:
+      AddList(app, "--agent", a.agents, "FILE|HOST:PORT",
+              "A pairing file or an address (default: this machine)");
+      app.add_option("--credentials", a.credentials, "The pairing file for HOST:PORT")
+          ->type_name("FILE");
+      app.add_flag("--insecure", a.insecure, "Connect with no TLS and no token");
+      return;
+    case Takes::kSnapshot:
+      app.add_option("--snapshot", a.snapshot, "A device in a file, in place of an agent")
+          ->type_name("FILE");
+      return;
+    case Takes::kSaveSnapshot:
+      app.add_option("--save-snapshot", a.save_snapshot, "Write the device's facts to a file")
+          ->type_name("FILE");
+      return;
+    case Takes::kDevice:
+      app.add_option("--device", a.request.device,
+                     "cpu, cpu:big, cpu:mid, cpu:little, cpu:all or cpu:cores=4-7")
+          ->type_name("[LABEL/]D");
+      AddNumber(app, "--threads", a.request.threads, 1, 1024,
+                "Default: 1, or every core that is named");
+      app.add_option("--isa", a.request.isa, "Use no more than sse4, avx2, avx512 or neon")
+          ->type_name("NAME");
+      AddChoice(app, "--cache", a.cache, {"warm"}, "Whether weights are in cache when timed");
+      return;
+    case Takes::kOverrides:
+      AddList(app, "--split", a.splits, "NAME:KEY=VALUE,...",
+              "Redefine a split: outputs, policy, values, max, tails");
+      AddList(app, "--pin", a.pins, "KNOB=VALUE", "Fix a knob");
+      return;
+    case Takes::kConfig:
+      app.add_option_function<std::string>(
+             "--config", [&](const std::string& text) { a.config = text; },
+             "Such as tile_m=3,tile_n=5 (default: the log's best, else the default)")
+          ->type_name("CONFIG");
+      return;
+    case Takes::kSearch: AddSearchOptions(app, a); return;
+    case Takes::kTensors:
+      AddList(app, "--input", a.inputs, "NAME=F.npy", "Your own data, weight, bias or residual");
+      AddList(app, "--output", a.outputs, "out=F.npy", "Save the result");
+      return;
+    case Takes::kEmit:
+      AddChoice(app, "--emit", a.emit, {"loops", "llvm", "asm"}, "What to print (default: loops)");
+      return;
+    case Takes::kLibrary:
+      app.add_option("--name", a.name, "The name of the library and its functions")
+          ->type_name("NAME")
+          ->required();
+      app.add_option("-o,--output", a.folder, "The folder to write to")
+          ->type_name("DIR")
+          ->required();
+      app.add_flag("--require-tuned", a.require_tuned, "Exit 1 rather than use a default config");
+      return;
+  }
+}
+
+}  // namespace
+
+Overrides ParseOverrides(const Arguments& arguments) {
+  Overrides overrides{.pins = ParseConfig(Join(arguments.pins, ","))};
+  for (const std::string& split : arguments.splits)
+    overrides.splits.push_back(ParseSplitRule(split));
+  return overrides;
+}
+
+std::optional<Invocation> ParseCommandLine(std::span<const Command> commands, int argc,
+                                           char** argv) {
+  Arguments arguments;
+  if (const char* db = std::getenv("TILETUNE_DB"); db != nullptr && *db != '\0') arguments.db = db;
+
+  CLI::App app("Finds the fastest correct matrix multiply kernel for a shape and a device.",
+               "tiletune");
+  app.set_version_flag("--version", "tiletune " TILETUNE_VERSION);
+  app.require_subcommand(0, 1);
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    CLI::App* sub = app.add_subcommand(names.emplace_back(command.name), command.summary);
+    sub->set_version_flag("--version", "tiletune " TILETUNE_VERSION);
+    sub->footer("Example: tiletune " + command.example);
+    for (const Takes takes : command.takes) AddOptions(*sub, takes, arguments);
+  }
+  const auto chosen = [&] {
+    return std::ranges::find_if(commands,
+                                [&](const Command& c) { return app.got_subcommand(c.name); });
+  };
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& answer) {
+    app.exit(answer);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    if (chosen() != commands.end()) {
+      throw InputError("{}; see tiletune {} --help", error.what(), chosen()->name);
+    }
+  }
+  if (chosen() == commands.end()) {
+    throw InputError(
+        "{}; use one of {}, or --help",
+        argc > 1 ? fmt::format("'{}' is not a command", argv[1]) : "no command is given",
+        Join(names, ", "));
+  }
+  return Invocation{&*chosen(), arguments};
+}
+
+}  // namespace tiletune

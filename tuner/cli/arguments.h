@@ -1,0 +1,86 @@
+// The command line. Each option is defined once, and each command says which groups it takes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "kernels/space/overrides.h"
+#include "tuner/fleet/device.h"
+
+namespace tiletune {
+
+struct Arguments {
+  std::vector<std::string> workloads;
+  bool json = false;
+  std::string db = "tiletune.db";
+
+  std::vector<std::string> agents;
+  std::string credentials;
+  bool insecure = false;
+  std::string snapshot;
+  std::string save_snapshot;
+  DeviceRequest request;
+  std::string cache = "warm";
+
+  std::vector<std::string> splits;
+  std::vector<std::string> pins;
+  std::optional<std::string> config;
+
+  std::optional<int64_t> trials;
+  std::optional<double> seconds;
+  std::string strategy;
+  int64_t seed = 0;
+  int jobs = 4;
+  bool check_only = false;
+
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::string emit = "loops";
+  std::string name;
+  std::string folder;
+  bool require_tuned = false;
+};
+
+// From --split and --pin. Throws InputError.
+Overrides ParseOverrides(const Arguments& arguments);
+
+enum class Takes : uint8_t {
+  kWorkloads,
+  kOptionalWorkloads,
+  kJson,
+  kLog,
+  kAgent,
+  kSnapshot,
+  kSaveSnapshot,
+  kDevice,
+  kOverrides,
+  kConfig,
+  kSearch,
+  kTensors,
+  kEmit,
+  kLibrary,
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<Takes> takes;
+  // Returns the exit status.
+  int (*run)(const Arguments&);
+};
+
+struct Invocation {
+  const Command* command;
+  Arguments arguments;
+};
+
+// Empty if it has answered --help or --version. Throws InputError.
+std::optional<Invocation> ParseCommandLine(std::span<const Command> commands, int argc,
+                                           char** argv);
+
+}  // namespace tiletune

@@ -1,0 +1,46 @@
+#include <cstdio>
+#include <new>
+
+#include "common/error.h"
+#include "common/interrupt.h"
+#include "tuner/cli/commands.h"
+#include "tuner/measure/compile_pool.h"
+
+namespace tiletune {
+namespace {
+
+int Main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == kCompileServerFlag) {
+    ServeCompiles();
+    return 0;
+  }
+  CatchInterrupts();
+  const std::vector<Command> commands = {DevicesCommand(), SpaceCommand(), TuneCommand(),
+                                         RunCommand(),     ShowCommand(),  BestCommand(),
+                                         ExportCommand()};
+  const std::optional<Invocation> invocation = ParseCommandLine(commands, argc, argv);
+  const int status = invocation ? invocation->command->run(invocation->arguments) : 0;
+  if (std::fflush(stdout) != 0) throw JobError("cannot write the results: {}", LastSystemError());
+  return status;
+}
+
+int Fail(int status, const char* message) {
+  std::fprintf(stderr, "tiletune: %s\n", message);
+  return status;
+}
+
+}  // namespace
+}  // namespace tiletune
+
+int main(int argc, char** argv) try {
+  return tiletune::Main(argc, argv);
+} catch (const tiletune::InputError& error) {
+  return tiletune::Fail(2, error.what());
+} catch (const tiletune::Interrupted&) {
+  return tiletune::Fail(130,
+                        "interrupted; finished trials are kept, and the same command carries on");
+} catch (const std::bad_alloc&) {
+  return tiletune::Fail(1, "this machine ran out of memory; use a smaller shape");
+} catch (const std::exception& error) {
+  return tiletune::Fail(1, error.what());
+}

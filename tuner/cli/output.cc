@@ -1,0 +1,124 @@
+#include "tuner/cli/output.h"
+
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "common/text.h"
+
+namespace tiletune {
+namespace {
+
+constexpr double kNoisyWidth = 0.1;
+
+// Labels and failure details come from other machines, and must not steer the terminal.
+std::string Printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return text;
+}
+
+spdlog::logger& Logger() {
+  static const std::shared_ptr<spdlog::logger> logger = [] {
+    auto made = spdlog::stderr_logger_st("tuner");
+    made->set_pattern("%v");
+    return made;
+  }();
+  return *logger;
+}
+
+}  // namespace
+
+void PrintJson(const Json& object) {
+  fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+Json ToJson(const Record& r) {
+  Json row = {{"workload", r.workload},
+              {"device", r.device},
+              {"threads", r.threads},
+              {"isa", r.isa},
+              {"cache", r.cache},
+              {"config", r.config},
+              {"seconds", r.time.seconds},
+              {"seconds_low", r.time.low},
+              {"seconds_high", r.time.high},
+              {"gflops", r.gflops},
+              {"measured_at", r.measured_at},
+              {"pack_seconds", r.pack_seconds},
+              {"noisy", IsNoisy(r.time)},
+              {"is_final", r.is_final}};
+  if (r.pack_seconds == 0) row["pack_seconds"] = nullptr;
+  return row;
+}
+
+Json ToJson(const Task& task, const std::optional<Record>& record) {
+  Json row = ToJson(record.value_or(Record()));
+  if (!record) {
+    for (Json& field : row) field = nullptr;
+  }
+  row.update({{"workload", Spell(task.workload)},
+              {"device", task.device.name},
+              {"threads", task.device.target.threads},
+              {"isa", task.device.target.isa.name},
+              {"cache", task.cache}});
+  return row;
+}
+
+void PrintTable(const Table& table, std::string_view indent) {
+  std::vector<size_t> widths;
+  for (const auto& row : table) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : table) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) line += fmt::format("{:{}}  ", row[i], widths[i]);
+    line.erase(line.find_last_not_of(' ') + 1);
+    if (!row.empty()) fmt::print("{}{}\n", indent, Printable(line));
+  }
+  std::fflush(stdout);
+}
+
+std::string Describe(const Task& task) {
+  const Target& target = task.device.target;
+  return Printable(fmt::format("{} on {} ({}, {})", Spell(task.workload), task.device.name,
+                               target.isa.name, Count(target.threads, "thread")));
+}
+
+Table DescribeTime(const Record& r) {
+  Table table = {{"config", r.config},
+                 {"time", fmt::format("{} ({} to {})", FormatSeconds(r.time.seconds),
+                                      FormatSeconds(r.time.low), FormatSeconds(r.time.high))},
+                 {"speed", FormatGflops(r.gflops) + " GFLOP/s"}};
+  if (r.pack_seconds > 0) table.push_back({"packing", FormatSeconds(r.pack_seconds) + ", once"});
+  return table;
+}
+
+std::string FormatGflops(double gflops) {
+  return gflops < 100 ? fmt::format("{:#.3g}", gflops) : fmt::format("{:.0f}", gflops);
+}
+
+bool IsNoisy(const Estimate& time) { return time.high - time.low > kNoisyWidth * time.seconds; }
+
+void WarnIfNoisy(const Record& r) {
+  if (!IsNoisy(r.time)) return;
+  Warn(fmt::format(
+      "the device was too noisy to tell close kernels apart (the interval is {:.0f}% of "
+      "the time); let it cool or close other programs",
+      100 * (r.time.high - r.time.low) / r.time.seconds));
+}
+
+std::string ShellQuote(const std::string& word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-+=:,./").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  return "'" + Join(Split(word, '\''), R"('\'')") + "'";
+}
+
+void Note(const std::string& text) { Logger().info("{}", Printable(text)); }
+void Warn(const std::string& text) { Logger().warn("warning: {}", Printable(text)); }
+
+}  // namespace tiletune

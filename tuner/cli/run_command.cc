@@ -1,0 +1,148 @@
+#include <fmt/chrono.h>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/npy.h"
+#include "common/text.h"
+#include "kernels/program/build.h"
+#include "tuner/cli/commands.h"
+#include "tuner/cli/lookup.h"
+#include "tuner/cli/machines.h"
+#include "tuner/cli/output.h"
+#include "tuner/cli/workload_list.h"
+#include "tuner/measure/test_bench.h"
+
+namespace tiletune {
+namespace {
+
+// Files by operand, from arguments of the form NAME=FILE.
+std::map<std::string, std::string> ParseFiles(std::span<const std::string> arguments,
+                                              std::span<const Operand> operands,
+                                              std::string_view option) {
+  std::vector<std::string> names;
+  for (const Operand& operand : operands) names.push_back(operand.name);
+  std::map<std::string, std::string> files;
+  for (const std::string& argument : arguments) {
+    const size_t equals = std::min(argument.find('='), argument.size());
+    const std::string name = Normalize(argument.substr(0, equals));
+    if (equals + 1 >= argument.size() || std::ranges::count(names, name) == 0) {
+      throw InputError("cannot use {} {}; write NAME=FILE.npy, where NAME is {}", option, argument,
+                       Join(names, " or "));
+    }
+    if (!files.emplace(name, argument.substr(equals + 1)).second) {
+      throw InputError("{} {} is given twice; keep one", option, name);
+    }
+  }
+  return files;
+}
+
+// Dimensions of 1 say nothing about where the values lie.
+bool HaveOneLayout(Shape a, Shape b) {
+  std::erase(a, 1);
+  std::erase(b, 1);
+  return a == b;
+}
+
+std::map<std::string, Tensor> ReadInputs(const Arguments& arguments, const Workload& workload) {
+  const std::vector<Operand> operands = Inputs(workload);
+  std::map<std::string, Tensor> tensors;
+  for (const auto& [name, path] : ParseFiles(arguments.inputs, operands, "--input")) {
+    const Tensor& tensor = tensors[name] = ParseNpy(ReadFile(path), path);
+    Shape wanted = std::ranges::find(operands, name, &Operand::name)->shape;
+    if (HaveOneLayout(tensor.shape, wanted)) continue;
+    const std::string complaint = fmt::format("'{}' has shape {}, but {} must be {}", path,
+                                              FormatShape(tensor.shape), name, FormatShape(wanted));
+    if (name == "weight") std::swap(wanted.back(), wanted[wanted.size() - 2]);
+    if (name == "weight" && wanted == tensor.shape) {
+      throw InputError("{}; transpose it, or use layout={}", complaint,
+                       workload.layout == Layout::kNK ? "kn" : "nk");
+    }
+    throw InputError("{}; change the array or the workload", complaint);
+  }
+  return tensors;
+}
+
+Record ToRecord(const Task& task, const Config& config, const fb::SamplesT& samples) {
+  const Estimate time = Summarize(samples.seconds);
+  const bool packs = task.workload.operation == Operation::kPackedDense;
+  return {.config = Spell(config),
+          .time = time,
+          .gflops = Flops(task.workload) / time.seconds / 1e9,
+          .measured_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", fmt::gmtime(std::time(nullptr))),
+          .pack_seconds = packs ? samples.setup_seconds : 0};
+}
+
+Verdict Measure(Agent& agent, const Task& task, const Config& config,
+                const std::map<std::string, Tensor>& inputs, bool wants_output) {
+  const OrFailure<Program> built = BuildProgram({task.workload, task.device.target}, config);
+  if (const auto* failure = std::get_if<Failure>(&built)) return {.failure = *failure};
+  const auto& program = std::get<Program>(built);
+  TestBench bench(agent, task);
+  Verdict timed = bench.Finals({&program, 1});
+  if (timed.failure || (inputs.empty() && !wants_output)) return timed;
+  Verdict own = bench.RunOn(program, inputs);
+  if (!own.failure) own.times = timed.times;
+  return own;
+}
+
+void PrintVerdict(const Arguments& arguments, const Task& task, const ConfigChoice& choice,
+                  const Verdict& verdict) {
+  std::optional<Record> record;
+  if (!verdict.failure) record = ToRecord(task, choice.config, verdict.times.front());
+  const std::string outcome(verdict.failure ? Name(verdict.failure->fault) : "ok");
+  if (arguments.json) {
+    Json row = ToJson(task, record);
+    row.update({{"config", Spell(choice.config)},
+                {"config_source", choice.source},
+                {"outcome", outcome},
+                {"detail", verdict.failure ? verdict.failure->detail : ""},
+                {"max_error", record ? Json(verdict.max_error) : Json()}});
+    PrintJson(row);
+  } else {
+    Table table = record ? DescribeTime(*record) : Table{{"config", Spell(choice.config)}};
+    table.front().back() += fmt::format(" ({})", choice.source);
+    table.push_back(
+        {"outcome", record ? fmt::format("ok, largest error {:.2g}", verdict.max_error) : outcome});
+    fmt::print("{}\n", Describe(task));
+    PrintTable(table, "  ");
+  }
+  if (record) WarnIfNoisy(*record);
+  if (verdict.failure) Note(fmt::format("tiletune: {}: {}", outcome, verdict.failure->detail));
+}
+
+int Run(const Arguments& arguments) {
+  const Workload workload = ReadOneWorkload(arguments.workloads, "run");
+  const std::map<std::string, Tensor> inputs = ReadInputs(arguments, workload);
+  const Operand out = Output(workload);
+  const auto outputs = ParseFiles(arguments.outputs, {&out, 1}, "--output");
+  const Log log = Log::ForReading(arguments.db);
+
+  Agent agent = ReachAgent(arguments);
+  const Task task{workload, SelectDevice(agent.facts(), arguments.request), arguments.cache};
+  TestBench::CheckFits(agent, task);
+  const ConfigChoice choice = ChooseConfig(arguments, task, log);
+  for (const Operand& operand : Inputs(workload)) {
+    if (inputs.empty() || inputs.contains(operand.name)) continue;
+    Warn(fmt::format("there is no --input {}=FILE.npy, so random values stand in", operand.name));
+  }
+
+  const Verdict verdict = Measure(agent, task, choice.config, inputs, !outputs.empty());
+  if (!verdict.failure && !outputs.empty()) {
+    WriteFile(outputs.at(out.name), FormatNpy({out.shape, verdict.output}));
+  }
+  PrintVerdict(arguments, task, choice, verdict);
+  return verdict.failure ? 1 : 0;
+}
+
+}  // namespace
+
+Command RunCommand() {
+  return {"run",
+          "Check and time one config, logging nothing",
+          "run dense:m=10,n=10,k=10 --config tile_m=3,tile_n=5,tile_k=8",
+          {Takes::kWorkloads, Takes::kConfig, Takes::kTensors, Takes::kDevice, Takes::kAgent,
+           Takes::kLog, Takes::kJson},
+          Run};
+}
+
+}  // namespace tiletune

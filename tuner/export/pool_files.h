@@ -1,0 +1,15 @@
+// The runtime's thread pool, as it was when this tuner was built.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace tiletune {
+
+std::string_view PoolHeader();
+std::string_view PoolSource();
+
+// There is one only for the architecture that the tuner itself runs on.
+std::optional<std::string_view> PoolObject(std::string_view arch);
+
+}  // namespace tiletune

@@ -1,0 +1,178 @@
+#include "tuner/fleet/device.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "common/error.h"
+#include "common/hash.h"
+#include "common/text.h"
+#include "tuner/fleet/processor.h"
+
+namespace tiletune {
+namespace {
+
+struct Selection {
+  std::string selector;
+  // In the order in which threads take them.
+  std::vector<int> cores;
+  bool uses_every_core = false;
+};
+
+// "Intel(R) Xeon(R) Gold" becomes "intel-xeon-gold".
+std::string Slug(const std::string& model) {
+  std::string text = Lowercase(model.substr(0, model.find('@')));
+  for (const std::string_view mark : {"(r)", "(tm)"}) {
+    for (size_t at = 0; (at = text.find(mark)) != std::string::npos;) text.erase(at, mark.size());
+  }
+  for (char& c : text) c = std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : '-';
+  std::vector<std::string> words = Split(text, '-');
+  std::erase(words, "");
+  return words.empty() ? "device" : Join(words, "-");
+}
+
+const Cluster* ClusterOf(const Processor& processor, int core) {
+  for (const Cluster& cluster : processor.clusters) {
+    if (std::ranges::count(cluster.cpus, core) > 0) return &cluster;
+  }
+  return nullptr;
+}
+
+std::string SelectorOf(const Processor& processor, const Cluster& cluster) {
+  return processor.clusters.size() == 1 ? "cpu" : "cpu:" + cluster.name;
+}
+
+std::string ListChoices(const Processor& processor) {
+  std::vector<std::string> choices;
+  for (const Cluster& cluster : processor.clusters) {
+    choices.push_back(fmt::format("cpu:{} (cores {}, {})", cluster.name,
+                                  SpellCoreList(cluster.cpus), cluster.core));
+  }
+  return Join(choices, ", ") +
+         ", cpu:all or cpu:cores=" + SpellCoreList(processor.clusters[0].cpus);
+}
+
+Selection Select(const Processor& processor, const std::string& selector) {
+  std::vector<int> all;
+  for (const Cluster& cluster : processor.clusters) {
+    const bool is_only = processor.clusters.size() == 1 && selector == "cpu:little";
+    if (selector == "cpu" || selector == "cpu:" + cluster.name || is_only) {
+      return {SelectorOf(processor, cluster), cluster.cpus};
+    }
+    all.insert(all.end(), cluster.cpus.begin(), cluster.cpus.end());
+  }
+  if (selector == "cpu:all") return {selector, all, true};
+
+  const std::string prefix = "cpu:cores=";
+  const auto named =
+      selector.starts_with(prefix) ? ParseCoreList(selector.substr(prefix.size())) : std::nullopt;
+  if (named && std::ranges::all_of(*named, [&](int core) { return ClusterOf(processor, core); })) {
+    return {prefix + SpellCoreList(*named), *named, true};
+  }
+  throw InputError("there is no device '{}' here; use {}", selector, ListChoices(processor));
+}
+
+// Fast cores first, whole cores before their second threads, and core 0, which takes most
+// interrupts, last among its equals.
+std::vector<int> TakeCores(const Processor& processor, Selection selection, int threads) {
+  if (threads < 1 || threads > std::ssize(selection.cores)) {
+    throw InputError("{} has {}, so use --threads {} or fewer, or name more cores with --device",
+                     selection.selector, Count(std::ssize(selection.cores), "core"),
+                     selection.cores.size());
+  }
+  std::ranges::sort(selection.cores, {}, [&](int core) {
+    return std::tuple(processor.second_threads.contains(core), ClusterOf(processor, core), -core);
+  });
+  selection.cores.resize(threads);
+  return selection.cores;
+}
+
+Isa ChooseIsa(const DeviceFacts& facts, const std::string& limit) {
+  const std::vector<Isa> supported = SupportedIsas(facts);
+  if (supported.empty()) {
+    throw InputError(
+        "there is no code generator for this {} device; use x86-64 with SSE4.2, or aarch64",
+        facts.arch);
+  }
+  if (limit.empty()) return supported.back();
+  const Isa& most = FindIsa(limit);
+  if (most.arch != facts.arch) {
+    throw InputError("--isa {} is for {}, but the device is {}; use --isa {}", most.name, most.arch,
+                     facts.arch, supported.back().name);
+  }
+  const auto found = std::ranges::find(supported, most.name, &Isa::name);
+  return found == supported.end() ? supported.back() : *found;
+}
+
+std::string Fingerprint(const DeviceFacts& facts, const Processor& processor,
+                        const std::vector<int>& cores) {
+  // Only the features that kernels use: the others come and go with the system's version.
+  std::string text = fmt::format("{};{}", facts.arch, SupportedIsas(facts).back().features);
+  const Cluster* previous = nullptr;
+  for (size_t i = 0; i < cores.size(); ++i) {
+    const Cluster* cluster = ClusterOf(processor, cores[i]);
+    if (std::exchange(previous, cluster) == cluster) continue;
+    text += fmt::format(";{}:{},{},{},{}", i, cluster->core, cluster->max_khz, cluster->l1_bytes,
+                        cluster->l2_bytes_per_core);
+  }
+  return Hash(text).substr(0, 16);
+}
+
+}  // namespace
+
+DeviceName ParseDeviceName(std::string_view name) {
+  const size_t slash = name.rfind('/');
+  const std::string selector = Normalize(name.substr(slash + 1));
+  return {slash == std::string_view::npos ? "" : std::string(Trim(name.substr(0, slash))),
+          selector.empty() ? "cpu" : selector};
+}
+
+std::string LabelOf(const DeviceFacts& facts) {
+  const std::string_view label = Trim(facts.label);
+  return label.empty() ? Slug(DescribeProcessor(facts).model) : std::string(label);
+}
+
+std::vector<std::string> Selectors(const DeviceFacts& facts) {
+  const Processor processor = DescribeProcessor(facts);
+  std::vector<std::string> selectors;
+  for (const Cluster& cluster : processor.clusters) {
+    selectors.push_back(SelectorOf(processor, cluster));
+  }
+  return selectors;
+}
+
+std::vector<Isa> SupportedIsas(const DeviceFacts& facts) {
+  const std::set<std::string> features = DescribeProcessor(facts).features;
+  const auto has = [&](const std::string& feature) { return features.contains(feature); };
+  std::vector<Isa> supported;
+  for (const Isa& isa : KnownIsas()) {
+    if (isa.arch == facts.arch && std::ranges::all_of(Split(isa.features, ','), has)) {
+      supported.push_back(isa);
+    }
+  }
+  return supported;
+}
+
+Device SelectDevice(const DeviceFacts& facts, const DeviceRequest& request) {
+  const Processor processor = DescribeProcessor(facts);
+  const DeviceName wanted = ParseDeviceName(request.device);
+  const std::string label = LabelOf(facts);
+  if (!wanted.label.empty() && Lowercase(wanted.label) != Lowercase(label)) {
+    throw InputError("this machine is '{}', not '{}'; reach the other with --agent or --snapshot",
+                     label, wanted.label);
+  }
+  const Selection selection = Select(processor, wanted.selector);
+  const int threads = request.threads.value_or(
+      selection.uses_every_core ? static_cast<int>(selection.cores.size()) : 1);
+
+  Device device{.name = label + "/" + selection.selector,
+                .cores = TakeCores(processor, selection, threads),
+                .target = {.isa = ChooseIsa(facts, request.isa), .threads = threads},
+                .facts = facts};
+  device.fingerprint = Fingerprint(facts, processor, device.cores);
+  const Cluster& fastest = *ClusterOf(processor, device.cores.front());
+  if (fastest.l1_bytes > 0) device.target.l1_bytes = fastest.l1_bytes;
+  if (fastest.l2_bytes_per_core > 0) device.target.l2_bytes = fastest.l2_bytes_per_core;
+  return device;
+}
+
+}  // namespace tiletune

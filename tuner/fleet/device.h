@@ -1,0 +1,51 @@
+// From a machine's facts and the user's --device, --threads and --isa to cores and a target.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/workload/target.h"
+#include "tuner/fleet/facts.h"
+
+namespace tiletune {
+
+struct DeviceRequest {
+  // "[LABEL/]cpu[:WHICH]". Empty means "cpu".
+  std::string device;
+  std::optional<int> threads;
+  // Empty means the best that the device has.
+  std::string isa;
+};
+
+struct Device {
+  // Such as "pixel-8/cpu:big".
+  std::string name;
+  // The same for all devices on which a kernel should take the same time.
+  std::string fingerprint;
+  // One for each thread.
+  std::vector<int> cores;
+  Target target;
+  DeviceFacts facts;
+};
+
+// Throws InputError, saying what the machine does offer.
+Device SelectDevice(const DeviceFacts& facts, const DeviceRequest& request);
+
+// The two sides of "LABEL/D", normalized. The label may be empty.
+struct DeviceName {
+  std::string label;
+  std::string selector;
+};
+
+DeviceName ParseDeviceName(std::string_view name);
+
+std::string LabelOf(const DeviceFacts& facts);
+
+// The selectors that the machine's own clusters give: "cpu", or "cpu:big" and so on.
+std::vector<std::string> Selectors(const DeviceFacts& facts);
+
+// The levels that the machine can run, the best last.
+std::vector<Isa> SupportedIsas(const DeviceFacts& facts);
+
+}  // namespace tiletune

@@ -1,0 +1,67 @@
+#include "tuner/fleet/endpoint.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "common/text_file.h"
+
+namespace tiletune {
+namespace {
+
+bool IsHostAndPort(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  const int64_t port = ParseInteger(text.substr(colon + 1)).value_or(0);
+  return colon != std::string_view::npos && colon > 0 && port > 0 && port <= 65535 &&
+         text.find('/') == std::string_view::npos;
+}
+
+Endpoint ReadPairingFile(const std::string& path) {
+  const std::string text = DecodeText(ReadFile(path));
+  Endpoint endpoint;
+  try {
+    const auto pairing = nlohmann::json::parse(text);
+    endpoint = {pairing.at("address"), pairing.at("certificate"), pairing.at("token")};
+  } catch (const nlohmann::json::exception&) {
+    endpoint = {};
+  }
+  const auto is_printable = [](unsigned char c) { return std::isgraph(c) != 0; };
+  if (!IsHostAndPort(endpoint.address) || !std::ranges::all_of(endpoint.token, is_printable)) {
+    throw InputError("'{}' is not a pairing file; copy agent.json from the agent's --state folder",
+                     path);
+  }
+  return endpoint;
+}
+
+}  // namespace
+
+Endpoint ResolveEndpoint(const std::string& agent, const std::string& credentials, bool insecure) {
+  std::error_code ignored;
+  const bool is_file = std::filesystem::exists(agent, ignored);
+  if (!is_file && !IsHostAndPort(agent)) {
+    throw InputError("--agent {} is neither a file nor HOST:PORT; give an agent's agent.json",
+                     agent);
+  }
+  if (insecure && !credentials.empty()) {
+    throw InputError("--insecure and --credentials contradict each other; keep one");
+  }
+  const std::string address = is_file ? ReadPairingFile(agent).address : agent;
+  if (insecure) return {.address = address};
+  if (!is_file && credentials.empty()) {
+    throw InputError("--agent {} needs --credentials with that agent's agent.json, or --insecure",
+                     agent);
+  }
+  Endpoint endpoint = ReadPairingFile(credentials.empty() ? agent : credentials);
+  if (endpoint.certificate.empty() || endpoint.token.empty()) {
+    throw InputError("the agent at {} was started with --insecure; say --insecure here too",
+                     address);
+  }
+  endpoint.address = address;
+  return endpoint;
+}
+
+}  // namespace tiletune

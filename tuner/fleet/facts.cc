@@ -1,0 +1,48 @@
+#include "tuner/fleet/facts.h"
+
+#include <nlohmann/json.hpp>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "common/text_file.h"
+
+namespace tiletune {
+
+using nlohmann::json;
+
+std::string DeviceFacts::File(const std::string& path) const {
+  const auto found = files.find(path);
+  if (found == files.end()) return "";
+  // The device tree's strings end in a NUL.
+  return std::string(Trim(found->second.substr(0, found->second.find('\0'))));
+}
+
+std::string ToSnapshot(const DeviceFacts& facts) {
+  const json snapshot = {{"label", facts.label},   {"soc", facts.soc},
+                         {"arch", facts.arch},     {"hwcap", facts.hwcap},
+                         {"hwcap2", facts.hwcap2}, {"allowed_cores", facts.allowed_cores},
+                         {"files", facts.files}};
+  return snapshot.dump(1, ' ', false, json::error_handler_t::replace) + "\n";
+}
+
+DeviceFacts ParseSnapshot(std::string_view text, std::string_view source) try {
+  const json snapshot = json::parse(DecodeText(text));
+  const auto read_if_present = [&](const char* key, auto& field) {
+    if (snapshot.contains(key) && !snapshot[key].is_null()) snapshot[key].get_to(field);
+  };
+  DeviceFacts facts;
+  snapshot.at("arch").get_to(facts.arch);
+  snapshot.at("files").get_to(facts.files);
+  read_if_present("label", facts.label);
+  read_if_present("soc", facts.soc);
+  read_if_present("hwcap", facts.hwcap);
+  read_if_present("hwcap2", facts.hwcap2);
+  read_if_present("allowed_cores", facts.allowed_cores);
+  return facts;
+} catch (const json::exception&) {
+  throw InputError(
+      "'{}' is not a device snapshot; make one with: tiletune devices --save-snapshot FILE",
+      source);
+}
+
+}  // namespace tiletune

@@ -1,0 +1,33 @@
+// What an agent says of its machine, uninterpreted. A snapshot is the same in a file.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tiletune {
+
+struct DeviceFacts {
+  // Empty unless the agent was given one.
+  std::string label;
+  // The name of the chip, which some snapshots have.
+  std::string soc;
+  std::string arch;
+  uint64_t hwcap = 0;
+  uint64_t hwcap2 = 0;
+  std::map<std::string, std::string> files;
+  // Empty means all.
+  std::vector<int> allowed_cores;
+
+  // The trimmed contents, or "" if there is no such file.
+  std::string File(const std::string& path) const;
+};
+
+std::string ToSnapshot(const DeviceFacts& facts);
+
+// Throws InputError, naming the source.
+DeviceFacts ParseSnapshot(std::string_view text, std::string_view source);
+
+}  // namespace tiletune

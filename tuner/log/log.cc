@@ -1,0 +1,175 @@
+#include "tuner/log/log.h"
+
+#include <fmt/format.h>
+
+#include "common/error.h"
+#include "common/hash.h"
+#include "kernels/gen/plan.h"
+#include "tuner/log/open.h"
+#include "tuner/log/schema.h"
+
+namespace tiletune {
+namespace {
+
+std::string TrialId(const RunId& id, const std::string& config) { return Hash(id.task + config); }
+
+Record ToRecord(const SqlRow& row) {
+  return {.workload = row.Text("workload"),
+          .device = row.Text("device"),
+          .threads = static_cast<int>(row.Integer("threads")),
+          .isa = row.Text("isa"),
+          .cache = row.Text("cache"),
+          .config = row.Text("config"),
+          .time = {row.Real("seconds"), row.Real("seconds_low"), row.Real("seconds_high")},
+          .gflops = row.Real("gflops"),
+          .measured_at = row.Text("measured_at"),
+          .is_final = row.Integer("is_final") != 0,
+          .pack_seconds = row.Real("pack_seconds"),
+          .default_seconds = row.Real("default_seconds"),
+          .program_hash = row.Text("program_hash"),
+          .fingerprint = row.Text("fingerprint"),
+          .generator = static_cast<int>(row.Integer("generator")),
+          .task_id = row.Text("task_id")};
+}
+
+// A core's clock of the moment would make every snapshot of one machine different.
+std::string StableSnapshot(DeviceFacts facts) {
+  std::string& info = facts.files["/proc/cpuinfo"];
+  for (size_t at = 0; (at = info.find("\ncpu MHz", at)) != std::string::npos;) {
+    info.erase(at, info.find('\n', at + 1) - at);
+  }
+  return ToSnapshot(facts);
+}
+
+}  // namespace
+
+Log Log::ForWriting(const std::string& path) { return Log(OpenForWriting(path, Migrations())); }
+Log Log::ForReading(const std::string& path) { return Log(OpenForReading(path, Migrations())); }
+
+RunId Log::BeginRun(const Task& task, const RunSettings& settings) {
+  RunId id{RandomId(), task.Id()};
+  const Device& device = task.device;
+  const std::string snapshot = StableSnapshot(device.facts);
+  database_.Transaction([&] {
+    database_.Execute("UPDATE current_generator SET version = max(version, ?)",
+                      {kGeneratorVersion});
+    database_.Execute("INSERT OR IGNORE INTO snapshots VALUES (?, ?)", {Hash(snapshot), snapshot});
+    database_.Execute(
+        "INSERT OR IGNORE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        {id.task, Spell(task.workload), device.fingerprint, device.target.threads,
+         device.target.isa.name, task.cache, kGeneratorVersion, Flops(task.workload)});
+    database_.Execute(
+        "INSERT INTO runs (id, task_id, device, snapshot_id, version, space, strategy, seed) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        {id.run, id.task, device.name, Hash(snapshot), TILETUNE_VERSION, settings.space,
+         settings.strategy, settings.seed});
+  });
+  return id;
+}
+
+void Log::Append(const RunId& id, const Trial& trial, const std::optional<Comparison>& comparison) {
+  const auto* failure = std::get_if<Failure>(&trial.cost);
+  database_.Transaction([&] {
+    database_.Execute(
+        "INSERT INTO trial_outcomes (id, task_id, run_id, config, outcome, detail, cost) "
+        "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) "
+        "ON CONFLICT (id) DO UPDATE SET run_id = ?3, outcome = ?5, detail = ?6, cost = ?7 "
+        // Another tuner's pass does not clear a kernel that was once caught out.
+        "WHERE outcome NOT IN ('wrong_result', 'crash')",
+        {TrialId(id, trial.config), id.task, id.run, trial.config,
+         failure != nullptr ? Name(failure->fault) : "ok",
+         failure != nullptr ? failure->detail : "",
+         failure != nullptr ? SqlValue(nullptr) : std::get<double>(trial.cost)});
+    if (comparison) Insert(id, *comparison);
+  });
+}
+
+void Log::AppendFinals(const RunId& id, const Comparison& finals, bool converged) {
+  database_.Transaction([&] {
+    Insert(id, finals);
+    database_.Execute("UPDATE runs SET converged = ? WHERE id = ?", {converged ? 1 : 0, id.run});
+  });
+}
+
+void Log::Insert(const RunId& id, const Comparison& comparison) {
+  const std::string comparison_id = RandomId();
+  const auto trial_id = [&](size_t i) { return TrialId(id, comparison.measurements.at(i).config); };
+  const std::string default_id = comparison.baseline ? trial_id(*comparison.baseline) : "";
+  database_.Execute(
+      "INSERT INTO comparisons (id, task_id, run_id, is_final, winner_id, default_id) "
+      "VALUES (?, ?, ?, ?, ?, nullif(?, ''))",
+      {comparison_id, id.task, id.run, comparison.is_final ? 1 : 0, trial_id(comparison.winner),
+       default_id});
+  for (const Measurement& m : comparison.measurements) {
+    const Estimate time = Summarize(m.samples);
+    database_.Execute("INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                      {comparison_id, TrialId(id, m.config), m.program_hash,
+                       fmt::format("[{:.5g}]", fmt::join(m.samples, ",")), time.seconds, time.low,
+                       time.high, m.pack_seconds});
+  }
+}
+
+std::vector<Trial> Log::Trials(const Task& task) const {
+  std::vector<Trial> trials;
+  database_.Query("SELECT * FROM trial_outcomes WHERE task_id = ? ORDER BY rowid", {task.Id()},
+                  [&](const SqlRow& row) {
+                    Trial& trial = trials.emplace_back(Trial{row.Text("config"), row.Real("cost")});
+                    if (row.Text("outcome") == "ok") return;
+                    trial.cost =
+                        Failure{ParseFault(row.Text("outcome")).value_or(Fault::kDeviceError),
+                                row.Text("detail")};
+                  });
+  return trials;
+}
+
+bool Log::HasConverged(const Task& task, const std::string& space) const {
+  return Exists("SELECT 1 FROM runs WHERE task_id = ? AND space = ? AND converged",
+                {task.Id(), space});
+}
+
+bool Log::IsSettled(const Task& task) const {
+  return Exists(
+      "SELECT 1 FROM winners WHERE task_id = ?1 AND is_final AND "
+      "measured_at >= (SELECT max(measured_at) FROM comparisons WHERE task_id = ?1)",
+      {task.Id()});
+}
+
+bool Log::Exists(std::string_view query, std::initializer_list<SqlValue> values) const {
+  bool exists = false;
+  database_.Query(query, values, [&](const SqlRow& /*row*/) { exists = true; });
+  return exists;
+}
+
+std::optional<Record> Log::Best(const Task& task) const {
+  std::optional<Record> best;
+  database_.Query("SELECT * FROM winners WHERE task_id = ?", {task.Id()},
+                  [&](const SqlRow& row) { best = ToRecord(row); });
+  return best;
+}
+
+std::vector<Record> Log::Winners(const std::optional<Workload>& workload) const {
+  std::vector<Record> records;
+  const auto collect = [&](const SqlRow& row) { records.push_back(ToRecord(row)); };
+  constexpr std::string_view kQuery =
+      "SELECT * FROM winners {} ORDER BY workload, device, threads, isa, cache";
+  if (workload) {
+    database_.Query(fmt::format(kQuery, "WHERE workload = ?"), {Spell(*workload)}, collect);
+  } else {
+    database_.Query(fmt::format(kQuery, ""), {}, collect);
+  }
+  return records;
+}
+
+std::vector<LoggedDevice> Log::Devices(const std::optional<std::string>& task_id) const {
+  std::vector<LoggedDevice> devices;
+  database_.Query(
+      "SELECT device, facts, max(runs.rowid) AS latest FROM runs "
+      "JOIN snapshots ON snapshots.id = snapshot_id WHERE task_id = ifnull(?, task_id) "
+      "GROUP BY device ORDER BY latest DESC",
+      {task_id ? SqlValue(*task_id) : nullptr}, [&](const SqlRow& row) {
+        devices.push_back({row.Text("device"), ParseSnapshot(row.Text("facts"), "a log's record")});
+      });
+  return devices;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,19 @@
+// Opening a log. A file that is not ours, or is from a newer version, is refused untouched.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "tuner/log/database.h"
+
+namespace tiletune {
+
+// Creates the file, or brings it up to date, in one transaction.
+Database OpenForWriting(const std::string& path, std::span<const std::string_view> migrations);
+
+// Never creates or changes the file: a missing one reads as empty, and an old one is brought up to
+// date in memory.
+Database OpenForReading(const std::string& path, std::span<const std::string_view> migrations);
+
+}  // namespace tiletune

@@ -1,0 +1,79 @@
+// What goes into the log and comes out of it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/outcome.h"
+#include "kernels/workload/workload.h"
+#include "tuner/fleet/device.h"
+
+namespace tiletune {
+
+// Times are comparable only within one task.
+struct Task {
+  Workload workload;
+  Device device;
+  std::string cache = "warm";
+
+  std::string Id() const;
+};
+
+struct Trial {
+  std::string config;
+  // Its time with the device's drift taken out, or why it has none.
+  OrFailure<double> cost;
+};
+
+// A median, and an interval that holds the true one with 95% confidence. With fewer than six
+// samples the interval is their range, and the confidence less.
+struct Estimate {
+  double seconds = 0;
+  double low = 0;
+  double high = 0;
+};
+
+Estimate Summarize(std::vector<double> samples);
+
+struct Measurement {
+  std::string config;
+  std::string program_hash;
+  std::vector<double> samples;
+  double pack_seconds = 0;
+};
+
+// Configs that were timed in turns.
+struct Comparison {
+  std::vector<Measurement> measurements;
+  size_t winner = 0;
+  bool is_final = false;
+  // Which of them is the default, in finals.
+  std::optional<size_t> baseline;
+};
+
+// A config and its time, as the commands print it.
+struct Record {
+  std::string workload;
+  std::string device;
+  int threads = 1;
+  std::string isa;
+  std::string cache;
+  std::string config;
+  Estimate time;
+  double gflops = 0;
+  std::string measured_at;
+
+  // False while the config only leads a search that has had no finals.
+  bool is_final = true;
+  double pack_seconds = 0;
+  // From the same comparison, or 0.
+  double default_seconds = 0;
+  std::string program_hash;
+  std::string fingerprint;
+  int generator = 0;
+  std::string task_id;
+};
+
+}  // namespace tiletune

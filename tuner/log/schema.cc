@@ -1,0 +1,132 @@
+#include "tuner/log/schema.h"
+
+#include <array>
+
+namespace tiletune {
+namespace {
+
+// Ids are hashes or random, never counters, so that rows keep them when logs are merged.
+constexpr std::string_view kVersion1 = R"sql(
+-- The generator of the newest tiletune that has written here.
+CREATE TABLE current_generator (version INTEGER NOT NULL);
+INSERT INTO current_generator VALUES (0);
+
+-- Raw facts, so that a device can be compiled for in its absence.
+CREATE TABLE snapshots (
+  id    TEXT PRIMARY KEY,
+  facts TEXT NOT NULL
+);
+
+-- Times are comparable only within a task.
+CREATE TABLE tasks (
+  id          TEXT PRIMARY KEY,
+  workload    TEXT NOT NULL,
+  fingerprint TEXT NOT NULL,
+  threads     INTEGER NOT NULL,
+  isa         TEXT NOT NULL,
+  cache       TEXT NOT NULL,
+  generator   INTEGER NOT NULL,
+  flops       REAL NOT NULL
+);
+CREATE INDEX tasks_by_workload ON tasks (workload);
+
+-- One search of one task, on one physical device.
+CREATE TABLE runs (
+  id          TEXT PRIMARY KEY,
+  task_id     TEXT NOT NULL REFERENCES tasks,
+  device      TEXT NOT NULL,
+  snapshot_id TEXT NOT NULL REFERENCES snapshots,
+  version     TEXT NOT NULL,
+  space       TEXT NOT NULL,
+  strategy    TEXT NOT NULL,
+  seed        INTEGER NOT NULL,
+  converged   INTEGER NOT NULL DEFAULT 0,
+  started_at  TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+CREATE INDEX runs_by_task ON runs (task_id);
+
+-- A config and its outcome. The cost is its time with the device's drift taken out.
+CREATE TABLE trial_outcomes (
+  id         TEXT PRIMARY KEY,
+  task_id    TEXT NOT NULL REFERENCES tasks,
+  run_id     TEXT NOT NULL REFERENCES runs,
+  config     TEXT NOT NULL,
+  outcome    TEXT NOT NULL,
+  detail     TEXT NOT NULL,
+  cost       REAL,
+  created_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+CREATE INDEX trial_outcomes_by_task ON trial_outcomes (task_id);
+
+-- Trials that were timed in turns: a candidate and the incumbent, or the finalists.
+CREATE TABLE comparisons (
+  id          TEXT PRIMARY KEY,
+  task_id     TEXT NOT NULL REFERENCES tasks,
+  run_id      TEXT NOT NULL REFERENCES runs,
+  is_final    INTEGER NOT NULL,
+  winner_id   TEXT NOT NULL REFERENCES trial_outcomes,
+  default_id  TEXT REFERENCES trial_outcomes,
+  measured_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+CREATE INDEX comparisons_by_task ON comparisons (task_id, is_final, measured_at);
+
+CREATE TABLE measurements (
+  comparison_id TEXT NOT NULL REFERENCES comparisons,
+  trial_id      TEXT NOT NULL REFERENCES trial_outcomes,
+  program_hash  TEXT NOT NULL,
+  samples       TEXT NOT NULL,
+  seconds       REAL NOT NULL,
+  seconds_low   REAL NOT NULL,
+  seconds_high  REAL NOT NULL,
+  pack_seconds  REAL NOT NULL,
+  PRIMARY KEY (comparison_id, trial_id)
+);
+CREATE INDEX measurements_by_trial ON measurements (trial_id);
+
+-- The latest finals decide. A search that has not yet had any is led by its incumbent.
+CREATE VIEW winners AS
+SELECT task.workload, run.device, task.threads, task.isa, task.cache, trial.config,
+       m.seconds, m.seconds_low, m.seconds_high, task.flops / m.seconds / 1e9 AS gflops,
+       c.measured_at, c.is_final, m.pack_seconds, m.program_hash, task.fingerprint, task.generator,
+       (SELECT seconds FROM measurements WHERE comparison_id = c.id AND trial_id = c.default_id)
+         AS default_seconds,
+       task.id AS task_id
+FROM tasks task
+JOIN comparisons c ON c.id = (
+  SELECT latest.id FROM comparisons latest
+  JOIN trial_outcomes winner ON winner.id = latest.winner_id AND winner.outcome = 'ok'
+  WHERE latest.task_id = task.id
+  ORDER BY latest.is_final DESC, latest.measured_at DESC, latest.rowid DESC LIMIT 1)
+JOIN runs run ON run.id = c.run_id
+JOIN trial_outcomes trial ON trial.id = c.winner_id
+JOIN measurements m ON m.comparison_id = c.id AND m.trial_id = trial.id;
+
+CREATE VIEW best_configs AS
+SELECT workload, device, threads, isa, cache, config, seconds, seconds_low, seconds_high, gflops,
+       measured_at, is_final, fingerprint
+FROM winners WHERE generator = (SELECT version FROM current_generator);
+
+-- A trial's time is from its latest finals, or else from its first comparison.
+CREATE VIEW trials AS
+SELECT task.workload, run.device, task.threads, task.isa, task.cache, trial.config,
+       m.seconds, m.seconds_low, m.seconds_high, task.flops / m.seconds / 1e9 AS gflops,
+       trial.created_at AS measured_at, trial.outcome, trial.detail, trial.run_id,
+       task.fingerprint, task.generator
+FROM trial_outcomes trial
+JOIN tasks task ON task.id = trial.task_id
+JOIN runs run ON run.id = trial.run_id
+LEFT JOIN measurements m ON trial.outcome = 'ok' AND m.rowid = (
+  SELECT own.rowid FROM measurements own JOIN comparisons c ON c.id = own.comparison_id
+  WHERE own.trial_id = trial.id
+  ORDER BY iif(c.is_final, c.measured_at, '') DESC, c.rowid LIMIT 1)
+ORDER BY trial.rowid;
+)sql";
+
+}  // namespace
+
+std::span<const std::string_view> Migrations() {
+  static constexpr std::array kScripts = {kVersion1};
+  return kScripts;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,177 @@
+#include "tuner/measure/test_bench.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "tuner/measure/cases.h"
+
+namespace tiletune {
+namespace {
+
+// What even a scalar kernel on a throttled or emulated core manages in a second.
+constexpr double kSlowestFlops = 1e7;
+constexpr double kSlowestBytes = 2e7;
+// Once a right kernel has been timed, one this much slower is not worth waiting for.
+constexpr double kHopelessRatio = 200;
+
+constexpr double kMostFlops = 0x1p41;
+constexpr double kMostOutputBytes = 0x1p30;
+
+constexpr double kSampleSeconds = 0.5e-3;
+constexpr double kDuelSeconds = 0.1;
+constexpr double kFinalsSeconds = 1;
+// After each round of a duel, a candidate that is this much slower is dropped.
+const std::vector<double> kGiveUpRatios = {1.15, 1.05, 1.02, 1.01};
+
+double Bytes(const Operand& operand) {
+  return static_cast<double>(ElementCount(operand.shape)) * sizeof(float);
+}
+
+double AllBytes(const Workload& workload) {
+  double bytes = Bytes(Output(workload));
+  for (const Operand& input : Inputs(workload)) bytes += Bytes(input);
+  return bytes;
+}
+
+}  // namespace
+
+void TestBench::CheckFits(const Agent& agent, const Task& task) {
+  const Workload& w = task.workload;
+  const auto need = [&](double needed, double available, std::string_view what) {
+    if (needed <= available) return;
+    throw InputError("{} needs {} of {}, which has {}; use a smaller shape", Spell(w),
+                     FormatBytes(needed), what, FormatBytes(available));
+  };
+  // Each case has its own inputs but for the weight, and each finalist its own packed weight.
+  const auto cases = static_cast<double>(ExactCaseCount(w) + 1);
+  const double weight = Bytes(Inputs(w)[1]);
+  const double out = Bytes(Output(w));
+  const double references = 2 * cases * out;
+  const double packed = w.operation == Operation::kPackedDense ? 7 * weight : 0;
+  need(cases * (AllBytes(w) - weight) + 2 * weight + packed + 7 * out + references,
+       static_cast<double>(agent.worker_memory_bytes()), "memory in the device's worker");
+  need(references, static_cast<double>(agent.blob_cache_bytes()), "the agent's cache (--cache-mb)");
+  need(AllBytes(w) + 4 * out + references,
+       static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+       "memory on this machine");
+  need(out, kMostOutputBytes, "room in a report");
+  if (Flops(w) > kMostFlops) {
+    throw InputError("{} takes {:.2g} operations, and the limit is {:.2g}; use a smaller shape",
+                     Spell(w), Flops(w), kMostFlops);
+  }
+}
+
+TestBench::TestBench(Agent& agent, const Task& task, double grace_seconds)
+    : agent_(agent),
+      workload_(task.workload),
+      cores_(task.device.cores),
+      grace_seconds_(grace_seconds) {
+  CheckFits(agent, task);
+  cases_ = ExactCases(workload_, blobs_);
+  cases_.push_back(RealCase(workload_, blobs_));
+}
+
+Verdict TestBench::Check(const Program& program) { return CheckAll({&program, 1}); }
+
+Verdict TestBench::Duel(const Program& candidate, const Program* incumbent) {
+  Job job = NewJob({&candidate, 1});
+  if (incumbent != nullptr) job.programs.push_back(*incumbent);
+  for (uint32_t i = 0; i + 1 < cases_.size(); ++i) {
+    job.checks.push_back({.case_index = i, .placement = fb::Placement::GuardAfter});
+  }
+  AddTiming(job, kDuelSeconds, 2, incumbent == nullptr ? 3 : 7);
+  job.timing->give_up_ratios = kGiveUpRatios;
+  return Submit(job);
+}
+
+Verdict TestBench::Finals(std::span<const Program> programs) {
+  Verdict checked = CheckAll(programs);
+  if (checked.failure) return checked;
+  Job job = NewJob(programs);
+  if (!fastest_seconds_) {
+    AddTiming(job, 0, 1, 1);
+    if (Verdict first = Submit(job); first.failure) return first;
+  }
+  AddTiming(job, kFinalsSeconds, 7, 41);
+  return Submit(job);
+}
+
+Verdict TestBench::RunOn(const Program& program, const std::map<std::string, Tensor>& inputs) {
+  Job job = NewJob({&program, 1});
+  job.cases = {UserCase(workload_, inputs, blobs_)};
+  job.checks = {{.placement = fb::Placement::GuardAfter, .fetch_output = true}};
+  return Submit(job);
+}
+
+Job TestBench::NewJob(std::span<const Program> programs) const {
+  double work_seconds = Flops(workload_) / kSlowestFlops;
+  if (fastest_seconds_) work_seconds = std::min(work_seconds, kHopelessRatio * *fastest_seconds_);
+  Job job;
+  job.programs.assign(programs.begin(), programs.end());
+  job.cases = cases_;
+  job.cores = cores_;
+  job.call_limit_seconds = grace_seconds_ + work_seconds + AllBytes(workload_) / kSlowestBytes;
+  return job;
+}
+
+// A job for each placement, so that the device holds only one copy of the inputs at a time.
+Verdict TestBench::CheckAll(std::span<const Program> programs) {
+  const auto reals = static_cast<uint32_t>(cases_.size() - 1);
+  Verdict verdict;
+  for (const fb::Placement placement :
+       {fb::Placement::GuardAfter, fb::Placement::GuardBefore, fb::Placement::Misaligned}) {
+    Job job = NewJob(programs);
+    for (uint32_t program = 0; program < programs.size(); ++program) {
+      for (uint32_t i = placement == fb::Placement::GuardAfter ? 0 : reals; i <= reals; ++i) {
+        job.checks.push_back({.program = program, .case_index = i, .placement = placement});
+      }
+    }
+    verdict = Submit(job);
+    if (verdict.failure) break;
+  }
+  return verdict;
+}
+
+void TestBench::AddTiming(Job& job, double total_seconds, uint32_t fewest_rounds,
+                          uint32_t most_rounds) const {
+  const double round_seconds = std::max(fastest_seconds_.value_or(0), kSampleSeconds) *
+                               static_cast<double>(job.programs.size());
+  job.timing = std::make_unique<fb::TimingT>();
+  job.timing->case_index = cases_.size() - 1;
+  job.timing->sample_seconds = kSampleSeconds;
+  job.timing->rounds =
+      std::clamp(static_cast<uint32_t>(total_seconds / round_seconds), fewest_rounds, most_rounds);
+}
+
+Verdict TestBench::Submit(const Job& job) {
+  const Report report = agent_.Run(job, blobs_);
+  Verdict verdict{.max_error = report.max_error,
+                  .output = FromBytes<float>(BytesOf(report.output))};
+  if (report.failure) {
+    verdict.failure = ToFailure(*report.failure);
+    verdict.culprit = std::clamp<int64_t>(report.failure->program, 0, std::ssize(job.programs) - 1);
+    return verdict;
+  }
+  if (!job.timing) return verdict;
+
+  const auto is_sound = [&](const fb::SamplesT& samples) {
+    return !samples.seconds.empty() && samples.seconds.size() == report.samples[0].seconds.size() &&
+           std::ranges::all_of(samples.seconds, [](double s) { return s > 0 && std::isfinite(s); });
+  };
+  if (report.samples.size() != job.programs.size() ||
+      !std::ranges::all_of(report.samples, is_sound)) {
+    return {.failure = Failure{Fault::kDeviceError, "the device's clock gave no usable times"}};
+  }
+  verdict.times = report.samples;
+  for (const fb::SamplesT& samples : verdict.times) {
+    const double seconds = std::ranges::min(samples.seconds);
+    fastest_seconds_ = std::min(fastest_seconds_.value_or(seconds), seconds);
+  }
+  return verdict;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,46 @@
+// What is asked of a search, and what it says while it runs.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "kernels/space/space.h"
+#include "tuner/log/log.h"
+
+namespace tiletune {
+
+// With neither limit, a search stops when gains stop.
+struct Budget {
+  // Trials in the log, those of earlier runs included.
+  std::optional<int64_t> trials;
+  std::optional<double> seconds;
+};
+
+struct Progress {
+  int64_t trials = 0;
+  int64_t failures = 0;
+  std::optional<double> best_seconds;
+  // An estimate, where the budget allows one.
+  std::optional<double> seconds_left;
+  bool in_finals = false;
+};
+
+struct Search {
+  const Task& task;
+  const Space& space;
+  RunSettings settings;
+  Budget budget;
+  std::function<void(const Progress&)> report = [](const Progress& /*progress*/) {};
+};
+
+enum class Ending : uint8_t {
+  kBudgetSpent,
+  kConverged,
+  kSpaceExhausted,
+  // So many failed in a row that the rest would too.
+  kHopeless,
+  // The log already held all that was asked for.
+  kNothingToDo,
+};
+
+}  // namespace tiletune

@@ -1,0 +1,44 @@
+// Who leads a search. A device's speed drifts, so a candidate is judged only by its ratio to the
+// incumbent in the same rounds, and its cost is that ratio times the incumbent's cost.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tuner/log/records.h"
+
+namespace tiletune {
+
+class Standings {
+ public:
+  Standings(std::vector<Trial> logged, std::optional<std::string> incumbent);
+
+  const std::vector<Trial>& trials() const { return trials_; }
+  const std::optional<std::string>& incumbent() const { return incumbent_; }
+
+  bool Contains(const std::string& config) const { return index_.contains(config); }
+
+  // Empty for a config that failed or has not been tried.
+  std::optional<double> Cost(const std::string& config) const;
+
+  // Enters the candidate of a duel, which becomes the incumbent on a clear win.
+  Trial Enter(const std::vector<Measurement>& duel);
+  Trial EnterFailure(const std::string& config, const Failure& failure);
+
+  // The incumbent, and the cheapest others.
+  std::vector<std::string> Leaders(size_t count) const;
+
+ private:
+  Trial Put(Trial trial);
+
+  std::vector<Trial> trials_;
+  std::map<std::string, size_t> index_;
+  std::optional<std::string> incumbent_;
+};
+
+// The finalist that was fastest round by round, but never one whose median is above the baseline's.
+size_t JudgeFinals(std::span<const Measurement> finalists, std::optional<size_t> baseline);
+
+}  // namespace tiletune

@@ -1,0 +1,18 @@
+#include "tuner/search/strategy.h"
+
+#include "common/error.h"
+#include "tuner/search/descent.h"
+#include "tuner/search/sweep.h"
+
+namespace tiletune {
+
+std::vector<std::string> StrategyNames() { return {"descent", "grid", "random"}; }
+
+std::unique_ptr<Strategy> MakeStrategy(const std::string& name, const Space& space, uint64_t seed) {
+  if (name == "descent") return std::make_unique<Descent>(space, seed);
+  if (name == "grid") return std::make_unique<GridSweep>(space);
+  if (name == "random") return std::make_unique<RandomSweep>(space, seed);
+  ReportBug("unknown strategy");
+}
+
+}  // namespace tiletune
