@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tiletune {
 namespace {
@@ -33,12 +34,14 @@ std::vector<std::vector<double>> SampleInTurns(std::span<const Contender> conten
   }
 
   std::vector<std::vector<double>> samples(count);
+  size_t previous = count;
   for (size_t round = 0; round < timing.rounds; ++round) {
     for (size_t turn = 0; turn < count; ++turn) {
       const size_t i = (round + turn) % count;
       const double wanted = timing.sample_seconds / std::max(fastest[i], kShortestCallSeconds);
       const int64_t calls = std::max<int64_t>(1, std::llround(wanted));
-      if (fastest[i] < kSelfWarmingSeconds) contenders[i].run(1 + calls / 8);
+      const bool is_warm = std::exchange(previous, i) == i || fastest[i] >= kSelfWarmingSeconds;
+      if (!is_warm) contenders[i].run(1 + calls / 8);
       samples[i].push_back(contenders[i].run(calls));
       const bool stale = round == 0 && contenders[i].known_seconds > 0;
       fastest[i] = stale ? samples[i].back() : std::min(fastest[i], samples[i].back());

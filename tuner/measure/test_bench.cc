@@ -21,11 +21,32 @@ constexpr double kHopelessRatio = 200;
 constexpr double kMostFlops = 0x1p41;
 constexpr double kMostOutputBytes = 0x1p30;
 
-constexpr double kSampleSeconds = 0.5e-3;
-constexpr double kDuelSeconds = 0.1;
+constexpr double kSampleSeconds = 0.25e-3;
+constexpr double kDuelSeconds = 0.06;
 constexpr double kFinalsSeconds = 1;
-// After each round of a duel, a candidate that is this much slower is dropped.
-const std::vector<double> kGiveUpRatios = {1.15, 1.05, 1.02, 1.01};
+constexpr uint32_t kMostDuelRounds = 24;
+constexpr uint32_t kMostFinalRounds = 123;
+
+// After each round of a duel, a candidate that is this much slower is dropped. The noisier the
+// device, the more rounds it takes before a slow sample means a slow kernel.
+std::vector<double> GiveUpRatios(double noise) {
+  std::vector<double> ratios;
+  for (uint32_t round = 0; round < kMostDuelRounds; ++round) {
+    ratios.push_back(1 + 0.1 * std::pow(0.5, round) + noise * std::pow(0.7, round));
+  }
+  return ratios;
+}
+
+// Where there are rounds to spare, a sample is the fastest of three, so that it takes lasting
+// interference, and not a passing burst, to move the median.
+void KeepBestOfThree(std::vector<double>& samples) {
+  if (samples.size() < 18) return;
+  std::vector<double> kept;
+  for (size_t i = 0; i + 2 < samples.size(); i += 3) {
+    kept.push_back(std::min({samples[i], samples[i + 1], samples[i + 2]}));
+  }
+  samples = std::move(kept);
+}
 
 double Bytes(const Operand& operand) {
   return static_cast<double>(ElementCount(operand.shape)) * sizeof(float);
@@ -83,9 +104,15 @@ Verdict TestBench::Duel(const Program& candidate, const Program* incumbent) {
   for (uint32_t i = 0; i + 1 < cases_.size(); ++i) {
     job.checks.push_back({.case_index = i, .placement = fb::Placement::GuardAfter});
   }
-  AddTiming(job, kDuelSeconds, 2, incumbent == nullptr ? 3 : 7);
-  job.timing->give_up_ratios = kGiveUpRatios;
-  return Submit(job);
+  AddTiming(job, kDuelSeconds, incumbent == nullptr ? 2 : 4, kMostDuelRounds);
+  job.timing->give_up_ratios = GiveUpRatios(noise_);
+  Verdict verdict = Submit(job);
+  if (!verdict.failure && verdict.times.back().seconds.size() >= 4) {
+    std::vector<double> samples = verdict.times.back().seconds;
+    std::ranges::sort(samples);
+    noise_ += (samples[samples.size() * 3 / 4] / samples.front() - 1 - noise_) / 2;
+  }
+  return verdict;
 }
 
 Verdict TestBench::Finals(std::span<const Program> programs) {
@@ -96,8 +123,10 @@ Verdict TestBench::Finals(std::span<const Program> programs) {
     AddTiming(job, 0, 1, 1);
     if (Verdict first = Submit(job); first.failure) return first;
   }
-  AddTiming(job, kFinalsSeconds, 7, 41);
-  return Submit(job);
+  AddTiming(job, kFinalsSeconds, 7, kMostFinalRounds);
+  Verdict timed = Submit(job);
+  for (fb::SamplesT& samples : timed.times) KeepBestOfThree(samples.seconds);
+  return timed;
 }
 
 Verdict TestBench::RunOn(const Program& program, const std::map<std::string, Tensor>& inputs) {

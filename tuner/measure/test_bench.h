@@ -58,6 +58,8 @@ class TestBench {
   std::vector<fb::CaseT> cases_;
   // The shortest time of any call so far.
   std::optional<double> fastest_seconds_;
+  // How far a kernel's slower samples have lately been above its fastest, as a fraction.
+  double noise_ = 0.1;
 };
 
 }  // namespace tiletune

@@ -2,16 +2,34 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace tiletune {
 namespace {
 
 constexpr double kClearWin = 0.995;
 
-double MedianRatio(std::span<const double> over, std::span<const double> under) {
-  std::vector<double> ratios;
-  for (size_t round = 0; round < over.size(); ++round) ratios.push_back(over[round] / under[round]);
-  return Summarize(ratios).seconds;
+// Interference only ever slows a sample, so the fastest quarter shows a kernel best. The very
+// fastest is left out: it may be from before a change of pace that its rival never saw.
+double QuietSeconds(const Measurement& measurement) {
+  std::vector<double> samples = measurement.samples;
+  std::ranges::sort(samples);
+  const auto count = std::ssize(samples) / 4;
+  if (count == 0) return samples.front();
+  return std::reduce(samples.begin() + 1, samples.begin() + 1 + count) / static_cast<double>(count);
+}
+
+// Whether the candidate has more of the duel's fastest samples than chance would give it. Without
+// this test, a noisy device walks from one lucky winner to the next for ever.
+bool LeadsBeyondChance(const Measurement& candidate, const Measurement& rival) {
+  std::vector<double> pooled = candidate.samples;
+  pooled.insert(pooled.end(), rival.samples.begin(), rival.samples.end());
+  std::ranges::sort(pooled);
+  const size_t count = std::max(pooled.size() / 3, std::min<size_t>(candidate.samples.size(), 4));
+  const auto own = std::ranges::count_if(candidate.samples,
+                                         [&](double sample) { return sample <= pooled[count - 1]; });
+  const auto n = static_cast<double>(count);
+  return static_cast<double>(own) >= std::min(n, n / 2 + std::sqrt(n));
 }
 
 }  // namespace
@@ -35,15 +53,12 @@ Trial Standings::Enter(const std::vector<Measurement>& duel) {
   const Measurement& candidate = duel[0];
   if (duel.size() == 1) {
     incumbent_ = candidate.config;
-    return Put({candidate.config, Summarize(candidate.samples).seconds});
+    return Put({candidate.config, QuietSeconds(candidate)});
   }
   const Measurement& rival = duel[1];
-  const double ratio = MedianRatio(candidate.samples, rival.samples);
-  // An interruption of the incumbent can win a round, but does not change its fastest time.
-  const double at_best = std::ranges::min(candidate.samples) / std::ranges::min(rival.samples);
-  const double judged = std::max(ratio, std::min(at_best, 1 / kClearWin));
-  if (judged < kClearWin) incumbent_ = candidate.config;
-  return Put({candidate.config, judged * std::get<double>(trials_[index_.at(rival.config)].cost)});
+  const double ratio = QuietSeconds(candidate) / QuietSeconds(rival);
+  if (ratio < kClearWin && LeadsBeyondChance(candidate, rival)) incumbent_ = candidate.config;
+  return Put({candidate.config, ratio * std::get<double>(trials_[index_.at(rival.config)].cost)});
 }
 
 Trial Standings::EnterFailure(const std::string& config, const Failure& failure) {
@@ -74,15 +89,7 @@ Trial Standings::Put(Trial trial) {
 }
 
 size_t JudgeFinals(std::span<const Measurement> finalists, std::optional<size_t> baseline) {
-  // Each round's own pace, as the geometric mean of its samples.
-  std::vector<double> pace(finalists[0].samples.size(), 1);
-  for (const Measurement& finalist : finalists) {
-    for (size_t round = 0; round < pace.size(); ++round) {
-      pace[round] *= std::pow(finalist.samples[round], 1 / static_cast<double>(finalists.size()));
-    }
-  }
-  const auto score = [&](const Measurement& m) { return MedianRatio(m.samples, pace); };
-  const size_t winner = std::ranges::min_element(finalists, {}, score) - finalists.begin();
+  const size_t winner = std::ranges::min_element(finalists, {}, QuietSeconds) - finalists.begin();
   const auto median = [&](size_t i) { return Summarize(finalists[i].samples).seconds; };
   return baseline && median(*baseline) < median(winner) ? *baseline : winner;
 }

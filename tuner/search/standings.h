@@ -38,7 +38,7 @@ class Standings {
   std::optional<std::string> incumbent_;
 };
 
-// The finalist that was fastest round by round, but never one whose median is above the baseline's.
+// The fastest finalist, but never one whose median is above the baseline's.
 size_t JudgeFinals(std::span<const Measurement> finalists, std::optional<size_t> baseline);
 
 }  // namespace tiletune

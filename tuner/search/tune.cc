@@ -11,6 +11,8 @@ namespace {
 // A search has converged after this many trials in which the best gained less than 1%.
 constexpr int64_t kPatience = 40;
 constexpr double kGain = 0.99;
+// So that it always ends.
+constexpr int64_t kMostOpenEndedTrials = 200;
 constexpr size_t kFinalists = 5;
 
 // A device error says nothing about the config, which is tried again.
@@ -42,7 +44,9 @@ class Tuning {
       Progress progress = Standing();
       if (is_open_ended) {
         progress.seconds_left = feeder_.SecondsFor(kPatience - trials_without_gain_);
-        if (trials_without_gain_ >= kPatience) feeder_.Stop(Ending::kConverged);
+        if (trials_without_gain_ >= kPatience || feeder_.new_trials() >= kMostOpenEndedTrials) {
+          feeder_.Stop(Ending::kConverged);
+        }
       }
       search_.report(progress);
     }

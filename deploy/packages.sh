@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# The Debian packages that the project needs, and a function that installs the missing ones.
+
+PRODUCT_PACKAGES=(
+  g++ cmake ninja-build pkg-config ccache
+  libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libssl-dev
+  llvm-19-dev liblld-19-dev libzstd-dev zlib1g-dev
+  libflatbuffers-dev flatbuffers-compiler libxxhash-dev libseccomp-dev
+  libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev
+)
+TEST_PACKAGES=(catch2 qemu-user g++-aarch64-linux-gnu libcpuinfo-dev)
+LINT_PACKAGES=(clang-format-19 clang-tidy-19 clang-19 git python3 python3-venv)
+BENCH_PACKAGES=(libxsmm-dev libxnnpack-dev libpthreadpool-dev)
+
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    [[ -e build/build.ninja ]] ||
+      echo "This system has no apt-get. Install its equivalents of: $*" >&2
+    return
+  fi
+
+  local installed package missing=()
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+  for package in "$@"; do
+    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "There is no sudo here. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    apt=(sudo "${apt[@]}")
+  fi
+  echo "Installing ${missing[*]}" >&2
+  # One broken source fails the update, though the packages may be there to be had.
+  "${apt[@]}" update >&2 </dev/null || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 </dev/null || {
+    echo "The install failed. These are Debian 12's names for what is needed: ${missing[*]}" >&2
+    return 1
+  }
+}

@@ -1,0 +1,122 @@
+"""Tunes and exports each shape, and times the exported kernel in turns with the libraries."""
+
+import argparse
+import csv
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import peers
+import report
+from native import BUILD, Contender, allocate, pointer, probes, time_in_turns
+from problem import CASES, Case, Problem
+
+ALL_CORES = os.sched_getaffinity(0)
+
+
+def tiletune(*arguments: str | Path) -> Any:
+    os.sched_setaffinity(0, ALL_CORES)
+    done = subprocess.run(
+        [BUILD / "bin/tiletune", *arguments, "--json"], capture_output=True, text=True, check=False
+    )
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout)
+
+
+def exported(name: str, p: Problem, log: Path, config: str | None = None) -> Contender:
+    with tempfile.TemporaryDirectory() as folder:
+        workload = p.case.workload(*p.shape)
+        options = [*p.case.options(), *(["--config", config] if config else [])]
+        tiletune("export", workload, *options, "--db", log, "--name", "kernel", "-o", folder)
+        library = ctypes.CDLL(f"{folder}/libkernel.so")
+    library.kernel_workspace_bytes.restype = ctypes.c_size_t
+    weight = p.weight
+    if p.case.constant_weight:
+        library.kernel_weight_bytes.restype = ctypes.c_size_t
+        weight = allocate(library.kernel_weight_bytes() // 4)
+        library.kernel_pack_weight(pointer(p.weight), pointer(weight))
+    library.tiletune_pool_create.restype = ctypes.c_void_p
+    pool = library.tiletune_pool_create(p.case.threads, None) if p.case.threads > 1 else None
+    workspace = allocate(library.kernel_workspace_bytes() // 4 + 1)
+    operands = [p.data, weight, *([p.bias] if p.case.gelu else []), p.out]
+    return Contender(name, [(library.kernel, *operands, workspace, pool)])
+
+
+def pin(case: Case) -> None:
+    """A library's threads would inherit the pin, so with several nothing is pinned."""
+    os.sched_setaffinity(0, {max(ALL_CORES)} if case.threads == 1 else ALL_CORES)
+
+
+def fastest(name: str, setups: list[Contender], p: Problem) -> Contender:
+    time_in_turns(setups, 0.1, p.case.threads)
+    best = min(setups, key=Contender.seconds)
+    best.name = name
+    return best
+
+
+def libraries(p: Problem) -> Iterator[Contender]:
+    for peer in peers.PEERS:
+        if (peer.fuses_gelu or not p.case.gelu) and (setups := list(peer.setups(p))):
+            yield fastest(peer.name, setups, p)
+
+
+def limits(p: Problem, isa: str) -> Iterator[Contender]:
+    """One thread's share of the multiplies alone, and of reading the tensors' bytes alone."""
+    m, n, k = p.shape
+    turns = m * n * k // (12 * {"avx2": 8, "avx512": 16}[isa]) // p.case.threads
+    yield Contender("peak", [(getattr(probes, "multiply_" + isa), max(turns, 1))])
+    memory = allocate((m * k + n * k + m * n) // p.case.threads)
+    read = getattr(probes, "read_" + isa)
+    setups = [Contender("", [(read, memory, memory.nbytes, streams)]) for streams in (1, 2, 4)]
+    yield fastest("memory", setups, p)
+
+
+def measure(case: Case, name: str, shape: list[int], options: argparse.Namespace) -> report.Row:
+    workload = case.workload(*shape)
+    tuned = tiletune("tune", workload, *case.options(), "--db", options.db)["results"][0]
+    p = Problem(case, *shape)
+    ours = [exported("tiletune", p, options.db), exported("default", p, options.db, ",")]
+    ours += [exported(config, p, options.db, config) for config in options.config]
+    pin(case)
+    contenders = [*ours, *libraries(p)]
+    for contender in contenders:
+        p.check(contender)
+    contenders += limits(p, tuned["isa"])
+    time_in_turns(contenders, options.seconds * case.threads, case.threads)
+    seconds = {contender.name: contender.seconds() for contender in contenders}
+    return report.Row(name, shape, tuned["config"], tuned["wall_seconds"], seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=CASES)
+    parser.add_argument("--shapes", type=Path, default=Path(__file__).with_name("shapes.csv"))
+    parser.add_argument("--only", default="", help="only shapes with this in their name")
+    parser.add_argument("--db", type=Path, help="reuse this log, where the default is an empty one")
+    parser.add_argument("--seconds", type=float, default=2, help="of timing, for each shape")
+    parser.add_argument("--config", action="append", default=[], help="also time this config")
+    options = parser.parse_args()
+    case = CASES[options.case]
+    peers.configure(case)
+
+    rows = []
+    with tempfile.TemporaryDirectory() as folder, options.shapes.open() as file:
+        options.db = options.db or Path(folder) / "bench.db"
+        for entry in csv.DictReader(file):
+            if options.only in entry["name"]:
+                shape = [int(entry[extent]) for extent in "mnk"]
+                rows.append(measure(case, entry["name"], shape, options))
+                print(report.progress_line(rows[-1]), file=sys.stderr, flush=True)
+    report.save(rows, BUILD / "bench" / f"{options.case}.json")
+    print(f"## {case.title}\n\n{report.table(rows)}\n\n{report.summary(rows)}\n")
+
+
+if __name__ == "__main__":
+    main()

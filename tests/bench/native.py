@@ -1,0 +1,100 @@
+"""Buffers, native calls, and timing them in turns."""
+
+import ctypes
+import mmap
+import random
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+probes = ctypes.CDLL(str(BUILD / "tests/bench/libtiletune_probes.so"))
+probes.time_calls.restype = ctypes.c_double
+
+SAMPLE_SECONDS = 0.25e-3
+# Long enough for every library's idle threads to stop spinning.
+SETTLE_SECONDS = 0.012
+
+
+def allocate(*shape: int) -> Floats:
+    """Aligned to 64 bytes, on ordinary pages: NumPy would ask for huge ones."""
+    count = int(np.prod(shape))
+    offset = 64 * random.randrange(64)
+    pages = mmap.mmap(-1, 4 * count + 8192, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    array = np.frombuffer(pages, np.float32, count, offset).reshape(shape)
+    array.fill(np.nan)
+    return array
+
+
+def copy_of(values: NDArray[Any]) -> Floats:
+    array = allocate(*values.shape)
+    array[...] = values
+    return array
+
+
+def address(value: Any) -> int:
+    if isinstance(value, np.ndarray):
+        return int(value.ctypes.data)
+    if value is None or isinstance(value, int):
+        return value or 0
+    return ctypes.cast(value, ctypes.c_void_p).value or 0
+
+
+def pointer(value: Any) -> ctypes.c_void_p:
+    return ctypes.c_void_p(address(value))
+
+
+@dataclass
+class Contender:
+    """One way to do the job. Each call is a function and its arguments."""
+
+    name: str
+    calls: Sequence[Sequence[Any]]
+    # What the calls need but do not name.
+    keep_alive: Any = None
+    samples: list[float] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._table = np.zeros((len(self.calls), 14), np.int64)
+        for row, call in zip(self._table, self.calls, strict=True):
+            floats = [value for value in call if isinstance(value, float)]
+            others = [address(value) for value in call if not isinstance(value, float)]
+            row[: len(others)] = others
+            row[13:].view(np.float32)[: len(floats)] = floats
+        self._arguments = (pointer(self._table), ctypes.c_size_t(len(self.calls)))
+
+    def time(self, passes: int = 1) -> float:
+        return float(probes.time_calls(*self._arguments, ctypes.c_int64(passes)))
+
+    def passes_for(self, seconds: float) -> int:
+        rough = min(self.time() for _ in range(3))
+        closer = self.time(max(1, round(seconds / rough / 2)))
+        return max(1, round(seconds / min(rough, closer)))
+
+    def seconds(self) -> float:
+        """As tiletune's finals take it: the median of the fastest of each three samples."""
+        return statistics.median(min(self.samples[i : i + 3]) for i in range(0, len(self.samples), 3))
+
+
+def time_in_turns(contenders: Sequence[Contender], seconds: float, threads: int) -> None:
+    """Samples are of equal length, so that each is as exposed to interference as any other."""
+    length = max(SAMPLE_SECONDS, min(contenders[0].time() for _ in range(3)))
+    turns = [(contender, contender.passes_for(length)) for contender in contenders]
+    for contender in contenders:
+        contender.samples.clear()
+    deadline = time.monotonic() + seconds
+    while len(contenders[0].samples) < 15 or time.monotonic() < deadline:
+        random.shuffle(turns)
+        for contender, passes in turns:
+            if threads > 1:
+                time.sleep(SETTLE_SECONDS)
+            contender.time(passes * (1 if length > 5e-3 else 2 * threads))
+            contender.samples += [contender.time(passes) for _ in range(3)]

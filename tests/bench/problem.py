@@ -1,0 +1,56 @@
+"""What is computed, and whether a contender gets it right."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from native import Contender, allocate, copy_of
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    constant_weight: bool = True
+    threads: int = 1
+    isa: str | None = None
+    gelu: bool = False
+
+    def workload(self, m: int, n: int, k: int) -> str:
+        operation = "packed_dense" if self.constant_weight else "dense"
+        return f"{operation}:m={m},n={n},k={k}" + (",epilogue=bias+gelu" if self.gelu else "")
+
+    def options(self) -> list[str]:
+        return ["--threads", str(self.threads), *(["--isa", self.isa] if self.isa else [])]
+
+
+CASES = {
+    "packed": Case("`packed_dense`, 1 thread"),
+    "avx2": Case("`packed_dense`, AVX2", isa="avx2"),
+    "threads": Case("`packed_dense`, 2 threads", threads=2),
+    "dense": Case("`dense`, 1 thread", constant_weight=False),
+    "gelu": Case("`packed_dense`, `bias+gelu`", gelu=True),
+}
+
+
+class Problem:
+    """One shape's tensors, which all contenders share."""
+
+    def __init__(self, case: Case, m: int, n: int, k: int) -> None:
+        random = np.random.default_rng(0)
+        self.case = case
+        self.shape = (m, n, k)
+        self.data = copy_of(random.uniform(-1, 1, (m, k)))
+        self.weight = copy_of(random.uniform(-3, 3, (n, k)) / math.sqrt(k))
+        self.bias = copy_of(random.uniform(-1, 1, n))
+        self.out = allocate(m, n)
+        self.expected = self.data.astype(np.float64) @ self.weight.T.astype(np.float64)
+        if case.gelu:
+            x = self.expected + self.bias
+            self.expected = x / 2 * (1 + np.vectorize(math.erf)(x / math.sqrt(2)))
+
+    def check(self, contender: Contender) -> None:
+        self.out.fill(np.nan)
+        contender.time()
+        error = np.abs(self.out - self.expected).max()
+        if not error < 1e-4:
+            raise RuntimeError(f"{contender.name} is off by {error} on {self.shape}")
