@@ -9,7 +9,7 @@ PRODUCT_PACKAGES=(
   libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev
 )
 TEST_PACKAGES=(catch2 qemu-user g++-aarch64-linux-gnu libcpuinfo-dev)
-LINT_PACKAGES=(clang-format-19 clang-tidy-19 clang-19 git python3 python3-venv)
+LINT_PACKAGES=(clang-format-19 clang-tidy-19 python3 python3-venv)
 BENCH_PACKAGES=(libxsmm-dev libxnnpack-dev libpthreadpool-dev)
 
 install_packages() {

@@ -49,6 +49,7 @@ void InstallLastWords(DaemonLink& link) {
   struct sigaction action{};
   action.sa_sigaction = OnSignal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  sigfillset(&action.sa_mask);  // So that a fault in the handler itself ends the process.
   for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGTERM}) {
     sigaction(signal, &action, nullptr);
   }

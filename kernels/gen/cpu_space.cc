@@ -96,9 +96,10 @@ std::vector<Constraint> Constraints(const Problem& p) {
   };
 }
 
-// Without the constraints that only guide a search.
-Space WorkableSpace(const Problem& problem) {
+// Once the user has chosen anything, only the constraints on what can be built remain.
+Space WorkableSpace(const Problem& problem, const Config& given) {
   Space space{Knobs(problem), Constraints(problem)};
+  if (given.empty()) return space;
   std::erase_if(space.constraints, [](const Constraint& c) { return !c.yields_to.empty(); });
   return space;
 }
@@ -118,14 +119,14 @@ std::vector<CpuSchedule> Favourites(const Problem& problem, const Space& workabl
 Space CpuSpace(const Problem& problem, const Overrides& overrides) {
   std::vector<Config> favourites;
   for (const CpuSchedule& schedule :
-       Favourites(problem, WorkableSpace(problem), overrides.pins, kLandmarks)) {
+       Favourites(problem, WorkableSpace(problem, overrides.pins), overrides.pins, kLandmarks)) {
     favourites.push_back(ToConfig(problem, schedule));
   }
   return Customize({Knobs(problem), Constraints(problem)}, overrides, favourites);
 }
 
 OrFailure<CpuSchedule> CompleteSchedule(const Problem& problem, const Config& config) {
-  const Space workable = WorkableSpace(problem);
+  const Space workable = WorkableSpace(problem, config);
   const CpuSchedule schedule = Favourites(problem, workable, config, 1).front();
   const Constraint* violated = workable.Violation(ToConfig(problem, schedule));
   if (violated == nullptr) return schedule;

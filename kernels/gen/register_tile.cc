@@ -77,7 +77,7 @@ void AddSteps(Builder& b, const Isa& isa, const DataRows& data, const Panel& pan
     }
     const auto repeat_group = [&](size_t row) {
       return ir::Shuffle({loaded[row].Get(b)}, isa.lanes,
-                     [&](int lane) { return at % span + lane % group; });
+                         [&](int lane) { return at % span + lane % group; });
     };
     const bool rows_outermost = !isa.multiplies_by_lane && data.count >= panel.shape.vectors();
     AddOuterProduct(b, chains[at / group % chains.size()], rows_outermost, repeat_group, weights);
@@ -123,7 +123,7 @@ TileSums MultiplyTile(Builder& b, const Isa& isa, const DataRows& data, const Pa
       for (size_t chain = 1; chain < chains.size(); ++chain) {
         total = total + chains[chain][row][v].Get();
       }
-      vectors.push_back(b.Let("total", total));
+      vectors.push_back(b.Let(fmt::format("total{}_{}", row, v), total));
     }
     sums.push_back(SumGroups(b, vectors, shape.group));
   }

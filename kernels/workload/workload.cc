@@ -14,9 +14,6 @@ constexpr double kMaxElements = 0x1p40;
 constexpr size_t kMaxWorkloads = 10000;
 constexpr std::string_view kExample = "packed_dense:m=128,n=768,k=768";
 
-const std::map<std::string, int64_t Workload::*> kExtents = {
-    {"m", &Workload::m}, {"n", &Workload::n}, {"k", &Workload::k}, {"batch", &Workload::batch}};
-
 Operation ParseOperation(std::string_view name) {
   if (name == "dense") return Operation::kDense;
   if (name == "packed_dense") return Operation::kPackedDense;
@@ -32,6 +29,8 @@ int64_t ParseExtent(std::string_view key, std::string_view text) {
 }
 
 void Set(Workload& workload, const std::string& key, const std::string& value) {
+  static const std::map<std::string, int64_t Workload::*> kExtents = {
+      {"m", &Workload::m}, {"n", &Workload::n}, {"k", &Workload::k}, {"batch", &Workload::batch}};
   if (const auto extent = kExtents.find(key); extent != kExtents.end()) {
     workload.*extent->second = ParseExtent(key, value);
   } else if (key == "layout") {

@@ -81,7 +81,9 @@ class Contender:
 
     def seconds(self) -> float:
         """As tiletune's finals take it: the median of the fastest of each three samples."""
-        return statistics.median(min(self.samples[i : i + 3]) for i in range(0, len(self.samples), 3))
+        return statistics.median(
+            min(self.samples[i : i + 3]) for i in range(0, len(self.samples), 3)
+        )
 
 
 def time_in_turns(contenders: Sequence[Contender], seconds: float, threads: int) -> None:

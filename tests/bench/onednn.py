@@ -85,7 +85,9 @@ def setups(library: ctypes.CDLL, p: Problem) -> Iterator[Contender]:
             attributes,
         )
         constant = p.case.constant_weight
-        operands[WEIGHTS] = s.reorder(weight, descriptor) if constant else (s.describe(weight), weight)
+        operands[WEIGHTS] = (
+            s.reorder(weight, descriptor) if constant else (s.describe(weight), weight)
+        )
         contender = s.call(descriptor, operands)
         contender.name = name
         yield contender

@@ -1,4 +1,5 @@
 #include <cstdio>
+#include <cstdlib>
 #include <new>
 
 #include "common/error.h"
@@ -15,6 +16,9 @@ int Main(int argc, char** argv) {
     return 0;
   }
   CatchInterrupts();
+  // gRPC's own resolver knows nothing of mDNS names such as raspberrypi.local. This has to be set
+  // before gRPC starts.
+  setenv("GRPC_DNS_RESOLVER", "native", 0);
   const std::vector<Command> commands = {DevicesCommand(), SpaceCommand(), TuneCommand(),
                                          RunCommand(),     ShowCommand(),  BestCommand(),
                                          ExportCommand()};

@@ -51,8 +51,12 @@ class Call {
 };
 
 grpc::ChannelArguments CommonArguments() {
-  // Its messages only repeat the statuses, which we put into words.
-  gpr_set_log_function([](gpr_log_func_args* /*message*/) {});
+  // gRPC's messages only repeat its statuses, which we put into words, unless it is about to abort.
+  gpr_set_log_function([](gpr_log_func_args* log) {
+    if (std::string_view(log->message).starts_with("assertion")) {
+      fmt::print(stderr, "gRPC: {}:{}: {}\n", log->file, log->line, log->message);
+    }
+  });
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   return arguments;
@@ -81,8 +85,7 @@ class Agent::Connection {
       arguments.SetSslTargetNameOverride(kCertificateName);
       security = grpc::SslCredentials({.pem_root_certs = endpoint_.certificate});
     }
-    // gRPC's own resolver knows nothing of mDNS names such as raspberrypi.local.
-    setenv("GRPC_DNS_RESOLVER", "native", 0);
+
     stub_ = v1::Agent::NewStub(
         grpc::CreateCustomChannel("dns:///" + endpoint_.address, security, arguments));
   }
@@ -164,7 +167,7 @@ class Agent::Connection {
       return fmt::format("lost {}; once it is back, the same command carries on", Name());
     }
     if (child_) return fmt::format("{} {} before it answered", Name(), child_->Finish());
-    if (message.find("CERTIFICATE_VERIFY_FAILED") != std::string::npos) {
+    if (message.find("certificate verify failed") != std::string::npos) {
       return fmt::format("{} has another certificate; copy its agent.json again", Name());
     }
     // The cause is the last part of a long message.

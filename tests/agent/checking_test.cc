@@ -1,0 +1,106 @@
+// Kernels that are subtly wrong, which the checks must catch.
+
+#include "tests/support/catch.h"
+#include "tests/support/rig.h"
+
+namespace tiletune {
+namespace {
+
+Verdict Try(Rig& rig, const std::string& workload, const Flaws& flaws) {
+  const Program program =
+      rig.Handmade(workload, [&](ir::Builder& b) { PlainMatmul(b, ParseOne(workload), flaws); });
+  return TestBench(rig.agent, rig.TaskFor(workload)).Duel(program, nullptr);
+}
+
+std::string WhatIsWrong(const Verdict& verdict) {
+  REQUIRE(verdict.failure);
+  CHECK(verdict.failure->fault == Fault::kWrongResult);
+  CHECK(verdict.times.empty());
+  return verdict.failure->detail;
+}
+
+TEST_CASE("a kernel that omits its last K step is wrong, and its first bad element is named") {
+  Rig rig;
+  const std::string workload = "dense:m=5,n=7,k=768";
+  CHECK_FALSE(Try(rig, workload, {}).failure);
+  CHECK_THAT(WhatIsWrong(Try(rig, workload, {.k_short = 1})),
+             Says("out[0,0] is") && Says("35 of 35"));
+  CHECK_THAT(WhatIsWrong(Try(rig, workload, {.k_short = 1, .only_at = 23})),
+             Says("out[3,2] is") && Says("1 of 35"));
+}
+
+TEST_CASE("one missing term is caught behind every epilogue, at every output") {
+  const std::string epilogue = GENERATE("bias", "residual", "relu", "relu6", "mul:0.001", "div:3",
+                                        "mul:1000+bias+relu6", "div:1e6+bias+residual+relu");
+  const std::string workload = "dense:m=2,n=3,k=3000,epilogue=" + epilogue;
+  CAPTURE(epilogue);
+  Rig rig;
+  CHECK_FALSE(Try(rig, workload, {}).failure);
+  for (int64_t output = 0; output < 6; ++output) {
+    CHECK_THAT(WhatIsWrong(Try(rig, workload, {.k_begin = 1, .only_at = output})), Says("1 of 6"));
+  }
+}
+
+TEST_CASE("a missing or misplaced epilogue step is caught") {
+  const auto [wanted, applied] =
+      GENERATE(table<std::string, std::string>({{"relu6", "relu"},
+                                                {"bias+relu", "relu+bias"},
+                                                {"bias+residual", "bias"},
+                                                {"div:3", "mul:0.3333"}}));
+  Rig rig;
+  CHECK_THAT(WhatIsWrong(Try(rig, "dense:m=8,n=8,k=64,epilogue=" + wanted,
+                             {.epilogue = ParseEpilogue(applied)})),
+             Says("expected"));
+}
+
+TEST_CASE("a missing term is caught where K is too long for one exact sum") {
+  Rig rig;
+  const std::string workload = "dense:m=1,n=1,k=9000000";
+  CHECK_FALSE(Try(rig, workload, {}).failure);
+  CHECK_THAT(WhatIsWrong(Try(rig, workload, {.k_begin = 1})), Says("integers"));
+  CHECK_THAT(WhatIsWrong(Try(rig, workload, {.k_short = 1})), Says("integers"));
+}
+
+TEST_CASE("a kernel whose inputs were rounded to half precision is caught") {
+  const int k = GENERATE(16, 768, 16384);
+  Rig rig;
+  CHECK_THAT(
+      WhatIsWrong(Try(rig, fmt::format("dense:m=8,n=8,k={}", k), {.half_precision_inputs = true})),
+      Says("random reals"));
+}
+
+TEST_CASE("an empty kernel after a right one is wrong") {
+  Rig rig;
+  const std::string workload = "dense:m=8,n=8,k=8";
+  TestBench bench(rig.agent, rig.TaskFor(workload));
+  const Program right = rig.Build(workload);
+  REQUIRE_FALSE(bench.Duel(right, nullptr).failure);
+  const Program empty = rig.Handmade(workload, [](ir::Builder& /*builder*/) {});
+  CHECK_THAT(WhatIsWrong(bench.Duel(empty, &right)), Says("out[0,0] is unwritten"));
+}
+
+TEST_CASE("a kernel that is right only on its first call gets no time") {
+  Rig rig;
+  const std::string workload = "dense:m=1,n=1,k=1";
+  // The poison is a NaN, so this multiplies on fresh memory and adds thereafter.
+  const Program program = rig.FromLlvm(workload, R"(
+      %pointers = load [3 x ptr], ptr %bindings
+      %data = extractvalue [3 x ptr] %pointers, 0
+      %weight = extractvalue [3 x ptr] %pointers, 1
+      %out = extractvalue [3 x ptr] %pointers, 2
+      %a = load float, ptr %data
+      %b = load float, ptr %weight
+      %old = load float, ptr %out
+      %product = fmul float %a, %b
+      %sum = fadd float %old, %product
+      %fresh = fcmp uno float %old, %old
+      %new = select i1 %fresh, float %product, float %sum
+      store float %new, ptr %out
+      ret i32 0)");
+  TestBench bench(rig.agent, rig.TaskFor(workload));
+  CHECK_FALSE(bench.Check(program).failure);
+  CHECK_THAT(WhatIsWrong(bench.Duel(program, nullptr)), Says("random reals"));
+}
+
+}  // namespace
+}  // namespace tiletune

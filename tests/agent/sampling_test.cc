@@ -1,0 +1,53 @@
+#include "agent/worker/sampling.h"
+
+#include "tests/support/catch.h"
+
+namespace tiletune {
+namespace {
+
+// Contenders that only say how long they took.
+struct Fakes {
+  Contender Taking(double seconds, char name) {
+    return {[=, this](int64_t calls) {
+      order += name;
+      most_calls = std::max(most_calls, calls);
+      return seconds;
+    }};
+  }
+
+  std::string order;
+  int64_t most_calls = 0;
+};
+
+TEST_CASE("programs are warmed up and then take turns, with each going first in its turn") {
+  Fakes fakes;
+  const auto samples =
+      SampleInTurns(std::vector{fakes.Taking(1, 'a'), fakes.Taking(2, 'b')}, {.rounds = 3});
+  CHECK(fakes.order ==
+        "ab"
+        "ab"
+        "ba"
+        "ab");
+  CHECK(samples == std::vector<std::vector<double>>{{1, 1, 1}, {2, 2, 2}});
+}
+
+TEST_CASE("a short call is repeated to fill its sample") {
+  Fakes fakes;
+  SampleInTurns(std::vector{fakes.Taking(1e-6, 'a')}, {.rounds = 1, .sample_seconds = 1e-3});
+  CHECK(fakes.most_calls == 1000);
+}
+
+TEST_CASE("a clear loser is dropped after one sample, and a close one later") {
+  Fakes fakes;
+  const auto rounds_against_one = [&](double seconds) {
+    const fb::TimingT timing{.rounds = 9, .give_up_ratios = {1.2, 1.1, 1.02}};
+    return SampleInTurns(std::vector{fakes.Taking(seconds, 'a'), fakes.Taking(1, 'b')}, timing)[0]
+        .size();
+  };
+  CHECK(rounds_against_one(1.5) == 1);
+  CHECK(rounds_against_one(1.05) == 3);
+  CHECK(rounds_against_one(0.9) == 9);
+}
+
+}  // namespace
+}  // namespace tiletune

@@ -1,0 +1,46 @@
+#include "common/text.h"
+
+#include "common/test_data.h"
+#include "common/text_file.h"
+#include "tests/support/catch.h"
+
+namespace tiletune {
+namespace {
+
+using namespace std::string_view_literals;
+
+TEST_CASE("times and sizes keep three digits") {
+  CHECK(FormatSeconds(1.234e-3) == "1.23 ms");
+  CHECK(FormatSeconds(999.7e-6) == "1.00 ms");
+  CHECK(FormatSeconds(42e-9) == "42.0 ns");
+  CHECK(FormatSeconds(1800) == "1800 s");
+  CHECK(FormatBytes(3.0 * (1 << 30)) == "3.00 GiB");
+}
+
+TEST_CASE("a number is the whole text or nothing") {
+  CHECK(ParseInteger("010") == 10);
+  CHECK_FALSE(ParseInteger("12x"));
+  CHECK_FALSE(ParseInteger("99999999999999999999"));
+  CHECK(ParseReal("-2.5e1") == -25);
+  CHECK_FALSE(ParseReal("nan"));
+  CHECK_FALSE(ParseReal(""));
+}
+
+TEST_CASE("text reads the same however it was saved") {
+  const auto saved = GENERATE("\xc3\xa9\nb"sv, "\xef\xbb\xbf\xc3\xa9\r\nb"sv, "\xe9\rb"sv,
+                              "\xff\xfe\xe9\0\r\0\n\0b\0"sv, "\xfe\xff\0\xe9\0\n\0b"sv);
+  CHECK(DecodeText(saved) == "\xc3\xa9\nb");
+}
+
+TEST_CASE("seeded data is what every released agent generates") {
+  std::vector<float> values(6);
+  Fill(values, {.seed = 1, .max_integer = 7, .scale = 0.5});
+  CHECK(values == std::vector<float>{-0.5, 0.5, -3.5, -3.5, -1.5, 2});
+  Fill(values, {.seed = 2, .period = 3, .window_begin = 1, .window_end = 2});
+  CHECK(std::ranges::count(values, 0) == 4);
+  CHECK(values[1] == Approx(0.69647));
+  CHECK(values[4] == Approx(0.73278));
+}
+
+}  // namespace
+}  // namespace tiletune

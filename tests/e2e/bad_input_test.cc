@@ -1,0 +1,62 @@
+#include "common/files.h"
+#include "common/npy.h"
+#include "tests/support/catch.h"
+#include "tests/support/shell.h"
+
+namespace tiletune {
+namespace {
+
+TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no file") {
+  const Sandbox sandbox;
+  WriteFile("w.npy", FormatNpy({{4, 2}, std::vector<float>(8)}));
+  WriteFile("bad.csv", "name,m,n,k\na,1,2,3\nb,1,\"2,048\",3\n");
+  WriteFile("twins.csv", "name,m,n,k\na-b,1,2,3\na.b,4,5,6\n");
+  const Words files = sandbox.Files();
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"", "use one of devices"},
+      {"tuen", "'tuen' is not a command"},
+      {"tune", "tiletune tune --help"},
+      {"tune sparse:m=1,n=1,k=1", "use dense or packed_dense"},
+      {"tune dense:m=1,n=1,k=1 dense:m=0,n=1,k=1", "from 1 to"},
+      {"tune dense:m=1,n=1,k=1 dense:m=900000,n=900000,k=9", "memory"},
+      {"tune dense:m=512,n=512,k=8 --pin tile_m=64 --pin tile_n=512", "constraint 'registers'"},
+      {"tune dense:m=1,n=1,k=1 --pin tile_q=4", "use tile_m, tile_n"},
+      {"tune dense:m=1,n=1,k=1 --pin pack=maybe", "use yes or no"},
+      {"tune dense:m=1,n=1,k=1 --split tile_m:outputs=9", "outputs=3 or fewer"},
+      {"tune dense:m=1,n=1,k=1 --split pack:max=2", "--pin"},
+      {"tune dense:m=1,n=1,k=1 --trials 0", "from 1 to"},
+      {"tune dense:m=1,n=1,k=1 --time soon", "30s"},
+      {"tune dense:m=1,n=1,k=1 --strategy luck", "descent or grid"},
+      {"tune dense:m=1,n=1,k=1 --threads 1000", "or fewer"},
+      {"tune dense:m=1,n=1,k=1 --device cpu:1", "cpu:big (cores"},
+      {"tune dense:m=1,n=1,k=1 --db no/such/folder.db", "check its folder"},
+      {"tune dense:m=1,n=1,k=1 --db w.npy", "not a tiletune log"},
+      {"tune dense:m=1,n=1,k=1 --agent missing.json", "agent.json"},
+      {"tune dense:m=1,n=1,k=1 --agent bad.csv", "not a pairing file"},
+      {"tune bad.csv", "line 3: n is '2,048'"},
+      {"tune missing.csv", "check the path"},
+      {"run dense:m=1/2,n=1,k=1", "one workload"},
+      {"run dense:m=1,n=2,k=4 --input weight=w.npy", "use layout=kn"},
+      {"run dense:m=1,n=2,k=4 --input data=w.npy", "must be (1, 4)"},
+      {"run dense:m=1,n=2,k=4 --input bias=w.npy", "data or weight"},
+      {"run dense:m=1,n=2,k=4 --input data=bad.csv", "numpy.save"},
+      {"run dense:m=1,n=1,k=1 --config tile_m=1x2x3", "at most 2 numbers"},
+      {"show dense:m=1,n=1,k=1 --config group=3", "constraint 'group'"},
+      {"show dense:m=1,n=1,k=1 --snapshot bad.csv", "--save-snapshot"},
+      {"export dense:m=1,n=1,k=1 --name 2fast -o out", "cannot name a C function"},
+      {"export dense:m=1,n=1,k=1 --name int -o out", "reserved word"},
+      {"export twins.csv --name net -o out --config tile_m=1", "net_a_b"},
+  };
+  for (const auto& [command, advice] : cases) {
+    INFO(command);
+    const Finished finished = Tiletune(command);
+    CHECK(finished.status == 2);
+    CHECK(finished.out.empty());
+    CHECK_THAT(finished.err, Says(advice));
+    CHECK(std::ranges::count(finished.err, '\n') == 1);
+    CHECK(sandbox.Files() == files);
+  }
+}
+
+}  // namespace
+}  // namespace tiletune

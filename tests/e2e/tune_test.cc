@@ -1,0 +1,178 @@
+#include <csignal>
+
+#include "common/files.h"
+#include "common/text.h"
+#include "tests/support/catch.h"
+#include "tests/support/shell.h"
+
+namespace tiletune {
+namespace {
+
+const std::string kWorkload = "packed_dense:m=24,n=40,k=56";
+
+// Eight configs: three splits of two values, with every other knob pinned to its default.
+std::string EightConfigs() {
+  std::string options =
+      " --split tile_m:values=2/4 --split tile_n:values=4/8 --split tile_k:values=4/8";
+  const auto spaces = TiletuneJson("space " + kWorkload);
+  for (const std::string& setting : Split(spaces["spaces"][0]["default"].get<std::string>(), ',')) {
+    if (!setting.starts_with("tile_")) options += " --pin " + setting;
+  }
+  return options;
+}
+
+size_t LoggedTrials() {
+  // The view appears with the first transaction, and is only then worth asking for.
+  return std::filesystem::exists("tiletune.db-wal") &&
+                 !Sql("SELECT 1 AS x FROM sqlite_schema").empty()
+             ? Sql("SELECT config AS x FROM trials").size()
+             : 0;
+}
+
+TEST_CASE("tune logs every trial, and best, run and the views agree with it") {
+  const Sandbox sandbox;
+  const auto row = TiletuneJson("tune " + kWorkload + " --trials 12")["results"][0];
+  CHECK(row["workload"] == kWorkload);
+  CHECK(row["trials"] == 12);
+  CHECK(row["failures"].empty());
+  CHECK(row["threads"] == 1);
+  CHECK(row["cache"] == "warm");
+  CHECK(row["seconds_low"] <= row["seconds"]);
+  CHECK(row["seconds"] <= row["seconds_high"]);
+  CHECK(row["seconds"] <= row["default_seconds"]);
+  CHECK(row["pack_seconds"] > 0);
+  CHECK(row["gflops"].get<double>() ==
+        Approx(2 * 24 * 40 * 56 / row["seconds"].get<double>() / 1e9));
+  CHECK(sandbox.Files() == Words{"tiletune.db"});
+
+  const auto best = TiletuneJson("best " + kWorkload, {"--device", row["device"]})["results"][0];
+  for (const auto& [field, value] : best.items()) CHECK(value == row[field]);
+  const auto run = TiletuneJson("run " + kWorkload);
+  CHECK(run["config"] == row["config"]);
+  CHECK(run["config_source"] == "log");
+  CHECK(Sql("SELECT count(DISTINCT config) AS x FROM trials WHERE seconds > 0") == Words{"12"});
+  CHECK(Sql("SELECT config AS x FROM best_configs") == Words{row["config"]});
+}
+
+TEST_CASE("the summary ends with an export command that works") {
+  const Sandbox sandbox;
+  const Finished tuned =
+      Tiletune("tune " + kWorkload + " --trials 3 --isa sse4", {"--db", "Bo's log.db"});
+  CHECK_THAT(tuned.out, Says("tile_m=") && Says("GFLOP/s") && Says("over the default") &&
+                            Says("failures  none"));
+  CHECK(tuned.err.find_first_of("\r\x1b") == std::string::npos);
+  const std::string marker = "To export: tiletune";
+  const std::string command = tuned.out.substr(tuned.out.find(marker) + marker.size());
+  Succeed({"sh", "-c", "\"$0\"" + command, BuiltProgram("tiletune")});
+  CHECK_THAT(ReadFile("matmul/matmul.json"), Says(R"("config_source": "log")") && Says("sse4"));
+}
+
+TEST_CASE("on a terminal the progress is one line, rewritten in place") {
+  const Sandbox sandbox;
+  setenv("TERM", "xterm", 1);
+  const Finished tuned = Process(TiletuneCommand("tune " + kWorkload + " --trials 5"), true).Wait();
+  CHECK_THAT(tuned.err, Says("\r\x1b[K  1 trial, best ") && Says(" s left"));
+}
+
+TEST_CASE("one trial measures the default") {
+  const Sandbox sandbox;
+  const auto row = TiletuneJson("tune " + kWorkload + " --trials 1",
+                                {"--strategy", GENERATE("grid", "random")})["results"][0];
+  CHECK(row["config"] == TiletuneJson("run " + kWorkload + " --db none.db")["config"]);
+  CHECK(row["seconds"] == row["default_seconds"]);
+}
+
+TEST_CASE("a hundred trials on eight configs end after eight") {
+  const Sandbox sandbox;
+  const std::string options = EightConfigs();
+  CHECK(TiletuneJson("space " + kWorkload + options)["spaces"][0]["size"] == 8);
+  CHECK(TiletuneJson("tune " + kWorkload + options + " --trials 100")["results"][0]["trials"] == 8);
+}
+
+TEST_CASE("check-only checks the whole space, and neither times nor logs") {
+  const Sandbox sandbox;
+  const auto row =
+      TiletuneJson("tune " + kWorkload + EightConfigs() + " --check-only")["results"][0];
+  CHECK(row["trials"] == 8);
+  CHECK(row["failures"].empty());
+  CHECK(row["seconds"].is_null());
+  CHECK(sandbox.Files().empty());
+}
+
+TEST_CASE("with no budget a search stops by itself, and the same command then passes over it") {
+  const Sandbox sandbox;
+  const auto first = TiletuneJson("tune " + kWorkload)["results"][0];
+  const auto second = TiletuneJson("tune " + kWorkload)["results"][0];
+  CHECK(first["new_trials"] > 8);
+  CHECK(second["new_trials"] == 0);
+  CHECK(second["measured_at"] == first["measured_at"]);
+  CHECK(TiletuneJson("tune " + kWorkload + " --time 200ms")["results"][0]["trials"] >=
+        first["trials"]);
+}
+
+TEST_CASE("a search that is interrupted or killed leaves nothing behind, and carries on") {
+  const Sandbox sandbox;
+  const auto [signal, status] = GENERATE(table<int, int>({{SIGINT, 130}, {SIGKILL, 137}}));
+  Process tuner(TiletuneCommand("tune " + kWorkload + " --trials 100000"));
+  WaitUntil([] { return LoggedTrials() >= 5; });
+  const Words seen = Sql("SELECT config AS x FROM trials");
+  tuner.Signal(signal);
+  CHECK(tuner.Wait().status == status);
+  WaitUntil([&] { return sandbox.Processes().empty(); });
+  for (const std::string& file : sandbox.Files()) CHECK(file.starts_with("tiletune.db"));
+  CHECK(TiletuneJson("best")["results"][0]["is_final"] == false);
+
+  const Words kept = Sql("SELECT config AS x FROM trials");
+  REQUIRE(kept.size() >= seen.size());
+  CHECK(Words(kept.begin(), kept.begin() + std::ssize(seen)) == seen);
+  const auto row = TiletuneJson("tune " + kWorkload,
+                                {"--trials", std::to_string(kept.size() + 4)})["results"][0];
+  CHECK(row["new_trials"] == 4);
+  CHECK(row["is_final"] == true);
+  CHECK(Sql("SELECT count(*) AS x FROM trials GROUP BY run_id ORDER BY min(measured_at)") ==
+        Words{std::to_string(kept.size()), "4"});
+}
+
+TEST_CASE("two tuners can share a new log") {
+  const Sandbox sandbox;
+  Process first(TiletuneCommand("tune dense:m=8,n=8,k=8/9 --trials 6"));
+  Process second(TiletuneCommand("tune dense:m=8,n=8,k=9/10 --trials 6"));
+  CHECK(first.Wait().status == 0);
+  CHECK(second.Wait().status == 0);
+  CHECK(TiletuneJson("best")["results"].size() == 3);
+}
+
+TEST_CASE("best names what is missing, and reading never makes or changes a log") {
+  const Sandbox sandbox;
+  const Finished nothing = Tiletune("best " + kWorkload + " --json");
+  CHECK(nothing.status == 1);
+  CHECK(nothing.Json()["missing"] == Words{kWorkload});
+  CHECK(sandbox.Files().empty());
+
+  TiletuneJson("tune " + kWorkload + " --trials 1");
+  std::filesystem::permissions("tiletune.db", std::filesystem::perms::owner_read);
+  const std::string before = ReadFile("tiletune.db");
+  for (const char* command : {"best ", "run ", "show ", "space "})
+    TiletuneJson(command + kWorkload);
+  const Finished refused = Tiletune("tune " + kWorkload);
+  CHECK(refused.status == 2);
+  CHECK_THAT(refused.err, Says("read-only"));
+  CHECK(ReadFile("tiletune.db") == before);
+  CHECK(sandbox.Files() == Words{"tiletune.db"});
+}
+
+TEST_CASE("a CSV file gives the same workloads however it was saved") {
+  const Sandbox sandbox;
+  WriteFile("shapes.csv",
+            GENERATE("m,n,k,op\n1,2,3\n4,5,6,dense\n",
+                     "\xef\xbb\xbfLayers\r\n\r\nK; N; M; Op; "
+                     "Note\r\n3,0;2;1;;\"a;\"\"b\"\r\n6;5;4;DENSE\r\n;;\r\n",
+                     "name\tm\tn\tk\top\n# comment\na\t1.0\t2\t3\nb\t\"4\"\t5\t6\tdense"));
+  const auto spaces = TiletuneJson("space shapes.csv")["spaces"];
+  REQUIRE(spaces.size() == 2);
+  CHECK(spaces[0]["workload"] == "packed_dense:m=1,n=2,k=3");
+  CHECK(spaces[1]["workload"] == "dense:m=4,n=5,k=6");
+}
+
+}  // namespace
+}  // namespace tiletune

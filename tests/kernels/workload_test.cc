@@ -1,0 +1,89 @@
+#include "kernels/workload/workload.h"
+
+#include <cmath>
+
+#include "kernels/workload/reference.h"
+#include "tests/support/catch.h"
+#include "tests/support/errors.h"
+
+namespace tiletune {
+namespace {
+
+std::string Canonical(std::string_view text) { return Spell(ParseWorkloads(text).at(0)); }
+
+TEST_CASE("case, spaces, order and defaults do not change a workload") {
+  CHECK(Canonical(" Dense : K = 3, N=2,\tm=1, BATCH=1, layout=NK, dtype=F32,") ==
+        "dense:m=1,n=2,k=3");
+  CHECK(
+      Canonical("packed_dense:epilogue=Bias + mul:1.50 + div:1e+3,layout=kn,batch=4,k=3,n=2,m=1") ==
+      "packed_dense:m=1,n=2,k=3,batch=4,layout=kn,epilogue=bias+mul:1.5+div:1000");
+}
+
+TEST_CASE("a constant's spelling reads back as the same float") {
+  const std::string constant = GENERATE("0.1", "-3", "1e-12", "1e12", "16777217", "0.333333333");
+  const Workload workload =
+      ParseWorkloads("dense:m=1,n=1,k=1,epilogue=mul:" + constant + "+relu")[0];
+  CHECK(ParseWorkloads(Spell(workload))[0] == workload);
+}
+
+TEST_CASE("lists stand for every combination") {
+  std::vector<std::string> spellings;
+  for (const Workload& w : ParseWorkloads("dense:m=1/2,n=3,k=4/5")) spellings.push_back(Spell(w));
+  CHECK(spellings == std::vector<std::string>{"dense:m=1,n=3,k=4", "dense:m=1,n=3,k=5",
+                                              "dense:m=2,n=3,k=4", "dense:m=2,n=3,k=5"});
+}
+
+TEST_CASE("a bad workload is refused with the fix") {
+  const auto [text, advice] = GENERATE(table<std::string, std::string>({
+      {"conv:m=1,n=1,k=1", "use dense or packed_dense"},
+      {"dense", "give m, n and k"},
+      {"dense:m=1,n=1", "lacks k"},
+      {"dense:m=1,n=1,k=1,q=2", "unknown key 'q'"},
+      {"dense:m=0,n=1,k=1", "from 1 to"},
+      {"dense:m=-4,n=1,k=1", "from 1 to"},
+      {"dense:m=1.5,n=1,k=1", "whole number"},
+      {"dense:m=18446744073709551617,n=1,k=1", "from 1 to"},
+      {"dense:m=2147483647,n=2147483647,k=1,batch=2147483647", "smaller shape"},
+      {"dense:m=1,m=2,n=1,k=1", "given twice"},
+      {"dense:1,1,1", "write key=value"},
+      {"dense:m=1,n=1,k=1,layout=mk", "nk or kn"},
+      {"dense:m=1,n=1,k=1,dtype=f64", "use f32"},
+      {"dense:m=1,n=1,k=1,epilogue=swish", "use bias"},
+      {"dense:m=1,n=1,k=1,epilogue=bias+bias", "twice"},
+      {"dense:m=1,n=1,k=1,epilogue=div:0", "such as div:"},
+      {"dense:m=1,n=1,k=1,epilogue=mul", "such as mul:"},
+      {"dense:m=1,n=1,k=1,epilogue=relu:6", "just relu"},
+      {"dense:m=1,n=1,k=1,epilogue=mul:1e9+mul:1e9", "multiply to"},
+  }));
+  CHECK_THAT(Complaint([&spelling = text] { ParseWorkloads(spelling); }), Says(advice));
+}
+
+TEST_CASE("the reference agrees with sums done by hand") {
+  const std::vector<float> data = {1, 2, 3, 4};
+  const std::vector<float> weight = {5, 6, 7, 8};
+  const auto sums = [&](std::string_view text) {
+    return ReferenceSums(ParseWorkloads(text)[0], data, weight);
+  };
+  CHECK(sums("dense:m=2,n=2,k=2") == std::vector<double>{17, 23, 39, 53});
+  CHECK(sums("dense:m=2,n=2,k=2,layout=kn") == std::vector<double>{19, 22, 43, 50});
+  CHECK(sums("dense:m=1,n=1,k=2,batch=2") == std::vector<double>{17, 53});
+}
+
+TEST_CASE("an epilogue adds a tolerance only where it rounds") {
+  const std::vector<float> bias = {1, -9};
+  const std::vector<float> residual = {0.5, 0.25, 0, 8};
+  const auto apply = [&](const std::string& epilogue) {
+    const auto sum_at = [](size_t i) { return Bounded{static_cast<double>(i + 1), 0}; };
+    return ReferenceOutput(ParseWorkloads("dense:m=2,n=2,k=1,epilogue=" + epilogue)[0], sum_at,
+                           bias, residual);
+  };
+  const Expected exact = apply("bias+mul:2+relu6+residual");
+  CHECK(exact.values == std::vector<float>{4.5, 0.25, 6, 8});
+  CHECK(exact.tolerances.empty());
+  const Expected thirds = apply("div:3");
+  CHECK(thirds.tolerances[0] == Approx(2 * kRoundoff / 3));
+  CHECK(thirds.tolerances[2] == 0);
+}
+
+}  // namespace
+}  // namespace tiletune

@@ -1,0 +1,64 @@
+// A real agent, and programs both good and bad to give to it.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "kernels/ir/builder.h"
+#include "kernels/program/build.h"
+#include "tuner/measure/test_bench.h"
+
+namespace tiletune {
+
+Workload ParseOne(const std::string& text);
+
+// The options that make an agent run aarch64 code under qemu.
+std::vector<std::string> EmulatedWorkerOptions();
+
+// Whether this machine can run the level, itself or under qemu.
+bool CanRun(const std::string& isa);
+
+class Rig {
+ public:
+  // The empty level is this machine's best.
+  explicit Rig(const std::string& isa = "", int threads = 1);
+
+  Task TaskFor(const std::string& workload) const { return {ParseOne(workload), device}; }
+  Problem ProblemFor(const std::string& workload) const {
+    return {ParseOne(workload), device.target};
+  }
+
+  Program Build(const std::string& workload, const std::string& config = "") const;
+
+  // A program for the workload's buffers whose one kernel is whatever `write` makes it.
+  Program Handmade(const std::string& workload,
+                   const std::function<void(ir::Builder&)>& write) const;
+
+  // The same, from the body of a function in LLVM's text form. %bindings holds data, weight and
+  // out.
+  Program FromLlvm(const std::string& workload, const std::string& body) const;
+
+  // One that makes a system call with these arguments, which are LLVM constants, and then spins.
+  Program CallsSystemThenSpins(const std::string& workload, int number,
+                               const std::array<std::string, 4>& arguments) const;
+
+  Agent agent;
+  Device device;
+};
+
+// The flaws that PlainMatmul can be given.
+struct Flaws {
+  // The depth values from `k_begin` up to K less `k_short` are summed.
+  int64_t k_begin = 0;
+  int64_t k_short = 0;
+  // Only for this output, if it is not negative; the others are right.
+  int64_t only_at = -1;
+  bool half_precision_inputs = false;
+  // Applied in place of the workload's own.
+  std::optional<Epilogue> epilogue;
+};
+
+// Three scalar loops, for an [n,k] weight and no batch.
+void PlainMatmul(ir::Builder& b, const Workload& workload, const Flaws& flaws = {});
+
+}  // namespace tiletune
