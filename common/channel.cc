@@ -79,6 +79,13 @@ std::optional<std::string> Channel::Receive() const {
   return message;
 }
 
+void Channel::LimitStalls(int seconds) const {
+  const timeval limit{.tv_sec = seconds};
+  for (const int direction : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    setsockopt(socket_.get(), SOL_SOCKET, direction, &limit, sizeof limit);
+  }
+}
+
 bool Channel::Wait(double seconds) const {
   pollfd readable{.fd = socket_.get(), .events = POLLIN};
   return poll(&readable, 1, static_cast<int>(seconds * 1000)) == 1;

@@ -29,6 +29,9 @@ class Channel {
   // True when Receive has something to report.
   bool Wait(double seconds) const;
 
+  // From now on, a peer that stops for this long within a message counts as gone.
+  void LimitStalls(int seconds) const;
+
   // Hands the socket to another protocol.
   int Release() { return socket_.Release(); }
 

@@ -64,15 +64,15 @@ void ChildProcess::RestrictTo(std::span<const int> cores) const {
   sched_setaffinity(pid_, sizeof set, &set);
 }
 
-std::string ChildProcess::Finish() {
-  if (pid_ <= 0) return "has already ended";
+ChildProcess::Ending ChildProcess::Finish() {
+  if (pid_ <= 0) return {"has already ended"};
   Signal(SIGKILL);
   int status = 0;
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
   }
   pid_ = 0;
-  if (WIFSIGNALED(status)) return "was ended by " + DescribeSignal(WTERMSIG(status));
-  return fmt::format("exited with status {}", WEXITSTATUS(status));
+  if (!WIFSIGNALED(status)) return {fmt::format("exited with status {}", WEXITSTATUS(status))};
+  return {"was ended by " + DescribeSignal(WTERMSIG(status)), WTERMSIG(status) == SIGKILL};
 }
 
 std::string DescribeSignal(int signal) {

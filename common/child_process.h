@@ -23,8 +23,15 @@ class ChildProcess {
   void Signal(int signal) const;
   void RestrictTo(std::span<const int> cores) const;
 
-  // Kills the child if it still runs, and says how it ended: "exited with status 1".
-  std::string Finish();
+  struct Ending {
+    // Such as "exited with status 1".
+    std::string description;
+    // By SIGKILL, which no fault of its own would raise.
+    bool was_killed = false;
+  };
+
+  // Kills the child if it still runs.
+  Ending Finish();
 
  private:
   Channel channel_{Descriptor()};

@@ -10,6 +10,7 @@ namespace tiletune {
 namespace {
 
 constexpr double kStartSeconds = 30;
+constexpr int kStallSeconds = 5;
 constexpr double kPollSeconds = 0.05;
 constexpr double kLastWordsSeconds = 0.1;
 
@@ -30,9 +31,11 @@ std::optional<Report> Supervisor::Run(const Job& job, const std::map<std::string
 
 fb::HelloT Supervisor::StartWorker() {
   worker_ = std::make_unique<ChildProcess>(command_);
+  worker_->channel().LimitStalls(kStallSeconds);
   const auto event = worker_->channel().Wait(kStartSeconds) ? Receive() : std::nullopt;
   if (event && event->AsHello() != nullptr) return *event->AsHello();
-  throw JobError("the worker '{}' {} before it said hello", command_[0], worker_->Finish());
+  throw JobError("the worker '{}' {} before it said hello", command_[0],
+                 worker_->Finish().description);
 }
 
 std::optional<fb::WorkerEventUnion> Supervisor::Receive() {
@@ -57,7 +60,11 @@ std::optional<Report> Supervisor::Follow(double call_limit_seconds,
     }
     silence = 0;
     std::optional<fb::WorkerEventUnion> event = Receive();
-    if (!event) return FailedReport({Fault::kCrash, "the worker " + worker_->Finish()});
+    if (!event) {
+      const auto [description, was_killed] = worker_->Finish();
+      return FailedReport(
+          {was_killed ? Fault::kDeviceError : Fault::kCrash, "the worker " + description});
+    }
     if (Report* report = event->AsReport()) return std::move(*report);
     if (const fb::BlobRequestT* request = event->AsBlobRequest()) {
       const auto blob = blobs.find(request->hash);

@@ -1,5 +1,7 @@
 #include "agent/worker/instance.h"
 
+#include <algorithm>
+
 #include "common/clock.h"
 #include "common/error.h"
 
@@ -43,9 +45,16 @@ double Instance::Run(tiletune_pool* pool, int64_t calls) {
   int32_t status = 0;
   const Stopwatch stopwatch;
   for (int64_t call = 0; call < calls; ++call) status |= executable_.Run(pool);
-  latest_seconds_ = stopwatch.Seconds() / static_cast<double>(calls);
+  const double seconds = stopwatch.Seconds() / static_cast<double>(calls);
+  if (fastest_seconds_ == 0 || seconds < fastest_seconds_) fastest_seconds_ = seconds;
   status_ |= status;
-  return latest_seconds_;
+  return seconds;
+}
+
+void Instance::PoisonOutputs() const {
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (declared_[i].role == fb::Role::Output) std::ranges::fill(buffers_[i]->bytes(), kPoison);
+  }
 }
 
 const GuardedBuffer& Instance::Output(const std::string& name) const {

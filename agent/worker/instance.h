@@ -25,6 +25,9 @@ class Instance {
   // Returns the seconds that each call took on average.
   double Run(tiletune_pool* pool, int64_t calls);
 
+  // So that the next run cannot pass on the work of an earlier one.
+  void PoisonOutputs() const;
+
   // Throws JobError if the program has no such output.
   const GuardedBuffer& Output(const std::string& name) const;
 
@@ -35,8 +38,8 @@ class Instance {
 
   double setup_seconds() const { return setup_seconds_; }
 
-  // The time of a call in the latest run, or 0 before the first.
-  double latest_seconds() const { return latest_seconds_; }
+  // The time of a call in the fastest run, or 0 before the first.
+  double fastest_seconds() const { return fastest_seconds_; }
 
  private:
   std::vector<fb::BufferT> declared_;
@@ -44,7 +47,7 @@ class Instance {
   Executable executable_;
   int32_t status_ = 0;
   double setup_seconds_ = 0;
-  double latest_seconds_ = 0;
+  double fastest_seconds_ = 0;
 };
 
 }  // namespace tiletune

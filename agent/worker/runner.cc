@@ -81,12 +81,15 @@ void Runner::Time(const Job& job, const fb::TimingT& timing, Report& report) {
                           [&] { return Prepare(job, i, test_case, fb::Placement::Aligned); });
     instances.push_back(instance);
     contenders.push_back({[=, this](int64_t calls) { return Call(i, *instance, calls); },
-                          instance->latest_seconds()});
+                          instance->fastest_seconds()});
   }
   const std::vector<std::vector<double>> samples = SampleInTurns(contenders, timing);
 
   // Many calls may show a race, or a reliance on scratch memory, that one call did not.
   for (int i = 0; i < std::ssize(instances); ++i) {
+    if (!Judge(i, *instances[i], test_case, report)) return;
+    instances[i]->PoisonOutputs();
+    Call(i, *instances[i], 1);
     if (!Judge(i, *instances[i], test_case, report)) return;
     report.samples.push_back(
         {.seconds = samples[i], .setup_seconds = instances[i]->setup_seconds()});

@@ -1,6 +1,6 @@
 #include "kernels/gen/cpu_cost.h"
 
-#include <algorithm>
+#include <numeric>
 
 #include "kernels/gen/register_tile.h"
 
@@ -10,9 +10,17 @@ namespace {
 constexpr double kWakeThreadsCycles = 1500;
 constexpr double kSharedCacheBytesPerCycle = 16;
 
+// Rows whose stride is a multiple of 4 KiBcrowd into the same sets of
+// the first-level cache, and evict each other once they leave the weights no room.
+bool RowsAlias(const Problem& problem, int64_t rows) {
+  constexpr int64_t kWayBytes = 4096;
+  const int64_t sets = kWayBytes / std::gcd(kWayBytes, problem.workload.k * int64_t{sizeof(float)});
+  return CeilDiv(rows, sets) > problem.target.l1_bytes / kWayBytes * 3 / 4;
+}
+
 double ColumnCycles(const Problem& problem, const Axis& rows, const PanelShape& shape) {
   const auto tiles = [&](int64_t count, int64_t size) {
-    return static_cast<double>(count) *
+    return static_cast<double>(count) * (RowsAlias(problem, size) ? 1.5 : 1) *
            TileCycles(problem.target.isa, size, shape, problem.workload.k);
   };
   return tiles(rows.count, rows.size) + tiles(rows.edge_count, rows.edge_size);

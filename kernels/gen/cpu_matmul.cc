@@ -56,6 +56,7 @@ class CpuMatmul {
         packing_(w_.operation == Operation::kPackedDense ? Packing::kAhead
                  : schedule.pack                         ? Packing::kEachBlock
                                                          : Packing::kNone),
+        prefetch_(schedule.prefetch),
         layout_{t_, packing_ == Packing::kAhead ? w_.k : t_.depth_block},
         items_(t_.parts.batch * t_.parts.rows * t_.parts.columns),
         slots_(std::min<int64_t>(items_, problem.target.threads)) {}
@@ -120,12 +121,45 @@ class CpuMatmul {
             ForTiles(b, "i", t_.rows, rows, [&](const Tile& i) {
               const DataRows data{b.Let("rows", x.data + i.start * w_.k), i.size, w_.k};
               WriteBack(b, x, i, j, depth,
-                        MultiplyTile(b, isa_, data, panel, depth, static_cast<int>(t_.unroll)));
+                        MultiplyTile(b, isa_, data, panel, depth, static_cast<int>(t_.unroll),
+                                     Lookaheads(b, x, i, j, my_rows, columns, depth)));
             });
           });
         });
       });
     });
+  }
+
+  // The row tiles that sweep a panel share out the fetching of the panel that will take its place,
+  // and the column tiles that sweep some rows do the same for those.
+  std::vector<Lookahead> Lookaheads(Builder& b, const Matrices& x, const Tile& i, const Tile& j,
+                                    const Range& my_rows, const Range& columns,
+                                    const Range& depth) const {
+    std::vector<Lookahead> lookaheads;
+    const auto share = [&](const Address& next, int64_t width, const Expr& turn, int64_t turns) {
+      const int64_t pace = CeilDiv(width, turns);
+      lookaheads.push_back(
+          {b.Let("ahead", next + (turn * t_.depth_block - depth.begin) * pace), pace});
+    };
+    const bool whole_depth = t_.depth_block == w_.k;
+    if (prefetch_ == Prefetch::kWeight || prefetch_ == Prefetch::kBoth) {
+      const Expr turn = i.index - my_rows.begin;
+      const int64_t turns = CeilDiv(t_.rows.tiles(), t_.parts.rows);
+      const int64_t width = t_.panel.width();
+      if (packing_ == Packing::kAhead) {
+        const Expr next =
+            Select(depth.end < w_.k, depth.end * width, t_.column_block * layout_.PanelFloats());
+        share(x.weight + j.index * layout_.PanelFloats() + next, width, turn, turns);
+      } else if (w_.layout == Layout::kNK && whole_depth) {
+        share(x.weight + (j.start + t_.column_block * t_.columns.size) * w_.k, t_.columns.size,
+              turn, turns);
+      }
+    }
+    if ((prefetch_ == Prefetch::kData || prefetch_ == Prefetch::kBoth) && whole_depth) {
+      share(x.data + (i.start + t_.row_block * t_.rows.size) * w_.k, t_.rows.size,
+            j.index - columns.begin, t_.column_block);
+    }
+    return lookaheads;
   }
 
   void PackBlock(Builder& b, const Address& weight, const Address& block, const Range& columns,
@@ -159,17 +193,18 @@ class CpuMatmul {
         b.Set(r.value, r.value.Get() + LoadVector(x.out + r.offset, isa_.lanes, r.live));
       }
     });
-    b.If(w_.k - 1 < depth.end, [&] {
-      if (w_.epilogue.empty()) return;
+    const auto store = [&](const Epilogue& epilogue) {
       for (const Result& r : results) {
         const auto operand = [&](StepKind kind) {
           const Expr& offset = kind == StepKind::kBias ? r.column : r.offset;
           return LoadVector(x.epilogue.at(kind) + offset, isa_.lanes, r.live);
         };
-        b.Set(r.value, ApplyEpilogue(b, w_.epilogue, r.value.Get(), operand));
+        b.Store(x.out + r.offset, ApplyEpilogue(b, epilogue, r.value.Get(), operand), r.live);
       }
-    });
-    for (const Result& r : results) b.Store(x.out + r.offset, r.value.Get(), r.live);
+    };
+    if (w_.epilogue.empty()) return store({});
+    b.If(depth.end < w_.k, [&] { store({}); });
+    b.If(w_.k - 1 < depth.end, [&] { store(w_.epilogue); });
   }
 
   PanelShape ShapeOf(const Tile& j) const { return j.is_edge ? t_.edge_panel : t_.panel; }
@@ -216,6 +251,7 @@ class CpuMatmul {
   const Isa& isa_;
   const Tiling t_;
   const Packing packing_;
+  const Prefetch prefetch_;
   const PackedLayout layout_;
   const int64_t items_;
   const int64_t slots_;

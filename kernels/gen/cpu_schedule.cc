@@ -40,6 +40,10 @@ CpuSchedule Overlay(const Config& config, CpuSchedule base) {
     if (name == "tile_k") OverlayFactors(value, {&s.k.block, &s.k.tile});
     if (name == "pack") s.pack = std::get<std::string>(value) == "yes";
     if (name == "group") OverlayFactors(value, {&s.group});
+    if (name == "prefetch") {
+      const auto* const found = std::ranges::find(kPrefetchNames, std::get<std::string>(value));
+      s.prefetch = static_cast<Prefetch>(found - kPrefetchNames.begin());
+    }
     if (name == "parts") OverlayFactors(value, {&s.parts.batch, &s.parts.rows, &s.parts.columns});
   }
   return base;
@@ -53,6 +57,7 @@ Config ToConfig(const Problem& problem, const CpuSchedule& s) {
     config.push_back({"pack", s.pack ? "yes" : "no"});
   }
   config.push_back({"group", Factors{s.group}});
+  config.push_back({"prefetch", std::string(kPrefetchNames.at(static_cast<size_t>(s.prefetch)))});
   if (problem.target.threads > 1) {
     config.push_back({"parts", Factors{s.parts.batch, s.parts.rows, s.parts.columns}});
   }

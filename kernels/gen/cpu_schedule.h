@@ -1,6 +1,9 @@
 // The CPU matmul's knobs as plain data, and what they come to for one shape.
 #pragma once
 
+#include <array>
+#include <string_view>
+
 #include "kernels/gen/panel.h"
 #include "kernels/space/config.h"
 #include "kernels/workload/target.h"
@@ -25,12 +28,17 @@ struct Parts {
   int64_t columns = 1;
 };
 
+enum class Prefetch : uint8_t { kNone, kWeight, kData, kBoth };
+inline constexpr std::array<std::string_view, 4> kPrefetchNames = {"none", "weight", "data",
+                                                                   "both"};
+
 struct CpuSchedule {
   BlockAndTile m;
   BlockAndTile n;
   BlockAndTile k;
   bool pack = true;
   int64_t group = 1;
+  Prefetch prefetch = Prefetch::kNone;
   Parts parts;
 };
 
@@ -61,6 +69,6 @@ Tiling MakeTiling(const Problem& problem, const CpuSchedule& schedule);
 // The shape of the whole column tiles, which is cheaper to find than all of the above.
 PanelShape MainPanel(const Problem& problem, const CpuSchedule& schedule);
 
-inline constexpr int kGroups[] = {1, 2, 4};
+inline constexpr std::array kGroups = {1, 2, 4};
 
 }  // namespace tiletune

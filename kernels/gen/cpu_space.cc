@@ -28,6 +28,10 @@ std::vector<Knob> Knobs(const Problem& p) {
   }
   Knob& group = knobs.emplace_back(Knob{"group", {"depth values side by side in a packed vector"}});
   for (const int size : kGroups) group.values.emplace_back(Factors{size});
+  Knob& prefetch =
+      knobs.emplace_back(Knob{"prefetch", {"whose next block is fetched during this one"}});
+  for (const std::string_view name : kPrefetchNames)
+    prefetch.values.emplace_back(std::string(name));
   if (p.target.threads > 1) {
     knobs.push_back({"parts",
                      {"work items across the batch", "across the rows", "across the columns"},

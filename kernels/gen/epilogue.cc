@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/error.h"
+#include "kernels/gen/activations.h"
 
 namespace tiletune {
 namespace {
@@ -14,7 +15,7 @@ bool IsPowerOfTwo(float value) {
   return std::abs(std::frexp(value, &exponent)) == 0.5F;
 }
 
-Expr ApplyStep(const EpilogueStep& step, const Expr& x,
+Expr ApplyStep(ir::Builder& b, const EpilogueStep& step, const Expr& x,
                const std::function<Expr(StepKind)>& operand) {
   const auto splat = [&](float value) { return ir::Splat(value, x.type().lanes); };
   switch (step.kind) {
@@ -22,6 +23,10 @@ Expr ApplyStep(const EpilogueStep& step, const Expr& x,
     case StepKind::kResidual: return x + operand(step.kind);
     case StepKind::kRelu: return Max(x, splat(0));
     case StepKind::kRelu6: return Min(Max(x, splat(0)), splat(6));
+    case StepKind::kGelu: return Gelu(b, x);
+    case StepKind::kSilu: return Silu(b, x);
+    case StepKind::kSigmoid: return Sigmoid(b, x);
+    case StepKind::kTanh: return Tanh(b, x);
     case StepKind::kMul: return x * splat(step.constant);
     case StepKind::kDiv:
       // Only then does the reciprocal give the same bits.
@@ -35,7 +40,7 @@ Expr ApplyStep(const EpilogueStep& step, const Expr& x,
 Expr ApplyEpilogue(ir::Builder& b, const Epilogue& epilogue, Expr sums,
                    const std::function<Expr(StepKind)>& operand) {
   for (const EpilogueStep& step : epilogue) {
-    sums = b.Let(fmt::format("after_{}", Name(step.kind)), ApplyStep(step, sums, operand));
+    sums = ApplyStep(b, step, b.Let(fmt::format("before_{}", Name(step.kind)), sums), operand);
   }
   return sums;
 }

@@ -13,6 +13,7 @@ using ir::Expr;
 
 // Two multipliers with a latency of four are idle unless this many sums are in flight.
 constexpr int kSumsInFlight = 8;
+constexpr int kFloatsPerLine = 16;
 
 // By row, then by vector of the panel.
 using Accumulators = std::vector<std::vector<ir::Register>>;
@@ -103,7 +104,7 @@ std::vector<Expr> SumGroups(Builder& b, std::vector<Expr> vectors, int group) {
 }  // namespace
 
 TileSums MultiplyTile(Builder& b, const Isa& isa, const DataRows& data, const Panel& panel,
-                      const Range& depth, int unroll) {
+                      const Range& depth, int unroll, std::span<const Lookahead> lookaheads) {
   const PanelShape& shape = panel.shape;
   const int64_t steps = CeilDiv(std::min<int64_t>(unroll, data.k_extent), shape.group);
   const int64_t chain_count = std::min(steps, CeilDiv(kSumsInFlight, data.count * shape.vectors()));
@@ -112,8 +113,13 @@ TileSums MultiplyTile(Builder& b, const Isa& isa, const DataRows& data, const Pa
     chains.push_back(DeclareAccumulators(b, data.count, shape, chain));
   }
 
-  ForDepth(b, depth, data.k_extent, unroll,
-           [&](const Expr& k, int values) { AddSteps(b, isa, data, panel, k, values, chains); });
+  ForDepth(b, depth, data.k_extent, unroll, [&](const Expr& k, int values) {
+    for (const auto& [origin, pace] : lookaheads) {
+      for (int64_t at = 0; at < values * pace; at += kFloatsPerLine)
+        b.Prefetch(origin + k * pace + at);
+    }
+    AddSteps(b, isa, data, panel, k, values, chains);
+  });
 
   TileSums sums;
   for (int row = 0; row < data.count; ++row) {

@@ -1,6 +1,7 @@
 // The innermost loop: a few rows of data times a panel, summed in registers.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "kernels/gen/panel.h"
@@ -15,12 +16,19 @@ struct DataRows {
   int64_t k_extent;
 };
 
+// Memory that a later tile will want, to be prefetched at a steady pace as this one advances.
+struct Lookahead {
+  // Where it would be at depth 0.
+  ir::Address origin;
+  int64_t floats_per_depth;
+};
+
 // By row, then by vector of consecutive columns.
 using TileSums = std::vector<std::vector<ir::Expr>>;
 
 // Each turn of the loop takes `unroll` depth values, a multiple of the panel's group.
 TileSums MultiplyTile(ir::Builder& b, const Isa& isa, const DataRows& data, const Panel& panel,
-                      const Range& depth, int unroll);
+                      const Range& depth, int unroll, std::span<const Lookahead> lookaheads);
 
 // The vector registers that such a tile needs if it is not to spill.
 int64_t RegistersNeeded(const Isa& isa, int64_t rows, const PanelShape& shape);

@@ -43,6 +43,10 @@ void Builder::Store(const Address& to, const Expr& value, int live) {
   kernel_.body.push_back({ir::Store{to.buffer, to.index, value, live}});
 }
 
+void Builder::Prefetch(const Address& address) {
+  kernel_.body.push_back({ir::Prefetch{address.buffer, address.index}});
+}
+
 void Builder::For(std::string name, const Expr& begin, const Expr& end, int64_t step,
                   const std::function<void(const Expr&)>& body) {
   if (const std::optional<int64_t> extent = AsConstant(end - begin); extent && *extent <= step) {

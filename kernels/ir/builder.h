@@ -37,6 +37,7 @@ class Builder {
 
   // Writes the first `live` lanes.
   void Store(const Address& to, const Expr& value, int live);
+  void Prefetch(const Address& address);
 
   void For(std::string name, const Expr& begin, const Expr& end, int64_t step,
            const std::function<void(const Expr&)>& body);

@@ -30,6 +30,11 @@ Expr Binary(Op op, const Expr& a, const Expr& b) {
   return {type, Apply{op, {a, b}}};
 }
 
+Expr OnFloats(Op op, const Expr& x) {
+  Require(x.type().scalar == Scalar::kF32, "the operand is not a float");
+  return {x.type(), Apply{op, {x}}};
+}
+
 // An index as `variable + constant`.
 struct Sum {
   std::optional<Expr> variable;
@@ -102,6 +107,17 @@ Expr operator%(const Expr& a, const Expr& b) {
 Expr operator<(const Expr& a, const Expr& b) { return Binary(Op::kLess, a, b); }
 Expr Min(const Expr& a, const Expr& b) { return Binary(Op::kMin, a, b); }
 Expr Max(const Expr& a, const Expr& b) { return Binary(Op::kMax, a, b); }
+
+Expr operator-(const Expr& x) { return OnFloats(Op::kNegate, x); }
+Expr Abs(const Expr& x) { return OnFloats(Op::kAbs, x); }
+Expr PowerOfTwo(const Expr& n) { return OnFloats(Op::kPowerOfTwo, n); }
+
+Expr Select(const Expr& condition, const Expr& yes, const Expr& no) {
+  Require(yes.type() == no.type() && condition.type() == Type{Scalar::kBool, yes.type().lanes},
+          "a select needs a condition for each lane of two like values");
+  if (const std::optional<int64_t> known = AsConstant(condition)) return *known != 0 ? yes : no;
+  return {yes.type(), Apply{Op::kSelect, {condition, yes, no}}};
+}
 
 Expr Fma(const Expr& a, const Expr& b, const Expr& sum) {
   Require(a.type() == b.type() && b.type() == sum.type() && a.type().scalar == Scalar::kF32,

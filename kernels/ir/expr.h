@@ -23,6 +23,10 @@ Expr operator%(const Expr& a, const Expr& b);
 Expr operator<(const Expr& a, const Expr& b);
 Expr Min(const Expr& a, const Expr& b);
 Expr Max(const Expr& a, const Expr& b);
+Expr operator-(const Expr& x);
+Expr Abs(const Expr& x);
+Expr PowerOfTwo(const Expr& n);
+Expr Select(const Expr& condition, const Expr& yes, const Expr& no);
 Expr Fma(const Expr& a, const Expr& b, const Expr& sum);
 
 // One or two operands of one type. `source_of` maps each lane of the result to a lane of theirs.

@@ -10,10 +10,10 @@
 
 namespace tiletune::ir {
 
-enum class Scalar : uint8_t { kVoid, kBool, kIndex, kF32 };
+enum class Scalar : uint8_t { kBool, kIndex, kF32 };
 
 struct Type {
-  Scalar scalar = Scalar::kVoid;
+  Scalar scalar = Scalar::kIndex;
   int lanes = 1;
 
   bool operator==(const Type&) const = default;
@@ -48,6 +48,12 @@ enum class Op : uint8_t {
   kMin,
   kMax,
   kLess,
+  kNegate,
+  kAbs,
+  // 2^n for a whole n from -126 to 127, and 0 for -127.
+  kPowerOfTwo,
+  // condition ? a : b, lane by lane.
+  kSelect,
   // a * b + c, with one rounding where the processor can.
   kFma,
   // Lane i of the result is lane lanes[i] of the operands laid end to end.
@@ -85,10 +91,12 @@ using Block = std::vector<Stmt>;
 // What a Let or an Alloc declares lasts to the end of its block.
 struct Let { Var var; Expr value; };
 struct Store { Buffer buffer; Expr index; Expr value; int live; };
+// A hint to bring a line into the second-level cache. Any address will do.
+struct Prefetch { Buffer buffer; Expr index; };
 struct For { Var var; Expr begin; Expr end; int64_t step; Block body; };
 struct If { Expr condition; Block body; };
 struct Alloc { Buffer buffer; Type type; };
-struct Stmt { std::variant<Let, Store, For, If, Alloc> node; };
+struct Stmt { std::variant<Let, Store, Prefetch, For, If, Alloc> node; };
 // clang-format on
 
 // One work item of a step; see program.fbs.

@@ -25,6 +25,10 @@ Notation NotationOf(Op op) {
     case Op::kMod: return {"%", 3};
     case Op::kMin: return {"min"};
     case Op::kMax: return {"max"};
+    case Op::kNegate: return {"negate"};
+    case Op::kAbs: return {"abs"};
+    case Op::kPowerOfTwo: return {"power_of_two"};
+    case Op::kSelect: return {"select"};
     case Op::kFma: return {"fma"};
     case Op::kShuffle: return {"shuffle"};
   }
@@ -89,6 +93,9 @@ void PrintBlock(const Block& block, size_t depth, std::string& out) {
                      const int lanes = store.value.type().lanes;
                      line(PrintAccess(store.buffer, store.index, lanes, store.live) + " = " +
                           Print(store.value));
+                   },
+                   [&](const Prefetch& hint) {
+                     line("prefetch " + PrintAccess(hint.buffer, hint.index, 1, 1));
                    },
                    [&](const For& loop) {
                      line(fmt::format("for {} in [{}, {}){}:", loop.var.name, Print(loop.begin),

@@ -33,6 +33,7 @@ class Verifier {
                      Check(store.value);
                      CheckAccess(store.buffer, store.index, store.value.type(), store.live);
                    },
+                   [&](const Prefetch& hint) { CheckAccess(hint.buffer, hint.index, F32(1), 1); },
                    [&](const For& loop) {
                      CheckAs(loop.begin, kIndex);
                      CheckAs(loop.end, kIndex);

@@ -28,6 +28,14 @@ void RegisterTargets() {
   LLVMInitializeAArch64AsmParser();
 }
 
+// On x86 the scheduler hoists loads until a full register tile spills, and the processor reorders
+// anyway. LLVM's only switch is global, and LLD resets it, so it is set before each use.
+void ChooseScheduling(const llvm::Triple& triple) {
+  llvm::cl::Option& option = *llvm::cl::getRegisteredOptions()["enable-misched"];
+  option.reset();
+  if (triple.isX86()) option.addOccurrence(0, option.ArgStr, "false");
+}
+
 std::string FeatureString(std::string_view arch, std::string_view features) {
   std::vector<std::string> flags;
   if (arch == "aarch64") flags.emplace_back("+reserve-x18");  // Android's.
@@ -59,6 +67,7 @@ void CodeGenerator::Adopt(llvm::Module& module) const {
 }
 
 std::string CodeGenerator::Emit(llvm::Module& module, bool as_text) const {
+  ChooseScheduling(machine_->getTargetTriple());
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;

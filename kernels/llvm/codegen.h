@@ -12,7 +12,8 @@ class TargetMachine;
 namespace tiletune {
 
 // LLVM's code generator for one architecture and set of features. It is tuned for no particular
-// core, so that an image depends only on the instruction set.
+// core, so that an image depends only on the instruction set. For one thread of a process at a
+// time.
 class CodeGenerator {
  public:
   CodeGenerator(std::string_view arch, std::string_view features);

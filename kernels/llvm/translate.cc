@@ -72,6 +72,15 @@ class Translator {
     }
   }
 
+  void Emit(const ir::Prefetch& hint) {
+    constexpr int kRead = 0;
+    constexpr int kSecondLevel = 2;
+    constexpr int kData = 1;
+    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                       {Address(hint.buffer, hint.index), b_.getInt32(kRead),
+                        b_.getInt32(kSecondLevel), b_.getInt32(kData)});
+  }
+
   // Tested at the bottom, the form that the code generator expects its loops in.
   void Emit(const ir::For& loop) {
     Value* const begin = Emit(loop.begin);
@@ -135,8 +144,12 @@ class Translator {
       return b_.CreateMaskedLoad(TypeOf(type), address, kFloatAlign, Mask(load.live, type.lanes),
                                  llvm::Constant::getNullValue(TypeOf(type)));
     }
-    return Resize(b_.CreateAlignedLoad(TypeOf(ir::F32(load.live)), address, kFloatAlign), load.live,
-                  type.lanes);
+    // For x86, LLVM would gather neighbouring loads ahead of their use, and a full tile would
+    // spill.
+    const bool stays_put = isa_.arch == "x86_64" && load.live == isa_.lanes;
+    Value* const loaded =
+        b_.CreateAlignedLoad(TypeOf(ir::F32(load.live)), address, kFloatAlign, stays_put);
+    return Resize(loaded, load.live, type.lanes);
   }
 
   Value* Emit(const ir::Apply& apply) {
@@ -154,10 +167,22 @@ class Translator {
       case ir::Op::kLess: return Less(x, y);
       case ir::Op::kMin: return HasNanMax(x) ? b_.CreateMinimum(x, y) : Select(Less(y, x), y, x);
       case ir::Op::kMax: return HasNanMax(x) ? b_.CreateMaximum(x, y) : Select(Less(x, y), y, x);
+      case ir::Op::kNegate: return b_.CreateFNeg(x);
+      case ir::Op::kAbs: return b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
+      case ir::Op::kPowerOfTwo: return PowerOfTwo(x);
+      case ir::Op::kSelect: return Select(x, y, args[2]);
       case ir::Op::kFma: return b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {x->getType()}, args);
       case ir::Op::kShuffle: return Shuffle(x, y, apply.args[0].type().lanes, apply.lanes);
     }
     ReportBug("unknown operation");
+  }
+
+  // The sum has the biased exponent in its lowest bits, from where it is shifted into place.
+  Value* PowerOfTwo(Value* n) {
+    llvm::Type* const type = n->getType();
+    Value* const sum = b_.CreateFAdd(n, llvm::ConstantFP::get(type, 0x1.8p23 + 127));
+    Value* const bits = b_.CreateBitCast(sum, type->getWithNewType(b_.getInt32Ty()));
+    return b_.CreateBitCast(b_.CreateShl(bits, 23), type);
   }
 
   Value* Less(Value* x, Value* y) {

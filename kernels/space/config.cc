@@ -36,7 +36,7 @@ Value ParseValue(std::string_view text, std::string_view knob) {
 
 Config ParseConfig(std::string_view text) {
   Config config;
-  for (const auto& [knob, value] : ParseKeyValues(Normalize(text), "the config")) {
+  for (const auto& [knob, value] : ParseKeyValues(Normalize(text), "the knobs")) {
     config.push_back({knob, ParseValue(value, knob)});
   }
   return config;

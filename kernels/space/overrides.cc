@@ -55,7 +55,8 @@ std::set<std::string> Redefine(std::vector<Knob>& knobs, const Overrides& overri
   }
   for (const Setting& pin : overrides.pins) {
     knobs[IndexOf(knobs, pin.knob)].values = {pin.value};
-    changed.insert(pin.knob);
+    if (!changed.insert(pin.knob).second)
+      throw InputError("{} has both --pin and --split; keep one", pin.knob);
   }
   return changed;
 }

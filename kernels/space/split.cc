@@ -75,7 +75,9 @@ std::vector<Factors> Unfiltered(const SplitRule& rule, int64_t extent, int64_t c
   std::vector<Factors> innermost;
   for (const Value& value : fit) {
     const auto& factors = std::get<Factors>(value);
-    innermost.emplace_back(factors.end() - count, factors.end());
+    Factors& kept = innermost.emplace_back(factors.end() - count, factors.end());
+    // A block can shrink to meet the cap, and its tile still fits the device.
+    for (int64_t i = 0; i + 1 < count; ++i) kept[i] = std::min(kept[i], rule.max_factor);
   }
   return innermost;
 }

@@ -10,8 +10,8 @@
 namespace tiletune {
 namespace {
 
-constexpr std::array<std::string_view, 6> kNames = {"bias",  "residual", "relu",
-                                                    "relu6", "mul",      "div"};
+constexpr std::array<std::string_view, 10> kNames = {"bias", "residual", "relu", "relu6",   "mul",
+                                                     "div",  "gelu",     "silu", "sigmoid", "tanh"};
 constexpr size_t kMaxSteps = 8;
 
 bool HasConstant(StepKind kind) { return kind == StepKind::kMul || kind == StepKind::kDiv; }

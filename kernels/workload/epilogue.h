@@ -9,7 +9,24 @@
 
 namespace tiletune {
 
-enum class StepKind : uint8_t { kBias, kResidual, kRelu, kRelu6, kMul, kDiv };
+enum class StepKind : uint8_t {
+  kBias,
+  kResidual,
+  kRelu,
+  kRelu6,
+  kMul,
+  kDiv,
+  kGelu,
+  kSilu,
+  kSigmoid,
+  kTanh
+};
+
+// How far the generated activations may be from the true functions, besides the result's own
+// rounding. The second holds for silu, sigmoid and tanh, down to results of the third's size.
+inline constexpr double kGeluError = 4e-7;
+inline constexpr double kActivationRelativeError = 4e-7;
+inline constexpr double kActivationFloor = 1e-35;
 
 struct EpilogueStep {
   StepKind kind = StepKind::kRelu;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "common/error.h"
 #include "common/interrupt.h"
@@ -32,6 +33,18 @@ Bounded Clamp(Bounded x, double low, double high) {
   return {std::clamp(x.value, low, high), surely_clamped ? 0 : x.tolerance};
 }
 
+// `slope` bounds the function's derivative.
+Bounded Smooth(Bounded x, double value, double slope) {
+  const double carried = slope * x.tolerance;
+  return Rounded(
+      {value, carried + kActivationFloor + kActivationRelativeError * (std::abs(value) + carried)});
+}
+
+double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+// A shut gate stops even an infinity.
+double Gated(double x, double gate) { return gate == 0 ? 0 : x * gate; }
+
 Bounded Apply(const EpilogueStep& step, Bounded x, float bias, float residual) {
   const double c = step.constant;
   switch (step.kind) {
@@ -39,6 +52,12 @@ Bounded Apply(const EpilogueStep& step, Bounded x, float bias, float residual) {
     case StepKind::kResidual: return Rounded({x.value + residual, x.tolerance});
     case StepKind::kRelu: return Clamp(x, 0, std::numeric_limits<double>::infinity());
     case StepKind::kRelu6: return Clamp(x, 0, 6);
+    case StepKind::kGelu:
+      return Rounded({Gated(x.value, std::erfc(-x.value / std::numbers::sqrt2) / 2),
+                      1.13 * x.tolerance + kGeluError});
+    case StepKind::kSilu: return Smooth(x, Gated(x.value, Sigmoid(x.value)), 1.1);
+    case StepKind::kSigmoid: return Smooth(x, Sigmoid(x.value), 0.25);
+    case StepKind::kTanh: return Smooth(x, std::tanh(x.value), 1);
     case StepKind::kMul: return Rounded({x.value * c, x.tolerance * std::abs(c)});
     case StepKind::kDiv: return Rounded({x.value / c, x.tolerance / std::abs(c)});
   }

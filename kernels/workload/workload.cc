@@ -47,6 +47,18 @@ void Set(Workload& workload, const std::string& key, const std::string& value) {
   }
 }
 
+// Spaces do not matter, but "m=16 64" is more likely two sizes than 1664.
+void CheckSpacing(std::string_view text) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  for (size_t at = 1; (at = text.find(' ', at)) != std::string_view::npos; ++at) {
+    const std::string_view rest = Trim(text.substr(at));
+    if (is_digit(text[at - 1]) && !rest.empty() && is_digit(rest[0])) {
+      throw InputError("'{}' has a space within a number; close it up, or list sizes as 16/64",
+                       text);
+    }
+  }
+}
+
 void CheckSize(const Workload& w) {
   const auto elements = [&](int64_t rows, int64_t columns) {
     return static_cast<double>(w.batch) * static_cast<double>(rows * columns);
@@ -65,6 +77,7 @@ Shape Batched(const Workload& workload, int64_t rows, int64_t columns) {
 }  // namespace
 
 std::vector<Workload> ParseWorkloads(std::string_view text) {
+  CheckSpacing(text);
   const std::string normal = Normalize(text);
   const size_t colon = normal.find(':');
   std::vector<Workload> workloads = {{.operation = ParseOperation(normal.substr(0, colon))}};

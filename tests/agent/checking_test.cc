@@ -30,8 +30,9 @@ TEST_CASE("a kernel that omits its last K step is wrong, and its first bad eleme
 }
 
 TEST_CASE("one missing term is caught behind every epilogue, at every output") {
-  const std::string epilogue = GENERATE("bias", "residual", "relu", "relu6", "mul:0.001", "div:3",
-                                        "mul:1000+bias+relu6", "div:1e6+bias+residual+relu");
+  const std::string epilogue =
+      GENERATE("bias", "residual", "relu", "relu6", "mul:0.001", "div:3", "gelu", "silu", "sigmoid",
+               "tanh", "mul:50+bias+tanh", "mul:1000+bias+relu6", "div:1e6+bias+residual+relu");
   const std::string workload = "dense:m=2,n=3,k=3000,epilogue=" + epilogue;
   CAPTURE(epilogue);
   Rig rig;
@@ -44,6 +45,8 @@ TEST_CASE("one missing term is caught behind every epilogue, at every output") {
 TEST_CASE("a missing or misplaced epilogue step is caught") {
   const auto [wanted, applied] =
       GENERATE(table<std::string, std::string>({{"relu6", "relu"},
+                                                {"gelu", "relu"},
+                                                {"gelu", "silu"},
                                                 {"bias+relu", "relu+bias"},
                                                 {"bias+residual", "bias"},
                                                 {"div:3", "mul:0.3333"}}));
@@ -77,6 +80,21 @@ TEST_CASE("an empty kernel after a right one is wrong") {
   REQUIRE_FALSE(bench.Duel(right, nullptr).failure);
   const Program empty = rig.Handmade(workload, [](ir::Builder& /*builder*/) {});
   CHECK_THAT(WhatIsWrong(bench.Duel(empty, &right)), Says("out[0,0] is unwritten"));
+}
+
+TEST_CASE("a kernel that skips its work once its scratch memory is warm gets no time") {
+  Rig rig;
+  const std::string workload = "dense:m=4,n=4,k=4";
+  ir::Builder b("lazy");
+  const ir::Address flag = b.Bind("flag");
+  const ir::Register fresh = b.Declare("fresh", 1);
+  b.If(LoadVector(flag, 1, 1) < ir::Splat(1, 1), [&] { b.Set(fresh, 0); });
+  b.If(0 < fresh.Get(), [&] { PlainMatmul(b, ParseOne(workload)); });
+  b.Store(flag, ir::Splat(0, 1), 1);
+  const Program program = CompilePlan(rig.ProblemFor(workload), {{{"flag", 16}}, {{b.Finish()}}});
+  TestBench bench(rig.agent, rig.TaskFor(workload));
+  CHECK_FALSE(bench.Check(program).failure);
+  CHECK_THAT(WhatIsWrong(bench.Duel(program, nullptr)), Says("unwritten"));
 }
 
 TEST_CASE("a kernel that is right only on its first call gets no time") {

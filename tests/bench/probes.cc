@@ -33,16 +33,17 @@ double time_calls(const Call* calls, size_t count, int64_t passes) {
   for (int64_t pass = 0; pass < passes; ++pass) {
     for (size_t i = 0; i < count; ++i) {
       const auto& [function, a, floats] = calls[i];
-      function(floats[0], floats[1], a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
-                        a[11]);
+      function(floats[0], floats[1], a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
+               a[10], a[11]);
     }
   }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   return elapsed.count() / static_cast<double>(passes);
 }
 
-#define TWELVE_FMAS(reg)                                        \
-  ".irp i,0,1,2,3,4,5,6,7,8,9,10,11\n vfmadd231ps %%" reg "14," \
+#define TWELVE_FMAS(reg)                                  \
+  ".irp i,0,1,2,3,4,5,6,7,8,9,10,11\n vfmadd231ps %%" reg \
+  "14,"                                                   \
   "%%" reg "15,%%" reg "\\i\n.endr"
 
 // Each turn is twelve independent multiply-adds, on zeros.

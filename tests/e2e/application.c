@@ -79,6 +79,7 @@ int main(void) {
   Clear();
   net_small(data, weight, out, Allocate(net_small_workspace_bytes()), NULL);
   CheckNet(5);
+  Expect(net_small(data, weight, out, NULL, NULL) == 1, "a missing workspace");
   Clear();
   net_m6_n7_k40_batch2_kn_dense(data, weight, out,
                                 Allocate(net_m6_n7_k40_batch2_kn_dense_workspace_bytes()), NULL);

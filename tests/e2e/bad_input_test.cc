@@ -44,6 +44,8 @@ TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no fi
       {"show dense:m=1,n=1,k=1 --config group=3", "constraint 'group'"},
       {"show dense:m=1,n=1,k=1 --snapshot bad.csv", "--save-snapshot"},
       {"export dense:m=1,n=1,k=1 --name 2fast -o out", "cannot name a C function"},
+      {"export dense:m=1,n=1,k=1 --name sqrt -o out", "from the C library"},
+      {"space dense:m=9,n=9,k=9 --pin tile_m=3 --split tile_m:max=2", "keep one"},
       {"export dense:m=1,n=1,k=1 --name int -o out", "reserved word"},
       {"export twins.csv --name net -o out --config tile_m=1", "net_a_b"},
   };

@@ -133,6 +133,20 @@ TEST_CASE("a search that is interrupted or killed leaves nothing behind, and car
         Words{std::to_string(kept.size()), "4"});
 }
 
+TEST_CASE(
+    "a pinned search says when the best lies outside it, and does not lend its default to others") {
+  const Sandbox sandbox;
+  const std::string usual =
+      TiletuneJson("tune " + kWorkload + " --trials 1")["results"][0]["config"];
+  const Finished pinned =
+      Tiletune("tune " + kWorkload + " --trials 2 --pin tile_m=1 --pin tile_n=1");
+  CHECK_THAT(pinned.err, Says("other --pin or --split"));
+  const auto again = TiletuneJson("tune " + kWorkload + " --trials 2")["results"][0];
+  CHECK(again["config"] == usual);
+  CHECK(again["default_seconds"] == again["seconds"]);
+  CHECK(Tiletune("best --device cpu:1").status == 2);
+}
+
 TEST_CASE("two tuners can share a new log") {
   const Sandbox sandbox;
   Process first(TiletuneCommand("tune dense:m=8,n=8,k=8/9 --trials 6"));

@@ -32,9 +32,11 @@ class Draw {
     const std::string operation = OneOf({"dense", "dense", "packed_dense"});
     const std::array<int64_t, 3> shape = {UpTo(UpTo(40)), UpTo(UpTo(150)), UpTo(UpTo(150))};
     const std::string options = OneOf({"", ",layout=kn", ",batch=3", ",batch=2,layout=kn"});
-    return fmt::format("{}:m={},n={},k={}{}{}", operation, shape[0], shape[1], shape[2], options,
-                       OneOf({"", ",epilogue=bias+relu", ",epilogue=residual+bias+relu6",
-                              ",epilogue=mul:0.3+bias+div:7", ",epilogue=div:4+relu+residual"}));
+    return fmt::format(
+        "{}:m={},n={},k={}{}{}", operation, shape[0], shape[1], shape[2], options,
+        OneOf({"", ",epilogue=bias+relu", ",epilogue=bias+gelu", ",epilogue=silu+residual+tanh",
+               ",epilogue=sigmoid", ",epilogue=residual+bias+relu6", ",epilogue=mul:0.3+bias+div:7",
+               ",epilogue=div:4+relu+residual"}));
   }
 
   // Any at all, where a search keeps to those that fit.

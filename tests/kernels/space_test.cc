@@ -11,7 +11,7 @@ Problem On(const std::string& isa, const std::string& workload, int threads = 1)
 }
 
 std::vector<std::string> Values(const std::string& rule, int64_t extent) {
-  const std::vector<Value> fit = {Factors{1, 4}, Factors{2, 4}, Factors{2, 6}};
+  const std::vector<Value> fit = {Factors{1, 4}, Factors{9, 4}, Factors{2, 6}};
   std::vector<std::string> values;
   for (const Value& v : SplitValues(ParseSplitRule("tile:" + rule), extent, 2, fit))
     values.push_back(Spell(v));
@@ -42,7 +42,7 @@ TEST_CASE("candidates, fit values and tails") {
   CHECK(Values("values=3/5/64", 10) == List{"3", "5", "64"});
   CHECK(Values("values=3/5/64,tails=no", 10) == List{"5"});
   CHECK(Values("outputs=2", 24) == List{"4", "6"});
-  CHECK(Values("max=4", 24) == List{"1x4", "2x4"});
+  CHECK(Values("max=4", 24) == List{"1x4", "4x4"});
   CHECK(Values("policy=power2,outputs=2,tails=no", 24) == List{"1", "2", "4", "8"});
   CHECK(Values("policy=factors,tails=yes", 6).size() == Values("policy=factors", 6).size() + 1);
 }

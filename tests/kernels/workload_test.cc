@@ -41,6 +41,7 @@ TEST_CASE("a bad workload is refused with the fix") {
       {"dense:m=1,n=1,k=1,q=2", "unknown key 'q'"},
       {"dense:m=0,n=1,k=1", "from 1 to"},
       {"dense:m=-4,n=1,k=1", "from 1 to"},
+      {"dense:m=16 64,n=1,k=1", "list sizes as 16/64"},
       {"dense:m=1.5,n=1,k=1", "whole number"},
       {"dense:m=18446744073709551617,n=1,k=1", "from 1 to"},
       {"dense:m=2147483647,n=2147483647,k=1,batch=2147483647", "smaller shape"},

@@ -88,6 +88,7 @@ TEST_CASE("threads take whole cores first, and a shared cache is divided among i
   const Device device = SelectDevice(Desktop("sse4_2"), {.threads = 3});
   CHECK(device.cores == std::vector{2, 0, 3});
   CHECK(device.target.l2_bytes == 1 << 20);
+  CHECK(WithSiblings(device.facts, std::array{2}) == std::vector{2, 3});
 }
 
 TEST_CASE("real phones and boards show their fastest cluster first") {

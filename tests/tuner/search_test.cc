@@ -44,6 +44,7 @@ class Simulation : public Evaluator {
     finalists.assign(configs.begin(), configs.end());
     if (std::ranges::count(configs, fails_finals) > 0)
       return FailedConfig{fails_finals, {Fault::kCrash, "late"}};
+    if (device_errors-- > 0) return FailedConfig{configs[0], {Fault::kDeviceError, "too hot"}};
     return Time(configs, 21);
   }
 
@@ -51,6 +52,7 @@ class Simulation : public Evaluator {
   std::function<double(const std::string&, int)> disturbance = [](const auto& /*config*/,
                                                                   int /*count*/) { return 1; };
   std::string fails_finals;
+  int device_errors = 0;
   std::vector<std::string> submitted;
   std::vector<std::string> finalists;
 
@@ -153,6 +155,16 @@ TEST_CASE(
   const SearchResult result = Simulate(device, "grid", {.trials = 64});
   CHECK(result.best.value_or(Record()).time.seconds == Approx(1.05));
   CHECK(Sql("SELECT config AS x FROM trials WHERE seconds IS NULL") == Words{kLowest});
+}
+
+TEST_CASE("a device that fails in the finals costs no trial its result") {
+  const Sandbox sandbox;
+  Simulation device;
+  device.device_errors = 100;
+  CHECK_THROWS_WITH(Simulate(device, "grid", {.trials = 64}), Says("too hot"));
+  CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
+  device.device_errors = 1;
+  CHECK(Winner(Simulate(device, "grid", {.trials = 64})) == kLowest);
 }
 
 // Gives the real agent a bad program for each config that `is_bad` picks.

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "common/error.h"
 #include "common/text.h"
 #include "tuner/cli/commands.h"
@@ -18,14 +20,39 @@ void PrintRecords(std::span<const LoggedBest> found) {
   if (!found.empty()) PrintTable(table);
 }
 
+// Cores that no machine in the log has are a mistake, and not a missing result.
+void CheckSelector(const Arguments& arguments, const Log& log) {
+  std::optional<InputError> complaint;
+  for (const LoggedDevice& logged : log.Devices(std::nullopt)) {
+    try {
+      SelectDevice(logged.facts, {ParseDeviceName(arguments.request.device).selector});
+      return;
+    } catch (const InputError& error) {
+      complaint = error;
+    }
+  }
+  if (complaint) throw InputError(*complaint);
+}
+
+std::string ExplainEmptiness(const Arguments& arguments, const Log& log) {
+  if (!std::filesystem::exists(arguments.db)) {
+    return fmt::format("there is no log '{}'; run tune first, or name one with --db", arguments.db);
+  }
+  std::vector<std::string> names;
+  for (const LoggedDevice& logged : log.Devices(std::nullopt)) names.push_back(logged.name);
+  return fmt::format("'{}' has no such results; its devices are: {}", arguments.db,
+                     names.empty() ? "none" : Join(names, ", "));
+}
+
 int Best(const Arguments& arguments) {
   const std::vector<Workload> workloads = ReadWorkloads(arguments.workloads);
   const Log log = Log::ForReading(arguments.db);
+  CheckSelector(arguments, log);
   std::vector<LoggedBest> found;
   std::vector<std::string> missing;
   if (workloads.empty()) {
     found = FindBest(arguments, std::nullopt, log);
-    if (found.empty()) Note(fmt::format("'{}' has no such results; run tune first", arguments.db));
+    if (found.empty()) Note(ExplainEmptiness(arguments, log));
   }
   for (const Workload& workload : workloads) {
     const std::vector<LoggedBest> own = FindBest(arguments, workload, log);

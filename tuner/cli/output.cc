@@ -103,10 +103,10 @@ bool IsNoisy(const Estimate& time) { return time.high - time.low > kNoisyWidth *
 
 void WarnIfNoisy(const Record& r) {
   if (!IsNoisy(r.time)) return;
-  Warn(fmt::format(
-      "the device was too noisy to tell close kernels apart (the interval is {:.0f}% of "
-      "the time); let it cool or close other programs",
-      100 * (r.time.high - r.time.low) / r.time.seconds));
+  Warn(
+      fmt::format("the device was too noisy for an exact time (the interval is {:.0f}% of it); "
+                  "let it cool or close other programs",
+                  100 * (r.time.high - r.time.low) / r.time.seconds));
 }
 
 std::string ShellQuote(const std::string& word) {

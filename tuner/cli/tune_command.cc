@@ -8,12 +8,14 @@
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
 #include "tuner/cli/workload_list.h"
+#include "tuner/fleet/processor.h"
 #include "tuner/search/tune.h"
 
 namespace tiletune {
 namespace {
 
 constexpr size_t kMostCausesShown = 5;
+constexpr double kUsualFinalsSeconds = 1.5;
 
 std::string_view Explain(Ending ending) {
   switch (ending) {
@@ -21,7 +23,8 @@ std::string_view Explain(Ending ending) {
     case Ending::kConverged: return "gains stopped";
     case Ending::kSpaceExhausted: return "that is the whole space";
     case Ending::kHopeless: return "stopped early, as one after another failed";
-    case Ending::kNothingToDo: return "already in the log; raise --trials to search on";
+    case Ending::kNothingToDo:
+      return "none was run, as the log has enough; raise --trials to search on";
   }
   ReportBug("unknown ending");
 }
@@ -53,6 +56,7 @@ bool IsReproducible(const Session& session, const Problem& problem, const Record
 SearchResult SearchOne(const Session& session, const Task& task, const Space& space,
                        const std::string& position) {
   const Arguments& a = session.arguments;
+  const Stopwatch wall;
   const Problem problem{task.workload, task.device.target};
   Search search{task, space, Settings(a), {a.trials, a.seconds}};
   if (session.log) {
@@ -65,6 +69,10 @@ SearchResult SearchOne(const Session& session, const Task& task, const Space& sp
   search.report = [&](const Progress& progress) { line.Update(progress); };
   TestBench bench(session.agent, task);
   DeviceEvaluator evaluator(problem, session.compiler, bench);
+  if (a.seconds) {
+    search.budget.seconds =
+        *a.seconds - wall.Seconds() - std::min(kUsualFinalsSeconds, *a.seconds / 2);
+  }
   return session.log ? Tune(search, evaluator, *session.log) : CheckSpace(search, evaluator);
 }
 
@@ -87,7 +95,8 @@ Json ResultToJson(const Task& task, const SearchResult& result, double wall_seco
   return row;
 }
 
-void PrintSummary(const Task& task, const SearchResult& result, double wall_seconds) {
+void PrintSummary(const Arguments& a, const Task& task, const SearchResult& result,
+                  double wall_seconds) {
   Table table = result.best ? DescribeTime(*result.best) : Table();
   if (result.best && result.best->default_seconds > 0) {
     const double seconds = result.best->default_seconds;
@@ -95,8 +104,12 @@ void PrintSummary(const Task& task, const SearchResult& result, double wall_seco
         {"gain", fmt::format("{:.2f}x over the default's {}", seconds / result.best->time.seconds,
                              FormatSeconds(seconds))});
   }
-  table.push_back({"trials", fmt::format("{} ({} new, in {:.1f} s): {}", result.tally.trials,
-                                         result.new_trials, wall_seconds, Explain(result.ending))});
+  const std::string count =
+      a.check_only ? Count(result.tally.trials, "config")
+                   : fmt::format("{}, {} of them new", result.tally.trials, result.new_trials);
+  table.push_back(
+      {a.check_only ? "checked" : "trials",
+       fmt::format("{}, in {:.1f} s: {}", count, wall_seconds, Explain(result.ending))});
   const std::vector<Cause>& causes = result.tally.causes;
   if (causes.empty()) table.push_back({"failures", "none"});
   for (size_t i = 0; i < std::min(causes.size(), kMostCausesShown); ++i) {
@@ -109,20 +122,21 @@ void PrintSummary(const Task& task, const SearchResult& result, double wall_seco
   PrintTable(table, "  ");
 }
 
+void NoteIfOutside(const Space& space, const Record& best) {
+  const Config config = ParseConfig(best.config);
+  if (space.At(space.Nearest(config)) == config) return;
+  Note(
+      "the best config is from a search with other --pin or --split; use a new --db to rank this "
+      "space alone");
+}
+
 // Says why on standard error.
 bool HasFailed(const Arguments& a, const Task& task, const SearchResult& result) {
   const std::vector<Cause>& causes = result.tally.causes;
-  // A kernel that strays from its buffers is as wrong as one that miscounts.
-  const auto wrong = std::ranges::find_if(causes, [](const Cause& cause) {
-    return cause.failure.fault == Fault::kWrongResult || cause.failure.fault == Fault::kCrash;
-  });
-  int64_t failures = 0;
-  for (const Cause& cause : causes) failures += cause.count;
-  const bool nothing_works = failures == result.tally.trials && !causes.empty();
-  if (!nothing_works && !(a.check_only && wrong != causes.end())) return false;
-  const Cause& cause = nothing_works ? causes.front() : *wrong;
+  if (causes.empty() || (result.best && !a.check_only)) return false;
+  const Cause& cause = causes.front();
   Note(fmt::format("tiletune: {} for {}; {} of {} ended in {}: {}",
-                   nothing_works ? "no kernel works" : "a kernel is wrong", Spell(task.workload),
+                   a.check_only ? "the check failed" : "no kernel works", Spell(task.workload),
                    cause.count, Count(result.tally.trials, "trial"), Name(cause.failure.fault),
                    cause.failure.detail));
   return true;
@@ -160,7 +174,8 @@ int TuneAll(const Arguments& a) {
   CompilePool compiler(
       {.command = {std::filesystem::read_symlink("/proc/self/exe"), kCompileServerFlag},
        .jobs = a.jobs,
-       .timed_cores = shares_cores ? device.cores : std::vector<int>()});
+       .timed_cores =
+           shares_cores ? WithSiblings(device.facts, device.cores) : std::vector<int>()});
 
   Json rows = Json::array();
   bool any_failed = false;
@@ -171,8 +186,11 @@ int TuneAll(const Arguments& a) {
         workloads.size() == 1 ? "" : fmt::format("[{}/{}] ", i + 1, workloads.size());
     const SearchResult result = SearchOne({a, agent, compiler, log}, task, spaces[i], position);
     rows.push_back(ResultToJson(task, result, wall.Seconds()));
-    if (!a.json) PrintSummary(task, result, wall.Seconds());
-    if (result.best) WarnIfNoisy(*result.best);
+    if (!a.json) PrintSummary(a, task, result, wall.Seconds());
+    if (result.best) {
+      WarnIfNoisy(*result.best);
+      NoteIfOutside(spaces[i], *result.best);
+    }
     any_failed = HasFailed(a, task, result) || any_failed;
   }
   if (a.json) {

@@ -35,6 +35,13 @@ done:
 }
 )";
 
+constexpr std::string_view kRequireWorkspace = R"(  %missing = icmp eq ptr %workspace, null
+  br i1 %missing, label %refuse, label %accept
+refuse:
+  ret i32 1
+accept:
+)";
+
 // The bits that must be set in CPUID's leaves 1 and 7, and in XCR0, where the system says which
 // registers it saves.
 struct X86Bits {
@@ -107,7 +114,7 @@ std::string EmbedImages(const Program& program) {
 // The argument that holds a buffer, and the buffer's offset within it.
 using Place = std::pair<std::string, uint64_t>;
 
-// Leaves the combined status in %status.
+// The body of a function that runs the set-up steps, or the others.
 std::string CallSteps(const Program& program, bool setup,
                       const std::map<std::string, Place>& places) {
   std::string body;
@@ -167,7 +174,9 @@ std::string WriteEntryPoints(const ExportedKernel& kernel) {
   }
   define("i32", "_supported", "", SupportedBody(kernel.task.device.target.isa));
   define("i64", "_workspace_bytes", "", fmt::format("  ret i64 {}\n", workspace_bytes));
-  define("i32", "", parameters + "ptr %workspace, ptr %pool", CallSteps(program, false, places));
+  define("i32", "", parameters + "ptr %workspace, ptr %pool",
+         (workspace_bytes > 0 ? std::string(kRequireWorkspace) : "") +
+             CallSteps(program, false, places));
   return text;
 }
 

@@ -65,7 +65,8 @@ void CheckLibraryName(const std::string& name) {
   if (IsUsableSymbol(name)) return;
   throw InputError(
       "'{}' cannot name a C function; use a letter, then letters, digits or _, and no reserved "
-      "word",
+      "word "
+      "or name from the C library",
       name);
 }
 

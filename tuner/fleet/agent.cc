@@ -166,15 +166,19 @@ class Agent::Connection {
     if (has_answered_) {
       return fmt::format("lost {}; once it is back, the same command carries on", Name());
     }
-    if (child_) return fmt::format("{} {} before it answered", Name(), child_->Finish());
+    if (child_)
+      return fmt::format("{} {} before it answered", Name(), child_->Finish().description);
     if (message.find("certificate verify failed") != std::string::npos) {
       return fmt::format("{} has another certificate; copy its agent.json again", Name());
     }
     // The cause is the last part of a long message.
     const size_t colon = message.rfind(": ");
-    return fmt::format("cannot reach {} ({}); check that tiletune-agent runs there, {} --insecure",
-                       Name(), colon == std::string::npos ? message : message.substr(colon + 2),
-                       endpoint_.certificate.empty() ? "with" : "without");
+    const std::string cause = colon == std::string::npos ? message : message.substr(colon + 2);
+    const char* mode = endpoint_.certificate.empty()              ? ", with --insecure"
+                       : message.find("SSL") != std::string::npos ? ", without --insecure"
+                                                                  : "";
+    return fmt::format("cannot reach {} ({}); check that tiletune-agent runs there{}", Name(),
+                       cause, mode);
   }
 
   Endpoint endpoint_;

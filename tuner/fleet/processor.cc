@@ -152,6 +152,15 @@ Processor DescribeProcessor(const DeviceFacts& facts) {
   return processor;
 }
 
+std::vector<int> WithSiblings(const DeviceFacts& facts, std::span<const int> cores) {
+  std::set<int> all(cores.begin(), cores.end());
+  for (const int core : cores) {
+    for (const int sibling : CoresIn(CoreFile(facts, core, "topology/thread_siblings_list")))
+      all.insert(sibling);
+  }
+  return {all.begin(), all.end()};
+}
+
 std::optional<std::vector<int>> ParseCoreList(std::string_view text) {
   std::set<int> cores;
   for (const std::string& range : Split(text, ',')) {

@@ -36,6 +36,9 @@ struct Processor {
 // Throws InputError if the facts show no core.
 Processor DescribeProcessor(const DeviceFacts& facts);
 
+// The cores, and the other hardware threads that share them.
+std::vector<int> WithSiblings(const DeviceFacts& facts, std::span<const int> cores);
+
 // The kernel's notation: "0-3,6". Empty if it is malformed.
 std::optional<std::vector<int>> ParseCoreList(std::string_view text);
 std::string SpellCoreList(std::span<const int> cores);

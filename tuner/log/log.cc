@@ -122,16 +122,17 @@ std::vector<Trial> Log::Trials(const Task& task) const {
   return trials;
 }
 
-bool Log::HasConverged(const Task& task, const std::string& space) const {
-  return Exists("SELECT 1 FROM runs WHERE task_id = ? AND space = ? AND converged",
-                {task.Id(), space});
+bool Log::HasConverged(const Task& task, const RunSettings& settings) const {
+  return Exists("SELECT 1 FROM runs WHERE task_id = ? AND space = ? AND strategy = ? AND converged",
+                {task.Id(), settings.space, settings.strategy});
 }
 
-bool Log::IsSettled(const Task& task) const {
+bool Log::IsSettled(const Task& task, const RunSettings& settings) const {
   return Exists(
-      "SELECT 1 FROM winners WHERE task_id = ?1 AND is_final AND "
-      "measured_at >= (SELECT max(measured_at) FROM comparisons WHERE task_id = ?1)",
-      {task.Id()});
+      "SELECT 1 FROM (SELECT * FROM comparisons WHERE task_id = ? "
+      "               ORDER BY measured_at DESC, rowid DESC LIMIT 1) "
+      "JOIN runs ON runs.id = run_id WHERE is_final AND space = ?",
+      {task.Id(), settings.space});
 }
 
 bool Log::Exists(std::string_view query, std::initializer_list<SqlValue> values) const {

@@ -43,11 +43,11 @@ class Log {
   // In the order in which they were made.
   std::vector<Trial> Trials(const Task& task) const;
 
-  // Whether a search of this space went on until gains stopped.
-  bool HasConverged(const Task& task, const std::string& space) const;
+  // Whether a search of this space by this strategy went on until gains stopped.
+  bool HasConverged(const Task& task, const RunSettings& settings) const;
 
-  // Whether there have been finals since the last trial.
-  bool IsSettled(const Task& task) const;
+  // Whether the last thing measured was the finals of a search of this space.
+  bool IsSettled(const Task& task, const RunSettings& settings) const;
 
   std::optional<Record> Best(const Task& task) const;
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "common/arithmetic.h"
+#include "common/error.h"
 #include "common/hash.h"
 #include "kernels/workload/reference.h"
 
@@ -24,19 +25,39 @@ using Values = std::map<std::string, std::vector<float>>;
 
 float PowerOfTwoBelow(double x) { return std::ldexp(1.0F, std::ilogb(x)); }
 
-bool Has(const Workload& w, StepKind kind) {
-  return std::ranges::count(w.epilogue, kind, &EpilogueStep::kind) > 0;
+// How a step can hide an error in its argument.
+struct Blindness {
+  bool to_negatives = false;
+  // It is flat, or no longer curved, beyond this size. 0 if it never is.
+  double beyond = 0;
+};
+
+Blindness BlindnessOf(const EpilogueStep& step) {
+  switch (step.kind) {
+    case StepKind::kBias:
+    case StepKind::kResidual:
+    case StepKind::kMul:
+    case StepKind::kDiv: return {};
+    case StepKind::kRelu: return {true};
+    case StepKind::kRelu6:
+    case StepKind::kGelu:
+    case StepKind::kSilu: return {true, 6};
+    case StepKind::kSigmoid: return {false, 4};
+    case StepKind::kTanh: return {false, 2};
+  }
+  ReportBug("unknown epilogue step");
 }
 
-// The scale of the data at which sums of size `reach` arrive at every relu6 no larger than 6.
+// The scale of the data at which sums of size `reach` stay where every step responds to them.
 float ResponsiveScale(const Workload& w, double reach) {
   double gain = 1;
-  double largest = 0;
+  double excess = 0;
   for (const EpilogueStep& step : w.epilogue) {
     gain *= Gain(step);
-    if (step.kind == StepKind::kRelu6) largest = std::max(largest, gain);
+    const double range = BlindnessOf(step).beyond;
+    if (range > 0) excess = std::max(excess, reach * gain / range);
   }
-  return largest == 0 ? 1 : PowerOfTwoBelow(6 / (reach * largest));
+  return excess == 0 ? 1 : PowerOfTwoBelow(1 / excess);
 }
 
 // Scaling the data scales everything before the first clamp, as each operand keeps in step with
@@ -102,9 +123,13 @@ struct Variant {
 
 std::vector<Variant> Variants(const Workload& w) {
   std::vector<Variant> variants = {{"small integers", 1}};
-  const bool has_ceiling = Has(w, StepKind::kRelu6);
-  if (has_ceiling || Has(w, StepKind::kRelu)) variants.push_back({"negated integers", -1});
-  if (has_ceiling) variants.push_back({"integers that reach the clamps", 32});
+  const auto any_step = [&](auto is_blind) {
+    return std::ranges::any_of(w.epilogue, is_blind, BlindnessOf);
+  };
+  if (any_step([](Blindness b) { return b.to_negatives; }))
+    variants.push_back({"negated integers", -1});
+  if (any_step([](Blindness b) { return b.beyond > 0; }))
+    variants.push_back({"large integers", 32});
   return variants;
 }
 

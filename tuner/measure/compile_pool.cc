@@ -89,7 +89,7 @@ OrFailure<Program> CompilePool::Take() {
     }
   }
   const std::optional<std::string> reply = channel.Receive();
-  return reply ? DecodeReply(*reply) : Replace(child, children_[child]->Finish());
+  return reply ? DecodeReply(*reply) : Replace(child, children_[child]->Finish().description);
 }
 
 void CompilePool::Send(const Request& request) {

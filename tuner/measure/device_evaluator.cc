@@ -34,8 +34,12 @@ std::pair<std::string, std::optional<Failure>> DeviceEvaluator::NextUntimed() {
 }
 
 Evaluation DeviceEvaluator::Finals(std::span<const std::string> configs) {
-  return Evaluate(configs,
-                  [&](std::span<const Program> programs) { return bench_.Finals(programs); });
+  return Evaluate(configs, [&](std::span<const Program> programs) {
+    Verdict verdict = bench_.Finals(programs);
+    // All of these have run before, so none is suspected without evidence.
+    if (verdict.failure && !verdict.culprit) verdict.failure->fault = Fault::kDeviceError;
+    return verdict;
+  });
 }
 
 void DeviceEvaluator::Request(const std::string& config) {
@@ -62,7 +66,7 @@ Evaluation DeviceEvaluator::Evaluate(
     programs.push_back(std::get<Program>(program));
   }
   const Verdict verdict = judge(programs);
-  if (verdict.failure) return FailedConfig{configs[verdict.culprit], *verdict.failure};
+  if (verdict.failure) return FailedConfig{configs[verdict.culprit.value_or(0)], *verdict.failure};
   std::vector<Measurement> measurements;
   for (size_t i = 0; i < verdict.times.size(); ++i) {
     const bool packs = problem_.workload.operation == Operation::kPackedDense;

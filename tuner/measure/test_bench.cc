@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/arithmetic.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "tuner/measure/cases.h"
@@ -72,7 +73,9 @@ void TestBench::CheckFits(const Agent& agent, const Task& task) {
   const double weight = Bytes(Inputs(w)[1]);
   const double out = Bytes(Output(w));
   const double references = 2 * cases * out;
-  const double packed = w.operation == Operation::kPackedDense ? 7 * weight : 0;
+  const double padding =
+      static_cast<double>(RoundUp(w.n, task.device.target.isa.lanes)) / static_cast<double>(w.n);
+  const double packed = w.operation == Operation::kPackedDense ? 7 * weight * padding : 0;
   need(cases * (AllBytes(w) - weight) + 2 * weight + packed + 7 * out + references,
        static_cast<double>(agent.worker_memory_bytes()), "memory in the device's worker");
   need(references, static_cast<double>(agent.blob_cache_bytes()), "the agent's cache (--cache-mb)");
@@ -182,7 +185,8 @@ Verdict TestBench::Submit(const Job& job) {
                   .output = FromBytes<float>(BytesOf(report.output))};
   if (report.failure) {
     verdict.failure = ToFailure(*report.failure);
-    verdict.culprit = std::clamp<int64_t>(report.failure->program, 0, std::ssize(job.programs) - 1);
+    const int program = job.programs.size() == 1 ? 0 : report.failure->program;
+    if (program >= 0 && program < std::ssize(job.programs)) verdict.culprit = program;
     return verdict;
   }
   if (!job.timing) return verdict;

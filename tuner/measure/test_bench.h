@@ -13,8 +13,8 @@ namespace tiletune {
 
 struct Verdict {
   std::optional<Failure> failure;
-  // The program that failed; the first, if the device cannot tell.
-  size_t culprit = 0;
+  // The program that failed, if the device can tell.
+  std::optional<size_t> culprit;
   // By program, if they were timed.
   std::vector<fb::SamplesT> times;
   double max_error = 0;

@@ -28,7 +28,7 @@ bool Feeder::Feed() {
   ThrowIfInterrupted();
   while (!ending_ && evaluator_.Room() > 0) {
     if (IsSpent()) {
-      Stop(Ending::kBudgetSpent);
+      Stop(std::ssize(tried_) == earlier_ ? Ending::kNothingToDo : Ending::kBudgetSpent);
     } else if (const std::optional<Point> point = Propose()) {
       const std::string config = Spell(search_.space.At(*point));
       tried_.insert(config);
@@ -65,11 +65,11 @@ double Feeder::SecondsFor(int64_t trials) const {
          static_cast<double>(std::max<int64_t>(done_, 1));
 }
 
-// However short the time, the default is measured.
+// However short the time, one trial is made.
 bool Feeder::IsSpent() const {
   const Budget& budget = search_.budget;
   return (budget.trials && std::ssize(tried_) >= *budget.trials) ||
-         (budget.seconds && clock_.Seconds() >= *budget.seconds && !tried_.empty());
+         (budget.seconds && clock_.Seconds() >= *budget.seconds && std::ssize(tried_) > earlier_);
 }
 
 std::optional<Point> Feeder::Propose() {

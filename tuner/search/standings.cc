@@ -26,8 +26,8 @@ bool LeadsBeyondChance(const Measurement& candidate, const Measurement& rival) {
   pooled.insert(pooled.end(), rival.samples.begin(), rival.samples.end());
   std::ranges::sort(pooled);
   const size_t count = std::max(pooled.size() / 3, std::min<size_t>(candidate.samples.size(), 4));
-  const auto own = std::ranges::count_if(candidate.samples,
-                                         [&](double sample) { return sample <= pooled[count - 1]; });
+  const auto own = std::ranges::count_if(
+      candidate.samples, [&](double sample) { return sample <= pooled[count - 1]; });
   const auto n = static_cast<double>(count);
   return static_cast<double>(own) >= std::min(n, n / 2 + std::sqrt(n));
 }

@@ -1,7 +1,9 @@
 #include "tuner/search/tune.h"
 
 #include <algorithm>
+#include <set>
 
+#include "common/error.h"
 #include "tuner/search/feeder.h"
 #include "tuner/search/standings.h"
 
@@ -38,15 +40,16 @@ class Tuning {
   SearchResult Run() {
     const bool is_open_ended = !search_.budget.trials && !search_.budget.seconds;
     while (feeder_.Feed()) {
-      const Trial trial = Enter(evaluator_.Next(standings_.incumbent()));
+      const Evaluation evaluation = evaluator_.Next(standings_.incumbent());
+      if (IsExcused(evaluation)) continue;
+      const Trial trial = Enter(evaluation);
       feeder_.Observe(trial);
       NoteGain(trial);
       Progress progress = Standing();
       if (is_open_ended) {
         progress.seconds_left = feeder_.SecondsFor(kPatience - trials_without_gain_);
-        if (trials_without_gain_ >= kPatience || feeder_.new_trials() >= kMostOpenEndedTrials) {
-          feeder_.Stop(Ending::kConverged);
-        }
+        if (trials_without_gain_ >= kPatience) feeder_.Stop(Ending::kConverged);
+        if (feeder_.new_trials() >= kMostOpenEndedTrials) feeder_.Stop(Ending::kBudgetSpent);
       }
       search_.report(progress);
     }
@@ -59,6 +62,19 @@ class Tuning {
   std::optional<std::string> LoggedBest() const {
     const std::optional<Record> best = log_.Best(search_.task);
     return best ? std::optional(best->config) : std::nullopt;
+  }
+
+  // A stall or a fault of the device is no reason to strike off a config that has passed before.
+  // It gets one more try, and a device that fails again ends the search with the log as it was.
+  bool IsExcused(const Evaluation& evaluation) {
+    const auto* failed = std::get_if<FailedConfig>(&evaluation);
+    if (failed == nullptr || !standings_.Cost(failed->config)) return false;
+    const auto& [fault, detail] = failed->failure;
+    if (fault == Fault::kWrongResult || fault == Fault::kCrash) return false;
+    if (excused_.insert(failed->config).second) return true;
+    if (fault != Fault::kDeviceError) return false;
+    throw JobError("the device keeps failing: {}; the same command carries on once it is well",
+                   detail);
   }
 
   Trial Enter(const Evaluation& evaluation) {
@@ -110,7 +126,7 @@ class Tuning {
       const Evaluation evaluation = evaluator_.Finals(finalists);
       const auto* measured = std::get_if<std::vector<Measurement>>(&evaluation);
       if (measured == nullptr) {
-        Enter(evaluation);
+        if (!IsExcused(evaluation)) Enter(evaluation);
         continue;
       }
       const Ending ending = feeder_.ending();
@@ -126,6 +142,7 @@ class Tuning {
   const RunId run_;
   Standings standings_;
   Feeder feeder_;
+  std::set<std::string> excused_;
   std::optional<double> best_seconds_;
   std::optional<double> cost_at_last_gain_;
   int64_t trials_without_gain_ = 0;
@@ -136,10 +153,10 @@ class Tuning {
 std::optional<SearchResult> FindFinished(const Search& search, const Log& log) {
   const std::vector<Trial> trials = FinishedTrials(log, search.task);
   const Budget& budget = search.budget;
-  const bool is_finished =
-      budget.trials ? std::ssize(trials) >= *budget.trials
-                    : !budget.seconds && log.HasConverged(search.task, search.settings.space);
-  if (!is_finished || !log.IsSettled(search.task)) return std::nullopt;
+  const bool is_finished = budget.trials
+                               ? std::ssize(trials) >= *budget.trials
+                               : !budget.seconds && log.HasConverged(search.task, search.settings);
+  if (!is_finished || !log.IsSettled(search.task, search.settings)) return std::nullopt;
   return SearchResult{.best = log.Best(search.task), .tally = TallyUp(trials)};
 }
 

@@ -1,0 +1,79 @@
+// What the default kernels' inner loops are made of. No ARM core is needed to read them.
+
+#include <regex>
+
+#include "common/text.h"
+#include "tests/support/catch.h"
+#include "tests/support/rig.h"
+
+namespace tiletune {
+namespace {
+
+std::string Assembly(const std::string& isa, const std::string& workload) {
+  const std::string text = ValueOrThrow(
+      ListProgram({ParseOne(workload), {.isa = FindIsa(isa)}}, {}, Listing::kAssembly));
+  return text.substr(text.find("\nmatmul:"));
+}
+
+int64_t Matches(const std::string& text, const std::string& pattern) {
+  const std::regex regex(pattern);
+  return std::distance(std::sregex_iterator(text.begin(), text.end(), regex), {});
+}
+
+// The blocks that multiply and end by jumping to their own label.
+std::vector<std::string> InnerLoops(const std::string& assembly) {
+  std::vector<std::string> loops;
+  std::string label = "none";
+  std::string block;
+  for (const std::string& line : Split(assembly, '\n')) {
+    block += line + "\n";
+    if (line.ends_with("\t" + label) && Matches(block, "fmla|vfmadd") > 0) loops.push_back(block);
+    if (!line.starts_with(".LBB")) continue;
+    label = line.substr(0, line.find(':'));
+    block.clear();
+  }
+  return loops;
+}
+
+const std::vector<std::string> kShapes = {"m=128,n=768,k=768", "m=97,n=131,k=257",
+                                          "m=49,n=1280,k=320", "m=784,n=192,k=32",
+                                          "m=4,n=3072,k=1024", "m=1,n=1000,k=1280"};
+
+TEST_CASE("NEON loops multiply by lanes of vector-loaded data, and load weights in pairs") {
+  const std::string shape = GENERATE(from_range(kShapes));
+  const std::vector<std::string> loops = InnerLoops(Assembly("neon", "packed_dense:" + shape));
+  REQUIRE_FALSE(loops.empty());
+  const std::string& main_loop = *std::ranges::max_element(loops, {}, &std::string::size);
+  CAPTURE(shape, main_loop);
+  CHECK(Matches(main_loop, R"(fmla.*\.s\[[0-3]\])") == Matches(main_loop, "fmla"));
+  CHECK(Matches(main_loop, R"(ldp\tq)") > 0);
+  CHECK(Matches(main_loop, R"(ld1r|dup|ldr\t[sd]|mov\tv)") == 0);
+}
+
+TEST_CASE("no inner loop spills") {
+  const std::string isa = GENERATE("neon", "avx2", "avx512");
+  for (const std::string& shape : kShapes) {
+    for (const std::string operation : {"packed_dense:", "dense:"}) {
+      const std::vector<std::string> loops = InnerLoops(Assembly(isa, operation + shape));
+      CHECK_FALSE(loops.empty());
+      for (const std::string& loop : loops) {
+        CAPTURE(isa, operation, shape, loop);
+        CHECK(Matches(loop, R"(\[sp|\(%rsp\))") == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("a NEON tail is whole vectors in the loop, and two plain stores after it") {
+  const std::string assembly = Assembly("neon", "packed_dense:m=4,n=7,k=64");
+  CAPTURE(assembly);
+  const std::vector<std::string> loops = InnerLoops(assembly);
+  REQUIRE(loops.size() == 1);
+  CHECK(Matches(loops[0], R"(ld1\t|ld[rp]\t[sd])") == 0);
+  // A masked access would be a branch and a store for each lane.
+  CHECK(Matches(assembly, R"(\t(b\.|tbn?z|cbn?z))") == 1);
+  CHECK(Matches(assembly, R"(\t(st1|stu?r\ts))") <= 4);
+}
+
+}  // namespace
+}  // namespace tiletune
