@@ -15,6 +15,7 @@ using Sizes = std::set<int64_t>;
 constexpr int64_t kFloatBytes = sizeof(float);
 constexpr int64_t kMostVectors = 8;
 constexpr int64_t kShallowestBlock = 64;
+
 // Schedules whose estimate is this much worse than the best are left to the search to find.
 constexpr double kPromisingRatio = 1.5;
 
@@ -79,24 +80,38 @@ int64_t EvenBlock(int64_t tiles, int64_t most) {
   return CeilDiv(tiles, CeilDiv(tiles, std::max<int64_t>(most, 1)));
 }
 
-// A block of weights takes half of L2 and is swept by one row tile after another, whose data stays
-// in L1. K is cut only when it must be, since each cut costs a pass over the output.
+// A block of weights stays in L2, with room for the next, and is swept by one row tile after
+// another. K is cut only when it must be, since each cut costs a pass over the output.
 CpuSchedule WithCacheBlocks(const Problem& p, const Config& given, CpuSchedule s) {
   const Workload& w = p.workload;
+  s = Overlay(given, s);
   const PanelShape panel = MainPanel(p, s);
   s.k.tile = std::min<int64_t>(std::max(4, panel.group), RoundUp(w.k, panel.group));
   s = Overlay(given, s);
 
-  const bool is_reused = w.m > s.m.tile || (s.pack && !IsPackedDense(p));
-  const int64_t room = p.target.l2_bytes / 2 / kFloatBytes;
+  const int64_t row_tiles = CeilDiv(w.m, s.m.tile * s.parts.rows);
+  const bool is_reused = row_tiles > 1 || (s.pack && !IsPackedDense(p));
+  const int64_t room = p.target.l2_bytes * 3 / 8 / kFloatBytes;
+  // The dot-product form loads as much data as weight, and so needs its rows in L1.
+  const int64_t deepest = !s.pack && w.layout == Layout::kNK
+                              ? p.target.l1_bytes / 2 / kFloatBytes / s.m.tile
+                              : room / panel.width();
   const int64_t turns = CeilDiv(w.k, s.k.tile);
-  s.k.block = is_reused ? EvenBlock(turns, room / panel.width() / s.k.tile) : turns;
+  s.k.block = is_reused ? EvenBlock(turns, deepest / s.k.tile) : turns;
   s = Overlay(given, s);
 
   const int64_t depth = std::min(s.k.block * s.k.tile, w.k);
   const int64_t panels = CeilDiv(w.n, s.n.tile);
   s.n.block = is_reused ? EvenBlock(panels, room / panel.width() / depth) : panels;
   s.m.block = FitsInL1(p) ? CeilDiv(w.m, s.m.tile) : 1;
+
+  const auto outgrows_l2 = [&](int64_t floats) {
+    return floats * kFloatBytes > p.target.l2_bytes / 2;
+  };
+  if (outgrows_l2(w.m * w.k / s.parts.rows) && s.n.block >= 2) s.prefetch = Prefetch::kData;
+  // With many row tiles, the wait for a block of weights is a small part of its use.
+  if (outgrows_l2(w.n * w.k / s.parts.columns) && row_tiles >= 4 && row_tiles <= 64)
+    s.prefetch = Prefetch::kWeight;
   return Overlay(given, s);
 }
 
@@ -155,7 +170,7 @@ std::vector<CpuSchedule> PromisingSchedules(const Problem& p, const Config& give
         for (const Value& parts : all_parts) {
           CpuSchedule s{
               .m{.tile = rows}, .n{.tile = columns}, .pack = form.pack, .group = form.group};
-          s = Overlay(given, Overlay({{"parts", parts}}, s));
+          s = WithCacheBlocks(p, given, Overlay({{"parts", parts}}, s));
           ranked.emplace_back(EstimateCycles(p, s), s);
         }
       }
@@ -168,10 +183,9 @@ std::vector<CpuSchedule> PromisingSchedules(const Problem& p, const Config& give
   double most_cycles = std::numeric_limits<double>::infinity();
   for (const auto& [cycles, schedule] : ranked) {
     if (schedules.size() == count || cycles > most_cycles) break;
-    const CpuSchedule blocked = WithCacheBlocks(p, given, schedule);
-    const Config config = ToConfig(p, blocked);
+    const Config config = ToConfig(p, schedule);
     if (!seen.insert(Spell(config)).second || !is_allowed(config)) continue;
-    schedules.push_back(blocked);
+    schedules.push_back(schedule);
     most_cycles = std::min(most_cycles, kPromisingRatio * cycles);
   }
   if (schedules.empty()) schedules.push_back(ranked.front().second);

@@ -5,7 +5,7 @@
 namespace tiletune {
 
 // A rough time for one call, good only for ranking register tiles, forms and thread splits.
-// It takes the cache blocks to be well chosen.
+
 double EstimateCycles(const Problem& problem, const CpuSchedule& schedule);
 
 }  // namespace tiletune

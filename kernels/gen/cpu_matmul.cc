@@ -130,36 +130,35 @@ class CpuMatmul {
     });
   }
 
-  // The row tiles that sweep a panel share out the fetching of the panel that will take its place,
-  // and the column tiles that sweep some rows do the same for those.
   std::vector<Lookahead> Lookaheads(Builder& b, const Matrices& x, const Tile& i, const Tile& j,
                                     const Range& my_rows, const Range& columns,
                                     const Range& depth) const {
     std::vector<Lookahead> lookaheads;
-    const auto share = [&](const Address& next, int64_t width, const Expr& turn, int64_t turns) {
-      const int64_t pace = CeilDiv(width, turns);
-      lookaheads.push_back(
-          {b.Let("ahead", next + (turn * t_.depth_block - depth.begin) * pace), pace});
-    };
-    const bool whole_depth = t_.depth_block == w_.k;
     if (prefetch_ == Prefetch::kWeight || prefetch_ == Prefetch::kBoth) {
-      const Expr turn = i.index - my_rows.begin;
-      const int64_t turns = CeilDiv(t_.rows.tiles(), t_.parts.rows);
-      const int64_t width = t_.panel.width();
-      if (packing_ == Packing::kAhead) {
-        const Expr next =
-            Select(depth.end < w_.k, depth.end * width, t_.column_block * layout_.PanelFloats());
-        share(x.weight + j.index * layout_.PanelFloats() + next, width, turn, turns);
-      } else if (w_.layout == Layout::kNK && whole_depth) {
-        share(x.weight + (j.start + t_.column_block * t_.columns.size) * w_.k, t_.columns.size,
-              turn, turns);
-      }
+      lookaheads.emplace_back(b, NextWeights(x.weight, j, depth), i.index - my_rows.begin,
+                              CeilDiv(t_.rows.tiles(), t_.parts.rows), depth.begin, t_.depth_block);
     }
-    if ((prefetch_ == Prefetch::kData || prefetch_ == Prefetch::kBoth) && whole_depth) {
-      share(x.data + (i.start + t_.row_block * t_.rows.size) * w_.k, t_.rows.size,
-            j.index - columns.begin, t_.column_block);
+    if (prefetch_ == Prefetch::kData || prefetch_ == Prefetch::kBoth) {
+      const Address rows = x.data + (i.start + t_.row_block * t_.rows.size) * w_.k + depth.begin;
+      lookaheads.emplace_back(b, Region{rows, t_.rows.size, t_.depth_block, w_.k},
+                              j.index - columns.begin, t_.column_block, depth.begin,
+                              t_.depth_block);
     }
     return lookaheads;
+  }
+
+  // What will take this panel's place in the next block.
+  Region NextWeights(const Address& weight, const Tile& j, const Range& depth) const {
+    const Expr k = Select(depth.end < w_.k, depth.end, 0);
+    const Expr tile = j.index + Select(depth.end < w_.k, 0, t_.column_block);
+    const int64_t width = t_.panel.width();
+    const int64_t columns = t_.columns.size;
+    if (packing_ == Packing::kAhead) {
+      return {weight + tile * layout_.PanelFloats() + k * width, t_.depth_block, width, width};
+    }
+    if (w_.layout == Layout::kNK)
+      return {weight + tile * (columns * w_.k) + k, columns, t_.depth_block, w_.k};
+    return {weight + k * w_.n + tile * columns, t_.depth_block, columns, w_.n};
   }
 
   void PackBlock(Builder& b, const Address& weight, const Address& block, const Range& columns,

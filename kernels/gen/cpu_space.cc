@@ -92,6 +92,14 @@ std::vector<Constraint> Constraints(const Problem& p) {
          return s.k.tile >= q.workload.k || s.k.tile % MainPanel(q, s).group == 0;
        }),
        {"tile_k"}},
+      {"needless_prefetch",
+       "operands that fit in half of L2 need no prefetching",
+       on_schedule([](const Problem& q, const CpuSchedule& s) {
+         const Workload& w = q.workload;
+         return s.prefetch == Prefetch::kNone ||
+                (w.m + w.n) * w.k * int64_t{sizeof(float)} > q.target.l2_bytes / 2;
+       }),
+       {"prefetch"}},
       {"unused_group",
        "group means nothing with pack=no, so 1 stands for all",
        on_schedule(

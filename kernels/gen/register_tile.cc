@@ -13,7 +13,6 @@ using ir::Expr;
 
 // Two multipliers with a latency of four are idle unless this many sums are in flight.
 constexpr int kSumsInFlight = 8;
-constexpr int kFloatsPerLine = 16;
 
 // By row, then by vector of the panel.
 using Accumulators = std::vector<std::vector<ir::Register>>;
@@ -114,10 +113,7 @@ TileSums MultiplyTile(Builder& b, const Isa& isa, const DataRows& data, const Pa
   }
 
   ForDepth(b, depth, data.k_extent, unroll, [&](const Expr& k, int values) {
-    for (const auto& [origin, pace] : lookaheads) {
-      for (int64_t at = 0; at < values * pace; at += kFloatsPerLine)
-        b.Prefetch(origin + k * pace + at);
-    }
+    for (const Lookahead& lookahead : lookaheads) lookahead.Advance(b, k, values);
     AddSteps(b, isa, data, panel, k, values, chains);
   });
 
@@ -146,17 +142,17 @@ double TileCycles(const Isa& isa, int64_t rows, const PanelShape& shape, int64_t
   const auto vectors = static_cast<double>(shape.vectors());
   const auto spills =
       static_cast<double>(std::max<int64_t>(0, RegistersNeeded(isa, rows, shape) - isa.registers));
-  const double loads = vectors + height * shape.group / DataSpan(isa, shape.group) + 4 * spills;
+  const double loads = vectors + height * shape.group / DataSpan(isa, shape.group);
   const double from_l2 = vectors * isa.lanes * sizeof(float) / 32;
   // Loads cost a little even in the shadow of the multiplies, which favours square tiles.
-  const double step = std::max({height * vectors / 2, loads / 2, from_l2}) + (loads + vectors) / 16;
+  const double step = std::max({height * vectors / 2, loads / 2, from_l2}) + (loads + vectors) / 8;
 
   double stores = vectors;
   double folds = 0;
   for (int group = shape.group; group > 1; group /= 2) folds += stores = std::ceil(stores / 2);
-  const double loop_overhead = 10;
-  return static_cast<double>(CeilDiv(depth, shape.group)) * step + height * (2 * folds + stores) +
-         loop_overhead;
+  // A short burst of stores hides behind the next tile, and a long one holds it up.
+  const double finish = height * (1.5 * folds + stores) + std::max(0.0, height * stores - 16) + 4;
+  return static_cast<double>(CeilDiv(depth, shape.group)) * step * (1 + spills) + finish;
 }
 
 }  // namespace tiletune

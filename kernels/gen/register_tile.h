@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/gen/lookahead.h"
 #include "kernels/gen/panel.h"
 #include "kernels/workload/target.h"
 
@@ -14,13 +15,6 @@ struct DataRows {
   ir::Address first;
   int count;
   int64_t k_extent;
-};
-
-// Memory that a later tile will want, to be prefetched at a steady pace as this one advances.
-struct Lookahead {
-  // Where it would be at depth 0.
-  ir::Address origin;
-  int64_t floats_per_depth;
 };
 
 // By row, then by vector of consecutive columns.

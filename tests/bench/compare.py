@@ -4,7 +4,6 @@ import argparse
 import csv
 import ctypes
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -17,11 +16,8 @@ import report
 from native import BUILD, Contender, allocate, pointer, probes, time_in_turns
 from problem import CASES, Case, Problem
 
-ALL_CORES = os.sched_getaffinity(0)
-
 
 def tiletune(*arguments: str | Path) -> Any:
-    os.sched_setaffinity(0, ALL_CORES)
     done = subprocess.run(
         [BUILD / "bin/tiletune", *arguments, "--json"], capture_output=True, text=True, check=False
     )
@@ -47,11 +43,6 @@ def exported(name: str, p: Problem, log: Path, config: str | None = None) -> Con
     workspace = allocate(library.kernel_workspace_bytes() // 4 + 1)
     operands = [p.data, weight, *([p.bias] if p.case.gelu else []), p.out]
     return Contender(name, [(library.kernel, *operands, workspace, pool)])
-
-
-def pin(case: Case) -> None:
-    """A library's threads would inherit the pin, so with several nothing is pinned."""
-    os.sched_setaffinity(0, {max(ALL_CORES)} if case.threads == 1 else ALL_CORES)
 
 
 def fastest(name: str, setups: list[Contender], p: Problem) -> Contender:
@@ -84,7 +75,6 @@ def measure(case: Case, name: str, shape: list[int], options: argparse.Namespace
     p = Problem(case, *shape)
     ours = [exported("tiletune", p, options.db), exported("default", p, options.db, ",")]
     ours += [exported(config, p, options.db, config) for config in options.config]
-    pin(case)
     contenders = [*ours, *libraries(p)]
     for contender in contenders:
         p.check(contender)

@@ -1,11 +1,13 @@
 """Buffers, native calls, and timing them in turns."""
 
+import contextlib
 import ctypes
 import mmap
+import os
 import random
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -86,17 +88,29 @@ class Contender:
         )
 
 
+@contextlib.contextmanager
+def pinned() -> Iterator[None]:
+    """This thread gets the last core, and every library's helper threads the one before."""
+    cores = sorted(os.sched_getaffinity(0))
+    for thread in map(int, os.listdir("/proc/self/task")):
+        os.sched_setaffinity(thread, {cores[-1] if thread == os.getpid() else cores[-2:][0]})
+    yield
+    os.sched_setaffinity(0, cores)
+
+
 def time_in_turns(contenders: Sequence[Contender], seconds: float, threads: int) -> None:
     """Samples are of equal length, so that each is as exposed to interference as any other."""
-    length = max(SAMPLE_SECONDS, min(contenders[0].time() for _ in range(3)))
-    turns = [(contender, contender.passes_for(length)) for contender in contenders]
     for contender in contenders:
+        contender.time()  # Libraries start their threads at the first call.
         contender.samples.clear()
-    deadline = time.monotonic() + seconds
-    while len(contenders[0].samples) < 15 or time.monotonic() < deadline:
-        random.shuffle(turns)
-        for contender, passes in turns:
-            if threads > 1:
-                time.sleep(SETTLE_SECONDS)
-            contender.time(passes * (1 if length > 5e-3 else 2 * threads))
-            contender.samples += [contender.time(passes) for _ in range(3)]
+    with pinned():
+        length = max(SAMPLE_SECONDS, min(contenders[0].time() for _ in range(3)))
+        turns = [(contender, contender.passes_for(length)) for contender in contenders]
+        deadline = time.monotonic() + seconds
+        while len(contenders[0].samples) < 15 or time.monotonic() < deadline:
+            random.shuffle(turns)
+            for contender, passes in turns:
+                if threads > 1:
+                    time.sleep(SETTLE_SECONDS)
+                contender.time(passes * (1 if length > 5e-3 else 2 * threads))
+                contender.samples += [contender.time(passes) for _ in range(3)]

@@ -1,0 +1,26 @@
+#include "kernels/gen/lookahead.h"
+
+#include "common/arithmetic.h"
+
+namespace tiletune {
+namespace {
+
+constexpr int kFloatsPerLine = 16;
+
+}  // namespace
+
+Lookahead::Lookahead(ir::Builder& b, const Region& region, const ir::Expr& turn, int64_t turns,
+                     const ir::Expr& first_k, int64_t depth)
+    : region_{b.Let("next", region.start), region.runs, region.run, region.stride},
+      floats_per_depth_(CeilDiv(region.runs * region.run, turns * depth)),
+      origin_(b.Let("share", (turn * depth - first_k) * floats_per_depth_)) {}
+
+void Lookahead::Advance(ir::Builder& b, const ir::Expr& k, int values) const {
+  const int64_t gap = region_.runs == 1 ? 0 : region_.stride - region_.run;
+  const ir::Expr done = b.Let("done", origin_ + k * floats_per_depth_);
+  for (int64_t at = 0; at < values * floats_per_depth_; at += kFloatsPerLine) {
+    b.Prefetch(region_.start + (done + at) / region_.run * gap + done + at);
+  }
+}
+
+}  // namespace tiletune
