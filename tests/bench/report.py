@@ -1,4 +1,4 @@
-"""Tables and a chart from the benchmark's results. As a program: report.py RESULTS.json CHART.svg"""
+"""Tables and a chart of the results. As a program: report.py RESULTS.json CHART.svg"""
 
 import json
 import sys
@@ -91,7 +91,7 @@ def draw(rows: Sequence[Row], path: Path) -> None:
     axes.barh([y - 0.2 for y in places], ours, 0.4, label="tiletune", color="#1f6fb4")
     axes.barh([y + 0.2 for y in places], theirs, 0.4, label="fastest library", color="#b0b0b0")
     limits = [row.gflops(row.limit()) for row in rows]
-    axes.scatter(limits, places, 160, "black", "|", label="FMA or memory limit")
+    axes.scatter(limits, places, s=160, c="black", marker="|", label="FMA or memory limit")
     axes.set_yticks(places, [" x ".join(map(str, row.shape)) for row in rows])
     axes.set(xlabel="GFLOP/s", ylabel="m x n x k", ylim=(len(rows) - 0.4, -0.6))
     axes.spines[["top", "right"]].set_visible(False)

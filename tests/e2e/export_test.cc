@@ -19,7 +19,7 @@ void ExportBoth(const std::string& device, const std::string& layer_options) {
 void Compile(Words command, const Words& libraries) {
   command.insert(command.end(),
                  {"-Wall", "-Wextra", "-pedantic", "-Werror", "-Wl,--fatal-warnings", "-I.", "-o",
-                  "application", TEST_SOURCES "/e2e/application.c", "-x", "none"});
+                  "application", std::string(TEST_SOURCES) + "/e2e/application.c", "-x", "none"});
   command.insert(command.end(), libraries.begin(), libraries.end());
   Succeed(command);
 }

@@ -177,11 +177,13 @@ TEST_CASE("best names what is missing, and reading never makes or changes a log"
 
 TEST_CASE("a CSV file gives the same workloads however it was saved") {
   const Sandbox sandbox;
-  WriteFile("shapes.csv",
-            GENERATE("m,n,k,op\n1,2,3\n4,5,6,dense\n",
-                     "\xef\xbb\xbfLayers\r\n\r\nK; N; M; Op; "
-                     "Note\r\n3,0;2;1;;\"a;\"\"b\"\r\n6;5;4;DENSE\r\n;;\r\n",
-                     "name\tm\tn\tk\top\n# comment\na\t1.0\t2\t3\nb\t\"4\"\t5\t6\tdense"));
+  WriteFile(
+      "shapes.csv",
+      GENERATE(
+          "m,n,k,op\n1,2,3\n4,5,6,dense\n",
+          "\xef\xbb\xbfLayers\r\n\r\nK; N; M; Op; "
+          "Note\r\n3,0;2;1;;\"a;\"\"b\"\r\n6;5;4;DENSE\r\n;;\r\n",
+          "name\tm\tn\tk\top\n# comment\na\t1.0\t2\t3\nb\t\"4\"\t5\t6\tdense\nTotal\t5\t7\t9"));
   const auto spaces = TiletuneJson("space shapes.csv")["spaces"];
   REQUIRE(spaces.size() == 2);
   CHECK(spaces[0]["workload"] == "packed_dense:m=1,n=2,k=3");

@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "common/text_file.h"
 #include "tuner/cli/csv.h"
+#include "tuner/cli/output.h"
 
 namespace tiletune {
 namespace {
@@ -73,6 +74,10 @@ std::vector<NamedWorkload> ReadRows(std::span<const CsvRow> rows, const Columns&
     const auto filled = std::ranges::count_if(row.cells, is_filled);
     const bool is_comment = filled < 3 && row.cells[0].starts_with('#');
     if (filled == 0 || is_comment || AsHeader(row, path) == columns) continue;
+    if (const std::string first = Normalize(row.cells[0]); first == "total" || first == "totals") {
+      Note(fmt::format("'{}', line {}: skipped as a row of totals", path, row.line));
+      continue;
+    }
     try {
       if (std::ranges::any_of(
               std::span(row.cells).subspan(std::min(header_width, row.cells.size())), is_filled)) {

@@ -198,7 +198,7 @@ fb::CaseT UserCase(const Workload& w, const std::map<std::string, Tensor>& input
     using Limits = std::numeric_limits<float>;
     const double worst =
         static_cast<double>(w.k + 1) * (kRoundoff * sizes[i] + Limits::denorm_min());
-    return Bounded{sums[i], sizes[i] > Limits::max() ? Limits::infinity() : worst};
+    return Bounded{sums[i], sizes[i] > Limits::max() ? HUGE_VAL : worst};
   };
   const Expected expected = ReferenceOutput(w, sum_at, values["bias"], values["residual"]);
   fb::CaseT test_case = MakeCase(w, "the given inputs", patterns, expected, blobs);
