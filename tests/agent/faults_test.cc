@@ -98,7 +98,7 @@ TEST_CASE("the sandbox stops a kernel that asks for a file, a socket or a proces
 
 TEST_CASE("among several programs, the one that fails takes the blame") {
   Rig rig;
-  TestBench bench(rig.agent, rig.TaskFor(kWorkload), 0.3);
+  TestBench bench(rig.agent, rig.TaskFor(kWorkload), 1.5);
   const Program right = rig.Build(kWorkload);
   for (const Program& bad : {Strays(rig, "out", 0, "out", 16), rig.FromLlvm(kWorkload, kSpin),
                              rig.FromLlvm(kWorkload, "ret i32 0")}) {

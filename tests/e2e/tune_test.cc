@@ -101,13 +101,13 @@ TEST_CASE("check-only checks the whole space, and neither times nor logs") {
 
 TEST_CASE("with no budget a search stops by itself, and the same command then passes over it") {
   const Sandbox sandbox;
-  const auto first = TiletuneJson("tune " + kWorkload)["results"][0];
-  const auto second = TiletuneJson("tune " + kWorkload)["results"][0];
-  CHECK(first["new_trials"] > 8);
+  const std::string command = "tune " + kWorkload + EightConfigs();
+  const auto first = TiletuneJson(command)["results"][0];
+  const auto second = TiletuneJson(command)["results"][0];
+  CHECK(first["new_trials"] == 8);
   CHECK(second["new_trials"] == 0);
   CHECK(second["measured_at"] == first["measured_at"]);
-  CHECK(TiletuneJson("tune " + kWorkload + " --time 200ms")["results"][0]["trials"] >=
-        first["trials"]);
+  CHECK(TiletuneJson("tune " + kWorkload + " --time 200ms")["results"][0]["trials"] > 8);
 }
 
 TEST_CASE("a search that is interrupted or killed leaves nothing behind, and carries on") {

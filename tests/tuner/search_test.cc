@@ -101,6 +101,22 @@ TEST_CASE("descent finds the bottom of a bowl in half of the trials that a sweep
   CHECK(Winner(Simulate(device, "descent", {.trials = 32})) == kLowest);
 }
 
+TEST_CASE(
+    "with no budget a search ends when gains stop, and only its own strategy passes over it") {
+  const Sandbox sandbox;
+  Simulation device;
+  device.disturbance = [](const std::string& config, int /*count*/) {
+    return config == "x=1,y=2" ? 0.5 : 1;
+  };
+  const SearchResult result = Simulate(device, "grid", {});
+  CHECK(result.ending == Ending::kConverged);
+  CHECK(result.tally.trials > 40);
+  CHECK(result.tally.trials < 64);
+  const Log log = Log::ForReading("tiletune.db");
+  CHECK(FindFinished({kTask, Grid(), {.strategy = "grid"}}, log));
+  CHECK_FALSE(FindFinished({kTask, Grid(), {.strategy = "descent"}}, log));
+}
+
 TEST_CASE("a search in pieces tries what it would have in one") {
   const Sandbox sandbox;
   const std::string strategy = GENERATE("grid", "random");
