@@ -86,7 +86,9 @@ CpuSchedule WithCacheBlocks(const Problem& p, const Config& given, CpuSchedule s
   const Workload& w = p.workload;
   s = Overlay(given, s);
   const PanelShape panel = MainPanel(p, s);
-  s.k.tile = std::min<int64_t>(std::max(4, panel.group), RoundUp(w.k, panel.group));
+  // A tile with few sums needs several steps a turn, to keep several sets of them in flight.
+  const int64_t steps = std::clamp<int64_t>(8 / (std::min(s.m.tile, w.m) * panel.vectors()), 1, 4);
+  s.k.tile = std::min(std::max<int64_t>(4, steps * panel.group), RoundUp(w.k, panel.group));
   s = Overlay(given, s);
 
   const int64_t row_tiles = CeilDiv(w.m, s.m.tile * s.parts.rows);

@@ -1,5 +1,6 @@
 #include "kernels/gen/cpu_cost.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -9,10 +10,11 @@ namespace tiletune {
 namespace {
 
 constexpr double kWakeThreadsCycles = 1500;
+constexpr double kLongCallCycles = 4e6;
 constexpr double kSharedCacheBytesPerCycle = 16;
 
-// Rows whose stride is a multiple of 4 KiBcrowd into the same sets of
-// the first-level cache, and evict each other once they leave the weights no room.
+// Rows whose stride is a multiple of 4 KiB crowd into the same sets of the first-level cache, and
+// evict each other once they leave the weights no room.
 bool RowsAlias(const Problem& problem, int64_t rows) {
   constexpr int64_t kWayBytes = 4096;
   const int64_t sets = kWayBytes / std::gcd(kWayBytes, problem.workload.k * int64_t{sizeof(float)});
@@ -23,12 +25,14 @@ double ColumnCycles(const Problem& problem, const Tiling& t, const PanelShape& s
                     bool is_packed) {
   const double blocks =
       static_cast<double>(problem.workload.k) / static_cast<double>(t.depth_block);
-  // The dot-product form reads rows of the weight beside those of the data, and all in whole
-  // vectors.
+  // The dot-product form streams rows of the weight beside those of the data.
   const bool is_dot = !is_packed && problem.workload.layout == Layout::kNK;
+  // Where only fetching matters, one stream comes from L2 much faster than several.
+  const bool is_one_stream = problem.workload.m == 1 && shape.columns == 1;
+  const double dot_penalty = !is_dot || is_one_stream ? 1 : (problem.workload.m == 1 ? 1.6 : 1.25);
   const auto tiles = [&](int64_t count, int64_t rows) {
     const bool aliases = RowsAlias(problem, rows + (is_dot ? shape.columns : 0));
-    return static_cast<double>(count) * (aliases ? 1.5 : 1) * (is_dot ? 1.25 : 1) *
+    return static_cast<double>(count) * (aliases ? 1.5 : 1) * dot_penalty *
            TileCycles(problem.target.isa, rows, shape, t.depth_block);
   };
   return blocks * (tiles(t.rows.count, t.rows.size) + tiles(t.rows.edge_count, t.rows.edge_size));
@@ -47,10 +51,15 @@ double EstimateCycles(const Problem& problem, const CpuSchedule& schedule) {
   const double row_share = Share(t.rows.tiles(), t.parts.rows);
   const double column_share = Share(t.columns.tiles(), t.parts.columns);
 
-  double multiply =
-      static_cast<double>(t.columns.count) * ColumnCycles(problem, t, t.panel, schedule.pack);
-  if (t.columns.edge_count > 0) multiply += ColumnCycles(problem, t, t.edge_panel, schedule.pack);
-  double matrix = multiply * row_share * column_share;
+  // The edge may be far cheaper than a whole tile, and it falls to the last part.
+  const double whole = ColumnCycles(problem, t, t.panel, schedule.pack);
+  const double last =
+      t.columns.edge_count == 0 ? whole : ColumnCycles(problem, t, t.edge_panel, schedule.pack);
+  const int64_t in_last_part = CeilDiv(t.columns.tiles(), t.parts.columns);
+  const int64_t in_another =
+      t.parts.columns == 1 ? 0 : CeilDiv(t.columns.tiles() - in_last_part, t.parts.columns - 1);
+  double matrix = row_share * std::max(static_cast<double>(in_last_part - 1) * whole + last,
+                                       static_cast<double>(in_another) * whole);
 
   const double weights = static_cast<double>(w.n * w.k) * column_share;
   if (w.operation == Operation::kDense && schedule.pack) {
@@ -69,7 +78,13 @@ double EstimateCycles(const Problem& problem, const CpuSchedule& schedule) {
 
   const int64_t items = t.parts.batch * t.parts.rows * t.parts.columns;
   const int64_t matrices = CeilDiv(w.batch, t.parts.batch) * CeilDiv(items, problem.target.threads);
-  return matrix * static_cast<double>(matrices) + (items > 1 ? kWakeThreadsCycles : 0);
+  const double cycles = matrix * static_cast<double>(matrices);
+  if (items == 1) return cycles;
+  // In a long call one core falls behind, and the others wait for a share of its last item.
+  const double straggling = cycles > kLongCallCycles
+                                ? 0.2 / static_cast<double>(CeilDiv(items, problem.target.threads))
+                                : 0;
+  return cycles * (1 + straggling) + kWakeThreadsCycles;
 }
 
 }  // namespace tiletune

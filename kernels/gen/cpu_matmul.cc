@@ -156,8 +156,9 @@ class CpuMatmul {
     if (packing_ == Packing::kAhead) {
       return {weight + tile * layout_.PanelFloats() + k * width, t_.depth_block, width, width};
     }
-    if (w_.layout == Layout::kNK)
+    if (w_.layout == Layout::kNK) {
       return {weight + tile * (columns * w_.k) + k, columns, t_.depth_block, w_.k};
+    }
     return {weight + k * w_.n + tile * columns, t_.depth_block, columns, w_.n};
   }
 
