@@ -11,7 +11,9 @@ from pathlib import Path
 
 BUILD = Path("build").resolve()
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tiletune-tidy"
-TIDY = ["clang-tidy-19", "--quiet", "-p", str(BUILD), "--extra-arg=-Wno-unknown-warning-option"]
+# The flags are GCC's, and to Clang every stable_sort of libstdc++ 12 looks deprecated.
+SILENCED = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
+TIDY = ["clang-tidy-19", "--quiet", "-p", str(BUILD), *SILENCED]
 
 
 def output_of(*command: str) -> str:
