@@ -1,6 +1,5 @@
 #include "agent/daemon/device_files.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,17 +36,6 @@ std::map<std::string, std::string> ReadDeviceFiles() {
     }
   }
   return files;
-}
-
-std::vector<int> AllowedCores() {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  sched_getaffinity(getpid(), sizeof set, &set);
-  std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &set)) cores.push_back(core);
-  }
-  return cores;
 }
 
 uint64_t MemoryBytes() {

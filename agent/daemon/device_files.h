@@ -4,14 +4,11 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <vector>
 
 namespace tiletune {
 
 // The files of /proc and /sys that describe the processor, by path.
 std::map<std::string, std::string> ReadDeviceFiles();
-
-std::vector<int> AllowedCores();
 
 // The machine's memory, or its control group's limit if that is less.
 uint64_t MemoryBytes();

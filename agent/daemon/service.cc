@@ -9,6 +9,7 @@
 #include "agent/daemon/credentials.h"
 #include "agent/daemon/device_files.h"
 #include "agent/daemon/supervisor.h"
+#include "common/cores.h"
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/text.h"

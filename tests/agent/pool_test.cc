@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include "agent/daemon/device_files.h"
 #include "agent/runtime/tiletune_pool.h"
+#include "common/cores.h"
 #include "tests/support/catch.h"
 
 namespace tiletune {

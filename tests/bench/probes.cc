@@ -21,6 +21,17 @@ struct Call {
   std::array<float, 2> floats;
 };
 
+// Reads every byte once, as that many interleaved streams.
+template <typename Read256Bytes>
+[[gnu::target("avx2")]] void ReadInStreams(const char* bytes, int64_t size, int64_t streams,
+                                           Read256Bytes read) {
+  const int64_t length = size / streams / 256 * 256;
+  for (int64_t at = 0; at < length; at += 256) {
+    for (int64_t stream = 0; stream < streams; ++stream) read(bytes + stream * length + at);
+  }
+  _mm256_zeroupper();
+}
+
 }  // namespace
 
 // The names are those that Python looks for.
@@ -59,27 +70,16 @@ double time_calls(const Call* calls, size_t count, int64_t passes) {
   _mm256_zeroupper();
 }
 
-// These read every byte once, as that many interleaved streams.
-[[gnu::target("avx2")]] void read_avx2(const char* bytes, int64_t size, int64_t streams) {
-  const int64_t length = size / streams / 256 * 256;
-  for (int64_t at = 0; at < length; at += 256) {
-    for (int64_t stream = 0; stream < streams; ++stream) {
-      asm volatile(".irp i,0,1,2,3,4,5,6,7\n vmovups \\i*32(%0),%%ymm\\i\n.endr" ::"r"(
-          bytes + stream * length + at));
-    }
-  }
-  _mm256_zeroupper();
+void read_avx2(const char* bytes, int64_t size, int64_t streams) {
+  ReadInStreams(bytes, size, streams, [](const char* at) {
+    asm volatile(".irp i,0,1,2,3,4,5,6,7\n vmovups \\i*32(%0),%%ymm\\i\n.endr" ::"r"(at));
+  });
 }
 
-[[gnu::target("avx512f")]] void read_avx512(const char* bytes, int64_t size, int64_t streams) {
-  const int64_t length = size / streams / 256 * 256;
-  for (int64_t at = 0; at < length; at += 256) {
-    for (int64_t stream = 0; stream < streams; ++stream) {
-      asm volatile(".irp i,0,1,2,3\n vmovups \\i*64(%0),%%zmm\\i\n.endr" ::"r"(
-          bytes + stream * length + at));
-    }
-  }
-  _mm256_zeroupper();
+void read_avx512(const char* bytes, int64_t size, int64_t streams) {
+  ReadInStreams(bytes, size, streams, [](const char* at) {
+    asm volatile(".irp i,0,1,2,3\n vmovups \\i*64(%0),%%zmm\\i\n.endr" ::"r"(at));
+  });
 }
 
 // XNNPACK has no switch for this, but it believes cpuinfo.

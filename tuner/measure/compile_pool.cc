@@ -1,10 +1,9 @@
 #include "tuner/measure/compile_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <sstream>
 
+#include "common/cores.h"
 #include "common/error.h"
 #include "common/interrupt.h"
 #include "common/overloaded.h"
@@ -53,13 +52,8 @@ OrFailure<Program> DecodeReply(const std::string& reply) {
 }
 
 std::vector<int> CoresBesides(const std::vector<int>& taken) {
-  cpu_set_t allowed;
-  CPU_ZERO(&allowed);
-  sched_getaffinity(0, sizeof allowed, &allowed);
-  std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed) && std::ranges::count(taken, core) == 0) cores.push_back(core);
-  }
+  std::vector<int> cores = AllowedCores();
+  std::erase_if(cores, [&](int core) { return std::ranges::count(taken, core) > 0; });
   return cores;
 }
 
