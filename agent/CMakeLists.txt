@@ -1,5 +1,5 @@
 add_subdirectory(runtime)
 add_subdirectory(worker)
-if(NOT TILETUNE_WORKER_ONLY)
+if(NOT TILETUNE_PARTS STREQUAL worker)
   add_subdirectory(daemon)
 endif()

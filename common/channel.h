@@ -32,6 +32,8 @@ class Channel {
   // From now on, a peer that stops for this long within a message counts as gone.
   void LimitStalls(int seconds) const;
 
+  int socket() const { return socket_.get(); }
+
   // Hands the socket to another protocol.
   int Release() { return socket_.Release(); }
 

@@ -1,7 +1,6 @@
 #include "common/child_process.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -11,11 +10,13 @@
 #include <cerrno>
 #include <csignal>
 
+#include "common/clock.h"
+#include "common/cores.h"
 #include "common/error.h"
 
 namespace tiletune {
 
-ChildProcess::ChildProcess(std::vector<std::string> command) {
+ChildProcess::ChildProcess(std::vector<std::string> command, std::optional<Foreign> foreign) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw JobError("cannot make a socket pair: {}", LastSystemError());
@@ -25,14 +26,21 @@ ChildProcess::ChildProcess(std::vector<std::string> command) {
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, child_end.get(), kParentDescriptor);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  if (foreign) {
+    posix_spawn_file_actions_adddup2(&actions, child_end.get(), STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, child_end.get(), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, foreign->standard_error, STDERR_FILENO);
+  } else {
+    posix_spawn_file_actions_adddup2(&actions, child_end.get(), kParentDescriptor);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  }
 
   // In a session of its own the child misses Ctrl-C, which would look like a candidate's crash.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+  posix_spawnattr_setflags(&attributes,
+                           (foreign ? 0 : POSIX_SPAWN_SETSID) | POSIX_SPAWN_SETSIGMASK);
   sigset_t none;
   sigemptyset(&none);
   posix_spawnattr_setsigmask(&attributes, &none);
@@ -46,8 +54,8 @@ ChildProcess::ChildProcess(std::vector<std::string> command) {
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     errno = error;
-    throw JobError("cannot start '{}' ({}); tiletune's programs must stay in one folder",
-                   command[0], LastSystemError());
+    throw JobError("cannot start '{}' ({}){}", command[0], LastSystemError(),
+                   foreign ? "" : "; tiletune's programs must stay in one folder");
   }
 }
 
@@ -57,22 +65,21 @@ void ChildProcess::Signal(int signal) const {
   if (pid_ > 0) kill(pid_, signal);
 }
 
-void ChildProcess::RestrictTo(std::span<const int> cores) const {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int core : cores) CPU_SET(core, &set);
-  sched_setaffinity(pid_, sizeof set, &set);
-}
+void ChildProcess::RestrictTo(std::span<const int> cores) const { RestrictToCores(pid_, cores); }
 
-ChildProcess::Ending ChildProcess::Finish() {
+ChildProcess::Ending ChildProcess::Finish(double grace_seconds) {
   if (pid_ <= 0) return {"has already ended"};
-  Signal(SIGKILL);
   int status = 0;
-  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  for (const Stopwatch waited; waitpid(pid_, &status, WNOHANG) == 0; usleep(500)) {
+    if (waited.Seconds() >= grace_seconds) Signal(SIGKILL);
   }
   pid_ = 0;
-  if (!WIFSIGNALED(status)) return {fmt::format("exited with status {}", WEXITSTATUS(status))};
-  return {"was ended by " + DescribeSignal(WTERMSIG(status)), WTERMSIG(status) == SIGKILL};
+  if (WIFSIGNALED(status)) {
+    const int signal = WTERMSIG(status);
+    return {"was ended by " + DescribeSignal(signal), signal == SIGKILL || signal == SIGTERM};
+  }
+  const int code = WEXITSTATUS(status);
+  return {fmt::format("exited with status {}", code), code == 128 + SIGTERM, code == 0};
 }
 
 std::string DescribeSignal(int signal) {

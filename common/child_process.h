@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,8 +14,14 @@ namespace tiletune {
 // A program started by exec, with a channel to it. It never outlives this object.
 class ChildProcess {
  public:
+  // For another's program, such as ssh. The channel's socket is its input and output, and it keeps
+  // the terminal, to ask for a password.
+  struct Foreign {
+    int standard_error;
+  };
+
   // Throws JobError if the program cannot be started.
-  explicit ChildProcess(std::vector<std::string> command);
+  explicit ChildProcess(std::vector<std::string> command, std::optional<Foreign> foreign = {});
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
@@ -26,12 +33,13 @@ class ChildProcess {
   struct Ending {
     // Such as "exited with status 1".
     std::string description;
-    // By SIGKILL, which no fault of its own would raise.
+    // From outside, and by no fault of its own.
     bool was_killed = false;
+    bool succeeded = false;
   };
 
-  // Kills the child if it still runs.
-  Ending Finish();
+  // Kills the child if it still runs after the grace.
+  Ending Finish(double grace_seconds = 0);
 
  private:
   Channel channel_{Descriptor()};

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -41,6 +42,16 @@ bool WriteAll(int fd, std::string_view bytes) {
 std::optional<std::string> TryReadFile(const fs::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   return file ? ReadToEnd(file.get()) : std::nullopt;
+}
+
+std::vector<fs::path> ListFolder(const fs::path& path) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(path, error), end; entry != end; entry.increment(error)) {
+    entries.push_back(entry->path());
+  }
+  std::ranges::sort(entries);
+  return entries;
 }
 
 std::string ReadFile(const fs::path& path) {

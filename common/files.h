@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace tiletune {
 
@@ -34,6 +35,9 @@ std::optional<std::string> ReadToEnd(int fd);
 bool WriteAll(int fd, std::string_view bytes);
 
 std::optional<std::string> TryReadFile(const std::filesystem::path& path);
+
+// Sorted. Empty if it cannot be read.
+std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& path);
 
 // These throw InputError, since it is users who name the files.
 std::string ReadFile(const std::filesystem::path& path);

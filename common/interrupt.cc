@@ -5,12 +5,14 @@
 #include <atomic>
 #include <csignal>
 
+#include "common/clock.h"
 #include "common/error.h"
 
 namespace tiletune {
 namespace {
 
 std::atomic<bool> interrupted = false;
+thread_local const std::atomic<bool>* own_flag = nullptr;
 
 void OnInterrupt(int signal) {
   // `timeout` sends SIGTERM twice, so only a person's second Ctrl-C means impatience.
@@ -27,10 +29,17 @@ void CatchInterrupts() {
   sigaction(SIGTERM, &action, nullptr);
 }
 
-bool WasInterrupted() { return interrupted; }
+bool WasInterrupted() { return interrupted || (own_flag != nullptr && *own_flag); }
 
 void ThrowIfInterrupted() {
-  if (interrupted) throw Interrupted();
+  if (WasInterrupted()) throw Interrupted();
 }
+
+void SleepUnlessInterrupted(double seconds) {
+  for (const Stopwatch slept; slept.Seconds() < seconds; usleep(20'000)) ThrowIfInterrupted();
+}
+
+void InterruptThisThreadBy(const std::atomic<bool>* flag) { own_flag = flag; }
+const std::atomic<bool>* FlagOfThisThread() { return own_flag; }
 
 }  // namespace tiletune

@@ -61,8 +61,8 @@ std::string Join(std::span<const std::string> pieces, std::string_view separator
 
 std::optional<int64_t> ParseInteger(std::string_view text, int base) {
   int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
 }
 
@@ -98,6 +98,15 @@ std::string FormatSeconds(double seconds) {
 
 std::string FormatBytes(double bytes) {
   return FormatScaled(bytes, 1024, {"B", "KiB", "MiB", "GiB", "TiB", "PiB"});
+}
+
+std::string ShellQuote(const std::string& word) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("_-+=:,./").find(c) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  return "'" + Join(Split(word, '\''), R"('\'')") + "'";
 }
 
 std::string Count(int64_t number, std::string_view noun) {

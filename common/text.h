@@ -35,6 +35,9 @@ std::vector<KeyValue> ParseKeyValues(std::string_view text, std::string_view sub
 std::string FormatSeconds(double seconds);
 std::string FormatBytes(double bytes);
 
+// One word to a POSIX shell, whatever it holds.
+std::string ShellQuote(const std::string& word);
+
 // "1 trial", "2 trials".
 std::string Count(int64_t number, std::string_view noun);
 

@@ -10,7 +10,13 @@ PRODUCT_PACKAGES=(
   libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev
 )
 TEST_PACKAGES=(
-  catch2 qemu-user g++-aarch64-linux-gnu libcpuinfo-dev mesa-vulkan-drivers vulkan-validationlayers
+  catch2 qemu-user libcpuinfo-dev mesa-vulkan-drivers vulkan-validationlayers
+  libnss-wrapper openssh-client openssh-server python3
+)
+# For the device's architecture. These are unpacked in the build folder, and not installed.
+AGENT_LIBRARIES=(
+  libgrpc++-dev libgrpc-dev libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev libssl-dev
+  zlib1g-dev libseccomp-dev
 )
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 python3 python3-venv)
 BENCH_PACKAGES=(libxsmm-dev libxnnpack-dev libpthreadpool-dev)
@@ -44,4 +50,15 @@ install_packages() {
     echo "The install failed. These are Debian 12's names for what is needed: ${missing[*]}" >&2
     return 1
   }
+}
+
+install_test_packages() {
+  # The tests run an sshd of their own on loopback. Its package would start one for the network.
+  if [[ ! -e /usr/sbin/sshd ]] && command -v apt-get >/dev/null; then
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Creating /etc/ssh/sshd_not_to_be_run, so that installing sshd starts no service" >&2
+    "${as_root[@]}" install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run || true
+  fi
+  install_packages "${PRODUCT_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
 }

@@ -6,7 +6,8 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 2;
+inline constexpr uint32_t kProtocolVersion = 3;
+inline constexpr uint32_t kFirstLeaseProtocolVersion = 3;
 inline constexpr uint32_t kFirstGpuProtocolVersion = 2;
 inline constexpr uint32_t kOldestProtocolVersion = 1;
 
@@ -19,6 +20,9 @@ inline constexpr int kKeepaliveTimeoutMs = 10000;
 
 inline constexpr const char* kTokenKey = "authorization";
 inline constexpr const char* kTokenPrefix = "Bearer ";
+
+// An agent that a tuner starts from afar prints this when it is ready, and then any pairing.
+inline constexpr const char* kReadyMark = "tiletune-agent is ready";
 
 // A tuner trusts an agent's very certificate, whatever its address, so all bear the same name.
 inline constexpr const char* kCertificateName = "tiletune-agent";

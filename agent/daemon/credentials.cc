@@ -31,6 +31,20 @@ std::string ToPem(Write write) {
   return {text, size};
 }
 
+bool KeyFitsCertificate(const Credentials& credentials) {
+  const auto open = [](const std::string& pem) {
+    return Own(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
+  };
+  const std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)> key(
+      PEM_read_bio_PrivateKey(open(credentials.private_key).get(), nullptr, nullptr, nullptr),
+      EVP_PKEY_free);
+  const std::unique_ptr<X509, void (*)(X509*)> certificate(
+      PEM_read_bio_X509(open(credentials.certificate).get(), nullptr, nullptr, nullptr), X509_free);
+  return key && certificate && X509_check_private_key(certificate.get(), key.get()) == 1;
+}
+
+}  // namespace
+
 Credentials CreateCredentials() {
   const auto key = Own(EVP_EC_gen("P-256"), EVP_PKEY_free);
   const auto certificate = Own(X509_new(), X509_free);
@@ -59,20 +73,6 @@ Credentials CreateCredentials() {
           .certificate = ToPem([&](BIO* out) { return PEM_write_bio_X509(out, x509); }),
           .token = RandomId()};
 }
-
-bool KeyFitsCertificate(const Credentials& credentials) {
-  const auto open = [](const std::string& pem) {
-    return Own(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
-  };
-  const std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)> key(
-      PEM_read_bio_PrivateKey(open(credentials.private_key).get(), nullptr, nullptr, nullptr),
-      EVP_PKEY_free);
-  const std::unique_ptr<X509, void (*)(X509*)> certificate(
-      PEM_read_bio_X509(open(credentials.certificate).get(), nullptr, nullptr, nullptr), X509_free);
-  return key && certificate && X509_check_private_key(certificate.get(), key.get()) == 1;
-}
-
-}  // namespace
 
 Credentials LoadOrCreateCredentials(const std::filesystem::path& state) {
   // The token is written last, so a first start that was cut short is simply done again.

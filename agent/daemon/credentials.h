@@ -12,6 +12,8 @@ struct Credentials {
   std::string token;
 };
 
+Credentials CreateCredentials();
+
 // Made on first use and kept in `state`, so that a pairing outlasts restarts.
 Credentials LoadOrCreateCredentials(const std::filesystem::path& state);
 

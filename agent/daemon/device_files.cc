@@ -11,26 +11,28 @@
 
 namespace tiletune {
 
-std::map<std::string, std::string> ReadDeviceFiles() {
+std::map<std::string, std::string> ReadDeviceFiles(const std::filesystem::path& root) {
   std::map<std::string, std::string> files;
   const auto read = [&](const std::string& path) {
-    std::optional<std::string> text = TryReadFile(path);
+    std::optional<std::string> text = TryReadFile(root / path.substr(1));
     if (text) files[path] = std::move(*text);
     return text.has_value();
   };
-  const std::string root = "/sys/devices/system/cpu";
+  const std::string cpus = "/sys/devices/system/cpu";
   read("/proc/cpuinfo");
   read("/proc/device-tree/model");
-  for (const char* name : {"online", "possible", "present"}) read(root + "/" + name);
+  for (const char* name : {"online", "possible", "present"}) read(cpus + "/" + name);
 
-  for (int core = 0; core < sysconf(_SC_NPROCESSORS_CONF); ++core) {
+  for (const std::filesystem::path& entry : ListFolder(root / cpus.substr(1))) {
+    const std::string core = entry.filename();
+    if (!core.starts_with("cpu") || !ParseInteger(core.substr(3))) continue;
     for (const char* name : {"cpu_capacity", "cpufreq/cpuinfo_max_freq", "cpufreq/related_cpus",
                              "regs/identification/midr_el1", "topology/core_siblings_list",
                              "topology/physical_package_id", "topology/thread_siblings_list"}) {
-      read(fmt::format("{}/cpu{}/{}", root, core, name));
+      read(fmt::format("{}/{}/{}", cpus, core, name));
     }
     for (int index = 0;; ++index) {
-      const std::string cache = fmt::format("{}/cpu{}/cache/index{}/", root, core, index);
+      const std::string cache = fmt::format("{}/{}/cache/index{}/", cpus, core, index);
       if (!read(cache + "level")) break;
       for (const char* name : {"type", "size", "shared_cpu_list"}) read(cache + name);
     }
@@ -52,7 +54,8 @@ uint64_t MemoryBytes() {
       limit_by((group /= part) / "memory.max");
     }
   }
-  return bytes;
+  // A 32-bit process cannot address more.
+  return sizeof(void*) == 4 ? std::min<int64_t>(bytes, int64_t{3} << 30) : bytes;
 }
 
 }  // namespace tiletune

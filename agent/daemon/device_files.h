@@ -2,13 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <string>
 
 namespace tiletune {
 
-// The files of /proc and /sys that describe the processor, by path.
-std::map<std::string, std::string> ReadDeviceFiles();
+// The files of /proc and /sys that describe the processor, by their path below `root`.
+std::map<std::string, std::string> ReadDeviceFiles(const std::filesystem::path& root);
 
 // The machine's memory, or its control group's limit if that is less.
 uint64_t MemoryBytes();

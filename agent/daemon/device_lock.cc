@@ -2,29 +2,73 @@
 
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstddef>
+#include <map>
+#include <mutex>
 #include <set>
-#include <thread>
 
+#include "common/clock.h"
 #include "common/error.h"
 
 namespace tiletune {
 namespace {
 
+constexpr double kSecondsBeforeSuspicion = 1;
+
 // The lock is the name of an abstract socket: it is the same for every user, needs no writable
-// folder, and vanishes with its holder. Nothing listens on it.
-std::optional<Descriptor> Acquire(const std::string& name, const std::function<bool()>& cancelled) {
-  Descriptor lock(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  sockaddr_un address{.sun_family = AF_UNIX};
-  name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-  const socklen_t size = offsetof(sockaddr_un, sun_path) + 1 + name.size();
+// folder, and vanishes with its holder.
+class LockName {
+ public:
+  explicit LockName(const std::string& name)
+      : size_(offsetof(sockaddr_un, sun_path) + 1 + name.size()) {
+    name.copy(address_.sun_path + 1, sizeof address_.sun_path - 1);
+  }
+
   // Any other error means that the system forbids such sockets, to other agents as well.
-  while (bind(lock.get(), reinterpret_cast<sockaddr*>(&address), size) != 0 &&
-         errno == EADDRINUSE) {
+  bool TryTake(const Descriptor& lock) const {
+    if (bind(lock.get(), address(), size_) != 0) return errno != EADDRINUSE;
+    listen(lock.get(), SOMAXCONN);  // Nothing is ever accepted, but a caller learns who we are.
+    return true;
+  }
+
+  pid_t Holder() const {
+    const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (connect(probe.get(), address(), size_) != 0) return 0;
+    getsockopt(probe.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer.pid;
+  }
+
+ private:
+  const sockaddr* address() const { return reinterpret_cast<const sockaddr*>(&address_); }
+
+  sockaddr_un address_{.sun_family = AF_UNIX};
+  socklen_t size_;
+};
+
+bool IsStopped(pid_t process) {
+  const std::string status = TryReadFile(fmt::format("/proc/{}/status", process)).value_or("");
+  return status.find("\nState:\tT") != std::string::npos;
+}
+
+// An agent that has been stopped times nothing, so its lock is passed over.
+std::optional<Descriptor> Acquire(const std::string& name, const std::function<bool()>& cancelled) {
+  static std::mutex mutex;
+  static std::map<std::string, pid_t> slow_holders;
+  const LockName lock_name(name);
+  Descriptor lock(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  for (Stopwatch waited; !lock_name.TryTake(lock); usleep(2000)) {
     if (cancelled()) return std::nullopt;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    const std::scoped_lock guard(mutex);
+    if (waited.Seconds() >= kSecondsBeforeSuspicion) {
+      slow_holders[name] = lock_name.Holder();
+      waited = {};
+    }
+    if (slow_holders.contains(name) && IsStopped(slow_holders[name])) break;
   }
   return lock;
 }

@@ -1,40 +1,28 @@
 // tiletune-agent: serves this machine's processor and GPUs to tuners.
 
-#include <fcntl.h>
-#include <grpc/support/log.h>
-#include <grpcpp/grpcpp.h>
-#include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/impl/service_type.h>
-#include <grpcpp/server_posix.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <csignal>
-#include <nlohmann/json.hpp>
 
-#include "agent/daemon/credentials.h"
 #include "agent/daemon/device_files.h"
-#include "agent/daemon/service.h"
-#include "common/channel.h"
+#include "agent/daemon/serve.h"
 #include "common/error.h"
 #include "common/files.h"
-#include "common/text.h"
-#include "proto/wire.h"
 
 namespace tiletune {
 namespace {
 
 struct Options {
+  ServiceOptions service;
   std::string listen;
   std::string state;
-  std::string label;
-  std::vector<std::string> worker;
   uint64_t memory_mb = MemoryBytes() * 3 / 4 >> 20;
   uint64_t cache_mb = std::min<uint64_t>(MemoryBytes() / 8 >> 20, 2048);
   bool insecure = false;
   bool for_parent = false;
+  bool on_stdio = false;
+  bool on_loopback = false;
 };
 
 void AddOptions(CLI::App& app, Options& options) {
@@ -43,7 +31,7 @@ void AddOptions(CLI::App& app, Options& options) {
       ->type_name("HOST:PORT");
   app.add_option("--state", options.state, "Folder for the key, the token and agent.json")
       ->type_name("DIR");
-  app.add_option("--label", options.label, "This device's name (default: its model name)");
+  app.add_option("--label", options.service.label, "This device's name (default: its model name)");
   app.add_flag("--insecure", options.insecure,
                "No TLS and no token: anyone who can connect can run code here");
   app.add_option("--memory-mb", options.memory_mb, "The worker's memory cap")
@@ -52,107 +40,38 @@ void AddOptions(CLI::App& app, Options& options) {
   app.add_option("--cache-mb", options.cache_mb, "Memory for references and uploaded inputs")
       ->capture_default_str()
       ->check(CLI::Range(1, 1 << 30));
-  app.add_option("--worker", options.worker,
+  app.add_option("--worker", options.service.worker_command,
                  "The command that starts a worker, such as: qemu-aarch64 PATH/tiletune-worker")
       ->type_name("WORD");
+  app.add_option("--gpu-worker", options.service.gpu_worker_command, "The same, for the GPUs")
+      ->type_name("WORD");
+  app.add_option("--lease-seconds", options.service.lease_seconds,
+                 "How long a silent tuner keeps the device")
+      ->capture_default_str()
+      ->check(CLI::Range(0.5, 3600.0));
+  app.add_option("--root", options.service.root, "The folder that holds proc and sys")
+      ->capture_default_str()
+      ->check(CLI::ExistingDirectory);
+
+  // For the tuner's own use.
   app.add_flag("--for-parent", options.for_parent)->group("");
+  app.add_flag("--on-stdio", options.on_stdio)->group("");
+  app.add_flag("--on-loopback", options.on_loopback)->group("");
+  app.add_option("--lease-file", options.service.lease_file)->group("");
 }
 
-std::string HostOf(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  const int64_t port = ParseInteger(address.substr(colon + 1)).value_or(-1);
-  if (colon == std::string::npos || colon == 0 || port < 0 || port > 65535) {
-    throw InputError("--listen needs HOST:PORT, such as 127.0.0.1:7070 or 0.0.0.0:7070");
+ServiceOptions WithDefaults(const Options& options) {
+  ServiceOptions service = options.service;
+  const std::filesystem::path dynamic_worker = SiblingProgram("tiletune-gpu-worker");
+  if (service.gpu_worker_command.empty()) service.gpu_worker_command = service.worker_command;
+  if (service.worker_command.empty()) service.worker_command = {SiblingProgram("tiletune-worker")};
+  if (service.gpu_worker_command.empty()) {
+    service.gpu_worker_command = {exists(dynamic_worker) ? dynamic_worker.string()
+                                                         : service.worker_command[0]};
   }
-  return address.substr(0, colon);
-}
-
-// A wildcard is no address for another machine to dial.
-std::string ReachableHost(const std::string& host) {
-  if (host != "0.0.0.0" && host != "[::]") return host;
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
-std::unique_ptr<grpc::Service> MakeService(const Options& options, std::string token) {
-  std::vector<std::string> worker = options.worker;
-  if (worker.empty()) worker = {SiblingProgram("tiletune-worker")};
-  return MakeAgentService({.label = options.label,
-                           .token = std::move(token),
-                           .worker_command = worker,
-                           .worker_memory_bytes = options.memory_mb << 20,
-                           .blob_cache_bytes = options.cache_mb << 20});
-}
-
-std::unique_ptr<grpc::Server> StartServer(grpc::ServerBuilder& builder, grpc::Service& service) {
-  builder.RegisterService(&service);
-  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
-                             kKeepaliveMs / 2);
-  return builder.BuildAndStart();
-}
-
-// Serves the tuner that started us, over the socket pair that only it holds, until it goes.
-void ServeParent(const Options& options) {
-  spdlog::set_level(spdlog::level::off);
-  const int socket = Channel::ToParent().Release();
-  fcntl(socket, F_SETFL, O_NONBLOCK);
-  fcntl(socket, F_SETFD, FD_CLOEXEC);
-  const std::unique_ptr<grpc::Service> service = MakeService(options, "");
-  grpc::ServerBuilder builder;
-  const std::unique_ptr<grpc::Server> server = StartServer(builder, *service);
-  grpc::AddInsecureChannelFromFd(server.get(), socket);
-  server->Wait();
-}
-
-void ServeNetwork(const Options& options) {
-  const std::string host = HostOf(options.listen);
-  if (options.state.empty() && !options.insecure) {
-    throw InputError("--state DIR is needed, to keep the agent's key and its pairing file");
-  }
-  if (!options.state.empty()) CreateFolder(options.state);
-
-  // Blocked before any thread starts, so that only the sigwait below sees them.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGINT);
-  sigaddset(&stop_signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-
-  Credentials credentials;
-  std::shared_ptr<grpc::ServerCredentials> security = grpc::InsecureServerCredentials();
-  if (!options.insecure) {
-    credentials = LoadOrCreateCredentials(options.state);
-    grpc::SslServerCredentialsOptions tls;
-    tls.pem_key_cert_pairs.push_back({credentials.private_key, credentials.certificate});
-    security = grpc::SslServerCredentials(tls);
-  }
-  const std::unique_ptr<grpc::Service> service = MakeService(options, credentials.token);
-  grpc::ServerBuilder builder;
-  int port = 0;
-  builder.AddListeningPort(options.listen, security, &port);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 4 * kKeepaliveMs);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  const std::unique_ptr<grpc::Server> server = StartServer(builder, *service);
-  if (!server || port == 0) {
-    throw JobError("cannot listen on {}; the port may be taken, or the host not this machine's",
-                   options.listen);
-  }
-
-  spdlog::info("listening on {}:{}{}", host, port, options.insecure ? ", unprotected" : "");
-  if (!options.state.empty()) {
-    const nlohmann::json pairing = {{"address", fmt::format("{}:{}", ReachableHost(host), port)},
-                                    {"certificate", credentials.certificate},
-                                    {"token", credentials.token}};
-    const std::filesystem::path file = std::filesystem::path(options.state) / "agent.json";
-    WriteFile(file, pairing.dump(2) + "\n", 0600);
-    spdlog::info("to pair, copy {} to the workstation and name it with --agent", file.string());
-  }
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
-  server->Shutdown(std::chrono::system_clock::now());
+  service.worker_memory_bytes = options.memory_mb << 20;
+  service.blob_cache_bytes = options.cache_mb << 20;
+  return service;
 }
 
 int Main(int argc, char** argv) {
@@ -166,9 +85,13 @@ int Main(int argc, char** argv) {
   }
   spdlog::set_default_logger(spdlog::stderr_logger_mt("agent"));
   spdlog::set_pattern("%Y-%m-%d %T %l: %v");
-  gpr_set_log_function([](gpr_log_func_args* log) { spdlog::debug("gRPC: {}", log->message); });
-  grpc::EnableDefaultHealthCheckService(true);
-  options.for_parent ? ServeParent(options) : ServeNetwork(options);
+  const ServiceOptions service = WithDefaults(options);
+  if (options.for_parent || options.on_stdio || options.on_loopback)
+    spdlog::set_level(spdlog::level::off);
+  if (options.on_stdio) ServeStdio(service);
+  if (options.on_loopback) ServeLoopback(service);
+  options.for_parent ? ServeParent(service)
+                     : ServeNetwork(service, options.listen, options.state, options.insecure);
   return 0;
 }
 

@@ -8,6 +8,8 @@
 #include "agent/daemon/credentials.h"
 #include "agent/daemon/device_files.h"
 #include "agent/daemon/device_lock.h"
+#include "agent/daemon/leases.h"
+#include "agent/daemon/rest.h"
 #include "agent/daemon/supervisor.h"
 #include "common/cores.h"
 #include "common/error.h"
@@ -21,7 +23,7 @@ namespace tiletune {
 namespace {
 
 std::vector<std::string> WorkerCommand(const ServiceOptions& options, bool for_gpu) {
-  std::vector<std::string> command = options.worker_command;
+  std::vector<std::string> command = for_gpu ? options.gpu_worker_command : options.worker_command;
   command.push_back(for_gpu ? "--gpu" : std::to_string(options.worker_memory_bytes));
   return command;
 }
@@ -42,6 +44,8 @@ class AgentService final : public v1::Agent::Service {
  public:
   explicit AgentService(ServiceOptions options)
       : options_(std::move(options)),
+        sensors_(options_.root),
+        leases_(options_.lease_seconds, options_.lease_file),
         blobs_(options_.blob_cache_bytes),
         supervisor_(WorkerCommand(options_, false)) {}
 
@@ -60,7 +64,22 @@ class AgentService final : public v1::Agent::Service {
 
   grpc::Status Run(grpc::ServerContext* context, const v1::RunRequest* request,
                    grpc::ServerWriter<v1::RunReply>* replies) override {
-    return Guarded(*context, [&] { RunJob(*context, request->job(), *replies); });
+    return Guarded(*context, [&] { RunJob(*context, *request, *replies); });
+  }
+
+  grpc::Status AskTurn(grpc::ServerContext* context, const v1::TurnRequest* request,
+                       v1::TurnReply* reply) override {
+    return Guarded(*context, [&] { reply->set_hindrance(Hindrance(*request)); });
+  }
+
+  grpc::Status HoldLease(grpc::ServerContext* context, grpc::ServerReader<v1::Lease>* renewals,
+                         v1::HoldLeaseReply* /*reply*/) override {
+    return Guarded(*context, [&] {
+      v1::Lease lease;
+      for (v1::Lease next; renewals->Read(&next); lease = next)
+        leases_.Renew(next.id(), next.holder());
+      leases_.Release(lease.id());
+    });
   }
 
  private:
@@ -97,10 +116,33 @@ class AgentService final : public v1::Agent::Service {
     description.set_arch(supervisor_.hello().arch);
     description.set_hwcap(supervisor_.hello().hwcap);
     description.set_hwcap2(supervisor_.hello().hwcap2);
-    for (auto& [path, text] : ReadDeviceFiles()) (*description.mutable_files())[path] = text;
+    for (const fb::CoreId& id : supervisor_.hello().core_ids) {
+      (*description.mutable_midrs())[id.core()] = id.midr();
+    }
+    const auto files = ReadDeviceFiles(options_.root);
+    description.mutable_files()->insert(files.begin(), files.end());
+    const auto temperatures = sensors_.ReadTemperatures();
+    description.mutable_celsius()->insert(temperatures.begin(), temperatures.end());
     for (const int core : AllowedCores()) description.add_allowed_cores(core);
     description.set_worker_memory_bytes(options_.worker_memory_bytes);
     description.set_blob_cache_bytes(blobs_.capacity());
+    description.set_instance_id(instance_id_);
+    description.set_boot_id(BootId());
+    description.set_lease_seconds(leases_.expiry_seconds());
+  }
+
+  std::string Hindrance(const v1::TurnRequest& request) {
+    leases_.Renew(request.lease().id(), request.lease().holder());
+    if (const std::optional<std::string> rival = leases_.Rival(request.lease().id())) {
+      return "in use by " + (rival->empty() ? "another tuner" : *rival) + "; waiting for our turn";
+    }
+    std::string flat = CheckBattery(sensors_.ReadBattery(), request.least_battery_percent());
+    if (!flat.empty()) return flat;
+    const std::vector<int> cores(request.cores().begin(), request.cores().end());
+    const std::scoped_lock lock(cooling_mutex_);
+    return cooling_[{cores, request.uses_gpu()}].Check(
+        sensors_.ReadClock(cores, request.uses_gpu()), sensors_.ReadHeat(), request.cool_seconds(),
+        uptime_.Seconds());
   }
 
   void ReceiveBlob(grpc::ServerReader<v1::BlobChunk>& chunks) {
@@ -122,9 +164,9 @@ class AgentService final : public v1::Agent::Service {
     blobs_.Put(hash, std::move(bytes));
   }
 
-  void RunJob(const grpc::ServerContext& context, std::string_view encoded,
+  void RunJob(const grpc::ServerContext& context, const v1::RunRequest& request,
               grpc::ServerWriter<v1::RunReply>& replies) {
-    const std::optional<Job> job = Decode<Job>(encoded);
+    const std::optional<Job> job = Decode<Job>(request.job());
     if (!job) throw InputError("malformed job: it is not a FlatBuffer of job.fbs");
     Validate(*job);
 
@@ -138,9 +180,15 @@ class AgentService final : public v1::Agent::Service {
       return;
     }
 
+    leases_.Renew(request.lease().id(), request.lease().holder());
+    while (leases_.Rival(request.lease().id()) && !context.IsCancelled()) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+    const Clock before = sensors_.ReadClock(job->cores, job->gpu != nullptr);
     const std::optional<Report> report =
         RunAlone(*job, blobs, [&] { return context.IsCancelled(); });
     if (!report) return;
+    NoteConditions(*job, before, *reply.mutable_conditions());
     if (report->failure) {
       const Failure failure = ToFailure(*report->failure);
       spdlog::info("{}: {}", Name(failure.fault), failure.detail);
@@ -150,6 +198,13 @@ class AgentService final : public v1::Agent::Service {
       reply.set_report_chunk(bytes.substr(sent, kChunkBytes));
       if (!replies.Write(reply)) return;
     }
+  }
+
+  void NoteConditions(const Job& job, Clock before, v1::Conditions& conditions) const {
+    const Clock after = sensors_.ReadClock(job.cores, job.gpu != nullptr);
+    conditions.set_clock_khz(after.khz);
+    conditions.set_was_throttled(HasFallen(after.ceiling, before.ceiling));
+    if (const std::optional<Heat> heat = sensors_.ReadHeat()) conditions.set_celsius(heat->celsius);
   }
 
   std::optional<Report> RunAlone(const Job& job, const std::map<std::string, Blob>& blobs,
@@ -169,6 +224,13 @@ class AgentService final : public v1::Agent::Service {
   }
 
   const ServiceOptions options_;
+  const std::string instance_id_ = RandomId();
+  const Stopwatch uptime_;
+  const Sensors sensors_;
+  Leases leases_;
+  std::mutex cooling_mutex_;
+  // By cores, and whether for the GPU.
+  std::map<std::pair<std::vector<int>, bool>, CoolingOff> cooling_;
   BlobCache blobs_;
   std::mutex worker_mutex_;
   Supervisor supervisor_;

@@ -16,10 +16,16 @@ struct ServiceOptions {
   std::string label;
   // Empty asks for none.
   std::string token;
-  // The worker's own argument is added to it.
+  // The worker's own argument is added to these.
   std::vector<std::string> worker_command;
+  std::vector<std::string> gpu_worker_command;
   uint64_t worker_memory_bytes = 0;
   uint64_t blob_cache_bytes = 0;
+  // The folder that holds proc and sys.
+  std::string root = "/";
+  // As Leases takes them.
+  double lease_seconds = 10;
+  std::string lease_file;
 };
 
 // The service of agent.proto. Throws JobError if the worker does not start.

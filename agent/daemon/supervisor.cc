@@ -61,11 +61,17 @@ std::optional<Report> Supervisor::Follow(double call_limit_seconds,
     silence = 0;
     std::optional<fb::WorkerEventUnion> event = Receive();
     if (!event) {
-      const auto [description, was_killed] = worker_->Finish();
-      return FailedReport(
-          {was_killed ? Fault::kDeviceError : Fault::kCrash, "the worker " + description});
+      const ChildProcess::Ending ending = worker_->Finish();
+      return FailedReport({ending.was_killed ? Fault::kDeviceError : Fault::kCrash,
+                           "the worker " + ending.description});
     }
-    if (Report* report = event->AsReport()) return std::move(*report);
+    if (Report* report = event->AsReport()) {
+      // Those are its last words on a SIGTERM, and this one was not ours.
+      const bool was_stopped =
+          report->failure && ToFailure(*report->failure).fault == Fault::kTimeout;
+      return was_stopped ? FailedReport({Fault::kDeviceError, "the worker was told to stop"})
+                         : std::move(*report);
+    }
     if (const fb::BlobRequestT* request = event->AsBlobRequest()) {
       const auto blob = blobs.find(request->hash);
       worker_->channel().Send(blob == blobs.end() ? std::string_view() : *blob->second);

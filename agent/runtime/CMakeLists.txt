@@ -7,18 +7,16 @@ endif()
 tiletune_library(tiletune_runtime
   SOURCES executable.cc mapping.cc $<TARGET_OBJECTS:tiletune_pool>
           gpu.cc gpu_buffer.cc gpu_executable.cc gpu_pipelines.cc pacer.cc vulkan.cc
+          vulkan_loader.cc
   PUBLIC tiletune_schema ${CMAKE_DL_LIBS})
 
-if(CMAKE_EXE_LINKER_FLAGS MATCHES "-static")
-  target_compile_definitions(tiletune_runtime PRIVATE TILETUNE_STATIC)
-  return()
-endif()
-
 # What applications link, with its header beside it.
+if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
 add_library(tiletune_c_api SHARED c_api.cc)
 target_link_libraries(tiletune_c_api PRIVATE tiletune_runtime)
 target_link_options(tiletune_c_api PRIVATE
   -Wl,--no-undefined,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(tiletune_c_api PROPERTIES
-  OUTPUT_NAME tiletune_runtime LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set_target_properties(tiletune_c_api PROPERTIES OUTPUT_NAME tiletune_runtime)
 configure_file(tiletune_runtime.h ${PROJECT_BINARY_DIR}/include/tiletune_runtime.h COPYONLY)

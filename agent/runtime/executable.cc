@@ -26,8 +26,10 @@ std::string_view HostArch() {
   return "x86_64";
 #elif defined(__aarch64__)
   return "aarch64";
+#elif defined(__arm__)
+  return "armv7";
 #else
-#error "tiletune runs on x86-64 and aarch64"
+#error "tiletune runs on x86-64, aarch64 and ARMv7"
 #endif
 }
 

@@ -1,8 +1,3 @@
-#ifdef TILETUNE_STATIC
-#include <dlfcn.h>
-#define dlopen(name, flags) nullptr  // Or the linker would warn of volk's call.
-#endif
-#define VOLK_IMPLEMENTATION
 #include "agent/runtime/vulkan.h"
 
 #include <algorithm>
@@ -59,18 +54,9 @@ bool Has(const std::vector<VkExtensionProperties>& extensions, std::string_view 
 
 uint32_t LoaderVersion() { return std::min(volkGetInstanceVersion(), VK_API_VERSION_1_1); }
 
-void Load() {
-#ifdef TILETUNE_STATIC
-  throw JobError("this worker is linked statically, and so cannot load a Vulkan driver");
-#else
-  if (volkInitialize() == VK_SUCCESS) return;
-  throw JobError("there is no libvulkan.so.1; install the Vulkan loader and the GPU's driver");
-#endif
-}
-
 // It lasts as long as the process.
 VkInstance CreateInstance() {
-  Load();
+  LoadVulkan();
   const char* const debug_utils = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
   const bool can_listen = Has(
       List<VkExtensionProperties>(vkEnumerateInstanceExtensionProperties, nullptr), debug_utils);

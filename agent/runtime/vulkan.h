@@ -9,6 +9,9 @@
 
 namespace tiletune {
 
+// Throws JobError, with the reason, if there is no Vulkan to load.
+void LoadVulkan();
+
 // Throws JobError unless the call succeeded and no validation layer has reported an error.
 void Check(VkResult result, std::string_view action);
 

@@ -1,9 +1,25 @@
-add_executable(tiletune-worker
-  backend.cc compare.cc cpu_backend.cc daemon_link.cc gpu_backend.cc guarded_buffer.cc hello.cc
-  instance.cc last_words.cc main.cc runner.cc sampling.cc sandbox.cc)
-target_link_libraries(tiletune-worker PRIVATE tiletune_runtime)
-target_compile_options(tiletune-worker PRIVATE -O2)
+tiletune_library(tiletune_worker
+  SOURCES backend.cc compare.cc cpu_backend.cc daemon_link.cc gpu_backend.cc guarded_buffer.cc
+          hello.cc instance.cc last_words.cc runner.cc sampling.cc sandbox.cc
+  PUBLIC tiletune_runtime)
+target_compile_options(tiletune_worker PRIVATE -O2)
 if(SECCOMP_LIBRARY)
-  target_link_libraries(tiletune-worker PRIVATE ${SECCOMP_LIBRARY})
-  target_compile_definitions(tiletune-worker PRIVATE TILETUNE_HAS_SECCOMP)
+  target_link_libraries(tiletune_worker PRIVATE ${SECCOMP_LIBRARY})
+  target_compile_definitions(tiletune_worker PRIVATE TILETUNE_HAS_SECCOMP)
+endif()
+
+if(NOT TILETUNE_PARTS STREQUAL worker)
+  add_executable(tiletune-worker main.cc)
+  target_link_libraries(tiletune-worker PRIVATE tiletune_worker)
+endif()
+if(TILETUNE_PARTS STREQUAL agent)
+  target_sources(tiletune-worker PRIVATE ../runtime/vulkan_loader.cc)  # In place of the runtime's.
+  target_compile_definitions(tiletune-worker PRIVATE TILETUNE_STATIC)
+  target_link_options(tiletune-worker PRIVATE -static)
+endif()
+
+# A static worker runs anywhere, but only a dynamic one can load a GPU's driver.
+if(NOT TILETUNE_PARTS STREQUAL all)
+  add_executable(tiletune-gpu-worker main.cc)
+  target_link_libraries(tiletune-gpu-worker PRIVATE tiletune_worker)
 endif()

@@ -7,6 +7,7 @@
 
 #include "agent/runtime/executable.h"
 #include "agent/runtime/vulkan.h"
+#include "common/cores.h"
 #include "common/error.h"
 
 namespace tiletune {
@@ -50,12 +51,31 @@ fb::GpuFactsT FactsOf(const PhysicalGpu& gpu) {
   return all;
 }
 
+// Under an emulator, /proc and /sys describe the host, and only this register tells the core.
+std::vector<fb::CoreId> ReadCoreIds() {
+  std::vector<fb::CoreId> ids;
+#ifdef __aarch64__
+  constexpr uint64_t kMayReadIds = 1 << 11;
+  if ((getauxval(AT_HWCAP) & kMayReadIds) == 0) return ids;
+  const std::vector<int> allowed = AllowedCores();
+  for (const int core : allowed) {
+    if (!RestrictToCores(0, {&core, 1})) continue;
+    uint64_t midr = 0;
+    asm volatile("mrs %0, midr_el1" : "=r"(midr));
+    ids.emplace_back(core, midr);
+  }
+  RestrictToCores(0, allowed);
+#endif
+  return ids;
+}
+
 }  // namespace
 
 fb::HelloT DescribeCpu() {
   return {.arch = std::string(HostArch()),
           .hwcap = getauxval(AT_HWCAP),
-          .hwcap2 = getauxval(AT_HWCAP2)};
+          .hwcap2 = getauxval(AT_HWCAP2),
+          .core_ids = ReadCoreIds()};
 }
 
 fb::HelloT DescribeGpus() {

@@ -92,7 +92,9 @@ void Runner::Time(const Job& job, const fb::TimingT& timing, Report& report) {
     contenders.push_back({[=, this](int64_t calls) { return Call(i, *instance, calls); },
                           instance->fastest_seconds()});
   }
-  const std::vector<std::vector<double>> samples = SampleInTurns(contenders, timing);
+  // A thread that waits for a GPU leaves its core of its own accord.
+  const std::vector<std::vector<double>> samples =
+      SampleInTurns(contenders, timing, job.gpu ? nullptr : SecondsOffCore);
 
   // Many calls may show a race, or a reliance on scratch memory, that one call did not.
   for (int i = 0; i < std::ssize(instances); ++i) {

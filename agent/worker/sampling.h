@@ -16,8 +16,14 @@ struct Contender {
   double known_seconds = 0;
 };
 
-// The seconds of a call, by contender and round.
+// A clock that runs only while this thread is kept off its core.
+using LostTime = std::function<double()>;
+double SecondsOffCore();
+
+// The seconds of a call, by contender and round. With `lost_time`, a sample that another program
+// disturbed is taken again.
 std::vector<std::vector<double>> SampleInTurns(std::span<const Contender> contenders,
-                                               const fb::TimingT& timing);
+                                               const fb::TimingT& timing,
+                                               const LostTime& lost_time = nullptr);
 
 }  // namespace tiletune

@@ -75,6 +75,18 @@ std::vector<Value> WithBlocks(const Problem& p, int64_t extent, const Sizes& til
   return values;
 }
 
+// Threads take items as they come free. So on mixed cores, either the items are small enough for a
+// slow core's last one to keep nobody waiting, or they are so few that only fast cores get one.
+Sizes ItemCounts(const Target& target) {
+  const int64_t threads = target.threads;
+  Sizes counts = {threads, 4 * threads};
+  if (!target.speeds.empty()) counts.insert({8 * threads, 16 * threads});
+  for (int64_t fast = 1; fast < std::ssize(target.speeds); ++fast) {
+    if (target.speeds[fast] < target.speeds[fast - 1]) counts.insert(fast);
+  }
+  return counts;
+}
+
 // The block, in tiles, that cuts `tiles` into equal pieces of no more than `most`.
 int64_t EvenBlock(int64_t tiles, int64_t most) {
   return CeilDiv(tiles, CeilDiv(tiles, std::max<int64_t>(most, 1)));
@@ -147,8 +159,7 @@ std::vector<Value> FitDepths(const Problem& p) {
 std::vector<Value> FitParts(const Problem& p) {
   const Workload& w = p.workload;
   std::set<Factors> parts = {{1, 1, 1}};
-  // More items than threads let the faster cores of a mixed set take more of them.
-  for (const int64_t items : {p.target.threads, 4 * p.target.threads}) {
+  for (const int64_t items : ItemCounts(p.target)) {
     for (int64_t batch = 1; batch <= items; ++batch) {
       for (int64_t rows = 1; batch * rows <= items; ++rows) {
         if (items % (batch * rows) != 0) continue;

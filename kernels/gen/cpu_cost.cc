@@ -43,6 +43,19 @@ double Share(int64_t tiles, int64_t parts) {
   return static_cast<double>(CeilDiv(tiles, parts)) / static_cast<double>(tiles);
 }
 
+// When the last of these equal items ends, in units of one item on the fastest core.
+double Rounds(int64_t items, const Target& target) {
+  if (target.speeds.empty()) return static_cast<double>(CeilDiv(items, target.threads));
+  std::vector<double> ends(target.speeds.size());
+  for (int64_t item = 0; item < items; ++item) {
+    const auto first_free = std::ranges::min_element(ends);
+    *first_free += 100.0 / target.speeds[first_free - ends.begin()];
+  }
+  // The speeds are guesses, so a slow core may well begin an item just before the others finish.
+  const double luckless = items > target.threads ? 50.0 / target.speeds.back() : 0;
+  return std::max(std::ranges::max(ends), std::ranges::min(ends) + luckless);
+}
+
 }  // namespace
 
 double EstimateCycles(const Problem& problem, const CpuSchedule& schedule) {
@@ -77,13 +90,11 @@ double EstimateCycles(const Problem& problem, const CpuSchedule& schedule) {
   matrix += floats * sizeof(float) / kSharedCacheBytesPerCycle / 4;
 
   const int64_t items = t.parts.batch * t.parts.rows * t.parts.columns;
-  const int64_t matrices = CeilDiv(w.batch, t.parts.batch) * CeilDiv(items, problem.target.threads);
-  const double cycles = matrix * static_cast<double>(matrices);
+  const double rounds = Rounds(items, problem.target);
+  const double cycles = matrix * static_cast<double>(CeilDiv(w.batch, t.parts.batch)) * rounds;
   if (items == 1) return cycles;
   // In a long call one core falls behind, and the others wait for a share of its last item.
-  const double straggling = cycles > kLongCallCycles
-                                ? 0.2 / static_cast<double>(CeilDiv(items, problem.target.threads))
-                                : 0;
+  const double straggling = cycles > kLongCallCycles ? 0.2 / rounds : 0;
   return cycles * (1 + straggling) + kWakeThreadsCycles;
 }
 

@@ -39,6 +39,15 @@ std::vector<Knob> Knobs(const Problem& p) {
 
 bool HasKnownGroup(const CpuSchedule& s) { return std::ranges::count(kGroups, s.group) > 0; }
 
+bool HasFewEnoughParts(const Problem& p, const CpuSchedule& s) {
+  const Workload& w = p.workload;
+  const auto [batch, rows, columns] = s.parts;
+  if (batch * rows > kMostParts || batch * rows * columns > kMostParts) return false;
+  // An item finds its share by way of these products.
+  return p.target.isa.pointer_bits > 32 ||
+         std::max({batch * w.batch, rows * w.m, columns * w.n}) <= INT32_MAX;
+}
+
 std::vector<Constraint> Constraints(const Problem& p) {
   const Isa& isa = p.target.isa;
   const auto on_schedule = [p](auto holds) {
@@ -65,11 +74,11 @@ std::vector<Constraint> Constraints(const Problem& p) {
          const int64_t steps = CeilDiv(std::min(s.k.tile, q.workload.k), MainPanel(q, s).group);
          return kSums(q, s) * steps <= kMostMultipliesInLoop;
        })},
-      {"parts", fmt::format("there may be {} work items", kMostParts),
-       on_schedule([](const Problem& /*problem*/, const CpuSchedule& s) {
-         const auto [batch, rows, columns] = s.parts;
-         return batch * rows <= kMostParts && batch * rows * columns <= kMostParts;
-       })},
+      {"parts",
+       fmt::format(
+           "there may be {} work items{}", kMostParts,
+           isa.pointer_bits == 32 ? ", and an extent times its parts must fit 31 bits" : ""),
+       on_schedule(HasFewEnoughParts)},
       {"no_spills",
        fmt::format("a tile and its operands should fit in {} registers", isa.registers),
        on_schedule([](const Problem& q, const CpuSchedule& s) {

@@ -99,7 +99,8 @@ TileSums MultiplyTile(Builder& b, const Isa& isa, const DataRows& data, const Pa
 
 int64_t RegistersNeeded(const Isa& isa, int64_t rows, const PanelShape& shape) {
   const int64_t held = isa.multiplies_by_lane ? rows : std::min(rows, shape.vectors());
-  return rows * shape.vectors() + held + 1 + (isa.has_fma ? 0 : 1);
+  const int64_t products = isa.has_fma || isa.multiplies_by_lane ? 0 : 1;
+  return rows * shape.vectors() + held + 1 + products;
 }
 
 double TileCycles(const Isa& isa, int64_t rows, const PanelShape& shape, int64_t depth) {

@@ -26,19 +26,29 @@ void RegisterTargets() {
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
   LLVMInitializeAArch64AsmParser();
+  LLVMInitializeARMTargetInfo();
+  LLVMInitializeARMTarget();
+  LLVMInitializeARMTargetMC();
+  LLVMInitializeARMAsmPrinter();
+  LLVMInitializeARMAsmParser();
 }
 
-// On x86 the scheduler hoists loads until a full register tile spills, and the processor reorders
-// anyway. LLVM's only switch is global, and LLD resets it, so it is set before each use.
+// With 16 registers, LLVM's schedulers hoist loads until a full register tile spills, so the order
+// that the generator chose is kept. The switches are global, and LLD resets them, so they are set
+// before each use.
 void ChooseScheduling(const llvm::Triple& triple) {
-  llvm::cl::Option& option = *llvm::cl::getRegisteredOptions()["enable-misched"];
-  option.reset();
-  if (triple.isX86()) option.addOccurrence(0, option.ArgStr, "false");
+  const auto set_if = [](bool applies, const char* name, const char* value) {
+    llvm::cl::Option& option = *llvm::cl::getRegisteredOptions()[name];
+    option.reset();
+    if (applies) option.addOccurrence(0, option.ArgStr, value);
+  };
+  set_if(triple.isX86(), "enable-misched", "false");
+  set_if(triple.isARM(), "pre-RA-sched", "source");
 }
 
-std::string FeatureString(std::string_view arch, std::string_view features) {
+std::string FeatureString(const llvm::Triple& triple, std::string_view features) {
   std::vector<std::string> flags;
-  if (arch == "aarch64") flags.emplace_back("+reserve-x18");  // Android's.
+  if (triple.isAArch64()) flags.emplace_back("+reserve-x18");  // Android's.
   for (const std::string& feature : Split(features, ',')) {
     if (!feature.empty()) flags.push_back("+" + feature);
   }
@@ -48,14 +58,14 @@ std::string FeatureString(std::string_view arch, std::string_view features) {
 
 }  // namespace
 
-CodeGenerator::CodeGenerator(std::string_view arch, std::string_view features) {
+CodeGenerator::CodeGenerator(const std::string& triple, std::string_view features) {
   static std::once_flag registered;
   std::call_once(registered, RegisterTargets);
-  const std::string triple = fmt::format("{}-unknown-linux-gnu", arch);
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (target == nullptr) throw JobError("LLVM has no target {}: {}", triple, error);
-  machine_.reset(target->createTargetMachine(triple, "generic", FeatureString(arch, features), {},
+  machine_.reset(target->createTargetMachine(triple, "generic",
+                                             FeatureString(llvm::Triple(triple), features), {},
                                              llvm::Reloc::PIC_, llvm::CodeModel::Small));
 }
 

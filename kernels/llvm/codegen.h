@@ -16,7 +16,7 @@ namespace tiletune {
 // time.
 class CodeGenerator {
  public:
-  CodeGenerator(std::string_view arch, std::string_view features);
+  CodeGenerator(const std::string& triple, std::string_view features);
   ~CodeGenerator();
 
   // Gives the module this machine's triple and data layout.

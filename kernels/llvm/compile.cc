@@ -21,7 +21,7 @@ void VerifyModule(const llvm::Module& module) {
 
 struct Translated {
   Translated(const ir::Kernel& kernel, const Target& target)
-      : generator(target.isa.arch, target.isa.features), module(kernel.name, context) {
+      : generator(target.isa.Triple(), target.isa.features), module(kernel.name, context) {
     generator.Adopt(module);
     Translate(kernel, target.isa, module);
     VerifyModule(module);
@@ -52,7 +52,7 @@ std::string PrintAssembly(const ir::Kernel& kernel, const Target& target) {
 }
 
 std::string CompileLlvmText(std::string_view text, const Target& target) {
-  const CodeGenerator generator(target.isa.arch, "");
+  const CodeGenerator generator(target.isa.Triple(), "");
   llvm::LLVMContext context;
   llvm::SMDiagnostic problem;
   const std::unique_ptr<llvm::Module> module =

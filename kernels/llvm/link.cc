@@ -23,7 +23,7 @@ constexpr std::string_view kImageScript = R"(
   SECTIONS {
     . = 0;
     .image : { *(.text) *(.rodata .rodata.*) }
-    /DISCARD/ : { *(.comment .eh_frame .note.*) }
+    /DISCARD/ : { *(.ARM.exidx .comment .eh_frame .note.*) }
   }
 )";
 

@@ -39,7 +39,7 @@ class Translator {
     }
     values_[kernel.item.id] = function_->getArg(1);
     values_[kernel.slot.id] = function_->getArg(2);
-    values_[kernel.pass.id] = b_.getInt64(0);
+    values_[kernel.pass.id] = Index(0);
     Emit(kernel.body);
     b_.CreateRet(b_.getInt32(0));
 
@@ -96,7 +96,7 @@ class Translator {
     llvm::PHINode* const index = b_.CreatePHI(IndexType(), 2, loop.var.name);
     values_[loop.var.id] = index;
     Emit(loop.body);
-    Value* const next = b_.CreateNSWAdd(index, b_.getInt64(loop.step));
+    Value* const next = b_.CreateNSWAdd(index, Index(loop.step));
     index->addIncoming(begin, before);
     index->addIncoming(next, b_.GetInsertBlock());
     b_.CreateCondBr(b_.CreateICmpSLT(next, end), body, after);
@@ -136,7 +136,9 @@ class Translator {
     if (const auto* real = std::get_if<float>(&constant.value)) {
       return llvm::ConstantFP::get(TypeOf(type), *real);
     }
-    return llvm::ConstantInt::getSigned(TypeOf(type), std::get<int64_t>(constant.value));
+    const int64_t integer = std::get<int64_t>(constant.value);
+    return type.scalar == ir::Scalar::kIndex ? Index(integer)
+                                             : llvm::ConstantInt::getSigned(TypeOf(type), integer);
   }
 
   Value* Emit(const ir::Load& load, ir::Type type) {
@@ -148,9 +150,10 @@ class Translator {
       return b_.CreateMaskedLoad(TypeOf(type), address, kFloatAlign, Mask(load.live, type.lanes),
                                  llvm::Constant::getNullValue(TypeOf(type)));
     }
-    // For x86, LLVM would gather neighbouring loads ahead of their use, and a full tile would
-    // spill.
-    const bool stays_put = isa_.arch == "x86_64" && load.live == isa_.lanes;
+    // For x86 and ARMv7, LLVM would gather neighbouring loads ahead of their use, and a full tile
+    // would spill.
+    const bool stays_put = isa_.arch == "armv7" ? load.live == type.lanes
+                                                : isa_.arch == "x86_64" && load.live == isa_.lanes;
     Value* const loaded =
         b_.CreateAlignedLoad(TypeOf(ir::F32(load.live)), address, kFloatAlign, stays_put);
     return Resize(loaded, load.live, type.lanes);
@@ -175,10 +178,15 @@ class Translator {
       case ir::Op::kAbs: return b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
       case ir::Op::kPowerOfTwo: return PowerOfTwo(x);
       case ir::Op::kSelect: return Select(x, y, args[2]);
-      case ir::Op::kFma: return b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {x->getType()}, args);
+      case ir::Op::kFma: return b_.CreateIntrinsic(MultiplyAdd(), {x->getType()}, args);
       case ir::Op::kShuffle: return Shuffle(x, y, apply.args[0].type().lanes, apply.lanes);
     }
     ReportBug("unknown operation");
+  }
+
+  // Left to choose, LLVM never fuses for ARMv7.
+  llvm::Intrinsic::ID MultiplyAdd() const {
+    return isa_.has_fma && isa_.arch == "armv7" ? llvm::Intrinsic::fma : llvm::Intrinsic::fmuladd;
   }
 
   // The sum has the biased exponent in its lowest bits, from where it is shifted into place.
@@ -199,7 +207,7 @@ class Translator {
 
   // ARM's maximum passes on any NaN. That of x86 is a compare and select, and is matched as one.
   bool HasNanMax(Value* x) const {
-    return isa_.arch == "aarch64" && x->getType()->isFPOrFPVectorTy();
+    return isa_.arch != "x86_64" && x->getType()->isFPOrFPVectorTy();
   }
 
   Value* Shuffle(Value* x, Value* y, int lanes, llvm::ArrayRef<int> sources) {
@@ -240,7 +248,14 @@ class Translator {
     return advance(Address(buffer, sum->args[0]), sum->args[1]);
   }
 
-  llvm::Type* IndexType() { return b_.getInt64Ty(); }
+  llvm::Type* IndexType() { return b_.getIntNTy(isa_.pointer_bits); }
+
+  Value* Index(int64_t value) {
+    if (!llvm::isIntN(isa_.pointer_bits, value)) {
+      throw JobError("the shape is too large for a {}-bit processor", isa_.pointer_bits);
+    }
+    return llvm::ConstantInt::getSigned(IndexType(), value);
+  }
 
   llvm::Type* TypeOf(ir::Type type) {
     llvm::Type* const scalar = type.scalar == ir::Scalar::kF32     ? b_.getFloatTy()

@@ -85,6 +85,11 @@ Program CompilePlan(const Problem& problem, const Plan& plan) {
   Program program;
   program.arch = problem.target.isa.arch;
   program.buffers = DeclareBuffers(problem.workload, plan);
+  for (const fb::BufferT& buffer : program.buffers) {
+    if (problem.target.isa.pointer_bits == 32 && buffer.bytes > INT32_MAX) {
+      throw JobError("'{}' is too large for a 32-bit processor", buffer.name);
+    }
+  }
   for (const Stage& stage : plan.stages) {
     fb::StepT step{.kernel = static_cast<uint32_t>(program.kernels.size()),
                    .items = static_cast<uint32_t>(stage.items),

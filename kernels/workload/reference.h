@@ -24,6 +24,9 @@ struct Accuracy {
 // Vulkan's specification allows a quotient 2.5 units in the last place, and flushing of denormals.
 inline constexpr Accuracy kVulkanAccuracy{5 * kRoundoff, std::numeric_limits<float>::min()};
 
+// ARMv7's vector instructions always flush denormals.
+inline constexpr Accuracy kFlushingAccuracy{0, std::numeric_limits<float>::min()};
+
 // The sums before the epilogue. Slow for a large shape, so it heeds Ctrl-C.
 std::vector<double> ReferenceSums(const Workload& workload, std::span<const float> data,
                                   std::span<const float> weight);

@@ -1,5 +1,6 @@
 #include "kernels/workload/target.h"
 
+#include <algorithm>
 #include <array>
 
 #include "common/error.h"
@@ -30,21 +31,44 @@ constexpr std::array kIsas = {
         .registers = 32,
         .has_fma = true,
         .multiplies_by_lane = true},
+    Isa{.name = "neon",
+        .arch = "armv7",
+        .features = "neon",
+        .lanes = 4,
+        .registers = 16,
+        .multiplies_by_lane = true,
+        .flushes_denormals = true,
+        .pointer_bits = 32},
+    // Unlike VMLA, VFMA has no form that takes a lane.
+    Isa{.name = "neonfma",
+        .arch = "armv7",
+        .features = "neon,vfp4",
+        .lanes = 4,
+        .registers = 16,
+        .has_fma = true,
+        .flushes_denormals = true,
+        .pointer_bits = 32},
     Isa{.name = kVulkanIsa, .arch = "spirv", .lanes = 4},
 };
 
 }  // namespace
 
+std::string Isa::Triple() const {
+  return fmt::format("{}-unknown-linux-gnu{}", arch, arch == "armv7" ? "eabihf" : "");
+}
+
 std::span<const Isa> KnownIsas() { return kIsas; }
 
-const Isa& FindIsa(std::string_view name) {
+const Isa& FindIsa(std::string_view name, std::string_view arch) {
   std::string wanted = Normalize(name);
   std::erase(wanted, '-');
+  const Isa* found = nullptr;
   std::vector<std::string> names;
   for (const Isa& isa : kIsas) {
-    if (isa.name == wanted) return isa;
-    names.emplace_back(isa.name);
+    if (isa.name == wanted && (found == nullptr || isa.arch == arch)) found = &isa;
+    if (std::ranges::count(names, isa.name) == 0) names.emplace_back(isa.name);
   }
+  if (found != nullptr) return *found;
   throw InputError("unknown instruction set '{}'; use one of {}", name, Join(names, ", "));
 }
 

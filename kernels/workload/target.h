@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tiletune {
 
@@ -23,13 +24,18 @@ struct Isa {
   bool has_masks = false;
   // A multiply can take one lane of a register, which saves a broadcast.
   bool multiplies_by_lane = false;
+  bool flushes_denormals = false;
+  int pointer_bits = 64;
+
+  // For LLVM.
+  std::string Triple() const;
 };
 
 // The lesser levels of an architecture come first.
 std::span<const Isa> KnownIsas();
 
-// Throws InputError.
-const Isa& FindIsa(std::string_view name);
+// Both kinds of ARM have a "neon", so `arch` says which is preferred. Throws InputError.
+const Isa& FindIsa(std::string_view name, std::string_view arch = "");
 
 // Vulkan's baseline, and all that shaders use.
 inline constexpr std::string_view kVulkanIsa = "vulkan1.0";
@@ -56,6 +62,8 @@ struct Target {
   // One core's share.
   int64_t l2_bytes = 256 << 10;
   int threads = 1;
+  // Of each thread's core, as a percentage of the first and fastest. Empty where all are alike.
+  std::vector<int> speeds;
   // For a GPU, to which the caches and threads above mean nothing.
   std::optional<GpuLimits> gpu;
 };

@@ -52,7 +52,7 @@ Job JobOn(const std::vector<int>& cores) {
 }
 
 TEST_CASE("an access outside a buffer is a crash that names the buffer") {
-  Rig rig(GENERATE("", "neon"));
+  Rig rig(GENERATE("", "cortex-a53", "cortex-a15"));
   const auto crash = [&](const Program& bad) { return FailsThenRecovers(rig, bad, Fault::kCrash); };
   CHECK_THAT(crash(Strays(rig, "out", 0, "out", 16)), Says("0 bytes past the end of 'out'"));
   CHECK_THAT(crash(Strays(rig, "out", 0, "out", 9000)), Says("past the end of 'out'"));

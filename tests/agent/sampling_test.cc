@@ -51,6 +51,22 @@ TEST_CASE("a program is sampled warm, though the cache takes several calls to le
   CHECK(samples == std::vector<std::vector<double>>{{1e-3, 1e-3, 1e-3}, {2e-3, 2e-3, 2e-3}});
 }
 
+TEST_CASE(
+    "a sample that lost its core is taken again, but not for ever, nor one that is just slow") {
+  const auto samples_of = [](std::vector<double> times, bool loses_core) {
+    double lost = 0;
+    size_t next = 0;
+    const auto run = [&](int64_t /*calls*/) {
+      lost += loses_core ? times.at(next) - 1 : 0;
+      return times.at(next++);
+    };
+    return SampleInTurns(std::vector{Contender{run}}, {.rounds = 2}, [&] { return lost; })[0];
+  };
+  CHECK(samples_of({1, 3, 2, 1, 1}, true) == std::vector<double>{1, 1});
+  CHECK(samples_of({1, 3, 3, 2, 1}, true) == std::vector<double>{2, 1});
+  CHECK(samples_of({1, 3, 2}, false) == std::vector<double>{3, 2});
+}
+
 TEST_CASE("a clear loser is dropped after one sample, and a close one later") {
   Fakes fakes;
   const auto rounds_against_one = [&](double seconds) {

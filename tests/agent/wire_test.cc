@@ -8,6 +8,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/rig.h"
 #include "tests/support/shell.h"
+#include "tuner/fleet/routes.h"
 #include "tuner/measure/cases.h"
 
 namespace tiletune {
@@ -15,19 +16,62 @@ namespace {
 
 const std::string kWorkload = "dense:m=4,n=4,k=4";
 
-std::shared_ptr<grpc::Channel> Dial(const ListeningAgent& agent) {
-  const Endpoint endpoint = ResolveEndpoint(agent.pairing_file, "", false);
+// With no certificate, in plain text.
+std::shared_ptr<grpc::Channel> Dial(const std::string& address, const std::string& certificate) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetSslTargetNameOverride(kCertificateName);
-  return grpc::CreateCustomChannel(agent.address, grpc::SslCredentials({endpoint.certificate}),
+  return grpc::CreateCustomChannel(address,
+                                   certificate.empty() ? grpc::InsecureChannelCredentials()
+                                                       : grpc::SslCredentials({certificate}),
                                    arguments);
 }
 
-TEST_CASE("the health service answers without a token, and no other call does") {
+Endpoint EndpointOf(const ListeningAgent& agent) {
+  return ResolveEndpoint(agent.pairing_file, "", false);
+}
+
+// The statuses of every call that the service has.
+std::set<grpc::StatusCode> CallEach(const Endpoint& endpoint) {
+  const auto stub = v1::Agent::NewStub(Dial(endpoint.address, endpoint.certificate));
+  std::array<grpc::ClientContext, 5> contexts;
+  REQUIRE(v1::Lease::descriptor()->file()->service(0)->method_count() == std::ssize(contexts));
+  for (grpc::ClientContext& context : contexts) {
+    if (!endpoint.token.empty()) context.AddMetadata(kTokenKey, kTokenPrefix + endpoint.token);
+  }
+  const auto finish = [](const auto& writer) {
+    writer->WritesDone();
+    return writer->Finish().error_code();
+  };
+  v1::Description description;
+  v1::PutBlobReply put;
+  v1::TurnReply turn;
+  v1::HoldLeaseReply held;
+  return {stub->Describe(contexts.data(), {}, &description).error_code(),
+          finish(stub->PutBlob(&contexts[1], &put)),
+          stub->Run(&contexts[2], {})->Finish().error_code(),
+          stub->AskTurn(&contexts[3], {}, &turn).error_code(),
+          finish(stub->HoldLease(&contexts[4], &held))};
+}
+
+TEST_CASE("every call refuses a wrong token, a wrong certificate and a plain-text client") {
   const Sandbox sandbox;
   const ListeningAgent agent("state");
-  const std::shared_ptr<grpc::Channel> channel = Dial(agent);
+  const ListeningAgent other("other");
+  const auto [address, certificate, token] = EndpointOf(agent);
+  CHECK(CallEach({address, certificate, token}) == std::set{grpc::OK, grpc::INVALID_ARGUMENT});
+  for (const std::string& wrong :
+       Words{"", token.substr(1), token + "0", EndpointOf(other).token}) {
+    CHECK(CallEach({address, certificate, wrong}) == std::set{grpc::UNAUTHENTICATED});
+  }
+  CHECK(CallEach({address, EndpointOf(other).certificate, token}) == std::set{grpc::UNAVAILABLE});
+  CHECK(CallEach({address, "", token}) == std::set{grpc::UNAVAILABLE});
+}
+
+TEST_CASE("the health service answers without a token") {
+  const Sandbox sandbox;
+  const ListeningAgent agent("state");
+  const std::shared_ptr<grpc::Channel> channel = Dial(agent.address, EndpointOf(agent).certificate);
 
   // A health reply's status is its field 1, like a description's protocol version, and 1 is
   // SERVING.
@@ -39,30 +83,31 @@ TEST_CASE("the health service answers without a token, and no other call does") 
                                           &reply)
             .ok());
   CHECK(reply.protocol_version() == 1);
-
-  const auto stub = v1::Agent::NewStub(channel);
-  std::array<grpc::ClientContext, 3> contexts;
-  v1::PutBlobReply put;
-  CHECK(stub->Describe(contexts.data(), {}, &reply).error_code() == grpc::UNAUTHENTICATED);
-  CHECK(stub->PutBlob(&contexts[1], &put)->Finish().error_code() == grpc::UNAUTHENTICATED);
-  CHECK(stub->Run(&contexts[2], {})->Finish().error_code() == grpc::UNAUTHENTICATED);
 }
 
-TEST_CASE("a tuner refuses an agent whose protocol has left it behind") {
-  struct FutureAgent : v1::Agent::Service {
+TEST_CASE("a version mismatch says which side to upgrade") {
+  struct OtherVersion : v1::Agent::Service {
     grpc::Status Describe(grpc::ServerContext* /*context*/, const v1::DescribeRequest* /*request*/,
                           v1::Description* description) override {
-      description->set_protocol_version(kProtocolVersion + 2);
-      description->set_oldest_protocol_version(kProtocolVersion + 1);
+      description->set_protocol_version(version);
+      description->set_oldest_protocol_version(version);
       return grpc::Status::OK;
     }
+    uint32_t version = 0;
   } service;
   int port = 0;
   const auto server = grpc::ServerBuilder()
                           .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
                           .RegisterService(&service)
                           .BuildAndStart();
-  CHECK_THROWS_WITH(Agent::Connect({fmt::format("127.0.0.1:{}", port)}), Says("upgrade tiletune"));
+  const Route route = FindRoutes(fmt::format("127.0.0.1:{}", port), {.insecure = true}).at(0);
+  service.version = kProtocolVersion + 1;
+  CHECK_THROWS_WITH(Agent(route), Says("upgrade tiletune here"));
+  service.version = kOldestProtocolVersion - 1;
+  CHECK_THROWS_WITH(Agent(route), Says("upgrade the agent"));
+  // One from before there were leases is not asked for any.
+  service.version = kFirstLeaseProtocolVersion - 1;
+  CHECK_NOTHROW(Agent(route).AwaitTurn({}, {}, nullptr));
 }
 
 TEST_CASE("the agent verifies every index, size and hash that it is given") {
@@ -114,7 +159,7 @@ TEST_CASE("the agent verifies every index, size and hash that it is given") {
 TEST_CASE("blobs beyond one message go in chunks, and are sent again after eviction") {
   const Sandbox sandbox;
   const ListeningAgent listening("state", {"--cache-mb", "138"});
-  Agent agent = Agent::Connect(ResolveEndpoint(listening.pairing_file, "", false));
+  Agent agent(FindRoutes(listening.pairing_file, {}).at(0));
   const Rig rig;
   // The cache cannot keep the references of both workloads, and each output exceeds the largest
   // message.

@@ -1,3 +1,7 @@
 add_library(tiletune_probes MODULE probes.cc)
 target_link_libraries(tiletune_probes PRIVATE cpuinfo)
 target_compile_options(tiletune_probes PRIVATE -O2)
+
+add_executable(fleet-bench fleet.cc)
+target_link_libraries(fleet-bench PRIVATE tiletune_daemon tiletune_search)
+add_dependencies(fleet-bench tiletune)

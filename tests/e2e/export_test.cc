@@ -26,8 +26,9 @@ void Compile(Words command, const Words& libraries) {
 
 // Four cores, whatever this machine has.
 std::string SnapshotOf(const std::string& arch, const std::string& flags) {
-  const nlohmann::json files = {{"/proc/cpuinfo", "flags : " + flags},
-                                {"/sys/devices/system/cpu/present", "0-3"}};
+  const nlohmann::json files = {
+      {"/proc/cpuinfo", (arch == "x86_64" ? "flags : " : "Features : ") + flags},
+      {"/sys/devices/system/cpu/present", "0-3"}};
   WriteFile("device.json", nlohmann::json{{"arch", arch}, {"files", files}}.dump());
   return "--snapshot device.json";
 }
@@ -64,6 +65,18 @@ TEST_CASE("a library exported for aarch64 runs under qemu") {
   Compile({"aarch64-linux-gnu-gcc", "-static"},
           {"layer/liblayer.a", "net/libnet.a", "layer/tiletune_pool.c"});
   CHECK(Succeed({"qemu-aarch64", "-cpu", "cortex-a53", "application"}) == "right\n");
+}
+
+TEST_CASE("a library exported for ARMv7 runs under qemu, and knows whether the core has FMA") {
+  const Sandbox sandbox;
+  const bool has_fma = GENERATE(false, true);
+  ExportBoth(SnapshotOf("armv7", has_fma ? "neon vfpv4" : "neon"),
+             "--threads 4 --config parts=1x2x2");
+  Compile({"arm-linux-gnueabihf-gcc", "-static"},
+          {"layer/liblayer.a", "net/libnet.a", "layer/tiletune_pool.c"});
+  CHECK(Succeed({"qemu-arm", "-cpu", "cortex-a15", "application"}) == "right\n");
+  CHECK(Succeed({"qemu-arm", "-cpu", "cortex-a9", "application"}) ==
+        (has_fma ? "unsupported\n" : "right\n"));
 }
 
 TEST_CASE("the library holds the very code that was measured, or is not written") {

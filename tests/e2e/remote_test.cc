@@ -73,7 +73,8 @@ TEST_CASE("a tuner whose agent dies or freezes says so, and keeps its trials") {
   const Sandbox sandbox;
   TiletuneJson(kTune);
   const ListeningAgent agent("state");
-  Process tuner(TiletuneCommand("tune dense:m=9,n=9,k=9 --trials 100000 --agent state/agent.json"));
+  Process tuner(TiletuneCommand(
+      "tune dense:m=9,n=9,k=9 --trials 100000 --agent state/agent.json --reconnect-time 1s"));
   WaitUntil([] { return Sql("SELECT config AS x FROM trials").size() >= 6; });
   agent.process.Signal(GENERATE(SIGKILL, SIGSTOP));
   const Finished finished = tuner.Wait();
@@ -99,10 +100,44 @@ TEST_CASE("when every candidate fails, tune stops early with exit status 1 and t
   CHECK(Tiletune("tune dense:m=64,n=64,k=64 --check-only --agent state/agent.json").status == 1);
 }
 
+TEST_CASE("the static agents for ARM are tuned from here, with no wrong result") {
+  const Sandbox sandbox;
+  const auto [core, isa] = GENERATE(table<std::string, std::string>({{"cortex-a53", "neon"},
+                                                                     {"cortex-a76", "neon"},
+                                                                     {"cortex-a15", "neonfma"},
+                                                                     {"cortex-a9", "neon"}}));
+  CAPTURE(core);
+  Words options = Emulated(core, "tiletune-worker");
+  options.insert(options.begin(), "--worker");
+  const ListeningAgent agent("state", options, Emulated(core, "tiletune-agent"));
+  const auto listed = TiletuneJson("devices --agent state/agent.json");
+  // Only on aarch64 can a program ask the core what it is.
+  CHECK(listed["clusters"][0]["core"] ==
+        (listed["devices"][0]["arch"] == "armv7" ? "unknown" : core));
+  CHECK((std::ranges::count(listed["clusters"][0]["features"], "dotprod") > 0) ==
+        (core == "cortex-a76"));
+  const auto tuned = TiletuneJson(
+      "tune dense:m=13,n=37,k=29,epilogue=bias+gelu packed_dense:m=1,n=50,k=70 --trials 8 --device "
+      "cpu:all --agent state/agent.json");
+  for (const auto& row : tuned["results"]) CHECK(row["isa"] == isa);
+  CHECK(Sql("SELECT outcome || count(*) AS x FROM trials GROUP BY outcome") == Words{"ok16"});
+}
+
+TEST_CASE("the dynamic worker for ARM runs kernels, and looks for Vulkan where the static cannot") {
+  const Sandbox sandbox;
+  const auto [worker, reason] = GENERATE(table<std::string, std::string>(
+      {{"tiletune-gpu-worker", "no libvulkan.so.1"}, {"tiletune-worker", "static worker"}}));
+  Words options = Emulated("cortex-a76", worker);
+  options.insert(options.begin(), "--worker");
+  const ListeningAgent agent("state", options);
+  CHECK(TiletuneJson("run dense:m=9,n=9,k=9 --agent state/agent.json")["outcome"] == "ok");
+  CHECK_THAT(TiletuneJson("devices --agent state/agent.json")["no_gpu"][0]["reason"], Says(reason));
+}
+
 TEST_CASE("an emulated ARM device is tuned, and its record is not passed off as this machine's") {
   const Sandbox sandbox;
-  Words options = EmulatedWorkerOptions();
-  options.insert(options.begin(), {"--label", "arm"});
+  Words options = Emulated("cortex-a53", "tiletune-worker");
+  options.insert(options.begin(), {"--label", "arm", "--worker"});
   const ListeningAgent agent("state", options);
   CHECK(TiletuneJson(kTune + " --agent state/agent.json")["results"][0]["isa"] == "neon");
   const Finished here = Tiletune("run dense:m=9,n=9,k=9 --json");

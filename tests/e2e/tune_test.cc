@@ -21,14 +21,6 @@ std::string EightConfigs() {
   return options;
 }
 
-size_t LoggedTrials() {
-  // The view appears with the first transaction, and is only then worth asking for.
-  return std::filesystem::exists("tiletune.db-wal") &&
-                 !Sql("SELECT 1 AS x FROM sqlite_schema").empty()
-             ? Sql("SELECT config AS x FROM trials").size()
-             : 0;
-}
-
 TEST_CASE("tune logs every trial, and best, run and the views agree with it") {
   const Sandbox sandbox;
   const auto row = TiletuneJson("tune " + kWorkload + " --trials 12")["results"][0];

@@ -29,7 +29,8 @@ double TrueValue(const std::string& name, double x) {
 }
 
 TEST_CASE("the smooth activations keep to their stated error over the whole range of floats") {
-  const std::string isa = GENERATE("sse4", "avx2", "avx512", "neon", "vulkan");
+  const std::string isa =
+      GENERATE("sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "cortex-a9", "vulkan");
   const Lavapipe lavapipe;
   if (isa != "vulkan" && !CanRun(isa)) return;
   Rig rig = isa == "vulkan" ? Rig::ForGpu() : Rig(isa);
@@ -56,7 +57,8 @@ TEST_CASE("the smooth activations keep to their stated error over the whole rang
 }
 
 TEST_CASE("the smooth activations pass NaN on, and take their limits at the infinities") {
-  const std::string isa = GENERATE("sse4", "avx2", "avx512", "neon", "vulkan");
+  const std::string isa =
+      GENERATE("sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "cortex-a9", "vulkan");
   const Lavapipe lavapipe;
   if (isa != "vulkan" && !CanRun(isa)) return;
   Rig rig = isa == "vulkan" ? Rig::ForGpu() : Rig(isa);

@@ -9,9 +9,10 @@
 namespace tiletune {
 namespace {
 
-std::string Assembly(const std::string& isa, const std::string& workload) {
+std::string Assembly(const std::string& isa, const std::string& workload,
+                     const std::string& arch = "") {
   const std::string text = ValueOrThrow(
-      ListProgram({ParseOne(workload), {.isa = FindIsa(isa)}}, {}, Listing::kAssembly));
+      ListProgram({ParseOne(workload), {.isa = FindIsa(isa, arch)}}, {}, Listing::kAssembly));
   return text.substr(text.find("\nmatmul:"));
 }
 
@@ -27,7 +28,8 @@ std::vector<std::string> InnerLoops(const std::string& assembly) {
   std::string block;
   for (const std::string& line : Split(assembly, '\n')) {
     block += line + "\n";
-    if (line.ends_with("\t" + label) && Matches(block, "fmla|vfmadd") > 0) loops.push_back(block);
+    if (line.ends_with("\t" + label) && Matches(block, "fmla|vfma|vmla") > 0)
+      loops.push_back(block);
     if (!line.starts_with(".LBB")) continue;
     label = line.substr(0, line.find(':'));
     block.clear();
@@ -62,6 +64,34 @@ TEST_CASE("no inner loop spills") {
       }
     }
   }
+}
+
+TEST_CASE("ARMv7 loops keep their sums in registers, and fuse only where the core can") {
+  const auto [isa, multiply] = GENERATE(table<std::string, std::string>(
+      {{"neon", R"(vmla\.f32\tq)"}, {"neonfma", R"(vfma\.f32\tq)"}}));
+  for (const std::string& shape : kShapes) {
+    const std::string assembly = Assembly(isa, "packed_dense:" + shape, "armv7");
+    const std::vector<std::string> loops = InnerLoops(assembly);
+    REQUIRE_FALSE(loops.empty());
+    CHECK((Matches(assembly, "vfma") > 0) == (isa == "neonfma"));
+    for (const std::string& loop : loops) {
+      CAPTURE(isa, shape, loop);
+      CHECK(Matches(loop, multiply) == Matches(loop, "vmla|vfma|vmul"));
+      CHECK(Matches(loop, "vstm|vldm|vstr") == 0);
+    }
+  }
+}
+
+TEST_CASE("a shape beyond 32 bits is refused for ARMv7, and not wrapped round") {
+  const auto complaint = [](const std::string& workload, const std::string& config) {
+    const Target target{.isa = FindIsa("neonfma"), .threads = 4};
+    const OrFailure<Program> built =
+        BuildProgram({ParseOne(workload), target}, ParseConfig(config));
+    return std::holds_alternative<Failure>(built) ? std::get<Failure>(built).detail : "";
+  };
+  CHECK_THAT(complaint("dense:m=40000,n=40000,k=8,batch=2", ""), Says("too large for a 32-bit"));
+  CHECK_THAT(complaint("dense:m=1,n=8,k=600000000", ""), Says("too large for a 32-bit"));
+  CHECK_THAT(complaint("dense:m=9000000,n=1,k=1", "tile_m=1,parts=1x512x1"), Says("31 bits"));
 }
 
 TEST_CASE("a NEON tail is whole vectors in the loop, and two plain stores after it") {

@@ -22,7 +22,7 @@ void CheckRandomKernels(const std::string& isa) {
     WARN("this processor cannot run " << isa);
     return;
   }
-  Draw draw(FindIsa(isa).lanes + isa.size());
+  Draw draw(std::accumulate(isa.begin(), isa.end(), 0));
   int checked = 0;
   for (const int threads : {1, 3}) {
     Rig rig(isa, threads);
@@ -41,10 +41,15 @@ void CheckRandomKernels(const std::string& isa) {
 TEST_CASE("random shapes and configs are right with SSE4") { CheckRandomKernels("sse4"); }
 TEST_CASE("random shapes and configs are right with AVX2") { CheckRandomKernels("avx2"); }
 TEST_CASE("random shapes and configs are right with AVX-512") { CheckRandomKernels("avx512"); }
-TEST_CASE("random shapes and configs are right with NEON") { CheckRandomKernels("neon"); }
+TEST_CASE("random shapes and configs are right on aarch64") { CheckRandomKernels("cortex-a53"); }
+TEST_CASE("random shapes and configs are right on ARMv7") { CheckRandomKernels("cortex-a9"); }
+TEST_CASE("random shapes and configs are right on ARMv7 with FMA") {
+  CheckRandomKernels("cortex-a15");
+}
 
 TEST_CASE("no remainder is dropped, whether a tile divides its extent or exceeds it") {
-  const std::string isa = GENERATE("sse4", "avx2", "avx512", "neon");
+  const std::string isa =
+      GENERATE("sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "cortex-a9");
   if (!CanRun(isa)) return;
   Rig rig(isa);
   for (const char* form : {",pack=yes", ",pack=no"}) {
@@ -80,7 +85,8 @@ TEST_CASE("default kernels are right where the operands outgrow the caches") {
 }
 
 TEST_CASE("NaN and infinities reach only their own outputs, and pass through the clamps") {
-  const std::string isa = GENERATE("sse4", "avx2", "avx512", "neon");
+  const std::string isa =
+      GENERATE("sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "cortex-a9");
   if (!CanRun(isa)) return;
   Rig rig(isa);
   const std::string workload = "dense:m=3,n=2,k=3,epilogue=relu6";

@@ -3,26 +3,28 @@
 #include <algorithm>
 #include <map>
 
-#include "agent/runtime/executable.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "kernels/gen/epilogue.h"
 #include "kernels/llvm/compile.h"
 #include "kernels/llvm/link.h"
 #include "tests/support/catch.h"
+#include "tuner/fleet/routes.h"
 
 namespace tiletune {
 namespace {
 
 using ir::Expr;
 
-bool IsEmulated(const std::string& isa) { return !isa.empty() && FindIsa(isa).arch != HostArch(); }
+bool IsEmulated(const std::string& processor) { return processor.starts_with("cortex"); }
 
-Agent StartAgent(bool emulated) {
-  std::vector<std::string> command =
-      emulated ? EmulatedWorkerOptions() : std::vector<std::string>();
-  command.insert(command.begin(), SiblingProgram("tiletune-agent"));
-  return Agent::Start(command);
+Route RouteTo(const std::string& processor) {
+  std::vector<std::string> command = {SiblingProgram("tiletune-agent")};
+  if (IsEmulated(processor)) {
+    command.emplace_back("--worker");
+    std::ranges::copy(Emulated(processor, "tiletune-worker"), std::back_inserter(command));
+  }
+  return LocalRoute(command);
 }
 
 // Veltkamp's splitting, which keeps the 11 leading bits.
@@ -35,13 +37,18 @@ Expr RoundToHalf(ir::Builder& b, const Expr& x) {
 
 Workload ParseOne(const std::string& text) { return ParseWorkloads(text).at(0); }
 
-std::vector<std::string> EmulatedWorkerOptions() {
-  return {"--worker", "qemu-aarch64", SiblingProgram("../aarch64/bin/tiletune-worker")};
+std::vector<std::string> Emulated(const std::string& core, const std::string& program) {
+  const bool is_32_bit = core == "cortex-a9" || core == "cortex-a15";
+  return {"env", "QEMU_CPU=" + core,
+          is_32_bit ? "QEMU_LD_PREFIX=/usr/arm-linux-gnueabihf"
+                    : "QEMU_LD_PREFIX=/usr/aarch64-linux-gnu",
+          is_32_bit ? "qemu-arm" : "qemu-aarch64",
+          SiblingProgram(is_32_bit ? "../agents/armv7" : "../agents/aarch64") / program};
 }
 
-bool CanRun(const std::string& isa) {
-  if (isa == "neon") return true;
-  return std::ranges::count(SupportedIsas(StartAgent(false).facts()), isa, &Isa::name) > 0;
+bool CanRun(const std::string& processor) {
+  return IsEmulated(processor) ||
+         std::ranges::count(SupportedIsas(Agent(RouteTo("")).facts()), processor, &Isa::name) > 0;
 }
 
 void CheckGolden(const std::string& file, const std::string& text) {
@@ -50,11 +57,10 @@ void CheckGolden(const std::string& file, const std::string& text) {
   CHECK(text == ReadFile(golden));
 }
 
-Rig::Rig(const std::string& isa, int threads)
-    : agent(StartAgent(IsEmulated(isa))), device(SelectDevice(agent.facts(), {.isa = isa})) {
+Rig::Rig(const std::string& processor, int threads) : route(RouteTo(processor)), agent(route) {
   // A kernel for many threads runs on however few there are.
   const int cores = std::min<int>(threads, static_cast<int>(agent.facts().allowed_cores.size()));
-  device = SelectDevice(agent.facts(), {"cpu:all", cores, isa});
+  device = SelectDevice(agent.facts(), {"cpu:all", cores, IsEmulated(processor) ? "" : processor});
   device.target.threads = threads;
 }
 

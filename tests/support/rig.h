@@ -12,19 +12,20 @@ namespace tiletune {
 
 Workload ParseOne(const std::string& text);
 
-// The options that make an agent run aarch64 code under qemu.
-std::vector<std::string> EmulatedWorkerOptions();
+// The command that runs one of deploy/build-agent's programs under qemu, as "cortex-a53",
+// "cortex-a76", or the 32-bit "cortex-a15" or "cortex-a9".
+std::vector<std::string> Emulated(const std::string& core, const std::string& program);
 
-// Whether this machine can run the level, itself or under qemu.
-bool CanRun(const std::string& isa);
+// Whether this machine can run the x86 level or the ARM core, itself or under qemu.
+bool CanRun(const std::string& processor);
 
 // Against a file in tests/kernels, which TILETUNE_UPDATE_GOLDEN rewrites.
 void CheckGolden(const std::string& file, const std::string& text);
 
 class Rig {
  public:
-  // The empty level is this machine's best.
-  explicit Rig(const std::string& isa = "", int threads = 1);
+  // As CanRun takes it, or empty for this machine's best.
+  explicit Rig(const std::string& processor = "", int threads = 1);
 
   // For the first GPU.
   static Rig ForGpu();
@@ -51,6 +52,7 @@ class Rig {
   Program CallsSystemThenSpins(const std::string& workload, int number,
                                const std::array<std::string, 4>& arguments) const;
 
+  Route route;
   Agent agent;
   Device device;
 };

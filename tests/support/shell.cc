@@ -101,8 +101,15 @@ Finished Process::Wait() {
   waitpid(std::exchange(pid_, 0), &status, 0);
   finished.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   finished.out = ReadFile(fmt::format("/proc/self/fd/{}", out_));
-  if (!terminal_) finished.err = ReadFile(fmt::format("/proc/self/fd/{}", err_));
+  if (!terminal_) finished.err = Errors();
   return finished;
+}
+
+std::string Process::Errors() const { return ReadFile(fmt::format("/proc/self/fd/{}", err_)); }
+
+void Process::WaitUntilItSays(const std::string& text) const {
+  INFO("waiting for '" << text << "'");
+  WaitUntil([&] { return Errors().find(text) != std::string::npos; });
 }
 
 std::string BuiltProgram(const std::string& name) { return SiblingProgram(name); }
@@ -145,19 +152,38 @@ Words Sql(const std::string& query, const std::string& log) {
   return values;
 }
 
+size_t LoggedTrials() {
+  // The view appears with the first transaction, and is only then worth asking for.
+  return std::filesystem::exists("tiletune.db-wal") &&
+                 !Sql("SELECT 1 AS x FROM sqlite_schema").empty()
+             ? Sql("SELECT config AS x FROM trials").size()
+             : 0;
+}
+
+Variable::Variable(std::string name, const std::string& value) : name_(std::move(name)) {
+  if (const char* before = std::getenv(name_.c_str())) before_ = before;
+  setenv(name_.c_str(), value.c_str(), 1);
+}
+
+Variable::~Variable() {
+  before_ ? setenv(name_.c_str(), before_->c_str(), 1) : unsetenv(name_.c_str());
+}
+
 namespace {
 
-Words AgentCommand(const std::string& state, const Words& options) {
+Words AgentCommand(const std::string& state, const Words& options, Words command) {
   fs::remove(state + "/agent.json");
-  Words command = {BuiltProgram("tiletune-agent"), "--listen", "127.0.0.1:0", "--state", state};
+  if (std::ranges::count(options, "--listen") == 0)
+    command.insert(command.end(), {"--listen", "127.0.0.1:0"});
+  command.insert(command.end(), {"--state", state});
   command.insert(command.end(), options.begin(), options.end());
   return command;
 }
 
 }  // namespace
 
-ListeningAgent::ListeningAgent(const std::string& state, const Words& options)
-    : pairing_file(state + "/agent.json"), process(AgentCommand(state, options)) {
+ListeningAgent::ListeningAgent(const std::string& state, const Words& options, const Words& program)
+    : pairing_file(state + "/agent.json"), process(AgentCommand(state, options, program)) {
   WaitUntil([&] { return fs::exists(pairing_file); });
   address = nlohmann::json::parse(ReadFile(pairing_file)).at("address");
 }

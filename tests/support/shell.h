@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,10 @@ class Process {
   void Signal(int signal) const;
   Finished Wait();
 
+  // So far, if it is not a terminal.
+  std::string Errors() const;
+  void WaitUntilItSays(const std::string& text) const;
+
  private:
   pid_t pid_ = 0;
   int out_;
@@ -75,10 +80,27 @@ void WaitUntil(const std::function<bool()>& condition);
 // Every value of the query's column `x`.
 Words Sql(const std::string& query, const std::string& log = "tiletune.db");
 
+// Of tiletune.db, which need not exist yet.
+size_t LoggedTrials();
+
+// Sets a variable of the environment for as long as it lives.
+class Variable {
+ public:
+  Variable(std::string name, const std::string& value);
+  Variable(const Variable&) = delete;
+  ~Variable();
+
+ private:
+  std::string name_;
+  std::optional<std::string> before_;
+};
+
 // A tiletune-agent on a free loopback port.
 class ListeningAgent {
  public:
-  explicit ListeningAgent(const std::string& state, const Words& options = {});
+  // `program` may be an emulator's command. The options may give another --listen.
+  explicit ListeningAgent(const std::string& state, const Words& options = {},
+                          const Words& program = {BuiltProgram("tiletune-agent")});
 
   std::string pairing_file;
   std::string address;

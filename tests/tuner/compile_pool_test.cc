@@ -10,20 +10,21 @@
 namespace tiletune {
 namespace {
 
-const Problem kProblem{ParseOne("packed_dense:m=9,n=9,k=9,epilogue=mul:0.1"),
-                       {.isa = FindIsa("neon"), .l2_bytes = 4096, .threads = 2}};
+const Problem kProblem{
+    ParseOne("packed_dense:m=90,n=90,k=900,epilogue=mul:0.1"),
+    {.isa = FindIsa("neon", "armv7"), .l2_bytes = 4096, .threads = 2, .speeds = {100, 20}}};
 
 std::string HashOrDetail(const OrFailure<Program>& result) {
   const auto* failure = std::get_if<Failure>(&result);
   return failure != nullptr ? failure->detail : HashOf(std::get<Program>(result));
 }
 
-TEST_CASE("a pool compiles what this process would, in the order asked") {
+TEST_CASE("a pool compiles what this process would") {
   CompilePool pool({.command = TiletuneCommand(kCompileServerFlag), .jobs = 2});
-  const Words configs = {"tile_m=1", "tile_m=2", "group=3", "tile_m=3"};
-  for (const std::string& config : configs) pool.Submit(kProblem, config);
+  const Words configs = {"", "tile_m=2", "group=3", "tile_m=3"};
   for (const std::string& config : configs) {
-    CHECK(HashOrDetail(pool.Take()) == HashOrDetail(BuildProgram(kProblem, ParseConfig(config))));
+    CHECK(HashOrDetail(pool.Compile(kProblem, config)) ==
+          HashOrDetail(BuildProgram(kProblem, ParseConfig(config))));
   }
 }
 
@@ -32,13 +33,10 @@ TEST_CASE("a compiler that crashes or hangs costs one candidate") {
   const auto [signal, cause] =
       GENERATE(table<int, std::string>({{SIGKILL, "SIGKILL"}, {SIGSTOP, "ran past"}}));
   CompilePool pool({.command = TiletuneCommand(kCompileServerFlag), .limit_seconds = 3});
-  pool.Submit(kProblem, "tile_m=1");
-  pool.Take();
+  pool.Compile(kProblem, "tile_m=1");
   kill(sandbox.Processes().at(0), signal);
-  pool.Submit(kProblem, "tile_m=2");
-  pool.Submit(kProblem, "tile_m=3");
-  CHECK_THAT(HashOrDetail(pool.Take()), Says(cause));
-  CHECK(std::holds_alternative<Program>(pool.Take()));
+  CHECK_THAT(HashOrDetail(pool.Compile(kProblem, "tile_m=2")), Says(cause));
+  CHECK(std::holds_alternative<Program>(pool.Compile(kProblem, "tile_m=3")));
 }
 
 }  // namespace

@@ -1,11 +1,10 @@
 #include "tuner/fleet/device.h"
 
-#include <filesystem>
-#include <nlohmann/json.hpp>
+#include <numeric>
 
-#include "common/files.h"
 #include "tests/support/catch.h"
 #include "tests/support/errors.h"
+#include "tests/support/rig.h"
 #include "tuner/fleet/processor.h"
 
 namespace tiletune {
@@ -91,19 +90,70 @@ TEST_CASE("threads take whole cores first, and a shared cache is divided among i
   CHECK(WithSiblings(device.facts, std::array{2}) == std::vector{2, 3});
 }
 
-TEST_CASE("real phones and boards show their fastest cluster first") {
-  const char* data = std::getenv("TILETUNE_TEST_DATA");
-  if (data == nullptr || !std::filesystem::exists(data)) {
-    WARN("skipped: TILETUNE_TEST_DATA names no folder");
-    return;
-  }
-  for (const auto& entry : std::filesystem::directory_iterator(data + std::string("/devices"))) {
-    const std::string file = entry.path();
-    CAPTURE(file);
-    const std::string text = ReadFile(file);
-    const std::vector<int> fastest = nlohmann::json::parse(text)["expected"]["clusters"][0]["cpus"];
-    const Processor processor = DescribeProcessor(ParseSnapshot(text, file));
-    CHECK(std::ranges::includes(processor.clusters[0].cpus, fastest));
+TEST_CASE("cores that are offline or outside the cpuset are never used, and keep their names") {
+  DeviceFacts facts = Phone();
+  facts.files["/sys/devices/system/cpu/online"] = "0-6";
+  facts.allowed_cores = {0, 1, 2, 3, 4};
+  CHECK(Selectors(facts) == std::vector<std::string>{"cpu:mid", "cpu:little"});
+  CHECK(SelectDevice(facts, {}).cores == std::vector{4});
+  CHECK(SelectDevice(facts, {"cpu:all"}).cores == std::vector{4, 3, 2, 1, 0});
+  CHECK_THAT(Complaint([&] { SelectDevice(facts, {"cpu:big"}); }), Says("core 7 is offline"));
+  CHECK_THAT(Complaint([&] { SelectDevice(facts, {"cpu:cores=4-6"}); }),
+             Says("cores 5-6 are outside the agent's cpuset"));
+}
+
+TEST_CASE("the scheduler's ratings rank cores that no table knows") {
+  DeviceFacts facts{
+      .arch = "aarch64", .midrs = {{0, 0x7f00fff0}, {1, 0x7f00ffe0}}, .allowed_cores = {0, 1}};
+  const std::string cpu = "/sys/devices/system/cpu/cpu";
+  facts.files = {{cpu + "0/cpufreq/cpuinfo_max_freq", "3000000"},
+                 {cpu + "0/cpu_capacity", "256"},
+                 {cpu + "1/cpufreq/cpuinfo_max_freq", "2000000"},
+                 {cpu + "1/cpu_capacity", "1024"}};
+  CHECK(DescribeProcessor(facts).clusters[0].core == "arm-7f-ffe");
+  CHECK(SelectDevice(facts, {"cpu:all"}).target.speeds == std::vector{100, 25});
+}
+
+TEST_CASE("a feature that the kernel advertises is dropped if any core lacks it, or may") {
+  DeviceFacts facts = Phone();
+  facts.hwcap = 1 << 10 | 1 << 20;
+  CHECK(DescribeProcessor(facts).features == std::set<std::string>{"dotprod", "fullfp16", "neon"});
+  DeviceFacts with_exynos_m3 = facts;
+  with_exynos_m3.midrs[7] = 0x531f0020;
+  CHECK(DescribeProcessor(with_exynos_m3).features == std::set<std::string>{"neon"});
+
+  facts.files["/sys/devices/system/cpu/present"] = "0-7";
+  facts.files["/proc/cpuinfo"] =
+      "processor : 0\nprocessor : 7\nCPU implementer : 0x41\nCPU part : 0xd05\n";
+  CHECK(DescribeProcessor(facts).clusters[0].core == "unknown");
+  CHECK(DescribeProcessor(facts).features == std::set<std::string>{"neon"});
+}
+
+TEST_CASE("a cluster shows the sensor that is named for it, or else the hottest") {
+  DeviceFacts facts = Phone();
+  facts.celsius = {{"BIG", 61}, {"littlecore-thermal", 44}, {"G3D", 70}};
+  const std::vector<Cluster> clusters =
+      DescribeProcessor(ParseSnapshot(ToSnapshot(facts), "")).clusters;
+  CHECK(std::tuple(clusters[0].celsius, clusters[1].celsius, clusters[2].celsius) ==
+        std::tuple(61, 70, 44));
+}
+
+TEST_CASE("on mixed cores the default work items keep the big ones busy, however slow the little") {
+  const Target target = SelectDevice(Phone(), {"cpu:all"}).target;
+  const std::string workload =
+      GENERATE("packed_dense:m=512,n=768,k=768", "packed_dense:m=1,n=4096,k=4096");
+  const Program program = ValueOrThrow(BuildProgram({ParseOne(workload), target}, {}));
+  const uint32_t items = program.steps.back().items;
+  for (const double little : {0.25, 0.4, 0.6}) {
+    const std::vector<double> speeds = {1, 0.86, 0.86, 0.86, little, little, little, little};
+    // As the pool hands them out: the next item to the first thread that is free.
+    std::vector<double> ends(speeds.size());
+    for (uint32_t item = 0; item < items; ++item) {
+      const auto thread = std::ranges::min_element(ends) - ends.begin();
+      ends[thread] += 1 / speeds[thread] / items;
+    }
+    CAPTURE(workload, items, little);
+    CHECK(std::ranges::max(ends) < 1.2 / std::reduce(speeds.begin(), speeds.end()));
   }
 }
 

@@ -4,6 +4,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/rig.h"
 #include "tests/support/shell.h"
+#include "tuner/search/standings.h"
 #include "tuner/search/strategy.h"
 #include "tuner/search/tune.h"
 
@@ -182,29 +183,46 @@ TEST_CASE("a device that fails in the finals costs no trial its result") {
   CHECK(Winner(Simulate(device, "grid", {.trials = 64})) == kLowest);
 }
 
+TEST_CASE("a win over a former incumbent takes the title only if it beats the present one too") {
+  const auto duel = [](const std::string& config, double seconds, const std::string& rival,
+                       double rivals) {
+    return std::vector<Measurement>{{config, "", std::vector(12, seconds)},
+                                    {rival, "", std::vector(12, rivals)}};
+  };
+  Standings standings({{"old", 10.0}}, "old");
+  standings.Enter(duel("best", 5, "old", 10));
+  // On a unit that is three times as fast.
+  standings.Enter(duel("good", 2, "old", 3));
+  CHECK(standings.incumbent() == "best");
+  standings.EnterFailure({"old", Failure{Fault::kCrash}});
+  standings.Enter(duel("better", 1, "old", 3));
+  CHECK(standings.Leaders(9) == Words{"better", "best", "good"});
+}
+
 // Gives the real agent a bad program for each config that `is_bad` picks.
 class Saboteur : public Compiler {
  public:
   Saboteur(Program bad, std::function<bool(int)> is_bad)
       : bad_(std::move(bad)), is_bad_(std::move(is_bad)) {}
 
-  size_t Depth() const override { return 2; }
-  void Submit(const Problem& problem, const std::string& config) override {
+  size_t Lookahead() const override { return 1; }
+  void Submit(const Problem& problem, const std::string& config, Deliver deliver) override {
     const int number = numbers_.try_emplace(config, numbers_.size()).first->second;
-    queue_.push_back(is_bad_(number) ? bad_ : BuildProgram(problem, ParseConfig(config)));
-  }
-  OrFailure<Program> Take() override {
-    OrFailure<Program> program = queue_.front();
-    queue_.pop_front();
-    return program;
+    deliver(is_bad_(number) ? bad_ : BuildProgram(problem, ParseConfig(config)));
   }
 
  private:
   Program bad_;
   std::function<bool(int)> is_bad_;
   std::map<std::string, int> numbers_;
-  std::deque<OrFailure<Program>> queue_;
 };
+
+// One agent, or three.
+std::vector<Member> Members(const Route& route) {
+  std::vector<Member> members;
+  for (int i = GENERATE(1, 3); i > 0; --i) members.push_back({route, Agent(route)});
+  return members;
+}
 
 struct Sabotage {
   explicit Sabotage(std::function<bool(int)> is_bad)
@@ -223,8 +241,8 @@ struct Sabotage {
   const Task task = rig.TaskFor(workload);
   const Space space = SearchSpace(rig.ProblemFor(workload));
   Saboteur compiler;
-  TestBench bench{rig.agent, task};
-  DeviceEvaluator evaluator{rig.ProblemFor(workload), compiler, bench};
+  Team team{Members(rig.route), {.unit = {.device = rig.device}}};
+  DeviceEvaluator evaluator{task, compiler, team};
   Log log = Log::ForWriting("tiletune.db");
 };
 

@@ -11,17 +11,39 @@
 namespace tiletune {
 namespace {
 
-double ParseDuration(const std::string& text) {
+double ParseDuration(const std::string& option, const std::string& text, bool may_be_zero) {
   static const std::map<std::string, double> kUnits = {{"", 1},   {"ms", 1e-3}, {"s", 1},
                                                        {"m", 60}, {"min", 60},  {"h", 3600}};
   const std::string normal = Normalize(text);
   const size_t digits = normal.find_last_of("0123456789.") + 1;
-  const double number = ParseReal(normal.substr(0, digits)).value_or(0);
+  const double number = ParseReal(normal.substr(0, digits)).value_or(-1);
   const auto unit = kUnits.find(normal.substr(digits));
-  if (number <= 0 || unit == kUnits.end()) {
-    throw InputError("cannot read --time {}; write a length such as 500ms, 30s, 5m or 1h", text);
+  if (number < 0 || (number == 0 && !may_be_zero) || unit == kUnits.end()) {
+    throw InputError("cannot read {} {}; write a length such as 500ms, 30s, 5m or 1h", option,
+                     text);
   }
   return number * unit->second;
+}
+
+// Schedulers count from 0 or from 1, so 0 stands for N.
+Shard ParseShard(const std::string& text) {
+  const std::vector<std::string> parts = Split(Normalize(text), '/');
+  const int64_t index = ParseInteger(parts.front()).value_or(-1);
+  const int64_t count = ParseInteger(parts.back()).value_or(0);
+  if (parts.size() != 2 || count < 1 || index < 0 || index > count) {
+    throw InputError("cannot use --shard {}; write I/N, with I from 1 to N (or from 0 to N-1)",
+                     text);
+  }
+  return {(index == 0 ? count : index) - 1, count};
+}
+
+template <typename Field>
+void AddDuration(CLI::App& app, const std::string& name, Field& field, bool may_be_zero,
+                 const std::string& help) {
+  const auto set = [=, &field](const std::string& text) {
+    field = ParseDuration(name, text, may_be_zero);
+  };
+  app.add_option_function<std::string>(name, set, help)->type_name("30s");
 }
 
 // CLI11's own reading would take 010 for eight.
@@ -57,13 +79,15 @@ void AddChoice(CLI::App& app, const std::string& name, std::string& field,
 
 void AddSearchOptions(CLI::App& app, Arguments& a) {
   AddNumber(app, "--trials", a.trials, 1, 1'000'000'000, "Stop when the log holds N trials");
-  app.add_option_function<std::string>(
-         "--time", [&](const std::string& text) { a.seconds = ParseDuration(text); },
-         "Search time for each workload (with neither limit: until gains stop)")
-      ->type_name("30s");
+  AddDuration(app, "--time", a.seconds, false,
+              "Search time for each workload (with neither limit: until gains stop)");
   AddChoice(app, "--strategy", a.strategy, StrategyNames(), "How to search (default: descent)");
   AddNumber(app, "--seed", a.seed, 0, INT64_MAX, "The search's seed");
   AddNumber(app, "--jobs", a.jobs, 1, 1024, "Parallel compiles, on cores that are not being timed");
+  app.add_option_function<std::string>(
+         "--shard", [&](const std::string& text) { a.shard = ParseShard(text); },
+         "Tune only the Ith of N shares of the workloads")
+      ->type_name("I/N");
   app.add_flag("--check-only", a.check_only, "Check the space; time and log nothing");
 }
 
@@ -82,11 +106,20 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
           ->type_name("FILE");
       return;
     case Takes::kAgent:
-      AddList(app, "--agent", a.agents, "FILE|HOST:PORT",
-              "A pairing file or an address (default: this machine)");
+      AddList(app, "--agent", a.agents, "AGENT",
+              "A pairing file, HOST:PORT, adb://[SERIAL] or ssh://[USER@]HOST[:PORT]; may be "
+              "repeated (default: this machine)");
       app.add_option("--credentials", a.credentials, "The pairing file for HOST:PORT")
           ->type_name("FILE");
       app.add_flag("--insecure", a.insecure, "Connect with no TLS and no token");
+      return;
+    case Takes::kPatience:
+      AddDuration(app, "--cool-time", a.rest.cool_seconds, true,
+                  "The longest wait for a throttled device to cool (default: 60s)");
+      AddNumber(app, "--min-battery", a.rest.least_battery_percent, 0, 100,
+                "Pause below this percentage, or a third of it while charging (default: 15)");
+      AddDuration(app, "--reconnect-time", a.reconnect_seconds, true,
+                  "How long to keep trying when every agent is lost (default: 20s)");
       return;
     case Takes::kSnapshot:
       app.add_option("--snapshot", a.snapshot, "A device in a file, in place of an agent")
@@ -103,7 +136,7 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
           ->type_name("[LABEL/]D");
       AddNumber(app, "--threads", a.request.threads, 1, 1024,
                 "Default: 1, or every core that is named");
-      app.add_option("--isa", a.request.isa, "Use no more than sse4, avx2, avx512 or neon")
+      app.add_option("--isa", a.request.isa, "Use no more than sse4, avx2, avx512, neon or neonfma")
           ->type_name("NAME");
       AddChoice(app, "--cache", a.cache, {"warm"}, "Whether weights are in cache when timed");
       return;

@@ -9,9 +9,15 @@
 #include <vector>
 
 #include "kernels/space/overrides.h"
-#include "tuner/fleet/device.h"
+#include "tuner/fleet/agent.h"
 
 namespace tiletune {
+
+// The index is below the count.
+struct Shard {
+  int64_t index = 0;
+  int64_t count = 1;
+};
 
 struct Arguments {
   std::vector<std::string> workloads;
@@ -21,6 +27,8 @@ struct Arguments {
   std::vector<std::string> agents;
   std::string credentials;
   bool insecure = false;
+  RestRules rest;
+  double reconnect_seconds = 20;
   std::string snapshot;
   std::string save_snapshot;
   DeviceRequest request;
@@ -34,7 +42,8 @@ struct Arguments {
   std::optional<double> seconds;
   std::string strategy;
   int64_t seed = 0;
-  int jobs = 4;
+  std::optional<int> jobs;
+  Shard shard;
   bool check_only = false;
 
   std::vector<std::string> inputs;
@@ -54,6 +63,7 @@ enum class Takes : uint8_t {
   kJson,
   kLog,
   kAgent,
+  kPatience,
   kSnapshot,
   kSaveSnapshot,
   kDevice,

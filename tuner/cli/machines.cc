@@ -1,54 +1,144 @@
 #include "tuner/cli/machines.h"
 
+#include <algorithm>
+#include <future>
+#include <set>
+
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "tuner/cli/output.h"
+#include "tuner/fleet/routes.h"
 
 namespace tiletune {
 namespace {
 
-std::vector<Agent> ReachAgents(const Arguments& a) {
-  std::vector<Agent> agents;
-  for (const std::string& agent : a.agents) {
-    agents.push_back(Agent::Connect(ResolveEndpoint(agent, a.credentials, a.insecure)));
-  }
-  if (!agents.empty()) return agents;
-  if (a.insecure || !a.credentials.empty()) {
+std::vector<Route> AllRoutes(const Arguments& a) {
+  if (a.agents.empty() && (a.insecure || !a.credentials.empty())) {
     throw InputError("--credentials and --insecure are for a remote agent; add --agent HOST:PORT");
   }
-  agents.push_back(Agent::Start({SiblingProgram("tiletune-agent")}));
-  return agents;
+  if (a.agents.empty()) return {LocalRoute({SiblingProgram("tiletune-agent")})};
+  std::vector<Route> routes;
+  for (const std::string& agent : a.agents) {
+    for (Route& route : FindRoutes(agent, {a.credentials, a.insecure, Note})) {
+      if (std::ranges::count(routes, route.unit, &Route::unit) == 0)
+        routes.push_back(std::move(route));
+    }
+  }
+  return routes;
+}
+
+// All at once, and each agent only once, by however many addresses it is named.
+std::vector<Member> ReachAgents(const Arguments& a, bool with_gpus) {
+  const std::vector<Route> routes = AllRoutes(a);
+  std::vector<std::future<Agent>> answers;
+  for (const Route& route : routes) {
+    answers.push_back(std::async(std::launch::async, [&route, with_gpus] {
+      Agent agent(route);
+      if (with_gpus) agent.AskForGpus();
+      return agent;
+    }));
+  }
+  std::vector<Member> members;
+  std::set<std::string> instances;
+  for (size_t i = 0; i < routes.size(); ++i) {
+    try {
+      Agent agent = answers[i].get();
+      if (instances.insert(agent.instance_id()).second)
+        members.push_back({routes[i], std::move(agent)});
+    } catch (const AgentLost& error) {
+      if (i + 1 == routes.size() && instances.empty()) throw;
+      Warn(error.what());
+      members.push_back({routes[i]});
+    }
+  }
+  return members;
 }
 
 bool HasLabel(const DeviceFacts& facts, const std::string& label) {
   return Lowercase(LabelOf(facts)) == Lowercase(label);
 }
 
-}  // namespace
-
-Agent ReachAgent(const Arguments& a) {
-  std::vector<Agent> agents = ReachAgents(a);
-  std::vector<std::string> labels;
-  for (Agent& agent : agents) {
-    if (agents.size() == 1 || HasLabel(agent.facts(), ParseDeviceName(a.request.device).label)) {
-      if (a.request.WantsGpu()) agent.AskForGpus();
-      return std::move(agent);
-    }
-    labels.push_back(LabelOf(agent.facts()));
-  }
-  throw InputError("a command uses one agent, and these are {}; pick one with --device {}/cpu",
-                   Join(labels, ", "), labels.front());
+Device SelectOn(const Member& member, const DeviceRequest& request, bool is_one_of_several) try {
+  return SelectDevice(member.agent->facts(), request);
+} catch (const InputError& error) {
+  if (!is_one_of_several) throw;
+  throw InputError("{}: {}", member.route.unit, error.what());
 }
 
-std::vector<DeviceFacts> DescribeMachines(const Arguments& a) {
-  if (!a.snapshot.empty()) {
-    if (!a.agents.empty()) throw InputError("--snapshot stands in for --agent; keep one");
-    return {ParseSnapshot(ReadFile(a.snapshot), a.snapshot)};
+void AddToItsLike(std::vector<LikeDevices>& groups, const Device& device, Member member) {
+  auto group = std::ranges::find_if(groups, [&](const auto& g) { return g.device.IsLike(device); });
+  if (group == groups.end()) {
+    groups.push_back({device});
+    group = std::prev(groups.end());
   }
-  std::vector<DeviceFacts> machines;
-  for (Agent& agent : ReachAgents(a)) {
-    agent.AskForGpus();
-    machines.push_back(agent.facts());
+  if (device.name != group->device.name) group->namesakes.push_back(device);
+  group->members.push_back(std::move(member));
+}
+
+DeviceFacts ReadSnapshot(const Arguments& a) {
+  if (!a.agents.empty()) throw InputError("--snapshot stands in for --agent; keep one");
+  return ParseSnapshot(ReadFile(a.snapshot), a.snapshot);
+}
+
+}  // namespace
+
+std::vector<LikeDevices> ReachDevices(const Arguments& a) {
+  std::vector<Member> members = ReachAgents(a, a.request.WantsGpu());
+  const std::string label = ParseDeviceName(a.request.device).label;
+  std::vector<LikeDevices> groups;
+  std::vector<Route> absent;
+  std::vector<std::string> other_labels;
+  for (Member& member : members) {
+    if (!member.agent) {
+      absent.push_back(member.route);
+    } else if (members.size() > 1 && !label.empty() && !HasLabel(member.agent->facts(), label)) {
+      other_labels.push_back(LabelOf(member.agent->facts()));
+    } else {
+      const Device device = SelectOn(member, a.request, members.size() > 1);
+      AddToItsLike(groups, device, std::move(member));
+    }
+  }
+  if (groups.empty()) {
+    throw InputError("no agent is '{}'; those that answer are {}", label, Join(other_labels, ", "));
+  }
+  // What they are is not known until they answer.
+  for (LikeDevices& group : groups) {
+    for (const Route& route : absent) group.members.push_back({route});
+  }
+  return groups;
+}
+
+LikeDevices ReachOneDevice(const Arguments& a) {
+  std::vector<LikeDevices> groups = ReachDevices(a);
+  if (groups.size() == 1) return std::move(groups[0]);
+  std::vector<std::string> names;
+  for (const LikeDevices& group : groups) names.push_back(group.device.name);
+  throw InputError(
+      "this command is for one device, and these differ: {}; pick one with --device, or give one "
+      "--agent",
+      Join(names, ", "));
+}
+
+void CheckFits(const LikeDevices& devices, const Workload& workload) {
+  for (const Member& member : devices.members) {
+    if (member.agent) TestBench::CheckFits(*member.agent, {workload, devices.device});
+  }
+}
+
+TeamSettings SettingsFor(const Arguments& a, const Device& device, ProgressLine& line) {
+  return {.unit = {a.request, device, a.rest},
+          .reconnect_seconds = a.reconnect_seconds,
+          .notify = Note,
+          .show_status = [&line](const std::string& status) { line.SetStatus(status); }};
+}
+
+std::vector<Machine> DescribeMachines(const Arguments& a) {
+  if (!a.snapshot.empty()) return {{.facts = ReadSnapshot(a)}};
+  std::vector<Machine> machines;
+  for (const Member& member : ReachAgents(a, true)) {
+    machines.push_back({member.route.unit});
+    if (member.agent) machines.back().facts = member.agent->facts();
   }
   return machines;
 }
@@ -64,8 +154,7 @@ Device FindDevice(const Arguments& a, const Log& log) {
         return SelectDevice(logged.facts, a.request);
     }
   }
-  return SelectDevice(a.snapshot.empty() ? ReachAgent(a).facts() : DescribeMachines(a).front(),
-                      a.request);
+  return a.snapshot.empty() ? ReachOneDevice(a).device : SelectDevice(ReadSnapshot(a), a.request);
 }
 
 }  // namespace tiletune

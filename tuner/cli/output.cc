@@ -6,17 +6,12 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "tuner/cli/terminal.h"
 
 namespace tiletune {
 namespace {
 
 constexpr double kNoisyWidth = 0.1;
-
-// Labels and failure details come from other machines, and must not steer the terminal.
-std::string Printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
 
 spdlog::logger& Logger() {
   static const std::shared_ptr<spdlog::logger> logger = [] {
@@ -53,7 +48,10 @@ Json ToJson(const Record& r) {
               {"measured_at", r.measured_at},
               {"pack_seconds", r.pack_seconds},
               {"noisy", IsNoisy(r.time)},
-              {"is_final", r.is_final}};
+              {"is_final", r.is_final},
+              {"unit", r.conditions.unit},
+              {"clock_khz", OrNull(r.conditions.clock_khz)},
+              {"celsius", OrNull(r.conditions.celsius)}};
   if (r.pack_seconds == 0) row["pack_seconds"] = nullptr;
   AddGpu(row, r.gpu, r.driver, r.timer);
   return row;
@@ -81,7 +79,9 @@ void PrintTable(const Table& table, std::string_view indent) {
   }
   for (const auto& row : table) {
     std::string line;
-    for (size_t i = 0; i < row.size(); ++i) line += fmt::format("{:{}}  ", row[i], widths[i]);
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] > 0 || !row[i].empty()) line += fmt::format("{:{}}  ", row[i], widths[i]);
+    }
     line.erase(line.find_last_not_of(' ') + 1);
     if (!row.empty()) fmt::print("{}{}\n", indent, Printable(line));
   }
@@ -104,12 +104,22 @@ Table DescribeTime(const Record& r) {
                                       FormatSeconds(r.time.low), FormatSeconds(r.time.high))},
                  {"speed", FormatGflops(r.gflops) + " GFLOP/s"}};
   if (r.pack_seconds > 0) table.push_back({"packing", FormatSeconds(r.pack_seconds) + ", once"});
+  std::vector<std::string> state;
+  if (r.conditions.clock_khz) state.push_back(FormatClock(*r.conditions.clock_khz));
+  if (r.conditions.celsius) state.push_back(FormatCelsius(*r.conditions.celsius));
+  if (!state.empty()) table.push_back({"taken at", Join(state, ", ")});
   return table;
 }
 
 std::string FormatGflops(double gflops) {
   return gflops < 100 ? fmt::format("{:#.3g}", gflops) : fmt::format("{:.0f}", gflops);
 }
+
+std::string FormatClock(int64_t khz) {
+  return fmt::format("{:.2f} GHz", static_cast<double>(khz) / 1e6);
+}
+
+std::string FormatCelsius(double celsius) { return fmt::format("{:.0f} C", celsius); }
 
 bool IsNoisy(const Estimate& time) { return time.high - time.low > kNoisyWidth * time.seconds; }
 
@@ -121,16 +131,11 @@ void WarnIfNoisy(const Record& r) {
                   100 * (r.time.high - r.time.low) / r.time.seconds));
 }
 
-std::string ShellQuote(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("_-+=:,./").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  return "'" + Join(Split(word, '\''), R"('\'')") + "'";
+void Note(const std::string& text) {
+  const Printing printing;
+  Logger().info("{}", Printable(text));
 }
 
-void Note(const std::string& text) { Logger().info("{}", Printable(text)); }
-void Warn(const std::string& text) { Logger().warn("warning: {}", Printable(text)); }
+void Warn(const std::string& text) { Note("warning: " + text); }
 
 }  // namespace tiletune

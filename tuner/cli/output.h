@@ -11,13 +11,18 @@ namespace tiletune {
 
 using Json = nlohmann::ordered_json;
 
+template <typename T>
+Json OrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
 void PrintJson(const Json& object);
 
 // A row's fields. Without a record, the config and the times are null.
 Json ToJson(const Record& record);
 Json ToJson(const Task& task, const std::optional<Record>& record);
 
-// Columns are aligned, and empty rows are left out.
+// Columns are aligned, and empty rows and columns are left out.
 using Table = std::vector<std::vector<std::string>>;
 void PrintTable(const Table& table, std::string_view indent = "");
 
@@ -29,12 +34,11 @@ Table DescribeTime(const Record& record);
 
 // Three significant digits, so that a slow kernel never reads as 0.
 std::string FormatGflops(double gflops);
+std::string FormatClock(int64_t khz);
+std::string FormatCelsius(double celsius);
 
 bool IsNoisy(const Estimate& time);
 void WarnIfNoisy(const Record& record);
-
-// For a command that the user may paste into a shell.
-std::string ShellQuote(const std::string& word);
 
 void Note(const std::string& text);
 void Warn(const std::string& text);

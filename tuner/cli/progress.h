@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/clock.h"
+#include "tuner/cli/terminal.h"
 #include "tuner/search/search.h"
 
 namespace tiletune {
@@ -9,18 +10,27 @@ namespace tiletune {
 // every few seconds.
 class ProgressLine {
  public:
-  ProgressLine(std::string prefix, double flops);
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine();
+  explicit ProgressLine(std::string prefix) : prefix_(std::move(prefix)) {}
 
-  void Update(const Progress& progress);
+  void Update(const Progress& progress, double flops);
+
+  // What the devices are waiting for, which takes the place of the details while it is not "".
+  void SetStatus(const std::string& status);
+
+  // Until the next search.
+  void Clear();
 
  private:
-  std::string prefix_;
-  double flops_;
-  bool is_live_;
-  std::optional<Stopwatch> since_print_;
+  void Show(bool is_urgent);
+
+  const std::string prefix_;
+  const bool is_live_ = IsTerminal();
+  LiveLine line_;
+  std::string count_;
+  std::string details_;
+  std::string status_;
+  std::string shown_;
+  std::optional<Stopwatch> since_shown_;
 };
 
 }  // namespace tiletune

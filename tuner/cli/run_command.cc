@@ -10,7 +10,6 @@
 #include "tuner/cli/machines.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/workload_list.h"
-#include "tuner/measure/test_bench.h"
 
 namespace tiletune {
 namespace {
@@ -62,33 +61,39 @@ std::map<std::string, Tensor> ReadInputs(const Arguments& arguments, const Workl
   return tensors;
 }
 
-Record ToRecord(const Task& task, const Config& config, const fb::SamplesT& samples) {
+Record ToRecord(const Task& task, const Config& config, const Verdict& verdict) {
+  const fb::SamplesT& samples = verdict.times.front();
   const Estimate time = Summarize(samples.seconds);
   const bool packs = task.workload.operation == Operation::kPackedDense;
   return {.config = Spell(config),
           .time = time,
           .gflops = Flops(task.workload) / time.seconds / 1e9,
           .measured_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", fmt::gmtime(std::time(nullptr))),
-          .pack_seconds = packs ? samples.setup_seconds : 0};
+          .pack_seconds = packs ? samples.setup_seconds : 0,
+          .conditions = verdict.conditions};
 }
 
-Verdict Measure(Agent& agent, const Task& task, const Config& config,
-                const std::map<std::string, Tensor>& inputs, bool wants_output) {
+Verdict Measure(const Arguments& arguments, std::vector<Member> members, const Task& task,
+                const Config& config, const std::map<std::string, Tensor>& inputs) {
   const OrFailure<Program> built = BuildProgram({task.workload, task.device.target}, config);
   if (const auto* failure = std::get_if<Failure>(&built)) return {.failure = *failure};
   const auto& program = std::get<Program>(built);
-  TestBench bench(agent, task);
-  Verdict timed = bench.Finals({&program, 1});
-  if (timed.failure || (inputs.empty() && !wants_output)) return timed;
-  Verdict own = bench.RunOn(program, inputs);
-  if (!own.failure) own.times = timed.times;
-  return own;
+  const auto measure = [&](TestBench& bench) {
+    Verdict timed = bench.Finals({&program, 1});
+    if (timed.failure || (inputs.empty() && arguments.outputs.empty())) return timed;
+    Verdict own = bench.RunOn(program, inputs);
+    if (!own.failure) own.times = timed.times;
+    return own;
+  };
+  ProgressLine line("");
+  Team team(std::move(members), SettingsFor(arguments, task.device, line));
+  return team.Run({std::make_shared<Exam>(task), measure});
 }
 
 void PrintVerdict(const Arguments& arguments, const Task& task, const ConfigChoice& choice,
                   const Verdict& verdict) {
   std::optional<Record> record;
-  if (!verdict.failure) record = ToRecord(task, choice.config, verdict.times.front());
+  if (!verdict.failure) record = ToRecord(task, choice.config, verdict);
   const std::string outcome(verdict.failure ? Name(verdict.failure->fault) : "ok");
   if (arguments.json) {
     Json row = ToJson(task, record);
@@ -117,16 +122,17 @@ int Run(const Arguments& arguments) {
   const auto outputs = ParseFiles(arguments.outputs, {&out, 1}, "--output");
   const Log log = Log::ForReading(arguments.db);
 
-  Agent agent = ReachAgent(arguments);
-  const Task task{workload, SelectDevice(agent.facts(), arguments.request), arguments.cache};
+  LikeDevices devices = ReachOneDevice(arguments);
+  const Task task{workload, devices.device, arguments.cache};
   const ConfigChoice choice = ChooseConfig(arguments, task, log);
-  TestBench::CheckFits(agent, task);
+  CheckFits(devices, workload);
   for (const Operand& operand : Inputs(workload)) {
     if (inputs.empty() || inputs.contains(operand.name)) continue;
     Warn(fmt::format("there is no --input {}=FILE.npy, so random values stand in", operand.name));
   }
 
-  const Verdict verdict = Measure(agent, task, choice.config, inputs, !outputs.empty());
+  const Verdict verdict =
+      Measure(arguments, std::move(devices.members), task, choice.config, inputs);
   if (!verdict.failure && !outputs.empty()) {
     WriteFile(outputs.at(out.name), FormatNpy({out.shape, verdict.output}));
   }
@@ -141,7 +147,7 @@ Command RunCommand() {
           "Check and time one config, logging nothing",
           "run dense:m=10,n=10,k=10 --config tile_m=3,tile_n=5,tile_k=8",
           {Takes::kWorkloads, Takes::kConfig, Takes::kTensors, Takes::kDevice, Takes::kAgent,
-           Takes::kLog, Takes::kJson},
+           Takes::kPatience, Takes::kLog, Takes::kJson},
           Run};
 }
 

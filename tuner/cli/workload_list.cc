@@ -138,6 +138,18 @@ std::vector<Workload> ReadWorkloads(std::span<const std::string> arguments) {
   return workloads;
 }
 
+std::vector<Workload> TakeShard(std::vector<Workload> workloads, Shard shard) {
+  std::set<std::pair<double, std::string>, std::greater<>> by_size;
+  for (const Workload& workload : workloads) by_size.emplace(Flops(workload), Spell(workload));
+  std::set<std::string> ours;
+  for (int64_t rank = 0; const auto& [flops, spelling] : by_size) {
+    if (rank++ % shard.count == shard.index) ours.insert(spelling);
+  }
+  std::erase_if(workloads,
+                [&](const Workload& workload) { return !ours.contains(Spell(workload)); });
+  return workloads;
+}
+
 Workload ReadOneWorkload(std::span<const std::string> arguments, std::string_view command) {
   const std::vector<Workload> workloads = ReadWorkloads(arguments);
   if (workloads.size() != 1) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/workload/workload.h"
+#include "tuner/cli/arguments.h"
 
 namespace tiletune {
 
@@ -21,6 +22,10 @@ std::vector<NamedWorkload> ReadNamedWorkloads(std::span<const std::string> argum
 
 // Each only once, whatever its names.
 std::vector<Workload> ReadWorkloads(std::span<const std::string> arguments);
+
+// In their own order. The shards of a list are the same in whatever order it is written, and each
+// has its share of the large workloads.
+std::vector<Workload> TakeShard(std::vector<Workload> workloads, Shard shard);
 
 Workload ReadOneWorkload(std::span<const std::string> arguments, std::string_view command);
 

@@ -1,5 +1,7 @@
 #include "tuner/export/entry_points.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <map>
 
@@ -12,6 +14,7 @@ namespace tiletune {
 namespace {
 
 // Runs a step on the pool, whose first field is its run function, or else on this thread.
+// Items and slots are passed as pointers, which are as wide as they are on any architecture.
 constexpr std::string_view kRunStep = R"(
 define private i32 @run.step(ptr %pool, ptr %kernel, ptr %bindings, i32 %items, i32 %slots) nounwind {
 entry:
@@ -23,8 +26,8 @@ pooled:
   ret i32 %result
 loop:
   %item = phi i32 [0, %entry], [%next, %loop]
-  %wide_item = zext i32 %item to i64
-  %status = call i32 %kernel(ptr %bindings, i64 %wide_item, i64 0)
+  %wide_item = inttoptr i32 %item to ptr
+  %status = call i32 %kernel(ptr %bindings, ptr %wide_item, ptr null)
   %next = add i32 %item, 1
   %more = icmp ult i32 %next, %items
   %fine = icmp eq i32 %status, 0
@@ -67,9 +70,23 @@ X86Bits RequiredBits(const Isa& isa) {
   return all;
 }
 
+// Only the system may read an ARMv7 processor's features, and it passes them on as AT_HWCAP.
+std::string Armv7SupportedBody(const Isa& isa) {
+  constexpr uint32_t kNeon = 1U << 12;
+  constexpr uint32_t kVfp4 = 1U << 16;
+  return fmt::format(R"(  %hwcap = call i32 @getauxval(i32 {0})
+  %bits = and i32 %hwcap, {1}
+  %has = icmp eq i32 %bits, {1}
+  %answer = zext i1 %has to i32
+  ret i32 %answer
+)",
+                     AT_HWCAP, kNeon | (isa.has_fma ? kVfp4 : 0));
+}
+
 // Each test guards the next: XGETBV faults without XSAVE, and leaf 7 may not exist.
 std::string SupportedBody(const Isa& isa) {
-  if (isa.arch != "x86_64") return "  ret i32 1\n";  // Every aarch64 processor has NEON.
+  if (isa.arch == "aarch64") return "  ret i32 1\n";  // Every one has NEON.
+  if (isa.arch == "armv7") return Armv7SupportedBody(isa);
   std::string body;
   int tests = 0;
   const auto require = [&](std::string_view instruction, int input, int output, uint32_t bits) {
@@ -106,7 +123,7 @@ std::string EmbedImages(const Program& program) {
   }
   line(".balign 64; .popsection");
   for (size_t i = 0; i < program.kernels.size(); ++i) {
-    text += fmt::format("declare dso_local i32 @image.{}(ptr, i64, i64)\n", i);
+    text += fmt::format("declare dso_local i32 @image.{}(ptr, ptr, ptr)\n", i);
   }
   return text;
 }
@@ -133,7 +150,7 @@ std::string CallSteps(const Program& program, bool setup,
     }
     const std::string call =
         step.items == 1
-            ? fmt::format("@image.{}(ptr %bindings{}, i64 0, i64 0)", step.kernel, s)
+            ? fmt::format("@image.{}(ptr %bindings{}, ptr null, ptr null)", step.kernel, s)
             : fmt::format("@run.step(ptr {}, ptr @image.{}, ptr %bindings{}, i32 {}, i32 {})",
                           setup ? "null" : "%pool", step.kernel, s, step.items, step.slots);
     body += fmt::format("  %own{0} = call i32 {1}\n  %status{0} = or i32 {2}, %own{0}\n", s, call,
@@ -147,11 +164,16 @@ std::string CallSteps(const Program& program, bool setup,
 
 std::string WriteEntryPoints(const ExportedKernel& kernel) {
   const Program& program = kernel.program;
-  std::string text = EmbedImages(program) + std::string(kRunStep);
+  const Isa& isa = kernel.task.device.target.isa;
+  std::string text = EmbedImages(program) + std::string(kRunStep) + "declare i32 @getauxval(i32)\n";
   const auto define = [&](std::string_view type, std::string_view suffix,
                           std::string_view parameters, const std::string& body) {
     text += fmt::format("define {} @{}{}({}) nounwind {{\n{}}}\n", type, kernel.symbol, suffix,
                         parameters, body);
+  };
+  const auto define_size = [&](std::string_view suffix, uint64_t bytes) {
+    const std::string size_type = fmt::format("i{}", isa.pointer_bits);
+    define(size_type, suffix, "", fmt::format("  ret {} {}\n", size_type, bytes));
   };
 
   std::map<std::string, Place> places;
@@ -163,7 +185,7 @@ std::string WriteEntryPoints(const ExportedKernel& kernel) {
       workspace_bytes += RoundUp(static_cast<int64_t>(buffer.bytes), 64);
     } else if (buffer.role == fb::Role::Constant) {
       Require(buffer.name == kPackedWeight, "a constant has no place in the C interface");
-      define("i64", "_weight_bytes", "", fmt::format("  ret i64 {}\n", buffer.bytes));
+      define_size("_weight_bytes", buffer.bytes);
       define("void", "_pack_weight", "ptr %weight, ptr %packed",
              CallSteps(program, true, {{"weight", {"weight", 0}}, {buffer.name, {"packed", 0}}}));
       places[buffer.name] = {"weight", 0};
@@ -172,8 +194,8 @@ std::string WriteEntryPoints(const ExportedKernel& kernel) {
       parameters += fmt::format("ptr %{}, ", buffer.name);
     }
   }
-  define("i32", "_supported", "", SupportedBody(kernel.task.device.target.isa));
-  define("i64", "_workspace_bytes", "", fmt::format("  ret i64 {}\n", workspace_bytes));
+  define("i32", "_supported", "", SupportedBody(isa));
+  define_size("_workspace_bytes", workspace_bytes);
   define("i32", "", parameters + "ptr %workspace, ptr %pool",
          (workspace_bytes > 0 ? std::string(kRequireWorkspace) : "") +
              CallSteps(program, false, places));

@@ -1,27 +1,40 @@
-// The tuner's end of agent.proto. A local agent is reached by the same calls as a remote one.
+// An agent as the tuner uses it. A local one is reached by the same calls as a remote one.
 #pragma once
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "proto/job.h"
-#include "tuner/fleet/endpoint.h"
-#include "tuner/fleet/facts.h"
+#include "tuner/fleet/device.h"
+#include "tuner/fleet/link.h"
 
 namespace tiletune {
+
+class Connection;
 
 // By hash.
 using Blobs = std::map<std::string, std::string>;
 
-// Everything here throws JobError when the agent is lost or refuses, and heeds Ctrl-C.
+// Where a job ran, and in what state it left the device.
+struct Conditions {
+  std::string unit;
+  std::optional<int64_t> clock_khz;
+  std::optional<double> celsius;
+};
+
+// When a device rests.
+struct RestRules {
+  double cool_seconds = 60;
+  int least_battery_percent = 15;
+};
+
+// Everything here throws AgentLost, or JobError when the agent refuses, and heeds Ctrl-C.
 class Agent {
  public:
-  // Runs tiletune-agent on a socket pair that no other process can reach.
-  static Agent Start(std::vector<std::string> command);
-  static Agent Connect(const Endpoint& endpoint);
-
+  explicit Agent(const Route& route);
   Agent(Agent&&) noexcept;
   ~Agent();
 
@@ -29,23 +42,39 @@ class Agent {
   uint64_t worker_memory_bytes() const { return worker_memory_bytes_; }
   uint64_t blob_cache_bytes() const { return blob_cache_bytes_; }
 
+  // The same by whichever route it is reached.
+  const std::string& instance_id() const { return instance_id_; }
+  // Whether its cores are also the tuner's.
+  bool is_on_this_machine() const { return is_on_this_machine_; }
+
   // Adds them to the facts. Only this makes the agent start a graphics driver.
   void AskForGpus();
 
-  // Whether its cores are also the tuner's.
-  bool is_on_this_machine() const;
+  // Joins the queue for its lease, which is then ours for as long as this object lasts. Returns
+  // once it is our turn and the device is fit to be timed; until then, `on_wait` hears why not.
+  void AwaitTurn(const Device& device, RestRules rules, const Notify& on_wait);
 
-  // Sends whichever of the job's blobs the agent lacks.
+  // Sends whichever of the job's blobs the agent lacks. If the device began to throttle during a
+  // timing, that is taken once more, after a wait like the last AwaitTurn's.
   Report Run(const Job& job, const Blobs& blobs);
 
+  // Of the last job.
+  const Conditions& conditions() const { return conditions_; }
+
  private:
-  class Connection;
-  explicit Agent(std::unique_ptr<Connection> connection);
+  Report RunOnce(const Job& job, const Blobs& blobs, bool& was_throttled);
 
   std::unique_ptr<Connection> connection_;
   DeviceFacts facts_;
+  uint32_t protocol_version_ = 0;
   uint64_t worker_memory_bytes_ = 0;
   uint64_t blob_cache_bytes_ = 0;
+  std::string instance_id_;
+  bool is_on_this_machine_ = false;
+  double lease_seconds_ = 0;
+  std::string lease_id_;
+  std::function<void(Connection&)> await_turn_;
+  Conditions conditions_;
 };
 
 }  // namespace tiletune

@@ -6,9 +6,12 @@
 namespace tiletune {
 
 // Such as "cortex-a76", from the fields of the MIDR register. An unknown core is named by them.
-std::string ArmCoreName(int64_t implementer, int64_t part);
+std::string ArmCoreName(uint64_t implementer, uint64_t part);
 
 // Whether it is one of the small in-order cores, which lose to any other whatever their clock.
 bool IsInOrderCore(const std::string& name);
+
+// Whether it stops at ARMv8.0, and so has no half-precision arithmetic and no dot products.
+bool IsEarlyCore(const std::string& name);
 
 }  // namespace tiletune

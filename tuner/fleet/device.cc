@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/text.h"
+#include "tuner/fleet/core_list.h"
 #include "tuner/fleet/processor.h"
 
 namespace tiletune {
@@ -18,18 +19,6 @@ struct Selection {
   bool uses_every_core = false;
 };
 
-// "Intel(R) Xeon(R) Gold" becomes "intel-xeon-gold".
-std::string Slug(const std::string& model) {
-  std::string text = Lowercase(model.substr(0, model.find('@')));
-  for (const std::string_view mark : {"(r)", "(tm)"}) {
-    for (size_t at = 0; (at = text.find(mark)) != std::string::npos;) text.erase(at, mark.size());
-  }
-  for (char& c : text) c = std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : '-';
-  std::vector<std::string> words = Split(text, '-');
-  std::erase(words, "");
-  return words.empty() ? "device" : Join(words, "-");
-}
-
 const Cluster* ClusterOf(const Processor& processor, int core) {
   for (const Cluster& cluster : processor.clusters) {
     if (std::ranges::count(cluster.cpus, core) > 0) return &cluster;
@@ -38,7 +27,7 @@ const Cluster* ClusterOf(const Processor& processor, int core) {
 }
 
 std::string SelectorOf(const Processor& processor, const Cluster& cluster) {
-  return processor.clusters.size() == 1 ? "cpu" : "cpu:" + cluster.name;
+  return processor.has_one_cluster() ? "cpu" : "cpu:" + cluster.name;
 }
 
 std::string ListChoices(const Processor& processor) {
@@ -54,7 +43,7 @@ std::string ListChoices(const Processor& processor) {
 Selection Select(const Processor& processor, const std::string& selector) {
   std::vector<int> all;
   for (const Cluster& cluster : processor.clusters) {
-    const bool is_only = processor.clusters.size() == 1 && selector == "cpu:little";
+    const bool is_only = processor.has_one_cluster() && selector == "cpu:little";
     if (selector == "cpu" || selector == "cpu:" + cluster.name || is_only) {
       return {SelectorOf(processor, cluster), cluster.cpus};
     }
@@ -63,12 +52,17 @@ Selection Select(const Processor& processor, const std::string& selector) {
   if (selector == "cpu:all") return {selector, all, true};
 
   const std::string prefix = "cpu:cores=";
-  const auto named =
+  auto named =
       selector.starts_with(prefix) ? ParseCoreList(selector.substr(prefix.size())) : std::nullopt;
   if (named && std::ranges::all_of(*named, [&](int core) { return ClusterOf(processor, core); })) {
     return {prefix + SpellCoreList(*named), *named, true};
   }
-  throw InputError("there is no device '{}' here; use {}", selector, ListChoices(processor));
+  for (const Cluster& cluster : processor.idle_clusters) {
+    if (selector == "cpu:" + cluster.name) named = cluster.cpus;
+  }
+  const std::string why = named ? ExplainUnusable(processor, *named) : "";
+  throw InputError("there is no device '{}' here{}; use {}", selector,
+                   why.empty() ? "" : ", as " + why, ListChoices(processor));
 }
 
 // Fast cores first, whole cores before their second threads, and core 0, which takes most
@@ -90,17 +84,28 @@ Isa ChooseIsa(const DeviceFacts& facts, const std::string& limit) {
   const std::vector<Isa> supported = SupportedIsas(facts);
   if (supported.empty()) {
     throw InputError(
-        "there is no code generator for this {} device; use x86-64 with SSE4.2, or aarch64",
+        "there is no code generator for this {} device; use x86-64 with SSE4.2, or ARM with NEON",
         facts.arch);
   }
   if (limit.empty()) return supported.back();
-  const Isa& most = FindIsa(limit);
+  const Isa& most = FindIsa(limit, facts.arch);
   if (most.arch != facts.arch) {
     throw InputError("--isa {} is for {}, but the device is {}; use --isa {}", most.name, most.arch,
                      facts.arch, supported.back().name);
   }
   const auto found = std::ranges::find(supported, most.name, &Isa::name);
   return found == supported.end() ? supported.back() : *found;
+}
+
+std::vector<int> Speeds(const Processor& processor, const std::vector<int>& cores) {
+  const Cluster* const fastest = ClusterOf(processor, cores.front());
+  std::vector<int> speeds;
+  for (const int core : cores) {
+    const double share = ClusterOf(processor, core)->speed / fastest->speed;
+    speeds.push_back(static_cast<int>(std::clamp(100 * share, 1.0, 100.0)));
+  }
+  // The favoured cores of a PC differ by a few percent.
+  return std::ranges::min(speeds) > 90 ? std::vector<int>() : speeds;
 }
 
 std::string Fingerprint(const DeviceFacts& facts, const Processor& processor,
@@ -156,11 +161,27 @@ bool DeviceRequest::WantsGpu() const {
   return ParseDeviceName(device).selector.starts_with("vulkan");
 }
 
+bool Device::IsLike(const Device& other) const {
+  return fingerprint == other.fingerprint && target.threads == other.target.threads &&
+         target.isa.name == other.target.isa.name;
+}
+
 DeviceName ParseDeviceName(std::string_view name) {
   const size_t slash = name.rfind('/');
   const std::string selector = Normalize(name.substr(slash + 1));
   return {slash == std::string_view::npos ? "" : std::string(Trim(name.substr(0, slash))),
           selector.empty() ? "cpu" : selector};
+}
+
+std::string Slug(const std::string& model) {
+  std::string text = Lowercase(model.substr(0, model.find('@')));
+  for (const std::string_view mark : {"(r)", "(tm)"}) {
+    for (size_t at = 0; (at = text.find(mark)) != std::string::npos;) text.erase(at, mark.size());
+  }
+  for (char& c : text) c = std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : '-';
+  std::vector<std::string> words = Split(text, '-');
+  std::erase(words, "");
+  return words.empty() ? "device" : Join(words, "-");
 }
 
 std::string LabelOf(const DeviceFacts& facts) {
@@ -207,6 +228,7 @@ Device SelectDevice(const DeviceFacts& facts, const DeviceRequest& request) {
                 .target = {.isa = ChooseIsa(facts, request.isa), .threads = threads},
                 .facts = facts};
   device.fingerprint = Fingerprint(facts, processor, device.cores);
+  device.target.speeds = Speeds(processor, device.cores);
   const Cluster& fastest = *ClusterOf(processor, device.cores.front());
   if (fastest.l1_bytes > 0) device.target.l1_bytes = fastest.l1_bytes;
   if (fastest.l2_bytes_per_core > 0) device.target.l2_bytes = fastest.l2_bytes_per_core;

@@ -31,6 +31,9 @@ struct Device {
   Target target;
   DeviceFacts facts;
   std::optional<GpuInfo> gpu;
+
+  // Whether the two can share a search.
+  bool IsLike(const Device& other) const;
 };
 
 // Throws InputError, saying what the machine does offer.
@@ -43,6 +46,9 @@ struct DeviceName {
 };
 
 DeviceName ParseDeviceName(std::string_view name);
+
+// "Intel(R) Xeon(R) Gold" becomes "intel-xeon-gold".
+std::string Slug(const std::string& model);
 
 std::string LabelOf(const DeviceFacts& facts);
 

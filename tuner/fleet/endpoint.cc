@@ -21,30 +21,33 @@ bool IsHostAndPort(std::string_view text) {
 }
 
 Endpoint ReadPairingFile(const std::string& path) {
-  const std::string text = DecodeText(ReadFile(path));
-  Endpoint endpoint;
-  try {
-    const auto pairing = nlohmann::json::parse(text);
-    endpoint = {pairing.at("address"), pairing.at("certificate"), pairing.at("token")};
-  } catch (const nlohmann::json::exception&) {
-    endpoint = {};
-  }
-  const auto is_printable = [](unsigned char c) { return std::isgraph(c) != 0; };
-  if (!IsHostAndPort(endpoint.address) || !std::ranges::all_of(endpoint.token, is_printable)) {
-    throw InputError("'{}' is not a pairing file; copy agent.json from the agent's --state folder",
-                     path);
-  }
-  return endpoint;
+  if (const std::optional<Endpoint> endpoint = ParsePairing(DecodeText(ReadFile(path))))
+    return *endpoint;
+  throw InputError("'{}' is not a pairing file; copy agent.json from the agent's --state folder",
+                   path);
 }
 
 }  // namespace
+
+std::optional<Endpoint> ParsePairing(std::string_view text) try {
+  const auto pairing = nlohmann::json::parse(text);
+  Endpoint endpoint{pairing.at("address"), pairing.at("certificate"), pairing.at("token")};
+  const auto is_printable = [](unsigned char c) { return std::isgraph(c) != 0; };
+  if (!IsHostAndPort(endpoint.address) || !std::ranges::all_of(endpoint.token, is_printable))
+    return std::nullopt;
+  return endpoint;
+} catch (const nlohmann::json::exception&) {
+  return std::nullopt;
+}
 
 Endpoint ResolveEndpoint(const std::string& agent, const std::string& credentials, bool insecure) {
   std::error_code ignored;
   const bool is_file = std::filesystem::exists(agent, ignored);
   if (!is_file && !IsHostAndPort(agent)) {
-    throw InputError("--agent {} is neither a file nor HOST:PORT; give an agent's agent.json",
-                     agent);
+    throw InputError(
+        "--agent {} is not a file; give an agent's agent.json, HOST:PORT, adb://[SERIAL] or "
+        "ssh://[USER@]HOST",
+        agent);
   }
   if (insecure && !credentials.empty()) {
     throw InputError("--insecure and --credentials contradict each other; keep one");

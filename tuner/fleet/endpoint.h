@@ -1,7 +1,9 @@
 // Where an agent is, and how to prove to each other who we are.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace tiletune {
 
@@ -11,6 +13,8 @@ struct Endpoint {
   std::string certificate;
   std::string token;
 };
+
+std::optional<Endpoint> ParsePairing(std::string_view text);
 
 // From --agent, --credentials and --insecure. Throws InputError.
 Endpoint ResolveEndpoint(const std::string& agent, const std::string& credentials, bool insecure);

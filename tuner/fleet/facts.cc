@@ -35,6 +35,8 @@ std::string ToSnapshot(const DeviceFacts& facts) {
                    {"arch", facts.arch},     {"hwcap", facts.hwcap},
                    {"hwcap2", facts.hwcap2}, {"allowed_cores", facts.allowed_cores},
                    {"files", facts.files}};
+  if (!facts.midrs.empty()) snapshot["midrs"] = facts.midrs;
+  if (!facts.celsius.empty()) snapshot["celsius"] = facts.celsius;
   if (!facts.gpus.empty()) snapshot["gpus"] = facts.gpus;
   if (!facts.no_gpu_reason.empty()) snapshot["no_gpu_reason"] = facts.no_gpu_reason;
   return snapshot.dump(1, ' ', false, json::error_handler_t::replace) + "\n";
@@ -52,6 +54,8 @@ DeviceFacts ParseSnapshot(std::string_view text, std::string_view source) try {
   read_if_present("soc", facts.soc);
   read_if_present("hwcap", facts.hwcap);
   read_if_present("hwcap2", facts.hwcap2);
+  read_if_present("midrs", facts.midrs);
+  read_if_present("celsius", facts.celsius);
   read_if_present("allowed_cores", facts.allowed_cores);
   read_if_present("no_gpu_reason", facts.no_gpu_reason);
   std::vector<std::map<std::string, json>> gpus;

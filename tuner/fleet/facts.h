@@ -21,6 +21,10 @@ struct DeviceFacts {
   uint64_t hwcap = 0;
   uint64_t hwcap2 = 0;
   std::map<std::string, std::string> files;
+  // The MIDR register by core, where the worker could read it.
+  std::map<int, uint64_t> midrs;
+  // By sensor.
+  std::map<std::string, double> celsius;
   // Empty means all.
   std::vector<int> allowed_cores;
   // Both are empty unless the agent was asked.

@@ -1,141 +1,104 @@
 #include "tuner/fleet/processor.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <tuple>
 
 #include "common/error.h"
 #include "common/text.h"
 #include "tuner/fleet/arm_cores.h"
+#include "tuner/fleet/core_list.h"
+#include "tuner/fleet/cpu_files.h"
+#include "tuner/fleet/features.h"
 
 namespace tiletune {
 namespace {
 
-using Fields = std::map<std::string, std::string>;
+bool Has(std::span<const int> cores, int core) { return std::ranges::count(cores, core) > 0; }
 
-// /proc/cpuinfo by core, and under kAnyCore the last value of each field.
-using CpuInfo = std::map<int, Fields>;
-constexpr int kAnyCore = -1;
-
-CpuInfo ParseCpuInfo(const std::string& text) {
-  CpuInfo info;
-  int core = kAnyCore;
-  for (const std::string& line : Split(text, '\n')) {
-    const size_t colon = line.find(':');
-    if (colon == std::string::npos) continue;
-    const std::string key(Trim(line.substr(0, colon)));
-    const std::string value(Trim(line.substr(colon + 1)));
-    if (key == "processor") core = static_cast<int>(ParseInteger(value).value_or(kAnyCore));
-    info[core][key] = info[kAnyCore][key] = value;
+// Returns the others. A container may show another set of cores than the one that it is given.
+std::vector<int> SetAsideUnusable(const DeviceFacts& facts, const CpuFiles& files,
+                                  Processor& processor) {
+  const std::vector<int>& allowed = facts.allowed_cores;
+  const std::vector<int> online = files.Cores("online");
+  std::vector<int> usable;
+  for (const int core : files.Cores("present")) {
+    const bool is_online = online.empty() || Has(online, core);
+    const bool is_allowed = allowed.empty() || Has(allowed, core);
+    (!is_online ? processor.offline : (is_allowed ? usable : processor.forbidden)).push_back(core);
   }
-  return info;
+  if (!usable.empty()) return usable;
+  processor.offline = processor.forbidden = {};
+  return allowed;
 }
 
-// An offline core has no entry, and is taken to be like the one before it. Old kernels give one
-// entry, at the end, for all.
-std::string Field(const CpuInfo& info, int core, const std::string& key) {
-  for (auto entry = std::make_reverse_iterator(info.upper_bound(core)); entry != info.rend();
-       ++entry) {
-    if (entry->second.contains(key)) return entry->second.at(key);
+Cluster ClusterOfOne(const CpuFiles& files, int core) {
+  const CpuFiles::Cache l1 = files.DataCache(core, 1);
+  const CpuFiles::Cache l2 = files.DataCache(core, 2);
+  return {.cpus = {core},
+          .core = files.Type(core),
+          .max_khz = files.MaxKhz(core),
+          .l1_bytes = l1.bytes / l1.sharers,
+          .l2_bytes_per_core = l2.bytes / l2.sharers,
+          .l3_bytes = files.DataCache(core, 3).bytes};
+}
+
+// Cores that cannot be used count too, as far as their type is known, so that a little cluster is
+// not called big while the big one sleeps.
+std::vector<Cluster> GroupCores(const CpuFiles& files, std::span<const int> usable) {
+  std::vector<Cluster> cores;
+  for (const int core : usable) cores.push_back(ClusterOfOne(files, core));
+  const bool types_are_hidden = !cores.empty() && cores[0].core == kUnknownCore;
+  for (const int core : files.Cores("present")) {
+    if (Has(usable, core)) continue;
+    const Cluster own = ClusterOfOne(files, core);
+    if (own.core != kUnknownCore || (types_are_hidden && own.max_khz > 0)) cores.push_back(own);
   }
-  return "";
-}
+  // A core that is asleep hides its clock, and joins the first cluster of its type.
+  std::ranges::stable_partition(cores, [](const Cluster& own) { return own.max_khz > 0; });
 
-std::string CoreFile(const DeviceFacts& facts, int core, const std::string& name) {
-  return facts.File(fmt::format("/sys/devices/system/cpu/cpu{}/{}", core, name));
-}
-
-std::vector<int> CoresIn(const std::string& text) {
-  return ParseCoreList(text).value_or(std::vector<int>());
-}
-
-std::optional<int64_t> ParseHex(std::string_view text) {
-  return text.starts_with("0x") ? ParseInteger(text.substr(2), 16) : std::nullopt;
-}
-
-std::string CoreName(const DeviceFacts& facts, const CpuInfo& info, int core) {
-  if (const auto midr = ParseHex(CoreFile(facts, core, "regs/identification/midr_el1"))) {
-    return ArmCoreName(*midr >> 24 & 0xff, *midr >> 4 & 0xfff);
-  }
-  const auto implementer = ParseHex(Field(info, core, "CPU implementer"));
-  const auto part = ParseHex(Field(info, core, "CPU part"));
-  if (implementer && part) return ArmCoreName(*implementer & 0xff, *part & 0xfff);
-  // A virtual machine's model name may be the same for several generations.
-  const std::string family = Field(info, core, "cpu family");
-  if (family.empty()) return "unknown";
-  return fmt::format("{} (family {}, model {})", Field(info, core, "model name"), family,
-                     Field(info, core, "model"));
-}
-
-// One core's share of its data cache at this level, or 0.
-int64_t CacheBytes(const DeviceFacts& facts, int core, int level) {
-  for (int index = 0; index < 8; ++index) {
-    const auto file = [&](const char* name) {
-      return CoreFile(facts, core, fmt::format("cache/index{}/{}", index, name));
-    };
-    const std::string size = file("size");
-    if (ParseInteger(file("level")) != level || file("type") == "Instruction") continue;
-    const int64_t kib = ParseInteger(size.substr(0, size.find('K'))).value_or(0);
-    const int64_t threads =
-        std::ssize(CoresIn(CoreFile(facts, core, "topology/thread_siblings_list")));
-    const int64_t sharers =
-        std::ssize(CoresIn(file("shared_cpu_list"))) / std::max<int64_t>(threads, 1);
-    return std::clamp<int64_t>(kib, 0, 1 << 20) * 1024 / std::max<int64_t>(sharers, 1);
-  }
-  return 0;
-}
-
-std::vector<int> UsableCores(const DeviceFacts& facts, const CpuInfo& info) {
-  if (!facts.allowed_cores.empty()) return facts.allowed_cores;
-  std::vector<int> cores = CoresIn(facts.File("/sys/devices/system/cpu/present"));
-  if (!cores.empty()) return cores;
-  for (const auto& [core, fields] : info) {
-    if (core >= 0) cores.push_back(core);
-  }
-  return cores;
-}
-
-std::vector<Cluster> FindClusters(const DeviceFacts& facts, const CpuInfo& info) {
   std::vector<Cluster> clusters;
-  for (const int core : UsableCores(facts, info)) {
-    Cluster own{
-        .core = CoreName(facts, info, core),
-        .max_khz = ParseInteger(CoreFile(facts, core, "cpufreq/cpuinfo_max_freq")).value_or(0),
-        .l1_bytes = CacheBytes(facts, core, 1),
-        .l2_bytes_per_core = CacheBytes(facts, core, 2)};
-    // A core that is asleep hides its clock.
-    auto like = std::ranges::find_if(clusters, [&](const Cluster& cluster) {
+  for (const Cluster& own : cores) {
+    const auto like = std::ranges::find_if(clusters, [&](const Cluster& cluster) {
       return cluster.core == own.core && (cluster.max_khz == own.max_khz || own.max_khz == 0);
     });
-    (like == clusters.end() ? clusters.emplace_back(own) : *like).cpus.push_back(core);
+    if (like == clusters.end()) {
+      clusters.push_back(own);
+    } else {
+      like->cpus.insert(std::ranges::upper_bound(like->cpus, own.cpus[0]), own.cpus[0]);
+    }
+  }
+  return clusters;
+}
+
+// By the scheduler's rating where it has one for each, and otherwise by the clock.
+void RankAndName(const CpuFiles& files, std::vector<Cluster>& clusters) {
+  const auto capacity = [&](const Cluster& cluster) { return files.Capacity(cluster.cpus[0]); };
+  // A kernel that has not been told gives every core the same.
+  const bool is_rated =
+      capacity(std::ranges::min(clusters, {}, capacity)) > 0 &&
+      std::ranges::count(clusters, capacity(clusters[0]), capacity) < std::ssize(clusters);
+  for (Cluster& cluster : clusters) {
+    const int64_t khz = cluster.max_khz > 0 ? cluster.max_khz : 2'000'000;
+    cluster.speed = static_cast<double>(is_rated ? capacity(cluster)
+                                                 : khz * (IsInOrderCore(cluster.core) ? 1 : 2));
   }
   std::ranges::stable_sort(clusters, std::greater(), [](const Cluster& cluster) {
-    return std::tuple(!IsInOrderCore(cluster.core), cluster.max_khz);
+    return std::tuple(!IsInOrderCore(cluster.core), cluster.speed, cluster.max_khz);
   });
   for (size_t i = 0; i < clusters.size(); ++i) {
     clusters[i].name = i == 1 ? "mid" : fmt::format("mid{}", i);
   }
-  if (clusters.empty()) throw InputError("the device's facts show no core; take a new snapshot");
   clusters.back().name = "little";
   clusters.front().name = "big";
-  return clusters;
 }
 
-std::set<std::string> FindFeatures(const DeviceFacts& facts, const CpuInfo& info) {
-  if (facts.arch == "aarch64") return {"neon"};  // Linux on aarch64 requires it.
-  std::set<std::string> features;
-  for (const std::string& flag : Split(Field(info, kAnyCore, "flags"), ' ')) {
-    features.insert(flag == "sse4_2" ? "sse4.2" : flag);
-  }
-  return features;
-}
-
-std::string ModelName(const DeviceFacts& facts, const CpuInfo& info) {
+std::string ModelName(const DeviceFacts& facts, const CpuFiles& files, const Cluster& fastest) {
+  // An emulator shows its host's model name.
+  const bool is_pc = facts.arch == "x86_64";
   for (const std::string& name :
-       {facts.File("/proc/device-tree/model"), Field(info, kAnyCore, "Model"), facts.soc,
-        Field(info, kAnyCore, "Hardware"), Field(info, kAnyCore, "model name")}) {
-    if (!name.empty()) return name;
+       {facts.File("/proc/device-tree/model"), files.Value("Model"), facts.soc,
+        files.Value("Hardware"), is_pc ? files.Value("model name") : fastest.core}) {
+    if (!name.empty() && name != kUnknownCore) return name;
   }
   return facts.arch;
 }
@@ -143,44 +106,63 @@ std::string ModelName(const DeviceFacts& facts, const CpuInfo& info) {
 }  // namespace
 
 Processor DescribeProcessor(const DeviceFacts& facts) {
-  const CpuInfo info = ParseCpuInfo(facts.File("/proc/cpuinfo"));
-  Processor processor{ModelName(facts, info), FindClusters(facts, info), FindFeatures(facts, info)};
-  for (const int core : UsableCores(facts, info)) {
-    const auto siblings = CoresIn(CoreFile(facts, core, "topology/thread_siblings_list"));
+  const CpuFiles files(facts);
+  Processor processor;
+  const std::vector<int> usable = SetAsideUnusable(facts, files, processor);
+  if (usable.empty()) throw InputError("the device's facts show no core; take a new snapshot");
+  std::vector<Cluster> all = GroupCores(files, usable);
+  RankAndName(files, all);
+  processor.model = ModelName(facts, files, all.front());
+
+  std::vector<std::string> types;
+  for (const Cluster& whole : all) {
+    types.push_back(whole.core);
+    Cluster cluster = whole;
+    cluster.celsius = Hottest(facts, cluster.name);
+    std::erase_if(cluster.cpus, [&](int core) { return !Has(usable, core); });
+    cluster.cpus.empty() ? processor.idle_clusters.push_back(whole)
+                         : processor.clusters.push_back(cluster);
+  }
+  processor.features = CommonFeatures(facts, files, types);
+  for (const int core : usable) {
+    const std::vector<int> siblings = files.Siblings(core);
     if (!siblings.empty() && siblings.front() != core) processor.second_threads.insert(core);
   }
   return processor;
 }
 
+std::string ExplainUnusable(const Processor& processor, std::span<const int> cores) {
+  std::vector<std::string> parts;
+  const auto add = [&](std::vector<int> unusable, std::string_view why) {
+    std::erase_if(unusable, [&](int core) { return !Has(cores, core); });
+    if (unusable.empty()) return;
+    const bool is_one = unusable.size() == 1;
+    parts.push_back(fmt::format("{} {} {} {}", is_one ? "core" : "cores", SpellCoreList(unusable),
+                                is_one ? "is" : "are", why));
+  };
+  add(processor.offline, "offline");
+  add(processor.forbidden, "outside the agent's cpuset");
+  return Join(parts, ", and ");
+}
+
 std::vector<int> WithSiblings(const DeviceFacts& facts, std::span<const int> cores) {
+  const CpuFiles files(facts);
   std::set<int> all(cores.begin(), cores.end());
   for (const int core : cores) {
-    for (const int sibling : CoresIn(CoreFile(facts, core, "topology/thread_siblings_list")))
-      all.insert(sibling);
+    for (const int sibling : files.Siblings(core)) all.insert(sibling);
   }
   return {all.begin(), all.end()};
 }
 
-std::optional<std::vector<int>> ParseCoreList(std::string_view text) {
-  std::set<int> cores;
-  for (const std::string& range : Split(text, ',')) {
-    const std::vector<std::string> ends = Split(range, '-');
-    const int64_t first = ParseInteger(ends.front()).value_or(-1);
-    const int64_t last = ParseInteger(ends.back()).value_or(-1);
-    if (ends.size() > 2 || first < 0 || last < first || last >= CPU_SETSIZE) return std::nullopt;
-    for (int64_t core = first; core <= last; ++core) cores.insert(static_cast<int>(core));
+std::optional<double> Hottest(const DeviceFacts& facts, std::string_view word) {
+  std::optional<double> named;
+  std::optional<double> any;
+  for (const auto& [sensor, celsius] : facts.celsius) {
+    any = std::max(any, std::optional(celsius));
+    if (Lowercase(sensor).find(word) != std::string::npos)
+      named = std::max(named, std::optional(celsius));
   }
-  return std::vector(cores.begin(), cores.end());
-}
-
-std::string SpellCoreList(std::span<const int> cores) {
-  std::vector<std::string> ranges;
-  for (size_t first = 0, last = 0; first < cores.size(); first = ++last) {
-    while (last + 1 < cores.size() && cores[last + 1] == cores[last] + 1) ++last;
-    ranges.push_back(first == last ? std::to_string(cores[first])
-                                   : fmt::format("{}-{}", cores[first], cores[last]));
-  }
-  return Join(ranges, ",");
+  return named ? named : any;
 }
 
 }  // namespace tiletune

@@ -13,6 +13,18 @@ namespace {
 
 std::string TrialId(const RunId& id, const std::string& config) { return Hash(id.task + config); }
 
+template <typename T>
+SqlValue OrNull(const std::optional<T>& value) {
+  return value ? SqlValue(*value) : nullptr;
+}
+
+Conditions ToConditions(const SqlRow& row) {
+  Conditions conditions{row.Text("unit")};
+  if (!row.Text("clock_khz").empty()) conditions.clock_khz = row.Integer("clock_khz");
+  if (!row.Text("celsius").empty()) conditions.celsius = row.Real("celsius");
+  return conditions;
+}
+
 Record ToRecord(const SqlRow& row) {
   return {.workload = row.Text("workload"),
           .device = row.Text("device"),
@@ -32,11 +44,13 @@ Record ToRecord(const SqlRow& row) {
           .task_id = row.Text("task_id"),
           .gpu = row.Text("gpu"),
           .driver = row.Text("driver"),
-          .timer = row.Text("timer")};
+          .timer = row.Text("timer"),
+          .conditions = ToConditions(row)};
 }
 
-// A core's clock of the moment would make every snapshot of one machine different.
+// Clocks and temperatures of the moment would make every snapshot of one machine different.
 std::string StableSnapshot(DeviceFacts facts) {
+  facts.celsius.clear();
   std::string& info = facts.files["/proc/cpuinfo"];
   for (size_t at = 0; (at = info.find("\ncpu MHz", at)) != std::string::npos;) {
     info.erase(at, info.find('\n', at + 1) - at);
@@ -77,15 +91,19 @@ void Log::Append(const RunId& id, const Trial& trial, const std::optional<Compar
   const auto* failure = std::get_if<Failure>(&trial.cost);
   database_.Transaction([&] {
     database_.Execute(
-        "INSERT INTO trial_outcomes (id, task_id, run_id, config, outcome, detail, cost) "
-        "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) "
-        "ON CONFLICT (id) DO UPDATE SET run_id = ?3, outcome = ?5, detail = ?6, cost = ?7 "
+        "INSERT INTO trial_outcomes "
+        "(id, task_id, run_id, config, outcome, detail, cost, unit, clock_khz, celsius) "
+        "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, nullif(?8, ''), ?9, ?10) "
+        "ON CONFLICT (id) DO UPDATE SET run_id = ?3, outcome = ?5, detail = ?6, cost = ?7, "
+        "unit = excluded.unit, clock_khz = ?9, celsius = ?10 "
         // Another tuner's pass does not clear a kernel that was once caught out.
         "WHERE outcome NOT IN ('wrong_result', 'crash')",
         {TrialId(id, trial.config), id.task, id.run, trial.config,
          failure != nullptr ? Name(failure->fault) : "ok",
          failure != nullptr ? failure->detail : "",
-         failure != nullptr ? SqlValue(nullptr) : std::get<double>(trial.cost)});
+         failure != nullptr ? SqlValue(nullptr) : std::get<double>(trial.cost),
+         trial.conditions.unit, OrNull(trial.conditions.clock_khz),
+         OrNull(trial.conditions.celsius)});
     if (comparison) Insert(id, *comparison);
   });
 }
@@ -101,11 +119,13 @@ void Log::Insert(const RunId& id, const Comparison& comparison) {
   const std::string comparison_id = RandomId();
   const auto trial_id = [&](size_t i) { return TrialId(id, comparison.measurements.at(i).config); };
   const std::string default_id = comparison.baseline ? trial_id(*comparison.baseline) : "";
+  const Conditions& conditions = comparison.measurements.front().conditions;
   database_.Execute(
-      "INSERT INTO comparisons (id, task_id, run_id, is_final, winner_id, default_id) "
-      "VALUES (?, ?, ?, ?, ?, nullif(?, ''))",
+      "INSERT INTO comparisons "
+      "(id, task_id, run_id, is_final, winner_id, default_id, unit, clock_khz, celsius) "
+      "VALUES (?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?, ?)",
       {comparison_id, id.task, id.run, comparison.is_final ? 1 : 0, trial_id(comparison.winner),
-       default_id});
+       default_id, conditions.unit, OrNull(conditions.clock_khz), OrNull(conditions.celsius)});
   for (const Measurement& m : comparison.measurements) {
     const Estimate time = Summarize(m.samples);
     database_.Execute("INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -117,14 +137,15 @@ void Log::Insert(const RunId& id, const Comparison& comparison) {
 
 std::vector<Trial> Log::Trials(const Task& task) const {
   std::vector<Trial> trials;
-  database_.Query("SELECT * FROM trial_outcomes WHERE task_id = ? ORDER BY rowid", {task.Id()},
-                  [&](const SqlRow& row) {
-                    Trial& trial = trials.emplace_back(Trial{row.Text("config"), row.Real("cost")});
-                    if (row.Text("outcome") == "ok") return;
-                    trial.cost =
-                        Failure{ParseFault(row.Text("outcome")).value_or(Fault::kDeviceError),
-                                row.Text("detail")};
-                  });
+  database_.Query(
+      "SELECT * FROM trial_outcomes WHERE task_id = ? ORDER BY rowid", {task.Id()},
+      [&](const SqlRow& row) {
+        Trial& trial =
+            trials.emplace_back(Trial{row.Text("config"), row.Real("cost"), ToConditions(row)});
+        if (row.Text("outcome") == "ok") return;
+        trial.cost = Failure{ParseFault(row.Text("outcome")).value_or(Fault::kDeviceError),
+                             row.Text("detail")};
+      });
   return trials;
 }
 
@@ -173,7 +194,7 @@ std::vector<LoggedDevice> Log::Devices(const std::optional<std::string>& task_id
       "SELECT device, facts, max(runs.rowid) AS latest FROM runs "
       "JOIN snapshots ON snapshots.id = snapshot_id WHERE task_id = ifnull(?, task_id) "
       "GROUP BY device ORDER BY latest DESC",
-      {task_id ? SqlValue(*task_id) : nullptr}, [&](const SqlRow& row) {
+      {OrNull(task_id)}, [&](const SqlRow& row) {
         devices.push_back({row.Text("device"), ParseSnapshot(row.Text("facts"), "a log's record")});
       });
   return devices;

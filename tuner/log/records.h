@@ -8,7 +8,7 @@
 
 #include "common/outcome.h"
 #include "kernels/workload/workload.h"
-#include "tuner/fleet/device.h"
+#include "tuner/fleet/agent.h"
 
 namespace tiletune {
 
@@ -25,6 +25,7 @@ struct Trial {
   std::string config;
   // Its time with the device's drift taken out, or why it has none.
   OrFailure<double> cost;
+  Conditions conditions;
 };
 
 // A median, and an interval that holds the true one with 95% confidence. With fewer than six
@@ -42,6 +43,7 @@ struct Measurement {
   std::string program_hash;
   std::vector<double> samples;
   double pack_seconds = 0;
+  Conditions conditions;
 };
 
 // Configs that were timed in turns.
@@ -78,6 +80,7 @@ struct Record {
   std::string gpu;
   std::string driver;
   std::string timer;
+  Conditions conditions;
 };
 
 }  // namespace tiletune

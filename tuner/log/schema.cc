@@ -30,7 +30,7 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_workload ON tasks (workload);
 
--- One search of one task, on one physical device.
+-- One search of one task, on one device or on several like ones.
 CREATE TABLE runs (
   id          TEXT PRIMARY KEY,
   task_id     TEXT NOT NULL REFERENCES tasks,
@@ -84,12 +84,22 @@ CREATE TABLE measurements (
 CREATE INDEX measurements_by_trial ON measurements (trial_id);
 )sql";
 
-// Views hold no data, so only the newest script makes them.
 constexpr std::string_view kVersion2 = R"sql(
 -- NULL for a CPU.
 ALTER TABLE runs ADD COLUMN gpu TEXT;
 ALTER TABLE runs ADD COLUMN driver TEXT;
 ALTER TABLE runs ADD COLUMN timer TEXT;
+)sql";
+
+// Views hold no data, so only the newest script makes them.
+constexpr std::string_view kVersion3 = R"sql(
+-- The physical device, and its state as the job ended. NULL where that is not known.
+ALTER TABLE trial_outcomes ADD COLUMN unit TEXT;
+ALTER TABLE trial_outcomes ADD COLUMN clock_khz INTEGER;
+ALTER TABLE trial_outcomes ADD COLUMN celsius REAL;
+ALTER TABLE comparisons ADD COLUMN unit TEXT;
+ALTER TABLE comparisons ADD COLUMN clock_khz INTEGER;
+ALTER TABLE comparisons ADD COLUMN celsius REAL;
 
 DROP VIEW IF EXISTS trials;
 DROP VIEW IF EXISTS best_configs;
@@ -102,7 +112,7 @@ SELECT task.workload, run.device, task.threads, task.isa, task.cache, trial.conf
        c.measured_at, c.is_final, m.pack_seconds, m.program_hash, task.fingerprint, task.generator,
        (SELECT seconds FROM measurements WHERE comparison_id = c.id AND trial_id = c.default_id)
          AS default_seconds,
-       task.id AS task_id, run.gpu, run.driver, run.timer
+       task.id AS task_id, run.gpu, run.driver, run.timer, c.unit, c.clock_khz, c.celsius
 FROM tasks task
 JOIN comparisons c ON c.id = (
   SELECT latest.id FROM comparisons latest
@@ -115,7 +125,7 @@ JOIN measurements m ON m.comparison_id = c.id AND m.trial_id = trial.id;
 
 CREATE VIEW best_configs AS
 SELECT workload, device, threads, isa, cache, config, seconds, seconds_low, seconds_high, gflops,
-       measured_at, is_final, fingerprint, gpu, driver, timer
+       measured_at, is_final, fingerprint, gpu, driver, timer, unit, clock_khz, celsius
 FROM winners WHERE generator = (SELECT version FROM current_generator);
 
 -- A trial's time is from its latest finals, or else from its first comparison.
@@ -123,7 +133,8 @@ CREATE VIEW trials AS
 SELECT task.workload, run.device, task.threads, task.isa, task.cache, trial.config,
        m.seconds, m.seconds_low, m.seconds_high, task.flops / m.seconds / 1e9 AS gflops,
        trial.created_at AS measured_at, trial.outcome, trial.detail, trial.run_id,
-       task.fingerprint, task.generator, run.gpu, run.driver, run.timer
+       task.fingerprint, task.generator, run.gpu, run.driver, run.timer,
+       trial.unit, trial.clock_khz, trial.celsius
 FROM trial_outcomes trial
 JOIN tasks task ON task.id = trial.task_id
 JOIN runs run ON run.id = trial.run_id
@@ -137,7 +148,7 @@ ORDER BY trial.rowid;
 }  // namespace
 
 std::span<const std::string_view> Migrations() {
-  static constexpr std::array kScripts = {kVersion1, kVersion2};
+  static constexpr std::array kScripts = {kVersion1, kVersion2, kVersion3};
   return kScripts;
 }
 

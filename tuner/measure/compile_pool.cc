@@ -1,8 +1,12 @@
 #include "tuner/measure/compile_pool.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <iterator>
 #include <sstream>
 
+#include "common/child_process.h"
 #include "common/cores.h"
 #include "common/error.h"
 #include "common/interrupt.h"
@@ -22,23 +26,27 @@ constexpr char kCompiled = 'P';
 std::string EncodeRequest(const Problem& problem, const std::string& config) {
   const Target& t = problem.target;
   const GpuLimits gpu = t.gpu.value_or(GpuLimits());
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", Spell(problem.workload), t.isa.name,
-                     t.abi, t.l1_bytes, t.l2_bytes, t.threads, static_cast<int>(gpu.kind),
-                     gpu.threads, gpu.shared_bytes, gpu.buffer_bytes, gpu.buffers, config);
+  // The comma makes a word even of the empty config.
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", Spell(problem.workload),
+                     config + ",", t.isa.name, t.isa.arch, t.abi, t.l1_bytes, t.l2_bytes, t.threads,
+                     static_cast<int>(gpu.kind), gpu.threads, gpu.shared_bytes, gpu.buffer_bytes,
+                     gpu.buffers, fmt::join(t.speeds, " "));
 }
 
-OrFailure<Program> Compile(const std::string& request) try {
+OrFailure<Program> CompileRequest(const std::string& request) try {
   std::string workload;
-  std::string isa;
   std::string config;
+  std::string isa;
+  std::string arch;
   Target t;
   GpuLimits gpu;
   int gpu_kind = 0;
-  std::istringstream(request) >> workload >> isa >> t.abi >> t.l1_bytes >> t.l2_bytes >>
-      t.threads >> gpu_kind >> gpu.threads >> gpu.shared_bytes >> gpu.buffer_bytes >> gpu.buffers >>
-      config;
+  std::istringstream words(request);
+  words >> workload >> config >> isa >> arch >> t.abi >> t.l1_bytes >> t.l2_bytes >> t.threads >>
+      gpu_kind >> gpu.threads >> gpu.shared_bytes >> gpu.buffer_bytes >> gpu.buffers;
+  t.speeds.assign(std::istream_iterator<int>(words), {});
   gpu.kind = static_cast<GpuKind>(gpu_kind);
-  t.isa = FindIsa(isa);
+  t.isa = FindIsa(isa, arch);
   if (isa == kVulkanIsa) t.gpu = gpu;
   return BuildProgram({ParseWorkloads(workload).front(), t}, ParseConfig(config));
 } catch (const std::exception& error) {
@@ -55,7 +63,7 @@ std::string EncodeReply(const OrFailure<Program>& result) {
 OrFailure<Program> DecodeReply(const std::string& reply) {
   if (reply.at(0) != kCompiled) return Failure{FaultFromNumber(reply[0]), reply.substr(1)};
   if (std::optional<Program> program = Decode<Program>(reply.substr(1))) return *program;
-  ReportBug("the compiler sent a malformed program");
+  throw JobError("the compiler sent a malformed program");
 }
 
 std::vector<int> CoresBesides(const std::vector<int>& taken) {
@@ -64,57 +72,72 @@ std::vector<int> CoresBesides(const std::vector<int>& taken) {
   return cores;
 }
 
-}  // namespace
-
-CompilePool::CompilePool(CompilePoolOptions options)
-    : options_(std::move(options)),
-      spare_cores_(CoresBesides(options_.timed_cores)),
-      children_(std::max<int64_t>(1, std::min<int64_t>(options_.jobs, std::ssize(spare_cores_)))) {}
-
-size_t CompilePool::Depth() const { return spare_cores_.empty() ? 1 : children_.size() + 1; }
-
-void CompilePool::Submit(const Problem& problem, const std::string& config) {
-  Send(pending_.emplace_back(
-      Request{submitted_++ % children_.size(), EncodeRequest(problem, config)}));
-}
-
-OrFailure<Program> CompilePool::Take() {
-  Require(!pending_.empty(), "nothing is being compiled");
-  const size_t child = pending_.front().child;
-  pending_.pop_front();
-  const Channel& channel = children_[child]->channel();
-  for (int polls = 0; !channel.Wait(kPollSeconds); ++polls) {
+// Throws JobError if the child is of no more use.
+OrFailure<Program> Ask(ChildProcess& child, const std::string& request, double limit_seconds) {
+  child.channel().Send(request);
+  for (int polls = 0; !child.channel().Wait(kPollSeconds); ++polls) {
     ThrowIfInterrupted();
-    if (polls * kPollSeconds >= options_.limit_seconds) {
-      return Replace(child, "ran past " + FormatSeconds(options_.limit_seconds));
+    if (polls * kPollSeconds >= limit_seconds) {
+      throw JobError("the compiler ran past {}", FormatSeconds(limit_seconds));
     }
   }
-  const std::optional<std::string> reply = channel.Receive();
-  return reply ? DecodeReply(*reply) : Replace(child, children_[child]->Finish().description);
+  const std::optional<std::string> reply = child.channel().Receive();
+  if (!reply) throw JobError("the compiler {}", child.Finish().description);
+  return DecodeReply(*reply);
 }
 
-void CompilePool::Send(const Request& request) {
-  std::unique_ptr<ChildProcess>& child = children_[request.child];
-  if (!child) {
-    child = std::make_unique<ChildProcess>(options_.command);
-    if (!spare_cores_.empty()) child->RestrictTo(spare_cores_);
+}  // namespace
+
+OrFailure<Program> Compiler::Compile(const Problem& problem, const std::string& config) {
+  const auto result = std::make_shared<Mailbox<OrFailure<Program>>>();
+  Submit(problem, config,
+         [result](OrFailure<Program> program) { result->Post(std::move(program)); });
+  for (;; ThrowIfInterrupted()) {
+    if (std::optional<OrFailure<Program>> program = result->Take()) return *program;
   }
-  child->channel().Send(request.message);
 }
 
-// The requests that were queued behind the fatal one go to the new child.
-Failure CompilePool::Replace(size_t child, const std::string& cause) {
-  children_[child].reset();
-  for (const Request& request : pending_) {
-    if (request.child == child) Send(request);
+CompilePool::CompilePool(CompilePoolOptions options)
+    : options_(std::move(options)), spare_cores_(CoresBesides(options_.timed_cores)) {
+  do {
+    tenders_.emplace_back([this] { TendChild(); });
+  } while (std::ssize(tenders_) < std::min<int64_t>(options_.jobs, std::ssize(spare_cores_)));
+}
+
+CompilePool::~CompilePool() {
+  is_stopping_ = true;
+  requests_.Close();
+}
+
+void CompilePool::Submit(const Problem& problem, const std::string& config, Deliver deliver) {
+  requests_.Post({EncodeRequest(problem, config), std::move(deliver)});
+}
+
+void CompilePool::TendChild() try {
+  InterruptThisThreadBy(&is_stopping_);
+  std::optional<ChildProcess> child;
+  for (;; ThrowIfInterrupted()) {
+    const std::optional<Request> request = requests_.Take();
+    if (!request) continue;
+    try {
+      if (!child) {
+        child.emplace(options_.command);
+        if (!spare_cores_.empty()) child->RestrictTo(spare_cores_);
+      }
+      request->deliver(Ask(*child, request->message, options_.limit_seconds));
+    } catch (const JobError& error) {
+      child.reset();
+      request->deliver(Failure{Fault::kCompileError, error.what()});
+    }
   }
-  return {Fault::kCompileError, "the compiler " + cause};
+} catch (const Interrupted&) {
+  return;
 }
 
 void ServeCompiles() {
   const Channel parent = Channel::ToParent();
   while (const std::optional<std::string> request = parent.Receive()) {
-    parent.Send(EncodeReply(Compile(*request)));
+    parent.Send(EncodeReply(CompileRequest(*request)));
   }
 }
 

@@ -2,26 +2,31 @@
 // candidate and not the search.
 #pragma once
 
-#include <deque>
-#include <memory>
+#include <atomic>
+#include <functional>
 #include <string>
+#include <thread>
 #include <vector>
 
-#include "common/child_process.h"
+#include "common/mailbox.h"
 #include "kernels/program/build.h"
 
 namespace tiletune {
 
 class Compiler {
  public:
+  using Deliver = std::function<void(OrFailure<Program>)>;
+
   virtual ~Compiler() = default;
 
-  // How many configs are worth submitting before the first is taken.
-  virtual size_t Depth() const = 0;
-  virtual void Submit(const Problem& problem, const std::string& config) = 0;
+  // How many configs it can work on while the devices are timing others.
+  virtual size_t Lookahead() const = 0;
 
-  // The result for the oldest config not yet taken.
-  virtual OrFailure<Program> Take() = 0;
+  // Thread-safe. Configs are begun in order, and `deliver` is called from any thread.
+  virtual void Submit(const Problem& problem, const std::string& config, Deliver deliver) = 0;
+
+  // Waits for the result, and heeds Ctrl-C.
+  OrFailure<Program> Compile(const Problem& problem, const std::string& config);
 };
 
 struct CompilePoolOptions {
@@ -36,25 +41,25 @@ struct CompilePoolOptions {
 class CompilePool final : public Compiler {
  public:
   explicit CompilePool(CompilePoolOptions options);
+  ~CompilePool() override;
 
-  size_t Depth() const override;
-  void Submit(const Problem& problem, const std::string& config) override;
-  OrFailure<Program> Take() override;
+  size_t Lookahead() const override { return spare_cores_.empty() ? 0 : tenders_.size(); }
+  void Submit(const Problem& problem, const std::string& config, Deliver deliver) override;
 
  private:
   struct Request {
-    size_t child;
     std::string message;
+    Deliver deliver;
   };
 
-  void Send(const Request& request);
-  Failure Replace(size_t child, const std::string& cause);
+  void TendChild();
 
-  CompilePoolOptions options_;
-  std::vector<int> spare_cores_;
-  std::vector<std::unique_ptr<ChildProcess>> children_;
-  std::deque<Request> pending_;
-  size_t submitted_ = 0;
+  const CompilePoolOptions options_;
+  const std::vector<int> spare_cores_;
+  Mailbox<Request> requests_;
+  std::atomic<bool> is_stopping_ = false;
+  // One for each child.
+  std::vector<std::jthread> tenders_;
 };
 
 // The child's side. Returns when the parent has gone.

@@ -5,38 +5,58 @@
 
 #include "tuner/measure/compile_pool.h"
 #include "tuner/measure/evaluator.h"
-#include "tuner/measure/test_bench.h"
+#include "tuner/measure/team.h"
 
 namespace tiletune {
 
-// Compiles the next candidates while the device measures this one.
+// Compiles the next candidates while a team's devices measure these. If it is destroyed with any
+// in flight, the team must not be used again.
 class DeviceEvaluator final : public Evaluator {
  public:
-  DeviceEvaluator(Problem problem, Compiler& compiler, TestBench& bench)
-      : problem_(std::move(problem)), compiler_(compiler), bench_(bench) {}
+  // Computes the references.
+  DeviceEvaluator(const Task& task, Compiler& compiler, Team& team);
 
   size_t Room() const override;
   size_t InFlight() const override { return candidates_.size(); }
   void Submit(const std::string& config) override;
   Evaluation Next(const std::optional<std::string>& incumbent) override;
   Evaluation Finals(std::span<const std::string> configs) override;
+  double SecondsHeldUp() const override { return team_.seconds_held_up() - held_up_before_; }
 
   // Like Next, but with every check and no timing. Gives the config, and its failure if any.
   std::pair<std::string, std::optional<Failure>> NextUntimed();
 
  private:
-  void Request(const std::string& config);
-  const OrFailure<Program>& Await(const std::string& config);
-  Evaluation Evaluate(std::span<const std::string> configs,
-                      const std::function<Verdict(std::span<const Program>)>& judge);
-  void ForgetAllBut(std::span<const std::string> configs);
+  using Judge = std::function<Verdict(TestBench&, std::span<const Program>)>;
 
-  Problem problem_;
+  struct Candidate {
+    std::string config;
+    bool has_begun = false;
+  };
+
+  struct Result {
+    std::string config;
+    Evaluation evaluation;
+  };
+
+  Result NextResult(const std::optional<std::string>& rival, bool one_at_a_time,
+                    const Judge& judge);
+  bool Request(const std::string& config);
+  void Begin(const std::vector<std::string>& configs, const Judge& judge);
+  void ForgetAllBut(const std::optional<std::string>& rival);
+
+  const Problem problem_;
+  const std::shared_ptr<const Exam> exam_;
   Compiler& compiler_;
-  TestBench& bench_;
-  std::deque<std::string> candidates_;
-  std::deque<std::string> compiling_;
-  std::map<std::string, OrFailure<Program>> compiled_;
+  Team& team_;
+  const double held_up_before_;
+  std::vector<Candidate> candidates_;
+  // Each is empty until its compile ends, which may be after this object has.
+  using Slot = std::optional<OrFailure<Program>>;
+  std::map<std::string, std::shared_ptr<Slot>> programs_;
+  std::deque<Result> results_;
+  // Of any call on any unit.
+  std::optional<double> fastest_seconds_;
 };
 
 }  // namespace tiletune

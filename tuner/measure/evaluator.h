@@ -14,6 +14,7 @@ namespace tiletune {
 struct FailedConfig {
   std::string config;
   Failure failure;
+  Conditions conditions;
 };
 
 // Configs that were timed in turns, or the one among them that failed.
@@ -28,12 +29,16 @@ class Evaluator {
   virtual size_t InFlight() const = 0;
   virtual void Submit(const std::string& config) = 0;
 
-  // Waits for any config in flight, and gives its measurement, then the incumbent's if one is
-  // named. Should the incumbent be the one to fail, the candidate stays in flight.
+  // Waits for any config in flight, and gives its measurement and then its rival's. That is the
+  // incumbent, if there was one, of the call in which its timing began. Should the rival be the one
+  // to fail, the candidate stays in flight.
   virtual Evaluation Next(const std::optional<std::string>& incumbent) = 0;
 
   // Checks the configs thoroughly, and times them at length. Nothing may be in flight.
   virtual Evaluation Finals(std::span<const std::string> configs) = 0;
+
+  // So far, while no device was free to work.
+  virtual double SecondsHeldUp() const { return 0; }
 };
 
 }  // namespace tiletune

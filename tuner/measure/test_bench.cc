@@ -104,16 +104,23 @@ void TestBench::CheckFits(const Agent& agent, const Task& task) {
   }
 }
 
-TestBench::TestBench(Agent& agent, const Task& task, std::optional<double> grace_seconds)
+Exam::Exam(const Task& task) : workload(task.workload) {
+  if (task.device.target.isa.flushes_denormals) accuracy = kFlushingAccuracy;
+  if (task.device.gpu) accuracy = kVulkanAccuracy;
+  cases = ExactCases(workload, accuracy, blobs);
+  cases.push_back(RealCase(workload, accuracy, blobs));
+}
+
+TestBench::TestBench(Agent& agent, const Device& device, std::shared_ptr<const Exam> exam,
+                     std::optional<double> grace_seconds)
     : agent_(agent),
-      workload_(task.workload),
-      cores_(task.device.cores),
-      gpu_(task.device.gpu),
-      accuracy_(gpu_ ? kVulkanAccuracy : Accuracy()),
-      grace_seconds_(grace_seconds.value_or(gpu_ ? kGpuGraceSeconds : kGraceSeconds)) {
-  CheckFits(agent, task);
-  cases_ = ExactCases(workload_, accuracy_, blobs_);
-  cases_.push_back(RealCase(workload_, accuracy_, blobs_));
+      exam_(std::move(exam)),
+      cores_(device.cores),
+      gpu_(device.gpu),
+      grace_seconds_(grace_seconds.value_or(gpu_ ? kGpuGraceSeconds : kGraceSeconds)) {}
+
+void TestBench::NoteTime(double seconds) {
+  fastest_seconds_ = std::min(fastest_seconds_.value_or(seconds), seconds);
 }
 
 Verdict TestBench::Check(const Program& program) { return CheckAll({&program, 1}); }
@@ -121,7 +128,7 @@ Verdict TestBench::Check(const Program& program) { return CheckAll({&program, 1}
 Verdict TestBench::Duel(const Program& candidate, const Program* incumbent) {
   Job job = NewJob({&candidate, 1});
   if (incumbent != nullptr) job.programs.push_back(*incumbent);
-  for (uint32_t i = 0; i + 1 < cases_.size(); ++i) {
+  for (uint32_t i = 0; i + 1 < exam_->cases.size(); ++i) {
     job.checks.push_back({.case_index = i, .placement = fb::Placement::GuardAfter});
   }
   AddTiming(job, kDuelSeconds, incumbent == nullptr ? 2 : 4, kMostDuelRounds);
@@ -151,19 +158,21 @@ Verdict TestBench::Finals(std::span<const Program> programs) {
 
 Verdict TestBench::RunOn(const Program& program, const std::map<std::string, Tensor>& inputs) {
   Job job = NewJob({&program, 1});
-  job.cases = {UserCase(workload_, accuracy_, inputs, blobs_)};
+  Blobs blobs;
+  job.cases = {UserCase(exam_->workload, exam_->accuracy, inputs, blobs)};
   job.checks = {{.placement = fb::Placement::GuardAfter, .fetch_output = true}};
-  return Submit(job);
+  return Submit(job, blobs);
 }
 
 Job TestBench::NewJob(std::span<const Program> programs) const {
-  double work_seconds = Flops(workload_) / kSlowestFlops;
+  double work_seconds = Flops(exam_->workload) / kSlowestFlops;
   if (fastest_seconds_) work_seconds = std::min(work_seconds, kHopelessRatio * *fastest_seconds_);
   Job job;
   job.programs.assign(programs.begin(), programs.end());
-  job.cases = cases_;
+  job.cases = exam_->cases;
   job.cores = cores_;
-  job.call_limit_seconds = grace_seconds_ + work_seconds + AllBytes(workload_) / kSlowestBytes;
+  job.call_limit_seconds =
+      grace_seconds_ + work_seconds + AllBytes(exam_->workload) / kSlowestBytes;
   if (gpu_) {
     job.gpu =
         std::make_unique<fb::GpuChoiceT>(fb::GpuChoiceT{.index = static_cast<uint32_t>(gpu_->index),
@@ -177,7 +186,7 @@ Job TestBench::NewJob(std::span<const Program> programs) const {
 // A job for each placement, so that the device holds only one copy of the inputs at a time.
 // On a GPU they are all alike.
 Verdict TestBench::CheckAll(std::span<const Program> programs) {
-  const auto reals = static_cast<uint32_t>(cases_.size() - 1);
+  const auto reals = static_cast<uint32_t>(exam_->cases.size() - 1);
   Verdict verdict;
   for (const fb::Placement placement :
        {fb::Placement::GuardAfter, fb::Placement::GuardBefore, fb::Placement::Misaligned}) {
@@ -198,16 +207,17 @@ void TestBench::AddTiming(Job& job, double total_seconds, uint32_t fewest_rounds
   const double round_seconds = std::max(fastest_seconds_.value_or(0), SampleSeconds(gpu_)) *
                                static_cast<double>(job.programs.size());
   job.timing = std::make_unique<fb::TimingT>();
-  job.timing->case_index = cases_.size() - 1;
+  job.timing->case_index = exam_->cases.size() - 1;
   job.timing->sample_seconds = SampleSeconds(gpu_);
   job.timing->rounds =
       std::clamp(static_cast<uint32_t>(total_seconds / round_seconds), fewest_rounds, most_rounds);
 }
 
-Verdict TestBench::Submit(const Job& job) {
-  const Report report = agent_.Run(job, blobs_);
+Verdict TestBench::Submit(const Job& job, const Blobs& blobs) {
+  const Report report = agent_.Run(job, blobs);
   Verdict verdict{.max_error = report.max_error,
-                  .output = FromBytes<float>(BytesOf(report.output))};
+                  .output = FromBytes<float>(BytesOf(report.output)),
+                  .conditions = agent_.conditions()};
   if (report.failure) {
     verdict.failure = ToFailure(*report.failure);
     const int program = job.programs.size() == 1 ? 0 : report.failure->program;
@@ -222,13 +232,11 @@ Verdict TestBench::Submit(const Job& job) {
   };
   if (report.samples.size() != job.programs.size() ||
       !std::ranges::all_of(report.samples, is_sound)) {
-    return {.failure = Failure{Fault::kDeviceError, "the device's clock gave no usable times"}};
+    verdict.failure = {Fault::kDeviceError, "the device's clock gave no usable times"};
+    return verdict;
   }
   verdict.times = report.samples;
-  for (const fb::SamplesT& samples : verdict.times) {
-    const double seconds = std::ranges::min(samples.seconds);
-    fastest_seconds_ = std::min(fastest_seconds_.value_or(seconds), seconds);
-  }
+  for (const fb::SamplesT& samples : verdict.times) NoteTime(std::ranges::min(samples.seconds));
   return verdict;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -21,12 +22,34 @@ struct Verdict {
   double max_error = 0;
   // From RunOn.
   std::vector<float> output;
+  Conditions conditions;
+};
+
+// A workload's cases with their right answers, which are slow to compute. Like devices share them.
+struct Exam {
+  explicit Exam(const Task& task);
+
+  Workload workload;
+  Accuracy accuracy;
+  Blobs blobs;
+  // The exact cases, and last the reals.
+  std::vector<fb::CaseT> cases;
 };
 
 class TestBench {
  public:
-  // Computes the references. Any call may last `grace_seconds` beyond what its work explains.
-  TestBench(Agent& agent, const Task& task, std::optional<double> grace_seconds = std::nullopt);
+  // Any call may last `grace_seconds` beyond what its work explains.
+  TestBench(Agent& agent, const Device& device, std::shared_ptr<const Exam> exam,
+            std::optional<double> grace_seconds = std::nullopt);
+
+  // With an exam of its own.
+  TestBench(Agent& agent, const Task& task, std::optional<double> grace_seconds = std::nullopt)
+      : TestBench(agent, task.device, std::make_shared<Exam>(task), grace_seconds) {}
+
+  const Exam& exam() const { return *exam_; }
+
+  // Of one call, here or on a like device. The fastest sets the rounds and the time limit.
+  void NoteTime(double seconds);
 
   // Throws InputError if the task is too large for the device or for this machine.
   static void CheckFits(const Agent& agent, const Task& task);
@@ -48,18 +71,14 @@ class TestBench {
   Verdict CheckAll(std::span<const Program> programs);
   void AddTiming(Job& job, double total_seconds, uint32_t fewest_rounds,
                  uint32_t most_rounds) const;
-  Verdict Submit(const Job& job);
+  Verdict Submit(const Job& job) { return Submit(job, exam_->blobs); }
+  Verdict Submit(const Job& job, const Blobs& blobs);
 
   Agent& agent_;
-  Workload workload_;
+  std::shared_ptr<const Exam> exam_;
   std::vector<int> cores_;
   std::optional<GpuInfo> gpu_;
-  Accuracy accuracy_;
   double grace_seconds_;
-  Blobs blobs_;
-  // The exact cases, and last the reals.
-  std::vector<fb::CaseT> cases_;
-  // The shortest time of any call so far.
   std::optional<double> fastest_seconds_;
   // How far a kernel's slower samples have lately been above its fastest, as a fraction.
   double noise_ = 0.1;

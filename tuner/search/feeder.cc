@@ -52,7 +52,7 @@ void Feeder::Observe(const Trial& trial) {
 Progress Feeder::progress() const {
   Progress progress{.trials = earlier_ + done_, .failures = failures_};
   const Budget& budget = search_.budget;
-  if (budget.seconds) progress.seconds_left = std::max(0.0, *budget.seconds - clock_.Seconds());
+  if (budget.seconds) progress.seconds_left = std::max(0.0, *budget.seconds - Seconds());
   if (budget.trials) {
     const double left = SecondsFor(*budget.trials - progress.trials);
     progress.seconds_left = std::min(progress.seconds_left.value_or(left), left);
@@ -61,15 +61,18 @@ Progress Feeder::progress() const {
 }
 
 double Feeder::SecondsFor(int64_t trials) const {
-  return clock_.Seconds() * static_cast<double>(std::max<int64_t>(trials, 0)) /
+  return Seconds() * static_cast<double>(std::max<int64_t>(trials, 0)) /
          static_cast<double>(std::max<int64_t>(done_, 1));
 }
+
+// Waiting for a turn, or for a device to cool, is not searching.
+double Feeder::Seconds() const { return clock_.Seconds() - evaluator_.SecondsHeldUp(); }
 
 // However short the time, one trial is made.
 bool Feeder::IsSpent() const {
   const Budget& budget = search_.budget;
   return (budget.trials && std::ssize(tried_) >= *budget.trials) ||
-         (budget.seconds && clock_.Seconds() >= *budget.seconds && std::ssize(tried_) > earlier_);
+         (budget.seconds && Seconds() >= *budget.seconds && std::ssize(tried_) > earlier_);
 }
 
 std::optional<Point> Feeder::Propose() {

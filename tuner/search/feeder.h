@@ -29,6 +29,7 @@ class Feeder {
   double SecondsFor(int64_t trials) const;
 
  private:
+  double Seconds() const;
   bool IsSpent() const;
   std::optional<Point> Propose();
   void Learn(const Trial& trial);

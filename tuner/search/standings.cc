@@ -53,16 +53,21 @@ Trial Standings::Enter(const std::vector<Measurement>& duel) {
   const Measurement& candidate = duel[0];
   if (duel.size() == 1) {
     incumbent_ = candidate.config;
-    return Put({candidate.config, QuietSeconds(candidate)});
+    return Put({candidate.config, QuietSeconds(candidate), candidate.conditions});
   }
   const Measurement& rival = duel[1];
-  const double ratio = QuietSeconds(candidate) / QuietSeconds(rival);
-  if (ratio < kClearWin && LeadsBeyondChance(candidate, rival)) incumbent_ = candidate.config;
-  return Put({candidate.config, ratio * std::get<double>(trials_[index_.at(rival.config)].cost)});
+  const double cost = QuietSeconds(candidate) / QuietSeconds(rival) * yardsticks_.at(rival.config);
+  // With several devices at work, the rival may have lost its title since the duel began.
+  if (!incumbent_ ||
+      (cost < kClearWin * yardsticks_.at(*incumbent_) && LeadsBeyondChance(candidate, rival))) {
+    incumbent_ = candidate.config;
+  }
+  return Put({candidate.config, cost, candidate.conditions});
 }
 
-Trial Standings::EnterFailure(const std::string& config, const Failure& failure) {
-  Trial trial = Put({config, failure});
+Trial Standings::EnterFailure(const Trial& failed) {
+  const std::string& config = failed.config;
+  Trial trial = Put(failed);
   if (incumbent_ == config) {
     incumbent_.reset();
     if (const auto leaders = Leaders(1); !leaders.empty()) incumbent_ = leaders[0];
@@ -84,6 +89,7 @@ std::vector<std::string> Standings::Leaders(size_t count) const {
 }
 
 Trial Standings::Put(Trial trial) {
+  if (const auto* cost = std::get_if<double>(&trial.cost)) yardsticks_[trial.config] = *cost;
   const auto [entry, is_new] = index_.try_emplace(trial.config, trials_.size());
   return (is_new ? trials_.emplace_back() : trials_[entry->second]) = std::move(trial);
 }

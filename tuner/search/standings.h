@@ -25,7 +25,7 @@ class Standings {
 
   // Enters the candidate of a duel, which becomes the incumbent on a clear win.
   Trial Enter(const std::vector<Measurement>& duel);
-  Trial EnterFailure(const std::string& config, const Failure& failure);
+  Trial EnterFailure(const Trial& failed);
 
   // The incumbent, and the cheapest others.
   std::vector<std::string> Leaders(size_t count) const;
@@ -35,6 +35,8 @@ class Standings {
 
   std::vector<Trial> trials_;
   std::map<std::string, size_t> index_;
+  // The costs, even of those that have failed since, as a duel against one may still be running.
+  std::map<std::string, double> yardsticks_;
   std::optional<std::string> incumbent_;
 };
 

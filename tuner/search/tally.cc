@@ -19,6 +19,7 @@ bool HaveOneCause(const Failure& a, const Failure& b) {
 Tally TallyUp(std::span<const Trial> trials) {
   Tally tally{.trials = std::ssize(trials)};
   for (const Trial& trial : trials) {
+    if (!trial.conditions.unit.empty()) ++tally.trials_by_unit[trial.conditions.unit];
     const auto* failure = std::get_if<Failure>(&trial.cost);
     if (failure == nullptr) continue;
     ++tally.failures[failure->fault];

@@ -20,6 +20,7 @@ struct Cause {
 struct Tally {
   int64_t trials = 0;
   std::map<Fault, int64_t> failures;
+  std::map<std::string, int64_t> trials_by_unit;
   // The commonest first.
   std::vector<Cause> causes;
 };

@@ -68,7 +68,8 @@ class Tuning {
   // It gets one more try, and a device that fails again ends the search with the log as it was.
   bool IsExcused(const Evaluation& evaluation) {
     const auto* failed = std::get_if<FailedConfig>(&evaluation);
-    if (failed == nullptr || !standings_.Cost(failed->config)) return false;
+    if (failed == nullptr || !standings_.Contains(failed->config)) return false;
+    if (!standings_.Cost(failed->config)) return true;  // Another device has already caught it.
     const auto& [fault, detail] = failed->failure;
     if (fault == Fault::kWrongResult || fault == Fault::kCrash) return false;
     if (excused_.insert(failed->config).second) return true;
@@ -79,14 +80,15 @@ class Tuning {
 
   Trial Enter(const Evaluation& evaluation) {
     if (const auto* failed = std::get_if<FailedConfig>(&evaluation)) {
-      Trial trial = standings_.EnterFailure(failed->config, failed->failure);
+      Trial trial = standings_.EnterFailure({failed->config, failed->failure, failed->conditions});
       log_.Append(run_, trial, std::nullopt);
       return trial;
     }
     const auto& duel = std::get<std::vector<Measurement>>(evaluation);
     Trial trial = standings_.Enter(duel);
     const size_t winner = standings_.incumbent() == trial.config ? 0 : 1;
-    best_seconds_ = Summarize(duel[winner].samples).seconds;
+    if (standings_.incumbent() == duel[winner].config)
+      best_seconds_ = Summarize(duel[winner].samples).seconds;
     log_.Append(run_, trial, Comparison{duel, winner});
     return trial;
   }

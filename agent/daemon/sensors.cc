@@ -1,0 +1,130 @@
+#include "agent/daemon/sensors.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/text.h"
+
+namespace tiletune {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Lower trip points only wake a governor, or guard against the cold.
+constexpr double kLowestThrottlingTrip = 70;
+// Where a board's firmware throttles and tells the kernel nothing, as a Raspberry Pi's does.
+constexpr double kUsualThrottlingPoint = 80;
+// A PC is built to run hot.
+constexpr double kPcThrottlingPoint = 100;
+
+std::string Text(const fs::path& file) { return std::string(Trim(TryReadFile(file).value_or(""))); }
+int64_t Number(const fs::path& file) { return ParseInteger(Text(file)).value_or(0); }
+
+bool Mentions(const std::string& text, std::initializer_list<std::string_view> words) {
+  const std::string lower = Lowercase(text);
+  return std::ranges::any_of(words,
+                             [&](auto word) { return lower.find(word) != std::string::npos; });
+}
+
+// The unit is thousandths of a degree, but old phones give tenths or whole ones. A sensor that is
+// switched off gives nonsense.
+std::optional<double> Celsius(const fs::path& file) {
+  const auto raw = static_cast<double>(Number(file));
+  const double celsius = raw / (raw >= 1500 ? 1000 : (raw >= 150 ? 10 : 1));
+  return celsius > 0 && celsius < 150 ? std::optional(celsius) : std::nullopt;
+}
+
+double ThrottlingPoint(const fs::path& zone, double otherwise) {
+  std::optional<double> lowest;
+  for (int trip = 0;; ++trip) {
+    const std::string type = Text(zone / fmt::format("trip_point_{}_type", trip));
+    if (type.empty()) return lowest.value_or(otherwise);
+    const double celsius = Celsius(zone / fmt::format("trip_point_{}_temp", trip)).value_or(0);
+    if (type != "passive" || celsius < kLowestThrottlingTrip) continue;
+    lowest = std::min(lowest.value_or(celsius), celsius);
+  }
+}
+
+double Share(int64_t part, int64_t whole) {
+  return part > 0 && part < whole ? static_cast<double>(part) / static_cast<double>(whole) : 1;
+}
+
+}  // namespace
+
+Sensors::Sensors(const fs::path& root) : sys_(root / "sys") {
+  for (const fs::path& zone : ListFolder(sys_ / "class/thermal")) {
+    const std::string name = Text(zone / "type");
+    const bool is_on_chip = Mentions(
+        name, {"cpu", "core", "soc", "big", "mid", "little", "gpu", "g3d", "tsens", "x86"});
+    // Qualcomm's "soc" is the battery's state of charge.
+    if (!is_on_chip || name == "soc" || name == "socd" || !Celsius(zone / "temp")) continue;
+    const double usual = name.starts_with("x86") ? kPcThrottlingPoint : kUsualThrottlingPoint;
+    thermometers_.push_back({name, zone / "temp", ThrottlingPoint(zone, usual)});
+  }
+  for (const fs::path& monitor : ListFolder(sys_ / "class/hwmon")) {
+    const std::string name = Text(monitor / "name");
+    if (name != "coretemp" && name != "k10temp") continue;
+    thermometers_.push_back({name, monitor / "temp1_input", kPcThrottlingPoint});
+  }
+  for (const fs::path& device : ListFolder(sys_ / "class/devfreq")) {
+    const std::string name = device.filename();
+    if (name.ends_with("gpu") || Mentions(name, {"mali", "kgsl-3d"})) gpu_clocks_ = device;
+  }
+}
+
+Clock Sensors::ReadClock(std::span<const int> cores, bool of_gpu) const {
+  Clock clock;
+  if (of_gpu && gpu_clocks_) {
+    int64_t top = 0;
+    for (const std::string& hertz : Split(Text(*gpu_clocks_ / "available_frequencies"), ' ')) {
+      top = std::max(top, ParseInteger(hertz).value_or(0));
+    }
+    return {Number(*gpu_clocks_ / "cur_freq") / 1000,
+            Share(Number(*gpu_clocks_ / "max_freq"), top)};
+  }
+  for (const int core : cores) {
+    const fs::path clocks = sys_ / fmt::format("devices/system/cpu/cpu{}/cpufreq", core);
+    if (clock.khz == 0) clock.khz = Number(clocks / "scaling_cur_freq");
+    clock.ceiling = std::min(clock.ceiling, Share(Number(clocks / "scaling_max_freq"),
+                                                  Number(clocks / "cpuinfo_max_freq")));
+  }
+  return clock;
+}
+
+std::optional<Heat> Sensors::ReadHeat() const {
+  Heat heat{.headroom = HUGE_VAL};
+  for (const Thermometer& thermometer : thermometers_) {
+    const std::optional<double> celsius = Celsius(thermometer.file);
+    if (!celsius) continue;
+    heat = {std::max(heat.celsius, *celsius),
+            std::min(heat.headroom, thermometer.throttles_at - *celsius)};
+  }
+  return heat.celsius > 0 ? std::optional(heat) : std::nullopt;
+}
+
+std::optional<Battery> Sensors::ReadBattery() const {
+  std::optional<Battery> fullest;
+  for (const fs::path& supply : ListFolder(sys_ / "class/power_supply")) {
+    // A wireless mouse has a battery too, and a board may have the socket for one.
+    if (Text(supply / "type") != "Battery" || Text(supply / "scope") == "Device" ||
+        Text(supply / "present") == "0") {
+      continue;
+    }
+    const int64_t percent = ParseInteger(Text(supply / "capacity")).value_or(-1);
+    if (percent < 0 || (fullest && fullest->percent >= percent)) continue;
+    fullest = {percent, Text(supply / "status") == "Charging"};
+  }
+  return fullest;
+}
+
+std::map<std::string, double> Sensors::ReadTemperatures() const {
+  std::map<std::string, double> temperatures;
+  for (const Thermometer& thermometer : thermometers_) {
+    if (const auto celsius = Celsius(thermometer.file)) temperatures[thermometer.name] = *celsius;
+  }
+  return temperatures;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,148 @@
+// Heat, clocks and batteries, on made-up sysfs trees.
+
+#include "agent/daemon/rest.h"
+
+#include <thread>
+
+#include "agent/daemon/device_lock.h"
+#include "tests/support/catch.h"
+#include "tests/support/rig.h"
+#include "tests/support/shell.h"
+#include "tests/support/sysfs.h"
+#include "tuner/fleet/routes.h"
+
+namespace tiletune {
+namespace {
+
+const std::string kTune = "tune dense:m=9,n=9,k=9 --agent state/agent.json --json";
+
+struct Phone {
+  const Sandbox sandbox;
+  const MadeUpSys sys;
+  const ListeningAgent agent{"state", {"--root", "root"}};
+};
+
+TEST_CASE("sensors are read in any unit, and only the chip's own count") {
+  const Sandbox sandbox;
+  const MadeUpSys sys;
+  int zone = 1;
+  for (const auto& [type, temp] :
+       std::vector<std::pair<std::string, std::string>>{{"tsens_tz_sensor1", "52"},
+                                                        {"gpu0", "613"},
+                                                        {"battery", "99000"},
+                                                        {"soc", "100"},
+                                                        {"cpu9", "-274000"}}) {
+    sys.Set(fmt::format("class/thermal/thermal_zone{}/type", zone), type);
+    sys.Set(fmt::format("class/thermal/thermal_zone{}/temp", zone++), temp);
+  }
+  sys.Set("class/thermal/thermal_zone0/trip_point_1_type", "passive");
+  sys.Set("class/thermal/thermal_zone0/trip_point_1_temp", "5000");
+  sys.Set("class/power_supply/mouse/type", "Battery");
+  sys.Set("class/power_supply/mouse/scope", "Device");
+  sys.Set("class/power_supply/mouse/capacity", "100");
+  sys.Set("class/devfreq/fb000000.gpu/available_frequencies", "1000000000 300000000");
+  sys.Set("class/devfreq/fb000000.gpu/max_freq", "800000000");
+  sys.Set("class/devfreq/fb000000.gpu/cur_freq", "300000000");
+
+  const Sensors sensors("root");
+  CHECK(sensors.ReadTemperatures() == std::map<std::string, double>{{"cpu-thermal", 40},
+                                                                    {"gpu0", 61.3},
+                                                                    {"tsens_tz_sensor1", 52}});
+  CHECK(sensors.ReadHeat().value().headroom == Approx(80 - 61.3));
+  CHECK(sensors.ReadBattery().value().percent == 90);
+  CHECK(sensors.ReadClock({}, true).khz == 300'000);
+  CHECK(sensors.ReadClock({}, true).ceiling == 0.8);
+  CHECK_FALSE(Sensors("nowhere").ReadHeat());
+  CHECK_FALSE(Sensors("nowhere").ReadBattery());
+}
+
+TEST_CASE("a hot device rests until it is well under its limit, or until the time is up") {
+  CoolingOff cooling;
+  const auto check = [&](double celsius, double now) {
+    return cooling.Check({}, Heat{celsius, 85 - celsius}, 60, now);
+  };
+  CHECK(check(84, 0) == "");
+  CHECK(check(86, 1) == "cooling down from 86 C, for 60 s at most");
+  CHECK(check(84, 11) == "cooling down from 84 C, for 50 s at most");
+  CHECK(check(81, 12) == "");
+  CHECK(check(90, 20) != "");
+  CHECK(check(90, 80) == "");
+  CHECK(check(90, 81) == "");
+  CHECK(check(60, 82) == "");
+  CHECK(check(90, 83) != "");
+}
+
+TEST_CASE("a lowered ceiling is throttling, unless a cool device has always had it") {
+  CoolingOff cooling;
+  CHECK(cooling.Check({.ceiling = 0.8}, Heat{40, 45}, 60, 0) == "");
+  CHECK_THAT(cooling.Check({.ceiling = 0.5}, std::nullopt, 60, 1),
+             Says("held to 50% of its clock"));
+  CHECK(cooling.Check({.ceiling = 0.8}, std::nullopt, 60, 2) == "");
+  CHECK(CoolingOff().Check({.ceiling = 0.8}, Heat{75, 10}, 60, 0) != "");
+}
+
+TEST_CASE("each trial records the clock and the temperature, and devices shows them") {
+  const Phone phone;
+  phone.sys.SetClocks("scaling_cur_freq", 1'800'000);
+  const auto cluster = TiletuneJson("devices --agent state/agent.json")["clusters"][0];
+  CHECK(cluster["max_khz"] == 2'000'000);
+  CHECK(cluster["celsius"] == 40);
+  const auto row = Tiletune(kTune + " --trials 3").Json()["results"][0];
+  CHECK(row["clock_khz"] == 1'800'000);
+  CHECK(row["celsius"] == 40);
+  CHECK(Sql("SELECT clock_khz || ' ' || celsius || ' ' || unit AS x FROM trials") ==
+        Words(3, "1800000 40.0 " + phone.agent.address));
+}
+
+TEST_CASE("no trial is made while the device is hot or flat, and the progress line says why") {
+  const Phone phone;
+  const bool is_hot = GENERATE(true, false);
+  is_hot ? phone.sys.SetCelsius(91) : phone.sys.SetBattery(9, "Discharging");
+  Process tuner(TiletuneCommand(kTune + " --time 1s"));
+  tuner.WaitUntilItSays(is_hot ? "cooling down from 91 C" : "battery is at 9%");
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  CHECK(LoggedTrials() == 0);
+  is_hot ? phone.sys.SetCelsius(50) : phone.sys.SetBattery(9, "Charging");
+  CHECK(tuner.Wait().status == 0);
+  CHECK(Sql("SELECT DISTINCT celsius < 85 AS x FROM trials") == Words{"1"});
+}
+
+TEST_CASE("a device that never cools is used as it is, and the log shows how hot") {
+  const Phone phone;
+  phone.sys.SetCelsius(91);
+  phone.sys.SetBattery(3, "Discharging");
+  const Finished tuned = Tiletune(kTune + " --trials 3 --cool-time 500ms --min-battery 0");
+  CHECK_THAT(tuned.err, Says("cooling down"));
+  CHECK(Sql("SELECT celsius AS x FROM trials") == Words(3, "91.0"));
+}
+
+TEST_CASE("a timing during which the device began to throttle is taken again once it has cooled") {
+  const Phone phone;
+  Agent agent(FindRoutes(phone.agent.pairing_file, {}).at(0));
+  const Task task{ParseOne("dense:m=9,n=9,k=9"), SelectDevice(agent.facts(), {})};
+  const Program program = ValueOrThrow(BuildProgram({task.workload, task.device.target}, {}));
+  TestBench bench(agent, task);
+  int waits = 0;
+  agent.AwaitTurn(task.device, {}, [&](const std::string& /*why*/) {
+    ++waits;
+    phone.sys.SetClocks("scaling_max_freq", 2'000'000);
+    phone.sys.SetCelsius(45);
+  });
+
+  // The job cannot end while we have its core.
+  Job job;
+  job.cores = task.device.cores;
+  std::optional<DeviceLock> lock = LockDevices(job, [] { return false; });
+  const std::jthread heat([&] {
+    std::this_thread::sleep_for(std::chrono::seconds(2));
+    phone.sys.SetClocks("scaling_max_freq", 1'000'000);
+    phone.sys.SetCelsius(80);
+    lock.reset();
+  });
+  const Verdict verdict = bench.Duel(program, nullptr);
+  CHECK(waits == 1);
+  CHECK(verdict.conditions.celsius == 45);
+}
+
+}  // namespace
+}  // namespace tiletune

@@ -1,0 +1,200 @@
+// Several agents, and several tuners.
+
+#include <csignal>
+
+#include "common/files.h"
+#include "common/text.h"
+#include "tests/support/catch.h"
+#include "tests/support/rig.h"
+#include "tests/support/shell.h"
+#include "tests/support/sysfs.h"
+
+namespace tiletune {
+namespace {
+
+const std::string kTune = "tune packed_dense:m=24,n=40,k=56 --strategy random";
+const std::string kBoth = " --agent a/agent.json --agent b/agent.json";
+
+// Its trials go on until it is stopped.
+Words Endless(const std::string& options) {
+  return TiletuneCommand("tune dense:m=64,n=64,k=200 --strategy random --trials 100000" + options);
+}
+
+size_t TrialsOn(const std::string& unit) {
+  return LoggedTrials() == 0 ? 0
+                             : Sql("SELECT 1 AS x FROM trials WHERE unit = '" + unit + "'").size();
+}
+
+TEST_CASE("like devices share one search, and each duel is on one of them") {
+  const Sandbox sandbox;
+  const ListeningAgent a("a", {"--label", "left"});
+  const ListeningAgent b("b", {"--label", "right"});
+  const auto rows = TiletuneJson(kTune + kBoth + " --trials 24")["results"];
+  REQUIRE(rows.size() == 1);
+  CHECK(rows[0]["trials"] == 24);
+  CHECK(rows[0]["trials_by_unit"].size() == 2);
+  // Only the default is timed with no rival.
+  CHECK(Sql("SELECT count(*) AS x FROM comparisons c WHERE 2 > (SELECT count(*) FROM measurements "
+            "WHERE comparison_id = c.id)") == Words{"1"});
+  CHECK(TiletuneJson("best --device right/cpu")["results"][0]["config"] == rows[0]["config"]);
+  CHECK(TiletuneJson("run dense:m=9,n=9,k=9 --device right/cpu" + kBoth)["unit"] == b.address);
+}
+
+TEST_CASE("unlike devices each get a search of their own, and neither waits for the other") {
+  const Sandbox sandbox;
+  const MadeUpSys sys;
+  sys.SetBattery(1, "Discharging");
+  const ListeningAgent a("a", {"--label", "flat", "--root", "root"});
+  Words options = Emulated("cortex-a53", "tiletune-worker");
+  options.insert(options.begin(), {"--label", "arm", "--worker"});
+  const ListeningAgent b("b", options);
+  Process tuner(TiletuneCommand(kTune + kBoth + " --trials 4 --json"));
+  WaitUntil([&] { return TrialsOn(b.address) == 4; });
+  CHECK(TrialsOn(a.address) == 0);
+  sys.SetBattery(80, "Charging");
+  const auto rows = tuner.Wait().Json()["results"];
+  REQUIRE(rows.size() == 2);
+  CHECK(rows[0]["trials_by_unit"][a.address] == 4);
+  CHECK(rows[1]["isa"] == "neon");
+  CHECK_THAT(Tiletune("run dense:m=9,n=9,k=9" + kBoth).err, Says("pick one with --device"));
+}
+
+TEST_CASE("killing or freezing one of two agents loses nothing and repeats nothing") {
+  const Sandbox sandbox;
+  const ListeningAgent a("a");
+  const ListeningAgent b("b");
+  Process tuner(TiletuneCommand(kTune + kBoth + " --trials 60 --json"));
+  WaitUntil([&] { return TrialsOn(a.address) >= 2; });
+  a.process.Signal(GENERATE(SIGKILL, SIGTERM, SIGSTOP));
+  const Finished tuned = tuner.Wait();
+  CHECK(tuned.status == 0);
+  CHECK_THAT(tuned.err, Says("lost the agent at " + a.address) && Says("the others take over"));
+  CHECK(tuned.Json()["results"][0]["new_trials"] == 60);
+  CHECK(Sql("SELECT outcome || count(*) AS x FROM trials GROUP BY outcome") == Words{"ok60"});
+  CHECK(Sql("SELECT count(*) AS x FROM comparisons WHERE NOT is_final") == Words{"60"});
+
+  TiletuneJson(kTune + " --trials 60 --db alone.db");
+  const std::string configs = "SELECT config AS x FROM trials ORDER BY config";
+  CHECK(Sql(configs) == Sql(configs, "alone.db"));
+}
+
+TEST_CASE("an agent is taken back when it restarts, or when it first comes late") {
+  const Sandbox sandbox;
+  std::optional<ListeningAgent> a(std::in_place, "a");
+  std::optional<ListeningAgent> b(std::in_place, "b");
+  const std::string address = a->address;
+  a.reset();
+  Process tuner(Endless(kBoth));
+  WaitUntil([&] { return TrialsOn(b->address) > 0; });
+  b.reset();
+  tuner.WaitUntilItSays("trying to reach it again");
+  a.emplace("a", Words{"--listen", address});
+  WaitUntil([&] { return TrialsOn(address) > 0; });
+  CHECK_THAT(tuner.Errors(), Says("warning: cannot reach") && Says(address + " is back"));
+  CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
+}
+
+TEST_CASE("an agent that comes back as another kind of device stays out of the search") {
+  const Sandbox sandbox;
+  std::optional<ListeningAgent> a(std::in_place, "a");
+  const std::string address = a->address;
+  Process tuner(Endless(" --reconnect-time 60s --credentials a/agent.json --agent " + address));
+  WaitUntil([&] { return LoggedTrials() > 0; });
+  Words options = Emulated("cortex-a53", "tiletune-worker");
+  options.insert(options.begin(), {"--listen", address, "--worker"});
+  a.emplace("a", options);
+  tuner.WaitUntilItSays("is unlike");
+  CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
+}
+
+TEST_CASE("a worker that is told to stop costs no trial") {
+  const Sandbox sandbox;
+  Process tuner(Endless(""));
+  for (const int signal : {SIGTERM, SIGKILL, SIGTERM, SIGTERM}) {
+    WaitUntil([&, before = LoggedTrials()] { return LoggedTrials() > before + 1; });
+    for (const pid_t pid : sandbox.Processes()) {
+      if (TryReadFile(fmt::format("/proc/{}/comm", pid)) == "tiletune-worker\n") kill(pid, signal);
+    }
+  }
+  WaitUntil([&, before = LoggedTrials()] { return LoggedTrials() > before + 1; });
+  CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
+}
+
+TEST_CASE("a unit that cannot run anything, or has to rest, leaves its work to the others") {
+  const Sandbox sandbox;
+  const MadeUpSys sys;
+  const bool is_broken = GENERATE(true, false);
+  if (!is_broken) sys.SetBattery(1, "Discharging");
+  // With so little memory, a worker cannot map any buffer.
+  WriteFile("worker.sh", fmt::format("exec {} {}", ShellQuote(BuiltProgram("tiletune-worker")),
+                                     is_broken ? "1000000" : "$1"));
+  const ListeningAgent a("a", {"--root", "root", "--worker", "sh", "worker.sh"});
+  std::filesystem::copy("root", "full", std::filesystem::copy_options::recursive);
+  std::filesystem::remove_all("full/sys/class/power_supply");
+  const ListeningAgent b("b", {"--root", "full"});
+  const auto row = TiletuneJson(kTune + kBoth + " --trials 12")["results"][0];
+  CHECK(row["failures"].empty());
+  CHECK(row["trials_by_unit"] == nlohmann::json{{b.address, 12}});
+}
+
+TEST_CASE("a second tuner waits its turn and is told so, until the first dies or falls silent") {
+  const Sandbox sandbox;
+  const int signal = GENERATE(SIGKILL, SIGSTOP);
+  // Only silence needs the lease to expire.
+  const ListeningAgent a("a", {"--lease-seconds", signal == SIGSTOP ? "3" : "3000"});
+  Process first(Endless(" --agent a/agent.json"));
+  WaitUntil([] { return LoggedTrials() > 0; });
+  Process second(TiletuneCommand(kTune + " --agent a/agent.json --trials 3 --db second.db"));
+  second.WaitUntilItSays("waiting for our turn");
+  CHECK_THAT(second.Errors(), Says("in use by") && Says("(process "));
+  WaitUntil([before = LoggedTrials()] { return LoggedTrials() > before + 5; });
+  CHECK(Sql("SELECT config AS x FROM trials", "second.db").empty());
+  CHECK(Tiletune("devices --agent a/agent.json").status == 0);
+
+  first.Signal(signal);
+  CHECK(second.Wait().status == 0);
+  if (signal != SIGSTOP) return;
+  first.Signal(SIGCONT);
+  WaitUntil([before = LoggedTrials()] { return LoggedTrials() > before + 2; });
+  CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
+}
+
+TEST_CASE("a name with several addresses is as many agents, and an agent counts only once") {
+  const Sandbox sandbox;
+  const ListeningAgent a("a", {"--listen", "127.0.0.2:0"});
+  const std::string port = a.address.substr(a.address.find(':'));
+  std::filesystem::copy("a", "b");
+  const ListeningAgent b("b", {"--listen", "127.0.0.3" + port});
+  WriteFile("hosts", "127.0.0.2 rack.test first.test\n127.0.0.3 rack.test\n");
+  const Variable preload("LD_PRELOAD", "libnss_wrapper.so");
+  const Variable hosts("NSS_WRAPPER_HOSTS", std::filesystem::absolute("hosts"));
+  const std::string agents =
+      " --credentials a/agent.json --agent rack.test" + port + " --agent first.test" + port;
+  CHECK(TiletuneJson("devices" + agents)["clusters"].size() ==
+        2 * TiletuneJson("devices")["clusters"].size());
+  const auto shares = TiletuneJson(kTune + " --trials 20" + agents)["results"][0]["trials_by_unit"];
+  CHECK(shares.value(a.address, 0) * shares.value(b.address, 0) > 0);
+}
+
+TEST_CASE("shards cover a list exactly once, whether they are counted from 0 or from 1") {
+  const Sandbox sandbox;
+  const int first = GENERATE(0, 1);
+  Words seen;
+  for (const int index : {first, first + 1, first + 2}) {
+    const std::string list = index == 1 ? "1/2/3/4" : "4/2/1/3";
+    const auto tuned = TiletuneJson(
+        fmt::format("tune dense:m={},n=1,k=1 --check-only --trials 1 --shard {}/3", list, index));
+    CHECK(tuned["results"].size() == (index == 1 ? 2 : 1));
+    for (const auto& row : tuned["results"])
+      seen.push_back(row["workload"].get<std::string>().substr(6, 3));
+  }
+  std::ranges::sort(seen);
+  CHECK(seen == Words{"m=1", "m=2", "m=3", "m=4"});
+  CHECK(TiletuneJson("tune dense:m=1,n=1,k=1 --shard 2/2")["results"].empty());
+  for (const char* bad : {"3/2", "1", "1/0", "a/b", "1/2/3"}) {
+    CHECK(Tiletune("tune dense:m=1,n=1,k=1 --shard", {bad}).status == 2);
+  }
+}
+
+}  // namespace
+}  // namespace tiletune

@@ -1,0 +1,20 @@
+// What `tune` says of a search that has ended.
+#pragma once
+
+#include "tuner/cli/arguments.h"
+#include "tuner/cli/output.h"
+#include "tuner/search/tune.h"
+
+namespace tiletune {
+
+Json ResultToJson(const Task& task, const SearchResult& result, double wall_seconds);
+
+// Unless the output is JSON, it prints the result. Any warnings, and the reason for a failure, go
+// to standard error. Returns whether the search did what was asked.
+bool Summarize(const Arguments& a, const Search& search, const SearchResult& result,
+               double wall_seconds);
+
+std::string ExportCommandLine(const Arguments& a, const Device& device,
+                              std::span<const Workload> workloads);
+
+}  // namespace tiletune

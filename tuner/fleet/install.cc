@@ -1,0 +1,98 @@
+#include "tuner/fleet/install.h"
+
+#include <cstdlib>
+#include <map>
+
+#include "common/hash.h"
+#include "common/text.h"
+
+namespace tiletune {
+namespace {
+
+namespace fs = std::filesystem;
+
+#if defined(__x86_64__)
+constexpr std::string_view kOwnArch = "x86_64";
+#else
+constexpr std::string_view kOwnArch = "aarch64";
+#endif
+
+fs::path AgentsFolder() {
+  const char* const chosen = std::getenv("TILETUNE_AGENTS");
+  return chosen != nullptr && *chosen != '\0' ? chosen
+                                              : SiblingProgram("../agents").lexically_normal();
+}
+
+std::string ArchOf(const std::string& machine, const RemoteShell& shell) {
+  static const std::map<std::string, std::string> kArchs = {
+      {"aarch64", "aarch64"}, {"arm64", "aarch64"}, {"arm64-v8a", "aarch64"},
+      {"armv7l", "armv7"},    {"armv8l", "armv7"},  {"armeabi-v7a", "armv7"},
+      {"x86_64", "x86_64"}};
+  if (kArchs.contains(machine)) return kArchs.at(machine);
+  throw JobError("{} is '{}'; agents run on Linux and Android, on aarch64, ARMv7 and x86-64",
+                 shell.name(), machine);
+}
+
+}  // namespace
+
+// The status is printed, since old phones do not pass it on.
+std::string RemoteShell::Run(const std::string& script) {
+  const std::string mark = "end-" + RandomId();
+  const std::string reply =
+      Converse(fmt::format("({}) </dev/null 2>&1; echo \" $? {}\"", script, mark), " " + mark);
+  const size_t status = reply.rfind(' ');
+  const std::string output(Trim(std::string_view(reply).substr(0, status)));
+  if (!reply.ends_with(" 0")) throw JobError("cannot set up the agent on {}: {}", name(), output);
+  return output;
+}
+
+AgentBuild FindAgentBuild(const std::string& machine, bool for_android, const RemoteShell& shell) {
+  AgentBuild build{.arch = ArchOf(machine, shell)};
+  fs::path folder = AgentsFolder() / build.arch;
+  const auto is_built = [&] {
+    return exists(folder / "tiletune-agent") && exists(folder / "tiletune-worker");
+  };
+  if (!is_built() && !for_android && build.arch == kOwnArch) {
+    folder = SiblingProgram("");
+    build.is_borrowed = true;
+  }
+  if (!is_built()) {
+    throw JobError("{} needs an agent for {}, and '{}' has none; run: deploy/build-agent {}",
+                   shell.name(), build.arch, AgentsFolder().string(), build.arch);
+  }
+  build.files = {folder / "tiletune-agent", folder / "tiletune-worker"};
+
+  if (for_android) folder = AgentsFolder() / "android-arm64";
+  build.has_gpu_worker =
+      exists(folder / "tiletune-gpu-worker") && (!for_android || build.arch == "aarch64");
+  if (build.has_gpu_worker) build.files.push_back(folder / "tiletune-gpu-worker");
+  return build;
+}
+
+std::string InstallAgent(RemoteShell& shell, const AgentBuild& build, const std::string& home,
+                         const Notify& notify) {
+  std::string hashes;
+  for (const fs::path& file : build.files) hashes += Hash(ReadFile(file));
+  const std::string folder = fmt::format("{}/build-{}", home, Hash(hashes).substr(0, 16));
+  const std::string quoted = ShellQuote(folder);
+
+  std::string is_there = "true";
+  for (const fs::path& file : build.files) {
+    is_there += " && test -x " + ShellQuote(folder / file.filename());
+  }
+  if (shell.Run(fmt::format("if {}; then touch {}; echo yes; fi", is_there, quoted)) != "yes") {
+    notify(fmt::format("copying the agent for {} to {}", build.arch, shell.name()));
+    // Files take their names only when whole, so an upload that is cut short is never run.
+    const std::string draft = folder + "-" + RandomId();
+    shell.Run(fmt::format("mkdir -p {} {}", quoted, ShellQuote(draft)));
+    for (const fs::path& file : build.files) shell.Upload(file, draft / file.filename());
+    shell.Run(fmt::format("chmod 700 {0}/* && mv {0}/* {1} && rmdir {0} && touch {1}",
+                          ShellQuote(draft), quoted));
+    // A build that was used in the last day may be another tuner's.
+    shell.Run(fmt::format("find {} -name 'build-*' -prune -mmin +1440 -exec rm -r {{}} \\; ; true",
+                          ShellQuote(home)));
+  }
+  return fmt::format("exec {}/tiletune-agent --lease-file {}", quoted, ShellQuote(home + "/lease"));
+}
+
+}  // namespace tiletune

@@ -1,0 +1,71 @@
+#include "tuner/measure/unit.h"
+
+#include <algorithm>
+
+#include "common/interrupt.h"
+
+namespace tiletune {
+namespace {
+
+constexpr double kFirstRetrySeconds = 0.2;
+constexpr double kLongestRetrySeconds = 3;
+
+}  // namespace
+
+Unit::Unit(Member member, const UnitSettings& settings, std::function<void(Event)> report)
+    : member_(std::move(member)), settings_(settings), report_(std::move(report)) {}
+
+void Unit::Stop() {
+  is_stopping_ = true;
+  errands_.Close();
+}
+
+void Unit::Live() {
+  InterruptThisThreadBy(&is_stopping_);
+  try {
+    for (double pause = kFirstRetrySeconds;; pause = std::min(2 * pause, kLongestRetrySeconds)) {
+      try {
+        const Device device = Reach();
+        pause = kFirstRetrySeconds;
+        Serve(device);
+      } catch (const AgentLost& error) {
+        report_(Lost{error.what()});
+      }
+      member_.agent.reset();
+      SleepUnlessInterrupted(pause);
+    }
+  } catch (...) {
+    report_(Broken{std::current_exception()});
+  }
+  member_.agent.reset();
+}
+
+// Whatever is amiss with an agent that comes back must not end the others' search.
+Device Unit::Reach() try {
+  if (!member_.agent) {
+    member_.agent.emplace(member_.route);
+    if (settings_.request.WantsGpu()) member_.agent->AskForGpus();
+  }
+  Device device = SelectDevice(member_.agent->facts(), settings_.request);
+  if (device.IsLike(settings_.device)) return device;
+  throw JobError("{} is unlike {}, and stays out of its search", member_.route.name,
+                 settings_.device.name);
+} catch (const Error& error) {
+  throw AgentLost("{}", error.what());
+}
+
+void Unit::Serve(const Device& device) {
+  Agent& agent = *member_.agent;
+  std::optional<TestBench> bench;
+  while (true) {
+    agent.AwaitTurn(device, settings_.rest,
+                    [this](const std::string& why) { report_(Waiting{why}); });
+    report_(Ready{});
+    std::optional<Errand> errand;
+    while (!(errand = errands_.Take())) ThrowIfInterrupted();
+    if (!bench || &bench->exam() != errand->exam.get()) bench.emplace(agent, device, errand->exam);
+    report_(errand->run(*bench));
+  }
+}
+
+}  // namespace tiletune
