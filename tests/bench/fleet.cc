@@ -24,7 +24,7 @@ constexpr auto kTrialTime = std::chrono::milliseconds(100);
 constexpr int kFleetSize = 16;
 constexpr int kFleetTrials = 640;
 constexpr int kLoneTrials = 40;
-constexpr int kRounds = 3;
+constexpr int kRounds = 5;
 
 class SimulatedPhone final : public v1::Agent::Service {
  public:
@@ -164,12 +164,15 @@ void Benchmark(const std::string& workload) {
   fmt::print(
       "compiled beforehand: one device, {0}, ratio | as it goes: compiler alone, {0}, ratio\n",
       kFleetSize);
+  Remembering ahead(pool);
+  TrialRate(fleet, task, ahead, kFleetTrials);
   for (int round = 0; round < kRounds; ++round) {
-    Remembering compiler(pool);
-    const double compiling = TrialRate(fleet, task, compiler, kFleetTrials);
-    const double compiles = CompileRate(pool, task, compiler.programs);
-    const double lone = TrialRate(one, task, compiler, kLoneTrials);
-    const double many = TrialRate(fleet, task, compiler, kFleetTrials);
+    const double lone = TrialRate(one, task, ahead, kLoneTrials);
+    const double many = TrialRate(fleet, task, ahead, kFleetTrials);
+    // The host's speed drifts, so the compiler is timed on both sides of the fleet.
+    const double before = CompileRate(pool, task, ahead.programs);
+    const double compiling = TrialRate(fleet, task, pool, kFleetTrials);
+    const double compiles = (before + CompileRate(pool, task, ahead.programs)) / 2;
     fmt::print("{:6.1f} {:6.1f} {:6.2f} | {:6.1f} {:6.1f} {:6.2f}\n", lone, many, many / lone,
                compiles, compiling, compiling / compiles);
   }
