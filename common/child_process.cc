@@ -15,6 +15,11 @@
 #include "common/error.h"
 
 namespace tiletune {
+namespace {
+
+constexpr double kDyingSeconds = 10;
+
+}  // namespace
 
 ChildProcess::ChildProcess(std::vector<std::string> command, std::optional<Foreign> foreign) {
   std::array<int, 2> ends{};
@@ -53,6 +58,10 @@ ChildProcess::ChildProcess(std::vector<std::string> command, std::optional<Forei
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
+    if (error == ENOENT && access(argv[0], F_OK) == 0) {
+      throw JobError("cannot start '{}', as this system lacks the C library that it was built for",
+                     command[0]);
+    }
     errno = error;
     throw JobError("cannot start '{}' ({}){}", command[0], LastSystemError(),
                    foreign ? "" : "; tiletune's programs must stay in one folder");
@@ -72,6 +81,9 @@ ChildProcess::Ending ChildProcess::Finish(double grace_seconds) {
   int status = 0;
   for (const Stopwatch waited; waitpid(pid_, &status, WNOHANG) == 0; usleep(500)) {
     if (waited.Seconds() >= grace_seconds) Signal(SIGKILL);
+    if (waited.Seconds() < grace_seconds + kDyingSeconds) continue;
+    pid_ = 0;
+    return {"is stuck in the kernel, perhaps in a driver", true};
   }
   pid_ = 0;
   if (WIFSIGNALED(status)) {

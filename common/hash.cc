@@ -1,5 +1,6 @@
 #include "common/hash.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -8,6 +9,7 @@
 #include <cstdint>
 
 #include "common/error.h"
+#include "common/files.h"
 
 namespace tiletune {
 
@@ -18,7 +20,9 @@ std::string Hash(std::string_view bytes) {
 
 std::string RandomId() {
   std::array<uint64_t, 2> bits{};
-  if (getentropy(bits.data(), sizeof bits) != 0) {
+  // Not getentropy, which the kernels of old phones lack.
+  const Descriptor source(open("/dev/urandom", O_RDONLY | O_CLOEXEC));
+  if (read(source.get(), bits.data(), sizeof bits) != sizeof bits) {
     throw JobError("the system gives no random numbers: {}", LastSystemError());
   }
   return fmt::format("{:016x}{:016x}", bits[0], bits[1]);

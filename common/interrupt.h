@@ -5,7 +5,7 @@
 
 namespace tiletune {
 
-// From now on SIGINT and SIGTERM only raise a flag, which long waits must poll.
+// From now on SIGINT, SIGTERM and SIGHUP only raise a flag, which long waits must poll.
 void CatchInterrupts();
 
 bool WasInterrupted();

@@ -103,7 +103,7 @@ std::string FormatBytes(double bytes) {
 std::string ShellQuote(const std::string& word) {
   const auto is_plain = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
-           std::string_view("_-+=:,./").find(c) != std::string_view::npos;
+           std::string_view("_-+=:,./@").find(c) != std::string_view::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
   return "'" + Join(Split(word, '\''), R"('\'')") + "'";

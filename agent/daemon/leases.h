@@ -6,7 +6,6 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 
 #include "common/clock.h"
 #include "common/files.h"
@@ -36,14 +35,16 @@ class Leases {
   };
 
   void DropExpired();
+  std::optional<std::string> ClaimShared(const std::string& holder);
+  bool OwnsShared() const;
 
   const double expiry_seconds_;
+  // It has the process id of the agent whose lease is first, and its holder. Its time is the
+  // renewal's.
   const std::filesystem::path shared_path_;
   Descriptor shared_;
   std::mutex mutex_;
   std::deque<Lease> queue_;
-  // Other agents cannot ask us to drop a lease that has expired.
-  std::jthread reaper_;
 };
 
 }  // namespace tiletune

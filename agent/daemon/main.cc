@@ -60,15 +60,17 @@ void AddOptions(CLI::App& app, Options& options) {
   app.add_option("--lease-file", options.service.lease_file)->group("");
 }
 
+std::vector<std::string> UsualGpuWorker(const ServiceOptions& given) {
+  if (!given.worker_command.empty()) return given.worker_command;
+  const std::filesystem::path dynamic = SiblingProgram("tiletune-gpu-worker");
+  return {exists(dynamic) ? dynamic : SiblingProgram("tiletune-worker")};
+}
+
 ServiceOptions WithDefaults(const Options& options) {
   ServiceOptions service = options.service;
-  const std::filesystem::path dynamic_worker = SiblingProgram("tiletune-gpu-worker");
-  if (service.gpu_worker_command.empty()) service.gpu_worker_command = service.worker_command;
+  if (service.gpu_worker_command.empty())
+    service.gpu_worker_command = UsualGpuWorker(options.service);
   if (service.worker_command.empty()) service.worker_command = {SiblingProgram("tiletune-worker")};
-  if (service.gpu_worker_command.empty()) {
-    service.gpu_worker_command = {exists(dynamic_worker) ? dynamic_worker.string()
-                                                         : service.worker_command[0]};
-  }
   service.worker_memory_bytes = options.memory_mb << 20;
   service.blob_cache_bytes = options.cache_mb << 20;
   return service;
@@ -90,8 +92,8 @@ int Main(int argc, char** argv) {
     spdlog::set_level(spdlog::level::off);
   if (options.on_stdio) ServeStdio(service);
   if (options.on_loopback) ServeLoopback(service);
-  options.for_parent ? ServeParent(service)
-                     : ServeNetwork(service, options.listen, options.state, options.insecure);
+  if (options.for_parent) ServeParent(service);
+  ServeNetwork(service, options.listen, options.state, options.insecure);
   return 0;
 }
 

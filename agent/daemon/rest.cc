@@ -42,7 +42,7 @@ std::string CheckBattery(std::optional<Battery> battery, int64_t least_percent) 
   if (!battery) return "";
   const int64_t needed = battery->is_charging ? least_percent / 3 : least_percent;
   if (battery->percent >= needed) return "";
-  return fmt::format("paused, as its battery is at {}%{}", battery->percent,
+  return fmt::format("paused: its battery is at {}%{}", battery->percent,
                      battery->is_charging ? fmt::format(" and charging to {}%", needed)
                                           : "; charge it, or lower --min-battery");
 }

@@ -129,7 +129,7 @@ void ServeParent(const ServiceOptions& options) {
   fcntl(socket, F_SETFD, FD_CLOEXEC);
   const Server running(options, "", {});
   running.Adopt(socket);
-  running.server->Wait();
+  while (true) pause();  // The channel's watcher ends the process.
 }
 
 // gRPC needs a socket, and sshd may give pipes.

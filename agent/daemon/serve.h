@@ -1,4 +1,4 @@
-// The ways in which an agent can be reached. Each returns, or exits, when its work is over.
+// The ways in which an agent can be reached.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ void ServeNetwork(ServiceOptions options, const std::string& address, const std:
 // The rest are for the one tuner that started this agent, and last no longer than it does.
 
 // Over the socket pair that only it holds.
-void ServeParent(const ServiceOptions& options);
+[[noreturn]] void ServeParent(const ServiceOptions& options);
 
 // Over standard input and output, which ssh carries.
 [[noreturn]] void ServeStdio(const ServiceOptions& options);

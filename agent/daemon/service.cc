@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <mutex>
+#include <thread>
 
 #include "agent/daemon/blob_cache.h"
 #include "agent/daemon/credentials.h"
@@ -11,6 +12,7 @@
 #include "agent/daemon/leases.h"
 #include "agent/daemon/rest.h"
 #include "agent/daemon/supervisor.h"
+#include "common/clock.h"
 #include "common/cores.h"
 #include "common/error.h"
 #include "common/hash.h"
@@ -38,6 +40,20 @@ void DescribeGpus(const ServiceOptions& options, v1::Description& description) t
   }
 } catch (const JobError& error) {
   description.set_no_gpu_reason(fmt::format("Vulkan did not start: {}", error.what()));
+}
+
+struct State {
+  Clock clock;
+  std::optional<Heat> heat;
+
+  bool is_at_limit() const { return heat && heat->headroom <= 0; }
+};
+
+void NoteConditions(const State& before, const State& after, v1::Conditions& conditions) {
+  conditions.set_clock_khz(after.clock.khz);
+  if (after.heat) conditions.set_celsius(after.heat->celsius);
+  conditions.set_was_throttled(HasFallen(after.clock.ceiling, before.clock.ceiling) ||
+                               (after.is_at_limit() && !before.is_at_limit()));
 }
 
 class AgentService final : public v1::Agent::Service {
@@ -184,11 +200,11 @@ class AgentService final : public v1::Agent::Service {
     while (leases_.Rival(request.lease().id()) && !context.IsCancelled()) {
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
     }
-    const Clock before = sensors_.ReadClock(job->cores, job->gpu != nullptr);
+    const State before = ReadState(*job);
     const std::optional<Report> report =
         RunAlone(*job, blobs, [&] { return context.IsCancelled(); });
     if (!report) return;
-    NoteConditions(*job, before, *reply.mutable_conditions());
+    NoteConditions(before, ReadState(*job), *reply.mutable_conditions());
     if (report->failure) {
       const Failure failure = ToFailure(*report->failure);
       spdlog::info("{}: {}", Name(failure.fault), failure.detail);
@@ -200,11 +216,8 @@ class AgentService final : public v1::Agent::Service {
     }
   }
 
-  void NoteConditions(const Job& job, Clock before, v1::Conditions& conditions) const {
-    const Clock after = sensors_.ReadClock(job.cores, job.gpu != nullptr);
-    conditions.set_clock_khz(after.khz);
-    conditions.set_was_throttled(HasFallen(after.ceiling, before.ceiling));
-    if (const std::optional<Heat> heat = sensors_.ReadHeat()) conditions.set_celsius(heat->celsius);
+  State ReadState(const Job& job) const {
+    return {sensors_.ReadClock(job.cores, job.gpu != nullptr), sensors_.ReadHeat()};
   }
 
   std::optional<Report> RunAlone(const Job& job, const std::map<std::string, Blob>& blobs,

@@ -62,6 +62,9 @@ class Backend {
   // Called before anything else is asked for this job.
   virtual void Begin(const Job& job) = 0;
 
+  // Throws unless the job has had the device that it asked for, up to now.
+  virtual void Confirm() {}
+
   virtual SharedBuffer Allocate(const fb::BufferT& buffer, fb::Placement placement) = 0;
 
   // The buffers are from Allocate, one for each of the program's, and must outlive the result.

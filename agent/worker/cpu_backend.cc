@@ -1,5 +1,7 @@
 #include "agent/worker/cpu_backend.h"
 
+#include <sched.h>
+
 #include "agent/runtime/executable.h"
 #include "agent/worker/guarded_buffer.h"
 #include "common/clock.h"
@@ -43,7 +45,7 @@ class CpuProgram final : public LoadedProgram {
 class CpuBackend final : public Backend {
  public:
   void Begin(const Job& job) override {
-    if (pool_ && job.cores == cores_) return;
+    if (pool_ && job.cores == cores_ && IsPinned()) return;
     pool_.reset();
     pool_.reset(tiletune_pool_create(static_cast<int>(job.cores.size()), job.cores.data()));
     if (!pool_) {
@@ -51,6 +53,10 @@ class CpuBackend final : public Backend {
                      LastSystemError());
     }
     cores_ = job.cores;
+  }
+
+  void Confirm() override {
+    if (!IsPinned()) throw JobError("a thread was moved off its core, which may have gone offline");
   }
 
   SharedBuffer Allocate(const fb::BufferT& buffer, fb::Placement placement) override {
@@ -67,6 +73,20 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  // The system unpins a thread whose core goes offline or leaves its cpuset.
+  bool IsPinned() {
+    const auto check = [](void* const* bindings, intptr_t /*item*/, intptr_t slot) -> int32_t {
+      cpu_set_t set;
+      const int core = static_cast<const int*>(bindings[0])[slot];
+      const bool is_pinned = sched_getaffinity(0, sizeof set, &set) == 0 && CPU_COUNT(&set) == 1 &&
+                             CPU_ISSET(core, &set);
+      return is_pinned ? 0 : 1;
+    };
+    void* const binding = cores_.data();
+    const auto threads = static_cast<int32_t>(cores_.size());
+    return tiletune_pool_run(pool_.get(), check, &binding, threads, threads) == 0;
+  }
+
   std::vector<int> cores_;
   Pool pool_{nullptr, tiletune_pool_destroy};
 };

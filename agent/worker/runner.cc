@@ -95,6 +95,7 @@ void Runner::Time(const Job& job, const fb::TimingT& timing, Report& report) {
   // A thread that waits for a GPU leaves its core of its own accord.
   const std::vector<std::vector<double>> samples =
       SampleInTurns(contenders, timing, job.gpu ? nullptr : SecondsOffCore);
+  backend_.Confirm();
 
   // Many calls may show a race, or a reliance on scratch memory, that one call did not.
   for (int i = 0; i < std::ssize(instances); ++i) {

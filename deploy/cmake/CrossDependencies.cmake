@@ -5,7 +5,8 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/headers)
 add_compile_definitions(FMT_HEADER_ONLY _FILE_OFFSET_BITS=64)
 # GCC notes on 32-bit ARM that its ABI changed in version 7.
 add_compile_options(-ffunction-sections $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
-add_link_options(-s -Wl,--gc-sections)
+# Pages are 16 KB on a Raspberry Pi 5 and on recent phones.
+add_link_options(-s -Wl,--gc-sections,-z,max-page-size=65536)
 foreach(header_only CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)
   add_library(${header_only} INTERFACE IMPORTED)
 endforeach()

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "agent/daemon/device_lock.h"
+#include "common/cores.h"
 #include "common/files.h"
 #include "tests/support/catch.h"
 #include "tests/support/rig.h"
@@ -189,6 +190,27 @@ TEST_CASE("waiting for a core that another agent is timing does not count agains
   });
   CHECK_FALSE(bench.Duel(right, nullptr).failure);
   CHECK(released);
+}
+
+TEST_CASE(
+    "a thread that loses its core is pinned again between jobs, and gets no time within one") {
+  if (AllowedCores().size() < 2) return;
+  const Sandbox sandbox;
+  Rig rig;
+  TestBench bench(rig.agent, rig.TaskFor(kWorkload));
+  const Program right = rig.Build(kWorkload);
+  REQUIRE_FALSE(bench.Duel(right, nullptr).failure);
+  const pid_t worker = Workers(sandbox).at(0);
+  RestrictToCores(worker, AllowedCores());
+  CHECK_FALSE(bench.Duel(right, nullptr).failure);
+
+  const std::jthread system([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); usleep(1000)) RestrictToCores(worker, AllowedCores());
+  });
+  std::optional<Failure> failure;
+  WaitUntil([&] { return (failure = bench.Duel(right, nullptr).failure).has_value(); });
+  CHECK(failure->fault == Fault::kDeviceError);
+  CHECK_THAT(failure->detail, Says("moved off its core"));
 }
 
 TEST_CASE("a core that cannot be pinned gives an error and no time") {

@@ -63,13 +63,13 @@ TEST_CASE("adb:// pushes the agent once, tunes, and leaves no process, port or s
 
 TEST_CASE("a phone's agent ends with its tuner, however that ends") {
   const Phones phones(kPixel);
-  const int signal = GENERATE(SIGINT, SIGKILL);
+  const int signal = GENERATE(SIGINT, SIGTERM, SIGKILL);
   Process tuner(TiletuneCommand(kTune + " --agent adb:// --trials 100000"));
   WaitUntil([] { return LoggedTrials() > 0; });
   tuner.Signal(signal);
-  CHECK(tuner.Wait().status == 128 + signal);
+  CHECK(tuner.Wait().status == (signal == SIGKILL ? 137 : 130));
   WaitUntil([&] { return phones.sandbox.Processes().empty(); });
-  if (signal == SIGINT) CHECK_FALSE(phones.HasAForward());
+  if (signal != SIGKILL) CHECK_FALSE(phones.HasAForward());
 }
 
 TEST_CASE(

@@ -1,6 +1,7 @@
 // Several agents, and several tuners.
 
 #include <csignal>
+#include <list>
 
 #include "common/files.h"
 #include "common/text.h"
@@ -59,6 +60,41 @@ TEST_CASE("unlike devices each get a search of their own, and neither waits for 
   CHECK_THAT(Tiletune("run dense:m=9,n=9,k=9" + kBoth).err, Says("pick one with --device"));
 }
 
+TEST_CASE("unlike devices of one name are told apart by their fingerprints") {
+  const Sandbox sandbox;
+  const MadeUpSys sys;
+  const ListeningAgent a("a", {"--label", "phone", "--root", "root"});
+  const ListeningAgent b("b", {"--label", "phone"});
+  const auto rows = TiletuneJson(kTune + kBoth + " --trials 2")["results"];
+  REQUIRE(rows.size() == 2);
+  const std::string workload = rows[0]["workload"];
+  for (const auto& row : rows) {
+    const Words device = {"--device", row["device"]};
+    CHECK_THAT(device[1], Says("@"));
+    CHECK(TiletuneJson("export --name f -o f " + workload, device)["seconds"] == row["seconds"]);
+    CHECK(TiletuneJson("show " + workload, device)["config_source"] == "log");
+    CHECK(TiletuneJson("run " + workload + kBoth, device)["unit"] == row["unit"]);
+  }
+  for (const char* agent : {"a/agent.json", "b/agent.json"})
+    TiletuneJson(kTune + " --trials 1 --db apart.db", {"--agent", agent});
+  CHECK_THAT(Tiletune("export --name f -o f --db apart.db " + workload).err,
+             Says(rows[1]["device"]));
+}
+
+TEST_CASE("an agent that can no longer start its worker says so, and no config is blamed") {
+  const Sandbox sandbox;
+  std::filesystem::create_symlink(BuiltProgram("tiletune-worker"), "doomed");
+  const ListeningAgent a("a", {"--worker", "./doomed"});
+  Process tuner(Endless(" --agent a/agent.json"));
+  WaitUntil([] { return LoggedTrials() > 0; });
+  std::filesystem::remove("doomed");
+  for (const pid_t pid : sandbox.Processes()) {
+    if (TryReadFile(fmt::format("/proc/{}/comm", pid)) == "doomed\n") kill(pid, SIGKILL);
+  }
+  CHECK_THAT(tuner.Wait().err, Says("cannot start './doomed'"));
+  CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
+}
+
 TEST_CASE("killing or freezing one of two agents loses nothing and repeats nothing") {
   const Sandbox sandbox;
   const ListeningAgent a("a");
@@ -76,6 +112,19 @@ TEST_CASE("killing or freezing one of two agents loses nothing and repeats nothi
   TiletuneJson(kTune + " --trials 60 --db alone.db");
   const std::string configs = "SELECT config AS x FROM trials ORDER BY config";
   CHECK(Sql(configs) == Sql(configs, "alone.db"));
+}
+
+TEST_CASE("many agents that die at once cost no trial either") {
+  const Sandbox sandbox;
+  std::list<ListeningAgent> agents;
+  std::string options;
+  for (const char* name : {"a", "b", "c", "d", "e", "f", "g"})
+    options += " --agent " + agents.emplace_back(name).pairing_file;
+  Process tuner(TiletuneCommand(kTune + options + " --trials 30 --jobs 1"));
+  WaitUntil([] { return LoggedTrials() > 0; });
+  agents.erase(agents.begin(), std::prev(agents.end()));
+  CHECK(tuner.Wait().status == 0);
+  CHECK(Sql("SELECT outcome AS x FROM trials") == Words(30, "ok"));
 }
 
 TEST_CASE("an agent is taken back when it restarts, or when it first comes late") {

@@ -88,16 +88,24 @@ TEST_CASE("ssh:// copies the agent once, tunes in one login, and leaves no proce
   CHECK(Sql("SELECT outcome AS x FROM trials") == Words(5, "ok"));
   CHECK(ListFolder(fs::path(kCache) / "tiletune").size() == 2);
   CHECK_FALSE(fs::exists("x"));
+
+  // As a power cut may leave it.
+  fs::resize_file(ListFolder(fs::path(kCache) / "tiletune").front() / "tiletune-worker", 1000);
+  CHECK(Tiletune(tune + "ssh://board --trials 6").status == 0);
   WaitUntil([&] { return board.Agents().empty(); });
 }
 
-TEST_CASE("a board's agent is started again if it dies, and ends with a tuner that is killed") {
+TEST_CASE(
+    "a board's agent is started again if it dies or hangs, and ends with a tuner that is killed") {
   const Board board;
   Process tuner(TiletuneCommand("tune dense:m=64,n=64,k=64 --agent ssh://board --trials 100000"));
   WaitUntil([] { return LoggedTrials() > 0; });
-  for (const pid_t agent : board.Agents()) kill(agent, SIGKILL);
+  const std::vector<pid_t> first = board.Agents();
+  const int signal = GENERATE(SIGKILL, SIGSTOP);
+  for (const pid_t process : first) kill(process, signal);
   tuner.WaitUntilItSays("is back");
   WaitUntil([before = LoggedTrials()] { return LoggedTrials() > before; });
+  for (const pid_t process : first) kill(process, SIGCONT);
   CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
   tuner.Signal(SIGKILL);
   WaitUntil([&] { return board.Agents().empty(); });

@@ -39,7 +39,9 @@ std::string ExplainEmptiness(const Arguments& arguments, const Log& log) {
     return fmt::format("there is no log '{}'; run tune first, or name one with --db", arguments.db);
   }
   std::vector<std::string> names;
-  for (const LoggedDevice& logged : log.Devices(std::nullopt)) names.push_back(logged.name);
+  for (const LoggedDevice& logged : log.Devices(std::nullopt)) {
+    if (std::ranges::count(names, logged.name) == 0) names.push_back(logged.name);
+  }
   return fmt::format("'{}' has no such results; its devices are: {}", arguments.db,
                      names.empty() ? "none" : Join(names, ", "));
 }

@@ -17,9 +17,13 @@ namespace {
 // Where the command leaves them open, one thread and the best instruction set come first, as they
 // do for `tune`. Anything else that differs is for the user to settle.
 Device OnlyDevice(std::vector<Device> devices) {
-  const auto describe = [](const Device& d) {
-    if (d.gpu) return "--device " + ShellQuote(d.name);
-    return fmt::format("--device {} --threads {} --isa {}", ShellQuote(d.name), d.target.threads,
+  const auto describe = [&](const Device& d) {
+    const bool has_namesake = std::ranges::any_of(devices, [&](const Device& other) {
+      return other.name == d.name && other.fingerprint != d.fingerprint;
+    });
+    const std::string name = ShellQuote(has_namesake ? d.FullName() : d.name);
+    if (d.gpu) return "--device " + name;
+    return fmt::format("--device {} --threads {} --isa {}", name, d.target.threads,
                        d.target.isa.name);
   };
   const auto is_outranked = [&](const Device& d) {

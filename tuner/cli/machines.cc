@@ -21,8 +21,10 @@ std::vector<Route> AllRoutes(const Arguments& a) {
   std::vector<Route> routes;
   for (const std::string& agent : a.agents) {
     for (Route& route : FindRoutes(agent, {a.credentials, a.insecure, Note})) {
-      if (std::ranges::count(routes, route.unit, &Route::unit) == 0)
-        routes.push_back(std::move(route));
+      // An address is left to its agent's id, as two pairing files may have the same by mistake.
+      const bool is_repeated = route.unit.find("://") != std::string::npos &&
+                               std::ranges::count(routes, route.unit, &Route::unit) > 0;
+      if (!is_repeated) routes.push_back(std::move(route));
     }
   }
   return routes;
@@ -55,10 +57,6 @@ std::vector<Member> ReachAgents(const Arguments& a, bool with_gpus) {
   return members;
 }
 
-bool HasLabel(const DeviceFacts& facts, const std::string& label) {
-  return Lowercase(LabelOf(facts)) == Lowercase(label);
-}
-
 Device SelectOn(const Member& member, const DeviceRequest& request, bool is_one_of_several) try {
   return SelectDevice(member.agent->facts(), request);
 } catch (const InputError& error) {
@@ -76,6 +74,15 @@ void AddToItsLike(std::vector<LikeDevices>& groups, const Device& device, Member
   group->members.push_back(std::move(member));
 }
 
+// One model of phone may be sold with two chips.
+void TellApart(std::vector<LikeDevices>& groups) {
+  std::multiset<std::string> names;
+  for (const LikeDevices& group : groups) names.insert(group.device.name);
+  for (LikeDevices& group : groups) {
+    if (names.count(group.device.name) > 1) group.device.name = group.device.FullName();
+  }
+}
+
 DeviceFacts ReadSnapshot(const Arguments& a) {
   if (!a.agents.empty()) throw InputError("--snapshot stands in for --agent; keep one");
   return ParseSnapshot(ReadFile(a.snapshot), a.snapshot);
@@ -85,14 +92,13 @@ DeviceFacts ReadSnapshot(const Arguments& a) {
 
 std::vector<LikeDevices> ReachDevices(const Arguments& a) {
   std::vector<Member> members = ReachAgents(a, a.request.WantsGpu());
-  const std::string label = ParseDeviceName(a.request.device).label;
   std::vector<LikeDevices> groups;
   std::vector<Route> absent;
   std::vector<std::string> other_labels;
   for (Member& member : members) {
     if (!member.agent) {
       absent.push_back(member.route);
-    } else if (members.size() > 1 && !label.empty() && !HasLabel(member.agent->facts(), label)) {
+    } else if (members.size() > 1 && !IsMeant(member.agent->facts(), a.request)) {
       other_labels.push_back(LabelOf(member.agent->facts()));
     } else {
       const Device device = SelectOn(member, a.request, members.size() > 1);
@@ -100,8 +106,10 @@ std::vector<LikeDevices> ReachDevices(const Arguments& a) {
     }
   }
   if (groups.empty()) {
-    throw InputError("no agent is '{}'; those that answer are {}", label, Join(other_labels, ", "));
+    throw InputError("no agent has the device '{}'; those that answer are {}", a.request.device,
+                     Join(other_labels, ", "));
   }
+  TellApart(groups);
   // What they are is not known until they answer.
   for (LikeDevices& group : groups) {
     for (const Route& route : absent) group.members.push_back({route});
@@ -150,7 +158,7 @@ Device FindDevice(const Arguments& a, const Log& log) {
   if (!NamesAMachine(a) && !label.empty()) {
     for (const LoggedDevice& logged : log.Devices(std::nullopt)) {
       const bool knows_enough = !a.request.WantsGpu() || !logged.facts.gpus.empty();
-      if (HasLabel(logged.facts, label) && knows_enough)
+      if (knows_enough && IsMeant(logged.facts, a.request))
         return SelectDevice(logged.facts, a.request);
     }
   }

@@ -9,8 +9,8 @@
 namespace tiletune {
 
 void ProgressLine::Update(const Progress& p, double flops) {
-  count_ = Count(p.trials, "trial");
-  details_ = p.failures > 0 ? fmt::format(", {} failed", p.failures) : "";
+  details_ = Count(p.trials, "trial");
+  if (p.failures > 0) details_ += fmt::format(", {} failed", p.failures);
   if (p.best_seconds) {
     details_ += fmt::format(", best {} ({} GFLOP/s)", FormatSeconds(*p.best_seconds),
                             FormatGflops(flops / *p.best_seconds / 1e9));
@@ -31,19 +31,23 @@ void ProgressLine::SetStatus(const std::string& status) {
 
 void ProgressLine::Clear() {
   line_.Set("");
-  count_ = details_ = status_ = shown_ = "";
+  status_line_.Set("");
+  details_ = status_ = shown_ = "";
   since_shown_.reset();
 }
 
 void ProgressLine::Show(bool is_urgent) {
-  const std::string text =
-      count_ + (status_.empty() ? details_ : (count_.empty() ? "" : "; ") + status_);
+  const std::string text = details_ + (details_.empty() || status_.empty() ? "" : "; ") + status_;
   const bool is_due = !since_shown_ || since_shown_->Seconds() >= (is_live_ ? 0.1 : 2);
   if (text == shown_ || !(is_due || is_urgent)) return;
   shown_ = text;
   since_shown_.emplace();
-  if (is_live_) line_.Set(prefix_ + text);
-  if (!is_live_ && !text.empty()) Note(prefix_ + text);
+  if (is_live_) {
+    line_.Set(details_.empty() ? "" : prefix_ + details_);
+    status_line_.Set(status_.empty() ? "" : prefix_ + status_);
+  } else if (!text.empty()) {
+    Note(prefix_ + text);
+  }
 }
 
 }  // namespace tiletune

@@ -14,7 +14,7 @@ class ProgressLine {
 
   void Update(const Progress& progress, double flops);
 
-  // What the devices are waiting for, which takes the place of the details while it is not "".
+  // What the devices are waiting for, or "". On a terminal it gets a line of its own.
   void SetStatus(const std::string& status);
 
   // Until the next search.
@@ -26,7 +26,7 @@ class ProgressLine {
   const std::string prefix_;
   const bool is_live_ = IsTerminal();
   LiveLine line_;
-  std::string count_;
+  LiveLine status_line_;
   std::string details_;
   std::string status_;
   std::string shown_;

@@ -41,9 +41,10 @@ class Campaign {
   const Json& rows() const { return rows_; }
 
   // Returns whether every search succeeded. The devices are free again afterwards.
-  bool Run(Compiler& compiler) try {
-    std::optional<Log> log;
-    if (!a_.check_only) log = Log::ForWriting(a_.db);
+  bool Run(Compiler& compiler, std::optional<Log> log) try {
+    if (log && device().facts.arch != "x86_64" && device().facts.celsius.empty()) {
+      Note(fmt::format("{} shows no temperature, so throttling may go unseen", device().name));
+    }
     ProgressLine line(is_alone_ ? "  " : fmt::format("  {}: ", device().name));
     Team team(std::move(devices_.members), SettingsFor(a_, device(), line));
     bool all_succeeded = true;
@@ -62,7 +63,9 @@ class Campaign {
       all_succeeded = Summarize(a_, search, *result, wall.Seconds()) && all_succeeded;
     }
     return all_succeeded;
-  } catch (const JobError& error) {
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception& error) {
     if (is_alone_) throw;
     Note(fmt::format("tiletune: {}: {}", device().name, error.what()));
     return false;
@@ -146,9 +149,15 @@ int TuneAll(const Arguments& a) {
   for (LikeDevices& group : groups)
     campaigns.emplace_back(a, workloads, std::move(group), groups.size() == 1);
 
+  // A connection each, all opened before any writes.
+  std::vector<std::optional<Log>> logs(campaigns.size());
+  for (std::optional<Log>& log : logs) {
+    if (!a.check_only) log = Log::ForWriting(a.db);
+  }
   std::vector<std::future<bool>> outcomes;
-  for (Campaign& campaign : campaigns) {
-    outcomes.push_back(std::async(std::launch::async, [&] { return campaign.Run(compiler); }));
+  for (size_t i = 0; i < campaigns.size(); ++i) {
+    outcomes.push_back(std::async(
+        std::launch::async, [&, i] { return campaigns[i].Run(compiler, std::move(logs[i])); }));
   }
   bool all_succeeded = true;
   for (std::future<bool>& outcome : outcomes) all_succeeded = outcome.get() && all_succeeded;

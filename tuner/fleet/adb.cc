@@ -16,7 +16,7 @@ namespace {
 
 // The one folder in which adb's shell may both write and run programs.
 constexpr const char* kHome = "/data/local/tmp/tiletune";
-constexpr double kAnswerSeconds = 30;
+constexpr double kAnswerSeconds = 15;
 constexpr double kPushSeconds = 300;
 
 std::string Variable(const char* name) {
@@ -49,7 +49,8 @@ std::map<std::string, std::string> ListPhones(const std::string& adb) {
 std::string Choices(const std::map<std::string, std::string>& phones) {
   std::vector<std::string> choices;
   for (const auto& [serial, state] : phones)
-    choices.push_back("--agent " + ShellQuote("adb://" + serial));
+    choices.push_back("--agent " + ShellQuote("adb://" + serial) +
+                      (state == "device" ? "" : " (not ready)"));
   return Join(choices, " or ");
 }
 
@@ -99,7 +100,8 @@ class Phone final : public RemoteShell {
   std::string Adb(const std::vector<std::string>& words, double seconds = kAnswerSeconds) const {
     const Tool::Ending ending = Tool(Command(words)).Finish(seconds);
     if (!ending.succeeded)
-      throw AgentLost("adb {} failed for {}: {}", words[0], name_, ending.complaint);
+      throw AgentLost("adb {} failed for {} ({}); check its cable, or run adb reconnect", words[0],
+                      name_, ending.complaint);
     return ending.output;
   }
 

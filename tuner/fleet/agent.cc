@@ -71,34 +71,37 @@ void Agent::AskForGpus() {
 
 void Agent::AwaitTurn(const Device& device, RestRules rules, const Notify& on_wait) {
   if (protocol_version_ < kFirstLeaseProtocolVersion) return;
-  if (lease_id_.empty()) lease_id_ = RandomId();
-  v1::TurnRequest request;
-  *request.mutable_lease() = LeaseNamed(lease_id_);
-  request.mutable_cores()->Assign(device.cores.begin(), device.cores.end());
-  request.set_uses_gpu(device.gpu.has_value());
-  request.set_cool_seconds(rules.cool_seconds);
-  request.set_least_battery_percent(rules.least_battery_percent);
-  connection_->HoldLease(request.lease(), lease_seconds_ / kRenewalsPerExpiry);
-  await_turn_ = [=](Connection& connection) {
-    while (true) {
-      const std::string hindrance = connection.AskTurn(request).hindrance();
-      if (hindrance.empty()) return;
-      on_wait(hindrance);
-      SleepUnlessInterrupted(kAskAgainSeconds);
-    }
-  };
-  await_turn_(*connection_);
+  if (lease_id_.empty()) {
+    lease_id_ = RandomId();
+    connection_->HoldLease(LeaseNamed(lease_id_), lease_seconds_ / kRenewalsPerExpiry);
+  }
+  Await({device.cores, device.gpu.has_value(), rules, on_wait});
+  // In the midst of a trial, only a wait that has a bound will do.
+  last_turn_ = {device.cores, device.gpu.has_value(), {rules.cool_seconds, 0}, on_wait};
 }
 
 Report Agent::Run(const Job& job, const Blobs& blobs) {
-  bool was_throttled = false;
-  Report report = RunOnce(job, blobs, was_throttled);
-  if (!was_throttled || !job.timing || report.failure) return report;
-  if (await_turn_) await_turn_(*connection_);
-  return RunOnce(job, blobs, was_throttled);
+  Report report = RunOnce(job, blobs);
+  if (!conditions_.was_throttled || !job.timing || report.failure) return report;
+  if (last_turn_) Await(*last_turn_);
+  return RunOnce(job, blobs);
 }
 
-Report Agent::RunOnce(const Job& job, const Blobs& blobs, bool& was_throttled) {
+void Agent::Await(const Turn& turn) {
+  v1::TurnRequest request;
+  *request.mutable_lease() = LeaseNamed(lease_id_);
+  request.mutable_cores()->Assign(turn.cores.begin(), turn.cores.end());
+  request.set_uses_gpu(turn.uses_gpu);
+  request.set_cool_seconds(turn.rules.cool_seconds);
+  request.set_least_battery_percent(turn.rules.least_battery_percent);
+  for (;; SleepUnlessInterrupted(kAskAgainSeconds)) {
+    const std::string hindrance = connection_->AskTurn(request).hindrance();
+    if (hindrance.empty()) return;
+    turn.on_wait(hindrance);
+  }
+}
+
+Report Agent::RunOnce(const Job& job, const Blobs& blobs) {
   v1::RunRequest request;
   request.set_job(Encode(job));
   if (!lease_id_.empty()) *request.mutable_lease() = LeaseNamed(lease_id_);
@@ -115,7 +118,7 @@ Report Agent::RunOnce(const Job& job, const Blobs& blobs, bool& was_throttled) {
   const v1::Conditions& c = reply.conditions();
   conditions_.clock_khz = c.clock_khz() > 0 ? std::optional(c.clock_khz()) : std::nullopt;
   conditions_.celsius = c.has_celsius() ? std::optional(c.celsius()) : std::nullopt;
-  was_throttled = c.was_throttled();
+  conditions_.was_throttled = c.was_throttled();
   if (std::optional<Report> report = Decode<Report>(reply.report_chunk())) return *report;
   throw AgentLost("{} sent no report; it may be shutting down", conditions_.unit);
 }

@@ -23,6 +23,8 @@ struct Conditions {
   std::string unit;
   std::optional<int64_t> clock_khz;
   std::optional<double> celsius;
+  // It began to throttle during the job.
+  bool was_throttled = false;
 };
 
 // When a device rests.
@@ -55,14 +57,22 @@ class Agent {
   void AwaitTurn(const Device& device, RestRules rules, const Notify& on_wait);
 
   // Sends whichever of the job's blobs the agent lacks. If the device began to throttle during a
-  // timing, that is taken once more, after a wait like the last AwaitTurn's.
+  // timing, that is taken once more, when it has cooled as AwaitTurn last asked.
   Report Run(const Job& job, const Blobs& blobs);
 
   // Of the last job.
   const Conditions& conditions() const { return conditions_; }
 
  private:
-  Report RunOnce(const Job& job, const Blobs& blobs, bool& was_throttled);
+  struct Turn {
+    std::vector<int> cores;
+    bool uses_gpu = false;
+    RestRules rules;
+    Notify on_wait;
+  };
+
+  void Await(const Turn& turn);
+  Report RunOnce(const Job& job, const Blobs& blobs);
 
   std::unique_ptr<Connection> connection_;
   DeviceFacts facts_;
@@ -73,7 +83,7 @@ class Agent {
   bool is_on_this_machine_ = false;
   double lease_seconds_ = 0;
   std::string lease_id_;
-  std::function<void(Connection&)> await_turn_;
+  std::optional<Turn> last_turn_;
   Conditions conditions_;
 };
 

@@ -120,6 +120,7 @@ void Connection::PutBlob(const std::string& hash, std::string_view bytes) {
 
 v1::TurnReply Connection::AskTurn(const v1::TurnRequest& request) {
   Call call(*link_);
+  call.context()->set_deadline(std::chrono::system_clock::now() + kSlowGreeting);
   v1::TurnReply reply;
   Expect(stub_->AskTurn(call.context(), request, &reply));
   return reply;
@@ -140,7 +141,6 @@ v1::RunReply Connection::Run(const v1::RunRequest& request) {
 
 // A stream that breaks is opened again, since the other calls may get through without noticing.
 void Connection::HoldLease(const v1::Lease& lease, double every_seconds) {
-  if (lease_holder_.joinable()) return;
   lease_holder_ = std::jthread([=, this](const std::stop_token& stop) {
     const std::chrono::duration<double> period(every_seconds);
     do {
@@ -161,11 +161,13 @@ void Connection::Expect(const grpc::Status& status) const {
   const grpc::StatusCode code = status.error_code();
   const std::string& message = status.error_message();
   if (code == grpc::OK) return;
-  if (code == grpc::INVALID_ARGUMENT || code == grpc::RESOURCE_EXHAUSTED) {
+  // gRPC has the same code for a stream that was cut as the agent has for its own troubles.
+  const bool is_agents_own =
+      code == grpc::INTERNAL && message.find("RST_STREAM") == std::string::npos;
+  if (code == grpc::INVALID_ARGUMENT || code == grpc::RESOURCE_EXHAUSTED || is_agents_own) {
     throw JobError("{} refused a request: {}", name_, message);
   }
-  if (has_answered_)
-    throw AgentLost("lost {}{}", name_, code == grpc::INTERNAL ? " (" + message + ")" : "");
+  if (has_answered_) throw AgentLost("lost {}", name_);
   if (code == grpc::UNAUTHENTICATED)
     throw JobError("{} refused the token; copy its agent.json again", name_);
   if (code == grpc::UNIMPLEMENTED) {

@@ -155,10 +155,38 @@ Device SelectGpu(const DeviceFacts& facts, const Processor& processor,
   return device;
 }
 
+// Whatever the label and the fingerprint that are asked for.
+Device SelectAnyhow(const DeviceFacts& facts, const DeviceRequest& request) {
+  const Processor processor = DescribeProcessor(facts);
+  if (request.WantsGpu()) return SelectGpu(facts, processor, request);
+  const Selection selection = Select(processor, ParseDeviceName(request.device).selector);
+  const int threads = request.threads.value_or(
+      selection.uses_every_core ? static_cast<int>(selection.cores.size()) : 1);
+
+  Device device{.name = LabelOf(facts) + "/" + selection.selector,
+                .cores = TakeCores(processor, selection, threads),
+                .target = {.isa = ChooseIsa(facts, request.isa), .threads = threads},
+                .facts = facts};
+  device.fingerprint = Fingerprint(facts, processor, device.cores);
+  device.target.speeds = Speeds(processor, device.cores);
+  const Cluster& fastest = *ClusterOf(processor, device.cores.front());
+  if (fastest.l1_bytes > 0) device.target.l1_bytes = fastest.l1_bytes;
+  if (fastest.l2_bytes_per_core > 0) device.target.l2_bytes = fastest.l2_bytes_per_core;
+  return device;
+}
+
+bool HasLabel(const DeviceFacts& facts, const std::string& label) {
+  return label.empty() || Lowercase(label) == Lowercase(LabelOf(facts));
+}
+
 }  // namespace
 
 bool DeviceRequest::WantsGpu() const {
   return ParseDeviceName(device).selector.starts_with("vulkan");
+}
+
+std::string Device::FullName() const {
+  return ParseDeviceName(name).fingerprint.empty() ? name + "@" + fingerprint.substr(0, 6) : name;
 }
 
 bool Device::IsLike(const Device& other) const {
@@ -168,9 +196,9 @@ bool Device::IsLike(const Device& other) const {
 
 DeviceName ParseDeviceName(std::string_view name) {
   const size_t slash = name.rfind('/');
-  const std::string selector = Normalize(name.substr(slash + 1));
+  const std::vector<std::string> parts = Split(Normalize(name.substr(slash + 1)), '@');
   return {slash == std::string_view::npos ? "" : std::string(Trim(name.substr(0, slash))),
-          selector.empty() ? "cpu" : selector};
+          parts[0].empty() ? "cpu" : parts[0], parts.size() > 1 ? parts.back() : ""};
 }
 
 std::string Slug(const std::string& model) {
@@ -211,28 +239,25 @@ std::vector<Isa> SupportedIsas(const DeviceFacts& facts) {
 }
 
 Device SelectDevice(const DeviceFacts& facts, const DeviceRequest& request) {
-  const Processor processor = DescribeProcessor(facts);
   const DeviceName wanted = ParseDeviceName(request.device);
-  const std::string label = LabelOf(facts);
-  if (!wanted.label.empty() && Lowercase(wanted.label) != Lowercase(label)) {
+  if (!HasLabel(facts, wanted.label)) {
     throw InputError("this machine is '{}', not '{}'; reach the other with --agent or --snapshot",
-                     label, wanted.label);
+                     LabelOf(facts), wanted.label);
   }
-  if (request.WantsGpu()) return SelectGpu(facts, processor, request);
-  const Selection selection = Select(processor, wanted.selector);
-  const int threads = request.threads.value_or(
-      selection.uses_every_core ? static_cast<int>(selection.cores.size()) : 1);
-
-  Device device{.name = label + "/" + selection.selector,
-                .cores = TakeCores(processor, selection, threads),
-                .target = {.isa = ChooseIsa(facts, request.isa), .threads = threads},
-                .facts = facts};
-  device.fingerprint = Fingerprint(facts, processor, device.cores);
-  device.target.speeds = Speeds(processor, device.cores);
-  const Cluster& fastest = *ClusterOf(processor, device.cores.front());
-  if (fastest.l1_bytes > 0) device.target.l1_bytes = fastest.l1_bytes;
-  if (fastest.l2_bytes_per_core > 0) device.target.l2_bytes = fastest.l2_bytes_per_core;
+  Device device = SelectAnyhow(facts, request);
+  if (!device.fingerprint.starts_with(wanted.fingerprint)) {
+    throw InputError("this device is {}, not {}; reach the other with --agent or --snapshot",
+                     device.FullName(), request.device);
+  }
+  if (!wanted.fingerprint.empty()) device.name = device.FullName();
   return device;
+}
+
+bool IsMeant(const DeviceFacts& facts, const DeviceRequest& request) {
+  const DeviceName wanted = ParseDeviceName(request.device);
+  return HasLabel(facts, wanted.label) &&
+         (wanted.fingerprint.empty() ||
+          SelectAnyhow(facts, request).fingerprint.starts_with(wanted.fingerprint));
 }
 
 }  // namespace tiletune

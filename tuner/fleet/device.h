@@ -32,6 +32,9 @@ struct Device {
   DeviceFacts facts;
   std::optional<GpuInfo> gpu;
 
+  // Such as "pixel-8/cpu:big@1a2b3c", for where unlike devices have one name.
+  std::string FullName() const;
+
   // Whether the two can share a search.
   bool IsLike(const Device& other) const;
 };
@@ -39,13 +42,19 @@ struct Device {
 // Throws InputError, saying what the machine does offer.
 Device SelectDevice(const DeviceFacts& facts, const DeviceRequest& request);
 
-// The two sides of "LABEL/D", normalized. The label may be empty.
+// The parts of "LABEL/D@FINGERPRINT", normalized. The first and the last may be empty.
 struct DeviceName {
   std::string label;
   std::string selector;
+  // Its first digits.
+  std::string fingerprint;
 };
 
 DeviceName ParseDeviceName(std::string_view name);
+
+// Whether the machine has the label and the fingerprint that the request gives, if any.
+// Throws as SelectDevice does.
+bool IsMeant(const DeviceFacts& facts, const DeviceRequest& request);
 
 // "Intel(R) Xeon(R) Gold" becomes "intel-xeon-gold".
 std::string Slug(const std::string& model);

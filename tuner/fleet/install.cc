@@ -76,10 +76,12 @@ std::string InstallAgent(RemoteShell& shell, const AgentBuild& build, const std:
   const std::string folder = fmt::format("{}/build-{}", home, Hash(hashes).substr(0, 16));
   const std::string quoted = ShellQuote(folder);
 
-  std::string is_there = "true";
-  for (const fs::path& file : build.files) {
-    is_there += " && test -x " + ShellQuote(folder / file.filename());
-  }
+  // The programs are tried, since a power cut may have left them empty or short.
+  std::string is_there = fmt::format(
+      "{0}/tiletune-agent --version | grep -q tiletune && {0}/tiletune-worker --version | grep -q "
+      "tiletune",
+      quoted);
+  if (build.has_gpu_worker) is_there += fmt::format(" && test -s {}/tiletune-gpu-worker", quoted);
   if (shell.Run(fmt::format("if {}; then touch {}; echo yes; fi", is_there, quoted)) != "yes") {
     notify(fmt::format("copying the agent for {} to {}", build.arch, shell.name()));
     // Files take their names only when whole, so an upload that is cut short is never run.

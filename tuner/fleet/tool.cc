@@ -73,6 +73,7 @@ Tool::Ending Tool::Finish(double seconds) {
     if (*byte != '\r') unread_ += *byte;
   }
   const ChildProcess::Ending ending = child_.Finish(kExitSeconds);
+  ThrowIfInterrupted();  // Ctrl-C reaches the tool too, and that is no fault of the device.
   lseek(errors_.get(), 0, SEEK_SET);
   std::string complaint = LastLines(ReadToEnd(errors_.get()).value_or(""));
   if (complaint.empty()) complaint = LastLines(unread_);

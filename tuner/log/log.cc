@@ -193,7 +193,7 @@ std::vector<LoggedDevice> Log::Devices(const std::optional<std::string>& task_id
   database_.Query(
       "SELECT device, facts, max(runs.rowid) AS latest FROM runs "
       "JOIN snapshots ON snapshots.id = snapshot_id WHERE task_id = ifnull(?, task_id) "
-      "GROUP BY device ORDER BY latest DESC",
+      "GROUP BY device, snapshot_id ORDER BY latest DESC",
       {OrNull(task_id)}, [&](const SqlRow& row) {
         devices.push_back({row.Text("device"), ParseSnapshot(row.Text("facts"), "a log's record")});
       });

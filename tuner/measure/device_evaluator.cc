@@ -44,13 +44,14 @@ Evaluation DeviceEvaluator::Next(const std::optional<std::string>& incumbent) {
   const auto duel = [](TestBench& bench, std::span<const Program> pair) {
     return bench.Duel(pair[0], pair.size() == 2 ? &pair[1] : nullptr);
   };
-  return NextResult(incumbent, !incumbent, duel).evaluation;
+  return NextResult(incumbent, /*one_at_a_time=*/!incumbent, duel).evaluation;
 }
 
 std::pair<std::string, std::optional<Failure>> DeviceEvaluator::NextUntimed() {
-  const auto [config, evaluation] = NextResult(
-      std::nullopt, false,
-      [](TestBench& bench, std::span<const Program> one) { return bench.Check(one[0]); });
+  const auto check = [](TestBench& bench, std::span<const Program> one) {
+    return bench.Check(one[0]);
+  };
+  const auto [config, evaluation] = NextResult(std::nullopt, /*one_at_a_time=*/false, check);
   const auto* failed = std::get_if<FailedConfig>(&evaluation);
   return {config, failed == nullptr ? std::nullopt : std::optional(failed->failure)};
 }
@@ -73,14 +74,8 @@ DeviceEvaluator::Result DeviceEvaluator::NextResult(const std::optional<std::str
                                                     bool one_at_a_time, const Judge& judge) {
   ForgetAllBut(rival);
   while (results_.empty()) {
-    const auto can_begin = [&](const Candidate& candidate) {
-      if (one_at_a_time && (&candidate != candidates_.data() ||
-                            std::ranges::any_of(candidates_, &Candidate::has_begun)))
-        return false;
-      return !candidate.has_begun && Request(candidate.config);
-    };
-    const auto next = std::ranges::find_if(candidates_, can_begin);
-    if ((rival && !Request(*rival)) || next == candidates_.end() || !team_.HasRoom()) {
+    Candidate* const next = NextToBegin(one_at_a_time);
+    if ((rival && !Request(*rival)) || next == nullptr || !team_.HasRoom()) {
       team_.Wait();
       continue;
     }
@@ -98,6 +93,15 @@ DeviceEvaluator::Result DeviceEvaluator::NextResult(const std::optional<std::str
     candidates_.erase(candidate);
   }
   return result;
+}
+
+DeviceEvaluator::Candidate* DeviceEvaluator::NextToBegin(bool one_at_a_time) {
+  if (one_at_a_time && std::ranges::any_of(candidates_, &Candidate::has_begun)) return nullptr;
+  for (Candidate& candidate : candidates_) {
+    if (!candidate.has_begun && Request(candidate.config)) return &candidate;
+    if (one_at_a_time) break;
+  }
+  return nullptr;
 }
 
 // Whether it is compiled already.

@@ -41,6 +41,7 @@ class DeviceEvaluator final : public Evaluator {
 
   Result NextResult(const std::optional<std::string>& rival, bool one_at_a_time,
                     const Judge& judge);
+  Candidate* NextToBegin(bool one_at_a_time);
   bool Request(const std::string& config);
   void Begin(const std::vector<std::string>& configs, const Judge& judge);
   void ForgetAllBut(const std::optional<std::string>& rival);

@@ -9,8 +9,9 @@
 namespace tiletune {
 namespace {
 
-// An errand may be what takes a device down, and must not do so for ever.
-constexpr int kMostLosses = 5;
+// An errand may be what takes a device down, and must not do so for ever. Only losses of one unit
+// count together: many may have died at once, while they were idle.
+constexpr int kMostLosses = 3;
 
 }  // namespace
 
@@ -30,9 +31,7 @@ Team::~Team() {
   }
 }
 
-size_t Team::Strength() const {
-  return std::max<size_t>(1, std::ranges::count(seats_, "", &Seat::trouble));
-}
+size_t Team::Strength() const { return std::max<size_t>(1, Working()); }
 
 bool Team::HasRoom() const {
   return std::ranges::count(seats_, true, &Seat::is_ready) > std::ssize(queue_);
@@ -46,7 +45,7 @@ void Team::Add(Errand errand, Finish finish) {
 void Team::Wait() {
   Start();
   const Stopwatch waited;
-  const bool is_held_up = std::ranges::count(seats_, "", &Seat::trouble) == 0;
+  const bool is_held_up = Working() == 0;
   const std::optional<std::function<void()>> event = inbox_->Take();
   if (is_held_up) seconds_held_up_ += waited.Seconds();
   ThrowIfInterrupted();
@@ -55,6 +54,7 @@ void Team::Wait() {
   settings_.show_status(Status());
   if (std::ranges::all_of(seats_, &Seat::is_lost) &&
       since_loss_.Seconds() > settings_.reconnect_seconds) {
+    settings_.notify(Status());
     throw JobError("lost {}; once {} back, the same command carries on",
                    seats_.size() == 1 ? members_[0].route.name
                                       : "every agent of " + settings_.unit.device.name,
@@ -70,7 +70,8 @@ Verdict Team::Run(Errand errand) {
 }
 
 void Team::Start() {
-  for (size_t i = 0; i < seats_.size() && !seats_[i].unit; ++i) {
+  if (seats_.front().unit) return;
+  for (size_t i = 0; i < seats_.size(); ++i) {
     const auto report = [this, i](Unit::Event event) {
       inbox_->Post([this, i, event = std::move(event)] { Handle(i, event); });
     };
@@ -107,7 +108,7 @@ void Team::Handle(size_t index, const Unit::Event& event) {
                         [&](const Unit::Waiting& waiting) { be_present(waiting.why); },
                         [&](const Verdict& verdict) { Conclude(index, verdict); },
                         [&](const Unit::Lost& lost) { Lose(index, lost.why); },
-                        [&](const Unit::Broken& broken) { std::rethrow_exception(broken.error); }},
+                        [&](const Unit::Broken& broken) { Retire(index, broken.error); }},
              event);
 }
 
@@ -134,7 +135,7 @@ void Team::Lose(size_t index, const std::string& why) {
   seat.trouble = why;
   std::optional<Assignment> assignment = std::exchange(seat.assignment, std::nullopt);
   if (!assignment) return;
-  if (++assignment->losses < kMostLosses) {
+  if (++assignment->losses[index] < kMostLosses) {
     queue_.push_front(std::move(*assignment));
     return;
   }
@@ -142,9 +143,18 @@ void Team::Lose(size_t index, const std::string& why) {
   assignment->finish({.failure = Failure{Fault::kDeviceError, detail}, .conditions = {seat.name}});
 }
 
+// What one agent refuses, as one with less memory may, the others may still do.
+void Team::Retire(size_t seat, const std::exception_ptr& error) try {
+  std::rethrow_exception(error);
+} catch (const JobError& refusal) {
+  if (!HasAnother(seat)) throw;
+  Lose(seat, refusal.what());
+}
+
+size_t Team::Working() const { return std::ranges::count(seats_, "", &Seat::trouble); }
+
 bool Team::HasAnother(size_t seat) const {
-  return std::ranges::any_of(
-      seats_, [&](const Seat& other) { return &other != &seats_[seat] && other.trouble.empty(); });
+  return Working() > (seats_[seat].trouble.empty() ? 1U : 0U);
 }
 
 std::string Team::Status() const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "common/clock.h"
 #include "tuner/measure/unit.h"
@@ -51,7 +52,8 @@ class Team {
   struct Assignment {
     Errand errand;
     Finish finish;
-    int losses = 0;
+    // By seat.
+    std::map<size_t, int> losses;
     // The seat on which it met a device error.
     std::optional<size_t> failed_on;
   };
@@ -72,6 +74,8 @@ class Team {
   void Handle(size_t index, const Unit::Event& event);
   void Conclude(size_t seat, const Verdict& verdict);
   void Lose(size_t index, const std::string& why);
+  void Retire(size_t seat, const std::exception_ptr& error);
+  size_t Working() const;
   bool HasAnother(size_t seat) const;
   std::string Status() const;
 

@@ -9,6 +9,12 @@ namespace {
 
 constexpr double kFirstRetrySeconds = 0.2;
 constexpr double kLongestRetrySeconds = 3;
+// Each look at such an agent may disturb another search that is timing it.
+constexpr double kUnsuitableRetrySeconds = 300;
+
+class Unsuitable : public JobError {
+  using JobError::JobError;
+};
 
 }  // namespace
 
@@ -28,6 +34,9 @@ void Unit::Live() {
         const Device device = Reach();
         pause = kFirstRetrySeconds;
         Serve(device);
+      } catch (const Unsuitable& error) {
+        report_(Lost{error.what()});
+        pause = kUnsuitableRetrySeconds;
       } catch (const AgentLost& error) {
         report_(Lost{error.what()});
       }
@@ -41,17 +50,23 @@ void Unit::Live() {
 }
 
 // Whatever is amiss with an agent that comes back must not end the others' search.
-Device Unit::Reach() try {
-  if (!member_.agent) {
-    member_.agent.emplace(member_.route);
-    if (settings_.request.WantsGpu()) member_.agent->AskForGpus();
+Device Unit::Reach() {
+  try {
+    if (!member_.agent) {
+      member_.agent.emplace(member_.route);
+      if (settings_.request.WantsGpu()) member_.agent->AskForGpus();
+    }
+  } catch (const Error& error) {
+    throw AgentLost("{}", error.what());
   }
-  Device device = SelectDevice(member_.agent->facts(), settings_.request);
-  if (device.IsLike(settings_.device)) return device;
-  throw JobError("{} is unlike {}, and stays out of its search", member_.route.name,
-                 settings_.device.name);
-} catch (const Error& error) {
-  throw AgentLost("{}", error.what());
+  std::string why = "is unlike " + settings_.device.name;
+  try {
+    Device device = SelectDevice(member_.agent->facts(), settings_.request);
+    if (device.IsLike(settings_.device)) return device;
+  } catch (const InputError& error) {
+    why += fmt::format(" ({})", error.what());
+  }
+  throw Unsuitable("{} {}, and stays out of its search", member_.route.name, why);
 }
 
 void Unit::Serve(const Device& device) {
