@@ -44,8 +44,8 @@ ChildProcess::ChildProcess(std::vector<std::string> command, std::optional<Forei
   // In a session of its own the child misses Ctrl-C, which would look like a candidate's crash.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes,
-                           (foreign ? 0 : POSIX_SPAWN_SETSID) | POSIX_SPAWN_SETSIGMASK);
+  posix_spawnattr_setflags(
+      &attributes, foreign ? POSIX_SPAWN_SETSIGMASK : POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
   sigset_t none;
   sigemptyset(&none);
   posix_spawnattr_setsigmask(&attributes, &none);
