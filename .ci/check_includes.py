@@ -23,6 +23,7 @@ MAY_ALSO_INCLUDE = {
 LIBRARIES = {
     r"grpc|google/protobuf|proto/agent\.": ("tuner/fleet", "agent/daemon"),
     r"sqlite3": ("tuner/log",),
+    r"xgboost/": ("tuner/search",),
     r"llvm/|lld/": ("kernels/llvm",),
     r"glslang/|spirv-tools/": ("kernels/spirv",),
     r"volk|vulkan/": ("agent/runtime",),

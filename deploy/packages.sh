@@ -8,6 +8,7 @@ PRODUCT_PACKAGES=(
   glslang-dev glslang-tools spirv-tools libvulkan-dev libvulkan-volk-dev
   libflatbuffers-dev flatbuffers-compiler libxxhash-dev libseccomp-dev
   libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev
+  libxgboost-dev
 )
 TEST_PACKAGES=(
   catch2 qemu-user libcpuinfo-dev mesa-vulkan-drivers vulkan-validationlayers

@@ -6,8 +6,10 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 3;
+inline constexpr uint32_t kProtocolVersion = 4;
 inline constexpr uint32_t kFirstLeaseProtocolVersion = 3;
+// Cold buffers and probes.
+inline constexpr uint32_t kFirstProbeProtocolVersion = 4;
 inline constexpr uint32_t kFirstGpuProtocolVersion = 2;
 inline constexpr uint32_t kOldestProtocolVersion = 1;
 

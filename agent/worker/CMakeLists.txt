@@ -1,6 +1,6 @@
 tiletune_library(tiletune_worker
-  SOURCES backend.cc compare.cc cpu_backend.cc daemon_link.cc gpu_backend.cc guarded_buffer.cc
-          hello.cc instance.cc last_words.cc runner.cc sampling.cc sandbox.cc
+  SOURCES backend.cc compare.cc cpu_backend.cc daemon_link.cc evict.cc gpu_backend.cc
+          guarded_buffer.cc hello.cc instance.cc last_words.cc runner.cc sampling.cc sandbox.cc
   PUBLIC tiletune_runtime)
 target_compile_options(tiletune_worker PRIVATE -O2)
 if(SECCOMP_LIBRARY)

@@ -25,6 +25,9 @@ class WatchedBuffer {
   // Where the device can enforce it.
   virtual void MakeReadOnly() {}
 
+  // Puts it out of the caches.
+  virtual void Evict() = 0;
+
   // The bytes last until the next call.
   virtual std::span<const std::byte> Read() = 0;
 

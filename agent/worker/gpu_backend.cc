@@ -14,12 +14,31 @@ namespace {
 constexpr int64_t kBandBytes = 64 << 10;
 constexpr uint32_t kPoisonWord = 0x01010101U * std::to_integer<uint32_t>(kPoison);
 
+// Vulkan cannot flush a buffer from a cache, so it is pushed out by filling a larger one.
+class Sweeper {
+ public:
+  explicit Sweeper(Gpu& gpu) : gpu_(gpu) {}
+
+  void Sweep() {
+    const bool is_integrated =
+        gpu_.physical().properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+    const int64_t bytes = int64_t{is_integrated ? 32 : 128} << 20;
+    if (!buffer_) buffer_.emplace(gpu_, bytes);
+    buffer_->Fill(0, bytes, kPoisonWord);
+  }
+
+ private:
+  Gpu& gpu_;
+  std::optional<GpuBuffer> buffer_;
+};
+
 // A GPU has no guard pages to offer, so the buffer lies between two bands of poison. The second is
 // bound with it, or a driver that checks bounds would hide an overrun.
 class BandedBuffer final : public WatchedBuffer {
  public:
-  BandedBuffer(Gpu& gpu, const fb::BufferT& buffer)
-      : name_(buffer.name),
+  BandedBuffer(Gpu& gpu, Sweeper& sweeper, const fb::BufferT& buffer)
+      : sweeper_(sweeper),
+        name_(buffer.name),
         bytes_(static_cast<int64_t>(buffer.bytes)),
         whole_bytes_(RoundUp(bytes_, sizeof kPoisonWord) + 2 * kBandBytes),
         buffer_(gpu, whole_bytes_) {
@@ -37,6 +56,8 @@ class BandedBuffer final : public WatchedBuffer {
   }
 
   void Poison() override { buffer_.Fill(0, whole_bytes_, kPoisonWord); }
+
+  void Evict() override { sweeper_.Sweep(); }
 
   std::span<const std::byte> Read() override {
     copy_.resize(bytes_);
@@ -56,6 +77,7 @@ class BandedBuffer final : public WatchedBuffer {
   }
 
  private:
+  Sweeper& sweeper_;
   std::string name_;
   int64_t bytes_;
   int64_t whole_bytes_;
@@ -86,7 +108,7 @@ class GpuBackend final : public Backend {
  public:
   void Begin(const Job& job) override {
     Require(job.gpu != nullptr, "a GPU's worker was sent a job for the CPU");
-    if (!gpu_) gpu_.emplace(job.gpu->index);
+    if (!gpu_) sweeper_.emplace(gpu_.emplace(job.gpu->index));
     const VkPhysicalDeviceProperties& found = gpu_->physical().properties;
     if (found.deviceName != job.gpu->name ||
         std::to_string(found.driverVersion) != job.gpu->driver_version) {
@@ -100,7 +122,7 @@ class GpuBackend final : public Backend {
   }
 
   SharedBuffer Allocate(const fb::BufferT& buffer, fb::Placement /*placement*/) override {
-    return std::make_shared<BandedBuffer>(*gpu_, buffer);
+    return std::make_shared<BandedBuffer>(*gpu_, *sweeper_, buffer);
   }
 
   std::unique_ptr<LoadedProgram> Load(const Program& program,
@@ -118,6 +140,7 @@ class GpuBackend final : public Backend {
 
  private:
   std::optional<Gpu> gpu_;
+  std::optional<Sweeper> sweeper_;
   bool use_timestamps_ = false;
   Residents<const GpuPipelines> pipelines_;
 };

@@ -4,6 +4,7 @@
 
 #include "agent/runtime/mapping.h"
 #include "agent/worker/backend.h"
+#include "agent/worker/evict.h"
 
 namespace tiletune {
 
@@ -17,6 +18,7 @@ class GuardedBuffer final : public WatchedBuffer {
   void Write(const std::function<void(std::span<std::byte>)>& write) override { write(bytes_); }
   void Poison() override;
   void MakeReadOnly() override;
+  void Evict() override { EvictFromCaches(bytes_); }
   std::span<const std::byte> Read() override { return bytes_; }
   std::optional<std::string> Locate(const std::byte* address) const override;
   std::optional<std::string> FindStrayWrite() override;

@@ -1,15 +1,17 @@
 #include "agent/worker/instance.h"
 
+#include <algorithm>
+
 #include "common/error.h"
 
 namespace tiletune {
 
 Instance::Instance(Backend& backend, const Program& program, fb::Placement placement,
-                   const FindInput& find_input)
+                   const FindOperand& find_operand)
     : declared_(program.buffers) {
   for (const fb::BufferT& buffer : program.buffers) {
-    buffers_.push_back(buffer.role == fb::Role::Input ? find_input(buffer)
-                                                      : backend.Allocate(buffer, placement));
+    const bool is_operand = buffer.role == fb::Role::Input || buffer.role == fb::Role::Output;
+    buffers_.push_back(is_operand ? find_operand(buffer) : backend.Allocate(buffer, placement));
   }
   loaded_ = backend.Load(program, buffers_);
 }
@@ -21,8 +23,19 @@ void Instance::Setup() {
   }
 }
 
-double Instance::Run(int64_t calls) {
-  const double seconds = loaded_->Run(calls) / static_cast<double>(calls);
+double Instance::Run(int64_t calls, std::span<const std::string> cold_buffers) {
+  constexpr int64_t kMostColdCalls = 4;
+  std::vector<WatchedBuffer*> cold;
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (std::ranges::count(cold_buffers, declared_[i].name) > 0) cold.push_back(buffers_[i].get());
+  }
+  if (!cold.empty()) calls = std::min(calls, kMostColdCalls);
+  double seconds = cold.empty() ? loaded_->Run(calls) : 0;
+  for (int64_t call = 0; call < calls && !cold.empty(); ++call) {
+    for (WatchedBuffer* buffer : cold) buffer->Evict();
+    seconds += loaded_->Run(1);
+  }
+  seconds /= static_cast<double>(calls);
   if (fastest_seconds_ == 0 || seconds < fastest_seconds_) fastest_seconds_ = seconds;
   return seconds;
 }
@@ -31,6 +44,10 @@ void Instance::PoisonOutputs() const {
   for (size_t i = 0; i < buffers_.size(); ++i) {
     if (declared_[i].role == fb::Role::Output) buffers_[i]->Poison();
   }
+}
+
+bool Instance::has_outputs() const {
+  return std::ranges::count(declared_, fb::Role::Output, &fb::BufferT::role) > 0;
 }
 
 std::span<const std::byte> Instance::Output(const std::string& name) const {

@@ -10,25 +10,28 @@
 
 namespace tiletune {
 
-// A program with buffers to run on. Inputs are shared, and the rest are its own.
+// A program with buffers to run on. Inputs and outputs may be shared, and the rest are its own.
 class Instance {
  public:
-  using FindInput = std::function<SharedBuffer(const fb::BufferT&)>;
+  using FindOperand = std::function<SharedBuffer(const fb::BufferT&)>;
 
   Instance(Backend& backend, const Program& program, fb::Placement placement,
-           const FindInput& find_input);
+           const FindOperand& find_operand);
 
   // Runs the set-up steps, after which the constants are read-only.
   void Setup();
 
-  // Returns the seconds that each call took on average.
-  double Run(int64_t calls);
+  // Returns the seconds that each call took on average. With buffers to evict before each, it
+  // makes a few calls at most, since that takes far longer than a short call.
+  double Run(int64_t calls, std::span<const std::string> cold_buffers = {});
 
   // A call whose time means nothing.
   void Rehearse() { loaded_->Run(1); }
 
   // So that the next run cannot pass on the work of an earlier one.
   void PoisonOutputs() const;
+
+  bool has_outputs() const;
 
   // Throws JobError if the program has no such output.
   std::span<const std::byte> Output(const std::string& name) const;

@@ -13,6 +13,8 @@
 namespace tiletune {
 namespace {
 
+constexpr double kLongCallSeconds = 5e-3;
+
 const fb::SourceT& SourceOf(const fb::BufferT& buffer, const fb::CaseT& test_case) {
   const auto source = std::ranges::find(test_case.sources, buffer.name, &fb::SourceT::buffer);
   if (source == test_case.sources.end()) throw JobError("input '{}' has no source", buffer.name);
@@ -54,6 +56,7 @@ Report Runner::Run(const Job& job) {
   Validate(job);
   ReleaseUnneeded(job);
   backend_.Begin(job);
+  checked_seconds_.assign(job.programs.size(), 0);
   Report report;
   for (const fb::CheckT& check : job.checks) {
     if (!Check(job, check, report)) return report;
@@ -66,7 +69,10 @@ bool Runner::Check(const Job& job, const fb::CheckT& check, Report& report) {
   const int program = static_cast<int>(check.program);
   const fb::CaseT& test_case = job.cases[check.case_index];
   const std::shared_ptr<Instance> instance = Prepare(job, program, test_case, check.placement);
-  Call(program, *instance, 1);
+  if (check.placement == fb::Placement::Aligned) instance->PoisonOutputs();
+  const double seconds = Call(program, *instance, 1);
+  // A first dispatch may include the driver's compiling.
+  if (!job.gpu) checked_seconds_[program] = seconds;
   if (check.fetch_output) {
     const std::span<const std::byte> bytes = instance->Output(test_case.expectations[0].buffer);
     report.output.resize(bytes.size());
@@ -79,18 +85,22 @@ void Runner::Time(const Job& job, const fb::TimingT& timing, Report& report) {
   const fb::CaseT& test_case = job.cases[timing.case_index];
   std::vector<std::shared_ptr<Instance>> instances;
   std::vector<Contender> contenders;
+  // The program that wrote the output last.
+  std::optional<int> last;
   for (int i = 0; i < std::ssize(job.programs); ++i) {
     const auto prepare = [&] {
       std::shared_ptr<Instance> made = Prepare(job, i, test_case, fb::Placement::Aligned);
-      // A first dispatch may include the driver's compiling.
       const Blame blame(i, *made);
       if (job.gpu) made->Rehearse();
       return made;
     };
     const auto instance = timed_.FindOrMake(InstanceKey(job.programs[i], test_case), prepare);
     instances.push_back(instance);
-    contenders.push_back({[=, this](int64_t calls) { return Call(i, *instance, calls); },
-                          instance->fastest_seconds()});
+    const auto run = [=, this, &timing, &last](int64_t calls) {
+      if (instance->has_outputs()) last = i;
+      return Call(i, *instance, calls, timing.cold_buffers);
+    };
+    contenders.push_back({run, instance->fastest_seconds(), checked_seconds_[i]});
   }
   // A thread that waits for a GPU leaves its core of its own accord.
   const std::vector<std::vector<double>> samples =
@@ -98,11 +108,15 @@ void Runner::Time(const Job& job, const fb::TimingT& timing, Report& report) {
   backend_.Confirm();
 
   // Many calls may show a race, or a reliance on scratch memory, that one call did not.
+  if (last && !Judge(*last, *instances[*last], test_case, report)) return;
   for (int i = 0; i < std::ssize(instances); ++i) {
-    if (!Judge(i, *instances[i], test_case, report)) return;
-    instances[i]->PoisonOutputs();
-    Call(i, *instances[i], 1);
-    if (!Judge(i, *instances[i], test_case, report)) return;
+    const bool is_needed =
+        !timing.is_brief || (i == 0 && instances[i]->fastest_seconds() < kLongCallSeconds);
+    if (is_needed && instances[i]->has_outputs()) {
+      instances[i]->PoisonOutputs();
+      Call(i, *instances[i], 1);
+      if (!Judge(i, *instances[i], test_case, report)) return;
+    }
     report.samples.push_back(
         {.seconds = samples[i], .setup_seconds = instances[i]->setup_seconds()});
   }
@@ -129,11 +143,11 @@ bool Runner::Judge(int program, const Instance& instance, const fb::CaseT& test_
 
 // Done before anything is allocated, so that the worker never holds two workloads.
 void Runner::ReleaseUnneeded(const Job& job) {
-  std::set<std::string> inputs;
+  std::set<std::string> operands;
   std::set<std::string> instances;
   const auto need = [&](const Program& program, const fb::CaseT& test_case, fb::Placement place) {
     for (const fb::BufferT& buffer : program.buffers) {
-      if (buffer.role == fb::Role::Input) inputs.insert(InputKey(buffer, test_case, place));
+      if (buffer.role == fb::Role::Input) operands.insert(InputKey(buffer, test_case, place));
     }
   };
   for (const fb::CheckT& check : job.checks) {
@@ -144,18 +158,21 @@ void Runner::ReleaseUnneeded(const Job& job) {
     for (const Program& program : job.programs) {
       need(program, test_case, fb::Placement::Aligned);
       instances.insert(InstanceKey(program, test_case));
+      for (const fb::BufferT& buffer : program.buffers) operands.insert(Encode(buffer));
     }
   }
   timed_.KeepOnly(instances);
-  inputs_.KeepOnly(inputs);
+  operands_.KeepOnly(operands);
   references_.KeepOnly(BlobsOf(job));
 }
 
 std::shared_ptr<Instance> Runner::Prepare(const Job& job, int program, const fb::CaseT& test_case,
                                           fb::Placement placement) {
   auto instance = std::make_shared<Instance>(
-      backend_, job.programs[program], placement,
-      [&](const fb::BufferT& buffer) { return Input(buffer, test_case, placement); });
+      backend_, job.programs[program], placement, [&](const fb::BufferT& buffer) {
+        return buffer.role == fb::Role::Input ? Input(buffer, test_case, placement)
+                                              : Output(buffer, placement);
+      });
   link_.Heartbeat();
   const Blame blame(program, *instance);
   instance->Setup();
@@ -164,7 +181,7 @@ std::shared_ptr<Instance> Runner::Prepare(const Job& job, int program, const fb:
 
 SharedBuffer Runner::Input(const fb::BufferT& buffer, const fb::CaseT& test_case,
                            fb::Placement placement) {
-  return inputs_.FindOrMake(InputKey(buffer, test_case, placement), [&] {
+  return operands_.FindOrMake(InputKey(buffer, test_case, placement), [&] {
     link_.Heartbeat();
     const fb::SourceT& source = SourceOf(buffer, test_case);
     SharedBuffer input = backend_.Allocate(buffer, placement);
@@ -180,6 +197,14 @@ SharedBuffer Runner::Input(const fb::BufferT& buffer, const fb::CaseT& test_case
   });
 }
 
+// Where a buffer happens to lie in the caches can be worth a third of a kernel's time, so those
+// that are timed together write to the same one.
+SharedBuffer Runner::Output(const fb::BufferT& buffer, fb::Placement placement) {
+  const auto allocate = [&] { return backend_.Allocate(buffer, placement); };
+  return placement == fb::Placement::Aligned ? operands_.FindOrMake(Encode(buffer), allocate)
+                                             : allocate();
+}
+
 std::span<const float> Runner::Reference(const std::string& hash) {
   if (hash.empty()) return {};
   const auto fetch = [&] {
@@ -193,10 +218,11 @@ std::span<const float> Runner::Reference(const std::string& hash) {
   return AsFloats<const float>(references_.FindOrMake(hash, fetch)->Read());
 }
 
-double Runner::Call(int program, Instance& instance, int64_t calls) {
+double Runner::Call(int program, Instance& instance, int64_t calls,
+                    std::span<const std::string> cold_buffers) {
   link_.Heartbeat();
   const Blame blame(program, instance);
-  return instance.Run(calls);
+  return instance.Run(calls, cold_buffers);
 }
 
 }  // namespace tiletune

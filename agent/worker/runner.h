@@ -29,14 +29,18 @@ class Runner {
                                     fb::Placement placement);
   SharedBuffer Input(const fb::BufferT& buffer, const fb::CaseT& test_case,
                      fb::Placement placement);
+  SharedBuffer Output(const fb::BufferT& buffer, fb::Placement placement);
   std::span<const float> Reference(const std::string& hash);
-  double Call(int program, Instance& instance, int64_t calls);
+  double Call(int program, Instance& instance, int64_t calls,
+              std::span<const std::string> cold_buffers = {});
 
   DaemonLink& link_;
   Backend& backend_;
   Residents<WatchedBuffer> references_;
-  Residents<WatchedBuffer> inputs_;
+  Residents<WatchedBuffer> operands_;
   Residents<Instance> timed_;
+  // By program of the present job, as Contender has it.
+  std::vector<double> checked_seconds_;
 };
 
 }  // namespace tiletune

@@ -14,41 +14,86 @@ constexpr double kShortestCallSeconds = 1e-9;
 constexpr int kMostWarmUps = 8;
 constexpr double kStillWarming = 0.97;
 constexpr int kMostRetakes = 2;
+constexpr size_t kSamplesInLongTurn = 3;
 constexpr double kDisturbance = 0.05;
 
-// A last-level cache may need half a dozen sweeps to take in what another program evicted. So this
-// goes on while the calls get faster, unless they are back to the `usual` time. Returns the least.
-double WarmUp(const Contender& contender, int64_t calls, double usual) {
-  double seconds = contender.run(calls);
-  if (seconds >= kSelfWarmingSeconds) return seconds;
-  for (int sweep = 1; sweep < kMostWarmUps && seconds * kStillWarming > usual; ++sweep) {
-    const double before = std::exchange(seconds, std::min(seconds, contender.run(calls)));
-    if (seconds > before * kStillWarming) break;
-  }
-  return seconds;
-}
+// Samples one contender, and adds the time that its calls take to `spent`.
+class Sampler {
+ public:
+  Sampler(const Contender& contender, double sample_seconds, double& spent)
+      : contender_(contender),
+        sample_seconds_(sample_seconds),
+        spent_(spent),
+        is_stale_(contender.known_seconds > 0),
+        fastest_(is_stale_ ? contender.known_seconds : Calibrate()) {}
 
-// Warms the contender up, doubling the calls until the clock's own cost no longer shows.
-double Calibrate(const Contender& contender, double sample_seconds) {
-  double seconds = WarmUp(contender, 1, 0);
-  if (seconds >= kSelfWarmingSeconds) return seconds;
-  for (int64_t calls = 1;; calls *= 2) {
-    seconds = std::max(contender.run(calls), kShortestCallSeconds);
-    if (seconds * static_cast<double>(calls) >= sample_seconds / 4) return seconds;
-  }
-}
+  // Calibration counts here too, so that one interrupted sample cannot condemn a good kernel.
+  double fastest() const { return fastest_; }
 
-// Being slow is no proof of a disturbance: the thread must also have lost its core for a while.
-double Sample(const Contender& contender, int64_t calls, double usual, const LostTime& lost_time) {
-  if (!lost_time) return contender.run(calls);
-  for (int retakes = 0;; ++retakes) {
-    const double lost_before = lost_time();
-    const double seconds = contender.run(calls);
-    const double lost = (lost_time() - lost_before) / static_cast<double>(calls);
-    const bool was_disturbed = std::min(lost, seconds - usual) > kDisturbance * seconds;
-    if (!was_disturbed || retakes == kMostRetakes) return seconds;
+  bool has_dear_warm_up() const { return fastest_ < kSelfWarmingSeconds && Calls() <= 2; }
+
+  // After another's turn.
+  void Rewarm() {
+    if (fastest_ < kSelfWarmingSeconds) WarmUp(1 + Calls() / 8, fastest_);
   }
-}
+
+  // Being slow is no proof of a disturbance: the thread must also have lost its core for a while.
+  double Sample(const LostTime& lost_time) {
+    const int64_t calls = Calls();
+    for (int retakes = 0;; ++retakes) {
+      const double lost_before = lost_time ? lost_time() : 0;
+      const double seconds = Run(calls);
+      const double lost = lost_time ? (lost_time() - lost_before) / static_cast<double>(calls) : 0;
+      if (std::min(lost, seconds - fastest_) > kDisturbance * seconds && retakes < kMostRetakes)
+        continue;
+      fastest_ = std::exchange(is_stale_, false) ? seconds : std::min(fastest_, seconds);
+      return seconds;
+    }
+  }
+
+ private:
+  int64_t Calls() const {
+    return std::max<int64_t>(
+        1, std::llround(sample_seconds_ / std::max(fastest_, kShortestCallSeconds)));
+  }
+
+  double Run(int64_t calls) {
+    const double seconds = contender_.run(calls);
+    spent_ += seconds * static_cast<double>(calls);
+    return seconds;
+  }
+
+  // A last-level cache may need half a dozen sweeps to take in what another program evicted. So
+  // this goes on while the calls get faster, unless they are back to the `usual` time. Returns the
+  // least.
+  double WarmUp(int64_t calls, double usual) {
+    double seconds = Run(calls);
+    if (seconds >= kSelfWarmingSeconds) return seconds;
+    for (int sweep = 1; sweep < kMostWarmUps && seconds * kStillWarming > usual; ++sweep) {
+      const double before = std::exchange(seconds, std::min(seconds, Run(calls)));
+      if (seconds > before * kStillWarming) break;
+    }
+    return seconds;
+  }
+
+  // Warms the contender up, doubling the calls until the clock's own cost no longer shows.
+  double Calibrate() {
+    if (contender_.checked_seconds >= kSelfWarmingSeconds) return contender_.checked_seconds;
+    double seconds = WarmUp(1, 0);
+    for (int64_t calls = 1; seconds * static_cast<double>(calls) <
+                            std::min(sample_seconds_ / 4, kSelfWarmingSeconds);) {
+      seconds = std::max(Run(calls *= 2), kShortestCallSeconds);
+    }
+    return seconds;
+  }
+
+  const Contender& contender_;
+  const double sample_seconds_;
+  double& spent_;
+  // Its time is from an earlier job, when the device may have been faster.
+  bool is_stale_;
+  double fastest_;
+};
 
 double Now(clockid_t clock) {
   timespec time{};
@@ -63,31 +108,31 @@ double SecondsOffCore() { return Now(CLOCK_MONOTONIC) - Now(CLOCK_THREAD_CPUTIME
 std::vector<std::vector<double>> SampleInTurns(std::span<const Contender> contenders,
                                                const fb::TimingT& timing,
                                                const LostTime& lost_time) {
-  const size_t count = contenders.size();
-  // Calibration counts here too, so that one interrupted sample cannot condemn a good kernel.
-  std::vector<double> fastest;
-  for (const Contender& contender : contenders) {
-    fastest.push_back(contender.known_seconds > 0 ? contender.known_seconds
-                                                  : Calibrate(contender, timing.sample_seconds));
-  }
+  double spent = 0;
+  std::vector<Sampler> samplers;
+  for (const Contender& contender : contenders)
+    samplers.emplace_back(contender, timing.sample_seconds, spent);
+  const size_t count = samplers.size();
+  // Where a warm-up costs as much as a sample, several samples share it.
+  const bool warm_ups_are_dear =
+      count > 1 && std::ranges::any_of(samplers, &Sampler::has_dear_warm_up);
+  const size_t in_turn = warm_ups_are_dear ? kSamplesInLongTurn : 1;
 
   std::vector<std::vector<double>> samples(count);
   size_t previous = count;
-  for (size_t round = 0; round < timing.rounds; ++round) {
+  for (size_t round = 0, taken = 0; taken < timing.rounds; ++round) {
+    taken = std::min<size_t>(taken + in_turn, timing.rounds);
     for (size_t turn = 0; turn < count; ++turn) {
       const size_t i = (round + turn) % count;
-      const double wanted = timing.sample_seconds / std::max(fastest[i], kShortestCallSeconds);
-      const int64_t calls = std::max<int64_t>(1, std::llround(wanted));
-      const bool is_warm = std::exchange(previous, i) == i || fastest[i] >= kSelfWarmingSeconds;
-      if (!is_warm) WarmUp(contenders[i], 1 + calls / 8, fastest[i]);
-      samples[i].push_back(Sample(contenders[i], calls, fastest[i], lost_time));
-      const bool stale = round == 0 && contenders[i].known_seconds > 0;
-      fastest[i] = stale ? samples[i].back() : std::min(fastest[i], samples[i].back());
+      if (std::exchange(previous, i) != i) samplers[i].Rewarm();
+      while (samples[i].size() < taken) samples[i].push_back(samplers[i].Sample(lost_time));
     }
-    if (count >= 2 && round < timing.give_up_ratios.size() &&
-        fastest[0] > fastest[1] * timing.give_up_ratios[round]) {
-      break;
-    }
+    const bool is_lost =
+        count >= 2 && round < timing.give_up_ratios.size() &&
+        samplers[0].fastest() > samplers[1].fastest() * timing.give_up_ratios[round];
+    const bool is_enough = timing.enough_seconds > 0 && spent >= timing.enough_seconds &&
+                           taken >= timing.fewest_rounds;
+    if (is_lost || is_enough) break;
   }
   return samples;
 }

@@ -14,6 +14,8 @@ struct Contender {
   std::function<double(int64_t calls)> run;
   // From an earlier run, or 0.
   double known_seconds = 0;
+  // Of a call that this job has just made, on other buffers, or 0.
+  double checked_seconds = 0;
 };
 
 // A clock that runs only while this thread is kept off its core.

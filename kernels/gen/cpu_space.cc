@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "kernels/gen/cpu_choices.h"
+#include "kernels/gen/cpu_cost.h"
 #include "kernels/gen/register_tile.h"
 
 namespace tiletune {
@@ -99,10 +100,10 @@ std::vector<Constraint> Constraints(const Problem& p) {
        }),
        {"tile_k"}},
       {"needless_prefetch",
-       "operands that fit in half of L2 need no prefetching",
+       "operands that fit in half of L2 need no prefetching, unless they are cold",
        on_schedule([](const Problem& q, const CpuSchedule& s) {
          const Workload& w = q.workload;
-         return !s.prefetch.any() ||
+         return !s.prefetch.any() || q.has_cold_weights ||
                 (w.m + w.n) * w.k * int64_t{sizeof(float)} > q.target.l2_bytes / 2;
        }),
        {"prefetch"}},
@@ -114,6 +115,17 @@ std::vector<Constraint> Constraints(const Problem& p) {
   };
 }
 
+Foresight ForeseeSchedule(const Problem& p, const CpuSchedule& s) {
+  const Tiling t = MakeTiling(p, s);
+  // With one column tile in a block, the blocks of rows only split a loop in two.
+  const int64_t row_block = t.column_block == 1 && !s.prefetch.data ? 1 : t.row_block;
+  return {
+      EstimateCycles(p, s),
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", t.rows.size, row_block, t.columns.size,
+                  t.column_block, t.unroll, t.depth_block, t.panel.group, s.pack, s.prefetch.weight,
+                  s.prefetch.data, t.parts.batch, t.parts.rows, t.parts.columns)};
+}
+
 }  // namespace
 
 Menu CpuMenu(const Problem& problem) {
@@ -123,7 +135,8 @@ Menu CpuMenu(const Problem& problem) {
       return std::vector<Config>{ToConfig(problem, Overlay(given))};
     return PromisingCpuConfigs(problem, given, count, is_allowed);
   };
-  return {Knobs(problem), Constraints(problem), suggest};
+  return {Knobs(problem), Constraints(problem), suggest,
+          [problem](const Config& config) { return ForeseeSchedule(problem, Overlay(config)); }};
 }
 
 }  // namespace tiletune

@@ -52,43 +52,6 @@ std::vector<Value> FitSpreads(int64_t extent, int64_t most_threads) {
   return values;
 }
 
-// A rough time for one call, good only for ranking.
-double EstimateCost(const Problem& p, const GpuSchedule& schedule) {
-  const Character gpu = CharacterOf(p);
-  const GpuTiling t = MakeTiling(p, schedule);
-  const auto real = [](int64_t count) { return static_cast<double>(count); };
-  const auto scalar_penalty = [](const VectorLayout& layout) {
-    return 0.75 + 1.0 / layout.lanes();
-  };
-  const double step = real(t.step() / t.split);
-
-  const auto supply = [&](bool is_staged, const Spread& spread, const VectorLayout& layout) {
-    const double reads = real(spread.each) * scalar_penalty(layout);
-    // Threads side by side read lines far apart, unless they split K.
-    const bool is_scattered = &layout == &t.weight && layout.runs_along_depth() && t.split < 8;
-    if (!is_staged) return reads * gpu.load * (is_scattered ? 2 : 1);
-    const double copies = real(spread.size() * t.split) / real(t.threads());
-    return reads * gpu.shared_load + copies * (gpu.load + gpu.shared_load);
-  };
-  const double spills = std::max(1.0, real(t.sums()) / real(gpu.sums));
-  const double each_depth = real(t.sums()) * spills + supply(t.stage.data, t.rows, t.data) +
-                            supply(t.stage.weight, t.columns, t.weight) +
-                            (4 + (t.stage.any() ? 2 * gpu.barrier : 0)) / step;
-  const double rounds = std::ceil(std::log2(t.split) / 3);
-  const double finish = real(t.sums()) * (gpu.load + 8 * rounds * gpu.shared_load) +
-                        rounds * gpu.barrier + 8 * gpu.load;
-  const double thread = each_depth * step * real(CeilDiv(p.workload.k, t.step())) + finish;
-
-  const double threads = real(p.workload.batch * t.row_tiles * t.column_tiles) *
-                         real(std::max(t.threads(), gpu.fewest_threads));
-  const double oddness = std::abs(std::log2(real(t.threads()) / real(gpu.usual_threads)));
-  const bool packs_each_call = t.pack && p.workload.operation == Operation::kDense;
-  const double packing = packs_each_call ? real(PackedFloats(p.workload, t)) * 4 * gpu.load : 0;
-  // Squarer tiles fetch less through the caches.
-  const double traffic = 1 + 1 / real(t.rows.size()) + 1 / real(t.columns.size());
-  return thread * std::max(threads, gpu.busy_threads) * (1 + oddness / 16) * traffic + packing;
-}
-
 // Each register tile, in workgroups of about the usual size.
 std::vector<GpuSchedule> Shapes(const Problem& p) {
   const Workload& w = p.workload;
@@ -169,13 +132,49 @@ std::vector<Value> FitGpuSplits(const Problem& p) {
 
 int64_t FewestThreads(const Problem& p) { return CharacterOf(p).fewest_threads; }
 
+double EstimateGpuCost(const Problem& p, const GpuSchedule& schedule) {
+  const Character gpu = CharacterOf(p);
+  const GpuTiling t = MakeTiling(p, schedule);
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
+  const auto scalar_penalty = [](const VectorLayout& layout) {
+    return 0.75 + 1.0 / layout.lanes();
+  };
+  const double step = real(t.step() / t.split);
+
+  const auto supply = [&](bool is_staged, const Spread& spread, const VectorLayout& layout) {
+    const double reads = real(spread.each) * scalar_penalty(layout);
+    // Threads side by side read lines far apart, unless they split K.
+    const bool is_scattered = &layout == &t.weight && layout.runs_along_depth() && t.split < 8;
+    if (!is_staged) return reads * gpu.load * (is_scattered ? 2 : 1);
+    const double copies = real(spread.size() * t.split) / real(t.threads());
+    return reads * gpu.shared_load + copies * (gpu.load + gpu.shared_load);
+  };
+  const double spills = std::max(1.0, real(t.sums()) / real(gpu.sums));
+  const double each_depth = real(t.sums()) * spills + supply(t.stage.data, t.rows, t.data) +
+                            supply(t.stage.weight, t.columns, t.weight) +
+                            (4 + (t.stage.any() ? 2 * gpu.barrier : 0)) / step;
+  const double rounds = std::ceil(std::log2(t.split) / 3);
+  const double finish = real(t.sums()) * (gpu.load + 8 * rounds * gpu.shared_load) +
+                        rounds * gpu.barrier + 8 * gpu.load;
+  const double thread = each_depth * step * real(CeilDiv(p.workload.k, t.step())) + finish;
+
+  const double threads = real(p.workload.batch * t.row_tiles * t.column_tiles) *
+                         real(std::max(t.threads(), gpu.fewest_threads));
+  const double oddness = std::abs(std::log2(real(t.threads()) / real(gpu.usual_threads)));
+  const bool packs_each_call = t.pack && p.workload.operation == Operation::kDense;
+  const double packing = packs_each_call ? real(PackedFloats(p.workload, t)) * 4 * gpu.load : 0;
+  // Squarer tiles fetch less through the caches.
+  const double traffic = 1 + 1 / real(t.rows.size()) + 1 / real(t.columns.size());
+  return thread * std::max(threads, gpu.busy_threads) * (1 + oddness / 16) * traffic + packing;
+}
+
 std::vector<Config> PromisingGpuConfigs(const Problem& p, const Config& given, size_t count,
                                         const IsAllowed& is_allowed) {
   std::vector<std::pair<double, GpuSchedule>> ranked;
   for (const GpuSchedule& shape : Shapes(p)) {
     for (const GpuSchedule& form : Forms(p, shape)) {
       const GpuSchedule s = form.With(given);
-      if (is_allowed(ToConfig(p, s))) ranked.emplace_back(EstimateCost(p, s), s);
+      if (is_allowed(ToConfig(p, s))) ranked.emplace_back(EstimateGpuCost(p, s), s);
     }
   }
   // With all else at its least, a rejection names a limit that the user's own choice breaks.

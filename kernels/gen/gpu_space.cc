@@ -139,7 +139,12 @@ Menu GpuMenu(const Problem& problem) {
     if (!HasKnownVectors(plain)) return std::vector<Config>{ToConfig(problem, plain)};
     return PromisingGpuConfigs(problem, given, count, is_allowed);
   };
-  return {Knobs(problem), Constraints(problem), suggest};
+  const auto foresee = [problem](const Config& config) {
+    const GpuSchedule schedule = GpuSchedule().With(config);
+    return Foresight{EstimateGpuCost(problem, schedule),
+                     Spell(ToConfig(problem, MakeTiling(problem, schedule)))};
+  };
+  return {Knobs(problem), Constraints(problem), suggest, foresee};
 }
 
 }  // namespace tiletune

@@ -20,6 +20,8 @@ inline constexpr const char* kPackedWeight = "packed_weight";
 struct Problem {
   Workload workload;
   Target target;
+  // It only widens the search.
+  bool has_cold_weights = false;
 };
 
 // A buffer that is not one of the workload's operands.

@@ -8,6 +8,7 @@
 #include "kernels/gen/cpu_space.h"
 #include "kernels/gen/gpu_matmul.h"
 #include "kernels/gen/gpu_space.h"
+#include "kernels/gen/peak_probe.h"
 #include "kernels/ir/print.h"
 #include "kernels/llvm/compile.h"
 #include "kernels/spirv/compile.h"
@@ -34,7 +35,7 @@ OrFailure<std::invoke_result_t<Use, Plan>> WithPlan(const Problem& problem, cons
   }
 }
 
-std::vector<fb::BufferT> DeclareBuffers(const Workload& workload, const Plan& plan) {
+std::vector<fb::BufferT> DeclareBuffers(const std::optional<Workload>& workload, const Plan& plan) {
   std::vector<fb::BufferT> buffers;
   const auto declare = [&](std::string name, fb::Role role, int64_t floats, uint32_t alignment) {
     buffers.push_back({.name = std::move(name),
@@ -42,11 +43,13 @@ std::vector<fb::BufferT> DeclareBuffers(const Workload& workload, const Plan& pl
                        .bytes = floats * sizeof(float),
                        .alignment = alignment});
   };
-  for (const Operand& input : Inputs(workload)) {
-    declare(input.name, fb::Role::Input, ElementCount(input.shape), alignof(float));
+  if (workload) {
+    for (const Operand& input : Inputs(*workload)) {
+      declare(input.name, fb::Role::Input, ElementCount(input.shape), alignof(float));
+    }
+    const Operand output = Output(*workload);
+    declare(output.name, fb::Role::Output, ElementCount(output.shape), alignof(float));
   }
-  const Operand output = Output(workload);
-  declare(output.name, fb::Role::Output, ElementCount(output.shape), alignof(float));
   for (const Temporary& temporary : plan.temporaries) {
     declare(temporary.name, temporary.is_constant ? fb::Role::Constant : fb::Role::Scratch,
             temporary.floats, 64);
@@ -79,14 +82,12 @@ std::string ListKernel(const ir::Kernel& kernel, const Target& target, Listing l
   ReportBug("unknown listing");
 }
 
-}  // namespace
-
-Program CompilePlan(const Problem& problem, const Plan& plan) {
+Program Assemble(const std::optional<Workload>& workload, const Target& target, const Plan& plan) {
   Program program;
-  program.arch = problem.target.isa.arch;
-  program.buffers = DeclareBuffers(problem.workload, plan);
+  program.arch = target.isa.arch;
+  program.buffers = DeclareBuffers(workload, plan);
   for (const fb::BufferT& buffer : program.buffers) {
-    if (problem.target.isa.pointer_bits == 32 && buffer.bytes > INT32_MAX) {
+    if (target.isa.pointer_bits == 32 && buffer.bytes > INT32_MAX) {
       throw JobError("'{}' is too large for a 32-bit processor", buffer.name);
     }
   }
@@ -101,10 +102,20 @@ Program CompilePlan(const Problem& problem, const Plan& plan) {
       Require(buffer != program.buffers.end(), "a kernel binds an unknown buffer");
       step.bindings.emplace_back(buffer - program.buffers.begin(), 0);
     }
-    program.kernels.push_back(CompileKernel(stage.kernel, problem.target));
+    program.kernels.push_back(CompileKernel(stage.kernel, target));
     program.steps.push_back(std::move(step));
   }
   return program;
+}
+
+}  // namespace
+
+Program CompilePlan(const Problem& problem, const Plan& plan) {
+  return Assemble(problem.workload, problem.target, plan);
+}
+
+Program BuildPeakProbe(const Target& target) {
+  return Assemble(std::nullopt, target, GeneratePeakProbe(target));
 }
 
 Space SearchSpace(const Problem& problem, const Overrides& overrides) {

@@ -27,6 +27,9 @@ enum class Listing : uint8_t { kLoops, kLlvm, kAssembly, kGlsl, kSpirv };
 // Also throws if the listing is for the other kind of device.
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing);
 
+// For a CPU. It has no inputs and no outputs.
+Program BuildPeakProbe(const Target& target);
+
 // The last step of BuildProgram, for a plan from anywhere. Throws JobError if it does not compile.
 Program CompilePlan(const Problem& problem, const Plan& plan);
 

@@ -24,8 +24,8 @@ IsAllowed AllowedBy(const Space& space) {
 
 Space MakeSpace(const Menu& menu, const Overrides& overrides) {
   const Space workable = WorkableSpace(menu, overrides.pins);
-  return Customize({menu.knobs, menu.constraints}, overrides,
-                   menu.suggest(overrides.pins, kLandmarks, AllowedBy(workable)));
+  return Customize({.knobs = menu.knobs, .constraints = menu.constraints, .foresee = menu.foresee},
+                   overrides, menu.suggest(overrides.pins, kLandmarks, AllowedBy(workable)));
 }
 
 OrFailure<Config> Complete(const Menu& menu, const Config& config) {

@@ -32,6 +32,16 @@ struct Constraint {
   std::vector<std::string> yields_to;
 };
 
+// What a generator can tell of a config without compiling it.
+struct Foresight {
+  // A rough cost, which is good only for ranking.
+  double cost = 1;
+  // Configs that have the same do the same work in the same order.
+  std::string essence;
+};
+
+using Foresee = std::function<Foresight(const Config&)>;
+
 // For each knob, an index into its values.
 using Point = std::vector<size_t>;
 
@@ -40,6 +50,8 @@ struct Space {
   std::vector<Constraint> constraints;
   // Where a search should look first. The first is the default.
   std::vector<Point> landmarks;
+  // Only for configs that are admitted.
+  Foresee foresee = [](const Config& config) { return Foresight{.essence = Spell(config)}; };
 
   // The size before constraints.
   double Product() const;

@@ -81,7 +81,9 @@ void AddSearchOptions(CLI::App& app, Arguments& a) {
   AddNumber(app, "--trials", a.trials, 1, 1'000'000'000, "Stop when the log holds N trials");
   AddDuration(app, "--time", a.seconds, false,
               "Search time for each workload (with neither limit: until gains stop)");
-  AddChoice(app, "--strategy", a.strategy, StrategyNames(), "How to search (default: descent)");
+  AddDuration(app, "--total-time", a.total_seconds, false,
+              "Time for all the workloads, spent where it saves the most");
+  AddChoice(app, "--strategy", a.strategy, StrategyNames(), "How to search (default: auto)");
   AddNumber(app, "--seed", a.seed, 0, INT64_MAX, "The search's seed");
   AddNumber(app, "--jobs", a.jobs, 1, 1024, "Parallel compiles, on cores that are not being timed");
   app.add_option_function<std::string>(
@@ -138,7 +140,8 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
                 "Default: 1, or every core that is named");
       app.add_option("--isa", a.request.isa, "Use no more than sse4, avx2, avx512, neon or neonfma")
           ->type_name("NAME");
-      AddChoice(app, "--cache", a.cache, {"warm"}, "Whether weights are in cache when timed");
+      AddChoice(app, "--cache", a.cache, {"warm", "cold"},
+                "Whether weights are in cache when timed");
       return;
     case Takes::kOverrides:
       AddList(app, "--split", a.splits, "NAME:KEY=VALUE,...",

@@ -40,6 +40,7 @@ struct Arguments {
 
   std::optional<int64_t> trials;
   std::optional<double> seconds;
+  std::optional<double> total_seconds;
   std::string strategy;
   int64_t seed = 0;
   std::optional<int> jobs;

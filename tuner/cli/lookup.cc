@@ -81,7 +81,8 @@ std::string ExplainAbsence(const Workload& workload, const Log& log) {
     const std::string details =
         r.gpu.empty() ? r.isa + ", " + Count(r.threads, "thread") : r.gpu + ", " + r.driver;
     others.push_back(
-        fmt::format("{} ({}, fingerprint {}{})", r.device, details, r.fingerprint.substr(0, 6),
+        fmt::format("{} ({}, --cache {}, fingerprint {}{})", r.device, details, r.cache,
+                    r.fingerprint.substr(0, 6),
                     r.generator == kGeneratorVersion ? "" : ", another version of the generator"));
   }
   if (others.empty()) return "it has not been tuned";

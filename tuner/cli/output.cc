@@ -95,7 +95,8 @@ std::string Describe(const Task& task) {
       gpu ? fmt::format("{}, {}{}", gpu->name, gpu->driver,
                         gpu->has_timestamps ? "" : ", fence timing")
           : fmt::format("{}, {}", target.isa.name, Count(target.threads, "thread"));
-  return Printable(fmt::format("{} on {} ({})", Spell(task.workload), task.device.name, details));
+  return Printable(fmt::format("{} on {} ({}{})", Spell(task.workload), task.device.name, details,
+                               task.IsCold() ? ", cold weights" : ""));
 }
 
 Table DescribeTime(const Record& r) {

@@ -8,8 +8,8 @@
 
 namespace tiletune {
 
-void ProgressLine::Update(const Progress& p, double flops) {
-  details_ = Count(p.trials, "trial");
+void ProgressLine::Update(const std::string& subject, const Progress& p, double flops) {
+  details_ = subject + Count(p.trials, "trial");
   if (p.failures > 0) details_ += fmt::format(", {} failed", p.failures);
   if (p.best_seconds) {
     details_ += fmt::format(", best {} ({} GFLOP/s)", FormatSeconds(*p.best_seconds),

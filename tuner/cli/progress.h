@@ -12,7 +12,7 @@ class ProgressLine {
  public:
   explicit ProgressLine(std::string prefix) : prefix_(std::move(prefix)) {}
 
-  void Update(const Progress& progress, double flops);
+  void Update(const std::string& subject, const Progress& progress, double flops);
 
   // What the devices are waiting for, or "". On a terminal it gets a line of its own.
   void SetStatus(const std::string& status);

@@ -80,7 +80,7 @@ int ShowSpaces(const Arguments& arguments) {
   for (const Workload& workload : workloads) {
     ThrowIfInterrupted();
     const Task task{workload, device, arguments.cache};
-    const Space space = SearchSpace({workload, device.target}, overrides);
+    const Space space = SearchSpace(task.ToProblem(), overrides);
     const Census census = TakeCensus(space);
     result["spaces"].push_back(SpaceToJson(task, space, census));
     if (arguments.json) continue;

@@ -13,6 +13,7 @@ std::string_view Explain(Ending ending) {
   switch (ending) {
     case Ending::kBudgetSpent: return "the budget was spent";
     case Ending::kConverged: return "gains stopped";
+    case Ending::kAtLimit: return "it is within 3% of the device's peak";
     case Ending::kSpaceExhausted: return "that is the whole space";
     case Ending::kHopeless: return "stopped early, as one after another failed";
     case Ending::kNothingToDo:
@@ -119,6 +120,7 @@ std::string ExportCommandLine(const Arguments& a, const Device& device,
   }
   if (!a.request.isa.empty())
     words.insert(words.end(), {"--isa", std::string(device.target.isa.name)});
+  if (a.cache != Arguments().cache) words.insert(words.end(), {"--cache", a.cache});
   if (a.db != Arguments().db) words.insert(words.end(), {"--db", a.db});
   words.insert(words.end(), {"--name", "matmul", "-o", "matmul"});
   std::ranges::transform(words, words.begin(), ShellQuote);

@@ -26,7 +26,8 @@ std::optional<Columns> AsHeader(const CsvRow& row, const std::string& path) {
   for (size_t i = 0; i < row.cells.size(); ++i) {
     std::string name = Normalize(row.cells[i]);
     if (name.starts_with('#')) name.erase(0, 1);
-    const bool is_ours = kKeyColumns.contains(name) || name == "op" || name == "name";
+    const bool is_ours =
+        kKeyColumns.contains(name) || name == "op" || name == "name" || name == "count";
     if (is_ours && !columns.emplace(name, i).second) repeated = name;
   }
   if (!columns.contains("m") || !columns.contains("n") || !columns.contains("k"))
@@ -59,9 +60,13 @@ std::vector<NamedWorkload> ReadRow(const CsvRow& row, const Columns& columns) {
     if (!value.empty()) pairs.push_back(key + "=" + value);
   }
   const std::string op = cell("op").empty() ? "packed_dense" : cell("op");
+  const double count =
+      cell("count").empty() ? 1 : ParseReal(WithoutZeroFraction(cell("count"))).value_or(-1);
+  if (count < 0)
+    throw InputError("count is '{}'; write how often it runs, as a plain number", cell("count"));
   std::vector<NamedWorkload> workloads;
   for (const Workload& workload : ParseWorkloads(op + ":" + Join(pairs, ","))) {
-    workloads.push_back({cell("name"), workload});
+    workloads.push_back({cell("name"), workload, count});
   }
   return workloads;
 }
@@ -115,9 +120,12 @@ bool NamesAFile(const std::string& argument) {
 
 std::vector<NamedWorkload> ReadNamedWorkloads(std::span<const std::string> arguments) {
   std::vector<NamedWorkload> all;
-  std::set<std::pair<std::string, std::string>> seen;
+  std::map<std::pair<std::string, std::string>, size_t> places;
   const auto add = [&](const NamedWorkload& entry) {
-    if (seen.emplace(entry.name, Spell(entry.workload)).second) all.push_back(entry);
+    const auto [place, is_new] =
+        places.try_emplace({entry.name, Spell(entry.workload)}, all.size());
+    if (is_new) all.push_back({entry.name, entry.workload, 0});
+    all[place->second].count += entry.count;
   };
   for (const std::string& argument : arguments) {
     if (NamesAFile(argument)) {
@@ -129,13 +137,23 @@ std::vector<NamedWorkload> ReadNamedWorkloads(std::span<const std::string> argum
   return all;
 }
 
-std::vector<Workload> ReadWorkloads(std::span<const std::string> arguments) {
+std::vector<Workload> Distinct(std::span<const NamedWorkload> entries) {
   std::vector<Workload> workloads;
   std::set<std::string> seen;
-  for (const NamedWorkload& entry : ReadNamedWorkloads(arguments)) {
+  for (const NamedWorkload& entry : entries) {
     if (seen.insert(Spell(entry.workload)).second) workloads.push_back(entry.workload);
   }
   return workloads;
+}
+
+std::vector<Workload> ReadWorkloads(std::span<const std::string> arguments) {
+  return Distinct(ReadNamedWorkloads(arguments));
+}
+
+std::map<std::string, double> CountWorkloads(std::span<const NamedWorkload> entries) {
+  std::map<std::string, double> counts;
+  for (const NamedWorkload& entry : entries) counts[Spell(entry.workload)] += entry.count;
+  return counts;
 }
 
 std::vector<Workload> TakeShard(std::vector<Workload> workloads, Shard shard) {

@@ -44,6 +44,8 @@ class Agent {
   uint64_t worker_memory_bytes() const { return worker_memory_bytes_; }
   uint64_t blob_cache_bytes() const { return blob_cache_bytes_; }
 
+  uint32_t protocol_version() const { return protocol_version_; }
+
   // The same by whichever route it is reached.
   const std::string& instance_id() const { return instance_id_; }
   // Whether its cores are also the tuner's.

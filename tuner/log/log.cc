@@ -105,6 +105,17 @@ void Log::Append(const RunId& id, const Trial& trial, const std::optional<Compar
          trial.conditions.unit, OrNull(trial.conditions.clock_khz),
          OrNull(trial.conditions.celsius)});
     if (comparison) Insert(id, *comparison);
+    const std::string trial_id = TrialId(id, trial.config);
+    if (!trial.twin_of.empty()) {
+      database_.Execute(
+          "UPDATE trial_outcomes SET twin_id = ?, detail = ? WHERE id = ? AND outcome = 'ok'",
+          {TrialId(id, trial.twin_of), "the same code as " + trial.twin_of, trial_id});
+    } else if (failure != nullptr) {
+      database_.Execute(
+          "UPDATE trial_outcomes SET outcome = ?, detail = ?, cost = NULL WHERE task_id = ? AND "
+          "twin_id = ?",
+          {Name(failure->fault), failure->detail, id.task, trial_id});
+    }
   });
 }
 
@@ -138,15 +149,33 @@ void Log::Insert(const RunId& id, const Comparison& comparison) {
 std::vector<Trial> Log::Trials(const Task& task) const {
   std::vector<Trial> trials;
   database_.Query(
-      "SELECT * FROM trial_outcomes WHERE task_id = ? ORDER BY rowid", {task.Id()},
-      [&](const SqlRow& row) {
+      "SELECT *, (SELECT config FROM trial_outcomes WHERE id = own.twin_id) AS twin_of, "
+      "(SELECT program_hash FROM measurements WHERE trial_id = own.id ORDER BY rowid DESC) AS hash "
+      "FROM trial_outcomes own WHERE task_id = ? ORDER BY rowid",
+      {task.Id()}, [&](const SqlRow& row) {
         Trial& trial =
-            trials.emplace_back(Trial{row.Text("config"), row.Real("cost"), ToConditions(row)});
+            trials.emplace_back(Trial{row.Text("config"), row.Real("cost"), ToConditions(row),
+                                      row.Text("twin_of"), row.Text("hash")});
         if (row.Text("outcome") == "ok") return;
         trial.cost = Failure{ParseFault(row.Text("outcome")).value_or(Fault::kDeviceError),
                              row.Text("detail")};
       });
   return trials;
+}
+
+void Log::AppendPeak(const RunId& id, double flops) {
+  database_.Execute("UPDATE runs SET peak_flops = max(ifnull(peak_flops, 0), ?) WHERE id = ?",
+                    {flops, id.run});
+}
+
+double Log::HighestPeak(const Device& device) const {
+  double flops = 0;
+  database_.Query(
+      "SELECT max(peak_flops) AS peak FROM runs JOIN tasks ON tasks.id = task_id "
+      "WHERE fingerprint = ? AND threads = ? AND isa = ?",
+      {device.fingerprint, device.target.threads, device.target.isa.name},
+      [&](const SqlRow& row) { flops = row.Real("peak"); });
+  return flops;
 }
 
 bool Log::HasConverged(const Task& task, const RunSettings& settings) const {

@@ -39,6 +39,10 @@ class Log {
   // A later outcome for the same config replaces the earlier one.
   void Append(const RunId& id, const Trial& trial, const std::optional<Comparison>& comparison);
   void AppendFinals(const RunId& id, const Comparison& finals, bool converged);
+  void AppendPeak(const RunId& id, double flops);
+
+  // In operations a second, or 0.
+  double HighestPeak(const Device& device) const;
 
   // In the order in which they were made.
   std::vector<Trial> Trials(const Task& task) const;

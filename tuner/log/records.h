@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/outcome.h"
-#include "kernels/workload/workload.h"
+#include "kernels/gen/plan.h"
 #include "tuner/fleet/agent.h"
 
 namespace tiletune {
@@ -19,6 +19,8 @@ struct Task {
   std::string cache = "warm";
 
   std::string Id() const;
+  bool IsCold() const { return cache == "cold"; }
+  Problem ToProblem() const { return {workload, device.target, IsCold()}; }
 };
 
 struct Trial {
@@ -26,6 +28,10 @@ struct Trial {
   // Its time with the device's drift taken out, or why it has none.
   OrFailure<double> cost;
   Conditions conditions;
+  // The config that was measured for it, if another has the same code.
+  std::string twin_of;
+  // Where it has been measured.
+  std::string program_hash;
 };
 
 // A median, and an interval that holds the true one with 95% confidence. With fewer than six

@@ -91,7 +91,6 @@ ALTER TABLE runs ADD COLUMN driver TEXT;
 ALTER TABLE runs ADD COLUMN timer TEXT;
 )sql";
 
-// Views hold no data, so only the newest script makes them.
 constexpr std::string_view kVersion3 = R"sql(
 -- The physical device, and its state as the job ended. NULL where that is not known.
 ALTER TABLE trial_outcomes ADD COLUMN unit TEXT;
@@ -100,6 +99,14 @@ ALTER TABLE trial_outcomes ADD COLUMN celsius REAL;
 ALTER TABLE comparisons ADD COLUMN unit TEXT;
 ALTER TABLE comparisons ADD COLUMN clock_khz INTEGER;
 ALTER TABLE comparisons ADD COLUMN celsius REAL;
+)sql";
+
+// Views hold no data, so only the newest script makes them.
+constexpr std::string_view kVersion4 = R"sql(
+-- The trial that was measured in this one's place, as the two have the same code.
+ALTER TABLE trial_outcomes ADD COLUMN twin_id TEXT REFERENCES trial_outcomes;
+-- The most operations a second that a probe reached during the run.
+ALTER TABLE runs ADD COLUMN peak_flops REAL;
 
 DROP VIEW IF EXISTS trials;
 DROP VIEW IF EXISTS best_configs;
@@ -140,7 +147,7 @@ JOIN tasks task ON task.id = trial.task_id
 JOIN runs run ON run.id = trial.run_id
 LEFT JOIN measurements m ON trial.outcome = 'ok' AND m.rowid = (
   SELECT own.rowid FROM measurements own JOIN comparisons c ON c.id = own.comparison_id
-  WHERE own.trial_id = trial.id
+  WHERE own.trial_id = ifnull(trial.twin_id, trial.id)
   ORDER BY iif(c.is_final, c.measured_at, '') DESC, c.rowid LIMIT 1)
 ORDER BY trial.rowid;
 )sql";
@@ -148,7 +155,7 @@ ORDER BY trial.rowid;
 }  // namespace
 
 std::span<const std::string_view> Migrations() {
-  static constexpr std::array kScripts = {kVersion1, kVersion2, kVersion3};
+  static constexpr std::array kScripts = {kVersion1, kVersion2, kVersion3, kVersion4};
   return kScripts;
 }
 

@@ -48,6 +48,7 @@ OrFailure<Program> CompileRequest(const std::string& request) try {
   gpu.kind = static_cast<GpuKind>(gpu_kind);
   t.isa = FindIsa(isa, arch);
   if (isa == kVulkanIsa) t.gpu = gpu;
+  if (config.starts_with(kPeakProbe)) return BuildPeakProbe(t);
   return BuildProgram({ParseWorkloads(workload).front(), t}, ParseConfig(config));
 } catch (const std::exception& error) {
   return Failure{Fault::kCompileError, error.what()};

@@ -13,6 +13,9 @@
 
 namespace tiletune {
 
+// Stands in for a config, and compiles to the target's peak probe.
+inline constexpr const char* kPeakProbe = "peak-probe";
+
 class Compiler {
  public:
   using Deliver = std::function<void(OrFailure<Program>)>;

@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/gen/peak_probe.h"
+
 namespace tiletune {
 namespace {
+
+constexpr double kProbeSeconds = 0.02;
 
 Evaluation ToEvaluation(const Workload& workload, std::span<const std::string> configs,
                         std::span<const Program> programs, const Verdict& verdict) {
@@ -56,18 +60,50 @@ std::pair<std::string, std::optional<Failure>> DeviceEvaluator::NextUntimed() {
   return {config, failed == nullptr ? std::nullopt : std::optional(failed->failure)};
 }
 
-Evaluation DeviceEvaluator::Finals(std::span<const std::string> configs) {
+Evaluation DeviceEvaluator::Race(std::span<const std::string> configs, double seconds) {
+  return Contest(configs, [seconds](TestBench& bench, std::span<const Program> programs) {
+    return bench.Race(programs, seconds);
+  });
+}
+
+Evaluation DeviceEvaluator::Finals(std::span<const std::string> configs, double seconds) {
+  return Contest(configs, [seconds](TestBench& bench, std::span<const Program> programs) {
+    return bench.Finals(programs, seconds);
+  });
+}
+
+void DeviceEvaluator::Remember(const std::string& config, const std::string& program_hash) {
+  originals_.emplace(program_hash, config);
+}
+
+std::optional<PeakReading> DeviceEvaluator::ReadPeak(const std::string& config) {
+  if (problem_.target.gpu) return std::nullopt;
+  const std::vector<std::string> pair = {config, kPeakProbe};
+  const Evaluation evaluation =
+      Contest(pair, [](TestBench& bench, std::span<const Program> programs) {
+        return bench.takes_probes() ? bench.Race(programs, kProbeSeconds) : Verdict();
+      });
+  const auto* times = std::get_if<std::vector<Measurement>>(&evaluation);
+  if (times == nullptr || times->empty()) return std::nullopt;
+  return PeakReading{Flops(problem_.workload) / std::ranges::min(times->front().samples),
+                     PeakProbeFlops(problem_.target) / std::ranges::min(times->back().samples)};
+}
+
+Evaluation DeviceEvaluator::Contest(std::span<const std::string> configs, const Judge& judge) {
   for (const std::string& config : configs) Request(config);
   while (!std::ranges::all_of(configs, [&](const auto& config) { return Request(config); }))
     team_.Wait();
-  Begin({configs.begin(), configs.end()}, [](TestBench& bench, std::span<const Program> programs) {
-    Verdict verdict = bench.Finals(programs);
+  const auto judge_veterans = [judge](TestBench& bench, std::span<const Program> programs) {
+    Verdict verdict = judge(bench, programs);
     // All of these have run before, so none is suspected without evidence.
     if (verdict.failure && !verdict.culprit) verdict.failure->fault = Fault::kDeviceError;
     return verdict;
-  });
-  while (results_.empty()) team_.Wait();
-  return std::exchange(results_, {}).front().evaluation;
+  };
+  std::optional<Evaluation> result;
+  Begin({configs.begin(), configs.end()}, judge_veterans,
+        [&](Evaluation evaluation) { result = std::move(evaluation); });
+  while (!result) team_.Wait();
+  return *result;
 }
 
 DeviceEvaluator::Result DeviceEvaluator::NextResult(const std::optional<std::string>& rival,
@@ -80,7 +116,14 @@ DeviceEvaluator::Result DeviceEvaluator::NextResult(const std::optional<std::str
       continue;
     }
     next->has_begun = true;
-    Begin(rival ? std::vector{next->config, *rival} : std::vector{next->config}, judge);
+    const auto finish = [this, config = next->config](Evaluation evaluation) {
+      results_.push_back({config, std::move(evaluation)});
+    };
+    if (const std::optional<std::string> original = OriginalOf(next->config)) {
+      finish(Twin{next->config, *original});
+    } else {
+      Begin(rival ? std::vector{next->config, *rival} : std::vector{next->config}, judge, finish);
+    }
   }
   Result result = std::move(results_.front());
   results_.pop_front();
@@ -92,16 +135,31 @@ DeviceEvaluator::Result DeviceEvaluator::NextResult(const std::optional<std::str
   } else {
     candidates_.erase(candidate);
   }
+  // Only what has passed can stand for its twins.
+  if (failed != nullptr)
+    std::erase_if(originals_, [&](const auto& entry) { return entry.second == failed->config; });
   return result;
 }
 
 DeviceEvaluator::Candidate* DeviceEvaluator::NextToBegin(bool one_at_a_time) {
   if (one_at_a_time && std::ranges::any_of(candidates_, &Candidate::has_begun)) return nullptr;
   for (Candidate& candidate : candidates_) {
-    if (!candidate.has_begun && Request(candidate.config)) return &candidate;
+    if (!candidate.has_begun && Request(candidate.config)) {
+      // A twin waits to hear how its original has fared.
+      const std::string original = OriginalOf(candidate.config).value_or("");
+      if (std::ranges::count(candidates_, original, &Candidate::config) == 0) return &candidate;
+    }
     if (one_at_a_time) break;
   }
   return nullptr;
+}
+
+// For a config that is compiled. Empty if it is the first with its code.
+std::optional<std::string> DeviceEvaluator::OriginalOf(const std::string& config) {
+  const auto* program = std::get_if<Program>(&**programs_.at(config));
+  if (program == nullptr) return std::nullopt;
+  const std::string& first = originals_.emplace(HashOf(*program), config).first->second;
+  return first == config ? std::nullopt : std::optional(first);
 }
 
 // Whether it is compiled already.
@@ -115,13 +173,13 @@ bool DeviceEvaluator::Request(const std::string& config) {
   return false;
 }
 
-// The result goes by the first config.
-void DeviceEvaluator::Begin(const std::vector<std::string>& configs, const Judge& judge) {
+void DeviceEvaluator::Begin(const std::vector<std::string>& configs, const Judge& judge,
+                            const std::function<void(Evaluation)>& finish) {
   const auto programs = std::make_shared<std::vector<Program>>();
   for (const std::string& config : configs) {
     const OrFailure<Program>& program = **programs_.at(config);
     if (const auto* failure = std::get_if<Failure>(&program)) {
-      results_.push_back({configs[0], FailedConfig{config, *failure}});
+      finish(FailedConfig{config, *failure});
       return;
     }
     programs->push_back(std::get<Program>(program));
@@ -130,18 +188,18 @@ void DeviceEvaluator::Begin(const std::vector<std::string>& configs, const Judge
     if (fastest) bench.NoteTime(*fastest);
     return judge(bench, *programs);
   };
-  team_.Add({exam_, run}, [this, configs, programs](const Verdict& verdict) {
-    for (const fb::SamplesT& samples : verdict.times) {
-      fastest_seconds_ =
-          std::min(fastest_seconds_.value_or(HUGE_VAL), std::ranges::min(samples.seconds));
+  team_.Add({exam_, run}, [this, configs, programs, finish](const Verdict& verdict) {
+    if (!verdict.times.empty()) {
+      fastest_seconds_ = std::min(fastest_seconds_.value_or(HUGE_VAL),
+                                  std::ranges::min(verdict.times.front().seconds));
     }
-    results_.push_back({configs[0], ToEvaluation(problem_.workload, configs, *programs, verdict)});
+    finish(ToEvaluation(problem_.workload, configs, *programs, verdict));
   });
 }
 
 void DeviceEvaluator::ForgetAllBut(const std::optional<std::string>& rival) {
   std::erase_if(programs_, [&](const auto& entry) {
-    return entry.first != rival &&
+    return entry.first != rival && entry.first != kPeakProbe &&
            std::ranges::count(candidates_, entry.first, &Candidate::config) == 0;
   });
 }

@@ -20,8 +20,13 @@ class DeviceEvaluator final : public Evaluator {
   size_t InFlight() const override { return candidates_.size(); }
   void Submit(const std::string& config) override;
   Evaluation Next(const std::optional<std::string>& incumbent) override;
-  Evaluation Finals(std::span<const std::string> configs) override;
+  Evaluation Race(std::span<const std::string> configs, double seconds) override;
+  Evaluation Finals(std::span<const std::string> configs, double seconds) override;
+  void Remember(const std::string& config, const std::string& program_hash) override;
+  std::optional<PeakReading> ReadPeak(const std::string& config) override;
   double SecondsHeldUp() const override { return team_.seconds_held_up() - held_up_before_; }
+
+  const Exam& exam() const { return *exam_; }
 
   // Like Next, but with every check and no timing. Gives the config, and its failure if any.
   std::pair<std::string, std::optional<Failure>> NextUntimed();
@@ -43,7 +48,10 @@ class DeviceEvaluator final : public Evaluator {
                     const Judge& judge);
   Candidate* NextToBegin(bool one_at_a_time);
   bool Request(const std::string& config);
-  void Begin(const std::vector<std::string>& configs, const Judge& judge);
+  std::optional<std::string> OriginalOf(const std::string& config);
+  void Begin(const std::vector<std::string>& configs, const Judge& judge,
+             const std::function<void(Evaluation)>& finish);
+  Evaluation Contest(std::span<const std::string> configs, const Judge& judge);
   void ForgetAllBut(const std::optional<std::string>& rival);
 
   const Problem problem_;
@@ -56,6 +64,8 @@ class DeviceEvaluator final : public Evaluator {
   using Slot = std::optional<OrFailure<Program>>;
   std::map<std::string, std::shared_ptr<Slot>> programs_;
   std::deque<Result> results_;
+  // The first config to have each program, by its hash.
+  std::map<std::string, std::string> originals_;
   // Of any call on any unit.
   std::optional<double> fastest_seconds_;
 };

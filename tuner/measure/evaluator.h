@@ -17,8 +17,20 @@ struct FailedConfig {
   Conditions conditions;
 };
 
-// Configs that were timed in turns, or the one among them that failed.
-using Evaluation = std::variant<std::vector<Measurement>, FailedConfig>;
+// A config whose code is that of one that has been measured.
+struct Twin {
+  std::string config;
+  std::string original;
+};
+
+// Configs that were timed in turns, or the one among them that failed. Only Next gives a Twin.
+using Evaluation = std::variant<std::vector<Measurement>, FailedConfig, Twin>;
+
+// In operations a second, from the fastest of samples that were taken in turns.
+struct PeakReading {
+  double kernel = 0;
+  double peak = 0;
+};
 
 class Evaluator {
  public:
@@ -34,8 +46,18 @@ class Evaluator {
   // to fail, the candidate stays in flight.
   virtual Evaluation Next(const std::optional<std::string>& incumbent) = 0;
 
-  // Checks the configs thoroughly, and times them at length. Nothing may be in flight.
-  virtual Evaluation Finals(std::span<const std::string> configs) = 0;
+  // These two time the configs in turns for about that long, and the second first checks them
+  // thoroughly. Nothing may be in flight.
+  virtual Evaluation Race(std::span<const std::string> configs, double seconds) = 0;
+  virtual Evaluation Finals(std::span<const std::string> configs, double seconds) = 0;
+
+  // Tells it of a config that an earlier run has measured.
+  virtual void Remember(const std::string& /*config*/, const std::string& /*program_hash*/) {}
+
+  // Times a config that has passed beside a probe of the device's peak, if it has one.
+  virtual std::optional<PeakReading> ReadPeak(const std::string& /*config*/) {
+    return std::nullopt;
+  }
 
   // So far, while no device was free to work.
   virtual double SecondsHeldUp() const { return 0; }

@@ -8,6 +8,8 @@
 #include "common/arithmetic.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "kernels/gen/plan.h"
+#include "proto/wire.h"
 #include "tuner/measure/cases.h"
 
 namespace tiletune {
@@ -26,10 +28,10 @@ constexpr double kHopelessRatio = 200;
 constexpr double kMostFlops = 0x1p41;
 constexpr double kMostOutputBytes = 0x1p30;
 
-constexpr double kDuelSeconds = 0.06;
-constexpr double kFinalsSeconds = 1;
+constexpr double kDuelSeconds = 0.04;
 constexpr uint32_t kMostDuelRounds = 24;
-constexpr uint32_t kMostFinalRounds = 123;
+constexpr uint32_t kMostRaceRounds = 120;
+constexpr uint32_t kMostFinalRounds = 300;
 
 // Long enough to drown the clock's own cost, which for a fence is a trip to the GPU and back.
 double SampleSeconds(const std::optional<GpuInfo>& gpu) {
@@ -42,7 +44,8 @@ double SampleSeconds(const std::optional<GpuInfo>& gpu) {
 std::vector<double> GiveUpRatios(double noise) {
   std::vector<double> ratios;
   for (uint32_t round = 0; round < kMostDuelRounds; ++round) {
-    ratios.push_back(1 + 0.1 * std::pow(0.5, round) + noise * std::pow(0.7, round));
+    ratios.push_back(1 + 0.1 * std::pow(0.5, round) +
+                     noise * std::min(1.0, std::pow(0.8, round - 3.0)));
   }
   return ratios;
 }
@@ -104,7 +107,7 @@ void TestBench::CheckFits(const Agent& agent, const Task& task) {
   }
 }
 
-Exam::Exam(const Task& task) : workload(task.workload) {
+Exam::Exam(const Task& task) : workload(task.workload), has_cold_weights(task.IsCold()) {
   if (task.device.target.isa.flushes_denormals) accuracy = kFlushingAccuracy;
   if (task.device.gpu) accuracy = kVulkanAccuracy;
   cases = ExactCases(workload, accuracy, blobs);
@@ -131,26 +134,33 @@ Verdict TestBench::Duel(const Program& candidate, const Program* incumbent) {
   for (uint32_t i = 0; i + 1 < exam_->cases.size(); ++i) {
     job.checks.push_back({.case_index = i, .placement = fb::Placement::GuardAfter});
   }
-  AddTiming(job, kDuelSeconds, incumbent == nullptr ? 2 : 4, kMostDuelRounds);
+  AddTiming(job, kDuelSeconds, incumbent == nullptr ? 2 : 3, kMostDuelRounds);
   job.timing->give_up_ratios = GiveUpRatios(noise_);
   Verdict verdict = Submit(job);
   if (!verdict.failure && verdict.times.back().seconds.size() >= 4) {
     std::vector<double> samples = verdict.times.back().seconds;
     std::ranges::sort(samples);
-    noise_ += (samples[samples.size() * 3 / 4] / samples.front() - 1 - noise_) / 2;
+    noise_ += (samples[samples.size() * 7 / 8] / samples.front() - 1 - noise_) / 4;
   }
   return verdict;
 }
 
-Verdict TestBench::Finals(std::span<const Program> programs) {
+Verdict TestBench::Race(std::span<const Program> programs, double seconds) {
+  Job job = NewJob(programs);
+  AddTiming(job, seconds, 3, kMostRaceRounds);
+  return Submit(job);
+}
+
+bool TestBench::takes_probes() const {
+  return !gpu_ && agent_.protocol_version() >= kFirstProbeProtocolVersion;
+}
+
+Verdict TestBench::Finals(std::span<const Program> programs, double seconds) {
   Verdict checked = CheckAll(programs);
   if (checked.failure) return checked;
   Job job = NewJob(programs);
-  if (!fastest_seconds_) {
-    AddTiming(job, 0, 1, 1);
-    if (Verdict first = Submit(job); first.failure) return first;
-  }
-  AddTiming(job, kFinalsSeconds, 7, kMostFinalRounds);
+  AddTiming(job, seconds, 7, kMostFinalRounds);
+  job.timing->is_brief = false;
   Verdict timed = Submit(job);
   for (fb::SamplesT& samples : timed.times) KeepBestOfThree(samples.seconds);
   return timed;
@@ -202,15 +212,20 @@ Verdict TestBench::CheckAll(std::span<const Program> programs) {
   return verdict;
 }
 
-void TestBench::AddTiming(Job& job, double total_seconds, uint32_t fewest_rounds,
+void TestBench::AddTiming(Job& job, double seconds, uint32_t fewest_rounds,
                           uint32_t most_rounds) const {
-  const double round_seconds = std::max(fastest_seconds_.value_or(0), SampleSeconds(gpu_)) *
-                               static_cast<double>(job.programs.size());
-  job.timing = std::make_unique<fb::TimingT>();
-  job.timing->case_index = exam_->cases.size() - 1;
-  job.timing->sample_seconds = SampleSeconds(gpu_);
-  job.timing->rounds =
-      std::clamp(static_cast<uint32_t>(total_seconds / round_seconds), fewest_rounds, most_rounds);
+  job.timing = std::make_unique<fb::TimingT>(
+      fb::TimingT{.case_index = static_cast<uint32_t>(exam_->cases.size() - 1),
+                  .rounds = most_rounds,
+                  .sample_seconds = SampleSeconds(gpu_),
+                  .enough_seconds = seconds,
+                  .fewest_rounds = fewest_rounds,
+                  .is_brief = true});
+  if (!exam_->has_cold_weights) return;
+  job.timing->cold_buffers = {exam_->workload.operation == Operation::kPackedDense ? kPackedWeight
+                                                                                   : "weight"};
+  if (agent_.protocol_version() < kFirstProbeProtocolVersion)
+    throw JobError("the agent is too old for --cache cold; upgrade it");
 }
 
 Verdict TestBench::Submit(const Job& job, const Blobs& blobs) {
@@ -236,7 +251,8 @@ Verdict TestBench::Submit(const Job& job, const Blobs& blobs) {
     return verdict;
   }
   verdict.times = report.samples;
-  for (const fb::SamplesT& samples : verdict.times) NoteTime(std::ranges::min(samples.seconds));
+  // Only the first is sure to be a kernel, and no probe.
+  NoteTime(std::ranges::min(verdict.times.front().seconds));
   return verdict;
 }
 

@@ -30,6 +30,7 @@ struct Exam {
   explicit Exam(const Task& task);
 
   Workload workload;
+  bool has_cold_weights;
   Accuracy accuracy;
   Blobs blobs;
   // The exact cases, and last the reals.
@@ -48,7 +49,7 @@ class TestBench {
 
   const Exam& exam() const { return *exam_; }
 
-  // Of one call, here or on a like device. The fastest sets the rounds and the time limit.
+  // Of one call, here or on a like device. The fastest sets the time limit.
   void NoteTime(double seconds);
 
   // Throws InputError if the task is too large for the device or for this machine.
@@ -60,8 +61,14 @@ class TestBench {
   // The exact checks on the candidate, then a brief timing in turns with the incumbent, if any.
   Verdict Duel(const Program& candidate, const Program* incumbent);
 
-  // Every check on each program, then a long timing of them all in turns.
-  Verdict Finals(std::span<const Program> programs);
+  // Times programs that have passed a duel, in turns, for about that long.
+  Verdict Race(std::span<const Program> programs, double seconds);
+
+  // Every check on each program, and then a longer race.
+  Verdict Finals(std::span<const Program> programs, double seconds = 0.5);
+
+  // Whether a race may have a probe in it.
+  bool takes_probes() const;
 
   // One checked call on the user's tensors.
   Verdict RunOn(const Program& program, const std::map<std::string, Tensor>& inputs);
@@ -69,8 +76,7 @@ class TestBench {
  private:
   Job NewJob(std::span<const Program> programs) const;
   Verdict CheckAll(std::span<const Program> programs);
-  void AddTiming(Job& job, double total_seconds, uint32_t fewest_rounds,
-                 uint32_t most_rounds) const;
+  void AddTiming(Job& job, double seconds, uint32_t fewest_rounds, uint32_t most_rounds) const;
   Verdict Submit(const Job& job) { return Submit(job, exam_->blobs); }
   Verdict Submit(const Job& job, const Blobs& blobs);
 

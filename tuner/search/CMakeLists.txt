@@ -1,3 +1,5 @@
 tiletune_library(tiletune_search
-  SOURCES descent.cc feeder.cc standings.cc strategy.cc sweep.cc tally.cc tune.cc
-  PUBLIC tiletune_measure)
+  SOURCES allot.cc cost_model.cc descent.cc feeder.cc finals.cc guided.cc hints.cc standings.cc
+          strategy.cc sweep.cc tally.cc together.cc tune.cc tuning.cc
+  PUBLIC tiletune_measure
+  PRIVATE ${XGBOOST_LIBRARY})

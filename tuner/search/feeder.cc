@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/clock.h"
 #include "common/interrupt.h"
 
 namespace tiletune {
@@ -13,31 +14,39 @@ constexpr int64_t kHopeless = 120;
 
 }  // namespace
 
-Feeder::Feeder(const Search& search, Evaluator& evaluator, std::span<const Trial> earlier)
-    : search_(search),
-      evaluator_(evaluator),
-      strategy_(MakeStrategy(search.settings.strategy, search.space, search.settings.seed)),
-      earlier_(std::ssize(earlier)) {
+Feeder::Feeder(const Search& search, std::unique_ptr<Strategy> strategy,
+               std::span<const Trial> earlier)
+    : search_(search), strategy_(std::move(strategy)), earlier_(std::ssize(earlier)) {
   for (const Trial& trial : earlier) {
     tried_.insert(trial.config);
     Learn(trial);
   }
 }
 
-bool Feeder::Feed() {
-  ThrowIfInterrupted();
-  while (!ending_ && evaluator_.Room() > 0) {
-    if (IsSpent()) {
-      Stop(std::ssize(tried_) == earlier_ ? Ending::kNothingToDo : Ending::kBudgetSpent);
-    } else if (const std::optional<Point> point = Propose()) {
-      const std::string config = Spell(search_.space.At(*point));
-      tried_.insert(config);
-      evaluator_.Submit(config);
-    } else {
-      Stop(Ending::kSpaceExhausted);
+void Feeder::Feed(Evaluator& evaluator, Budget slice, const std::function<void()>& take) {
+  const int64_t trials_before = std::ssize(tried_);
+  const double seconds_before = seconds_;
+  const double held_up_before = evaluator.SecondsHeldUp();
+  for (const Stopwatch clock;; take()) {
+    ThrowIfInterrupted();
+    seconds_ = seconds_before + clock.Seconds() - (evaluator.SecondsHeldUp() - held_up_before);
+    while (!ending_ && evaluator.Room() > 0) {
+      // However short the time, one trial is made.
+      if (IsSpent(search_.budget, 0, 0, std::ssize(tried_) > earlier_)) {
+        Stop(std::ssize(tried_) == earlier_ ? Ending::kNothingToDo : Ending::kBudgetSpent);
+      } else if (IsSpent(slice, trials_before, seconds_before,
+                         std::ssize(tried_) > trials_before)) {
+        break;
+      } else if (const std::optional<Point> point = Propose()) {
+        const std::string config = Spell(search_.space.At(*point));
+        tried_.insert(config);
+        evaluator.Submit(config);
+      } else {
+        Stop(Ending::kSpaceExhausted);
+      }
     }
+    if (evaluator.InFlight() == 0) return;
   }
-  return evaluator_.InFlight() > 0;
 }
 
 void Feeder::Observe(const Trial& trial) {
@@ -49,10 +58,15 @@ void Feeder::Observe(const Trial& trial) {
   }
 }
 
+void Feeder::Resume(const Trial& trial) {
+  Learn(trial);
+  ending_.reset();
+}
+
 Progress Feeder::progress() const {
   Progress progress{.trials = earlier_ + done_, .failures = failures_};
   const Budget& budget = search_.budget;
-  if (budget.seconds) progress.seconds_left = std::max(0.0, *budget.seconds - Seconds());
+  if (budget.seconds) progress.seconds_left = std::max(0.0, *budget.seconds - seconds_);
   if (budget.trials) {
     const double left = SecondsFor(*budget.trials - progress.trials);
     progress.seconds_left = std::min(progress.seconds_left.value_or(left), left);
@@ -61,18 +75,14 @@ Progress Feeder::progress() const {
 }
 
 double Feeder::SecondsFor(int64_t trials) const {
-  return Seconds() * static_cast<double>(std::max<int64_t>(trials, 0)) /
+  return seconds_ * static_cast<double>(std::max<int64_t>(trials, 0)) /
          static_cast<double>(std::max<int64_t>(done_, 1));
 }
 
-// Waiting for a turn, or for a device to cool, is not searching.
-double Feeder::Seconds() const { return clock_.Seconds() - evaluator_.SecondsHeldUp(); }
-
-// However short the time, one trial is made.
-bool Feeder::IsSpent() const {
-  const Budget& budget = search_.budget;
-  return (budget.trials && std::ssize(tried_) >= *budget.trials) ||
-         (budget.seconds && Seconds() >= *budget.seconds && std::ssize(tried_) > earlier_);
+bool Feeder::IsSpent(Budget budget, int64_t trials_before, double seconds_before,
+                     bool has_begun) const {
+  return (budget.trials && std::ssize(tried_) - trials_before >= *budget.trials) ||
+         (budget.seconds && seconds_ - seconds_before >= *budget.seconds && has_begun);
 }
 
 std::optional<Point> Feeder::Propose() {
@@ -92,7 +102,8 @@ void Feeder::Learn(const Trial& trial) {
   }
   const Config config = ParseConfig(trial.config);
   const Point point = search_.space.Nearest(config);
-  if (search_.space.At(point) == config) strategy_->Observe(point, *cost);
+  if (search_.space.At(point) == config && search_.space.Admits(point))
+    strategy_->Observe(point, *cost);
 }
 
 }  // namespace tiletune

@@ -31,11 +31,17 @@ struct Search {
   RunSettings settings;
   Budget budget;
   std::function<void(const Progress&)> report = [](const Progress& /*progress*/) {};
+  // For a search with no budget. One that shares a time with others is stopped by its owner.
+  bool stops_when_gains_do = true;
+  // For the samples of the finals.
+  double finals_seconds = 0.9;
 };
 
 enum class Ending : uint8_t {
   kBudgetSpent,
   kConverged,
+  // The kernel runs at the device's peak, or nearly.
+  kAtLimit,
   kSpaceExhausted,
   // So many failed in a row that the rest would too.
   kHopeless,

@@ -9,16 +9,6 @@ namespace {
 
 constexpr double kClearWin = 0.995;
 
-// Interference only ever slows a sample, so the fastest quarter shows a kernel best. The very
-// fastest is left out: it may be from before a change of pace that its rival never saw.
-double QuietSeconds(const Measurement& measurement) {
-  std::vector<double> samples = measurement.samples;
-  std::ranges::sort(samples);
-  const auto count = std::ssize(samples) / 4;
-  if (count == 0) return samples.front();
-  return std::reduce(samples.begin() + 1, samples.begin() + 1 + count) / static_cast<double>(count);
-}
-
 // Whether the candidate has more of the duel's fastest samples than chance would give it. Without
 // this test, a noisy device walks from one lucky winner to the next for ever.
 bool LeadsBeyondChance(const Measurement& candidate, const Measurement& rival) {
@@ -53,7 +43,8 @@ Trial Standings::Enter(const std::vector<Measurement>& duel) {
   const Measurement& candidate = duel[0];
   if (duel.size() == 1) {
     incumbent_ = candidate.config;
-    return Put({candidate.config, QuietSeconds(candidate), candidate.conditions});
+    return Put({candidate.config, QuietSeconds(candidate), candidate.conditions, "",
+                candidate.program_hash});
   }
   const Measurement& rival = duel[1];
   const double cost = QuietSeconds(candidate) / QuietSeconds(rival) * yardsticks_.at(rival.config);
@@ -62,12 +53,22 @@ Trial Standings::Enter(const std::vector<Measurement>& duel) {
       (cost < kClearWin * yardsticks_.at(*incumbent_) && LeadsBeyondChance(candidate, rival))) {
     incumbent_ = candidate.config;
   }
-  return Put({candidate.config, cost, candidate.conditions});
+  return Put({candidate.config, cost, candidate.conditions, "", candidate.program_hash});
+}
+
+Trial Standings::Promote(const std::string& config, double ratio) {
+  Trial trial = trials_[index_.at(config)];
+  trial.cost = ratio * yardsticks_.at(*incumbent_);
+  incumbent_ = config;
+  return Put(trial);
 }
 
 Trial Standings::EnterFailure(const Trial& failed) {
   const std::string& config = failed.config;
   Trial trial = Put(failed);
+  for (Trial& other : trials_) {
+    if (other.twin_of == config) other.cost = failed.cost;
+  }
   if (incumbent_ == config) {
     incumbent_.reset();
     if (const auto leaders = Leaders(1); !leaders.empty()) incumbent_ = leaders[0];
@@ -75,11 +76,21 @@ Trial Standings::EnterFailure(const Trial& failed) {
   return trial;
 }
 
+Trial Standings::EnterTwin(const std::string& config, const std::string& original) {
+  return Put({.config = config, .cost = trials_[index_.at(original)].cost, .twin_of = original});
+}
+
+std::string Standings::OriginalOf(const std::string& config) const {
+  const std::string twin_of = Contains(config) ? trials_[index_.at(config)].twin_of : "";
+  return twin_of.empty() ? config : twin_of;
+}
+
 std::vector<std::string> Standings::Leaders(size_t count) const {
   std::multimap<double, std::string> by_cost;
   for (const Trial& trial : trials_) {
     const auto* cost = std::get_if<double>(&trial.cost);
-    if (cost != nullptr) by_cost.emplace(trial.config == incumbent_ ? 0 : *cost, trial.config);
+    if (cost != nullptr && trial.twin_of.empty())
+      by_cost.emplace(trial.config == incumbent_ ? 0 : *cost, trial.config);
   }
   std::vector<std::string> leaders;
   for (const auto& [cost, config] : by_cost) {
@@ -94,10 +105,13 @@ Trial Standings::Put(Trial trial) {
   return (is_new ? trials_.emplace_back() : trials_[entry->second]) = std::move(trial);
 }
 
-size_t JudgeFinals(std::span<const Measurement> finalists, std::optional<size_t> baseline) {
-  const size_t winner = std::ranges::min_element(finalists, {}, QuietSeconds) - finalists.begin();
-  const auto median = [&](size_t i) { return Summarize(finalists[i].samples).seconds; };
-  return baseline && median(*baseline) < median(winner) ? *baseline : winner;
+// The very fastest is left out: it may be from before a change of pace that its rival never saw.
+double QuietSeconds(const Measurement& measurement) {
+  std::vector<double> samples = measurement.samples;
+  std::ranges::sort(samples);
+  const auto count = std::ssize(samples) / 4;
+  if (count == 0) return samples.front();
+  return std::reduce(samples.begin() + 1, samples.begin() + 1 + count) / static_cast<double>(count);
 }
 
 }  // namespace tiletune

@@ -20,14 +20,20 @@ class Standings {
 
   bool Contains(const std::string& config) const { return index_.contains(config); }
 
+  // The config that was measured for this one, which is mostly itself.
+  std::string OriginalOf(const std::string& config) const;
+
   // Empty for a config that failed or has not been tried.
   std::optional<double> Cost(const std::string& config) const;
 
   // Enters the candidate of a duel, which becomes the incumbent on a clear win.
   Trial Enter(const std::vector<Measurement>& duel);
+  // Makes a config the incumbent, for having taken that share of the present one's time.
+  Trial Promote(const std::string& config, double ratio);
   Trial EnterFailure(const Trial& failed);
+  Trial EnterTwin(const std::string& config, const std::string& original);
 
-  // The incumbent, and the cheapest others.
+  // The incumbent, and the cheapest others that are no twins.
   std::vector<std::string> Leaders(size_t count) const;
 
  private:
@@ -40,7 +46,7 @@ class Standings {
   std::optional<std::string> incumbent_;
 };
 
-// The fastest finalist, but never one whose median is above the baseline's.
-size_t JudgeFinals(std::span<const Measurement> finalists, std::optional<size_t> baseline);
+// Interference only ever slows a sample, so the fastest quarter shows a kernel best.
+double QuietSeconds(const Measurement& measurement);
 
 }  // namespace tiletune

@@ -29,7 +29,8 @@ class Strategy {
 
 std::vector<std::string> StrategyNames();
 
-// The space must outlive the strategy.
-std::unique_ptr<Strategy> MakeStrategy(const std::string& name, const Space& space, uint64_t seed);
+// The space must outlive the strategy. Only some strategies ask for hints.
+std::unique_ptr<Strategy> MakeStrategy(const std::string& name, const Space& space, uint64_t seed,
+                                       const std::function<std::vector<Point>()>& find_hints);
 
 }  // namespace tiletune

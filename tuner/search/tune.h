@@ -1,22 +1,12 @@
-// The one loop that owns the budget, the finals and the log.
+// Whole searches.
 #pragma once
 
 #include <optional>
 
 #include "tuner/measure/device_evaluator.h"
-#include "tuner/search/search.h"
-#include "tuner/search/tally.h"
+#include "tuner/search/tuning.h"
 
 namespace tiletune {
-
-struct SearchResult {
-  Ending ending = Ending::kNothingToDo;
-  // Empty if nothing worked, and for a check.
-  std::optional<Record> best;
-  // Over all of the task's trials.
-  Tally tally;
-  int64_t new_trials = 0;
-};
 
 // The result, if the log already holds all that the search asks for. This needs no references and
 // no compiler, so it is worth asking first.

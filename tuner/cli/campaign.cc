@@ -1,0 +1,139 @@
+#include "tuner/cli/campaign.h"
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "kernels/program/build.h"
+#include "tuner/cli/tune_summary.h"
+#include "tuner/search/together.h"
+
+namespace tiletune {
+namespace {
+
+constexpr double kLongCheckConfigs = 1e4;
+// Of --time, at most: for the samples of the finals, and for the whole of them.
+constexpr double kFinalSamplesShare = 0.25;
+constexpr double kFinalsOverSamples = 1.3;
+
+RunSettings Settings(const Arguments& a) {
+  const std::string usual_strategy = a.check_only ? "random" : "auto";
+  return {.space = Normalize(Join(a.splits, ";") + ";" + Join(a.pins, ",")),
+          .strategy = a.strategy.empty() ? usual_strategy : a.strategy,
+          .seed = a.seed};
+}
+
+}  // namespace
+
+Campaign::Campaign(const Arguments& a, std::span<const Workload> workloads,
+                   std::map<std::string, double> counts, LikeDevices devices, bool is_alone)
+    : a_(a), counts_(std::move(counts)), devices_(std::move(devices)), is_alone_(is_alone) {
+  for (const Workload& workload : workloads) {
+    tasks_.push_back({workload, device(), a.cache});
+    spaces_.push_back(SearchSpace(tasks_.back().ToProblem(), ParseOverrides(a)));
+    CheckFits(devices_, workload);
+  }
+}
+
+bool Campaign::Run(Compiler& compiler, std::optional<Log> log) try {
+  if (log && device().facts.arch != "x86_64" && device().facts.celsius.empty()) {
+    Note(fmt::format("{} shows no temperature, so throttling may go unseen", device().name));
+  }
+  ProgressLine line(is_alone_ ? "  " : fmt::format("  {}: ", device().name));
+  Team team(std::move(devices_.members), SettingsFor(a_, device(), line));
+  const Means means{compiler, log, line, team};
+  a_.total_seconds ? RunTogether(means) : RunInTurn(means);
+  return all_succeeded_;
+} catch (const Interrupted&) {
+  throw;
+} catch (const std::exception& error) {
+  if (is_alone_) throw;
+  Note(fmt::format("tiletune: {}: {}", device().name, error.what()));
+  return false;
+}
+
+void Campaign::RunInTurn(const Means& means) {
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    const Stopwatch wall;
+    const Search search = SearchFor(i, means.line);
+    std::optional<SearchResult> result = means.log ? Recall(search, means) : std::nullopt;
+    if (!result) {
+      Announce(i, search);
+      result = Conduct(search, means);
+      means.line.Clear();
+    }
+    Conclude(search, *result, wall.Seconds());
+  }
+}
+
+void Campaign::RunTogether(const Means& means) {
+  Note(fmt::format("tuning {} on {} for {}", Count(std::ssize(tasks_), "workload"), device().name,
+                   FormatSeconds(*a_.total_seconds)));
+  std::vector<SharedSearch> searches;
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    searches.push_back({SearchFor(i, means.line), counts_.at(Spell(tasks_[i].workload))});
+    LogNamesakes(searches.back().search, *means.log);
+  }
+  const std::vector<TimedResult> results =
+      TuneTogether(searches, *a_.total_seconds, means.compiler, means.team, *means.log);
+  means.line.Clear();
+  for (size_t i = 0; i < results.size(); ++i)
+    Conclude(searches[i].search, results[i].result, results[i].wall_seconds);
+}
+
+Search Campaign::SearchFor(size_t index, ProgressLine& line) const {
+  const Task& task = tasks_[index];
+  // Where searches take turns, the line has to say whose it is.
+  const std::string subject =
+      a_.total_seconds && tasks_.size() > 1 ? Spell(task.workload) + ": " : "";
+  const auto report = [&line, &task, subject](const Progress& progress) {
+    line.Update(subject, progress, Flops(task.workload));
+  };
+  return {task, spaces_[index], Settings(a_), {a_.trials, a_.seconds}, report};
+}
+
+// After an upgrade of LLVM a config may give other code, which has to be checked and timed.
+std::optional<SearchResult> Campaign::Recall(const Search& search, const Means& means) const {
+  std::optional<SearchResult> finished = FindFinished(search, *means.log);
+  if (!finished || !finished->best) return std::nullopt;
+  const OrFailure<Program> built =
+      means.compiler.Compile(search.task.ToProblem(), finished->best->config);
+  const auto* program = std::get_if<Program>(&built);
+  if (program == nullptr || HashOf(*program) != finished->best->program_hash) return std::nullopt;
+  return finished;
+}
+
+void Campaign::Announce(size_t index, const Search& search) const {
+  const std::string position =
+      tasks_.size() == 1 ? "" : fmt::format("[{}/{}] ", index + 1, tasks_.size());
+  Note(fmt::format("{}{} {}", position, a_.check_only ? "checking" : "tuning",
+                   Describe(search.task)));
+  if (a_.check_only && !a_.trials && !a_.seconds && search.space.Product() > kLongCheckConfigs) {
+    Note(fmt::format("  that is {}; --trials or --time checks a random sample",
+                     Count(TakeCensus(search.space).size, "config")));
+  }
+}
+
+// So that the result can be asked for by any of the labels.
+void Campaign::LogNamesakes(const Search& search, Log& log) const {
+  for (const Device& namesake : devices_.namesakes)
+    log.BeginRun({search.task.workload, namesake, a_.cache}, search.settings);
+}
+
+SearchResult Campaign::Conduct(Search search, const Means& means) const {
+  const Stopwatch preparing;
+  DeviceEvaluator evaluator(search.task, means.compiler, means.team);
+  if (a_.seconds) {
+    search.finals_seconds = std::min(search.finals_seconds, kFinalSamplesShare * *a_.seconds);
+    *search.budget.seconds -=
+        preparing.Seconds() + (means.log ? kFinalsOverSamples * search.finals_seconds : 0);
+  }
+  if (!means.log) return CheckSpace(search, evaluator);
+  LogNamesakes(search, *means.log);
+  return Tune(search, evaluator, *means.log);
+}
+
+void Campaign::Conclude(const Search& search, const SearchResult& result, double wall_seconds) {
+  rows_.push_back(ResultToJson(search.task, result, wall_seconds));
+  if (!Summarize(a_, search, result, wall_seconds)) all_succeeded_ = false;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,75 @@
+#include "tuner/search/finals.h"
+
+#include <algorithm>
+#include <set>
+
+#include "kernels/space/config.h"
+
+namespace tiletune {
+namespace {
+
+constexpr size_t kMostLeaders = 6;
+constexpr size_t kMostOutsiders = 5;
+constexpr size_t kMostFinalists = 4;
+// Wider than the usual error of a duel, than its error in a burst of noise, and than that of a
+// race.
+constexpr double kLeaderMargin = 1.1;
+constexpr double kOutsiderMargin = 1.5;
+constexpr double kFinalistMargin = 1.04;
+// The time of a call beyond which a duel's samples each span many bursts.
+constexpr double kLongCallSeconds = 5e-3;
+
+// The innermost factors of the first two knobs, which make the register tile.
+std::string Family(const std::string& spelling) {
+  Config config = ParseConfig(spelling);
+  config.resize(std::min<size_t>(config.size(), 2));
+  for (Setting& setting : config) {
+    if (const auto* factors = std::get_if<Factors>(&setting.value))
+      setting.value = Factors{factors->back()};
+  }
+  return Spell(config);
+}
+
+}  // namespace
+
+// The leaders are mostly variants of one tile, and would crowd out another that had an unlucky
+// duel.
+std::vector<std::string> Contenders(const Standings& standings, double call_seconds) {
+  const std::vector<std::string> ranking = standings.Leaders(standings.trials().size());
+  // The incumbent's own cost may be a lucky one, so the others are held to the runner-up's.
+  const double mark = *standings.Cost(ranking[std::min<size_t>(1, ranking.size() - 1)]);
+  const double outsider_margin = call_seconds < kLongCallSeconds ? kOutsiderMargin : kLeaderMargin;
+  std::vector<std::string> contenders;
+  std::set<std::string> families;
+  size_t outsiders = 0;
+  for (const std::string& config : ranking) {
+    const double ratio = *standings.Cost(config) / mark;
+    const bool is_first_of_family = families.insert(Family(config)).second;
+    const bool is_leader =
+        contenders.empty() || (contenders.size() < kMostLeaders && ratio <= kLeaderMargin);
+    if (is_leader ||
+        (is_first_of_family && ratio <= outsider_margin && outsiders++ < kMostOutsiders))
+      contenders.push_back(config);
+  }
+  return contenders;
+}
+
+std::vector<std::string> Finalists(std::span<const Measurement> race) {
+  std::multimap<double, std::string> by_time;
+  for (const Measurement& runner : race) by_time.emplace(QuietSeconds(runner), runner.config);
+  std::vector<std::string> finalists;
+  for (const auto& [seconds, config] : by_time) {
+    if (finalists.size() == kMostFinalists || seconds > kFinalistMargin * by_time.begin()->first)
+      break;
+    finalists.push_back(config);
+  }
+  return finalists;
+}
+
+size_t JudgeFinals(std::span<const Measurement> finalists, std::optional<size_t> baseline) {
+  const size_t winner = std::ranges::min_element(finalists, {}, QuietSeconds) - finalists.begin();
+  const auto median = [&](size_t i) { return Summarize(finalists[i].samples).seconds; };
+  return baseline && median(*baseline) < median(winner) ? *baseline : winner;
+}
+
+}  // namespace tiletune

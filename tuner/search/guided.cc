@@ -1,0 +1,144 @@
+#include "tuner/search/guided.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tuner/search/descent.h"
+
+namespace tiletune {
+namespace {
+
+constexpr size_t kOpeningLandmarks = 6;
+// How far a step's promise rests on the estimate, and on chance.
+constexpr double kTrustInEstimate = 0.5;
+constexpr double kJitter = 0.01;
+
+constexpr size_t kFewestToLearnFrom = 8;
+constexpr size_t kModelParents = 6;
+constexpr int kModelMutations = 200;
+
+bool HaveOneTile(const Value& a, const Value& b) {
+  const auto* first = std::get_if<Factors>(&a);
+  const auto* second = std::get_if<Factors>(&b);
+  return first != nullptr && second != nullptr && first->size() > 1 &&
+         first->back() == second->back();
+}
+
+// The neighbours, and every other block for the same tile, since a cache's edge may lie beyond a
+// plateau.
+std::set<Point> Steps(const Space& space, const Point& from) {
+  const std::vector<Point> neighbours = Neighbours(space, from);
+  std::set<Point> steps(neighbours.begin(), neighbours.end());
+  for (size_t knob = 0; knob < from.size(); ++knob) {
+    const std::vector<Value>& values = space.knobs[knob].values;
+    for (Point to = from; const Value& value : values) {
+      to[knob] = &value - values.data();
+      if (HaveOneTile(values[from[knob]], value) && Distance(values[from[knob]], value) <= 5)
+        steps.insert(to);
+    }
+  }
+  return steps;
+}
+
+std::string KindOfStep(const Space& space, const Point& from, const Point& to) {
+  const size_t knob = std::ranges::mismatch(from, to).in1 - from.begin();
+  const std::vector<Value>& values = space.knobs[knob].values;
+  return space.knobs[knob].name + Direction(values[from[knob]], values[to[knob]]);
+}
+
+}  // namespace
+
+Guided::Guided(const Space& space, uint64_t seed, std::vector<Point> hints,
+               std::optional<int> model_period)
+    : space_(space),
+      random_(seed),
+      opening_(std::move(hints)),
+      model_period_(model_period),
+      model_(space),
+      rest_(space, seed) {
+  for (size_t i = 0; i < std::min(kOpeningLandmarks, space.landmarks.size()); ++i)
+    opening_.push_back(space.landmarks[i]);
+  essences_.insert(Foresee(space.landmarks.front()).essence);
+}
+
+std::optional<Point> Guided::Propose(const IsFresh& is_fresh) {
+  const auto is_new = [&](const Point& point) {
+    return is_fresh(point) && !essences_.contains(Foresee(point).essence);
+  };
+  std::optional<Point> point = Choose(is_new);
+  if (!point) point = rest_.Propose(is_fresh);
+  if (point) essences_.insert(Foresee(*point).essence);
+  return point;
+}
+
+void Guided::Observe(const Point& point, double cost) {
+  essences_.insert(Foresee(point).essence);
+  ranking_.emplace(cost, point);
+  if (model_period_) model_.Observe(point, cost);
+  const auto step = steps_.find(point);
+  if (step == steps_.end()) return;
+  Effect& effect = effects_[step->second.kind];
+  effect = {effect.sum + std::log(cost / step->second.cost_before), effect.count + 1};
+}
+
+std::optional<Point> Guided::Choose(const IsFresh& is_new) {
+  const auto opening = std::ranges::find_if(opening_, is_new);
+  if (opening != opening_.end()) return *opening;
+  ++turn_;
+  if (model_period_ && turn_ % *model_period_ == 0 && model_.observations() >= kFewestToLearnFrom) {
+    if (std::optional<Point> point = AskModel(is_new)) return point;
+  }
+  // The other landmarks are slipped in, as one may lie in a deeper valley.
+  const auto landmark = std::ranges::find_if(space_.landmarks, is_new);
+  if (landmark != space_.landmarks.end() && (turn_ % 3 == 0 || ranking_.empty())) return *landmark;
+  return Descend(is_new);
+}
+
+std::optional<Point> Guided::Descend(const IsFresh& is_new) {
+  for (const auto& [cost, from] : ranking_) {
+    if (exhausted_.contains(from)) continue;
+    const double estimate = Foresee(from).cost;
+    std::map<double, Point> by_promise;
+    for (const Point& to : Steps(space_, from)) {
+      if (!is_new(to)) continue;
+      const Effect effect = effects_[KindOfStep(space_, from, to)];
+      const double jitter = kJitter * static_cast<double>(random_() % 1024) / 1024;
+      by_promise.emplace(kTrustInEstimate * std::log(Foresee(to).cost / estimate) +
+                             effect.sum / (effect.count + 1) + jitter,
+                         to);
+    }
+    if (!by_promise.empty()) {
+      const Point& to = by_promise.begin()->second;
+      steps_[to] = {KindOfStep(space_, from, to), cost};
+      return to;
+    }
+    exhausted_.insert(from);
+  }
+  return std::nullopt;
+}
+
+// The space may be too large to rank, so the model ranks mutations of the best points: each takes
+// up to three knobs from another good point, or at random.
+std::optional<Point> Guided::AskModel(const IsFresh& is_new) {
+  std::vector<Point> parents;
+  for (auto best = ranking_.begin(); best != ranking_.end() && parents.size() < kModelParents;
+       ++best)
+    parents.push_back(best->second);
+  std::set<Point> mutants = Steps(space_, parents.front());
+  for (int i = 0; i < kModelMutations; ++i) {
+    Point mutant = parents[random_() % parents.size()];
+    for (uint64_t changes = 1 + random_() % 3; changes > 0; --changes) {
+      const size_t knob = random_() % mutant.size();
+      mutant[knob] =
+          (random_() % 2 == 0 ? parents[random_() % parents.size()] : space_.Random(random_))[knob];
+    }
+    mutants.insert(mutant);
+  }
+  std::vector<Point> candidates;
+  std::ranges::copy_if(mutants, std::back_inserter(candidates), is_new);
+  if (candidates.empty()) return std::nullopt;
+  const std::vector<float> costs = model_.Predict(candidates);
+  return candidates[std::ranges::min_element(costs) - costs.begin()];
+}
+
+}  // namespace tiletune

@@ -1,0 +1,25 @@
+// Several searches that share one time, which goes where the most run time can still be saved.
+#pragma once
+
+#include <span>
+
+#include "tuner/search/tune.h"
+
+namespace tiletune {
+
+struct SharedSearch {
+  Search search;
+  // How often its workload runs.
+  double count = 1;
+};
+
+struct TimedResult {
+  SearchResult result;
+  double wall_seconds = 0;
+};
+
+// Each gets one trial and its finals, however short the time. Waiting for a device does not count.
+std::vector<TimedResult> TuneTogether(std::vector<SharedSearch> searches, double seconds,
+                                      Compiler& compiler, Team& team, Log& log);
+
+}  // namespace tiletune

@@ -1,0 +1,70 @@
+// The one loop that owns a search's budget, its finals and its logging.
+#pragma once
+
+#include <set>
+
+#include "tuner/search/allot.h"
+#include "tuner/search/feeder.h"
+#include "tuner/search/standings.h"
+#include "tuner/search/tally.h"
+
+namespace tiletune {
+
+struct SearchResult {
+  Ending ending = Ending::kNothingToDo;
+  // Empty if nothing worked, and for a check.
+  std::optional<Record> best;
+  // Over all of the task's trials.
+  Tally tally;
+  int64_t new_trials = 0;
+};
+
+// A device error says nothing about the config, which is left out here, and so tried again.
+std::vector<Trial> FinishedTrials(const Log& log, const Task& task);
+
+// It measures the default first, and carries on from what the log holds. Each call may be given
+// another evaluator for the task.
+class Tuning {
+ public:
+  // The search must outlive this.
+  Tuning(const Search& search, Log& log);
+
+  // Until the search ends, or the slice is spent.
+  void Advance(Evaluator& evaluator, Budget slice = {});
+
+  // Empty once it has ended.
+  std::optional<Prospect> prospect() const;
+
+  // Of one call of the incumbent, or 0.
+  double best_seconds() const { return best_seconds_.value_or(0); }
+
+  // Holds the finals.
+  SearchResult Finish(Evaluator& evaluator);
+
+ private:
+  void TakeResult(Evaluator& evaluator);
+  bool IsExcused(const Evaluation& evaluation);
+  Trial Enter(const Evaluation& evaluation);
+  bool NoteGain(const Trial& trial);
+  bool IsAtLimit(Evaluator& evaluator);
+  std::optional<std::vector<Measurement>> Settle(const Evaluation& evaluation);
+  bool TryFinals(Evaluator& evaluator);
+  bool ResumeAfterUpset(std::span<const Measurement> race);
+  std::optional<size_t> Admit(const std::string& config, std::vector<std::string>& field) const;
+  Progress Standing() const;
+
+  const Search& search_;
+  Log& log_;
+  const RunId run_;
+  const std::optional<Record> logged_best_;
+  Standings standings_;
+  Feeder feeder_;
+  std::set<std::string> excused_;
+  std::optional<double> best_seconds_;
+  std::optional<double> cost_at_last_gain_;
+  int64_t trials_without_gain_ = 0;
+  int upsets_ = 0;
+  double highest_peak_;
+};
+
+}  // namespace tiletune
