@@ -13,6 +13,9 @@ set_source_files_properties(support/lavapipe.cc PROPERTIES COMPILE_DEFINITIONS
 add_executable(run-package support/run_package.cc)
 target_link_libraries(run-package PRIVATE tiletune_c_api tiletune_common)
 
+tiletune_library(tiletune_replay SOURCES support/replay.cc PUBLIC tiletune_search)
+target_compile_definitions(tiletune_replay PUBLIC TEST_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}")
+
 add_executable(tiletune-tests
   agent/blob_cache_test.cc agent/c_api_test.cc agent/checking_test.cc agent/faults_test.cc
   agent/gpu_faults_test.cc agent/pacer_test.cc agent/pool_test.cc agent/rest_test.cc
@@ -25,11 +28,10 @@ add_executable(tiletune-tests
   kernels/space_test.cc kernels/workload_test.cc
   support/lavapipe.cc support/main.cc support/rig.cc support/shell.cc
   tuner/compile_pool_test.cc tuner/device_test.cc tuner/log_test.cc tuner/search_test.cc
-  tuner/snapshots_test.cc)
+  tuner/snapshots_test.cc tuner/strategy_test.cc)
 target_link_libraries(tiletune-tests PRIVATE
-  tiletune_c_api tiletune_daemon tiletune_llvm tiletune_search tiletune_spirv tiletune_worker
+  tiletune_c_api tiletune_daemon tiletune_llvm tiletune_replay tiletune_spirv tiletune_worker
   Catch2::Catch2 nlohmann_json::nlohmann_json)
-target_compile_definitions(tiletune-tests PRIVATE TEST_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_options(tiletune-tests PRIVATE -O0)
 add_dependencies(tiletune-tests run-package tiletune tiletune_quirky_driver)
 catch_discover_tests(tiletune-tests PROPERTIES TIMEOUT 300)

@@ -67,6 +67,25 @@ TEST_CASE(
   CHECK(samples_of({1, 3, 2}, false) == std::vector<double>{3, 2});
 }
 
+TEST_CASE("sampling ends when its time is spent, but not before its fewest rounds") {
+  Fakes fakes;
+  const auto rounds_in = [&](double seconds) {
+    return SampleInTurns(std::vector{fakes.Taking(1, 'a')},
+                         {.rounds = 99, .enough_seconds = seconds, .fewest_rounds = 3})[0]
+        .size();
+  };
+  CHECK(rounds_in(0.1) == 3);
+  CHECK(rounds_in(10) == 9);
+}
+
+TEST_CASE("a long call that has just been checked is not made again to calibrate it") {
+  Fakes fakes;
+  Contender checked = fakes.Taking(1, 'a');
+  checked.checked_seconds = 1;
+  SampleInTurns(std::vector{checked}, {.rounds = 2});
+  CHECK(fakes.order == "aa");
+}
+
 TEST_CASE("a clear loser is dropped after one sample, and a close one later") {
   Fakes fakes;
   const auto rounds_against_one = [&](double seconds) {

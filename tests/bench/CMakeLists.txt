@@ -5,3 +5,6 @@ target_compile_options(tiletune_probes PRIVATE -O2)
 add_executable(fleet-bench fleet.cc)
 target_link_libraries(fleet-bench PRIVATE tiletune_daemon tiletune_search)
 add_dependencies(fleet-bench tiletune)
+
+add_executable(replay-bench replay.cc)
+target_link_libraries(replay-bench PRIVATE tiletune_replay)

@@ -1,48 +1,17 @@
 """Tunes and exports each shape, and times the exported kernel in turns with the libraries."""
 
 import argparse
-import csv
-import ctypes
-import json
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import peers
 import report
-from native import BUILD, Contender, allocate, pointer, probes, time_in_turns
-from problem import CASES, Case, Problem
+from native import Contender, allocate, probes, time_in_turns
+from problem import CASES, Case, Problem, exported
 
-
-def tiletune(*arguments: str | Path) -> Any:
-    done = subprocess.run(
-        [BUILD / "bin/tiletune", *arguments, "--json"], capture_output=True, text=True, check=False
-    )
-    if done.returncode != 0:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout)
-
-
-def exported(name: str, p: Problem, log: Path, config: str | None = None) -> Contender:
-    with tempfile.TemporaryDirectory() as folder:
-        workload = p.case.workload(*p.shape)
-        options = [*p.case.options(), *(["--config", config] if config else [])]
-        tiletune("export", workload, *options, "--db", log, "--name", "kernel", "-o", folder)
-        library = ctypes.CDLL(f"{folder}/libkernel.so")
-    library.kernel_workspace_bytes.restype = ctypes.c_size_t
-    weight = p.weight
-    if p.case.constant_weight:
-        library.kernel_weight_bytes.restype = ctypes.c_size_t
-        weight = allocate(library.kernel_weight_bytes() // 4)
-        library.kernel_pack_weight(pointer(p.weight), pointer(weight))
-    library.tiletune_pool_create.restype = ctypes.c_void_p
-    pool = library.tiletune_pool_create(p.case.threads, None) if p.case.threads > 1 else None
-    workspace = allocate(library.kernel_workspace_bytes() // 4 + 1)
-    operands = [p.data, weight, *([p.bias] if p.case.gelu else []), p.out]
-    return Contender(name, [(library.kernel, *operands, workspace, pool)])
+from tuner import BUILD, SHAPES, read_shapes, tiletune
 
 
 def fastest(name: str, setups: list[Contender], p: Problem) -> Contender:
@@ -87,7 +56,7 @@ def measure(case: Case, name: str, shape: list[int], options: argparse.Namespace
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=CASES)
-    parser.add_argument("--shapes", type=Path, default=Path(__file__).with_name("shapes.csv"))
+    parser.add_argument("--shapes", type=Path, default=SHAPES)
     parser.add_argument("--only", default="", help="only shapes with this in their name")
     parser.add_argument("--db", type=Path, help="reuse this log, where the default is an empty one")
     parser.add_argument("--seconds", type=float, default=2, help="of timing, for each shape")
@@ -97,13 +66,11 @@ def main() -> None:
     peers.configure(case)
 
     rows = []
-    with tempfile.TemporaryDirectory() as folder, options.shapes.open() as file:
+    with tempfile.TemporaryDirectory() as folder:
         options.db = options.db or Path(folder) / "bench.db"
-        for entry in csv.DictReader(file):
-            if options.only in entry["name"]:
-                shape = [int(entry[extent]) for extent in "mnk"]
-                rows.append(measure(case, entry["name"], shape, options))
-                print(report.progress_line(rows[-1]), file=sys.stderr, flush=True)
+        for name, shape in read_shapes(options.shapes, options.only).items():
+            rows.append(measure(case, name, shape, options))
+            print(report.progress_line(rows[-1]), file=sys.stderr, flush=True)
     report.save(rows, BUILD / "bench" / f"{options.case}.json")
     print(f"## {case.title}\n\n{report.table(rows)}\n\n{report.summary(rows)}\n")
 

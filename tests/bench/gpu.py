@@ -8,11 +8,9 @@ import csv
 import ctypes
 import importlib
 import importlib.util
-import json
 import math
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -24,13 +22,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import tuner
+
 Floats = NDArray[np.float32]
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
 # One thread for each output, which reads a row and a column of floats from global memory.
 NAIVE = "tile_m={0}x1,tile_n={0}x1,tile_k=1x1,split_k=1,vector=1,pack=no,stage=none"
 
-runtime = ctypes.CDLL(str(BUILD / "lib/libtiletune_runtime.so"))
+runtime = ctypes.CDLL(str(tuner.BUILD / "lib/libtiletune_runtime.so"))
 runtime.tiletune_open.restype = ctypes.c_void_p
 runtime.tiletune_error.restype = ctypes.c_char_p
 
@@ -51,11 +50,7 @@ class Contender:
 
 
 def tiletune(*arguments: str | Path) -> Any:
-    command = [BUILD / "bin/tiletune", *arguments, "--device", "vulkan", "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout)
+    return tuner.tiletune(*arguments, "--device", "vulkan")
 
 
 class Exported:

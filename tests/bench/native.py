@@ -9,15 +9,15 @@ import statistics
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tuner import BUILD
+
 Floats = NDArray[np.float32]
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
 probes = ctypes.CDLL(str(BUILD / "tests/bench/libtiletune_probes.so"))
 probes.time_calls.restype = ctypes.c_double
 

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import onednn
-from native import BUILD, Contender, allocate, copy_of, pointer, probes
+from native import Contender, allocate, copy_of, pointer, probes
 from problem import Case, Problem
+
+from tuner import BUILD
 
 ROW_MAJOR, PLAIN, TRANSPOSED, PACKED, B_MATRIX = 101, 111, 112, 151, 162
 

@@ -1,10 +1,15 @@
 """What is computed, and whether a contender gets it right."""
 
+import ctypes
 import math
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-from native import Contender, allocate, copy_of
+from native import Contender, allocate, copy_of, pointer
+
+from tuner import tiletune
 
 
 @dataclass(frozen=True)
@@ -54,3 +59,22 @@ class Problem:
         error = np.abs(self.out - self.expected).max()
         if not error < 1e-4:
             raise RuntimeError(f"{contender.name} is off by {error} on {self.shape}")
+
+
+def exported(name: str, p: Problem, log: Path, config: str | None = None) -> Contender:
+    with tempfile.TemporaryDirectory() as folder:
+        workload = p.case.workload(*p.shape)
+        options = [*p.case.options(), *(["--config", config] if config else [])]
+        tiletune("export", workload, *options, "--db", log, "--name", "kernel", "-o", folder)
+        library = ctypes.CDLL(f"{folder}/libkernel.so")
+    library.kernel_workspace_bytes.restype = ctypes.c_size_t
+    weight = p.weight
+    if p.case.constant_weight:
+        library.kernel_weight_bytes.restype = ctypes.c_size_t
+        weight = allocate(library.kernel_weight_bytes() // 4)
+        library.kernel_pack_weight(pointer(p.weight), pointer(weight))
+    library.tiletune_pool_create.restype = ctypes.c_void_p
+    pool = library.tiletune_pool_create(p.case.threads, None) if p.case.threads > 1 else None
+    workspace = allocate(library.kernel_workspace_bytes() // 4 + 1)
+    operands = [p.data, weight, *([p.bias] if p.case.gelu else []), p.out]
+    return Contender(name, [(library.kernel, *operands, workspace, pool)])

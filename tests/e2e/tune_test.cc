@@ -81,6 +81,48 @@ TEST_CASE("a hundred trials on eight configs end after eight") {
   CHECK(TiletuneJson("tune " + kWorkload + options + " --trials 100")["results"][0]["trials"] == 8);
 }
 
+TEST_CASE("configs that compile to the same code are measured once, in this run or the next") {
+  const Sandbox sandbox;
+  // No tile can be taller than the 2 rows that there are.
+  std::string tune =
+      "tune packed_dense:m=2,n=8,k=8 --split tile_m:values=1/2/16/64 --strategy grid";
+  for (const char* pin : {"tile_n=8", "tile_k=4", "group=1", "prefetch=none"})
+    tune += fmt::format(" --pin {}", pin);
+  TiletuneJson(tune + " --trials 3");
+  CHECK(TiletuneJson(tune + " --trials 9")["results"][0]["trials"] == 4);
+  CHECK(Sql("SELECT count(*) AS x FROM comparisons WHERE NOT is_final") == Words{"2"});
+  CHECK(Sql("SELECT count(seconds) || ' ' || count(DISTINCT seconds) AS x FROM trials WHERE config "
+            "NOT LIKE 'tile_m=1,%'") == Words{"3 1"});
+  CHECK(Sql("SELECT count(*) AS x FROM trials WHERE detail LIKE 'the same code as tile_m=%'") ==
+        Words{"2"});
+}
+
+TEST_CASE("cold weights have records of their own") {
+  const Sandbox sandbox;
+  const Finished tuned = Tiletune("tune " + kWorkload + " --trials 3 --cache cold");
+  CHECK_THAT(tuned.out, Says("cold weights") && Says("--cache cold"));
+  CHECK(TiletuneJson("run " + kWorkload + " --cache cold")["config_source"] == "log");
+  const Finished warm = Tiletune("run " + kWorkload + " --json");
+  CHECK(warm.Json()["config_source"] == "default");
+  CHECK_THAT(warm.err, Says("--cache cold"));
+  CHECK(Sql("SELECT DISTINCT cache AS x FROM trials") == Words{"cold"});
+}
+
+TEST_CASE("a total time gives every workload a result, and the most to the one that runs most") {
+  const Sandbox sandbox;
+  WriteFile("net.csv", "m,n,k,count\n33,35,37,0\n33,37,35,1000000\n");
+  const auto rows = TiletuneJson("tune net.csv --total-time 4s")["results"];
+  REQUIRE(rows.size() == 2);
+  for (const auto& row : rows) CHECK(row["is_final"] == true);
+  CHECK(rows[0]["trials"] <= rows[1]["trials"]);
+  CHECK(TiletuneJson("tune net.csv --total-time 1ms --db brief.db")["results"][1]["trials"] == 1);
+  CHECK(TiletuneJson(
+            "tune net.csv --total-time 1h --trials 5 --db capped.db")["results"][0]["trials"] == 5);
+  CHECK(Tiletune("tune net.csv --total-time 1s --time 1s").status == 2);
+  WriteFile("net.csv", "m,n,k,count\n1,1,1,often\n");
+  CHECK_THAT(Tiletune("tune net.csv").err, Says("line 2: count is 'often'"));
+}
+
 TEST_CASE("check-only checks the whole space, and neither times nor logs") {
   const Sandbox sandbox;
   const auto row =

@@ -16,6 +16,14 @@ using nlohmann::json;
 constexpr const char* kLayer = "packed_dense:m=8,n=96,k=80,epilogue=bias";
 constexpr const char* kSmall = "dense:m=4,n=16,k=8 --device vulkan --pin pack=no";
 
+TEST_CASE("a GPU's weights can be timed cold") {
+  const Sandbox sandbox;
+  const Lavapipe lavapipe;
+  const auto row = TiletuneJson("run packed_dense:m=64,n=64,k=64 --device vulkan --cache cold");
+  CHECK(row["outcome"] == "ok");
+  CHECK(row["cache"] == "cold");
+}
+
 TEST_CASE("a tuner with no Vulkan tunes an agent's GPU, and the example runs the export") {
   const Sandbox sandbox;
   const std::string layer = kLayer;

@@ -40,7 +40,16 @@ class Simulation : public Evaluator {
     return Time(pair, 12);
   }
 
-  Evaluation Finals(std::span<const std::string> configs) override {
+  Evaluation Race(std::span<const std::string> configs, double /*seconds*/) override {
+    racers.assign(configs.begin(), configs.end());
+    return Time(configs, 21);
+  }
+
+  std::optional<PeakReading> ReadPeak(const std::string& config) override {
+    return read_peak(config);
+  }
+
+  Evaluation Finals(std::span<const std::string> configs, double /*seconds*/) override {
     finalists.assign(configs.begin(), configs.end());
     if (std::ranges::count(configs, fails_finals) > 0)
       return FailedConfig{fails_finals, {Fault::kCrash, "late"}};
@@ -51,9 +60,12 @@ class Simulation : public Evaluator {
   // Multiplies each sample, given its config and the number of samples so far.
   std::function<double(const std::string&, int)> disturbance = [](const auto& /*config*/,
                                                                   int /*count*/) { return 1; };
+  std::function<std::optional<PeakReading>(const std::string&)> read_peak =
+      [](const auto& /*config*/) { return std::nullopt; };
   std::string fails_finals;
   int device_errors = 0;
   std::vector<std::string> submitted;
+  std::vector<std::string> racers;
   std::vector<std::string> finalists;
 
  private:
@@ -151,14 +163,50 @@ TEST_CASE(
   CHECK(Winner(Simulate(device, "descent", {})) == kLowest);
 }
 
+TEST_CASE("a search that has converged round the wrong config goes on from the right one") {
+  const Sandbox sandbox;
+  Simulation device;
+  device.disturbance = [&](const std::string& config, int /*count*/) {
+    return config == "x=1,y=8" && device.racers.empty() ? 0.6 : 1;
+  };
+  const SearchResult result = Simulate(device, "descent", {});
+  CHECK(result.tally.trials > 45);
+  CHECK(Winner(result) == kLowest);
+}
+
+TEST_CASE("a search stops at the device's peak, but not at that of a throttled probe") {
+  const Sandbox sandbox;
+  const double best_flops = Flops(kTask.workload);
+  const auto search = [&](const std::string& log_name, double peak_share, double kernel_share) {
+    Simulation device;
+    device.read_peak = [&](const std::string& config) {
+      return PeakReading{best_flops * kernel_share * (config == kLowest ? 1 : 0.9),
+                         best_flops * peak_share};
+    };
+    Log log = Log::ForWriting(log_name);
+    Task task = kTask;
+    // A new task each time, on the one device.
+    task.cache = fmt::format("{} {}", peak_share, kernel_share);
+    return Tune({task, Grid(), {.strategy = "descent"}}, device, log);
+  };
+  const SearchResult at_limit = search("a.db", 1.02, 1);
+  CHECK(at_limit.ending == Ending::kAtLimit);
+  CHECK(Winner(at_limit) == kLowest);
+  // Only the probe is throttled.
+  CHECK(search("b.db", 0.7, 1).ending != Ending::kAtLimit);
+  // Both are, but the device has been seen to do better.
+  CHECK(search("c.db", 1.1, 1).ending != Ending::kAtLimit);
+  CHECK(search("c.db", 1.0, 1).ending != Ending::kAtLimit);
+}
+
 TEST_CASE("the finals overrule a lucky duel") {
   const Sandbox sandbox;
   Simulation device;
   device.disturbance = [&](const std::string& config, int /*count*/) {
-    return config == "x=8,y=8" && device.finalists.empty() ? 0.5 : 1;
+    return config == "x=8,y=8" && device.racers.empty() ? 0.5 : 1;
   };
   const SearchResult result = Simulate(device, "grid", {.trials = 64});
-  CHECK(device.finalists.front() == "x=8,y=8");
+  CHECK(device.racers.front() == "x=8,y=8");
   CHECK(Winner(result) == kLowest);
   CHECK(result.best.value_or(Record()).time.seconds == 1);
 }

@@ -63,6 +63,12 @@ std::string StableSnapshot(DeviceFacts facts) {
 Log Log::ForWriting(const std::string& path) { return Log(OpenForWriting(path, Migrations())); }
 Log Log::ForReading(const std::string& path) { return Log(OpenForReading(path, Migrations())); }
 
+Log Log::InMemory() {
+  Database database("", Database::Access::kReadWrite);
+  for (const std::string_view script : Migrations()) database.ExecuteScript(std::string(script));
+  return Log(std::move(database));
+}
+
 RunId Log::BeginRun(const Task& task, const RunSettings& settings) {
   RunId id{RandomId(), task.Id()};
   const Device& device = task.device;

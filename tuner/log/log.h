@@ -33,6 +33,7 @@ class Log {
  public:
   static Log ForWriting(const std::string& path);
   static Log ForReading(const std::string& path);
+  static Log InMemory();
 
   RunId BeginRun(const Task& task, const RunSettings& settings);
 

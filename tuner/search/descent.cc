@@ -4,7 +4,10 @@
 #include <set>
 
 namespace tiletune {
+namespace {
 
+// Which way a value lies from another: its innermost factor that differs, and whether that is
+// larger. Each word lies in a direction of its own.
 std::string Direction(const Value& from, const Value& to) {
   const auto* a = std::get_if<Factors>(&from);
   const auto* b = std::get_if<Factors>(&to);
@@ -13,6 +16,8 @@ std::string Direction(const Value& from, const Value& to) {
   if (x == a->rend() || y == b->rend()) return Spell(to);
   return std::to_string(x - a->rbegin()) + (*y > *x ? "+" : "-");
 }
+
+}  // namespace
 
 std::vector<Point> Neighbours(const Space& space, const Point& point) {
   std::vector<Point> neighbours;

@@ -22,10 +22,6 @@ class Descent final : public Strategy {
   RandomSweep rest_;
 };
 
-// Which way a value lies from another: its innermost factor that differs, and whether that is
-// larger. Each word lies in a direction of its own.
-std::string Direction(const Value& from, const Value& to);
-
 // The admitted points one step away: another word, or the nearest value with one factor larger or
 // smaller.
 std::vector<Point> Neighbours(const Space& space, const Point& point);

@@ -10,6 +10,7 @@ namespace {
 
 constexpr size_t kMostLeaders = 6;
 constexpr size_t kMostOutsiders = 5;
+constexpr size_t kMostFormerIncumbents = 4;
 constexpr size_t kMostFinalists = 4;
 // Wider than the usual error of a duel, than its error in a burst of noise, and than that of a
 // race.
@@ -36,8 +37,8 @@ std::string Family(const std::string& spelling) {
 // duel.
 std::vector<std::string> Contenders(const Standings& standings, double call_seconds) {
   const std::vector<std::string> ranking = standings.Leaders(standings.trials().size());
-  // The incumbent's own cost may be a lucky one, so the others are held to the runner-up's.
-  const double mark = *standings.Cost(ranking[std::min<size_t>(1, ranking.size() - 1)]);
+  // The very lowest costs may be lucky ones, so they do not set the mark.
+  const double mark = *standings.Cost(ranking[std::min(kMostLeaders / 2, ranking.size() - 1)]);
   const double outsider_margin = call_seconds < kLongCallSeconds ? kOutsiderMargin : kLeaderMargin;
   std::vector<std::string> contenders;
   std::set<std::string> families;
@@ -49,6 +50,12 @@ std::vector<std::string> Contenders(const Standings& standings, double call_seco
         contenders.empty() || (contenders.size() < kMostLeaders && ratio <= kLeaderMargin);
     if (is_leader ||
         (is_first_of_family && ratio <= outsider_margin && outsiders++ < kMostOutsiders))
+      contenders.push_back(config);
+  }
+  // One lucky win lowers the cost of all that come after it, and so may bury the true best.
+  const std::span<const std::string> past = standings.incumbents();
+  for (const std::string& config : past.last(std::min(past.size(), kMostFormerIncumbents))) {
+    if (standings.Cost(config) && std::ranges::count(contenders, config) == 0)
       contenders.push_back(config);
   }
   return contenders;

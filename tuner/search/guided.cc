@@ -1,7 +1,6 @@
 #include "tuner/search/guided.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "tuner/search/descent.h"
 
@@ -9,11 +8,11 @@ namespace tiletune {
 namespace {
 
 constexpr size_t kOpeningLandmarks = 6;
-// How far a step's promise rests on the estimate, and on chance.
-constexpr double kTrustInEstimate = 0.5;
-constexpr double kJitter = 0.01;
+// Estimates that are closer than this are put in a random order.
+constexpr double kJitter = 0.02;
 
-constexpr size_t kFewestToLearnFrom = 8;
+// Before this, a model only misleads the descent.
+constexpr size_t kFewestToLearnFrom = 24;
 constexpr size_t kModelParents = 6;
 constexpr int kModelMutations = 200;
 
@@ -40,20 +39,13 @@ std::set<Point> Steps(const Space& space, const Point& from) {
   return steps;
 }
 
-std::string KindOfStep(const Space& space, const Point& from, const Point& to) {
-  const size_t knob = std::ranges::mismatch(from, to).in1 - from.begin();
-  const std::vector<Value>& values = space.knobs[knob].values;
-  return space.knobs[knob].name + Direction(values[from[knob]], values[to[knob]]);
-}
-
 }  // namespace
 
-Guided::Guided(const Space& space, uint64_t seed, std::vector<Point> hints,
-               std::optional<int> model_period)
+Guided::Guided(const Space& space, uint64_t seed, std::vector<Point> hints, bool learns)
     : space_(space),
       random_(seed),
       opening_(std::move(hints)),
-      model_period_(model_period),
+      learns_(learns),
       model_(space),
       rest_(space, seed) {
   for (size_t i = 0; i < std::min(kOpeningLandmarks, space.landmarks.size()); ++i)
@@ -74,18 +66,14 @@ std::optional<Point> Guided::Propose(const IsFresh& is_fresh) {
 void Guided::Observe(const Point& point, double cost) {
   essences_.insert(Foresee(point).essence);
   ranking_.emplace(cost, point);
-  if (model_period_) model_.Observe(point, cost);
-  const auto step = steps_.find(point);
-  if (step == steps_.end()) return;
-  Effect& effect = effects_[step->second.kind];
-  effect = {effect.sum + std::log(cost / step->second.cost_before), effect.count + 1};
+  if (learns_) model_.Observe(point, cost);
 }
 
 std::optional<Point> Guided::Choose(const IsFresh& is_new) {
   const auto opening = std::ranges::find_if(opening_, is_new);
   if (opening != opening_.end()) return *opening;
   ++turn_;
-  if (model_period_ && turn_ % *model_period_ == 0 && model_.observations() >= kFewestToLearnFrom) {
+  if (turn_ % 2 == 0 && model_.observations() >= kFewestToLearnFrom) {
     if (std::optional<Point> point = AskModel(is_new)) return point;
   }
   // The other landmarks are slipped in, as one may lie in a deeper valley.
@@ -97,21 +85,12 @@ std::optional<Point> Guided::Choose(const IsFresh& is_new) {
 std::optional<Point> Guided::Descend(const IsFresh& is_new) {
   for (const auto& [cost, from] : ranking_) {
     if (exhausted_.contains(from)) continue;
-    const double estimate = Foresee(from).cost;
-    std::map<double, Point> by_promise;
+    std::map<double, Point> by_estimate;
     for (const Point& to : Steps(space_, from)) {
-      if (!is_new(to)) continue;
-      const Effect effect = effects_[KindOfStep(space_, from, to)];
-      const double jitter = kJitter * static_cast<double>(random_() % 1024) / 1024;
-      by_promise.emplace(kTrustInEstimate * std::log(Foresee(to).cost / estimate) +
-                             effect.sum / (effect.count + 1) + jitter,
-                         to);
+      const double jitter = 1 + kJitter * static_cast<double>(random_() % 1024) / 1024;
+      if (is_new(to)) by_estimate.emplace(Foresee(to).cost * jitter, to);
     }
-    if (!by_promise.empty()) {
-      const Point& to = by_promise.begin()->second;
-      steps_[to] = {KindOfStep(space_, from, to), cost};
-      return to;
-    }
+    if (!by_estimate.empty()) return by_estimate.begin()->second;
     exhausted_.insert(from);
   }
   return std::nullopt;

@@ -42,7 +42,7 @@ std::optional<double> Standings::Cost(const std::string& config) const {
 Trial Standings::Enter(const std::vector<Measurement>& duel) {
   const Measurement& candidate = duel[0];
   if (duel.size() == 1) {
-    incumbent_ = candidate.config;
+    incumbent_ = incumbents_.emplace_back(candidate.config);
     return Put({candidate.config, QuietSeconds(candidate), candidate.conditions, "",
                 candidate.program_hash});
   }
@@ -51,7 +51,7 @@ Trial Standings::Enter(const std::vector<Measurement>& duel) {
   // With several devices at work, the rival may have lost its title since the duel began.
   if (!incumbent_ ||
       (cost < kClearWin * yardsticks_.at(*incumbent_) && LeadsBeyondChance(candidate, rival))) {
-    incumbent_ = candidate.config;
+    incumbent_ = incumbents_.emplace_back(candidate.config);
   }
   return Put({candidate.config, cost, candidate.conditions, "", candidate.program_hash});
 }
@@ -59,7 +59,7 @@ Trial Standings::Enter(const std::vector<Measurement>& duel) {
 Trial Standings::Promote(const std::string& config, double ratio) {
   Trial trial = trials_[index_.at(config)];
   trial.cost = ratio * yardsticks_.at(*incumbent_);
-  incumbent_ = config;
+  incumbent_ = incumbents_.emplace_back(config);
   return Put(trial);
 }
 
@@ -77,7 +77,8 @@ Trial Standings::EnterFailure(const Trial& failed) {
 }
 
 Trial Standings::EnterTwin(const std::string& config, const std::string& original) {
-  return Put({.config = config, .cost = trials_[index_.at(original)].cost, .twin_of = original});
+  const Trial& measured = trials_[index_.at(original)];
+  return Put({config, measured.cost, measured.conditions, original});
 }
 
 std::string Standings::OriginalOf(const std::string& config) const {

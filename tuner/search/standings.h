@@ -18,6 +18,9 @@ class Standings {
   const std::vector<Trial>& trials() const { return trials_; }
   const std::optional<std::string>& incumbent() const { return incumbent_; }
 
+  // Those that it has had in this run, in order.
+  const std::vector<std::string>& incumbents() const { return incumbents_; }
+
   bool Contains(const std::string& config) const { return index_.contains(config); }
 
   // The config that was measured for this one, which is mostly itself.
@@ -44,6 +47,7 @@ class Standings {
   // The costs, even of those that have failed since, as a duel against one may still be running.
   std::map<std::string, double> yardsticks_;
   std::optional<std::string> incumbent_;
+  std::vector<std::string> incumbents_;
 };
 
 // Interference only ever slows a sample, so the fastest quarter shows a kernel best.

@@ -11,8 +11,8 @@ std::vector<std::string> StrategyNames() { return {"auto", "model", "descent", "
 
 std::unique_ptr<Strategy> MakeStrategy(const std::string& name, const Space& space, uint64_t seed,
                                        const std::function<std::vector<Point>()>& find_hints) {
-  if (name == "auto") return std::make_unique<Guided>(space, seed, find_hints(), 2);
-  if (name == "model") return std::make_unique<Guided>(space, seed, find_hints(), 1);
+  if (name == "auto") return std::make_unique<Guided>(space, seed, find_hints(), false);
+  if (name == "model") return std::make_unique<Guided>(space, seed, find_hints(), true);
   if (name == "descent") return std::make_unique<Descent>(space, seed);
   if (name == "grid") return std::make_unique<GridSweep>(space);
   if (name == "random") return std::make_unique<RandomSweep>(space, seed);

@@ -11,7 +11,7 @@ namespace tiletune {
 namespace {
 
 // A search has converged after this many trials in which the best gained less than 1%.
-constexpr int64_t kPatience = 36;
+constexpr int64_t kPatience = 40;
 constexpr double kGain = 0.99;
 // A race that the incumbent loses by this much sets the search going again, so many times at most.
 constexpr double kUpset = 0.97;
