@@ -101,10 +101,14 @@ TEST_CASE("killing or freezing one of two agents loses nothing and repeats nothi
   const ListeningAgent b("b");
   Process tuner(TiletuneCommand(kTune + kBoth + " --trials 60 --json"));
   WaitUntil([&] { return TrialsOn(a.address) >= 2; });
-  a.process.Signal(GENERATE(SIGKILL, SIGTERM, SIGSTOP));
+  const int signal = GENERATE(SIGKILL, SIGTERM, SIGSTOP);
+  a.process.Signal(signal);
   const Finished tuned = tuner.Wait();
   CHECK(tuned.status == 0);
-  CHECK_THAT(tuned.err, Says("lost the agent at " + a.address) && Says("the others take over"));
+  // One that freezes between trials holds none, and the search may end before it is missed.
+  if (signal != SIGSTOP) {
+    CHECK_THAT(tuned.err, Says("lost the agent at " + a.address) && Says("the others take over"));
+  }
   CHECK(tuned.Json()["results"][0]["new_trials"] == 60);
   CHECK(Sql("SELECT outcome || count(*) AS x FROM trials GROUP BY outcome") == Words{"ok60"});
   CHECK(Sql("SELECT count(*) AS x FROM comparisons WHERE NOT is_final") == Words{"60"});
