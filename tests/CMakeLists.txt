@@ -17,9 +17,9 @@ tiletune_library(tiletune_replay SOURCES support/replay.cc PUBLIC tiletune_searc
 target_compile_definitions(tiletune_replay PUBLIC TEST_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}")
 
 add_executable(tiletune-tests
-  agent/blob_cache_test.cc agent/c_api_test.cc agent/checking_test.cc agent/faults_test.cc
-  agent/gpu_faults_test.cc agent/pacer_test.cc agent/pool_test.cc agent/rest_test.cc
-  agent/sampling_test.cc agent/wire_test.cc
+  agent/blob_cache_test.cc agent/buffers_test.cc agent/c_api_test.cc agent/checking_test.cc
+  agent/faults_test.cc agent/gpu_faults_test.cc agent/pacer_test.cc agent/pool_test.cc
+  agent/rest_test.cc agent/sampling_test.cc agent/wire_test.cc
   common/npy_test.cc common/text_test.cc
   e2e/adb_test.cc e2e/bad_input_test.cc e2e/export_test.cc e2e/fleet_test.cc e2e/remote_test.cc
   e2e/run_test.cc e2e/ssh_test.cc e2e/tune_test.cc e2e/vulkan_test.cc
@@ -27,8 +27,8 @@ add_executable(tiletune-tests
   kernels/gpu_space_test.cc kernels/ir_test.cc kernels/lookahead_test.cc kernels/matmul_test.cc
   kernels/space_test.cc kernels/workload_test.cc
   support/lavapipe.cc support/main.cc support/rig.cc support/shell.cc
-  tuner/compile_pool_test.cc tuner/device_test.cc tuner/log_test.cc tuner/search_test.cc
-  tuner/snapshots_test.cc tuner/strategy_test.cc)
+  tuner/compile_pool_test.cc tuner/device_test.cc tuner/heats_test.cc tuner/log_test.cc
+  tuner/search_test.cc tuner/snapshots_test.cc tuner/strategy_test.cc)
 target_link_libraries(tiletune-tests PRIVATE
   tiletune_c_api tiletune_daemon tiletune_llvm tiletune_replay tiletune_spirv tiletune_worker
   Catch2::Catch2 nlohmann_json::nlohmann_json)

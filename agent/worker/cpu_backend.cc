@@ -45,6 +45,7 @@ class CpuProgram final : public LoadedProgram {
 class CpuBackend final : public Backend {
  public:
   void Begin(const Job& job) override {
+    heat_ = job.timing ? job.timing->heat : 0;
     if (pool_ && job.cores == cores_ && IsPinned()) return;
     pool_.reset();
     pool_.reset(tiletune_pool_create(static_cast<int>(job.cores.size()), job.cores.data()));
@@ -60,7 +61,7 @@ class CpuBackend final : public Backend {
   }
 
   SharedBuffer Allocate(const fb::BufferT& buffer, fb::Placement placement) override {
-    return std::make_shared<GuardedBuffer>(buffer, placement);
+    return std::make_shared<GuardedBuffer>(buffer, placement, heat_);
   }
 
   std::unique_ptr<LoadedProgram> Load(const Program& program,
@@ -87,6 +88,7 @@ class CpuBackend final : public Backend {
     return tiletune_pool_run(pool_.get(), check, &binding, threads, threads) == 0;
   }
 
+  uint32_t heat_ = 0;
   std::vector<int> cores_;
   Pool pool_{nullptr, tiletune_pool_destroy};
 };

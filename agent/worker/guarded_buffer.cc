@@ -18,24 +18,23 @@ struct Margins {
   size_t after = 0;
 };
 
-Margins MarginsFor(const fb::BufferT& buffer, fb::Placement placement) {
+Margins MarginsFor(const fb::BufferT& buffer, fb::Placement placement, uint32_t heat) {
   if (placement == fb::Placement::Misaligned) return {.before = buffer.alignment};
   if (placement != fb::Placement::Aligned) return {};
   // Buffers that all start a page would alias in the cache as an application's do not.
-  const auto stagger = static_cast<size_t>(buffer.role);
-  return {.before = (1 + 13 * stagger) * kCacheLine, .after = kCacheLine};
+  const size_t lines = static_cast<size_t>(buffer.role) * (13 + size_t{23} * heat) % 64;
+  return {.before = (1 + lines) * kCacheLine, .after = kCacheLine};
 }
 
-size_t PaddedBytes(const fb::BufferT& buffer, fb::Placement placement) {
-  const Margins margins = MarginsFor(buffer, placement);
+size_t PaddedBytes(const fb::BufferT& buffer, const Margins& margins) {
   return margins.before + buffer.bytes + margins.after;
 }
 
 }  // namespace
 
-GuardedBuffer::GuardedBuffer(const fb::BufferT& buffer, fb::Placement placement)
+GuardedBuffer::GuardedBuffer(const fb::BufferT& buffer, fb::Placement placement, uint32_t heat)
     : name_(buffer.name),
-      mapping_(PaddedBytes(buffer, placement) + 2 * kGuardBytes),
+      mapping_(PaddedBytes(buffer, MarginsFor(buffer, placement, heat)) + 2 * kGuardBytes),
       pages_(mapping_.pages().subspan(kGuardBytes, mapping_.pages().size() - 2 * kGuardBytes)) {
   Protect(pages_, PROT_READ | PROT_WRITE);
 #ifdef MADV_POPULATE_WRITE
@@ -43,9 +42,10 @@ GuardedBuffer::GuardedBuffer(const fb::BufferT& buffer, fb::Placement placement)
 #endif
   std::memset(pages_.data(), std::to_integer<int>(kPoison), pages_.size());
   const size_t last_fit = (pages_.size() - buffer.bytes) / buffer.alignment * buffer.alignment;
-  bytes_ = pages_.subspan(
-      placement == fb::Placement::GuardAfter ? last_fit : MarginsFor(buffer, placement).before,
-      buffer.bytes);
+  bytes_ = pages_.subspan(placement == fb::Placement::GuardAfter
+                              ? last_fit
+                              : MarginsFor(buffer, placement, heat).before,
+                          buffer.bytes);
 }
 
 void GuardedBuffer::Poison() { std::ranges::fill(bytes_, kPoison); }

@@ -10,8 +10,8 @@ namespace tiletune {
 
 class GuardedBuffer final : public WatchedBuffer {
  public:
-  // The poison touches every page.
-  GuardedBuffer(const fb::BufferT& buffer, fb::Placement placement);
+  // The poison touches every page. The heat moves a buffer that is to be timed.
+  GuardedBuffer(const fb::BufferT& buffer, fb::Placement placement, uint32_t heat = 0);
 
   std::byte* address() const { return bytes_.data(); }
 

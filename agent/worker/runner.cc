@@ -153,7 +153,7 @@ void Runner::ReleaseUnneeded(const Job& job) {
   for (const fb::CheckT& check : job.checks) {
     need(job.programs[check.program], job.cases[check.case_index], check.placement);
   }
-  if (job.timing) {
+  if (job.timing && std::exchange(heat_, job.timing->heat) == job.timing->heat) {
     const fb::CaseT& test_case = job.cases[job.timing->case_index];
     for (const Program& program : job.programs) {
       need(program, test_case, fb::Placement::Aligned);

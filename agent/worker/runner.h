@@ -39,6 +39,8 @@ class Runner {
   Residents<WatchedBuffer> references_;
   Residents<WatchedBuffer> operands_;
   Residents<Instance> timed_;
+  // That of the buffers that they are timed on.
+  uint32_t heat_ = 0;
   // By program of the present job, as Contender has it.
   std::vector<double> checked_seconds_;
 };

@@ -98,7 +98,9 @@ def pinned() -> Iterator[None]:
     os.sched_setaffinity(0, cores)
 
 
-def time_in_turns(contenders: Sequence[Contender], seconds: float, threads: int) -> None:
+def time_in_turns(
+    contenders: Sequence[Contender], seconds: float, threads: int, fewest_samples: int = 15
+) -> None:
     """Samples are of equal length, so that each is as exposed to interference as any other."""
     for contender in contenders:
         contender.time()  # Libraries start their threads at the first call.
@@ -107,7 +109,7 @@ def time_in_turns(contenders: Sequence[Contender], seconds: float, threads: int)
         length = max(SAMPLE_SECONDS, min(contenders[0].time() for _ in range(3)))
         turns = [(contender, contender.passes_for(length)) for contender in contenders]
         deadline = time.monotonic() + seconds
-        while len(contenders[0].samples) < 15 or time.monotonic() < deadline:
+        while len(contenders[0].samples) < fewest_samples or time.monotonic() < deadline:
             random.shuffle(turns)
             for contender, passes in turns:
                 if threads > 1:

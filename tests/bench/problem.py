@@ -62,11 +62,19 @@ class Problem:
 
 
 def exported(name: str, p: Problem, log: Path, config: str | None = None) -> Contender:
+    return bind(name, export(p, log, config), p)
+
+
+def export(p: Problem, log: Path, config: str | None) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         workload = p.case.workload(*p.shape)
         options = [*p.case.options(), *(["--config", config] if config else [])]
         tiletune("export", workload, *options, "--db", log, "--name", "kernel", "-o", folder)
-        library = ctypes.CDLL(f"{folder}/libkernel.so")
+        return ctypes.CDLL(f"{folder}/libkernel.so")
+
+
+def bind(name: str, library: ctypes.CDLL, p: Problem) -> Contender:
+    """With a packed weight and a workspace of its own."""
     library.kernel_workspace_bytes.restype = ctypes.c_size_t
     weight = p.weight
     if p.case.constant_weight:

@@ -2,52 +2,24 @@
 
 import argparse
 import contextlib
+import json
 import multiprocessing
 import os
 import random
 import resource
-import sqlite3
-import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import geometric_mean, median
 
 from native import time_in_turns
-from problem import CASES, Problem, exported
+from problem import CASES, Problem, bind, export
 
-from tuner import SHAPES, read_shapes, tiletune
+from tuner import BUILD, SHAPES, Search, read_shapes, search, tiletune
 
 CASE = CASES["packed"]
 NEAR = 1.03
-
-
-@dataclass
-class Search:
-    row: Any
-    # Each config that took the lead, with the trials made by then. The last is the winner.
-    leaders: list[tuple[int, str]]
-    # Measured ones, and the seconds from the start to the last of them.
-    kernels: int
-    searching_seconds: float
-
-
-def search(workload: str, *options: str) -> Search:
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder) / "log.db"
-        row = tiletune("tune", workload, "--db", log, *options)["results"][0]
-        with contextlib.closing(sqlite3.connect(log)) as database:
-            leaders = database.execute(
-                "SELECT DISTINCT trial.rowid, config FROM comparisons "
-                "JOIN trial_outcomes trial ON trial.id = winner_id ORDER BY comparisons.rowid"
-            ).fetchall()
-            kernels, seconds = database.execute(
-                "SELECT count(*), 86400 * (julianday(max(measured_at)) - julianday(started_at)) "
-                "FROM comparisons JOIN runs ON runs.id = run_id WHERE NOT is_final"
-            ).fetchone()
-    return Search(row, leaders, kernels, seconds)
+HEATS = 6
 
 
 def take_the_core_in_bursts() -> None:
@@ -68,35 +40,55 @@ def neighbour() -> Iterator[None]:
     process.kill()
 
 
-def side_by_side(shape: list[int], configs: set[str], seconds: float) -> dict[str, float]:
-    p = Problem(CASE, *shape)
-    kernels = [exported(config, p, Path("/nonexistent"), config) for config in sorted(configs)]
-    for kernel in kernels:
-        p.check(kernel)
-    time_in_turns(kernels, seconds, 1)
-    return {kernel.name: kernel.seconds() for kernel in kernels}
+def side_by_side(shape: list[int], configs: list[str], seconds: float, heats: int) -> list[float]:
+    """Where its pages lie can be worth a tenth of a kernel's time, so each heat has new ones."""
+    problems = [Problem(CASE, *shape) for _ in range(heats)]
+    libraries = [export(problems[0], Path("/nonexistent"), config) for config in configs]
+    times = []
+    for p in problems:
+        kernels = [bind("", library, p) for library in libraries]
+        for kernel in kernels:
+            p.check(kernel)
+        time_in_turns(kernels, seconds / heats, 1, fewest_samples=6)
+        times.append([kernel.seconds() for kernel in kernels])
+    paces = [geometric_mean(heat) for heat in times]
+    return [
+        median(t / pace for t, pace in zip(own, paces, strict=True)) * median(paces)
+        for own in zip(*times, strict=True)
+    ]
 
 
 def measure(shape: list[int], options: argparse.Namespace) -> dict[str, list[float]]:
     workload = CASE.workload(*shape)
     seeds = [["--seed", str(seed)] for seed in range(options.seeds)]
-    quiet = [search(workload, *seed) for seed in seeds]
+    quiet, agreements = [], []
+    for seed in seeds:
+        quiet.append(search(workload, *seed))
+        [seconds] = side_by_side(shape, [quiet[-1].row["config"]], 0.3, 1)
+        agreements.append(quiet[-1].row["seconds"] / seconds)
     with neighbour():
         disturbed = [search(workload, *seed) for seed in seeds if options.bursts]
     trials = options.longer * int(median(s.row["trials"] for s in quiet))
     long = [search(workload, "--trials", str(trials), "--seed", "99")] if trials else []
 
     every = quiet + disturbed + long
-    configs = {s.row["config"] for s in every} | {c for s in quiet for _, c in s.leaders if long}
-    times = side_by_side(shape, configs, options.seconds)
+    winners = {s.row["config"] for s in every}
+    configs = sorted(winners | {config for s in quiet for config, _, _ in s.leaders if long})
+    *own, again = side_by_side(shape, [*configs, configs[0]], options.seconds, HEATS)
+    times = dict(zip(configs, own, strict=True))
+    best = min(times[config] for config in winners)
+    if options.verbose:
+        for s in every:
+            row = s.row
+            print(f"  {times[row['config']] / best:.3f} {row['trials']:4} {row['config']}")
 
     def spread(searches: list[Search]) -> list[float]:
-        winners = [times[s.row["config"]] for s in searches]
-        return [max(winners) / min(winners)] if len(winners) > 1 else []
+        theirs = [times[s.row["config"]] for s in searches]
+        return [max(theirs) / min(theirs)] if len(theirs) > 1 else []
 
     def trials_to_near(s: Search) -> float:
-        near = [at for at, config in s.leaders if times[config] <= NEAR * min(times.values())]
-        return float(min(near, default="inf"))
+        steps = [*s.leaders, (s.row["config"], s.row["trials"], 0)]
+        return float(min((at for c, at, _ in steps if times[c] <= NEAR * best), default="inf"))
 
     is_short = quiet[0].row["seconds"] < 1e-3
     return {
@@ -108,7 +100,8 @@ def measure(shape: list[int], options: argparse.Namespace) -> dict[str, list[flo
         "share of trials lost": [sum(s.row["failures"].values()) / s.row["trials"] for s in every],
         "spread of the winners": spread(quiet),
         "the same in bursts": spread(disturbed),
-        "logged over exported": [s.row["seconds"] / times[s.row["config"]] for s in quiet],
+        "spread of one config timed twice": [max(again, own[0]) / min(again, own[0])],
+        "logged over exported": agreements,
     }
 
 
@@ -120,20 +113,23 @@ def main() -> None:
     parser.add_argument("--longer", type=int, default=20, help="the long search; 0 for none")
     parser.add_argument("--bursts", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--seconds", type=float, default=3, help="of timing side by side")
+    parser.add_argument("--verbose", action="store_true", help="list each search's winner")
     options = parser.parse_args()
 
     start = time.monotonic()
     tiletune("run", "dense:m=16,n=16,k=16", "--db", "/nonexistent")
     print(f"run, from start to exit: {time.monotonic() - start:.2f} s")
     figures: dict[str, list[float]] = {}
+    by_shape = {}
     for name, shape in read_shapes(options.shapes, options.only).items():
-        own = measure(shape, options)
-        print(name, *(",".join(f"{x:.3g}" for x in xs) or "-" for xs in own.values()), flush=True)
+        own = by_shape[name] = measure(shape, options)
+        print(name, *(",".join(f"{x:.4g}" for x in xs) or "-" for xs in own.values()), flush=True)
         for figure, values in own.items():
             figures.setdefault(figure, []).extend(values)
+    (BUILD / "bench/search.json").write_text(json.dumps(by_shape))
     for figure, xs in figures.items():
         if xs:
-            print(f"{figure}: median {median(xs):.3g}, from {min(xs):.3g} to {max(xs):.3g}")
+            print(f"{figure}: median {median(xs):.4g}, from {min(xs):.4g} to {max(xs):.4g}")
     print(f"the whole list: {sum(figures['wall seconds']) / options.seeds:.0f} s")
     print(f"largest process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MB")
 

@@ -60,6 +60,18 @@ TEST_CASE("unlike devices each get a search of their own, and neither waits for 
   CHECK_THAT(Tiletune("run dense:m=9,n=9,k=9" + kBoth).err, Says("pick one with --device"));
 }
 
+TEST_CASE("a device that may be on an absent agent is a failure to reach it, and not a slip") {
+  const Sandbox sandbox;
+  const ListeningAgent a("a", {"--label", "left"});
+  std::optional<ListeningAgent> b(std::in_place, "b", Words{"--label", "right"});
+  CHECK(Tiletune(kTune + kBoth + " --device middle/cpu").status == 2);
+  const std::string address = b->address;
+  b.reset();
+  const Finished tuned = Tiletune(kTune + kBoth + " --device right/cpu");
+  CHECK(tuned.status == 1);
+  CHECK_THAT(tuned.err, Says("bring back") && Says(address));
+}
+
 TEST_CASE("unlike devices of one name are told apart by their fingerprints") {
   const Sandbox sandbox;
   const MadeUpSys sys;

@@ -37,7 +37,8 @@ class Replay final : public Evaluator {
   Evaluation Race(std::span<const std::string> configs, double /*seconds*/) override {
     return Time(configs, 40);
   }
-  Evaluation Finals(std::span<const std::string> configs, double /*seconds*/) override {
+  Evaluation Finals(std::span<const std::string> configs, double /*seconds*/,
+                    bool /*may_overrun*/) override {
     return Time(configs, 60);
   }
 

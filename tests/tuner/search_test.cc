@@ -45,11 +45,10 @@ class Simulation : public Evaluator {
     return Time(configs, 21);
   }
 
-  std::optional<PeakReading> ReadPeak(const std::string& config) override {
-    return read_peak(config);
-  }
+  Probing ReadPeak(const std::string& config) override { return read_peak(config); }
 
-  Evaluation Finals(std::span<const std::string> configs, double /*seconds*/) override {
+  Evaluation Finals(std::span<const std::string> configs, double /*seconds*/,
+                    bool /*may_overrun*/) override {
     finalists.assign(configs.begin(), configs.end());
     if (std::ranges::count(configs, fails_finals) > 0)
       return FailedConfig{fails_finals, {Fault::kCrash, "late"}};
@@ -60,8 +59,9 @@ class Simulation : public Evaluator {
   // Multiplies each sample, given its config and the number of samples so far.
   std::function<double(const std::string&, int)> disturbance = [](const auto& /*config*/,
                                                                   int /*count*/) { return 1; };
-  std::function<std::optional<PeakReading>(const std::string&)> read_peak =
-      [](const auto& /*config*/) { return std::nullopt; };
+  std::function<Probing(const std::string&)> read_peak = [](const auto& /*config*/) {
+    return NoProbe();
+  };
   std::string fails_finals;
   int device_errors = 0;
   std::vector<std::string> submitted;
@@ -197,6 +197,28 @@ TEST_CASE("a search stops at the device's peak, but not at that of a throttled p
   // Both are, but the device has been seen to do better.
   CHECK(search("c.db", 1.1, 1).ending != Ending::kAtLimit);
   CHECK(search("c.db", 1.0, 1).ending != Ending::kAtLimit);
+}
+
+TEST_CASE("a throttled start does not end the first search on a device") {
+  const Sandbox sandbox;
+  Simulation device;
+  device.read_peak = [&](const std::string& /*config*/) {
+    const double flops = Flops(kTask.workload);
+    return device.submitted.size() < 12 ? PeakReading{flops / 2, flops / 2}
+                                        : PeakReading{flops / 2, flops};
+  };
+  CHECK(Winner(Simulate(device, "descent", {})) == kLowest);
+}
+
+TEST_CASE("a leader that goes wrong beside the probe is struck off") {
+  const Sandbox sandbox;
+  Simulation device;
+  device.read_peak = [](const std::string& config) {
+    return config == kLowest ? Probing(FailedConfig{config, {Fault::kWrongResult, "a race"}})
+                             : NoProbe();
+  };
+  CHECK(Winner(Simulate(device, "descent", {})) != kLowest);
+  CHECK(Sql("SELECT config AS x FROM trials WHERE outcome = 'wrong_result'") == Words{kLowest});
 }
 
 TEST_CASE("the finals overrule a lucky duel") {

@@ -10,9 +10,8 @@ namespace tiletune {
 namespace {
 
 constexpr double kLongCheckConfigs = 1e4;
-// Of --time, at most: for the samples of the finals, and for the whole of them.
+// Of --time, at most.
 constexpr double kFinalSamplesShare = 0.25;
-constexpr double kFinalsOverSamples = 1.3;
 
 RunSettings Settings(const Arguments& a) {
   const std::string usual_strategy = a.check_only ? "random" : "auto";
@@ -123,8 +122,7 @@ SearchResult Campaign::Conduct(Search search, const Means& means) const {
   DeviceEvaluator evaluator(search.task, means.compiler, means.team);
   if (a_.seconds) {
     search.finals_seconds = std::min(search.finals_seconds, kFinalSamplesShare * *a_.seconds);
-    *search.budget.seconds -=
-        preparing.Seconds() + (means.log ? kFinalsOverSamples * search.finals_seconds : 0);
+    *search.budget.seconds -= preparing.Seconds() + (means.log ? search.WholeFinalsSeconds() : 0);
   }
   if (!means.log) return CheckSpace(search, evaluator);
   LogNamesakes(search, *means.log);

@@ -105,6 +105,10 @@ std::vector<LikeDevices> ReachDevices(const Arguments& a) {
       AddToItsLike(groups, device, std::move(member));
     }
   }
+  if (groups.empty() && !absent.empty()) {
+    throw JobError("the agents that answer are {}, and not '{}'; bring back {}",
+                   Join(other_labels, ", "), a.request.device, absent.front().name);
+  }
   if (groups.empty()) {
     throw InputError("no agent has the device '{}'; those that answer are {}", a.request.device,
                      Join(other_labels, ", "));

@@ -50,6 +50,8 @@ struct Measurement {
   std::vector<double> samples;
   double pack_seconds = 0;
   Conditions conditions;
+  // The samples are in so many equal parts, each taken on buffers of its own.
+  int heats = 1;
 };
 
 // Configs that were timed in turns.

@@ -9,6 +9,8 @@ namespace tiletune {
 namespace {
 
 constexpr double kProbeSeconds = 0.02;
+// Enough that the finals of a usual search compile nothing again.
+constexpr size_t kMostKeptPrograms = 128;
 
 Evaluation ToEvaluation(const Workload& workload, std::span<const std::string> configs,
                         std::span<const Program> programs, const Verdict& verdict) {
@@ -19,7 +21,8 @@ Evaluation ToEvaluation(const Workload& workload, std::span<const std::string> c
   std::vector<Measurement> measurements;
   for (size_t i = 0; i < verdict.times.size(); ++i) {
     measurements.push_back({configs[i], HashOf(programs[i]), verdict.times[i].seconds,
-                            packs ? verdict.times[i].setup_seconds : 0, verdict.conditions});
+                            packs ? verdict.times[i].setup_seconds : 0, verdict.conditions,
+                            verdict.heats});
   }
   return measurements;
 }
@@ -27,11 +30,10 @@ Evaluation ToEvaluation(const Workload& workload, std::span<const std::string> c
 }  // namespace
 
 DeviceEvaluator::DeviceEvaluator(const Task& task, Compiler& compiler, Team& team)
-    : problem_{task.workload, task.device.target},
+    : problem_(task.ToProblem()),
       exam_(std::make_shared<Exam>(task)),
       compiler_(compiler),
-      team_(team),
-      held_up_before_(team.seconds_held_up()) {}
+      team_(team) {}
 
 size_t DeviceEvaluator::Room() const {
   const size_t most = team_.Strength() + compiler_.Lookahead();
@@ -66,9 +68,10 @@ Evaluation DeviceEvaluator::Race(std::span<const std::string> configs, double se
   });
 }
 
-Evaluation DeviceEvaluator::Finals(std::span<const std::string> configs, double seconds) {
-  return Contest(configs, [seconds](TestBench& bench, std::span<const Program> programs) {
-    return bench.Finals(programs, seconds);
+Evaluation DeviceEvaluator::Finals(std::span<const std::string> configs, double seconds,
+                                   bool may_overrun) {
+  return Contest(configs, [=](TestBench& bench, std::span<const Program> programs) {
+    return bench.Finals(programs, seconds, may_overrun);
   });
 }
 
@@ -76,15 +79,17 @@ void DeviceEvaluator::Remember(const std::string& config, const std::string& pro
   originals_.emplace(program_hash, config);
 }
 
-std::optional<PeakReading> DeviceEvaluator::ReadPeak(const std::string& config) {
-  if (problem_.target.gpu) return std::nullopt;
+Probing DeviceEvaluator::ReadPeak(const std::string& config) {
+  if (problem_.target.gpu) return NoProbe();
   const std::vector<std::string> pair = {config, kPeakProbe};
   const Evaluation evaluation =
       Contest(pair, [](TestBench& bench, std::span<const Program> programs) {
         return bench.takes_probes() ? bench.Race(programs, kProbeSeconds) : Verdict();
       });
   const auto* times = std::get_if<std::vector<Measurement>>(&evaluation);
-  if (times == nullptr || times->empty()) return std::nullopt;
+  const auto* failed = std::get_if<FailedConfig>(&evaluation);
+  if (failed != nullptr && failed->config == config) return *failed;
+  if (times == nullptr || times->empty()) return NoProbe();
   return PeakReading{Flops(problem_.workload) / std::ranges::min(times->front().samples),
                      PeakProbeFlops(problem_.target) / std::ranges::min(times->back().samples)};
 }
@@ -108,7 +113,7 @@ Evaluation DeviceEvaluator::Contest(std::span<const std::string> configs, const 
 
 DeviceEvaluator::Result DeviceEvaluator::NextResult(const std::optional<std::string>& rival,
                                                     bool one_at_a_time, const Judge& judge) {
-  ForgetAllBut(rival);
+  LimitPrograms(rival);
   while (results_.empty()) {
     Candidate* const next = NextToBegin(one_at_a_time);
     if ((rival && !Request(*rival)) || next == nullptr || !team_.HasRoom()) {
@@ -197,7 +202,8 @@ void DeviceEvaluator::Begin(const std::vector<std::string>& configs, const Judge
   });
 }
 
-void DeviceEvaluator::ForgetAllBut(const std::optional<std::string>& rival) {
+void DeviceEvaluator::LimitPrograms(const std::optional<std::string>& rival) {
+  if (programs_.size() <= kMostKeptPrograms) return;
   std::erase_if(programs_, [&](const auto& entry) {
     return entry.first != rival && entry.first != kPeakProbe &&
            std::ranges::count(candidates_, entry.first, &Candidate::config) == 0;

@@ -21,10 +21,11 @@ class DeviceEvaluator final : public Evaluator {
   void Submit(const std::string& config) override;
   Evaluation Next(const std::optional<std::string>& incumbent) override;
   Evaluation Race(std::span<const std::string> configs, double seconds) override;
-  Evaluation Finals(std::span<const std::string> configs, double seconds) override;
+  Evaluation Finals(std::span<const std::string> configs, double seconds,
+                    bool may_overrun) override;
   void Remember(const std::string& config, const std::string& program_hash) override;
-  std::optional<PeakReading> ReadPeak(const std::string& config) override;
-  double SecondsHeldUp() const override { return team_.seconds_held_up() - held_up_before_; }
+  Probing ReadPeak(const std::string& config) override;
+  double SecondsHeldUp() const override { return team_.seconds_held_up(); }
 
   const Exam& exam() const { return *exam_; }
 
@@ -52,13 +53,12 @@ class DeviceEvaluator final : public Evaluator {
   void Begin(const std::vector<std::string>& configs, const Judge& judge,
              const std::function<void(Evaluation)>& finish);
   Evaluation Contest(std::span<const std::string> configs, const Judge& judge);
-  void ForgetAllBut(const std::optional<std::string>& rival);
+  void LimitPrograms(const std::optional<std::string>& rival);
 
   const Problem problem_;
   const std::shared_ptr<const Exam> exam_;
   Compiler& compiler_;
   Team& team_;
-  const double held_up_before_;
   std::vector<Candidate> candidates_;
   // Each is empty until its compile ends, which may be after this object has.
   using Slot = std::optional<OrFailure<Program>>;

@@ -32,6 +32,11 @@ struct PeakReading {
   double peak = 0;
 };
 
+// The device has none, or it failed.
+struct NoProbe {};
+
+using Probing = std::variant<NoProbe, PeakReading, FailedConfig>;
+
 class Evaluator {
  public:
   virtual ~Evaluator() = default;
@@ -47,19 +52,18 @@ class Evaluator {
   virtual Evaluation Next(const std::optional<std::string>& incumbent) = 0;
 
   // These two time the configs in turns for about that long, and the second first checks them
-  // thoroughly. Nothing may be in flight.
+  // thoroughly, and may be let wait for a quiet moment. Nothing may be in flight.
   virtual Evaluation Race(std::span<const std::string> configs, double seconds) = 0;
-  virtual Evaluation Finals(std::span<const std::string> configs, double seconds) = 0;
+  virtual Evaluation Finals(std::span<const std::string> configs, double seconds,
+                            bool may_overrun) = 0;
 
   // Tells it of a config that an earlier run has measured.
   virtual void Remember(const std::string& /*config*/, const std::string& /*program_hash*/) {}
 
-  // Times a config that has passed beside a probe of the device's peak, if it has one.
-  virtual std::optional<PeakReading> ReadPeak(const std::string& /*config*/) {
-    return std::nullopt;
-  }
+  // Times a config that has passed beside a probe of the device's peak.
+  virtual Probing ReadPeak(const std::string& /*config*/) { return NoProbe(); }
 
-  // So far, while no device was free to work.
+  // A clock that runs while no device is free to work.
   virtual double SecondsHeldUp() const { return 0; }
 };
 

@@ -11,6 +11,7 @@
 #include "kernels/gen/plan.h"
 #include "proto/wire.h"
 #include "tuner/measure/cases.h"
+#include "tuner/measure/heats.h"
 
 namespace tiletune {
 namespace {
@@ -31,7 +32,13 @@ constexpr double kMostOutputBytes = 0x1p30;
 constexpr double kDuelSeconds = 0.04;
 constexpr uint32_t kMostDuelRounds = 24;
 constexpr uint32_t kMostRaceRounds = 120;
+constexpr uint32_t kFewestFinalRounds = 7;
 constexpr uint32_t kMostFinalRounds = 300;
+
+constexpr int kHeats = 3;
+// Beyond these, a heat is slow to set up, and the luck of so many pages evens out by itself.
+constexpr double kMostHeatBytes = 16 << 20;
+constexpr double kMostHeatCallSeconds = 5e-3;
 
 // Long enough to drown the clock's own cost, which for a fence is a trip to the GPU and back.
 double SampleSeconds(const std::optional<GpuInfo>& gpu) {
@@ -48,17 +55,6 @@ std::vector<double> GiveUpRatios(double noise) {
                      noise * std::min(1.0, std::pow(0.8, round - 3.0)));
   }
   return ratios;
-}
-
-// Where there are rounds to spare, a sample is the fastest of three, so that it takes lasting
-// interference, and not a passing burst, to move the median.
-void KeepBestOfThree(std::vector<double>& samples) {
-  if (samples.size() < 18) return;
-  std::vector<double> kept;
-  for (size_t i = 0; i + 2 < samples.size(); i += 3) {
-    kept.push_back(std::min({samples[i], samples[i + 1], samples[i + 2]}));
-  }
-  samples = std::move(kept);
 }
 
 double Bytes(const Operand& operand) {
@@ -107,7 +103,9 @@ void TestBench::CheckFits(const Agent& agent, const Task& task) {
   }
 }
 
-Exam::Exam(const Task& task) : workload(task.workload), has_cold_weights(task.IsCold()) {
+Exam::Exam(const Task& task) : workload(task.workload) {
+  if (task.IsCold())
+    cold_buffers = {workload.operation == Operation::kPackedDense ? kPackedWeight : "weight"};
   if (task.device.target.isa.flushes_denormals) accuracy = kFlushingAccuracy;
   if (task.device.gpu) accuracy = kVulkanAccuracy;
   cases = ExactCases(workload, accuracy, blobs);
@@ -152,18 +150,22 @@ Verdict TestBench::Race(std::span<const Program> programs, double seconds) {
 }
 
 bool TestBench::takes_probes() const {
-  return !gpu_ && agent_.protocol_version() >= kFirstProbeProtocolVersion;
+  return agent_.protocol_version() >= kFirstProbeProtocolVersion;
 }
 
-Verdict TestBench::Finals(std::span<const Program> programs, double seconds) {
+Verdict TestBench::Finals(std::span<const Program> programs, double seconds, bool may_overrun) {
   Verdict checked = CheckAll(programs);
   if (checked.failure) return checked;
-  Job job = NewJob(programs);
-  AddTiming(job, seconds, 7, kMostFinalRounds);
-  job.timing->is_brief = false;
-  Verdict timed = Submit(job);
-  for (fb::SamplesT& samples : timed.times) KeepBestOfThree(samples.seconds);
-  return timed;
+  const bool is_small = !gpu_ && AllBytes(exam_->workload) <= kMostHeatBytes &&
+                        fastest_seconds_.value_or(HUGE_VAL) <= kMostHeatCallSeconds;
+  const int heats = is_small ? kHeats : 1;
+  return HoldHeats({heats, may_overrun ? heats : 0, fastest_seconds_}, [&](uint32_t heat) {
+    Job job = NewJob(programs);
+    AddTiming(job, seconds / heats, kFewestFinalRounds, kMostFinalRounds / heats);
+    job.timing->is_brief = false;
+    job.timing->heat = heat;
+    return Submit(job);
+  });
 }
 
 Verdict TestBench::RunOn(const Program& program, const std::map<std::string, Tensor>& inputs) {
@@ -220,11 +222,9 @@ void TestBench::AddTiming(Job& job, double seconds, uint32_t fewest_rounds,
                   .sample_seconds = SampleSeconds(gpu_),
                   .enough_seconds = seconds,
                   .fewest_rounds = fewest_rounds,
-                  .is_brief = true});
-  if (!exam_->has_cold_weights) return;
-  job.timing->cold_buffers = {exam_->workload.operation == Operation::kPackedDense ? kPackedWeight
-                                                                                   : "weight"};
-  if (agent_.protocol_version() < kFirstProbeProtocolVersion)
+                  .is_brief = true,
+                  .cold_buffers = exam_->cold_buffers});
+  if (!exam_->cold_buffers.empty() && agent_.protocol_version() < kFirstProbeProtocolVersion)
     throw JobError("the agent is too old for --cache cold; upgrade it");
 }
 

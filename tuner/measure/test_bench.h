@@ -19,6 +19,8 @@ struct Verdict {
   std::optional<size_t> culprit;
   // By program, if they were timed.
   std::vector<fb::SamplesT> times;
+  // As Measurement has it.
+  int heats = 1;
   double max_error = 0;
   // From RunOn.
   std::vector<float> output;
@@ -30,7 +32,8 @@ struct Exam {
   explicit Exam(const Task& task);
 
   Workload workload;
-  bool has_cold_weights;
+  // Those that are put out of the caches before each timed call.
+  std::vector<std::string> cold_buffers;
   Accuracy accuracy;
   Blobs blobs;
   // The exact cases, and last the reals.
@@ -64,8 +67,9 @@ class TestBench {
   // Times programs that have passed a duel, in turns, for about that long.
   Verdict Race(std::span<const Program> programs, double seconds);
 
-  // Every check on each program, and then a longer race.
-  Verdict Finals(std::span<const Program> programs, double seconds = 0.5);
+  // Every check on each program, and then a longer race. If it may overrun, it takes up to twice
+  // the time on a device that has become slower.
+  Verdict Finals(std::span<const Program> programs, double seconds = 0.5, bool may_overrun = false);
 
   // Whether a race may have a probe in it.
   bool takes_probes() const;

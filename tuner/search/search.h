@@ -35,6 +35,9 @@ struct Search {
   bool stops_when_gains_do = true;
   // For the samples of the finals.
   double finals_seconds = 0.9;
+
+  // With their checks and warm-ups, where calls are short.
+  double WholeFinalsSeconds() const { return 1.3 * finals_seconds; }
 };
 
 enum class Ending : uint8_t {

@@ -109,10 +109,16 @@ Trial Standings::Put(Trial trial) {
 // The very fastest is left out: it may be from before a change of pace that its rival never saw.
 double QuietSeconds(const Measurement& measurement) {
   std::vector<double> samples = measurement.samples;
-  std::ranges::sort(samples);
-  const auto count = std::ssize(samples) / 4;
-  if (count == 0) return samples.front();
-  return std::reduce(samples.begin() + 1, samples.begin() + 1 + count) / static_cast<double>(count);
+  const ptrdiff_t rounds = std::ssize(samples) / measurement.heats;
+  const ptrdiff_t count = rounds / 4;
+  double sum = 0;
+  for (int heat = 0; heat < measurement.heats; ++heat) {
+    const auto first = samples.begin() + heat * rounds;
+    std::sort(first, first + rounds);
+    sum += count == 0 ? *first
+                      : std::reduce(first + 1, first + 1 + count) / static_cast<double>(count);
+  }
+  return sum / measurement.heats;
 }
 
 }  // namespace tiletune

@@ -50,7 +50,7 @@ class Standings {
   std::vector<std::string> incumbents_;
 };
 
-// Interference only ever slows a sample, so the fastest quarter shows a kernel best.
+// Interference only ever slows a sample, so each heat's fastest quarter shows a kernel best.
 double QuietSeconds(const Measurement& measurement);
 
 }  // namespace tiletune

@@ -13,7 +13,6 @@ constexpr int64_t kSliceTrials = 12;
 constexpr double kMostFinalsShare = 0.15;
 // Finals take this many calls for their checks and their fewest rounds, besides their samples.
 constexpr double kCallsInFinals = 80;
-constexpr double kFinalsOverhead = 1.2;
 constexpr size_t kMostKeptReferenceBytes = 100 << 20;
 
 // One search, whose references are computed when they are needed.
@@ -33,7 +32,7 @@ class Entrant {
 
   double SecondsToFinish() const {
     return (evaluator_ ? 0 : preparing_seconds_) + kCallsInFinals * tuning_.best_seconds() +
-           kFinalsOverhead * shared_.search.finals_seconds;
+           shared_.search.WholeFinalsSeconds();
   }
 
   size_t reference_bytes() const {

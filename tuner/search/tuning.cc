@@ -21,6 +21,9 @@ constexpr int64_t kMostOpenEndedTrials = 200;
 // Shares of the highest peak: enough to stop at, and enough to be worth a probe.
 constexpr double kAtLimit = 0.97;
 constexpr double kNearLimit = 0.85;
+// A leader is read beside the probe so many times, with that many trials between.
+constexpr int64_t kReadings = 3;
+constexpr int64_t kTrialsBetweenReadings = 8;
 
 }  // namespace
 
@@ -44,7 +47,8 @@ Tuning::Tuning(const Search& search, Log& log)
               MakeStrategy(search.settings.strategy, search.space, search.settings.seed,
                            [&] { return FindHints(log, search.task, search.space); }),
               standings_.trials()),
-      highest_peak_(log.HighestPeak(search.task.device)) {
+      highest_peak_(log.HighestPeak(search.task.device)),
+      is_new_device_(highest_peak_ == 0) {
   if (logged_best_) best_seconds_ = logged_best_->time.seconds;
 }
 
@@ -78,11 +82,11 @@ void Tuning::TakeResult(Evaluator& evaluator) {
   if (IsExcused(evaluation)) return;
   const Trial trial = Enter(evaluation);
   feeder_.Observe(trial);
-  const bool has_gained = NoteGain(trial);
+  NoteGain(trial);
   Progress progress = Standing();
   // Whoever asks for a number of trials or a length of time gets it.
   if (!search_.budget.trials && !search_.budget.seconds) {
-    if (has_gained && !feeder_.has_ended() && IsAtLimit(evaluator)) feeder_.Stop(Ending::kAtLimit);
+    if (!feeder_.has_ended() && IsAtLimit(evaluator)) feeder_.Stop(Ending::kAtLimit);
     if (search_.stops_when_gains_do) {
       progress.seconds_left = feeder_.SecondsFor(kPatience - trials_without_gain_);
       if (trials_without_gain_ >= kPatience) feeder_.Stop(Ending::kConverged);
@@ -127,24 +131,32 @@ Trial Tuning::Enter(const Evaluation& evaluation) {
   return trial;
 }
 
-bool Tuning::NoteGain(const Trial& trial) {
+void Tuning::NoteGain(const Trial& trial) {
   if (trial.twin_of.empty()) ++trials_without_gain_;
   const auto* cost = std::get_if<double>(&trial.cost);
-  if (cost == nullptr || standings_.incumbent() != trial.config) return false;
-  if (cost_at_last_gain_ && *cost > kGain * *cost_at_last_gain_) return false;
+  if (cost == nullptr || standings_.incumbent() != trial.config) return;
+  if (cost_at_last_gain_ && *cost > kGain * *cost_at_last_gain_) return;
   cost_at_last_gain_ = *cost;
   trials_without_gain_ = 0;
-  return true;
+  readings_ = 0;
 }
 
 // The probe runs in turns with the kernel, and counts only if it has never been faster. A kernel
-// that beats it shows that it is no limit.
+// that beats it shows that it is no limit. On a device that is new to the log, only the last of a
+// leader's readings counts, as the first may all fall in one throttled moment.
 bool Tuning::IsAtLimit(Evaluator& evaluator) {
+  if (!standings_.incumbent() || !best_seconds_ || readings_ == kReadings ||
+      trials_without_gain_ < readings_ * kTrialsBetweenReadings)
+    return false;
+  ++readings_;
   if (Flops(search_.task.workload) / *best_seconds_ < kNearLimit * highest_peak_) return false;
-  const std::optional<PeakReading> reading = evaluator.ReadPeak(*standings_.incumbent());
-  if (!reading) return false;
+  const Probing probing = evaluator.ReadPeak(*standings_.incumbent());
+  if (const auto* failed = std::get_if<FailedConfig>(&probing)) Settle(*failed);
+  const auto* reading = std::get_if<PeakReading>(&probing);
+  if (reading == nullptr) return false;
   log_.AppendPeak(run_, reading->peak);
   highest_peak_ = std::max(highest_peak_, reading->peak);
+  if (is_new_device_ && readings_ < kReadings) return false;
   return reading->kernel >= kAtLimit * highest_peak_ && reading->kernel <= 1.01 * reading->peak;
 }
 
@@ -175,7 +187,8 @@ bool Tuning::TryFinals(Evaluator& evaluator) {
   const double seconds = search_.finals_seconds * (field.size() == 1 ? 1 : 2) / 3;
   const std::optional<size_t> baseline =
       Admit(Spell(search_.space.At(search_.space.landmarks.front())), field);
-  const auto finals = Settle(evaluator.Finals(field, seconds));
+  const bool has_no_deadline = !search_.budget.seconds && search_.stops_when_gains_do;
+  const auto finals = Settle(evaluator.Finals(field, seconds, has_no_deadline));
   if (!finals) return false;
   const Ending ending = feeder_.ending();
   log_.AppendFinals(run_, {*finals, JudgeFinals(*finals, baseline), true, baseline},

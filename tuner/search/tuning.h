@@ -45,7 +45,7 @@ class Tuning {
   void TakeResult(Evaluator& evaluator);
   bool IsExcused(const Evaluation& evaluation);
   Trial Enter(const Evaluation& evaluation);
-  bool NoteGain(const Trial& trial);
+  void NoteGain(const Trial& trial);
   bool IsAtLimit(Evaluator& evaluator);
   std::optional<std::vector<Measurement>> Settle(const Evaluation& evaluation);
   bool TryFinals(Evaluator& evaluator);
@@ -65,6 +65,9 @@ class Tuning {
   int64_t trials_without_gain_ = 0;
   int upsets_ = 0;
   double highest_peak_;
+  const bool is_new_device_;
+  // Of the peak, since the last gain.
+  int64_t readings_ = 0;
 };
 
 }  // namespace tiletune
