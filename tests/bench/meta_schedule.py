@@ -11,11 +11,13 @@ from typing import Any
 os.environ["TVM_NUM_THREADS"] = "1"
 
 import numpy as np
-import tvm
-import tvm.s_tir.tensor_intrin  # This takes 20 s, which the first search should not pay.
+import tvm  # type: ignore[import-not-found]
+
+# This takes 20 s, which the first search should not pay.
+import tvm.s_tir.tensor_intrin  # type: ignore[import-not-found]
 from native import Contender
 from problem import Problem
-from tvm.s_tir import meta_schedule as ms
+from tvm.s_tir import meta_schedule as ms  # type: ignore[import-not-found]
 
 MOST_TRIALS = 256
 MOST_SECONDS = 600
@@ -40,7 +42,8 @@ def tune(shape: list[int], folder: Path) -> None:
         if samples := future.result().run_secs:
             times.append(float(samples[0]))
             if times[-1] == min(times):
-                file = shutil.copy(candidate.artifact_path, folder / f"{len(times)}.tar")
+                file = folder / f"{len(times)}.tar"
+                shutil.copy(candidate.artifact_path, file)
                 weight_shape = list(candidate.args_info[1].shape)
                 leaders.append([time.monotonic() - start, file.name, weight_shape])
         return future
