@@ -6,7 +6,7 @@ from pathlib import Path
 
 # Within a group, a folder may include those after it.
 GROUPS = {
-    "tuner": ["cli", "export", "search", "measure", "log", "fleet"],
+    "tuner": ["cli", "report", "export", "search", "measure", "log", "fleet"],
     "kernels": ["program", "llvm", "spirv", "gen", "ir", "space", "workload"],
     "agent": ["daemon", "worker", "runtime"],
     "proto": [],

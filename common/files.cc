@@ -69,20 +69,31 @@ void CreateFolder(const fs::path& path) {
 }
 
 void WriteFile(const fs::path& path, std::string_view bytes, mode_t mode) {
+  WriteFileInPieces(path, [&](const Sink& write) { write(bytes); }, mode);
+}
+
+void WriteFileInPieces(const fs::path& path, const std::function<void(const Sink&)>& produce,
+                       mode_t mode) {
   std::error_code ignored;
   // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
   const bool in_place = fs::is_other(path, ignored);
   const fs::path final_path = in_place ? path : fs::weakly_canonical(path, ignored);
   const fs::path draft =
       in_place ? path : fs::path(fmt::format("{}.{}.tmp", final_path.string(), getpid()));
+  const auto expect = [&](bool worked) {
+    if (worked) return;
+    throw InputError("cannot write '{}' ({}); choose another place", path.string(),
+                     LastSystemError());
+  };
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
-  if (file && WriteAll(file.get(), bytes) &&
-      (in_place || rename(draft.c_str(), final_path.c_str()) == 0)) {
-    return;
+  try {
+    expect(static_cast<bool>(file));
+    produce([&](std::string_view bytes) { expect(WriteAll(file.get(), bytes)); });
+    expect(in_place || rename(draft.c_str(), final_path.c_str()) == 0);
+  } catch (...) {
+    if (!in_place) unlink(draft.c_str());
+    throw;
   }
-  const std::string reason = LastSystemError();
-  if (!in_place) unlink(draft.c_str());
-  throw InputError("cannot write '{}' ({}); choose another place", path.string(), reason);
 }
 
 fs::path SiblingProgram(std::string_view name) {

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -45,6 +46,11 @@ void CreateFolder(const std::filesystem::path& path);
 
 // Replaces the file in one step, so that a failure leaves the old one whole.
 void WriteFile(const std::filesystem::path& path, std::string_view bytes, mode_t mode = 0666);
+
+// The same for a file too large for memory: `produce` hands it over piece by piece.
+using Sink = std::function<void(std::string_view)>;
+void WriteFileInPieces(const std::filesystem::path& path,
+                       const std::function<void(const Sink&)>& produce, mode_t mode = 0666);
 
 // The path of a program in the same folder as the running one.
 std::filesystem::path SiblingProgram(std::string_view name);

@@ -100,6 +100,10 @@ std::string FormatBytes(double bytes) {
   return FormatScaled(bytes, 1024, {"B", "KiB", "MiB", "GiB", "TiB", "PiB"});
 }
 
+std::string FormatGflops(double gflops) {
+  return gflops < 100 ? fmt::format("{:#.3g}", gflops) : fmt::format("{:.0f}", gflops);
+}
+
 std::string ShellQuote(const std::string& word) {
   const auto is_plain = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 ||

@@ -35,6 +35,9 @@ std::vector<KeyValue> ParseKeyValues(std::string_view text, std::string_view sub
 std::string FormatSeconds(double seconds);
 std::string FormatBytes(double bytes);
 
+// Three significant digits, so that a slow kernel never reads as 0.
+std::string FormatGflops(double gflops);
+
 // One word to a POSIX shell, whatever it holds.
 std::string ShellQuote(const std::string& word);
 

@@ -2,7 +2,12 @@
 
 #include <iconv.h>
 
+#include <algorithm>
+#include <fstream>
 #include <optional>
+
+#include "common/error.h"
+#include "common/text.h"
 
 namespace tiletune {
 namespace {
@@ -22,12 +27,26 @@ std::optional<std::string> ToUtf8(std::string bytes, const char* encoding) {
   return text;
 }
 
+bool IsUtf16(std::string_view bytes) {
+  return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+}
+
+// Whole lines, which can be decoded apart from the rest.
+std::string ReadPiece(std::istream& file) {
+  std::string piece(1 << 20, '\0');
+  piece.resize(file.read(piece.data(), std::ssize(piece)).gcount());
+  for (std::string line; std::getline(file, line);) {
+    piece += file.eof() ? line : line + '\n';
+    if (!IsUtf16(piece)) break;
+  }
+  return piece;
+}
+
 }  // namespace
 
 std::string DecodeText(std::string_view bytes) {
   const std::string original(bytes);
-  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-  std::optional<std::string> decoded = ToUtf8(original, is_utf16 ? "UTF-16" : "UTF-8");
+  std::optional<std::string> decoded = ToUtf8(original, IsUtf16(bytes) ? "UTF-16" : "UTF-8");
   if (!decoded) decoded = ToUtf8(original, "WINDOWS-1252");
   const std::string text = decoded.value_or(original);
 
@@ -37,6 +56,21 @@ std::string DecodeText(std::string_view bytes) {
     clean += text[i] == '\r' ? '\n' : text[i];
   }
   return clean;
+}
+
+void ForEachLine(const std::string& path,
+                 const std::function<void(int64_t number, std::string_view line)>& visit) {
+  std::ifstream file(path, std::ios::binary);
+  for (int64_t number = 1; file.good();) {
+    const std::string text = DecodeText(ReadPiece(file));
+    for (size_t at = 0, end = 0; at < text.size(); at = end + 1, ++number) {
+      end = std::min(text.find('\n', at), text.size());
+      const std::string_view line = Trim(std::string_view(text).substr(at, end - at));
+      if (!line.empty()) visit(number, line);
+    }
+  }
+  if (!file.eof())
+    throw InputError("cannot read '{}' ({}); check the path", path, LastSystemError());
 }
 
 }  // namespace tiletune

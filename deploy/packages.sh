@@ -12,7 +12,7 @@ PRODUCT_PACKAGES=(
 )
 TEST_PACKAGES=(
   catch2 qemu-user libcpuinfo-dev mesa-vulkan-drivers vulkan-validationlayers
-  libnss-wrapper openssh-client openssh-server python3
+  libnss-wrapper openssh-client openssh-server python3 chromium
 )
 # For the device's architecture. These are unpacked in the build folder, and not installed.
 AGENT_LIBRARIES=(

@@ -8,7 +8,6 @@
 #include "kernels/gen/cpu_space.h"
 #include "kernels/gen/gpu_matmul.h"
 #include "kernels/gen/gpu_space.h"
-#include "kernels/gen/peak_probe.h"
 #include "kernels/ir/print.h"
 #include "kernels/llvm/compile.h"
 #include "kernels/spirv/compile.h"
@@ -114,8 +113,8 @@ Program CompilePlan(const Problem& problem, const Plan& plan) {
   return Assemble(problem.workload, problem.target, plan);
 }
 
-Program BuildPeakProbe(const Target& target) {
-  return Assemble(std::nullopt, target, GeneratePeakProbe(target));
+Program BuildProbe(Probe probe, const Target& target) {
+  return Assemble(std::nullopt, target, GenerateProbe(probe, target).plan);
 }
 
 Space SearchSpace(const Problem& problem, const Overrides& overrides) {

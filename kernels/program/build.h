@@ -4,7 +4,7 @@
 #include <string>
 
 #include "common/outcome.h"
-#include "kernels/gen/plan.h"
+#include "kernels/gen/probes.h"
 #include "kernels/space/overrides.h"
 #include "proto/program.h"
 
@@ -27,8 +27,8 @@ enum class Listing : uint8_t { kLoops, kLlvm, kAssembly, kGlsl, kSpirv };
 // Also throws if the listing is for the other kind of device.
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing);
 
-// For a CPU. It has no inputs and no outputs.
-Program BuildPeakProbe(const Target& target);
+// It has no inputs and no outputs.
+Program BuildProbe(Probe probe, const Target& target);
 
 // The last step of BuildProgram, for a plan from anywhere. Throws JobError if it does not compile.
 Program CompilePlan(const Problem& problem, const Plan& plan);

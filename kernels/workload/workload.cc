@@ -133,4 +133,10 @@ std::vector<Operand> Inputs(const Workload& w) {
 
 Operand Output(const Workload& w) { return {"out", Batched(w, w.m, w.n)}; }
 
+double TensorBytes(const Workload& w) {
+  int64_t elements = ElementCount(Output(w).shape);
+  for (const Operand& input : Inputs(w)) elements += ElementCount(input.shape);
+  return static_cast<double>(elements) * sizeof(float);
+}
+
 }  // namespace tiletune

@@ -50,4 +50,7 @@ struct Operand {
 std::vector<Operand> Inputs(const Workload& workload);
 Operand Output(const Workload& workload);
 
+// Of the inputs and the output together.
+double TensorBytes(const Workload& workload);
+
 }  // namespace tiletune

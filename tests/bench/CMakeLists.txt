@@ -8,3 +8,7 @@ add_dependencies(fleet-bench tiletune)
 
 add_executable(replay-bench replay.cc)
 target_link_libraries(replay-bench PRIVATE tiletune_replay)
+
+add_executable(log-bench log.cc)
+target_link_libraries(log-bench PRIVATE tiletune_made_up_log)
+add_dependencies(log-bench tiletune)

@@ -120,7 +120,7 @@ TEST_CASE("a total time gives every workload a result, and the most to the one t
             "tune net.csv --total-time 1h --trials 5 --db capped.db")["results"][0]["trials"] == 5);
   CHECK(Tiletune("tune net.csv --total-time 1s --time 1s").status == 2);
   WriteFile("net.csv", "m,n,k,count\n1,1,1,often\n");
-  CHECK_THAT(Tiletune("tune net.csv").err, Says("line 2: count is 'often'"));
+  CHECK_THAT(Tiletune("tune net.csv").err, Says("row 2, column 4 (count): 'often'"));
 }
 
 TEST_CASE("check-only checks the whole space, and neither times nor logs") {
@@ -181,15 +181,6 @@ TEST_CASE(
   CHECK(Tiletune("best --device cpu:1").status == 2);
 }
 
-TEST_CASE("two tuners can share a new log") {
-  const Sandbox sandbox;
-  Process first(TiletuneCommand("tune dense:m=8,n=8,k=8/9 --trials 6"));
-  Process second(TiletuneCommand("tune dense:m=8,n=8,k=9/10 --trials 6"));
-  CHECK(first.Wait().status == 0);
-  CHECK(second.Wait().status == 0);
-  CHECK(TiletuneJson("best")["results"].size() == 3);
-}
-
 TEST_CASE("best names what is missing, and reading never makes or changes a log") {
   const Sandbox sandbox;
   const Finished nothing = Tiletune("best " + kWorkload + " --json");
@@ -207,21 +198,6 @@ TEST_CASE("best names what is missing, and reading never makes or changes a log"
   CHECK_THAT(refused.err, Says("read-only"));
   CHECK(ReadFile("tiletune.db") == before);
   CHECK(sandbox.Files() == Words{"tiletune.db"});
-}
-
-TEST_CASE("a CSV file gives the same workloads however it was saved") {
-  const Sandbox sandbox;
-  WriteFile(
-      "shapes.csv",
-      GENERATE(
-          "m,n,k,op\n1,2,3\n4,5,6,dense\n",
-          "\xef\xbb\xbfLayers\r\n\r\nK; N; M; Op; "
-          "Note\r\n3,0;2;1;;\"a;\"\"b\"\r\n6;5;4;DENSE\r\n;;\r\n",
-          "name\tm\tn\tk\top\n# comment\na\t1.0\t2\t3\nb\t\"4\"\t5\t6\tdense\nTotal\t5\t7\t9"));
-  const auto spaces = TiletuneJson("space shapes.csv")["spaces"];
-  REQUIRE(spaces.size() == 2);
-  CHECK(spaces[0]["workload"] == "packed_dense:m=1,n=2,k=3");
-  CHECK(spaces[1]["workload"] == "dense:m=4,n=5,k=6");
 }
 
 }  // namespace

@@ -47,18 +47,19 @@ TEST_CASE("random shapes and configs are right on ARMv7 with FMA") {
   CheckRandomKernels("cortex-a15");
 }
 
-TEST_CASE("the peak probe and the eviction of cold weights run on every kind of processor") {
+TEST_CASE("the probes and the eviction of cold weights run on every kind of processor") {
   const std::string processor =
       GENERATE("sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "cortex-a9");
   if (!CanRun(processor)) return;
   Rig rig(processor);
   Task task = rig.TaskFor("packed_dense:m=3,n=5,k=7");
   task.cache = "cold";
-  const std::vector<Program> pair = {rig.Build("packed_dense:m=3,n=5,k=7"),
-                                     BuildPeakProbe(rig.device.target)};
-  const Verdict verdict = TestBench(rig.agent, task).Race(pair, 1e-6);
+  std::vector<Program> programs = {rig.Build("packed_dense:m=3,n=5,k=7")};
+  for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache})
+    programs.push_back(BuildProbe(probe, rig.device.target));
+  const Verdict verdict = TestBench(rig.agent, task).Race(programs, 1e-6);
   CHECK(verdict.failure.value_or(Failure()).detail == "");
-  CHECK(verdict.times.size() == 2);
+  CHECK(verdict.times.size() == 4);
 }
 
 TEST_CASE("no remainder is dropped, whether a tile divides its extent or exceeds it") {

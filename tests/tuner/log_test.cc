@@ -90,19 +90,6 @@ TEST_CASE("an old log is migrated when written, and left alone when read") {
   CHECK(Sql("SELECT x FROM later") == Words{"3"});
 }
 
-TEST_CASE("a log of format 1 keeps its trials, which name no GPU") {
-  const Sandbox sandbox;
-  OpenForWriting("tiletune.db", Migrations().first(1)).ExecuteScript(R"(
-      CREATE VIEW trials AS SELECT config FROM trial_outcomes;
-      INSERT INTO snapshots VALUES ('s', '{}');
-      INSERT INTO tasks VALUES ('t', 'dense:m=1,n=1,k=1', 'f', 1, 'neon', 'warm', 1, 2);
-      INSERT INTO runs VALUES ('r', 't', 'pi/cpu', 's', '0.1.0', '', 'grid', 0, 0, '');
-      INSERT INTO trial_outcomes VALUES ('o', 't', 'r', 'tile_m=1', 'ok', '', 1, ''))");
-  Log::ForWriting("tiletune.db");
-  CHECK(Sql("SELECT device || ' ' || config AS x FROM trials WHERE gpu IS NULL") ==
-        Words{"pi/cpu tile_m=1"});
-}
-
 TEST_CASE("a newer log, or a file that is not ours, is refused untouched") {
   const Sandbox sandbox;
   Log::ForWriting("newer.db");

@@ -45,7 +45,9 @@ class Simulation : public Evaluator {
     return Time(configs, 21);
   }
 
-  Probing ReadPeak(const std::string& config) override { return read_peak(config); }
+  Probing ReadLimits(const std::string& config, bool /*with_bandwidth*/) override {
+    return read_peak(config);
+  }
 
   Evaluation Finals(std::span<const std::string> configs, double /*seconds*/,
                     bool /*may_overrun*/) override {
@@ -180,8 +182,8 @@ TEST_CASE("a search stops at the device's peak, but not at that of a throttled p
   const auto search = [&](const std::string& log_name, double peak_share, double kernel_share) {
     Simulation device;
     device.read_peak = [&](const std::string& config) {
-      return PeakReading{best_flops * kernel_share * (config == kLowest ? 1 : 0.9),
-                         best_flops * peak_share};
+      return Reading{best_flops * kernel_share * (config == kLowest ? 1 : 0.9),
+                     {best_flops * peak_share}};
     };
     Log log = Log::ForWriting(log_name);
     Task task = kTask;
@@ -204,8 +206,7 @@ TEST_CASE("a throttled start does not end the first search on a device") {
   Simulation device;
   device.read_peak = [&](const std::string& /*config*/) {
     const double flops = Flops(kTask.workload);
-    return device.submitted.size() < 12 ? PeakReading{flops / 2, flops / 2}
-                                        : PeakReading{flops / 2, flops};
+    return Reading{flops / 2, {device.submitted.size() < 12 ? flops / 2 : flops}};
   };
   CHECK(Winner(Simulate(device, "descent", {})) == kLowest);
 }

@@ -37,6 +37,15 @@ Shard ParseShard(const std::string& text) {
   return {(index == 0 ? count : index) - 1, count};
 }
 
+// The sign is required, as 0.5 might be meant either way.
+double ParsePercentage(const std::string& option, const std::string& text) {
+  const std::string normal = Normalize(text);
+  const double number =
+      normal.ends_with('%') ? ParseReal(normal.substr(0, normal.size() - 1)).value_or(-1) : -1;
+  if (number < 0) throw InputError("cannot read {} {}; write a share such as 5%", option, text);
+  return number / 100;
+}
+
 template <typename Field>
 void AddDuration(CLI::App& app, const std::string& name, Field& field, bool may_be_zero,
                  const std::string& help) {
@@ -91,6 +100,24 @@ void AddSearchOptions(CLI::App& app, Arguments& a) {
          "Tune only the Ith of N shares of the workloads")
       ->type_name("I/N");
   app.add_flag("--check-only", a.check_only, "Check the space; time and log nothing");
+  app.add_flag("--remeasure", a.remeasure,
+               "Only time the logged winners again: those named, or all of this device's");
+  app.add_flag("--imported", a.imported, "Also tune the workloads that db import has found");
+}
+
+void AddQuestionOptions(CLI::App& app, Arguments& a) {
+  app.add_flag("--csv", a.csv, "Print CSV");
+  app.add_flag("--nearest", a.nearest, "Offer the closest shape's config where there is no result");
+  app.add_option("--baseline", a.baseline, "Exit 1, listing what is slower than in this older log")
+      ->type_name("FILE")
+      ->check([](const std::string& path) { return path.empty() ? "it needs a file" : ""; });
+  app.add_option_function<std::string>(
+         "--max-regression",
+         [&](const std::string& text) {
+           a.max_regression = ParsePercentage("--max-regression", text);
+         },
+         "The slowdown that --baseline allows (default: 5%)")
+      ->type_name("5%");
 }
 
 void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
@@ -172,7 +199,42 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
           ->required();
       app.add_flag("--require-tuned", a.require_tuned, "Exit 1 rather than use a default config");
       return;
+    case Takes::kQuestion: AddQuestionOptions(app, a); return;
+    case Takes::kFiles:
+      app.add_option("file", a.files, "The files to read")->type_name("")->required();
+      return;
+    case Takes::kOutputFile:
+      app.add_option("-o,--output", a.file, "The file to write")->type_name("FILE");
+      return;
+    case Takes::kSalvage:
+      app.add_flag("--salvage", a.salvage, "Take whatever is sound from damaged logs");
+      return;
+    case Takes::kPruning:
+      AddNumber(app, "--keep", a.keep, 0, INT64_MAX,
+                "Also remove each search's trials but for its N fastest and its finalists");
+      app.add_flag("--dry-run", a.dry_run, "Only say what would be removed");
+      return;
   }
+}
+
+// "db" for "db check", and "" for "tune".
+std::string GroupOf(const Command& command) {
+  return command.name.substr(
+      0, command.name.find(' ') == std::string::npos ? 0 : command.name.find(' '));
+}
+
+std::string LastWord(const Command& command) { return Split(command.name, ' ').back(); }
+
+[[noreturn]] void AskForCommand(std::span<const Command> commands, const std::string& group,
+                                const char* given) {
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (GroupOf(command) == group) names.push_back(command.name);
+  }
+  throw InputError(
+      "{}; use one of {}, or --help",
+      given != nullptr ? fmt::format("'{}' is not a command", given) : "no command is given",
+      Join(names, ", "));
 }
 
 }  // namespace
@@ -193,34 +255,31 @@ std::optional<Invocation> ParseCommandLine(std::span<const Command> commands, in
                "tiletune");
   app.set_version_flag("--version", "tiletune " TILETUNE_VERSION);
   app.require_subcommand(0, 1);
-  std::vector<std::string> names;
+  std::map<std::string, CLI::App*> apps = {{"", &app}};
   for (const Command& command : commands) {
-    CLI::App* sub = app.add_subcommand(names.emplace_back(command.name), command.summary);
+    CLI::App* sub = apps.at(GroupOf(command))->add_subcommand(LastWord(command), command.summary);
+    apps[command.name] = sub;
     sub->set_version_flag("--version", "tiletune " TILETUNE_VERSION);
     sub->footer("Example: tiletune " + command.example);
     for (const Takes takes : command.takes) AddOptions(*sub, takes, arguments);
   }
-  const auto chosen = [&] {
-    return std::ranges::find_if(commands,
-                                [&](const Command& c) { return app.got_subcommand(c.name); });
-  };
+  std::string complaint;
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& answer) {
     app.exit(answer);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    if (chosen() != commands.end()) {
-      throw InputError("{}; see tiletune {} --help", error.what(), chosen()->name);
-    }
+    complaint = error.what();
   }
-  if (chosen() == commands.end()) {
-    throw InputError(
-        "{}; use one of {}, or --help",
-        argc > 1 ? fmt::format("'{}' is not a command", argv[1]) : "no command is given",
-        Join(names, ", "));
+  const Command* chosen = nullptr;
+  for (const Command& command : commands) {
+    if (apps.at(command.name)->parsed()) chosen = &command;
   }
-  return Invocation{&*chosen(), arguments};
+  if (chosen == nullptr) AskForCommand(commands, "", argv[1]);
+  if (chosen->run == nullptr) AskForCommand(commands, chosen->name, argv[2]);
+  if (!complaint.empty()) throw InputError("{}; see tiletune {} --help", complaint, chosen->name);
+  return Invocation{chosen, arguments};
 }
 
 }  // namespace tiletune

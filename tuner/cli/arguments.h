@@ -46,6 +46,21 @@ struct Arguments {
   std::optional<int> jobs;
   Shard shard;
   bool check_only = false;
+  bool remeasure = false;
+  bool imported = false;
+
+  bool csv = false;
+  bool nearest = false;
+  std::string baseline;
+  // 0.05 for 5%.
+  std::optional<double> max_regression;
+
+  // To read, and to write.
+  std::vector<std::string> files;
+  std::string file;
+  bool salvage = false;
+  std::optional<int64_t> keep;
+  bool dry_run = false;
 
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
@@ -74,15 +89,21 @@ enum class Takes : uint8_t {
   kTensors,
   kEmit,
   kLibrary,
+  kQuestion,
+  kFiles,
+  kOutputFile,
+  kSalvage,
+  kPruning,
 };
 
 struct Command {
+  // Such as "db check", which comes after the group "db".
   std::string name;
   std::string summary;
   std::string example;
   std::vector<Takes> takes;
-  // Returns the exit status.
-  int (*run)(const Arguments&);
+  // Returns the exit status. Null for a group.
+  int (*run)(const Arguments&) = nullptr;
 };
 
 struct Invocation {

@@ -1,31 +1,85 @@
 #include <filesystem>
+#include <set>
 
 #include "common/error.h"
 #include "common/text.h"
+#include "kernels/program/build.h"
+#include "tuner/cli/baseline.h"
 #include "tuner/cli/commands.h"
+#include "tuner/cli/csv.h"
+#include "tuner/cli/log_files.h"
 #include "tuner/cli/lookup.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/workload_list.h"
+#include "tuner/search/hints.h"
 
 namespace tiletune {
 namespace {
 
-void PrintRecords(std::span<const LoggedBest> found) {
-  Table table = {{"WORKLOAD", "DEVICE", "THREADS", "ISA", "TIME", "GFLOP/S", "CONFIG"}};
-  for (const auto& [r, device] : found) {
-    table.push_back({r.workload, r.device, std::to_string(r.threads), r.isa,
-                     FormatSeconds(r.time.seconds), FormatGflops(r.gflops),
-                     r.config + (r.is_final ? "" : " (search cut short)")});
+// A row is JSON, whichever way it is printed.
+Json ToRow(const Arguments& a, const Record& record) {
+  Json row = ToJson(record);
+  if (a.nearest) row.update({{"measured", true}, {"nearest", nullptr}});
+  return row;
+}
+
+// For each device that has any results, the config of its likest workload.
+std::vector<Json> OfferRows(const Arguments& a, const Workload& workload,
+                            std::span<const LoggedBest> all) {
+  std::map<std::string, std::pair<const Device*, std::vector<Record>>> by_device;
+  for (const auto& [record, device] : all) {
+    auto& entry =
+        by_device[fmt::format("{} {} {}", record.fingerprint, record.threads, record.isa)];
+    entry.first = device.get();
+    entry.second.push_back(record);
   }
-  if (!found.empty()) PrintTable(table);
+  std::vector<Json> rows;
+  for (const auto& [key, entry] : by_device) {
+    const auto& [device, records] = entry;
+    if (std::ranges::count(records, Spell(workload), &Record::workload) > 0) continue;
+    const Task task{workload, *device, a.cache};
+    try {
+      const Offer offer = OfferNearest(task, records, SearchSpace(task.ToProblem()));
+      rows.push_back(ToJson(task, std::nullopt));
+      rows.back().update(
+          {{"config", offer.config}, {"measured", false}, {"nearest", offer.source}});
+    } catch (const InputError& beyond_limits) {
+      Note(beyond_limits.what());
+    }
+  }
+  return rows;
+}
+
+std::vector<std::string> TableRow(const Json& row) {
+  const bool is_timed = !row["seconds"].is_null();
+  const std::string remark = !is_timed
+                                 ? fmt::format(" (not measured; from {})", row.value("nearest", ""))
+                             : row["is_final"] ? ""
+                                               : " (search cut short)";
+  return {row["workload"],
+          row["device"],
+          row["threads"].dump(),
+          row["isa"],
+          is_timed ? FormatSeconds(row["seconds"]) : "-",
+          is_timed ? FormatGflops(row["gflops"]) : "-",
+          row["config"].get<std::string>() + remark};
+}
+
+void PrintRows(const Arguments& a, const Json& rows, const std::vector<std::string>& missing) {
+  if (a.json) return PrintJson({{"results", rows}, {"missing", missing}});
+  if (a.csv) return fmt::print("{}", FormatCsv(ToRow(a, Record()), rows));
+  Table table = {{"WORKLOAD", "DEVICE", "THREADS", "ISA", "TIME", "GFLOP/S", "CONFIG"}};
+  for (const Json& row : rows) table.push_back(TableRow(row));
+  if (!rows.empty()) PrintTable(table);
 }
 
 // Cores that no machine in the log has are a mistake, and not a missing result.
-void CheckSelector(const Arguments& arguments, const Log& log) {
+void CheckSelector(const Arguments& a, const Log& log) {
+  if (a.request.device.empty()) return;
   std::optional<InputError> complaint;
   for (const LoggedDevice& logged : log.Devices(std::nullopt)) {
     try {
-      SelectDevice(logged.facts, {ParseDeviceName(arguments.request.device).selector});
+      SelectDevice(log.FactsOf(logged), {ParseDeviceName(a.request.device).selector});
       return;
     } catch (const InputError& error) {
       complaint = error;
@@ -34,45 +88,56 @@ void CheckSelector(const Arguments& arguments, const Log& log) {
   if (complaint) throw InputError(*complaint);
 }
 
-std::string ExplainEmptiness(const Arguments& arguments, const Log& log) {
-  if (!std::filesystem::exists(arguments.db)) {
-    return fmt::format("there is no log '{}'; run tune first, or name one with --db", arguments.db);
+std::string ExplainEmptiness(const Arguments& a, const Log& log) {
+  if (!std::filesystem::exists(a.db))
+    return fmt::format("there is no log '{}'; run tune first, or name one with --db", a.db);
+  std::set<std::string> kinds;
+  for (const Record& record : log.Winners(std::nullopt)) kinds.insert(DescribeKey(record));
+  if (!kinds.empty()) {
+    return fmt::format("'{}' has no such results, only those for {}", a.db,
+                       Join(std::vector(kinds.begin(), kinds.end()), " and "));
   }
-  std::vector<std::string> names;
-  for (const LoggedDevice& logged : log.Devices(std::nullopt)) {
-    if (std::ranges::count(names, logged.name) == 0) names.push_back(logged.name);
-  }
-  return fmt::format("'{}' has no such results; its devices are: {}", arguments.db,
-                     names.empty() ? "none" : Join(names, ", "));
+  return fmt::format("'{}' has no results; run tune{} first", a.db,
+                     log.ImportedWorkloads().empty() ? "" : " --imported");
 }
 
-int Best(const Arguments& arguments) {
-  const std::vector<Workload> workloads = ReadWorkloads(arguments.workloads);
-  const Log log = Log::ForReading(arguments.db);
-  CheckSelector(arguments, log);
-  std::vector<LoggedBest> found;
-  std::vector<std::string> missing;
-  if (workloads.empty()) {
-    found = FindBest(arguments, std::nullopt, log);
-    if (found.empty()) Note(ExplainEmptiness(arguments, log));
-  }
-  for (const Workload& workload : workloads) {
-    const std::vector<LoggedBest> own = FindBest(arguments, workload, log);
-    found.insert(found.end(), own.begin(), own.end());
-    if (!own.empty()) continue;
-    missing.push_back(Spell(workload));
-    Note(fmt::format("'{}' has no result for {}: {}", arguments.db, missing.back(),
-                     ExplainAbsence(workload, log)));
-  }
+int ListBest(const Arguments& a, std::span<const Workload> workloads, const Log& log) {
+  BestFinder finder(a, log);
+  Json rows = Json::array();
+  const auto add = [&](const std::optional<Workload>& workload) {
+    for (const LoggedBest& best : finder.Find(workload)) rows.push_back(ToRow(a, best.record));
+  };
+  if (workloads.empty()) add(std::nullopt);
+  if (workloads.empty() && rows.empty()) Note(ExplainEmptiness(a, log));
 
-  if (arguments.json) {
-    Json rows = Json::array();
-    for (const LoggedBest& best : found) rows.push_back(ToJson(best.record));
-    PrintJson({{"results", rows}, {"missing", missing}});
-  } else {
-    PrintRecords(found);
+  const std::vector<LoggedBest> all =
+      a.nearest ? finder.Find(std::nullopt) : std::vector<LoggedBest>();
+  std::vector<std::string> missing;
+  for (const Workload& workload : workloads) {
+    const size_t before = rows.size();
+    add(workload);
+    if (rows.size() == before) {
+      Note(fmt::format("'{}' has no result for {}: {}", a.db, Spell(workload),
+                       ExplainAbsence(workload, log)));
+    }
+    for (Json& offer : OfferRows(a, workload, all)) rows.push_back(std::move(offer));
+    if (rows.size() == before) missing.push_back(Spell(workload));
   }
-  return missing.empty() ? 0 : 1;
+  PrintRows(a, rows, missing);
+  return missing.empty() && !rows.empty() ? 0 : 1;
+}
+
+int Best(const Arguments& a) {
+  if (a.json && a.csv) throw InputError("--csv does not go with --json; keep one");
+  if (a.nearest && (a.workloads.empty() || !a.baseline.empty()))
+    throw InputError("--nearest takes workloads, and no --baseline; name those that you want");
+  if (a.max_regression && a.baseline.empty())
+    throw InputError("--max-regression needs an older log; add --baseline OLD.db");
+  if (!a.baseline.empty()) RequireLog(a.baseline);
+  const std::vector<Workload> workloads = ReadWorkloads(a.workloads);
+  const Log log = Log::ForReading(a.db);
+  CheckSelector(a, log);
+  return a.baseline.empty() ? ListBest(a, workloads, log) : CheckForRegressions(a, workloads, log);
 }
 
 }  // namespace
@@ -81,7 +146,7 @@ Command BestCommand() {
   return {"best",
           "List the best configs in the log; needs no device",
           "best --threads 1 --json",
-          {Takes::kOptionalWorkloads, Takes::kDevice, Takes::kLog, Takes::kJson},
+          {Takes::kOptionalWorkloads, Takes::kDevice, Takes::kQuestion, Takes::kLog, Takes::kJson},
           Best};
 }
 

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "kernels/program/build.h"
+#include "tuner/cli/lookup.h"
 #include "tuner/cli/tune_summary.h"
 #include "tuner/search/together.h"
 
@@ -14,7 +15,7 @@ constexpr double kLongCheckConfigs = 1e4;
 constexpr double kFinalSamplesShare = 0.25;
 
 RunSettings Settings(const Arguments& a) {
-  const std::string usual_strategy = a.check_only ? "random" : "auto";
+  const std::string usual_strategy(a.remeasure ? kRemeasuring : (a.check_only ? "random" : "auto"));
   return {.space = Normalize(Join(a.splits, ";") + ";" + Join(a.pins, ",")),
           .strategy = a.strategy.empty() ? usual_strategy : a.strategy,
           .seed = a.seed};
@@ -53,7 +54,14 @@ void Campaign::RunInTurn(const Means& means) {
   for (size_t i = 0; i < tasks_.size(); ++i) {
     const Stopwatch wall;
     const Search search = SearchFor(i, means.line);
-    std::optional<SearchResult> result = means.log ? Recall(search, means) : std::nullopt;
+    if (a_.remeasure && !means.log->Best(search.task)) {
+      Note(fmt::format("tiletune: {} has no winner to time again: {}", Describe(search.task),
+                       ExplainAbsence(search.task.workload, *means.log)));
+      all_succeeded_ = false;
+      continue;
+    }
+    std::optional<SearchResult> result =
+        means.log && !a_.remeasure ? Recall(search, means) : std::nullopt;
     if (!result) {
       Announce(i, search);
       result = Conduct(search, means);
@@ -103,7 +111,8 @@ std::optional<SearchResult> Campaign::Recall(const Search& search, const Means& 
 void Campaign::Announce(size_t index, const Search& search) const {
   const std::string position =
       tasks_.size() == 1 ? "" : fmt::format("[{}/{}] ", index + 1, tasks_.size());
-  Note(fmt::format("{}{} {}", position, a_.check_only ? "checking" : "tuning",
+  Note(fmt::format("{}{} {}", position,
+                   a_.check_only ? "checking" : (a_.remeasure ? "timing" : "tuning"),
                    Describe(search.task)));
   if (a_.check_only && !a_.trials && !a_.seconds && search.space.Product() > kLongCheckConfigs) {
     Note(fmt::format("  that is {}; --trials or --time checks a random sample",
@@ -126,6 +135,7 @@ SearchResult Campaign::Conduct(Search search, const Means& means) const {
   }
   if (!means.log) return CheckSpace(search, evaluator);
   LogNamesakes(search, *means.log);
+  if (a_.remeasure) return Tuning(search, *means.log).Remeasure(evaluator);
   return Tune(search, evaluator, *means.log);
 }
 

@@ -14,5 +14,7 @@ Command RunCommand();
 Command ShowCommand();
 Command BestCommand();
 Command ExportCommand();
+Command ReportCommand();
+std::vector<Command> DbCommands();
 
 }  // namespace tiletune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,13 +8,17 @@
 namespace tiletune {
 
 struct CsvRow {
-  // Where it starts, counting from 1.
-  int line = 0;
+  // As a spreadsheet counts them, from 1.
+  int number = 0;
   // Trimmed.
   std::vector<std::string> cells;
 };
 
 // RFC 4180 with any separator. An unclosed quote takes the rest of the text.
 std::vector<CsvRow> ParseCsv(std::string_view text, char separator);
+
+// A header of the keys of `example`, and a line for each row. Text that a spreadsheet would take
+// for a formula gets an apostrophe before it.
+std::string FormatCsv(const nlohmann::ordered_json& example, const nlohmann::ordered_json& rows);
 
 }  // namespace tiletune

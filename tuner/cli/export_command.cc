@@ -1,4 +1,5 @@
 #include <map>
+#include <set>
 
 #include "common/error.h"
 #include "common/interrupt.h"
@@ -49,9 +50,11 @@ Device ChooseDevice(const Arguments& arguments, std::span<const NamedWorkload> e
                     const Log& log) {
   std::vector<Device> tuned;
   if (!NamesAMachine(arguments)) {
+    BestFinder finder(arguments, log);
+    std::set<const Device*> seen;
     for (const NamedWorkload& entry : entries) {
-      for (LoggedBest& best : FindBest(arguments, entry.workload, log)) {
-        tuned.push_back(std::move(best.device));
+      for (const LoggedBest& best : finder.Find(entry.workload)) {
+        if (seen.insert(best.device.get()).second) tuned.push_back(*best.device);
       }
     }
   }

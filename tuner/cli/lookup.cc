@@ -10,19 +10,18 @@ namespace {
 
 constexpr size_t kMostListed = 3;
 
-// The record's device, if the request can mean it.
-std::optional<Device> Match(const DeviceRequest& request, const Record& record,
-                            const LoggedDevice& logged) {
+// The record's device, or null if the request cannot mean it.
+std::shared_ptr<const Device> Match(const DeviceRequest& request, const Record& record,
+                                    const std::string& name, const DeviceFacts& facts) {
   const DeviceName wanted = ParseDeviceName(request.device);
-  if (!wanted.label.empty() && Lowercase(wanted.label) != Lowercase(LabelOf(logged.facts)))
-    return {};
+  if (!wanted.label.empty() && Lowercase(wanted.label) != Lowercase(LabelOf(facts))) return {};
   if (request.threads.value_or(record.threads) != record.threads) return {};
-  const Device device = SelectDevice(logged.facts, {logged.name, record.threads, record.isa});
+  auto device = std::make_shared<Device>(SelectDevice(facts, {name, record.threads, record.isa}));
   if (request.device.empty() && request.isa.empty()) return device;
   try {
-    const Device meant = SelectDevice(
-        logged.facts, {request.device.empty() ? logged.name : request.device, record.threads,
-                       request.isa.empty() ? record.isa : request.isa});
+    const Device meant =
+        SelectDevice(facts, {request.device.empty() ? name : request.device, record.threads,
+                             request.isa.empty() ? record.isa : request.isa});
     if (meant.fingerprint == record.fingerprint && meant.target.isa.name == record.isa)
       return device;
   } catch (const InputError&) {
@@ -58,33 +57,41 @@ ConfigChoice ChooseConfig(const Arguments& arguments, const Task& task, const Lo
   return choice;
 }
 
-std::vector<LoggedBest> FindBest(const Arguments& arguments,
-                                 const std::optional<Workload>& workload, const Log& log) {
+BestFinder::BestFinder(const Arguments& arguments, const Log& log, bool of_any_generator)
+    : arguments_(arguments), log_(log), of_any_generator_(of_any_generator) {
   if (!arguments.request.isa.empty()) FindIsa(arguments.request.isa);
+}
+
+std::vector<LoggedBest> BestFinder::Find(const std::optional<Workload>& workload) {
   std::vector<LoggedBest> found;
-  for (Record& record : log.Winners(workload)) {
-    if (record.generator != kGeneratorVersion || record.cache != arguments.cache) continue;
-    for (const LoggedDevice& logged : log.Devices(record.task_id)) {
-      if (std::optional<Device> device = Match(arguments.request, record, logged)) {
-        record.device = device->name;
-        found.push_back({std::move(record), std::move(*device)});
-        break;
-      }
+  for (Record& record : log_.Winners(workload)) {
+    if (record.generator != kGeneratorVersion && !of_any_generator_) continue;
+    if (record.cache != arguments_.cache) continue;
+    for (const LoggedDevice& logged : log_.Devices(record.task_id)) {
+      const auto [entry, is_new] = devices_.try_emplace(
+          fmt::format("{} {} {} {}", logged.snapshot_id, record.threads, record.isa, logged.name));
+      std::shared_ptr<const Device>& device = entry->second;
+      if (is_new) device = Match(arguments_.request, record, logged.name, log_.FactsOf(logged));
+      if (!device) continue;
+      record.device = device->name;
+      found.push_back({std::move(record), device});
+      break;
     }
   }
   return found;
 }
 
+std::string DescribeKey(const Record& r) {
+  const std::string details =
+      r.gpu.empty() ? r.isa + ", " + Count(r.threads, "thread") : r.gpu + ", " + r.driver;
+  return fmt::format("{} ({}, --cache {}, fingerprint {}{})", r.device, details, r.cache,
+                     r.fingerprint.substr(0, 6),
+                     r.generator == kGeneratorVersion ? "" : ", another version of the generator");
+}
+
 std::string ExplainAbsence(const Workload& workload, const Log& log) {
   std::vector<std::string> others;
-  for (const Record& r : log.Winners(workload)) {
-    const std::string details =
-        r.gpu.empty() ? r.isa + ", " + Count(r.threads, "thread") : r.gpu + ", " + r.driver;
-    others.push_back(
-        fmt::format("{} ({}, --cache {}, fingerprint {}{})", r.device, details, r.cache,
-                    r.fingerprint.substr(0, 6),
-                    r.generator == kGeneratorVersion ? "" : ", another version of the generator"));
-  }
+  for (const Record& record : log.Winners(workload)) others.push_back(DescribeKey(record));
   if (others.empty()) return "it has not been tuned";
   if (others.size() > kMostListed) {
     others.resize(kMostListed);

@@ -1,6 +1,8 @@
 // Finding in the log what the user means.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -22,13 +24,27 @@ ConfigChoice ChooseConfig(const Arguments& arguments, const Task& task, const Lo
 
 struct LoggedBest {
   Record record;
-  Device device;
+  std::shared_ptr<const Device> device;
 };
 
-// The current generator's records that agree with whichever of --device, --threads and --isa are
-// given.
-std::vector<LoggedBest> FindBest(const Arguments& arguments,
-                                 const std::optional<Workload>& workload, const Log& log);
+// Finds the records that agree with --cache, and with whichever of --device, --threads and --isa
+// are given. Both arguments must outlive it.
+class BestFinder {
+ public:
+  BestFinder(const Arguments& arguments, const Log& log, bool of_any_generator = false);
+
+  std::vector<LoggedBest> Find(const std::optional<Workload>& workload);
+
+ private:
+  const Arguments& arguments_;
+  const Log& log_;
+  const bool of_any_generator_;
+  // Null where a device is not the one meant. Working one out from its facts is slow.
+  std::map<std::string, std::shared_ptr<const Device>> devices_;
+};
+
+// Such as "pi/cpu (neon, 1 thread, --cache warm, fingerprint 1a2b3c)".
+std::string DescribeKey(const Record& record);
 
 // Why the workload's records, if it has any, are not the ones wanted.
 std::string ExplainAbsence(const Workload& workload, const Log& log);

@@ -161,9 +161,9 @@ Device FindDevice(const Arguments& a, const Log& log) {
   const std::string label = ParseDeviceName(a.request.device).label;
   if (!NamesAMachine(a) && !label.empty()) {
     for (const LoggedDevice& logged : log.Devices(std::nullopt)) {
-      const bool knows_enough = !a.request.WantsGpu() || !logged.facts.gpus.empty();
-      if (knows_enough && IsMeant(logged.facts, a.request))
-        return SelectDevice(logged.facts, a.request);
+      const DeviceFacts facts = log.FactsOf(logged);
+      const bool knows_enough = !a.request.WantsGpu() || !facts.gpus.empty();
+      if (knows_enough && IsMeant(facts, a.request)) return SelectDevice(facts, a.request);
     }
   }
   return a.snapshot.empty() ? ReachOneDevice(a).device : SelectDevice(ReadSnapshot(a), a.request);

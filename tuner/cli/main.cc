@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
@@ -16,12 +18,14 @@ int Main(int argc, char** argv) {
     return 0;
   }
   CatchInterrupts();
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails as on a full disk.
   // gRPC's own resolver knows nothing of mDNS names such as raspberrypi.local. This has to be set
   // before gRPC starts.
   setenv("GRPC_DNS_RESOLVER", "native", 0);
-  const std::vector<Command> commands = {DevicesCommand(), SpaceCommand(), TuneCommand(),
-                                         RunCommand(),     ShowCommand(),  BestCommand(),
-                                         ExportCommand()};
+  std::vector<Command> commands = {DevicesCommand(), SpaceCommand(), TuneCommand(),
+                                   RunCommand(),     ShowCommand(),  BestCommand(),
+                                   ExportCommand(),  ReportCommand()};
+  std::ranges::move(DbCommands(), std::back_inserter(commands));
   const std::optional<Invocation> invocation = ParseCommandLine(commands, argc, argv);
   const int status = invocation ? invocation->command->run(invocation->arguments) : 0;
   if (std::fflush(stdout) != 0) throw JobError("cannot write the results: {}", LastSystemError());

@@ -112,10 +112,6 @@ Table DescribeTime(const Record& r) {
   return table;
 }
 
-std::string FormatGflops(double gflops) {
-  return gflops < 100 ? fmt::format("{:#.3g}", gflops) : fmt::format("{:.0f}", gflops);
-}
-
 std::string FormatClock(int64_t khz) {
   return fmt::format("{:.2f} GHz", static_cast<double>(khz) / 1e6);
 }

@@ -32,8 +32,6 @@ std::string Describe(const Task& task);
 // The lines for a measured kernel: its config, time, speed and packing time.
 Table DescribeTime(const Record& record);
 
-// Three significant digits, so that a slow kernel never reads as 0.
-std::string FormatGflops(double gflops);
 std::string FormatClock(int64_t khz);
 std::string FormatCelsius(double celsius);
 

@@ -72,11 +72,24 @@ void PrintSpace(const Task& task, const Space& space, const Census& census) {
   PrintTable(constraints, "  ");
 }
 
+// What was read, so that a list can be looked over before it is tuned.
+void PrintEntries(std::span<const NamedWorkload> entries) {
+  Table table = {{"NAME", "WORKLOAD", "COUNT"}};
+  for (const NamedWorkload& entry : entries)
+    table.push_back({entry.name, Spell(entry.workload), fmt::format("{}", entry.count)});
+  PrintTable(table);
+  fmt::print("\n");
+}
+
 int ShowSpaces(const Arguments& arguments) {
-  const std::vector<Workload> workloads = ReadWorkloads(arguments.workloads);
+  const std::vector<NamedWorkload> entries = ReadNamedWorkloads(arguments.workloads);
+  const std::vector<Workload> workloads = Distinct(entries);
   const Overrides overrides = ParseOverrides(arguments);
   const Device device = FindDevice(arguments, Log::ForReading(arguments.db));
   Json result;
+  for (const auto& [name, workload, count] : entries)
+    result["read"].push_back({{"name", name}, {"workload", Spell(workload)}, {"count", count}});
+  if (!arguments.json && (entries.size() > 1 || !entries[0].name.empty())) PrintEntries(entries);
   for (const Workload& workload : workloads) {
     ThrowIfInterrupted();
     const Task task{workload, device, arguments.cache};

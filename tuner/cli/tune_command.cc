@@ -1,8 +1,11 @@
 #include <future>
+#include <set>
 
 #include "common/error.h"
 #include "tuner/cli/campaign.h"
 #include "tuner/cli/commands.h"
+#include "tuner/cli/log_files.h"
+#include "tuner/cli/lookup.h"
 #include "tuner/cli/tune_summary.h"
 #include "tuner/cli/workload_list.h"
 #include "tuner/fleet/processor.h"
@@ -29,11 +32,61 @@ CompilePoolOptions CompilerFor(const Arguments& a, std::span<const LikeDevices> 
   return options;
 }
 
-int TuneAll(const Arguments& a) {
-  if (a.total_seconds && (a.seconds || a.check_only)) {
+void CheckOptions(const Arguments& a) {
+  if (a.total_seconds && (a.seconds || a.check_only))
     throw InputError("--total-time does not go with --time or --check-only; keep one");
+  const bool shapes_a_search = a.trials || a.seconds || a.total_seconds || a.check_only ||
+                               a.imported || !a.strategy.empty() || !a.splits.empty() ||
+                               !a.pins.empty();
+  if (a.remeasure && shapes_a_search)
+    throw InputError("--remeasure does not search; leave out the options of a search");
+  if (a.remeasure || a.imported) RequireLog(a.db);
+  if (a.workloads.empty() && !a.remeasure && !a.imported)
+    throw InputError(
+        "a workload is required, such as dense:m=8,n=64,k=256; see tiletune tune --help");
+}
+
+// Those that are named, and those that --imported or a bare --remeasure takes from the log.
+std::vector<NamedWorkload> GatherWorkloads(const Arguments& a) {
+  std::vector<std::string> words = a.workloads;
+  if (a.imported) {
+    const std::vector<std::string> imported = Log::ForReading(a.db).ImportedWorkloads();
+    if (imported.empty()) throw InputError("'{}' has no imported workloads; see db import", a.db);
+    words.insert(words.end(), imported.begin(), imported.end());
   }
-  const std::vector<NamedWorkload> entries = ReadNamedWorkloads(a.workloads);
+  if (a.remeasure && words.empty()) {
+    for (const Record& record : Log::ForReading(a.db).Winners(std::nullopt)) {
+      if (record.generator == kGeneratorVersion) words.push_back(record.workload);
+    }
+    if (words.empty()) throw JobError("'{}' has no winners to time again; run tune first", a.db);
+  }
+  return ReadNamedWorkloads(words);
+}
+
+// Those that have a winner on this device. Says so if that leaves others of its winners untimed.
+std::vector<Workload> TunedOn(const Arguments& a, const Device& device,
+                              std::vector<Workload> workloads) {
+  const Log log = Log::ForReading(a.db);
+  std::erase_if(workloads, [&](const Workload& w) { return !log.Best({w, device, a.cache}); });
+  std::set<std::string> others;
+  for (const Record& r : log.Winners(std::nullopt)) {
+    const bool is_meant = r.fingerprint == device.fingerprint &&
+                          r.threads == device.target.threads && r.isa == device.target.isa.name &&
+                          r.cache == a.cache;
+    if (!is_meant && r.generator == kGeneratorVersion) others.insert(DescribeKey(r));
+  }
+  for (const std::string& other : others) {
+    if (other.starts_with(LabelOf(device.facts) + "/") || workloads.empty())
+      Note("it takes other options or agents to time the winners for " + other);
+  }
+  if (workloads.empty() && a.shard.count == 1)
+    throw JobError("'{}' has no winners for {} with these options", a.db, device.name);
+  return workloads;
+}
+
+int TuneAll(const Arguments& a) {
+  CheckOptions(a);
+  const std::vector<NamedWorkload> entries = GatherWorkloads(a);
   const std::vector<Workload> workloads = TakeShard(Distinct(entries), a.shard);
   ParseOverrides(a);  // A slip in these should not wait for the agents.
   if (workloads.empty()) {
@@ -44,9 +97,11 @@ int TuneAll(const Arguments& a) {
   std::vector<LikeDevices> groups = ReachDevices(a);
   CompilePool compiler(CompilerFor(a, groups));
   std::vector<Campaign> campaigns;
-  for (LikeDevices& group : groups)
-    campaigns.emplace_back(a, workloads, CountWorkloads(entries), std::move(group),
-                           groups.size() == 1);
+  for (LikeDevices& group : groups) {
+    const std::vector<Workload> own =
+        a.remeasure && a.workloads.empty() ? TunedOn(a, group.device, workloads) : workloads;
+    campaigns.emplace_back(a, own, CountWorkloads(entries), std::move(group), groups.size() == 1);
+  }
 
   // A connection each, all opened before any writes.
   std::vector<std::optional<Log>> logs(campaigns.size());
@@ -64,7 +119,7 @@ int TuneAll(const Arguments& a) {
   Json rows = Json::array();
   for (const Campaign& campaign : campaigns) {
     rows.insert(rows.end(), campaign.rows().begin(), campaign.rows().end());
-    if (a.json || a.check_only || !all_succeeded) continue;
+    if (a.json || a.check_only || a.remeasure || !all_succeeded) continue;
     fmt::print("\nTo export: {}\n", ExportCommandLine(a, campaign.device(), workloads));
   }
   if (a.json) PrintJson({{"results", rows}});
@@ -77,8 +132,8 @@ Command TuneCommand() {
   return {"tune",
           "Search for the fastest correct kernel, and log every trial",
           "tune packed_dense:m=128,n=768,k=768",
-          {Takes::kWorkloads, Takes::kSearch, Takes::kOverrides, Takes::kDevice, Takes::kAgent,
-           Takes::kPatience, Takes::kLog, Takes::kJson},
+          {Takes::kOptionalWorkloads, Takes::kSearch, Takes::kOverrides, Takes::kDevice,
+           Takes::kAgent, Takes::kPatience, Takes::kLog, Takes::kJson},
           TuneAll};
 }
 

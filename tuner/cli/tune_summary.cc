@@ -18,6 +18,8 @@ std::string_view Explain(Ending ending) {
     case Ending::kHopeless: return "stopped early, as one after another failed";
     case Ending::kNothingToDo:
       return "none was run, as the log has enough; raise --trials to search on";
+    case Ending::kRemeasured: return "the winner was timed again";
+    case Ending::kWinnerFailed: return "the winner no longer works";
   }
   ReportBug("unknown ending");
 }
@@ -64,6 +66,11 @@ void NoteIfOutside(const Space& space, const Record& best) {
 // Says why on standard error.
 bool HasFailed(const Arguments& a, const Task& task, const SearchResult& result) {
   const std::vector<Cause>& causes = result.tally.causes;
+  if (result.ending == Ending::kWinnerFailed) {
+    Note(fmt::format("tiletune: the winner for {} no longer works, and has been struck off",
+                     Spell(task.workload)));
+    return true;
+  }
   if (causes.empty() || (result.best && !a.check_only)) return false;
   const Cause& cause = causes.front();
   Note(fmt::format("tiletune: {} for {}; {} of {} ended in {}: {}",
@@ -109,7 +116,7 @@ bool Summarize(const Arguments& a, const Search& search, const SearchResult& res
 std::string ExportCommandLine(const Arguments& a, const Device& device,
                               std::span<const Workload> workloads) {
   std::vector<std::string> words = {"tiletune", "export"};
-  if (a.shard.count == 1) {
+  if (a.shard.count == 1 && !a.imported) {
     words.insert(words.end(), a.workloads.begin(), a.workloads.end());
   } else {
     for (const Workload& workload : workloads) words.push_back(Spell(workload));

@@ -6,109 +6,11 @@
 #include <set>
 
 #include "common/error.h"
-#include "common/files.h"
 #include "common/text.h"
-#include "common/text_file.h"
-#include "tuner/cli/csv.h"
-#include "tuner/cli/output.h"
+#include "tuner/cli/shape_list.h"
 
 namespace tiletune {
 namespace {
-
-const std::set<std::string> kKeyColumns = {"m", "n", "k", "batch", "layout", "dtype", "epilogue"};
-
-// By name. Other columns are the user's own.
-using Columns = std::map<std::string, size_t>;
-
-std::optional<Columns> AsHeader(const CsvRow& row, const std::string& path) {
-  Columns columns;
-  std::optional<std::string> repeated;
-  for (size_t i = 0; i < row.cells.size(); ++i) {
-    std::string name = Normalize(row.cells[i]);
-    if (name.starts_with('#')) name.erase(0, 1);
-    const bool is_ours =
-        kKeyColumns.contains(name) || name == "op" || name == "name" || name == "count";
-    if (is_ours && !columns.emplace(name, i).second) repeated = name;
-  }
-  if (!columns.contains("m") || !columns.contains("n") || !columns.contains("k"))
-    return std::nullopt;
-  if (repeated) throw InputError("'{}' has two columns named {}; remove one", path, *repeated);
-  return columns;
-}
-
-// Spreadsheets write 128 as 128.0 or 128,00. Three zeros could be thousands, and are left to fail.
-std::string WithoutZeroFraction(std::string cell) {
-  for (const std::string_view fraction : {".0", ".00", ",0", ",00"}) {
-    if (cell.ends_with(fraction)) cell.resize(cell.size() - fraction.size());
-  }
-  return cell;
-}
-
-std::vector<NamedWorkload> ReadRow(const CsvRow& row, const Columns& columns) {
-  const auto cell = [&](const std::string& name) {
-    const auto column = columns.find(name);
-    return column == columns.end() || column->second >= row.cells.size()
-               ? ""
-               : row.cells[column->second];
-  };
-  std::vector<std::string> pairs;
-  for (const std::string& key : kKeyColumns) {
-    const std::string value = key == "epilogue" ? cell(key) : WithoutZeroFraction(cell(key));
-    if (value.find_first_of(",=") != std::string::npos) {
-      throw InputError("{} is '{}'; write it with no separators", key, value);
-    }
-    if (!value.empty()) pairs.push_back(key + "=" + value);
-  }
-  const std::string op = cell("op").empty() ? "packed_dense" : cell("op");
-  const double count =
-      cell("count").empty() ? 1 : ParseReal(WithoutZeroFraction(cell("count"))).value_or(-1);
-  if (count < 0)
-    throw InputError("count is '{}'; write how often it runs, as a plain number", cell("count"));
-  std::vector<NamedWorkload> workloads;
-  for (const Workload& workload : ParseWorkloads(op + ":" + Join(pairs, ","))) {
-    workloads.push_back({cell("name"), workload, count});
-  }
-  return workloads;
-}
-
-std::vector<NamedWorkload> ReadRows(std::span<const CsvRow> rows, const Columns& columns,
-                                    size_t header_width, const std::string& path) {
-  const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
-  std::vector<NamedWorkload> workloads;
-  for (const CsvRow& row : rows) {
-    const auto filled = std::ranges::count_if(row.cells, is_filled);
-    const bool is_comment = filled < 3 && row.cells[0].starts_with('#');
-    if (filled == 0 || is_comment || AsHeader(row, path) == columns) continue;
-    if (const std::string first = Normalize(row.cells[0]); first == "total" || first == "totals") {
-      Note(fmt::format("'{}', line {}: skipped as a row of totals", path, row.line));
-      continue;
-    }
-    try {
-      if (std::ranges::any_of(
-              std::span(row.cells).subspan(std::min(header_width, row.cells.size())), is_filled)) {
-        throw InputError("it has more cells than the header; quote those that hold a separator");
-      }
-      std::ranges::move(ReadRow(row, columns), std::back_inserter(workloads));
-    } catch (const InputError& error) {
-      throw InputError("'{}', line {}: {}", path, row.line, error.what());
-    }
-  }
-  if (workloads.empty()) throw InputError("'{}' has no rows; add one for each shape", path);
-  return workloads;
-}
-
-std::vector<NamedWorkload> ReadCsv(const std::string& path) {
-  const std::string text = DecodeText(ReadFile(path));
-  for (const char separator : {',', ';', '\t', '|'}) {
-    const std::vector<CsvRow> rows = ParseCsv(text, separator);
-    for (size_t i = 0; i < rows.size(); ++i) {
-      if (const std::optional<Columns> columns = AsHeader(rows[i], path)) {
-        return ReadRows(std::span(rows).subspan(i + 1), *columns, rows[i].cells.size(), path);
-      }
-    }
-  }
-  throw InputError("'{}' has no header with m, n and k; start it with the line name,m,n,k", path);
-}
 
 bool NamesAFile(const std::string& argument) {
   std::error_code ignored;
@@ -129,7 +31,7 @@ std::vector<NamedWorkload> ReadNamedWorkloads(std::span<const std::string> argum
   };
   for (const std::string& argument : arguments) {
     if (NamesAFile(argument)) {
-      std::ranges::for_each(ReadCsv(argument), add);
+      std::ranges::for_each(ReadShapeList(argument), add);
     } else {
       for (const Workload& workload : ParseWorkloads(argument)) add({"", workload});
     }

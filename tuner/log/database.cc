@@ -2,17 +2,34 @@
 
 #include <sqlite3.h>
 
+#include <algorithm>
 #include <cctype>
+#include <cstring>
 #include <filesystem>
+#include <fstream>
+#include <optional>
 
-#include "common/clock.h"
-#include "common/error.h"
+#include "common/interrupt.h"
 #include "common/overloaded.h"
+#include "common/text.h"
 
 namespace tiletune {
 namespace {
 
-constexpr int kBusySeconds = 20;
+// Long enough for another program's merge of millions of trials.
+constexpr int kBusySeconds = 600;
+constexpr int kRetryMilliseconds = 5;
+constexpr int kStepsBetweenLooks = 100'000;
+
+int WaitForLock(void* /*context*/, int tries) {
+  sqlite3_sleep(kRetryMilliseconds);
+  return !WasInterrupted() && tries < kBusySeconds * 1000 / kRetryMilliseconds ? 1 : 0;
+}
+
+int OpenFlags(Database::Access access) {
+  if (access == Database::Access::kReadWrite) return SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+  return access == Database::Access::kVisit ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
+}
 
 std::string ToUri(const std::string& path, Database::Access access) {
   if (path.empty()) return ":memory:";
@@ -39,6 +56,27 @@ int Bind(sqlite3_stmt* statement, int index, const SqlValue& value) {
 
 }  // namespace
 
+SqlRow::SqlRow(sqlite3_stmt* statement) : statement_(statement) {
+  for (int i = 0; i < sqlite3_column_count(statement); ++i)
+    columns_.emplace_back(sqlite3_column_name(statement, i));
+}
+
+SqlValue SqlRow::Value(std::string_view column) const {
+  const int i = IndexOf(column);
+  switch (sqlite3_column_type(statement_, i)) {
+    case SQLITE_NULL: return nullptr;
+    case SQLITE_INTEGER: return int64_t{sqlite3_column_int64(statement_, i)};
+    case SQLITE_FLOAT: return sqlite3_column_double(statement_, i);
+    default:
+      const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_, i));
+      return std::string_view(text, sqlite3_column_bytes(statement_, i));
+  }
+}
+
+bool SqlRow::IsNull(std::string_view column) const {
+  return sqlite3_column_type(statement_, IndexOf(column)) == SQLITE_NULL;
+}
+
 std::string SqlRow::Text(std::string_view column) const {
   const unsigned char* text = sqlite3_column_text(statement_, IndexOf(column));
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
@@ -53,38 +91,72 @@ double SqlRow::Real(std::string_view column) const {
 }
 
 int SqlRow::IndexOf(std::string_view column) const {
-  for (int i = 0; i < sqlite3_column_count(statement_); ++i) {
-    if (column == sqlite3_column_name(statement_, i)) return i;
-  }
-  ReportBug(fmt::format("a query has no column '{}'", column));
+  const auto found = std::ranges::find(columns_, column);
+  if (found == columns_.end()) ReportBug(fmt::format("a query has no column '{}'", column));
+  return static_cast<int>(found - columns_.begin());
 }
 
 Database::Database(std::string path, Access access)
-    : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
-  const int flags = access == Access::kReadWrite ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE
-                                                 : SQLITE_OPEN_READONLY;
+    : path_(std::move(path)), handle_(nullptr, sqlite3_close_v2) {
   sqlite3* handle = nullptr;
   const int status =
-      sqlite3_open_v2(ToUri(path_, access).c_str(), &handle, flags | SQLITE_OPEN_URI, nullptr);
+      sqlite3_open_v2(ToUri(path_, access).c_str(), &handle,
+                      OpenFlags(access) | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   handle_.reset(handle);
   Expect(status);
-  sqlite3_busy_timeout(handle, kBusySeconds * 1000);
+  sqlite3_busy_handler(handle, WaitForLock, nullptr);
+  sqlite3_progress_handler(
+      handle, kStepsBetweenLooks, [](void* /*context*/) { return WasInterrupted() ? 1 : 0; },
+      nullptr);
+  if (access == Access::kVisit) Execute("PRAGMA query_only = ON");
 }
 
 void Database::Query(std::string_view sql, std::initializer_list<SqlValue> values,
                      const std::function<void(const SqlRow&)>& each_row) const {
+  Run(sql, values, each_row);
+}
+
+int64_t Database::Number(std::string_view sql, std::initializer_list<SqlValue> values) const {
+  std::optional<int64_t> number;
+  Run(sql, values,
+      [&](const SqlRow& row) { number = number.value_or(row.Integer(row.columns()[0])); });
+  return number.value_or(0);
+}
+
+int64_t Database::Execute(std::string_view sql, std::initializer_list<SqlValue> values) {
+  return Execute(sql, std::span(values));
+}
+
+int64_t Database::Execute(std::string_view sql, std::span<const SqlValue> values) {
+  Run(sql, values, [](const SqlRow& /*row*/) {});
+  return sqlite3_changes(handle_.get());
+}
+
+// A statement that throws is not kept, so none is ever left half run.
+void Database::Run(std::string_view sql, std::span<const SqlValue> values,
+                   const std::function<void(const SqlRow&)>& each_row) const {
+  const auto idle = statements_.find(sql);
+  Statement statement =
+      idle != statements_.end() && idle->second ? std::move(idle->second) : Prepare(sql);
+  for (int index = 1; const SqlValue& value : values) Expect(Bind(statement.get(), index++, value));
+  int status = sqlite3_step(statement.get());
+  for (const SqlRow row(statement.get()); status == SQLITE_ROW;
+       status = sqlite3_step(statement.get()))
+    each_row(row);
+  Expect(status);
+  sqlite3_reset(statement.get());
+  if (idle != statements_.end()) {
+    idle->second = std::move(statement);
+  } else {
+    statements_.emplace(sql, std::move(statement));
+  }
+}
+
+Database::Statement Database::Prepare(std::string_view sql) const {
   sqlite3_stmt* statement = nullptr;
   Expect(sqlite3_prepare_v2(handle_.get(), sql.data(), static_cast<int>(sql.size()), &statement,
                             nullptr));
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
-  for (int index = 1; const SqlValue& value : values) Expect(Bind(statement, index++, value));
-  int status = SQLITE_ROW;
-  while ((status = sqlite3_step(statement)) == SQLITE_ROW) each_row(SqlRow(statement));
-  Expect(status);
-}
-
-void Database::Execute(std::string_view sql, std::initializer_list<SqlValue> values) {
-  Query(sql, values, [](const SqlRow& /*row*/) {});
+  return {statement, sqlite3_finalize};
 }
 
 void Database::ExecuteScript(const std::string& sql) {
@@ -108,10 +180,8 @@ void Database::EnterWalMode() {
     return sqlite3_exec(handle_.get(), "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
   };
   int status = attempt();
-  for (const Stopwatch waited; status == SQLITE_BUSY && waited.Seconds() < kBusySeconds;) {
-    sqlite3_sleep(5);
+  for (int tries = 0; status == SQLITE_BUSY && WaitForLock(nullptr, tries) != 0; ++tries)
     status = attempt();
-  }
   Expect(status);
   // A commit then survives the death of the process without waiting for the disk.
   Execute("PRAGMA synchronous = NORMAL");
@@ -131,21 +201,43 @@ void Database::Expect(int status) const {
   switch (status) {
     case SQLITE_OK:
     case SQLITE_DONE: return;
-    case SQLITE_NOTADB:
-      throw InputError("'{}' is not a tiletune log; name another file with --db", path_);
+    case SQLITE_INTERRUPT: throw Interrupted();
+    case SQLITE_NOTADB: throw InputError("'{}' is not a tiletune log; name another file", path_);
     case SQLITE_CORRUPT:
-      throw InputError("the log '{}' is damaged; restore a copy, or name another with --db", path_);
+      throw DamagedLog("the log '{}' is damaged; {}", path_, SalvageAdvice(path_));
+    case SQLITE_CONSTRAINT:
+      throw BrokenReference(
+          "a record refers to one that is missing, so '{}' is left as it was; give whole files",
+          path_);
     case SQLITE_READONLY:
       throw InputError("the log '{}' or its folder is read-only; name a writable one with --db",
                        path_);
     case SQLITE_CANTOPEN:
-      throw InputError("cannot open the log '{}'; check its folder, or name another with --db",
-                       path_);
+      throw InputError("cannot open the log '{}' ({}); check its folder, or name another", path_,
+                       std::strerror(sqlite3_system_errno(handle_.get())));
     case SQLITE_BUSY:
+      ThrowIfInterrupted();
       throw JobError("the log '{}' has been locked for {} s; close the program that holds it",
                      path_, kBusySeconds);
+    case SQLITE_FULL:
+    case SQLITE_IOERR:
+      throw JobError(
+          "cannot write the log '{}': its disk is full or failing, or a limit on its size is "
+          "reached. Its earlier records are kept; make room, and give the same command again",
+          path_);
     default: throw JobError("cannot use the log '{}': {}", path_, sqlite3_errmsg(handle_.get()));
   }
+}
+
+bool IsDatabase(const std::string& path) {
+  std::error_code ignored;
+  std::string start(15, '\0');
+  return std::filesystem::is_regular_file(path, ignored) &&
+         std::ifstream(path).read(start.data(), std::ssize(start)) && start == "SQLite format 3";
+}
+
+std::string SalvageAdvice(const std::string& path) {
+  return "save what is left with: tiletune db merge --salvage --db saved.db " + ShellQuote(path);
 }
 
 }  // namespace tiletune

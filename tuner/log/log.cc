@@ -11,8 +11,6 @@
 namespace tiletune {
 namespace {
 
-std::string TrialId(const RunId& id, const std::string& config) { return Hash(id.task + config); }
-
 template <typename T>
 SqlValue OrNull(const std::optional<T>& value) {
   return value ? SqlValue(*value) : nullptr;
@@ -20,8 +18,8 @@ SqlValue OrNull(const std::optional<T>& value) {
 
 Conditions ToConditions(const SqlRow& row) {
   Conditions conditions{row.Text("unit")};
-  if (!row.Text("clock_khz").empty()) conditions.clock_khz = row.Integer("clock_khz");
-  if (!row.Text("celsius").empty()) conditions.celsius = row.Real("celsius");
+  if (!row.IsNull("clock_khz")) conditions.clock_khz = row.Integer("clock_khz");
+  if (!row.IsNull("celsius")) conditions.celsius = row.Real("celsius");
   return conditions;
 }
 
@@ -60,14 +58,18 @@ std::string StableSnapshot(DeviceFacts facts) {
 
 }  // namespace
 
+Trial ToTrial(const SqlRow& row) {
+  Trial trial{row.Text("config"), row.Real("cost"), ToConditions(row), row.Text("twin_of"),
+              row.Text("hash")};
+  if (const std::string outcome = row.Text("outcome"); outcome != "ok")
+    trial.cost = Failure{ParseFault(outcome).value_or(Fault::kDeviceError), row.Text("detail")};
+  return trial;
+}
+
 Log Log::ForWriting(const std::string& path) { return Log(OpenForWriting(path, Migrations())); }
 Log Log::ForReading(const std::string& path) { return Log(OpenForReading(path, Migrations())); }
 
-Log Log::InMemory() {
-  Database database("", Database::Access::kReadWrite);
-  for (const std::string_view script : Migrations()) database.ExecuteScript(std::string(script));
-  return Log(std::move(database));
-}
+Log Log::InMemory() { return Log(OpenInMemory(Migrations())); }
 
 RunId Log::BeginRun(const Task& task, const RunSettings& settings) {
   RunId id{RandomId(), task.Id()};
@@ -104,18 +106,18 @@ void Log::Append(const RunId& id, const Trial& trial, const std::optional<Compar
         "unit = excluded.unit, clock_khz = ?9, celsius = ?10 "
         // Another tuner's pass does not clear a kernel that was once caught out.
         "WHERE outcome NOT IN ('wrong_result', 'crash')",
-        {TrialId(id, trial.config), id.task, id.run, trial.config,
+        {TrialId(id.task, trial.config), id.task, id.run, trial.config,
          failure != nullptr ? Name(failure->fault) : "ok",
          failure != nullptr ? failure->detail : "",
          failure != nullptr ? SqlValue(nullptr) : std::get<double>(trial.cost),
          trial.conditions.unit, OrNull(trial.conditions.clock_khz),
          OrNull(trial.conditions.celsius)});
     if (comparison) Insert(id, *comparison);
-    const std::string trial_id = TrialId(id, trial.config);
+    const std::string trial_id = TrialId(id.task, trial.config);
     if (!trial.twin_of.empty()) {
       database_.Execute(
           "UPDATE trial_outcomes SET twin_id = ?, detail = ? WHERE id = ? AND outcome = 'ok'",
-          {TrialId(id, trial.twin_of), "the same code as " + trial.twin_of, trial_id});
+          {TrialId(id.task, trial.twin_of), "the same code as " + trial.twin_of, trial_id});
     } else if (failure != nullptr) {
       database_.Execute(
           "UPDATE trial_outcomes SET outcome = ?, detail = ?, cost = NULL WHERE task_id = ? AND "
@@ -128,25 +130,36 @@ void Log::Append(const RunId& id, const Trial& trial, const std::optional<Compar
 void Log::AppendFinals(const RunId& id, const Comparison& finals, bool converged) {
   database_.Transaction([&] {
     Insert(id, finals);
-    database_.Execute("UPDATE runs SET converged = ? WHERE id = ?", {converged ? 1 : 0, id.run});
+    database_.Execute(
+        "UPDATE runs SET converged = ?1, "
+        "trials_ranked = (SELECT count(*) FROM trial_outcomes WHERE task_id = ?2) "
+        "WHERE id = ?3 AND strategy <> ?4",
+        {converged ? 1 : 0, id.task, id.run, kRemeasuring});
   });
 }
 
 void Log::Insert(const RunId& id, const Comparison& comparison) {
   const std::string comparison_id = RandomId();
-  const auto trial_id = [&](size_t i) { return TrialId(id, comparison.measurements.at(i).config); };
+  const auto trial_id = [&](size_t i) {
+    return TrialId(id.task, comparison.measurements.at(i).config);
+  };
   const std::string default_id = comparison.baseline ? trial_id(*comparison.baseline) : "";
   const Conditions& conditions = comparison.measurements.front().conditions;
+  // It must be the latest, though earlier finals came from a machine whose clock is ahead.
   database_.Execute(
       "INSERT INTO comparisons "
-      "(id, task_id, run_id, is_final, winner_id, default_id, unit, clock_khz, celsius) "
-      "VALUES (?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?, ?)",
+      "(id, task_id, run_id, is_final, winner_id, default_id, unit, clock_khz, celsius, "
+      " measured_at) "
+      "SELECT ?1, ?2, ?3, ?4, ?5, nullif(?6, ''), nullif(?7, ''), ?8, ?9, "
+      "max(strftime('%Y-%m-%dT%H:%M:%fZ'), "
+      "    ifnull(strftime('%Y-%m-%dT%H:%M:%fZ', max(measured_at), '+0.001 seconds'), '')) "
+      "FROM comparisons WHERE task_id = ?2 AND is_final = 1",
       {comparison_id, id.task, id.run, comparison.is_final ? 1 : 0, trial_id(comparison.winner),
        default_id, conditions.unit, OrNull(conditions.clock_khz), OrNull(conditions.celsius)});
   for (const Measurement& m : comparison.measurements) {
     const Estimate time = Summarize(m.samples);
     database_.Execute("INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                      {comparison_id, TrialId(id, m.config), m.program_hash,
+                      {comparison_id, TrialId(id.task, m.config), m.program_hash,
                        fmt::format("[{:.5g}]", fmt::join(m.samples, ",")), time.seconds, time.low,
                        time.high, m.pack_seconds});
   }
@@ -158,49 +171,55 @@ std::vector<Trial> Log::Trials(const Task& task) const {
       "SELECT *, (SELECT config FROM trial_outcomes WHERE id = own.twin_id) AS twin_of, "
       "(SELECT program_hash FROM measurements WHERE trial_id = own.id ORDER BY rowid DESC) AS hash "
       "FROM trial_outcomes own WHERE task_id = ? ORDER BY rowid",
-      {task.Id()}, [&](const SqlRow& row) {
-        Trial& trial =
-            trials.emplace_back(Trial{row.Text("config"), row.Real("cost"), ToConditions(row),
-                                      row.Text("twin_of"), row.Text("hash")});
-        if (row.Text("outcome") == "ok") return;
-        trial.cost = Failure{ParseFault(row.Text("outcome")).value_or(Fault::kDeviceError),
-                             row.Text("detail")};
-      });
+      {task.Id()}, [&](const SqlRow& row) { trials.push_back(ToTrial(row)); });
   return trials;
 }
 
-void Log::AppendPeak(const RunId& id, double flops) {
-  database_.Execute("UPDATE runs SET peak_flops = max(ifnull(peak_flops, 0), ?) WHERE id = ?",
-                    {flops, id.run});
+void Log::AppendLimits(const RunId& id, const Limits& limits) {
+  database_.Execute(
+      "UPDATE runs SET peak_flops = max(ifnull(peak_flops, 0), ?), "
+      "cache_bandwidth = ifnull(nullif(?, 0), cache_bandwidth), "
+      "memory_bandwidth = ifnull(nullif(?, 0), memory_bandwidth) WHERE id = ?",
+      {limits.flops, limits.cache_bandwidth, limits.memory_bandwidth, id.run});
 }
 
-double Log::HighestPeak(const Device& device) const {
-  double flops = 0;
+KnownLimits Log::LimitsOf(std::string_view fingerprint, int threads, std::string_view isa) const {
+  KnownLimits known;
   database_.Query(
-      "SELECT max(peak_flops) AS peak FROM runs JOIN tasks ON tasks.id = task_id "
-      "WHERE fingerprint = ? AND threads = ? AND isa = ?",
-      {device.fingerprint, device.target.threads, device.target.isa.name},
-      [&](const SqlRow& row) { flops = row.Real("peak"); });
-  return flops;
+      "SELECT max(peak_flops) AS peak, max(cache_bandwidth) AS cache, "
+      "max(memory_bandwidth) AS memory, count(memory_bandwidth) AS surveys "
+      "FROM tasks JOIN runs ON tasks.id = task_id WHERE fingerprint = ? AND threads = ? AND isa = "
+      "?",
+      {fingerprint, threads, isa}, [&](const SqlRow& row) {
+        known = {{row.Real("peak"), row.Real("cache"), row.Real("memory")}, row.Integer("surveys")};
+      });
+  return known;
 }
 
 bool Log::HasConverged(const Task& task, const RunSettings& settings) const {
-  return Exists("SELECT 1 FROM runs WHERE task_id = ? AND space = ? AND strategy = ? AND converged",
-                {task.Id(), settings.space, settings.strategy});
+  return database_.Number(
+             "SELECT 1 FROM runs WHERE task_id = ? AND space = ? AND strategy = ? AND converged",
+             {task.Id(), settings.space, settings.strategy}) != 0;
 }
 
 bool Log::IsSettled(const Task& task, const RunSettings& settings) const {
-  return Exists(
-      "SELECT 1 FROM (SELECT * FROM comparisons WHERE task_id = ? "
-      "               ORDER BY measured_at DESC, rowid DESC LIMIT 1) "
-      "JOIN runs ON runs.id = run_id WHERE is_final AND space = ?",
-      {task.Id(), settings.space});
+  return database_.Number(
+             "SELECT is_final AND space = ?2 AND (trials_ranked IS NULL OR trials_ranked >= "
+             "  (SELECT count(*) FROM trial_outcomes WHERE task_id = ?1)) "
+             "FROM comparisons c JOIN runs ON runs.id = run_id "
+             "WHERE c.task_id = ?1 AND strategy <> ?3 "
+             "ORDER BY measured_at DESC, c.rowid DESC LIMIT 1",
+             {task.Id(), settings.space, kRemeasuring}) != 0;
 }
 
-bool Log::Exists(std::string_view query, std::initializer_list<SqlValue> values) const {
-  bool exists = false;
-  database_.Query(query, values, [&](const SqlRow& /*row*/) { exists = true; });
-  return exists;
+std::vector<std::string> Log::Champions(const Task& task, int count) const {
+  std::vector<std::string> configs;
+  database_.Query(
+      "SELECT config FROM comparisons c JOIN trial_outcomes trial ON trial.id = winner_id "
+      "WHERE c.task_id = ? AND is_final = 1 AND outcome = 'ok' "
+      "GROUP BY config ORDER BY max(measured_at) DESC LIMIT ?",
+      {task.Id(), count}, [&](const SqlRow& row) { configs.push_back(row.Text("config")); });
+  return configs;
 }
 
 std::optional<Record> Log::Best(const Task& task) const {
@@ -225,14 +244,44 @@ std::vector<Record> Log::Winners(const std::optional<Workload>& workload) const 
 
 std::vector<LoggedDevice> Log::Devices(const std::optional<std::string>& task_id) const {
   std::vector<LoggedDevice> devices;
-  database_.Query(
-      "SELECT device, facts, max(runs.rowid) AS latest FROM runs "
-      "JOIN snapshots ON snapshots.id = snapshot_id WHERE task_id = ifnull(?, task_id) "
-      "GROUP BY device, snapshot_id ORDER BY latest DESC",
-      {OrNull(task_id)}, [&](const SqlRow& row) {
-        devices.push_back({row.Text("device"), ParseSnapshot(row.Text("facts"), "a log's record")});
-      });
+  const auto collect = [&](const SqlRow& row) {
+    devices.push_back({row.Text("device"), row.Text("snapshot_id")});
+  };
+  constexpr std::string_view kQuery =
+      "SELECT device, snapshot_id FROM runs {} GROUP BY 1, 2 "
+      "ORDER BY max(started_at) DESC, max(rowid) DESC";
+  if (task_id) {
+    database_.Query(fmt::format(kQuery, "WHERE task_id = ?"), {*task_id}, collect);
+  } else {
+    database_.Query(fmt::format(kQuery, ""), {}, collect);
+  }
   return devices;
+}
+
+DeviceFacts Log::FactsOf(const LoggedDevice& device) const {
+  std::string text;
+  database_.Query("SELECT facts FROM snapshots WHERE id = ?", {device.snapshot_id},
+                  [&](const SqlRow& row) { text = row.Text("facts"); });
+  return ParseSnapshot(text, "a log's record");
+}
+
+std::vector<std::string> Log::ImportedWorkloads() const {
+  std::vector<std::string> workloads;
+  database_.Query("SELECT DISTINCT workload FROM leads ORDER BY 1", {},
+                  [&](const SqlRow& row) { workloads.push_back(row.Text("workload")); });
+  return workloads;
+}
+
+std::vector<std::string> Log::ImportedTiles(const Workload& workload) const {
+  const auto spell_as = [&](Operation operation) {
+    return Spell(Workload{operation, workload.m, workload.n, workload.k});
+  };
+  std::vector<std::string> configs;
+  database_.Query(
+      "SELECT config FROM leads WHERE workload IN (?, ?) AND config <> '' ORDER BY their_seconds",
+      {spell_as(Operation::kDense), spell_as(Operation::kPackedDense)},
+      [&](const SqlRow& row) { configs.push_back(row.Text("config")); });
+  return configs;
 }
 
 }  // namespace tiletune

@@ -18,6 +18,9 @@ struct RunSettings {
   int64_t seed = 0;
 };
 
+// The strategy of a run that only times a winner again.
+inline constexpr std::string_view kRemeasuring = "remeasure";
+
 struct RunId {
   std::string run;
   std::string task;
@@ -26,8 +29,17 @@ struct RunId {
 // A device under a name by which a task was tuned.
 struct LoggedDevice {
   std::string name;
-  DeviceFacts facts;
+  std::string snapshot_id;
 };
+
+// The highest of each that the log has seen.
+struct KnownLimits {
+  Limits highest;
+  int64_t surveys = 0;
+};
+
+// From a row of trial_outcomes that also has `twin_of` and `hash`.
+Trial ToTrial(const SqlRow& row);
 
 class Log {
  public:
@@ -40,10 +52,9 @@ class Log {
   // A later outcome for the same config replaces the earlier one.
   void Append(const RunId& id, const Trial& trial, const std::optional<Comparison>& comparison);
   void AppendFinals(const RunId& id, const Comparison& finals, bool converged);
-  void AppendPeak(const RunId& id, double flops);
+  void AppendLimits(const RunId& id, const Limits& limits);
 
-  // In operations a second, or 0.
-  double HighestPeak(const Device& device) const;
+  KnownLimits LimitsOf(std::string_view fingerprint, int threads, std::string_view isa) const;
 
   // In the order in which they were made.
   std::vector<Trial> Trials(const Task& task) const;
@@ -51,21 +62,31 @@ class Log {
   // Whether a search of this space by this strategy went on until gains stopped.
   bool HasConverged(const Task& task, const RunSettings& settings) const;
 
-  // Whether the last thing measured was the finals of a search of this space.
+  // Whether the last search was of this space, and its finals knew of every trial.
   bool IsSettled(const Task& task, const RunSettings& settings) const;
 
   std::optional<Record> Best(const Task& task) const;
+
+  // The latest winners of the task's finals, which merged logs may never have compared.
+  std::vector<std::string> Champions(const Task& task, int count) const;
 
   // The best of each task, from every generator, for one workload or for all.
   std::vector<Record> Winners(const std::optional<Workload>& workload) const;
 
   // Those on which one task was tuned, or any. The latest first.
   std::vector<LoggedDevice> Devices(const std::optional<std::string>& task_id) const;
+  DeviceFacts FactsOf(const LoggedDevice& device) const;
+
+  // From other tuners' logs. The tiles are for that m, n and k, the fastest there first.
+  std::vector<std::string> ImportedWorkloads() const;
+  std::vector<std::string> ImportedTiles(const Workload& workload) const;
+
+  // For queries that only one reader needs.
+  const Database& database() const { return database_; }
 
  private:
   explicit Log(Database database) : database_(std::move(database)) {}
   void Insert(const RunId& id, const Comparison& comparison);
-  bool Exists(std::string_view query, std::initializer_list<SqlValue> values) const;
 
   Database database_;
 };

@@ -23,7 +23,7 @@ size_t VersionOf(const Database& database, const std::string& path, size_t newes
         const int64_t owner = row.Integer("application_id");
         const bool is_blank = owner == 0 && version == 0 && row.Integer("objects") == 0;
         if (!is_blank && (owner != kApplicationId || version < 1)) {
-          throw InputError("'{}' is not a tiletune log; name another file with --db", path);
+          throw InputError("'{}' is not a tiletune log; name another file", path);
         }
       });
   if (static_cast<size_t>(version) > newest) {
@@ -47,6 +47,8 @@ void Migrate(Database& database, const std::string& path,
   });
 }
 
+bool HasWal(const std::string& path) { return fs::exists(fs::canonical(path).string() + "-wal"); }
+
 // An ordinary read-only connection would leave side files, and fail in a read-only folder.
 Database Peek(const std::string& path) {
   std::error_code error;
@@ -57,10 +59,9 @@ Database Peek(const std::string& path) {
   if (!fs::exists(status)) return {"", Database::Access::kReadWrite};
   // SQLite takes a file of one byte for an empty one.
   if (fs::file_size(path) == 1) {
-    throw InputError("'{}' is not a tiletune log; name another file with --db", path);
+    throw InputError("'{}' is not a tiletune log; name another file", path);
   }
-  const bool has_wal = fs::exists(fs::canonical(path).string() + "-wal");
-  return {path, has_wal ? Database::Access::kReadOnly : Database::Access::kImmutable};
+  return {path, HasWal(path) ? Database::Access::kReadOnly : Database::Access::kImmutable};
 }
 
 // The permission bits bind root too, since someone cleared them on purpose.
@@ -71,6 +72,23 @@ bool IsReadOnly(const std::string& path) {
   const fs::file_status status = fs::status(path, error);
   return fs::exists(status) &&
          ((status.permissions() & kWrite) == fs::perms::none || access(path.c_str(), W_OK) != 0);
+}
+
+// Locks keep a long read whole while others write, but they take side files, for which there may
+// be no leave or no room. A write-ahead log that is there already may be a killed tuner's, and is
+// for a writer to fold in.
+Database Freeze(Database peeked) {
+  const auto freeze = [](Database database) {
+    database.ExecuteScript("BEGIN; SELECT count(*) FROM sqlite_schema");
+    return database;
+  };
+  const std::string path = peeked.path();
+  if (!path.empty() && !HasWal(path) && !IsReadOnly(path)) try {
+      return freeze({path, Database::Access::kVisit});
+    } catch (const Error&) {
+      return peeked;
+    }
+  return freeze(std::move(peeked));
 }
 
 }  // namespace
@@ -90,10 +108,23 @@ Database OpenForWriting(const std::string& path, std::span<const std::string_vie
 
 Database OpenForReading(const std::string& path, std::span<const std::string_view> migrations) {
   Database file = Peek(path);
-  if (VersionOf(file, path, migrations.size()) == migrations.size()) return file;
+  if (VersionOf(file, path, migrations.size()) == migrations.size()) return Freeze(std::move(file));
   Database copy = file.CopyToMemory();
   Migrate(copy, path, migrations);
   return copy;
+}
+
+Database OpenInMemory(std::span<const std::string_view> migrations) {
+  Database blank("", Database::Access::kReadWrite);
+  Migrate(blank, "", migrations);
+  return blank;
+}
+
+Database OpenForSalvage(const std::string& path, std::span<const std::string_view> migrations) {
+  Database file = Peek(path);
+  file.Execute("PRAGMA writable_schema = ON");  // So that a file that was cut short still opens.
+  VersionOf(file, path, migrations.size());
+  return file;
 }
 
 }  // namespace tiletune

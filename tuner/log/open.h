@@ -13,7 +13,12 @@ namespace tiletune {
 Database OpenForWriting(const std::string& path, std::span<const std::string_view> migrations);
 
 // Never creates or changes the file: a missing one reads as empty, and an old one is brought up to
-// date in memory.
+// date in memory. What others write from now on is not seen.
 Database OpenForReading(const std::string& path, std::span<const std::string_view> migrations);
+
+Database OpenInMemory(std::span<const std::string_view> migrations);
+
+// For reading a damaged file, which is left in its own format.
+Database OpenForSalvage(const std::string& path, std::span<const std::string_view> migrations);
 
 }  // namespace tiletune

@@ -10,8 +10,18 @@
 namespace tiletune {
 
 std::string Task::Id() const {
-  return Hash(fmt::format("{};{};{};{};{};{}", Spell(workload), device.fingerprint,
-                          device.target.threads, device.target.isa.name, cache, kGeneratorVersion));
+  return TaskId(Spell(workload), device.fingerprint, device.target.threads, device.target.isa.name,
+                cache, kGeneratorVersion);
+}
+
+std::string TaskId(std::string_view workload, std::string_view fingerprint, int threads,
+                   std::string_view isa, std::string_view cache, int generator) {
+  return Hash(
+      fmt::format("{};{};{};{};{};{}", workload, fingerprint, threads, isa, cache, generator));
+}
+
+std::string TrialId(const std::string& task_id, const std::string& config) {
+  return Hash(task_id + config);
 }
 
 Estimate Summarize(std::vector<double> samples) {

@@ -23,6 +23,17 @@ struct Task {
   Problem ToProblem() const { return {workload, device.target, IsCold()}; }
 };
 
+std::string TaskId(std::string_view workload, std::string_view fingerprint, int threads,
+                   std::string_view isa, std::string_view cache, int generator);
+std::string TrialId(const std::string& task_id, const std::string& config);
+
+// What probes have reached on a device, in operations and bytes a second. 0 where none has run.
+struct Limits {
+  double flops = 0;
+  double cache_bandwidth = 0;
+  double memory_bandwidth = 0;
+};
+
 struct Trial {
   std::string config;
   // Its time with the device's drift taken out, or why it has none.

@@ -101,7 +101,7 @@ ALTER TABLE comparisons ADD COLUMN clock_khz INTEGER;
 ALTER TABLE comparisons ADD COLUMN celsius REAL;
 )sql";
 
-// Views hold no data, so only the newest script makes them.
+// Views hold no data, so only the last script to change them makes them.
 constexpr std::string_view kVersion4 = R"sql(
 -- The trial that was measured in this one's place, as the two have the same code.
 ALTER TABLE trial_outcomes ADD COLUMN twin_id TEXT REFERENCES trial_outcomes;
@@ -152,10 +152,27 @@ LEFT JOIN measurements m ON trial.outcome = 'ok' AND m.rowid = (
 ORDER BY trial.rowid;
 )sql";
 
+constexpr std::string_view kVersion5 = R"sql(
+-- How many trials the task had at the run's finals. Any beyond that came by a merge.
+ALTER TABLE runs ADD COLUMN trials_ranked INTEGER;
+-- The bytes a second that probes read, from the core's own cache and from memory.
+ALTER TABLE runs ADD COLUMN cache_bandwidth REAL;
+ALTER TABLE runs ADD COLUMN memory_bandwidth REAL;
+
+-- From another tuner's log: a workload to tune, and tiles to try first, if there were any.
+-- That tuner's time only puts them in order.
+CREATE TABLE leads (
+  workload      TEXT NOT NULL,
+  config        TEXT NOT NULL,
+  their_seconds REAL,
+  PRIMARY KEY (workload, config)
+);
+)sql";
+
 }  // namespace
 
 std::span<const std::string_view> Migrations() {
-  static constexpr std::array kScripts = {kVersion1, kVersion2, kVersion3, kVersion4};
+  static constexpr std::array kScripts = {kVersion1, kVersion2, kVersion3, kVersion4, kVersion5};
   return kScripts;
 }
 

@@ -48,7 +48,9 @@ OrFailure<Program> CompileRequest(const std::string& request) try {
   gpu.kind = static_cast<GpuKind>(gpu_kind);
   t.isa = FindIsa(isa, arch);
   if (isa == kVulkanIsa) t.gpu = gpu;
-  if (config.starts_with(kPeakProbe)) return BuildPeakProbe(t);
+  for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache}) {
+    if (config.starts_with(SpellProbe(probe))) return BuildProbe(probe, t);
+  }
   return BuildProgram({ParseWorkloads(workload).front(), t}, ParseConfig(config));
 } catch (const std::exception& error) {
   return Failure{Fault::kCompileError, error.what()};
@@ -88,6 +90,8 @@ OrFailure<Program> Ask(ChildProcess& child, const std::string& request, double l
 }
 
 }  // namespace
+
+std::string SpellProbe(Probe probe) { return fmt::format("probe-{}", static_cast<int>(probe)); }
 
 OrFailure<Program> Compiler::Compile(const Problem& problem, const std::string& config) {
   const auto result = std::make_shared<Mailbox<OrFailure<Program>>>();

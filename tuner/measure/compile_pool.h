@@ -13,8 +13,8 @@
 
 namespace tiletune {
 
-// Stands in for a config, and compiles to the target's peak probe.
-inline constexpr const char* kPeakProbe = "peak-probe";
+// Stands in for a config, and compiles to that probe.
+std::string SpellProbe(Probe probe);
 
 class Compiler {
  public:

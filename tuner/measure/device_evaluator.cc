@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/gen/peak_probe.h"
-
 namespace tiletune {
 namespace {
 
@@ -79,19 +77,28 @@ void DeviceEvaluator::Remember(const std::string& config, const std::string& pro
   originals_.emplace(program_hash, config);
 }
 
-Probing DeviceEvaluator::ReadPeak(const std::string& config) {
-  if (problem_.target.gpu) return NoProbe();
-  const std::vector<std::string> pair = {config, kPeakProbe};
+Probing DeviceEvaluator::ReadLimits(const std::string& config, bool with_bandwidth) {
+  std::vector<Probe> probes = {Probe::kMultiply};
+  if (with_bandwidth) probes.push_back(Probe::kReadMemory);
+  if (with_bandwidth && !problem_.target.gpu) probes.push_back(Probe::kReadCache);
+  std::vector<std::string> field = {config};
+  std::ranges::transform(probes, std::back_inserter(field), SpellProbe);
   const Evaluation evaluation =
-      Contest(pair, [](TestBench& bench, std::span<const Program> programs) {
+      Contest(field, [](TestBench& bench, std::span<const Program> programs) {
         return bench.takes_probes() ? bench.Race(programs, kProbeSeconds) : Verdict();
       });
   const auto* times = std::get_if<std::vector<Measurement>>(&evaluation);
   const auto* failed = std::get_if<FailedConfig>(&evaluation);
-  if (failed != nullptr && failed->config == config) return *failed;
+  if (failed != nullptr && failed->config == config && failed->failure.fault != Fault::kDeviceError)
+    return *failed;
   if (times == nullptr || times->empty()) return NoProbe();
-  return PeakReading{Flops(problem_.workload) / std::ranges::min(times->front().samples),
-                     PeakProbeFlops(problem_.target) / std::ranges::min(times->back().samples)};
+  const auto rate = [&](size_t i) {
+    if (i >= probes.size()) return 0.0;
+    return GenerateProbe(probes[i], problem_.target).work /
+           std::ranges::min((*times)[i + 1].samples);
+  };
+  return Reading{Flops(problem_.workload) / std::ranges::min(times->front().samples),
+                 {.flops = rate(0), .cache_bandwidth = rate(2), .memory_bandwidth = rate(1)}};
 }
 
 Evaluation DeviceEvaluator::Contest(std::span<const std::string> configs, const Judge& judge) {
@@ -205,7 +212,7 @@ void DeviceEvaluator::Begin(const std::vector<std::string>& configs, const Judge
 void DeviceEvaluator::LimitPrograms(const std::optional<std::string>& rival) {
   if (programs_.size() <= kMostKeptPrograms) return;
   std::erase_if(programs_, [&](const auto& entry) {
-    return entry.first != rival && entry.first != kPeakProbe &&
+    return entry.first != rival &&
            std::ranges::count(candidates_, entry.first, &Candidate::config) == 0;
   });
 }

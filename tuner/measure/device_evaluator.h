@@ -24,7 +24,7 @@ class DeviceEvaluator final : public Evaluator {
   Evaluation Finals(std::span<const std::string> configs, double seconds,
                     bool may_overrun) override;
   void Remember(const std::string& config, const std::string& program_hash) override;
-  Probing ReadPeak(const std::string& config) override;
+  Probing ReadLimits(const std::string& config, bool with_bandwidth) override;
   double SecondsHeldUp() const override { return team_.seconds_held_up(); }
 
   const Exam& exam() const { return *exam_; }

@@ -26,16 +26,16 @@ struct Twin {
 // Configs that were timed in turns, or the one among them that failed. Only Next gives a Twin.
 using Evaluation = std::variant<std::vector<Measurement>, FailedConfig, Twin>;
 
-// In operations a second, from the fastest of samples that were taken in turns.
-struct PeakReading {
-  double kernel = 0;
-  double peak = 0;
+// From the fastest of samples that were taken in turns.
+struct Reading {
+  double kernel_flops = 0;
+  Limits limits;
 };
 
 // The device has none, or it failed.
 struct NoProbe {};
 
-using Probing = std::variant<NoProbe, PeakReading, FailedConfig>;
+using Probing = std::variant<NoProbe, Reading, FailedConfig>;
 
 class Evaluator {
  public:
@@ -60,8 +60,10 @@ class Evaluator {
   // Tells it of a config that an earlier run has measured.
   virtual void Remember(const std::string& /*config*/, const std::string& /*program_hash*/) {}
 
-  // Times a config that has passed beside a probe of the device's peak.
-  virtual Probing ReadPeak(const std::string& /*config*/) { return NoProbe(); }
+  // Times a config that has passed beside a probe of the device's peak, and perhaps of its memory.
+  virtual Probing ReadLimits(const std::string& /*config*/, bool /*with_bandwidth*/) {
+    return NoProbe();
+  }
 
   // A clock that runs while no device is free to work.
   virtual double SecondsHeldUp() const { return 0; }

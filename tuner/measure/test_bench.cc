@@ -8,7 +8,7 @@
 #include "common/arithmetic.h"
 #include "common/error.h"
 #include "common/text.h"
-#include "kernels/gen/plan.h"
+#include "kernels/gen/probes.h"
 #include "proto/wire.h"
 #include "tuner/measure/cases.h"
 #include "tuner/measure/heats.h"
@@ -61,12 +61,6 @@ double Bytes(const Operand& operand) {
   return static_cast<double>(ElementCount(operand.shape)) * sizeof(float);
 }
 
-double AllBytes(const Workload& workload) {
-  double bytes = Bytes(Output(workload));
-  for (const Operand& input : Inputs(workload)) bytes += Bytes(input);
-  return bytes;
-}
-
 }  // namespace
 
 void TestBench::CheckFits(const Agent& agent, const Task& task) {
@@ -85,7 +79,7 @@ void TestBench::CheckFits(const Agent& agent, const Task& task) {
       static_cast<double>(RoundUp(w.n, task.device.target.isa.lanes)) / static_cast<double>(w.n);
   const std::optional<GpuInfo>& gpu = task.device.gpu;
   const double packed = w.operation == Operation::kPackedDense || gpu ? 7 * weight * padding : 0;
-  const double buffers = cases * (AllBytes(w) - weight) + 2 * weight + packed + 7 * out;
+  const double buffers = cases * (TensorBytes(w) - weight) + 2 * weight + packed + 7 * out;
   if (gpu && gpu->memory_bytes > 0) {
     need(buffers, static_cast<double>(gpu->memory_bytes), "memory in the GPU");
   }
@@ -93,7 +87,7 @@ void TestBench::CheckFits(const Agent& agent, const Task& task) {
   need((has_own_memory ? 7 * out + weight : buffers) + references,
        static_cast<double>(agent.worker_memory_bytes()), "memory in the device's worker");
   need(references, static_cast<double>(agent.blob_cache_bytes()), "the agent's cache (--cache-mb)");
-  need(AllBytes(w) + 4 * out + references,
+  need(TensorBytes(w) + 4 * out + references,
        static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
        "memory on this machine");
   need(out, kMostOutputBytes, "room in a report");
@@ -156,7 +150,7 @@ bool TestBench::takes_probes() const {
 Verdict TestBench::Finals(std::span<const Program> programs, double seconds, bool may_overrun) {
   Verdict checked = CheckAll(programs);
   if (checked.failure) return checked;
-  const bool is_small = !gpu_ && AllBytes(exam_->workload) <= kMostHeatBytes &&
+  const bool is_small = !gpu_ && TensorBytes(exam_->workload) <= kMostHeatBytes &&
                         fastest_seconds_.value_or(HUGE_VAL) <= kMostHeatCallSeconds;
   const int heats = is_small ? kHeats : 1;
   return HoldHeats({heats, may_overrun ? heats : 0, fastest_seconds_}, [&](uint32_t heat) {
@@ -184,7 +178,7 @@ Job TestBench::NewJob(std::span<const Program> programs) const {
   job.cases = exam_->cases;
   job.cores = cores_;
   job.call_limit_seconds =
-      grace_seconds_ + work_seconds + AllBytes(exam_->workload) / kSlowestBytes;
+      grace_seconds_ + work_seconds + TensorBytes(exam_->workload) / kSlowestBytes;
   if (gpu_) {
     job.gpu =
         std::make_unique<fb::GpuChoiceT>(fb::GpuChoiceT{.index = static_cast<uint32_t>(gpu_->index),
@@ -224,6 +218,7 @@ void TestBench::AddTiming(Job& job, double seconds, uint32_t fewest_rounds,
                   .fewest_rounds = fewest_rounds,
                   .is_brief = true,
                   .cold_buffers = exam_->cold_buffers});
+  job.timing->cold_buffers.emplace_back(kColdBuffer);
   if (!exam_->cold_buffers.empty() && agent_.protocol_version() < kFirstProbeProtocolVersion)
     throw JobError("the agent is too old for --cache cold; upgrade it");
 }

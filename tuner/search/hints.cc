@@ -5,63 +5,92 @@
 #include <map>
 
 #include "common/error.h"
+#include "tuner/search/descent.h"
 
 namespace tiletune {
 namespace {
 
+// From our own log, and from another tuner's.
 constexpr size_t kMostHints = 4;
 // In doublings of an extent.
 constexpr double kFarthest = 6;
 
-double Unlikeness(const Task& task, const Record& record) {
+double Unlikeness(const Task& task, const Record& record) try {
   const Workload& ours = task.workload;
   const Workload theirs = ParseWorkloads(record.workload).front();
   const Device& device = task.device;
-  if (record.isa != device.target.isa.name || theirs.operation != ours.operation) return HUGE_VAL;
+  if (record.isa != device.target.isa.name) return HUGE_VAL;
   return Distance(Factors{ours.m, ours.n, ours.k}, Factors{theirs.m, theirs.n, theirs.k}) +
-         (theirs.layout != ours.layout ? 2 : 0) +
+         (theirs.operation != ours.operation ? kFarthest + 1 : 0) +
+         (theirs.layout != ours.layout ? 2 : 0) + (theirs.epilogue != ours.epilogue ? 0.1 : 0) +
+         (theirs.batch != ours.batch ? 0.1 : 0) +
          (record.fingerprint != device.fingerprint ? 2 : 0) +
          (record.threads != device.target.threads ? 1 : 0) + (record.cache != task.cache ? 1 : 0);
+} catch (const InputError&) {
+  return HUGE_VAL;  // A later version may have logged workloads that this one cannot read.
+}
+
+std::multimap<double, const Record*> ByLikeness(const Task& task, std::span<const Record> records) {
+  std::multimap<double, const Record*> ranked;
+  for (const Record& record : records) ranked.emplace(Unlikeness(task, record), &record);
+  return ranked;
 }
 
 // A register tile carries over from shape to shape better than a block does, so it comes first.
+// A block that is not given is the default's.
 Point Adapt(const Space& space, const Config& config) {
   Point point = space.landmarks.front();
   for (size_t i = 0; i < point.size(); ++i) {
-    const Value* wanted = Find(config, space.knobs[i].name);
-    if (wanted == nullptr) continue;
-    const auto* factors = std::get_if<Factors>(wanted);
-    const Value innermost = factors != nullptr ? Value(Factors{factors->back()}) : *wanted;
+    const Value* given = Find(config, space.knobs[i].name);
+    if (given == nullptr) continue;
     const std::vector<Value>& values = space.knobs[i].values;
-    point[i] = std::ranges::min_element(values, {},
-                                        [&](const Value& value) {
-                                          return std::pair(Distance(value, innermost),
-                                                           Distance(value, *wanted));
-                                        }) -
-               values.begin();
+    const auto* factors = std::get_if<Factors>(given);
+    const Value innermost = factors != nullptr ? Value(Factors{factors->back()}) : *given;
+    const auto unlikeness = [&, usual = values[point[i]]](const Value& value) {
+      return std::tuple(Distance(value, innermost), Distance(value, *given),
+                        Distance(value, usual));
+    };
+    point[i] = std::ranges::min_element(values, {}, unlikeness) - values.begin();
   }
   return point;
+}
+
+// The config as a point of the space, or else the admitted one beside it that should be fastest.
+std::optional<Point> Fit(const Space& space, const Config& config) {
+  const Point point = Adapt(space, config);
+  if (space.Admits(point)) return point;
+  const std::vector<Point> neighbours = Neighbours(space, point);
+  if (neighbours.empty()) return std::nullopt;
+  return std::ranges::min(neighbours, {},
+                          [&](const Point& p) { return space.foresee(space.At(p)).cost; });
 }
 
 }  // namespace
 
 std::vector<Point> FindHints(const Log& log, const Task& task, const Space& space) {
-  std::multimap<double, Config> by_likeness;
-  const std::string own_id = task.Id();
-  for (const Record& record : log.Winners(std::nullopt)) try {
-      const double unlikeness = Unlikeness(task, record);
-      if (record.task_id != own_id && unlikeness <= kFarthest)
-        by_likeness.emplace(unlikeness, ParseConfig(record.config));
-    } catch (const InputError&) {
-      continue;  // A later version may have logged workloads that this one cannot read.
-    }
   std::vector<Point> hints;
-  for (auto next = by_likeness.begin(); next != by_likeness.end() && hints.size() < kMostHints;
-       ++next) {
-    const Point point = Adapt(space, next->second);
-    if (space.Admits(point) && std::ranges::count(hints, point) == 0) hints.push_back(point);
+  const auto take_some = [&](const std::vector<std::string>& configs) {
+    const size_t most = hints.size() + kMostHints;
+    for (auto next = configs.begin(); next != configs.end() && hints.size() < most; ++next) {
+      const std::optional<Point> point = Fit(space, ParseConfig(*next));
+      if (point && std::ranges::count(hints, *point) == 0) hints.push_back(*point);
+    }
+  };
+  std::vector<std::string> ours;
+  const std::string own_id = task.Id();
+  const std::vector<Record> winners = log.Winners(std::nullopt);
+  for (const auto& [unlikeness, record] : ByLikeness(task, winners)) {
+    if (record->task_id != own_id && unlikeness <= kFarthest) ours.push_back(record->config);
   }
+  take_some(ours);
+  take_some(log.ImportedTiles(task.workload));
   return hints;
+}
+
+Offer OfferNearest(const Task& task, std::span<const Record> records, const Space& space) {
+  const Record& nearest = *ByLikeness(task, records).begin()->second;
+  const Point point = Fit(space, ParseConfig(nearest.config)).value_or(space.landmarks.front());
+  return {Spell(space.At(point)), nearest.workload};
 }
 
 }  // namespace tiletune

@@ -50,6 +50,9 @@ enum class Ending : uint8_t {
   kHopeless,
   // The log already held all that was asked for.
   kNothingToDo,
+  // The log's winner was timed again, or no longer works.
+  kRemeasured,
+  kWinnerFailed,
 };
 
 }  // namespace tiletune

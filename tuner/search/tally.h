@@ -9,7 +9,9 @@
 
 namespace tiletune {
 
-// Failures that differ only in their numbers have one cause.
+// Failures that differ only in their numbers have one cause, and the same key.
+std::string CauseKey(const Failure& failure);
+
 struct Cause {
   int64_t count = 0;
   // The first of them.

@@ -24,6 +24,9 @@ constexpr double kNearLimit = 0.85;
 // A leader is read beside the probe so many times, with that many trials between.
 constexpr int64_t kReadings = 3;
 constexpr int64_t kTrialsBetweenReadings = 8;
+// Of a device's limits, for reports. One alone may fall in a throttled moment.
+constexpr int64_t kEnoughSurveys = 5;
+constexpr int kMostChampions = 4;
 
 }  // namespace
 
@@ -47,7 +50,7 @@ Tuning::Tuning(const Search& search, Log& log)
               MakeStrategy(search.settings.strategy, search.space, search.settings.seed,
                            [&] { return FindHints(log, search.task, search.space); }),
               standings_.trials()),
-      highest_peak_(log.HighestPeak(search.task.device)),
+      highest_peak_(KnownLimitsOfDevice().highest.flops),
       is_new_device_(highest_peak_ == 0) {
   if (logged_best_) best_seconds_ = logged_best_->time.seconds;
 }
@@ -71,10 +74,24 @@ std::optional<Prospect> Tuning::prospect() const {
 
 // They begin again after a contender has failed and been struck off, and after an upset.
 SearchResult Tuning::Finish(Evaluator& evaluator) {
+  if (standings_.incumbent() && KnownLimitsOfDevice().surveys < kEnoughSurveys)
+    ReadLimits(evaluator, /*with_bandwidth=*/true);
   while (standings_.incumbent() && !TryFinals(evaluator)) {
   }
   return {feeder_.ending(), log_.Best(search_.task), TallyUp(standings_.trials()),
           feeder_.new_trials()};
+}
+
+SearchResult Tuning::Remeasure(Evaluator& evaluator) {
+  const std::string& winner = logged_best_.value().config;
+  while (standings_.Cost(winner) && !HoldFinals(evaluator, {winner})) {
+  }
+  const bool has_held = standings_.Cost(winner).has_value();
+  SearchResult result = has_held ? SearchResult{.best = log_.Best(search_.task),
+                                                .tally = TallyUp(standings_.trials())}
+                                 : Finish(evaluator);
+  result.ending = has_held ? Ending::kRemeasured : Ending::kWinnerFailed;
+  return result;
 }
 
 void Tuning::TakeResult(Evaluator& evaluator) {
@@ -150,14 +167,25 @@ bool Tuning::IsAtLimit(Evaluator& evaluator) {
     return false;
   ++readings_;
   if (Flops(search_.task.workload) / *best_seconds_ < kNearLimit * highest_peak_) return false;
-  const Probing probing = evaluator.ReadPeak(*standings_.incumbent());
+  const std::optional<Reading> reading = ReadLimits(evaluator, /*with_bandwidth=*/false);
+  if (!reading || (is_new_device_ && readings_ < kReadings)) return false;
+  return reading->kernel_flops >= kAtLimit * highest_peak_ &&
+         reading->kernel_flops <= 1.01 * reading->limits.flops;
+}
+
+std::optional<Reading> Tuning::ReadLimits(Evaluator& evaluator, bool with_bandwidth) {
+  const Probing probing = evaluator.ReadLimits(*standings_.incumbent(), with_bandwidth);
   if (const auto* failed = std::get_if<FailedConfig>(&probing)) Settle(*failed);
-  const auto* reading = std::get_if<PeakReading>(&probing);
-  if (reading == nullptr) return false;
-  log_.AppendPeak(run_, reading->peak);
-  highest_peak_ = std::max(highest_peak_, reading->peak);
-  if (is_new_device_ && readings_ < kReadings) return false;
-  return reading->kernel >= kAtLimit * highest_peak_ && reading->kernel <= 1.01 * reading->peak;
+  const auto* reading = std::get_if<Reading>(&probing);
+  if (reading == nullptr) return std::nullopt;
+  log_.AppendLimits(run_, reading->limits);
+  highest_peak_ = std::max(highest_peak_, reading->limits.flops);
+  return *reading;
+}
+
+KnownLimits Tuning::KnownLimitsOfDevice() const {
+  const Device& device = search_.task.device;
+  return log_.LimitsOf(device.fingerprint, device.target.threads, device.target.isa.name);
 }
 
 // The measurements, unless one of the configs has failed.
@@ -174,6 +202,8 @@ bool Tuning::TryFinals(Evaluator& evaluator) {
 
   std::vector<std::string> field = Contenders(standings_, best_seconds());
   if (logged_best_) Admit(logged_best_->config, field);
+  for (const std::string& champion : log_.Champions(search_.task, kMostChampions))
+    Admit(champion, field);
   if (field.size() > 2) {
     const auto race = Settle(evaluator.Race(field, search_.finals_seconds / 3));
     if (!race) return false;
@@ -183,6 +213,10 @@ bool Tuning::TryFinals(Evaluator& evaluator) {
       return false;
     }
   }
+  return HoldFinals(evaluator, field);
+}
+
+bool Tuning::HoldFinals(Evaluator& evaluator, std::vector<std::string> field) {
   // A lone finalist needs only a time.
   const double seconds = search_.finals_seconds * (field.size() == 1 ? 1 : 2) / 3;
   const std::optional<size_t> baseline =

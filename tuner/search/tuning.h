@@ -41,14 +41,21 @@ class Tuning {
   // Holds the finals.
   SearchResult Finish(Evaluator& evaluator);
 
+  // In place of both: holds finals between the log's winner, of which there must be one, and the
+  // default. Should the winner fail, the others have theirs.
+  SearchResult Remeasure(Evaluator& evaluator);
+
  private:
   void TakeResult(Evaluator& evaluator);
   bool IsExcused(const Evaluation& evaluation);
   Trial Enter(const Evaluation& evaluation);
   void NoteGain(const Trial& trial);
   bool IsAtLimit(Evaluator& evaluator);
+  std::optional<Reading> ReadLimits(Evaluator& evaluator, bool with_bandwidth);
+  KnownLimits KnownLimitsOfDevice() const;
   std::optional<std::vector<Measurement>> Settle(const Evaluation& evaluation);
   bool TryFinals(Evaluator& evaluator);
+  bool HoldFinals(Evaluator& evaluator, std::vector<std::string> field);
   bool ResumeAfterUpset(std::span<const Measurement> race);
   std::optional<size_t> Admit(const std::string& config, std::vector<std::string>& field) const;
   Progress Standing() const;

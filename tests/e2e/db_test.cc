@@ -1,0 +1,189 @@
+// Merging, checking and pruning logs, and what happens to them under stress.
+
+#include <list>
+
+#include "common/files.h"
+#include "common/text.h"
+#include "tests/support/catch.h"
+#include "tests/support/made_up_log.h"
+#include "tests/support/shell.h"
+#include "tuner/log/schema.h"
+
+namespace tiletune {
+namespace {
+
+const std::string kWorkload = "dense:m=8,n=16,k=32";
+constexpr size_t kPageBytes = 4096;
+
+std::string Dump(const std::string& log) {
+  return Succeed(TiletuneCommand("db export --db " + log));
+}
+
+Words Outcomes(const std::string& log) {
+  return Sql("SELECT workload || config || outcome AS x FROM trials ORDER BY 1", log);
+}
+
+TEST_CASE("logs merge to the same in either order, and merging again changes nothing") {
+  const Sandbox sandbox;
+  LogMadeUpSearch("a.db", MadeUpTask(kWorkload), {.trials = 10, .message = "a stray write"});
+  LogMadeUpSearch("b.db", MadeUpTask(kWorkload), {.trials = 10, .gflops = 7, .first_trial = 6});
+  LogMadeUpSearch("b.db", MadeUpTask(kWorkload, MadeUpBoard("other", 1)), {.trials = 3});
+  const std::string untouched = ReadFile("a.db");
+
+  const auto merged = TiletuneJson("db merge a.db b.db --db ab.db");
+  CHECK(merged["unsettled"] == 1);
+  TiletuneJson("db merge b.db a.db --db ba.db");
+  CHECK(Outcomes("ab.db").size() == 18);
+  CHECK(Outcomes("ab.db") == Outcomes("ba.db"));
+  CHECK(TiletuneJson("best --db ab.db") == TiletuneJson("best --db ba.db"));
+  // It passed in one log, and was caught out in the other.
+  CHECK(Sql("SELECT config AS x FROM trials WHERE outcome = 'crash'", "ba.db") ==
+        Words{MadeUpConfig(7)});
+
+  const std::string once = Dump("ab.db");
+  CHECK_THAT(Tiletune("db merge a.db b.db ba.db ab.db --db ab.db").out, Says("nothing is new"));
+  CHECK(Dump("ab.db") == once);
+  CHECK(ReadFile("a.db") == untouched);
+}
+
+TEST_CASE("a merge that fails on its last file takes in nothing") {
+  const Sandbox sandbox;
+  for (const char* log : {"tiletune.db", "good.db", "bad.db"})
+    LogMadeUpSearch(log, MadeUpTask(kWorkload, MadeUpBoard(log, std::strlen(log))));
+  Sql(GENERATE("UPDATE measurements SET seconds = -1 WHERE rowid = 9",
+               "DELETE FROM trial_outcomes WHERE rowid = 3", "DELETE FROM measurements",
+               "PRAGMA user_version = 999"),
+      "bad.db");
+  const std::string before = Dump("tiletune.db");
+  CHECK(Tiletune("db merge good.db bad.db").status == 2);
+  CHECK(Dump("tiletune.db") == before);
+  CHECK(Tiletune("db check --db bad.db").status != 0);
+}
+
+TEST_CASE("after a merge, tune races the two logs' winners and tries nothing new") {
+  const Sandbox sandbox;
+  for (const char* rows : {"2", "3"})
+    TiletuneJson(fmt::format("tune {0} --trials 2 --pin tile_m={1} --db {1}.db", kWorkload, rows));
+  TiletuneJson("db merge 2.db 3.db");
+  CHECK(TiletuneJson("tune " + kWorkload + " --trials 4")["results"][0]["new_trials"] == 0);
+  CHECK(Sql("SELECT count(*) AS x FROM comparisons WHERE is_final") == Words{"3"});
+  CHECK(TiletuneJson("db merge 2.db 3.db")["unsettled"] == 0);
+}
+
+TEST_CASE("eight tuners write one new log at once") {
+  const Sandbox sandbox;
+  std::list<Process> tuners;
+  for (int i = 1; i <= 8; ++i)
+    tuners.emplace_back(TiletuneCommand(fmt::format("tune dense:m={}/9,n=32,k=32 --trials 4", i)));
+  for (Process& tuner : tuners) {
+    const Finished finished = tuner.Wait();
+    INFO(finished.err);
+    CHECK(finished.status == 0);
+  }
+  CHECK(Sql("SELECT count(*) AS x FROM trials WHERE workload NOT LIKE '%m=9,%'") == Words{"32"});
+  CHECK(TiletuneJson("best")["results"].size() == 9);
+  CHECK(TiletuneJson("db check")["ok"]);
+}
+
+TEST_CASE("a disk that fills gives a clear error, and loses no earlier record") {
+  const Sandbox sandbox;
+  LogMadeUpSearch("tiletune.db", MadeUpTask(kWorkload));
+  LogMadeUpSearch("large.db", MadeUpTask("dense:m=1,n=2,k=3"), {.trials = 1000});
+  const ListeningAgent agent("state");
+  const Words before = Outcomes("tiletune.db");
+  // No file of the tuner's may pass 200 KiB.
+  const auto cramped = [](const std::string& line) {
+    Words command = TiletuneCommand(line);
+    command.insert(command.begin(), {"prlimit", "--fsize=204800"});
+    return Process(command).Wait();
+  };
+  const std::string tune = "tune dense:m=9,n=32,k=32 --trials 20 --agent " + agent.pairing_file;
+  for (const std::string& line : Words{"db merge large.db", tune}) {
+    const Finished finished = cramped(line);
+    CHECK(finished.status == 1);
+    CHECK_THAT(finished.err, Says("disk is full") && Says("earlier records are kept"));
+    CHECK(TiletuneJson("db check")["ok"]);
+    CHECK(std::ranges::includes(Outcomes("tiletune.db"), before));
+  }
+  CHECK(TiletuneJson(tune)["results"][0]["trials"] == 20);
+
+  WriteFile("out.jsonl", "the last export");
+  CHECK(cramped("db export --db large.db -o out.jsonl").status != 0);
+  CHECK(ReadFile("out.jsonl") == "the last export");
+}
+
+TEST_CASE("a damaged log is named as such, left as it is, and salvaged") {
+  const Sandbox sandbox;
+  for (int m = 1; m <= 6; ++m)
+    LogMadeUpSearch("whole.db", MadeUpTask(fmt::format("dense:m={},n=8,k=8", m)), {.trials = 100});
+  std::string bytes = ReadFile("whole.db");
+  const size_t late_page = bytes.size() / kPageBytes * 3 / 4 * kPageBytes;
+  SECTION("cut short") { bytes.resize(late_page); }
+  SECTION("overwritten") { bytes.replace(late_page, 8 * kPageBytes, 8 * kPageBytes, 'x'); }
+  WriteFile("tiletune.db", bytes);
+
+  const Finished checked = Tiletune("db check");
+  CHECK(checked.status == 1);
+  CHECK_THAT(checked.err, Says("db merge --salvage"));
+  for (const char* command : {"db export -o out.jsonl", "db prune", "db merge tiletune.db --db x"})
+    CHECK_THAT(Tiletune(command).err, Says("damaged"));
+
+  CHECK_THAT(Tiletune("db merge --salvage --db saved.db tiletune.db").err, Says("left behind"));
+  CHECK(ReadFile("tiletune.db") == bytes);
+  CHECK(TiletuneJson("db check --db saved.db")["trials"] >= 400);
+  const std::string early = "best dense:m=1/2/3/4,n=8,k=8 --db ";
+  CHECK(TiletuneJson(early + "saved.db") == TiletuneJson(early + "whole.db"));
+}
+
+TEST_CASE("pruning keeps the best configs and the kernels that were caught out") {
+  const Sandbox sandbox;
+  LogMadeUpSearch("tiletune.db", MadeUpTask("dense:m=1,n=1,k=1"), {.trials = 5});
+  Sql("UPDATE tasks SET generator = 0");
+  LogMadeUpSearch("tiletune.db", MadeUpTask(kWorkload), {.trials = 200, .message = "why"});
+  const auto best = TiletuneJson("best");
+  const std::string before = Dump("tiletune.db");
+  CHECK(TiletuneJson("db prune --keep 10 --dry-run")["trials"] == 5 + 200 - 10 - 28);
+  CHECK(Dump("tiletune.db") == before);
+
+  const auto light = TiletuneJson("db prune");
+  CHECK(light["tasks"] == 1);
+  CHECK(light["bytes_after"] < light["bytes_before"]);
+  CHECK(Sql("SELECT count(*) AS x FROM trials WHERE seconds > 0") == Words{"172"});
+  TiletuneJson("db prune --keep 10");
+  CHECK(Sql("SELECT outcome || count(*) AS x FROM trials GROUP BY outcome") ==
+        Words{"crash28", "ok10"});
+  CHECK(TiletuneJson("best") == best);
+  CHECK(TiletuneJson("db check")["ok"]);
+}
+
+// Each holds the same two searches, with as much of them as its format could.
+TEST_CASE("a log of every format opens whole, to read, to merge and to write") {
+  const Sandbox sandbox;
+  const size_t format = GENERATE(range<size_t>(1, Migrations().size() + 1));
+  const std::string bytes = ReadFile(fmt::format(TEST_SOURCES "/e2e/logs/format{}.db", format));
+  WriteFile("old.db", bytes);
+  WriteFile("tiletune.db", bytes);
+  const std::string columns = "workload || device || config || ifnull(seconds, '') || measured_at";
+  const auto views = [&](const std::string& log) {
+    return Sql(fmt::format("SELECT {0} || outcome || detail AS x FROM trials UNION ALL "
+                           "SELECT {0} FROM best_configs ORDER BY 1",
+                           columns),
+               log);
+  };
+  const Words rows = views("tiletune.db");
+  REQUIRE(rows.size() == 12 + 2);
+
+  CHECK(TiletuneJson("db check --db old.db") ==
+        nlohmann::json{{"ok", true}, {"format", format}, {"trials", 12}, {"problems", Words()}});
+  TiletuneJson("db merge old.db --db merged.db");
+  CHECK(views("merged.db") == rows);
+  CHECK(ReadFile("old.db") == bytes);
+
+  TiletuneJson("db merge old.db");
+  CHECK(TiletuneJson("db check")["format"] == Migrations().size());
+  CHECK(views("tiletune.db") == rows);
+  CHECK(Dump("tiletune.db") == Dump("old.db"));
+}
+
+}  // namespace
+}  // namespace tiletune

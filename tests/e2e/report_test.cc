@@ -1,0 +1,96 @@
+// The report, as Chromium shows it.
+
+#include "common/files.h"
+#include "common/text.h"
+#include "tests/support/catch.h"
+#include "tests/support/made_up_log.h"
+#include "tests/support/shell.h"
+
+namespace tiletune {
+namespace {
+
+using nlohmann::json;
+
+// What report_probe.js sees. The browser can resolve no name, so it reaches nothing.
+json LookAtReport(bool is_dark, int width) {
+  std::string page = ReadFile("report.html");
+  page.insert(page.find("<title>"),
+              "<script>errors = []; onerror = (e) => errors.push(e)</script>");
+  WriteFile("probed.html",
+            page + "<script>" + ReadFile(TEST_SOURCES "/e2e/report_probe.js") + "</script>");
+  const Variable home("HOME", std::filesystem::current_path());
+  const std::string dom =
+      Succeed({"chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-proxy-server",
+               "--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking",
+               "--disable-component-update", "--disable-features=MediaRouter",
+               "--disable-dev-shm-usage", fmt::format("--window-size={},900", width),
+               fmt::format("--blink-settings=preferredColorScheme={}", is_dark ? 0 : 1),
+               "--dump-dom", "probed.html"});
+  const json seen = json::parse(dom.substr(dom.find('{'), dom.rfind('}') + 1 - dom.find('{')));
+  CHECK(seen["errors"].empty());
+  CHECK(seen["requests"] == 0);
+  CHECK(seen["scripts_and_images"] == 3);
+  CHECK(seen["is_dark"] == is_dark);
+  CHECK(seen["least_contrast"] >= 4.5);
+  CHECK(seen["scrolls_sideways"] == false);
+  CHECK(seen["clipped_marks"] == 0);
+  CHECK(seen["broken_links"] == 0);
+  return seen;
+}
+
+TEST_CASE("the report of one real search has its result, and the device's measured limits") {
+  const Sandbox sandbox;
+  const json row = TiletuneJson("tune packed_dense:m=24,n=40,k=56 --trials 12")["results"][0];
+  CHECK(TiletuneJson("report -o report.html")["trials"] == 12);
+  for (const bool is_dark : {false, true}) {
+    const json seen = LookAtReport(is_dark, is_dark ? 1400 : 500);
+    const Words cells = seen["first_row"];
+    CHECK(cells.front() == row["workload"]);
+    CHECK(cells[1] == FormatSeconds(row["seconds"]));
+    CHECK(cells.back() == row["config"]);
+    CHECK(seen["curves"] == 1);
+    CHECK_THAT(seen["roofline"].dump(), Says("peak ") && Says("cache ") && Says("memory "));
+  }
+}
+
+TEST_CASE("the report of 500 workloads on two devices can be filtered and sorted") {
+  const Sandbox sandbox;
+  {
+    Log log = Log::ForWriting("tiletune.db");
+    for (int m = 1; m <= 500; ++m) {
+      const std::string workload = fmt::format("dense:m={},n=64,k=64", m);
+      LogMadeUpSearch(log, MadeUpTask(workload), {.trials = 12, .message = "a stray write"});
+      if (m <= 2) LogMadeUpSearch(log, MadeUpTask(workload, MadeUpBoard("other", 1)));
+    }
+  }
+  TiletuneJson("report -o report.html");
+  const bool is_dark = GENERATE(false, true);
+  const json seen = LookAtReport(is_dark, is_dark ? 500 : 1400);
+  CHECK(seen["headings"] == Words{"Best kernels", "Devices side by side", "Roofline",
+                                  "Knobs that mattered", "Failures", "Temperature", "Best so far"});
+  for (const char* count : {"rows", "curves", "kernels"}) CHECK(seen[count] == 502);
+  CHECK(seen["first_row"][6] == "2.00×");
+  CHECK(seen["knobs"][0] == "tile_m");
+  CHECK(seen["messages"] == Words{"a stray write"});
+  CHECK(seen["units"] == Words{"board", "other"});
+  CHECK(seen["slowest"] == "dense:m=500,n=64,k=64");
+  CHECK(seen["filtered"] == std::vector{2, 2});
+}
+
+TEST_CASE("names and messages from users and agents stay text in the report") {
+  const Sandbox sandbox;
+  const std::string text =
+      "\"'></title></script><img src=x onerror=errors.push(1)>&lt;{}" + std::string(300, 'w');
+  const std::string log = "<img src=x>.db";
+  LogMadeUpSearch(log, MadeUpTask("dense:m=1,n=2,k=3", MadeUpBoard(text)), {.message = text});
+  LogMadeUpSearch(log, MadeUpTask("dense:m=1,n=2,k=3", MadeUpBoard("z", 1)));
+  Sql("UPDATE runs SET device = '<img src=x>'", log);
+  Sql("UPDATE trial_outcomes SET config = '<img src=x>=' || config", log);
+  TiletuneJson("report -o report.html", {"--db", log});
+  const json seen = LookAtReport(false, 1400);
+  CHECK(seen["messages"] == Words{text});
+  CHECK(seen["units"][0] == text);
+}
+
+}  // namespace
+}  // namespace tiletune

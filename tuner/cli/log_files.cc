@@ -1,0 +1,20 @@
+#include "tuner/cli/log_files.h"
+
+#include <filesystem>
+
+#include "tuner/log/database.h"
+
+namespace tiletune {
+
+void RequireLog(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored))
+    throw InputError("there is no log '{}'; check the path, or run tune first", path);
+}
+
+void RefuseToOverwriteLog(const std::string& output) {
+  if (IsDatabase(output))
+    throw InputError("'{}' is a database, and -o would overwrite it; name another file", output);
+}
+
+}  // namespace tiletune

@@ -1,0 +1,13 @@
+// Slips in the names of logs. These throw InputError, and come before any log is opened.
+#pragma once
+
+#include <string>
+
+namespace tiletune {
+
+// For commands to which a missing log is a mistake, and not an empty one.
+void RequireLog(const std::string& path);
+
+void RefuseToOverwriteLog(const std::string& output);
+
+}  // namespace tiletune

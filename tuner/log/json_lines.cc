@@ -1,0 +1,136 @@
+#include "tuner/log/json_lines.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "common/interrupt.h"
+#include "common/text_file.h"
+#include "tuner/log/autotvm.h"
+#include "tuner/log/schema.h"
+
+namespace tiletune {
+namespace {
+
+constexpr const char* kHeader = "tiletune_log";
+constexpr size_t kPieceBytes = 1 << 16;
+// No line of ours or of AutoTVM's is nearly so deep, and a far deeper one would exhaust the stack.
+constexpr int kDeepest = 32;
+
+const LogTable* TableOf(std::string_view noun) {
+  const auto found = std::ranges::find(LogTables(), noun, &LogTable::noun);
+  return found == LogTables().end() ? nullptr : &*found;
+}
+
+// Discarded if it is not JSON.
+Row Parse(std::string_view line) {
+  const auto is_shallow = [](int depth, Row::parse_event_t /*event*/, Row& /*value*/) {
+    return depth <= kDeepest;
+  };
+  return Row::parse(line, is_shallow, /*allow_exceptions=*/false);
+}
+
+// Returns whether the line is one of ours.
+bool TakeOwnLine(const Row& line, const AddRow& add) {
+  if (!line.is_object() || line.size() != 1) return false;
+  if (const LogTable* table = TableOf(line.begin().key())) {
+    add(*table, line.front());
+    return true;
+  }
+  if (line.begin().key() != kHeader) return false;
+  if (line.front() <= Migrations().size()) return true;
+  throw InputError("it is from a newer tiletune (format {}); upgrade tiletune",
+                   line.front().dump());
+}
+
+void TakeAutoTvmRecord(const AutoTvmRecord& record, const AddRow& add, ImportResult& result) {
+  Row lead = {{"workload", Spell(record.workload)}, {"config", Spell(record.tiles)}};
+  if (!record.tiles.empty()) lead["their_seconds"] = record.seconds;
+  add(*TableOf("lead"), lead);
+  ++result.workloads[Spell(record.workload)];
+  for (const std::string& caveat : record.caveats) ++result.caveats[caveat];
+}
+
+void ImportFile(const std::string& path, const AddRow& add, ImportResult& result) {
+  bool is_ours = false;
+  bool is_theirs = false;
+  int64_t first_stray = 0;
+  ForEachLine(path, [&](int64_t number, std::string_view text) {
+    ThrowIfInterrupted();
+    if (text.starts_with('#')) return;
+    const Row line = Parse(text);
+    try {
+      if (TakeOwnLine(line, add)) {
+        is_ours = true;
+      } else if (const auto read = ReadAutoTvmLine(line);
+                 const auto* why = std::get_if<Skip>(&read)) {
+        ++result.skipped[why->reason];
+        is_theirs = is_theirs || why->is_record;
+        if (!why->is_record && first_stray == 0) first_stray = number;
+      } else {
+        TakeAutoTvmRecord(std::get<AutoTvmRecord>(read), add, result);
+        is_theirs = true;
+      }
+    } catch (const UnsoundRow& flaw) {
+      throw InputError("'{}', line {}: {}; mend the line or remove it", path, number, flaw.what());
+    } catch (const InputError& error) {
+      throw InputError("'{}', line {}: {}", path, number, error.what());
+    }
+  });
+  if (is_ours && first_stray > 0) {
+    throw InputError(
+        "'{}', line {}: this is no record, as in a file that was cut short or has a "
+        "merge's conflict marks; mend the line or remove it",
+        path, first_stray);
+  }
+  if (!is_ours && !is_theirs)
+    throw InputError("'{}' has no records; give a file from db export, or a log of AutoTVM's",
+                     path);
+}
+
+}  // namespace
+
+int64_t ExportLines(const Database& log, const Sink& write) {
+  std::string piece = Row{{kHeader, Migrations().size()}}.dump() + '\n';
+  int64_t lines = 1;
+  const auto put = [&](std::string_view noun, const SqlRow& row) {
+    piece += fmt::format("{{\"{}\":{}}}\n", noun,
+                         ToRow(row).dump(-1, ' ', false, Row::error_handler_t::replace));
+    ++lines;
+    if (piece.size() > kPieceBytes) write(std::exchange(piece, ""));
+  };
+  // Under each row come those that `then` puts, given its id.
+  using Then = std::function<void(const std::string&)>;
+  const auto put_all = [&](std::string_view noun, std::string_view query,
+                           std::initializer_list<SqlValue> values, const Then& then = nullptr) {
+    log.Query(query, values, [&](const SqlRow& row) {
+      put(noun, row);
+      if (then) then(row.Text("id"));
+    });
+  };
+  const Then put_measurements = [&](const std::string& comparison) {
+    put_all("measurement", "SELECT * FROM measurements WHERE comparison_id = ? ORDER BY rowid",
+            {comparison});
+  };
+  const Then put_work = [&](const std::string& task) {
+    put_all("run", "SELECT * FROM runs WHERE task_id = ? ORDER BY started_at, rowid", {task});
+    put_all("trial", "SELECT * FROM trial_outcomes WHERE task_id = ? ORDER BY created_at, rowid",
+            {task});
+    put_all("comparison", "SELECT * FROM comparisons WHERE task_id = ? ORDER BY measured_at, rowid",
+            {task}, put_measurements);
+  };
+  put_all("lead", "SELECT * FROM leads ORDER BY workload, config", {});
+  put_all("snapshot", "SELECT * FROM snapshots ORDER BY id", {});
+  put_all("task", "SELECT * FROM tasks ORDER BY workload, id", {}, put_work);
+  write(piece);
+  return lines;
+}
+
+ImportResult ImportLines(Database& log, std::span<const std::string> paths) {
+  ImportResult result;
+  result.merged = MergeRows(log, [&](const AddRow& add) {
+    for (const std::string& path : paths) ImportFile(path, add, result);
+  });
+  return result;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,60 @@
+// What a report shows of a log, boiled down as the trials go by.
+#pragma once
+
+#include <span>
+
+#include "tuner/log/history.h"
+#include "tuner/report/knobs.h"
+#include "tuner/search/tally.h"
+
+namespace tiletune {
+
+struct Xy {
+  double x = 0;
+  double y = 0;
+};
+
+// A kind of device with one number of threads, instruction set and cache mode.
+struct Setup {
+  std::string device;
+  std::string details;
+  Limits limits;
+};
+
+struct TaskDigest {
+  Workload workload;
+  // An index into the setups.
+  size_t setup = 0;
+  // Empty if nothing has worked.
+  std::optional<Record> best;
+  int64_t trials = 0;
+  int64_t failures = 0;
+  // GFLOP/s by seconds of searching: each new best, and a sample of all.
+  std::vector<Xy> progress;
+  std::vector<Xy> sample;
+  double search_seconds = 0;
+  KnobShares knobs;
+};
+
+struct CauseDigest {
+  Cause cause;
+  // Indices of the tasks that met it. The cause's example is from the first.
+  std::vector<size_t> tasks;
+};
+
+struct Digest {
+  std::vector<Setup> setups;
+  // By size within each operation, and then by setup.
+  std::vector<TaskDigest> tasks;
+  // The commonest first.
+  std::vector<CauseDigest> causes;
+  // By unit: degrees Celsius by seconds of tuning, with the breaks left out.
+  std::map<std::string, std::vector<Xy>> temperatures;
+  // Those that are left out for being of another generator.
+  int64_t retired_tasks = 0;
+};
+
+// Of these workloads, or of all if none is given.
+Digest DigestLog(const Log& log, std::span<const Workload> workloads);
+
+}  // namespace tiletune

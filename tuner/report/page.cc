@@ -1,0 +1,301 @@
+#include "tuner/report/page.h"
+
+#include <report_assets.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "common/text.h"
+#include "tuner/report/charts.h"
+
+namespace tiletune {
+namespace {
+
+// Beyond these a page is too heavy to open, and too long to read.
+constexpr size_t kMostSearches = 2000;
+constexpr size_t kMostCauses = 100;
+
+struct Section {
+  std::string id;
+  std::string title;
+  std::string explanation;
+  Html body;
+};
+
+std::optional<double> Gain(const TaskDigest& task) {
+  if (!task.best || task.best->default_seconds <= 0) return std::nullopt;
+  return task.best->default_seconds / task.best->time.seconds;
+}
+
+Html Name(const Setup& setup) {
+  return Markup("<bdi>{}</bdi> <small>{}</small>", setup.device, setup.details);
+}
+
+// A line may break after each comma.
+Html Spelling(const std::string& text) {
+  std::vector<std::string> pieces = Split(text, ',');
+  std::ranges::transform(pieces, pieces.begin(), Escape);
+  return {"<code>" + Join(pieces, ",<wbr>") + "</code>"};
+}
+
+Html Link(const Digest& digest, size_t task) {
+  const Html name = Markup("<code>{}</code>", Spell(digest.tasks[task].workload));
+  return task < kMostSearches ? Markup(R"(<a href="#search{}">{}</a>)", task, name) : name;
+}
+
+// The value is what it sorts by.
+Html Number(double value, const std::string& text) {
+  return Markup(R"(<td class="number" data-value="{:g}">{}</td>)", value, text);
+}
+
+Html Blank() { return Markup(R"(<td class="number"></td>)"); }
+
+Html Heading(const Html& text, bool is_number = false) {
+  return Markup(R"(<th class="{}"><button>{}</button></th>)", is_number ? "number" : "text", text);
+}
+
+Html Headings(std::initializer_list<std::string_view> texts, bool are_numbers = false) {
+  Html cells;
+  for (const std::string_view text : texts) cells += Heading(Markup("{}", text), are_numbers);
+  return cells;
+}
+
+Html Table(const Html& headings, const Html& rows) {
+  return Markup(R"(<div class="scroll" tabindex="0"><table><thead><tr>{}</tr></thead>)"
+                "<tbody>\n{}</tbody></table></div>",
+                headings, rows);
+}
+
+Html Card(const Html& title, const Html& body) {
+  return Markup("<article><h3>{}</h3>{}</article>\n", title, body);
+}
+
+Html Cards(const Html& cards) { return Markup(R"(<div class="cards">{}</div>)", cards); }
+
+Html Totals(const Digest& digest) {
+  std::set<std::string> workloads;
+  std::set<std::string> devices;
+  int64_t trials = 0;
+  int64_t failures = 0;
+  double gains = 0;
+  double log_gain = 0;
+  for (const TaskDigest& task : digest.tasks) {
+    workloads.insert(Spell(task.workload));
+    devices.insert(digest.setups[task.setup].device);
+    trials += task.trials;
+    failures += task.failures;
+    gains += Gain(task) ? 1 : 0;
+    log_gain += std::log(Gain(task).value_or(1));
+  }
+  Html totals;
+  const auto add = [&](int64_t number, std::string_view noun) {
+    totals += Markup("<li><b>{}</b>{}{}</li>", number, noun, number == 1 ? "" : "s");
+  };
+  add(std::ssize(workloads), "workload");
+  add(std::ssize(devices), "device");
+  add(trials, "trial");
+  add(failures, "failure");
+  if (gains > 0) {
+    totals += Markup("<li><b>{:.2f}×</b>over the default{}</li>", std::exp(log_gain / gains),
+                     gains > 1 ? ", geometric mean" : "");
+  }
+  return Markup(R"(<ul class="totals">{}</ul>)", totals);
+}
+
+Html ResultCells(const TaskDigest& task, const Setup& setup) {
+  Html cells;
+  if (!task.best) {
+    for (int i = 0; i < 5; ++i) cells += Blank();
+    return cells;
+  }
+  const Record& best = *task.best;
+  const double width = 50 * (best.time.high - best.time.low) / best.time.seconds;
+  const double share = setup.limits.flops > 0 ? 1e11 * best.gflops / setup.limits.flops : 0;
+  const std::optional<double> gain = Gain(task);
+  cells += Number(best.time.seconds, FormatSeconds(best.time.seconds));
+  cells += Number(width, fmt::format("{:.1f}%", width));
+  cells += Number(best.gflops, FormatGflops(best.gflops));
+  cells += share > 0 ? Number(share, fmt::format("{:.0f}%", share)) : Blank();
+  cells += gain ? Number(*gain, fmt::format("{:.2f}×", *gain)) : Blank();
+  return cells;
+}
+
+Html Verdict(const TaskDigest& task) {
+  if (!task.best) return Markup(R"(<span class="bad">no kernel has worked</span>)");
+  return Markup(R"({} <span class="bad">{}</span>)", Spelling(task.best->config),
+                task.best->is_final ? "" : "search cut short");
+}
+
+Section BestKernels(const Digest& digest) {
+  const bool has_several = digest.setups.size() > 1;
+  Html rows;
+  for (size_t i = 0; i < digest.tasks.size(); ++i) {
+    const TaskDigest& task = digest.tasks[i];
+    const Setup& setup = digest.setups[task.setup];
+    rows += Markup("<tr><td>{}</td>{}{}{}<td class=\"wide\">{}</td></tr>\n", Link(digest, i),
+                   has_several ? Markup(R"(<td class="name">{}</td>)", Name(setup)) : Html(),
+                   ResultCells(task, setup),
+                   Number(static_cast<double>(task.trials), std::to_string(task.trials)),
+                   Verdict(task));
+  }
+  Html headings = has_several ? Headings({"Workload", "Device"}) : Headings({"Workload"});
+  headings += Headings({"Time", "±", "GFLOP/s", "Of peak", "Gain", "Trials"}, true);
+  headings += Headings({"Config"});
+  const Setup& only = digest.setups.front();
+  return {"best", "Best kernels",
+          (has_several ? "" : fmt::format("On {} ({}). ", only.device, only.details)) +
+              "A time is the median for one call, with half of its 95% interval. The gain is over "
+              "the default config, timed in the same finals.",
+          Table(headings, rows)};
+}
+
+Html CompareSetups(const Digest& digest, size_t first, size_t last) {
+  std::vector<double> seconds(digest.setups.size(), HUGE_VAL);
+  for (const TaskDigest& task : std::span(digest.tasks).subspan(first, last - first)) {
+    if (task.best) seconds[task.setup] = task.best->time.seconds;
+  }
+  const double least = std::ranges::min(seconds);
+  Html cells;
+  for (const double own : seconds) {
+    cells += own == HUGE_VAL
+                 ? Blank()
+                 : Markup(R"(<td class="number bar" data-value="{:g}" style="--share:{:.0f}%">)"
+                          "{} <small>{:.2f}×</small></td>",
+                          own, 100 * least / own, FormatSeconds(own), own / least);
+  }
+  return Markup("<tr><td>{}</td>{}</tr>\n", Link(digest, first), cells);
+}
+
+Section SideBySide(const Digest& digest) {
+  Html headings = Headings({"Workload"});
+  for (const Setup& setup : digest.setups) headings += Heading(Name(setup), true);
+  Html rows;
+  for (size_t first = 0, last = 0; first < digest.tasks.size(); first = last) {
+    while (last < digest.tasks.size() &&
+           digest.tasks[last].workload == digest.tasks[first].workload)
+      ++last;
+    rows += CompareSetups(digest, first, last);
+  }
+  return {"devices", "Devices side by side",
+          "Each best time, and its multiple of the fastest in its row. A longer bar is faster.",
+          Table(headings, rows)};
+}
+
+Section Rooflines(const Digest& digest) {
+  Html cards;
+  for (size_t i = 0; i < digest.setups.size(); ++i)
+    cards += Card(Name(digest.setups[i]), RooflineChart(digest, i));
+  return {
+      "roofline", "Roofline",
+      "Each dot is a best kernel, and the lines are the most that probes reached on the device. "
+      "A kernel whose tensors stay in a cache can rise above the slope of memory.",
+      Cards(cards)};
+}
+
+Section Knobs(const Digest& digest) {
+  std::vector<KnobShares> shares(digest.setups.size());
+  std::vector<double> counts(digest.setups.size());
+  for (const TaskDigest& task : digest.tasks) counts[task.setup] += task.knobs.empty() ? 0 : 1;
+  for (const TaskDigest& task : digest.tasks) {
+    for (const auto& [knob, share] : task.knobs)
+      shares[task.setup][knob] += share / counts[task.setup];
+  }
+  Html cards;
+  for (size_t i = 0; i < shares.size(); ++i)
+    cards += Card(Name(digest.setups[i]), KnobBars(shares[i]));
+  return {"knobs", "Knobs that mattered",
+          "How much of the variation among the trials' times each knob explains by itself, as a "
+          "mean over the workloads. Knobs change together, so the shares need not add up.",
+          Cards(cards)};
+}
+
+Section Failures(const Digest& digest) {
+  if (digest.causes.empty()) return {"failures", "Failures", "No trial has failed."};
+  Html rows;
+  for (const auto& [cause, tasks] :
+       std::span(digest.causes).first(std::min(digest.causes.size(), kMostCauses))) {
+    rows += Markup(
+        "<tr>{}{}<td class=\"bad\">{}</td><td class=\"wide\"><samp>{}</samp></td>"
+        "<td class=\"wide\">{}<br>{}<br>{}</td></tr>\n",
+        Number(static_cast<double>(cause.count), std::to_string(cause.count)),
+        Number(static_cast<double>(tasks.size()), std::to_string(tasks.size())),
+        Name(cause.failure.fault), cause.failure.detail, Link(digest, tasks[0]),
+        Name(digest.setups[digest.tasks[tasks[0]].setup]), Spelling(cause.config));
+  }
+  Html headings = Headings({"Trials", "Searches"}, true);
+  headings += Headings({"Outcome", "Message", "Example"});
+  std::string explanation = "Messages that differ only in their numbers have one cause.";
+  if (digest.causes.size() > kMostCauses)
+    explanation +=
+        fmt::format(" These are the {} commonest of {}.", kMostCauses, digest.causes.size());
+  return {"failures", "Failures", explanation, Table(headings, rows)};
+}
+
+Section Temperatures(const Digest& digest) {
+  Html cards;
+  for (const auto& [unit, readings] : digest.temperatures)
+    cards += Card(Markup("<bdi>{}</bdi>", unit), TemperatureChart(readings));
+  return {"temperature", "Temperature",
+          digest.temperatures.empty()
+              ? "No device has shown its temperature."
+              : "Each agent's, as its trials ended. A break in the tuning is drawn a minute long.",
+          Cards(cards)};
+}
+
+Section Searches(const Digest& digest) {
+  Html cards;
+  for (size_t i = 0; i < std::min(digest.tasks.size(), kMostSearches); ++i) {
+    const TaskDigest& task = digest.tasks[i];
+    const Html knobs =
+        Markup("<details><summary>Knobs</summary>{}</details>", KnobBars(task.knobs));
+    cards += Markup("<article id=\"search{}\"><h3>{}</h3><p>{}</p>{}{}</article>\n", i,
+                    Spelling(Spell(task.workload)), Name(digest.setups[task.setup]),
+                    ProgressChart(task), task.knobs.empty() ? Html() : knobs);
+  }
+  std::string explanation =
+      "The line is the fastest trial so far, with the device's drift taken out, and the specks are "
+      "a sample of the trials. The dot is the winner in the finals, whose timing is more exact.";
+  if (digest.tasks.size() > kMostSearches) {
+    explanation += fmt::format(" These are the first {} of {}; name workloads for the others.",
+                               kMostSearches, digest.tasks.size());
+  }
+  return {"searches", "Best so far", explanation, Cards(cards)};
+}
+
+}  // namespace
+
+std::string WritePage(const Digest& digest, const std::string& log_name) {
+  std::vector<Section> sections = {BestKernels(digest)};
+  if (digest.setups.size() > 1) sections.push_back(SideBySide(digest));
+  for (const auto make : {Rooflines, Knobs, Failures, Temperatures, Searches})
+    sections.push_back(make(digest));
+
+  Html links;
+  Html body = Totals(digest);
+  if (digest.retired_tasks > 0) {
+    body += Markup("<p>Left out: {} of another version of the generator.</p>",
+                   Count(digest.retired_tasks, "result"));
+  }
+  for (const Section& s : sections) {
+    links += Markup(R"(<a href="#{}">{}</a>)", s.id, s.title);
+    body += Markup("<section id=\"{}\"><h2>{}</h2><p>{}</p>\n{}</section>\n", s.id, s.title,
+                   s.explanation, s.body);
+  }
+  return Markup(R"(<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{0} · tiletune</title>
+<style>{1}</style></head>
+<body><header><h1><bdi>{0}</bdi> <small>tiletune report</small></h1></header>
+<nav>{2}<input type="search" placeholder="Filter, as in m=128" aria-label="Filter" hidden></nav>
+<main>{3}</main>
+<script>{4}</script></body></html>
+)",
+                log_name, Html{kReportStyle}, links, body, Html{kReportScript})
+      .markup;
+}
+
+}  // namespace tiletune

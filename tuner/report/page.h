@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "tuner/report/digest.h"
+
+namespace tiletune {
+
+// One HTML page that fetches nothing. The same digest gives the same bytes.
+std::string WritePage(const Digest& digest, const std::string& log_name);
+
+}  // namespace tiletune
