@@ -21,11 +21,9 @@ constexpr int kWorkloads = 500;
 constexpr int kDevices = 4;
 constexpr int kTrials = 500;
 
+// In memory, as a million commits to a file take many minutes.
 void MakeLog(const std::string& path) {
-  Log log = Log::ForWriting(path);
-  log.database().Number("PRAGMA synchronous = OFF");
-  log.database().Number("PRAGMA cache_size = -500000");
-  log.database().Number("PRAGMA wal_autocheckpoint = 100000");
+  Log log = Log::InMemory();
   for (int m = 1; m <= kWorkloads; ++m) {
     fmt::print(stderr, "\rmaking the log: {} of {} workloads", m, kWorkloads);
     for (int device = 1; device <= kDevices; ++device) {
@@ -35,6 +33,9 @@ void MakeLog(const std::string& path) {
     }
   }
   fmt::print(stderr, "\n");
+  fs::remove(path);
+  log.database().Number("VACUUM INTO ?", {path});
+  Log::ForWriting(path);
 }
 
 void Time(const std::string& arguments, int runs) {

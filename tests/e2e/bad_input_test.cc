@@ -42,7 +42,7 @@ TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no fi
       {"best --nearest", "name those"},
       {"best --csv --json", "keep one"},
       {"report", "there is no log"},
-      {"db", "check, merge"},
+      {"db", "db check, db merge"},
       {"db check", "there is no log"},
       {"db prune", "there is no log"},
       {"db merge missing.db", "there is no log"},

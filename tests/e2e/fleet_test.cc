@@ -123,7 +123,8 @@ TEST_CASE("killing or freezing one of two agents loses nothing and repeats nothi
   }
   CHECK(tuned.Json()["results"][0]["new_trials"] == 60);
   CHECK(Sql("SELECT outcome || count(*) AS x FROM trials GROUP BY outcome") == Words{"ok60"});
-  CHECK(Sql("SELECT count(*) AS x FROM comparisons WHERE NOT is_final") == Words{"60"});
+  CHECK(Sql("SELECT count(*) AS x FROM comparisons WHERE NOT is_final") ==
+        Sql("SELECT count(*) AS x FROM trial_outcomes WHERE twin_id IS NULL"));
 
   TiletuneJson(kTune + " --trials 60 --db alone.db");
   const std::string configs = "SELECT config AS x FROM trials ORDER BY config";

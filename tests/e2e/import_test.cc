@@ -133,13 +133,15 @@ TEST_CASE("every line of two published AutoTVM logs is accounted for") {
   }
   const Sandbox sandbox;
   const json imported = TiletuneJson("db import", logs);
-  CHECK(imported["workloads"] == Words{"dense:m=1,n=10,k=64", "dense:m=1,n=4,k=4000"});
+  CHECK(imported["workloads"] == Words{"dense:m=1,n=10,k=64", "dense:m=1,n=4,k=4000",
+                                       "packed_dense:m=1,n=10,k=64",
+                                       "packed_dense:m=1,n=4,k=4000"});
   CHECK(imported["caveats"] ==
         json{{"int16 is taken as f32", 74}, {"a failed trial, so only the shape is used", 2}});
   int skipped = 0;
   for (const int count : imported["skipped"]) skipped += count;
   CHECK(skipped == 20);
-  CHECK(TiletuneJson("tune --imported --trials 5")["results"].size() == 2);
+  CHECK(TiletuneJson("tune --imported --trials 3")["results"].size() == 4);
 }
 
 }  // namespace

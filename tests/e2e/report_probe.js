@@ -29,7 +29,7 @@
     is_dark: page < 0.2,
     least_contrast: Math.min(...all("p, td, a, h3, small, text, .bad").map(contrast)),
     scrolls_sideways: document.documentElement.scrollWidth > innerWidth,
-    clipped_marks: all("svg > *").filter(isClipped).length,
+    clipped_marks: all("svg > *").filter(isClipped).map((mark) => mark.outerHTML).slice(0, 3),
     broken_links: all("a").filter((link) => !document.querySelector(link.hash)).length,
     headings: texts("h2"),
     first_row: texts("#best tbody tr:first-child td"),

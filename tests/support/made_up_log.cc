@@ -35,8 +35,8 @@ Task MadeUpTask(const std::string& workload, const DeviceFacts& facts, int threa
 }
 
 std::string MadeUpConfig(int trial) {
-  return fmt::format("tile_m=8x{},tile_n=4x{},tile_k={}x2,group=1,order=mn,prefetch=0",
-                     1 + trial % 4, 4 + 4 * (trial / 4 % 3), 16 + trial / 12);
+  return fmt::format("tile_m=8x{},tile_n=4x{},tile_k={}x2,group=1,prefetch=none", 1 + trial % 4,
+                     4 + 4 * (trial / 4 % 3), 16 + trial / 12);
 }
 
 void LogMadeUpSearch(Log& log, const Task& task, const MadeUpSearch& search) {

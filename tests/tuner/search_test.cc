@@ -278,6 +278,8 @@ class Saboteur : public Compiler {
 
   size_t Lookahead() const override { return 1; }
   void Submit(const Problem& problem, const std::string& config, Deliver deliver) override {
+    if (config.find('=') == std::string::npos)
+      return deliver(Failure{Fault::kCompileError, "there are no probes here"});
     const int number = numbers_.try_emplace(config, numbers_.size()).first->second;
     deliver(is_bad_(number) ? bad_ : BuildProgram(problem, ParseConfig(config)));
   }

@@ -80,13 +80,16 @@ void Team::Start() {
   }
 }
 
+// In turns, so that where the compilers set the pace, no one device takes all the heat.
 void Team::HandOut() {
-  for (size_t i = 0; i < seats_.size(); ++i) {
+  for (size_t turn = 0, first = next_seat_; turn < seats_.size(); ++turn) {
+    const size_t i = (first + turn) % seats_.size();
     Seat& seat = seats_[i];
     const auto next = std::ranges::find_if(queue_, [&](const Assignment& assignment) {
       return assignment.failed_on != i || !HasAnother(i);
     });
     if (!seat.is_ready || next == queue_.end()) continue;
+    next_seat_ = i + 1;
     seat.is_ready = false;
     seat.assignment = std::move(*next);
     queue_.erase(next);

@@ -83,6 +83,7 @@ class Team {
   const TeamSettings settings_;
   const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   std::vector<Seat> seats_;
+  size_t next_seat_ = 0;
   std::deque<Assignment> queue_;
   Stopwatch since_loss_;
   double seconds_held_up_ = 0;

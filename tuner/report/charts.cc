@@ -21,6 +21,7 @@ struct TimeUnit {
 };
 
 TimeUnit UnitFor(double seconds) {
+  if (seconds < 0.5) return {"milliseconds", 1e-3};
   if (seconds < 300) return {"seconds", 1};
   return seconds < 5 * 3600 ? TimeUnit{"minutes", 60} : TimeUnit{"hours", 3600};
 }

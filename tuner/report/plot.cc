@@ -9,7 +9,7 @@ namespace {
 constexpr double kWidth = 400;
 // The margins, which hold the axes' numbers and titles.
 constexpr double kLeft = 44;
-constexpr double kRight = 16;
+constexpr double kRight = 24;
 constexpr double kTop = 24;
 constexpr double kBottom = 36;
 
