@@ -119,6 +119,13 @@ def main() -> None:
     start = time.monotonic()
     tiletune("run", "dense:m=16,n=16,k=16", "--db", "/nonexistent")
     print(f"run, from start to exit: {time.monotonic() - start:.2f} s")
+    # First, as a child's peak memory counts this process's, which timing makes large.
+    if not options.only:
+        start = time.monotonic()
+        search(str(options.shapes))
+        print(f"the whole list: {time.monotonic() - start:.0f} s")
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        print(f"its largest process: {peak >> 10} MB", flush=True)
     figures: dict[str, list[float]] = {}
     by_shape = {}
     for name, shape in read_shapes(options.shapes, options.only).items():
@@ -130,8 +137,6 @@ def main() -> None:
     for figure, xs in figures.items():
         if xs:
             print(f"{figure}: median {median(xs):.4g}, from {min(xs):.4g} to {max(xs):.4g}")
-    print(f"the whole list: {sum(figures['wall seconds']) / options.seeds:.0f} s")
-    print(f"largest process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MB")
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ TEST_CASE("best filters by workload, device and threads, as a table, JSON or CSV
   CHECK(absent.status == 1);
   CHECK_THAT(absent.err, Says("tuned only for board/cpu (neon, 1 thread"));
   CHECK(Tiletune("best --device nobody/cpu").status == 1);
+  CHECK_THAT(Tiletune("best --device other").err, Says("use --device other/cpu"));
 }
 
 TEST_CASE("the nearest shape's config is offered as not measured, and it runs") {
@@ -124,6 +125,7 @@ TEST_CASE("a regression is a slowdown beyond both the limit and the noise") {
              Says("m=2,") && Says("25.0%") && !Says("m=1,"));
   CHECK(Tiletune("best --baseline old.db --max-regression 30%").status == 0);
   CHECK(Tiletune("best dense:m=1/2,n=8,k=8 --baseline old.db").status == 0);
+  CHECK(Tiletune("best dense:m=1/99,n=8,k=8 --baseline old.db").status == 1);
 
   LogMadeUpSearch("old.db", MadeUpTask(kSmall));
   const Finished lacking = Tiletune("best --baseline old.db --max-regression 30% --json");
@@ -144,12 +146,38 @@ TEST_CASE("remeasuring times the winners again, and searches for nothing") {
   const auto again = TiletuneJson("tune --remeasure")["results"];
   REQUIRE(Column(again, "workload") == Column(tuned, "workload"));
   for (size_t i = 0; i < again.size(); ++i) {
+    CHECK(again[i]["config"] == tuned[i]["config"]);
     CHECK(again[i]["measured_at"] > tuned[i]["measured_at"]);
     CHECK(again[i]["trials"] == 5);
     CHECK(again[i]["new_trials"] == 0);
   }
   CHECK(Tiletune("best --baseline old.db --json").Json()["regressions"].size() == 2);
   CHECK(Tiletune("tune dense:m=10,n=16,k=32 --remeasure").status == 1);
+}
+
+TEST_CASE("remeasuring covers every setting that the agents offer, and names the rest") {
+  const Sandbox sandbox;
+  for (const char* options : {"", " --isa sse4", " --cache cold"})
+    TiletuneJson("tune " + kSmall + " --trials 1" + options);
+  LogMadeUpSearch("tiletune.db", MadeUpTask(kLarge, kOther));
+  const Finished all = Tiletune("tune --remeasure --json");
+  CHECK(all.status == 0);
+  CHECK(all.Json()["results"].size() == 3);
+  CHECK_THAT(all.err, Says("no agent has it: other/cpu"));
+  CHECK(Column(TiletuneJson("tune --remeasure --isa sse4")["results"], "isa") == Words{"sse4"});
+  CHECK_THAT(Tiletune("best").err, Says("--cache cold"));
+}
+
+TEST_CASE("the queries in the manual work") {
+  const Sandbox sandbox;
+  LogMadeUpSearch("tiletune.db", MadeUpTask(kSmall), {.noise = 0.5, .message = "why"});
+  const std::string page = ReadFile(TEST_SOURCES "/../docs/log.md");
+  const size_t start = page.find("```sql") + 6;
+  Words queries = Split(page.substr(start, page.find("```", start) - start), ';');
+  queries.pop_back();
+  REQUIRE(!queries.empty());
+  for (const std::string& query : queries)
+    CHECK(Sql("SELECT count(*) AS x FROM (" + query + ")") == Words{"1"});
 }
 
 TEST_CASE("a name that a spreadsheet would run or split stays text in CSV") {

@@ -1,6 +1,7 @@
 // Merging, checking and pruning logs, and what happens to them under stress.
 
 #include <list>
+#include <set>
 
 #include "common/files.h"
 #include "common/text.h"
@@ -34,7 +35,11 @@ TEST_CASE("logs merge to the same in either order, and merging again changes not
   CHECK(merged["unsettled"] == 1);
   TiletuneJson("db merge b.db a.db --db ba.db");
   CHECK(Outcomes("ab.db").size() == 18);
-  CHECK(Outcomes("ab.db") == Outcomes("ba.db"));
+  const auto lines = [](const std::string& log) {
+    const Words all = Split(Dump(log), '\n');
+    return std::multiset(all.begin(), all.end());
+  };
+  CHECK(lines("ab.db") == lines("ba.db"));
   CHECK(TiletuneJson("best --db ab.db") == TiletuneJson("best --db ba.db"));
   // It passed in one log, and was caught out in the other.
   CHECK(Sql("SELECT config AS x FROM trials WHERE outcome = 'crash'", "ba.db") ==
@@ -44,6 +49,9 @@ TEST_CASE("logs merge to the same in either order, and merging again changes not
   CHECK_THAT(Tiletune("db merge a.db b.db ba.db ab.db --db ab.db").out, Says("nothing is new"));
   CHECK(Dump("ab.db") == once);
   CHECK(ReadFile("a.db") == untouched);
+  // Not before its winners have raced.
+  TiletuneJson("db prune --keep 1 --db ab.db");
+  CHECK(Sql("SELECT count(*) AS x FROM trials WHERE device = 'board/cpu'", "ab.db") == Words{"15"});
 }
 
 TEST_CASE("a merge that fails on its last file takes in nothing") {
@@ -135,6 +143,28 @@ TEST_CASE("a damaged log is named as such, left as it is, and salvaged") {
   CHECK(TiletuneJson(early + "saved.db") == TiletuneJson(early + "whole.db"));
 }
 
+TEST_CASE("trials whose device, task or run is lost are salvaged once it has been tuned again") {
+  const Sandbox sandbox;
+  LogMadeUpSearch("tiletune.db", MadeUpTask(kWorkload), {.trials = 30});
+  const std::string table = GENERATE("snapshots", "tasks", "runs");
+  const size_t page =
+      std::stoul(Sql("SELECT rootpage AS x FROM sqlite_schema WHERE name = '" + table + "'")[0]);
+  WriteFile("tiletune.db",
+            ReadFile("tiletune.db").replace((page - 1) * kPageBytes, kPageBytes, kPageBytes, 0));
+  const std::string salvage = "db merge --salvage tiletune.db --db saved.db";
+  const Finished first = Tiletune(salvage);
+  CHECK(first.status == 1);
+  CHECK_THAT(first.err, Says("salvage again"));
+  LogMadeUpSearch("saved.db", MadeUpTask(kWorkload), {.trials = 2});
+  CHECK(Tiletune(salvage).status == 0);
+  CHECK(TiletuneJson("db check --db saved.db")["trials"] == 30);
+
+  std::filesystem::resize_file("tiletune.db", kPageBytes);
+  CHECK_THAT(Tiletune(salvage).err, Says("restore a copy"));
+  std::filesystem::resize_file("tiletune.db", 0);
+  CHECK_THAT(Tiletune("db check").err, Says("restore a copy"));
+}
+
 TEST_CASE("pruning keeps the best configs and the kernels that were caught out") {
   const Sandbox sandbox;
   LogMadeUpSearch("tiletune.db", MadeUpTask("dense:m=1,n=1,k=1"), {.trials = 5});
@@ -154,6 +184,7 @@ TEST_CASE("pruning keeps the best configs and the kernels that were caught out")
         Words{"crash28", "ok10"});
   CHECK(TiletuneJson("best") == best);
   CHECK(TiletuneJson("db check")["ok"]);
+  CHECK(Sql("SELECT task_id AS x FROM unsettled_tasks").empty());
 }
 
 // Each holds the same two searches, with as much of them as its format could.

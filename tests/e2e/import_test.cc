@@ -80,7 +80,7 @@ TEST_CASE("an export with a flaw is refused whole, by line") {
       {edited.dump(), "line 6: a trial is unsound"},
       {R"({"trial": 3})", "line 6: a trial is unsound"},
       {R"({"tiletune_log": 999})", "upgrade tiletune"},
-      {"", "refers to one that is missing"}};
+      {"", "refers to a trial that is missing"}};
   for (const auto& [line, complaint] : flaws) {
     Words flawed = lines;
     flawed[5] = line;

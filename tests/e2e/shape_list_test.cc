@@ -32,7 +32,8 @@ TEST_CASE("space lists what was read from a shape list") {
 
 TEST_CASE("an ambiguous cell is refused with its row and column, before any tuning") {
   const Sandbox sandbox;
-  for (const char* cell : {"1.024", "1,024", "1.02E+03", "12.5", "", "-3", "0", "1 024", "N/A"}) {
+  for (const char* cell :
+       {"1.024", "1,024", "1.02E+03", "12.5", "", "-3", "0", "1 024", "N/A", "1/8/2032"}) {
     INFO(cell);
     WriteFile("shapes.csv", fmt::format("Layers\nm;n;k\n1;2;3\n\n4;{};6\n", cell));
     const Finished finished = Tiletune("tune shapes.csv");
@@ -40,6 +41,14 @@ TEST_CASE("an ambiguous cell is refused with its row and column, before any tuni
     CHECK_THAT(finished.err, Says("'shapes.csv', row 5, column 2 (n)"));
     CHECK(sandbox.Files() == Words{"shapes.csv"});
   }
+}
+
+TEST_CASE("a stray quote or a misspelt column does not pass in silence") {
+  const Sandbox sandbox;
+  WriteFile("shapes.csv", "m,n,k,name\n4,4,4,\"a\n5,5,5,b\n");
+  CHECK_THAT(Tiletune("space shapes.csv").err, Says("row 2, column 4: a quote is never closed"));
+  WriteFile("shapes.csv", "m,n,k,epilog\n4,4,4,relu\n");
+  CHECK_THAT(Tiletune("space shapes.csv").err, Says("ignored: epilog"));
 }
 
 TEST_CASE("a name that would end a comment or a string stays text in generated C") {

@@ -62,7 +62,7 @@ void LogMadeUpSearch(Log& log, const Task& task, const MadeUpSearch& search) {
   }
   log.AppendFinals(run,
                    {{Measure(last, best_seconds, search.noise, conditions), usual}, 0, true, 1},
-                   /*converged=*/true);
+                   search.trials, /*converged=*/true);
 }
 
 void LogMadeUpSearch(const std::string& path, const Task& task, const MadeUpSearch& search) {

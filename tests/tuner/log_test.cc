@@ -29,7 +29,7 @@ RunId FillLog(Log& log) {
   log.Append(run, {"a", 1.0}, Compare({{"a", 1e-9}}, 0, false));
   log.Append(run, {"b", 2.0}, Compare({{"b", 3e-6}, {"a", 2e-6}}, 1, false));
   log.Append(run, {"c", Failure{Fault::kCrash, "why"}}, std::nullopt);
-  log.AppendFinals(run, Compare({{"a", 2e-6}, {"b", 1e-6}}, 1, true), false);
+  log.AppendFinals(run, Compare({{"a", 2e-6}, {"b", 1e-6}}, 1, true), 3, false);
   return run;
 }
 
@@ -43,11 +43,24 @@ TEST_CASE("the latest finals decide the best, never the smallest time") {
         Words{"aok2.0e-06", "bok1.0e-06", "ccrashwhy-"});
   CHECK(Sql("SELECT journal_mode AS x FROM pragma_journal_mode") == Words{"wal"});
 
-  log.AppendFinals(run, Compare({{"a", 5e-6}, {"b", 6e-6}}, 0, true), false);
+  log.AppendFinals(run, Compare({{"a", 5e-6}, {"b", 6e-6}}, 0, true), 3, false);
   CHECK(log.Best(kTask).value_or(Record()).config == "a");
   log.Append(run, {"a", Failure{Fault::kWrongResult, "caught late"}}, std::nullopt);
   log.Append(run, {"a", 1.0}, std::nullopt);
   CHECK(log.Best(kTask).value_or(Record()).config == "b");
+}
+
+TEST_CASE("timing a winner again changes its time, and overrules no later finals") {
+  const Sandbox sandbox;
+  Log log = Log::ForWriting("tiletune.db");
+  const RunId run = FillLog(log);
+  log.AppendRetiming(run, Compare({{"b", 7e-6}, {"a", 2e-6}}, 0, true));
+  CHECK(Sql("SELECT config || seconds AS x FROM best_configs") == Words{"b7.0e-06"});
+  CHECK(log.IsSettled(kTask, {}));
+  // As when the finals are in one copy of the log, and the nightly job in another.
+  log.AppendFinals(run, Compare({{"a", 5e-6}, {"b", 6e-6}}, 0, true), 3, false);
+  log.AppendRetiming(run, Compare({{"b", 4e-6}}, 0, true));
+  CHECK(Sql("SELECT config || seconds AS x FROM best_configs") == Words{"a5.0e-06"});
 }
 
 TEST_CASE("another device, thread count, instruction set or generator has its own records") {

@@ -101,7 +101,7 @@ void AddSearchOptions(CLI::App& app, Arguments& a) {
       ->type_name("I/N");
   app.add_flag("--check-only", a.check_only, "Check the space; time and log nothing");
   app.add_flag("--remeasure", a.remeasure,
-               "Only time the logged winners again: those named, or all of this device's");
+               "Only time the logged winners again: those named, or all that the agents can");
   app.add_flag("--imported", a.imported, "Also tune the workloads that db import has found");
 }
 

@@ -83,7 +83,7 @@ std::vector<Record> RecordsOf(BestFinder finder, std::span<const Workload> workl
   return records;
 }
 
-Json ToRow(const Change& change, double most) {
+Json ChangeToJson(const Change& change, double most) {
   Json row = ToJson(change.now);
   row.update({{"baseline_config", change.before.config},
               {"baseline_seconds", change.before.time.seconds},
@@ -104,33 +104,48 @@ void PrintRegressions(const Json& regressions) {
   if (!regressions.empty()) PrintTable(table);
 }
 
-}  // namespace
-
-int CheckForRegressions(const Arguments& a, std::span<const Workload> workloads, const Log& log) {
-  const double most = a.max_regression.value_or(kUsualMaxRegression);
-  const Log old = Log::ForReading(a.baseline);
-  const Changes changes =
-      CompareWithBaseline(RecordsOf(BestFinder(a, old, /*of_any_generator=*/true), workloads),
-                          RecordsOf(BestFinder(a, log), workloads));
-  Json rows = Json::array();
-  Json regressions = Json::array();
-  int64_t stale = 0;
-  int64_t doubtful = 0;
-  for (const Change& change : changes.compared) {
-    rows.push_back(ToRow(change, most));
-    if (change.IsRegression(most)) regressions.push_back(rows.back());
-    doubtful += change.slowdown() > most && !change.IsRegression(most) ? 1 : 0;
-    stale += change.now.measured_at == change.before.measured_at ? 1 : 0;
-  }
+// With a note on each.
+std::vector<std::string> ListMissing(const Changes& changes, std::span<const Record> present,
+                                     std::span<const Workload> workloads) {
   std::vector<std::string> missing;
   for (const Record& gone : changes.gone) {
     if (std::ranges::count(missing, gone.workload) == 0) missing.push_back(gone.workload);
     Note(fmt::format("only the baseline has {} for {}", gone.workload, DescribeKey(gone)));
   }
+  for (const Workload& workload : workloads) {
+    const std::string name = Spell(workload);
+    if (std::ranges::count(present, name, &Record::workload) > 0 ||
+        std::ranges::count(missing, name) > 0)
+      continue;
+    missing.push_back(name);
+    Note(fmt::format("neither log has {}", name));
+  }
+  return missing;
+}
+
+}  // namespace
+
+int CheckForRegressions(const Arguments& a, std::span<const Workload> workloads, const Log& log) {
+  const double most = a.max_regression.value_or(kUsualMaxRegression);
+  const Log old = Log::ForReading(a.baseline);
+  const std::vector<Record> present = RecordsOf(BestFinder(a, log), workloads);
+  const Changes changes = CompareWithBaseline(
+      RecordsOf(BestFinder(a, old, /*of_any_generator=*/true), workloads), present);
+  Json rows = Json::array();
+  Json regressions = Json::array();
+  int64_t stale = 0;
+  int64_t doubtful = 0;
+  for (const Change& change : changes.compared) {
+    rows.push_back(ChangeToJson(change, most));
+    if (change.IsRegression(most)) regressions.push_back(rows.back());
+    doubtful += change.slowdown() > most && !change.IsRegression(most) ? 1 : 0;
+    stale += change.now.measured_at == change.before.measured_at ? 1 : 0;
+  }
+  const std::vector<std::string> missing = ListMissing(changes, present, workloads);
   if (a.json) {
     PrintJson({{"results", rows}, {"regressions", regressions}, {"missing", missing}});
   } else if (a.csv) {
-    fmt::print("{}", FormatCsv(ToRow(Change(), most), rows));
+    fmt::print("{}", FormatCsv(ChangeToJson(Change(), most), rows));
   } else {
     PrintRegressions(regressions);
   }
@@ -139,7 +154,8 @@ int CheckForRegressions(const Arguments& a, std::span<const Workload> workloads,
                    Count(std::ssize(rows), "result"), 100 * most));
   if (doubtful > 0) Note(fmt::format("{} more did, but within the noise of the timing", doubtful));
   if (stale > 0)
-    Warn(fmt::format("{} of them are the baseline's own; run tune --remeasure", stale));
+    Warn(fmt::format("not timed since the baseline: {}; run tune --remeasure",
+                     Count(stale, "result")));
   return regressions.empty() && missing.empty() ? 0 : 1;
 }
 

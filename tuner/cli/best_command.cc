@@ -17,7 +17,7 @@ namespace tiletune {
 namespace {
 
 // A row is JSON, whichever way it is printed.
-Json ToRow(const Arguments& a, const Record& record) {
+Json RowFor(const Arguments& a, const Record& record) {
   Json row = ToJson(record);
   if (a.nearest) row.update({{"measured", true}, {"nearest", nullptr}});
   return row;
@@ -67,7 +67,7 @@ std::vector<std::string> TableRow(const Json& row) {
 
 void PrintRows(const Arguments& a, const Json& rows, const std::vector<std::string>& missing) {
   if (a.json) return PrintJson({{"results", rows}, {"missing", missing}});
-  if (a.csv) return fmt::print("{}", FormatCsv(ToRow(a, Record()), rows));
+  if (a.csv) return fmt::print("{}", FormatCsv(RowFor(a, Record()), rows));
   Table table = {{"WORKLOAD", "DEVICE", "THREADS", "ISA", "TIME", "GFLOP/S", "CONFIG"}};
   for (const Json& row : rows) table.push_back(TableRow(row));
   if (!rows.empty()) PrintTable(table);
@@ -78,6 +78,8 @@ void CheckSelector(const Arguments& a, const Log& log) {
   if (a.request.device.empty()) return;
   std::optional<InputError> complaint;
   for (const LoggedDevice& logged : log.Devices(std::nullopt)) {
+    if (Lowercase(a.request.device) == Lowercase(ParseDeviceName(logged.name).label))
+      throw InputError("'{}' is only a label; use --device {}", a.request.device, logged.name);
     try {
       SelectDevice(log.FactsOf(logged), {ParseDeviceName(a.request.device).selector});
       return;
@@ -105,10 +107,13 @@ int ListBest(const Arguments& a, std::span<const Workload> workloads, const Log&
   BestFinder finder(a, log);
   Json rows = Json::array();
   const auto add = [&](const std::optional<Workload>& workload) {
-    for (const LoggedBest& best : finder.Find(workload)) rows.push_back(ToRow(a, best.record));
+    for (const LoggedBest& best : finder.Find(workload)) rows.push_back(RowFor(a, best.record));
   };
   if (workloads.empty()) add(std::nullopt);
   if (workloads.empty() && rows.empty()) Note(ExplainEmptiness(a, log));
+  if (workloads.empty() && !rows.empty() && log.HasOtherCacheMode(a.cache))
+    Note(fmt::format("the log also has results for --cache {}",
+                     a.cache == "warm" ? "cold" : "warm"));
 
   const std::vector<LoggedBest> all =
       a.nearest ? finder.Find(std::nullopt) : std::vector<LoggedBest>();

@@ -42,6 +42,7 @@ std::vector<CsvRow> ParseCsv(std::string_view text, char separator) {
     }
   }
   end_cell();
+  rows.back().has_open_quote = in_quotes;
   return rows;
 }
 

@@ -12,9 +12,11 @@ struct CsvRow {
   int number = 0;
   // Trimmed.
   std::vector<std::string> cells;
+  // Its last cell has taken the rest of the text.
+  bool has_open_quote = false;
 };
 
-// RFC 4180 with any separator. An unclosed quote takes the rest of the text.
+// RFC 4180 with any separator.
 std::vector<CsvRow> ParseCsv(std::string_view text, char separator);
 
 // A header of the keys of `example`, and a line for each row. Text that a spreadsheet would take

@@ -4,10 +4,12 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/log_files.h"
 #include "tuner/cli/output.h"
-#include "tuner/log/json_lines.h"
+#include "tuner/log/check.h"
+#include "tuner/log/export_lines.h"
+#include "tuner/log/import_lines.h"
 #include "tuner/log/open.h"
+#include "tuner/log/prune.h"
 #include "tuner/log/schema.h"
-#include "tuner/log/upkeep.h"
 
 namespace tiletune {
 namespace {
@@ -27,10 +29,9 @@ void PrintChanges(const Arguments& a, const MergeResult& result) {
   PrintTable({{a.db + ":", changes.empty() ? "nothing is new" : "took in " + Join(changes, ", ")}});
   if (result.unsettled_tasks == 0) return;
   Note(
-      fmt::format("{} searched in more than one log. The latest finals stand until tune is run "
-                  "again, which races the winners",
-                  Count(result.unsettled_tasks, "workload") +
-                      (result.unsettled_tasks == 1 ? " was" : " were")));
+      fmt::format("the finals of {} did not see all of the trials. The latest stand until tune is "
+                  "run again, which races the winners",
+                  Count(result.unsettled_tasks, "result")));
 }
 
 int Check(const Arguments& a) {
@@ -67,11 +68,14 @@ int Merge(const Arguments& a) {
   } else {
     PrintChanges(a, result);
   }
-  if (result.gaps + result.unusable_rows > 0) {
-    Warn(fmt::format("left behind: {} that could not be read, and {} that could not be used",
-                     Count(result.gaps, "gap"), Count(result.unusable_rows, "row")));
-  }
-  return 0;
+  if (result.gaps + result.unusable_rows == 0) return 0;
+  Warn(fmt::format("left behind: {} that could not be read, and {} that could not be used",
+                   Count(result.gaps, "gap"), Count(result.unusable_rows, "row")));
+  Note(fmt::format(
+      "a trial is lost with the record of its device or workload. To bring those back, tune "
+      "the same workloads with --trials 1 --db {}, and salvage again",
+      ShellQuote(a.db)));
+  return result.changed.at("trial") > 0 ? 0 : 1;
 }
 
 int Export(const Arguments& a) {
@@ -134,8 +138,9 @@ int PruneLog(const Arguments& a) {
   const uintmax_t before = std::filesystem::file_size(a.db);
   Pruned pruned;
   {
-    Database log = OpenForWriting(a.db, Migrations());
-    pruned = Prune(log, a.keep, a.dry_run);
+    Database log = a.dry_run ? OpenForReading(a.db, Migrations()).CopyToMemory()
+                             : OpenForWriting(a.db, Migrations());
+    pruned = Prune(log, a.keep);
     if (!a.dry_run) log.Execute("VACUUM");
   }
   const uintmax_t after = std::filesystem::file_size(a.db);

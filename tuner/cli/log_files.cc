@@ -10,6 +10,8 @@ void RequireLog(const std::string& path) {
   std::error_code ignored;
   if (!std::filesystem::exists(path, ignored))
     throw InputError("there is no log '{}'; check the path, or run tune first", path);
+  if (std::filesystem::file_size(path, ignored) == 0)
+    throw InputError("'{}' is an empty file; restore a copy, or run tune first", path);
 }
 
 void RefuseToOverwriteLog(const std::string& output) {

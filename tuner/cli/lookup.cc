@@ -92,6 +92,7 @@ std::string DescribeKey(const Record& r) {
 std::string ExplainAbsence(const Workload& workload, const Log& log) {
   std::vector<std::string> others;
   for (const Record& record : log.Winners(workload)) others.push_back(DescribeKey(record));
+  if (log.database().path().empty()) return "it has not been tuned: the log does not exist";
   if (others.empty()) return "it has not been tuned";
   if (others.size() > kMostListed) {
     others.resize(kMostListed);

@@ -45,8 +45,9 @@ int main(int argc, char** argv) try {
 } catch (const tiletune::InputError& error) {
   return tiletune::Fail(2, error.what());
 } catch (const tiletune::Interrupted&) {
-  return tiletune::Fail(
-      130, "interrupted; any trials in the log are kept, and the same tune carries on from them");
+  return tiletune::Fail(130,
+                        "interrupted; a merge or import is undone, and trials are kept, so the "
+                        "same tune carries on from them");
 } catch (const std::bad_alloc&) {
   return tiletune::Fail(1, "this machine ran out of memory; use a smaller shape");
 } catch (const std::exception& error) {

@@ -48,7 +48,10 @@ std::string PlainNumber(const std::string& cell) {
   static const std::regex kThousands(R"([1-9]\d{0,2}([.,]\d{3})+)");
   static const std::regex kZeroFraction(R"((\d+)[.,]0*)");
   static const std::regex kScientific(R"([\d.,]+[eE][-+]?\d+)");
+  static const std::regex kDate(R"(\d\d?/\d\d?/(19\d|20[0-3])\d)");
   if (cell.size() > kLongestNumber) return cell;
+  if (std::regex_match(cell, kDate))
+    throw InputError("'{}' looks like a date; give each size a row of its own", cell);
   if (std::regex_match(cell, kThousands))
     throw InputError("'{}' could have a decimal mark or a thousands mark; write it with none",
                      cell);
@@ -116,6 +119,10 @@ std::vector<NamedWorkload> ReadRows(std::span<const CsvRow> rows, const Columns&
   const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
   std::vector<NamedWorkload> workloads;
   for (const CsvRow& row : rows) {
+    if (row.has_open_quote) {
+      throw InputError("'{}', row {}, column {}: a quote is never closed; close it or remove it",
+                       path, row.number, row.cells.size());
+    }
     const auto filled = std::ranges::count_if(row.cells, is_filled);
     const bool is_comment = filled < 3 && row.cells[0].starts_with('#');
     if (filled == 0 || is_comment || AsHeader(row, path) == columns) continue;
@@ -140,6 +147,15 @@ std::vector<NamedWorkload> ReadRows(std::span<const CsvRow> rows, const Columns&
   return workloads;
 }
 
+// One of them may be a slip for one of ours.
+void NoteOtherColumns(std::vector<std::string> header, const Columns& columns,
+                      const std::string& path) {
+  for (const auto& [name, index] : columns) header[index].clear();
+  std::erase(header, "");
+  if (!header.empty())
+    Note(fmt::format("'{}': these columns are ignored: {}", path, Join(header, ", ")));
+}
+
 }  // namespace
 
 std::vector<NamedWorkload> ReadShapeList(const std::string& path) {
@@ -148,7 +164,10 @@ std::vector<NamedWorkload> ReadShapeList(const std::string& path) {
     const std::vector<CsvRow> rows = ParseCsv(text, separator);
     for (size_t i = 0; i < rows.size(); ++i) {
       if (const std::optional<Columns> columns = AsHeader(rows[i], path)) {
-        return ReadRows(std::span(rows).subspan(i + 1), *columns, rows[i].cells.size(), path);
+        auto workloads =
+            ReadRows(std::span(rows).subspan(i + 1), *columns, rows[i].cells.size(), path);
+        NoteOtherColumns(rows[i].cells, *columns, path);
+        return workloads;
       }
     }
   }

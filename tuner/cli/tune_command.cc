@@ -1,11 +1,10 @@
 #include <future>
-#include <set>
 
 #include "common/error.h"
 #include "tuner/cli/campaign.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/log_files.h"
-#include "tuner/cli/lookup.h"
+#include "tuner/cli/remeasure.h"
 #include "tuner/cli/tune_summary.h"
 #include "tuner/cli/workload_list.h"
 #include "tuner/fleet/processor.h"
@@ -46,7 +45,7 @@ void CheckOptions(const Arguments& a) {
         "a workload is required, such as dense:m=8,n=64,k=256; see tiletune tune --help");
 }
 
-// Those that are named, and those that --imported or a bare --remeasure takes from the log.
+// Those that are named, and those that --imported takes from the log.
 std::vector<NamedWorkload> GatherWorkloads(const Arguments& a) {
   std::vector<std::string> words = a.workloads;
   if (a.imported) {
@@ -54,53 +53,24 @@ std::vector<NamedWorkload> GatherWorkloads(const Arguments& a) {
     if (imported.empty()) throw InputError("'{}' has no imported workloads; see db import", a.db);
     words.insert(words.end(), imported.begin(), imported.end());
   }
-  if (a.remeasure && words.empty()) {
-    for (const Record& record : Log::ForReading(a.db).Winners(std::nullopt)) {
-      if (record.generator == kGeneratorVersion) words.push_back(record.workload);
-    }
-    if (words.empty()) throw JobError("'{}' has no winners to time again; run tune first", a.db);
-  }
   return ReadNamedWorkloads(words);
 }
 
-// Those that have a winner on this device. Says so if that leaves others of its winners untimed.
-std::vector<Workload> TunedOn(const Arguments& a, const Device& device,
-                              std::vector<Workload> workloads) {
-  const Log log = Log::ForReading(a.db);
-  std::erase_if(workloads, [&](const Workload& w) { return !log.Best({w, device, a.cache}); });
-  std::set<std::string> others;
-  for (const Record& r : log.Winners(std::nullopt)) {
-    const bool is_meant = r.fingerprint == device.fingerprint &&
-                          r.threads == device.target.threads && r.isa == device.target.isa.name &&
-                          r.cache == a.cache;
-    if (!is_meant && r.generator == kGeneratorVersion) others.insert(DescribeKey(r));
-  }
-  for (const std::string& other : others) {
-    if (other.starts_with(LabelOf(device.facts) + "/") || workloads.empty())
-      Note("it takes other options or agents to time the winners for " + other);
-  }
-  if (workloads.empty() && a.shard.count == 1)
-    throw JobError("'{}' has no winners for {} with these options", a.db, device.name);
-  return workloads;
-}
-
-int TuneAll(const Arguments& a) {
-  CheckOptions(a);
+// Adds to the rows, and returns whether all has gone well.
+bool TuneWorkloads(const Arguments& a, Json& rows) {
   const std::vector<NamedWorkload> entries = GatherWorkloads(a);
   const std::vector<Workload> workloads = TakeShard(Distinct(entries), a.shard);
   ParseOverrides(a);  // A slip in these should not wait for the agents.
   if (workloads.empty()) {
     Note("this shard has no workloads");
-    if (a.json) PrintJson({{"results", Json::array()}});
-    return 0;
+    return true;
   }
   std::vector<LikeDevices> groups = ReachDevices(a);
   CompilePool compiler(CompilerFor(a, groups));
   std::vector<Campaign> campaigns;
   for (LikeDevices& group : groups) {
-    const std::vector<Workload> own =
-        a.remeasure && a.workloads.empty() ? TunedOn(a, group.device, workloads) : workloads;
-    campaigns.emplace_back(a, own, CountWorkloads(entries), std::move(group), groups.size() == 1);
+    campaigns.emplace_back(a, workloads, CountWorkloads(entries), std::move(group),
+                           groups.size() == 1);
   }
 
   // A connection each, all opened before any writes.
@@ -116,12 +86,21 @@ int TuneAll(const Arguments& a) {
   bool all_succeeded = true;
   for (std::future<bool>& outcome : outcomes) all_succeeded = outcome.get() && all_succeeded;
 
-  Json rows = Json::array();
   for (const Campaign& campaign : campaigns) {
     rows.insert(rows.end(), campaign.rows().begin(), campaign.rows().end());
     if (a.json || a.check_only || a.remeasure || !all_succeeded) continue;
     fmt::print("\nTo export: {}\n", ExportCommandLine(a, campaign.device(), workloads));
   }
+  return all_succeeded;
+}
+
+int TuneAll(const Arguments& a) {
+  CheckOptions(a);
+  Json rows = Json::array();
+  bool all_succeeded = true;
+  for (const Arguments& command :
+       a.remeasure&& a.workloads.empty() ? PlanRemeasuring(a) : std::vector{a})
+    all_succeeded = TuneWorkloads(command, rows) && all_succeeded;
   if (a.json) PrintJson({{"results", rows}});
   return all_succeeded ? 0 : 1;
 }

@@ -206,9 +206,8 @@ void Database::Expect(int status) const {
     case SQLITE_CORRUPT:
       throw DamagedLog("the log '{}' is damaged; {}", path_, SalvageAdvice(path_));
     case SQLITE_CONSTRAINT:
-      throw BrokenReference(
-          "a record refers to one that is missing, so '{}' is left as it was; give whole files",
-          path_);
+      throw BrokenReference("the log '{}' has lost a record, as to a prune; give the command again",
+                            path_);
     case SQLITE_READONLY:
       throw InputError("the log '{}' or its folder is read-only; name a writable one with --db",
                        path_);

@@ -127,19 +127,27 @@ void Log::Append(const RunId& id, const Trial& trial, const std::optional<Compar
   });
 }
 
-void Log::AppendFinals(const RunId& id, const Comparison& finals, bool converged) {
+void Log::AppendFinals(const RunId& id, const Comparison& finals, int64_t trials, bool converged) {
   database_.Transaction([&] {
-    Insert(id, finals);
-    database_.Execute(
-        "UPDATE runs SET converged = ?1, "
-        "trials_ranked = (SELECT count(*) FROM trial_outcomes WHERE task_id = ?2) "
-        "WHERE id = ?3 AND strategy <> ?4",
-        {converged ? 1 : 0, id.task, id.run, kRemeasuring});
+    database_.Execute("UPDATE comparisons SET trials_ranked = ? WHERE id = ?",
+                      {trials, Insert(id, finals)});
+    database_.Execute("UPDATE runs SET converged = ? WHERE id = ?", {converged ? 1 : 0, id.run});
   });
 }
 
-void Log::Insert(const RunId& id, const Comparison& comparison) {
-  const std::string comparison_id = RandomId();
+void Log::AppendRetiming(const RunId& id, const Comparison& comparison) {
+  database_.Transaction([&] {
+    database_.Execute(
+        "UPDATE comparisons AS own SET (decided_at, trials_ranked) = ("
+        "  SELECT measured_at, trials_ranked FROM comparisons WHERE task_id = own.task_id AND "
+        "  is_final = own.is_final AND winner_id = own.winner_id AND decided_at IS NULL AND "
+        "  id <> own.id ORDER BY measured_at DESC) WHERE id = ?",
+        {Insert(id, comparison)});
+  });
+}
+
+std::string Log::Insert(const RunId& id, const Comparison& comparison) {
+  std::string comparison_id = RandomId();
   const auto trial_id = [&](size_t i) {
     return TrialId(id.task, comparison.measurements.at(i).config);
   };
@@ -163,6 +171,7 @@ void Log::Insert(const RunId& id, const Comparison& comparison) {
                        fmt::format("[{:.5g}]", fmt::join(m.samples, ",")), time.seconds, time.low,
                        time.high, m.pack_seconds});
   }
+  return comparison_id;
 }
 
 std::vector<Trial> Log::Trials(const Task& task) const {
@@ -188,8 +197,8 @@ KnownLimits Log::LimitsOf(std::string_view fingerprint, int threads, std::string
   database_.Query(
       "SELECT max(peak_flops) AS peak, max(cache_bandwidth) AS cache, "
       "max(memory_bandwidth) AS memory, count(memory_bandwidth) AS surveys "
-      "FROM tasks JOIN runs ON tasks.id = task_id WHERE fingerprint = ? AND threads = ? AND isa = "
-      "?",
+      "FROM tasks CROSS JOIN runs ON tasks.id = task_id "
+      "WHERE fingerprint = ? AND threads = ? AND isa = ? AND peak_flops NOT NULL",
       {fingerprint, threads, isa}, [&](const SqlRow& row) {
         known = {{row.Real("peak"), row.Real("cache"), row.Real("memory")}, row.Integer("surveys")};
       });
@@ -204,19 +213,19 @@ bool Log::HasConverged(const Task& task, const RunSettings& settings) const {
 
 bool Log::IsSettled(const Task& task, const RunSettings& settings) const {
   return database_.Number(
-             "SELECT is_final AND space = ?2 AND (trials_ranked IS NULL OR trials_ranked >= "
-             "  (SELECT count(*) FROM trial_outcomes WHERE task_id = ?1)) "
+             "SELECT is_final AND space = ?2 AND "
+             "NOT EXISTS (SELECT 1 FROM unsettled_tasks WHERE task_id = ?1) "
              "FROM comparisons c JOIN runs ON runs.id = run_id "
-             "WHERE c.task_id = ?1 AND strategy <> ?3 "
+             "WHERE c.task_id = ?1 AND decided_at IS NULL "
              "ORDER BY measured_at DESC, c.rowid DESC LIMIT 1",
-             {task.Id(), settings.space, kRemeasuring}) != 0;
+             {task.Id(), settings.space}) != 0;
 }
 
 std::vector<std::string> Log::Champions(const Task& task, int count) const {
   std::vector<std::string> configs;
   database_.Query(
       "SELECT config FROM comparisons c JOIN trial_outcomes trial ON trial.id = winner_id "
-      "WHERE c.task_id = ? AND is_final = 1 AND outcome = 'ok' "
+      "WHERE c.task_id = ? AND is_final = 1 AND decided_at IS NULL AND outcome = 'ok' "
       "GROUP BY config ORDER BY max(measured_at) DESC LIMIT ?",
       {task.Id(), count}, [&](const SqlRow& row) { configs.push_back(row.Text("config")); });
   return configs;
@@ -240,6 +249,10 @@ std::vector<Record> Log::Winners(const std::optional<Workload>& workload) const 
     database_.Query(fmt::format(kQuery, ""), {}, collect);
   }
   return records;
+}
+
+bool Log::HasOtherCacheMode(std::string_view cache) const {
+  return database_.Number("SELECT 1 FROM tasks WHERE cache <> ? LIMIT 1", {cache}) != 0;
 }
 
 std::vector<LoggedDevice> Log::Devices(const std::optional<std::string>& task_id) const {

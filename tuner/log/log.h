@@ -51,7 +51,9 @@ class Log {
 
   // A later outcome for the same config replaces the earlier one.
   void Append(const RunId& id, const Trial& trial, const std::optional<Comparison>& comparison);
-  void AppendFinals(const RunId& id, const Comparison& finals, bool converged);
+  void AppendFinals(const RunId& id, const Comparison& finals, int64_t trials, bool converged);
+  // A new time for a config that has won already. It takes the rank of that win.
+  void AppendRetiming(const RunId& id, const Comparison& comparison);
   void AppendLimits(const RunId& id, const Limits& limits);
 
   KnownLimits LimitsOf(std::string_view fingerprint, int threads, std::string_view isa) const;
@@ -73,6 +75,8 @@ class Log {
   // The best of each task, from every generator, for one workload or for all.
   std::vector<Record> Winners(const std::optional<Workload>& workload) const;
 
+  bool HasOtherCacheMode(std::string_view cache) const;
+
   // Those on which one task was tuned, or any. The latest first.
   std::vector<LoggedDevice> Devices(const std::optional<std::string>& task_id) const;
   DeviceFacts FactsOf(const LoggedDevice& device) const;
@@ -86,7 +90,8 @@ class Log {
 
  private:
   explicit Log(Database database) : database_(std::move(database)) {}
-  void Insert(const RunId& id, const Comparison& comparison);
+  // Returns its id.
+  std::string Insert(const RunId& id, const Comparison& comparison);
 
   Database database_;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "common/interrupt.h"
@@ -39,15 +40,11 @@ void Reconcile(Database& log, MergeResult& result) {
   log.Execute(
       "UPDATE current_generator SET version = (SELECT max(generator) FROM tasks) "
       "WHERE version < (SELECT max(generator) FROM tasks)");
-  if (result.changed["trial"] == 0) return;
   log.Execute(
       "UPDATE trial_outcomes AS twin SET outcome = caught.outcome, detail = caught.detail, "
       "cost = NULL FROM trial_outcomes caught WHERE caught.id = twin.twin_id AND "
       "twin.outcome = 'ok' AND caught.outcome IN ('wrong_result', 'crash')");
-  result.unsettled_tasks = log.Number(
-      "SELECT count(*) FROM winners w WHERE "
-      "(SELECT max(trials_ranked) FROM runs WHERE task_id = w.task_id) < "
-      "(SELECT count(*) FROM trial_outcomes WHERE task_id = w.task_id)");
+  result.unsettled_tasks = log.Number("SELECT count(*) FROM unsettled_tasks");
 }
 
 // `feed` may also count what it could not use.
@@ -66,8 +63,10 @@ MergeResult Merge(Database& log, bool is_salvage,
         log.Execute(upserts[table.name], ValuesOf(table, row));
   };
   log.Execute(kLargeCache);
+  // Rows may come before those that they refer to. Were SQLite to defer its checks, each would then
+  // take a scan.
+  log.ExecuteScript(is_salvage ? "PRAGMA foreign_keys = ON" : "PRAGMA foreign_keys = OFF");
   log.Transaction([&] {
-    if (!is_salvage) log.ExecuteScript("PRAGMA defer_foreign_keys = ON");
     const int64_t last = log.Number("SELECT max(rowid) FROM comparisons");
     feed(add, result);
     const auto remove_untimed = [&](std::string_view table, std::string_view column) {
@@ -77,13 +76,14 @@ MergeResult Merge(Database& log, bool is_salvage,
     };
     const int64_t untimed =
         remove_untimed("measurements", "comparison_id") + remove_untimed("comparisons", "id");
-    if (untimed > 0 && !is_salvage) {
-      throw InputError(
-          "a comparison lacks its winner's time, so '{}' is left as it was; give "
-          "whole files",
-          log.path());
-    }
+    const auto refuse = [&](const std::string& flaw) {
+      throw InputError("{}, so nothing is added to '{}'; give whole files", flaw, log.path());
+    };
+    if (untimed > 0 && !is_salvage) refuse("a comparison lacks its winner's time");
     result.unusable_rows += untimed;
+    if (std::ranges::all_of(result.changed, [](const auto& each) { return each.second == 0; }))
+      return;
+    FindBrokenReferences(log, refuse);
     Reconcile(log, result);
   });
   return result;
@@ -107,6 +107,40 @@ void ReadAroundDamage(const Database& source, const LogTable& table, MergeResult
     } catch (const DamagedLog&) {
       if (skipped == 0) ++result.gaps;
     }
+}
+
+// A run says little that its task and another run on that kind of device do not.
+void StandInForRun(Database& log, const Row& row) {
+  const auto is_text = [&](const char* column) {
+    return row.contains(column) && row[column].is_string();
+  };
+  if (!is_text("run_id") || !is_text("task_id")) return;
+  const std::string run = row["run_id"];
+  if (log.Number("SELECT 1 FROM runs WHERE id = ?", {run}) != 0) return;
+  log.Execute(
+      "INSERT INTO runs "
+      "(id, task_id, device, snapshot_id, version, space, strategy, seed, gpu, driver, timer) "
+      "SELECT ?1, own.id, device, snapshot_id, '', '', 'salvaged', 0, gpu, driver, timer "
+      "FROM tasks own JOIN tasks kin USING (fingerprint) JOIN runs ON runs.task_id = kin.id "
+      "WHERE own.id = ?2 LIMIT 1",
+      {run, row["task_id"].get<std::string>()});
+}
+
+void Salvage(Database& log, const std::string& path, const AddRow& add, MergeResult& result) {
+  const Database source = OpenForSalvage(path, Migrations());
+  for (const LogTable& table : LogTables()) {
+    if (source.Number("SELECT 1 FROM sqlite_schema WHERE name = ?", {table.name}) == 0) continue;
+    ReadAroundDamage(source, table, result, [&](const Row& row) {
+      try {
+        StandInForRun(log, row);
+        add(table, row);
+      } catch (const UnsoundRow&) {
+        ++result.unusable_rows;
+      } catch (const BrokenReference&) {
+        ++result.unusable_rows;
+      }
+    });
+  }
 }
 
 }  // namespace
@@ -135,22 +169,11 @@ MergeResult MergeLogs(Database& log, std::span<const std::string> paths) {
 
 MergeResult SalvageLogs(Database& log, std::span<const std::string> paths) {
   return Merge(log, true, [&](const AddRow& add, MergeResult& result) {
-    for (const std::string& path : paths) {
-      const Database source = OpenForSalvage(path, Migrations());
-      for (const LogTable& table : LogTables()) {
-        if (source.Number("SELECT 1 FROM sqlite_schema WHERE name = ?", {table.name}) == 0)
-          continue;
-        ReadAroundDamage(source, table, result, [&](const Row& row) {
-          try {
-            add(table, row);
-          } catch (const UnsoundRow&) {
-            ++result.unusable_rows;
-          } catch (const BrokenReference&) {
-            ++result.unusable_rows;
-          }
-        });
+    for (const std::string& path : paths) try {
+        Salvage(log, path, add, result);
+      } catch (const DamagedLog&) {
+        throw JobError("too little of '{}' is left to read; restore a copy, or an export", path);
       }
-    }
   });
 }
 

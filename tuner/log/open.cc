@@ -47,7 +47,7 @@ void Migrate(Database& database, const std::string& path,
   });
 }
 
-bool HasWal(const std::string& path) { return fs::exists(fs::canonical(path).string() + "-wal"); }
+std::string WalOf(const std::string& path) { return fs::canonical(path).string() + "-wal"; }
 
 // An ordinary read-only connection would leave side files, and fail in a read-only folder.
 Database Peek(const std::string& path) {
@@ -61,7 +61,8 @@ Database Peek(const std::string& path) {
   if (fs::file_size(path) == 1) {
     throw InputError("'{}' is not a tiletune log; name another file", path);
   }
-  return {path, HasWal(path) ? Database::Access::kReadOnly : Database::Access::kImmutable};
+  return {path,
+          fs::exists(WalOf(path)) ? Database::Access::kReadOnly : Database::Access::kImmutable};
 }
 
 // The permission bits bind root too, since someone cleared them on purpose.
@@ -75,20 +76,21 @@ bool IsReadOnly(const std::string& path) {
 }
 
 // Locks keep a long read whole while others write, but they take side files, for which there may
-// be no leave or no room. A write-ahead log that is there already may be a killed tuner's, and is
-// for a writer to fold in.
-Database Freeze(Database peeked) {
+// be no leave or no room. A write-ahead log that holds anything may be a killed tuner's, and is for
+// a writer to fold in.
+Database Freeze(const std::string& path) {
   const auto freeze = [](Database database) {
     database.ExecuteScript("BEGIN; SELECT count(*) FROM sqlite_schema");
     return database;
   };
-  const std::string path = peeked.path();
-  if (!path.empty() && !HasWal(path) && !IsReadOnly(path)) try {
-      return freeze({path, Database::Access::kVisit});
-    } catch (const Error&) {
-      return peeked;
-    }
-  return freeze(std::move(peeked));
+  std::error_code ignored;
+  if (IsReadOnly(path) || (fs::exists(WalOf(path)) && fs::file_size(WalOf(path), ignored) > 0))
+    return freeze(Peek(path));
+  try {
+    return freeze({path, Database::Access::kVisit});
+  } catch (const Error&) {
+    return Peek(path);
+  }
 }
 
 }  // namespace
@@ -107,9 +109,8 @@ Database OpenForWriting(const std::string& path, std::span<const std::string_vie
 }
 
 Database OpenForReading(const std::string& path, std::span<const std::string_view> migrations) {
-  Database file = Peek(path);
-  if (VersionOf(file, path, migrations.size()) == migrations.size()) return Freeze(std::move(file));
-  Database copy = file.CopyToMemory();
+  if (VersionOf(Peek(path), path, migrations.size()) == migrations.size()) return Freeze(path);
+  Database copy = Peek(path).CopyToMemory();
   Migrate(copy, path, migrations);
   return copy;
 }

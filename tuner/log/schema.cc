@@ -101,12 +101,38 @@ ALTER TABLE comparisons ADD COLUMN clock_khz INTEGER;
 ALTER TABLE comparisons ADD COLUMN celsius REAL;
 )sql";
 
-// Views hold no data, so only the last script to change them makes them.
 constexpr std::string_view kVersion4 = R"sql(
 -- The trial that was measured in this one's place, as the two have the same code.
 ALTER TABLE trial_outcomes ADD COLUMN twin_id TEXT REFERENCES trial_outcomes;
 -- The most operations a second that a probe reached during the run.
 ALTER TABLE runs ADD COLUMN peak_flops REAL;
+)sql";
+
+// Views hold no data, so only the last script to change them makes them.
+constexpr std::string_view kVersion5 = R"sql(
+-- For finals: how many trials their search knew of.
+ALTER TABLE comparisons ADD COLUMN trials_ranked INTEGER;
+UPDATE comparisons SET trials_ranked =
+  (SELECT count(*) FROM trial_outcomes WHERE task_id = comparisons.task_id) WHERE is_final;
+-- For one that only times a winner again: when that won. So it overrules no later win elsewhere.
+ALTER TABLE comparisons ADD COLUMN decided_at TEXT;
+DROP INDEX comparisons_by_task;
+CREATE INDEX comparisons_by_task
+  ON comparisons (task_id, is_final, ifnull(decided_at, measured_at), measured_at);
+
+-- The bytes a second that probes read, from the core's own cache and from memory.
+ALTER TABLE runs ADD COLUMN cache_bandwidth REAL;
+ALTER TABLE runs ADD COLUMN memory_bandwidth REAL;
+CREATE INDEX runs_with_limits ON runs (task_id) WHERE peak_flops NOT NULL;
+
+-- From another tuner's log: a workload to tune, and tiles to try first, if there were any.
+-- That tuner's time only puts them in order.
+CREATE TABLE leads (
+  workload      TEXT NOT NULL,
+  config        TEXT NOT NULL,
+  their_seconds REAL,
+  PRIMARY KEY (workload, config)
+);
 
 DROP VIEW IF EXISTS trials;
 DROP VIEW IF EXISTS best_configs;
@@ -119,16 +145,23 @@ SELECT task.workload, run.device, task.threads, task.isa, task.cache, trial.conf
        c.measured_at, c.is_final, m.pack_seconds, m.program_hash, task.fingerprint, task.generator,
        (SELECT seconds FROM measurements WHERE comparison_id = c.id AND trial_id = c.default_id)
          AS default_seconds,
-       task.id AS task_id, run.gpu, run.driver, run.timer, c.unit, c.clock_khz, c.celsius
+       task.id AS task_id, run.gpu, run.driver, run.timer, c.unit, c.clock_khz, c.celsius,
+       c.trials_ranked
 FROM tasks task
 JOIN comparisons c ON c.id = (
   SELECT latest.id FROM comparisons latest
   JOIN trial_outcomes winner ON winner.id = latest.winner_id AND winner.outcome = 'ok'
   WHERE latest.task_id = task.id
-  ORDER BY latest.is_final DESC, latest.measured_at DESC, latest.rowid DESC LIMIT 1)
+  ORDER BY latest.is_final DESC, ifnull(latest.decided_at, latest.measured_at) DESC,
+           latest.measured_at DESC, latest.rowid DESC LIMIT 1)
 JOIN runs run ON run.id = c.run_id
 JOIN trial_outcomes trial ON trial.id = c.winner_id
 JOIN measurements m ON m.comparison_id = c.id AND m.trial_id = trial.id;
+
+-- Those with trials that their finals did not know of, from a merge or a search that was cut short.
+CREATE VIEW unsettled_tasks AS
+SELECT task_id FROM winners w WHERE ifnull(trials_ranked, 0) <
+  (SELECT count(*) FROM trial_outcomes WHERE task_id = w.task_id AND outcome <> 'device_error');
 
 CREATE VIEW best_configs AS
 SELECT workload, device, threads, isa, cache, config, seconds, seconds_low, seconds_high, gflops,
@@ -150,23 +183,6 @@ LEFT JOIN measurements m ON trial.outcome = 'ok' AND m.rowid = (
   WHERE own.trial_id = ifnull(trial.twin_id, trial.id)
   ORDER BY iif(c.is_final, c.measured_at, '') DESC, c.rowid LIMIT 1)
 ORDER BY trial.rowid;
-)sql";
-
-constexpr std::string_view kVersion5 = R"sql(
--- How many trials the task had at the run's finals. Any beyond that came by a merge.
-ALTER TABLE runs ADD COLUMN trials_ranked INTEGER;
--- The bytes a second that probes read, from the core's own cache and from memory.
-ALTER TABLE runs ADD COLUMN cache_bandwidth REAL;
-ALTER TABLE runs ADD COLUMN memory_bandwidth REAL;
-
--- From another tuner's log: a workload to tune, and tiles to try first, if there were any.
--- That tuner's time only puts them in order.
-CREATE TABLE leads (
-  workload      TEXT NOT NULL,
-  config        TEXT NOT NULL,
-  their_seconds REAL,
-  PRIMARY KEY (workload, config)
-);
 )sql";
 
 }  // namespace

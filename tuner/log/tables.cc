@@ -52,7 +52,10 @@ void CheckTrial(const Row& row) {
   CheckTime(row, "created_at");
 }
 
-void CheckComparison(const Row& row) { CheckTime(row, "measured_at"); }
+void CheckComparison(const Row& row) {
+  CheckTime(row, "measured_at");
+  if (row.contains("decided_at")) CheckTime(row, "decided_at");
+}
 
 void CheckMeasurement(const Row& row) {
   Expect(row["seconds_low"] > 0 && row["seconds_low"] <= row["seconds"] &&
@@ -69,20 +72,28 @@ constexpr std::string_view kKeepOurs = "DO NOTHING";
 
 // One log may have been copied while the run was still going.
 constexpr std::string_view kKeepFurtherRun = R"sql(
-DO UPDATE SET (converged, trials_ranked, peak_flops, cache_bandwidth, memory_bandwidth) =
-  (excluded.converged, excluded.trials_ranked, excluded.peak_flops, excluded.cache_bandwidth,
-   excluded.memory_bandwidth)
-WHERE (converged, ifnull(trials_ranked, 0), ifnull(peak_flops, 0), ifnull(memory_bandwidth, 0)) <
-  (excluded.converged, ifnull(excluded.trials_ranked, 0), ifnull(excluded.peak_flops, 0),
-   ifnull(excluded.memory_bandwidth, 0)))sql";
+DO UPDATE SET (converged, peak_flops, cache_bandwidth, memory_bandwidth) =
+  (excluded.converged, excluded.peak_flops, excluded.cache_bandwidth, excluded.memory_bandwidth)
+WHERE (converged, ifnull(peak_flops, 0), ifnull(memory_bandwidth, 0)) <
+  (excluded.converged, ifnull(excluded.peak_flops, 0), ifnull(excluded.memory_bandwidth, 0)))sql";
 
 // A kernel that was caught out anywhere stays so, and a pass outweighs a stall or a device's fault.
+// The rest only makes the order total, so that the order of the logs does not matter.
 constexpr std::string_view kKeepWeightierOutcome = R"sql(
-DO UPDATE SET (run_id, outcome, detail, cost, unit, clock_khz, celsius, twin_id) =
-  (excluded.run_id, excluded.outcome, excluded.detail, excluded.cost, excluded.unit,
-   excluded.clock_khz, excluded.celsius, excluded.twin_id)
-WHERE outcome NOT IN ('wrong_result', 'crash') AND outcome <> excluded.outcome AND
-  (excluded.outcome IN ('wrong_result', 'crash', 'ok') OR outcome = 'device_error'))sql";
+DO UPDATE SET (run_id, outcome, detail, cost, created_at, unit, clock_khz, celsius, twin_id) =
+  (excluded.run_id, excluded.outcome, excluded.detail, excluded.cost, excluded.created_at,
+   excluded.unit, excluded.clock_khz, excluded.celsius, excluded.twin_id)
+WHERE (instr('wrong_result crash ok rejected compile_error timeout device_error', outcome),
+       twin_id NOT NULL, created_at, run_id, ifnull(cost, 0)) >
+  (instr('wrong_result crash ok rejected compile_error timeout device_error', excluded.outcome),
+   excluded.twin_id NOT NULL, excluded.created_at, excluded.run_id, ifnull(excluded.cost, 0)))sql";
+
+// These two put back what was pruned.
+constexpr std::string_view kKeepWiderRanking = R"sql(
+DO UPDATE SET trials_ranked = excluded.trials_ranked WHERE trials_ranked < excluded.trials_ranked
+)sql";
+constexpr std::string_view kKeepSamples = R"sql(
+DO UPDATE SET samples = excluded.samples WHERE samples = '[]' AND excluded.samples <> '[]')sql";
 
 constexpr std::string_view kKeepFasterLead = R"sql(
 DO UPDATE SET their_seconds = excluded.their_seconds WHERE excluded.their_seconds < their_seconds
@@ -94,8 +105,8 @@ std::vector<LogTable> DescribeTables() {
                                   {"tasks", "task", kKeepOurs, CheckTask},
                                   {"runs", "run", kKeepFurtherRun, CheckRun},
                                   {"trial_outcomes", "trial", kKeepWeightierOutcome, CheckTrial},
-                                  {"comparisons", "comparison", kKeepOurs, CheckComparison},
-                                  {"measurements", "measurement", kKeepOurs, CheckMeasurement}};
+                                  {"comparisons", "comparison", kKeepWiderRanking, CheckComparison},
+                                  {"measurements", "measurement", kKeepSamples, CheckMeasurement}};
   const Database blank = OpenInMemory(Migrations());
   for (LogTable& table : tables) {
     blank.Query("SELECT * FROM pragma_table_info(?)", {table.name}, [&](const SqlRow& row) {
@@ -136,6 +147,17 @@ void LogTable::Check(const Row& row) const try {
   check_meaning(row);
 } catch (const InputError& flaw) {
   throw UnsoundRow("a {} is unsound: {}", noun, flaw.what());
+}
+
+void FindBrokenReferences(const Database& log, const std::function<void(std::string)>& report) {
+  const auto noun = [](const std::string& table) {
+    const auto found = std::ranges::find(LogTables(), table, &LogTable::name);
+    return found == LogTables().end() ? "row" : found->noun;
+  };
+  log.Query("PRAGMA foreign_key_check", {}, [&](const SqlRow& row) {
+    report(fmt::format("a {} refers to a {} that is missing", noun(row.Text("table")),
+                       noun(row.Text("parent"))));
+  });
 }
 
 std::span<const LogTable> LogTables() {

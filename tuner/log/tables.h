@@ -1,6 +1,7 @@
 // The log's tables, as merging, exporting and checking see them.
 #pragma once
 
+#include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <span>
 #include <string>
@@ -43,6 +44,9 @@ struct LogTable {
 
 // Each comes after those that it refers to.
 std::span<const LogTable> LogTables();
+
+// Reads the whole log.
+void FindBrokenReferences(const Database& log, const std::function<void(std::string)>& report);
 
 // The SQL for the ids of the comparisons after rowid ?1 that lack their winner's time.
 inline constexpr std::string_view kUntimedComparisons =

@@ -62,6 +62,14 @@ std::vector<Xy> Condense(std::vector<Xy> readings) {
   return kept;
 }
 
+// A later version may have logged workloads that this one cannot read.
+bool IsOfAnotherVersion(const LoggedTask& task) try {
+  ParseWorkloads(task.workload);
+  return task.generator != kGeneratorVersion;
+} catch (const InputError&) {
+  return true;
+}
+
 class Digester {
  public:
   explicit Digester(const Log& log) : log_(log) {
@@ -121,8 +129,7 @@ Digest DigestLog(const Log& log, std::span<const Workload> workloads) {
   std::vector<LoggedTask> tasks = ReadTasks(log);
   std::erase_if(tasks,
                 [&](const auto& t) { return !wanted.empty() && !wanted.contains(t.workload); });
-  const size_t retired =
-      std::erase_if(tasks, [](const LoggedTask& t) { return t.generator != kGeneratorVersion; });
+  const size_t retired = std::erase_if(tasks, IsOfAnotherVersion);
 
   std::vector<std::pair<Workload, const LoggedTask*>> ordered;
   for (const LoggedTask& task : tasks)

@@ -1,5 +1,6 @@
 #include "tuner/report/page.h"
 
+#include <fmt/format.h>
 #include <report_assets.h>
 
 #include <algorithm>
@@ -90,7 +91,8 @@ Html Totals(const Digest& digest) {
   }
   Html totals;
   const auto add = [&](int64_t number, std::string_view noun) {
-    totals += Markup("<li><b>{}</b>{}{}</li>", number, noun, number == 1 ? "" : "s");
+    totals += Markup("<li><b>{}</b>{}{}</li>", fmt::to_string(fmt::group_digits(number)), noun,
+                     number == 1 ? "" : "s");
   };
   add(std::ssize(workloads), "workload");
   add(std::ssize(devices), "device");

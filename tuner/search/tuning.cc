@@ -84,7 +84,12 @@ SearchResult Tuning::Finish(Evaluator& evaluator) {
 
 SearchResult Tuning::Remeasure(Evaluator& evaluator) {
   const std::string& winner = logged_best_.value().config;
-  while (standings_.Cost(winner) && !HoldFinals(evaluator, {winner})) {
+  while (standings_.Cost(winner)) {
+    std::optional<Comparison> timed = TimeFinalists(evaluator, {winner});
+    if (!timed) continue;
+    timed->is_final = logged_best_->is_final;
+    log_.AppendRetiming(run_, *timed);
+    break;
   }
   const bool has_held = standings_.Cost(winner).has_value();
   SearchResult result = has_held ? SearchResult{.best = log_.Best(search_.task),
@@ -213,22 +218,27 @@ bool Tuning::TryFinals(Evaluator& evaluator) {
       return false;
     }
   }
-  return HoldFinals(evaluator, field);
+  std::optional<Comparison> finals = TimeFinalists(evaluator, field);
+  if (!finals) return false;
+  finals->winner = JudgeFinals(finals->measurements, finals->baseline);
+  const Ending ending = feeder_.ending();
+  log_.AppendFinals(run_, *finals, std::ssize(standings_.trials()),
+                    ending == Ending::kConverged || ending == Ending::kAtLimit ||
+                        ending == Ending::kSpaceExhausted);
+  return true;
 }
 
-bool Tuning::HoldFinals(Evaluator& evaluator, std::vector<std::string> field) {
+// With the default among them. Empty if one has failed.
+std::optional<Comparison> Tuning::TimeFinalists(Evaluator& evaluator,
+                                                std::vector<std::string> field) {
   // A lone finalist needs only a time.
   const double seconds = search_.finals_seconds * (field.size() == 1 ? 1 : 2) / 3;
   const std::optional<size_t> baseline =
       Admit(Spell(search_.space.At(search_.space.landmarks.front())), field);
   const bool has_no_deadline = !search_.budget.seconds && search_.stops_when_gains_do;
   const auto finals = Settle(evaluator.Finals(field, seconds, has_no_deadline));
-  if (!finals) return false;
-  const Ending ending = feeder_.ending();
-  log_.AppendFinals(run_, {*finals, JudgeFinals(*finals, baseline), true, baseline},
-                    ending == Ending::kConverged || ending == Ending::kAtLimit ||
-                        ending == Ending::kSpaceExhausted);
-  return true;
+  if (!finals) return std::nullopt;
+  return Comparison{.measurements = *finals, .is_final = true, .baseline = baseline};
 }
 
 // A search that had converged round the wrong config goes on from the right one.

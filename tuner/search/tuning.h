@@ -41,8 +41,8 @@ class Tuning {
   // Holds the finals.
   SearchResult Finish(Evaluator& evaluator);
 
-  // In place of both: holds finals between the log's winner, of which there must be one, and the
-  // default. Should the winner fail, the others have theirs.
+  // In place of both: times the log's winner, of which there must be one, beside the default.
+  // Only if the winner fails do the others have finals.
   SearchResult Remeasure(Evaluator& evaluator);
 
  private:
@@ -55,7 +55,7 @@ class Tuning {
   KnownLimits KnownLimitsOfDevice() const;
   std::optional<std::vector<Measurement>> Settle(const Evaluation& evaluation);
   bool TryFinals(Evaluator& evaluator);
-  bool HoldFinals(Evaluator& evaluator, std::vector<std::string> field);
+  std::optional<Comparison> TimeFinalists(Evaluator& evaluator, std::vector<std::string> field);
   bool ResumeAfterUpset(std::span<const Measurement> race);
   std::optional<size_t> Admit(const std::string& config, std::vector<std::string>& field) const;
   Progress Standing() const;

@@ -1,18 +1,13 @@
-// A log as text: one JSON object a line, each a row under its noun.
+// Reading JSON Lines into a log.
 #pragma once
 
 #include <map>
 #include <span>
 #include <string>
 
-#include "common/files.h"
 #include "tuner/log/merge.h"
 
 namespace tiletune {
-
-// A task's lines stand together, oldest first, so that new work is an insertion in one place.
-// Returns the number of lines.
-int64_t ExportLines(const Database& log, const Sink& write);
 
 struct ImportResult {
   MergeResult merged;

@@ -1,4 +1,4 @@
-#include "tuner/log/json_lines.h"
+#include "tuner/log/import_lines.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -6,13 +6,12 @@
 #include "common/interrupt.h"
 #include "common/text_file.h"
 #include "tuner/log/autotvm.h"
+#include "tuner/log/export_lines.h"
 #include "tuner/log/schema.h"
 
 namespace tiletune {
 namespace {
 
-constexpr const char* kHeader = "tiletune_log";
-constexpr size_t kPieceBytes = 1 << 16;
 // No line of ours or of AutoTVM's is nearly so deep, and a far deeper one would exhaust the stack.
 constexpr int kDeepest = 32;
 
@@ -36,7 +35,7 @@ bool TakeOwnLine(const Row& line, const AddRow& add) {
     add(*table, line.front());
     return true;
   }
-  if (line.begin().key() != kHeader) return false;
+  if (line.begin().key() != kFormatKey) return false;
   if (line.front() <= Migrations().size()) return true;
   throw InputError("it is from a newer tiletune (format {}); upgrade tiletune",
                    line.front().dump());
@@ -71,7 +70,7 @@ void ImportFile(const std::string& path, const AddRow& add, ImportResult& result
         is_theirs = true;
       }
     } catch (const UnsoundRow& flaw) {
-      throw InputError("'{}', line {}: {}; mend the line or remove it", path, number, flaw.what());
+      throw InputError("'{}', line {}: {}; mend the line", path, number, flaw.what());
     } catch (const InputError& error) {
       throw InputError("'{}', line {}: {}", path, number, error.what());
     }
@@ -88,42 +87,6 @@ void ImportFile(const std::string& path, const AddRow& add, ImportResult& result
 }
 
 }  // namespace
-
-int64_t ExportLines(const Database& log, const Sink& write) {
-  std::string piece = Row{{kHeader, Migrations().size()}}.dump() + '\n';
-  int64_t lines = 1;
-  const auto put = [&](std::string_view noun, const SqlRow& row) {
-    piece += fmt::format("{{\"{}\":{}}}\n", noun,
-                         ToRow(row).dump(-1, ' ', false, Row::error_handler_t::replace));
-    ++lines;
-    if (piece.size() > kPieceBytes) write(std::exchange(piece, ""));
-  };
-  // Under each row come those that `then` puts, given its id.
-  using Then = std::function<void(const std::string&)>;
-  const auto put_all = [&](std::string_view noun, std::string_view query,
-                           std::initializer_list<SqlValue> values, const Then& then = nullptr) {
-    log.Query(query, values, [&](const SqlRow& row) {
-      put(noun, row);
-      if (then) then(row.Text("id"));
-    });
-  };
-  const Then put_measurements = [&](const std::string& comparison) {
-    put_all("measurement", "SELECT * FROM measurements WHERE comparison_id = ? ORDER BY rowid",
-            {comparison});
-  };
-  const Then put_work = [&](const std::string& task) {
-    put_all("run", "SELECT * FROM runs WHERE task_id = ? ORDER BY started_at, rowid", {task});
-    put_all("trial", "SELECT * FROM trial_outcomes WHERE task_id = ? ORDER BY created_at, rowid",
-            {task});
-    put_all("comparison", "SELECT * FROM comparisons WHERE task_id = ? ORDER BY measured_at, rowid",
-            {task}, put_measurements);
-  };
-  put_all("lead", "SELECT * FROM leads ORDER BY workload, config", {});
-  put_all("snapshot", "SELECT * FROM snapshots ORDER BY id", {});
-  put_all("task", "SELECT * FROM tasks ORDER BY workload, id", {}, put_work);
-  write(piece);
-  return lines;
-}
 
 ImportResult ImportLines(Database& log, std::span<const std::string> paths) {
   ImportResult result;

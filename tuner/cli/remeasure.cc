@@ -1,0 +1,64 @@
+#include "tuner/cli/remeasure.h"
+
+#include <map>
+
+#include "common/error.h"
+#include "tuner/cli/lookup.h"
+#include "tuner/cli/machines.h"
+#include "tuner/cli/output.h"
+
+namespace tiletune {
+namespace {
+
+// Under the name that the machine now gives it.
+std::optional<DeviceRequest> FindAmong(std::span<const Machine> machines, const Record& record) {
+  DeviceRequest request{ParseDeviceName(record.device).selector, record.threads, record.isa};
+  for (const Machine& machine : machines) try {
+      if (!machine.facts) continue;
+      const Device device = SelectDevice(*machine.facts, request);
+      if (device.fingerprint != record.fingerprint) continue;
+      request.device = device.FullName();
+      return request;
+    } catch (const InputError&) {
+      continue;  // It has no such cores, or is of another architecture.
+    }
+  return std::nullopt;
+}
+
+// Under each DescribeKey. The usual cache mode is no filter here, as it may not have been asked
+// for.
+std::map<std::string, std::vector<Record>> FindWinners(Arguments a) {
+  const Log log = Log::ForReading(a.db);
+  std::map<std::string, std::vector<Record>> winners;
+  const auto add = [&] {
+    for (const LoggedBest& best : BestFinder(a, log).Find(std::nullopt))
+      winners[DescribeKey(best.record)].push_back(best.record);
+  };
+  add();
+  if (std::exchange(a.cache, "cold") != "cold") add();
+  return winners;
+}
+
+}  // namespace
+
+std::vector<Arguments> PlanRemeasuring(const Arguments& a) {
+  const std::map<std::string, std::vector<Record>> winners = FindWinners(a);
+  if (winners.empty()) throw JobError("'{}' has no such winners to time again; see best", a.db);
+  const std::vector<Machine> machines = DescribeMachines(a);
+  std::vector<Arguments> commands;
+  for (const auto& [key, records] : winners) {
+    const std::optional<DeviceRequest> request = FindAmong(machines, records.front());
+    if (!request) {
+      Note("not timed again, as no agent has it: " + key);
+      continue;
+    }
+    Arguments& command = commands.emplace_back(a);
+    command.request = *request;
+    command.cache = records.front().cache;
+    for (const Record& record : records) command.workloads.push_back(record.workload);
+  }
+  if (commands.empty()) throw JobError("'{}' has no winners for these devices; add --agent", a.db);
+  return commands;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,51 @@
+#include "tuner/log/export_lines.h"
+
+#include <nlohmann/json.hpp>
+
+#include "tuner/log/schema.h"
+#include "tuner/log/tables.h"
+
+namespace tiletune {
+namespace {
+
+constexpr size_t kPieceBytes = 1 << 16;
+
+}  // namespace
+
+int64_t ExportLines(const Database& log, const Sink& write) {
+  std::string piece = Row{{kFormatKey, Migrations().size()}}.dump() + '\n';
+  int64_t lines = 1;
+  const auto put = [&](std::string_view noun, const SqlRow& row) {
+    piece += fmt::format("{{\"{}\":{}}}\n", noun,
+                         ToRow(row).dump(-1, ' ', false, Row::error_handler_t::replace));
+    ++lines;
+    if (piece.size() > kPieceBytes) write(std::exchange(piece, ""));
+  };
+  // Under each row come those that `then` puts, given its id.
+  using Then = std::function<void(const std::string&)>;
+  const auto put_all = [&](std::string_view noun, std::string_view query,
+                           std::initializer_list<SqlValue> values, const Then& then = nullptr) {
+    log.Query(query, values, [&](const SqlRow& row) {
+      put(noun, row);
+      if (then) then(row.Text("id"));
+    });
+  };
+  const Then put_measurements = [&](const std::string& comparison) {
+    put_all("measurement", "SELECT * FROM measurements WHERE comparison_id = ? ORDER BY rowid",
+            {comparison});
+  };
+  const Then put_work = [&](const std::string& task) {
+    put_all("run", "SELECT * FROM runs WHERE task_id = ? ORDER BY started_at, rowid", {task});
+    put_all("trial", "SELECT * FROM trial_outcomes WHERE task_id = ? ORDER BY created_at, rowid",
+            {task});
+    put_all("comparison", "SELECT * FROM comparisons WHERE task_id = ? ORDER BY measured_at, rowid",
+            {task}, put_measurements);
+  };
+  put_all("lead", "SELECT * FROM leads ORDER BY workload, config", {});
+  put_all("snapshot", "SELECT * FROM snapshots ORDER BY id", {});
+  put_all("task", "SELECT * FROM tasks ORDER BY workload, id", {}, put_work);
+  write(piece);
+  return lines;
+}
+
+}  // namespace tiletune
