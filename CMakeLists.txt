@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(tiletune VERSION 0.1.0 LANGUAGES C CXX)
+project(tiletune VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Auto-tuner for matrix multiply kernels")
 
 option(TILETUNE_TESTS "Build the tests and benchmarks" OFF)
 option(TILETUNE_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
@@ -20,6 +21,7 @@ if(TILETUNE_PARTS STREQUAL all)
   add_subdirectory(kernels)
   add_subdirectory(tuner)
 endif()
+include(Install)
 
 if(TILETUNE_TESTS)
   enable_testing()

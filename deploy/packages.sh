@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # The Debian packages that the project needs, and a function that installs the missing ones.
 
 PRODUCT_PACKAGES=(
@@ -10,16 +10,18 @@ PRODUCT_PACKAGES=(
   libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev
   libxgboost-dev
 )
+PACKAGING_PACKAGES=(dpkg-dev file)
 TEST_PACKAGES=(
   catch2 qemu-user libcpuinfo-dev mesa-vulkan-drivers vulkan-validationlayers
-  libnss-wrapper openssh-client openssh-server python3 chromium
+  libnss-wrapper openssh-client openssh-server python3 chromium git "${PACKAGING_PACKAGES[@]}"
+  python3-grpcio python3-numpy python3-protobuf python3-xxhash
 )
 # For the device's architecture. These are unpacked in the build folder, and not installed.
 AGENT_LIBRARIES=(
   libgrpc++-dev libgrpc-dev libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev libssl-dev
   zlib1g-dev libseccomp-dev
 )
-LINT_PACKAGES=(clang-format-19 clang-tidy-19 python3 python3-venv)
+LINT_PACKAGES=(clang-format-19 clang-tidy-19 python3 python3-venv shellcheck)
 BENCH_PACKAGES=(libxsmm-dev libxnnpack-dev libpthreadpool-dev)
 
 install_packages() {

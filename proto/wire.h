@@ -6,7 +6,7 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 5;
+inline constexpr uint32_t kProtocolVersion = 6;
 inline constexpr uint32_t kFirstLeaseProtocolVersion = 3;
 // Cold buffers and probes.
 inline constexpr uint32_t kFirstProbeProtocolVersion = 4;

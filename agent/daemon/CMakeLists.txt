@@ -2,7 +2,7 @@ tiletune_library(tiletune_daemon
   SOURCES blob_cache.cc credentials.cc device_files.cc device_lock.cc leases.cc rest.cc sensors.cc
           serve.cc service.cc supervisor.cc
   PUBLIC tiletune_schema tiletune_wire spdlog::spdlog
-  PRIVATE OpenSSL::Crypto nlohmann_json::nlohmann_json)
+  PRIVATE gRPC::grpc++_reflection OpenSSL::Crypto nlohmann_json::nlohmann_json)
 
 add_executable(tiletune-agent main.cc)
 target_link_libraries(tiletune-agent PRIVATE tiletune_daemon CLI11::CLI11)

@@ -40,6 +40,11 @@ std::map<std::string, std::string> ReadDeviceFiles(const std::filesystem::path& 
   return files;
 }
 
+std::string SystemName(const std::filesystem::path& root) {
+  std::error_code ignored;
+  return exists(root / "system/bin/app_process", ignored) ? "android" : "linux";
+}
+
 uint64_t MemoryBytes() {
   int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
   const auto limit_by = [&](const std::filesystem::path& file) {

@@ -11,6 +11,9 @@ namespace tiletune {
 // The files of /proc and /sys that describe the processor, by their path below `root`.
 std::map<std::string, std::string> ReadDeviceFiles(const std::filesystem::path& root);
 
+// "android" or "linux".
+std::string SystemName(const std::filesystem::path& root);
+
 // The machine's memory, or its control group's limit if that is less.
 uint64_t MemoryBytes();
 

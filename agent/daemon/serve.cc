@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grpc/support/log.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
@@ -44,6 +45,7 @@ struct Server {
   Server(ServiceOptions options, const std::string& address, const Credentials& credentials) {
     gpr_set_log_function([](gpr_log_func_args* log) { spdlog::debug("gRPC: {}", log->message); });
     grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     options.token = credentials.token;
     service = MakeAgentService(std::move(options));
     grpc::ServerBuilder builder;

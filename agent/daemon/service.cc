@@ -130,6 +130,7 @@ class AgentService final : public v1::Agent::Service {
     description.set_agent_version(TILETUNE_VERSION);
     description.set_label(options_.label);
     description.set_arch(supervisor_.hello().arch);
+    description.set_system(SystemName(options_.root));
     description.set_hwcap(supervisor_.hello().hwcap);
     description.set_hwcap2(supervisor_.hello().hwcap2);
     for (const fb::CoreId& id : supervisor_.hello().core_ids) {

@@ -8,6 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin CACHE PATH "For the programs")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # The runtime is also a shared library.
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # LLVM may be in a folder of its own.
 
 # The time goes into generated kernels, so the tools trade a little speed for a quicker build.
 # The few hot files ask for more.
@@ -21,8 +22,8 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_C_COMPILER_LAUNCHER})
 endif()
 
-# Messages name source files from the project's root.
-add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# Messages name source files from the project's root. ccache gives their paths from the build folder.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= -fmacro-prefix-map=../=)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(TILETUNE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)

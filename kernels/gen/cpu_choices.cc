@@ -31,6 +31,7 @@ Sizes RowTiles(const Problem& p) {
 
 // Whole vectors, or all of N. Groups are for widths that plain vectors would not fill.
 Sizes ColumnTiles(const Problem& p, int group) {
+  if (p.workload.panel) return {std::min(p.workload.panel->columns, p.workload.n)};
   const int64_t lanes = p.target.isa.lanes;
   Sizes sizes;
   for (int64_t vectors = 1; vectors <= kMostVectors + (group == 4 ? 1 : 0); ++vectors) {
@@ -46,6 +47,7 @@ struct Form {
 };
 
 std::vector<Form> Forms(const Problem& p) {
+  if (p.workload.panel) return {{true, p.workload.panel->group}};
   std::vector<Form> forms;
   for (const int group : kGroups) forms.push_back({true, group});
   if (!IsPackedDense(p)) forms.push_back({false, 1});

@@ -8,13 +8,17 @@
 namespace tiletune {
 namespace {
 
+constexpr int kUsualRows = 4;
+
 // The edge takes whichever group suits its few columns, within the main tile's registers.
 PanelShape EdgePanel(const Problem& problem, const Tiling& tiling, bool is_packed) {
   PanelShape best = tiling.panel;
   best.columns = tiling.columns.edge_size;
   if (!is_packed || best.columns == 0) return best;
+  // A layout that is shared must not depend on the rows.
+  const int64_t rows = problem.workload.panel ? kUsualRows : tiling.rows.size;
   const auto cycles = [&](const PanelShape& shape) {
-    return TileCycles(problem.target.isa, tiling.rows.size, shape, problem.workload.k);
+    return TileCycles(problem.target.isa, rows, shape, problem.workload.k);
   };
   for (const int group : kGroups) {
     const PanelShape shape{best.columns, group, best.lanes};
@@ -60,6 +64,10 @@ PanelShape MainPanel(const Problem& problem, const CpuSchedule& s) {
   const int in_place_group = problem.workload.layout == Layout::kNK ? lanes : 1;
   return {std::min(s.n.tile, problem.workload.n),
           s.pack ? static_cast<int>(s.group) : in_place_group, lanes};
+}
+
+PanelLayout PanelLayoutOf(const Problem& problem, const CpuSchedule& s) {
+  return {MainPanel(problem, s).columns, s.group};
 }
 
 Tiling MakeTiling(const Problem& problem, const CpuSchedule& s) {

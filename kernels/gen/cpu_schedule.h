@@ -60,6 +60,8 @@ Tiling MakeTiling(const Problem& problem, const CpuSchedule& schedule);
 // The shape of the whole column tiles, which is cheaper to find than all of the above.
 PanelShape MainPanel(const Problem& problem, const CpuSchedule& schedule);
 
+PanelLayout PanelLayoutOf(const Problem& problem, const CpuSchedule& schedule);
+
 inline constexpr std::array kGroups = {1, 2, 4};
 
 }  // namespace tiletune

@@ -27,7 +27,9 @@ std::vector<Knob> Knobs(const Problem& p) {
         {"pack", {"whether weights are packed on the way or read in place"}, {"yes", "no"}});
   }
   Knob& group = knobs.emplace_back(Knob{"group", {"depth values side by side in a packed vector"}});
-  for (const int size : kGroups) group.values.emplace_back(Factors{size});
+  for (const int size : kGroups) {
+    if (!w.panel || size == w.panel->group) group.values.emplace_back(Factors{size});
+  }
   knobs.push_back(
       {"prefetch", {"whose next block is fetched during this one"}, Operands::AllValues()});
   if (p.target.threads > 1) {
@@ -60,7 +62,7 @@ std::vector<Constraint> Constraints(const Problem& p) {
   static constexpr auto kSums = [](const Problem& q, const CpuSchedule& s) {
     return kRows(q, s) * MainPanel(q, s).vectors();
   };
-  return {
+  std::vector<Constraint> constraints = {
       {"group", "group must be 1, 2 or 4",
        [](const Config& config) { return HasKnownGroup(Overlay(config)); }},
       {"registers",
@@ -90,7 +92,7 @@ std::vector<Constraint> Constraints(const Problem& p) {
       {"full_vectors",
        "a tile's columns should fill its vectors, or be all of n",
        on_schedule([](const Problem& q, const CpuSchedule& s) {
-         return s.n.tile >= q.workload.n || MainPanel(q, s).width() == s.n.tile;
+         return q.workload.panel || s.n.tile >= q.workload.n || MainPanel(q, s).width() == s.n.tile;
        }),
        {"tile_n"}},
       {"whole_groups",
@@ -113,6 +115,16 @@ std::vector<Constraint> Constraints(const Problem& p) {
            [](const Problem& /*problem*/, const CpuSchedule& s) { return s.pack || s.group == 1; }),
        {"group"}},
   };
+  if (const std::optional<PanelLayout> panel = p.workload.panel) {
+    const PanelLayout wanted{std::min(panel->columns, p.workload.n), panel->group};
+    constraints.push_back({"panel",
+                           fmt::format("the packed weight's panel needs tile_n={},group={}",
+                                       wanted.columns, wanted.group),
+                           on_schedule([wanted](const Problem& q, const CpuSchedule& s) {
+                             return PanelLayoutOf(q, s) == wanted;
+                           })});
+  }
+  return constraints;
 }
 
 Foresight ForeseeSchedule(const Problem& p, const CpuSchedule& s) {

@@ -111,6 +111,7 @@ std::vector<Constraint> Constraints(const Problem& p) {
 
 void CheckTensorsFit(const Problem& p) {
   const GpuLimits& gpu = *p.target.gpu;
+  if (p.workload.panel) throw InputError("a workload's panel is for a CPU; leave it out");
   std::vector<Operand> tensors = Inputs(p.workload);
   tensors.push_back(Output(p.workload));
   for (const Operand& tensor : tensors) {

@@ -48,7 +48,8 @@ void ChooseScheduling(const llvm::Triple& triple) {
 
 std::string FeatureString(const llvm::Triple& triple, std::string_view features) {
   std::vector<std::string> flags;
-  if (triple.isAArch64()) flags.emplace_back("+reserve-x18");  // Android's.
+  if (triple.isAArch64()) flags.emplace_back("+reserve-x18");          // Android's.
+  if (triple.isARM() && features.empty()) flags.emplace_back("-d32");  // And with it, NEON.
   for (const std::string& feature : Split(features, ',')) {
     if (!feature.empty()) flags.push_back("+" + feature);
   }

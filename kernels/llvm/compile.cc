@@ -51,8 +51,8 @@ std::string PrintAssembly(const ir::Kernel& kernel, const Target& target) {
   return unit.generator.Assembly(unit.module);
 }
 
-std::string CompileLlvmText(std::string_view text, const Target& target) {
-  const CodeGenerator generator(target.isa.Triple(), "");
+std::string CompileLlvmText(std::string_view text, const std::string& triple) {
+  const CodeGenerator generator(triple, "");
   llvm::LLVMContext context;
   llvm::SMDiagnostic problem;
   const std::unique_ptr<llvm::Module> module =

@@ -17,7 +17,7 @@ std::string CompileImage(const ir::Kernel& kernel, const Target& target);
 std::string PrintLlvm(const ir::Kernel& kernel, const Target& target);
 std::string PrintAssembly(const ir::Kernel& kernel, const Target& target);
 
-// An ELF object from LLVM's text form, for the plainest processor of the target's architecture.
-std::string CompileLlvmText(std::string_view text, const Target& target);
+// An ELF object from LLVM's text form, for the plainest processor of the triple's architecture.
+std::string CompileLlvmText(std::string_view text, const std::string& triple);
 
 }  // namespace tiletune

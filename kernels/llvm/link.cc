@@ -68,9 +68,18 @@ std::string LinkImage(std::string_view object) {
                  PathOf(script), PathOf(input)});
 }
 
-std::string LinkSharedLibrary(std::span<const ObjectFile> objects, std::string_view soname) {
-  std::vector<std::string> arguments = {"-shared", "-z", "noexecstack", "--eh-frame-hdr",
-                                        fmt::format("--soname={}", soname)};
+std::string LinkSharedLibrary(std::span<const ObjectFile> objects, const SharedLibrary& library) {
+  const Descriptor empty = InMemory(library.needs.bytes);
+  const Descriptor needed =
+      InMemory(RunLld({"-shared", "--soname=" + library.needs.name, PathOf(empty)}));
+  std::vector<std::string> arguments = {"-shared",
+                                        "--soname=" + library.soname,
+                                        "--eh-frame-hdr",
+                                        "-znoexecstack",
+                                        "-znow",
+                                        fmt::format("-zmax-page-size={}", library.page_bytes),
+                                        fmt::format("-zcommon-page-size={}", library.page_bytes),
+                                        PathOf(needed)};
   std::vector<Descriptor> inputs;
   for (const ObjectFile& object : objects) {
     arguments.push_back(PathOf(inputs.emplace_back(InMemory(object.bytes))));

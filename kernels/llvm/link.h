@@ -17,7 +17,16 @@ struct ObjectFile {
 // Code and then constants, as flat bytes. A call to anything outside the object is an error.
 std::string LinkImage(std::string_view object);
 
-std::string LinkSharedLibrary(std::span<const ObjectFile> objects, std::string_view soname);
+struct SharedLibrary {
+  std::string soname;
+  // The largest pages with which it can be loaded.
+  int page_bytes = 0;
+  // The soname of the library that has what it imports, and any object of the architecture that
+  // defines nothing. That stands in for the library, which need not be at hand.
+  ObjectFile needs;
+};
+
+std::string LinkSharedLibrary(std::span<const ObjectFile> objects, const SharedLibrary& library);
 
 // With no dates or owners, so that the same objects give the same bytes.
 std::string MakeArchive(std::span<const ObjectFile> objects);

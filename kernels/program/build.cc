@@ -129,6 +129,10 @@ OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config) {
   return Complete(MenuFor(problem), config);
 }
 
+PanelLayout PanelLayoutOf(const Problem& problem, const Config& config) {
+  return PanelLayoutOf(problem, Overlay(config));
+}
+
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing) {
   const bool is_shader = listing == Listing::kGlsl || listing == Listing::kSpirv;
   if (is_shader && !problem.target.gpu) {

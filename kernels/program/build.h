@@ -22,6 +22,9 @@ OrFailure<Program> BuildProgram(const Problem& problem, const Config& config);
 // The config with every knob and factor filled in. The empty config gives the default.
 OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config);
 
+// What a complete config makes of a weight that is packed for a CPU.
+PanelLayout PanelLayoutOf(const Problem& problem, const Config& config);
+
 enum class Listing : uint8_t { kLoops, kLlvm, kAssembly, kGlsl, kSpirv };
 
 // Also throws if the listing is for the other kind of device.

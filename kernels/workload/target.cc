@@ -10,6 +10,7 @@ namespace tiletune {
 namespace {
 
 constexpr std::array kIsas = {
+    Isa{.name = "sse2", .arch = "x86_64", .lanes = 4, .registers = 16},
     Isa{.name = "sse4", .arch = "x86_64", .features = "sse4.2", .lanes = 4, .registers = 16},
     Isa{.name = "avx2",
         .arch = "x86_64",
@@ -31,6 +32,8 @@ constexpr std::array kIsas = {
         .registers = 32,
         .has_fma = true,
         .multiplies_by_lane = true},
+    // It has no vectors: each takes four of the 32 scalar registers.
+    Isa{.name = "vfp", .arch = "armv7", .lanes = 4, .registers = 8, .pointer_bits = 32},
     Isa{.name = "neon",
         .arch = "armv7",
         .features = "neon",
@@ -57,7 +60,23 @@ std::string Isa::Triple() const {
   return fmt::format("{}-unknown-linux-gnu{}", arch, arch == "armv7" ? "eabihf" : "");
 }
 
+std::vector<std::string> Isa::Features() const {
+  return features.empty() ? std::vector<std::string>() : Split(features, ',');
+}
+
+int Isa::Level() const {
+  const auto is_this = [&](const Isa& isa) { return isa.arch == arch && isa.name == name; };
+  return static_cast<int>(std::ranges::find_if(kIsas, is_this) -
+                          std::ranges::find(kIsas, arch, &Isa::arch));
+}
+
 std::span<const Isa> KnownIsas() { return kIsas; }
+
+const Isa& BaselineIsa(std::string_view arch) {
+  const auto* const found = std::ranges::find(kIsas, arch, &Isa::arch);
+  Require(found != kIsas.end(), "unknown architecture");
+  return *found;
+}
 
 const Isa& FindIsa(std::string_view name, std::string_view arch) {
   std::string wanted = Normalize(name);

@@ -29,10 +29,16 @@ struct Isa {
 
   // For LLVM.
   std::string Triple() const;
+  std::vector<std::string> Features() const;
+  // Among those of its architecture. The baseline's is 0.
+  int Level() const;
 };
 
 // The lesser levels of an architecture come first.
 std::span<const Isa> KnownIsas();
+
+// The level that every processor of the architecture has.
+const Isa& BaselineIsa(std::string_view arch);
 
 // Both kinds of ARM have a "neon", so `arch` says which is preferred. Throws InputError.
 const Isa& FindIsa(std::string_view name, std::string_view arch = "");
@@ -53,11 +59,10 @@ struct GpuLimits {
   int64_t buffers = 4;
 };
 
+// It names no system: kernels take only pointers and integers, and leave alone the registers that
+// any system reserves.
 struct Target {
   Isa isa;
-  // The system whose calling convention the code follows. Kernels leave alone the registers that
-  // any system of the architecture reserves.
-  std::string abi = "linux";
   int64_t l1_bytes = 32 << 10;
   // One core's share.
   int64_t l2_bytes = 256 << 10;

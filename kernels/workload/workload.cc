@@ -28,6 +28,18 @@ int64_t ParseExtent(std::string_view key, std::string_view text) {
   return extent;
 }
 
+PanelLayout ParsePanel(Operation operation, const std::string& text) {
+  if (operation != Operation::kPackedDense)
+    throw InputError("panel={} is for packed_dense; leave it out", text);
+  const std::vector<std::string> factors = Split(text, 'x');
+  const PanelLayout panel{ParseExtent("panel", factors[0]),
+                          factors.size() == 1 ? 1 : ParseInteger(factors[1]).value_or(0)};
+  if (factors.size() > 2 || (panel.group != 1 && panel.group != 2 && panel.group != 4)) {
+    throw InputError("cannot use panel={}; give its columns, and then x2 or x4 for a group", text);
+  }
+  return panel;
+}
+
 void Set(Workload& workload, const std::string& key, const std::string& value) {
   static const std::map<std::string, int64_t Workload::*> kExtents = {
       {"m", &Workload::m}, {"n", &Workload::n}, {"k", &Workload::k}, {"batch", &Workload::batch}};
@@ -41,9 +53,12 @@ void Set(Workload& workload, const std::string& key, const std::string& value) {
     if (value != "f32") throw InputError("dtype '{}' is not supported; use f32", value);
   } else if (key == "epilogue") {
     workload.epilogue = ParseEpilogue(value);
+  } else if (key == "panel") {
+    workload.panel = ParsePanel(workload.operation, value);
   } else {
     throw InputError(
-        "unknown key '{}' in a workload; use m, n, k, batch, layout, dtype or epilogue", key);
+        "unknown key '{}' in a workload; use m, n, k, batch, layout, dtype, epilogue or panel",
+        key);
   }
 }
 
@@ -112,7 +127,19 @@ std::string Spell(const Workload& w) {
   if (w.batch != 1) text += fmt::format(",batch={}", w.batch);
   if (w.layout == Layout::kKN) text += ",layout=kn";
   if (!w.epilogue.empty()) text += ",epilogue=" + Spell(w.epilogue);
+  if (w.panel) text += ",panel=" + Spell(*w.panel);
   return text;
+}
+
+std::string Spell(const PanelLayout& panel) {
+  return std::to_string(panel.columns) + (panel.group == 1 ? "" : fmt::format("x{}", panel.group));
+}
+
+std::string SpellForAnyM(Workload w) {
+  w.m = 1;
+  w.panel.reset();
+  std::string text = Spell(w);
+  return text.replace(text.find("m=1"), 3, "m=any");
 }
 
 double Flops(const Workload& w) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,15 @@ enum class Operation : uint8_t {
 
 enum class Layout : uint8_t { kNK, kKN };
 
+// The form of a packed weight, which is otherwise the search's to choose.
+struct PanelLayout {
+  int64_t columns = 1;
+  // Depth values side by side in a vector.
+  int64_t group = 1;
+
+  auto operator<=>(const PanelLayout&) const = default;
+};
+
 struct Workload {
   Operation operation = Operation::kDense;
   int64_t m = 1;
@@ -29,6 +39,8 @@ struct Workload {
   int64_t batch = 1;
   Layout layout = Layout::kNK;
   Epilogue epilogue;
+  // Kernels that have the same can share one packed weight, whatever their m.
+  std::optional<PanelLayout> panel;
 
   bool operator==(const Workload&) const = default;
 };
@@ -38,6 +50,10 @@ std::vector<Workload> ParseWorkloads(std::string_view text);
 
 // The canonical spelling. Defaults are left out, so that a new key never orphans a record.
 std::string Spell(const Workload& workload);
+std::string Spell(const PanelLayout& panel);
+
+// For people to read: with "any" for m, and no panel.
+std::string SpellForAnyM(Workload workload);
 
 double Flops(const Workload& workload);
 

@@ -41,7 +41,7 @@ TEST_CASE("a generator's mistakes stop at a check") {
 TEST_CASE("an image that would import a function does not link") {
   const std::string object =
       CompileLlvmText("declare void @fmaf()\ndefine void @f() {\ncall void @fmaf()\nret void\n}",
-                      {.isa = FindIsa("neon")});
+                      FindIsa("neon").Triple());
   CHECK_THROWS_WITH(LinkImage(object), Says("undefined symbol: fmaf"));
 }
 

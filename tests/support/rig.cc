@@ -95,7 +95,7 @@ Program Rig::FromLlvm(const std::string& workload, const std::string& body) cons
   });
   const std::string image = LinkImage(CompileLlvmText(
       "define i32 @f(ptr %bindings, i64 %item, i64 %slot) nounwind {\n" + body + "\n}",
-      device.target));
+      device.target.isa.Triple()));
   program.kernels[0].image.assign(image.begin(), image.end());
   return program;
 }

@@ -6,10 +6,13 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "tuner/export/abi.h"
 #include "tuner/search/strategy.h"
 
 namespace tiletune {
 namespace {
+
+constexpr const char* kSnapshotHelp = "A device in a file, in place of an agent";
 
 double ParseDuration(const std::string& option, const std::string& text, bool may_be_zero) {
   static const std::map<std::string, double> kUnits = {{"", 1},   {"ms", 1e-3}, {"s", 1},
@@ -86,6 +89,22 @@ void AddChoice(CLI::App& app, const std::string& name, std::string& field,
   app.add_option_function<std::string>(name, set, help)->type_name(Join(choices, "|"));
 }
 
+void AddDeviceOptions(CLI::App& app, Arguments& a, bool several) {
+  const auto add = [&](const std::string& name, std::string& one, std::vector<std::string>& list,
+                       const std::string& type, const std::string& help) {
+    if (several) return AddList(app, name, list, type, help + "; several make a variant each");
+    app.add_option(name, one, help)->type_name(type);
+  };
+  add("--device", a.request.device, a.devices, "[LABEL/]D",
+      "cpu, cpu:big, cpu:mid, cpu:little, cpu:all, cpu:cores=4-7, vulkan or vulkan:N");
+  AddNumber(app, "--threads", a.request.threads, 1, 1024,
+            "Default: 1, or every core that is named");
+  add("--isa", a.request.isa, a.isas, "NAME",
+      "Use no more than sse2, sse4, avx2, avx512, vfp, neon or neonfma");
+  if (several) add("--snapshot", a.snapshot, a.snapshots, "FILE", kSnapshotHelp);
+  AddChoice(app, "--cache", a.cache, {"warm", "cold"}, "Whether weights are in cache when timed");
+}
+
 void AddSearchOptions(CLI::App& app, Arguments& a) {
   AddNumber(app, "--trials", a.trials, 1, 1'000'000'000, "Stop when the log holds N trials");
   AddDuration(app, "--time", a.seconds, false,
@@ -151,24 +170,17 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
                   "How long to keep trying when every agent is lost (default: 20s)");
       return;
     case Takes::kSnapshot:
-      app.add_option("--snapshot", a.snapshot, "A device in a file, in place of an agent")
-          ->type_name("FILE");
+      app.add_option("--snapshot", a.snapshot, kSnapshotHelp)->type_name("FILE");
       return;
     case Takes::kSaveSnapshot:
       app.add_option("--save-snapshot", a.save_snapshot, "Write the device's facts to a file")
           ->type_name("FILE");
       return;
-    case Takes::kDevice:
-      app.add_option(
-             "--device", a.request.device,
-             "cpu, cpu:big, cpu:mid, cpu:little, cpu:all, cpu:cores=4-7, vulkan or vulkan:N")
-          ->type_name("[LABEL/]D");
-      AddNumber(app, "--threads", a.request.threads, 1, 1024,
-                "Default: 1, or every core that is named");
-      app.add_option("--isa", a.request.isa, "Use no more than sse4, avx2, avx512, neon or neonfma")
-          ->type_name("NAME");
-      AddChoice(app, "--cache", a.cache, {"warm", "cold"},
-                "Whether weights are in cache when timed");
+    case Takes::kDevice: AddDeviceOptions(app, a, false); return;
+    case Takes::kSeveralDevices: AddDeviceOptions(app, a, true); return;
+    case Takes::kAnyM:
+      app.add_flag("--any-m", a.any_m,
+                   "One function for every m; name the usual ones, as m=1/8/128");
       return;
     case Takes::kOverrides:
       AddList(app, "--split", a.splits, "NAME:KEY=VALUE,...",
@@ -187,7 +199,7 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
       AddList(app, "--output", a.outputs, "out=F.npy", "Save the result");
       return;
     case Takes::kEmit:
-      AddChoice(app, "--emit", a.emit, {"loops", "llvm", "asm", "glsl", "spirv"},
+      AddChoice(app, "--emit", a.emit, {"loops", "llvm", "asm", "glsl", "spirv", "program"},
                 "What to print (default: loops)");
       return;
     case Takes::kLibrary:
@@ -197,6 +209,7 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
       app.add_option("-o,--output", a.folder, "The folder to write to")
           ->type_name("DIR")
           ->required();
+      AddChoice(app, "--abi", a.abi, AbiNames(), "The system to link for (default: the device's)");
       app.add_flag("--require-tuned", a.require_tuned, "Exit 1 rather than use a default config");
       return;
     case Takes::kQuestion: AddQuestionOptions(app, a); return;

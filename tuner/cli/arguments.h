@@ -33,6 +33,11 @@ struct Arguments {
   std::string save_snapshot;
   DeviceRequest request;
   std::string cache = "warm";
+  // For a command that takes several, in place of the single ones above.
+  std::vector<std::string> snapshots;
+  std::vector<std::string> devices;
+  std::vector<std::string> isas;
+  bool any_m = false;
 
   std::vector<std::string> splits;
   std::vector<std::string> pins;
@@ -67,6 +72,7 @@ struct Arguments {
   std::string emit = "loops";
   std::string name;
   std::string folder;
+  std::string abi;
   bool require_tuned = false;
 };
 
@@ -83,6 +89,8 @@ enum class Takes : uint8_t {
   kSnapshot,
   kSaveSnapshot,
   kDevice,
+  kSeveralDevices,
+  kAnyM,
   kOverrides,
   kConfig,
   kSearch,

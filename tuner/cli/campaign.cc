@@ -13,6 +13,8 @@ namespace {
 constexpr double kLongCheckConfigs = 1e4;
 // Of --time, at most.
 constexpr double kFinalSamplesShare = 0.25;
+// Of --total-time.
+constexpr double kChoosingPanelsShare = 0.2;
 
 RunSettings Settings(const Arguments& a) {
   const std::string usual_strategy(a.remeasure ? kRemeasuring : (a.check_only ? "random" : "auto"));
@@ -23,14 +25,11 @@ RunSettings Settings(const Arguments& a) {
 
 }  // namespace
 
-Campaign::Campaign(const Arguments& a, std::span<const Workload> workloads,
-                   std::map<std::string, double> counts, LikeDevices devices, bool is_alone)
-    : a_(a), counts_(std::move(counts)), devices_(std::move(devices)), is_alone_(is_alone) {
-  for (const Workload& workload : workloads) {
-    tasks_.push_back({workload, device(), a.cache});
-    spaces_.push_back(SearchSpace(tasks_.back().ToProblem(), ParseOverrides(a)));
-    CheckFits(devices_, workload);
-  }
+Campaign::Campaign(const Arguments& a, const Agenda& agenda, LikeDevices devices, bool is_alone)
+    : a_(a), agenda_(agenda), devices_(std::move(devices)), is_alone_(is_alone) {
+  const std::vector<Workload> workloads = a.any_m ? FamilyMembers(nullptr) : agenda.workloads;
+  Plan(workloads);
+  for (const Workload& workload : workloads) CheckFits(devices_, workload);
 }
 
 bool Campaign::Run(Compiler& compiler, std::optional<Log> log) try {
@@ -40,7 +39,7 @@ bool Campaign::Run(Compiler& compiler, std::optional<Log> log) try {
   ProgressLine line(is_alone_ ? "  " : fmt::format("  {}: ", device().name));
   Team team(std::move(devices_.members), SettingsFor(a_, device(), line));
   const Means means{compiler, log, line, team};
-  a_.total_seconds ? RunTogether(means) : RunInTurn(means);
+  a_.any_m&& log ? RunFamilies(means) : RunRound(means, 1);
   return all_succeeded_;
 } catch (const Interrupted&) {
   throw;
@@ -48,6 +47,50 @@ bool Campaign::Run(Compiler& compiler, std::optional<Log> log) try {
   if (is_alone_) throw;
   Note(fmt::format("tiletune: {}: {}", device().name, error.what()));
   return false;
+}
+
+void Campaign::Plan(std::span<const Workload> workloads) {
+  tasks_.clear();
+  spaces_.clear();
+  for (const Workload& workload : workloads) {
+    tasks_.push_back({workload, device(), a_.cache});
+    spaces_.push_back(SearchSpace(tasks_.back().ToProblem(), ParseOverrides(a_)));
+  }
+}
+
+// Each family takes its panel from its lead's best config in the log, or else from its default.
+std::vector<Workload> Campaign::FamilyMembers(const Log* log) const {
+  std::vector<Workload> members;
+  for (const Family& family : agenda_.families) {
+    const Task lead{family.Lead(), device(), a_.cache};
+    const Space space = SearchSpace(lead.ToProblem(), ParseOverrides(a_));
+    const std::optional<Record> best = log != nullptr ? log->Best(lead) : std::nullopt;
+    // The best may be from a search with other --pin or --split.
+    const Config config =
+        space.At(best ? space.Nearest(ParseConfig(best->config)) : space.landmarks.front());
+    std::ranges::copy(family.Members(family.PanelFrom(config, device(), a_.cache)),
+                      std::back_inserter(members));
+  }
+  return members;
+}
+
+void Campaign::RunFamilies(const Means& means) {
+  std::vector<Workload> leads;
+  for (const Family& family : agenda_.families) {
+    if (family.NeedsPanel()) leads.push_back(family.Lead());
+  }
+  if (leads.empty()) return RunRound(means, 1);
+  Note("choosing the packed weight's panel, on the largest m");
+  Plan(leads);
+  is_choosing_panels_ = true;
+  RunRound(means, kChoosingPanelsShare);
+  is_choosing_panels_ = false;
+  Plan(FamilyMembers(&*means.log));
+  RunRound(means, 1 - kChoosingPanelsShare);
+}
+
+void Campaign::RunRound(const Means& means, double share_of_time) {
+  a_.total_seconds ? RunTogether(means, share_of_time * *a_.total_seconds) : RunInTurn(means);
 }
 
 void Campaign::RunInTurn(const Means& means) {
@@ -71,19 +114,25 @@ void Campaign::RunInTurn(const Means& means) {
   }
 }
 
-void Campaign::RunTogether(const Means& means) {
+void Campaign::RunTogether(const Means& means, double seconds) {
   Note(fmt::format("tuning {} on {} for {}", Count(std::ssize(tasks_), "workload"), device().name,
-                   FormatSeconds(*a_.total_seconds)));
+                   FormatSeconds(seconds)));
   std::vector<SharedSearch> searches;
   for (size_t i = 0; i < tasks_.size(); ++i) {
-    searches.push_back({SearchFor(i, means.line), counts_.at(Spell(tasks_[i].workload))});
+    const std::optional<Workload> named = AsNamed(tasks_[i].workload);
+    searches.push_back({SearchFor(i, means.line), named ? agenda_.counts.at(Spell(*named)) : 1});
     LogNamesakes(searches.back().search, *means.log);
   }
   const std::vector<TimedResult> results =
-      TuneTogether(searches, *a_.total_seconds, means.compiler, means.team, *means.log);
+      TuneTogether(searches, seconds, means.compiler, means.team, *means.log);
   means.line.Clear();
   for (size_t i = 0; i < results.size(); ++i)
     Conclude(searches[i].search, results[i].result, results[i].wall_seconds);
+}
+
+std::optional<Workload> Campaign::AsNamed(Workload workload) const {
+  if (!agenda_.counts.contains(Spell(workload))) workload.panel.reset();
+  return agenda_.counts.contains(Spell(workload)) ? std::optional(workload) : std::nullopt;
 }
 
 Search Campaign::SearchFor(size_t index, ProgressLine& line) const {
@@ -140,8 +189,9 @@ SearchResult Campaign::Conduct(Search search, const Means& means) const {
 }
 
 void Campaign::Conclude(const Search& search, const SearchResult& result, double wall_seconds) {
-  rows_.push_back(ResultToJson(search.task, result, wall_seconds));
-  if (!Summarize(a_, search, result, wall_seconds)) all_succeeded_ = false;
+  const bool is_named = !is_choosing_panels_ && AsNamed(search.task.workload);
+  (is_named ? rows_ : added_rows_).push_back(ResultToJson(search.task, result, wall_seconds));
+  if (!Summarize(a_, search, result, wall_seconds, is_named && !a_.json)) all_succeeded_ = false;
 }
 
 }  // namespace tiletune

@@ -2,22 +2,33 @@
 
 #include <map>
 
+#include "tuner/cli/family.h"
 #include "tuner/cli/machines.h"
 #include "tuner/cli/output.h"
 #include "tuner/search/tune.h"
 
 namespace tiletune {
 
+// What a `tune` is asked for.
+struct Agenda {
+  // Those that the user named.
+  std::vector<Workload> workloads;
+  // For --any-m, and then these are tuned in their place.
+  std::vector<Family> families;
+  // How often each workload runs, by its spelling.
+  std::map<std::string, double> counts;
+};
+
 // All the workloads of a `tune`, on one kind of device.
 class Campaign {
  public:
   // Bad input shows here: before the first search, and before a log is created.
-  // `counts` says how often each workload runs, by its spelling.
-  Campaign(const Arguments& a, std::span<const Workload> workloads,
-           std::map<std::string, double> counts, LikeDevices devices, bool is_alone);
+  Campaign(const Arguments& a, const Agenda& agenda, LikeDevices devices, bool is_alone);
 
   const Device& device() const { return devices_.device; }
   const Json& rows() const { return rows_; }
+  // For the workloads that --any-m adds.
+  const Json& added_rows() const { return added_rows_; }
 
   // Prints each result, and returns whether all succeeded. There is no log for --check-only.
   // The devices are free again afterwards.
@@ -32,8 +43,15 @@ class Campaign {
     Team& team;
   };
 
+  // Makes these the tasks that the next round searches.
+  void Plan(std::span<const Workload> workloads);
+  std::vector<Workload> FamilyMembers(const Log* log) const;
+  void RunFamilies(const Means& means);
+  void RunRound(const Means& means, double share_of_time);
   void RunInTurn(const Means& means);
-  void RunTogether(const Means& means);
+  void RunTogether(const Means& means, double seconds);
+  // The user's own workload that this one stands for, if any.
+  std::optional<Workload> AsNamed(Workload workload) const;
   Search SearchFor(size_t index, ProgressLine& line) const;
   std::optional<SearchResult> Recall(const Search& search, const Means& means) const;
   void Announce(size_t index, const Search& search) const;
@@ -42,12 +60,14 @@ class Campaign {
   void Conclude(const Search& search, const SearchResult& result, double wall_seconds);
 
   const Arguments& a_;
-  std::map<std::string, double> counts_;
+  const Agenda& agenda_;
   LikeDevices devices_;
   bool is_alone_;
   std::vector<Task> tasks_;
   std::vector<Space> spaces_;
+  bool is_choosing_panels_ = false;
   Json rows_ = Json::array();
+  Json added_rows_ = Json::array();
   bool all_succeeded_ = true;
 };
 

@@ -32,10 +32,11 @@ std::shared_ptr<const Device> Match(const DeviceRequest& request, const Record& 
 
 }  // namespace
 
-ConfigChoice ChooseConfig(const Arguments& arguments, const Task& task, const Log& log) {
-  ConfigChoice choice{.source = "given"};
-  if (arguments.config) {
-    choice.config = ParseConfig(*arguments.config);
+ConfigChoice LookUpConfig(const std::optional<std::string>& given, const Task& task,
+                          const Log& log) {
+  ConfigChoice choice{.source = given ? "given" : "default"};
+  if (given) {
+    choice.config = ParseConfig(*given);
   } else if ((choice.record = log.Best(task))) {
     choice.source = "log";
     choice.config = ParseConfig(choice.record->config);
@@ -44,12 +45,15 @@ ConfigChoice ChooseConfig(const Arguments& arguments, const Task& task, const Lo
           fmt::format("{}: its search was cut short; run tune again to finish it", Describe(task)));
     }
     return choice;
-  } else {
-    choice.source = "default";
   }
   const OrFailure<Config> complete =
       CompleteConfig({task.workload, task.device.target}, choice.config);
   if (const auto* config = std::get_if<Config>(&complete)) choice.config = *config;
+  return choice;
+}
+
+ConfigChoice ChooseConfig(const Arguments& arguments, const Task& task, const Log& log) {
+  ConfigChoice choice = LookUpConfig(arguments.config, task, log);
   if (choice.source == "default") {
     Note(fmt::format("{} gets the default config: {}", Describe(task),
                      ExplainAbsence(task.workload, log)));
@@ -93,7 +97,11 @@ std::string ExplainAbsence(const Workload& workload, const Log& log) {
   std::vector<std::string> others;
   for (const Record& record : log.Winners(workload)) others.push_back(DescribeKey(record));
   if (log.database().path().empty()) return "it has not been tuned: the log does not exist";
-  if (others.empty()) return "it has not been tuned";
+  if (others.empty()) {
+    const std::vector<std::string> shared = log.WorkloadsStartingWith(Spell(workload) + ",panel=");
+    return shared.empty() ? "it has not been tuned"
+                          : "it has been tuned only for --any-m, as " + shared.front();
+  }
   if (others.size() > kMostListed) {
     others.resize(kMostListed);
     others.emplace_back("others");

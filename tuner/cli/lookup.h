@@ -19,7 +19,11 @@ struct ConfigChoice {
   std::optional<Record> record;
 };
 
-// --config, else the log's best for this very task, else the default, with a note that says why.
+// The one given, else the log's best for this very task, else the default.
+ConfigChoice LookUpConfig(const std::optional<std::string>& given, const Task& task,
+                          const Log& log);
+
+// The same for --config, with a note that says why it is the default.
 ConfigChoice ChooseConfig(const Arguments& arguments, const Task& task, const Log& log);
 
 struct LoggedBest {

@@ -15,7 +15,7 @@ namespace tiletune {
 namespace {
 
 const std::vector<std::string> kSizes = {"m", "n", "k", "batch"};
-const std::vector<std::string> kWords = {"layout", "dtype", "epilogue"};
+const std::vector<std::string> kWords = {"layout", "dtype", "epilogue", "panel"};
 const std::vector<std::string> kOthers = {"op", "name", "count"};
 // No number is so long, and a regular expression's stack grows with its text.
 constexpr size_t kLongestNumber = 40;

@@ -9,18 +9,51 @@
 namespace tiletune {
 namespace {
 
-int Show(const Arguments& arguments) {
+// In the JSON from which flatc makes a Program of program.fbs.
+std::string ToFlatcJson(const Program& program) {
+  Json json = {{"arch", program.arch}};
+  for (const fb::BufferT& b : program.buffers) {
+    json["buffers"].push_back({{"name", b.name},
+                               {"role", fb::EnumNameRole(b.role)},
+                               {"bytes", b.bytes},
+                               {"alignment", b.alignment}});
+  }
+  for (const fb::StepT& s : program.steps) {
+    Json bindings = Json::array();
+    for (const fb::Binding& b : s.bindings)
+      bindings.push_back({{"buffer", b.buffer()}, {"offset", b.offset()}});
+    json["steps"].push_back({{"kernel", s.kernel},
+                             {"bindings", bindings},
+                             {"items", s.items},
+                             {"slots", s.slots},
+                             {"setup", s.setup},
+                             {"passes", s.passes}});
+  }
+  for (const fb::KernelT& k : program.kernels) {
+    json["kernels"].push_back({{"name", k.name},
+                               {"threads", k.threads},
+                               {"shared_bytes", k.shared_bytes},
+                               {"image", k.image}});
+  }
+  return json.dump() + "\n";
+}
+
+std::string Emit(const Problem& problem, const Config& config, const std::string& what) {
+  if (what == "program") return ToFlatcJson(ValueOrThrow(BuildProgram(problem, config)));
   static const std::map<std::string, Listing> kListings = {{"loops", Listing::kLoops},
                                                            {"llvm", Listing::kLlvm},
                                                            {"asm", Listing::kAssembly},
                                                            {"glsl", Listing::kGlsl},
                                                            {"spirv", Listing::kSpirv}};
+  return ValueOrThrow(ListProgram(problem, config, kListings.at(what)));
+}
+
+int Show(const Arguments& arguments) {
   const Workload workload = ReadOneWorkload(arguments.workloads, "show");
   const Log log = Log::ForReading(arguments.db);
   const Task task{workload, FindDevice(arguments, log), arguments.cache};
   const ConfigChoice choice = ChooseConfig(arguments, task, log);
-  const std::string text = ValueOrThrow(
-      ListProgram({workload, task.device.target}, choice.config, kListings.at(arguments.emit)));
+  const std::string text = Emit({workload, task.device.target}, choice.config, arguments.emit);
   if (arguments.json) {
     PrintJson({{"workload", Spell(workload)},
                {"device", task.device.name},

@@ -35,10 +35,11 @@ void CheckOptions(const Arguments& a) {
   if (a.total_seconds && (a.seconds || a.check_only))
     throw InputError("--total-time does not go with --time or --check-only; keep one");
   const bool shapes_a_search = a.trials || a.seconds || a.total_seconds || a.check_only ||
-                               a.imported || !a.strategy.empty() || !a.splits.empty() ||
+                               a.imported || a.any_m || !a.strategy.empty() || !a.splits.empty() ||
                                !a.pins.empty();
   if (a.remeasure && shapes_a_search)
     throw InputError("--remeasure does not search; leave out the options of a search");
+  CheckAnyM(a, a.request.WantsGpu());
   if (a.remeasure || a.imported) RequireLog(a.db);
   if (a.workloads.empty() && !a.remeasure && !a.imported)
     throw InputError(
@@ -56,12 +57,29 @@ std::vector<NamedWorkload> GatherWorkloads(const Arguments& a) {
   return ReadNamedWorkloads(words);
 }
 
-// Adds to the rows, and returns whether all has gone well.
-bool TuneWorkloads(const Arguments& a, Json& rows) {
+Agenda MakeAgenda(const Arguments& a) {
   const std::vector<NamedWorkload> entries = GatherWorkloads(a);
-  const std::vector<Workload> workloads = TakeShard(Distinct(entries), a.shard);
+  Agenda agenda{.workloads = Distinct(entries), .counts = CountWorkloads(entries)};
+  if (!a.any_m) {
+    agenda.workloads = TakeShard(agenda.workloads, a.shard);
+    return agenda;
+  }
+  agenda.families = GatherFamilies(agenda.workloads, a.shard);
+  std::erase_if(agenda.workloads, [&](const Workload& workload) {
+    return std::ranges::none_of(agenda.families, [&](const Family& f) { return f.Has(workload); });
+  });
+  return agenda;
+}
+
+void Append(Json& rows, const Json& more) {
+  for (const Json& row : more) rows.push_back(row);
+}
+
+// Adds to the answer, and returns whether all has gone well.
+bool TuneWorkloads(const Arguments& a, Json& answer) {
+  const Agenda agenda = MakeAgenda(a);
   ParseOverrides(a);  // A slip in these should not wait for the agents.
-  if (workloads.empty()) {
+  if (agenda.workloads.empty()) {
     Note("this shard has no workloads");
     return true;
   }
@@ -69,8 +87,7 @@ bool TuneWorkloads(const Arguments& a, Json& rows) {
   CompilePool compiler(CompilerFor(a, groups));
   std::vector<Campaign> campaigns;
   for (LikeDevices& group : groups) {
-    campaigns.emplace_back(a, workloads, CountWorkloads(entries), std::move(group),
-                           groups.size() == 1);
+    campaigns.emplace_back(a, agenda, std::move(group), groups.size() == 1);
   }
 
   // A connection each, all opened before any writes.
@@ -87,21 +104,23 @@ bool TuneWorkloads(const Arguments& a, Json& rows) {
   for (std::future<bool>& outcome : outcomes) all_succeeded = outcome.get() && all_succeeded;
 
   for (const Campaign& campaign : campaigns) {
-    rows.insert(rows.end(), campaign.rows().begin(), campaign.rows().end());
+    Append(answer["results"], campaign.rows());
+    if (a.any_m) Append(answer["added"], campaign.added_rows());
     if (a.json || a.check_only || a.remeasure || !all_succeeded) continue;
-    fmt::print("\nTo export: {}\n", ExportCommandLine(a, campaign.device(), workloads));
+    fmt::print("\nTo export: {}\n", ExportCommandLine(a, campaign.device(), agenda.workloads));
   }
   return all_succeeded;
 }
 
 int TuneAll(const Arguments& a) {
   CheckOptions(a);
-  Json rows = Json::array();
+  Json answer = {{"results", Json::array()}};
+  if (a.any_m) answer["added"] = Json::array();
   bool all_succeeded = true;
   for (const Arguments& command :
        a.remeasure&& a.workloads.empty() ? PlanRemeasuring(a) : std::vector{a})
-    all_succeeded = TuneWorkloads(command, rows) && all_succeeded;
-  if (a.json) PrintJson({{"results", rows}});
+    all_succeeded = TuneWorkloads(command, answer) && all_succeeded;
+  if (a.json) PrintJson(answer);
   return all_succeeded ? 0 : 1;
 }
 
@@ -111,8 +130,8 @@ Command TuneCommand() {
   return {"tune",
           "Search for the fastest correct kernel, and log every trial",
           "tune packed_dense:m=128,n=768,k=768",
-          {Takes::kOptionalWorkloads, Takes::kSearch, Takes::kOverrides, Takes::kDevice,
-           Takes::kAgent, Takes::kPatience, Takes::kLog, Takes::kJson},
+          {Takes::kOptionalWorkloads, Takes::kSearch, Takes::kAnyM, Takes::kOverrides,
+           Takes::kDevice, Takes::kAgent, Takes::kPatience, Takes::kLog, Takes::kJson},
           TuneAll};
 }
 

@@ -103,9 +103,9 @@ Json ResultToJson(const Task& task, const SearchResult& result, double wall_seco
 }
 
 bool Summarize(const Arguments& a, const Search& search, const SearchResult& result,
-               double wall_seconds) {
+               double wall_seconds, bool prints_result) {
   const Printing printing;
-  if (!a.json) PrintSummary(a, search.task, result, wall_seconds);
+  if (prints_result) PrintSummary(a, search.task, result, wall_seconds);
   if (result.best) {
     WarnIfNoisy(*result.best);
     NoteIfOutside(search.space, *result.best);
@@ -121,6 +121,7 @@ std::string ExportCommandLine(const Arguments& a, const Device& device,
   } else {
     for (const Workload& workload : workloads) words.push_back(Spell(workload));
   }
+  if (a.any_m) words.emplace_back("--any-m");
   words.insert(words.end(), {"--device", device.name});
   if (device.target.threads > 1) {
     words.insert(words.end(), {"--threads", std::to_string(device.target.threads)});

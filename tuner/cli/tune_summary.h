@@ -9,10 +9,10 @@ namespace tiletune {
 
 Json ResultToJson(const Task& task, const SearchResult& result, double wall_seconds);
 
-// Unless the output is JSON, it prints the result. Any warnings, and the reason for a failure, go
-// to standard error. Returns whether the search did what was asked.
+// Any warnings, and the reason for a failure, go to standard error whether or not it prints the
+// result. Returns whether the search did what was asked.
 bool Summarize(const Arguments& a, const Search& search, const SearchResult& result,
-               double wall_seconds);
+               double wall_seconds, bool prints_result);
 
 std::string ExportCommandLine(const Arguments& a, const Device& device,
                               std::span<const Workload> workloads);

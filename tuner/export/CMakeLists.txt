@@ -1,12 +1,13 @@
 tiletune_library(tiletune_export
-  SOURCES c_header.cc entry_points.cc library.cc manifest.cc pool_files.cc
+  SOURCES abi.cc c_header.cc cmake_files.cc dispatch.cc entry_points.cc library.cc manifest.cc
+          pool_files.cc processor_tests.cc program_calls.cc row_loop.cc row_plan.cc
   PUBLIC tiletune_log tiletune_program
   PRIVATE tiletune_llvm nlohmann_json::nlohmann_json)
 
 # The tuner carries the runtime's thread pool as data, to put into the libraries that it exports.
 set(pool_source ${PROJECT_SOURCE_DIR}/agent/runtime/tiletune_pool)
 add_dependencies(tiletune_export tiletune_pool)
-target_compile_definitions(tiletune_export PRIVATE
+set_property(SOURCE pool_files.cc PROPERTY COMPILE_DEFINITIONS
   POOL_SOURCE="${pool_source}"
   POOL_OBJECT="$<TARGET_OBJECTS:tiletune_pool>"
   POOL_ARCH="${CMAKE_SYSTEM_PROCESSOR}")

@@ -2,12 +2,11 @@
 
 #include <string>
 
-#include "tuner/export/exported_kernel.h"
+#include "tuner/export/contents.h"
 
 namespace tiletune {
 
-// LLVM IR for the functions that c_header.h declares. It embeds the program's images byte for byte
-// and calls them as the runtime does. It imports nothing but, on ARMv7, libc's getauxval.
-std::string WriteEntryPoints(const ExportedKernel& kernel);
+// LLVM IR for the functions that c_header.h declares. It imports only from the C library.
+std::string WriteEntryPoints(const ExportedFunction& function);
 
 }  // namespace tiletune

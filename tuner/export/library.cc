@@ -9,6 +9,7 @@
 #include "kernels/llvm/link.h"
 #include "proto/package.h"
 #include "tuner/export/c_header.h"
+#include "tuner/export/cmake_files.h"
 #include "tuner/export/entry_points.h"
 #include "tuner/export/manifest.h"
 #include "tuner/export/pool_files.h"
@@ -16,15 +17,16 @@
 namespace tiletune {
 namespace {
 
-void CheckSymbols(std::span<const ExportedKernel> kernels) {
+void CheckSymbols(std::span<const ExportedFunction> functions) {
   std::set<std::string> taken;
-  for (const ExportedKernel& kernel : kernels) {
-    CheckLibraryName(kernel.symbol);
-    for (const char* suffix :
-         {"", "_supported", "_weight_bytes", "_pack_weight", "_workspace_bytes"}) {
-      if (taken.insert(kernel.symbol + suffix).second) continue;
+  for (const ExportedFunction& function : functions) {
+    CheckLibraryName(function.symbol);
+    std::vector suffixes = {"", "_supported", "_weight_bytes", "_pack_weight", "_workspace_bytes"};
+    if (function.variants.size() > 1) suffixes.push_back("_variant");
+    for (const char* suffix : suffixes) {
+      if (taken.insert(function.symbol + suffix).second) continue;
       throw InputError("two kernels would define {}{}; give them different names in a CSV file",
-                       kernel.symbol, suffix);
+                       function.symbol, suffix);
     }
   }
 }
@@ -32,30 +34,35 @@ void CheckSymbols(std::span<const ExportedKernel> kernels) {
 // By name.
 using Files = std::vector<std::pair<std::string, std::string>>;
 
-Files LibraryFiles(const std::string& name, std::span<const ExportedKernel> kernels,
-                   std::optional<std::string_view> pool) {
-  // A member each, so that a program links only the kernels that it calls, and one pool.
+Files LibraryFiles(const Contents& contents) {
+  const Abi& abi = *contents.abi;
+  const std::string triple(abi.triple);
+  // A member each, so that a program links only the functions that it calls, and one pool.
   std::vector<ObjectFile> objects;
-  for (const ExportedKernel& kernel : kernels) {
-    objects.push_back({kernel.symbol + ".o",
-                       CompileLlvmText(WriteEntryPoints(kernel), kernel.task.device.target)});
+  for (const ExportedFunction& function : contents.functions) {
+    objects.push_back(
+        {function.symbol + ".o", CompileLlvmText(WriteEntryPoints(function), triple)});
   }
-  if (pool) objects.push_back({"tiletune_pool.o", std::string(*pool)});
-  const std::string shared_name = fmt::format("lib{}.so", name);
-  return {{name + ".h", WriteHeader(name, kernels)},
-          {fmt::format("lib{}.a", name), MakeArchive(objects)},
-          {shared_name, LinkSharedLibrary(objects, shared_name)},
+  if (const auto pool = PoolObject(abi)) objects.push_back({"tiletune_pool.o", std::string(*pool)});
+  const SharedLibrary shared{.soname = fmt::format("lib{}.so", contents.name),
+                             .page_bytes = abi.page_bytes,
+                             .needs = {std::string(abi.c_library()), CompileLlvmText("", triple)}};
+  return {{contents.name + ".h", WriteHeader(contents)},
+          {fmt::format("lib{}.a", contents.name), MakeArchive(objects)},
+          {shared.soname, LinkSharedLibrary(objects, shared)},
           {"tiletune_pool.h", std::string(PoolHeader())},
-          {"tiletune_pool.c", std::string(PoolSource())}};
+          {"tiletune_pool.c", std::string(PoolSource())},
+          {CMakeTargetFileName(contents.name), WriteCMakeTarget(contents.name, abi)}};
 }
 
-Files PackageFiles(const std::string& name, std::span<const ExportedKernel> kernels) {
+Files PackageFiles(const Contents& contents) {
   Package package;
-  for (const ExportedKernel& exported : kernels) package[exported.symbol] = exported.program;
-  Files files = {{name + ".ttpkg", WritePackage(package)}};
-  for (const ExportedKernel& exported : kernels) {
-    for (const fb::KernelT& kernel : exported.program.kernels) {
-      files.emplace_back(ShaderFileName(exported, kernel), BytesOf(kernel.image));
+  for (const ExportedFunction& function : contents.functions)
+    package[function.symbol] = function.any_kernel().program;
+  Files files = {{contents.name + ".ttpkg", WritePackage(package)}};
+  for (const ExportedFunction& function : contents.functions) {
+    for (const fb::KernelT& kernel : function.any_kernel().program.kernels) {
+      files.emplace_back(ShaderFileName(function.symbol, kernel), BytesOf(kernel.image));
     }
   }
   return files;
@@ -67,21 +74,27 @@ void CheckLibraryName(const std::string& name) {
   if (IsUsableSymbol(name)) return;
   throw InputError(
       "'{}' cannot name a C function; use a letter, then letters, digits or _, and no reserved "
-      "word "
-      "or name from the C library",
+      "word or name from the C library",
       name);
 }
 
-ExportedLibrary ExportLibrary(const std::string& name, std::span<const ExportedKernel> kernels,
-                              const std::filesystem::path& folder) {
-  CheckLibraryName(name);
-  CheckSymbols(kernels);
-  const bool for_gpu = kernels.front().task.device.gpu.has_value();
-  const std::optional<std::string_view> pool = PoolObject(kernels.front().program.arch);
-  ExportedLibrary library{.manifest = WriteManifest(name, kernels),
-                          .lacks_pool = !for_gpu && !pool};
-  Files files = for_gpu ? PackageFiles(name, kernels) : LibraryFiles(name, kernels, pool);
-  files.emplace_back(name + ".json", library.manifest);
+ExportedLibrary ExportLibrary(const Contents& contents, const std::filesystem::path& folder) {
+  CheckLibraryName(contents.name);
+  CheckSymbols(contents.functions);
+  ExportedLibrary library{.manifest = WriteManifest(contents)};
+  Files files = contents.abi ? LibraryFiles(contents) : PackageFiles(contents);
+  files.emplace_back(contents.name + ".json", library.manifest);
+  if (contents.abi && HasOwnCMakeLists(folder)) {
+    library.notes.push_back(fmt::format("your CMakeLists.txt is left alone; add to it: include({})",
+                                        CMakeTargetFileName(contents.name)));
+  } else if (contents.abi) {
+    files.emplace_back("CMakeLists.txt", CMakeLists());
+  }
+  if (contents.abi && !PoolObject(*contents.abi)) {
+    library.notes.push_back(fmt::format(
+        "for a thread pool on {}, add tiletune_pool.c to your build, or with CMake the folder",
+        contents.abi->name));
+  }
   CreateFolder(folder);
   for (const auto& [file, bytes] : files)
     WriteFile(library.files.emplace_back(folder / file), bytes);

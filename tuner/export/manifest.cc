@@ -15,7 +15,8 @@ using Json = nlohmann::ordered_json;
 // The workgroups that any Vulkan device takes in one dispatch.
 constexpr uint32_t kMostWorkgroups = 65535;
 
-void AddDispatches(const ExportedKernel& exported, const fb::StepT& step, Json& dispatches) {
+void AddDispatches(const std::string& symbol, const ExportedKernel& exported, const fb::StepT& step,
+                   Json& dispatches) {
   const fb::KernelT& kernel = exported.program.kernels[step.kernel];
   std::vector<std::string> bindings;
   for (const fb::Binding& binding : step.bindings) {
@@ -23,7 +24,7 @@ void AddDispatches(const ExportedKernel& exported, const fb::StepT& step, Json& 
   }
   for (uint32_t pass = 0; pass < step.passes; ++pass) {
     for (uint32_t first = 0; first < step.items; first += kMostWorkgroups) {
-      dispatches.push_back({{"shader", ShaderFileName(exported, kernel)},
+      dispatches.push_back({{"shader", ShaderFileName(symbol, kernel)},
                             {"setup", step.setup},
                             {"bindings", bindings},
                             {"push_constants", {first, pass}},
@@ -35,7 +36,7 @@ void AddDispatches(const ExportedKernel& exported, const fb::StepT& step, Json& 
 }
 
 // What an application needs to run the shaders by itself.
-Json DescribeForVulkan(const ExportedKernel& exported) {
+Json DescribeForVulkan(const std::string& symbol, const ExportedKernel& exported) {
   const GpuInfo& gpu = *exported.task.device.gpu;
   Json entry = {{"features", Json::array()}, {"gpu", gpu.name}, {"driver", gpu.driver}};
   for (const fb::BufferT& buffer : exported.program.buffers) {
@@ -44,46 +45,57 @@ Json DescribeForVulkan(const ExportedKernel& exported) {
                                 {"bytes", buffer.bytes}});
   }
   for (const fb::StepT& step : exported.program.steps) {
-    AddDispatches(exported, step, entry["dispatches"]);
+    AddDispatches(symbol, exported, step, entry["dispatches"]);
   }
   return entry;
 }
 
-Json Describe(const ExportedKernel& kernel) {
+Json Describe(const ExportedFunction& function, const Variant& variant,
+              const ExportedKernel& kernel) {
   const Device& device = kernel.task.device;
   const auto measured = [&](auto field) {
     return kernel.record ? Json(field(*kernel.record)) : Json();
   };
-  Json entry = {{"symbol", kernel.symbol},
+  Json entry = {{"symbol", function.symbol},
+                {"any_m", function.takes_m()},
+                {"variant", variant.name},
                 {"workload", Spell(kernel.task.workload)},
                 {"device", device.name},
                 {"fingerprint", device.fingerprint},
                 {"threads", device.target.threads},
                 {"arch", device.target.isa.arch},
                 {"isa", device.target.isa.name},
-                {"features", Split(device.target.isa.features, ',')},
+                {"features", device.target.isa.Features()},
                 {"config", kernel.config},
                 {"config_source", kernel.config_source},
                 {"program_hash", HashOf(kernel.program)},
                 {"seconds", measured([](const Record& r) { return r.time.seconds; })},
                 {"gflops", measured([](const Record& r) { return r.gflops; })},
                 {"measured_at", measured([](const Record& r) { return r.measured_at; })}};
-  if (device.gpu) entry.update(DescribeForVulkan(kernel));
+  if (device.gpu) entry.update(DescribeForVulkan(function.symbol, kernel));
   return entry;
 }
 
 }  // namespace
 
 // A lone kernel's fields are also at the top level.
-std::string WriteManifest(const std::string& name, std::span<const ExportedKernel> kernels) {
-  Json manifest = {{"name", name}, {"tiletune_version", TILETUNE_VERSION}};
-  if (kernels.size() == 1) manifest.update(Describe(kernels[0]));
-  for (const ExportedKernel& kernel : kernels) manifest["kernels"].push_back(Describe(kernel));
+std::string WriteManifest(const Contents& contents) {
+  Json kernels;
+  for (const ExportedFunction& function : contents.functions) {
+    for (const Variant& variant : function.variants) {
+      for (const ExportedKernel& kernel : variant.kernels)
+        kernels.push_back(Describe(function, variant, kernel));
+    }
+  }
+  Json manifest = {{"name", contents.name}, {"tiletune_version", TILETUNE_VERSION}};
+  if (contents.abi) manifest["abi"] = contents.abi->name;
+  if (kernels.size() == 1) manifest.update(kernels[0]);
+  manifest["kernels"] = kernels;
   return manifest.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-std::string ShaderFileName(const ExportedKernel& exported, const fb::KernelT& kernel) {
-  return fmt::format("{}.{}.spv", exported.symbol, kernel.name);
+std::string ShaderFileName(const std::string& symbol, const fb::KernelT& kernel) {
+  return fmt::format("{}.{}.spv", symbol, kernel.name);
 }
 
 }  // namespace tiletune

@@ -1,16 +1,15 @@
 // NAME.json.
 #pragma once
 
-#include <span>
 #include <string>
 
-#include "tuner/export/exported_kernel.h"
+#include "tuner/export/contents.h"
 
 namespace tiletune {
 
-std::string WriteManifest(const std::string& name, std::span<const ExportedKernel> kernels);
+std::string WriteManifest(const Contents& contents);
 
 // The file for one of a GPU program's kernels.
-std::string ShaderFileName(const ExportedKernel& exported, const fb::KernelT& kernel);
+std::string ShaderFileName(const std::string& symbol, const fb::KernelT& kernel);
 
 }  // namespace tiletune

@@ -17,8 +17,8 @@ namespace tiletune {
 std::string_view PoolHeader() { return {pool_header_begin, pool_header_end}; }
 std::string_view PoolSource() { return {pool_source_begin, pool_source_end}; }
 
-std::optional<std::string_view> PoolObject(std::string_view arch) {
-  if (arch != POOL_ARCH) return std::nullopt;
+std::optional<std::string_view> PoolObject(const Abi& abi) {
+  if (abi.arch != POOL_ARCH || abi.is_android()) return std::nullopt;
   return std::string_view(pool_object_begin, pool_object_end);
 }
 

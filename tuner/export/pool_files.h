@@ -4,12 +4,14 @@
 #include <optional>
 #include <string_view>
 
+#include "tuner/export/abi.h"
+
 namespace tiletune {
 
 std::string_view PoolHeader();
 std::string_view PoolSource();
 
-// There is one only for the architecture that the tuner itself runs on.
-std::optional<std::string_view> PoolObject(std::string_view arch);
+// There is one only for the system that the tuner itself runs on.
+std::optional<std::string_view> PoolObject(const Abi& abi);
 
 }  // namespace tiletune

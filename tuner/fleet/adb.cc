@@ -168,6 +168,7 @@ std::unique_ptr<Link> Open(const std::string& adb, const std::string& serial,
   const std::string label = Slug(phone.Run("getprop ro.product.model"));
   auto link = std::make_unique<AdbLink>(
       phone, InstallAgent(phone, build, kHome, notify) + " --label " + ShellQuote(label));
+  link->is_to_android = true;
   if (!build.has_gpu_worker) {
     link->no_gpu_reason = build.arch == "aarch64"
                               ? "Vulkan on a phone needs a worker from the NDK; run: "

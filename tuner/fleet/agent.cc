@@ -39,6 +39,7 @@ Agent::Agent(const Route& route)
   const v1::Description d = connection_->Describe(false);
   facts_ = {.label = d.label(),
             .arch = d.arch(),
+            .system = connection_->link().is_to_android ? "android" : d.system(),
             .hwcap = d.hwcap(),
             .hwcap2 = d.hwcap2(),
             .files = {d.files().begin(), d.files().end()},

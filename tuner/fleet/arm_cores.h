@@ -2,11 +2,15 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace tiletune {
 
 // Such as "cortex-a76", from the fields of the MIDR register. An unknown core is named by them.
 std::string ArmCoreName(uint64_t implementer, uint64_t part);
+
+// The other way: each implementer and part that has the name, as 0x41d0b.
+std::vector<uint32_t> ArmCoreIds(const std::string& name);
 
 // Whether it is one of the small in-order cores, which lose to any other whatever their clock.
 bool IsInOrderCore(const std::string& name);

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <set>
 
 #include "common/error.h"
@@ -26,6 +27,15 @@ std::optional<int64_t> ParseHex(std::string_view text) {
 std::string NameOfMidr(uint64_t midr) { return ArmCoreName(midr >> 24 & 0xff, midr >> 4 & 0xfff); }
 
 }  // namespace
+
+std::vector<uint32_t> CoreIds(const std::string& type) {
+  const size_t numbers = type.rfind('(');
+  uint32_t family = 0;
+  uint32_t model = 0;
+  const bool is_x86 = numbers != std::string::npos &&
+                      std::sscanf(&type[numbers], "(family %u, model %u)", &family, &model) == 2;
+  return is_x86 ? std::vector{family << 12 | model} : ArmCoreIds(type);
+}
 
 CpuFiles::CpuFiles(const DeviceFacts& facts) : facts_(facts) {
   int64_t core = -1;

@@ -11,6 +11,10 @@ namespace tiletune {
 
 inline constexpr const char* kUnknownCore = "unknown";
 
+// What a program finds when it asks a core of this type for its identity: ARM's implementer and
+// part, or x86's family and model. Empty for an unknown core.
+std::vector<uint32_t> CoreIds(const std::string& type);
+
 // Where the system does not say, a number is 0 and a text is empty.
 class CpuFiles {
  public:

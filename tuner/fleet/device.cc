@@ -83,9 +83,8 @@ std::vector<int> TakeCores(const Processor& processor, Selection selection, int 
 Isa ChooseIsa(const DeviceFacts& facts, const std::string& limit) {
   const std::vector<Isa> supported = SupportedIsas(facts);
   if (supported.empty()) {
-    throw InputError(
-        "there is no code generator for this {} device; use x86-64 with SSE4.2, or ARM with NEON",
-        facts.arch);
+    throw InputError("there is no code generator for this {} device; use x86-64, aarch64 or ARMv7",
+                     facts.arch);
   }
   if (limit.empty()) return supported.back();
   const Isa& most = FindIsa(limit, facts.arch);
@@ -231,7 +230,7 @@ std::vector<Isa> SupportedIsas(const DeviceFacts& facts) {
   const auto has = [&](const std::string& feature) { return features.contains(feature); };
   std::vector<Isa> supported;
   for (const Isa& isa : KnownIsas()) {
-    if (isa.arch == facts.arch && std::ranges::all_of(Split(isa.features, ','), has)) {
+    if (isa.arch == facts.arch && std::ranges::all_of(isa.Features(), has)) {
       supported.push_back(isa);
     }
   }

@@ -35,6 +35,7 @@ std::string ToSnapshot(const DeviceFacts& facts) {
                    {"arch", facts.arch},     {"hwcap", facts.hwcap},
                    {"hwcap2", facts.hwcap2}, {"allowed_cores", facts.allowed_cores},
                    {"files", facts.files}};
+  if (!facts.system.empty()) snapshot["system"] = facts.system;
   if (!facts.midrs.empty()) snapshot["midrs"] = facts.midrs;
   if (!facts.celsius.empty()) snapshot["celsius"] = facts.celsius;
   if (!facts.gpus.empty()) snapshot["gpus"] = facts.gpus;
@@ -52,6 +53,7 @@ DeviceFacts ParseSnapshot(std::string_view text, std::string_view source) try {
   snapshot.at("files").get_to(facts.files);
   read_if_present("label", facts.label);
   read_if_present("soc", facts.soc);
+  read_if_present("system", facts.system);
   read_if_present("hwcap", facts.hwcap);
   read_if_present("hwcap2", facts.hwcap2);
   read_if_present("midrs", facts.midrs);

@@ -9,6 +9,12 @@
 
 namespace tiletune {
 
+#if defined(__x86_64__)
+inline constexpr std::string_view kOwnArch = "x86_64";
+#else
+inline constexpr std::string_view kOwnArch = "aarch64";
+#endif
+
 // As Gpu in agent.proto.
 using GpuFacts = std::map<std::string, std::string>;
 
@@ -18,6 +24,8 @@ struct DeviceFacts {
   // The name of the chip, which some snapshots have.
   std::string soc;
   std::string arch;
+  // "android" or "linux". Empty where a snapshot or an old agent does not say.
+  std::string system;
   uint64_t hwcap = 0;
   uint64_t hwcap2 = 0;
   std::map<std::string, std::string> files;

@@ -5,22 +5,28 @@
 
 #include "common/hash.h"
 #include "common/text.h"
+#include "tuner/fleet/facts.h"
 
 namespace tiletune {
 namespace {
 
 namespace fs = std::filesystem;
 
-#if defined(__x86_64__)
-constexpr std::string_view kOwnArch = "x86_64";
-#else
-constexpr std::string_view kOwnArch = "aarch64";
-#endif
-
 fs::path AgentsFolder() {
   const char* const chosen = std::getenv("TILETUNE_AGENTS");
-  return chosen != nullptr && *chosen != '\0' ? chosen
-                                              : SiblingProgram("../agents").lexically_normal();
+  if (chosen != nullptr && *chosen != '\0') return chosen;
+  const bool is_build_tree = exists(SiblingProgram("../CMakeCache.txt"));
+  return SiblingProgram(is_build_tree ? "../agents" : "../lib/tiletune/agents").lexically_normal();
+}
+
+std::string TarballName(const std::string& arch) {
+  return fmt::format("tiletune-agent-{}-{}", TILETUNE_VERSION, arch);
+}
+
+// As deploy/build-agent leaves them, or as their tarball unpacks.
+fs::path ProgramsFor(const std::string& arch) {
+  const fs::path built = AgentsFolder() / arch;
+  return exists(built) ? built : AgentsFolder() / TarballName(arch) / "bin";
 }
 
 std::string ArchOf(const std::string& machine, const RemoteShell& shell) {
@@ -48,7 +54,7 @@ std::string RemoteShell::Run(const std::string& script) {
 
 AgentBuild FindAgentBuild(const std::string& machine, bool for_android, const RemoteShell& shell) {
   AgentBuild build{.arch = ArchOf(machine, shell)};
-  fs::path folder = AgentsFolder() / build.arch;
+  fs::path folder = ProgramsFor(build.arch);
   const auto is_built = [&] {
     return exists(folder / "tiletune-agent") && exists(folder / "tiletune-worker");
   };
@@ -57,12 +63,14 @@ AgentBuild FindAgentBuild(const std::string& machine, bool for_android, const Re
     build.is_borrowed = true;
   }
   if (!is_built()) {
-    throw JobError("{} needs an agent for {}, and '{}' has none; run: deploy/build-agent {}",
-                   shell.name(), build.arch, AgentsFolder().string(), build.arch);
+    throw JobError(
+        "{} needs an agent for {}, and '{}' has none; unpack {}.tar.gz there, or in a checkout "
+        "run: deploy/build-agent {}",
+        shell.name(), build.arch, AgentsFolder().string(), TarballName(build.arch), build.arch);
   }
   build.files = {folder / "tiletune-agent", folder / "tiletune-worker"};
 
-  if (for_android) folder = AgentsFolder() / "android-arm64";
+  if (for_android) folder = ProgramsFor("android-arm64");
   build.has_gpu_worker =
       exists(folder / "tiletune-gpu-worker") && (!for_android || build.arch == "aarch64");
   if (build.has_gpu_worker) build.files.push_back(folder / "tiletune-gpu-worker");

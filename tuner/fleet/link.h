@@ -27,8 +27,9 @@ struct Link {
   // A socket that needs no securing, or else an endpoint to dial.
   Descriptor socket;
   Endpoint endpoint;
-  // If it is known without asking the agent.
+  // Where these are known without asking the agent.
   std::string no_gpu_reason;
+  bool is_to_android = false;
 };
 
 // A way that can be opened again and again.

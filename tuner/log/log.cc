@@ -251,6 +251,14 @@ std::vector<Record> Log::Winners(const std::optional<Workload>& workload) const 
   return records;
 }
 
+std::vector<std::string> Log::WorkloadsStartingWith(const std::string& prefix) const {
+  std::vector<std::string> workloads;
+  database_.Query(
+      "SELECT DISTINCT workload FROM tasks WHERE workload BETWEEN ?1 AND ?1 || '~' ORDER BY 1",
+      {prefix}, [&](const SqlRow& row) { workloads.push_back(row.Text("workload")); });
+  return workloads;
+}
+
 bool Log::HasOtherCacheMode(std::string_view cache) const {
   return database_.Number("SELECT 1 FROM tasks WHERE cache <> ? LIMIT 1", {cache}) != 0;
 }

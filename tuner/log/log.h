@@ -75,6 +75,9 @@ class Log {
   // The best of each task, from every generator, for one workload or for all.
   std::vector<Record> Winners(const std::optional<Workload>& workload) const;
 
+  // The spellings of those that have a task.
+  std::vector<std::string> WorkloadsStartingWith(const std::string& prefix) const;
+
   bool HasOtherCacheMode(std::string_view cache) const;
 
   // Those on which one task was tuned, or any. The latest first.

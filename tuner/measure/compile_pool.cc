@@ -27,8 +27,8 @@ std::string EncodeRequest(const Problem& problem, const std::string& config) {
   const Target& t = problem.target;
   const GpuLimits gpu = t.gpu.value_or(GpuLimits());
   // The comma makes a word even of the empty config.
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", Spell(problem.workload),
-                     config + ",", t.isa.name, t.isa.arch, t.abi, t.l1_bytes, t.l2_bytes, t.threads,
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", Spell(problem.workload),
+                     config + ",", t.isa.name, t.isa.arch, t.l1_bytes, t.l2_bytes, t.threads,
                      static_cast<int>(gpu.kind), gpu.threads, gpu.shared_bytes, gpu.buffer_bytes,
                      gpu.buffers, fmt::join(t.speeds, " "));
 }
@@ -42,8 +42,8 @@ OrFailure<Program> CompileRequest(const std::string& request) try {
   GpuLimits gpu;
   int gpu_kind = 0;
   std::istringstream words(request);
-  words >> workload >> config >> isa >> arch >> t.abi >> t.l1_bytes >> t.l2_bytes >> t.threads >>
-      gpu_kind >> gpu.threads >> gpu.shared_bytes >> gpu.buffer_bytes >> gpu.buffers;
+  words >> workload >> config >> isa >> arch >> t.l1_bytes >> t.l2_bytes >> t.threads >> gpu_kind >>
+      gpu.threads >> gpu.shared_bytes >> gpu.buffer_bytes >> gpu.buffers;
   t.speeds.assign(std::istream_iterator<int>(words), {});
   gpu.kind = static_cast<GpuKind>(gpu_kind);
   t.isa = FindIsa(isa, arch);

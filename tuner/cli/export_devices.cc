@@ -1,0 +1,166 @@
+#include "tuner/cli/export_devices.h"
+
+#include <map>
+#include <set>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "tuner/cli/lookup.h"
+#include "tuner/cli/machines.h"
+#include "tuner/cli/output.h"
+#include "tuner/export/dispatch.h"
+
+namespace tiletune {
+namespace {
+
+// Where the command leaves them open, one thread and the best instruction set come first, as they
+// do for `tune`. Anything else that differs is for the user to settle.
+Device OnlyDevice(std::vector<Device> devices) {
+  const auto describe = [&](const Device& d) {
+    const bool has_namesake = std::ranges::any_of(devices, [&](const Device& other) {
+      return other.name == d.name && other.fingerprint != d.fingerprint;
+    });
+    const std::string name = ShellQuote(has_namesake ? d.FullName() : d.name);
+    if (d.gpu) return "--device " + name;
+    return fmt::format("--device {} --threads {} --isa {}", name, d.target.threads,
+                       d.target.isa.name);
+  };
+  const auto is_outranked = [&](const Device& d) {
+    return std::ranges::any_of(devices, [&](const Device& other) {
+      if (other.fingerprint != d.fingerprint) return false;
+      return other.target.threads == d.target.threads
+                 ? other.target.isa.Level() > d.target.isa.Level()
+                 : other.target.threads == 1;
+    });
+  };
+  std::map<std::string, const Device*> distinct;
+  for (const Device& d : devices) {
+    if (!is_outranked(d))
+      distinct.emplace(fmt::format("{} {}", d.fingerprint, d.target.threads), &d);
+  }
+  if (distinct.size() == 1) return *distinct.begin()->second;
+  std::vector<std::string> choices;
+  for (const auto& [key, device] : distinct) choices.push_back(describe(*device));
+  throw InputError("the log has results for several devices; add {}", Join(choices, " or "));
+}
+
+// For a system of which no device is at hand. It has the least that has vectors.
+Device GenericDevice(const Abi& abi, const DeviceRequest& request) {
+  const DeviceFacts facts{.label = "generic",
+                          .arch = std::string(abi.arch),
+                          .files = {{"/sys/devices/system/cpu/present",
+                                     fmt::format("0-{}", request.threads.value_or(1) - 1)}}};
+  Device device = SelectDevice(facts, request);
+  const std::string usual = abi.arch == "x86_64" ? "sse4" : "neon";
+  device.target.isa = FindIsa(request.isa.empty() ? usual : request.isa, abi.arch);
+  return device;
+}
+
+// The machine that is named, else the one that these workloads were tuned on, else this one, else
+// any of the system that is asked for.
+Device ChooseDevice(const Arguments& a, std::span<const Workload> workloads, const Log& log) {
+  if (NamesAMachine(a)) return FindDevice(a, log);
+  const auto suits = [&](const Device& device) {
+    return a.abi.empty() || device.target.isa.arch == FindAbi(a.abi).arch;
+  };
+  std::vector<Device> tuned;
+  BestFinder finder(a, log);
+  std::set<const Device*> seen;
+  for (const Workload& workload : workloads) {
+    for (const LoggedBest& best : finder.Find(workload)) {
+      if (suits(*best.device) && seen.insert(best.device.get()).second)
+        tuned.push_back(*best.device);
+    }
+  }
+  if (!tuned.empty()) return OnlyDevice(std::move(tuned));
+  const bool is_anonymous =
+      ParseDeviceName(a.request.device).label.empty() && !a.request.WantsGpu();
+  if (is_anonymous && !a.abi.empty() && FindAbi(a.abi).arch != kOwnArch)
+    return GenericDevice(FindAbi(a.abi), a.request);
+  return FindDevice(a, log);
+}
+
+std::vector<std::string> OrBlank(std::vector<std::string> values) {
+  if (values.empty()) values.emplace_back();
+  return values;
+}
+
+// Of several snapshots, a label picks its own.
+std::vector<std::pair<std::string, std::string>> PairUp(const Arguments& a) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  std::set<std::string> paired;
+  for (const std::string& snapshot : OrBlank(a.snapshots)) {
+    const size_t before = pairs.size();
+    for (const std::string& device : OrBlank(a.devices)) {
+      if (a.snapshots.size() > 1 && !IsMeant(ParseSnapshot(ReadFile(snapshot), snapshot), {device}))
+        continue;
+      pairs.emplace_back(snapshot, device);
+      paired.insert(device);
+    }
+    if (pairs.size() == before)
+      throw InputError("no --device has the label of '{}'; add one, or leave it out", snapshot);
+  }
+  for (const std::string& device : a.devices) {
+    if (!paired.contains(device))
+      throw InputError("no --snapshot is of '{}'; add one, or leave it out", device);
+  }
+  return pairs;
+}
+
+Abi ChooseAbi(const Arguments& a, std::span<const Device> devices) {
+  const Device& first = devices.front();
+  const Abi& abi = a.abi.empty() ? AbiOf(first.facts) : FindAbi(a.abi);
+  for (const Device& device : devices) {
+    const std::string_view arch = device.target.isa.arch;
+    if (arch == abi.arch) continue;
+    if (a.abi.empty()) {
+      throw InputError("{} is {} and {} is {}; export a library for each architecture", first.name,
+                       abi.arch, device.name, arch);
+    }
+    throw InputError("--abi {} is for {}, but {} is {}; name a device of that architecture",
+                     abi.name, abi.arch, device.name, arch);
+  }
+  const bool is_in_doubt = std::ranges::any_of(devices, [&](const Device& device) {
+    return device.facts.system.empty() || AbiOf(device.facts).name != abi.name;
+  });
+  if (a.abi.empty() && is_in_doubt)
+    Note(fmt::format("taking the system to be {}; --abi names another", abi.name));
+  return abi;
+}
+
+}  // namespace
+
+ExportDevices ChooseExportDevices(const Arguments& a, std::span<const Workload> workloads,
+                                  const Log& log) {
+  std::vector<Device> devices;
+  for (const auto& [snapshot, device] : PairUp(a)) {
+    for (const std::string& isa : OrBlank(a.isas)) {
+      Arguments one = a;
+      one.snapshot = snapshot;
+      one.request = {device, a.request.threads, isa};
+      devices.push_back(ChooseDevice(one, workloads, log));
+    }
+  }
+  if (std::ranges::any_of(devices, [](const Device& device) { return device.gpu.has_value(); })) {
+    if (devices.size() > 1) throw InputError("a package is for one GPU; export each by itself");
+    if (!a.abi.empty()) throw InputError("a GPU's package is for every system; leave out --abi");
+    return {devices};
+  }
+
+  const Abi abi = ChooseAbi(a, devices);
+  Arrangement arranged = ArrangeVariants(devices);
+  for (const auto& [device, rival] : arranged.hidden) {
+    if (device.name == rival) continue;
+    Note(fmt::format("a library cannot tell {} from {}, so both get the latter's kernels",
+                     device.name, rival));
+  }
+  Device baseline = arranged.devices.back();
+  if (devices.size() == 1 || baseline.target.isa.Level() == 0)
+    return {arranged.devices, false, abi};
+  baseline.target.isa = BaselineIsa(abi.arch);
+  arranged.devices.push_back(baseline);
+  return {arranged.devices, true, abi};
+}
+
+}  // namespace tiletune

@@ -1,0 +1,173 @@
+#include "tuner/cli/export_functions.h"
+
+#include <cmath>
+
+#include "common/error.h"
+#include "common/interrupt.h"
+#include "common/text.h"
+#include "kernels/program/build.h"
+#include "tuner/cli/family.h"
+#include "tuner/cli/lookup.h"
+#include "tuner/cli/output.h"
+
+namespace tiletune {
+namespace {
+
+std::string AsIdentifier(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return text;
+}
+
+// A symbol depends on its own workload alone, so that it stays put when the list changes.
+std::string Suffix(const NamedWorkload& entry, bool any_m) {
+  if (!entry.name.empty()) return AsIdentifier(entry.name);
+  const Workload& w = entry.workload;
+  std::string suffix = fmt::format("{}n{}_k{}", any_m ? "" : fmt::format("m{}_", w.m), w.n, w.k);
+  if (w.batch != 1) suffix += fmt::format("_batch{}", w.batch);
+  if (w.layout == Layout::kKN) suffix += "_kn";
+  if (!w.epilogue.empty()) suffix += "_" + AsIdentifier(Spell(w.epilogue));
+  if (w.panel) suffix += "_panel" + Spell(*w.panel);
+  return w.operation == Operation::kDense ? suffix + "_dense" : suffix;
+}
+
+class VariantBuilder {
+ public:
+  // Nobody asked for a baseline, so it takes neither their --config nor their panel, and need not
+  // be tuned.
+  VariantBuilder(const Arguments& a, const Device& device, bool is_baseline, const Log& log)
+      : device_(device),
+        is_baseline_(is_baseline),
+        cache_(a.cache),
+        config_(is_baseline ? std::nullopt : a.config),
+        require_tuned_(a.require_tuned),
+        log_(log) {}
+
+  Variant ForOne(Workload workload) const {
+    if (is_baseline_) workload.panel.reset();
+    Variant variant{Name(), {Build(workload)}};
+    ReportIfUntuned(variant, Describe(TaskFor(workload)),
+                    [&] { return ExplainAbsence(workload, log_); });
+    return variant;
+  }
+
+  Variant ForAnyM(const Family& asked) const {
+    const Family family = is_baseline_ ? asked.WithoutPanel() : asked;
+    Variant variant{Name()};
+    std::vector<std::string> untuned;
+    for (const Workload& member : family.Members(ChoosePanel(family))) {
+      if (!variant.kernels.emplace_back(Build(member)).record)
+        untuned.push_back(std::to_string(member.m));
+    }
+    ReportIfUntuned(variant, fmt::format("{} on {}", SpellForAnyM(family.Lead()), Name()), [&] {
+      return fmt::format("it has not been tuned with --any-m for m={}", Join(untuned, "/"));
+    });
+    return variant;
+  }
+
+ private:
+  Task TaskFor(const Workload& workload) const { return {workload, device_, cache_}; }
+
+  std::string Name() const {
+    return fmt::format("{} ({})", is_baseline_ ? "baseline" : device_.name,
+                       device_.target.isa.name);
+  }
+
+  // Of those in the log, the one with the most members tuned, and then the fastest lead.
+  std::optional<PanelLayout> ChoosePanel(const Family& family) const {
+    if (config_) return family.PanelFrom(ParseConfig(*config_), device_, cache_);
+    const std::optional<Record> lead = log_.Best(TaskFor(family.Lead()));
+    std::optional<PanelLayout> best =
+        family.PanelFrom(lead ? ParseConfig(lead->config) : Config(), device_, cache_);
+    std::pair<int, double> best_merit = {0, 0};
+    for (const PanelLayout& panel : family.LoggedPanels(log_)) {
+      std::pair<int, double> merit;
+      for (const Workload& member : family.Members(panel)) {
+        const std::optional<Record> record = log_.Best(TaskFor(member));
+        merit = {merit.first + (record ? 1 : 0), record ? record->gflops : 0};
+      }
+      if (merit > best_merit) std::tie(best, best_merit) = std::pair(panel, merit);
+    }
+    return best;
+  }
+
+  ExportedKernel Build(const Workload& workload) const {
+    ThrowIfInterrupted();
+    const Task task = TaskFor(workload);
+    const ConfigChoice choice = LookUpConfig(config_, task, log_);
+    Program program = ValueOrThrow(BuildProgram({workload, device_.target}, choice.config));
+    if (choice.record && choice.record->program_hash != HashOf(program)) {
+      throw JobError(
+          "{} no longer compiles to the code that was measured, perhaps since LLVM changed; "
+          "run tune again",
+          Describe(task));
+    }
+    return {task, Spell(choice.config), choice.source, std::move(program), choice.record};
+  }
+
+  void ReportIfUntuned(const Variant& variant, const std::string& subject,
+                       const std::function<std::string()>& why) const {
+    if (is_baseline_ ||
+        std::ranges::count(variant.kernels, "default", &ExportedKernel::config_source) == 0)
+      return;
+    if (require_tuned_) throw JobError("--require-tuned is not met by {}: {}", subject, why());
+    Note(fmt::format("{} gets the default config: {}", subject, why()));
+  }
+
+  const Device& device_;
+  const bool is_baseline_;
+  const std::string cache_;
+  const std::optional<std::string> config_;
+  const bool require_tuned_;
+  const Log& log_;
+};
+
+// With --any-m, the rows of one name and one family make one function.
+std::vector<NamedWorkload> OneForEachFunction(std::span<const NamedWorkload> entries, bool any_m) {
+  std::vector<NamedWorkload> firsts;
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const NamedWorkload& entry : entries) {
+    Workload shape = entry.workload;
+    if (any_m) shape.m = 1;
+    if (seen.emplace(entry.name, Spell(shape)).second) firsts.push_back(entry);
+  }
+  return firsts;
+}
+
+}  // namespace
+
+std::vector<Workload> WorkloadsToLookUp(const Arguments& a, std::span<const NamedWorkload> entries,
+                                        const Log& log) {
+  std::vector<Workload> workloads = Distinct(entries);
+  if (!a.any_m) return workloads;
+  std::vector<Workload> members;
+  for (const Family& family : GatherFamilies(workloads)) {
+    for (const PanelLayout& panel : family.LoggedPanels(log))
+      members.push_back(family.Members(panel).front());
+  }
+  return members.empty() ? workloads : members;
+}
+
+std::vector<ExportedFunction> BuildFunctions(const Arguments& a,
+                                             std::span<const NamedWorkload> entries,
+                                             const ExportDevices& devices, const Log& log) {
+  const std::vector<Family> families =
+      a.any_m ? GatherFamilies(Distinct(entries)) : std::vector<Family>();
+  const std::vector<NamedWorkload> firsts = OneForEachFunction(entries, a.any_m);
+  std::vector<ExportedFunction> functions;
+  for (const NamedWorkload& entry : firsts) {
+    const auto family =
+        std::ranges::find_if(families, [&](const Family& f) { return f.Has(entry.workload); });
+    ExportedFunction& function = functions.emplace_back();
+    function.symbol = a.name + (firsts.size() == 1 ? "" : "_" + Suffix(entry, a.any_m));
+    if (a.any_m) function.named_sizes = family->named_sizes();
+    for (const Device& device : devices.devices) {
+      const bool is_baseline = devices.ends_in_baseline && &device == &devices.devices.back();
+      const VariantBuilder builder(a, device, is_baseline, log);
+      function.variants.push_back(a.any_m ? builder.ForAnyM(*family)
+                                          : builder.ForOne(entry.workload));
+    }
+  }
+  return functions;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,35 @@
+// The systems for which a library can be written. A kernel's image is the same for all those of an
+// architecture: they differ in the functions around it, and in how it is linked.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tuner/fleet/facts.h"
+
+namespace tiletune {
+
+struct Abi {
+  std::string_view name;
+  std::string_view arch;
+  // On ARMv7 this says how floats are passed, and a linker refuses to mix the two ways.
+  std::string_view triple;
+  // The largest that its kernels may be built with.
+  int page_bytes = 0;
+  // The NDK's name for it. Empty for Linux.
+  std::string_view android_name;
+
+  bool is_android() const { return !android_name.empty(); }
+  std::string_view c_library() const { return is_android() ? "libc.so" : "libc.so.6"; }
+};
+
+std::vector<std::string> AbiNames();
+
+// The name must be one of those.
+const Abi& FindAbi(std::string_view name);
+
+// Where the facts name no system, a chip that is made for phones stands for Android.
+const Abi& AbiOf(const DeviceFacts& facts);
+
+}  // namespace tiletune

@@ -1,0 +1,54 @@
+// What goes into an export: functions, each with a variant for each device, each with its kernels.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "proto/program.h"
+#include "tuner/export/abi.h"
+#include "tuner/log/records.h"
+
+namespace tiletune {
+
+struct ExportedKernel {
+  Task task;
+  std::string config;
+  // "given", "log" or "default".
+  std::string config_source;
+  Program program;
+  // Its measurement, if the config came from the log.
+  std::optional<Record> record;
+};
+
+struct Variant {
+  // Such as "pixel-8/cpu:big (neon)", or "baseline (sse2)".
+  std::string name;
+  // One; or for a function that takes m, one for each of several m, from 1 up.
+  std::vector<ExportedKernel> kernels;
+
+  const Device& device() const { return kernels.front().task.device; }
+};
+
+struct ExportedFunction {
+  // A C identifier.
+  std::string symbol;
+  // As ArrangeVariants puts their devices.
+  std::vector<Variant> variants;
+  // For a function that takes m, those that the user named. Otherwise empty.
+  std::set<int64_t> named_sizes;
+
+  bool takes_m() const { return !named_sizes.empty(); }
+  // All have the same operands.
+  const ExportedKernel& any_kernel() const { return variants.front().kernels.back(); }
+};
+
+struct Contents {
+  std::string name;
+  // Empty for a GPU.
+  std::optional<Abi> abi;
+  std::vector<ExportedFunction> functions;
+};
+
+}  // namespace tiletune

@@ -1,0 +1,202 @@
+#include "tuner/export/processor_tests.h"
+
+#include <elf.h>
+
+#include <map>
+
+#include "common/error.h"
+
+namespace tiletune {
+namespace {
+
+// Sizes and longs are given as pointers, which are as wide as they are.
+constexpr std::string_view kImports = R"(
+declare ptr @getauxval(ptr)
+declare i32 @sched_getaffinity(i32, ptr, ptr)
+declare i32 @snprintf(ptr, ptr, ptr, ...)
+declare ptr @fopen(ptr, ptr)
+declare i32 @fscanf(ptr, ptr, ...)
+declare i32 @fclose(ptr)
+)";
+
+// The family and the model, each with its extension.
+constexpr std::string_view kX86CoreTest = R"(
+define private i1 @has.core(i32 %id) nounwind {
+  %all = call {i32, i32, i32, i32} asm sideeffect "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 1, i32 0)
+  %signature = extractvalue {i32, i32, i32, i32} %all, 0
+  %at4 = lshr i32 %signature, 4
+  %at8 = lshr i32 %signature, 8
+  %at12 = lshr i32 %signature, 12
+  %at20 = lshr i32 %signature, 20
+  %base_family = and i32 %at8, 15
+  %more_family = and i32 %at20, 255
+  %family = add i32 %base_family, %more_family
+  %low_model = and i32 %at4, 15
+  %high_model = and i32 %at12, 240
+  %model = or i32 %low_model, %high_model
+  %high = shl i32 %family, 12
+  %own = or i32 %high, %model
+  %same = icmp eq i32 %own, %id
+  ret i1 %same
+}
+)";
+
+// Only sysfs tells of the cores that a thread is not on. Where it tells of none, the kernel may
+// still let a program read its own core's register, as HWCAP_CPUID says.
+constexpr std::string_view kAarch64CoreTest = R"(
+@midr.path = private constant [59 x i8] c"/sys/devices/system/cpu/cpu%d/regs/identification/midr_el1\00"
+@midr.mode = private constant [3 x i8] c"re\00"
+@midr.form = private constant [4 x i8] c"%lx\00"
+
+; 0 if it cannot be read.
+define private i64 @read.midr(i32 %core) nounwind {
+  %path = alloca [80 x i8]
+  %midr = alloca i64
+  call i32 (ptr, ptr, ptr, ...) @snprintf(ptr %path, ptr inttoptr (i64 80 to ptr), ptr @midr.path, i32 %core)
+  %file = call ptr @fopen(ptr %path, ptr @midr.mode)
+  %absent = icmp eq ptr %file, null
+  br i1 %absent, label %unknown, label %read
+unknown:
+  ret i64 0
+read:
+  store i64 0, ptr %midr
+  call i32 (ptr, ptr, ...) @fscanf(ptr %file, ptr @midr.form, ptr %midr)
+  call i32 @fclose(ptr %file)
+  %value = load i64, ptr %midr
+  ret i64 %value
+}
+
+define private i1 @midr.is(i64 %midr, i32 %id) nounwind {
+  %word = trunc i64 %midr to i32
+  %at4 = lshr i32 %word, 4
+  %at12 = lshr i32 %word, 12
+  %part = and i32 %at4, u0xfff
+  %implementer = and i32 %at12, u0xff000
+  %own = or i32 %implementer, %part
+  %same = icmp eq i32 %own, %id
+  ret i1 %same
+}
+
+define private i1 @has.core(i32 %id) nounwind {
+entry:
+  %allowed = alloca [128 x i8], align 8
+  %failure = call i32 @sched_getaffinity(i32 0, ptr inttoptr (i64 128 to ptr), ptr %allowed)
+  %failed = icmp ne i32 %failure, 0
+  br i1 %failed, label %ask_own, label %loop
+loop:
+  %core = phi i32 [0, %entry], [%next, %step]
+  %seen = phi i64 [0, %entry], [%now_seen, %step]
+  %index = lshr i32 %core, 3
+  %address = getelementptr i8, ptr %allowed, i32 %index
+  %byte = load i8, ptr %address
+  %bits = zext i8 %byte to i32
+  %place = and i32 %core, 7
+  %shifted = lshr i32 %bits, %place
+  %is_allowed = trunc i32 %shifted to i1
+  br i1 %is_allowed, label %ask, label %step
+ask:
+  %midr = call i64 @read.midr(i32 %core)
+  %found = call i1 @midr.is(i64 %midr, i32 %id)
+  br i1 %found, label %yes, label %step
+step:
+  %latest = phi i64 [0, %loop], [%midr, %ask]
+  %now_seen = or i64 %seen, %latest
+  %next = add i32 %core, 1
+  %more = icmp ult i32 %next, 1024
+  br i1 %more, label %loop, label %end
+end:
+  %told = icmp ne i64 %now_seen, 0
+  br i1 %told, label %no, label %ask_own
+ask_own:
+  %answer = call ptr @getauxval(ptr inttoptr (i64 16 to ptr)) ; AT_HWCAP
+  %hwcap = ptrtoint ptr %answer to i64
+  %at11 = lshr i64 %hwcap, 11
+  %may_read = trunc i64 %at11 to i1
+  br i1 %may_read, label %read_own, label %no
+read_own:
+  %own = call i64 asm sideeffect "mrs $0, midr_el1", "=r"()
+  %same = call i1 @midr.is(i64 %own, i32 %id)
+  ret i1 %same
+yes:
+  ret i1 true
+no:
+  ret i1 false
+}
+)";
+
+// The bits that must be set in CPUID's leaves 1 and 7, and in XCR0, where the system says which
+// registers it saves.
+struct X86Bits {
+  uint32_t leaf1_ecx = 0;
+  uint32_t leaf7_ebx = 0;
+  uint32_t xcr0 = 0;
+};
+
+X86Bits RequiredBits(const Isa& isa) {
+  constexpr uint32_t kAvxAndXsave = 1U << 28 | 1U << 27;
+  static const std::map<std::string, X86Bits> kBits = {{"sse4.2", {1U << 20}},
+                                                       {"fma", {1U << 12}},
+                                                       {"avx2", {kAvxAndXsave, 1U << 5, 0x06}},
+                                                       {"avx512f", {0, 1U << 16, 0xe6}},
+                                                       {"avx512dq", {0, 1U << 17}},
+                                                       {"avx512bw", {0, 1U << 30}},
+                                                       {"avx512vl", {0, 1U << 31}}};
+  X86Bits all;
+  for (const std::string& feature : isa.Features()) {
+    const X86Bits& bits = kBits.at(feature);
+    all = {all.leaf1_ecx | bits.leaf1_ecx, all.leaf7_ebx | bits.leaf7_ebx, all.xcr0 | bits.xcr0};
+  }
+  return all;
+}
+
+// Only the system may read an ARMv7 processor's features, and it passes them on as AT_HWCAP.
+std::string Armv7SupportedBody(const Isa& isa) {
+  constexpr uint32_t kNeon = 1U << 12;
+  constexpr uint32_t kVfp4 = 1U << 16;
+  return fmt::format(R"(  %word = call ptr @getauxval(ptr inttoptr (i32 {0} to ptr))
+  %hwcap = ptrtoint ptr %word to i32
+  %bits = and i32 %hwcap, {1}
+  %has = icmp eq i32 %bits, {1}
+  %answer = zext i1 %has to i32
+  ret i32 %answer
+)",
+                     AT_HWCAP, kNeon | (isa.has_fma ? kVfp4 : 0));
+}
+
+}  // namespace
+
+std::string_view ProcessorTestImports() { return kImports; }
+
+// Each test guards the next: XGETBV faults without XSAVE, and leaf 7 may not exist.
+std::string SupportedBody(const Isa& isa) {
+  if (isa.Level() == 0) return "  ret i32 1\n";
+  if (isa.arch == "armv7") return Armv7SupportedBody(isa);
+  std::string body;
+  int tests = 0;
+  const auto require = [&](std::string_view instruction, int input, int output, uint32_t bits) {
+    if (bits == 0) return;
+    body += fmt::format(
+        R"(  %all{0} = call {{i32, i32, i32, i32}} asm sideeffect "{1}", "={{ax}},={{bx}},={{cx}},={{dx}},0,2"(i32 {2}, i32 0)
+  %word{0} = extractvalue {{i32, i32, i32, i32}} %all{0}, {3}
+  %bits{0} = and i32 %word{0}, {4}
+  %has{0} = icmp eq i32 %bits{0}, {4}
+  br i1 %has{0}, label %passed{0}, label %no
+passed{0}:
+)",
+        tests++, instruction, input, output, static_cast<int32_t>(bits));
+  };
+  const X86Bits bits = RequiredBits(isa);
+  require("cpuid", 1, 2, bits.leaf1_ecx);
+  require("xgetbv", 0, 0, bits.xcr0);
+  require("cpuid", 7, 1, bits.leaf7_ebx);
+  return body + "  ret i32 1\nno:\n  ret i32 0\n";
+}
+
+bool CanIdentifyCores(std::string_view arch) { return arch != "armv7"; }
+
+std::string DefineCoreTest(std::string_view arch) {
+  if (!CanIdentifyCores(arch)) return "";
+  return std::string(arch == "x86_64" ? kX86CoreTest : kAarch64CoreTest);
+}
+
+}  // namespace tiletune
