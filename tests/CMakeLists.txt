@@ -22,21 +22,31 @@ add_executable(tiletune-tests
   agent/faults_test.cc agent/gpu_faults_test.cc agent/pacer_test.cc agent/pool_test.cc
   agent/rest_test.cc agent/sampling_test.cc agent/wire_test.cc
   common/npy_test.cc common/text_test.cc
-  e2e/adb_test.cc e2e/bad_input_test.cc e2e/best_test.cc e2e/db_test.cc e2e/export_test.cc
-  e2e/fleet_test.cc e2e/import_test.cc e2e/remote_test.cc e2e/report_test.cc e2e/run_test.cc
-  e2e/shape_list_test.cc e2e/ssh_test.cc e2e/tune_test.cc e2e/vulkan_test.cc
+  e2e/abi_test.cc e2e/adb_test.cc e2e/any_m_test.cc e2e/bad_input_test.cc e2e/best_test.cc
+  e2e/db_test.cc e2e/examples_test.cc e2e/export_test.cc e2e/fleet_test.cc e2e/import_test.cc
+  e2e/remote_test.cc e2e/report_test.cc e2e/run_test.cc e2e/shape_list_test.cc e2e/ssh_test.cc
+  e2e/tune_test.cc e2e/variants_test.cc e2e/vulkan_test.cc
   kernels/activations_test.cc kernels/assembly_test.cc kernels/gpu_matmul_test.cc
   kernels/gpu_space_test.cc kernels/ir_test.cc kernels/lookahead_test.cc kernels/matmul_test.cc
   kernels/space_test.cc kernels/workload_test.cc
   support/lavapipe.cc support/main.cc support/rig.cc support/shell.cc
   tuner/compile_pool_test.cc tuner/device_test.cc tuner/heats_test.cc tuner/log_test.cc
-  tuner/search_test.cc tuner/snapshots_test.cc tuner/strategy_test.cc)
+  tuner/row_plan_test.cc tuner/search_test.cc tuner/snapshots_test.cc tuner/strategy_test.cc)
 target_link_libraries(tiletune-tests PRIVATE
-  tiletune_c_api tiletune_daemon tiletune_llvm tiletune_made_up_log tiletune_replay tiletune_spirv
-  tiletune_worker Catch2::Catch2 nlohmann_json::nlohmann_json)
+  tiletune_c_api tiletune_daemon tiletune_export tiletune_llvm tiletune_made_up_log tiletune_replay
+  tiletune_spirv tiletune_worker Catch2::Catch2 nlohmann_json::nlohmann_json)
 target_compile_options(tiletune-tests PRIVATE -O0)
 add_dependencies(tiletune-tests run-package tiletune tiletune_quirky_driver)
 catch_discover_tests(tiletune-tests PROPERTIES TIMEOUT 300)
+
+# The clone is built with this build's options, so that it finds its objects in ccache.
+foreach(kind packages agent clone)
+  add_test(NAME "install: ${kind}" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/install_test.sh ${kind}
+    ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}
+    -DTILETUNE_WARNINGS_AS_ERRORS=${TILETUNE_WARNINGS_AS_ERRORS})
+  set_tests_properties("install: ${kind}" PROPERTIES
+    TIMEOUT 1800 ENVIRONMENT VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST})
+endforeach()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_subdirectory(bench)

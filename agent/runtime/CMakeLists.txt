@@ -1,5 +1,6 @@
 # Exported libraries carry this very object file.
 add_library(tiletune_pool OBJECT tiletune_pool.c)
+target_compile_definitions(tiletune_pool PRIVATE TILETUNE_POOL_IS_WEAK)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   target_compile_options(tiletune_pool PRIVATE -mno-outline-atomics)  # Those would need libgcc.
 endif()

@@ -17,6 +17,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* The copy in an exported library gives way to one that the application compiles. */
+#ifdef TILETUNE_POOL_IS_WEAK
+#pragma weak tiletune_pool_create
+#pragma weak tiletune_pool_destroy
+#pragma weak tiletune_pool_run
+#pragma weak tiletune_pool_wrap
+#endif
+
 enum { kCacheLine = 64, kSpinsPerYield = 1 << 10, kSpinsBeforeSleep = 1 << 15 };
 
 typedef struct {

@@ -43,6 +43,8 @@ if(TILETUNE_PARTS STREQUAL all)
 and exports the best as a C library.")
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # That misses LLVM, which the tuner finds through a link in the development package.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS libllvm${LLVM_VERSION_MAJOR})
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "adb, libvulkan1, openssh-client")
 else()
   # deploy/build-agent names the build folder after the architecture.

@@ -1,5 +1,6 @@
 #include "agent/runtime/executable.h"
 #include "common/files.h"
+#include "tests/support/application.h"
 #include "tests/support/catch.h"
 #include "tests/support/rig.h"
 #include "tests/support/shell.h"
@@ -16,21 +17,8 @@ void ExportBoth(const std::string& device, const std::string& layer_options) {
   TiletuneJson("export net.csv --name net -o net --config pack=yes " + device);
 }
 
-void Compile(Words command, const Words& libraries) {
-  command.insert(command.end(),
-                 {"-Wall", "-Wextra", "-pedantic", "-Werror", "-Wl,--fatal-warnings", "-I.", "-o",
-                  "application", std::string(TEST_SOURCES) + "/e2e/application.c", "-x", "none"});
-  command.insert(command.end(), libraries.begin(), libraries.end());
-  Succeed(command);
-}
-
-// Four cores, whatever this machine has.
-std::string SnapshotOf(const std::string& arch, const std::string& flags) {
-  const nlohmann::json files = {
-      {"/proc/cpuinfo", (arch == "x86_64" ? "flags : " : "Features : ") + flags},
-      {"/sys/devices/system/cpu/present", "0-3"}};
-  WriteFile("device.json", nlohmann::json{{"arch", arch}, {"files", files}}.dump());
-  return "--snapshot device.json";
+void Compile(const Words& command, const Words& libraries) {
+  BuildApplication("application.c", command, libraries);
 }
 
 TEST_CASE("a C program links tuned libraries, static or shared, and gets the right answer") {

@@ -38,18 +38,22 @@ void CheckRandomKernels(const std::string& isa) {
   CHECK(checked >= 50);
 }
 
+TEST_CASE("random shapes and configs are right with SSE2") { CheckRandomKernels("sse2"); }
 TEST_CASE("random shapes and configs are right with SSE4") { CheckRandomKernels("sse4"); }
 TEST_CASE("random shapes and configs are right with AVX2") { CheckRandomKernels("avx2"); }
 TEST_CASE("random shapes and configs are right with AVX-512") { CheckRandomKernels("avx512"); }
 TEST_CASE("random shapes and configs are right on aarch64") { CheckRandomKernels("cortex-a53"); }
 TEST_CASE("random shapes and configs are right on ARMv7") { CheckRandomKernels("cortex-a9"); }
+TEST_CASE("random shapes and configs are right on ARMv7 without NEON") {
+  CheckRandomKernels("cortex-r5f");
+}
 TEST_CASE("random shapes and configs are right on ARMv7 with FMA") {
   CheckRandomKernels("cortex-a15");
 }
 
 TEST_CASE("the probes and the eviction of cold weights run on every kind of processor") {
-  const std::string processor =
-      GENERATE("sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "cortex-a9");
+  const std::string processor = GENERATE("sse2", "sse4", "avx2", "avx512", "cortex-a53",
+                                         "cortex-a15", "cortex-a9", "cortex-r5f");
   if (!CanRun(processor)) return;
   Rig rig(processor);
   Task task = rig.TaskFor("packed_dense:m=3,n=5,k=7");
@@ -63,8 +67,8 @@ TEST_CASE("the probes and the eviction of cold weights run on every kind of proc
 }
 
 TEST_CASE("no remainder is dropped, whether a tile divides its extent or exceeds it") {
-  const std::string isa =
-      GENERATE("sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "cortex-a9");
+  const std::string isa = GENERATE("sse2", "sse4", "avx2", "avx512", "cortex-a53", "cortex-a15",
+                                   "cortex-a9", "cortex-r5f");
   if (!CanRun(isa)) return;
   Rig rig(isa);
   for (const char* form : {",pack=yes", ",pack=no"}) {
@@ -100,8 +104,8 @@ TEST_CASE("default kernels are right where the operands outgrow the caches") {
 }
 
 TEST_CASE("NaN and infinities reach only their own outputs, and pass through the clamps") {
-  const std::string isa =
-      GENERATE("sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "cortex-a9");
+  const std::string isa = GENERATE("sse2", "sse4", "avx2", "avx512", "cortex-a53", "cortex-a15",
+                                   "cortex-a9", "cortex-r5f");
   if (!CanRun(isa)) return;
   Rig rig(isa);
   const std::string workload = "dense:m=3,n=2,k=3,epilogue=relu6";

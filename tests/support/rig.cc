@@ -38,7 +38,7 @@ Expr RoundToHalf(ir::Builder& b, const Expr& x) {
 Workload ParseOne(const std::string& text) { return ParseWorkloads(text).at(0); }
 
 std::vector<std::string> Emulated(const std::string& core, const std::string& program) {
-  const bool is_32_bit = core == "cortex-a9" || core == "cortex-a15";
+  const bool is_32_bit = core == "cortex-a9" || core == "cortex-a15" || core == "cortex-r5f";
   return {"env", "QEMU_CPU=" + core,
           is_32_bit ? "QEMU_LD_PREFIX=/usr/arm-linux-gnueabihf"
                     : "QEMU_LD_PREFIX=/usr/aarch64-linux-gnu",

@@ -13,7 +13,7 @@ namespace tiletune {
 Workload ParseOne(const std::string& text);
 
 // The command that runs one of deploy/build-agent's programs under qemu, as "cortex-a53",
-// "cortex-a76", or the 32-bit "cortex-a15" or "cortex-a9".
+// "cortex-a76", or the 32-bit "cortex-a15", "cortex-a9" or "cortex-r5f", which has no NEON.
 std::vector<std::string> Emulated(const std::string& core, const std::string& program);
 
 // Whether this machine can run the x86 level or the ARM core, itself or under qemu.

@@ -80,7 +80,7 @@ TEST_CASE("the instruction set is the best that both the device and --isa allow"
   CHECK(SelectDevice(Desktop("sse4_2 avx2 fma avx512f"), {}).target.isa.name == "avx2");
   CHECK(SelectDevice(Desktop("sse4_2 avx2 fma"), {.isa = "AVX-512"}).target.isa.name == "avx2");
   CHECK(SelectDevice(Desktop("sse4_2 avx2 fma"), {.isa = "sse4"}).target.isa.name == "sse4");
-  CHECK_THAT(Complaint([] { SelectDevice(Desktop("sse2"), {}); }), Says("SSE4.2"));
+  CHECK(SelectDevice(Desktop("sse2"), {}).target.isa.name == "sse2");
 }
 
 TEST_CASE("threads take whole cores first, and a shared cache is divided among its cores") {

@@ -1,0 +1,130 @@
+// One library for several devices, run under qemu as each of them and as others.
+
+#include <filesystem>
+
+#include "agent/runtime/executable.h"
+#include "common/cores.h"
+#include "common/error.h"
+#include "tests/support/application.h"
+#include "tests/support/catch.h"
+
+namespace tiletune {
+namespace {
+
+const std::string kExport = "export packed_dense" + kAnyM + " --any-m --name layer -o layer";
+
+void Build(const std::string& compiler) {
+  BuildApplication("any_m.c", {compiler, "-static", "-DVARIANTS"},
+                   {"layer/liblayer.a", "layer/tiletune_pool.c"});
+}
+
+std::string Arm(const std::string& label, const std::string& part) {
+  return SnapshotOf("aarch64", "", label, "CPU implementer : 0x41\nCPU part : " + part);
+}
+
+TEST_CASE("an x86 library takes the best instruction set, then its own core, or else a baseline") {
+  if (HostArch() != "x86_64") return;
+  const Sandbox sandbox;
+  const std::string avx2 = "sse4_2 avx2 fma";
+  TiletuneJson(kExport + SnapshotOf("x86_64", "sse4_2", "old") +
+               SnapshotOf("x86_64", avx2, "intel", "cpu family : 6\nmodel : 60") +
+               SnapshotOf("x86_64", avx2, "amd", "cpu family : 23\nmodel : 49") +
+               SnapshotOf("x86_64", avx2 + " avx512f avx512bw avx512dq avx512vl", "wide"));
+  Build("cc");
+  for (const auto& [cpu, variant] :
+       std::map<std::string, std::string>{{"Haswell", "intel/cpu (avx2)"},
+                                          {"EPYC-Rome", "amd/cpu (avx2)"},
+                                          {"Broadwell", "intel/cpu (avx2)"},
+                                          {"EPYC-Rome,-fma", "old/cpu (sse4)"},
+                                          {"Haswell,-xsave", "old/cpu (sse4)"},
+                                          {"Opteron_G1", "baseline (sse2)"}}) {
+    CHECK(Succeed({"qemu-x86_64", "-cpu", cpu, "application"}) == variant + "\n");
+  }
+}
+
+TEST_CASE("an aarch64 library takes the fastest core that its thread may use") {
+  const Sandbox sandbox;
+  TiletuneJson(kExport + Arm("little", "0xd03") + Arm("pi4", "0xd08") + Arm("pi5", "0xd0b"));
+  Build("aarch64-linux-gnu-gcc");
+  const auto run_as = [](const std::string& cpu, Words launcher = {"env"}) {
+    launcher.insert(launcher.end(), {"qemu-aarch64", "-L", std::filesystem::absolute("root"),
+                                     "-cpu", cpu, "application"});
+    return Succeed(launcher);
+  };
+  if (HostArch() == "aarch64") return;  // Its own sysfs would show through.
+  CHECK(run_as("cortex-a53") == "little/cpu (neon)\n");
+  CHECK(run_as("cortex-a72") == "pi4/cpu (neon)\n");
+  CHECK(run_as("cortex-a76") == "pi5/cpu (neon)\n");
+  CHECK(run_as("neoverse-n1") == "pi4/cpu (neon)\n");
+
+  // A phone whose last core is the big one, with the thread on another.
+  const std::vector<int> cores = AllowedCores();
+  for (const int core : cores) {
+    const auto folder = fmt::format("root/sys/devices/system/cpu/cpu{}/regs/identification", core);
+    CreateFolder(folder);
+    WriteFile(folder + "/midr_el1",
+              core == cores.back() ? "0x00000000414fd0b1\n" : "0x00000000410fd034\n");
+  }
+  CHECK(run_as("cortex-a53") == "pi5/cpu (neon)\n");
+  if (cores.size() == 1) return;
+  CHECK(run_as("cortex-a76", {"taskset", "-c", std::to_string(cores[0])}) == "little/cpu (neon)\n");
+}
+
+TEST_CASE("an ARMv7 library runs with FMA, without it, and without NEON") {
+  const Sandbox sandbox;
+  const Finished exported =
+      Tiletune(kExport + SnapshotOf("armv7", "neon", "a9") +
+               SnapshotOf("armv7", "neon vfpv4", "a15") + SnapshotOf("armv7", "neon vfpv4", "a7"));
+  CHECK_THAT(exported.err, Says("cannot tell a7/cpu from a15/cpu"));
+  Build("arm-linux-gnueabihf-gcc");
+  CHECK(Succeed({"qemu-arm", "-cpu", "cortex-a15", "application"}) == "a15/cpu (neonfma)\n");
+  CHECK(Succeed({"qemu-arm", "-cpu", "cortex-a9", "application"}) == "a9/cpu (neon)\n");
+  CHECK(Succeed({"qemu-arm", "-cpu", "cortex-r5f", "application"}) == "baseline (vfp)\n");
+}
+
+TEST_CASE("devices in the log make variants by their labels, which stay text") {
+  if (HostArch() != "x86_64") return;
+  const Sandbox sandbox;
+  const std::string label = "a\"b\\00*%s{}";
+  const std::string workload = "packed_dense:m=13,n=37,k=29,epilogue=bias+residual+relu";
+  const Words devices = {"--device", "plain/cpu", "--device", label + "/cpu", "--require-tuned"};
+  {
+    const ListeningAgent plain("plain", {"--label", "plain"});
+    const ListeningAgent odd("odd", {"--label", label});
+    TiletuneJson("tune " + workload + " --trials 1 --isa sse2 --agent " + plain.pairing_file);
+    TiletuneJson("tune " + workload + " --trials 1 --isa sse4 --agent " + odd.pairing_file);
+  }
+  const auto kernels =
+      TiletuneJson("export " + workload + " --name layer -o layer", devices)["kernels"];
+  REQUIRE(kernels.size() == 2);
+  CHECK(kernels[1]["variant"] == "plain/cpu (sse2)");
+  CHECK(kernels[1]["features"].empty());
+  TiletuneJson("export dense:m=5/6,n=7,k=40,batch=2,layout=kn --name x -o x --isa sse4 --isa sse2");
+  WriteFile("main.c",
+            "#include <stdio.h>\n#include \"layer/layer.h\"\n#include \"x/x.h\"\n"
+            "int main(void) { return puts(layer_variant()) < 0 || "
+            "!x_m5_n7_k40_batch2_kn_dense_supported(); }");
+  Succeed({"cc", "-std=c99", "main.c", "layer/liblayer.a", "x/libx.a"});
+  CHECK(Succeed({"./a.out"}) == label + "/cpu (sse4)\n");
+}
+
+TEST_CASE("devices that cannot share a library are refused") {
+  const Sandbox sandbox;
+  const std::string two = Arm("a", "0xd03") + Arm("b", "0xd08");
+  for (const auto& [options, complaint] : std::map<std::string, std::string>{
+           {two + SnapshotOf("armv7", "neon"), "a library for each architecture"},
+           {two + " --abi linux-armhf", "--abi linux-armhf is for armv7, but a/cpu is aarch64"},
+           {two + " --device a/cpu", "no --device has the label of 'b.json'"},
+           {two + " --device cpu --device c/cpu", "no --snapshot is of 'c/cpu'"},
+           {" --device cpu --device vulkan", "a package is for one GPU"},
+           {" --device vulkan --abi android-arm64", "leave out --abi"},
+           {" --abi ios", "use android-arm64 or"}}) {
+    const Finished refused = Tiletune("export dense:m=1,n=1,k=1 --name x -o x" + options);
+    CHECK(refused.status == 2);
+    CHECK_THAT(refused.err, Says(complaint));
+  }
+  CHECK_FALSE(std::filesystem::exists("x"));
+}
+
+}  // namespace
+}  // namespace tiletune
