@@ -8,7 +8,8 @@ _tiletune() {
   while true; do
     help=$("${command[@]}" --help 2>/dev/null) || return
     subcommands=$(sed -n '/^Subcommands:/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$help")
-    ((depth < COMP_CWORD)) && grep -qxF -- "${COMP_WORDS[depth]}" <<<"$subcommands" || break
+    ((depth < COMP_CWORD)) || break
+    grep -qxF -- "${COMP_WORDS[depth]}" <<<"$subcommands" || break
     command+=("${COMP_WORDS[depth++]}")
   done
 

@@ -14,10 +14,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import grpc
+import grpc  # type: ignore[import-untyped]
 import numpy as np
-import xxhash
-from google.protobuf import descriptor_pb2, message_factory
+import xxhash  # type: ignore[import-not-found]
+from google.protobuf import descriptor_pb2, message_factory  # type: ignore[import-untyped]
 
 M, N, K = 4, 8, 16
 PROTOCOL_VERSION = 6
@@ -50,7 +50,9 @@ class Agent:
         yield from rpc((sent(**fields) for fields in requests), metadata=self.token)
 
     def describe(self) -> Any:
-        (description,) = self.call("Describe", "DescribeRequest", "Description", {"with_gpus": True})
+        (description,) = self.call(
+            "Describe", "DescribeRequest", "Description", {"with_gpus": True}
+        )
         return description
 
     def put(self, blob: bytes) -> str:
@@ -76,7 +78,9 @@ class Agent:
 
     def flatc(self, table: str, options: list[str], *files: str | Path) -> None:
         command: list[str | Path] = ["flatc", *options, "--root-type", f"tiletune.fb.{table}"]
-        subprocess.run([*command, "-o", self.scratch, self.protocol / "job.fbs", *files], check=True)
+        subprocess.run(
+            [*command, "-o", self.scratch, self.protocol / "job.fbs", *files], check=True
+        )
 
 
 def make_job(agent: Agent, program: Any, core: int) -> dict[str, Any]:
@@ -91,7 +95,11 @@ def make_job(agent: Agent, program: Any, core: int) -> dict[str, Any]:
             {"buffer": "weight", "blob": agent.put(weight.tobytes())},
         ],
         "expectations": [
-            {"buffer": "out", "values_blob": agent.put((data @ weight.T).tobytes()), "shape": [M, N]}
+            {
+                "buffer": "out",
+                "values_blob": agent.put((data @ weight.T).tobytes()),
+                "shape": [M, N],
+            }
         ],
     }
     return {

@@ -54,7 +54,7 @@ def main() -> None:
     random = np.random.default_rng(0)
     weight = random.random((N, K), np.float32)
     bias = random.random(N, np.float32)
-    layer = Layer(Path(sys.argv[1]), weight, bias)
+    layer = Layer(Path(sys.argv[1] if sys.argv[1:] else "layer/liblayer.so"), weight, bias)
     for m in (0, 1, 13, 300):
         data = random.random((m, K), np.float32)
         np.testing.assert_allclose(layer(data), data @ weight.T + bias, rtol=1e-5)

@@ -34,6 +34,9 @@ set(CPACK_GENERATOR TGZ)
 if(TILETUNE_PARTS STREQUAL all)
   install(FILES README.md DESTINATION share/doc/tiletune)
   install(DIRECTORY docs examples DESTINATION share/doc/tiletune)
+  # The manual links to these.
+  install(DIRECTORY proto DESTINATION share/doc/tiletune FILES_MATCHING PATTERN *.proto PATTERN *.fbs)
+  install(DIRECTORY deploy/slurm deploy/systemd DESTINATION share/doc/tiletune/deploy)
   list(APPEND CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_FILE_NAME tiletune-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
   set(CPACK_STRIP_FILES ON)
@@ -43,7 +46,7 @@ if(TILETUNE_PARTS STREQUAL all)
 and exports the best as a C library.")
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  # That misses LLVM, which the tuner finds through a link in the development package.
+  # That may miss LLVM, which the tuner finds through a link in the development package.
   set(CPACK_DEBIAN_PACKAGE_DEPENDS libllvm${LLVM_VERSION_MAJOR})
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "adb, libvulkan1, openssh-client")
 else()

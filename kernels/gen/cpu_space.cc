@@ -85,6 +85,7 @@ std::vector<Constraint> Constraints(const Problem& p) {
       {"no_spills",
        fmt::format("a tile and its operands should fit in {} registers", isa.registers),
        on_schedule([](const Problem& q, const CpuSchedule& s) {
+         if (q.workload.panel && kRows(q, s) == 1) return true;  // No tile is smaller.
          return RegistersNeeded(q.target.isa, kRows(q, s), MainPanel(q, s)) <=
                 q.target.isa.registers;
        }),

@@ -17,7 +17,7 @@ import tvm  # type: ignore[import-not-found]
 import tvm.s_tir.tensor_intrin  # type: ignore[import-not-found]
 from native import Contender
 from problem import Problem
-from tvm.s_tir import meta_schedule as ms  # type: ignore[import-not-found]
+from tvm.s_tir import meta_schedule as ms
 
 MOST_TRIALS = 256
 MOST_SECONDS = 600

@@ -28,7 +28,7 @@ TEST_CASE("kernels tuned for any m share one packed weight, and are right for ev
   const std::string workload = "packed_dense" + kAnyM;
   const Finished untuned = Tiletune("export " + workload + kExport + " --require-tuned");
   CHECK(untuned.status == 1);
-  CHECK_THAT(untuned.err, Says("not been tuned with --any-m for m=1/2/3"));
+  CHECK_THAT(untuned.err, Says("the log does not exist"));
 
   const std::string tune = "tune " + workload + " --any-m --trials 2";
   const auto tuned = TiletuneJson(tune + " --total-time 3s");
@@ -39,6 +39,13 @@ TEST_CASE("kernels tuned for any m share one packed weight, and are right for ev
   CHECK(PanelsOf(exported["kernels"]) == PanelsOf(tuned["results"]));
   CHECK(exported["kernels"].back()["config"] == tuned["results"][2]["config"]);
   CHECK(RunEveryM() == "right\n");
+  CHECK_THAT(Tiletune("export " + workload + " --any-m --name x -o x --cache cold").err,
+             Says("tuned only for") && Says("--cache warm"));
+  CHECK_THAT(
+      Tiletune(
+          "export packed_dense:m=21,n=37,k=29,epilogue=bias+residual+relu --any-m --name x -o x")
+          .err,
+      Says("not been tuned with --any-m for m=21\n"));
   CHECK(RunEveryM({"c++", "-x", "c++"}) == "right\n");
   CHECK_THAT(Tiletune("run packed_dense:m=20,n=37,k=29,epilogue=bias+residual+relu").err,
              Says("only for --any-m, as packed_dense:m=20"));
@@ -54,6 +61,13 @@ TEST_CASE("a function for any m is right with every kind of panel, and with none
   TiletuneJson("export dense" + kAnyM + kExport + " --config pack=yes,parts=1x2x2 --threads 3" +
                SnapshotOf(std::string(HostArch()), ""));
   CHECK(RunEveryM({"cc", "-DDENSE"}) == "right\n");
+}
+
+TEST_CASE("a panel that is too wide for the registers still has a default") {
+  const Sandbox sandbox;
+  const auto exported =
+      TiletuneJson("export packed_dense:m=8,n=768,k=64,panel=64 --abi linux-armhf" + kExport);
+  CHECK_THAT(exported["kernels"].back()["config"], Says("x1,tile_n="));
 }
 
 TEST_CASE("with --any-m, each name and shape makes one function") {
@@ -80,7 +94,7 @@ TEST_CASE("what cannot vary in m, or have a panel, is refused") {
       {"tune dense:m=2,n=4,k=4,batch=2 --any-m", "does not take a batch"},
       {"tune dense:m=2,n=4,k=4 --any-m --device vulkan", "--any-m is for a CPU"},
       {"export dense:m=2,n=4,k=4 --device vulkan" + kExport, "--any-m is for a CPU"},
-      {"tune dense:m=2,n=4,k=4 --any-m --remeasure", "does not search"},
+      {"tune dense:m=2,n=4,k=4 --any-m --remeasure", "leave out --any-m"},
       {"space dense:m=2,n=4,k=4,panel=4", "is for packed_dense"},
       {"space packed_dense:m=2,n=4,k=4,panel=4x3", "x2 or x4"},
       {"space packed_dense:m=2,n=4,k=4,panel=4 --device vulkan", "panel is for a CPU"},

@@ -37,14 +37,14 @@ TEST_CASE("the CMake example builds and runs, here and for aarch64") {
 
 TEST_CASE("a C++ project links several exports into a shared library, and keeps its own files") {
   const Sandbox sandbox;
-  const std::string project = R"(cmake_minimum_required(VERSION 3.18)
+  const std::string project = R"(cmake_minimum_required(VERSION 3.19)
 project(app LANGUAGES CXX)
 add_subdirectory("two of them")
 add_subdirectory(third)
 include(tiletune-fourth.cmake)
-add_library(jni SHARED jni.cc)
-target_link_options(jni PRIVATE -Wl,--no-undefined)
-target_link_libraries(jni PRIVATE first tiletune::second third fourth)
+add_library(second SHARED jni.cc)
+target_link_options(second PRIVATE -Wl,--no-undefined)
+target_link_libraries(second PRIVATE first tiletune::second tiletune::all fourth)
 )";
   WriteFile("CMakeLists.txt", project);
   std::string includes;
@@ -52,7 +52,7 @@ target_link_libraries(jni PRIVATE first tiletune::second third fourth)
   std::string notes;
   for (const auto& [name, folder] : std::map<std::string, std::string>{{"first", "two of them"},
                                                                        {"second", "two of them"},
-                                                                       {"third", "third"},
+                                                                       {"all", "third"},
                                                                        {"fourth", "."}}) {
     notes += Tiletune("export dense:m=1,n=1,k=1 --name " + name, {"-o", folder}).err;
     includes += "#include <" + name + ".h>\n";

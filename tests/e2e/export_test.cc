@@ -89,6 +89,16 @@ TEST_CASE("the library holds the very code that was measured, or is not written"
   TiletuneJson(command + "third");
 }
 
+TEST_CASE("a name that would break the header, or hide another, is refused") {
+  const Sandbox sandbox;
+  for (const char* name : {"int32_t", "uintptr_t", "INT32_MAX", "SIZE_MAX", "stdint", "math"}) {
+    CHECK_THAT(Tiletune("export dense:m=1,n=1,k=1 -o x --name", {name}).err,
+               Says("cannot name a C function"));
+  }
+  CHECK(sandbox.Files().empty());
+  TiletuneJson("export dense:m=1,n=1,k=1 -o x --name int8_layer_t");
+}
+
 TEST_CASE("an untuned workload is exported with the default and a note, unless that is forbidden") {
   const Sandbox sandbox;
   const std::string command = "export " + kLayer + " --name layer -o layer";

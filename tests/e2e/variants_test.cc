@@ -1,5 +1,6 @@
 // One library for several devices, run under qemu as each of them and as others.
 
+#include <deque>
 #include <filesystem>
 
 #include "agent/runtime/executable.h"
@@ -7,11 +8,17 @@
 #include "common/error.h"
 #include "tests/support/application.h"
 #include "tests/support/catch.h"
+#include "tests/support/rig.h"
 
 namespace tiletune {
 namespace {
 
 const std::string kExport = "export packed_dense" + kAnyM + " --any-m --name layer -o layer";
+
+bool IsOnX86() {
+  if (HostArch() != "x86_64") WARN("this test needs an x86 machine");
+  return HostArch() == "x86_64";
+}
 
 void Build(const std::string& compiler) {
   BuildApplication("any_m.c", {compiler, "-static", "-DVARIANTS"},
@@ -23,7 +30,7 @@ std::string Arm(const std::string& label, const std::string& part) {
 }
 
 TEST_CASE("an x86 library takes the best instruction set, then its own core, or else a baseline") {
-  if (HostArch() != "x86_64") return;
+  if (!IsOnX86()) return;
   const Sandbox sandbox;
   const std::string avx2 = "sse4_2 avx2 fma";
   TiletuneJson(kExport + SnapshotOf("x86_64", "sse4_2", "old") +
@@ -44,30 +51,46 @@ TEST_CASE("an x86 library takes the best instruction set, then its own core, or 
 
 TEST_CASE("an aarch64 library takes the fastest core that its thread may use") {
   const Sandbox sandbox;
-  TiletuneJson(kExport + Arm("little", "0xd03") + Arm("pi4", "0xd08") + Arm("pi5", "0xd0b"));
+  TiletuneJson(kExport + Arm("little", "0xd03") + Arm("pi4", "0xd08") + Arm("pi5", "0xd0b") +
+               Arm("cheap", "0xd05"));
   Build("aarch64-linux-gnu-gcc");
   const auto run_as = [](const std::string& cpu, Words launcher = {"env"}) {
     launcher.insert(launcher.end(), {"qemu-aarch64", "-L", std::filesystem::absolute("root"),
                                      "-cpu", cpu, "application"});
     return Succeed(launcher);
   };
-  if (HostArch() == "aarch64") return;  // Its own sysfs would show through.
+  if (!IsOnX86()) return;  // An ARM machine's own sysfs would show through.
   CHECK(run_as("cortex-a53") == "little/cpu (neon)\n");
   CHECK(run_as("cortex-a72") == "pi4/cpu (neon)\n");
   CHECK(run_as("cortex-a76") == "pi5/cpu (neon)\n");
   CHECK(run_as("neoverse-n1") == "pi4/cpu (neon)\n");
 
-  // A phone whose last core is the big one, with the thread on another.
+  CHECK(run_as("cortex-a35") == "little/cpu (neon)\n");
+
+  // A phone of A55s and one big core, whatever the thread finds in its own register.
   const std::vector<int> cores = AllowedCores();
-  for (const int core : cores) {
-    const auto folder = fmt::format("root/sys/devices/system/cpu/cpu{}/regs/identification", core);
-    CreateFolder(folder);
-    WriteFile(folder + "/midr_el1",
-              core == cores.back() ? "0x00000000414fd0b1\n" : "0x00000000410fd034\n");
-  }
+  const auto give_big_core = [&](const std::string& midr) {
+    for (const int core : cores) {
+      const auto folder =
+          fmt::format("root/sys/devices/system/cpu/cpu{}/regs/identification", core);
+      CreateFolder(folder);
+      WriteFile(folder + "/midr_el1", core == cores.back() ? midr : "0x00000000411fd050\n");
+    }
+  };
+  give_big_core("0x00000000414fd0b1\n");
   CHECK(run_as("cortex-a53") == "pi5/cpu (neon)\n");
+  give_big_core("0x00000000411fd411\n");  // An A78, which has no variant.
+  CHECK(run_as("cortex-a53") == "pi4/cpu (neon)\n");
   if (cores.size() == 1) return;
-  CHECK(run_as("cortex-a76", {"taskset", "-c", std::to_string(cores[0])}) == "little/cpu (neon)\n");
+  CHECK(run_as("cortex-a76", {"taskset", "-c", std::to_string(cores[0])}) == "cheap/cpu (neon)\n");
+}
+
+TEST_CASE("variants that cannot be told apart become one, with a note, and it still has a name") {
+  const Sandbox sandbox;
+  CHECK_THAT(Tiletune(kExport + Arm("pi", "0xd08") + " --device cpu --device cpu:all").err,
+             Says("cannot tell pi/cpu:all on 4 threads from pi/cpu on 1 thread"));
+  Build("aarch64-linux-gnu-gcc");
+  CHECK(Succeed({"qemu-aarch64", "application"}) == "pi/cpu (neon)\n");
 }
 
 TEST_CASE("an ARMv7 library runs with FMA, without it, and without NEON") {
@@ -75,7 +98,7 @@ TEST_CASE("an ARMv7 library runs with FMA, without it, and without NEON") {
   const Finished exported =
       Tiletune(kExport + SnapshotOf("armv7", "neon", "a9") +
                SnapshotOf("armv7", "neon vfpv4", "a15") + SnapshotOf("armv7", "neon vfpv4", "a7"));
-  CHECK_THAT(exported.err, Says("cannot tell a7/cpu from a15/cpu"));
+  CHECK_THAT(exported.err, Says("cannot tell a7/cpu on 1 thread from a15/cpu"));
   Build("arm-linux-gnueabihf-gcc");
   CHECK(Succeed({"qemu-arm", "-cpu", "cortex-a15", "application"}) == "a15/cpu (neonfma)\n");
   CHECK(Succeed({"qemu-arm", "-cpu", "cortex-a9", "application"}) == "a9/cpu (neon)\n");
@@ -83,7 +106,7 @@ TEST_CASE("an ARMv7 library runs with FMA, without it, and without NEON") {
 }
 
 TEST_CASE("devices in the log make variants by their labels, which stay text") {
-  if (HostArch() != "x86_64") return;
+  if (!IsOnX86()) return;
   const Sandbox sandbox;
   const std::string label = "a\"b\\00*%s{}";
   const std::string workload = "packed_dense:m=13,n=37,k=29,epilogue=bias+residual+relu";
@@ -96,6 +119,8 @@ TEST_CASE("devices in the log make variants by their labels, which stay text") {
   }
   const auto kernels =
       TiletuneJson("export " + workload + " --name layer -o layer", devices)["kernels"];
+  CHECK_THAT(Tiletune("export " + workload + " --name x -o x --device plane/cpu").err,
+             Says("the log has") && Says("plain/cpu"));
   REQUIRE(kernels.size() == 2);
   CHECK(kernels[1]["variant"] == "plain/cpu (sse2)");
   CHECK(kernels[1]["features"].empty());
@@ -106,6 +131,21 @@ TEST_CASE("devices in the log make variants by their labels, which stay text") {
             "!x_m5_n7_k40_batch2_kn_dense_supported(); }");
   Succeed({"cc", "-std=c99", "main.c", "layer/liblayer.a", "x/libx.a"});
   CHECK(Succeed({"./a.out"}) == label + "/cpu (sse4)\n");
+}
+
+TEST_CASE("unlike agents make a variant each") {
+  const Sandbox sandbox;
+  Words agents;
+  std::deque<ListeningAgent> running;
+  for (const std::string core : {"cortex-a9", "cortex-a15"}) {
+    Words options = {"--label", core, "--worker"};
+    std::ranges::copy(Emulated(core, "tiletune-worker"), std::back_inserter(options));
+    agents.insert(agents.end(), {"--agent", running.emplace_back(core, options).pairing_file});
+  }
+  const auto kernels = TiletuneJson("export dense:m=1,n=1,k=1 --name x -o x", agents)["kernels"];
+  REQUIRE(kernels.size() == 3);
+  CHECK(kernels[0]["variant"] == "cortex-a15/cpu (neonfma)");
+  CHECK(kernels[1]["variant"] == "cortex-a9/cpu (neon)");
 }
 
 TEST_CASE("devices that cannot share a library are refused") {

@@ -28,7 +28,7 @@ RunSettings Settings(const Arguments& a) {
 Campaign::Campaign(const Arguments& a, const Agenda& agenda, LikeDevices devices, bool is_alone)
     : a_(a), agenda_(agenda), devices_(std::move(devices)), is_alone_(is_alone) {
   const std::vector<Workload> workloads = a.any_m ? FamilyMembers(nullptr) : agenda.workloads;
-  Plan(workloads);
+  main_round_ = Plan(workloads);
   for (const Workload& workload : workloads) CheckFits(devices_, workload);
 }
 
@@ -39,7 +39,8 @@ bool Campaign::Run(Compiler& compiler, std::optional<Log> log) try {
   ProgressLine line(is_alone_ ? "  " : fmt::format("  {}: ", device().name));
   Team team(std::move(devices_.members), SettingsFor(a_, device(), line));
   const Means means{compiler, log, line, team};
-  a_.any_m&& log ? RunFamilies(means) : RunRound(means, 1);
+  if (a_.any_m && log) ChoosePanels(means);
+  RunRound(main_round_, means);
   return all_succeeded_;
 } catch (const Interrupted&) {
   throw;
@@ -49,13 +50,13 @@ bool Campaign::Run(Compiler& compiler, std::optional<Log> log) try {
   return false;
 }
 
-void Campaign::Plan(std::span<const Workload> workloads) {
-  tasks_.clear();
-  spaces_.clear();
+Campaign::Round Campaign::Plan(std::span<const Workload> workloads) const {
+  Round round;
   for (const Workload& workload : workloads) {
-    tasks_.push_back({workload, device(), a_.cache});
-    spaces_.push_back(SearchSpace(tasks_.back().ToProblem(), ParseOverrides(a_)));
+    round.tasks.push_back({workload, device(), a_.cache});
+    round.spaces.push_back(SearchSpace(round.tasks.back().ToProblem(), ParseOverrides(a_)));
   }
+  return round;
 }
 
 // Each family takes its panel from its lead's best config in the log, or else from its default.
@@ -74,29 +75,30 @@ std::vector<Workload> Campaign::FamilyMembers(const Log* log) const {
   return members;
 }
 
-void Campaign::RunFamilies(const Means& means) {
+// Tunes the families' leads, and plans the main round again with their panels.
+void Campaign::ChoosePanels(const Means& means) {
   std::vector<Workload> leads;
   for (const Family& family : agenda_.families) {
     if (family.NeedsPanel()) leads.push_back(family.Lead());
   }
-  if (leads.empty()) return RunRound(means, 1);
-  Note("choosing the packed weight's panel, on the largest m");
-  Plan(leads);
-  is_choosing_panels_ = true;
-  RunRound(means, kChoosingPanelsShare);
-  is_choosing_panels_ = false;
-  Plan(FamilyMembers(&*means.log));
-  RunRound(means, 1 - kChoosingPanelsShare);
+  if (leads.empty()) return;
+  Note("choosing the packed weight's panel first");
+  Round round = Plan(leads);
+  round.share_of_time = kChoosingPanelsShare;
+  round.is_preliminary = true;
+  RunRound(round, means);
+  main_round_ = Plan(FamilyMembers(&*means.log));
+  main_round_.share_of_time = 1 - kChoosingPanelsShare;
 }
 
-void Campaign::RunRound(const Means& means, double share_of_time) {
-  a_.total_seconds ? RunTogether(means, share_of_time * *a_.total_seconds) : RunInTurn(means);
+void Campaign::RunRound(const Round& round, const Means& means) {
+  a_.total_seconds ? RunTogether(round, means) : RunInTurn(round, means);
 }
 
-void Campaign::RunInTurn(const Means& means) {
-  for (size_t i = 0; i < tasks_.size(); ++i) {
+void Campaign::RunInTurn(const Round& round, const Means& means) {
+  for (size_t i = 0; i < round.tasks.size(); ++i) {
     const Stopwatch wall;
-    const Search search = SearchFor(i, means.line);
+    const Search search = SearchFor(round, i, means.line);
     if (a_.remeasure && !means.log->Best(search.task)) {
       Note(fmt::format("tiletune: {} has no winner to time again: {}", Describe(search.task),
                        ExplainAbsence(search.task.workload, *means.log)));
@@ -106,28 +108,30 @@ void Campaign::RunInTurn(const Means& means) {
     std::optional<SearchResult> result =
         means.log && !a_.remeasure ? Recall(search, means) : std::nullopt;
     if (!result) {
-      Announce(i, search);
+      Announce(round, i, search);
       result = Conduct(search, means);
       means.line.Clear();
     }
-    Conclude(search, *result, wall.Seconds());
+    Conclude(round, search, *result, wall.Seconds());
   }
 }
 
-void Campaign::RunTogether(const Means& means, double seconds) {
-  Note(fmt::format("tuning {} on {} for {}", Count(std::ssize(tasks_), "workload"), device().name,
-                   FormatSeconds(seconds)));
+void Campaign::RunTogether(const Round& round, const Means& means) {
+  const double seconds = round.share_of_time * *a_.total_seconds;
+  Note(fmt::format("tuning {} on {} for {}", Count(std::ssize(round.tasks), "workload"),
+                   device().name, FormatSeconds(seconds)));
   std::vector<SharedSearch> searches;
-  for (size_t i = 0; i < tasks_.size(); ++i) {
-    const std::optional<Workload> named = AsNamed(tasks_[i].workload);
-    searches.push_back({SearchFor(i, means.line), named ? agenda_.counts.at(Spell(*named)) : 1});
+  for (size_t i = 0; i < round.tasks.size(); ++i) {
+    const std::optional<Workload> named = AsNamed(round.tasks[i].workload);
+    searches.push_back(
+        {SearchFor(round, i, means.line), named ? agenda_.counts.at(Spell(*named)) : 1});
     LogNamesakes(searches.back().search, *means.log);
   }
   const std::vector<TimedResult> results =
       TuneTogether(searches, seconds, means.compiler, means.team, *means.log);
   means.line.Clear();
   for (size_t i = 0; i < results.size(); ++i)
-    Conclude(searches[i].search, results[i].result, results[i].wall_seconds);
+    Conclude(round, searches[i].search, results[i].result, results[i].wall_seconds);
 }
 
 std::optional<Workload> Campaign::AsNamed(Workload workload) const {
@@ -135,15 +139,15 @@ std::optional<Workload> Campaign::AsNamed(Workload workload) const {
   return agenda_.counts.contains(Spell(workload)) ? std::optional(workload) : std::nullopt;
 }
 
-Search Campaign::SearchFor(size_t index, ProgressLine& line) const {
-  const Task& task = tasks_[index];
+Search Campaign::SearchFor(const Round& round, size_t index, ProgressLine& line) const {
+  const Task& task = round.tasks[index];
   // Where searches take turns, the line has to say whose it is.
   const std::string subject =
-      a_.total_seconds && tasks_.size() > 1 ? Spell(task.workload) + ": " : "";
+      a_.total_seconds && round.tasks.size() > 1 ? Spell(task.workload) + ": " : "";
   const auto report = [&line, &task, subject](const Progress& progress) {
     line.Update(subject, progress, Flops(task.workload));
   };
-  return {task, spaces_[index], Settings(a_), {a_.trials, a_.seconds}, report};
+  return {task, round.spaces[index], Settings(a_), {a_.trials, a_.seconds}, report};
 }
 
 // After an upgrade of LLVM a config may give other code, which has to be checked and timed.
@@ -157,9 +161,9 @@ std::optional<SearchResult> Campaign::Recall(const Search& search, const Means& 
   return finished;
 }
 
-void Campaign::Announce(size_t index, const Search& search) const {
+void Campaign::Announce(const Round& round, size_t index, const Search& search) const {
   const std::string position =
-      tasks_.size() == 1 ? "" : fmt::format("[{}/{}] ", index + 1, tasks_.size());
+      round.tasks.size() == 1 ? "" : fmt::format("[{}/{}] ", index + 1, round.tasks.size());
   Note(fmt::format("{}{} {}", position,
                    a_.check_only ? "checking" : (a_.remeasure ? "timing" : "tuning"),
                    Describe(search.task)));
@@ -188,8 +192,9 @@ SearchResult Campaign::Conduct(Search search, const Means& means) const {
   return Tune(search, evaluator, *means.log);
 }
 
-void Campaign::Conclude(const Search& search, const SearchResult& result, double wall_seconds) {
-  const bool is_named = !is_choosing_panels_ && AsNamed(search.task.workload);
+void Campaign::Conclude(const Round& round, const Search& search, const SearchResult& result,
+                        double wall_seconds) {
+  const bool is_named = !round.is_preliminary && AsNamed(search.task.workload);
   (is_named ? rows_ : added_rows_).push_back(ResultToJson(search.task, result, wall_seconds));
   if (!Summarize(a_, search, result, wall_seconds, is_named && !a_.json)) all_succeeded_ = false;
 }

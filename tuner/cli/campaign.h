@@ -43,29 +43,37 @@ class Campaign {
     Team& team;
   };
 
-  // Makes these the tasks that the next round searches.
-  void Plan(std::span<const Workload> workloads);
+  // Searches that do not depend on each other.
+  struct Round {
+    std::vector<Task> tasks;
+    std::vector<Space> spaces;
+    // Of --total-time.
+    double share_of_time = 1;
+    // Then its results are not what the user asked for, even where the workloads are.
+    bool is_preliminary = false;
+  };
+
+  Round Plan(std::span<const Workload> workloads) const;
   std::vector<Workload> FamilyMembers(const Log* log) const;
-  void RunFamilies(const Means& means);
-  void RunRound(const Means& means, double share_of_time);
-  void RunInTurn(const Means& means);
-  void RunTogether(const Means& means, double seconds);
+  void ChoosePanels(const Means& means);
+  void RunRound(const Round& round, const Means& means);
+  void RunInTurn(const Round& round, const Means& means);
+  void RunTogether(const Round& round, const Means& means);
   // The user's own workload that this one stands for, if any.
   std::optional<Workload> AsNamed(Workload workload) const;
-  Search SearchFor(size_t index, ProgressLine& line) const;
+  Search SearchFor(const Round& round, size_t index, ProgressLine& line) const;
   std::optional<SearchResult> Recall(const Search& search, const Means& means) const;
-  void Announce(size_t index, const Search& search) const;
+  void Announce(const Round& round, size_t index, const Search& search) const;
   void LogNamesakes(const Search& search, Log& log) const;
   SearchResult Conduct(Search search, const Means& means) const;
-  void Conclude(const Search& search, const SearchResult& result, double wall_seconds);
+  void Conclude(const Round& round, const Search& search, const SearchResult& result,
+                double wall_seconds);
 
   const Arguments& a_;
   const Agenda& agenda_;
   LikeDevices devices_;
   bool is_alone_;
-  std::vector<Task> tasks_;
-  std::vector<Space> spaces_;
-  bool is_choosing_panels_ = false;
+  Round main_round_;
   Json rows_ = Json::array();
   Json added_rows_ = Json::array();
   bool all_succeeded_ = true;

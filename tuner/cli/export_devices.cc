@@ -42,7 +42,8 @@ Device OnlyDevice(std::vector<Device> devices) {
   if (distinct.size() == 1) return *distinct.begin()->second;
   std::vector<std::string> choices;
   for (const auto& [key, device] : distinct) choices.push_back(describe(*device));
-  throw InputError("the log has results for several devices; add {}", Join(choices, " or "));
+  throw InputError("the log has results for several devices; add {}, or several --device",
+                   Join(choices, " or "));
 }
 
 // For a system of which no device is at hand. It has the least that has vectors.
@@ -55,6 +56,17 @@ Device GenericDevice(const Abi& abi, const DeviceRequest& request) {
   const std::string usual = abi.arch == "x86_64" ? "sse4" : "neon";
   device.target.isa = FindIsa(request.isa.empty() ? usual : request.isa, abi.arch);
   return device;
+}
+
+// Most likely a slip in a label that was meant to be the log's.
+Device FindOrListLabels(const Arguments& a, const Log& log) try {
+  return FindDevice(a, log);
+} catch (const InputError& error) {
+  std::set<std::string> names;
+  for (const LoggedDevice& logged : log.Devices(std::nullopt)) names.insert(logged.name);
+  if (names.empty()) throw;
+  throw InputError("{}; the log has {}", error.what(),
+                   Join(std::vector(names.begin(), names.end()), ", "));
 }
 
 // The machine that is named, else the one that these workloads were tuned on, else this one, else
@@ -78,7 +90,7 @@ Device ChooseDevice(const Arguments& a, std::span<const Workload> workloads, con
       ParseDeviceName(a.request.device).label.empty() && !a.request.WantsGpu();
   if (is_anonymous && !a.abi.empty() && FindAbi(a.abi).arch != kOwnArch)
     return GenericDevice(FindAbi(a.abi), a.request);
-  return FindDevice(a, log);
+  return FindOrListLabels(a, log);
 }
 
 std::vector<std::string> OrBlank(std::vector<std::string> values) {
@@ -121,11 +133,15 @@ Abi ChooseAbi(const Arguments& a, std::span<const Device> devices) {
     throw InputError("--abi {} is for {}, but {} is {}; name a device of that architecture",
                      abi.name, abi.arch, device.name, arch);
   }
-  const bool is_in_doubt = std::ranges::any_of(devices, [&](const Device& device) {
-    return device.facts.system.empty() || AbiOf(device.facts).name != abi.name;
-  });
-  if (a.abi.empty() && is_in_doubt)
-    Note(fmt::format("taking the system to be {}; --abi names another", abi.name));
+  if (!a.abi.empty()) return abi;
+  for (const Device& device : devices) {
+    const bool differs = AbiOf(device.facts).name != abi.name;
+    if (!differs && !device.facts.system.empty()) continue;
+    Note(fmt::format("taking the system to be {}, {}; --abi names another", abi.name,
+                     differs ? "which is not that of " + device.name
+                             : "as none is on record for " + device.name));
+    break;
+  }
   return abi;
 }
 
@@ -139,7 +155,11 @@ ExportDevices ChooseExportDevices(const Arguments& a, std::span<const Workload> 
       Arguments one = a;
       one.snapshot = snapshot;
       one.request = {device, a.request.threads, isa};
-      devices.push_back(ChooseDevice(one, workloads, log));
+      if (a.agents.empty() || !snapshot.empty()) {
+        devices.push_back(ChooseDevice(one, workloads, log));
+        continue;
+      }
+      for (const LikeDevices& group : ReachDevices(one)) devices.push_back(group.device);
     }
   }
   if (std::ranges::any_of(devices, [](const Device& device) { return device.gpu.has_value(); })) {
@@ -151,16 +171,19 @@ ExportDevices ChooseExportDevices(const Arguments& a, std::span<const Workload> 
   const Abi abi = ChooseAbi(a, devices);
   Arrangement arranged = ArrangeVariants(devices);
   for (const auto& [device, rival] : arranged.hidden) {
-    if (device.name == rival) continue;
+    const auto describe = [](const Device& d) {
+      return fmt::format("{} on {}", d.name, Count(d.target.threads, "thread"));
+    };
+    if (describe(device) == describe(rival) && device.IsLike(rival)) continue;
     Note(fmt::format("a library cannot tell {} from {}, so both get the latter's kernels",
-                     device.name, rival));
+                     describe(device), describe(rival)));
   }
   Device baseline = arranged.devices.back();
-  if (devices.size() == 1 || baseline.target.isa.Level() == 0)
-    return {arranged.devices, false, abi};
+  const bool are_several = devices.size() > 1;
+  const bool needs_baseline = are_several && baseline.target.isa.Level() > 0;
   baseline.target.isa = BaselineIsa(abi.arch);
-  arranged.devices.push_back(baseline);
-  return {arranged.devices, true, abi};
+  if (needs_baseline) arranged.devices.push_back(baseline);
+  return {arranged.devices, needs_baseline, abi, are_several};
 }
 
 }  // namespace tiletune

@@ -18,6 +18,8 @@ struct ExportDevices {
   bool ends_in_baseline = false;
   // Empty for a GPU.
   std::optional<Abi> abi;
+  // Whether several were asked for.
+  bool are_several = false;
 };
 
 // Each --device with each --isa and each --snapshot. What they leave open is settled by where the

@@ -53,14 +53,10 @@ class VariantBuilder {
   Variant ForAnyM(const Family& asked) const {
     const Family family = is_baseline_ ? asked.WithoutPanel() : asked;
     Variant variant{Name()};
-    std::vector<std::string> untuned;
-    for (const Workload& member : family.Members(ChoosePanel(family))) {
-      if (!variant.kernels.emplace_back(Build(member)).record)
-        untuned.push_back(std::to_string(member.m));
-    }
-    ReportIfUntuned(variant, fmt::format("{} on {}", SpellForAnyM(family.Lead()), Name()), [&] {
-      return fmt::format("it has not been tuned with --any-m for m={}", Join(untuned, "/"));
-    });
+    for (const Workload& member : family.Members(ChoosePanel(family)))
+      variant.kernels.push_back(Build(member));
+    ReportIfUntuned(variant, fmt::format("{} on {}", SpellForAnyM(family.Lead()), Name()),
+                    [&] { return ExplainUntuned(family, variant); });
     return variant;
   }
 
@@ -102,6 +98,21 @@ class VariantBuilder {
           Describe(task));
     }
     return {task, Spell(choice.config), choice.source, std::move(program), choice.record};
+  }
+
+  std::string ExplainUntuned(const Family& family, const Variant& variant) const {
+    std::vector<std::string> untuned;
+    for (const ExportedKernel& kernel : variant.kernels) {
+      if (!kernel.record) untuned.push_back(std::to_string(kernel.task.workload.m));
+    }
+    // Where there is none at all, the log may have them for another device or cache mode.
+    Workload smallest = variant.kernels.front().task.workload;
+    if (const auto panels = family.LoggedPanels(log_); !panels.empty())
+      smallest.panel = *panels.begin();
+    const bool is_elsewhere = !log_.Winners(smallest).empty() || log_.database().path().empty();
+    if (untuned.size() == variant.kernels.size() && is_elsewhere)
+      return ExplainAbsence(smallest, log_);
+    return fmt::format("it has not been tuned with --any-m for m={}", Join(untuned, "/"));
   }
 
   void ReportIfUntuned(const Variant& variant, const std::string& subject,
@@ -159,6 +170,7 @@ std::vector<ExportedFunction> BuildFunctions(const Arguments& a,
         std::ranges::find_if(families, [&](const Family& f) { return f.Has(entry.workload); });
     ExportedFunction& function = functions.emplace_back();
     function.symbol = a.name + (firsts.size() == 1 ? "" : "_" + Suffix(entry, a.any_m));
+    function.tells_variant = devices.are_several;
     if (a.any_m) function.named_sizes = family->named_sizes();
     for (const Device& device : devices.devices) {
       const bool is_baseline = devices.ends_in_baseline && &device == &devices.devices.back();

@@ -35,10 +35,12 @@ void CheckOptions(const Arguments& a) {
   if (a.total_seconds && (a.seconds || a.check_only))
     throw InputError("--total-time does not go with --time or --check-only; keep one");
   const bool shapes_a_search = a.trials || a.seconds || a.total_seconds || a.check_only ||
-                               a.imported || a.any_m || !a.strategy.empty() || !a.splits.empty() ||
+                               a.imported || !a.strategy.empty() || !a.splits.empty() ||
                                !a.pins.empty();
   if (a.remeasure && shapes_a_search)
     throw InputError("--remeasure does not search; leave out the options of a search");
+  if (a.remeasure && a.any_m)
+    throw InputError("--remeasure times each logged kernel by itself; leave out --any-m");
   CheckAnyM(a, a.request.WantsGpu());
   if (a.remeasure || a.imported) RequireLog(a.db);
   if (a.workloads.empty() && !a.remeasure && !a.imported)

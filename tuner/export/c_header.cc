@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <regex>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -16,12 +17,24 @@ constexpr std::string_view kReserved =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl "
     "concept const const_cast consteval constexpr constinit continue decltype default delete do "
     "double dynamic_cast else enum explicit export extern false float for friend goto if inline "
-    "int "
-    "long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected "
+    "int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private "
+    "protected "
     "public register reinterpret_cast requires restrict return short signed sizeof static "
     "static_assert static_cast struct switch template this thread_local throw true try typedef "
     "typeid typename typeof union unsigned using virtual void volatile while xor xor_eq "
-    "main NULL std linux unix size_t tiletune_kernel tiletune_parallel_for c m ";
+    "main NULL std linux unix size_t tiletune_kernel tiletune_parallel_for c m "
+    // NAME.h would hide these.
+    "assert complex ctype errno features fenv inttypes limits locale math pthread sched setjmp "
+    "stdalign stdarg stdatomic stdbool stddef stdint stdio stdlib string strings threads unistd "
+    "wchar ";
+
+// What stddef.h and stdint.h define, which the header includes.
+bool IsInIncludedHeaders(const std::string& name) {
+  static const std::regex kNames(
+      R"((u?int(_least|_fast)?\d+|u?int(ptr|max)|ptrdiff|wchar|max_align|nullptr)_t|offsetof|)"
+      R"((U?INT(_LEAST|_FAST)?\d+|U?INT(PTR|MAX)|SIZE|PTRDIFF|WCHAR|WINT|SIG_ATOMIC)_(MIN|MAX|C|WIDTH))");
+  return std::regex_match(name, kNames);
+}
 
 // libm leads to libc, so this looks in both.
 bool IsInCLibrary(const std::string& name) {
@@ -64,7 +77,7 @@ std::string Declare(const ExportedFunction& function) {
   for (const Variant& variant : function.variants) lines.push_back(Describe(function, variant));
   std::string text =
       fmt::format("/* {} */\nint {}_supported(void);\n", Join(lines, "\n * "), symbol);
-  if (function.variants.size() > 1) text += fmt::format("const char* {}_variant(void);\n", symbol);
+  if (function.tells_variant) text += fmt::format("const char* {}_variant(void);\n", symbol);
   if (w.operation == Operation::kPackedDense) {
     text += fmt::format("size_t {}_weight_bytes(void);\n", symbol);
     text += fmt::format("void {}_pack_weight(const float* weight, void* packed);\n", symbol);
@@ -117,7 +130,8 @@ bool IsUsableSymbol(const std::string& name) {
   return !name.empty() && name.size() <= 200 &&
          std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
          std::ranges::all_of(name, is_word) && !name.starts_with("tiletune_pool") &&
-         !IsInCLibrary(name) && kReserved.find(" " + name + " ") == std::string_view::npos;
+         !IsInCLibrary(name) && !IsInIncludedHeaders(name) &&
+         kReserved.find(" " + name + " ") == std::string_view::npos;
 }
 
 }  // namespace tiletune

@@ -38,6 +38,8 @@ struct ExportedFunction {
   std::vector<Variant> variants;
   // For a function that takes m, those that the user named. Otherwise empty.
   std::set<int64_t> named_sizes;
+  // Whether there is a _variant function: where several were asked for, even if one serves for all.
+  bool tells_variant = false;
 
   bool takes_m() const { return !named_sizes.empty(); }
   // All have the same operands.

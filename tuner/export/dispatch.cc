@@ -1,7 +1,8 @@
 #include "tuner/export/dispatch.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <ranges>
 
 #include "common/error.h"
 #include "tuner/export/processor_tests.h"
@@ -44,6 +45,60 @@ std::vector<uint32_t> IdsOf(const Device& device) {
 
 int LevelOf(const Variant& variant) { return variant.device().target.isa.Level(); }
 
+bool IsLittle(const Variant& variant) {
+  return IsInOrderCore(FastestCluster(variant.device()).core);
+}
+
+// A function that gives 0, unless later rules overrule the earlier ones.
+class Rules {
+ public:
+  // These three return a condition.
+  std::string Runs(const Isa& isa) {
+    definitions_ += fmt::format("define private i32 @runs.{}() nounwind {{\n{}}}\n", isa.name,
+                                SupportedBody(isa));
+    return Let(fmt::format("icmp ne i32 {}, 0", Let(fmt::format("call i32 @runs.{}()", isa.name))));
+  }
+
+  std::string AndHasCore(const std::string& condition, const std::vector<uint32_t>& ids) {
+    return Let(fmt::format("and i1 {}, {}", condition, AnyCore(ids, true)));
+  }
+
+  std::string AndHasOnly(const std::string& condition, const std::vector<uint32_t>& ids) {
+    const std::string has_some = AndHasCore(condition, ids);
+    return Let(fmt::format("select i1 {}, i1 false, i1 {}", AnyCore(ids, false), has_some));
+  }
+
+  void Overrule(const std::string& condition, size_t index) {
+    choice_ = Let(fmt::format("select i1 {}, i32 {}, i32 {}", condition, index, choice_));
+  }
+
+  std::string Define(std::string_view arch) const {
+    return fmt::format("{}{}define private i32 @choose.variant() nounwind {{\n{}  ret i32 {}\n}}\n",
+                       asks_for_cores_ ? DefineCoreTest(arch) : "", definitions_, body_, choice_);
+  }
+
+ private:
+  std::string Let(const std::string& instruction) {
+    std::string name = fmt::format("%value{}", count_++);
+    body_ += fmt::format("  {} = {}\n", name, instruction);
+    return name;
+  }
+
+  std::string AnyCore(std::vector<uint32_t> ids, bool listed) {
+    asks_for_cores_ = true;
+    ids.push_back(0);
+    definitions_ += fmt::format("@core.ids{} = private constant [{} x i32] [i32 {}]\n", count_,
+                                ids.size(), fmt::join(ids, ", i32 "));
+    return Let(fmt::format("call i1 @any.core(ptr @core.ids{}, i1 {})", count_, listed));
+  }
+
+  std::string definitions_;
+  std::string body_;
+  std::string choice_ = "0";
+  int count_ = 0;
+  bool asks_for_cores_ = false;
+};
+
 }  // namespace
 
 Arrangement ArrangeVariants(std::vector<Device> devices) {
@@ -61,46 +116,32 @@ Arrangement ArrangeVariants(std::vector<Device> devices) {
     if (rival == arranged.devices.end()) {
       arranged.devices.push_back(device);
     } else {
-      arranged.hidden.emplace_back(device, rival->name);
+      arranged.hidden.emplace_back(device, *rival);
     }
   }
   return arranged;
 }
 
-// From the last variant to the first, each that suits overrules the choice so far.
 std::string DefineChoice(std::span<const Variant> variants) {
   Require(LevelOf(variants.back()) == 0, "no variant runs anywhere");
-  std::string tests;
-  std::string body;
-  std::string choice = "0";
-  int count = 0;
-  const auto overrule = [&](const std::string& test, size_t index, const Isa& isa) {
-    body += fmt::format(R"(  %passed{0} = {1}
-  %suits{0} = and i1 %passed{0}, %runs_{2}
-  %choice{0} = select i1 %suits{0}, i32 {3}, i32 {4}
-)",
-                        count, test, isa.name, index, choice);
-    choice = fmt::format("%choice{}", count++);
+  Rules rules;
+  const auto choose_among = [&](size_t first, size_t end, const std::string& condition) {
+    rules.Overrule(condition, first);
+    if (end - first == 1) return;
+    for (size_t i = end; i-- > first;)
+      rules.Overrule(rules.AndHasCore(condition, IdsOf(variants[i].device())), i);
   };
   for (size_t end = variants.size(), first = 0; end > 0; end = first) {
     const Isa& isa = variants[end - 1].device().target.isa;
     first = std::ranges::find(variants, isa.Level(), LevelOf) - variants.begin();
-    tests += fmt::format("define private i32 @runs.{}() nounwind {{\n{}}}\n", isa.name,
-                         SupportedBody(isa));
-    body += fmt::format(
-        "  %has_{0} = call i32 @runs.{0}()\n  %runs_{0} = icmp ne i32 %has_{0}, 0\n", isa.name);
-    overrule("freeze i1 true", first, isa);
-    if (end - first == 1) continue;
-    for (const size_t index : std::views::iota(first, end) | std::views::reverse) {
-      for (const uint32_t id : IdsOf(variants[index].device()))
-        overrule(fmt::format("call i1 @has.core(i32 {})", id), index, isa);
-    }
+    const size_t little =
+        end - std::ranges::count_if(variants.subspan(first, end - first), IsLittle);
+    const std::string runs = rules.Runs(isa);
+    const bool is_mixed = first < little && little < end;
+    choose_among(first, is_mixed ? little : end, runs);
+    if (is_mixed) choose_among(little, end, rules.AndHasOnly(runs, InOrderCoreIds()));
   }
-  // Only a library that asks has the test, and imports what it needs.
-  if (body.find("@has.core") != std::string::npos)
-    tests += DefineCoreTest(variants[0].device().target.isa.arch);
-  return fmt::format("{}{}define private i32 @choose.variant() nounwind {{\n{}  ret i32 {}\n}}\n",
-                     tests, kChooseOnce, body, choice);
+  return rules.Define(variants[0].device().target.isa.arch) + std::string(kChooseOnce);
 }
 
 }  // namespace tiletune

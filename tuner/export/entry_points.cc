@@ -116,16 +116,14 @@ std::string WriteEntryPoints(const ExportedFunction& function) {
         fmt::format("  call void @{}.pack(ptr %weight, ptr %packed)\n  ret void\n", name));
     workspace_bytes.bodies.push_back(fmt::format("  ret {} {}\n", size, MostWorkspace(variant)));
     variant_name.bodies.push_back(fmt::format("  ret ptr @{}.name\n", name));
-    if (function.variants.size() > 1) text += DefineText(name + ".name", variant.name);
+    if (function.tells_variant) text += DefineText(name + ".name", variant.name);
   }
 
   std::vector<Entry> entries = {
       {"i32", "_supported", "", {SupportedBody(least_isa)}}, workspace_bytes, call};
   if (PackedWeightBytes(program) > 0) entries.insert(entries.end(), {weight_bytes, pack_weight});
-  if (function.variants.size() > 1) {
-    text += DefineChoice(function.variants);
-    entries.push_back(variant_name);
-  }
+  if (function.tells_variant) entries.push_back(variant_name);
+  if (function.variants.size() > 1) text += DefineChoice(function.variants);
   for (const Entry& entry : entries) text += Define(function.symbol, entry);
   return text;
 }

@@ -22,7 +22,7 @@ void CheckSymbols(std::span<const ExportedFunction> functions) {
   for (const ExportedFunction& function : functions) {
     CheckLibraryName(function.symbol);
     std::vector suffixes = {"", "_supported", "_weight_bytes", "_pack_weight", "_workspace_bytes"};
-    if (function.variants.size() > 1) suffixes.push_back("_variant");
+    if (function.tells_variant) suffixes.push_back("_variant");
     for (const char* suffix : suffixes) {
       if (taken.insert(function.symbol + suffix).second) continue;
       throw InputError("two kernels would define {}{}; give them different names in a CSV file",

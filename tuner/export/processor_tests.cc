@@ -19,9 +19,27 @@ declare i32 @fscanf(ptr, ptr, ...)
 declare i32 @fclose(ptr)
 )";
 
+constexpr std::string_view kIsListed = R"(
+define private i1 @id.suits(i32 %id, ptr %ids, i1 %listed) nounwind {
+entry:
+  br label %loop
+loop:
+  %place = phi ptr [%ids, %entry], [%next, %loop]
+  %next = getelementptr i32, ptr %place, i32 1
+  %candidate = load i32, ptr %place
+  %found = icmp eq i32 %candidate, %id
+  %is_end = icmp eq i32 %candidate, 0
+  %stop = or i1 %found, %is_end
+  br i1 %stop, label %done, label %loop
+done:
+  %suits = icmp eq i1 %found, %listed
+  ret i1 %suits
+}
+)";
+
 // The family and the model, each with its extension.
 constexpr std::string_view kX86CoreTest = R"(
-define private i1 @has.core(i32 %id) nounwind {
+define private i1 @any.core(ptr %ids, i1 %listed) nounwind {
   %all = call {i32, i32, i32, i32} asm sideeffect "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 1, i32 0)
   %signature = extractvalue {i32, i32, i32, i32} %all, 0
   %at4 = lshr i32 %signature, 4
@@ -35,9 +53,9 @@ define private i1 @has.core(i32 %id) nounwind {
   %high_model = and i32 %at12, 240
   %model = or i32 %low_model, %high_model
   %high = shl i32 %family, 12
-  %own = or i32 %high, %model
-  %same = icmp eq i32 %own, %id
-  ret i1 %same
+  %id = or i32 %high, %model
+  %suits = call i1 @id.suits(i32 %id, ptr %ids, i1 %listed)
+  ret i1 %suits
 }
 )";
 
@@ -66,18 +84,20 @@ read:
   ret i64 %value
 }
 
-define private i1 @midr.is(i64 %midr, i32 %id) nounwind {
+define private i1 @midr.suits(i64 %midr, ptr %ids, i1 %listed) nounwind {
   %word = trunc i64 %midr to i32
   %at4 = lshr i32 %word, 4
   %at12 = lshr i32 %word, 12
   %part = and i32 %at4, u0xfff
   %implementer = and i32 %at12, u0xff000
-  %own = or i32 %implementer, %part
-  %same = icmp eq i32 %own, %id
-  ret i1 %same
+  %id = or i32 %implementer, %part
+  %suits = call i1 @id.suits(i32 %id, ptr %ids, i1 %listed)
+  %is_known = icmp ne i32 %id, 0
+  %answer = and i1 %suits, %is_known
+  ret i1 %answer
 }
 
-define private i1 @has.core(i32 %id) nounwind {
+define private i1 @any.core(ptr %ids, i1 %listed) nounwind {
 entry:
   %allowed = alloca [128 x i8], align 8
   %failure = call i32 @sched_getaffinity(i32 0, ptr inttoptr (i64 128 to ptr), ptr %allowed)
@@ -96,7 +116,7 @@ loop:
   br i1 %is_allowed, label %ask, label %step
 ask:
   %midr = call i64 @read.midr(i32 %core)
-  %found = call i1 @midr.is(i64 %midr, i32 %id)
+  %found = call i1 @midr.suits(i64 %midr, ptr %ids, i1 %listed)
   br i1 %found, label %yes, label %step
 step:
   %latest = phi i64 [0, %loop], [%midr, %ask]
@@ -115,8 +135,8 @@ ask_own:
   br i1 %may_read, label %read_own, label %no
 read_own:
   %own = call i64 asm sideeffect "mrs $0, midr_el1", "=r"()
-  %same = call i1 @midr.is(i64 %own, i32 %id)
-  ret i1 %same
+  %suits = call i1 @midr.suits(i64 %own, ptr %ids, i1 %listed)
+  ret i1 %suits
 yes:
   ret i1 true
 no:
@@ -195,8 +215,8 @@ passed{0}:
 bool CanIdentifyCores(std::string_view arch) { return arch != "armv7"; }
 
 std::string DefineCoreTest(std::string_view arch) {
-  if (!CanIdentifyCores(arch)) return "";
-  return std::string(arch == "x86_64" ? kX86CoreTest : kAarch64CoreTest);
+  Require(CanIdentifyCores(arch), "there is no test of such cores");
+  return fmt::format("{}{}", kIsListed, arch == "x86_64" ? kX86CoreTest : kAarch64CoreTest);
 }
 
 }  // namespace tiletune

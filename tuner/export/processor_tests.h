@@ -17,8 +17,8 @@ std::string SupportedBody(const Isa& isa);
 // ARMv7 does not tell a program what its cores are.
 bool CanIdentifyCores(std::string_view arch);
 
-// A private `i1 has.core(i32 id)`: whether the calling thread may run on such a core, as CoreIds
-// gives it.
+// A private `i1 any.core(ptr ids, i1 listed)`: whether the calling thread may run on a core that is
+// among the ids, or on one that is not. They are as CoreIds gives them, and end in 0.
 std::string DefineCoreTest(std::string_view arch);
 
 }  // namespace tiletune

@@ -59,6 +59,14 @@ bool IsInOrderCore(const std::string& name) {
   return kInOrder.contains(name);
 }
 
+std::vector<uint32_t> InOrderCoreIds() {
+  std::vector<uint32_t> ids;
+  for (const auto& [id, name] : kNames) {
+    if (IsInOrderCore(name)) ids.push_back(id);
+  }
+  return ids;
+}
+
 bool IsEarlyCore(const std::string& name) {
   static const std::set<std::string> kEarly = {
       "cortex-a32", "cortex-a35", "cortex-a53", "cortex-a57", "cortex-a72",

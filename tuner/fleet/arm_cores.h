@@ -14,6 +14,7 @@ std::vector<uint32_t> ArmCoreIds(const std::string& name);
 
 // Whether it is one of the small in-order cores, which lose to any other whatever their clock.
 bool IsInOrderCore(const std::string& name);
+std::vector<uint32_t> InOrderCoreIds();
 
 // Whether it stops at ARMv8.0, and so has no half-precision arithmetic and no dot products.
 bool IsEarlyCore(const std::string& name);
