@@ -56,8 +56,9 @@ TEST_CASE("logs merge to the same in either order, and merging again changes not
 
 TEST_CASE("a merge that fails on its last file takes in nothing") {
   const Sandbox sandbox;
+  int boards = 0;
   for (const char* log : {"tiletune.db", "good.db", "bad.db"})
-    LogMadeUpSearch(log, MadeUpTask(kWorkload, MadeUpBoard(log, std::strlen(log))));
+    LogMadeUpSearch(log, MadeUpTask(kWorkload, MadeUpBoard(log, ++boards)));
   Sql(GENERATE("UPDATE measurements SET seconds = -1 WHERE rowid = 9",
                "DELETE FROM trial_outcomes WHERE rowid = 3", "DELETE FROM measurements",
                "PRAGMA user_version = 999"),

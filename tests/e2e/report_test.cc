@@ -45,9 +45,9 @@ TEST_CASE("the report of one real search has its result, and the device's measur
   for (const bool is_dark : {false, true}) {
     const json seen = LookAtReport(is_dark, is_dark ? 1400 : 500);
     const Words cells = seen["first_row"];
-    CHECK(cells.front() == row["workload"]);
+    CHECK(row["workload"] == cells.front());
     CHECK(cells[1] == FormatSeconds(row["seconds"]));
-    CHECK(cells.back() == row["config"]);
+    CHECK(row["config"] == cells.back());
     CHECK(seen["curves"] == 1);
     CHECK_THAT(seen["roofline"].dump(), Says("peak ") && Says("cache ") && Says("memory "));
   }
