@@ -13,12 +13,16 @@
 namespace tiletune {
 namespace {
 
-constexpr std::string_view kRequireWorkspace = R"(  %missing = icmp eq ptr %workspace, null
-  br i1 %missing, label %refuse, label %accept
-refuse:
+// Its names are numbered, as one function has it for each variant.
+std::string RequireWorkspace(size_t variant) {
+  return fmt::format(R"(  %missing{0} = icmp eq ptr %workspace, null
+  br i1 %missing{0}, label %refuse{0}, label %accept{0}
+refuse{0}:
   ret i32 1
-accept:
-)";
+accept{0}:
+)",
+                     variant);
+}
 
 // One of the C functions, with a body for each variant.
 struct Entry {
@@ -103,18 +107,15 @@ std::string WriteEntryPoints(const ExportedFunction& function) {
     const Variant& variant = function.variants[i];
     const std::string name = fmt::format("{}.v{}", function.symbol, i);
     text += DefineVariant(name, function, variant);
-    text += fmt::format(
-        "define internal i32 @{0}.checked({1}) nounwind {{\n{2}"
-        "  %status = tail call i32 @{0}({1})\n  ret i32 %status\n}}\n",
-        name, parameters, MostWorkspace(variant) > 0 ? kRequireWorkspace : "");
+    const int64_t workspace = MostWorkspace(variant);
     call.bodies.push_back(
-        fmt::format("  %status{0} = tail call i32 @{1}.checked({2})\n  ret i32 %status{0}\n", i,
-                    name, parameters));
+        fmt::format("{3}  %status{0} = tail call i32 @{1}({2})\n  ret i32 %status{0}\n", i, name,
+                    parameters, workspace > 0 ? RequireWorkspace(i) : ""));
     weight_bytes.bodies.push_back(
         fmt::format("  ret {} {}\n", size, PackedWeightBytes(variant.kernels[0].program)));
     pack_weight.bodies.push_back(
         fmt::format("  call void @{}.pack(ptr %weight, ptr %packed)\n  ret void\n", name));
-    workspace_bytes.bodies.push_back(fmt::format("  ret {} {}\n", size, MostWorkspace(variant)));
+    workspace_bytes.bodies.push_back(fmt::format("  ret {} {}\n", size, workspace));
     variant_name.bodies.push_back(fmt::format("  ret ptr @{}.name\n", name));
     if (function.tells_variant) text += DefineText(name + ".name", variant.name);
   }
