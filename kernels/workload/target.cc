@@ -66,8 +66,7 @@ std::vector<std::string> Isa::Features() const {
 
 int Isa::Level() const {
   const auto is_this = [&](const Isa& isa) { return isa.arch == arch && isa.name == name; };
-  return static_cast<int>(std::ranges::find_if(kIsas, is_this) -
-                          std::ranges::find(kIsas, arch, &Isa::arch));
+  return static_cast<int>(std::ranges::find_if(kIsas, is_this) - &BaselineIsa(arch));
 }
 
 std::span<const Isa> KnownIsas() { return kIsas; }

@@ -1,6 +1,7 @@
 #include "tuner/cli/export_devices.h"
 
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "common/error.h"
@@ -101,20 +102,18 @@ std::vector<std::string> OrBlank(std::vector<std::string> values) {
 // Of several snapshots, a label picks its own.
 std::vector<std::pair<std::string, std::string>> PairUp(const Arguments& a) {
   std::vector<std::pair<std::string, std::string>> pairs;
-  std::set<std::string> paired;
   for (const std::string& snapshot : OrBlank(a.snapshots)) {
-    const size_t before = pairs.size();
-    for (const std::string& device : OrBlank(a.devices)) {
-      if (a.snapshots.size() > 1 && !IsMeant(ParseSnapshot(ReadFile(snapshot), snapshot), {device}))
-        continue;
-      pairs.emplace_back(snapshot, device);
-      paired.insert(device);
+    std::vector<std::string> devices = OrBlank(a.devices);
+    if (a.snapshots.size() > 1) {
+      const DeviceFacts facts = ParseSnapshot(ReadFile(snapshot), snapshot);
+      std::erase_if(devices, [&](const std::string& device) { return !IsMeant(facts, {device}); });
     }
-    if (pairs.size() == before)
+    if (devices.empty())
       throw InputError("no --device has the label of '{}'; add one, or leave it out", snapshot);
+    for (const std::string& device : devices) pairs.emplace_back(snapshot, device);
   }
   for (const std::string& device : a.devices) {
-    if (!paired.contains(device))
+    if (std::ranges::count(pairs | std::views::values, device) == 0)
       throw InputError("no --snapshot is of '{}'; add one, or leave it out", device);
   }
   return pairs;

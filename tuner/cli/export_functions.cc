@@ -1,7 +1,5 @@
 #include "tuner/cli/export_functions.h"
 
-#include <cmath>
-
 #include "common/error.h"
 #include "common/interrupt.h"
 #include "common/text.h"

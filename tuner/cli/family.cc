@@ -57,9 +57,8 @@ Family Family::WithoutPanel() const {
 std::set<PanelLayout> Family::LoggedPanels(const Log& log) const {
   std::set<PanelLayout> panels;
   if (!NeedsPanel()) return panels;
-  // Every family has a member with one row, and a panel is the last part of a spelling.
-  for (const std::string& spelling : log.WorkloadsStartingWith(Spell(shape_) + ",panel="))
-    panels.insert(*ParseWorkloads(spelling).front().panel);
+  // Every family has a member with one row.
+  for (const Workload& member : log.WithPanels(shape_)) panels.insert(*member.panel);
   return panels;
 }
 

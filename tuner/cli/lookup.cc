@@ -98,9 +98,9 @@ std::string ExplainAbsence(const Workload& workload, const Log& log) {
   for (const Record& record : log.Winners(workload)) others.push_back(DescribeKey(record));
   if (log.database().path().empty()) return "it has not been tuned: the log does not exist";
   if (others.empty()) {
-    const std::vector<std::string> shared = log.WorkloadsStartingWith(Spell(workload) + ",panel=");
+    const std::vector<Workload> shared = log.WithPanels(workload);
     return shared.empty() ? "it has not been tuned"
-                          : "it has been tuned only for --any-m, as " + shared.front();
+                          : "it has been tuned only for --any-m, as " + Spell(shared.front());
   }
   if (others.size() > kMostListed) {
     others.resize(kMostListed);

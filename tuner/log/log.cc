@@ -251,12 +251,14 @@ std::vector<Record> Log::Winners(const std::optional<Workload>& workload) const 
   return records;
 }
 
-std::vector<std::string> Log::WorkloadsStartingWith(const std::string& prefix) const {
-  std::vector<std::string> workloads;
+// A panel is the last part of a spelling.
+std::vector<Workload> Log::WithPanels(const Workload& workload) const {
+  std::vector<Workload> found;
   database_.Query(
       "SELECT DISTINCT workload FROM tasks WHERE workload BETWEEN ?1 AND ?1 || '~' ORDER BY 1",
-      {prefix}, [&](const SqlRow& row) { workloads.push_back(row.Text("workload")); });
-  return workloads;
+      {Spell(workload) + ",panel="},
+      [&](const SqlRow& row) { found.push_back(ParseWorkloads(row.Text("workload")).front()); });
+  return found;
 }
 
 bool Log::HasOtherCacheMode(std::string_view cache) const {

@@ -75,8 +75,8 @@ class Log {
   // The best of each task, from every generator, for one workload or for all.
   std::vector<Record> Winners(const std::optional<Workload>& workload) const;
 
-  // The spellings of those that have a task.
-  std::vector<std::string> WorkloadsStartingWith(const std::string& prefix) const;
+  // The workload with each panel for which it has a task.
+  std::vector<Workload> WithPanels(const Workload& workload) const;
 
   bool HasOtherCacheMode(std::string_view cache) const;
 
