@@ -10,8 +10,6 @@
 namespace tiletune {
 namespace {
 
-const std::string kExport = "export packed_dense" + kAnyM + " --any-m --name layer -o layer";
-
 std::string ReadElf(const std::string& option, const std::string& file = "layer/liblayer.so") {
   return Succeed({"readelf", "--wide", option, file});
 }
@@ -33,7 +31,7 @@ TEST_CASE("each system's library has its machine, pages, C library and float con
           {"linux-x86_64", "X86-64", 0x1000, ""},
       }));
   CAPTURE(abi);
-  CHECK(TiletuneJson(kExport + " --abi " + abi)["abi"] == abi);
+  CHECK(TiletuneJson(kExportAnyM + " --abi " + abi)["abi"] == abi);
   CHECK_THAT(ReadElf("--file-header"), Says(machine + "\n") && Says(floats));
 
   const std::string segments = ReadElf("--segments");
@@ -55,11 +53,8 @@ TEST_CASE("each system's library has its machine, pages, C library and float con
 
 TEST_CASE("nothing in a library for Android touches x18") {
   const Sandbox sandbox;
-  const auto phone = [](const std::string& label, const std::string& part) {
-    return SnapshotOf("aarch64", "", label, "CPU implementer : 0x41\nCPU part : " + part);
-  };
-  TiletuneJson(kExport + " --abi android-arm64 --threads 4" + phone("a", "0xd03") +
-               phone("b", "0xd0b"));
+  TiletuneJson(kExportAnyM + " --abi android-arm64 --threads 4" + ArmSnapshot("a", "0xd03") +
+               ArmSnapshot("b", "0xd0b"));
   // The images are marked as data, which objdump lists as code only with no such marks.
   Succeed(
       {"aarch64-linux-gnu-objcopy", "-O", "binary", "-j", ".text", "layer/liblayer.so", "text"});
@@ -75,7 +70,7 @@ TEST_CASE("the shared libraries for ARM Linux link and run under qemu") {
   const auto [abi, triple, qemu] = GENERATE(table<std::string, std::string, std::string>(
       {{"linux-aarch64", "aarch64-linux-gnu", "qemu-aarch64"},
        {"linux-armhf", "arm-linux-gnueabihf", "qemu-arm"}}));
-  TiletuneJson(kExport + " --threads 2 --abi " + abi);
+  TiletuneJson(kExportAnyM + " --threads 2 --abi " + abi);
   BuildApplication("any_m.c", {triple + "-gcc"},
                    {"layer/tiletune_pool.c", "-Llayer", "-llayer", "-Wl,-rpath,layer"});
   CHECK_THAT(ReadElf("--dynamic", "application"), Says("liblayer.so"));

@@ -13,8 +13,6 @@
 namespace tiletune {
 namespace {
 
-const std::string kExport = "export packed_dense" + kAnyM + " --any-m --name layer -o layer";
-
 bool IsOnX86() {
   if (HostArch() != "x86_64") WARN("this test needs an x86 machine");
   return HostArch() == "x86_64";
@@ -25,15 +23,11 @@ void Build(const std::string& compiler) {
                    {"layer/liblayer.a", "layer/tiletune_pool.c"});
 }
 
-std::string Arm(const std::string& label, const std::string& part) {
-  return SnapshotOf("aarch64", "", label, "CPU implementer : 0x41\nCPU part : " + part);
-}
-
 TEST_CASE("an x86 library takes the best instruction set, then its own core, or else a baseline") {
   if (!IsOnX86()) return;
   const Sandbox sandbox;
   const std::string avx2 = "sse4_2 avx2 fma";
-  TiletuneJson(kExport + SnapshotOf("x86_64", "sse4_2", "old") +
+  TiletuneJson(kExportAnyM + SnapshotOf("x86_64", "sse4_2", "old") +
                SnapshotOf("x86_64", avx2, "intel", "cpu family : 6\nmodel : 60") +
                SnapshotOf("x86_64", avx2, "amd", "cpu family : 23\nmodel : 49") +
                SnapshotOf("x86_64", avx2 + " avx512f avx512bw avx512dq avx512vl", "wide"));
@@ -51,8 +45,8 @@ TEST_CASE("an x86 library takes the best instruction set, then its own core, or 
 
 TEST_CASE("an aarch64 library takes the fastest core that its thread may use") {
   const Sandbox sandbox;
-  TiletuneJson(kExport + Arm("little", "0xd03") + Arm("pi4", "0xd08") + Arm("pi5", "0xd0b") +
-               Arm("cheap", "0xd05"));
+  TiletuneJson(kExportAnyM + ArmSnapshot("little", "0xd03") + ArmSnapshot("pi4", "0xd08") +
+               ArmSnapshot("pi5", "0xd0b") + ArmSnapshot("cheap", "0xd05"));
   Build("aarch64-linux-gnu-gcc");
   const auto run_as = [](const std::string& cpu, Words launcher = {"env"}) {
     launcher.insert(launcher.end(), {"qemu-aarch64", "-L", std::filesystem::absolute("root"),
@@ -87,8 +81,9 @@ TEST_CASE("an aarch64 library takes the fastest core that its thread may use") {
 
 TEST_CASE("variants that cannot be told apart become one, with a note, and it still has a name") {
   const Sandbox sandbox;
-  CHECK_THAT(Tiletune(kExport + Arm("pi", "0xd08") + " --device cpu --device cpu:all").err,
-             Says("cannot tell pi/cpu:all on 4 threads from pi/cpu on 1 thread"));
+  CHECK_THAT(
+      Tiletune(kExportAnyM + ArmSnapshot("pi", "0xd08") + " --device cpu --device cpu:all").err,
+      Says("cannot tell pi/cpu:all on 4 threads from pi/cpu on 1 thread"));
   Build("aarch64-linux-gnu-gcc");
   CHECK(Succeed({"qemu-aarch64", "application"}) == "pi/cpu (neon)\n");
 }
@@ -96,7 +91,7 @@ TEST_CASE("variants that cannot be told apart become one, with a note, and it st
 TEST_CASE("an ARMv7 library runs with FMA, without it, and without NEON") {
   const Sandbox sandbox;
   const Finished exported =
-      Tiletune(kExport + SnapshotOf("armv7", "neon", "a9") +
+      Tiletune(kExportAnyM + SnapshotOf("armv7", "neon", "a9") +
                SnapshotOf("armv7", "neon vfpv4", "a15") + SnapshotOf("armv7", "neon vfpv4", "a7"));
   CHECK_THAT(exported.err, Says("cannot tell a7/cpu on 1 thread from a15/cpu"));
   Build("arm-linux-gnueabihf-gcc");
@@ -150,7 +145,7 @@ TEST_CASE("unlike agents make a variant each") {
 
 TEST_CASE("devices that cannot share a library are refused") {
   const Sandbox sandbox;
-  const std::string two = Arm("a", "0xd03") + Arm("b", "0xd08");
+  const std::string two = ArmSnapshot("a", "0xd03") + ArmSnapshot("b", "0xd08");
   for (const auto& [options, complaint] : std::map<std::string, std::string>{
            {two + SnapshotOf("armv7", "neon"), "a library for each architecture"},
            {two + " --abi linux-armhf", "--abi linux-armhf is for armv7, but a/cpu is aarch64"},

@@ -11,6 +11,8 @@ namespace tiletune {
 
 // What e2e/any_m.c expects, less the operation.
 inline const std::string kAnyM = ":m=1/20/300,n=37,k=29,epilogue=bias+residual+relu";
+inline const std::string kExportAnyM =
+    "export packed_dense" + kAnyM + " --any-m --name layer -o layer";
 
 // Builds ./application from a file of tests/e2e, with no warning allowed.
 inline void BuildApplication(const std::string& source, Words command, const Words& libraries) {
@@ -34,6 +36,10 @@ inline std::string SnapshotOf(const std::string& arch, const std::string& flags,
   WriteFile(label + ".json",
             nlohmann::json{{"label", label}, {"arch", arch}, {"files", files}}.dump());
   return " --snapshot " + label + ".json";
+}
+
+inline std::string ArmSnapshot(const std::string& label, const std::string& part) {
+  return SnapshotOf("aarch64", "", label, "CPU implementer : 0x41\nCPU part : " + part);
 }
 
 }  // namespace tiletune
