@@ -51,23 +51,24 @@ std::string TypeName(std::string_view descr) {
   return fmt::format("'{}'", descr);
 }
 
-std::vector<float> FromFortranOrder(const std::vector<float>& values, const Shape& shape) {
-  std::vector<float> reordered(values.size());
-  for (size_t from = 0; from < values.size(); ++from) {
+std::string FromFortranOrder(const Tensor& tensor) {
+  const size_t width = TraitsOf(tensor.element).bytes;
+  std::string reordered(tensor.bytes.size(), 0);
+  for (size_t from = 0; from < tensor.size(); ++from) {
     size_t rest = from;
     size_t to = 0;
-    for (const int64_t extent : shape) {
+    for (const int64_t extent : tensor.shape) {
       to = to * extent + rest % extent;
       rest /= extent;
     }
-    reordered[to] = values[from];
+    tensor.bytes.copy(&reordered[to * width], width, from * width);
   }
   return reordered;
 }
 
 }  // namespace
 
-Tensor ParseNpy(std::string_view bytes, std::string_view file_name) {
+Tensor ParseNpy(std::string_view bytes, Element element, std::string_view file_name) {
   const auto damaged = [&](std::string_view how) {
     return InputError("'{}' {}; write it with numpy.save", file_name, how);
   };
@@ -85,34 +86,35 @@ Tensor ParseNpy(std::string_view bytes, std::string_view file_name) {
   const std::optional<std::string> extents = Field(header, "shape", "(", ')');
   const std::optional<Shape> shape = extents ? ParseShape(*extents) : std::nullopt;
   if (!descr || !shape) throw damaged("does not hold a plain array");
-  if (*descr != "<f4" && *descr != ">f4") {
-    throw InputError("'{}' holds {} values, not float32; save array.astype(numpy.float32)",
-                     file_name, TypeName(*descr));
+  const ElementTraits& traits = TraitsOf(element);
+  if (TypeName(*descr) != traits.name) {
+    throw InputError("'{0}' holds {1} values, not {2}; save array.astype(numpy.{2})", file_name,
+                     TypeName(*descr), traits.name);
   }
-  const size_t size = ElementCount(*shape) * sizeof(float);
+  const size_t size = ElementCount(*shape) * traits.bytes;
   if (bytes.size() < size) throw damaged("is cut short");
 
-  Tensor tensor{*shape, FromBytes<float>(bytes.substr(0, size))};
+  Tensor tensor{element, *shape, std::string(bytes.substr(0, size))};
   if (descr->starts_with('>')) {
-    for (float& value : tensor.values) {
-      value = std::bit_cast<float>(__builtin_bswap32(std::bit_cast<uint32_t>(value)));
-    }
+    for (auto at = tensor.bytes.begin(); at != tensor.bytes.end(); at += traits.bytes)
+      std::reverse(at, at + traits.bytes);
   }
-  if (header.find("'fortran_order':true") != std::string::npos) {
-    tensor.values = FromFortranOrder(tensor.values, tensor.shape);
-  }
+  if (header.find("'fortran_order':true") != std::string::npos)
+    tensor.bytes = FromFortranOrder(tensor);
   return tensor;
 }
 
 std::string FormatNpy(const Tensor& tensor) {
   constexpr int64_t kPreambleBytes = 10;
-  std::string header = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': {}, }}",
-                                   FormatShape(tensor.shape));
+  const ElementTraits& traits = TraitsOf(tensor.element);
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
+                  traits.bytes == 1 ? '|' : '<', traits.npy_code, FormatShape(tensor.shape));
   header.resize(RoundUp(kPreambleBytes + std::ssize(header) + 1, 64) - kPreambleBytes, ' ');
   header.back() = '\n';
   std::string file(kMagic);
   file += {1, 0, static_cast<char>(header.size() & 0xff), static_cast<char>(header.size() >> 8)};
-  return file.append(header).append(BytesOf(tensor.values));
+  return file.append(header).append(tensor.bytes);
 }
 
 std::string FormatShape(const Shape& shape) {

@@ -1,4 +1,4 @@
-// NumPy's .npy files, versions 1 to 3, holding float32.
+// NumPy's .npy files, versions 1 to 3.
 #pragma once
 
 #include <string>
@@ -8,8 +8,9 @@
 
 namespace tiletune {
 
-// Takes either byte order, and Fortran order too. Throws InputError, naming the file.
-Tensor ParseNpy(std::string_view bytes, std::string_view file_name);
+// Takes either byte order, and Fortran order too. Throws InputError, naming the file, also if it
+// holds another type.
+Tensor ParseNpy(std::string_view bytes, Element element, std::string_view file_name);
 
 std::string FormatNpy(const Tensor& tensor);
 

@@ -3,10 +3,14 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <map>
 #include <numeric>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
+
+#include "common/element.h"
 
 namespace tiletune {
 
@@ -16,11 +20,23 @@ inline int64_t ElementCount(std::span<const int64_t> shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }
 
-// Row-major f32.
+// Row-major and little-endian.
 struct Tensor {
+  Element element = Element::kF32;
   Shape shape;
-  std::vector<float> values;
+  std::string bytes;
+
+  static Tensor Zeros(Element element, const Shape& shape) {
+    return {element, shape, std::string(ElementCount(shape) * TraitsOf(element).bytes, 0)};
+  }
+
+  size_t size() const { return ElementCount(shape); }
+  double At(size_t index) const { return ReadElement(element, bytes.data(), index); }
+  void Set(size_t index, double value) { WriteElement(element, bytes.data(), index, value); }
 };
+
+// By name.
+using Tensors = std::map<std::string, Tensor>;
 
 template <typename T>
 std::string_view BytesOf(const std::vector<T>& values) {

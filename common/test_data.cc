@@ -1,5 +1,8 @@
 #include "common/test_data.h"
 
+#include <cmath>
+#include <cstring>
+
 namespace tiletune {
 namespace {
 
@@ -21,18 +24,30 @@ float NonZeroInteger(uint64_t bits, uint32_t max) {
   return static_cast<float>(sign * magnitude);
 }
 
+float ValueAt(size_t index, const Pattern& pattern) {
+  if (pattern.period != 0) {
+    const uint64_t position = index % pattern.period;
+    if (position < pattern.window_begin || position >= pattern.window_end) return pattern.offset;
+  }
+  const uint64_t bits = RandomBits(pattern.seed, index);
+  const float value =
+      pattern.scale *
+      (pattern.max_integer == 0 ? Real(bits) : NonZeroInteger(bits, pattern.max_integer));
+  return pattern.offset == 0 ? value : value + pattern.offset;
+}
+
 }  // namespace
 
-void Fill(std::span<float> values, const Pattern& pattern) {
-  for (size_t i = 0; i < values.size(); ++i) {
-    const uint64_t bits = RandomBits(pattern.seed, i);
-    values[i] = pattern.scale *
-                (pattern.max_integer == 0 ? Real(bits) : NonZeroInteger(bits, pattern.max_integer));
-  }
-  if (pattern.period == 0) return;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const uint64_t position = i % pattern.period;
-    if (position < pattern.window_begin || position >= pattern.window_end) values[i] = 0;
+void Fill(std::span<std::byte> array, Element element, const Pattern& pattern) {
+  const size_t count = array.size() / TraitsOf(element).bytes;
+  for (size_t i = 0; i < count; ++i) {
+    const float value = ValueAt(i, pattern);
+    if (element == Element::kF32) {
+      std::memcpy(&array[i * sizeof value], &value, sizeof value);
+    } else {
+      const bool is_denormal = element == Element::kF16 && std::abs(value) < kLeastNormalHalf;
+      WriteElement(element, array.data(), i, is_denormal ? 0 : value);
+    }
   }
 }
 

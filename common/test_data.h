@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "common/element.h"
+
 namespace tiletune {
 
 struct Pattern {
@@ -16,8 +18,12 @@ struct Pattern {
   uint64_t period = 0;
   uint64_t window_begin = 0;
   uint64_t window_end = 0;
+  // Added last, to the zeros too. The scale must then be a power of two, or a fused multiply-add
+  // would give other bits.
+  float offset = 0;
 };
 
-void Fill(std::span<float> values, const Pattern& pattern);
+// Values are rounded to the element type. Halves are never denormal, as a GPU may flush those.
+void Fill(std::span<std::byte> array, Element element, const Pattern& pattern);
 
 }  // namespace tiletune

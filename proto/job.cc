@@ -32,7 +32,10 @@ void Validate(const Job& job) {
   }
   for (const fb::CaseT& test_case : job.cases) {
     Expect(!test_case.expectations.empty(), "a case expects nothing");
+    for (const fb::SourceT& source : test_case.sources)
+      Expect(source.element <= fb::Element::MAX, "an input has an unknown type");
     for (const fb::ExpectationT& expectation : test_case.expectations) {
+      Expect(expectation.element <= fb::Element::MAX, "an output has an unknown type");
       for (const int64_t extent : expectation.shape) Expect(extent > 0, "a shape is empty");
     }
   }
@@ -69,14 +72,17 @@ Failure ToFailure(const fb::FailureT& failure) {
   return {FaultFromNumber(failure.fault), failure.detail};
 }
 
-fb::Pattern ToWire(const Pattern& pattern) {
-  return {pattern.seed,   pattern.max_integer,  pattern.scale,
-          pattern.period, pattern.window_begin, pattern.window_end};
+fb::SourceT SeededSource(const std::string& buffer, Element element, const Pattern& p) {
+  return {.buffer = buffer,
+          .pattern = {p.seed, p.max_integer, p.scale, p.period, p.window_begin, p.window_end},
+          .offset = p.offset,
+          .element = ToWire(element)};
 }
 
-Pattern FromWire(const fb::Pattern& pattern) {
-  return {pattern.seed(),   pattern.max_integer(),  pattern.scale(),
-          pattern.period(), pattern.window_begin(), pattern.window_end()};
+Pattern PatternOf(const fb::SourceT& source) {
+  const fb::Pattern& p = source.pattern;
+  return {p.seed(),         p.max_integer(), p.scale(),    p.period(),
+          p.window_begin(), p.window_end(),  source.offset};
 }
 
 }  // namespace tiletune

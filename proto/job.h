@@ -24,7 +24,10 @@ std::set<std::string> BlobsOf(const Job& job);
 Report FailedReport(const Failure& failure, int program = -1);
 Failure ToFailure(const fb::FailureT& failure);
 
-fb::Pattern ToWire(const Pattern& pattern);
-Pattern FromWire(const fb::Pattern& pattern);
+fb::SourceT SeededSource(const std::string& buffer, Element element, const Pattern& pattern);
+Pattern PatternOf(const fb::SourceT& source);
+
+inline fb::Element ToWire(Element element) { return static_cast<fb::Element>(element); }
+inline Element FromWire(fb::Element element) { return static_cast<Element>(element); }
 
 }  // namespace tiletune

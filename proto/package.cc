@@ -1,5 +1,7 @@
 #include "proto/package.h"
 
+#include <algorithm>
+
 #include "common/error.h"
 #include "proto/encoding.h"
 #include "proto/package_generated.h"
@@ -8,14 +10,23 @@ namespace tiletune {
 namespace {
 
 constexpr const char* kIdentifier = "TTPK";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
+
+// The first format's runtime turns on no feature, and pads no buffer to whole words.
+uint32_t VersionNeeded(const Program& program) {
+  const auto is_whole = [](const fb::BufferT& buffer) {
+    return buffer.bytes == InWholeWords(buffer.bytes);
+  };
+  return program.features.empty() && std::ranges::all_of(program.buffers, is_whole) ? 1 : 2;
+}
 
 }  // namespace
 
 std::string WritePackage(const Package& package) {
-  fb::PackageT file{.version = kVersion};
+  fb::PackageT file{.version = 1};
   for (const auto& [name, program] : package) {
     fb::NamedProgramT& entry = file.programs.emplace_back();
+    file.version = std::max(file.version, VersionNeeded(program));
     entry.name = name;
     entry.program = std::make_unique<Program>(program);
     entry.hash = HashOf(program);

@@ -42,6 +42,7 @@ void Validate(const Program& program) {
 std::string HashOf(const Program& program) {
   // Not the hash of the encoding, which would change in the log whenever the schema grew.
   std::string summary = program.arch;
+  for (const std::string& feature : program.features) summary += "+" + feature;
   for (const fb::BufferT& buffer : program.buffers) {
     summary += fmt::format(";{},{}", buffer.name, buffer.bytes);
   }

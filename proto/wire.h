@@ -6,7 +6,9 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 6;
+inline constexpr uint32_t kProtocolVersion = 7;
+// Elements other than f32.
+inline constexpr uint32_t kFirstTypedProtocolVersion = 7;
 inline constexpr uint32_t kFirstLeaseProtocolVersion = 3;
 // Cold buffers and probes.
 inline constexpr uint32_t kFirstProbeProtocolVersion = 4;

@@ -7,7 +7,7 @@ endif()
 
 tiletune_library(tiletune_runtime
   SOURCES executable.cc mapping.cc $<TARGET_OBJECTS:tiletune_pool>
-          gpu.cc gpu_buffer.cc gpu_executable.cc gpu_pipelines.cc pacer.cc vulkan.cc
+          gpu.cc gpu_buffer.cc gpu_executable.cc gpu_features.cc gpu_pipelines.cc pacer.cc vulkan.cc
           vulkan_loader.cc
   PUBLIC tiletune_schema ${CMAKE_DL_LIBS})
 

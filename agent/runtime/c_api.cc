@@ -82,7 +82,8 @@ class Session {
   std::vector<VkDescriptorBufferInfo> Allocate() {
     std::vector<VkDescriptorBufferInfo> ranges;
     for (const fb::BufferT& buffer : program_.buffers) {
-      ranges.push_back({buffers_.emplace_back(gpu_, buffer.bytes).handle(), 0, buffer.bytes});
+      const uint64_t bytes = InWholeWords(buffer.bytes);
+      ranges.push_back({buffers_.emplace_back(gpu_, bytes).handle(), 0, bytes});
     }
     return ranges;
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "agent/runtime/gpu_features.h"
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/text.h"
@@ -37,16 +38,17 @@ const PhysicalGpu& GpuAt(size_t index) {
                  Count(std::ssize(gpus), "GPU"));
 }
 
-// With no feature or extension turned on.
 VkDevice CreateDevice(const PhysicalGpu& gpu) {
   const float priority = 0.5;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = gpu.queue_family,
                                       .queueCount = 1,
                                       .pQueuePriorities = &priority};
-  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .queueCreateInfoCount = 1,
-                                .pQueueCreateInfos = &queue};
+  VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                          .queueCreateInfoCount = 1,
+                          .pQueueCreateInfos = &queue};
+  const GpuFeatures features(gpu.handle, gpu.extensions);
+  features.Enable(info);
   VkDevice device = VK_NULL_HANDLE;
   Check(vkCreateDevice(gpu.handle, &info, nullptr, &device), "open the GPU");
   return device;

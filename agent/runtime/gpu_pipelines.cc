@@ -1,5 +1,7 @@
 #include "agent/runtime/gpu_pipelines.h"
 
+#include <algorithm>
+
 #include "common/tensor.h"
 
 namespace tiletune {
@@ -90,6 +92,11 @@ GpuPipeline Compile(const Gpu& gpu, const fb::KernelT& kernel, uint32_t buffers)
 GpuPipelines CompilePipelines(const Gpu& gpu, const Program& program) {
   Validate(program);
   if (program.arch != kGpuArch) throw JobError("the program is for {}, not a GPU", program.arch);
+  for (const std::string& feature : program.features) {
+    if (std::ranges::count(gpu.physical().features, feature) > 0) continue;
+    throw JobError("the program needs {}, which {} lacks; tune it for this GPU", feature,
+                   gpu.physical().properties.deviceName);
+  }
   GpuPipelines pipelines;
   for (const fb::StepT& step : program.steps) {
     CheckLimits(gpu, program, step);

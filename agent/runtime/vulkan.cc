@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "agent/runtime/gpu_features.h"
 #include "common/error.h"
 
 namespace tiletune {
@@ -82,13 +83,18 @@ VkInstance CreateInstance() {
   return instance;
 }
 
-void ReadDriverName(PhysicalGpu& gpu) {
-  const uint32_t version = gpu.properties.apiVersion;
-  if (std::min(LoaderVersion(), version) < VK_API_VERSION_1_1) return;
-  if (!Has(List<VkExtensionProperties>(vkEnumerateDeviceExtensionProperties, gpu.handle, nullptr),
-           VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME)) {
-    return;
+std::vector<std::string> ListExtensions(const PhysicalGpu& gpu) {
+  std::vector<std::string> names;
+  if (std::min(LoaderVersion(), gpu.properties.apiVersion) < VK_API_VERSION_1_1) return names;
+  for (const VkExtensionProperties& extension :
+       List<VkExtensionProperties>(vkEnumerateDeviceExtensionProperties, gpu.handle, nullptr)) {
+    names.emplace_back(extension.extensionName);
   }
+  return names;
+}
+
+void ReadDriverName(PhysicalGpu& gpu) {
+  if (std::ranges::count(gpu.extensions, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME) == 0) return;
   VkPhysicalDeviceDriverProperties driver{.sType =
                                               VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
   VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
@@ -109,6 +115,8 @@ std::optional<PhysicalGpu> Describe(VkPhysicalDevice handle) {
                   .timestamp_bits = family->timestampValidBits};
   vkGetPhysicalDeviceProperties(handle, &gpu.properties);
   vkGetPhysicalDeviceMemoryProperties(handle, &gpu.memory);
+  gpu.extensions = ListExtensions(gpu);
+  gpu.features = GpuFeatures(handle, gpu.extensions).Names();
   ReadDriverName(gpu);
   return gpu;
 }

@@ -25,6 +25,10 @@ struct PhysicalGpu {
   // Empty where the driver does not say.
   std::string driver_name;
   std::string driver_info;
+  // Empty under Vulkan 1.0, where their features cannot be asked for.
+  std::vector<std::string> extensions;
+  // As GpuFeatures names them.
+  std::vector<std::string> features;
 };
 
 // Discrete GPUs first, and software last. Throws JobError, with the reason, if there is none.

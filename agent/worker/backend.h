@@ -11,7 +11,7 @@
 
 namespace tiletune {
 
-// Four of these make a NaN, which spreads to any result that depends on it.
+// These make a float or a half a NaN, which spreads to any result that depends on it.
 inline constexpr std::byte kPoison{0xff};
 
 // A buffer that starts out poisoned, and knows of accesses around it.

@@ -1,17 +1,20 @@
 #include "agent/worker/compare.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 
+#include "agent/worker/backend.h"
 #include "common/error.h"
 #include "common/text.h"
 
 namespace tiletune {
 namespace {
 
-bool IsPoison(float value) { return std::bit_cast<uint32_t>(value) == 0xffffffff; }
+// Poison is an ordinary integer, so there this is only a likely cause.
+bool IsPoison(std::span<const std::byte> bytes) {
+  return std::ranges::all_of(bytes, [](std::byte byte) { return byte == kPoison; });
+}
 
 // Such as "out[3,7]".
 std::string NameElement(const fb::ExpectationT& expectation, uint64_t index) {
@@ -25,38 +28,49 @@ std::string NameElement(const fb::ExpectationT& expectation, uint64_t index) {
 
 }  // namespace
 
-Comparison Compare(std::span<const float> actual, std::span<const float> expected,
+Comparison Compare(std::span<const std::byte> actual, std::span<const std::byte> expected,
                    std::span<const float> tolerances, const fb::ExpectationT& expectation) {
-  if (expected.size() != actual.size() ||
-      (!tolerances.empty() && tolerances.size() != actual.size())) {
+  const Element element = FromWire(expectation.element);
+  const ElementTraits& traits = TraitsOf(element);
+  const size_t count = actual.size() / traits.bytes;
+  if (expected.size() != actual.size() || (!tolerances.empty() && tolerances.size() != count))
     throw JobError("'{}' and its reference differ in size", expectation.buffer);
-  }
-  if (std::memcmp(actual.data(), expected.data(), actual.size_bytes()) == 0) return {};
+  if (std::memcmp(actual.data(), expected.data(), actual.size()) == 0) return {};
 
   const auto tolerance = [&](size_t i) { return tolerances.empty() ? 0 : tolerances[i]; };
-  float max_error = 0;
+  const auto is_poison = [&](size_t i) {
+    return IsPoison(actual.subspan(i * traits.bytes, traits.bytes));
+  };
+  double max_error = 0;
   size_t bad_count = 0;
   size_t first_bad = 0;
-  for (size_t i = 0; i < actual.size(); ++i) {
-    const float error = std::abs(actual[i] - expected[i]);
-    if (error <= tolerance(i)) {
+  for (size_t i = 0; i < count; ++i) {
+    const double found = ReadElement(element, actual.data(), i);
+    const double wanted = ReadElement(element, expected.data(), i);
+    if (const double error = std::abs(found - wanted); error <= tolerance(i)) {
       max_error = std::max(max_error, error);
       continue;
     }
-    const bool both_nan = std::isnan(expected[i]) && std::isnan(actual[i]);
+    const bool both_nan = std::isnan(wanted) && std::isnan(found);
     const bool anything_goes = std::isinf(tolerance(i));
-    if (!IsPoison(actual[i]) && (actual[i] == expected[i] || both_nan || anything_goes)) continue;
+    if (!is_poison(i) && (found == wanted || both_nan || anything_goes)) continue;
     if (bad_count++ == 0) first_bad = i;
   }
   if (bad_count == 0) return {.max_error = max_error};
 
-  const std::string found = IsPoison(actual[first_bad]) ? "unwritten, or made from unwritten memory"
-                                                        : fmt::format("{}", actual[first_bad]);
+  const auto spell = [&](std::span<const std::byte> array) {
+    const double value = ReadElement(element, array.data(), first_bad);
+    return traits.is_integer ? fmt::format("{}", value)
+                             : fmt::format("{}", static_cast<float>(value));
+  };
+  const std::string found = !is_poison(first_bad) ? spell(actual)
+                            : traits.is_integer   ? spell(actual) + ", perhaps as it is unwritten"
+                                                  : "unwritten, or made from unwritten memory";
   const std::string allowance =
       tolerance(first_bad) == 0 ? "" : fmt::format(" within {:.2g}", tolerance(first_bad));
   return {.complaint = fmt::format("{} is {}, expected {}{}; {} of {} elements are wrong",
-                                   NameElement(expectation, first_bad), found, expected[first_bad],
-                                   allowance, bad_count, actual.size())};
+                                   NameElement(expectation, first_bad), found, spell(expected),
+                                   allowance, bad_count, count)};
 }
 
 }  // namespace tiletune

@@ -16,8 +16,9 @@ struct Comparison {
   std::optional<std::string> complaint;
 };
 
-// With no tolerances the values must be equal. NaN matches NaN, but poison matches nothing.
-Comparison Compare(std::span<const float> actual, std::span<const float> expected,
+// With no tolerances the values must be equal. NaN matches NaN, but poison, where it is one,
+// matches nothing.
+Comparison Compare(std::span<const std::byte> actual, std::span<const std::byte> expected,
                    std::span<const float> tolerances, const fb::ExpectationT& expectation);
 
 }  // namespace tiletune

@@ -46,7 +46,7 @@ class BandedBuffer final : public WatchedBuffer {
   }
 
   VkDescriptorBufferInfo range() const {
-    return {buffer_.handle(), kBandBytes, static_cast<uint64_t>(bytes_ + kBandBytes)};
+    return {buffer_.handle(), kBandBytes, InWholeWords(bytes_) + kBandBytes};
   }
 
   void Write(const std::function<void(std::span<std::byte>)>& write) override {

@@ -48,6 +48,7 @@ fb::GpuFactsT FactsOf(const PhysicalGpu& gpu) {
   add("minStorageBufferOffsetAlignment", limits.minStorageBufferOffsetAlignment);
   add("timestampPeriod", limits.timestampPeriod);
   add("timestampValidBits", gpu.timestamp_bits);
+  for (const std::string& feature : gpu.features) add(feature.c_str(), true);
   return all;
 }
 

@@ -23,11 +23,8 @@ const fb::SourceT& SourceOf(const fb::BufferT& buffer, const fb::CaseT& test_cas
 
 std::string InputKey(const fb::BufferT& buffer, const fb::CaseT& test_case,
                      fb::Placement placement) {
-  const fb::SourceT& source = SourceOf(buffer, test_case);
-  const Pattern p = FromWire(source.pattern);
-  return fmt::format("{} {} {} {} {} {} {} {} {}", Encode(buffer), static_cast<int>(placement),
-                     source.blob, p.seed, p.max_integer, p.scale, p.period, p.window_begin,
-                     p.window_end);
+  return fmt::format("{} {} {}", Encode(buffer), static_cast<int>(placement),
+                     Encode(SourceOf(buffer, test_case)));
 }
 
 std::string InstanceKey(const Program& program, const fb::CaseT& test_case) {
@@ -38,9 +35,8 @@ std::string InstanceKey(const Program& program, const fb::CaseT& test_case) {
   return key;
 }
 
-template <typename Float, typename Byte>
-std::span<Float> AsFloats(std::span<Byte> bytes) {
-  return {reinterpret_cast<Float*>(bytes.data()), bytes.size() / sizeof(float)};
+std::span<const float> AsFloats(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
 }
 
 void CopyBlob(std::string_view blob, const std::string& name, WatchedBuffer& buffer) {
@@ -128,9 +124,9 @@ bool Runner::Judge(int program, const Instance& instance, const fb::CaseT& test_
   for (const fb::ExpectationT& expectation : test_case.expectations) {
     if (failure) break;
     link_.Heartbeat();
-    const Comparison comparison = Compare(
-        AsFloats<const float>(instance.Output(expectation.buffer)),
-        Reference(expectation.values_blob), Reference(expectation.tolerances_blob), expectation);
+    const Comparison comparison =
+        Compare(instance.Output(expectation.buffer), Reference(expectation.values_blob),
+                AsFloats(Reference(expectation.tolerances_blob)), expectation);
     report.max_error = std::max(report.max_error, comparison.max_error);
     if (comparison.complaint) {
       failure = {Fault::kWrongResult,
@@ -187,7 +183,7 @@ SharedBuffer Runner::Input(const fb::BufferT& buffer, const fb::CaseT& test_case
     SharedBuffer input = backend_.Allocate(buffer, placement);
     if (source.blob.empty()) {
       input->Write([&](std::span<std::byte> bytes) {
-        Fill(AsFloats<float>(bytes), FromWire(source.pattern));
+        Fill(bytes, FromWire(source.element), PatternOf(source));
       });
     } else {
       CopyBlob(link_.FetchBlob(source.blob), buffer.name, *input);
@@ -205,7 +201,7 @@ SharedBuffer Runner::Output(const fb::BufferT& buffer, fb::Placement placement) 
                                              : allocate();
 }
 
-std::span<const float> Runner::Reference(const std::string& hash) {
+std::span<const std::byte> Runner::Reference(const std::string& hash) {
   if (hash.empty()) return {};
   const auto fetch = [&] {
     const std::string blob = link_.FetchBlob(hash);
@@ -215,7 +211,7 @@ std::span<const float> Runner::Reference(const std::string& hash) {
     reference->MakeReadOnly();
     return reference;
   };
-  return AsFloats<const float>(references_.FindOrMake(hash, fetch)->Read());
+  return references_.FindOrMake(hash, fetch)->Read();
 }
 
 double Runner::Call(int program, Instance& instance, int64_t calls,

@@ -30,7 +30,7 @@ class Runner {
   SharedBuffer Input(const fb::BufferT& buffer, const fb::CaseT& test_case,
                      fb::Placement placement);
   SharedBuffer Output(const fb::BufferT& buffer, fb::Placement placement);
-  std::span<const float> Reference(const std::string& hash);
+  std::span<const std::byte> Reference(const std::string& hash);
   double Call(int program, Instance& instance, int64_t calls,
               std::span<const std::string> cold_buffers = {});
 

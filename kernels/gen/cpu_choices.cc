@@ -12,7 +12,6 @@ namespace {
 
 using Sizes = std::set<int64_t>;
 
-constexpr int64_t kFloatBytes = sizeof(float);
 constexpr int64_t kMostVectors = 8;
 constexpr int64_t kShallowestBlock = 64;
 
@@ -20,6 +19,9 @@ constexpr int64_t kShallowestBlock = 64;
 constexpr double kPromisingRatio = 1.5;
 
 bool IsPackedDense(const Problem& p) { return p.workload.operation == Operation::kPackedDense; }
+
+int64_t DataBytes(const Problem& p) { return TraitsOf(p.workload.dtype.data).bytes; }
+int64_t WeightBytes(const Problem& p) { return TraitsOf(p.workload.dtype.weight).bytes; }
 
 Sizes RowTiles(const Problem& p) {
   Sizes sizes;
@@ -32,11 +34,14 @@ Sizes RowTiles(const Problem& p) {
 // Whole vectors, or all of N. Groups are for widths that plain vectors would not fill.
 Sizes ColumnTiles(const Problem& p, int group) {
   if (p.workload.panel) return {std::min(p.workload.panel->columns, p.workload.n)};
-  const int64_t lanes = p.target.isa.lanes;
+  const Multiplier m = MultiplierFor(p);
+  const int64_t lanes = m.lanes;
   Sizes sizes;
   for (int64_t vectors = 1; vectors <= kMostVectors + (group == 4 ? 1 : 0); ++vectors) {
     const int64_t columns = std::min(vectors * lanes / group, p.workload.n);
-    if (group == 1 || group == lanes || p.workload.n % columns == 0) sizes.insert(columns);
+    const bool is_for_pairs = m.can_pair_rows && group == 2 && vectors % 2 == 0;
+    if (group == 1 || group == lanes || is_for_pairs || p.workload.n % columns == 0)
+      sizes.insert(columns);
   }
   return sizes;
 }
@@ -55,13 +60,16 @@ std::vector<Form> Forms(const Problem& p) {
 }
 
 Sizes ColumnTiles(const Problem& p, const Form& form) {
-  return ColumnTiles(p, MainPanel(p, {.pack = form.pack, .group = form.group}).group);
+  return ColumnTiles(
+      p, MainPanel(p, {.pack = form.pack, .group = form.group}).group / MultiplierFor(p).depth);
 }
 
 // Blocks matter only to operands that outgrow the first-level cache.
 bool FitsInL1(const Problem& p) {
   const Workload& w = p.workload;
-  return (w.m * w.k + w.n * w.k + w.m * w.n) * kFloatBytes <= p.target.l1_bytes;
+  return (w.m * DataBytes(p) + w.n * WeightBytes(p)) * w.k +
+             w.m * w.n * TraitsOf(OutputElement(w)).bytes <=
+         p.target.l1_bytes;
 }
 
 std::vector<Value> WithBlocks(const Problem& p, int64_t extent, const Sizes& tiles,
@@ -94,6 +102,12 @@ int64_t EvenBlock(int64_t tiles, int64_t most) {
   return CeilDiv(tiles, CeilDiv(tiles, std::max<int64_t>(most, 1)));
 }
 
+// Four steps, or all that one load of data brings.
+int64_t UsualUnroll(const Problem& p) {
+  const Multiplier m = MultiplierFor(p);
+  return m.by_lane ? m.values() : 4 * m.depth;
+}
+
 // A block of weights stays in L2, with room for the next, and is swept by one row tile after
 // another. K is cut only when it must be, since each cut costs a pass over the output.
 CpuSchedule WithCacheBlocks(const Problem& p, const Config& given, CpuSchedule s) {
@@ -102,15 +116,15 @@ CpuSchedule WithCacheBlocks(const Problem& p, const Config& given, CpuSchedule s
   const PanelShape panel = MainPanel(p, s);
   // A tile with few sums needs several steps a turn, to keep several sets of them in flight.
   const int64_t steps = std::clamp<int64_t>(8 / (std::min(s.m.tile, w.m) * panel.vectors()), 1, 4);
-  s.k.tile = std::min(std::max<int64_t>(4, steps * panel.group), RoundUp(w.k, panel.group));
+  s.k.tile = std::min(std::max(UsualUnroll(p), steps * panel.group), RoundUp(w.k, panel.group));
   s = Overlay(given, s);
 
   const int64_t row_tiles = CeilDiv(w.m, s.m.tile * s.parts.rows);
   const bool is_reused = row_tiles > 1 || (s.pack && !IsPackedDense(p));
-  const int64_t room = p.target.l2_bytes * 3 / 8 / kFloatBytes;
+  const int64_t room = p.target.l2_bytes * 3 / 8 / WeightBytes(p);
   // The dot-product form loads as much data as weight, and so needs its rows in L1.
   const int64_t deepest = !s.pack && w.layout == Layout::kNK
-                              ? p.target.l1_bytes / 2 / kFloatBytes / s.m.tile
+                              ? p.target.l1_bytes / 2 / SizeOf(MultiplierFor(p).data) / s.m.tile
                               : room / panel.width();
   const int64_t turns = CeilDiv(w.k, s.k.tile);
   s.k.block = is_reused ? EvenBlock(turns, deepest / s.k.tile) : turns;
@@ -121,12 +135,12 @@ CpuSchedule WithCacheBlocks(const Problem& p, const Config& given, CpuSchedule s
   s.n.block = is_reused ? EvenBlock(panels, room / panel.width() / depth) : panels;
   s.m.block = FitsInL1(p) ? CeilDiv(w.m, s.m.tile) : 1;
 
-  const auto outgrows_l2 = [&](int64_t floats) {
-    return floats * kFloatBytes > p.target.l2_bytes / 2;
-  };
-  if (outgrows_l2(w.m * w.k / s.parts.rows) && s.n.block >= 2) s.prefetch = {.data = true};
+  const auto outgrows_l2 = [&](int64_t bytes) { return bytes > p.target.l2_bytes / 2; };
+  if (outgrows_l2(w.m * w.k / s.parts.rows * DataBytes(p)) && s.n.block >= 2)
+    s.prefetch = {.data = true};
   // With many row tiles, the wait for a block of weights is a small part of its use.
-  if (outgrows_l2(w.n * w.k / s.parts.columns) && row_tiles >= 4 && row_tiles <= 64)
+  if (outgrows_l2(w.n * w.k / s.parts.columns * WeightBytes(p)) && row_tiles >= 4 &&
+      row_tiles <= 64)
     s.prefetch = {.weight = true};
   return Overlay(given, s);
 }
@@ -145,9 +159,11 @@ std::vector<Value> FitColumns(const Problem& p) {
 
 std::vector<Value> FitDepths(const Problem& p) {
   const int64_t k = p.workload.k;
-  Sizes unrolls = {std::min<int64_t>(k, 2), 4, 8};
-  if (!IsPackedDense(p) && p.workload.layout == Layout::kNK) unrolls.insert(p.target.isa.lanes);
-  if (k <= 32) unrolls.insert(k);
+  const int64_t usual = UsualUnroll(p);
+  Sizes unrolls = {std::min(k, usual / 2), usual, 2 * usual};
+  if (!IsPackedDense(p) && p.workload.layout == Layout::kNK)
+    unrolls.insert(MultiplierFor(p).values());
+  if (k <= 8 * usual) unrolls.insert(k);
   std::set<Factors> depths;
   for (const int64_t unroll : unrolls) {
     for (const int64_t cuts : {1, 2, 3, 4, 6, 8, 12, 16}) {

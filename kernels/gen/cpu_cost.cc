@@ -17,7 +17,9 @@ constexpr double kSharedCacheBytesPerCycle = 16;
 // evict each other once they leave the weights no room.
 bool RowsAlias(const Problem& problem, int64_t rows) {
   constexpr int64_t kWayBytes = 4096;
-  const int64_t sets = kWayBytes / std::gcd(kWayBytes, problem.workload.k * int64_t{sizeof(float)});
+  const int64_t sets =
+      kWayBytes /
+      std::gcd(kWayBytes, problem.workload.k * TraitsOf(problem.workload.dtype.data).bytes);
   return CeilDiv(rows, sets) > problem.target.l1_bytes / kWayBytes * 3 / 4;
 }
 
@@ -31,9 +33,10 @@ double ColumnCycles(const Problem& problem, const Tiling& t, const PanelShape& s
   const bool is_one_stream = problem.workload.m == 1 && shape.columns == 1;
   const double dot_penalty = !is_dot || is_one_stream ? 1 : (problem.workload.m == 1 ? 1.6 : 1.25);
   const auto tiles = [&](int64_t count, int64_t rows) {
-    const bool aliases = RowsAlias(problem, rows + (is_dot ? shape.columns : 0));
+    const int64_t rows_in_place = t.multiplier.converts_data() ? 0 : rows;
+    const bool aliases = RowsAlias(problem, rows_in_place + (is_dot ? shape.columns : 0));
     return static_cast<double>(count) * (aliases ? 1.5 : 1) * dot_penalty *
-           TileCycles(problem.target.isa, rows, shape, t.depth_block);
+           TileCycles(t.multiplier, rows, shape, t.depth_block);
   };
   return blocks * (tiles(t.rows.count, t.rows.size) + tiles(t.rows.edge_count, t.rows.edge_size));
 }
@@ -78,16 +81,19 @@ double EstimateCycles(const Problem& problem, const CpuSchedule& schedule) {
   if (w.operation == Operation::kDense && schedule.pack) {
     const int shuffled = w.layout == Layout::kNK ? t.panel.columns_per_vector() : t.panel.group;
     const double cycles_per_vector = 3 + std::log2(shuffled) / 2;
-    matrix += weights / problem.target.isa.lanes * cycles_per_vector;
+    matrix += weights / t.panel.lanes * cycles_per_vector;
   }
   // Each thread fetches its own operands, mostly in the shadow of the multiplies. Data that does
   // not stay in L2 is fetched again for each block of columns.
-  const double data = static_cast<double>(w.m * w.k) * row_share;
-  const bool data_stays = data * sizeof(float) < static_cast<double>(problem.target.l2_bytes) / 2;
-  const int64_t sweeps =
-      data_stays ? 1 : CeilDiv(t.columns.tiles(), t.parts.columns * t.column_block);
-  const double floats = weights + data * static_cast<double>(sweeps);
-  matrix += floats * sizeof(float) / kSharedCacheBytesPerCycle / 4;
+  const double data_bytes =
+      static_cast<double>(w.m * w.k) * row_share * SizeOf(t.multiplier.stored_data);
+  const bool data_stays = data_bytes < static_cast<double>(problem.target.l2_bytes) / 2;
+  const int64_t blocks = CeilDiv(t.columns.tiles(), t.parts.columns * t.column_block);
+  const double bytes = weights * SizeOf(t.multiplier.stored_weight) +
+                       data_bytes * static_cast<double>(data_stays ? 1 : blocks);
+  matrix += bytes / kSharedCacheBytesPerCycle / 4;
+  if (t.multiplier.converts_data())
+    matrix += 2 * row_share * static_cast<double>(w.m * CeilDiv(w.k, t.panel.lanes) * blocks);
 
   const int64_t items = t.parts.batch * t.parts.rows * t.parts.columns;
   const double rounds = Rounds(items, problem.target);

@@ -1,5 +1,5 @@
-// The five loops of BLIS around a register tile, except that the data is read where it lies:
-// with its strides known, each row is only a displacement from one pointer.
+// The five loops of BLIS around a register tile, except that data of the multiplier's own type is
+// read where it lies: with its strides known, each row is only a displacement from one pointer.
 
 #include "kernels/gen/cpu_matmul.h"
 
@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "common/error.h"
-#include "kernels/gen/epilogue.h"
-#include "kernels/gen/register_tile.h"
+#include "kernels/gen/data_block.h"
+#include "kernels/gen/write_back.h"
 
 namespace tiletune {
 namespace {
@@ -16,6 +16,8 @@ namespace {
 using ir::Address;
 using ir::Builder;
 using ir::Expr;
+
+constexpr int64_t kLineBytes = 64;
 
 enum class Packing : uint8_t { kAhead, kEachBlock, kNone };
 
@@ -27,14 +29,15 @@ struct PackedLayout {
   int64_t PaddedDepth() const {
     return RoundUp(depth, std::max(tiling.panel.group, tiling.edge_panel.group));
   }
-  int64_t PanelFloats() const { return tiling.panel.width() * PaddedDepth(); }
+  int64_t PanelSize() const { return tiling.panel.width() * PaddedDepth(); }
 
-  // For that many panels, the last of which may be the edge.
-  int64_t Floats(int64_t panels) const {
+  // The weights of that many panels, the last of which may be the edge.
+  int64_t Size(int64_t panels) const {
     const int64_t last_width = panels == tiling.columns.tiles() && tiling.columns.edge_count > 0
                                    ? tiling.edge_panel.width()
                                    : std::max(tiling.panel.width(), tiling.edge_panel.width());
-    return RoundUp((panels - 1) * PanelFloats() + last_width * PaddedDepth(), 16);
+    return RoundUp((panels - 1) * PanelSize() + last_width * PaddedDepth(),
+                   kLineBytes / SizeOf(tiling.multiplier.stored_weight));
   }
 };
 
@@ -44,20 +47,23 @@ struct Area {
   Range columns;
 };
 
-// The operands of one matrix of the batch.
+// What an item needs for one matrix of the batch.
 struct Matrices {
   Address data;
   Address weight;
-  Address out;
-  EpilogueOperands epilogue;
+  Destination destination;
+  // The item's own scratch memory, for those who need it.
+  std::optional<Address> packed_block;
+  std::optional<Address> data_block;
+  std::optional<ZeroPointExcess> excess;
 };
 
 class CpuMatmul {
  public:
   CpuMatmul(const Problem& problem, const CpuSchedule& schedule)
       : w_(problem.workload),
-        isa_(problem.target.isa),
         t_(MakeTiling(problem, schedule)),
+        m_(t_.multiplier),
         packing_(w_.operation == Operation::kPackedDense ? Packing::kAhead
                  : schedule.pack                         ? Packing::kEachBlock
                                                          : Packing::kNone),
@@ -69,36 +75,42 @@ class CpuMatmul {
   Plan Generate() const {
     Plan plan;
     if (packing_ == Packing::kAhead) {
-      plan.temporaries.push_back({kPackedWeight, w_.batch * WeightFloats(), true});
+      plan.temporaries.push_back(
+          {kPackedWeight, w_.batch * WeightSize() * SizeOf(m_.stored_weight), true});
       plan.stages.push_back({.kernel = PackKernel(), .is_setup = true});
     }
-    if (packing_ == Packing::kEachBlock) {
-      plan.temporaries.push_back({"packed_block", slots_ * layout_.Floats(t_.column_block)});
-    }
-    plan.stages.push_back({MatmulKernel(), items_, slots_});
+    plan.stages.push_back({MatmulKernel(plan.temporaries), items_, slots_});
     return plan;
   }
 
  private:
   ir::Kernel PackKernel() const {
     Builder b("pack");
-    const Address weight = b.Bind("weight");
-    const Address packed = b.Bind(kPackedWeight);
+    const Address weight = b.Bind("weight", m_.stored_weight);
+    const Address all_packed = b.Bind(kPackedWeight, m_.stored_weight);
+    const Range columns{0, t_.columns.tiles()};
+    const Range depth{0, w_.k};
     b.For("batch", 0, w_.batch, 1, [&](const Expr& batch) {
-      PackBlock(b, weight + batch * (w_.n * w_.k), packed + batch * WeightFloats(),
-                {0, t_.columns.tiles()}, {0, w_.k});
+      const Address packed = all_packed + batch * WeightSize();
+      PackBlock(b, weight + batch * (w_.n * w_.k), packed, columns, depth);
+      if (!m_.needs_column_sums()) return;
+      // Kernels for several m may share this one, so their unroll must have no part in it.
+      ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
+        SumColumns(b, PanelInWeight(b, packed, j), j, depth, m_.values(), ColumnSumsIn(packed));
+      });
     });
     return b.Finish();
   }
 
-  ir::Kernel MatmulKernel() const {
+  ir::Kernel MatmulKernel(std::vector<Temporary>& temporaries) const {
     Builder b("matmul");
-    const Matrices first = BindMatrices(b);
-    std::optional<Address> block;
-    if (packing_ == Packing::kEachBlock) {
-      block =
-          b.Bind("packed_block") + (slots_ == 1 ? 0 : b.slot()) * layout_.Floats(t_.column_block);
-    }
+    const Address data = b.Bind("data", m_.stored_data);
+    const Address weight =
+        b.Bind(packing_ == Packing::kAhead ? kPackedWeight : "weight", m_.stored_weight);
+    const Address out = b.Bind("out", ir::ScalarOf(OutputElement(w_)));
+    const EpilogueWriter epilogue(b, w_);
+    Matrices first{data, weight, {epilogue, out, out, 0}};
+    BindScratch(b, first, temporaries);
 
     const Parts& parts = t_.parts;
     const Expr batch_part = b.item() / (parts.rows * parts.columns) % parts.batch;
@@ -108,31 +120,61 @@ class CpuMatmul {
     const Range columns =
         Share(b, "j", t_.columns.tiles(), b.item() % parts.columns, parts.columns);
     b.For("batch", batches.begin, batches.end, 1,
-          [&](const Expr& batch) { Multiply(b, Advance(first, batch), block, {rows, columns}); });
+          [&](const Expr& batch) { Multiply(b, Advance(first, batch), {rows, columns}); });
     return b.Finish();
   }
 
-  void Multiply(Builder& b, const Matrices& x, const std::optional<Address>& block,
-                const Area& mine) const {
+  void Multiply(Builder& b, const Matrices& x, const Area& mine) const {
     const int64_t most_rows = CeilDiv(t_.rows.tiles(), t_.parts.rows);
     const int64_t most_columns = CeilDiv(t_.columns.tiles(), t_.parts.columns);
+    const auto unroll = static_cast<int>(t_.unroll);
     ForBlocks(b, "jc", mine.columns, most_columns, t_.column_block, [&](const Range& columns) {
       ForBlocks(b, "pc", {0, w_.k}, w_.k, t_.depth_block, [&](const Range& depth) {
-        if (block) PackBlock(b, x.weight, *block, columns, depth);
+        PrepareWeights(b, x, columns, depth);
         ForBlocks(b, "ic", mine.rows, most_rows, t_.row_block, [&](const Range& rows) {
+          const DataBlock block = PrepareData(b, x, rows, depth);
           ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
-            const Panel panel =
-                block ? PanelInBlock(b, *block, j, columns, depth) : PanelInWeight(b, x.weight, j);
+            const Panel panel = PanelOf(b, x, j, columns, depth);
             ForTiles(b, "i", t_.rows, rows, [&](const Tile& i) {
-              const DataRows data{b.Let("rows", x.data + i.start * w_.k), i.size, w_.k};
-              WriteBack(b, x, i, j, depth,
-                        MultiplyTile(b, isa_, data, panel, depth, static_cast<int>(t_.unroll),
+              const DataRows data{b.Let("rows", block.origin + i.start * block.stride), i.size,
+                                  w_.k, block.stride};
+              WriteBack(b, w_, x.destination, x.excess, i, j, depth,
+                        MultiplyTile(b, m_, data, panel, depth, unroll,
                                      Lookaheads(b, x, i, j, mine, {rows, columns}, depth)));
             });
           });
         });
       });
     });
+  }
+
+  // What was not done ahead.
+  void PrepareWeights(Builder& b, const Matrices& x, const Range& columns,
+                      const Range& depth) const {
+    if (x.packed_block) PackBlock(b, x.weight, *x.packed_block, columns, depth);
+    if (!x.excess || packing_ == Packing::kAhead) return;
+    ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
+      SumColumns(b, PanelOf(b, x, j, columns, depth), j, depth, static_cast<int>(t_.unroll),
+                 x.excess->column_sums);
+    });
+  }
+
+  DataBlock PrepareData(Builder& b, const Matrices& x, const Range& tiles,
+                        const Range& depth) const {
+    if (!x.data_block) return {x.data, w_.k};
+    const Range rows{b.Let("first_row", t_.rows.Start(tiles.begin)),
+                     Min(t_.rows.Start(tiles.end), w_.m)};
+    const int64_t stride = DataBlockStride(m_, t_.depth_block);
+    const DataBlock block{b.Let("block", *x.data_block + (0 - rows.begin * stride - depth.begin)),
+                          stride};
+    ConvertData(b, m_, x.data, w_.k, x.destination.epilogue.data_zero_point(), rows, depth, block);
+    return block;
+  }
+
+  void SumColumns(Builder& b, const Panel& panel, const Tile& j, const Range& depth, int unroll,
+                  const Address& to) const {
+    const DataRows ones{std::nullopt, 1, w_.k};
+    AddColumnSums(b, to, j, depth, MultiplyTile(b, m_, ones, panel, depth, unroll, {})[0]);
   }
 
   std::vector<Lookahead> Lookaheads(Builder& b, const Matrices& x, const Tile& i, const Tile& j,
@@ -171,7 +213,7 @@ class CpuMatmul {
     const int64_t width = t_.panel.width();
     const int64_t columns = t_.columns.size;
     if (packing_ == Packing::kAhead) {
-      return {weight + tile * layout_.PanelFloats() + k * width, t_.depth_block, width, width};
+      return {weight + tile * layout_.PanelSize() + k * width, t_.depth_block, width, width};
     }
     if (w_.layout == Layout::kNK) {
       return {weight + tile * (columns * w_.k) + k, columns, t_.depth_block, w_.k};
@@ -186,50 +228,12 @@ class CpuMatmul {
     });
   }
 
-  // Partial sums wait in `out`, and the epilogue runs once, after the last depth block.
-  void WriteBack(Builder& b, const Matrices& x, const Tile& i, const Tile& j, const Range& depth,
-                 const TileSums& sums) const {
-    struct Result {
-      ir::Register value;
-      Expr column;
-      Expr offset;
-      int live;
-    };
-    const Expr corner = b.Let("corner", i.start * w_.n + j.start);
-    std::vector<Result> results;
-    for (int row = 0; row < i.size; ++row) {
-      for (int column = 0; column < j.size; column += isa_.lanes) {
-        results.push_back({b.Declare(fmt::format("out{}_{}", row, column / isa_.lanes),
-                                     sums[row][column / isa_.lanes]),
-                           j.start + column, corner + (row * w_.n + column),
-                           std::min(isa_.lanes, j.size - column)});
-      }
-    }
-    b.If(0 < depth.begin, [&] {
-      for (const Result& r : results) {
-        b.Set(r.value, r.value.Get() + LoadVector(x.out + r.offset, isa_.lanes, r.live));
-      }
-    });
-    const auto store = [&](const Epilogue& epilogue) {
-      for (const Result& r : results) {
-        const auto operand = [&](StepKind kind) {
-          const Expr& offset = kind == StepKind::kBias ? r.column : r.offset;
-          return LoadVector(x.epilogue.at(kind) + offset, isa_.lanes, r.live);
-        };
-        b.Store(x.out + r.offset, ApplyEpilogue(b, epilogue, r.value.Get(), operand), r.live);
-      }
-    };
-    if (w_.epilogue.empty()) return store({});
-    b.If(depth.end < w_.k, [&] { store({}); });
-    b.If(w_.k - 1 < depth.end, [&] { store(w_.epilogue); });
-  }
-
   PanelShape ShapeOf(const Tile& j) const { return j.is_edge ? t_.edge_panel : t_.panel; }
 
   // In a packed block that starts at the first of `columns` and of `depth`.
   Panel PanelInBlock(Builder& b, const Address& block, const Tile& j, const Range& columns,
                      const Range& depth) const {
-    const Expr start = (j.index - columns.begin) * layout_.PanelFloats();
+    const Expr start = (j.index - columns.begin) * layout_.PanelSize();
     return Panel::Packed(ShapeOf(j),
                          b.Let("panel", block + (start - depth.begin * ShapeOf(j).width())));
   }
@@ -239,29 +243,64 @@ class CpuMatmul {
     return PanelInBlock(b, weight, j, {0, t_.columns.tiles()}, {0, w_.k});
   }
 
-  Matrices BindMatrices(Builder& b) const {
-    return {b.Bind("data"), b.Bind(packing_ == Packing::kAhead ? kPackedWeight : "weight"),
-            b.Bind("out"), BindOperands(b, w_.epilogue)};
+  Panel PanelOf(Builder& b, const Matrices& x, const Tile& j, const Range& columns,
+                const Range& depth) const {
+    return x.packed_block ? PanelInBlock(b, *x.packed_block, j, columns, depth)
+                          : PanelInWeight(b, x.weight, j);
+  }
+
+  void BindScratch(Builder& b, Matrices& x, std::vector<Temporary>& temporaries) const {
+    const auto for_each_slot = [&](const char* name, ir::Scalar element, int64_t size) {
+      temporaries.push_back({name, slots_ * size * SizeOf(element)});
+      return b.Bind(name, element) + (slots_ == 1 ? 0 : b.slot()) * size;
+    };
+    if (packing_ == Packing::kEachBlock) {
+      x.packed_block =
+          for_each_slot("packed_block", m_.stored_weight, layout_.Size(t_.column_block));
+    }
+    if (m_.converts_data()) {
+      x.data_block = for_each_slot(
+          "data_block", m_.data, t_.row_block * t_.rows.size * DataBlockStride(m_, t_.depth_block));
+    }
+    if (m_.needs_column_sums()) {
+      x.excess = {
+          b.Let("zero_point", ConvertZeroPoint(m_, *x.destination.epilogue.data_zero_point())),
+          packing_ == Packing::kAhead
+              ? ColumnSumsIn(x.weight)
+              : for_each_slot("column_sums", ir::Scalar::kI8, ColumnSumBytes())};
+    }
+    if (t_.depth_block < w_.k && !SumsFitOutput(w_)) {
+      x.destination.partial_sums =
+          b.Bind(temporaries.emplace_back(PartialSums(w_)).name, WholeSumType(w_));
+    }
   }
 
   Matrices Advance(Matrices x, const Expr& batch) const {
     x.data = x.data + batch * (w_.m * w_.k);
-    x.weight = x.weight + batch * WeightFloats();
-    x.out = x.out + batch * (w_.m * w_.n);
-    for (auto& [kind, address] : x.epilogue) {
-      if (kind == StepKind::kResidual) address = address + batch * (w_.m * w_.n);
-    }
+    x.weight = x.weight + batch * WeightSize();
+    x.destination.start = batch * (w_.m * w_.n);
+    if (x.excess && packing_ == Packing::kAhead) x.excess->column_sums = ColumnSumsIn(x.weight);
     return x;
   }
 
+  // They follow the panels of a matrix that is packed ahead.
+  Address ColumnSumsIn(const Address& packed) const {
+    return packed + layout_.Size(t_.columns.tiles());
+  }
+
+  int64_t ColumnSumBytes() const {
+    return m_.needs_column_sums() ? RoundUp(w_.n * SizeOf(m_.sum), kLineBytes) : 0;
+  }
+
   // Of one matrix, as the matmul kernel gets it.
-  int64_t WeightFloats() const {
-    return packing_ == Packing::kAhead ? layout_.Floats(t_.columns.tiles()) : w_.n * w_.k;
+  int64_t WeightSize() const {
+    if (packing_ != Packing::kAhead) return w_.n * w_.k;
+    return layout_.Size(t_.columns.tiles()) + ColumnSumBytes();
   }
 
   const Workload& w_;
-  const Isa& isa_;
   const Tiling t_;
+  const Multiplier& m_;
   const Packing packing_;
   const Operands prefetch_;
   const PackedLayout layout_;

@@ -18,10 +18,10 @@ PanelShape EdgePanel(const Problem& problem, const Tiling& tiling, bool is_packe
   // A layout that is shared must not depend on the rows.
   const int64_t rows = problem.workload.panel ? kUsualRows : tiling.rows.size;
   const auto cycles = [&](const PanelShape& shape) {
-    return TileCycles(problem.target.isa, rows, shape, problem.workload.k);
+    return TileCycles(tiling.multiplier, rows, shape, problem.workload.k);
   };
   for (const int group : kGroups) {
-    const PanelShape shape{best.columns, group, best.lanes};
+    const PanelShape shape{best.columns, group * tiling.multiplier.depth, best.lanes};
     if (shape.vectors() <= tiling.panel.vectors() && cycles(shape) < cycles(best)) best = shape;
   }
   return best;
@@ -60,10 +60,10 @@ Config ToConfig(const Problem& problem, const CpuSchedule& s) {
 }
 
 PanelShape MainPanel(const Problem& problem, const CpuSchedule& s) {
-  const int lanes = problem.target.isa.lanes;
-  const int in_place_group = problem.workload.layout == Layout::kNK ? lanes : 1;
+  const Multiplier m = MultiplierFor(problem);
+  const int in_place_group = problem.workload.layout == Layout::kNK ? m.lanes : 1;
   return {std::min(s.n.tile, problem.workload.n),
-          s.pack ? static_cast<int>(s.group) : in_place_group, lanes};
+          (s.pack ? static_cast<int>(s.group) : in_place_group) * m.depth, m.values()};
 }
 
 PanelLayout PanelLayoutOf(const Problem& problem, const CpuSchedule& s) {
@@ -72,7 +72,8 @@ PanelLayout PanelLayoutOf(const Problem& problem, const CpuSchedule& s) {
 
 Tiling MakeTiling(const Problem& problem, const CpuSchedule& s) {
   const Workload& w = problem.workload;
-  Tiling t{.rows = Axis::Balanced(w.m, s.m.tile),
+  Tiling t{.multiplier = MultiplierFor(problem),
+           .rows = Axis::Balanced(w.m, s.m.tile),
            .columns = Axis::WithRemainder(w.n, s.n.tile),
            .panel = MainPanel(problem, s)};
   t.edge_panel = EdgePanel(problem, t, s.pack);
@@ -83,7 +84,8 @@ Tiling MakeTiling(const Problem& problem, const CpuSchedule& s) {
 
   t.unroll = RoundUp(std::min(s.k.tile, w.k), std::max(t.panel.group, t.edge_panel.group));
   const bool packs_each_block = s.pack && w.operation == Operation::kDense;
-  const int64_t multiple = std::lcm(t.unroll, packs_each_block ? t.panel.lanes : 1);
+  const bool copies_vectors = packs_each_block || t.multiplier.converts_data();
+  const int64_t multiple = std::lcm(t.unroll, copies_vectors ? t.panel.lanes : 1);
   t.depth_block = std::min(RoundUp(s.k.block * s.k.tile, multiple), w.k);
   return t;
 }

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "kernels/gen/multiplier.h"
 #include "kernels/gen/operands.h"
 #include "kernels/gen/panel.h"
 #include "kernels/gen/plan.h"
@@ -28,6 +29,7 @@ struct CpuSchedule {
   BlockAndTile n;
   BlockAndTile k;
   bool pack = true;
+  // Lanes for each column.
   int64_t group = 1;
   Operands prefetch;
   Parts parts;
@@ -41,6 +43,7 @@ Config ToConfig(const Problem& problem, const CpuSchedule& schedule);
 
 // A schedule clamped to the extents and rounded to what the generator can do.
 struct Tiling {
+  Multiplier multiplier;
   Axis rows;
   Axis columns;
   PanelShape panel;
@@ -53,6 +56,10 @@ struct Tiling {
   int64_t unroll = 1;
   Parts parts;
 };
+
+inline Multiplier MultiplierFor(const Problem& problem) {
+  return MultiplierFor(problem.workload.dtype, problem.target.isa);
+}
 
 // The schedule's group must be 1, 2 or 4.
 Tiling MakeTiling(const Problem& problem, const CpuSchedule& schedule);

@@ -26,7 +26,8 @@ std::vector<Knob> Knobs(const Problem& p) {
     knobs.push_back(
         {"pack", {"whether weights are packed on the way or read in place"}, {"yes", "no"}});
   }
-  Knob& group = knobs.emplace_back(Knob{"group", {"depth values side by side in a packed vector"}});
+  Knob& group =
+      knobs.emplace_back(Knob{"group", {"lanes of a packed vector that each column takes"}});
   for (const int size : kGroups) {
     if (!w.panel || size == w.panel->group) group.values.emplace_back(Factors{size});
   }
@@ -86,7 +87,7 @@ std::vector<Constraint> Constraints(const Problem& p) {
        fmt::format("a tile and its operands should fit in {} registers", isa.registers),
        on_schedule([](const Problem& q, const CpuSchedule& s) {
          if (q.workload.panel && kRows(q, s) == 1) return true;  // No tile is smaller.
-         return RegistersNeeded(q.target.isa, kRows(q, s), MainPanel(q, s)) <=
+         return RegistersNeeded(MultiplierFor(q), kRows(q, s), MainPanel(q, s)) <=
                 q.target.isa.registers;
        }),
        {"tile_m", "tile_n"}},
@@ -107,7 +108,8 @@ std::vector<Constraint> Constraints(const Problem& p) {
        on_schedule([](const Problem& q, const CpuSchedule& s) {
          const Workload& w = q.workload;
          return !s.prefetch.any() || q.has_cold_weights ||
-                (w.m + w.n) * w.k * int64_t{sizeof(float)} > q.target.l2_bytes / 2;
+                (w.m * TraitsOf(w.dtype.data).bytes + w.n * TraitsOf(w.dtype.weight).bytes) * w.k >
+                    q.target.l2_bytes / 2;
        }),
        {"prefetch"}},
       {"unused_group",

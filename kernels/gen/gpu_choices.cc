@@ -107,8 +107,8 @@ std::vector<Value> FitGpuColumns(const Problem& p) { return FitSpreads(p.workloa
 
 std::vector<Value> FitGpuDepths(const Problem& p) {
   std::vector<Value> values;
-  for (const int64_t unroll : Doublings(p.workload.k, 32)) {
-    for (const int64_t turns : Doublings(CeilDiv(p.workload.k, unroll), 4)) {
+  for (const int64_t unroll : Doublings(GpuDepth(p.workload), 32)) {
+    for (const int64_t turns : Doublings(CeilDiv(GpuDepth(p.workload), unroll), 4)) {
       if (turns == 1 || (unroll >= 4 && turns * unroll <= 32)) {
         values.emplace_back(Factors{turns, unroll});
       }
@@ -124,7 +124,7 @@ std::vector<Value> FitGpuSplits(const Problem& p) {
   const auto outputs = static_cast<double>(w.batch * w.m * w.n);
   const bool may_pay = w.m <= 16 || outputs < 16 * gpu.busy_threads;
   std::vector<Value> values;
-  for (const int64_t split : Doublings(w.k / 8, may_pay ? gpu.usual_threads : 1)) {
+  for (const int64_t split : Doublings(GpuDepth(w) / 8, may_pay ? gpu.usual_threads : 1)) {
     values.emplace_back(Factors{split});
   }
   return values;
@@ -156,13 +156,13 @@ double EstimateGpuCost(const Problem& p, const GpuSchedule& schedule) {
   const double rounds = std::ceil(std::log2(t.split) / 3);
   const double finish = real(t.sums()) * (gpu.load + 8 * rounds * gpu.shared_load) +
                         rounds * gpu.barrier + 8 * gpu.load;
-  const double thread = each_depth * step * real(CeilDiv(p.workload.k, t.step())) + finish;
+  const double thread = each_depth * step * real(CeilDiv(GpuDepth(p.workload), t.step())) + finish;
 
   const double threads = real(p.workload.batch * t.row_tiles * t.column_tiles) *
                          real(std::max(t.threads(), gpu.fewest_threads));
   const double oddness = std::abs(std::log2(real(t.threads()) / real(gpu.usual_threads)));
   const bool packs_each_call = t.pack && p.workload.operation == Operation::kDense;
-  const double packing = packs_each_call ? real(PackedFloats(p.workload, t)) * 4 * gpu.load : 0;
+  const double packing = packs_each_call ? real(PackedBytes(p.workload, t)) * gpu.load : 0;
   // Squarer tiles fetch less through the caches.
   const double traffic = 1 + 1 / real(t.rows.size()) + 1 / real(t.columns.size());
   return thread * std::max(threads, gpu.busy_threads) * (1 + oddness / 16) * traffic + packing;

@@ -27,20 +27,29 @@ struct Corner {
   Expr column;
 };
 
+struct Destination {
+  const EpilogueWriter& epilogue;
+  Address out;
+  Address partial_sums;
+};
+
 class GpuMatmul {
  public:
   GpuMatmul(const Problem& problem, const GpuSchedule& schedule)
       : w_(problem.workload),
         t_(MakeTiling(problem, schedule)),
+        m_(t_.multiplier),
+        depth_(GpuDepth(w_)),
         is_constant_(w_.operation == Operation::kPackedDense),
         packed_name_(is_constant_ ? kPackedWeight : "packed_block") {}
 
   Plan Generate() const {
     Plan plan;
     if (t_.pack) {
-      plan.temporaries.push_back({packed_name_, PackedFloats(w_, t_), is_constant_});
+      plan.temporaries.push_back({packed_name_, PackedBytes(w_, t_), is_constant_});
       plan.stages.push_back(PackStage());
     }
+    if (NeedsPartialSums()) plan.temporaries.push_back(PartialSums(w_));
     plan.stages.push_back({.kernel = MatmulKernel(),
                            .items = w_.batch * t_.row_tiles * t_.column_tiles,
                            .passes = t_.passes});
@@ -60,8 +69,8 @@ class GpuMatmul {
     const int64_t blocks = w_.batch * t_.column_tiles * down * across;
 
     Builder b("pack", kPackThreads);
-    const Address weight = b.Bind("weight");
-    const Address packed = b.Bind(packed_name_);
+    const Address weight = Bind(b, "weight", from, m_.stored_weight);
+    const Address packed = Bind(b, packed_name_, to, m_.stored_weight);
     const Expr block = b.Let("block", b.item() * kPackThreads + b.slot());
     b.If(Below(block, RoundUp(blocks, kPackThreads), blocks), [&] {
       const Expr panel = b.Let("panel", block / (down * across));
@@ -71,14 +80,15 @@ class GpuMatmul {
       std::vector<Expr> outers;
       for (int i = 0; i < columns; ++i) outers.push_back(column + i);
       const Fragment values = FragmentReader(b, "w", WeightPanel(b, weight, from, corner), outers)
-                                  .Read(b, k, depth, w_.k % depth != 0);
+                                  .Read(b, k, depth, depth_ % depth != 0);
       const GpuPanel target = PackedPanel(b, packed, corner);
       for (int j = 0; j < columns; j += to.outer_lanes) {
         for (int p = 0; p < depth; p += to.depth_lanes) {
           const Expr vector = ir::Gather(to.lanes(), [&](int lane) {
             return values[j + lane % to.outer_lanes][p + lane % to.depth_lanes];
           });
-          b.Store(target.Line(column + j) + (k + p) * to.depth_stride, vector, to.lanes());
+          b.Store(target.Line(column + j) + (k + p) * to.depth_stride,
+                  Cast(vector, packed.buffer.element), to.lanes());
         }
       }
     });
@@ -87,10 +97,12 @@ class GpuMatmul {
 
   ir::Kernel MatmulKernel() const {
     Builder b("matmul", t_.threads());
-    const Address data = b.Bind("data");
-    const Address weight = b.Bind(t_.pack ? packed_name_ : "weight");
-    const Address out = b.Bind("out");
-    const EpilogueOperands operands = BindOperands(b, w_.epilogue);
+    const Address data = Bind(b, "data", t_.data, m_.stored_data);
+    const Address weight = Bind(b, t_.pack ? packed_name_ : "weight", t_.weight, m_.stored_weight);
+    const Address out = b.Bind("out", ir::ScalarOf(OutputElement(w_)));
+    const EpilogueWriter epilogue(b, w_);
+    const Destination to{epilogue, out,
+                         NeedsPartialSums() ? b.Bind(PartialSums(w_).name, WholeSumType(w_)) : out};
 
     const Corner corner{
         b.Let("batch", b.item() / (t_.row_tiles * t_.column_tiles) % w_.batch),
@@ -101,46 +113,50 @@ class GpuMatmul {
     const GpuPanel columns =
         t_.pack ? PackedPanel(b, weight, corner) : WeightPanel(b, weight, t_.weight, corner);
     const Expr begin = b.Let("k_begin", t_.passes == 1 ? 0 : b.pass() * t_.pass_depth);
-    const Range depth{begin, b.Let("k_end", Min(begin + t_.pass_depth, w_.k))};
+    const Range depth{begin, b.Let("k_end", Min(begin + t_.pass_depth, depth_))};
 
-    const Accumulators sums = MultiplyPanels(b, t_, share, rows, columns, depth);
-    b.If(share.part < 1, [&] { WriteBack(b, out, operands, corner, share, depth, sums); });
+    const Accumulators sums =
+        MultiplyPanels(b, t_, share, rows, columns, depth, epilogue.data_zero_point());
+    b.If(share.part < 1, [&] { WriteBack(b, to, corner, share, depth, sums); });
     return b.Finish();
   }
 
-  // Partial sums wait in `out`, and the epilogue runs once, in the last pass.
-  void WriteBack(Builder& b, const Address& out, const EpilogueOperands& operands,
-                 const Corner& corner, const ThreadShare& share, const Range& depth,
-                 const Accumulators& sums) const {
+  // Partial sums wait in memory, and the epilogue runs once, in the last pass.
+  void WriteBack(Builder& b, const Destination& to, const Corner& corner, const ThreadShare& share,
+                 const Range& depth, const Accumulators& sums) const {
     const int lanes = sums[0][0].type.lanes;
     // The columns that are neighbours both among the sums and, aligned, in memory.
     const auto run = static_cast<int>(std::gcd<int64_t>(t_.weight.outer_lanes, w_.n));
     const int64_t padded_columns = t_.column_tiles * t_.columns.size();
 
-    const auto write_vector = [&](const ir::Register& sum, const Expr& row_start, size_t first) {
+    const auto write_vector = [&](ir::Register sum, const Expr& row_start, size_t first) {
       const auto column = [&](int lane) { return corner.column + share.columns[first + lane]; };
       const auto is_inside = [&](int lane) { return Below(column(lane), padded_columns, w_.n); };
-      const auto load = [&](const Address& start) {
+      const auto by_column = [&](const Address& start) {
         std::vector<Expr> runs;
         for (int lane = 0; lane < lanes; lane += run) {
+          const Expr values = LoadWhole(start + column(lane), run, run);
           runs.push_back(
-              b.Let("run", Select(is_inside(lane), LoadVector(start + column(lane), run, run),
-                                  ir::Splat(0, run))));
+              b.Let("run", Select(is_inside(lane), values, ir::Splat(0, values.type()))));
         }
         return ir::Gather(lanes, [&](int lane) { return Slice(runs[lane / run], lane % run, 1); });
       };
-      const auto operand = [&](StepKind kind) {
-        return load(operands.at(kind) + (kind == StepKind::kBias ? 0 : row_start));
+      const auto by_element = [&](const Address& start) { return by_column(start + row_start); };
+      const auto store = [&](const Address& start) {
+        for (int lane = 0; lane < lanes; lane += run) {
+          const Expr values = Cast(Slice(sum.Get(), lane, run), start.buffer.element);
+          b.If(is_inside(lane), [&] { b.Store(start + row_start + column(lane), values, run); });
+        }
       };
-      b.If(0 < depth.begin, [&] { b.Set(sum, sum.Get() + load(out + row_start)); });
-      if (!w_.epilogue.empty()) {
-        b.If(w_.k - 1 < depth.end,
-             [&] { b.Set(sum, ApplyEpilogue(b, w_.epilogue, sum.Get(), operand)); });
-      }
-      for (int lane = 0; lane < lanes; lane += run) {
-        b.If(is_inside(lane),
-             [&] { b.Store(out + row_start + column(lane), Slice(sum.Get(), lane, run), run); });
-      }
+      if (sum.type.scalar != WholeSumType(w_))
+        sum = b.Declare("whole", Cast(sum.Get(), WholeSumType(w_)));
+      b.If(0 < depth.begin, [&] { b.Set(sum, sum.Get() + by_element(to.partial_sums)); });
+      const Expr is_last = depth_ - 1 < depth.end;
+      if (!to.epilogue.is_empty())
+        b.If(is_last, [&] { b.Set(sum, to.epilogue.Apply(b, sum.Get(), by_column, by_element)); });
+      if (!NeedsPartialSums()) return store(to.out);
+      b.If(is_last, [&] { store(to.out); });
+      b.If(depth.end < depth_, [&] { store(to.partial_sums); });
     };
     for (size_t i = 0; i < sums.size(); ++i) {
       const Expr row = corner.row + share.rows[i];
@@ -151,21 +167,30 @@ class GpuMatmul {
     }
   }
 
+  bool NeedsPartialSums() const { return t_.passes > 1 && !SumsFitOutput(w_); }
+
+  // Integers are bound as words, unless those have to be gathered.
+  Address Bind(Builder& b, const std::string& name, const VectorLayout& layout,
+               ir::Scalar stored) const {
+    return b.Bind(name, m_.depth > 1 && layout.loose_bytes == 0 ? m_.sum : stored);
+  }
+
   GpuPanel DataPanel(Builder& b, const Address& data, const Corner& corner) const {
-    return InPlace(b, t_.data, data + corner.batch * (w_.m * w_.k), corner.row, t_.rows, w_.m);
+    return InPlace(b, t_.data, data, corner.batch, corner.row, t_.rows, w_.m);
   }
 
   GpuPanel WeightPanel(Builder& b, const Address& weight, const VectorLayout& layout,
                        const Corner& corner) const {
-    return InPlace(b, layout, weight + corner.batch * (w_.n * w_.k), corner.column, t_.columns,
-                   w_.n);
+    return InPlace(b, layout, weight, corner.batch, corner.column, t_.columns, w_.n);
   }
 
-  GpuPanel InPlace(Builder& b, const VectorLayout& layout, const Address& matrix, const Expr& first,
-                   const Spread& tile, int64_t extent) const {
+  GpuPanel InPlace(Builder& b, const VectorLayout& layout, const Address& start, const Expr& batch,
+                   const Expr& first, const Spread& tile, int64_t extent) const {
+    const Address matrix = start + batch * (extent * (layout.loose_bytes > 0 ? w_.k : depth_));
     GpuPanel panel{.layout = layout,
                    .origin = b.Let("panel", matrix + first * layout.outer_stride),
-                   .depth = w_.k};
+                   .depth = depth_,
+                   .type = m_.sum};
     if (extent % tile.size() != 0) {
       panel.last_outer = b.Let("last", Expr(extent - layout.outer_lanes) - first);
     }
@@ -177,11 +202,14 @@ class GpuMatmul {
     const Expr column = corner.batch * (t_.column_tiles * t_.columns.size()) + corner.column;
     return {.layout = t_.weight,
             .origin = b.Let("panel", packed + column * PackedDepth(w_, t_)),
-            .depth = PackedDepth(w_, t_)};
+            .depth = PackedDepth(w_, t_),
+            .type = m_.sum};
   }
 
   const Workload& w_;
   const GpuTiling t_;
+  const Multiplier& m_;
+  const int64_t depth_;
   const bool is_constant_;
   const std::string packed_name_;
 };

@@ -7,18 +7,39 @@ namespace tiletune {
 using ir::Address;
 using ir::Expr;
 
+namespace {
+
+// Bytes past the end of K are zeros.
+Expr GatherWord(ir::Builder& b, const Address& line, const Expr& word, const VectorLayout& layout) {
+  const int64_t k = layout.loose_bytes;
+  const Expr bytes = ir::Gather(kBytesInWord, [&](int byte) {
+    const Expr at = word * kBytesInWord + byte;
+    const bool always_exists = k % kBytesInWord == 0 || byte < k % kBytesInWord;
+    const Address from =
+        line + (always_exists ? at : Min(at, k - 1)) * (layout.depth_stride / kBytesInWord);
+    const Expr value = b.Let("byte", Cast(LoadVector(from, 1, 1), ir::Scalar::kI32));
+    return always_exists ? value : Select(at < k, value, ir::Splat(0, value.type()));
+  });
+  return Bitcast(Cast(b.Let("bytes", bytes), line.buffer.element), ir::Scalar::kI32);
+}
+
+}  // namespace
+
 Address GpuPanel::Line(const Expr& outer) const {
   return origin + (last_outer ? Min(outer, *last_outer) : outer) * layout.outer_stride;
 }
 
 Expr GpuPanel::Vector(ir::Builder& b, const Address& line, const Expr& k, bool may_pass_end) const {
   const auto at = [&](const Expr& inside) {
-    return LoadVector(line + inside * layout.depth_stride, layout.lanes(), layout.lanes());
+    if (layout.loose_bytes > 0) return GatherWord(b, line, inside, layout);
+    const int lanes = layout.lanes();
+    const Expr stored = LoadVector(line + inside * layout.depth_stride, lanes, lanes);
+    return stored.type().scalar == type ? stored : Cast(b.Let("narrow", stored), type);
   };
   if (!may_pass_end) return at(k);
   // Within the select, the load would become a branch, and dozens of those choke a driver.
   const Expr clamped = b.Let("clamped", at(Min(k, depth - layout.depth_lanes)));
-  return Select(k < depth, clamped, ir::Splat(0, layout.lanes()));
+  return Select(k < depth, clamped, ir::Splat(0, clamped.type()));
 }
 
 FragmentReader::FragmentReader(ir::Builder& b, std::string name, GpuPanel panel,
@@ -46,7 +67,7 @@ Fragment FragmentReader::Read(ir::Builder& b, const Expr& k, int depth, bool may
 }
 
 VectorLayout StagedBlock::Layout() const {
-  VectorLayout layout = source;
+  VectorLayout layout{source.outer_lanes, source.depth_lanes};
   if (source.runs_along_depth()) {
     layout.outer_stride = depth + pad * source.depth_lanes;
     layout.depth_stride = 1;
@@ -57,7 +78,7 @@ VectorLayout StagedBlock::Layout() const {
   return layout;
 }
 
-int64_t StagedBlock::Floats() const {
+int64_t StagedBlock::Size() const {
   const VectorLayout layout = Layout();
   return source.runs_along_depth() ? outers * layout.outer_stride : depth * layout.depth_stride;
 }

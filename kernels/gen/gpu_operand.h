@@ -3,6 +3,8 @@
 //
 // Nothing here branches at an edge. A read past the outer edge repeats the last vector, and feeds
 // only sums that are never stored. A read past the end of K gives zeros.
+//
+// Bytes that are multiplied as integers go in words of four depth values, and depth counts words.
 #pragma once
 
 #include <algorithm>
@@ -14,13 +16,18 @@
 
 namespace tiletune {
 
-// Vectors run along one of the two axes, so one count of lanes is 1. Strides are in floats, and
-// hold for the first lane of each vector.
+inline constexpr int kBytesInWord = 4;
+
+// Vectors run along one of the two axes, so one count of lanes is 1. Strides are in the buffer's
+// elements, and hold for the first lane of each vector.
 struct VectorLayout {
   int outer_lanes = 1;
   int depth_lanes = 1;
   int64_t outer_stride = 1;
   int64_t depth_stride = 1;
+  // K, where words must be gathered a byte at a time: it is no multiple of four, or runs across the
+  // rows. The buffer then holds bytes. Otherwise 0.
+  int64_t loose_bytes = 0;
 
   int lanes() const { return outer_lanes * depth_lanes; }
 
@@ -35,6 +42,8 @@ struct GpuPanel {
   // The start of the last vector, if the workgroup's tile can reach past it.
   std::optional<ir::Expr> last_outer;
   int64_t depth = 0;
+  // What its vectors are widened to.
+  ir::Scalar type = ir::Scalar::kF32;
 
   // Where depth 0 lies for this outer index.
   ir::Address Line(const ir::Expr& outer) const;
@@ -71,7 +80,7 @@ struct StagedBlock {
   int64_t pad;
 
   VectorLayout Layout() const;
-  int64_t Floats() const;
+  int64_t Size() const;
   int64_t Vectors() const { return outers * depth / source.lanes(); }
 };
 

@@ -71,31 +71,50 @@ Config ToConfig(const Problem& problem, const GpuSchedule& s) {
   return config;
 }
 
+Multiplier GpuMultiplierFor(const DType& dtype, const Isa& isa) {
+  Multiplier m{.lanes = isa.lanes,
+               .stored_data = ir::ScalarOf(dtype.data),
+               .stored_weight = ir::ScalarOf(dtype.weight)};
+  if (dtype.sum == Element::kF16 && isa.multiplies_halves)
+    m.data = m.weight = m.sum = ir::Scalar::kF16;
+  if (!dtype.is_integer()) return m;
+  m.data = m.stored_data;
+  m.weight = m.stored_weight;
+  m.sum = ir::Scalar::kI32;
+  m.depth = kBytesInWord;
+  return m;
+}
+
+int64_t GpuDepth(const Workload& w) {
+  return w.dtype.is_integer() ? CeilDiv(w.k, kBytesInWord) : w.k;
+}
+
 int64_t GpuTiling::SharedBytes() const {
-  int64_t floats = split == 1 ? 0 : threads() * sums();
-  if (stage.data) floats += StagedBlock{data, rows.size(), step(), pad}.Floats();
-  if (stage.weight) floats += StagedBlock{weight, columns.size(), step(), pad}.Floats();
-  return floats * int64_t{sizeof(float)};
+  int64_t values = split == 1 ? 0 : threads() * sums();
+  if (stage.data) values += StagedBlock{data, rows.size(), step(), pad}.Size();
+  if (stage.weight) values += StagedBlock{weight, columns.size(), step(), pad}.Size();
+  return values * SizeOf(multiplier.sum);
 }
 
 GpuTiling MakeTiling(const Problem& problem, const GpuSchedule& schedule) {
   const Workload& w = problem.workload;
-  GpuTiling t{schedule};
+  const int64_t k = GpuDepth(w);
+  GpuTiling t{schedule, GpuMultiplierFor(w.dtype, problem.target.isa)};
   t.rows = Clamp(t.rows, w.m, 1);
   t.columns = Clamp(t.columns, w.n, t.vector);
   t.row_tiles = CeilDiv(w.m, t.rows.size());
   t.column_tiles = CeilDiv(w.n, t.columns.size());
 
-  t.unroll = RoundUp(std::min(t.unroll, w.k), t.pack ? t.group : 1);
-  t.split = std::min(t.split, CeilDiv(w.k, t.unroll));
-  t.turns = t.stage.any() ? std::min(t.turns, CeilDiv(w.k, t.split * t.unroll)) : 1;
+  t.unroll = RoundUp(std::min(t.unroll, k), t.pack ? t.group : 1);
+  t.split = std::min(t.split, CeilDiv(k, t.unroll));
+  t.turns = t.stage.any() ? std::min(t.turns, CeilDiv(k, t.split * t.unroll)) : 1;
 
   const int depth_lanes = Lanes(t.vector, t.unroll);
-  t.data = {.depth_lanes = Lanes(depth_lanes, w.k), .outer_stride = w.k};
+  t.data = DataInPlace(w, depth_lanes);
   t.weight =
       t.pack ? PackedLayout(t) : WeightInPlace(w, Lanes(t.vector, t.columns.each), depth_lanes);
 
-  const int64_t steps = CeilDiv(w.k, t.step());
+  const int64_t steps = CeilDiv(k, t.step());
   const int64_t most_steps =
       std::min(kMostTurnsInPass / t.turns, MostMultipliesInPass(*problem.target.gpu) /
                                                t.rows.size() / t.columns.size() / t.step());
@@ -106,14 +125,22 @@ GpuTiling MakeTiling(const Problem& problem, const GpuSchedule& schedule) {
   return t;
 }
 
-int64_t PackedDepth(const Workload& w, const GpuTiling& t) { return RoundUp(w.k, t.group); }
+int64_t PackedDepth(const Workload& w, const GpuTiling& t) { return RoundUp(GpuDepth(w), t.group); }
 
-int64_t PackedFloats(const Workload& w, const GpuTiling& t) {
-  return w.batch * t.column_tiles * t.columns.size() * PackedDepth(w, t);
+int64_t PackedBytes(const Workload& w, const GpuTiling& t) {
+  return w.batch * t.column_tiles * t.columns.size() * PackedDepth(w, t) * t.multiplier.depth *
+         SizeOf(t.multiplier.stored_weight);
+}
+
+VectorLayout DataInPlace(const Workload& w, int64_t depth) {
+  if (w.dtype.is_integer() && w.k % kBytesInWord != 0)
+    return {.outer_stride = w.k, .depth_stride = kBytesInWord, .loose_bytes = w.k};
+  return {.depth_lanes = Lanes(depth, GpuDepth(w)), .outer_stride = GpuDepth(w)};
 }
 
 VectorLayout WeightInPlace(const Workload& w, int64_t columns, int64_t depth) {
-  if (w.layout == Layout::kNK) return {.depth_lanes = Lanes(depth, w.k), .outer_stride = w.k};
+  if (w.layout == Layout::kNK) return DataInPlace(w, depth);
+  if (w.dtype.is_integer()) return {.depth_stride = kBytesInWord * w.n, .loose_bytes = w.k};
   return {.outer_lanes = Lanes(columns, w.n), .depth_stride = w.n};
 }
 

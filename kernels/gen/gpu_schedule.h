@@ -4,6 +4,7 @@
 #include <array>
 
 #include "kernels/gen/gpu_operand.h"
+#include "kernels/gen/multiplier.h"
 #include "kernels/gen/operands.h"
 #include "kernels/gen/plan.h"
 #include "kernels/space/config.h"
@@ -42,8 +43,16 @@ Config ToConfig(const Problem& problem, const GpuSchedule& schedule);
 
 inline constexpr std::array kGpuVectors = {1, 2, 4};
 
+// Its lanes are the most that a vector may have. Each holds a value of the sum's type, or its
+// bytes.
+Multiplier GpuMultiplierFor(const DType& dtype, const Isa& isa);
+
+// K, in the values or words that a lane takes.
+int64_t GpuDepth(const Workload& workload);
+
 // A schedule clamped to the extents and rounded to what the generator can do.
 struct GpuTiling : GpuSchedule {
+  Multiplier multiplier;
   // As the main kernel finds them in global memory.
   VectorLayout data;
   VectorLayout weight;
@@ -68,9 +77,10 @@ GpuTiling MakeTiling(const Problem& problem, const GpuSchedule& schedule);
 
 // The depth of a packed panel, and the size of a whole packed weight with its batch.
 int64_t PackedDepth(const Workload& workload, const GpuTiling& tiling);
-int64_t PackedFloats(const Workload& workload, const GpuTiling& tiling);
+int64_t PackedBytes(const Workload& workload, const GpuTiling& tiling);
 
-// A weight as it arrives, read in vectors of at most that many columns or depth values.
+// The operands as they arrive, read in vectors of at most that many columns or depth values.
+VectorLayout DataInPlace(const Workload& workload, int64_t depth);
 VectorLayout WeightInPlace(const Workload& workload, int64_t columns, int64_t depth);
 
 }  // namespace tiletune

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "kernels/gen/epilogue.h"
 #include "kernels/gen/gpu_choices.h"
 
 namespace tiletune {
@@ -12,7 +13,6 @@ namespace {
 constexpr int64_t kMostSums = 256;
 constexpr int64_t kMostMultipliesInTurn = 4096;
 constexpr int64_t kMostStagedByThread = 256;
-constexpr int64_t kFloatBytes = sizeof(float);
 
 std::vector<Value> Numbers(std::span<const int> numbers) {
   std::vector<Value> values;
@@ -25,9 +25,12 @@ std::vector<Knob> Knobs(const Problem& p) {
   std::vector<Knob> knobs = {
       {"tile_m", {"threads down a workgroup", "rows for each"}, FitGpuRows(p), w.m},
       {"tile_n", {"threads across a workgroup", "columns for each"}, FitGpuColumns(p), w.n},
-      {"tile_k", {"loop turns in a staged step", "depth values in a turn"}, FitGpuDepths(p), w.k},
+      {"tile_k",
+       {"loop turns in a staged step", "depth values in a turn"},
+       FitGpuDepths(p),
+       GpuDepth(w)},
       {"split_k", {"threads that share each sum"}, FitGpuSplits(p)},
-      {"vector", {"most floats in a load or a store"}, Numbers(kGpuVectors)},
+      {"vector", {"most values in a load or a store"}, Numbers(kGpuVectors)},
       {"pack", {"whether a dispatch packs the weights first"}, {"yes", "no"}},
       {"group", {"depth values side by side in a packed weight"}, Numbers(std::array{1, 4})},
       {"stage", {"what goes through shared memory"}, Operands::AllValues()},
@@ -58,7 +61,7 @@ std::vector<Constraint> Constraints(const Problem& p) {
   const auto on_tiling = [&](auto holds) {
     return on_schedule([p, holds](const GpuSchedule& s) { return holds(MakeTiling(p, s)); });
   };
-  return {
+  std::vector<Constraint> constraints = {
       {"vector", "vector and group must be 1, 2 or 4", on_schedule(HasKnownVectors)},
       {"unused_knobs",
        "with stage=none, turns, pad and prefetch mean nothing, and with pack=no nor does group",
@@ -81,7 +84,7 @@ std::vector<Constraint> Constraints(const Problem& p) {
       {"registers", fmt::format("a thread may have {} sums", kMostSums),
        on_tiling([](const GpuTiling& t) { return t.sums() <= kMostSums; })},
       {"code_size",
-       fmt::format("a thread may have {} multiplies in a turn, and stage {} floats in a step",
+       fmt::format("a thread may have {} multiplies in a turn, and stage {} values in a step",
                    kMostMultipliesInTurn, kMostStagedByThread),
        on_tiling([](const GpuTiling& t) {
          const int64_t staged =
@@ -97,7 +100,7 @@ std::vector<Constraint> Constraints(const Problem& p) {
        fmt::format("the packed weight, with its padding, may take {} bytes (maxStorageBufferRange)",
                    gpu.buffer_bytes),
        on_tiling([gpu, w = p.workload](const GpuTiling& t) {
-         return !t.pack || PackedFloats(w, t) * kFloatBytes <= gpu.buffer_bytes;
+         return !t.pack || PackedBytes(w, t) <= gpu.buffer_bytes;
        })},
       {"full_workgroups",
        "a workgroup should have enough threads to fill the device's lanes, or all there is work "
@@ -107,6 +110,16 @@ std::vector<Constraint> Constraints(const Problem& p) {
        }),
        {"tile_m", "tile_n", "split_k"}},
   };
+  if (!SumsFitOutput(p.workload)) {
+    constraints.push_back({"partial_sums",
+                           "where K takes several passes, a narrow output's sums need a buffer "
+                           "within the GPU's limits",
+                           on_tiling([gpu, w = p.workload](const GpuTiling& t) {
+                             return t.passes == 1 || (PartialSums(w).bytes <= gpu.buffer_bytes &&
+                                                      std::ssize(Inputs(w)) + 2 <= gpu.buffers);
+                           })});
+  }
+  return constraints;
 }
 
 void CheckTensorsFit(const Problem& p) {
@@ -115,7 +128,7 @@ void CheckTensorsFit(const Problem& p) {
   std::vector<Operand> tensors = Inputs(p.workload);
   tensors.push_back(Output(p.workload));
   for (const Operand& tensor : tensors) {
-    const double bytes = static_cast<double>(ElementCount(tensor.shape)) * kFloatBytes;
+    const auto bytes = static_cast<double>(tensor.bytes());
     if (bytes <= static_cast<double>(gpu.buffer_bytes)) continue;
     throw InputError(
         "{} has {} of {}, but this GPU's maxStorageBufferRange is {}; cut the layer into parts",
@@ -125,7 +138,7 @@ void CheckTensorsFit(const Problem& p) {
   if (std::ssize(tensors) > gpu.buffers) {
     throw InputError(
         "{} has {} tensors, but this GPU's maxPerStageDescriptorStorageBuffers is {}; "
-        "add the bias to the residual",
+        "use a shorter epilogue, or add the bias to the residual",
         Spell(p.workload), tensors.size(), gpu.buffers);
   }
 }

@@ -9,7 +9,9 @@ using ir::Expr;
 Staging::Staging(ir::Builder& b, const std::string& name, GpuPanel source, const StagedBlock& block,
                  int64_t threads)
     : source_(std::move(source)),
-      shared_{.layout = block.Layout(), .origin = b.Share(name + "_block", block.Floats())} {
+      shared_{.layout = block.Layout(),
+              .origin = b.Share(name + "_block", source_.type, block.Size()),
+              .type = source_.type} {
   const VectorLayout& layout = source_.layout;
   // Neighbouring threads take neighbouring vectors of one run.
   const bool by_depth = layout.runs_along_depth();
@@ -30,7 +32,7 @@ Staging::Staging(ir::Builder& b, const std::string& name, GpuPanel source, const
          .line = b.Let(prefix + "from", source_.Line(outer)),
          .k = b.Let(prefix + "k", k),
          .to = b.Let(prefix + "to", shared_.Line(outer) + k * shared_.layout.depth_stride),
-         .held = b.Declare(prefix + "held", ir::Splat(0, layout.lanes()))});
+         .held = b.Declare(prefix + "held", ir::Splat(0, {source_.type, layout.lanes()}))});
   }
 }
 

@@ -49,19 +49,26 @@ class Supply {
   FragmentReader reader_;
 };
 
-void AddProducts(Builder& b, const Accumulators& sums, const Fragment& data,
+void AddProducts(Builder& b, const Multiplier& m, const Accumulators& sums, const Fragment& data,
                  const Fragment& weight) {
   const int lanes = sums[0][0].type.lanes;
   for (size_t k = 0; k < data[0].size(); ++k) {
     std::vector<Lazy> weights;
     for (size_t column = 0; column < weight.size(); column += lanes) {
-      weights.emplace_back(fmt::format("w{}", weights.size()),
-                           ir::Gather(lanes, [&](int lane) { return weight[column + lane][k]; }));
+      const Expr vector = ir::Gather(lanes, [&](int lane) { return weight[column + lane][k]; });
+      weights.emplace_back(fmt::format("w{}", weights.size()), Bitcast(vector, m.weight));
     }
-    const auto repeat = [&](size_t row) {
-      return ir::Shuffle({data[row][k]}, lanes, [](int /*lane*/) { return 0; });
-    };
-    AddOuterProduct(b, sums, true, repeat, weights);
+    const auto repeat = [&](size_t row) { return Bitcast(Broadcast(data[row][k], lanes), m.data); };
+    AddOuterProduct(b, MultiplyAddFor(m.sum), sums, true, repeat, weights);
+  }
+}
+
+// The last row holds what the zero point has added to each of the others.
+void TakeOffLastRow(Builder& b, Accumulators& sums) {
+  const std::vector<ir::Register> excess = std::move(sums.back());
+  sums.pop_back();
+  for (const auto& row : sums) {
+    for (size_t v = 0; v < row.size(); ++v) b.Set(row[v], row[v].Get() - excess[v].Get());
   }
 }
 
@@ -69,7 +76,8 @@ void AddProducts(Builder& b, const Accumulators& sums, const Fragment& data,
 // were the readers of the last, and of other places, so one barrier a round is enough.
 void SumParts(Builder& b, const GpuTiling& t, const ThreadShare& share, const Accumulators& sums) {
   const int lanes = sums[0][0].type.lanes;
-  const ir::Address mine = b.Share("parts", t.threads() * t.sums()) + b.slot() * lanes;
+  const ir::Address mine =
+      b.Share("parts", t.multiplier.sum, t.threads() * t.sums()) + b.slot() * lanes;
   const auto for_each_sum = [&](const auto& visit) {
     ir::Address place = mine;
     for (const auto& row : sums) {
@@ -116,11 +124,20 @@ ThreadShare ShareOfThread(Builder& b, const GpuTiling& t) {
 }
 
 Accumulators MultiplyPanels(Builder& b, const GpuTiling& t, const ThreadShare& share,
-                            const GpuPanel& data, const GpuPanel& weight, const Range& depth) {
+                            const GpuPanel& data, const GpuPanel& weight, const Range& depth,
+                            const std::optional<Expr>& zero_point) {
   const Supply rows(b, "a", t, t.stage.data, data, t.rows, share.rows);
   const Supply columns(b, "b", t, t.stage.weight, weight, t.columns, share.columns);
   const auto lanes = static_cast<int>(std::gcd(t.vector, t.columns.each));
-  const Accumulators sums = DeclareAccumulators(b, t.rows.each, t.columns.each / lanes, lanes, 0);
+  Accumulators sums = DeclareAccumulators(b, t.rows.each + (zero_point ? 1 : 0),
+                                          t.columns.each / lanes, {t.multiplier.sum, lanes}, 0);
+  // One more row of data, in which every byte is the zero point.
+  std::vector<Expr> zeros;
+  if (zero_point) {
+    const Expr bytes =
+        Cast(Broadcast(Cast(*zero_point, ir::Scalar::kI32), kBytesInWord), t.multiplier.data);
+    zeros.assign(t.granule(), b.Let("zeros", Bitcast(bytes, ir::Scalar::kI32)));
+  }
 
   const auto for_staged = [&](const auto& visit) {
     for (const Supply* supply : {&rows, &columns}) {
@@ -145,12 +162,14 @@ Accumulators MultiplyPanels(Builder& b, const GpuTiling& t, const ThreadShare& s
     b.For("turn", 0, values, turn, [&](const Expr& start) {
       for (int64_t at = 0; at < std::min<int64_t>(turn, values); at += sweep) {
         const Expr offset = start + share.part * t.granule() + at;
-        const Fragment a = rows.Read(b, k, offset, t.granule(), is_tail);
-        AddProducts(b, sums, a, columns.Read(b, k, offset, t.granule(), is_tail));
+        Fragment a = rows.Read(b, k, offset, t.granule(), is_tail);
+        if (zero_point) a.push_back(zeros);
+        AddProducts(b, t.multiplier, sums, a, columns.Read(b, k, offset, t.granule(), is_tail));
       }
     });
     if (t.stage.any()) b.Barrier();
   });
+  if (zero_point) TakeOffLastRow(b, sums);
   if (t.split > 1) SumParts(b, t, share, sums);
   return sums;
 }

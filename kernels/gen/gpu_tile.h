@@ -1,6 +1,7 @@
 // One workgroup's sums: the loop over K, and the reduction among threads that split it.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "kernels/gen/axis.h"
@@ -22,8 +23,9 @@ struct ThreadShare {
 ThreadShare ShareOfThread(ir::Builder& b, const GpuTiling& tiling);
 
 // Every thread must come here. The whole sums end up with those whose part is 0, in vectors that
-// follow the share's columns.
+// follow the share's columns. Only integers have a zero point.
 Accumulators MultiplyPanels(ir::Builder& b, const GpuTiling& tiling, const ThreadShare& share,
-                            const GpuPanel& data, const GpuPanel& weight, const Range& depth);
+                            const GpuPanel& data, const GpuPanel& weight, const Range& depth,
+                            const std::optional<ir::Expr>& zero_point);
 
 }  // namespace tiletune

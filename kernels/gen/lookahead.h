@@ -10,7 +10,7 @@
 
 namespace tiletune {
 
-// `runs` runs of `run` floats, `stride` apart.
+// `runs` runs of `run` values, `stride` apart.
 struct Region {
   ir::Address start;
   int64_t runs;
@@ -29,7 +29,7 @@ class Lookahead {
 
  private:
   Region region_;
-  int64_t floats_per_depth_;
+  int64_t values_per_depth_;
   // How far into the region the tile would be at depth 0.
   ir::Expr origin_;
 };

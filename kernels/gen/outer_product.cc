@@ -4,26 +4,29 @@
 
 namespace tiletune {
 
-Accumulators DeclareAccumulators(ir::Builder& b, int64_t rows, int64_t vectors, int lanes,
+Accumulators DeclareAccumulators(ir::Builder& b, int64_t rows, int64_t vectors, ir::Type type,
                                  int chain) {
   Accumulators sums(rows);
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t v = 0; v < vectors; ++v) {
       const std::string name = fmt::format("sum{}_{}{}", row, v, std::string(chain, '\''));
-      sums[row].push_back(b.Declare(name, ir::Splat(0, lanes)));
+      sums[row].push_back(b.Declare(name, ir::Splat(0, type)));
     }
   }
   return sums;
 }
 
-void AddOuterProduct(ir::Builder& b, const Accumulators& sums, bool rows_outermost,
-                     const std::function<ir::Expr(size_t row)>& data, std::vector<Lazy>& weights) {
+MultiplyAdd MultiplyAddFor(ir::Scalar sum) { return IsReal(sum) ? ir::Fma : ir::Dot; }
+
+void AddOuterProduct(ir::Builder& b, MultiplyAdd multiply_add, const Accumulators& sums,
+                     bool rows_outermost, const std::function<ir::Expr(size_t row)>& data,
+                     std::vector<Lazy>& weights) {
   const size_t rows = sums.size();
   for (size_t i = 0; i < rows * weights.size(); ++i) {
     const size_t row = rows_outermost ? i / weights.size() : i % rows;
     const size_t v = rows_outermost ? i % weights.size() : i / rows;
     const ir::Expr weight = weights[v].Get(b);
-    b.Set(sums[row][v], Fma(data(row), weight, sums[row][v].Get()));
+    b.Set(sums[row][v], multiply_add(data(row), weight, sums[row][v].Get()));
   }
 }
 

@@ -13,7 +13,7 @@ namespace tiletune {
 using Accumulators = std::vector<std::vector<ir::Register>>;
 
 // `chain` tells apart several sets of them.
-Accumulators DeclareAccumulators(ir::Builder& b, int64_t rows, int64_t vectors, int lanes,
+Accumulators DeclareAccumulators(ir::Builder& b, int64_t rows, int64_t vectors, ir::Type type,
                                  int chain);
 
 // A value that is loaded where it is first used, so that it holds a register no longer than need
@@ -28,8 +28,14 @@ class Lazy {
   ir::Expr value_;
 };
 
+using MultiplyAdd = ir::Expr (*)(const ir::Expr& data, const ir::Expr& weight, const ir::Expr& sum);
+
+// Fma for reals, and Dot for integers.
+MultiplyAdd MultiplyAddFor(ir::Scalar sum);
+
 // Only the operands of the inner loop have to stay in registers.
-void AddOuterProduct(ir::Builder& b, const Accumulators& sums, bool rows_outermost,
-                     const std::function<ir::Expr(size_t row)>& data, std::vector<Lazy>& weights);
+void AddOuterProduct(ir::Builder& b, MultiplyAdd multiply_add, const Accumulators& sums,
+                     bool rows_outermost, const std::function<ir::Expr(size_t row)>& data,
+                     std::vector<Lazy>& weights);
 
 }  // namespace tiletune

@@ -34,11 +34,24 @@ std::vector<Expr> Interleave(Builder& b, std::vector<Expr> vectors, int unit) {
 // `count` vectors a stride apart, of which only `live_count` exist, each with `live` lanes.
 std::vector<Expr> LoadRows(Builder& b, const Address& first, int64_t stride, int count,
                            int live_count, int lanes, int live) {
-  std::vector<Expr> rows(count, ir::Splat(0, lanes));
+  std::vector<Expr> rows(count, ir::Splat(0, {first.buffer.element, lanes}));
   for (int i = 0; i < live_count; ++i) {
     rows[i] = b.Let("row" + std::to_string(i), LoadVector(first + i * stride, lanes, live));
   }
   return rows;
+}
+
+// One vector, straight from `group` rows of a [k,n] weight, of which `live_depth` exist.
+Expr GatherGroups(const Address& first, int64_t stride, int group, int live_depth, int columns,
+                  int live_columns) {
+  if (live_depth <= 0) return ir::Splat(0, {first.buffer.element, group * columns});
+  if (group == 1) return LoadVector(first, columns, live_columns);
+  const int half = group / 2;
+  return ir::Shuffle(
+      {GatherGroups(first, stride, half, live_depth, columns, live_columns),
+       GatherGroups(first + half * stride, stride, half, live_depth - half, columns, live_columns)},
+      group * columns,
+      [&](int lane) { return (lane / half % 2 * columns + lane / group) * half + lane % half; });
 }
 
 // The rows of an [n,k] weight are columns: those of one vector, `lanes` deep, make several steps.
@@ -89,13 +102,19 @@ Panel Panel::Packed(PanelShape shape, const Address& origin) {
 Panel Panel::InPlace(PanelShape shape, const Workload& w, const Address& weight,
                      const Expr& first_column) {
   if (w.layout == Layout::kNK) return {shape, weight + first_column * w.k, 1, w.k, false};
-  return {shape, weight + first_column, w.n, shape.lanes, false};
+  return {shape, weight + first_column,     w.n, shape.columns_per_vector(),
+          false, shape.group == 1 ? 0 : w.n};
 }
 
 Expr Panel::Vector(int vector, const Expr& k, int live_depth) const {
   const int64_t per_vector = shape.columns_per_vector();
   const int64_t live_columns = std::min(per_vector, shape.columns - vector * per_vector);
-  return LoadVector(origin + k * depth_stride + vector * vector_stride, shape.lanes,
+  const Address first = origin + k * depth_stride + vector * vector_stride;
+  if (gap != 0) {
+    return GatherGroups(first, gap, shape.group, live_depth, static_cast<int>(per_vector),
+                        static_cast<int>(live_columns));
+  }
+  return LoadVector(first, shape.lanes,
                     is_padded ? shape.lanes : static_cast<int>(live_columns) * live_depth);
 }
 

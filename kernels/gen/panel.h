@@ -4,6 +4,9 @@
 // the classic outer-product form. Larger groups fill the lanes when the columns alone cannot, and
 // group == lanes is the dot-product form, in which an [n,k] weight needs no packing at all. Their
 // price is a horizontal sum for each output, which shows when K is short.
+//
+// Here all of these count weights. Where an instruction sums several into one lane, as with bytes,
+// a group is at least that many.
 #pragma once
 
 #include "common/arithmetic.h"
@@ -35,11 +38,13 @@ struct Panel {
   int64_t depth_stride;
   int64_t vector_stride;
   bool is_padded;
+  // Between the depth values of a group, unless they are neighbours.
+  int64_t gap = 0;
 
   // `origin` is where depth 0 would be.
   static Panel Packed(PanelShape shape, const ir::Address& origin);
 
-  // The group must be `lanes` for Layout::kNK and 1 for Layout::kKN.
+  // The group must be `lanes` for Layout::kNK.
   static Panel InPlace(PanelShape shape, const Workload& workload, const ir::Address& weight,
                        const ir::Expr& first_column);
 

@@ -27,7 +27,7 @@ struct Problem {
 // A buffer that is not one of the workload's operands.
 struct Temporary {
   std::string name;
-  int64_t floats = 0;
+  int64_t bytes = 0;
   // Filled once by a set-up stage, where scratch is written at each call.
   bool is_constant = false;
 };

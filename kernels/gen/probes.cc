@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "kernels/ir/builder.h"
+#include "kernels/gen/gpu_schedule.h"
+#include "kernels/gen/multiplier.h"
+#include "kernels/gen/outer_product.h"
 
 namespace tiletune {
 namespace {
@@ -22,7 +24,7 @@ struct Spread {
   int64_t threads;
   int64_t slots;
 
-  int64_t floats() const { return lanes * threads * slots; }
+  int64_t bytes() const { return lanes * threads * slots * kFloatBytes; }
 };
 
 Spread SpreadOver(const Target& target) {
@@ -36,30 +38,40 @@ int64_t Items(const Target& target) {
   return target.gpu->kind == GpuKind::kDiscrete ? 8192 : 512;
 }
 
-ProbePlan Multiply(const Target& target) {
+ProbePlan Multiply(const Target& target, const DType& dtype) {
   const Spread spread = SpreadOver(target);
-  const int lanes = spread.lanes;
+  const Multiplier m =
+      target.gpu ? GpuMultiplierFor(dtype, target.isa) : MultiplierFor(dtype, target.isa);
+  const int lanes = m.lanes;
   // On a CPU, every register but the two operands' holds a sum.
-  const int64_t count = target.gpu ? 8 : target.isa.registers - 2;
+  const int64_t count = target.gpu ? 8 : (m.registers - 2) / m.registers_per_sum;
   const int64_t turns = target.gpu ? 512 : 8192;
   Builder b("multiply", spread.threads);
   // The values come from memory and go back to it, so that the compiler can drop none of the work.
-  const Address values = b.Bind("values") + b.slot() * ((count + 2) * lanes);
+  const Address values = b.Bind("values", m.sum) + b.slot() * ((count + 2) * lanes);
   const auto load = [&](int64_t i) { return LoadVector(values + i * lanes, lanes, lanes); };
+  const auto as_operand = [&](const Expr& sums, ir::Scalar type) {
+    return m.depth == 1 ? Cast(sums, type) : Bitcast(sums, type);
+  };
   const Expr x = b.Let("x", load(count));
   const Expr y = b.Let("y", load(count + 1));
   std::vector<ir::Register> sums;
   for (int64_t i = 0; i < count; ++i) sums.push_back(b.Declare("sum" + std::to_string(i), load(i)));
+  const MultiplyAdd multiply_add = m.can_pair_rows ? ir::MatrixDot : MultiplyAddFor(m.sum);
   // Where the product may be an instruction of its own, it would be hoisted unless it used the sum.
-  const bool is_fused = target.isa.has_fma && !target.gpu;
+  const bool is_whole = !target.gpu && (IsReal(m.sum) ? target.isa.has_fma : target.isa.has_dot);
   b.For("turn", 0, turns, 1, [&](const Expr& /*turn*/) {
-    for (const ir::Register& sum : sums)
-      b.Set(sum, is_fused ? Fma(x, y, sum.Get()) : Fma(sum.Get(), x, y));
+    for (const ir::Register& sum : sums) {
+      const Expr data = as_operand(is_whole ? x : sum.Get(), m.data);
+      b.Set(sum,
+            multiply_add(data, as_operand(is_whole ? y : x, m.weight), is_whole ? sum.Get() : y));
+    }
   });
   for (int64_t i = 0; i < count; ++i) b.Store(values + i * lanes, sums[i].Get(), lanes);
-  return {{.temporaries = {{"values", (count + 2) * spread.floats()}},
+  const int64_t products = m.values() * (m.can_pair_rows ? 2 : 1);
+  return {{.temporaries = {{"values", (count + 2) * m.registers_per_sum * spread.bytes()}},
            .stages = {{b.Finish(), Items(target), spread.slots}}},
-          static_cast<double>(2 * turns * count * lanes * spread.threads * Items(target))};
+          static_cast<double>(2 * turns * count * products * spread.threads * Items(target))};
 }
 
 // A GPU cannot flush a buffer, so it gets one that outgrows its caches.
@@ -95,16 +107,18 @@ ProbePlan Read(const Target& target, bool is_cached) {
     });
   });
   b.Store(total, sums[0].Get() + sums[1].Get() + sums[2].Get() + sums[3].Get(), spread.lanes);
-  return {{.temporaries = {{name, (is_cached ? spread.slots : items) * kStreams * stream},
-                           {"total", spread.floats()}},
-           .stages = {{b.Finish(), items, spread.slots}}},
-          static_cast<double>(items * sweeps * kStreams * stream * kFloatBytes)};
+  return {
+      {.temporaries = {{name, (is_cached ? spread.slots : items) * kStreams * stream * kFloatBytes},
+                       {"total", spread.bytes()}},
+       .stages = {{b.Finish(), items, spread.slots}}},
+      static_cast<double>(items * sweeps * kStreams * stream * kFloatBytes)};
 }
 
 }  // namespace
 
-ProbePlan GenerateProbe(Probe probe, const Target& target) {
-  return probe == Probe::kMultiply ? Multiply(target) : Read(target, probe == Probe::kReadCache);
+ProbePlan GenerateProbe(Probe probe, const Target& target, const DType& dtype) {
+  return probe == Probe::kMultiply ? Multiply(target, dtype)
+                                   : Read(target, probe == Probe::kReadCache);
 }
 
 }  // namespace tiletune

@@ -17,6 +17,7 @@ struct ProbePlan {
   double work = 0;
 };
 
-ProbePlan GenerateProbe(Probe probe, const Target& target);
+// The multiplies are those of a matmul of the type.
+ProbePlan GenerateProbe(Probe probe, const Target& target, const DType& dtype);
 
 }  // namespace tiletune

@@ -13,13 +13,15 @@ Builder::Builder(std::string kernel_name, int64_t threads)
               .pass = {next_id_++, "pass"},
               .threads = threads} {}
 
-Address Builder::Bind(std::string name) {
-  return {kernel_.bindings.emplace_back(Buffer{next_id_++, std::move(name)}), 0};
+Address Builder::Bind(std::string name, Scalar element) {
+  return {
+      kernel_.bindings.emplace_back(Buffer{next_id_++, std::move(name), Space::kGlobal, element}),
+      0};
 }
 
-Address Builder::Share(std::string name, int64_t floats) {
-  const Buffer buffer{next_id_++, std::move(name), Space::kShared};
-  kernel_.body.push_back({Alloc{buffer, F32(1), floats}});
+Address Builder::Share(std::string name, Scalar element, int64_t count) {
+  const Buffer buffer{next_id_++, std::move(name), Space::kShared, element};
+  kernel_.body.push_back({Alloc{buffer, {element}, count}});
   return {buffer, 0};
 }
 
@@ -39,7 +41,8 @@ Address Builder::Let(std::string name, const Address& address) {
 }
 
 Register Builder::Declare(std::string name, const Expr& initial) {
-  Register declared{{next_id_++, std::move(name), Space::kRegister}, initial.type()};
+  Register declared{{next_id_++, std::move(name), Space::kRegister, initial.type().scalar},
+                    initial.type()};
   kernel_.body.push_back({Alloc{declared.buffer, declared.type}});
   Set(declared, initial);
   return declared;

@@ -27,10 +27,10 @@ class Builder {
   Expr pass() const { return {kIndex, kernel_.pass}; }
 
   // The start of the program's buffer of this name.
-  Address Bind(std::string name);
+  Address Bind(std::string name, Scalar element = Scalar::kF32);
 
   // For a GPU's workgroup.
-  Address Share(std::string name, int64_t floats);
+  Address Share(std::string name, Scalar element, int64_t count);
   void Barrier();
 
   // Evaluates the value here, once.

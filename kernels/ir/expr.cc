@@ -50,11 +50,26 @@ Expr::Expr(Type type, ExprNode node)
 
 Expr::Expr(int64_t index) : Expr(kIndex, Const{index}) {}
 
+Scalar ScalarOf(Element element) {
+  switch (element) {
+    case Element::kF32: return Scalar::kF32;
+    case Element::kF16: return Scalar::kF16;
+    case Element::kI32: return Scalar::kI32;
+    case Element::kI8: return Scalar::kI8;
+    case Element::kU8: return Scalar::kU8;
+  }
+  ReportBug("unknown element type");
+}
+
 Expr Splat(float value, int lanes) { return {F32(lanes), Const{value}}; }
+
+Expr Splat(int value, Type type) {
+  return {type, IsReal(type.scalar) ? Const{static_cast<float>(value)} : Const{int64_t{value}}};
+}
 
 std::optional<int64_t> AsConstant(const Expr& e) {
   const auto* constant = std::get_if<Const>(&e.node());
-  if (constant == nullptr || e.type().scalar == Scalar::kF32) return std::nullopt;
+  if (constant == nullptr || (e.type() != kIndex && e.type() != kBool)) return std::nullopt;
   return std::get<int64_t>(constant->value);
 }
 
@@ -126,9 +141,34 @@ Expr Select(const Expr& condition, const Expr& yes, const Expr& no) {
 }
 
 Expr Fma(const Expr& a, const Expr& b, const Expr& sum) {
-  Require(a.type() == b.type() && b.type() == sum.type() && a.type().scalar == Scalar::kF32,
-          "fma needs floats of one width");
+  Require(a.type() == b.type() && b.type() == sum.type() && IsReal(a.type().scalar),
+          "fma needs reals of one type");
   return {sum.type(), Apply{Op::kFma, {a, b, sum}}};
+}
+
+Expr Dot(const Expr& a, const Expr& b, const Expr& sum) {
+  Require(sum.type().scalar == Scalar::kI32 && a.type().lanes == b.type().lanes &&
+              a.type().lanes % sum.type().lanes == 0 && !IsReal(a.type().scalar) &&
+              !IsReal(b.type().scalar),
+          "a dot product needs integers, and as many for each sum");
+  return {sum.type(), Apply{Op::kDot, {a, b, sum}}};
+}
+
+Expr MatrixDot(const Expr& a, const Expr& b, const Expr& sum) {
+  Require(a.type() == Type{Scalar::kI8, 16} && b.type() == a.type() &&
+              sum.type() == Type{Scalar::kI32, 4},
+          "a matrix product needs 16 signed bytes on each side");
+  return {sum.type(), Apply{Op::kMatrixDot, {a, b, sum}}};
+}
+
+Expr Cast(const Expr& x, Scalar to) {
+  return x.type().scalar == to ? x : Expr({to, x.type().lanes}, Apply{Op::kCast, {x}});
+}
+
+Expr Bitcast(const Expr& x, Scalar to) {
+  const int bytes = x.type().lanes * SizeOf(x.type().scalar);
+  Require(bytes % SizeOf(to) == 0, "a bitcast leaves part of a lane");
+  return x.type().scalar == to ? x : Expr({to, bytes / SizeOf(to)}, Apply{Op::kBitcast, {x}});
 }
 
 Expr Shuffle(std::vector<Expr> operands, int lanes, const std::function<int(int)>& source_of) {
@@ -148,6 +188,10 @@ Expr Shuffle(std::vector<Expr> operands, int lanes, const std::function<int(int)
   return {{type.scalar, lanes}, Apply{Op::kShuffle, std::move(operands), std::move(sources)}};
 }
 
+Expr Broadcast(const Expr& scalar, int lanes) {
+  return Shuffle({scalar}, lanes, [](int /*lane*/) { return 0; });
+}
+
 Expr Slice(const Expr& vector, int first, int lanes) {
   return Shuffle({vector}, lanes, [&](int lane) { return first + lane; });
 }
@@ -161,7 +205,7 @@ Expr Gather(int lanes, const std::function<Expr(int)>& scalar_at) {
 
 Expr LoadVector(const Address& from, int lanes, int live) {
   Require(from.index.type() == kIndex && live >= 1 && live <= lanes, "a malformed load");
-  return {F32(lanes), Load{from.buffer, from.index, live}};
+  return {{from.buffer.element, lanes}, Load{from.buffer, from.index, live}};
 }
 
 }  // namespace tiletune::ir

@@ -6,11 +6,15 @@
 #include <optional>
 #include <span>
 
+#include "common/element.h"
 #include "kernels/ir/ir.h"
 
 namespace tiletune::ir {
 
+Scalar ScalarOf(Element element);
+
 Expr Splat(float value, int lanes);
+Expr Splat(int value, Type type);
 
 // The value of a constant index or condition.
 std::optional<int64_t> AsConstant(const Expr& e);
@@ -33,16 +37,22 @@ Expr Abs(const Expr& x);
 Expr PowerOfTwo(const Expr& n);
 Expr Select(const Expr& condition, const Expr& yes, const Expr& no);
 Expr Fma(const Expr& a, const Expr& b, const Expr& sum);
+Expr Dot(const Expr& a, const Expr& b, const Expr& sum);
+Expr MatrixDot(const Expr& a, const Expr& b, const Expr& sum);
+Expr Cast(const Expr& x, Scalar to);
+Expr Bitcast(const Expr& x, Scalar to);
 
 // One or two operands of one type. `source_of` maps each lane of the result to a lane of theirs.
 Expr Shuffle(std::vector<Expr> operands, int lanes, const std::function<int(int)>& source_of);
+
+Expr Broadcast(const Expr& scalar, int lanes);
 
 Expr Slice(const Expr& vector, int first, int lanes);
 
 // A vector of scalars. `lanes` is a power of two.
 Expr Gather(int lanes, const std::function<Expr(int)>& scalar_at);
 
-// A place in memory, counted in floats.
+// A place in memory, counted in its buffer's elements.
 struct Address {
   Buffer buffer;
   Expr index;

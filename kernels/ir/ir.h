@@ -10,7 +10,15 @@
 
 namespace tiletune::ir {
 
-enum class Scalar : uint8_t { kBool, kIndex, kF32 };
+enum class Scalar : uint8_t { kBool, kIndex, kF32, kF16, kI32, kI16, kI8, kU8 };
+
+constexpr bool IsReal(Scalar scalar) { return scalar == Scalar::kF32 || scalar == Scalar::kF16; }
+
+// In memory, where there are no conditions and no indices.
+constexpr int SizeOf(Scalar scalar) {
+  if (scalar == Scalar::kI8 || scalar == Scalar::kU8) return 1;
+  return scalar == Scalar::kF16 || scalar == Scalar::kI16 ? 2 : 4;
+}
 
 struct Type {
   Scalar scalar = Scalar::kIndex;
@@ -24,9 +32,9 @@ inline constexpr Type kIndex{Scalar::kIndex};
 constexpr Type F32(int lanes) { return {Scalar::kF32, lanes}; }
 
 enum class Space : uint8_t {
-  // Floats behind one of the kernel's bindings.
+  // Behind one of the kernel's bindings.
   kGlobal,
-  // Floats that the threads of one GPU workgroup share.
+  // What the threads of one GPU workgroup share.
   kShared,
   // One mutable value.
   kRegister,
@@ -37,9 +45,11 @@ struct Buffer {
   int id = 0;
   std::string name;
   Space space = Space::kGlobal;
+  Scalar element = Scalar::kF32;
 };
 
 enum class Op : uint8_t {
+  // Integers wrap round, but indices must not.
   kAdd,
   kSub,
   kMul,
@@ -58,6 +68,16 @@ enum class Op : uint8_t {
   kSelect,
   // a * b + c, with one rounding where the processor can.
   kFma,
+  // The same for integers, where a and b may be narrower and have several lanes for each of c's.
+  // Lane i gains all the products of its own.
+  kDot,
+  // a and b are two rows of eight bytes each, and lane 2i + j of c gains a's row i times b's row j.
+  kMatrixDot,
+  // To another type, lane by lane. Reals are rounded to the nearest, and integers cut short. A real
+  // becomes an integer only if it is one.
+  kCast,
+  // The same bits as another type, with the first lane in the lowest.
+  kBitcast,
   // Lane i of the result is lane lanes[i] of the operands laid end to end.
   kShuffle,
 };

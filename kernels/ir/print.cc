@@ -1,6 +1,7 @@
 #include "kernels/ir/print.h"
 
 #include <algorithm>
+#include <array>
 
 #include "common/error.h"
 #include "common/overloaded.h"
@@ -30,9 +31,18 @@ Notation NotationOf(Op op) {
     case Op::kPowerOfTwo: return {"power_of_two"};
     case Op::kSelect: return {"select"};
     case Op::kFma: return {"fma"};
+    case Op::kDot: return {"dot"};
+    case Op::kMatrixDot: return {"matrix_dot"};
+    case Op::kCast: return {"to_"};
+    case Op::kBitcast: return {"bits_as_"};
     case Op::kShuffle: return {"shuffle"};
   }
   ReportBug("unknown operation");
+}
+
+std::string_view Name(Scalar scalar) {
+  constexpr std::array kNames = {"bool", "index", "f32", "f16", "i32", "i16", "i8", "u8"};
+  return kNames.at(static_cast<size_t>(scalar));
 }
 
 std::string Print(const Expr& e, int context = 0);
@@ -45,7 +55,7 @@ std::string PrintAccess(const Buffer& buffer, const Expr& index, int lanes, int 
   return fmt::format("{}[{}{}]", buffer.name, Print(index), width);
 }
 
-std::string PrintApply(const Apply& apply, int context) {
+std::string PrintApply(const Apply& apply, Scalar result, int context) {
   const auto [symbol, precedence] = NotationOf(apply.op);
   if (precedence > 0) {
     const std::string text = fmt::format("{} {} {}", Print(apply.args[0], precedence), symbol,
@@ -62,22 +72,23 @@ std::string PrintApply(const Apply& apply, int context) {
     for (const int lane : apply.lanes) lanes.push_back(std::to_string(lane));
     args.push_back("<" + Join(lanes, " ") + ">");
   }
-  return fmt::format("{}({})", symbol, Join(args, ", "));
+  return fmt::format("{}{}({})", symbol, symbol.ends_with('_') ? Name(result) : "",
+                     Join(args, ", "));
 }
 
 std::string Print(const Expr& e, int context) {
-  return std::visit(Overloaded{
-                        [](const Const& constant) {
-                          return std::visit([](auto value) { return fmt::format("{}", value); },
-                                            constant.value);
-                        },
-                        [](const Var& var) { return var.name; },
-                        [&](const Load& load) {
-                          return PrintAccess(load.buffer, load.index, e.type().lanes, load.live);
-                        },
-                        [&](const Apply& apply) { return PrintApply(apply, context); },
-                    },
-                    e.node());
+  return std::visit(
+      Overloaded{
+          [](const Const& constant) {
+            return std::visit([](auto value) { return fmt::format("{}", value); }, constant.value);
+          },
+          [](const Var& var) { return var.name; },
+          [&](const Load& load) {
+            return PrintAccess(load.buffer, load.index, e.type().lanes, load.live);
+          },
+          [&](const Apply& apply) { return PrintApply(apply, e.type().scalar, context); },
+      },
+      e.node());
 }
 
 void PrintBlock(const Block& block, size_t depth, std::string& out) {
@@ -123,7 +134,11 @@ void PrintBlock(const Block& block, size_t depth, std::string& out) {
 
 std::string Print(const Kernel& kernel) {
   std::vector<std::string> bindings;
-  for (const Buffer& binding : kernel.bindings) bindings.push_back(binding.name);
+  for (const Buffer& binding : kernel.bindings) {
+    const bool is_float = binding.element == Scalar::kF32;
+    bindings.push_back(is_float ? binding.name
+                                : fmt::format("{} {}", Name(binding.element), binding.name));
+  }
   std::string out =
       fmt::format("kernel {}({}){}:\n", kernel.name, Join(bindings, ", "),
                   kernel.threads == 1 ? "" : fmt::format(" on {} threads", kernel.threads));

@@ -11,7 +11,7 @@ namespace {
 class Verifier {
  public:
   explicit Verifier(const Kernel& kernel) {
-    for (const Buffer& binding : kernel.bindings) Declare(binding.id, F32(1));
+    for (const Buffer& binding : kernel.bindings) Declare(binding.id, {binding.element});
     for (const Var& var : {kernel.item, kernel.slot, kernel.pass}) Declare(var.id, kIndex);
   }
 
@@ -32,7 +32,9 @@ class Verifier {
                      Check(store.value);
                      CheckAccess(store.buffer, store.index, store.value.type(), store.live);
                    },
-                   [&](const Prefetch& hint) { CheckAccess(hint.buffer, hint.index, F32(1), 1); },
+                   [&](const Prefetch& hint) {
+                     CheckAccess(hint.buffer, hint.index, {hint.buffer.element}, 1);
+                   },
                    [&](const For& loop) {
                      CheckAs(loop.begin, kIndex);
                      CheckAs(loop.end, kIndex);

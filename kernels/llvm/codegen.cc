@@ -34,15 +34,17 @@ void RegisterTargets() {
 }
 
 // With 16 registers, LLVM's schedulers hoist loads until a full register tile spills, so the order
-// that the generator chose is kept. The switches are global, and LLD resets them, so they are set
-// before each use.
-void ChooseScheduling(const llvm::Triple& triple) {
+// that the generator chose is kept. To reassociate integer sums does the same harm. The switches
+// are global, and LLD resets them, so they are set before each use.
+void ChooseScheduling(const llvm::Triple& triple, const llvm::Module& module) {
   const auto set_if = [](bool applies, const char* name, const char* value) {
     llvm::cl::Option& option = *llvm::cl::getRegisteredOptions()[name];
     option.reset();
     if (applies) option.addOccurrence(0, option.ArgStr, value);
   };
   set_if(triple.isX86(), "enable-misched", "false");
+  const auto adds_pairs = [](const llvm::Function& f) { return f.getName().contains(".pmadd"); };
+  set_if(llvm::any_of(module, adds_pairs), "x86-machine-combiner", "false");
   set_if(triple.isARM(), "pre-RA-sched", "source");
 }
 
@@ -78,7 +80,7 @@ void CodeGenerator::Adopt(llvm::Module& module) const {
 }
 
 std::string CodeGenerator::Emit(llvm::Module& module, bool as_text) const {
-  ChooseScheduling(machine_->getTargetTriple());
+  ChooseScheduling(machine_->getTargetTriple(), module);
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;

@@ -10,6 +10,7 @@
 
 #include "common/error.h"
 #include "common/overloaded.h"
+#include "kernels/llvm/narrow_types.h"
 
 namespace tiletune {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 using llvm::BasicBlock;
 using llvm::Value;
 
-constexpr llvm::Align kFloatAlign = llvm::Align::Constant<sizeof(float)>();
+llvm::Align AlignOf(const ir::Buffer& buffer) { return llvm::Align(SizeOf(buffer.element)); }
 
 class Translator {
  public:
@@ -67,9 +68,9 @@ class Translator {
     Value* const address = Address(store.buffer, store.index);
     const int lanes = store.value.type().lanes;
     if (NeedsMask(store.live, lanes)) {
-      b_.CreateMaskedStore(value, address, kFloatAlign, Mask(store.live, lanes));
+      b_.CreateMaskedStore(value, address, AlignOf(store.buffer), Mask(store.live, lanes));
     } else {
-      b_.CreateAlignedStore(Resize(value, lanes, store.live), address, kFloatAlign);
+      b_.CreateAlignedStore(Resize(value, lanes, store.live), address, AlignOf(store.buffer));
     }
   }
 
@@ -127,7 +128,7 @@ class Translator {
                           [&](const ir::Const& constant) { return Emit(constant, e.type()); },
                           [&](const ir::Var& var) { return values_.at(var.id); },
                           [&](const ir::Load& load) { return Emit(load, e.type()); },
-                          [&](const ir::Apply& apply) { return Emit(apply); },
+                          [&](const ir::Apply& apply) { return Emit(apply, e.type()); },
                       },
                       e.node());
   }
@@ -147,28 +148,36 @@ class Translator {
     }
     Value* const address = Address(load.buffer, load.index);
     if (NeedsMask(load.live, type.lanes)) {
-      return b_.CreateMaskedLoad(TypeOf(type), address, kFloatAlign, Mask(load.live, type.lanes),
+      return b_.CreateMaskedLoad(TypeOf(type), address, AlignOf(load.buffer),
+                                 Mask(load.live, type.lanes),
                                  llvm::Constant::getNullValue(TypeOf(type)));
     }
     // For x86 and ARMv7, LLVM would gather neighbouring loads ahead of their use, and a full tile
     // would spill.
-    const bool stays_put = isa_.arch == "armv7" ? load.live == type.lanes
-                                                : isa_.arch == "x86_64" && load.live == isa_.lanes;
-    Value* const loaded =
-        b_.CreateAlignedLoad(TypeOf(ir::F32(load.live)), address, kFloatAlign, stays_put);
+    const bool stays_put =
+        isa_.arch == "armv7"
+            ? load.live == type.lanes
+            : isa_.arch == "x86_64" && load.live >= isa_.lanes && load.live == type.lanes;
+    Value* const loaded = b_.CreateAlignedLoad(TypeOf({type.scalar, load.live}), address,
+                                               AlignOf(load.buffer), stays_put);
     return Resize(loaded, load.live, type.lanes);
   }
 
-  Value* Emit(const ir::Apply& apply) {
+  Value* Emit(const ir::Apply& apply, ir::Type type) {
     std::vector<Value*> args;
     for (const ir::Expr& arg : apply.args) args.push_back(Emit(arg));
-    const bool is_real = apply.args[0].type().scalar == ir::Scalar::kF32;
+    const ir::Scalar from = apply.args[0].type().scalar;
+    const bool is_real = IsReal(from);
+    const bool never_wraps = from == ir::Scalar::kIndex;
     Value* const x = args.front();
     Value* const y = args.size() > 1 ? args[1] : x;
     switch (apply.op) {
-      case ir::Op::kAdd: return is_real ? b_.CreateFAdd(x, y) : b_.CreateNSWAdd(x, y);
-      case ir::Op::kSub: return is_real ? b_.CreateFSub(x, y) : b_.CreateNSWSub(x, y);
-      case ir::Op::kMul: return is_real ? b_.CreateFMul(x, y) : b_.CreateNSWMul(x, y);
+      case ir::Op::kAdd:
+        return is_real ? b_.CreateFAdd(x, y) : b_.CreateAdd(x, y, "", false, never_wraps);
+      case ir::Op::kSub:
+        return is_real ? b_.CreateFSub(x, y) : b_.CreateSub(x, y, "", false, never_wraps);
+      case ir::Op::kMul:
+        return is_real ? b_.CreateFMul(x, y) : b_.CreateMul(x, y, "", false, never_wraps);
       case ir::Op::kDiv: return is_real ? b_.CreateFDiv(x, y) : b_.CreateUDiv(x, y);
       case ir::Op::kMod: return b_.CreateURem(x, y);
       case ir::Op::kLess: return Less(x, y);
@@ -179,9 +188,25 @@ class Translator {
       case ir::Op::kPowerOfTwo: return PowerOfTwo(x);
       case ir::Op::kSelect: return Select(x, y, args[2]);
       case ir::Op::kFma: return b_.CreateIntrinsic(MultiplyAdd(), {x->getType()}, args);
+      case ir::Op::kDot:
+        return EmitDot(b_, isa_, {x, from}, {y, apply.args[1].type().scalar}, args[2]);
+      case ir::Op::kMatrixDot: return EmitMatrixDot(b_, x, y, args[2]);
+      case ir::Op::kCast: return Cast(x, from, type);
+      case ir::Op::kBitcast: return b_.CreateBitCast(x, TypeOf(type));
       case ir::Op::kShuffle: return Shuffle(x, y, apply.args[0].type().lanes, apply.lanes);
     }
     ReportBug("unknown operation");
+  }
+
+  Value* Cast(Value* x, ir::Scalar from, ir::Type to) {
+    if (from == ir::Scalar::kF16 && to.scalar == ir::Scalar::kF32) return HalfToFloat(b_, isa_, x);
+    if (from == ir::Scalar::kF32 && to.scalar == ir::Scalar::kF16)
+      return b_.CreateBitCast(FloatToHalf(b_, isa_, x), TypeOf(to));
+    Require(from != ir::Scalar::kF16 && to.scalar != ir::Scalar::kF16,
+            "halves go by way of floats");
+    return b_.CreateCast(llvm::CastInst::getCastOpcode(x, from != ir::Scalar::kU8, TypeOf(to),
+                                                       to.scalar != ir::Scalar::kU8),
+                         x, TypeOf(to));
   }
 
   // Left to choose, LLVM never fuses for ARMv7.
@@ -241,7 +266,7 @@ class Translator {
   // The constant term goes last, to end up as the instruction's displacement.
   Value* Address(const ir::Buffer& buffer, const ir::Expr& index) {
     const auto advance = [&](Value* from, const ir::Expr& by) {
-      return b_.CreateGEP(b_.getFloatTy(), from, Emit(by));
+      return b_.CreateGEP(TypeOf(buffer.element), from, Emit(by));
     };
     const auto* sum = std::get_if<ir::Apply>(&index.node());
     if (sum == nullptr || sum->op != ir::Op::kAdd) return advance(values_.at(buffer.id), index);
@@ -258,10 +283,17 @@ class Translator {
   }
 
   llvm::Type* TypeOf(ir::Type type) {
-    llvm::Type* const scalar = type.scalar == ir::Scalar::kF32     ? b_.getFloatTy()
-                               : type.scalar == ir::Scalar::kIndex ? IndexType()
-                                                                   : b_.getInt1Ty();
+    llvm::Type* const scalar = TypeOf(type.scalar);
     return type.lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, type.lanes);
+  }
+
+  // Where halves cannot be multiplied they are only bits, or LLVM would call a library for them.
+  llvm::Type* TypeOf(ir::Scalar scalar) {
+    if (scalar == ir::Scalar::kBool) return b_.getInt1Ty();
+    if (scalar == ir::Scalar::kIndex) return IndexType();
+    if (scalar == ir::Scalar::kF32) return b_.getFloatTy();
+    if (scalar == ir::Scalar::kF16 && isa_.multiplies_halves) return b_.getHalfTy();
+    return b_.getIntNTy(8 * SizeOf(scalar));
   }
 
   BasicBlock* NewBlock(const std::string& name) {

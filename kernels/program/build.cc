@@ -36,36 +36,36 @@ OrFailure<std::invoke_result_t<Use, Plan>> WithPlan(const Problem& problem, cons
 
 std::vector<fb::BufferT> DeclareBuffers(const std::optional<Workload>& workload, const Plan& plan) {
   std::vector<fb::BufferT> buffers;
-  const auto declare = [&](std::string name, fb::Role role, int64_t floats, uint32_t alignment) {
+  const auto declare = [&](std::string name, fb::Role role, int64_t bytes, uint32_t alignment) {
     buffers.push_back({.name = std::move(name),
                        .role = role,
-                       .bytes = floats * sizeof(float),
+                       .bytes = static_cast<uint64_t>(bytes),
                        .alignment = alignment});
   };
   if (workload) {
     for (const Operand& input : Inputs(*workload)) {
-      declare(input.name, fb::Role::Input, ElementCount(input.shape), alignof(float));
+      declare(input.name, fb::Role::Input, input.bytes(), TraitsOf(input.element).bytes);
     }
     const Operand output = Output(*workload);
-    declare(output.name, fb::Role::Output, ElementCount(output.shape), alignof(float));
+    declare(output.name, fb::Role::Output, output.bytes(), TraitsOf(output.element).bytes);
   }
   for (const Temporary& temporary : plan.temporaries) {
     declare(temporary.name, temporary.is_constant ? fb::Role::Constant : fb::Role::Scratch,
-            temporary.floats, 64);
+            temporary.bytes, 64);
   }
   return buffers;
 }
 
 fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target) {
   const std::string image =
-      target.gpu ? CompileGlsl(WriteGlsl(kernel)) : CompileImage(kernel, target);
+      target.gpu ? CompileGlsl(WriteGlsl(kernel, target.isa)) : CompileImage(kernel, target);
   fb::KernelT compiled{.name = kernel.name,
                        .image = {image.begin(), image.end()},
                        .threads = static_cast<uint32_t>(kernel.threads)};
   for (const ir::Stmt& stmt : kernel.body) {
     const auto* alloc = std::get_if<ir::Alloc>(&stmt.node);
     if (alloc == nullptr || alloc->buffer.space != ir::Space::kShared) continue;
-    compiled.shared_bytes += alloc->count * sizeof(float);
+    compiled.shared_bytes += alloc->count * SizeOf(alloc->type.scalar);
   }
   return compiled;
 }
@@ -75,8 +75,8 @@ std::string ListKernel(const ir::Kernel& kernel, const Target& target, Listing l
     case Listing::kLoops: return ir::Print(kernel);
     case Listing::kLlvm: return PrintLlvm(kernel, target);
     case Listing::kAssembly: return PrintAssembly(kernel, target);
-    case Listing::kGlsl: return WriteGlsl(kernel);
-    case Listing::kSpirv: return DisassembleSpirv(CompileGlsl(WriteGlsl(kernel)));
+    case Listing::kGlsl: return WriteGlsl(kernel, target.isa);
+    case Listing::kSpirv: return DisassembleSpirv(CompileGlsl(WriteGlsl(kernel, target.isa)));
   }
   ReportBug("unknown listing");
 }
@@ -84,6 +84,7 @@ std::string ListKernel(const ir::Kernel& kernel, const Target& target, Listing l
 Program Assemble(const std::optional<Workload>& workload, const Target& target, const Plan& plan) {
   Program program;
   program.arch = target.isa.arch;
+  if (target.gpu) program.features = target.isa.Features();
   program.buffers = DeclareBuffers(workload, plan);
   for (const fb::BufferT& buffer : program.buffers) {
     if (target.isa.pointer_bits == 32 && buffer.bytes > INT32_MAX) {
@@ -110,11 +111,11 @@ Program Assemble(const std::optional<Workload>& workload, const Target& target, 
 }  // namespace
 
 Program CompilePlan(const Problem& problem, const Plan& plan) {
-  return Assemble(problem.workload, problem.target, plan);
+  return Assemble(problem.workload, Narrow(problem.target, problem.workload.dtype), plan);
 }
 
-Program BuildProbe(Probe probe, const Target& target) {
-  return Assemble(std::nullopt, target, GenerateProbe(probe, target).plan);
+Program BuildProbe(Probe probe, const Target& target, const DType& dtype) {
+  return Assemble(std::nullopt, Narrow(target, dtype), GenerateProbe(probe, target, dtype).plan);
 }
 
 Space SearchSpace(const Problem& problem, const Overrides& overrides) {
@@ -142,9 +143,10 @@ OrFailure<std::string> ListProgram(const Problem& problem, const Config& config,
     throw InputError("a GPU's driver makes its own machine code; use --emit glsl or spirv");
   }
   return WithPlan(problem, config, [&](const Plan& plan) {
+    const Target target = Narrow(problem.target, problem.workload.dtype);
     std::string text;
     for (const Stage& stage : plan.stages) {
-      text += (text.empty() ? "" : "\n") + ListKernel(stage.kernel, problem.target, listing);
+      text += (text.empty() ? "" : "\n") + ListKernel(stage.kernel, target, listing);
     }
     return text;
   });

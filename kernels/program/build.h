@@ -31,7 +31,7 @@ enum class Listing : uint8_t { kLoops, kLlvm, kAssembly, kGlsl, kSpirv };
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing);
 
 // It has no inputs and no outputs.
-Program BuildProbe(Probe probe, const Target& target);
+Program BuildProbe(Probe probe, const Target& target, const DType& dtype);
 
 // The last step of BuildProgram, for a plan from anywhere. Throws JobError if it does not compile.
 Program CompilePlan(const Problem& problem, const Plan& plan);

@@ -1,5 +1,5 @@
-// The GPU back end. Modules are SPIR-V 1.0 with no capability but Shader, which any Vulkan device
-// takes. No Vulkan library is involved.
+// The GPU back end. Modules are SPIR-V 1.0 and need nothing that their Isa does not name, so
+// that most run on any Vulkan device. No Vulkan library is involved.
 #pragma once
 
 #include <string>

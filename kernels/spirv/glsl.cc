@@ -8,21 +8,13 @@
 #include "common/overloaded.h"
 #include "common/text.h"
 #include "kernels/ir/expr.h"
+#include "kernels/spirv/glsl_types.h"
 
 namespace tiletune {
 namespace {
 
 using ir::Expr;
 using ir::Op;
-
-std::string TypeName(ir::Type type) {
-  Require(type.lanes <= 4 && (type.lanes == 1 || type.scalar != ir::Scalar::kIndex),
-          "GLSL has no such vector");
-  if (type.scalar == ir::Scalar::kIndex) return "uint";
-  const bool is_real = type.scalar == ir::Scalar::kF32;
-  if (type.lanes == 1) return is_real ? "float" : "bool";
-  return fmt::format("{}{}", is_real ? "vec" : "bvec", type.lanes);
-}
 
 // The id keeps a name clear of other scopes' and of keywords.
 std::string Identifier(std::string name, int id) {
@@ -52,6 +44,8 @@ Expr InVectors(const Expr& index, int lanes) {
 
 class Writer {
  public:
+  explicit Writer(const Isa& isa) : types_(isa) {}
+
   std::string Write(const ir::Kernel& kernel) {
     Line("uint {} = first_item + gl_WorkGroupID.x;", Name(kernel.item));
     Line("uint {} = gl_LocalInvocationID.x;", Name(kernel.slot));
@@ -60,19 +54,20 @@ class Writer {
 
     std::string head = fmt::format(
         "#version 450\n"
+        "{}"
         "// {}\n"
         "layout(local_size_x = {}) in;\n"
         "layout(push_constant) uniform Dispatch {{ uint first_item; uint pass; }};\n",
-        kernel.name, kernel.threads);
+        types_.Preamble(), kernel.name, kernel.threads);
     for (size_t i = 0; i < kernel.bindings.size(); ++i) {
       const Use& use = uses_[kernel.bindings[i].id];
       head += fmt::format("layout(binding = {0}) restrict {1}buffer Binding{0} {{ {2} {3}[]; }};\n",
-                          i, use.is_written ? "" : "readonly ", TypeName(use.element()),
-                          Name(kernel.bindings[i]));
+                          i, use.is_written ? "" : "readonly ",
+                          types_.StoredName(use.Of(kernel.bindings[i])), Name(kernel.bindings[i]));
     }
     for (const ir::Alloc& alloc : shared_) {
-      const ir::Type element = uses_[alloc.buffer.id].element();
-      head += fmt::format("shared {} {}[{}];\n", TypeName(element), Name(alloc.buffer),
+      const ir::Type element = uses_[alloc.buffer.id].Of(alloc.buffer);
+      head += fmt::format("shared {} {}[{}];\n", types_.Name(element), Name(alloc.buffer),
                           alloc.count / element.lanes);
     }
     return fmt::format("{}\nvoid main() {{\n{}}}\n", head, body_);
@@ -83,7 +78,7 @@ class Writer {
     int lanes = 0;
     bool is_written = false;
 
-    ir::Type element() const { return ir::F32(std::max(lanes, 1)); }
+    ir::Type Of(const ir::Buffer& buffer) const { return {buffer.element, std::max(lanes, 1)}; }
   };
 
   static std::string Name(const auto& named) { return Identifier(named.name, named.id); }
@@ -108,16 +103,22 @@ class Writer {
   void Emit(const ir::Let& let) {
     is_precise_ = let.value.type().scalar == ir::Scalar::kF32 &&
                   std::holds_alternative<ir::Apply>(let.value.node()) &&
-                  AsApply(let.value, Op::kShuffle) == nullptr;
-    Line("{}{} {} = {};", is_precise_ ? "precise " : "", TypeName(let.value.type()), Name(let.var),
-         Text(let.value));
+                  AsApply(let.value, Op::kShuffle) == nullptr &&
+                  AsApply(let.value, Op::kCast) == nullptr;
+    Line("{}{} {} = {};", is_precise_ ? "precise " : "", types_.Name(let.value.type()),
+         Name(let.var), Text(let.value));
     is_precise_ = false;
   }
 
   void Emit(const ir::Store& store) {
     uses_[store.buffer.id].is_written = true;
-    Line("{} = {};", Access(store.buffer, store.index, store.value.type(), store.live),
-         Text(store.value));
+    const ir::Type type = store.value.type();
+    if (store.buffer.space != ir::Space::kGlobal) {
+      Line("{} = {};", Access(store.buffer, store.index, type, store.live), Text(store.value));
+      return;
+    }
+    const std::string index = VectorIndex(store.buffer, store.index, type, store.live);
+    Line("{}", types_.Store(type, Name(store.buffer), index, Text(store.value)));
   }
 
   void Emit(const ir::Prefetch& /*hint*/) {}
@@ -135,7 +136,7 @@ class Writer {
 
   void Emit(const ir::Alloc& alloc) {
     if (alloc.buffer.space == ir::Space::kShared) return shared_.push_back(alloc);
-    Line("{} {};", TypeName(alloc.type), Name(alloc.buffer));
+    Line("{} {};", types_.Name(alloc.type), Name(alloc.buffer));
   }
 
   // In GLSL for Vulkan this orders shared memory too.
@@ -160,21 +161,28 @@ class Writer {
     return is_whole ? Text(e) : "(" + Text(e) + ")";
   }
 
-  static std::string Literal(const ir::Const& constant, ir::Type type) {
+  std::string Literal(const ir::Const& constant, ir::Type type) const {
     if (const auto* real = std::get_if<float>(&constant.value)) {
-      return fmt::format("{}({:#})", TypeName(type), *real);
+      return fmt::format("{}({:#})", types_.Name(type), *real);
     }
     const int64_t index = std::get<int64_t>(constant.value);
     if (type == ir::kBool) return index != 0 ? "true" : "false";
+    if (type.scalar == ir::Scalar::kI32) return fmt::format("{}({})", types_.Name(type), index);
     Require(index >= 0 && index <= UINT32_MAX, "an index is out of GLSL's range");
     return fmt::format("{}u", index);
   }
 
   std::string Access(const ir::Buffer& buffer, const Expr& index, ir::Type type, int live) {
     if (buffer.space == ir::Space::kRegister) return Name(buffer);
+    const std::string at = VectorIndex(buffer, index, type, live);
+    if (buffer.space == ir::Space::kShared) return fmt::format("{}[{}]", Name(buffer), at);
+    return types_.Load(type, Name(buffer), at);
+  }
+
+  std::string VectorIndex(const ir::Buffer& buffer, const Expr& index, ir::Type type, int live) {
     const int before = std::exchange(uses_[buffer.id].lanes, type.lanes);
     Require(live == type.lanes && (before == 0 || before == live), "accesses differ in width");
-    return fmt::format("{}[{}]", Name(buffer), Text(InVectors(index, live)));
+    return Text(InVectors(index, live));
   }
 
   std::string Text(const ir::Apply& apply, ir::Type type) {
@@ -195,23 +203,27 @@ class Writer {
       case Op::kDiv: return infix('/');
       case Op::kMod: return infix('%');
       // GLSL's own leave the fate of a NaN open.
-      case Op::kMin: return type == ir::kIndex ? call("min") : Text(Select(y < x, y, x));
-      case Op::kMax: return type == ir::kIndex ? call("max") : Text(Select(x < y, y, x));
+      case Op::kMin: return !IsReal(type.scalar) ? call("min") : Text(Select(y < x, y, x));
+      case Op::kMax: return !IsReal(type.scalar) ? call("max") : Text(Select(x < y, y, x));
       case Op::kLess: return type.lanes == 1 ? infix('<') : call("lessThan");
       case Op::kNegate: return "-" + Term(x);
       case Op::kAbs: return call("abs");
       case Op::kPowerOfTwo:
         return fmt::format("intBitsToFloat(({}({}) + 127) << 23)",
-                           type.lanes == 1 ? "int" : "i" + TypeName(type), Text(x));
+                           type.lanes == 1 ? "int" : "i" + types_.Name(type), Text(x));
       case Op::kSelect:
         return x.type().lanes == 1
                    ? fmt::format("{} ? {} : {}", Term(x), Term(y), Term(apply.args[2]))
                    : fmt::format("mix({}, {}, {})", Text(apply.args[2]), Text(y), Text(x));
       // glslang does not pass `precise` on to an fma.
       case Op::kFma: return is_precise_ ? Text(x * y + apply.args[2]) : call("fma");
+      case Op::kDot: return types_.Dot(x.type(), Text(x), Text(y), Term(apply.args[2]));
+      case Op::kCast: return types_.Cast(x.type(), type, Text(x));
+      case Op::kBitcast: return types_.Bitcast(x.type(), type, Text(x));
       case Op::kShuffle: return Shuffle(apply, type);
+      case Op::kMatrixDot: break;
     }
-    ReportBug("unknown operation");
+    ReportBug("shaders have no such operation");
   }
 
   std::string Shuffle(const ir::Apply& shuffle, ir::Type type) {
@@ -219,7 +231,7 @@ class Writer {
     for (int lane = 0; lane < type.lanes; ++lane) lanes.push_back(Lane(shuffle, lane));
     if (type.lanes == 1) return lanes[0];
     if (std::ranges::count(lanes, lanes[0]) == type.lanes) lanes.resize(1);
-    return fmt::format("{}({})", TypeName(type), Join(lanes, ", "));
+    return fmt::format("{}({})", types_.Name(type), Join(lanes, ", "));
   }
 
   // Traced through any shuffles beneath.
@@ -231,6 +243,7 @@ class Writer {
     return width == 1 ? Text(source) : Term(source) + '.' + "xyzw"[within];
   }
 
+  GlslTypes types_;
   std::string body_;
   size_t depth_ = 1;
   bool is_precise_ = false;
@@ -241,6 +254,8 @@ class Writer {
 
 }  // namespace
 
-std::string WriteGlsl(const ir::Kernel& kernel) { return Writer().Write(kernel); }
+std::string WriteGlsl(const ir::Kernel& kernel, const Isa& isa) {
+  return Writer(isa).Write(kernel);
+}
 
 }  // namespace tiletune

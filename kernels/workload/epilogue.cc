@@ -10,9 +10,16 @@
 namespace tiletune {
 namespace {
 
-constexpr std::array<std::string_view, 10> kNames = {"bias", "residual", "relu", "relu6",   "mul",
-                                                     "div",  "gelu",     "silu", "sigmoid", "tanh"};
+constexpr std::array kNames =
+    std::to_array<std::string_view>({"bias", "residual", "relu", "relu6", "mul", "div", "gelu",
+                                     "silu", "sigmoid", "tanh", "requant"});
 constexpr size_t kMaxSteps = 8;
+// The checks' inputs and results must stay within a half's far narrower range.
+constexpr double kMostHalfGain = 1024;
+
+bool HasOperand(StepKind kind) {
+  return kind == StepKind::kBias || kind == StepKind::kResidual || kind == StepKind::kRequant;
+}
 
 bool HasConstant(StepKind kind) { return kind == StepKind::kMul || kind == StepKind::kDiv; }
 
@@ -87,6 +94,28 @@ Epilogue ParseEpilogue(std::string_view text) {
     throw InputError("the epilogue has {} steps; use at most {}", epilogue.size(), kMaxSteps);
   }
   return epilogue;
+}
+
+void CheckSuits(const Epilogue& epilogue, const DType& dtype) {
+  double gain = 1;
+  for (const EpilogueStep& step : epilogue) {
+    if (step.kind == StepKind::kRequant && !dtype.is_integer())
+      throw InputError("requant is for integer sums; leave it out, or use dtype=i8 or u8");
+    if (step.kind == StepKind::kRequant && &step != &epilogue.back())
+      throw InputError("requant must be the last step, as in bias+relu+requant");
+    if (dtype.is_integer() && !HasOperand(step.kind) && step.kind != StepKind::kRelu) {
+      throw InputError(
+          "{} needs real numbers; with dtype={} use bias, residual, relu and requant, or else use "
+          "dtype=i8w",
+          Name(step.kind), dtype.name);
+    }
+    gain *= Gain(step);
+    if (dtype.data == Element::kF16 && std::max(gain, 1 / gain) > kMostHalfGain) {
+      throw InputError(
+          "the epilogue's constants multiply to {0:g}; with dtype=f16 stay within 1/{1} to {1}",
+          gain, kMostHalfGain);
+    }
+  }
 }
 
 std::string Spell(std::span<const EpilogueStep> epilogue) {

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/workload/dtype.h"
+
 namespace tiletune {
 
 enum class StepKind : uint8_t {
@@ -19,7 +21,8 @@ enum class StepKind : uint8_t {
   kGelu,
   kSilu,
   kSigmoid,
-  kTanh
+  kTanh,
+  kRequant
 };
 
 // How far the generated activations may be from the true functions, besides the result's own
@@ -38,19 +41,17 @@ struct EpilogueStep {
 
 using Epilogue = std::vector<EpilogueStep>;
 
-// The name of a step, and of its operand if it has one.
 std::string_view Name(StepKind kind);
-
-// Whether the step reads a tensor of its own.
-constexpr bool HasOperand(StepKind kind) {
-  return kind == StepKind::kBias || kind == StepKind::kResidual;
-}
 
 // The factor by which the step's constant enlarges a value; 1 if it has none.
 double Gain(const EpilogueStep& step);
 
 // Reads normalized text such as "bias+mul:0.5+relu". Throws InputError.
 Epilogue ParseEpilogue(std::string_view text);
+
+// Throws InputError if a step makes no sense for the type.
+void CheckSuits(const Epilogue& epilogue, const DType& dtype);
+
 std::string Spell(std::span<const EpilogueStep> epilogue);
 
 }  // namespace tiletune

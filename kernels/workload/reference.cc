@@ -53,12 +53,24 @@ double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 // A shut gate stops even an infinity.
 double Gated(double x, double gate) { return gate == 0 ? 0 : x * gate; }
 
-Bounded Apply(const EpilogueStep& step, Bounded x, float bias, float residual, Accuracy accuracy) {
+Bounded Scaled(Bounded x, double factor) {
+  return Rounded({x.value * factor, x.tolerance * std::abs(factor)});
+}
+
+// What goes with one output. Those that the workload lacks are 0.
+struct Operands {
+  double bias;
+  double residual;
+  double scale;
+  double out_zero_point;
+};
+
+Bounded Apply(const EpilogueStep& step, Bounded x, const Operands& operands, Accuracy accuracy) {
   const double c = step.constant;
   const auto divided = [&](Bounded y) { return Quotient(y, accuracy); };
   switch (step.kind) {
-    case StepKind::kBias: return Rounded({x.value + bias, x.tolerance});
-    case StepKind::kResidual: return Rounded({x.value + residual, x.tolerance});
+    case StepKind::kBias: return Rounded({x.value + operands.bias, x.tolerance});
+    case StepKind::kResidual: return Rounded({x.value + operands.residual, x.tolerance});
     case StepKind::kRelu: return Clamp(x, 0, std::numeric_limits<double>::infinity());
     case StepKind::kRelu6: return Clamp(x, 0, 6);
     case StepKind::kGelu:
@@ -67,40 +79,88 @@ Bounded Apply(const EpilogueStep& step, Bounded x, float bias, float residual, A
     case StepKind::kSilu: return divided(Smooth(x, Gated(x.value, Sigmoid(x.value)), 1.1));
     case StepKind::kSigmoid: return divided(Smooth(x, Sigmoid(x.value), 0.25));
     case StepKind::kTanh: return divided(Smooth(x, std::tanh(x.value), 1));
-    case StepKind::kMul: return Rounded({x.value * c, x.tolerance * std::abs(c)});
+    case StepKind::kMul: return Scaled(x, c);
     case StepKind::kDiv: return divided(Rounded({x.value / c, x.tolerance / std::abs(c)}));
+    case StepKind::kRequant: break;
   }
-  ReportBug("unknown epilogue step");
+  ReportBug("not a step for reals");
+}
+
+// Integers wrap round. ONNX's runtimes scale in single precision, so this does too.
+Bounded ApplyToInteger(const EpilogueStep& step, double x, const Operands& operands) {
+  const auto wrap = [](double sum) -> Bounded {
+    return {static_cast<double>(static_cast<int32_t>(static_cast<int64_t>(sum)))};
+  };
+  if (step.kind == StepKind::kBias) return wrap(x + operands.bias);
+  if (step.kind == StepKind::kResidual) return wrap(x + operands.residual);
+  if (step.kind == StepKind::kRelu) return {std::max(x, 0.0)};
+  const float scaled = static_cast<float>(x) * static_cast<float>(operands.scale);
+  if (std::isnan(scaled)) return {0, HUGE_VAL};
+  return {std::rint(scaled) + operands.out_zero_point};
+}
+
+// Of the value as it is stored, which is `stored` where the kernel makes no error at all.
+double HalfTolerance(Bounded x, double stored, Accuracy accuracy) {
+  const double size = std::abs(x.value) + x.tolerance;
+  const bool may_flush =
+      accuracy.has_rough_halves && size > 0 && std::abs(x.value) - x.tolerance < kLeastNormalHalf;
+  if (x.tolerance == 0 && !may_flush && (stored == x.value || !accuracy.has_rough_halves)) return 0;
+  if (size > TraitsOf(Element::kF16).highest) return HUGE_VAL;
+  const double roundoffs = accuracy.has_rough_halves ? 2 : 1;
+  return std::abs(stored - x.value) + x.tolerance + roundoffs * kHalfRoundoff * size +
+         (may_flush ? kLeastNormalHalf : kLeastHalf);
+}
+
+// Some rows and columns of one matrix of a tensor, widened.
+struct Block {
+  int64_t first_row;
+  int64_t first_column;
+  int64_t rows;
+  int64_t columns;
+};
+
+void Widen(const Tensor& tensor, int64_t start, int64_t stride, const Block& block,
+           Matrix<double>& into) {
+  start += block.first_row * stride + block.first_column;
+  if (tensor.element == Element::kF32) {
+    const float* const first = reinterpret_cast<const float*>(tensor.bytes.data()) + start;
+    into = Eigen::Map<const Matrix<float>, 0, Eigen::OuterStride<>>(
+               first, block.rows, block.columns, Eigen::OuterStride<>(stride))
+               .cast<double>();
+    return;
+  }
+  into = Matrix<double>::NullaryExpr(block.rows, block.columns, [&](int64_t row, int64_t column) {
+    return tensor.At(start + row * stride + column);
+  });
 }
 
 // Fills in one block of one matrix of the batch.
-void SumBlock(const Workload& w, const float* data, const float* weight, double* sums, int64_t i,
-              int64_t j) {
-  const bool is_nk = w.layout == Layout::kNK;
-  const Eigen::Map<const Matrix<float>> a(data, w.m, w.k);
-  const Eigen::Map<const Matrix<float>> b(weight, is_nk ? w.n : w.k, is_nk ? w.k : w.n);
-  const int64_t rows = std::min(kBlock, w.m - i);
-  const int64_t columns = std::min(kBlock, w.n - j);
+void SumBlock(const Workload& w, const Tensors& inputs, DepthWindow window, int64_t batch,
+              const Block& out, double* sums) {
+  const Tensor& weight = inputs.at("weight");
+  const int64_t end = std::min(window.end, w.k);
   Matrix<double> left;
   Matrix<double> right;
-  for (int64_t p = 0; p < w.k; p += kBlock) {
+  for (int64_t p = window.begin; p < end; p += kBlock) {
     ThrowIfInterrupted();
-    const int64_t depth = std::min(kBlock, w.k - p);
-    left = a.block(i, p, rows, depth).cast<double>();
-    if (is_nk) {
-      right = b.block(j, p, columns, depth).cast<double>();
+    const int64_t depth = std::min(kBlock, end - p);
+    Widen(inputs.at("data"), batch * w.m * w.k, w.k, {out.first_row, p, out.rows, depth}, left);
+    if (w.dtype.is_integer()) left.array() -= inputs.at(kDataZeroPoint).At(0);
+    if (w.layout == Layout::kNK) {
+      Widen(weight, batch * w.n * w.k, w.k, {out.first_column, p, out.columns, depth}, right);
     } else {
-      right = b.block(p, j, depth, columns).transpose().cast<double>();
+      Widen(weight, batch * w.n * w.k, w.n, {p, out.first_column, depth, out.columns}, right);
+      right.transposeInPlace();
     }
-    Eigen::Map<Matrix<double>>(sums, w.m, w.n).block(i, j, rows, columns).noalias() +=
-        left * right.transpose();
+    Eigen::Map<Matrix<double>>(sums + batch * w.m * w.n, w.m, w.n)
+        .block(out.first_row, out.first_column, out.rows, out.columns)
+        .noalias() += left * right.transpose();
   }
 }
 
 }  // namespace
 
-std::vector<double> ReferenceSums(const Workload& w, std::span<const float> data,
-                                  std::span<const float> weight) {
+std::vector<double> ReferenceSums(const Workload& w, const Tensors& inputs, DepthWindow window) {
   std::vector<double> sums(w.batch * w.m * w.n);
   const int64_t down = CeilDiv(w.m, kBlock);
   const int64_t across = CeilDiv(w.n, kBlock);
@@ -108,9 +168,10 @@ std::vector<double> ReferenceSums(const Workload& w, std::span<const float> data
   std::atomic<int64_t> next = 0;
   const auto work = [&] {
     for (int64_t block = next++; block < blocks; block = next++) {
-      const int64_t batch = block / (down * across);
-      SumBlock(w, &data[batch * w.m * w.k], &weight[batch * w.n * w.k], &sums[batch * w.m * w.n],
-               block / across % down * kBlock, block % across * kBlock);
+      const int64_t i = block / across % down * kBlock;
+      const int64_t j = block % across * kBlock;
+      SumBlock(w, inputs, window, block / (down * across),
+               {i, j, std::min(kBlock, w.m - i), std::min(kBlock, w.n - j)}, sums.data());
     }
   };
   std::vector<std::future<void>> threads(std::min<int64_t>(blocks, std::ssize(AllowedCores())));
@@ -120,20 +181,35 @@ std::vector<double> ReferenceSums(const Workload& w, std::span<const float> data
 }
 
 Expected ReferenceOutput(const Workload& w, const std::function<Bounded(size_t)>& sum_at,
-                         std::span<const float> bias, std::span<const float> residual,
-                         Accuracy accuracy) {
-  const size_t size = w.batch * w.m * w.n;
-  Expected expected{std::vector<float>(size), std::vector<float>(size)};
+                         const Tensors& inputs, Accuracy accuracy) {
+  const auto reader = [&](const char* name) {
+    const Tensor* const tensor = inputs.contains(name) ? &inputs.at(name) : nullptr;
+    return [tensor](size_t i) { return tensor == nullptr ? 0 : tensor->At(i); };
+  };
+  const auto bias = reader("bias");
+  const auto residual = reader("residual");
+  const auto scale = reader("scale");
+  const double out_zero_point = reader(kOutZeroPoint)(0);
+
+  const Operand out = Output(w);
+  const size_t size = ElementCount(out.shape);
+  Expected expected{Tensor::Zeros(out.element, out.shape), std::vector<float>(size)};
   for (size_t i = 0; i < size; ++i) {
-    Bounded x = sum_at(i);
+    const size_t column = i % w.n;
+    const Operands operands{bias(column), residual(i), scale(column), out_zero_point};
+    Bounded x = w.dtype.has_weight_scale() ? Scaled(sum_at(i), operands.scale) : sum_at(i);
     for (const EpilogueStep& step : w.epilogue) {
-      x = Apply(step, x, bias.empty() ? 0 : bias[i % w.n], residual.empty() ? 0 : residual[i],
-                accuracy);
+      x = w.dtype.is_integer() ? ApplyToInteger(step, x.value, operands)
+                               : Apply(step, x, operands, accuracy);
     }
-    expected.values[i] = static_cast<float>(x.value);
-    // The reference itself is rounded to go over the wire. An infinity or a NaN must be matched.
-    const bool finite = std::isfinite(x.value);
-    expected.tolerances[i] = finite ? static_cast<float>(Rounded(x).tolerance) : 0;
+    expected.values.Set(i, x.value);
+    // An infinity or a NaN must be matched.
+    if (!std::isfinite(x.value)) continue;
+    // The reference itself is rounded to go over the wire.
+    if (out.element == Element::kF32) x = Rounded(x);
+    if (out.element == Element::kF16)
+      x.tolerance = HalfTolerance(x, expected.values.At(i), accuracy);
+    expected.tolerances[i] = static_cast<float>(x.tolerance);
   }
   if (std::ranges::all_of(expected.tolerances, [](float t) { return t == 0; })) {
     expected.tolerances = {};

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <limits>
-#include <span>
 #include <vector>
 
 #include "kernels/workload/workload.h"
@@ -19,34 +18,42 @@ struct Accuracy {
   double division = 0;
   // Anything smaller may be taken for 0.
   double smallest = std::numeric_limits<float>::denorm_min();
+  // A half may be rounded either way, and be flushed if it is denormal.
+  bool has_rough_halves = false;
 };
 
 // Vulkan's specification allows a quotient 2.5 units in the last place, and flushing of denormals.
-inline constexpr Accuracy kVulkanAccuracy{5 * kRoundoff, std::numeric_limits<float>::min()};
+inline constexpr Accuracy kVulkanAccuracy{5 * kRoundoff, std::numeric_limits<float>::min(), true};
 
 // ARMv7's vector instructions always flush denormals.
 inline constexpr Accuracy kFlushingAccuracy{0, std::numeric_limits<float>::min()};
 
-// The sums before the epilogue. Slow for a large shape, so it heeds Ctrl-C.
-std::vector<double> ReferenceSums(const Workload& workload, std::span<const float> data,
-                                  std::span<const float> weight);
+// Where the data is known not to be zero.
+struct DepthWindow {
+  int64_t begin = 0;
+  int64_t end = INT64_MAX;
+};
 
-// A right f32 kernel gives `value` to within `tolerance`.
+// The sums of the data, less its zero point, times the weight. Slow for a large shape, so it heeds
+// Ctrl-C.
+std::vector<double> ReferenceSums(const Workload& workload, const Tensors& inputs,
+                                  DepthWindow window = {});
+
+// A right kernel gives `value` to within `tolerance`.
 struct Bounded {
   double value = 0;
   double tolerance = 0;
 };
 
 struct Expected {
-  std::vector<float> values;
+  Tensor values;
   // Empty when every value is exact.
   std::vector<float> tolerances;
 };
 
-// Applies the epilogue to each sum, carrying its tolerance along. A step adds a rounding error
-// only where its exact result is not a float. `bias` and `residual` are empty if unused.
+// Applies the weight's scale and the epilogue to each sum, carrying its tolerance along. A step
+// adds a rounding error only where its exact result is not a float. Data and weight are not read.
 Expected ReferenceOutput(const Workload& workload, const std::function<Bounded(size_t)>& sum_at,
-                         std::span<const float> bias, std::span<const float> residual,
-                         Accuracy accuracy = {});
+                         const Tensors& inputs, Accuracy accuracy = {});
 
 }  // namespace tiletune

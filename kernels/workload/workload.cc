@@ -40,6 +40,16 @@ PanelLayout ParsePanel(Operation operation, const std::string& text) {
   return panel;
 }
 
+void SetSumType(DType& dtype, const std::string& name) {
+  const std::string_view usual = dtype.is_integer() ? "i32" : "f32";
+  if (name == "f16" && dtype.data == Element::kF16) {
+    dtype.sum = Element::kF16;
+  } else if (name != usual) {
+    throw InputError("dtype={} cannot sum in '{}'; leave acc out, or use dtype=f16,acc=f16",
+                     dtype.name, name);
+  }
+}
+
 void Set(Workload& workload, const std::string& key, const std::string& value) {
   static const std::map<std::string, int64_t Workload::*> kExtents = {
       {"m", &Workload::m}, {"n", &Workload::n}, {"k", &Workload::k}, {"batch", &Workload::batch}};
@@ -50,14 +60,16 @@ void Set(Workload& workload, const std::string& key, const std::string& value) {
       throw InputError("unknown layout '{}'; use nk or kn", value);
     workload.layout = value == "nk" ? Layout::kNK : Layout::kKN;
   } else if (key == "dtype") {
-    if (value != "f32") throw InputError("dtype '{}' is not supported; use f32", value);
+    workload.dtype = ParseDType(value);
+  } else if (key == "acc") {
+    SetSumType(workload.dtype, value);
   } else if (key == "epilogue") {
     workload.epilogue = ParseEpilogue(value);
   } else if (key == "panel") {
     workload.panel = ParsePanel(workload.operation, value);
   } else {
     throw InputError(
-        "unknown key '{}' in a workload; use m, n, k, batch, layout, dtype, epilogue or panel",
+        "unknown key '{}' in a workload; use m, n, k, batch, layout, dtype, acc, epilogue or panel",
         key);
   }
 }
@@ -74,7 +86,13 @@ void CheckSpacing(std::string_view text) {
   }
 }
 
-void CheckSize(const Workload& w) {
+void CheckWhole(const Workload& w) {
+  CheckSuits(w.epilogue, w.dtype);
+  if (w.dtype.is_integer() && w.k > kMostIntegerDepth) {
+    throw InputError(
+        "k={} could overflow the int32 sums of dtype={}; cut it into parts of at most {}", w.k,
+        w.dtype.name, kMostIntegerDepth);
+  }
   const auto elements = [&](int64_t rows, int64_t columns) {
     return static_cast<double>(w.batch) * static_cast<double>(rows * columns);
   };
@@ -96,8 +114,10 @@ std::vector<Workload> ParseWorkloads(std::string_view text) {
   const std::string normal = Normalize(text);
   const size_t colon = normal.find(':');
   std::vector<Workload> workloads = {{.operation = ParseOperation(normal.substr(0, colon))}};
-  const std::vector<KeyValue> pairs =
+  std::vector<KeyValue> pairs =
       ParseKeyValues(colon == std::string::npos ? "" : normal.substr(colon + 1), "the workload");
+  // It adjusts the dtype, and so comes after it.
+  std::ranges::stable_partition(pairs, [](const KeyValue& pair) { return pair.key != "acc"; });
 
   for (const auto& [key, values] : pairs) {
     const std::vector<std::string> alternatives = Split(values, '/');
@@ -116,7 +136,7 @@ std::vector<Workload> ParseWorkloads(std::string_view text) {
       throw InputError("'{}' lacks {}; give m, n and k, as in {}", normal, required, kExample);
     }
   }
-  std::ranges::for_each(workloads, CheckSize);
+  std::ranges::for_each(workloads, CheckWhole);
   return workloads;
 }
 
@@ -126,6 +146,7 @@ std::string Spell(const Workload& w) {
                   w.m, w.n, w.k);
   if (w.batch != 1) text += fmt::format(",batch={}", w.batch);
   if (w.layout == Layout::kKN) text += ",layout=kn";
+  if (w.dtype != DType()) text += ",dtype=" + Spell(w.dtype);
   if (!w.epilogue.empty()) text += ",epilogue=" + Spell(w.epilogue);
   if (w.panel) text += ",panel=" + Spell(*w.panel);
   return text;
@@ -147,23 +168,35 @@ double Flops(const Workload& w) {
 }
 
 std::vector<Operand> Inputs(const Workload& w) {
+  const DType& dtype = w.dtype;
   std::vector<Operand> inputs = {
-      {"data", Batched(w, w.m, w.k)},
-      {"weight", w.layout == Layout::kNK ? Batched(w, w.n, w.k) : Batched(w, w.k, w.n)}};
+      {"data", dtype.data, Batched(w, w.m, w.k)},
+      {"weight", dtype.weight,
+       w.layout == Layout::kNK ? Batched(w, w.n, w.k) : Batched(w, w.k, w.n)}};
+  const Operand scale{"scale", Element::kF32, {w.n}};
+  if (dtype.is_integer()) inputs.push_back({kDataZeroPoint, dtype.data});
+  if (dtype.has_weight_scale()) inputs.push_back(scale);
   for (const EpilogueStep& step : w.epilogue) {
-    if (!HasOperand(step.kind)) continue;
-    inputs.push_back({std::string(Name(step.kind)),
-                      step.kind == StepKind::kBias ? Shape{w.n} : Output(w).shape});
+    if (step.kind == StepKind::kBias) inputs.push_back({"bias", dtype.result(), {w.n}});
+    if (step.kind == StepKind::kResidual)
+      inputs.push_back({"residual", dtype.result(), Output(w).shape});
+    if (step.kind == StepKind::kRequant)
+      inputs.insert(inputs.end(), {scale, {kOutZeroPoint, dtype.data}});
   }
   return inputs;
 }
 
-Operand Output(const Workload& w) { return {"out", Batched(w, w.m, w.n)}; }
+Operand Output(const Workload& w) { return {"out", OutputElement(w), Batched(w, w.m, w.n)}; }
+
+Element OutputElement(const Workload& w) {
+  const bool is_requantised = !w.epilogue.empty() && w.epilogue.back().kind == StepKind::kRequant;
+  return is_requantised ? w.dtype.data : w.dtype.result();
+}
 
 double TensorBytes(const Workload& w) {
-  int64_t elements = ElementCount(Output(w).shape);
-  for (const Operand& input : Inputs(w)) elements += ElementCount(input.shape);
-  return static_cast<double>(elements) * sizeof(float);
+  int64_t bytes = Output(w).bytes();
+  for (const Operand& input : Inputs(w)) bytes += input.bytes();
+  return static_cast<double>(bytes);
 }
 
 }  // namespace tiletune

@@ -24,7 +24,7 @@ enum class Layout : uint8_t { kNK, kKN };
 // The form of a packed weight, which is otherwise the search's to choose.
 struct PanelLayout {
   int64_t columns = 1;
-  // Depth values side by side in a vector.
+  // Lanes of a vector that each column takes.
   int64_t group = 1;
 
   auto operator<=>(const PanelLayout&) const = default;
@@ -38,6 +38,7 @@ struct Workload {
   // A leading dimension of data, weight, residual and out. The bias is shared.
   int64_t batch = 1;
   Layout layout = Layout::kNK;
+  DType dtype;
   Epilogue epilogue;
   // Kernels that have the same can share one packed weight, whatever their m.
   std::optional<PanelLayout> panel;
@@ -59,12 +60,21 @@ double Flops(const Workload& workload);
 
 struct Operand {
   std::string name;
+  Element element = Element::kF32;
+  // Empty for a zero point.
   Shape shape;
+
+  int64_t bytes() const { return ElementCount(shape) * TraitsOf(element).bytes; }
 };
 
-// Data, weight, and then the epilogue's operands in its order.
+inline constexpr const char* kDataZeroPoint = "data_zero_point";
+inline constexpr const char* kOutZeroPoint = "out_zero_point";
+
+// Data and weight; the data's zero point or the weight's scale, if it has one; and then the
+// epilogue's operands in its order.
 std::vector<Operand> Inputs(const Workload& workload);
 Operand Output(const Workload& workload);
+Element OutputElement(const Workload& workload);
 
 // Of the inputs and the output together.
 double TensorBytes(const Workload& workload);

@@ -23,17 +23,20 @@ def fastest(name: str, setups: list[Contender], p: Problem) -> Contender:
 
 def libraries(p: Problem) -> Iterator[Contender]:
     for peer in peers.PEERS:
-        if (peer.fuses_gelu or not p.case.gelu) and (setups := list(peer.setups(p))):
+        if peer.suits(p.case) and (setups := list(peer.setups(p))):
             yield fastest(peer.name, setups, p)
 
 
 def limits(p: Problem, isa: str) -> Iterator[Contender]:
     """One thread's share of the multiplies alone, and of reading the tensors' bytes alone."""
     m, n, k = p.shape
-    turns = m * n * k // (12 * {"avx2": 8, "avx512": 16}[isa]) // p.case.threads
-    yield Contender("peak", [(getattr(probes, "multiply_" + isa), max(turns, 1))])
-    memory = allocate((m * k + n * k + m * n) // p.case.threads)
-    read = getattr(probes, "read_" + isa)
+    level, *extensions = isa.split("+")
+    has_dot = "vnni" in extensions
+    products = 12 * {"avx2": 8, "avx512": 16}[level] * (4 if has_dot else 1)
+    multiply = getattr(probes, f"multiply_{level}{'_vnni' if has_dot else ''}")
+    yield Contender("peak", [(multiply, max(m * n * k // products // p.case.threads, 1))])
+    memory = allocate((p.data.nbytes + p.weight.nbytes + p.out.nbytes) // 4 // p.case.threads)
+    read = getattr(probes, "read_" + level)
     setups = [Contender("", [(read, memory, memory.nbytes, streams)]) for streams in (1, 2, 4)]
     yield fastest("memory", setups, p)
 

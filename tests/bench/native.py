@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tuner import BUILD
 
-Floats = NDArray[np.float32]
+Array = NDArray[Any]
 
 probes = ctypes.CDLL(str(BUILD / "tests/bench/libtiletune_probes.so"))
 probes.time_calls.restype = ctypes.c_double
@@ -26,18 +26,17 @@ SAMPLE_SECONDS = 0.25e-3
 SETTLE_SECONDS = 0.012
 
 
-def allocate(*shape: int) -> Floats:
-    """Aligned to 64 bytes, on ordinary pages: NumPy would ask for huge ones."""
-    count = int(np.prod(shape))
-    offset = 64 * random.randrange(64)
-    pages = mmap.mmap(-1, 4 * count + 8192, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-    array = np.frombuffer(pages, np.float32, count, offset).reshape(shape)
-    array.fill(np.nan)
-    return array
+def allocate(*shape: int, dtype: DTypeLike = np.float32) -> Array:
+    """Poisoned, aligned to 64 bytes, and on ordinary pages: NumPy would ask for huge ones."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    pages = mmap.mmap(-1, size + 8192, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    array = np.frombuffer(pages, np.uint8, size, 64 * random.randrange(64))
+    array.fill(0xFF)
+    return array.view(dtype).reshape(shape)
 
 
-def copy_of(values: NDArray[Any]) -> Floats:
-    array = allocate(*values.shape)
+def copy_of(values: Array, dtype: DTypeLike = np.float32) -> Array:
+    array = allocate(*values.shape, dtype=dtype)
     array[...] = values
     return array
 
@@ -65,12 +64,12 @@ class Contender:
     samples: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._table = np.zeros((len(self.calls), 14), np.int64)
+        self._table = np.zeros((len(self.calls), 18), np.int64)
         for row, call in zip(self._table, self.calls, strict=True):
             floats = [value for value in call if isinstance(value, float)]
             others = [address(value) for value in call if not isinstance(value, float)]
             row[: len(others)] = others
-            row[13:].view(np.float32)[: len(floats)] = floats
+            row[17:].view(np.float32)[: len(floats)] = floats
         self._arguments = (pointer(self._table), ctypes.c_size_t(len(self.calls)))
 
     def time(self, passes: int = 1) -> float:

@@ -6,12 +6,13 @@ from ctypes import byref, c_float, c_int64, c_void_p
 from typing import Any
 
 import numpy as np
-from native import Contender, Floats, allocate, pointer
+from native import Array, Contender, allocate, pointer
 from problem import Problem
 
 # From dnnl_types.h.
-CPU, IN_ORDER, F32, ANY_FORMAT, GELU_ERF, INFERENCE, QUERY_WEIGHTS = 1, 1, 3, 1, 49, 96, 131
+CPU, IN_ORDER, ANY_FORMAT, GELU_ERF, INFERENCE, QUERY_WEIGHTS = 1, 1, 1, 49, 96, 131
 SOURCE, DESTINATION, WEIGHTS, BIAS = 1, 17, 33, 41
+TYPES = {"float32": 3, "int32": 4, "int8": 5, "uint8": 6}
 
 
 class Session:
@@ -28,14 +29,15 @@ class Session:
             raise RuntimeError(f"dnnl_{function} gave status {status}")
         return handle
 
-    def describe(self, array: Floats, any_format: bool = False) -> c_void_p:
+    def describe(self, array: Array, any_format: bool = False) -> c_void_p:
         extents = (c_int64 * 12)(*array.shape)
+        kind = TYPES[array.dtype.name]
         if any_format:
-            return self.create("memory_desc_create_with_tag", array.ndim, extents, F32, ANY_FORMAT)
-        strides = (c_int64 * 12)(*(stride // 4 for stride in array.strides))
-        return self.create("memory_desc_create_with_strides", array.ndim, extents, F32, strides)
+            return self.create("memory_desc_create_with_tag", array.ndim, extents, kind, ANY_FORMAT)
+        strides = (c_int64 * 12)(*(stride // array.itemsize for stride in array.strides))
+        return self.create("memory_desc_create_with_strides", array.ndim, extents, kind, strides)
 
-    def call(self, descriptor: c_void_p, operands: dict[int, tuple[c_void_p, Floats]]) -> Contender:
+    def call(self, descriptor: c_void_p, operands: dict[int, tuple[c_void_p, Array]]) -> Contender:
         table = np.array(
             [
                 (role, self.create("memory_create", layout, self.engine, pointer(array)).value)
@@ -47,7 +49,7 @@ class Session:
         execute = (self.library.dnnl_primitive_execute, primitive, self.stream, len(table), table)
         return Contender("", [execute], operands)
 
-    def reorder(self, weight: Floats, descriptor: c_void_p) -> tuple[c_void_p, Floats]:
+    def reorder(self, weight: Array, descriptor: c_void_p) -> tuple[c_void_p, Array]:
         """The weight in the layout that the primitive has chosen."""
         plain = self.describe(weight)
         chosen = c_void_p(self.library.dnnl_primitive_desc_query_md(descriptor, QUERY_WEIGHTS, 0))

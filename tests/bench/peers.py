@@ -9,13 +9,14 @@ from ctypes import byref, c_float, c_int, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import onednn
 from native import Contender, allocate, copy_of, pointer, probes
 from problem import Case, Problem
 
 from tuner import BUILD
 
-ROW_MAJOR, PLAIN, TRANSPOSED, PACKED, B_MATRIX = 101, 111, 112, 151, 162
+ROW_MAJOR, PLAIN, TRANSPOSED, PACKED, B_MATRIX, ONE_OFFSET = 101, 111, 112, 151, 162, 173
 
 
 def configure(case: Case) -> None:
@@ -58,8 +59,28 @@ def blas(library: ctypes.CDLL, p: Problem) -> Iterator[Contender]:
             yield Contender("sgemv", [(library.cblas_sgemv, *gemv)])
 
 
+def mkl_bytes(library: ctypes.CDLL, p: Problem) -> Iterator[Contender]:
+    m, n, k = p.shape
+    no_offset = copy_of(np.zeros(1), np.int32)
+    library.cblas_gemm_s8u8s32_pack_get_size.restype = c_size_t
+    packed = allocate(library.cblas_gemm_s8u8s32_pack_get_size(B_MATRIX, m, n, k) // 4 + 1)
+    library.cblas_gemm_s8u8s32_pack(
+        ROW_MAJOR, B_MATRIX, TRANSPOSED, m, n, k, pointer(p.weight), k, pointer(packed)
+    )
+    for function, form, weight, stride in [
+        (library.cblas_gemm_s8u8s32_compute, PACKED, packed, k),
+        (library.cblas_gemm_s8u8s32, TRANSPOSED, p.weight, k),
+        (library.cblas_gemm_s8u8s32, PLAIN, copy_of(p.weight.T, np.int8), n),
+    ]:
+        operands = (1.0, p.data, k, 0, weight, stride, 0, 0.0, p.out, n, no_offset)
+        yield Contender("", [(function, ROW_MAJOR, PLAIN, form, ONE_OFFSET, m, n, k, *operands)])
+
+
 def mkl(p: Problem) -> Iterator[Contender]:
     library = load("libmkl_rt.so")
+    if p.case.dtype == "u8":
+        yield from mkl_bytes(library, p)
+        return
     yield from blas(library, p)
     if not p.case.constant_weight:
         return
@@ -129,11 +150,15 @@ class Peer:
     name: str
     setups: Callable[[Problem], Iterator[Contender]]
     fuses_gelu: bool = False
+    takes_bytes: bool = False
+
+    def suits(self, case: Case) -> bool:
+        return (self.fuses_gelu or not case.gelu) and (self.takes_bytes or case.dtype == "f32")
 
 
 PEERS = [
-    Peer("MKL", mkl),
-    Peer("oneDNN", lambda p: onednn.setups(load("libdnnl.so.3"), p), fuses_gelu=True),
+    Peer("MKL", mkl, takes_bytes=True),
+    Peer("oneDNN", lambda p: onednn.setups(load("libdnnl.so.3"), p), fuses_gelu=True, takes_bytes=True),
     Peer("OpenBLAS", openblas),
     Peer("libxsmm", libxsmm),
     Peer("XNNPACK", xnnpack),

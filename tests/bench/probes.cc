@@ -13,11 +13,12 @@ namespace {
 // On x86-64 floats and integers travel in separate registers, and a callee ignores the arguments
 // that it does not take. So every library is called through this one type, at the same cost.
 using AnyFunction = void(float, float, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t,
-                         intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t);
+                         intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t,
+                         intptr_t, intptr_t, intptr_t);
 
 struct Call {
   AnyFunction* function;
-  std::array<intptr_t, 12> arguments;
+  std::array<intptr_t, 16> arguments;
   std::array<float, 2> floats;
 };
 
@@ -45,29 +46,44 @@ double time_calls(const Call* calls, size_t count, int64_t passes) {
     for (size_t i = 0; i < count; ++i) {
       const auto& [function, a, floats] = calls[i];
       function(floats[0], floats[1], a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
-               a[10], a[11]);
+               a[10], a[11], a[12], a[13], a[14], a[15]);
     }
   }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   return elapsed.count() / static_cast<double>(passes);
 }
 
-#define TWELVE_FMAS(reg)                                  \
-  ".irp i,0,1,2,3,4,5,6,7,8,9,10,11\n vfmadd231ps %%" reg \
-  "14,"                                                   \
-  "%%" reg "15,%%" reg "\\i\n.endr"
+#define TWELVE(instruction, reg) \
+  ".irp i,0,1,2,3,4,5,6,7,8,9,10,11\n" instruction " %%" reg "14,%%" reg "15,%%" reg "\\i\n.endr"
 
 // Each turn is twelve independent multiply-adds, on zeros.
 [[gnu::target("avx2,fma")]] void multiply_avx2(int64_t turns) {
   _mm256_zeroall();
-  for (int64_t turn = 0; turn < turns; ++turn) asm volatile(TWELVE_FMAS("ymm")::);
+  for (int64_t turn = 0; turn < turns; ++turn) asm volatile(TWELVE("vfmadd231ps", "ymm")::);
   _mm256_zeroupper();
 }
 
 [[gnu::target("avx512f")]] void multiply_avx512(int64_t turns) {
   _mm256_zeroall();
-  for (int64_t turn = 0; turn < turns; ++turn) asm volatile(TWELVE_FMAS("zmm")::);
+  for (int64_t turn = 0; turn < turns; ++turn) asm volatile(TWELVE("vfmadd231ps", "zmm")::);
   _mm256_zeroupper();
+}
+
+[[gnu::target("avx512f")]] void multiply_avx512_vnni(int64_t turns) {
+  _mm256_zeroall();
+  for (int64_t turn = 0; turn < turns; ++turn) asm volatile(TWELVE("vpdpbusd", "zmm")::);
+  _mm256_zeroupper();
+}
+
+[[gnu::target("avx2")]] void multiply_avx2_vnni(int64_t turns) {
+  _mm256_zeroall();
+  for (int64_t turn = 0; turn < turns; ++turn) asm volatile(TWELVE("%{vex%} vpdpbusd", "ymm")::);
+  _mm256_zeroupper();
+}
+
+void evict(const char* bytes, int64_t size) {
+  for (int64_t at = 0; at < size; at += 64) asm volatile("clflushopt %0" ::"m"(bytes[at]));
+  _mm_mfence();
 }
 
 void read_avx2(const char* bytes, int64_t size, int64_t streams) {

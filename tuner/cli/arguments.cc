@@ -100,7 +100,8 @@ void AddDeviceOptions(CLI::App& app, Arguments& a, bool several) {
   AddNumber(app, "--threads", a.request.threads, 1, 1024,
             "Default: 1, or every core that is named");
   add("--isa", a.request.isa, a.isas, "NAME",
-      "Use no more than sse2, sse4, avx2, avx512, vfp, neon or neonfma");
+      "Use no more than sse2, sse4, avx2, avx512, vfp, neon or neonfma, and any extensions named, "
+      "as in avx512+vnni or neon+dotprod");
   if (several) add("--snapshot", a.snapshot, a.snapshots, "FILE", kSnapshotHelp);
   AddChoice(app, "--cache", a.cache, {"warm", "cold"}, "Whether weights are in cache when timed");
 }

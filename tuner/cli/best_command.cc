@@ -23,11 +23,12 @@ Json RowFor(const Arguments& a, const Record& record) {
   return row;
 }
 
-// For each device that has any results, the config of its likest workload.
+// For each device that has results of its type, the config of its likest workload.
 std::vector<Json> OfferRows(const Arguments& a, const Workload& workload,
                             std::span<const LoggedBest> all) {
   std::map<std::string, std::pair<const Device*, std::vector<Record>>> by_device;
   for (const auto& [record, device] : all) {
+    if (DTypeOf(record) != workload.dtype) continue;
     auto& entry =
         by_device[fmt::format("{} {} {}", record.fingerprint, record.threads, record.isa)];
     entry.first = device.get();

@@ -60,11 +60,14 @@ class Inventory {
     for (size_t i = 0; i < selectors.size(); ++i) {
       const Cluster& cluster = processor.clusters[i];
       const std::string id = LabelOf(facts) + "/" + selectors[i];
+      const std::string best =
+          isas.empty() ? "none" : SelectDevice(facts, {selectors[i]}).target.isa.name;
       AddDevice({{"id", id},
                  {"kind", "cpu"},
                  {"name", cluster.core},
                  {"arch", facts.arch},
                  {"isas", isas},
+                 {"isa", isas.empty() ? Json() : Json(best)},
                  {"triple", isas.empty() ? Json() : Json(supported.back().Triple())},
                  {"celsius", OrNull(cluster.celsius)}});
       json_["clusters"].push_back({{"device", id},
@@ -79,8 +82,8 @@ class Inventory {
                                    {"celsius", OrNull(cluster.celsius)}});
       cpus_.push_back({id, AgentCell(unit_), SpellCoreList(cluster.cpus), cluster.core,
                        cluster.max_khz > 0 ? FormatClock(cluster.max_khz) : "-",
-                       DescribeCaches(cluster), DescribeHeat(cluster.celsius),
-                       isas.empty() ? "none" : isas.back(), Join(features, " ")});
+                       DescribeCaches(cluster), DescribeHeat(cluster.celsius), best,
+                       Join(features, " ")});
     }
 
     std::vector<int> unusable = processor.offline;
@@ -104,6 +107,7 @@ class Inventory {
                  {"kind", "vulkan"},
                  {"name", gpu.name},
                  {"driver", gpu.driver},
+                 {"isa", SelectDevice(facts, {GpuSelector(facts, i)}).target.isa.name},
                  {"timer", gpu.timer()},
                  {"celsius", OrNull(celsius)},
                  {"facts", facts.gpus[i]}});

@@ -25,13 +25,13 @@ Device OnlyDevice(std::vector<Device> devices) {
     const std::string name = ShellQuote(has_namesake ? d.FullName() : d.name);
     if (d.gpu) return "--device " + name;
     return fmt::format("--device {} --threads {} --isa {}", name, d.target.threads,
-                       d.target.isa.name);
+                       d.target.isa.Level().name);
   };
   const auto is_outranked = [&](const Device& d) {
     return std::ranges::any_of(devices, [&](const Device& other) {
       if (other.fingerprint != d.fingerprint) return false;
       return other.target.threads == d.target.threads
-                 ? other.target.isa.Level() > d.target.isa.Level()
+                 ? other.target.isa.Level().Rank() > d.target.isa.Level().Rank()
                  : other.target.threads == 1;
     });
   };
@@ -45,6 +45,28 @@ Device OnlyDevice(std::vector<Device> devices) {
   for (const auto& [key, device] : distinct) choices.push_back(describe(*device));
   throw InputError("the log has results for several devices; add {}, or several --device",
                    Join(choices, " or "));
+}
+
+// All the extensions of the device's level, but for those that its winners were tuned without.
+Isa ExtendAsTuned(const Device& device, std::span<const LoggedBest> winners) {
+  const Isa& level = device.target.isa.Level();
+  const Isa best = SelectDevice(device.facts, {device.name, device.target.threads}).target.isa;
+  std::set<std::string> used;
+  std::set<std::string> shunned;
+  for (const auto& [record, own] : winners) {
+    if (record.fingerprint != device.fingerprint || record.threads != device.target.threads ||
+        own->target.isa.Level().name != level.name) {
+      continue;
+    }
+    for (const std::string& feature : Narrow(best, DTypeOf(record)).Features())
+      shunned.insert(feature);
+    for (const std::string& feature : own->target.isa.Features()) used.insert(feature);
+  }
+  return Extend(level, [&](std::string_view feature) {
+    const std::string name(feature);
+    return used.contains(name) ||
+           (best.Level().name == level.name && best.Has(name) && !shunned.contains(name));
+  });
 }
 
 // For a system of which no device is at hand. It has the least that has vectors.
@@ -77,16 +99,24 @@ Device ChooseDevice(const Arguments& a, std::span<const Workload> workloads, con
   const auto suits = [&](const Device& device) {
     return a.abi.empty() || device.target.isa.arch == FindAbi(a.abi).arch;
   };
+  std::vector<LoggedBest> winners;
   std::vector<Device> tuned;
   BestFinder finder(a, log);
   std::set<const Device*> seen;
   for (const Workload& workload : workloads) {
     for (const LoggedBest& best : finder.Find(workload)) {
-      if (suits(*best.device) && seen.insert(best.device.get()).second)
-        tuned.push_back(*best.device);
+      if (!suits(*best.device)) continue;
+      winners.push_back(best);
+      if (seen.insert(best.device.get()).second) tuned.push_back(*best.device);
     }
   }
-  if (!tuned.empty()) return OnlyDevice(std::move(tuned));
+  if (!tuned.empty()) {
+    Device device = OnlyDevice(std::move(tuned));
+    const DeviceRequest limited{device.name, device.target.threads, a.request.isa};
+    device.target.isa = a.request.isa.empty() ? ExtendAsTuned(device, winners)
+                                              : SelectDevice(device.facts, limited).target.isa;
+    return device;
+  }
   const bool is_anonymous =
       ParseDeviceName(a.request.device).label.empty() && !a.request.WantsGpu();
   if (is_anonymous && !a.abi.empty() && FindAbi(a.abi).arch != kOwnArch)
@@ -166,23 +196,28 @@ ExportDevices ChooseExportDevices(const Arguments& a, std::span<const Workload> 
     if (!a.abi.empty()) throw InputError("a GPU's package is for every system; leave out --abi");
     return {devices};
   }
+  return {devices, ChooseAbi(a, devices)};
+}
 
-  const Abi abi = ChooseAbi(a, devices);
-  Arrangement arranged = ArrangeVariants(devices);
+VariantDevices ChooseVariants(const ExportDevices& asked, const DType& dtype) {
+  std::vector<Device> devices = asked.devices;
+  for (Device& device : devices) device.target = Narrow(device.target, dtype);
+  if (!asked.are_several()) return {devices};
+  const Arrangement arranged = ArrangeVariants(devices);
+  VariantDevices variants{arranged.devices, arranged.devices.back().target.isa.Rank() > 0};
   for (const auto& [device, rival] : arranged.hidden) {
     const auto describe = [](const Device& d) {
       return fmt::format("{} on {}", d.name, Count(d.target.threads, "thread"));
     };
     if (describe(device) == describe(rival) && device.IsLike(rival)) continue;
-    Note(fmt::format("a library cannot tell {} from {}, so both get the latter's kernels",
-                     describe(device), describe(rival)));
+    variants.notes.push_back(
+        fmt::format("a library cannot tell {} from {}, so both get the latter's kernels",
+                    describe(device), describe(rival)));
   }
-  Device baseline = arranged.devices.back();
-  const bool are_several = devices.size() > 1;
-  const bool needs_baseline = are_several && baseline.target.isa.Level() > 0;
-  baseline.target.isa = BaselineIsa(abi.arch);
-  if (needs_baseline) arranged.devices.push_back(baseline);
-  return {arranged.devices, needs_baseline, abi, are_several};
+  if (variants.ends_in_baseline)
+    variants.devices.emplace_back(arranged.devices.back()).target.isa =
+        BaselineIsa(asked.abi->arch);
+  return variants;
 }
 
 }  // namespace tiletune

@@ -12,15 +12,24 @@
 namespace tiletune {
 
 struct ExportDevices {
-  // One for each variant, in the order in which they are preferred.
+  std::vector<Device> devices;
+  // Empty for a GPU.
+  std::optional<Abi> abi;
+
+  bool are_several() const { return devices.size() > 1; }
+};
+
+// One for each variant of a function, in the order in which they are preferred.
+struct VariantDevices {
   std::vector<Device> devices;
   // Whether the last was added so that the library runs anywhere.
   bool ends_in_baseline = false;
-  // Empty for a GPU.
-  std::optional<Abi> abi;
-  // Whether several were asked for.
-  bool are_several = false;
+  // Of those that get another's kernels.
+  std::vector<std::string> notes;
 };
+
+// Devices whose extensions differ may still be alike to a type that has no use for those.
+VariantDevices ChooseVariants(const ExportDevices& devices, const DType& dtype);
 
 // Each --device with each --isa and each --snapshot. What they leave open is settled by where the
 // workloads were tuned. Throws InputError.

@@ -23,6 +23,7 @@ std::string Suffix(const NamedWorkload& entry, bool any_m) {
   std::string suffix = fmt::format("{}n{}_k{}", any_m ? "" : fmt::format("m{}_", w.m), w.n, w.k);
   if (w.batch != 1) suffix += fmt::format("_batch{}", w.batch);
   if (w.layout == Layout::kKN) suffix += "_kn";
+  if (w.dtype != DType()) suffix += "_" + AsIdentifier(Spell(w.dtype));
   if (!w.epilogue.empty()) suffix += "_" + AsIdentifier(Spell(w.epilogue));
   if (w.panel) suffix += "_panel" + Spell(*w.panel);
   return w.operation == Operation::kDense ? suffix + "_dense" : suffix;
@@ -163,15 +164,20 @@ std::vector<ExportedFunction> BuildFunctions(const Arguments& a,
       a.any_m ? GatherFamilies(Distinct(entries)) : std::vector<Family>();
   const std::vector<NamedWorkload> firsts = OneForEachFunction(entries, a.any_m);
   std::vector<ExportedFunction> functions;
+  std::set<std::string> noted;
   for (const NamedWorkload& entry : firsts) {
     const auto family =
         std::ranges::find_if(families, [&](const Family& f) { return f.Has(entry.workload); });
     ExportedFunction& function = functions.emplace_back();
     function.symbol = a.name + (firsts.size() == 1 ? "" : "_" + Suffix(entry, a.any_m));
-    function.tells_variant = devices.are_several;
+    function.tells_variant = devices.are_several();
     if (a.any_m) function.named_sizes = family->named_sizes();
-    for (const Device& device : devices.devices) {
-      const bool is_baseline = devices.ends_in_baseline && &device == &devices.devices.back();
+    const VariantDevices variants = ChooseVariants(devices, entry.workload.dtype);
+    for (const std::string& note : variants.notes) {
+      if (noted.insert(note).second) Note(note);
+    }
+    for (const Device& device : variants.devices) {
+      const bool is_baseline = variants.ends_in_baseline && &device == &variants.devices.back();
       const VariantBuilder builder(a, device, is_baseline, log);
       function.variants.push_back(a.any_m ? builder.ForAnyM(*family)
                                           : builder.ForOne(entry.workload));

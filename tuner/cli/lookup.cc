@@ -22,8 +22,9 @@ std::shared_ptr<const Device> Match(const DeviceRequest& request, const Record& 
     const Device meant =
         SelectDevice(facts, {request.device.empty() ? name : request.device, record.threads,
                              request.isa.empty() ? record.isa : request.isa});
-    if (meant.fingerprint == record.fingerprint && meant.target.isa.name == record.isa)
-      return device;
+    const bool has_isa =
+        request.isa.empty() || Narrow(meant.target.isa, DTypeOf(record)).name == record.isa;
+    if (meant.fingerprint == record.fingerprint && has_isa) return device;
   } catch (const InputError&) {
     return {};  // That machine has no such cores, or is of another architecture.
   }
@@ -31,6 +32,12 @@ std::shared_ptr<const Device> Match(const DeviceRequest& request, const Record& 
 }
 
 }  // namespace
+
+DType DTypeOf(const Record& record) try {
+  return ParseWorkloads(record.workload).front().dtype;
+} catch (const InputError&) {
+  return {.name = "unknown"};  // A later version's.
+}
 
 ConfigChoice LookUpConfig(const std::optional<std::string>& given, const Task& task,
                           const Log& log) {
@@ -73,7 +80,9 @@ std::vector<LoggedBest> BestFinder::Find(const std::optional<Workload>& workload
     if (record.cache != arguments_.cache) continue;
     for (const LoggedDevice& logged : log_.Devices(record.task_id)) {
       const auto [entry, is_new] = devices_.try_emplace(
-          fmt::format("{} {} {} {}", logged.snapshot_id, record.threads, record.isa, logged.name));
+          fmt::format("{} {} {} {} {}", logged.snapshot_id, record.threads, record.isa, logged.name,
+                      // What --isa allows depends on the type.
+                      arguments_.request.isa.empty() ? "" : Spell(DTypeOf(record))));
       std::shared_ptr<const Device>& device = entry->second;
       if (is_new) device = Match(arguments_.request, record, logged.name, log_.FactsOf(logged));
       if (!device) continue;

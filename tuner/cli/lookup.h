@@ -31,6 +31,8 @@ struct LoggedBest {
   std::shared_ptr<const Device> device;
 };
 
+DType DTypeOf(const Record& record);
+
 // Finds the records that agree with --cache, and with whichever of --device, --threads and --isa
 // are given. Both arguments must outlive it.
 class BestFinder {

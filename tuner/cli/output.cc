@@ -92,10 +92,14 @@ std::string Describe(const Task& task) {
   const Target& target = task.device.target;
   const std::optional<GpuInfo>& gpu = task.device.gpu;
   const std::string details =
-      gpu ? fmt::format("{}, {}{}", gpu->name, gpu->driver,
+      gpu ? fmt::format("{}, {}{}{}", gpu->name, gpu->driver,
+                        target.isa.features.empty() ? "" : ", " + target.isa.features,
                         gpu->has_timestamps ? "" : ", fence timing")
           : fmt::format("{}, {}", target.isa.name, Count(target.threads, "thread"));
-  return Printable(fmt::format("{} on {} ({}{})", Spell(task.workload), task.device.name, details,
+  const bool lacks_halves =
+      task.workload.dtype.sum == Element::kF16 && !target.isa.multiplies_halves;
+  return Printable(fmt::format("{} on {} ({}{}{})", Spell(task.workload), task.device.name, details,
+                               lacks_halves ? ", f32 sums for want of half arithmetic" : "",
                                task.IsCold() ? ", cold weights" : ""));
 }
 

@@ -42,12 +42,25 @@ bool HaveOneLayout(Shape a, Shape b) {
   return a == b;
 }
 
-std::map<std::string, Tensor> ReadInputs(const Arguments& arguments, const Workload& workload) {
+// A zero point may be given as a number, in place of a file.
+Tensor ReadTensor(const Operand& operand, const std::string& source) {
+  const std::optional<int64_t> number = operand.shape.empty() ? ParseInteger(source) : std::nullopt;
+  if (!number) return ParseNpy(ReadFile(source), operand.element, source);
+  Tensor scalar = Tensor::Zeros(operand.element, {});
+  scalar.Set(0, static_cast<double>(*number));
+  if (scalar.At(0) == static_cast<double>(*number)) return scalar;
+  const ElementTraits& traits = TraitsOf(operand.element);
+  throw InputError("{}={} is no {}; use a number from {} to {}", operand.name, source, traits.name,
+                   traits.lowest, traits.highest);
+}
+
+Tensors ReadInputs(const Arguments& arguments, const Workload& workload) {
   const std::vector<Operand> operands = Inputs(workload);
-  std::map<std::string, Tensor> tensors;
+  Tensors tensors;
   for (const auto& [name, path] : ParseFiles(arguments.inputs, operands, "--input")) {
-    const Tensor& tensor = tensors[name] = ParseNpy(ReadFile(path), path);
-    Shape wanted = std::ranges::find(operands, name, &Operand::name)->shape;
+    const Operand& operand = *std::ranges::find(operands, name, &Operand::name);
+    const Tensor& tensor = tensors[name] = ReadTensor(operand, path);
+    Shape wanted = operand.shape;
     if (HaveOneLayout(tensor.shape, wanted)) continue;
     const std::string complaint = fmt::format("'{}' has shape {}, but {} must be {}", path,
                                               FormatShape(tensor.shape), name, FormatShape(wanted));
@@ -73,8 +86,8 @@ Record ToRecord(const Task& task, const Config& config, const Verdict& verdict) 
           .conditions = verdict.conditions};
 }
 
-Verdict Measure(const Arguments& arguments, std::vector<Member> members, const Task& task,
-                const Config& config, const std::map<std::string, Tensor>& inputs) {
+Verdict Measure(const Arguments& arguments, LikeDevices devices, const Task& task,
+                const Config& config, const Tensors& inputs) {
   const OrFailure<Program> built = BuildProgram({task.workload, task.device.target}, config);
   if (const auto* failure = std::get_if<Failure>(&built)) return {.failure = *failure};
   const auto& program = std::get<Program>(built);
@@ -86,7 +99,7 @@ Verdict Measure(const Arguments& arguments, std::vector<Member> members, const T
     return own;
   };
   ProgressLine line("");
-  Team team(std::move(members), SettingsFor(arguments, task.device, line));
+  Team team(std::move(devices.members), SettingsFor(arguments, devices.device, line));
   return team.Run({std::make_shared<Exam>(task), measure});
 }
 
@@ -117,7 +130,7 @@ void PrintVerdict(const Arguments& arguments, const Task& task, const ConfigChoi
 
 int Run(const Arguments& arguments) {
   const Workload workload = ReadOneWorkload(arguments.workloads, "run");
-  const std::map<std::string, Tensor> inputs = ReadInputs(arguments, workload);
+  const Tensors inputs = ReadInputs(arguments, workload);
   const Operand out = Output(workload);
   const auto outputs = ParseFiles(arguments.outputs, {&out, 1}, "--output");
   const Log log = Log::ForReading(arguments.db);
@@ -127,14 +140,13 @@ int Run(const Arguments& arguments) {
   const ConfigChoice choice = ChooseConfig(arguments, task, log);
   CheckFits(devices, workload);
   for (const Operand& operand : Inputs(workload)) {
-    if (inputs.empty() || inputs.contains(operand.name)) continue;
+    if (inputs.empty() || inputs.contains(operand.name) || operand.shape.empty()) continue;
     Warn(fmt::format("there is no --input {}=FILE.npy, so random values stand in", operand.name));
   }
 
-  const Verdict verdict =
-      Measure(arguments, std::move(devices.members), task, choice.config, inputs);
+  const Verdict verdict = Measure(arguments, std::move(devices), task, choice.config, inputs);
   if (!verdict.failure && !outputs.empty()) {
-    WriteFile(outputs.at(out.name), FormatNpy({out.shape, verdict.output}));
+    WriteFile(outputs.at(out.name), FormatNpy(verdict.output));
   }
   PrintVerdict(arguments, task, choice, verdict);
   return verdict.failure ? 1 : 0;

@@ -15,7 +15,7 @@ namespace tiletune {
 namespace {
 
 const std::vector<std::string> kSizes = {"m", "n", "k", "batch"};
-const std::vector<std::string> kWords = {"layout", "dtype", "epilogue", "panel"};
+const std::vector<std::string> kWords = {"layout", "dtype", "acc", "epilogue", "panel"};
 const std::vector<std::string> kOthers = {"op", "name", "count"};
 // No number is so long, and a regular expression's stack grows with its text.
 constexpr size_t kLongestNumber = 40;
@@ -69,7 +69,8 @@ double ReadCount(const std::string& cell) {
   return count;
 }
 
-// As a workload spells it. The parser tries it alone, so that a complaint is of this very cell.
+// As a workload spells it. The parser tries it alone, or with the one type that it could suit, so
+// that a complaint is of this very cell.
 std::string ReadValue(const std::string& key, const std::string& cell) {
   const bool is_required = key.size() == 1;
   if (cell.empty() && is_required) throw InputError("it is empty; give a size");
@@ -81,6 +82,10 @@ std::string ReadValue(const std::string& key, const std::string& cell) {
   for (const std::string_view other : {"m", "n", "k"}) {
     if (other != key) trial += fmt::format(",{}=1", other);
   }
+  const std::string word = Normalize(value);
+  if (key == "acc" && word == "f16") trial += ",dtype=f16";
+  if ((key == "acc" && word == "i32") || (key == "epilogue" && word.find("requant") != word.npos))
+    trial += ",dtype=u8";
   ParseWorkloads(trial);
   return value;
 }

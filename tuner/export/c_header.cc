@@ -60,17 +60,19 @@ std::string Declare(const ExportedFunction& function) {
   std::vector<std::string> shapes;
   std::vector<std::string> parameters;
   if (function.takes_m()) parameters.emplace_back("size_t m");
-  const auto describe = [&](const Operand& operand, std::string_view type) {
+  const auto describe = [&](const Operand& operand, std::string_view qualifier) {
+    const std::string_view type = TraitsOf(operand.element).c_type;
+    if (operand.shape.empty())
+      return parameters.push_back(fmt::format("{} {}", type, operand.name));
     std::vector<std::string> extents;
     for (const int64_t extent : operand.shape) extents.push_back(std::to_string(extent));
     if (function.takes_m() && operand.name != "weight" && extents.size() == 2) extents[0] = "m";
     shapes.push_back(fmt::format("{}[{}]", operand.name, Join(extents, "][")));
-    parameters.push_back(fmt::format("{}* {}", type, operand.name));
+    parameters.push_back(
+        fmt::format("{}{}* {}", qualifier, operand.name == "weight" ? "void" : type, operand.name));
   };
-  for (const Operand& input : Inputs(w)) {
-    describe(input, input.name == "weight" ? "const void" : "const float");
-  }
-  describe(Output(w), "float");
+  for (const Operand& input : Inputs(w)) describe(input, "const ");
+  describe(Output(w), "");
 
   std::vector<std::string> lines = {function.takes_m() ? SpellForAnyM(w) : Spell(w),
                                     Join(shapes, ", ")};
@@ -80,7 +82,8 @@ std::string Declare(const ExportedFunction& function) {
   if (function.tells_variant) text += fmt::format("const char* {}_variant(void);\n", symbol);
   if (w.operation == Operation::kPackedDense) {
     text += fmt::format("size_t {}_weight_bytes(void);\n", symbol);
-    text += fmt::format("void {}_pack_weight(const float* weight, void* packed);\n", symbol);
+    text += fmt::format("void {}_pack_weight(const {}* weight, void* packed);\n", symbol,
+                        TraitsOf(w.dtype.weight).c_type);
   }
   text += fmt::format("size_t {}_workspace_bytes(void);\n", symbol);
   return text + fmt::format("int {}({},\n{}void* workspace, tiletune_pool* pool);\n", symbol,
@@ -97,7 +100,7 @@ std::string WriteHeader(const Contents& contents) {
  *
  * Call a kernel only where its _supported function returns 1. It returns 0 on success,
  * and 1 if it needs a workspace and was given NULL.
- * Tensors are row-major, and `out` must not overlap the others.
+ * Tensors are row-major, and `out` must not overlap the others. A uint16_t is an IEEE half.
  * A kernel that has a _pack_weight function takes that function's result as its weight.
  * A _variant function names the code that was chosen for this process. A packed weight is for
  * that code alone, so do not save one.
@@ -107,6 +110,7 @@ std::string WriteHeader(const Contents& contents) {
 #define TILETUNE_LIBRARY_{library}_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 {pool}
 #ifdef __cplusplus

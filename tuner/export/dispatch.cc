@@ -43,7 +43,7 @@ std::vector<uint32_t> IdsOf(const Device& device) {
   return CoreIds(FastestCluster(device).core);
 }
 
-int LevelOf(const Variant& variant) { return variant.device().target.isa.Level(); }
+int RankOf(const Variant& variant) { return variant.device().target.isa.Rank(); }
 
 bool IsLittle(const Variant& variant) {
   return IsInOrderCore(FastestCluster(variant.device()).core);
@@ -54,9 +54,10 @@ class Rules {
  public:
   // These three return a condition.
   std::string Runs(const Isa& isa) {
-    definitions_ += fmt::format("define private i32 @runs.{}() nounwind {{\n{}}}\n", isa.name,
+    definitions_ += fmt::format("define private i32 @runs.{}() nounwind {{\n{}}}\n", isa.Rank(),
                                 SupportedBody(isa));
-    return Let(fmt::format("icmp ne i32 {}, 0", Let(fmt::format("call i32 @runs.{}()", isa.name))));
+    return Let(
+        fmt::format("icmp ne i32 {}, 0", Let(fmt::format("call i32 @runs.{}()", isa.Rank()))));
   }
 
   std::string AndHasCore(const std::string& condition, const std::vector<uint32_t>& ids) {
@@ -104,7 +105,7 @@ class Rules {
 Arrangement ArrangeVariants(std::vector<Device> devices) {
   std::ranges::stable_sort(devices, std::greater(), [](const Device& device) {
     const Cluster cluster = FastestCluster(device);
-    return std::tuple(device.target.isa.Level(), !IsInOrderCore(cluster.core), cluster.max_khz);
+    return std::tuple(device.target.isa.Rank(), !IsInOrderCore(cluster.core), cluster.max_khz);
   });
   Arrangement arranged;
   for (const Device& device : devices) {
@@ -123,7 +124,7 @@ Arrangement ArrangeVariants(std::vector<Device> devices) {
 }
 
 std::string DefineChoice(std::span<const Variant> variants) {
-  Require(LevelOf(variants.back()) == 0, "no variant runs anywhere");
+  Require(RankOf(variants.back()) == 0, "no variant runs anywhere");
   Rules rules;
   const auto choose_among = [&](size_t first, size_t end, const std::string& condition) {
     rules.Overrule(condition, first);
@@ -133,7 +134,7 @@ std::string DefineChoice(std::span<const Variant> variants) {
   };
   for (size_t end = variants.size(), first = 0; end > 0; end = first) {
     const Isa& isa = variants[end - 1].device().target.isa;
-    first = std::ranges::find(variants, isa.Level(), LevelOf) - variants.begin();
+    first = std::ranges::find(variants, isa.Rank(), RankOf) - variants.begin();
     const size_t little =
         end - std::ranges::count_if(variants.subspan(first, end - first), IsLittle);
     const std::string runs = rules.Runs(isa);

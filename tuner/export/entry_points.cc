@@ -30,7 +30,33 @@ struct Entry {
   std::string suffix;
   std::string parameters;
   std::vector<std::string> bodies;
+  std::string prologue;
 };
+
+// Kernels take only pointers, so zero points, which C passes by value, are put on the stack.
+struct Signature {
+  std::string parameters;
+  std::string prologue;
+  std::string arguments;
+};
+
+Signature SignatureOf(const ExportedFunction& function, const std::string& size) {
+  const std::string m = function.takes_m() ? size + " %m, " : "";
+  Signature signature{m, "", m};
+  for (const Operand& input : Inputs(function.any_kernel().task.workload)) {
+    signature.arguments += fmt::format("ptr %{}, ", input.name);
+    if (!input.shape.empty()) {
+      signature.parameters += fmt::format("ptr %{}, ", input.name);
+      continue;
+    }
+    signature.parameters += fmt::format("i8 %{}.value, ", input.name);
+    signature.prologue +=
+        fmt::format("  %{0} = alloca i8\n  store i8 %{0}.value, ptr %{0}\n", input.name);
+  }
+  for (std::string* list : {&signature.parameters, &signature.arguments})
+    *list += "ptr %out, ptr %workspace, ptr %pool";
+  return signature;
+}
 
 std::string Define(const std::string& symbol, const Entry& entry) {
   std::string body = entry.bodies[0];
@@ -46,7 +72,7 @@ std::string Define(const std::string& symbol, const Entry& entry) {
         cases, body);
   }
   return fmt::format("define {} @{}{}({}) nounwind {{\n{}}}\n", entry.type, symbol, entry.suffix,
-                     entry.parameters, body);
+                     entry.parameters, entry.prologue + body);
 }
 
 std::vector<uint8_t> PackingImages(const Program& program) {
@@ -93,14 +119,13 @@ std::string WriteEntryPoints(const ExportedFunction& function) {
   const Program& program = function.any_kernel().program;
   const Isa& least_isa = function.variants.back().device().target.isa;
   const std::string size = fmt::format("i{}", least_isa.pointer_bits);
-  const std::string parameters =
-      fmt::format("{}ptr %{}, ptr %workspace, ptr %pool", function.takes_m() ? size + " %m, " : "",
-                  fmt::join(OperandNames(program), ", ptr %"));
+  const Signature signature = SignatureOf(function, size);
   Entry weight_bytes{size, "_weight_bytes"};
   Entry pack_weight{"void", "_pack_weight", "ptr %weight, ptr %packed"};
   Entry workspace_bytes{size, "_workspace_bytes"};
   Entry variant_name{"ptr", "_variant"};
-  Entry call{"i32", "", parameters};
+  Entry call{"i32", "", signature.parameters};
+  call.prologue = signature.prologue;
 
   std::string text = fmt::format("{}{}", StepRunner(), ProcessorTestImports());
   for (size_t i = 0; i < function.variants.size(); ++i) {
@@ -109,8 +134,9 @@ std::string WriteEntryPoints(const ExportedFunction& function) {
     text += DefineVariant(name, function, variant);
     const int64_t workspace = MostWorkspace(variant);
     call.bodies.push_back(
-        fmt::format("{3}  %status{0} = tail call i32 @{1}({2})\n  ret i32 %status{0}\n", i, name,
-                    parameters, workspace > 0 ? RequireWorkspace(i) : ""));
+        fmt::format("{3}  %status{0} = {4}call i32 @{1}({2})\n  ret i32 %status{0}\n", i, name,
+                    signature.arguments, workspace > 0 ? RequireWorkspace(i) : "",
+                    signature.prologue.empty() ? "tail " : ""));
     weight_bytes.bodies.push_back(
         fmt::format("  ret {} {}\n", size, PackedWeightBytes(variant.kernels[0].program)));
     pack_weight.bodies.push_back(

@@ -38,11 +38,11 @@ void AddDispatches(const std::string& symbol, const ExportedKernel& exported, co
 // What an application needs to run the shaders by itself.
 Json DescribeForVulkan(const std::string& symbol, const ExportedKernel& exported) {
   const GpuInfo& gpu = *exported.task.device.gpu;
-  Json entry = {{"features", Json::array()}, {"gpu", gpu.name}, {"driver", gpu.driver}};
+  Json entry = {{"gpu", gpu.name}, {"driver", gpu.driver}};
   for (const fb::BufferT& buffer : exported.program.buffers) {
     entry["buffers"].push_back({{"name", buffer.name},
                                 {"role", Lowercase(fb::EnumNameRole(buffer.role))},
-                                {"bytes", buffer.bytes}});
+                                {"bytes", InWholeWords(buffer.bytes)}});
   }
   for (const fb::StepT& step : exported.program.steps) {
     AddDispatches(symbol, exported, step, entry["dispatches"]);

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/error.h"
+#include "tuner/fleet/features.h"
 
 namespace tiletune {
 namespace {
@@ -144,43 +145,55 @@ no:
 }
 )";
 
-// The bits that must be set in CPUID's leaves 1 and 7, and in XCR0, where the system says which
-// registers it saves.
+// The bits that must be set in what CPUID gives, and in XCR0, where the system says which registers
+// it saves.
 struct X86Bits {
   uint32_t leaf1_ecx = 0;
   uint32_t leaf7_ebx = 0;
   uint32_t xcr0 = 0;
+  uint32_t leaf7_ecx = 0;
+  uint32_t leaf7_1_eax = 0;
 };
 
 X86Bits RequiredBits(const Isa& isa) {
   constexpr uint32_t kAvxAndXsave = 1U << 28 | 1U << 27;
   static const std::map<std::string, X86Bits> kBits = {{"sse4.2", {1U << 20}},
                                                        {"fma", {1U << 12}},
+                                                       {"f16c", {1U << 29}},
                                                        {"avx2", {kAvxAndXsave, 1U << 5, 0x06}},
+                                                       {"avxvnni", {.leaf7_1_eax = 1U << 4}},
                                                        {"avx512f", {0, 1U << 16, 0xe6}},
                                                        {"avx512dq", {0, 1U << 17}},
                                                        {"avx512bw", {0, 1U << 30}},
-                                                       {"avx512vl", {0, 1U << 31}}};
+                                                       {"avx512vl", {0, 1U << 31}},
+                                                       {"avx512vnni", {.leaf7_ecx = 1U << 11}}};
   X86Bits all;
   for (const std::string& feature : isa.Features()) {
     const X86Bits& bits = kBits.at(feature);
-    all = {all.leaf1_ecx | bits.leaf1_ecx, all.leaf7_ebx | bits.leaf7_ebx, all.xcr0 | bits.xcr0};
+    all = {all.leaf1_ecx | bits.leaf1_ecx, all.leaf7_ebx | bits.leaf7_ebx, all.xcr0 | bits.xcr0,
+           all.leaf7_ecx | bits.leaf7_ecx, all.leaf7_1_eax | bits.leaf7_1_eax};
   }
   return all;
 }
 
-// Only the system may read an ARMv7 processor's features, and it passes them on as AT_HWCAP.
-std::string Armv7SupportedBody(const Isa& isa) {
-  constexpr uint32_t kNeon = 1U << 12;
-  constexpr uint32_t kVfp4 = 1U << 16;
-  return fmt::format(R"(  %word = call ptr @getauxval(ptr inttoptr (i32 {0} to ptr))
-  %hwcap = ptrtoint ptr %word to i32
-  %bits = and i32 %hwcap, {1}
-  %has = icmp eq i32 %bits, {1}
-  %answer = zext i1 %has to i32
-  ret i32 %answer
+// Only the system may read an ARM processor's features, and it passes them on as AT_HWCAP and
+// AT_HWCAP2.
+std::string ArmSupportedBody(const Isa& isa) {
+  std::string body;
+  std::string has_all = "true";
+  for (const std::string& feature : isa.Features()) {
+    const std::optional<int> bit = HwcapBit(isa.arch, feature);
+    if (!bit) continue;
+    body += fmt::format(R"(  %pointer.{0} = call ptr @getauxval(ptr inttoptr (i32 {1} to ptr))
+  %word.{0} = ptrtoint ptr %pointer.{0} to i32
+  %shifted.{0} = lshr i32 %word.{0}, {2}
+  %has.{0} = trunc i32 %shifted.{0} to i1
+  %all.{0} = and i1 {3}, %has.{0}
 )",
-                     AT_HWCAP, kNeon | (isa.has_fma ? kVfp4 : 0));
+                        feature, *bit < 64 ? AT_HWCAP : AT_HWCAP2, *bit % 64, has_all);
+    has_all = "%all." + feature;
+  }
+  return body + fmt::format("  %answer = zext i1 {} to i32\n  ret i32 %answer\n", has_all);
 }
 
 }  // namespace
@@ -189,26 +202,29 @@ std::string_view ProcessorTestImports() { return kImports; }
 
 // Each test guards the next: XGETBV faults without XSAVE, and leaf 7 may not exist.
 std::string SupportedBody(const Isa& isa) {
-  if (isa.Level() == 0) return "  ret i32 1\n";
-  if (isa.arch == "armv7") return Armv7SupportedBody(isa);
+  if (isa.Rank() == 0) return "  ret i32 1\n";
+  if (isa.arch != "x86_64") return ArmSupportedBody(isa);
   std::string body;
   int tests = 0;
-  const auto require = [&](std::string_view instruction, int input, int output, uint32_t bits) {
+  const auto require = [&](std::string_view instruction, int input, int output, uint32_t bits,
+                           int subleaf = 0) {
     if (bits == 0) return;
     body += fmt::format(
-        R"(  %all{0} = call {{i32, i32, i32, i32}} asm sideeffect "{1}", "={{ax}},={{bx}},={{cx}},={{dx}},0,2"(i32 {2}, i32 0)
+        R"(  %all{0} = call {{i32, i32, i32, i32}} asm sideeffect "{1}", "={{ax}},={{bx}},={{cx}},={{dx}},0,2"(i32 {2}, i32 {5})
   %word{0} = extractvalue {{i32, i32, i32, i32}} %all{0}, {3}
   %bits{0} = and i32 %word{0}, {4}
   %has{0} = icmp eq i32 %bits{0}, {4}
   br i1 %has{0}, label %passed{0}, label %no
 passed{0}:
 )",
-        tests++, instruction, input, output, static_cast<int32_t>(bits));
+        tests++, instruction, input, output, static_cast<int32_t>(bits), subleaf);
   };
   const X86Bits bits = RequiredBits(isa);
   require("cpuid", 1, 2, bits.leaf1_ecx);
   require("xgetbv", 0, 0, bits.xcr0);
   require("cpuid", 7, 1, bits.leaf7_ebx);
+  require("cpuid", 7, 2, bits.leaf7_ecx);
+  require("cpuid", 7, 0, bits.leaf7_1_eax, 1);
   return body + "  ret i32 1\nno:\n  ret i32 0\n";
 }
 

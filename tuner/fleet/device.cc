@@ -80,20 +80,30 @@ std::vector<int> TakeCores(const Processor& processor, Selection selection, int 
   return selection.cores;
 }
 
-Isa ChooseIsa(const DeviceFacts& facts, const std::string& limit) {
+// Of the extensions that are had, a limit leaves those that it names. Any processor with AVX2 has
+// F16C too.
+Isa ExtendWithin(const Isa& level, const std::optional<Isa>& limit,
+                 const std::function<bool(std::string_view)>& is_had) {
+  return Extend(level, [&](std::string_view feature) {
+    return is_had(feature) && (!limit || feature == "f16c" || limit->Has(feature));
+  });
+}
+
+Isa ChooseIsa(const DeviceFacts& facts, const Processor& processor, const std::string& limit) {
   const std::vector<Isa> supported = SupportedIsas(facts);
   if (supported.empty()) {
     throw InputError("there is no code generator for this {} device; use x86-64, aarch64 or ARMv7",
                      facts.arch);
   }
-  if (limit.empty()) return supported.back();
-  const Isa& most = FindIsa(limit, facts.arch);
-  if (most.arch != facts.arch) {
-    throw InputError("--isa {} is for {}, but the device is {}; use --isa {}", most.name, most.arch,
-                     facts.arch, supported.back().name);
+  const auto most = limit.empty() ? std::nullopt : std::optional(FindIsa(limit, facts.arch));
+  if (most && most->arch != facts.arch) {
+    throw InputError("--isa {} is for {}, but the device is {}; use --isa {}", most->name,
+                     most->arch, facts.arch, supported.back().name);
   }
-  const auto found = std::ranges::find(supported, most.name, &Isa::name);
-  return found == supported.end() ? supported.back() : *found;
+  const auto found = std::ranges::find(supported, most ? most->Level().name : "", &Isa::name);
+  return ExtendWithin(
+      found == supported.end() ? supported.back() : *found, most,
+      [&](std::string_view f) { return processor.features.contains(std::string(f)); });
 }
 
 std::vector<int> Speeds(const Processor& processor, const std::vector<int>& cores) {
@@ -109,7 +119,7 @@ std::vector<int> Speeds(const Processor& processor, const std::vector<int>& core
 
 std::string Fingerprint(const DeviceFacts& facts, const Processor& processor,
                         const std::vector<int>& cores) {
-  // Only the features that kernels use: the others come and go with the system's version.
+  // Only the level: other features come and go with the system's version.
   std::string text = fmt::format("{};{}", facts.arch, SupportedIsas(facts).back().features);
   const Cluster* previous = nullptr;
   for (size_t i = 0; i < cores.size(); ++i) {
@@ -138,13 +148,19 @@ Device SelectGpu(const DeviceFacts& facts, const Processor& processor,
                  const DeviceRequest& request) {
   const GpuInfo gpu = DescribeGpu(facts, GpuIndex(facts, ParseDeviceName(request.device).selector));
   if (request.threads.value_or(1) != 1) throw InputError("--threads is for a CPU; leave it out");
-  if (!request.isa.empty() && FindIsa(request.isa).name != kVulkanIsa) {
+  const auto limit = request.isa.empty() ? std::nullopt : std::optional(FindIsa(request.isa));
+  if (limit && limit->Level().name != kVulkanIsa) {
     throw InputError("--isa {} is for a CPU; leave it out", request.isa);
   }
-  Device device{.name = LabelOf(facts) + "/" + GpuSelector(facts, gpu.index),
-                .target = {.isa = FindIsa(kVulkanIsa), .gpu = gpu.limits},
-                .facts = facts,
-                .gpu = gpu};
+  const auto is_had = [&](std::string_view feature) {
+    const auto fact = facts.gpus[gpu.index].find(std::string(feature));
+    return fact != facts.gpus[gpu.index].end() && fact->second == "true";
+  };
+  Device device{
+      .name = LabelOf(facts) + "/" + GpuSelector(facts, gpu.index),
+      .target = {.isa = ExtendWithin(FindIsa(kVulkanIsa), limit, is_had), .gpu = gpu.limits},
+      .facts = facts,
+      .gpu = gpu};
   std::string identity = gpu.identity;
   if (gpu.limits.kind == GpuKind::kSoftware) {
     device.cores = Select(processor, "cpu:all").cores;
@@ -164,7 +180,7 @@ Device SelectAnyhow(const DeviceFacts& facts, const DeviceRequest& request) {
 
   Device device{.name = LabelOf(facts) + "/" + selection.selector,
                 .cores = TakeCores(processor, selection, threads),
-                .target = {.isa = ChooseIsa(facts, request.isa), .threads = threads},
+                .target = {.isa = ChooseIsa(facts, processor, request.isa), .threads = threads},
                 .facts = facts};
   device.fingerprint = Fingerprint(facts, processor, device.cores);
   device.target.speeds = Speeds(processor, device.cores);
@@ -229,7 +245,7 @@ std::vector<Isa> SupportedIsas(const DeviceFacts& facts) {
   const std::set<std::string> features = DescribeProcessor(facts).features;
   const auto has = [&](const std::string& feature) { return features.contains(feature); };
   std::vector<Isa> supported;
-  for (const Isa& isa : KnownIsas()) {
+  for (const Isa& isa : KnownLevels()) {
     if (isa.arch == facts.arch && std::ranges::all_of(isa.Features(), has)) {
       supported.push_back(isa);
     }

@@ -71,4 +71,11 @@ std::set<std::string> CommonFeatures(const DeviceFacts& facts, const CpuFiles& f
   return features;
 }
 
+std::optional<int> HwcapBit(std::string_view arch, std::string_view name) {
+  for (const Feature& feature : kFeatures) {
+    if (feature.arch == arch && feature.name == name && feature.bit >= 0) return feature.bit;
+  }
+  return std::nullopt;
+}
+
 }  // namespace tiletune

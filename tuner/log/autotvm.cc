@@ -25,6 +25,15 @@ std::vector<int64_t> Numbers(const Json& list) {
   return is_sound ? list.get<std::vector<int64_t>>() : std::vector<int64_t>();
 }
 
+// Empty if we have none like it.
+std::string DTypeOf(const Json& arguments) {
+  static const std::map<std::string, std::string> kOurNames = {
+      {"float32", "f32"}, {"float16", "f16"}, {"int8", "i8"}, {"uint8", "u8"}};
+  const Json& type = At(arguments, "/0/2");
+  const auto found = kOurNames.find(type.is_string() ? type.get<std::string>() : "float32");
+  return found == kOurNames.end() ? "" : found->second;
+}
+
 // Both formats name a tensor as ["TENSOR", shape, type]. Throws InputError.
 Workload ReadShapes(std::string_view task, const Json& arguments) {
   const std::vector<int64_t> data = Numbers(At(arguments, "/0/1"));
@@ -35,8 +44,10 @@ Workload ReadShapes(std::string_view task, const Json& arguments) {
   const double n =
       static_cast<double>(weight[0]) * static_cast<double>(weight.size() == 3 ? weight[2] : 1);
   const bool packs = task.find("dense_pack") != std::string_view::npos;
-  return ParseWorkloads(fmt::format("{}:m={},n={:.0f},k={}", packs ? "packed_dense" : "dense",
-                                    data[0], n, data[1]))
+  const std::string dtype = DTypeOf(arguments);
+  return ParseWorkloads(fmt::format("{}:m={},n={:.0f},k={},dtype={}",
+                                    packs ? "packed_dense" : "dense", data[0], n, data[1],
+                                    dtype.empty() ? "f32" : dtype))
       .front();
 }
 
@@ -84,8 +95,8 @@ std::variant<AutoTvmRecord, Skip> ReadAutoTvmLine(const Json& line) {
   } catch (const InputError&) {
     return Skip{"a dense layer whose shapes cannot be used"};
   }
-  if (const Json& type = At(input, "/2/0/2"); type.is_string() && type != "float32")
-    record.caveats.push_back(fmt::format("{} is taken as f32", type.get<std::string>()));
+  if (DTypeOf(At(input, "/2")).empty())
+    record.caveats.push_back(At(input, "/2/0/2").get<std::string>() + " is taken as f32");
   record.seconds = MeanSeconds(At(line, is_old ? "/r" : "/result"));
   if (record.seconds > 0 && record.seconds < HUGE_VAL) {
     record.tiles = ReadTiles(is_old ? At(input, "/5/e") : At(line, "/config/entity"));

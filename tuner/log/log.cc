@@ -192,14 +192,18 @@ void Log::AppendLimits(const RunId& id, const Limits& limits) {
       {limits.flops, limits.cache_bandwidth, limits.memory_bandwidth, id.run});
 }
 
-KnownLimits Log::LimitsOf(std::string_view fingerprint, int threads, std::string_view isa) const {
+KnownLimits Log::LimitsOf(std::string_view fingerprint, int threads, std::string_view isa,
+                          const DType& dtype) const {
   KnownLimits known;
   database_.Query(
       "SELECT max(peak_flops) AS peak, max(cache_bandwidth) AS cache, "
       "max(memory_bandwidth) AS memory, count(memory_bandwidth) AS surveys "
       "FROM tasks CROSS JOIN runs ON tasks.id = task_id "
-      "WHERE fingerprint = ? AND threads = ? AND isa = ? AND peak_flops NOT NULL",
-      {fingerprint, threads, isa}, [&](const SqlRow& row) {
+      "WHERE fingerprint = ? AND threads = ? AND isa = ? AND peak_flops NOT NULL "
+      // Each type of sum has its own peak.
+      "AND (workload || ',' GLOB '*dtype=[iu]8,*') = ? AND (workload GLOB '*acc=f16*') = ?",
+      {fingerprint, threads, isa, dtype.is_integer() ? 1 : 0, dtype.sum == Element::kF16 ? 1 : 0},
+      [&](const SqlRow& row) {
         known = {{row.Real("peak"), row.Real("cache"), row.Real("memory")}, row.Integer("surveys")};
       });
   return known;
@@ -297,7 +301,8 @@ std::vector<std::string> Log::ImportedWorkloads() const {
 
 std::vector<std::string> Log::ImportedTiles(const Workload& workload) const {
   const auto spell_as = [&](Operation operation) {
-    return Spell(Workload{operation, workload.m, workload.n, workload.k});
+    return Spell(
+        Workload{operation, workload.m, workload.n, workload.k, 1, Layout::kNK, workload.dtype});
   };
   std::vector<std::string> configs;
   database_.Query(

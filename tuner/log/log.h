@@ -56,7 +56,8 @@ class Log {
   void AppendRetiming(const RunId& id, const Comparison& comparison);
   void AppendLimits(const RunId& id, const Limits& limits);
 
-  KnownLimits LimitsOf(std::string_view fingerprint, int threads, std::string_view isa) const;
+  KnownLimits LimitsOf(std::string_view fingerprint, int threads, std::string_view isa,
+                       const DType& dtype) const;
 
   // In the order in which they were made.
   std::vector<Trial> Trials(const Task& task) const;

@@ -9,6 +9,11 @@
 
 namespace tiletune {
 
+Task::Task(Workload of, Device on, std::string cache_mode)
+    : workload(std::move(of)), device(std::move(on)), cache(std::move(cache_mode)) {
+  device.target = Narrow(device.target, workload.dtype);
+}
+
 std::string Task::Id() const {
   return TaskId(Spell(workload), device.fingerprint, device.target.threads, device.target.isa.name,
                 cache, kGeneratorVersion);

@@ -47,11 +47,12 @@ OrFailure<Program> CompileRequest(const std::string& request) try {
   t.speeds.assign(std::istream_iterator<int>(words), {});
   gpu.kind = static_cast<GpuKind>(gpu_kind);
   t.isa = FindIsa(isa, arch);
-  if (isa == kVulkanIsa) t.gpu = gpu;
+  if (arch == kGpuArch) t.gpu = gpu;
+  const Workload parsed = ParseWorkloads(workload).front();
   for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache}) {
-    if (config.starts_with(SpellProbe(probe))) return BuildProbe(probe, t);
+    if (config.starts_with(SpellProbe(probe))) return BuildProbe(probe, t, parsed.dtype);
   }
-  return BuildProgram({ParseWorkloads(workload).front(), t}, ParseConfig(config));
+  return BuildProgram({parsed, t}, ParseConfig(config));
 } catch (const std::exception& error) {
   return Failure{Fault::kCompileError, error.what()};
 }

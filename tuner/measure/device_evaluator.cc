@@ -94,7 +94,7 @@ Probing DeviceEvaluator::ReadLimits(const std::string& config, bool with_bandwid
   if (times == nullptr || times->empty()) return NoProbe();
   const auto rate = [&](size_t i) {
     if (i >= probes.size()) return 0.0;
-    return GenerateProbe(probes[i], problem_.target).work /
+    return GenerateProbe(probes[i], problem_.target, problem_.workload.dtype).work /
            std::ranges::min((*times)[i + 1].samples);
   };
   return Reading{Flops(problem_.workload) / std::ranges::min(times->front().samples),

@@ -12,6 +12,7 @@
 #include "proto/wire.h"
 #include "tuner/measure/cases.h"
 #include "tuner/measure/heats.h"
+#include "tuner/measure/recipes.h"
 
 namespace tiletune {
 namespace {
@@ -57,24 +58,31 @@ std::vector<double> GiveUpRatios(double noise) {
   return ratios;
 }
 
-double Bytes(const Operand& operand) {
-  return static_cast<double>(ElementCount(operand.shape)) * sizeof(float);
+// An older one would take every tensor for floats.
+void RequireTypes(const Agent& agent, const Workload& w) {
+  if (w.dtype != DType() && agent.protocol_version() < kFirstTypedProtocolVersion)
+    throw JobError("the agent is too old for dtype={}; upgrade it", w.dtype.name);
 }
+
+double Bytes(const Operand& operand) { return static_cast<double>(operand.bytes()); }
 
 }  // namespace
 
 void TestBench::CheckFits(const Agent& agent, const Task& task) {
   const Workload& w = task.workload;
+  RequireTypes(agent, w);
   const auto need = [&](double needed, double available, std::string_view what) {
     if (needed <= available) return;
     throw InputError("{} needs {} of {}, which has {}; use a smaller shape", Spell(w),
                      FormatBytes(needed), what, FormatBytes(available));
   };
   // Each case has its own inputs but for the weight, and each finalist its own packed weight.
-  const auto cases = static_cast<double>(ExactCaseCount(w) + 1);
+  const auto cases = static_cast<double>(ExactRecipes(w).size() + 1);
   const double weight = Bytes(Inputs(w)[1]);
   const double out = Bytes(Output(w));
-  const double references = 2 * cases * out;
+  const double tolerances =
+      w.dtype.is_integer() ? 0 : static_cast<double>(w.batch * w.m * w.n) * sizeof(float);
+  const double references = cases * (out + tolerances);
   const double padding =
       static_cast<double>(RoundUp(w.n, task.device.target.isa.lanes)) / static_cast<double>(w.n);
   const std::optional<GpuInfo>& gpu = task.device.gpu;
@@ -87,7 +95,7 @@ void TestBench::CheckFits(const Agent& agent, const Task& task) {
   need((has_own_memory ? 7 * out + weight : buffers) + references,
        static_cast<double>(agent.worker_memory_bytes()), "memory in the device's worker");
   need(references, static_cast<double>(agent.blob_cache_bytes()), "the agent's cache (--cache-mb)");
-  need(TensorBytes(w) + 4 * out + references,
+  need(TensorBytes(w) + 16 * static_cast<double>(w.batch * w.m * w.n) + references,
        static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
        "memory on this machine");
   need(out, kMostOutputBytes, "room in a report");
@@ -103,7 +111,7 @@ Exam::Exam(const Task& task) : workload(task.workload) {
   if (task.device.target.isa.flushes_denormals) accuracy = kFlushingAccuracy;
   if (task.device.gpu) accuracy = kVulkanAccuracy;
   cases = ExactCases(workload, accuracy, blobs);
-  cases.push_back(RealCase(workload, accuracy, blobs));
+  cases.push_back(RandomCase(workload, accuracy, blobs));
 }
 
 TestBench::TestBench(Agent& agent, const Device& device, std::shared_ptr<const Exam> exam,
@@ -162,7 +170,7 @@ Verdict TestBench::Finals(std::span<const Program> programs, double seconds, boo
   });
 }
 
-Verdict TestBench::RunOn(const Program& program, const std::map<std::string, Tensor>& inputs) {
+Verdict TestBench::RunOn(const Program& program, const Tensors& inputs) {
   Job job = NewJob({&program, 1});
   Blobs blobs;
   job.cases = {UserCase(exam_->workload, exam_->accuracy, inputs, blobs)};
@@ -224,9 +232,11 @@ void TestBench::AddTiming(Job& job, double seconds, uint32_t fewest_rounds,
 }
 
 Verdict TestBench::Submit(const Job& job, const Blobs& blobs) {
+  RequireTypes(agent_, exam_->workload);
   const Report report = agent_.Run(job, blobs);
+  const Operand out = Output(exam_->workload);
   Verdict verdict{.max_error = report.max_error,
-                  .output = FromBytes<float>(BytesOf(report.output)),
+                  .output = {out.element, out.shape, std::string(BytesOf(report.output))},
                   .conditions = agent_.conditions()};
   if (report.failure) {
     verdict.failure = ToFailure(*report.failure);

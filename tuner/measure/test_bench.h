@@ -1,7 +1,6 @@
 // Checks and times programs for one task on one agent. No program gets a time unless it was right.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,7 +22,7 @@ struct Verdict {
   int heats = 1;
   double max_error = 0;
   // From RunOn.
-  std::vector<float> output;
+  Tensor output;
   Conditions conditions;
 };
 
@@ -36,7 +35,7 @@ struct Exam {
   std::vector<std::string> cold_buffers;
   Accuracy accuracy;
   Blobs blobs;
-  // The exact cases, and last the reals.
+  // The exact cases, and last the random one.
   std::vector<fb::CaseT> cases;
 };
 
@@ -75,7 +74,7 @@ class TestBench {
   bool takes_probes() const;
 
   // One checked call on the user's tensors.
-  Verdict RunOn(const Program& program, const std::map<std::string, Tensor>& inputs);
+  Verdict RunOn(const Program& program, const Tensors& inputs);
 
  private:
   Job NewJob(std::span<const Program> programs) const;

@@ -15,20 +15,18 @@ constexpr int64_t kMostTemperatures = 400;
 // A longer time without a trial is a break, and is drawn this long.
 constexpr double kBreakSeconds = 60;
 
-auto SetupKey(const LoggedTask& task) {
-  return std::tie(task.fingerprint, task.threads, task.isa, task.cache);
-}
-
 // Unlike devices of one name get their fingerprints too.
-Setup DescribeSetup(const Log& log, const LoggedTask& task, std::span<const LoggedTask> all) {
+Setup DescribeSetup(const Log& log, const LoggedTask& task, const DType& dtype,
+                    std::span<const LoggedTask> all) {
   const bool has_namesake = std::ranges::any_of(all, [&](const LoggedTask& other) {
     return other.device == task.device && other.fingerprint != task.fingerprint;
   });
   std::string details = task.isa;
-  if (task.isa != kVulkanIsa) details += ", " + Count(task.threads, "thread");
+  if (!task.isa.starts_with(kVulkanIsa)) details += ", " + Count(task.threads, "thread");
+  if (dtype.sum != Element::kF32) details += fmt::format(", {} sums", TraitsOf(dtype.sum).name);
   if (task.cache != "warm") details += ", " + task.cache + " weights";
   return {has_namesake ? task.device + "@" + task.fingerprint.substr(0, 6) : task.device, details,
-          log.LimitsOf(task.fingerprint, task.threads, task.isa).highest};
+          log.LimitsOf(task.fingerprint, task.threads, task.isa, dtype).highest};
 }
 
 void TraceSearch(std::span<const PastTrial> history, TaskDigest& task) {
@@ -77,7 +75,7 @@ class Digester {
   }
 
   void Add(const LoggedTask& logged, const Workload& workload, std::span<const LoggedTask> all) {
-    TaskDigest task{workload, SetupOf(logged, all)};
+    TaskDigest task{workload, SetupOf(logged, workload.dtype, all)};
     if (winners_.contains(logged.id)) task.best = winners_[logged.id];
     const std::vector<PastTrial> history = ReadHistory(log_, logged.id);
     TraceSearch(history, task);
@@ -100,9 +98,10 @@ class Digester {
   }
 
  private:
-  size_t SetupOf(const LoggedTask& task, std::span<const LoggedTask> all) {
-    const auto [entry, is_new] = setups_.try_emplace(SetupKey(task), setups_.size());
-    if (is_new) digest_.setups.push_back(DescribeSetup(log_, task, all));
+  size_t SetupOf(const LoggedTask& task, const DType& dtype, std::span<const LoggedTask> all) {
+    const auto [entry, is_new] = setups_.try_emplace(
+        {task.fingerprint, task.threads, task.isa, task.cache, dtype.sum}, setups_.size());
+    if (is_new) digest_.setups.push_back(DescribeSetup(log_, task, dtype, all));
     return entry->second;
   }
 
@@ -116,7 +115,7 @@ class Digester {
 
   const Log& log_;
   std::map<std::string, Record> winners_;
-  std::map<std::tuple<std::string, int, std::string, std::string>, size_t> setups_;
+  std::map<std::tuple<std::string, int, std::string, std::string, Element>, size_t> setups_;
   std::map<std::string, CauseDigest> causes_;
   Digest digest_;
 };

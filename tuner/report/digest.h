@@ -14,7 +14,7 @@ struct Xy {
   double y = 0;
 };
 
-// A kind of device with one number of threads, instruction set and cache mode.
+// A kind of device with one number of threads, instruction set, cache mode and type of sum.
 struct Setup {
   std::string device;
   std::string details;

@@ -19,7 +19,7 @@ double Unlikeness(const Task& task, const Record& record) try {
   const Workload& ours = task.workload;
   const Workload theirs = ParseWorkloads(record.workload).front();
   const Device& device = task.device;
-  if (record.isa != device.target.isa.name) return HUGE_VAL;
+  if (record.isa != device.target.isa.name || theirs.dtype != ours.dtype) return HUGE_VAL;
   return Distance(Factors{ours.m, ours.n, ours.k}, Factors{theirs.m, theirs.n, theirs.k}) +
          (theirs.operation != ours.operation ? kFarthest + 1 : 0) +
          (theirs.layout != ours.layout ? 2 : 0) + (theirs.epilogue != ours.epilogue ? 0.1 : 0) +

@@ -190,7 +190,8 @@ std::optional<Reading> Tuning::ReadLimits(Evaluator& evaluator, bool with_bandwi
 
 KnownLimits Tuning::KnownLimitsOfDevice() const {
   const Device& device = search_.task.device;
-  return log_.LimitsOf(device.fingerprint, device.target.threads, device.target.isa.name);
+  return log_.LimitsOf(device.fingerprint, device.target.threads, device.target.isa.name,
+                       search_.task.workload.dtype);
 }
 
 // The measurements, unless one of the configs has failed.

@@ -1,0 +1,220 @@
+#include "tuner/measure/recipes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/error.h"
+
+namespace tiletune {
+namespace {
+
+// Half of what a float holds exactly, and of what a half does, which leaves room for a bias and a
+// residual.
+constexpr int64_t kExactSum = 1 << 23;
+constexpr int64_t kExactHalfSum = 1 << 10;
+constexpr int64_t kLargestInteger = 7;
+
+// So many terms of 1 or -1 stay within a half's exact sums by eight standard deviations, and within
+// a byte by five.
+constexpr int64_t kMostHalfTerms = 16384;
+constexpr int64_t kMostByteTerms = 512;
+
+float PowerOfTwoBelow(double x) { return std::ldexp(1.0F, std::ilogb(x)); }
+
+// How a step can hide an error in its argument.
+struct Blindness {
+  bool to_negatives = false;
+  // It is flat, or no longer curved, beyond this size. 0 if it never is.
+  double beyond = 0;
+};
+
+Blindness BlindnessOf(const EpilogueStep& step) {
+  switch (step.kind) {
+    case StepKind::kBias:
+    case StepKind::kResidual:
+    case StepKind::kMul:
+    case StepKind::kDiv:
+    // Its range is seen to apart.
+    case StepKind::kRequant: return {};
+    case StepKind::kRelu: return {true};
+    case StepKind::kRelu6:
+    case StepKind::kGelu:
+    case StepKind::kSilu: return {true, 6};
+    case StepKind::kSigmoid: return {false, 4};
+    case StepKind::kTanh: return {false, 2};
+  }
+  ReportBug("unknown epilogue step");
+}
+
+bool HidesNegatives(const Workload& w) {
+  return std::ranges::any_of(w.epilogue, &Blindness::to_negatives, BlindnessOf);
+}
+
+// The scale of the data at which sums of size `reach` stay where every step responds to them.
+float ResponsiveScale(const Workload& w, double reach) {
+  double gain = 1;
+  double most_gain = 1;
+  double excess = 0;
+  for (const EpilogueStep& step : w.epilogue) {
+    most_gain = std::max(most_gain, gain *= Gain(step));
+    const double range = BlindnessOf(step).beyond;
+    if (range > 0) excess = std::max(excess, reach * gain / range);
+  }
+  const double scale = excess == 0 ? 1 : 1 / excess;
+  if (w.dtype.data != Element::kF16) return PowerOfTwoBelow(scale);
+  return PowerOfTwoBelow(std::clamp(std::min(scale, 32 / most_gain), kLeastNormalHalf, 1.0));
+}
+
+// From one to two times a power of two.
+Pattern RandomScales(double least) {
+  const float unit = PowerOfTwoBelow(least);
+  return {.seed = 20, .scale = unit / 2, .offset = 1.5F * unit};
+}
+
+constexpr Pattern kRandomBytes{.seed = 2, .scale = 128};
+
+// Scaling the data scales everything before the first clamp, as each operand keeps in step with
+// the sum that it is added to, and so cannot drown it.
+Patterns RealPatterns(const Workload& w, Pattern data) {
+  Patterns patterns = {{"weight", {.seed = 2, .max_integer = data.max_integer}}};
+  if (w.dtype.has_weight_scale() && data.max_integer == 0) {
+    patterns = {{"weight", kRandomBytes}, {"scale", RandomScales(1.0 / 256)}};
+  } else if (w.dtype.has_weight_scale()) {
+    patterns["scale"] = {.seed = 20, .max_integer = 4, .scale = 0.25};
+  }
+  double gain = 1;
+  for (const EpilogueStep& step : w.epilogue) {
+    gain *= Gain(step);
+    if (step.kind != StepKind::kBias && step.kind != StepKind::kResidual) continue;
+    patterns[std::string(Name(step.kind))] = {.seed = 3 + static_cast<uint64_t>(step.kind),
+                                              .max_integer = data.max_integer,
+                                              .scale = data.scale * PowerOfTwoBelow(gain)};
+  }
+  data.seed = 1;
+  patterns["data"] = data;
+  return patterns;
+}
+
+// Data that is zero outside each window of so many terms in turn.
+std::vector<std::pair<Pattern, DepthWindow>> Windows(const Workload& w, int64_t terms,
+                                                     Pattern data) {
+  if (terms >= w.k) return {{data, {}}};
+  std::vector<std::pair<Pattern, DepthWindow>> windows;
+  for (int64_t first = 0; first < w.k; first += terms) {
+    data.period = w.k;
+    data.window_begin = first;
+    data.window_end = first + terms;
+    windows.emplace_back(data, DepthWindow{first, first + terms});
+  }
+  return windows;
+}
+
+double MeanSquare(int64_t largest) {
+  return static_cast<double>((largest + 1) * (2 * largest + 1)) / 6;
+}
+
+std::vector<Recipe> ExactRealRecipes(const Workload& w) {
+  const bool has_halves = w.dtype.data == Element::kF16;
+  const int64_t terms = std::min(w.k, has_halves ? kMostHalfTerms : kExactSum);
+  const auto is_exact = [&](int64_t largest) {
+    return has_halves ? 8 * std::sqrt(terms) * MeanSquare(largest) <= kExactHalfSum
+                      : terms * largest * largest <= kExactSum;
+  };
+  int64_t largest = kLargestInteger;
+  while (!is_exact(largest)) --largest;
+  const float scale =
+      ResponsiveScale(w, 5 * std::sqrt(terms) * MeanSquare(largest) + 2 * kLargestInteger);
+
+  std::vector<std::pair<const char*, float>> variants = {{"small integers", 1}};
+  if (HidesNegatives(w)) variants.emplace_back("negated integers", -1);
+  if (std::ranges::any_of(w.epilogue, [](Blindness b) { return b.beyond > 0; }, BlindnessOf))
+    variants.emplace_back("large integers", 32);
+
+  std::vector<Recipe> recipes;
+  for (auto [data, window] : Windows(w, terms, {.max_integer = static_cast<uint32_t>(largest)})) {
+    for (const auto& [name, factor] : variants) {
+      data.scale = scale * factor;
+      recipes.push_back({name, RealPatterns(w, data), window, factor != 1});
+    }
+  }
+  return recipes;
+}
+
+// The middle of the data's range.
+float Middle(const Workload& w) { return w.dtype.data == Element::kU8 ? 128 : 0; }
+
+Pattern Constant(float value) { return {.scale = 0, .offset = value}; }
+
+// The zero point is counted from the middle. `reach` is the size of a bias and a residual.
+Patterns IntegerPatterns(const Workload& w, const Pattern& data, float zero_point,
+                         const Pattern& weight, double reach, const Pattern& scale) {
+  const auto largest = static_cast<uint32_t>(reach);
+  return {{"data", data},
+          {kDataZeroPoint, Constant(Middle(w) + zero_point)},
+          {"weight", weight},
+          {"bias", {.seed = 3, .max_integer = largest}},
+          {"residual", {.seed = 4, .max_integer = largest}},
+          {"scale", scale},
+          // Odd, so that to round after adding it is an error. And far from poison.
+          {kOutZeroPoint, Constant(Middle(w) - 7)}};
+}
+
+// With scales at which a few outputs saturate.
+Patterns FullRangePatterns(const Workload& w, const Pattern& data, float zero_point,
+                           const Pattern& weight, double typical_term) {
+  const double typical_sum = std::sqrt(w.k) * typical_term;
+  return IntegerPatterns(w, data, zero_point, weight, typical_sum / 4,
+                         RandomScales(50 / typical_sum));
+}
+
+std::vector<Recipe> ExactIntegerRecipes(const Workload& w) {
+  std::vector<Recipe> recipes;
+  // So large that each value saturates, to one end of its range or the other.
+  const auto add_extremes = [&](const char* name, float sign) {
+    const Pattern data{.seed = 1, .max_integer = 1, .scale = 1024};
+    const Pattern weight{.seed = 2, .max_integer = 1, .scale = sign * 1024};
+    recipes.push_back({name, FullRangePatterns(w, data, -27, weight, 128 * 128)});
+  };
+  add_extremes("extreme bytes", 1);
+  if (OutputElement(w) == Element::kI32) {
+    if (HidesNegatives(w)) add_extremes("negated extreme bytes", -1);
+    return recipes;
+  }
+
+  // Only a term that is a whole step of the output shows there, and few of those fit.
+  constexpr float kZeroPoint = 3;
+  const Pattern units{.seed = 1, .max_integer = 1, .offset = Middle(w) + kZeroPoint};
+  for (auto [data, window] : Windows(w, kMostByteTerms, units)) {
+    const auto add = [&](const char* name, const Pattern& scale, bool rescales) {
+      recipes.push_back(
+          {name, IntegerPatterns(w, data, kZeroPoint, {.seed = 2, .max_integer = 1}, 3, scale),
+           window, rescales});
+    };
+    add("unit steps", Constant(1), false);
+    if (window.begin == 0) add("sums that tie", Constant(0.5), true);
+    data.scale = -1;
+    if (HidesNegatives(w)) add("negated unit steps", Constant(1), true);
+  }
+  return recipes;
+}
+
+double TypicalUnitSum(const Workload& w) { return std::sqrt(static_cast<double>(w.k)) / 3; }
+
+}  // namespace
+
+std::vector<Recipe> ExactRecipes(const Workload& w) {
+  return w.dtype.is_integer() ? ExactIntegerRecipes(w) : ExactRealRecipes(w);
+}
+
+Recipe RandomRecipe(const Workload& w) {
+  if (!w.dtype.is_integer())
+    return {"random reals", RealPatterns(w, {.scale = ResponsiveScale(w, 2 * TypicalUnitSum(w))})};
+  const Pattern data{.seed = 1, .scale = 128, .offset = Middle(w)};
+  return {"random bytes", FullRangePatterns(w, data, 11, kRandomBytes, 128 * 128 / 3.0)};
+}
+
+double TypicalSum(const Workload& w, const Recipe& random) {
+  return TypicalUnitSum(w) * random.patterns.at("data").scale * random.patterns.at("weight").scale;
+}
+
+}  // namespace tiletune
