@@ -20,7 +20,7 @@ import xxhash  # type: ignore[import-not-found]
 from google.protobuf import descriptor_pb2, message_factory  # type: ignore[import-untyped]
 
 M, N, K = 4, 8, 16
-PROTOCOL_VERSION = 6
+PROTOCOL_VERSION = 7
 CHUNK_BYTES = 1 << 20
 
 

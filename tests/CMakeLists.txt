@@ -21,14 +21,14 @@ add_executable(tiletune-tests
   agent/blob_cache_test.cc agent/buffers_test.cc agent/c_api_test.cc agent/checking_test.cc
   agent/faults_test.cc agent/gpu_faults_test.cc agent/pacer_test.cc agent/pool_test.cc
   agent/rest_test.cc agent/sampling_test.cc agent/wire_test.cc
-  common/npy_test.cc common/text_test.cc
+  common/element_test.cc common/npy_test.cc common/text_test.cc
   e2e/abi_test.cc e2e/adb_test.cc e2e/any_m_test.cc e2e/bad_input_test.cc e2e/best_test.cc
-  e2e/db_test.cc e2e/examples_test.cc e2e/export_test.cc e2e/fleet_test.cc e2e/import_test.cc
-  e2e/remote_test.cc e2e/report_test.cc e2e/run_test.cc e2e/shape_list_test.cc e2e/ssh_test.cc
-  e2e/tune_test.cc e2e/variants_test.cc e2e/vulkan_test.cc
+  e2e/db_test.cc e2e/dtypes_test.cc e2e/examples_test.cc e2e/export_test.cc e2e/fleet_test.cc
+  e2e/import_test.cc e2e/remote_test.cc e2e/report_test.cc e2e/run_test.cc e2e/shape_list_test.cc
+  e2e/ssh_test.cc e2e/tune_test.cc e2e/variants_test.cc e2e/vulkan_test.cc
   kernels/activations_test.cc kernels/assembly_test.cc kernels/gpu_matmul_test.cc
   kernels/gpu_space_test.cc kernels/ir_test.cc kernels/lookahead_test.cc kernels/matmul_test.cc
-  kernels/space_test.cc kernels/workload_test.cc
+  kernels/narrow_values_test.cc kernels/space_test.cc kernels/workload_test.cc
   support/lavapipe.cc support/main.cc support/rig.cc support/shell.cc
   tuner/compile_pool_test.cc tuner/device_test.cc tuner/heats_test.cc tuner/log_test.cc
   tuner/row_plan_test.cc tuner/search_test.cc tuner/snapshots_test.cc tuner/strategy_test.cc)

@@ -69,6 +69,14 @@ void AddSteps(Builder& b, const Multiplier& m, const DataRows& data, const Panel
   }
 }
 
+// What LLVM has been seen to need, beyond what the instructions do.
+int64_t SpareRegisters(const Multiplier& m, int64_t rows, const PanelShape& shape) {
+  // Only the lower registers can give a 16-bit lane.
+  if (m.by_lane && SizeOf(m.data) == 2) return 2 + 3 * std::max<int64_t>(0, rows - m.registers / 4);
+  // With one use for each broadcast, it sums into that register, and the sums wander.
+  return !m.by_lane && m.converts_weight() && shape.vectors() == 1 ? 5 : 0;
+}
+
 // Each vector has two columns of one row, and then the same of another.
 std::vector<Expr> TakeRowOfPair(const std::vector<Expr>& vectors, int row) {
   std::vector<Expr> taken;
@@ -142,10 +150,8 @@ int64_t RegistersNeeded(const Multiplier& m, int64_t rows, const PanelShape& sha
   const int64_t lines = Lines(m, rows, shape);
   const int64_t held = m.by_lane ? rows : std::min(rows, shape.vectors());
   const int64_t pairs = lines < rows ? lines : 0;
-  // Only some registers can give a 16-bit lane, and LLVM needs room to arrange that.
-  const int64_t spare = m.by_lane && SizeOf(m.data) == 2 ? 2 : 0;
-  return lines * shape.vectors() * m.registers_per_sum + held + pairs + spare + 1 +
-         (m.is_fused ? 0 : 1);
+  return lines * shape.vectors() * m.registers_per_sum + held + pairs + 1 + (m.is_fused ? 0 : 1) +
+         SpareRegisters(m, rows, shape);
 }
 
 double TileCycles(const Multiplier& m, int64_t rows, const PanelShape& shape, int64_t depth) {

@@ -135,7 +135,9 @@ class Translator {
 
   Value* Emit(const ir::Const& constant, ir::Type type) {
     if (const auto* real = std::get_if<float>(&constant.value)) {
-      return llvm::ConstantFP::get(TypeOf(type), *real);
+      if (TypeOf(type)->isFPOrFPVectorTy()) return llvm::ConstantFP::get(TypeOf(type), *real);
+      Require(*real == 0, "halves that are only bits can only be padded");
+      return llvm::Constant::getNullValue(TypeOf(type));
     }
     const int64_t integer = std::get<int64_t>(constant.value);
     return type.scalar == ir::Scalar::kIndex ? Index(integer)

@@ -100,7 +100,9 @@ bool Isa::Has(std::string_view feature) const {
 }
 
 const Isa& Isa::Level() const {
-  return *FindLevel(std::string_view(name).substr(0, name.find('+')), arch);
+  const Isa* const level = FindLevel(std::string_view(name).substr(0, name.find('+')), arch);
+  Require(level != nullptr, "an instruction set has no level");
+  return *level;
 }
 
 int Isa::Rank() const {

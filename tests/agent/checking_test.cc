@@ -42,6 +42,42 @@ TEST_CASE("one missing term is caught behind every epilogue, at every output") {
   }
 }
 
+TEST_CASE("one missing term is caught for every type, at every output and at both ends of K") {
+  const std::string type = GENERATE(
+      "u8", "i8", "u8,epilogue=bias+relu", "u8,epilogue=requant", "i8,epilogue=bias+requant",
+      "i8,epilogue=residual+relu+requant", "i8w", "i8w,epilogue=bias+gelu", "f16w",
+      "f16w,epilogue=sigmoid", "f16", "f16,epilogue=bias+relu6", "f16,epilogue=mul:1000",
+      "f16,epilogue=div:1000+residual", "f16,epilogue=sigmoid", "f16,epilogue=tanh",
+      "f16,epilogue=silu", "f16,acc=f16", "f16,acc=f16,epilogue=bias+gelu");
+  const int k = GENERATE(3, 3001, 40000);
+  const std::string workload = fmt::format("dense:m=2,n=2,k={},dtype={}", k, type);
+  CAPTURE(workload);
+  Rig rig;
+  TestBench bench(rig.agent, rig.TaskFor(workload));
+  const auto check = [&](const Flaws& flaws) {
+    return bench.Check(
+        rig.Handmade(workload, [&](ir::Builder& b) { PlainMatmul(b, ParseOne(workload), flaws); }));
+  };
+  CHECK(check({}).failure.value_or(Failure()).detail == "");
+  for (int64_t output = 0; output < 4; ++output) {
+    CHECK_THAT(WhatIsWrong(check({.k_begin = 1, .only_at = output})), Says("1 of 4"));
+    CHECK_THAT(WhatIsWrong(check({.k_short = 1, .only_at = output})), Says("1 of 4"));
+  }
+}
+
+TEST_CASE("a kernel that trades accuracy for speed is caught, unless the workload asks for that") {
+  Rig rig;
+  const std::string shape = "dense:m=8,n=8,k=768,dtype=";
+  CHECK_THAT(WhatIsWrong(Try(rig, shape + "u8", {.saturates = true})), Says("extreme bytes"));
+  CHECK_THAT(WhatIsWrong(Try(rig, shape + "u8,epilogue=requant", {.saturates = true})),
+             Says("extreme bytes"));
+  CHECK_THAT(WhatIsWrong(Try(rig, shape + "f16w", {.half_precision_inputs = true})),
+             Says("random reals"));
+  CHECK_THAT(WhatIsWrong(Try(rig, shape + "f16", {.half_precision_sums = true})),
+             Says("random reals"));
+  CHECK_FALSE(Try(rig, shape + "f16,acc=f16", {.half_precision_sums = true}).failure);
+}
+
 TEST_CASE("a missing or misplaced epilogue step is caught") {
   const auto [wanted, applied] =
       GENERATE(table<std::string, std::string>({{"relu6", "relu"},
@@ -82,6 +118,19 @@ TEST_CASE("an empty kernel after a right one is wrong") {
   CHECK_THAT(WhatIsWrong(bench.Duel(empty, &right)), Says("out[0,0] is unwritten"));
 }
 
+TEST_CASE("an empty kernel is wrong for bytes too, where poison is an ordinary value") {
+  Rig rig;
+  for (int k = 1; k <= 8; ++k) {
+    for (const char* type : {"u8", "i8"}) {
+      const std::string workload =
+          fmt::format("dense:m=1,n=1,k={},dtype={},epilogue=requant", k, type);
+      const Program empty = rig.Handmade(workload, [](ir::Builder& /*builder*/) {});
+      CHECK_THAT(WhatIsWrong(TestBench(rig.agent, rig.TaskFor(workload)).Duel(empty, nullptr)),
+                 Says("unwritten"));
+    }
+  }
+}
+
 TEST_CASE("a kernel that skips its work once its scratch memory is warm gets no time") {
   Rig rig;
   const std::string workload = "dense:m=4,n=4,k=4";
@@ -91,7 +140,7 @@ TEST_CASE("a kernel that skips its work once its scratch memory is warm gets no 
   b.If(LoadVector(flag, 1, 1) < ir::Splat(1, 1), [&] { b.Set(fresh, 0); });
   b.If(0 < fresh.Get(), [&] { PlainMatmul(b, ParseOne(workload)); });
   b.Store(flag, ir::Splat(0, 1), 1);
-  const Program program = CompilePlan(rig.ProblemFor(workload), {{{"flag", 16}}, {{b.Finish()}}});
+  const Program program = CompilePlan(rig.ProblemFor(workload), {{{"flag", 64}}, {{b.Finish()}}});
   TestBench bench(rig.agent, rig.TaskFor(workload));
   CHECK_FALSE(bench.Check(program).failure);
   CHECK_THAT(WhatIsWrong(bench.Duel(program, nullptr)), Says("unwritten"));

@@ -167,7 +167,7 @@ TEST_CASE("blobs beyond one message go in chunks, and are sent again after evict
        {"dense:m=3000,n=3000,k=1", "dense:m=3000,n=3000,k=2", "dense:m=3000,n=3000,k=1"}) {
     const Verdict verdict = TestBench(agent, rig.TaskFor(workload)).RunOn(rig.Build(workload), {});
     CHECK_FALSE(verdict.failure);
-    CHECK(verdict.output.size() == 9'000'000);
+    CHECK(verdict.output.bytes.size() == 36'000'000);
   }
 }
 

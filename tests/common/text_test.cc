@@ -34,9 +34,11 @@ TEST_CASE("text reads the same however it was saved") {
 
 TEST_CASE("seeded data is what every released agent generates") {
   std::vector<float> values(6);
-  Fill(values, {.seed = 1, .max_integer = 7, .scale = 0.5});
+  Fill(std::as_writable_bytes(std::span(values)), Element::kF32,
+       {.seed = 1, .max_integer = 7, .scale = 0.5});
   CHECK(values == std::vector<float>{-0.5, 0.5, -3.5, -3.5, -1.5, 2});
-  Fill(values, {.seed = 2, .period = 3, .window_begin = 1, .window_end = 2});
+  Fill(std::as_writable_bytes(std::span(values)), Element::kF32,
+       {.seed = 2, .period = 3, .window_begin = 1, .window_end = 2});
   CHECK(std::ranges::count(values, 0) == 4);
   CHECK(values[1] == Approx(0.69647));
   CHECK(values[4] == Approx(0.73278));

@@ -8,7 +8,7 @@ namespace {
 
 TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no file") {
   const Sandbox sandbox;
-  WriteFile("w.npy", FormatNpy({{4, 2}, std::vector<float>(8)}));
+  WriteFile("w.npy", FormatNpy(Tensor::Zeros(Element::kF32, {4, 2})));
   WriteFile("bad.csv", "name,m,n,k\na,1,2,3\nb,1,\"2,048\",3\n");
   WriteFile("twins.csv", "name,m,n,k\na-b,1,2,3\na.b,4,5,6\n");
   const Words files = sandbox.Files();

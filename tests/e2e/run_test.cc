@@ -2,6 +2,7 @@
 #include "common/npy.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
+#include "tests/support/tensors.h"
 
 namespace tiletune {
 namespace {
@@ -28,16 +29,16 @@ TEST_CASE("run reports a rejected config with its constraint, and no time") {
 
 TEST_CASE("run computes on the user's own tensors") {
   const Sandbox sandbox;
-  WriteFile("a=1.npy", FormatNpy({{2, 2}, {1, 2, 3, 4}}));
-  WriteFile("w.npy", FormatNpy({{3, 2}, {5, 6, 7, 8, -9, 1}}));
-  WriteFile("b.npy", FormatNpy({{1, 3}, {0.5, -30, 10}}));
+  WriteFile("a=1.npy", FormatNpy(Floats({1, 2, 3, 4}, {2, 2})));
+  WriteFile("w.npy", FormatNpy(Floats({5, 6, 7, 8, -9, 1}, {3, 2})));
+  WriteFile("b.npy", FormatNpy(Floats({0.5, -30, 10}, {1, 3})));
   const auto row = TiletuneJson(
       "run packed_dense:m=2,n=3,k=2,epilogue=bias+relu --input data=a=1.npy --input weight=w.npy "
       "--input bias=b.npy --output out=out.npy");
   CHECK(row["max_error"] == 0);
-  const Tensor out = ParseNpy(ReadFile("out.npy"), "out.npy");
+  const Tensor out = ParseNpy(ReadFile("out.npy"), Element::kF32, "out.npy");
   CHECK(out.shape == Shape{2, 3});
-  CHECK(out.values == std::vector<float>{17.5, 0, 3, 39.5, 23, 0});
+  CHECK(ValuesOf(out) == Numbers{17.5, 0, 3, 39.5, 23, 0});
 }
 
 TEST_CASE("show prints loops, LLVM and assembly, for a device that is only a file") {

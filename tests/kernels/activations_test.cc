@@ -5,6 +5,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/lavapipe.h"
 #include "tests/support/rig.h"
+#include "tests/support/tensors.h"
 
 namespace tiletune {
 namespace {
@@ -16,10 +17,11 @@ std::vector<float> Activate(Rig& rig, const std::string& name,
       fmt::format("dense:m=1,n={},k=1,layout=kn,epilogue={}", arguments.size(), name);
   const Verdict verdict =
       TestBench(rig.agent, rig.TaskFor(workload))
-          .RunOn(rig.Build(workload), {{"data", {{1}, {1}}}, {"weight", {{}, arguments}}});
+          .RunOn(rig.Build(workload),
+                 {{"data", Floats({1})}, {"weight", Floats({arguments.begin(), arguments.end()})}});
   CHECK(verdict.failure.value_or(Failure()).detail.empty());
-  REQUIRE(verdict.output.size() == arguments.size());
-  return verdict.output;
+  REQUIRE(verdict.output.bytes.size() == BytesOf(arguments).size());
+  return FromBytes<float>(verdict.output.bytes);
 }
 
 double TrueValue(const std::string& name, double x) {

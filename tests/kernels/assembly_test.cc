@@ -28,7 +28,8 @@ std::vector<std::string> InnerLoops(const std::string& assembly) {
   std::string block;
   for (const std::string& line : Split(assembly, '\n')) {
     block += line + "\n";
-    if (line.ends_with("\t" + label) && Matches(block, "fmla|vfma|vmla") > 0)
+    if (line.ends_with("\t" + label) &&
+        Matches(block, "fmla|vfma|vmla|smlal|sdot|smmla|pdpbusd|pmaddwd") > 0)
       loops.push_back(block);
     if (!line.starts_with(".LBB")) continue;
     label = line.substr(0, line.find(':'));
@@ -79,6 +80,49 @@ TEST_CASE("ARMv7 loops keep their sums in registers, and fuse only where the cor
       CHECK(Matches(loop, multiply) == Matches(loop, "vmla|vfma|vmul"));
       CHECK(Matches(loop, "vstm|vldm|vstr") == 0);
     }
+  }
+}
+
+TEST_CASE("a narrow type's inner loop has the device's best instruction, and does not spill") {
+  const auto [isa, dtypes, multiply] = GENERATE(table<std::string, std::string, std::string>({
+      {"avx512+vnni", "u8/i8", R"(\tvpdpbusd\t.*zmm)"},
+      {"avx2+vnni", "u8/i8", R"(\{vex\}\tvpdpbusd\t.*ymm)"},
+      {"avx512", "u8/i8", R"(vpmaddwd\t.*zmm)"},
+      {"avx2", "u8/i8", R"(vpmaddwd\t.*ymm)"},
+      {"avx2+f16c", "f16/f16w", R"(vcvtph2ps\t.*\(.*ymm)"},
+      {"avx512", "i8w", R"(vpmovsxbd\t.*\(.*zmm)"},
+      {"neon", "u8/i8", R"(smlal2\t.*\.h\[)"},
+      {"neon+dotprod", "u8/i8", R"(sdot\t.*\.4b\[)"},
+      {"neon+i8mm", "u8/i8", "smmla"},
+      {"neon+fp16", "f16/f16w", "fcvtl"},
+      {"neon+fp16", "f16,acc=f16", R"(fmla\t.*\.8h, .*\.h\[)"},
+  }));
+  for (const std::string& dtype : Split(dtypes, '/')) {
+    for (const std::string& shape : kShapes) {
+      const std::string assembly =
+          Assembly(isa, fmt::format("packed_dense:{},dtype={}", shape, dtype));
+      const std::vector<std::string> loops = InnerLoops(assembly);
+      REQUIRE_FALSE(loops.empty());
+      const std::string& loop = *std::ranges::max_element(loops, {}, &std::string::size);
+      CAPTURE(isa, dtype, shape, loop);
+      // One row has none to be paired with.
+      CHECK(Matches(loop, multiply == "smmla" && shape.starts_with("m=1,") ? "sdot" : multiply) >
+            0);
+      CHECK(Matches(loop, R"([qd]\d+, \[sp|mm\d+, -?\d*\(%rsp\))") == 0);
+      CHECK(Matches(assembly, "pmaddubsw") == 0);
+      if (dtype != "f16,acc=f16") CHECK(Matches(assembly, R"(fmla\t.*\.8h)") == 0);
+    }
+  }
+}
+
+TEST_CASE("ARMv7 multiplies bytes with widening, by lane") {
+  const std::vector<std::string> loops =
+      InnerLoops(Assembly("neonfma", "packed_dense:m=128,n=768,k=768,dtype=u8"));
+  REQUIRE_FALSE(loops.empty());
+  for (const std::string& loop : loops) {
+    CAPTURE(loop);
+    CHECK(Matches(loop, R"(vmlal\.s16\t.*\[)") >= 16);
+    CHECK(Matches(loop, "vstm|vldm|vstr|vdup") == 0);
   }
 }
 

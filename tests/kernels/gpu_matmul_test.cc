@@ -1,5 +1,7 @@
 // Generated shaders against the reference, through the real agent, on lavapipe.
 
+#include <regex>
+
 #include "common/files.h"
 #include "proto/package.h"
 #include "tests/support/catch.h"
@@ -22,13 +24,15 @@ Config OddConfig(Draw& draw, const Problem& problem) {
   });
 }
 
-void CheckRandomShaders(int64_t unit) {
-  const Lavapipe lavapipe;
+void CheckRandomShaders(int64_t unit, const std::vector<std::string>& dtypes = {"f32"},
+                        const std::string& quirk = "") {
+  const Lavapipe lavapipe(quirk);
   Rig rig = Rig::ForGpu();
-  Draw draw(unit);
+  REQUIRE(rig.device.target.isa.name == (quirk.empty() ? "vulkan1.0+fp16+dot" : "vulkan1.0"));
+  Draw draw(unit + 10 * quirk.size());
   int checked = 0;
   for (int i = 0; i < 24; ++i) {
-    const std::string workload = draw.Workload(unit);
+    const std::string workload = draw.Workload(unit, dtypes[i % dtypes.size()]);
     const Config config = OddConfig(draw, rig.ProblemFor(workload));
     if (std::holds_alternative<Failure>(CompleteConfig(rig.ProblemFor(workload), config))) continue;
     rig.CheckRight(workload, Spell(config));
@@ -40,6 +44,32 @@ void CheckRandomShaders(int64_t unit) {
 TEST_CASE("random shaders are right on shapes of any size") { CheckRandomShaders(1); }
 TEST_CASE("random shaders are right on shapes that allow vectors") { CheckRandomShaders(4); }
 
+TEST_CASE("shaders for narrow types are right on shapes of any size") {
+  CheckRandomShaders(1, kNarrowTypes);
+}
+TEST_CASE("shaders for narrow types are right on whole words") {
+  CheckRandomShaders(16, kNarrowTypes);
+}
+TEST_CASE("shaders for narrow types are right on a GPU with no optional feature") {
+  CheckRandomShaders(2, kNarrowTypes, "version-1.0");
+}
+
+TEST_CASE("a shader has the dot product and half arithmetic only where the GPU reports them") {
+  const auto spirv = [](const std::string& isa, const std::string& dtype) {
+    const Problem problem{ParseOne("dense:m=8,n=8,k=64,dtype=" + dtype),
+                          {.isa = FindIsa(isa), .gpu = GpuLimits()}};
+    return ValueOrThrow(ListProgram(problem, {}, Listing::kSpirv));
+  };
+  const std::string all = "vulkan1.0+fp16+dot";
+  CHECK_THAT(spirv(all, "i8"), Says("OpSDot"));
+  CHECK_THAT(spirv(all, "u8"), Says("OpSUDot"));
+  CHECK_THAT(spirv(all, "f16,acc=f16"), Says("OpCapability Float16"));
+  for (const std::string& dtype : kNarrowTypes) {
+    const std::string text = spirv(dtype == "f16" || dtype == "f16w" ? all : "vulkan1.0", dtype);
+    CHECK_FALSE(std::regex_search(text, std::regex("OpCapability (?!Shader\n)")));
+  }
+}
+
 // The bands around a worker's buffers cannot show a read whose value is thrown away.
 TEST_CASE("no shader reads outside its buffers, as the instrumenting validation layer sees it") {
   const Sandbox sandbox;
@@ -49,12 +79,15 @@ TEST_CASE("no shader reads outside its buffers, as the instrumenting validation 
     WriteFile("f.ttpkg", WritePackage({{"f", program}}));
     return Process({BuiltProgram("run-package"), "f.ttpkg"}).Wait();
   };
-  const Target target{.isa = FindIsa(kVulkanIsa), .gpu = GpuLimits{.threads = 512, .buffers = 5}};
+  const Target target{.isa = FindIsa(kVulkanIsa), .gpu = GpuLimits{.threads = 512, .buffers = 9}};
   Draw draw(7);
   int checked = 0;
-  for (int i = 0; i < 12; ++i) {
-    Problem problem{ParseOne(draw.Workload(i % 2 == 0 ? 1 : 4)), target};
-    problem.workload.epilogue = ParseEpilogue(i < 4 ? "bias+residual" : "relu");
+  for (int i = 0; i < 18; ++i) {
+    const std::string dtype = i < 12 ? "f32" : kNarrowTypes[i - 12];
+    Problem problem{ParseOne(draw.Workload(i % 2 == 0 || i >= 12 ? 1 : 4, dtype)), target};
+    problem.workload.epilogue = ParseEpilogue(i < 4     ? "bias+residual"
+                                              : i == 12 ? "requant"
+                                                        : "relu");
     Config config = OddConfig(draw, problem);
     // Each access takes long to compile once it is instrumented.
     config[0].value = Factors{draw.UpTo(4) + 2, 2};
@@ -68,7 +101,7 @@ TEST_CASE("no shader reads outside its buffers, as the instrumenting validation 
     CHECK(finished.status == 0);
     ++checked;
   }
-  CHECK(checked >= 9);
+  CHECK(checked >= 15);
 
   Program cramped = ValueOrThrow(BuildProgram({ParseOne("dense:m=3,n=3,k=3"), target}, {}));
   cramped.buffers[0].bytes -= sizeof(float);
@@ -96,6 +129,12 @@ TEST_CASE("a K of 100,000 is right, though a shader's loops stop after 65,535 tu
     rig.CheckRight("packed_dense:m=2,n=3,k=100000,epilogue=bias+relu", config);
   }
   rig.CheckRight("dense:m=3,n=2,k=100003,epilogue=residual", "tile_k=1x1,split_k=2,pack=no");
+  for (const char* type : {"u8,epilogue=bias+requant", "i8", "f16,epilogue=residual", "i8w"}) {
+    const std::string workload = fmt::format("dense:m=2,n=3,k=65793,dtype={}", type);
+    const char* const config = "tile_k=1x1,split_k=1,stage=none,pack=no";
+    REQUIRE(rig.Build(workload, config).steps.back().passes > 1);
+    rig.CheckRight(workload, config);
+  }
 }
 
 TEST_CASE("more workgroups than one dispatch may have give the right result") {

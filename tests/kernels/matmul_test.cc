@@ -4,6 +4,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/draw.h"
 #include "tests/support/rig.h"
+#include "tests/support/tensors.h"
 
 namespace tiletune {
 namespace {
@@ -51,19 +52,91 @@ TEST_CASE("random shapes and configs are right on ARMv7 with FMA") {
   CheckRandomKernels("cortex-a15");
 }
 
+void CheckNarrowKernels(Rig& rig, uint64_t seed, const std::vector<std::string>& dtypes,
+                        int count) {
+  Draw draw(seed);
+  int checked = 0;
+  for (int i = 0; i < count; ++i) {
+    rig.device.target.threads = i % 7 < 5 ? 1 : 3;
+    const std::string workload = draw.Workload(1, dtypes[i % dtypes.size()]);
+    Config config = i % 5 == 0 ? Config() : OddConfig(draw, rig.ProblemFor(workload));
+    // A turn of bytes is several times as deep.
+    if (i % 5 > 2) config[2].value = Factors{draw.UpTo(3), draw.UpTo(40)};
+    if (std::holds_alternative<Failure>(CompleteConfig(rig.ProblemFor(workload), config))) continue;
+    rig.CheckRight(workload, Spell(config));
+    ++checked;
+  }
+  CHECK(checked >= count / 2);
+}
+
+void CheckNarrowKernels(const std::string& processor, const std::string& isa) {
+  if (!CanRun(processor)) {
+    WARN("this processor cannot run " << processor);
+    return;
+  }
+  Rig rig(processor);
+  REQUIRE(rig.device.target.isa.name.starts_with(isa));
+  CheckNarrowKernels(rig, std::accumulate(processor.begin(), processor.end(), 0), kNarrowTypes, 72);
+}
+
+TEST_CASE("narrow types are right with SSE2") { CheckNarrowKernels("sse2", "sse2"); }
+TEST_CASE("narrow types are right with SSE4") { CheckNarrowKernels("sse4", "sse4"); }
+TEST_CASE("narrow types are right with AVX2") { CheckNarrowKernels("avx2", "avx2+f16c"); }
+TEST_CASE("narrow types are right with AVX-512") { CheckNarrowKernels("avx512", "avx512"); }
+TEST_CASE("narrow types are right with AVX-512 VNNI") {
+  CheckNarrowKernels("avx512+vnni", "avx512+vnni");
+}
+TEST_CASE("narrow types are right on plain NEON") { CheckNarrowKernels("cortex-a53", "neon"); }
+TEST_CASE("narrow types are right with sdot and fp16") {
+  CheckNarrowKernels("cortex-a76", "neon+fp16+dotprod");
+}
+TEST_CASE("narrow types are right with smmla") {
+  CheckNarrowKernels("max", "neon+fp16+dotprod+i8mm");
+}
+TEST_CASE("narrow types are right on ARMv7") { CheckNarrowKernels("cortex-a9", "neon"); }
+TEST_CASE("narrow types are right on ARMv7 with FMA") {
+  CheckNarrowKernels("cortex-a15", "neonfma");
+}
+TEST_CASE("narrow types are right on ARMv7 without NEON") {
+  CheckNarrowKernels("cortex-r5f", "vfp");
+}
+
+TEST_CASE("bytes are right with AVX-VNNI, or else in AVX-512's encoding of the same instructions") {
+  const bool has_it = CanRun("avx2+vnni");
+  if (!has_it && !CanRun("avx512+vnni")) return;
+  Rig rig(has_it ? "avx2+vnni" : "avx512+vnni");
+  rig.device.target.isa.lanes = 8;
+  CheckNarrowKernels(rig, 1, {"u8", "i8"}, 40);
+}
+
+TEST_CASE("rows in pairs are right for any count of rows and columns") {
+  Rig rig("max");
+  for (const int m : {1, 2, 3, 7}) {
+    for (const int n : {1, 2, 5, 14}) {
+      rig.CheckRight(fmt::format("packed_dense:m={},n={},k=29,dtype=u8,epilogue=bias", m, n),
+                     "tile_m=4,tile_n=6,group=2");
+    }
+  }
+}
+
 TEST_CASE("the probes and the eviction of cold weights run on every kind of processor") {
-  const std::string processor = GENERATE("sse2", "sse4", "avx2", "avx512", "cortex-a53",
-                                         "cortex-a15", "cortex-a9", "cortex-r5f");
+  const std::string processor =
+      GENERATE("sse2", "sse4", "avx2", "avx512", "avx512+vnni", "max", "cortex-a76", "cortex-a53",
+               "cortex-a15", "cortex-a9", "cortex-r5f");
   if (!CanRun(processor)) return;
   Rig rig(processor);
   Task task = rig.TaskFor("packed_dense:m=3,n=5,k=7");
   task.cache = "cold";
   std::vector<Program> programs = {rig.Build("packed_dense:m=3,n=5,k=7")};
   for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache})
-    programs.push_back(BuildProbe(probe, rig.device.target));
+    programs.push_back(BuildProbe(probe, rig.device.target, {}));
+  for (const std::string& dtype : kNarrowTypes) {
+    const DType type = ParseOne("dense:m=1,n=1,k=1,dtype=" + dtype).dtype;
+    programs.push_back(BuildProbe(Probe::kMultiply, rig.device.target, type));
+  }
   const Verdict verdict = TestBench(rig.agent, task).Race(programs, 1e-6);
   CHECK(verdict.failure.value_or(Failure()).detail == "");
-  CHECK(verdict.times.size() == 4);
+  CHECK(verdict.times.size() == programs.size());
 }
 
 TEST_CASE("no remainder is dropped, whether a tile divides its extent or exceeds it") {
@@ -100,6 +173,10 @@ TEST_CASE("default kernels are right where the operands outgrow the caches") {
   for (const char* shape : {"m=70,n=130,k=1031", "m=1,n=517,k=700", "m=301,n=19,k=333,layout=kn"}) {
     rig.CheckRight(fmt::format("dense:{},epilogue=bias", shape), "");
     rig.CheckRight(fmt::format("packed_dense:{},epilogue=residual", shape), "");
+    for (const char* type : {"i8,epilogue=bias+requant", "u8", "f16,epilogue=residual", "i8w"}) {
+      rig.CheckRight(fmt::format("dense:{},dtype={}", shape, type), "");
+      rig.CheckRight(fmt::format("packed_dense:{},dtype={}", shape, type), "");
+    }
   }
 }
 
@@ -109,16 +186,12 @@ TEST_CASE("NaN and infinities reach only their own outputs, and pass through the
   if (!CanRun(isa)) return;
   Rig rig(isa);
   const std::string workload = "dense:m=3,n=2,k=3,epilogue=relu6";
-  const std::map<std::string, Tensor> inputs = {
-      {"data", {{3, 3}, {NAN, 0, 0, 1, 0, INFINITY, 1, 1, 1}}},
-      {"weight", {{2, 3}, {1, 1, 1, 1, 1, -1}}}};
+  const Tensors inputs = {{"data", Floats({NAN, 0, 0, 1, 0, INFINITY, 1, 1, 1})},
+                          {"weight", Floats({1, 1, 1, 1, 1, -1})}};
   for (const char* config : {"pack=yes,group=1", "pack=yes,group=2", "pack=no"}) {
-    const Verdict verdict =
-        TestBench(rig.agent, rig.TaskFor(workload)).RunOn(rig.Build(workload, config), inputs);
-    REQUIRE_FALSE(verdict.failure);
-    CHECK((std::isnan(verdict.output[0]) && std::isnan(verdict.output[1])));
-    CHECK(std::vector(verdict.output.begin() + 2, verdict.output.end()) ==
-          std::vector<float>{6, 0, 3, 1});
+    const Numbers out = ValuesOf(rig.Run(workload, inputs, config));
+    CHECK((std::isnan(out[0]) && std::isnan(out[1])));
+    CHECK(Numbers(out.begin() + 2, out.end()) == Numbers{6, 0, 3, 1});
   }
 }
 

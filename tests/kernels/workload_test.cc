@@ -5,6 +5,7 @@
 #include "kernels/workload/reference.h"
 #include "tests/support/catch.h"
 #include "tests/support/errors.h"
+#include "tests/support/tensors.h"
 
 namespace tiletune {
 namespace {
@@ -17,6 +18,13 @@ TEST_CASE("case, spaces, order and defaults do not change a workload") {
   CHECK(
       Canonical("packed_dense:epilogue=Bias + mul:1.50 + div:1e+3,layout=kn,batch=4,k=3,n=2,m=1") ==
       "packed_dense:m=1,n=2,k=3,batch=4,layout=kn,epilogue=bias+mul:1.5+div:1000");
+}
+
+TEST_CASE("a type is spelled before the epilogue, and its usual sums are left out") {
+  CHECK(Canonical("dense:acc=F16,epilogue=bias,dtype=F16,m=1,n=2,k=3") ==
+        "dense:m=1,n=2,k=3,dtype=f16,acc=f16,epilogue=bias");
+  CHECK(Canonical("dense:m=1,n=2,k=3,dtype=f16,acc=f32") == "dense:m=1,n=2,k=3,dtype=f16");
+  CHECK(Canonical("dense:m=1,n=2,k=65793,dtype=u8,acc=i32") == "dense:m=1,n=2,k=65793,dtype=u8");
 }
 
 TEST_CASE("a constant's spelling reads back as the same float") {
@@ -49,6 +57,15 @@ TEST_CASE("a bad workload is refused with the fix") {
       {"dense:1,1,1", "write key=value"},
       {"dense:m=1,n=1,k=1,layout=mk", "nk or kn"},
       {"dense:m=1,n=1,k=1,dtype=f64", "use f32"},
+      {"dense:m=1,n=1,k=65794,dtype=u8", "could overflow"},
+      {"dense:m=1,n=1,k=65794,dtype=i8", "at most 65793"},
+      {"dense:m=1,n=1,k=1,acc=f16", "use dtype=f16,acc=f16"},
+      {"dense:m=1,n=1,k=1,dtype=f16w,acc=f16", "use dtype=f16,acc=f16"},
+      {"dense:m=1,n=1,k=1,dtype=u8,acc=f32", "leave acc out"},
+      {"dense:m=1,n=1,k=1,dtype=i8w,epilogue=requant", "use dtype=i8 or u8"},
+      {"dense:m=1,n=1,k=1,dtype=u8,epilogue=requant+relu", "must be the last"},
+      {"dense:m=1,n=1,k=1,dtype=u8,epilogue=gelu", "needs real numbers"},
+      {"dense:m=1,n=1,k=1,dtype=f16,epilogue=mul:64+mul:64", "1/1024 to 1024"},
       {"dense:m=1,n=1,k=1,epilogue=swish", "use bias"},
       {"dense:m=1,n=1,k=1,epilogue=bias+bias", "twice"},
       {"dense:m=1,n=1,k=1,epilogue=div:0", "such as div:"},
@@ -60,10 +77,9 @@ TEST_CASE("a bad workload is refused with the fix") {
 }
 
 TEST_CASE("the reference agrees with sums done by hand") {
-  const std::vector<float> data = {1, 2, 3, 4};
-  const std::vector<float> weight = {5, 6, 7, 8};
   const auto sums = [&](std::string_view text) {
-    return ReferenceSums(ParseWorkloads(text)[0], data, weight);
+    return ReferenceSums(ParseWorkloads(text)[0],
+                         {{"data", Floats({1, 2, 3, 4})}, {"weight", Floats({5, 6, 7, 8})}});
   };
   CHECK(sums("dense:m=2,n=2,k=2") == std::vector<double>{17, 23, 39, 53});
   CHECK(sums("dense:m=2,n=2,k=2,layout=kn") == std::vector<double>{19, 22, 43, 50});
@@ -71,15 +87,14 @@ TEST_CASE("the reference agrees with sums done by hand") {
 }
 
 TEST_CASE("an epilogue adds a tolerance only where it rounds") {
-  const std::vector<float> bias = {1, -9};
-  const std::vector<float> residual = {0.5, 0.25, 0, 8};
+  const Tensors operands = {{"bias", Floats({1, -9})}, {"residual", Floats({0.5, 0.25, 0, 8})}};
   const auto apply = [&](const std::string& epilogue) {
     const auto sum_at = [](size_t i) { return Bounded{static_cast<double>(i + 1), 0}; };
     return ReferenceOutput(ParseWorkloads("dense:m=2,n=2,k=1,epilogue=" + epilogue)[0], sum_at,
-                           bias, residual);
+                           operands);
   };
   const Expected exact = apply("bias+mul:2+relu6+residual");
-  CHECK(exact.values == std::vector<float>{4.5, 0.25, 6, 8});
+  CHECK(ValuesOf(exact.values) == Numbers{4.5, 0.25, 6, 8});
   CHECK(exact.tolerances.empty());
   const Expected thirds = apply("div:3");
   CHECK(thirds.tolerances[0] == Approx(2 * kRoundoff / 3));

@@ -13,6 +13,9 @@
 
 namespace tiletune {
 
+inline const std::vector<std::string> kNarrowTypes = {"u8",   "i8",  "i8w",
+                                                      "f16w", "f16", "f16,acc=f16"};
+
 class Draw {
  public:
   explicit Draw(uint64_t seed) : random_(seed) {}
@@ -25,16 +28,19 @@ class Draw {
   }
 
   // Its n and k are multiples of `unit`.
-  std::string Workload(int64_t unit = 1) {
+  std::string Workload(int64_t unit = 1, const std::string& dtype = "f32") {
     const std::string operation = OneOf({"dense", "dense", "packed_dense"});
     const std::array<int64_t, 3> shape = {UpTo(UpTo(40)), unit * UpTo(UpTo(150 / unit)),
                                           unit * UpTo(UpTo(150 / unit))};
     const std::string options = OneOf({"", ",layout=kn", ",batch=3", ",batch=2,layout=kn"});
-    return fmt::format(
-        "{}:m={},n={},k={}{}{}", operation, shape[0], shape[1], shape[2], options,
-        OneOf({"", ",epilogue=bias+relu", ",epilogue=bias+gelu", ",epilogue=silu+residual+tanh",
-               ",epilogue=sigmoid", ",epilogue=residual+bias+relu6", ",epilogue=mul:0.3+bias+div:7",
-               ",epilogue=div:4+relu+residual"}));
+    const std::string epilogue =
+        ParseDType(dtype.substr(0, dtype.find(','))).is_integer()
+            ? OneOf({"", "bias", "requant", "bias+relu+requant", "residual+bias+requant",
+                     "relu+residual"})
+            : OneOf({"", "bias+relu", "bias+gelu", "silu+residual+tanh", "sigmoid",
+                     "residual+bias+relu6", "mul:0.3+bias+div:7", "div:4+relu+residual"});
+    return fmt::format("{}:m={},n={},k={},dtype={}{}{}{}", operation, shape[0], shape[1], shape[2],
+                       dtype, options, epilogue.empty() ? "" : ",epilogue=", epilogue);
   }
 
   // One of each knob's values, which `adjust` may replace by one that no search would try.

@@ -5,6 +5,7 @@
 //   non-coherent     the host works on a copy, until it flushes or invalidates
 //   discrete         the same, and device-local memory cannot be mapped
 //   small            256 threads and 16,384 shared bytes
+//   version-1.0      so that no optional feature can be asked for
 //   lose, crash      once in a folder, at a submission after a worker's fourth pipeline
 //   drop             the same, but the commands are skipped and the fence is signalled
 //   refuse           every pipeline fails to compile
@@ -51,6 +52,7 @@ void GetProperties(VkPhysicalDevice gpu, VkPhysicalDeviceProperties* properties)
   ORIGINAL(vkGetPhysicalDeviceProperties)(gpu, properties);
   if (Is("discrete")) properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   if (Is("wrapping-clock")) properties->limits.timestampPeriod = 52;
+  if (Is("version-1.0")) properties->apiVersion = VK_API_VERSION_1_0;
   if (!Is("small")) return;
   properties->limits.maxComputeWorkGroupInvocations = 256;
   properties->limits.maxComputeSharedMemorySize = 16384;

@@ -1,7 +1,6 @@
 #include "tests/support/rig.h"
 
 #include <algorithm>
-#include <map>
 
 #include "common/error.h"
 #include "common/files.h"
@@ -16,7 +15,9 @@ namespace {
 
 using ir::Expr;
 
-bool IsEmulated(const std::string& processor) { return processor.starts_with("cortex"); }
+bool IsEmulated(const std::string& processor) {
+  return processor.starts_with("cortex") || processor == "max";
+}
 
 Route RouteTo(const std::string& processor) {
   std::vector<std::string> command = {SiblingProgram("tiletune-agent")};
@@ -47,8 +48,11 @@ std::vector<std::string> Emulated(const std::string& core, const std::string& pr
 }
 
 bool CanRun(const std::string& processor) {
-  return IsEmulated(processor) ||
-         std::ranges::count(SupportedIsas(Agent(RouteTo("")).facts()), processor, &Isa::name) > 0;
+  if (IsEmulated(processor)) return true;
+  const Isa wanted = FindIsa(processor);
+  const DeviceFacts facts = Agent(RouteTo("")).facts();
+  return wanted.arch == facts.arch &&
+         SelectDevice(facts, {.isa = processor}).target.isa.Rank() >= wanted.Rank();
 }
 
 void CheckGolden(const std::string& file, const std::string& text) {
@@ -76,6 +80,14 @@ void Rig::CheckRight(const std::string& workload, const std::string& config) {
   const Verdict verdict = TestBench(agent, TaskFor(workload)).Check(Build(workload, config));
   CHECK(verdict.failure.value_or(Failure()).detail == "");
   CHECK_FALSE(verdict.failure);
+}
+
+Tensor Rig::Run(const std::string& workload, const Tensors& inputs, const std::string& config) {
+  CAPTURE(device.target.isa.name, workload, config);
+  const Verdict verdict =
+      TestBench(agent, TaskFor(workload)).RunOn(Build(workload, config), inputs);
+  REQUIRE(verdict.failure.value_or(Failure()).detail == "");
+  return verdict.output;
 }
 
 Program Rig::Build(const std::string& workload, const std::string& config) const {
@@ -118,24 +130,39 @@ Program Rig::CallsSystemThenSpins(const std::string& workload, int number,
 }
 
 void PlainMatmul(ir::Builder& b, const Workload& w, const Flaws& flaws) {
-  std::map<std::string, ir::Address> inputs;
-  for (const Operand& input : Inputs(w)) inputs.emplace(input.name, b.Bind(input.name));
-  const ir::Address out = b.Bind("out");
-  const auto load = [&](const std::string& name, const Expr& index) {
-    const Expr value = b.Let(name, LoadVector(inputs.at(name) + index, 1, 1));
+  const ir::Address data = b.Bind("data", ir::ScalarOf(w.dtype.data));
+  const ir::Address weight = b.Bind("weight", ir::ScalarOf(w.dtype.weight));
+  const ir::Address out = b.Bind("out", ir::ScalarOf(OutputElement(w)));
+  Workload applied = w;
+  applied.epilogue = flaws.epilogue.value_or(w.epilogue);
+  const EpilogueWriter epilogue(b, applied);
+  const ir::Type type{WholeSumType(w)};
+  const auto load = [&](const ir::Address& from) {
+    const Expr value = b.Let("value", Cast(LoadVector(from, 1, 1), type.scalar));
     return flaws.half_precision_inputs ? RoundToHalf(b, value) : value;
   };
   const auto compute = [&](const Expr& index, int64_t k_begin, int64_t k_end) {
-    const ir::Register sum = b.Declare("sum", ir::Splat(0, 1));
+    const ir::Register sum = b.Declare("sum", ir::Splat(0, type));
+    const ir::Register pair = b.Declare("pair", ir::Splat(0, type));
     b.For("k", k_begin, k_end, 1, [&](const Expr& k) {
-      b.Set(sum, Fma(load("data", index / w.n * w.k + k), load("weight", index % w.n * w.k + k),
-                     sum.Get()));
+      const Expr a = load(data + index / w.n * w.k + k);
+      const Expr x = load(weight + index % w.n * w.k + k);
+      if (const std::optional<Expr>& zero = epilogue.data_zero_point())
+        b.Set(sum, sum.Get() - Cast(*zero, type.scalar) * x);
+      b.Set(pair, pair.Get() + a * x);
+      b.If(flaws.saturates ? 0 < k % 2 : Expr(0) < 1, [&] {
+        const Expr clamped =
+            Min(Max(pair.Get(), ir::Splat(INT16_MIN, type)), ir::Splat(INT16_MAX, type));
+        b.Set(sum, sum.Get() + (flaws.saturates ? clamped : pair.Get()));
+        b.Set(pair, ir::Splat(0, type));
+      });
+      if (flaws.half_precision_sums) b.Set(sum, RoundToHalf(b, sum.Get()));
     });
-    const auto operand = [&](StepKind kind) {
-      return load(std::string(Name(kind)), kind == StepKind::kBias ? index % w.n : index);
-    };
-    b.Store(out + index, ApplyEpilogue(b, flaws.epilogue.value_or(w.epilogue), sum.Get(), operand),
-            1);
+    const Expr value = epilogue.Apply(
+        b, sum.Get(),
+        [&](const ir::Address& start) { return LoadWhole(start + index % w.n, 1, 1); },
+        [&](const ir::Address& start) { return LoadWhole(start + index, 1, 1); });
+    b.Store(out + index, Cast(value, out.buffer.element), 1);
   };
   const bool everywhere = flaws.only_at < 0;
   b.For("index", 0, w.m * w.n, 1, [&](const Expr& index) {

@@ -13,10 +13,11 @@ namespace tiletune {
 Workload ParseOne(const std::string& text);
 
 // The command that runs one of deploy/build-agent's programs under qemu, as "cortex-a53",
-// "cortex-a76", or the 32-bit "cortex-a15", "cortex-a9" or "cortex-r5f", which has no NEON.
+// "cortex-a76" or "max", or the 32-bit "cortex-a15", "cortex-a9" or "cortex-r5f", which has no
+// NEON.
 std::vector<std::string> Emulated(const std::string& core, const std::string& program);
 
-// Whether this machine can run the x86 level or the ARM core, itself or under qemu.
+// Whether this machine can run the x86 instruction set or the ARM core, itself or under qemu.
 bool CanRun(const std::string& processor);
 
 // Against a file in tests/kernels, which TILETUNE_UPDATE_GOLDEN rewrites.
@@ -36,6 +37,9 @@ class Rig {
   }
 
   Program Build(const std::string& workload, const std::string& config = "") const;
+
+  // One checked call.
+  Tensor Run(const std::string& workload, const Tensors& inputs, const std::string& config = "");
 
   // With every check.
   void CheckRight(const std::string& workload, const std::string& config);
@@ -65,6 +69,9 @@ struct Flaws {
   // Only for this output, if it is not negative; the others are right.
   int64_t only_at = -1;
   bool half_precision_inputs = false;
+  bool half_precision_sums = false;
+  // Each pair of products is clamped to 16 bits, as by x86's pmaddubsw.
+  bool saturates = false;
   // Applied in place of the workload's own.
   std::optional<Epilogue> epilogue;
 };

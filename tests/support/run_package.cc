@@ -8,7 +8,8 @@
 int main(int /*argc*/, char** argv) {
   const std::string package = tiletune::ReadFile(argv[1]);
   tiletune_program* const program = tiletune_open(package.data(), package.size(), nullptr, 0);
-  for (const char* input : {"data", "weight", "bias", "residual"}) {
+  for (const char* input :
+       {"data", "weight", "bias", "residual", "scale", "data_zero_point", "out_zero_point"}) {
     const std::string zeros(tiletune_bytes(program, input), 0);
     if (!zeros.empty()) tiletune_write(program, input, zeros.data(), zeros.size());
   }

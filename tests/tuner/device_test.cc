@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "kernels/workload/workload.h"
 #include "tests/support/catch.h"
 #include "tests/support/errors.h"
 #include "tests/support/rig.h"
@@ -74,6 +75,35 @@ TEST_CASE("a device that is not there is refused with those that are") {
   CHECK_THAT(complaint({"cpu:mid", 4}), Says("--threads 3 or fewer"));
   CHECK_THAT(complaint({.isa = "avx2"}), Says("use --isa neon"));
   CHECK_THAT(complaint({.isa = "mmx"}), Says("sse4, avx2"));
+}
+
+TEST_CASE("extensions come from the device, and --isa leaves only those that it names") {
+  const std::string alder_lake = "sse4_2 avx2 fma f16c avx_vnni";
+  const std::string zen5 = alder_lake + " avx512f avx512bw avx512dq avx512vl avx512_vnni";
+  const auto chosen = [](const std::string& flags, const std::string& limit) {
+    return SelectDevice(Desktop(flags), {.isa = limit}).target.isa.name;
+  };
+  CHECK(chosen(zen5, "") == "avx512+vnni");
+  CHECK(chosen(zen5, "avx512") == "avx512");
+  CHECK(chosen(zen5, "AVX512_VNNI") == "avx512+vnni");
+  CHECK(chosen(zen5, "avx-vnni") == "avx2+f16c+vnni");
+  CHECK(chosen(zen5, "avx2") == "avx2+f16c");
+  CHECK(chosen(alder_lake, "") == "avx2+f16c+vnni");
+  CHECK(chosen(alder_lake, "avx512+vnni") == "avx2+f16c");
+  CHECK(chosen("sse4_2 avx2 fma", "avx2+vnni") == "avx2");
+  CHECK_THAT(Complaint([] { FindIsa("sse4+vnni"); }), Says("avx512+vnni"));
+  CHECK(SelectDevice(Desktop(alder_lake), {}).fingerprint ==
+        SelectDevice(Desktop("sse4_2 avx2 fma"), {}).fingerprint);
+}
+
+TEST_CASE("a type keeps only the extensions that serve it") {
+  const auto narrow = [](const std::string& dtype) {
+    const DType type = ParseWorkloads("dense:m=1,n=1,k=1,dtype=" + dtype)[0].dtype;
+    return Narrow(FindIsa("neon+i8mm+fp16"), type).features;
+  };
+  for (const char* dtype : {"f32", "f16", "f16w", "i8w"}) CHECK(narrow(dtype) == "neon");
+  CHECK(narrow("f16,acc=f16") == "neon,fullfp16");
+  CHECK(narrow("u8") == "neon,dotprod,i8mm");
 }
 
 TEST_CASE("the instruction set is the best that both the device and --isa allow") {

@@ -14,12 +14,13 @@ namespace tiletune {
 
 // Times are comparable only within one task.
 struct Task {
+  Task() = default;
   // The device keeps only the extensions that serve the workload.
   Task(Workload of, Device on, std::string cache_mode = "warm");
 
   Workload workload;
   Device device;
-  std::string cache;
+  std::string cache = "warm";
 
   std::string Id() const;
   bool IsCold() const { return cache == "cold"; }

@@ -145,15 +145,17 @@ float Middle(const Workload& w) { return w.dtype.data == Element::kU8 ? 128 : 0;
 
 Pattern Constant(float value) { return {.scale = 0, .offset = value}; }
 
-// The zero point is counted from the middle. `reach` is the size of a bias and a residual.
+// The zero point is counted from the middle. `reach` is the size of a bias and a residual, which
+// are negated along with the sums.
 Patterns IntegerPatterns(const Workload& w, const Pattern& data, float zero_point,
                          const Pattern& weight, double reach, const Pattern& scale) {
   const auto largest = static_cast<uint32_t>(reach);
+  const float sign = std::copysign(1.0F, data.scale * weight.scale);
   return {{"data", data},
           {kDataZeroPoint, Constant(Middle(w) + zero_point)},
           {"weight", weight},
-          {"bias", {.seed = 3, .max_integer = largest}},
-          {"residual", {.seed = 4, .max_integer = largest}},
+          {"bias", {.seed = 3, .max_integer = largest, .scale = sign}},
+          {"residual", {.seed = 4, .max_integer = largest, .scale = sign}},
           {"scale", scale},
           // Odd, so that to round after adding it is an error. And far from poison.
           {kOutZeroPoint, Constant(Middle(w) - 7)}};
@@ -170,14 +172,18 @@ Patterns FullRangePatterns(const Workload& w, const Pattern& data, float zero_po
 std::vector<Recipe> ExactIntegerRecipes(const Workload& w) {
   std::vector<Recipe> recipes;
   // So large that each value saturates, to one end of its range or the other.
-  const auto add_extremes = [&](const char* name, float sign) {
-    const Pattern data{.seed = 1, .max_integer = 1, .scale = 1024};
-    const Pattern weight{.seed = 2, .max_integer = 1, .scale = sign * 1024};
+  constexpr float kBeyond = 1024;
+  const auto add_extremes = [&](const char* name, float weight_size) {
+    const Pattern data{.seed = 1, .max_integer = 1, .scale = kBeyond};
+    const Pattern weight{.seed = 2, .max_integer = 1, .scale = weight_size};
     recipes.push_back({name, FullRangePatterns(w, data, -27, weight, 128 * 128)});
   };
-  add_extremes("extreme bytes", 1);
+  add_extremes("extreme bytes", kBeyond);
   if (OutputElement(w) == Element::kI32) {
-    if (HidesNegatives(w)) add_extremes("negated extreme bytes", -1);
+    if (!HidesNegatives(w)) return recipes;
+    // -128 has no opposite.
+    add_extremes("large bytes", 127);
+    add_extremes("negated large bytes", -127);
     return recipes;
   }
 
