@@ -88,8 +88,13 @@ Tensor ParseNpy(std::string_view bytes, Element element, std::string_view file_n
   if (!descr || !shape) throw damaged("does not hold a plain array");
   const ElementTraits& traits = TraitsOf(element);
   if (TypeName(*descr) != traits.name) {
-    throw InputError("'{0}' holds {1} values, not {2}; save array.astype(numpy.{2})", file_name,
-                     TypeName(*descr), traits.name);
+    // A bare cast would cut off fractions, or wrap round.
+    const std::string_view first = !traits.is_integer ? ""
+                                   : TypeName(*descr).starts_with("float")
+                                       ? "quantise them, and "
+                                       : "shift them into its range if need be, and ";
+    throw InputError("'{0}' holds {1} values, not {2}; {3}save array.astype(numpy.{2})", file_name,
+                     TypeName(*descr), traits.name, first);
   }
   const size_t size = ElementCount(*shape) * traits.bytes;
   if (bytes.size() < size) throw damaged("is cut short");

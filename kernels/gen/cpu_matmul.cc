@@ -17,8 +17,6 @@ using ir::Address;
 using ir::Builder;
 using ir::Expr;
 
-constexpr int64_t kLineBytes = 64;
-
 enum class Packing : uint8_t { kAhead, kEachBlock, kNone };
 
 // Packed panels lie one after another, each `depth` deep.

@@ -1,13 +1,12 @@
 #include "kernels/gen/data_block.h"
 
 #include "common/arithmetic.h"
+#include "kernels/gen/plan.h"
 
 namespace tiletune {
 namespace {
 
 using ir::Expr;
-
-constexpr int64_t kLineBytes = 64;
 
 // A byte changes its signedness by moving 128, as its zero point does too.
 Expr Convert(const Multiplier& m, const Expr& x) {

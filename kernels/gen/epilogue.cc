@@ -15,11 +15,9 @@ bool IsPowerOfTwo(float value) {
   return std::abs(std::frexp(value, &exponent)) == 0.5F;
 }
 
-// Clamping first keeps the value small enough to be rounded by adding a number that leaves no bits
-// for a fraction. The result is then in the lowest bits of that sum.
+// Clamping comes first, since only small values can be rounded.
 Expr Requantise(ir::Builder& b, const Expr& sums, const Expr& scale, const Expr& zero_point,
                 Element out) {
-  constexpr float kRounder = 0x1.8p23;
   const int lanes = sums.type().lanes;
   const auto less_zero_point = [&](double limit) {
     const Expr zero = Cast(zero_point, ir::Scalar::kF32);
@@ -27,9 +25,7 @@ Expr Requantise(ir::Builder& b, const Expr& sums, const Expr& scale, const Expr&
   };
   const Expr scaled = b.Let("scaled", Cast(sums, ir::Scalar::kF32) * scale);
   const Expr floored = b.Let("floored", Max(scaled, less_zero_point(TraitsOf(out).lowest)));
-  const Expr rounded = b.Let(
-      "rounded", Min(floored, less_zero_point(TraitsOf(out).highest)) + ir::Splat(kRounder, lanes));
-  return Bitcast(rounded, ir::Scalar::kI32) + Broadcast(zero_point, lanes);
+  return Round(Min(floored, less_zero_point(TraitsOf(out).highest))) + Broadcast(zero_point, lanes);
 }
 
 // For the steps that have no operand.

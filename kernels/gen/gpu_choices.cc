@@ -26,6 +26,9 @@ struct Character {
   double barrier;
 };
 
+// With more, the code that adds up the parts can take lavapipe a minute to compile.
+constexpr int64_t kMostSplitSums = 64;
+
 Character CharacterOf(const Problem& p) {
   switch (p.target.gpu->kind) {
     case GpuKind::kDiscrete: return {32768, 32, 256, 64, 4, 4, 1, 16};
@@ -62,6 +65,7 @@ std::vector<GpuSchedule> Shapes(const Problem& p) {
     for (const int64_t columns : Doublings(w.n, 16)) {
       for (const Value& value : splits) {
         const int64_t split = std::get<Factors>(value)[0];
+        if (split > 1 && rows * columns > kMostSplitSums) continue;
         const int64_t left = std::max<int64_t>(usual / split, 1);
         const int64_t most_across = Doublings(CeilDiv(w.n, columns), left).back();
         const int64_t square = int64_t{1} << std::ilogb(left) / 2;

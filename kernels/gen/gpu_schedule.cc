@@ -71,20 +71,6 @@ Config ToConfig(const Problem& problem, const GpuSchedule& s) {
   return config;
 }
 
-Multiplier GpuMultiplierFor(const DType& dtype, const Isa& isa) {
-  Multiplier m{.lanes = isa.lanes,
-               .stored_data = ir::ScalarOf(dtype.data),
-               .stored_weight = ir::ScalarOf(dtype.weight)};
-  if (dtype.sum == Element::kF16 && isa.multiplies_halves)
-    m.data = m.weight = m.sum = ir::Scalar::kF16;
-  if (!dtype.is_integer()) return m;
-  m.data = m.stored_data;
-  m.weight = m.stored_weight;
-  m.sum = ir::Scalar::kI32;
-  m.depth = kBytesInWord;
-  return m;
-}
-
 int64_t GpuDepth(const Workload& w) {
   return w.dtype.is_integer() ? CeilDiv(w.k, kBytesInWord) : w.k;
 }
@@ -99,7 +85,7 @@ int64_t GpuTiling::SharedBytes() const {
 GpuTiling MakeTiling(const Problem& problem, const GpuSchedule& schedule) {
   const Workload& w = problem.workload;
   const int64_t k = GpuDepth(w);
-  GpuTiling t{schedule, GpuMultiplierFor(w.dtype, problem.target.isa)};
+  GpuTiling t{schedule, MultiplierFor(w.dtype, problem.target.isa)};
   t.rows = Clamp(t.rows, w.m, 1);
   t.columns = Clamp(t.columns, w.n, t.vector);
   t.row_tiles = CeilDiv(w.m, t.rows.size());

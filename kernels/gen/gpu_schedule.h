@@ -43,10 +43,6 @@ Config ToConfig(const Problem& problem, const GpuSchedule& schedule);
 
 inline constexpr std::array kGpuVectors = {1, 2, 4};
 
-// Its lanes are the most that a vector may have. Each holds a value of the sum's type, or its
-// bytes.
-Multiplier GpuMultiplierFor(const DType& dtype, const Isa& isa);
-
 // K, in the values or words that a lane takes.
 int64_t GpuDepth(const Workload& workload);
 

@@ -1,11 +1,10 @@
 #include "kernels/gen/lookahead.h"
 
 #include "common/arithmetic.h"
+#include "kernels/gen/plan.h"
 
 namespace tiletune {
 namespace {
-
-constexpr int kLineBytes = 64;
 
 // Shares are rounded up, so the last tiles may find nothing left. They repeat the last share.
 ir::Expr ShareStart(const Region& region, const ir::Expr& turn, int64_t share) {
@@ -23,7 +22,7 @@ Lookahead::Lookahead(ir::Builder& b, const Region& region, const ir::Expr& turn,
 
 void Lookahead::Advance(ir::Builder& b, const ir::Expr& k, int values) const {
   const int64_t gap = region_.runs == 1 ? 0 : region_.stride - region_.run;
-  const int line = kLineBytes / SizeOf(region_.start.buffer.element);
+  const int64_t line = kLineBytes / SizeOf(region_.start.buffer.element);
   const ir::Expr done = b.Let("done", origin_ + k * values_per_depth_);
   for (int64_t at = 0; at < values * values_per_depth_; at += line) {
     b.Prefetch(region_.start + (done + at) / region_.run * gap + done + at);

@@ -4,6 +4,7 @@ namespace tiletune {
 
 Multiplier MultiplierFor(const DType& dtype, const Isa& isa) {
   using enum ir::Scalar;
+  const bool is_gpu = isa.arch == "spirv";
   Multiplier m{.lanes = isa.lanes,
                .registers = isa.registers,
                .by_lane = isa.multiplies_by_lane,
@@ -12,14 +13,18 @@ Multiplier MultiplierFor(const DType& dtype, const Isa& isa) {
                .stored_weight = ir::ScalarOf(dtype.weight)};
   if (dtype.sum == Element::kF16 && isa.multiplies_halves) {
     m.data = m.weight = m.sum = kF16;
-    m.lanes *= 2;
+    m.lanes *= is_gpu ? 1 : 2;
   }
   if (!dtype.is_integer()) return m;
 
   const bool is_x86 = isa.arch == "x86_64";
   m.sum = kI32;
   m.data = m.weight = kI16;
-  if (isa.has_dot) {
+  if (is_gpu) {
+    m.data = m.stored_data;
+    m.weight = kI8;
+    m.depth = 4;
+  } else if (isa.has_dot) {
     m.data = is_x86 ? kU8 : kI8;
     m.weight = kI8;
     m.depth = 4;

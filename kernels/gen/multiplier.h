@@ -1,4 +1,5 @@
-// How a CPU multiplies one dtype. This is all that the matmul knows of types and instructions.
+// How a device multiplies one dtype. This is all that the generators know of types and
+// instructions.
 //
 //   dtype        instruction          data                  weight     depth
 //   f32          fma                  as it is              as it is   1
@@ -9,6 +10,7 @@
 //                sdot, smmla          to signed             as it is   4
 //                pmaddwd              to i16, less its zero to i16     2
 //                smlal, vmlal         to i16, less its zero to i16     1
+//                a GPU's dot          as it is              as it is   4
 //
 // x86's pmaddubsw would be twice as fast as pmaddwd, but it saturates.
 #pragma once

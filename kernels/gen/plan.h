@@ -14,6 +14,8 @@ namespace tiletune {
 // Raised whenever a config would compile to other code, since the log's times then no longer hold.
 inline constexpr int kGeneratorVersion = 2;
 
+inline constexpr int64_t kLineBytes = 64;
+
 // The name of the buffer that holds a packed_dense weight after set-up.
 inline constexpr const char* kPackedWeight = "packed_weight";
 

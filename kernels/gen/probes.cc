@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/gen/gpu_schedule.h"
 #include "kernels/gen/multiplier.h"
 #include "kernels/gen/outer_product.h"
 
@@ -40,8 +39,7 @@ int64_t Items(const Target& target) {
 
 ProbePlan Multiply(const Target& target, const DType& dtype) {
   const Spread spread = SpreadOver(target);
-  const Multiplier m =
-      target.gpu ? GpuMultiplierFor(dtype, target.isa) : MultiplierFor(dtype, target.isa);
+  const Multiplier m = MultiplierFor(dtype, target.isa);
   const int lanes = m.lanes;
   // On a CPU, every register but the two operands' holds a sum.
   const int64_t count = target.gpu ? 8 : (m.registers - 2) / m.registers_per_sum;

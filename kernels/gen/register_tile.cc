@@ -74,7 +74,7 @@ int64_t SpareRegisters(const Multiplier& m, int64_t rows, const PanelShape& shap
   // Only the lower registers can give a 16-bit lane.
   if (m.by_lane && SizeOf(m.data) == 2) return 2 + 3 * std::max<int64_t>(0, rows - m.registers / 4);
   // With one use for each broadcast, it sums into that register, and the sums wander.
-  return !m.by_lane && m.converts_weight() && shape.vectors() == 1 ? 5 : 0;
+  return m.is_fused && !m.by_lane && m.converts_weight() && shape.vectors() == 1 ? 5 : 0;
 }
 
 // Each vector has two columns of one row, and then the same of another.

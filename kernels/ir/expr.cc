@@ -132,6 +132,11 @@ Expr operator-(const Expr& x) { return OnFloats(Op::kNegate, x); }
 Expr Abs(const Expr& x) { return OnFloats(Op::kAbs, x); }
 Expr PowerOfTwo(const Expr& n) { return OnFloats(Op::kPowerOfTwo, n); }
 
+Expr Round(const Expr& x) {
+  Require(x.type().scalar == Scalar::kF32, "the operand is not a float");
+  return {{Scalar::kI32, x.type().lanes}, Apply{Op::kRound, {x}}};
+}
+
 Expr Select(const Expr& condition, const Expr& yes, const Expr& no) {
   const bool has_every_lane = condition.type() == Type{Scalar::kBool, yes.type().lanes};
   Require(yes.type() == no.type() && (has_every_lane || condition.type() == kBool),

@@ -35,6 +35,7 @@ Expr Max(const Expr& a, const Expr& b);
 Expr operator-(const Expr& x);
 Expr Abs(const Expr& x);
 Expr PowerOfTwo(const Expr& n);
+Expr Round(const Expr& x);
 Expr Select(const Expr& condition, const Expr& yes, const Expr& no);
 Expr Fma(const Expr& a, const Expr& b, const Expr& sum);
 Expr Dot(const Expr& a, const Expr& b, const Expr& sum);

@@ -64,6 +64,8 @@ enum class Op : uint8_t {
   kAbs,
   // 2^n for a whole n from -126 to 127, and 0 for -127.
   kPowerOfTwo,
+  // The nearest int32, or of two the even one, to a float that is below 2^22 in size.
+  kRound,
   // condition ? a : b, lane by lane or for all at once.
   kSelect,
   // a * b + c, with one rounding where the processor can.

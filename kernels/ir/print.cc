@@ -29,6 +29,7 @@ Notation NotationOf(Op op) {
     case Op::kNegate: return {"negate"};
     case Op::kAbs: return {"abs"};
     case Op::kPowerOfTwo: return {"power_of_two"};
+    case Op::kRound: return {"round"};
     case Op::kSelect: return {"select"};
     case Op::kFma: return {"fma"};
     case Op::kDot: return {"dot"};

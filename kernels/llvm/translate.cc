@@ -188,6 +188,7 @@ class Translator {
       case ir::Op::kNegate: return b_.CreateFNeg(x);
       case ir::Op::kAbs: return b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
       case ir::Op::kPowerOfTwo: return PowerOfTwo(x);
+      case ir::Op::kRound: return Round(x, TypeOf(type));
       case ir::Op::kSelect: return Select(x, y, args[2]);
       case ir::Op::kFma: return b_.CreateIntrinsic(MultiplyAdd(), {x->getType()}, args);
       case ir::Op::kDot:
@@ -222,6 +223,13 @@ class Translator {
     Value* const sum = b_.CreateFAdd(n, llvm::ConstantFP::get(type, 0x1.8p23 + 127));
     Value* const bits = b_.CreateBitCast(sum, type->getWithNewType(b_.getInt32Ty()));
     return b_.CreateBitCast(b_.CreateShl(bits, 23), type);
+  }
+
+  // The sum has no bits left for a fraction. Not every level has an instruction for this.
+  Value* Round(Value* x, llvm::Type* integers) {
+    Value* const rounder = llvm::ConstantFP::get(x->getType(), 0x1.8p23);
+    return b_.CreateSub(b_.CreateBitCast(b_.CreateFAdd(x, rounder), integers),
+                        b_.CreateBitCast(rounder, integers));
   }
 
   Value* Less(Value* x, Value* y) {

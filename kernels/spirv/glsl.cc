@@ -211,6 +211,7 @@ class Writer {
       case Op::kPowerOfTwo:
         return fmt::format("intBitsToFloat(({}({}) + 127) << 23)",
                            type.lanes == 1 ? "int" : "i" + types_.Name(type), Text(x));
+      case Op::kRound: return fmt::format("{}({})", types_.Name(type), call("roundEven"));
       case Op::kSelect:
         return x.type().lanes == 1
                    ? fmt::format("{} ? {} : {}", Term(x), Term(y), Term(apply.args[2]))
@@ -219,7 +220,9 @@ class Writer {
       case Op::kFma: return is_precise_ ? Text(x * y + apply.args[2]) : call("fma");
       case Op::kDot: return types_.Dot(x.type(), Text(x), Text(y), Term(apply.args[2]));
       case Op::kCast: return types_.Cast(x.type(), type, Text(x));
-      case Op::kBitcast: return types_.Bitcast(x.type(), type, Text(x));
+      case Op::kBitcast:
+        Require(types_.Name(x.type()) == types_.Name(type), "shaders only take bytes as words");
+        return Text(x);
       case Op::kShuffle: return Shuffle(apply, type);
       case Op::kMatrixDot: break;
     }

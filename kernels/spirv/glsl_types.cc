@@ -127,13 +127,6 @@ std::string GlslTypes::Cast(Type from, Type to, const std::string& value) const 
   });
 }
 
-std::string GlslTypes::Bitcast(Type from, Type to, const std::string& value) const {
-  if (from.scalar == Scalar::kF32 && to.scalar == Scalar::kI32)
-    return fmt::format("floatBitsToInt({})", value);
-  Require(Name(from) == Name(to), "shaders have no such bitcast");
-  return value;
-}
-
 std::string GlslTypes::Dot(Type data, const std::string& a, const std::string& b,
                            const std::string& sum) {
   if (isa_.has_dot) {

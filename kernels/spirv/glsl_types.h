@@ -28,7 +28,6 @@ class GlslTypes {
                     const std::string& value) const;
 
   std::string Cast(ir::Type from, ir::Type to, const std::string& value) const;
-  std::string Bitcast(ir::Type from, ir::Type to, const std::string& value) const;
 
   // Of data and weights that have four bytes for each of the sums.
   std::string Dot(ir::Type data, const std::string& a, const std::string& b,

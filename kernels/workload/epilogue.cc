@@ -16,6 +16,7 @@ constexpr std::array kNames =
 constexpr size_t kMaxSteps = 8;
 // The checks' inputs and results must stay within a half's far narrower range.
 constexpr double kMostHalfGain = 1024;
+constexpr double kMostHalfSumGain = 32;
 
 bool HasOperand(StepKind kind) {
   return kind == StepKind::kBias || kind == StepKind::kResidual || kind == StepKind::kRequant;
@@ -110,10 +111,11 @@ void CheckSuits(const Epilogue& epilogue, const DType& dtype) {
           Name(step.kind), dtype.name);
     }
     gain *= Gain(step);
-    if (dtype.data == Element::kF16 && std::max(gain, 1 / gain) > kMostHalfGain) {
+    const double most = dtype.sum == Element::kF16 ? kMostHalfSumGain : kMostHalfGain;
+    if (dtype.data == Element::kF16 && (gain > most || gain < 1 / kMostHalfGain)) {
       throw InputError(
-          "the epilogue's constants multiply to {0:g}; with dtype=f16 stay within 1/{1} to {1}",
-          gain, kMostHalfGain);
+          "the epilogue's constants multiply to {:g}; with dtype={} stay within 1/{} to {}", gain,
+          Spell(dtype), kMostHalfGain, most);
     }
   }
 }

@@ -59,8 +59,8 @@ Bounded Scaled(Bounded x, double factor) {
 
 // What goes with one output. Those that the workload lacks are 0.
 struct Operands {
-  double bias;
-  double residual;
+  Bounded bias;
+  Bounded residual;
   double scale;
   double out_zero_point;
 };
@@ -69,8 +69,11 @@ Bounded Apply(const EpilogueStep& step, Bounded x, const Operands& operands, Acc
   const double c = step.constant;
   const auto divided = [&](Bounded y) { return Quotient(y, accuracy); };
   switch (step.kind) {
-    case StepKind::kBias: return Rounded({x.value + operands.bias, x.tolerance});
-    case StepKind::kResidual: return Rounded({x.value + operands.residual, x.tolerance});
+    case StepKind::kBias:
+      return Rounded({x.value + operands.bias.value, x.tolerance + operands.bias.tolerance});
+    case StepKind::kResidual:
+      return Rounded(
+          {x.value + operands.residual.value, x.tolerance + operands.residual.tolerance});
     case StepKind::kRelu: return Clamp(x, 0, std::numeric_limits<double>::infinity());
     case StepKind::kRelu6: return Clamp(x, 0, 6);
     case StepKind::kGelu:
@@ -91,8 +94,8 @@ Bounded ApplyToInteger(const EpilogueStep& step, double x, const Operands& opera
   const auto wrap = [](double sum) -> Bounded {
     return {static_cast<double>(static_cast<int32_t>(static_cast<int64_t>(sum)))};
   };
-  if (step.kind == StepKind::kBias) return wrap(x + operands.bias);
-  if (step.kind == StepKind::kResidual) return wrap(x + operands.residual);
+  if (step.kind == StepKind::kBias) return wrap(x + operands.bias.value);
+  if (step.kind == StepKind::kResidual) return wrap(x + operands.residual.value);
   if (step.kind == StepKind::kRelu) return {std::max(x, 0.0)};
   const float scaled = static_cast<float>(x) * static_cast<float>(operands.scale);
   if (std::isnan(scaled)) return {0, HUGE_VAL};
@@ -190,13 +193,18 @@ Expected ReferenceOutput(const Workload& w, const std::function<Bounded(size_t)>
   const auto residual = reader("residual");
   const auto scale = reader("scale");
   const double out_zero_point = reader(kOutZeroPoint)(0);
+  const bool may_flush = accuracy.has_rough_halves && w.dtype.result() == Element::kF16;
+  const auto addend = [&](double value) {
+    return Bounded{value, may_flush && std::abs(value) < kLeastNormalHalf ? std::abs(value) : 0};
+  };
 
   const Operand out = Output(w);
   const size_t size = ElementCount(out.shape);
   Expected expected{Tensor::Zeros(out.element, out.shape), std::vector<float>(size)};
   for (size_t i = 0; i < size; ++i) {
     const size_t column = i % w.n;
-    const Operands operands{bias(column), residual(i), scale(column), out_zero_point};
+    const Operands operands{addend(bias(column)), addend(residual(i)), scale(column),
+                            out_zero_point};
     Bounded x = w.dtype.has_weight_scale() ? Scaled(sum_at(i), operands.scale) : sum_at(i);
     for (const EpilogueStep& step : w.epilogue) {
       x = w.dtype.is_integer() ? ApplyToInteger(step, x.value, operands)

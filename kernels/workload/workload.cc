@@ -98,8 +98,9 @@ void CheckWhole(const Workload& w) {
   };
   const double largest = std::max({elements(w.m, w.k), elements(w.n, w.k), elements(w.m, w.n)});
   if (largest > kMaxElements) {
-    throw InputError("{} has a tensor of {}, beyond any device's memory; use a smaller shape",
-                     Spell(w), FormatBytes(largest * sizeof(float)));
+    throw InputError(
+        "{} has a tensor of {:.2g} values, beyond any device's memory; use a smaller shape",
+        Spell(w), largest);
   }
 }
 

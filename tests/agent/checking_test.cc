@@ -48,7 +48,8 @@ TEST_CASE("one missing term is caught for every type, at every output and at bot
       "i8,epilogue=residual+relu+requant", "i8w", "i8w,epilogue=bias+gelu", "f16w",
       "f16w,epilogue=sigmoid", "f16", "f16,epilogue=bias+relu6", "f16,epilogue=mul:1000",
       "f16,epilogue=div:1000+residual", "f16,epilogue=sigmoid", "f16,epilogue=tanh",
-      "f16,epilogue=silu", "f16,acc=f16", "f16,acc=f16,epilogue=bias+gelu");
+      "f16,epilogue=silu", "f16,acc=f16", "f16,acc=f16,epilogue=bias+gelu",
+      "f16,epilogue=mul:1000+bias+tanh", "f16,acc=f16,epilogue=mul:32+tanh");
   const int k = GENERATE(3, 3001, 40000);
   const std::string workload = fmt::format("dense:m=2,n=2,k={},dtype={}", k, type);
   CAPTURE(workload);
@@ -75,6 +76,9 @@ TEST_CASE("a kernel that trades accuracy for speed is caught, unless the workloa
              Says("random reals"));
   CHECK_THAT(WhatIsWrong(Try(rig, shape + "f16", {.half_precision_sums = true})),
              Says("random reals"));
+  CHECK_THAT(
+      WhatIsWrong(Try(rig, shape + "f16,epilogue=mul:1000+tanh", {.half_precision_sums = true})),
+      Says("random reals"));
   CHECK_FALSE(Try(rig, shape + "f16,acc=f16", {.half_precision_sums = true}).failure);
 }
 

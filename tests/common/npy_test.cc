@@ -34,7 +34,8 @@ TEST_CASE("narrow values are reordered and swapped by their own width") {
   const std::string file = File("{'descr': '>f2', 'fortran_order': True, 'shape': (2, 2), }",
                                 {"\x3c\0\x42\0\x40\0\xc4\0", 8});
   CHECK(ValuesOf(ParseNpy(file, Element::kF16, "x.npy")) == Numbers{1, 2, 3, -4});
-  CHECK_THAT(Complaint([&] { ParseNpy(file, Element::kI8, "x"); }), Says("astype(numpy.int8)"));
+  CHECK_THAT(Complaint([&] { ParseNpy(file, Element::kI8, "x"); }),
+             Says("quantise them, and save array.astype(numpy.int8)"));
 }
 
 TEST_CASE("Fortran order, big-endian floats and later versions give the same tensor") {

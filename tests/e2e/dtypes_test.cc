@@ -1,6 +1,7 @@
 // The narrow types through the commands.
 
 #include "agent/runtime/executable.h"
+#include "common/cores.h"
 #include "common/npy.h"
 #include "common/text.h"
 #include "tests/support/application.h"
@@ -48,19 +49,30 @@ TEST_CASE("a list of every type is tuned, reported and exported, each under its 
   Succeed({"cc", "-Wall", "-Werror", "-fsyntax-only", "x/x.h"});
 
   TiletuneJson("report -o report.html");
-  CHECK_THAT(ReadFile("report.html"), Says("int32 sums"));
+  CHECK_THAT(ReadFile("report.html"), Says(", integers"));
 }
 
-TEST_CASE("a kernel that was tuned without an extension is exported without it") {
+TEST_CASE("a type that was tuned without an extension is exported without it") {
   const Sandbox sandbox;
-  const std::string best = TiletuneJson("devices")["devices"][0]["isa"];
-  const std::string level = FindIsa(best).Level().name;
-  const std::string workload = "dense:m=4,n=4,k=8,dtype=i8";
-  const std::string with_all = Narrow(FindIsa(best), ParseOne(workload).dtype).name;
-  TiletuneJson("tune --trials 1 " + workload + " --isa " + level);
-  CHECK(TiletuneJson("export --name x -o x --require-tuned " + workload)["isa"] == level);
-  TiletuneJson("tune --trials 1 " + workload);
-  CHECK(TiletuneJson("export --name x -o x --require-tuned " + workload)["isa"] == with_all);
+  Words worker = Emulated("cortex-a76", "tiletune-worker");
+  worker.insert(worker.begin(), "--worker");
+  const ListeningAgent phone("state", worker);
+  const std::string shape = "dense:m=4,n=4,k=8,dtype=";
+  const auto tune = [&](const std::string& rest) {
+    TiletuneJson("tune --trials 1 --agent " + phone.pairing_file + " " + shape + rest);
+  };
+  const auto exported = [&] {
+    const json manifest =
+        TiletuneJson("export --name x -o x " + shape + "i8/u8/f16 " + shape + "f16,acc=f16");
+    Words isas;
+    for (const json& kernel : manifest["kernels"]) isas.push_back(kernel["isa"]);
+    return isas;
+  };
+  tune("i8 --isa neon");
+  tune("u8");
+  CHECK(exported() == Words{"neon", "neon+dotprod", "neon", "neon+fp16"});
+  tune("i8");
+  CHECK(exported()[0] == "neon+dotprod");
 }
 
 TEST_CASE("run takes quantised tensors, and zero points as files or as numbers") {
@@ -87,6 +99,23 @@ TEST_CASE("run takes quantised tensors, and zero points as files or as numbers")
   CHECK_THAT(Tiletune(requant + " --input data_zero_point=s.npy").err, Says("astype(numpy.uint8)"));
 }
 
+TEST_CASE("run warns where sums in halves overflow or drift on the user's tensors") {
+  const Sandbox sandbox;
+  const Lavapipe lavapipe;
+  const auto warnings = [](double value, int k) {
+    WriteFile("x.npy", FormatNpy(TensorOf(Element::kF16, Numbers(k, value))));
+    const Finished run =
+        Tiletune(fmt::format("run dense:m=1,n=1,k={},dtype=f16,acc=f16 --device vulkan --config "
+                             "split_k=1 --input data=x.npy --input weight=x.npy",
+                             k));
+    CHECK(run.status == 0);
+    return run.err;
+  };
+  CHECK_THAT(warnings(1, 100), !Says("acc=f16\n"));
+  CHECK_THAT(warnings(1, 3000), Says("off by up to 9.5e+02"));
+  CHECK_THAT(warnings(100, 8), Says("not finite"));
+}
+
 TEST_CASE("a tuned quantised function takes any m, and its zero points by value") {
   const Sandbox sandbox;
   TiletuneJson("tune --trials 2 " + kLayer);
@@ -108,6 +137,13 @@ TEST_CASE("an aarch64 library takes smmla, sdot or neither, as the processor has
   CHECK(run_as("max") == "new/cpu (neon+dotprod+i8mm)\n");
   CHECK(run_as("cortex-a76") == "recent/cpu (neon+dotprod)\n");
   CHECK(run_as("cortex-a53") == "baseline (neon)\n");
+  // An Exynos M3, under a system that advertises what other cores have.
+  const std::string core =
+      fmt::format("root/sys/devices/system/cpu/cpu{}/regs/identification", AllowedCores()[0]);
+  CreateFolder(core);
+  WriteFile(core + "/midr_el1", "0x00000000531f0020\n");
+  CHECK(Succeed({"qemu-aarch64", "-L", std::filesystem::absolute("root"), "-cpu", "max",
+                 "application"}) == "baseline (neon)\n");
 
   CHECK(TiletuneJson(kExport + newest)["kernels"][0]["features"] ==
         json{"neon", "dotprod", "i8mm"});

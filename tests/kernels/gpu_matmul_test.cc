@@ -115,6 +115,7 @@ TEST_CASE("the default shaders for each kind of GPU are right") {
     rig.device.target.gpu->kind = kind;
     rig.CheckRight("packed_dense:m=1,n=100,k=1280,epilogue=bias", "");
     rig.CheckRight("dense:m=97,n=131,k=57", "");
+    rig.CheckRight("packed_dense:m=16,n=32,k=8192,dtype=f16", "");
     rig.CheckRight("dense:m=1,n=1,k=1", "");
   }
   rig.CheckRight("dense:m=10,n=10,k=10", "tile_m=3,tile_n=5,tile_k=8");

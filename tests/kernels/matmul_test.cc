@@ -75,7 +75,7 @@ void CheckNarrowKernels(const std::string& processor, const std::string& isa) {
     return;
   }
   Rig rig(processor);
-  REQUIRE(rig.device.target.isa.name.starts_with(isa));
+  REQUIRE(rig.device.target.isa.name == isa);
   CheckNarrowKernels(rig, std::accumulate(processor.begin(), processor.end(), 0), kNarrowTypes, 72);
 }
 
@@ -103,7 +103,10 @@ TEST_CASE("narrow types are right on ARMv7 without NEON") {
 
 TEST_CASE("bytes are right with AVX-VNNI, or else in AVX-512's encoding of the same instructions") {
   const bool has_it = CanRun("avx2+vnni");
-  if (!has_it && !CanRun("avx512+vnni")) return;
+  if (!has_it && !CanRun("avx512+vnni")) {
+    WARN("this processor has no VNNI");
+    return;
+  }
   Rig rig(has_it ? "avx2+vnni" : "avx512+vnni");
   rig.device.target.isa.lanes = 8;
   CheckNarrowKernels(rig, 1, {"u8", "i8"}, 40);

@@ -196,7 +196,9 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
       return;
     case Takes::kSearch: AddSearchOptions(app, a); return;
     case Takes::kTensors:
-      AddList(app, "--input", a.inputs, "NAME=F.npy", "Your own data, weight, bias or residual");
+      AddList(app, "--input", a.inputs, "NAME=F.npy",
+              "Your own data, weight, bias, residual, scale, data_zero_point or out_zero_point; "
+              "the last three may be numbers");
       AddList(app, "--output", a.outputs, "out=F.npy", "Save the result");
       return;
     case Takes::kEmit:

@@ -47,26 +47,21 @@ Device OnlyDevice(std::vector<Device> devices) {
                    Join(choices, " or "));
 }
 
-// All the extensions of the device's level, but for those that its winners were tuned without.
-Isa ExtendAsTuned(const Device& device, std::span<const LoggedBest> winners) {
-  const Isa& level = device.target.isa.Level();
-  const Isa best = SelectDevice(device.facts, {device.name, device.target.threads}).target.isa;
-  std::set<std::string> used;
-  std::set<std::string> shunned;
+// With the best extensions that the type was tuned for at the device's level, or else all of them.
+Target TargetFor(const Device& device, const DType& dtype, std::span<const LoggedBest> winners) {
+  Target target = device.target;
+  int best_rank = -1;
   for (const auto& [record, own] : winners) {
-    if (record.fingerprint != device.fingerprint || record.threads != device.target.threads ||
-        own->target.isa.Level().name != level.name) {
+    const Isa& isa = own->target.isa;
+    if (record.fingerprint != device.fingerprint || record.threads != target.threads ||
+        isa.Level().name != target.isa.Level().name || isa.Rank() <= best_rank ||
+        DTypeOf(record) != dtype) {
       continue;
     }
-    for (const std::string& feature : Narrow(best, DTypeOf(record)).Features())
-      shunned.insert(feature);
-    for (const std::string& feature : own->target.isa.Features()) used.insert(feature);
+    target.isa = isa;
+    best_rank = isa.Rank();
   }
-  return Extend(level, [&](std::string_view feature) {
-    const std::string name(feature);
-    return used.contains(name) ||
-           (best.Level().name == level.name && best.Has(name) && !shunned.contains(name));
-  });
+  return Narrow(target, dtype);
 }
 
 // For a system of which no device is at hand. It has the least that has vectors.
@@ -93,28 +88,28 @@ Device FindOrListLabels(const Arguments& a, const Log& log) try {
 }
 
 // The machine that is named, else the one that these workloads were tuned on, else this one, else
-// any of the system that is asked for.
-Device ChooseDevice(const Arguments& a, std::span<const Workload> workloads, const Log& log) {
+// any of the system that is asked for. Adds the winners that are to settle its extensions.
+Device ChooseDevice(const Arguments& a, std::span<const Workload> workloads, const Log& log,
+                    std::vector<LoggedBest>& winners) {
   if (NamesAMachine(a)) return FindDevice(a, log);
   const auto suits = [&](const Device& device) {
     return a.abi.empty() || device.target.isa.arch == FindAbi(a.abi).arch;
   };
-  std::vector<LoggedBest> winners;
   std::vector<Device> tuned;
   BestFinder finder(a, log);
   std::set<const Device*> seen;
   for (const Workload& workload : workloads) {
     for (const LoggedBest& best : finder.Find(workload)) {
       if (!suits(*best.device)) continue;
-      winners.push_back(best);
+      if (a.request.isa.empty()) winners.push_back(best);
       if (seen.insert(best.device.get()).second) tuned.push_back(*best.device);
     }
   }
   if (!tuned.empty()) {
     Device device = OnlyDevice(std::move(tuned));
-    const DeviceRequest limited{device.name, device.target.threads, a.request.isa};
-    device.target.isa = a.request.isa.empty() ? ExtendAsTuned(device, winners)
-                                              : SelectDevice(device.facts, limited).target.isa;
+    const Isa most =
+        SelectDevice(device.facts, {device.name, device.target.threads, a.request.isa}).target.isa;
+    if (most.Level().name == device.target.isa.Level().name) device.target.isa = most;
     return device;
   }
   const bool is_anonymous =
@@ -179,13 +174,14 @@ Abi ChooseAbi(const Arguments& a, std::span<const Device> devices) {
 ExportDevices ChooseExportDevices(const Arguments& a, std::span<const Workload> workloads,
                                   const Log& log) {
   std::vector<Device> devices;
+  std::vector<LoggedBest> winners;
   for (const auto& [snapshot, device] : PairUp(a)) {
     for (const std::string& isa : OrBlank(a.isas)) {
       Arguments one = a;
       one.snapshot = snapshot;
       one.request = {device, a.request.threads, isa};
       if (a.agents.empty() || !snapshot.empty()) {
-        devices.push_back(ChooseDevice(one, workloads, log));
+        devices.push_back(ChooseDevice(one, workloads, log, winners));
         continue;
       }
       for (const LikeDevices& group : ReachDevices(one)) devices.push_back(group.device);
@@ -194,14 +190,14 @@ ExportDevices ChooseExportDevices(const Arguments& a, std::span<const Workload> 
   if (std::ranges::any_of(devices, [](const Device& device) { return device.gpu.has_value(); })) {
     if (devices.size() > 1) throw InputError("a package is for one GPU; export each by itself");
     if (!a.abi.empty()) throw InputError("a GPU's package is for every system; leave out --abi");
-    return {devices};
+    return {devices, winners};
   }
-  return {devices, ChooseAbi(a, devices)};
+  return {devices, winners, ChooseAbi(a, devices)};
 }
 
 VariantDevices ChooseVariants(const ExportDevices& asked, const DType& dtype) {
   std::vector<Device> devices = asked.devices;
-  for (Device& device : devices) device.target = Narrow(device.target, dtype);
+  for (Device& device : devices) device.target = TargetFor(device, dtype, asked.winners);
   if (!asked.are_several()) return {devices};
   const Arrangement arranged = ArrangeVariants(devices);
   VariantDevices variants{arranged.devices, arranged.devices.back().target.isa.Rank() > 0};

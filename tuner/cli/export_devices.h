@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tuner/cli/arguments.h"
+#include "tuner/cli/lookup.h"
 #include "tuner/export/abi.h"
 #include "tuner/log/log.h"
 
@@ -13,6 +14,8 @@ namespace tiletune {
 
 struct ExportDevices {
   std::vector<Device> devices;
+  // Where the command leaves the extensions open, these settle them.
+  std::vector<LoggedBest> winners;
   // Empty for a GPU.
   std::optional<Abi> abi;
 

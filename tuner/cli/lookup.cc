@@ -16,9 +16,9 @@ std::shared_ptr<const Device> Match(const DeviceRequest& request, const Record& 
   const DeviceName wanted = ParseDeviceName(request.device);
   if (!wanted.label.empty() && Lowercase(wanted.label) != Lowercase(LabelOf(facts))) return {};
   if (request.threads.value_or(record.threads) != record.threads) return {};
-  auto device = std::make_shared<Device>(SelectDevice(facts, {name, record.threads, record.isa}));
-  if (request.device.empty() && request.isa.empty()) return device;
   try {
+    auto device = std::make_shared<Device>(SelectDevice(facts, {name, record.threads, record.isa}));
+    if (request.device.empty() && request.isa.empty()) return device;
     const Device meant =
         SelectDevice(facts, {request.device.empty() ? name : request.device, record.threads,
                              request.isa.empty() ? record.isa : request.isa});
@@ -26,7 +26,9 @@ std::shared_ptr<const Device> Match(const DeviceRequest& request, const Record& 
         request.isa.empty() || Narrow(meant.target.isa, DTypeOf(record)).name == record.isa;
     if (meant.fingerprint == record.fingerprint && has_isa) return device;
   } catch (const InputError&) {
-    return {};  // That machine has no such cores, or is of another architecture.
+    // That machine has no such cores, or is of another architecture; or a later version logged an
+    // instruction set that this one does not know.
+    return {};
   }
   return {};
 }

@@ -134,7 +134,9 @@ LikeDevices ReachOneDevice(const Arguments& a) {
 
 void CheckFits(const LikeDevices& devices, const Workload& workload) {
   for (const Member& member : devices.members) {
-    if (member.agent) TestBench::CheckFits(*member.agent, {workload, devices.device});
+    if (!member.agent) continue;
+    TestBench::CheckKnows(*member.agent, member.route.name, workload.dtype);
+    TestBench::CheckFits(*member.agent, {workload, devices.device});
   }
 }
 

@@ -93,11 +93,10 @@ std::string Describe(const Task& task) {
   const std::optional<GpuInfo>& gpu = task.device.gpu;
   const std::string details =
       gpu ? fmt::format("{}, {}{}{}", gpu->name, gpu->driver,
-                        target.isa.features.empty() ? "" : ", " + target.isa.features,
+                        target.isa.features.empty() ? "" : ", " + target.isa.name,
                         gpu->has_timestamps ? "" : ", fence timing")
           : fmt::format("{}, {}", target.isa.name, Count(target.threads, "thread"));
-  const bool lacks_halves =
-      task.workload.dtype.sum == Element::kF16 && !target.isa.multiplies_halves;
+  const bool lacks_halves = task.SumElement() != task.workload.dtype.sum;
   return Printable(fmt::format("{} on {} ({}{}{})", Spell(task.workload), task.device.name, details,
                                lacks_halves ? ", f32 sums for want of half arithmetic" : "",
                                task.IsCold() ? ", cold weights" : ""));

@@ -1,5 +1,7 @@
 #include <fmt/chrono.h>
 
+#include <cmath>
+
 #include "common/error.h"
 #include "common/files.h"
 #include "common/npy.h"
@@ -42,16 +44,35 @@ bool HaveOneLayout(Shape a, Shape b) {
   return a == b;
 }
 
-// A zero point may be given as a number, in place of a file.
+// A zero point, or one scale for all columns, may be given as a number in place of a file.
 Tensor ReadTensor(const Operand& operand, const std::string& source) {
-  const std::optional<int64_t> number = operand.shape.empty() ? ParseInteger(source) : std::nullopt;
+  const bool may_be_number = operand.shape.empty() || operand.name == "scale";
+  const std::optional<double> number = may_be_number ? ParseReal(source) : std::nullopt;
   if (!number) return ParseNpy(ReadFile(source), operand.element, source);
-  Tensor scalar = Tensor::Zeros(operand.element, {});
-  scalar.Set(0, static_cast<double>(*number));
-  if (scalar.At(0) == static_cast<double>(*number)) return scalar;
+  Tensor tensor = Tensor::Zeros(operand.element, operand.shape);
+  for (size_t i = 0; i < tensor.size(); ++i) tensor.Set(i, *number);
   const ElementTraits& traits = TraitsOf(operand.element);
-  throw InputError("{}={} is no {}; use a number from {} to {}", operand.name, source, traits.name,
-                   traits.lowest, traits.highest);
+  if (!traits.is_integer || tensor.At(0) == *number) return tensor;
+  throw InputError("{}={} is no {}; use a whole number from {} to {}", operand.name, source,
+                   traits.name, traits.lowest, traits.highest);
+}
+
+// The worst case for sums in halves is so wide that a result within it may still be useless.
+void WarnIfHalvesFail(const Verdict& verdict) {
+  double largest = 0;
+  bool is_finite = true;
+  for (size_t i = 0; i < verdict.output.size(); ++i) {
+    is_finite = is_finite && std::isfinite(verdict.output.At(i));
+    largest = std::max(largest, std::abs(verdict.output.At(i)));
+  }
+  if (!is_finite) {
+    Warn("some outputs are not finite, as when sums in halves overflow; try without acc=f16");
+  } else if (verdict.max_error > largest / 100) {
+    Warn(
+        fmt::format("summing in halves is off by up to {:.2g}, where the largest output is {:.2g}; "
+                    "try without acc=f16",
+                    verdict.max_error, largest));
+  }
 }
 
 Tensors ReadInputs(const Arguments& arguments, const Workload& workload) {
@@ -149,6 +170,8 @@ int Run(const Arguments& arguments) {
     WriteFile(outputs.at(out.name), FormatNpy(verdict.output));
   }
   PrintVerdict(arguments, task, choice, verdict);
+  if (!verdict.failure && !inputs.empty() && task.SumElement() == Element::kF16)
+    WarnIfHalvesFail(verdict);
   return verdict.failure ? 1 : 0;
 }
 

@@ -73,9 +73,9 @@ class Rules {
     choice_ = Let(fmt::format("select i1 {}, i32 {}, i32 {}", condition, index, choice_));
   }
 
-  std::string Define(std::string_view arch) const {
-    return fmt::format("{}{}define private i32 @choose.variant() nounwind {{\n{}  ret i32 {}\n}}\n",
-                       asks_for_cores_ ? DefineCoreTest(arch) : "", definitions_, body_, choice_);
+  std::string Define() const {
+    return fmt::format("{}define private i32 @choose.variant() nounwind {{\n{}  ret i32 {}\n}}\n",
+                       definitions_, body_, choice_);
   }
 
  private:
@@ -86,7 +86,6 @@ class Rules {
   }
 
   std::string AnyCore(std::vector<uint32_t> ids, bool listed) {
-    asks_for_cores_ = true;
     ids.push_back(0);
     definitions_ += fmt::format("@core.ids{} = private constant [{} x i32] [i32 {}]\n", count_,
                                 ids.size(), fmt::join(ids, ", i32 "));
@@ -97,7 +96,6 @@ class Rules {
   std::string body_;
   std::string choice_ = "0";
   int count_ = 0;
-  bool asks_for_cores_ = false;
 };
 
 }  // namespace
@@ -142,7 +140,7 @@ std::string DefineChoice(std::span<const Variant> variants) {
     choose_among(first, is_mixed ? little : end, runs);
     if (is_mixed) choose_among(little, end, rules.AndHasOnly(runs, InOrderCoreIds()));
   }
-  return rules.Define(variants[0].device().target.isa.arch) + std::string(kChooseOnce);
+  return rules.Define() + std::string(kChooseOnce);
 }
 
 }  // namespace tiletune

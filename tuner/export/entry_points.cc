@@ -152,7 +152,7 @@ std::string WriteEntryPoints(const ExportedFunction& function) {
   if (function.tells_variant) entries.push_back(variant_name);
   if (function.variants.size() > 1) text += DefineChoice(function.variants);
   for (const Entry& entry : entries) text += Define(function.symbol, entry);
-  return text;
+  return text + DefineCoreTestFor(text, least_isa.arch);
 }
 
 }  // namespace tiletune

@@ -42,7 +42,8 @@ Json DescribeForVulkan(const std::string& symbol, const ExportedKernel& exported
   for (const fb::BufferT& buffer : exported.program.buffers) {
     entry["buffers"].push_back({{"name", buffer.name},
                                 {"role", Lowercase(fb::EnumNameRole(buffer.role))},
-                                {"bytes", InWholeWords(buffer.bytes)}});
+                                {"bytes", buffer.bytes},
+                                {"padded_bytes", InWholeWords(buffer.bytes)}});
   }
   for (const fb::StepT& step : exported.program.steps) {
     AddDispatches(symbol, exported, step, entry["dispatches"]);
@@ -66,6 +67,7 @@ Json Describe(const ExportedFunction& function, const Variant& variant,
                 {"arch", device.target.isa.arch},
                 {"isa", device.target.isa.name},
                 {"features", device.target.isa.Features()},
+                {"sums", TraitsOf(kernel.task.SumElement()).name},
                 {"config", kernel.config},
                 {"config_source", kernel.config_source},
                 {"program_hash", HashOf(kernel.program)},

@@ -1,10 +1,12 @@
 #include "tuner/export/processor_tests.h"
 
 #include <elf.h>
+#include <fmt/format.h>
 
 #include <map>
 
 #include "common/error.h"
+#include "tuner/fleet/arm_cores.h"
 #include "tuner/fleet/features.h"
 
 namespace tiletune {
@@ -181,6 +183,13 @@ X86Bits RequiredBits(const Isa& isa) {
 std::string ArmSupportedBody(const Isa& isa) {
   std::string body;
   std::string has_all = "true";
+  // Some kernels advertise what the core that they booted on has, whatever the others lack.
+  if (isa.arch == "aarch64") {
+    body =
+        "  %early = call i1 @any.core(ptr @early.ids, i1 true)\n  %credible = xor i1 %early, "
+        "true\n";
+    has_all = "%credible";
+  }
   for (const std::string& feature : isa.Features()) {
     const std::optional<int> bit = HwcapBit(isa.arch, feature);
     if (!bit) continue;
@@ -230,9 +239,13 @@ passed{0}:
 
 bool CanIdentifyCores(std::string_view arch) { return arch != "armv7"; }
 
-std::string DefineCoreTest(std::string_view arch) {
+std::string DefineCoreTestFor(std::string_view module, std::string_view arch) {
+  if (module.find("@any.core(") == std::string_view::npos) return "";
   Require(CanIdentifyCores(arch), "there is no test of such cores");
-  return fmt::format("{}{}", kIsListed, arch == "x86_64" ? kX86CoreTest : kAarch64CoreTest);
+  if (arch == "x86_64") return fmt::format("{}{}", kIsListed, kX86CoreTest);
+  const std::vector<uint32_t> early = EarlyCoreIds();
+  return fmt::format("{}{}@early.ids = private constant [{} x i32] [i32 {}, i32 0]\n", kIsListed,
+                     kAarch64CoreTest, early.size() + 1, fmt::join(early, ", i32 "));
 }
 
 }  // namespace tiletune

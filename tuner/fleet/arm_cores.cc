@@ -1,6 +1,7 @@
 #include "tuner/fleet/arm_cores.h"
 
 #include <cstdio>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -32,6 +33,14 @@ const std::map<uint64_t, std::string> kNames = {
     {0x53001, "exynos-m1"},    {0x53002, "exynos-m3"},   {0x53003, "exynos-m4"},
     {0x53004, "exynos-m5"}};
 
+std::vector<uint32_t> IdsWhere(const std::function<bool(const std::string& name)>& holds) {
+  std::vector<uint32_t> ids;
+  for (const auto& [id, name] : kNames) {
+    if (holds(name)) ids.push_back(id);
+  }
+  return ids;
+}
+
 }  // namespace
 
 std::string ArmCoreName(uint64_t implementer, uint64_t part) {
@@ -45,11 +54,7 @@ std::vector<uint32_t> ArmCoreIds(const std::string& name) {
   uint32_t part = 0;
   if (std::sscanf(name.c_str(), "arm-%x-%x", &implementer, &part) == 2)
     return {implementer << 12 | part};
-  std::vector<uint32_t> ids;
-  for (const auto& [id, known] : kNames) {
-    if (known == name) ids.push_back(id);
-  }
-  return ids;
+  return IdsWhere([&](const std::string& known) { return known == name; });
 }
 
 bool IsInOrderCore(const std::string& name) {
@@ -59,13 +64,7 @@ bool IsInOrderCore(const std::string& name) {
   return kInOrder.contains(name);
 }
 
-std::vector<uint32_t> InOrderCoreIds() {
-  std::vector<uint32_t> ids;
-  for (const auto& [id, name] : kNames) {
-    if (IsInOrderCore(name)) ids.push_back(id);
-  }
-  return ids;
-}
+std::vector<uint32_t> InOrderCoreIds() { return IdsWhere(IsInOrderCore); }
 
 bool IsEarlyCore(const std::string& name) {
   static const std::set<std::string> kEarly = {
@@ -73,5 +72,7 @@ bool IsEarlyCore(const std::string& name) {
       "cortex-a73", "denver2",    "exynos-m1",  "exynos-m3",  "kryo"};
   return kEarly.contains(name);
 }
+
+std::vector<uint32_t> EarlyCoreIds() { return IdsWhere(IsEarlyCore); }
 
 }  // namespace tiletune

@@ -18,5 +18,6 @@ std::vector<uint32_t> InOrderCoreIds();
 
 // Whether it stops at ARMv8.0, and so has no half-precision arithmetic and no dot products.
 bool IsEarlyCore(const std::string& name);
+std::vector<uint32_t> EarlyCoreIds();
 
 }  // namespace tiletune

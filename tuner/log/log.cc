@@ -200,10 +200,9 @@ KnownLimits Log::LimitsOf(std::string_view fingerprint, int threads, std::string
       "max(memory_bandwidth) AS memory, count(memory_bandwidth) AS surveys "
       "FROM tasks CROSS JOIN runs ON tasks.id = task_id "
       "WHERE fingerprint = ? AND threads = ? AND isa = ? AND peak_flops NOT NULL "
-      // Each type of sum has its own peak.
-      "AND (workload || ',' GLOB '*dtype=[iu]8,*') = ? AND (workload GLOB '*acc=f16*') = ?",
-      {fingerprint, threads, isa, dtype.is_integer() ? 1 : 0, dtype.sum == Element::kF16 ? 1 : 0},
-      [&](const SqlRow& row) {
+      // Integers have a peak of their own, even with no extension to tell them by.
+      "AND (workload || ',' GLOB '*dtype=[iu]8,*') = ?",
+      {fingerprint, threads, isa, dtype.is_integer() ? 1 : 0}, [&](const SqlRow& row) {
         known = {{row.Real("peak"), row.Real("cache"), row.Real("memory")}, row.Integer("surveys")};
       });
   return known;

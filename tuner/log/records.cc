@@ -19,6 +19,11 @@ std::string Task::Id() const {
                 cache, kGeneratorVersion);
 }
 
+Element Task::SumElement() const {
+  const Element asked = workload.dtype.sum;
+  return asked == Element::kF16 && !device.target.isa.multiplies_halves ? Element::kF32 : asked;
+}
+
 std::string TaskId(std::string_view workload, std::string_view fingerprint, int threads,
                    std::string_view isa, std::string_view cache, int generator) {
   return Hash(

@@ -23,6 +23,8 @@ struct Task {
   std::string cache = "warm";
 
   std::string Id() const;
+  // Floats stand in for halves on a device that cannot multiply those.
+  Element SumElement() const;
   bool IsCold() const { return cache == "cold"; }
   Problem ToProblem() const { return {workload, device.target, IsCold()}; }
 };

@@ -53,30 +53,34 @@ fb::CaseT MakeCase(const Workload& w, const Recipe& recipe, const Expected& expe
   return test_case;
 }
 
-// A GPU may take a denormal half for zero, which is to lose the whole of its product.
-Tensor Magnitudes(const Tensor& tensor, double least) {
-  Tensor sizes = Tensor::Zeros(Element::kF32, tensor.shape);
-  for (size_t i = 0; i < tensor.size(); ++i) {
-    const double size = std::abs(tensor.At(i));
-    sizes.Set(
-        i, tensor.element == Element::kF16 && size > 0 && size < least ? size / kRoundoff : size);
+// Of the products' sizes, without those that have a half below `least`.
+std::vector<double> SumSizes(const Workload& w, const Tensors& inputs, double least) {
+  Tensors sizes;
+  for (const char* name : {"data", "weight"}) {
+    const Tensor& given = inputs.at(name);
+    Tensor& tensor = sizes[name] = Tensor::Zeros(Element::kF32, given.shape);
+    for (size_t i = 0; i < given.size(); ++i) {
+      const double size = std::abs(given.At(i));
+      tensor.Set(i, given.element == Element::kF16 && size < least ? 0 : size);
+    }
   }
-  return sizes;
+  return ReferenceSums(w, sizes);
 }
 
 // The textbook bound, which holds for any data and any order.
 std::vector<double> WorstErrors(const Workload& w, Accuracy accuracy, const Tensors& inputs) {
-  if (w.dtype.is_integer()) return std::vector<double>(w.batch * w.m * w.n);
+  std::vector<double> errors(w.batch * w.m * w.n);
+  if (w.dtype.is_integer()) return errors;
   const Rounding rounding = RoundingOf(w.dtype, accuracy);
-  const double least = accuracy.has_rough_halves ? kLeastNormalHalf : 0;
-  std::vector<double> errors =
-      ReferenceSums(w, {{"data", Magnitudes(inputs.at("data"), least)},
-                        {"weight", Magnitudes(inputs.at("weight"), least)}});
-  for (double& size : errors) {
+  const std::vector<double> sizes = SumSizes(w, inputs, 0);
+  const bool may_flush = accuracy.has_rough_halves && w.dtype.weight == Element::kF16;
+  const std::vector<double> kept = may_flush ? SumSizes(w, inputs, kLeastNormalHalf) : sizes;
+  for (size_t i = 0; i < errors.size(); ++i) {
     // A partial sum may overflow where the whole does not, and a tiny product may be lost.
-    size = size > TraitsOf(w.dtype.sum).highest
-               ? HUGE_VAL
-               : static_cast<double>(w.k + 1) * (rounding.roundoff * size + rounding.smallest);
+    const double each = rounding.roundoff * sizes[i] + rounding.smallest;
+    errors[i] = sizes[i] > TraitsOf(w.dtype.sum).highest
+                    ? HUGE_VAL
+                    : static_cast<double>(w.k + 1) * each + (sizes[i] - kept[i]);
   }
   return errors;
 }
@@ -89,7 +93,7 @@ std::vector<fb::CaseT> ExactCases(const Workload& w, Accuracy accuracy, Blobs& b
   std::vector<double> sums;
   double summed_scale = 1;
   for (const Recipe& recipe : ExactRecipes(w)) {
-    const double scale = recipe.patterns.at("data").scale;
+    const double scale = recipe.TermScale();
     std::erase_if(inputs, [&](const auto& input) {
       return !recipe.rescales_previous || (input.first != "data" && input.first != "weight");
     });

@@ -34,7 +34,7 @@ Blindness BlindnessOf(const EpilogueStep& step) {
     case StepKind::kResidual:
     case StepKind::kMul:
     case StepKind::kDiv:
-    // Its range is seen to apart.
+    // The recipes for integers choose scales at which it hides nothing.
     case StepKind::kRequant: return {};
     case StepKind::kRelu: return {true};
     case StepKind::kRelu6:
@@ -62,7 +62,8 @@ float ResponsiveScale(const Workload& w, double reach) {
   }
   const double scale = excess == 0 ? 1 : 1 / excess;
   if (w.dtype.data != Element::kF16) return PowerOfTwoBelow(scale);
-  return PowerOfTwoBelow(std::clamp(std::min(scale, 32 / most_gain), kLeastNormalHalf, 1.0));
+  // Halves would otherwise overflow, in the sums or in the output.
+  return PowerOfTwoBelow(std::min({scale, 32 / most_gain, 1.0}));
 }
 
 // From one to two times a power of two.
@@ -89,6 +90,12 @@ Patterns RealPatterns(const Workload& w, Pattern data) {
     patterns[std::string(Name(step.kind))] = {.seed = 3 + static_cast<uint64_t>(step.kind),
                                               .max_integer = data.max_integer,
                                               .scale = data.scale * PowerOfTwoBelow(gain)};
+  }
+  // Any smaller, and many halves would be denormal.
+  constexpr float kLeastHalfScale = 0x1p-8;
+  if (w.dtype.data == Element::kF16 && std::abs(data.scale) < kLeastHalfScale) {
+    patterns["weight"].scale = std::abs(data.scale) / kLeastHalfScale;
+    data.scale = std::copysign(kLeastHalfScale, data.scale);
   }
   data.seed = 1;
   patterns["data"] = data;
@@ -220,7 +227,7 @@ Recipe RandomRecipe(const Workload& w) {
 }
 
 double TypicalSum(const Workload& w, const Recipe& random) {
-  return TypicalUnitSum(w) * random.patterns.at("data").scale * random.patterns.at("weight").scale;
+  return TypicalUnitSum(w) * random.TermScale();
 }
 
 }  // namespace tiletune

@@ -17,8 +17,10 @@ struct Recipe {
   std::string name;
   Patterns patterns;
   DepthWindow window;
-  // Its data and weight are those of the recipe before, but for the data's scale.
+  // Its data and weight are those of the recipe before, but for their scales.
   bool rescales_previous = false;
+
+  double TermScale() const { return patterns.at("data").scale * patterns.at("weight").scale; }
 };
 
 // No term is zero and every sum is exact in any order, so that one dropped or doubled term shows.

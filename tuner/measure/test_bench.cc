@@ -58,19 +58,17 @@ std::vector<double> GiveUpRatios(double noise) {
   return ratios;
 }
 
-// An older one would take every tensor for floats.
-void RequireTypes(const Agent& agent, const Workload& w) {
-  if (w.dtype != DType() && agent.protocol_version() < kFirstTypedProtocolVersion)
-    throw JobError("the agent is too old for dtype={}; upgrade it", w.dtype.name);
-}
-
 double Bytes(const Operand& operand) { return static_cast<double>(operand.bytes()); }
 
 }  // namespace
 
+void TestBench::CheckKnows(const Agent& agent, std::string_view name, const DType& dtype) {
+  if (dtype != DType() && agent.protocol_version() < kFirstTypedProtocolVersion)
+    throw JobError("{} is too old for dtype={}; upgrade it", name, dtype.name);
+}
+
 void TestBench::CheckFits(const Agent& agent, const Task& task) {
   const Workload& w = task.workload;
-  RequireTypes(agent, w);
   const auto need = [&](double needed, double available, std::string_view what) {
     if (needed <= available) return;
     throw InputError("{} needs {} of {}, which has {}; use a smaller shape", Spell(w),
@@ -232,7 +230,7 @@ void TestBench::AddTiming(Job& job, double seconds, uint32_t fewest_rounds,
 }
 
 Verdict TestBench::Submit(const Job& job, const Blobs& blobs) {
-  RequireTypes(agent_, exam_->workload);
+  CheckKnows(agent_, "the agent", exam_->workload.dtype);
   const Report report = agent_.Run(job, blobs);
   const Operand out = Output(exam_->workload);
   Verdict verdict{.max_error = report.max_error,

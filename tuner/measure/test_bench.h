@@ -54,6 +54,9 @@ class TestBench {
   // Of one call, here or on a like device. The fastest sets the time limit.
   void NoteTime(double seconds);
 
+  // Throws JobError if the agent is so old that it would take every tensor for floats.
+  static void CheckKnows(const Agent& agent, std::string_view name, const DType& dtype);
+
   // Throws InputError if the task is too large for the device or for this machine.
   static void CheckFits(const Agent& agent, const Task& task);
 

@@ -23,7 +23,7 @@ Setup DescribeSetup(const Log& log, const LoggedTask& task, const DType& dtype,
   });
   std::string details = task.isa;
   if (!task.isa.starts_with(kVulkanIsa)) details += ", " + Count(task.threads, "thread");
-  if (dtype.sum != Element::kF32) details += fmt::format(", {} sums", TraitsOf(dtype.sum).name);
+  if (dtype.is_integer()) details += ", integers";
   if (task.cache != "warm") details += ", " + task.cache + " weights";
   return {has_namesake ? task.device + "@" + task.fingerprint.substr(0, 6) : task.device, details,
           log.LimitsOf(task.fingerprint, task.threads, task.isa, dtype).highest};
@@ -100,7 +100,7 @@ class Digester {
  private:
   size_t SetupOf(const LoggedTask& task, const DType& dtype, std::span<const LoggedTask> all) {
     const auto [entry, is_new] = setups_.try_emplace(
-        {task.fingerprint, task.threads, task.isa, task.cache, dtype.sum}, setups_.size());
+        {task.fingerprint, task.threads, task.isa, task.cache, dtype.is_integer()}, setups_.size());
     if (is_new) digest_.setups.push_back(DescribeSetup(log_, task, dtype, all));
     return entry->second;
   }
@@ -115,7 +115,7 @@ class Digester {
 
   const Log& log_;
   std::map<std::string, Record> winners_;
-  std::map<std::tuple<std::string, int, std::string, std::string, Element>, size_t> setups_;
+  std::map<std::tuple<std::string, int, std::string, std::string, bool>, size_t> setups_;
   std::map<std::string, CauseDigest> causes_;
   Digest digest_;
 };
