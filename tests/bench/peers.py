@@ -158,7 +158,12 @@ class Peer:
 
 PEERS = [
     Peer("MKL", mkl, takes_bytes=True),
-    Peer("oneDNN", lambda p: onednn.setups(load("libdnnl.so.3"), p), fuses_gelu=True, takes_bytes=True),
+    Peer(
+        "oneDNN",
+        lambda p: onednn.setups(load("libdnnl.so.3"), p),
+        fuses_gelu=True,
+        takes_bytes=True,
+    ),
     Peer("OpenBLAS", openblas),
     Peer("libxsmm", libxsmm),
     Peer("XNNPACK", xnnpack),
