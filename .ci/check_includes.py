@@ -6,8 +6,8 @@ from pathlib import Path
 
 # Within a group, a folder may include those after it.
 GROUPS = {
-    "tuner": ["cli", "report", "export", "search", "measure", "log", "fleet"],
-    "kernels": ["program", "llvm", "spirv", "gen", "ir", "space", "workload"],
+    "tuner": ["cli", "report", "export", "model", "search", "measure", "log", "fleet"],
+    "kernels": ["program", "llvm", "spirv", "gen", "ir", "space", "map", "workload"],
     "agent": ["daemon", "worker", "runtime"],
     "proto": [],
     "common": [],
@@ -21,7 +21,9 @@ MAY_ALSO_INCLUDE = {
 }
 # Only these folders may use a library.
 LIBRARIES = {
-    r"grpc|google/protobuf|proto/agent\.": ("tuner/fleet", "agent/daemon"),
+    r"grpc|proto/agent\.": ("tuner/fleet", "agent/daemon"),
+    r"google/protobuf": ("tuner/fleet", "tuner/model/onnx", "agent/daemon"),
+    r"onnx/": ("tuner/model/onnx",),
     r"sqlite3": ("tuner/log",),
     r"xgboost/": ("tuner/search",),
     r"llvm/|lld/": ("kernels/llvm",),

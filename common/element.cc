@@ -19,6 +19,13 @@ constexpr std::array kTraits = std::to_array<ElementTraits>({
     {4, true, INT32_MIN, INT32_MAX, "int32", "i4", "int32_t"},
     {1, true, INT8_MIN, INT8_MAX, "int8", "i1", "int8_t"},
     {1, true, 0, UINT8_MAX, "uint8", "u1", "uint8_t"},
+    {8, false, -DBL_MAX, DBL_MAX, "float64", "f8", "double"},
+    {2, true, INT16_MIN, INT16_MAX, "int16", "i2", "int16_t"},
+    {2, true, 0, UINT16_MAX, "uint16", "u2", "uint16_t"},
+    {4, true, 0, UINT32_MAX, "uint32", "u4", "uint32_t"},
+    {8, true, -0x1p63, 0x1p63, "int64", "i8", "int64_t"},
+    {8, true, 0, 0x1p64, "uint64", "u8", "uint64_t"},
+    {1, true, 0, 1, "bool", "b1", "uint8_t"},
 });
 
 constexpr int kHalfSign = 0x8000;
@@ -64,7 +71,8 @@ template <typename T>
 T Saturate(double value) {
   using Limits = std::numeric_limits<T>;
   if (std::isnan(value)) return 0;
-  return static_cast<T>(std::rint(std::clamp<double>(value, Limits::min(), Limits::max())));
+  if (value >= static_cast<double>(Limits::max())) return Limits::max();
+  return static_cast<T>(std::rint(std::max(value, static_cast<double>(Limits::min()))));
 }
 
 }  // namespace
@@ -78,6 +86,13 @@ double ReadElement(Element element, const void* array, size_t index) {
     case Element::kI32: return Read<int32_t>(array, index);
     case Element::kI8: return Read<int8_t>(array, index);
     case Element::kU8: return Read<uint8_t>(array, index);
+    case Element::kF64: return Read<double>(array, index);
+    case Element::kI16: return Read<int16_t>(array, index);
+    case Element::kU16: return Read<uint16_t>(array, index);
+    case Element::kU32: return Read<uint32_t>(array, index);
+    case Element::kI64: return static_cast<double>(Read<int64_t>(array, index));
+    case Element::kU64: return static_cast<double>(Read<uint64_t>(array, index));
+    case Element::kBool: return Read<uint8_t>(array, index) != 0 ? 1 : 0;
   }
   ReportBug("unknown element type");
 }
@@ -89,6 +104,13 @@ void WriteElement(Element element, void* array, size_t index, double value) {
     case Element::kI32: return Write(array, index, Saturate<int32_t>(value));
     case Element::kI8: return Write(array, index, Saturate<int8_t>(value));
     case Element::kU8: return Write(array, index, Saturate<uint8_t>(value));
+    case Element::kF64: return Write(array, index, value);
+    case Element::kI16: return Write(array, index, Saturate<int16_t>(value));
+    case Element::kU16: return Write(array, index, Saturate<uint16_t>(value));
+    case Element::kU32: return Write(array, index, Saturate<uint32_t>(value));
+    case Element::kI64: return Write(array, index, Saturate<int64_t>(value));
+    case Element::kU64: return Write(array, index, Saturate<uint64_t>(value));
+    case Element::kBool: return Write(array, index, value != 0);
   }
 }
 

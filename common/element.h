@@ -7,8 +7,21 @@
 
 namespace tiletune {
 
-// The numbers go over the wire.
-enum class Element : uint8_t { kF32, kF16, kI32, kI8, kU8 };
+// The numbers go into packages, and those up to kU8 over the wire. The rest are only for models.
+enum class Element : uint8_t {
+  kF32,
+  kF16,
+  kI32,
+  kI8,
+  kU8,
+  kF64,
+  kI16,
+  kU16,
+  kU32,
+  kI64,
+  kU64,
+  kBool
+};
 
 struct ElementTraits {
   int bytes;
@@ -29,7 +42,7 @@ inline constexpr double kHalfRoundoff = 0x1p-11;
 inline constexpr double kLeastNormalHalf = 0x1p-14;
 inline constexpr double kLeastHalf = 0x1p-24;
 
-// Each element type's values are all doubles.
+// Exact, but for 64-bit integers beyond 2^53.
 double ReadElement(Element element, const void* array, size_t index);
 
 // Rounds to the nearest, and ties to even. Integers saturate.

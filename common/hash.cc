@@ -14,8 +14,13 @@
 namespace tiletune {
 
 std::string Hash(std::string_view bytes) {
+  const auto [high, low] = DigestOf(bytes);
+  return fmt::format("{:016x}{:016x}", high, low);
+}
+
+Digest DigestOf(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  return {hash.high64, hash.low64};
 }
 
 std::string RandomId() {

@@ -29,7 +29,7 @@ std::optional<std::string> Field(const std::string& header, std::string_view key
 
 std::optional<Shape> ParseShape(std::string_view text) {
   Shape shape;
-  int64_t bytes = sizeof(float);
+  int64_t bytes = sizeof(double);
   for (std::string piece : Split(text, ',')) {
     if (piece.empty()) continue;
     if (piece.ends_with('l')) piece.pop_back();  // Python 2's long integers.
@@ -44,6 +44,7 @@ std::optional<Shape> ParseShape(std::string_view text) {
 std::string TypeName(std::string_view descr) {
   const std::optional<int64_t> bytes = descr.size() > 2 ? ParseInteger(descr.substr(2)) : 0;
   if (bytes > 0 && bytes <= 16) {
+    if (descr[1] == 'b') return "bool";
     if (descr[1] == 'f') return fmt::format("float{}", *bytes * 8);
     if (descr[1] == 'i') return fmt::format("int{}", *bytes * 8);
     if (descr[1] == 'u') return fmt::format("uint{}", *bytes * 8);
@@ -89,7 +90,7 @@ Tensor ParseNpy(std::string_view bytes, Element element, std::string_view file_n
   const ElementTraits& traits = TraitsOf(element);
   if (TypeName(*descr) != traits.name) {
     // A bare cast would cut off fractions, or wrap round.
-    const std::string_view first = !traits.is_integer ? ""
+    const std::string_view first = !traits.is_integer || traits.bytes > 1 ? ""
                                    : TypeName(*descr).starts_with("float")
                                        ? "quantise them, and "
                                        : "shift them into its range if need be, and ";

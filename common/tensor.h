@@ -20,6 +20,13 @@ inline int64_t ElementCount(std::span<const int64_t> shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }
 
+// Dimensions of 1 say nothing about where the values lie.
+inline bool HaveOneLayout(Shape a, Shape b) {
+  std::erase(a, 1);
+  std::erase(b, 1);
+  return a == b;
+}
+
 // Row-major and little-endian.
 struct Tensor {
   Element element = Element::kF32;

@@ -8,13 +8,13 @@ PRODUCT_PACKAGES=(
   glslang-dev glslang-tools spirv-tools libvulkan-dev libvulkan-volk-dev
   libflatbuffers-dev flatbuffers-compiler libxxhash-dev libseccomp-dev
   libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev
-  libxgboost-dev
+  libxgboost-dev libonnx-dev
 )
 PACKAGING_PACKAGES=(dpkg-dev file)
 TEST_PACKAGES=(
   catch2 qemu-user libcpuinfo-dev mesa-vulkan-drivers vulkan-validationlayers
   libnss-wrapper openssh-client openssh-server python3 chromium git "${PACKAGING_PACKAGES[@]}"
-  python3-grpcio python3-numpy python3-protobuf python3-xxhash
+  python3-grpcio python3-numpy python3-protobuf python3-venv python3-xxhash libonnx-testdata
 )
 # For the device's architecture. These are unpacked in the build folder, and not installed.
 AGENT_LIBRARIES=(
@@ -64,4 +64,12 @@ install_test_packages() {
     "${as_root[@]}" install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run || true
   fi
   install_packages "${PRODUCT_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+}
+
+# install_python_tools FOLDER REQUIREMENTS: makes a virtual environment, unless it is up to date.
+install_python_tools() {
+  cmp -s "$2" "$1/requirements.txt" && return
+  /usr/bin/python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --requirement "$2"
+  cp "$2" "$1/requirements.txt"
 }

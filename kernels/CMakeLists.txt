@@ -1,3 +1,3 @@
-foreach(folder workload space ir gen llvm spirv program)
+foreach(folder workload map space ir gen llvm spirv program)
   add_subdirectory(${folder})
 endforeach()

@@ -10,7 +10,9 @@ add_custom_command(
   COMMAND ${FLATC} --cpp --gen-object-api --scoped-enums -o ${generated} ${schemas}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS ${schemas})
-tiletune_library(tiletune_schema SOURCES job.cc package.cc program.cc ${headers} PUBLIC tiletune_common)
+tiletune_library(tiletune_schema
+  SOURCES job.cc model_package.cc package.cc program.cc ${headers}
+  PUBLIC tiletune_common)
 
 if(NOT TILETUNE_PARTS STREQUAL worker)
   find_program(PROTOC protoc REQUIRED)

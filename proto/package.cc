@@ -9,9 +9,6 @@
 namespace tiletune {
 namespace {
 
-constexpr const char* kIdentifier = "TTPK";
-constexpr uint32_t kVersion = 2;
-
 // The first format's runtime turns on no feature, and pads no buffer to whole words.
 uint32_t VersionNeeded(const Program& program) {
   const auto is_whole = [](const fb::BufferT& buffer) {
@@ -22,6 +19,17 @@ uint32_t VersionNeeded(const Program& program) {
 
 }  // namespace
 
+void CheckIsPackage(std::string_view bytes) {
+  if (bytes.size() < 8 || bytes.substr(4, 4) != kPackageIdentifier)
+    throw InputError("this is not a tiletune package; give the bytes of a .ttpkg file");
+}
+
+void CheckPackageVersion(uint32_t version) {
+  if (version <= kModelPackageVersion) return;
+  throw InputError("the package is from a newer tiletune (format {}, not {}); upgrade the runtime",
+                   version, kModelPackageVersion);
+}
+
 std::string WritePackage(const Package& package) {
   fb::PackageT file{.version = 1};
   for (const auto& [name, program] : package) {
@@ -31,24 +39,19 @@ std::string WritePackage(const Package& package) {
     entry.program = std::make_unique<Program>(program);
     entry.hash = HashOf(program);
   }
-  return Encode(file, kIdentifier);
+  return Encode(file, kPackageIdentifier);
 }
 
 Package ReadPackage(std::string_view bytes) {
-  if (bytes.size() < 8 || bytes.substr(4, 4) != kIdentifier) {
-    throw InputError("this is not a tiletune package; give the bytes of a .ttpkg file");
-  }
+  CheckIsPackage(bytes);
   const auto damaged = [] { return InputError("the package is damaged; copy or export it again"); };
   // The copy is aligned, as the caller's bytes need not be.
   std::optional<fb::PackageT> file = Decode<fb::PackageT>(std::string(bytes));
   if (!file) throw damaged();
-  if (file->version > kVersion) {
-    throw InputError(
-        "the package is from a newer tiletune (format {}, not {}); upgrade the runtime",
-        file->version, kVersion);
-  }
+  CheckPackageVersion(file->version);
   Package package;
   for (fb::NamedProgramT& entry : file->programs) {
+    if (entry.model) throw InputError("the package holds a model; use tiletune_model_open");
     Validate(*entry.program);
     if (HashOf(*entry.program) != entry.hash) throw damaged();
     package.emplace(entry.name, std::move(*entry.program));

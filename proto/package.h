@@ -8,7 +8,15 @@
 
 namespace tiletune {
 
-// By name.
+inline constexpr const char* kPackageIdentifier = "TTPK";
+// The first format that can hold a model, and the newest.
+inline constexpr uint32_t kModelPackageVersion = 3;
+
+// These throw InputError for another kind of file, and for a format that is newer still.
+void CheckIsPackage(std::string_view bytes);
+void CheckPackageVersion(uint32_t version);
+
+// Programs for a GPU, by name.
 using Package = std::map<std::string, Program>;
 
 std::string WritePackage(const Package& package);

@@ -6,7 +6,9 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 7;
+inline constexpr uint32_t kProtocolVersion = 8;
+// Outputs that are only fetched, and the status of a failure.
+inline constexpr uint32_t kFirstModelProtocolVersion = 8;
 // Elements other than f32.
 inline constexpr uint32_t kFirstTypedProtocolVersion = 7;
 inline constexpr uint32_t kFirstLeaseProtocolVersion = 3;

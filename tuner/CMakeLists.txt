@@ -1,3 +1,3 @@
-foreach(folder fleet log measure search export report cli)
+foreach(folder fleet log measure search model export report cli)
   add_subdirectory(${folder})
 endforeach()

@@ -6,18 +6,20 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
 endif()
 
 tiletune_library(tiletune_runtime
-  SOURCES executable.cc mapping.cc $<TARGET_OBJECTS:tiletune_pool>
+  SOURCES executable.cc loaded_model.cc mapping.cc $<TARGET_OBJECTS:tiletune_pool>
           gpu.cc gpu_buffer.cc gpu_executable.cc gpu_features.cc gpu_pipelines.cc pacer.cc vulkan.cc
           vulkan_loader.cc
   PUBLIC tiletune_schema ${CMAKE_DL_LIBS})
 
-# What applications link, with its header beside it.
+# What applications link, with its headers beside it.
 if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endif()
-add_library(tiletune_c_api SHARED c_api.cc)
+add_library(tiletune_c_api SHARED c_api.cc c_model_api.cc)
 target_link_libraries(tiletune_c_api PRIVATE tiletune_runtime)
 target_link_options(tiletune_c_api PRIVATE
   -Wl,--no-undefined,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(tiletune_c_api PROPERTIES OUTPUT_NAME tiletune_runtime)
-configure_file(tiletune_runtime.h ${PROJECT_BINARY_DIR}/include/tiletune_runtime.h COPYONLY)
+foreach(header tiletune_pool.h tiletune_runtime.h)
+  configure_file(${header} ${PROJECT_BINARY_DIR}/include/${header} COPYONLY)
+endforeach()

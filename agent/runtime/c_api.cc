@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "agent/runtime/c_errors.h"
 #include "agent/runtime/gpu_buffer.h"
 #include "agent/runtime/gpu_executable.h"
 #include "agent/runtime/tiletune_runtime.h"
@@ -9,23 +10,6 @@
 
 namespace tiletune {
 namespace {
-
-thread_local std::string last_error;
-
-// No exception may cross into C.
-int Guarded(const std::function<void()>& action) try {
-  action();
-  return 0;
-} catch (const std::exception& error) {
-  last_error = error.what();
-  return 1;
-}
-
-template <typename T>
-T& Given(T* pointer, std::string_view what) {
-  if (pointer == nullptr) throw InputError("{} is NULL", what);
-  return *pointer;
-}
 
 Program Choose(Package package, const char* name) {
   if (name == nullptr && package.size() == 1) return std::move(package.begin()->second);
@@ -158,5 +142,5 @@ int tiletune_read(tiletune_program* program, const char* output, void* to, size_
   });
 }
 
-const char* tiletune_error(void) { return tiletune::last_error.c_str(); }
+const char* tiletune_error(void) { return tiletune::LastError().c_str(); }
 // NOLINTEND(readability-identifier-naming)

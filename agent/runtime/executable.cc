@@ -1,9 +1,12 @@
 #include "agent/runtime/executable.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include <cstring>
+#include <map>
 
+#include "common/cpu_features.h"
 #include "common/error.h"
 
 namespace tiletune {
@@ -33,6 +36,28 @@ std::string_view HostArch() {
 #endif
 }
 
+bool HostHas(std::string_view feature) {
+#if defined(__x86_64__)
+  // These also ask whether the system saves the registers.
+  const std::map<std::string_view, bool> has = {
+      {"sse4.2", __builtin_cpu_supports("sse4.2")},
+      {"avx2", __builtin_cpu_supports("avx2")},
+      {"fma", __builtin_cpu_supports("fma")},
+      {"f16c", __builtin_cpu_supports("f16c")},
+      {"avxvnni", __builtin_cpu_supports("avxvnni")},
+      {"avx512f", __builtin_cpu_supports("avx512f")},
+      {"avx512bw", __builtin_cpu_supports("avx512bw")},
+      {"avx512dq", __builtin_cpu_supports("avx512dq")},
+      {"avx512vl", __builtin_cpu_supports("avx512vl")},
+      {"avx512vnni", __builtin_cpu_supports("avx512vnni")}};
+  return has.contains(feature) && has.at(feature);
+#else
+  if (HostArch() == "aarch64" && feature == "neon") return true;
+  const std::optional<int> bit = HwcapBit(HostArch(), feature);
+  return bit && HasHwcap(*bit, getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
+#endif
+}
+
 Executable::Executable(const Program& program, std::span<std::byte* const> buffers) {
   Validate(program);
   Require(buffers.size() == program.buffers.size(), "a buffer has no address");
@@ -44,8 +69,11 @@ Executable::Executable(const Program& program, std::span<std::byte* const> buffe
     Call call{.kernel = reinterpret_cast<tiletune_kernel*>(images_[step.kernel].pages().data()),
               .items = static_cast<int32_t>(step.items),
               .slots = static_cast<int32_t>(step.slots)};
+    call.bindings.reserve(step.bindings.size());
     for (const fb::Binding& binding : step.bindings) {
-      call.bindings.push_back(buffers[binding.buffer()] + binding.offset());
+      void*& address = call.bindings.emplace_back(buffers[binding.buffer()] + binding.offset());
+      if (program.buffers[binding.buffer()].role <= fb::Role::Output)
+        operands_.push_back({&address, binding});
     }
     (step.setup ? setup_ : calls_).push_back(std::move(call));
   }

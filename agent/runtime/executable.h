@@ -13,12 +13,21 @@ namespace tiletune {
 // As a Program spells it.
 std::string_view HostArch();
 
+// In LLVM's spelling. False for one that is not known.
+bool HostHas(std::string_view feature);
+
 // A program with its code mapped and its buffers bound.
 class Executable {
  public:
   // `buffers` has an address for each of the program's, and they must outlive this object.
   // Throws InputError for a malformed program, and JobError for one that cannot run here.
   Executable(const Program& program, std::span<std::byte* const> buffers);
+
+  // Takes new addresses for the inputs and outputs, and allocates nothing.
+  void Rebind(std::span<std::byte* const> buffers) {
+    for (const Operand& operand : operands_)
+      *operand.address = buffers[operand.binding.buffer()] + operand.binding.offset();
+  }
 
   // These return 0, or the first other status that a kernel gives.
   int32_t Setup(tiletune_pool* pool) const { return RunAll(setup_, pool); }
@@ -30,6 +39,12 @@ class Executable {
     std::vector<void*> bindings;
     int32_t items;
     int32_t slots;
+  };
+
+  // A place in some call's bindings.
+  struct Operand {
+    void** address;
+    fb::Binding binding;
   };
 
   static int32_t RunAll(const std::vector<Call>& calls, tiletune_pool* pool) {
@@ -46,6 +61,7 @@ class Executable {
   std::vector<Mapping> images_;
   std::vector<Call> setup_;
   std::vector<Call> calls_;
+  std::vector<Operand> operands_;
 };
 
 }  // namespace tiletune

@@ -1,10 +1,13 @@
 #include "agent/runtime/mapping.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/arithmetic.h"
 #include "common/error.h"
+#include "common/files.h"
 #include "common/text.h"
 
 namespace tiletune {
@@ -19,6 +22,19 @@ Mapping::Mapping(size_t bytes) {
                    LastSystemError());
   }
   pages_ = {static_cast<std::byte*>(start), size};
+}
+
+Mapping Mapping::OfFile(const char* path) {
+  const Descriptor file(open(path, O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (!file || fstat(file.get(), &status) != 0)
+    throw InputError("cannot open '{}': {}", path, LastSystemError());
+  if (!S_ISREG(status.st_mode) || status.st_size == 0)
+    throw InputError("'{}' is empty, or is not a file", path);
+  const auto size = static_cast<size_t>(status.st_size);
+  void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (start == MAP_FAILED) throw InputError("cannot map '{}': {}", path, LastSystemError());
+  return Mapping(std::span(static_cast<std::byte*>(start), size));
 }
 
 Mapping::~Mapping() {

@@ -13,12 +13,16 @@ class Mapping {
  public:
   // Throws JobError when memory has run out.
   explicit Mapping(size_t bytes);
+  // A whole file instead, for reading. Throws InputError.
+  static Mapping OfFile(const char* path);
   Mapping(Mapping&& other) noexcept : pages_(std::exchange(other.pages_, {})) {}
   ~Mapping();
 
   std::span<std::byte> pages() const { return pages_; }
 
  private:
+  explicit Mapping(std::span<std::byte> pages) : pages_(pages) {}
+
   std::span<std::byte> pages_;
 };
 

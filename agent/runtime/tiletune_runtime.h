@@ -1,15 +1,61 @@
-/* Runs the programs of a .ttpkg file on a GPU. Link with -ltiletune_runtime; Vulkan itself is
- * loaded at run time.
+/* Runs what a .ttpkg file holds: a compiled model on the CPU, or exported kernels on a GPU. Link
+ * with -ltiletune_runtime; Vulkan itself is loaded at run time.
  *
- * A program is for one thread at a time. The functions that return an int return 0 on success. */
+ * A model or a program is for one thread at a time. The functions that can fail return 0, or a
+ * pointer that is not NULL, on success. */
 #ifndef TILETUNE_RUNTIME_H
 #define TILETUNE_RUNTIME_H
 
 #include <stddef.h>
+#include <stdint.h>
+
+#include "tiletune_pool.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* Models. */
+
+typedef struct tiletune_model tiletune_model;
+
+/* An input or an output. Its elements are row-major. */
+typedef struct {
+  const char* name;
+  /* As NumPy has it: "float32", "int64", "bool". */
+  const char* type;
+  int rank;
+  const int64_t* shape;
+  size_t bytes;
+} tiletune_tensor;
+
+/* Maps the file, and checks that it is whole and that this processor can run it. The file must not
+ * be written to while it is open. `name` may be NULL if it holds one model. */
+tiletune_model* tiletune_model_open(const char* path, const char* name);
+
+/* The same for a file's bytes. If they are 64-byte aligned they are used where they lie, and must
+ * outlive the model. Otherwise they are copied. */
+tiletune_model* tiletune_model_open_memory(const void* package, size_t bytes, const char* name);
+
+/* Takes NULL too. */
+void tiletune_model_close(tiletune_model* model);
+
+/* How many there are, and each of them. An index that is out of range gives NULL. */
+int tiletune_model_inputs(const tiletune_model* model);
+int tiletune_model_outputs(const tiletune_model* model);
+const tiletune_tensor* tiletune_model_input(const tiletune_model* model, int index);
+const tiletune_tensor* tiletune_model_output(const tiletune_model* model, int index);
+
+/* The size of pool that it was compiled for. Any other gives the same results. */
+int tiletune_model_threads(const tiletune_model* model);
+
+/* Takes a pointer for each input and each output, aligned to its element. No output may overlap
+ * another tensor. A NULL pool runs it all on the calling thread. It allocates no memory, unless it
+ * fails, as it does when an index is out of range. */
+int tiletune_model_run(tiletune_model* model, const void* const* inputs, void* const* outputs,
+                       tiletune_pool* pool);
+
+/* Kernels on a GPU. */
 
 typedef struct tiletune_program tiletune_program;
 

@@ -41,6 +41,8 @@ class Instance {
   // A stray write or a status other than 0, in any run so far.
   std::optional<Failure> FindMisconduct() const;
 
+  int32_t status() const { return loaded_->status(); }
+
   double setup_seconds() const { return setup_seconds_; }
 
   // The time of a call in the fastest run, or 0 before the first.

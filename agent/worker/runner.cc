@@ -69,10 +69,13 @@ bool Runner::Check(const Job& job, const fb::CheckT& check, Report& report) {
   const double seconds = Call(program, *instance, 1);
   // A first dispatch may include the driver's compiling.
   if (!job.gpu) checked_seconds_[program] = seconds;
-  if (check.fetch_output) {
-    const std::span<const std::byte> bytes = instance->Output(test_case.expectations[0].buffer);
-    report.output.resize(bytes.size());
-    std::memcpy(report.output.data(), bytes.data(), bytes.size());
+  if (check.fetch_output) report.output.clear();
+  for (const fb::ExpectationT& expectation : test_case.expectations) {
+    if (!check.fetch_output) break;
+    const std::span<const std::byte> bytes = instance->Output(expectation.buffer);
+    const auto* const first = reinterpret_cast<const uint8_t*>(bytes.data());
+    report.output.insert(report.output.end(), first, first + bytes.size());
+    if (!check.fetch_all) break;
   }
   return Judge(program, *instance, test_case, report);
 }
@@ -122,7 +125,7 @@ bool Runner::Judge(int program, const Instance& instance, const fb::CaseT& test_
                    Report& report) {
   std::optional<Failure> failure = instance.FindMisconduct();
   for (const fb::ExpectationT& expectation : test_case.expectations) {
-    if (failure) break;
+    if (failure || expectation.values_blob.empty()) continue;
     link_.Heartbeat();
     const Comparison comparison =
         Compare(instance.Output(expectation.buffer), Reference(expectation.values_blob),
@@ -133,8 +136,10 @@ bool Runner::Judge(int program, const Instance& instance, const fb::CaseT& test_
                  fmt::format("{} (on {})", *comparison.complaint, test_case.name)};
     }
   }
-  if (failure) report = FailedReport(*failure, program);
-  return !failure;
+  if (!failure) return true;
+  report = FailedReport(*failure, program);
+  report.failure->status = instance.status();
+  return false;
 }
 
 // Done before anything is allocated, so that the worker never holds two workloads.

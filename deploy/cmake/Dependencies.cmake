@@ -9,6 +9,7 @@ find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_library(XGBOOST_LIBRARY xgboost REQUIRED)  # Its CMake package is broken.
+find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)  # Only its protobuf types are used.
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)

@@ -11,7 +11,7 @@ endforeach()
 
 set_target_properties(tiletune_c_api PROPERTIES EXPORT_NAME runtime)
 install(TARGETS tiletune_c_api EXPORT tiletune DESTINATION lib INCLUDES DESTINATION include)
-install(FILES agent/runtime/tiletune_runtime.h DESTINATION include)
+install(FILES agent/runtime/tiletune_pool.h agent/runtime/tiletune_runtime.h DESTINATION include)
 install(EXPORT tiletune NAMESPACE tiletune:: FILE tiletuneConfig.cmake
   DESTINATION lib/cmake/tiletune)
 write_basic_package_version_file(tiletuneConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -8,6 +8,7 @@ namespace tiletune {
 
 // x P(X <= x) for a standard normal X: the erf form, and not the tanh approximation.
 ir::Expr Gelu(ir::Builder& b, const ir::Expr& x);
+ir::Expr Erf(ir::Builder& b, const ir::Expr& x);
 ir::Expr Silu(ir::Builder& b, const ir::Expr& x);
 ir::Expr Sigmoid(ir::Builder& b, const ir::Expr& x);
 ir::Expr Tanh(ir::Builder& b, const ir::Expr& x);

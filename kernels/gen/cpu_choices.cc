@@ -136,7 +136,7 @@ CpuSchedule WithCacheBlocks(const Problem& p, const Config& given, CpuSchedule s
   s.m.block = FitsInL1(p) ? CeilDiv(w.m, s.m.tile) : 1;
 
   const auto outgrows_l2 = [&](int64_t bytes) { return bytes > p.target.l2_bytes / 2; };
-  if (outgrows_l2(w.m * w.k / s.parts.rows * DataBytes(p)) && s.n.block >= 2)
+  if (outgrows_l2(w.m * w.k / s.parts.rows * DataBytes(p)) && s.n.block >= 2 && !w.window)
     s.prefetch = {.data = true};
   // With many row tiles, the wait for a block of weights is a small part of its use.
   if (outgrows_l2(w.n * w.k / s.parts.columns * WeightBytes(p)) && row_tiles >= 4 &&

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/gen/data_block.h"
 #include "kernels/gen/register_tile.h"
 
 namespace tiletune {
@@ -33,7 +34,7 @@ double ColumnCycles(const Problem& problem, const Tiling& t, const PanelShape& s
   const bool is_one_stream = problem.workload.m == 1 && shape.columns == 1;
   const double dot_penalty = !is_dot || is_one_stream ? 1 : (problem.workload.m == 1 ? 1.6 : 1.25);
   const auto tiles = [&](int64_t count, int64_t rows) {
-    const int64_t rows_in_place = t.multiplier.converts_data() ? 0 : rows;
+    const int64_t rows_in_place = NeedsDataBlock(problem.workload, t.multiplier) ? 0 : rows;
     const bool aliases = RowsAlias(problem, rows_in_place + (is_dot ? shape.columns : 0));
     return static_cast<double>(count) * (aliases ? 1.5 : 1) * dot_penalty *
            TileCycles(t.multiplier, rows, shape, t.depth_block);
@@ -92,7 +93,7 @@ double EstimateCycles(const Problem& problem, const CpuSchedule& schedule) {
   const double bytes = weights * SizeOf(t.multiplier.stored_weight) +
                        data_bytes * static_cast<double>(data_stays ? 1 : blocks);
   matrix += bytes / kSharedCacheBytesPerCycle / 4;
-  if (t.multiplier.converts_data())
+  if (NeedsDataBlock(w, t.multiplier))
     matrix += 2 * row_share * static_cast<double>(w.m * CeilDiv(w.k, t.panel.lanes) * blocks);
 
   const int64_t items = t.parts.batch * t.parts.rows * t.parts.columns;

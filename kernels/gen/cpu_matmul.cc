@@ -8,6 +8,7 @@
 
 #include "common/error.h"
 #include "kernels/gen/data_block.h"
+#include "kernels/gen/packed_layout.h"
 #include "kernels/gen/write_back.h"
 
 namespace tiletune {
@@ -18,26 +19,6 @@ using ir::Builder;
 using ir::Expr;
 
 enum class Packing : uint8_t { kAhead, kEachBlock, kNone };
-
-// Packed panels lie one after another, each `depth` deep.
-struct PackedLayout {
-  const Tiling& tiling;
-  int64_t depth;
-
-  int64_t PaddedDepth() const {
-    return RoundUp(depth, std::max(tiling.panel.group, tiling.edge_panel.group));
-  }
-  int64_t PanelSize() const { return tiling.panel.width() * PaddedDepth(); }
-
-  // The weights of that many panels, the last of which may be the edge.
-  int64_t Size(int64_t panels) const {
-    const int64_t last_width = panels == tiling.columns.tiles() && tiling.columns.edge_count > 0
-                                   ? tiling.edge_panel.width()
-                                   : std::max(tiling.panel.width(), tiling.edge_panel.width());
-    return RoundUp((panels - 1) * PanelSize() + last_width * PaddedDepth(),
-                   kLineBytes / SizeOf(tiling.multiplier.stored_weight));
-  }
-};
 
 // In tiles.
 struct Area {
@@ -162,10 +143,11 @@ class CpuMatmul {
     if (!x.data_block) return {x.data, w_.k};
     const Range rows{b.Let("first_row", t_.rows.Start(tiles.begin)),
                      Min(t_.rows.Start(tiles.end), w_.m)};
-    const int64_t stride = DataBlockStride(m_, t_.depth_block);
+    const int64_t stride = DataBlockStride(w_, m_, t_.depth_block);
     const DataBlock block{b.Let("block", *x.data_block + (0 - rows.begin * stride - depth.begin)),
                           stride};
-    ConvertData(b, m_, x.data, w_.k, x.destination.epilogue.data_zero_point(), rows, depth, block);
+    FillDataBlock(b, w_, m_, {x.data, x.destination.epilogue.data_zero_point()}, rows, depth,
+                  block);
     return block;
   }
 
@@ -182,7 +164,7 @@ class CpuMatmul {
       lookaheads.emplace_back(b, NextWeights(x.weight, j, mine, depth), i.index - mine.rows.begin,
                               CeilDiv(t_.rows.tiles(), t_.parts.rows), depth.begin, t_.depth_block);
     }
-    if (prefetch_.data) {
+    if (prefetch_.data && !w_.window) {
       lookaheads.emplace_back(b, NextRows(x.data, i, mine, block, depth),
                               j.index - block.columns.begin, t_.column_block, depth.begin,
                               t_.depth_block);
@@ -256,16 +238,17 @@ class CpuMatmul {
       x.packed_block =
           for_each_slot("packed_block", m_.stored_weight, layout_.Size(t_.column_block));
     }
-    if (m_.converts_data()) {
-      x.data_block = for_each_slot(
-          "data_block", m_.data, t_.row_block * t_.rows.size * DataBlockStride(m_, t_.depth_block));
+    if (NeedsDataBlock(w_, m_)) {
+      x.data_block =
+          for_each_slot("data_block", m_.data,
+                        t_.row_block * t_.rows.size * DataBlockStride(w_, m_, t_.depth_block));
     }
     if (m_.needs_column_sums()) {
       x.excess = {
           b.Let("zero_point", ConvertZeroPoint(m_, *x.destination.epilogue.data_zero_point())),
           packing_ == Packing::kAhead
               ? ColumnSumsIn(x.weight)
-              : for_each_slot("column_sums", ir::Scalar::kI8, ColumnSumBytes())};
+              : for_each_slot("column_sums", ir::Scalar::kI8, ColumnSumBytes(m_, w_.n))};
     }
     if (t_.depth_block < w_.k && !SumsFitOutput(w_)) {
       x.destination.partial_sums =
@@ -274,7 +257,7 @@ class CpuMatmul {
   }
 
   Matrices Advance(Matrices x, const Expr& batch) const {
-    x.data = x.data + batch * (w_.m * w_.k);
+    x.data = x.data + batch * (w_.window ? w_.window->Size() : w_.m * w_.k);
     x.weight = x.weight + batch * WeightSize();
     x.destination.start = batch * (w_.m * w_.n);
     if (x.excess && packing_ == Packing::kAhead) x.excess->column_sums = ColumnSumsIn(x.weight);
@@ -286,14 +269,10 @@ class CpuMatmul {
     return packed + layout_.Size(t_.columns.tiles());
   }
 
-  int64_t ColumnSumBytes() const {
-    return m_.needs_column_sums() ? RoundUp(w_.n * SizeOf(m_.sum), kLineBytes) : 0;
-  }
-
   // Of one matrix, as the matmul kernel gets it.
   int64_t WeightSize() const {
     if (packing_ != Packing::kAhead) return w_.n * w_.k;
-    return layout_.Size(t_.columns.tiles()) + ColumnSumBytes();
+    return layout_.Size(t_.columns.tiles()) + ColumnSumBytes(m_, w_.n);
   }
 
   const Workload& w_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/gen/data_block.h"
 #include "kernels/gen/register_tile.h"
 
 namespace tiletune {
@@ -84,8 +85,8 @@ Tiling MakeTiling(const Problem& problem, const CpuSchedule& s) {
 
   t.unroll = RoundUp(std::min(s.k.tile, w.k), std::max(t.panel.group, t.edge_panel.group));
   const bool packs_each_block = s.pack && w.operation == Operation::kDense;
-  const bool copies_vectors = packs_each_block || t.multiplier.converts_data();
-  const int64_t multiple = std::lcm(t.unroll, copies_vectors ? t.panel.lanes : 1);
+  int64_t multiple = std::lcm(t.unroll, packs_each_block ? t.panel.lanes : 1);
+  if (NeedsDataBlock(w, t.multiplier)) multiple = std::lcm(multiple, DataBlockRun(w, t.multiplier));
   t.depth_block = std::min(RoundUp(s.k.block * s.k.tile, multiple), w.k);
   return t;
 }

@@ -118,6 +118,12 @@ std::vector<Constraint> Constraints(const Problem& p) {
            [](const Problem& /*problem*/, const CpuSchedule& s) { return s.pack || s.group == 1; }),
        {"group"}},
   };
+  if (p.workload.window) {
+    constraints.push_back({"gathered_data",
+                           "a conv's data is gathered, and so is not prefetched",
+                           [](const Config& config) { return !Overlay(config).prefetch.data; },
+                           {"prefetch"}});
+  }
   if (const std::optional<PanelLayout> panel = p.workload.panel) {
     const PanelLayout wanted{std::min(panel->columns, p.workload.n), panel->group};
     constraints.push_back({"panel",

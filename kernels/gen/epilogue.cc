@@ -1,7 +1,5 @@
 #include "kernels/gen/epilogue.h"
 
-#include <cmath>
-
 #include "common/error.h"
 #include "kernels/gen/activations.h"
 
@@ -9,11 +7,6 @@ namespace tiletune {
 namespace {
 
 using ir::Expr;
-
-bool IsPowerOfTwo(float value) {
-  int exponent = 0;
-  return std::abs(std::frexp(value, &exponent)) == 0.5F;
-}
 
 // Clamping comes first, since only small values can be rounded.
 Expr Requantise(ir::Builder& b, const Expr& sums, const Expr& scale, const Expr& zero_point,
@@ -42,9 +35,7 @@ Expr ApplyFunction(ir::Builder& b, const EpilogueStep& step, const Expr& x) {
     case StepKind::kSigmoid: return Sigmoid(b, x);
     case StepKind::kTanh: return Tanh(b, x);
     case StepKind::kMul: return x * splat(step.constant);
-    case StepKind::kDiv:
-      // Only then does the reciprocal give the same bits.
-      return IsPowerOfTwo(step.constant) ? x * splat(1 / step.constant) : x / splat(step.constant);
+    case StepKind::kDiv: return x / splat(step.constant);
   }
   ReportBug("the step needs its operand");
 }
@@ -88,6 +79,8 @@ Expr EpilogueWriter::Apply(ir::Builder& b, Expr x, const Reader& by_column,
       x = x + by_element(operands_.at("residual"));
     } else if (step.kind == StepKind::kRequant) {
       x = Requantise(b, x, by_column(operands_.at("scale")), *out_zero_point_, out);
+    } else if (UsesReciprocal(w_, step)) {
+      x = x * ir::Splat(1 / step.constant, x.type().lanes);
     } else {
       x = ApplyFunction(b, step, x);
     }

@@ -80,6 +80,8 @@ void Builder::If(const Expr& condition, const std::function<void()>& body) {
   if (!block.empty()) kernel_.body.push_back({ir::If{condition, std::move(block)}});
 }
 
+void Builder::Fail(int status) { kernel_.body.push_back({ir::Fail{status}}); }
+
 Block Builder::Record(const std::function<void()>& body) {
   Block enclosing = std::exchange(kernel_.body, {});
   body();

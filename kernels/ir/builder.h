@@ -48,6 +48,9 @@ class Builder {
            const std::function<void(const Expr&)>& body);
   void If(const Expr& condition, const std::function<void()>& body);
 
+  // Only on a CPU.
+  void Fail(int status);
+
   // Verifies the kernel.
   Kernel Finish();
 

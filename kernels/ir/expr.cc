@@ -1,6 +1,7 @@
 #include "kernels/ir/expr.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "common/error.h"
 
@@ -9,15 +10,17 @@ namespace {
 
 Expr Binary(Op op, const Expr& a, const Expr& b) {
   Require(a.type() == b.type(), "operands differ in type");
-  const Type type = op == Op::kLess ? Type{Scalar::kBool, a.type().lanes} : a.type();
+  const Type type =
+      op == Op::kLess || op == Op::kEqual ? Type{Scalar::kBool, a.type().lanes} : a.type();
   const std::optional<int64_t> x = AsConstant(a);
   const std::optional<int64_t> y = AsConstant(b);
   if (x && y) return {type, Const{Fold(op, *x, *y)}};
   return {type, Apply{op, {a, b}}};
 }
 
-Expr OnFloats(Op op, const Expr& x) {
-  Require(x.type().scalar == Scalar::kF32, "the operand is not a float");
+Expr OnReals(Op op, const Expr& x) {
+  Require(x.type().scalar == Scalar::kF32 || x.type().scalar == Scalar::kF64,
+          "the operand is neither a float nor a double");
   return {x.type(), Apply{op, {x}}};
 }
 
@@ -56,7 +59,14 @@ Scalar ScalarOf(Element element) {
     case Element::kF16: return Scalar::kF16;
     case Element::kI32: return Scalar::kI32;
     case Element::kI8: return Scalar::kI8;
+    case Element::kBool:
     case Element::kU8: return Scalar::kU8;
+    case Element::kF64: return Scalar::kF64;
+    case Element::kI16: return Scalar::kI16;
+    case Element::kU16: return Scalar::kU16;
+    case Element::kU32: return Scalar::kU32;
+    case Element::kI64: return Scalar::kI64;
+    case Element::kU64: return Scalar::kU64;
   }
   ReportBug("unknown element type");
 }
@@ -65,6 +75,14 @@ Expr Splat(float value, int lanes) { return {F32(lanes), Const{value}}; }
 
 Expr Splat(int value, Type type) {
   return {type, IsReal(type.scalar) ? Const{static_cast<float>(value)} : Const{int64_t{value}}};
+}
+
+Expr SplatInteger(int64_t value, Type type) { return {type, Const{value}}; }
+
+Expr SplatReal(double value, Type type) {
+  if (type.scalar != Scalar::kF64) return {type, Const{static_cast<float>(value)}};
+  return Bitcast(SplatInteger(std::bit_cast<int64_t>(value), {Scalar::kI64, type.lanes}),
+                 Scalar::kF64);
 }
 
 std::optional<int64_t> AsConstant(const Expr& e) {
@@ -83,6 +101,10 @@ int64_t Fold(Op op, int64_t a, int64_t b) {
     case Op::kMin: return std::min(a, b);
     case Op::kMax: return std::max(a, b);
     case Op::kLess: return a < b ? 1 : 0;
+    case Op::kEqual: return a == b ? 1 : 0;
+    case Op::kAnd: return a & b;
+    case Op::kOr: return a | b;
+    case Op::kXor: return a ^ b;
     default: ReportBug("not an operation on indices");
   }
 }
@@ -121,6 +143,12 @@ Expr operator%(const Expr& a, const Expr& b) {
 
 Expr operator<(const Expr& a, const Expr& b) { return Binary(Op::kLess, a, b); }
 
+Expr Equal(const Expr& a, const Expr& b) { return Binary(Op::kEqual, a, b); }
+Expr operator&(const Expr& a, const Expr& b) { return Binary(Op::kAnd, a, b); }
+Expr operator|(const Expr& a, const Expr& b) { return Binary(Op::kOr, a, b); }
+Expr operator^(const Expr& a, const Expr& b) { return Binary(Op::kXor, a, b); }
+Expr operator!(const Expr& condition) { return condition ^ Splat(1, condition.type()); }
+
 Expr Below(const Expr& x, int64_t bound, int64_t limit) {
   return bound <= limit ? Expr(kBool, Const{int64_t{1}}) : x < limit;
 }
@@ -128,9 +156,14 @@ Expr Below(const Expr& x, int64_t bound, int64_t limit) {
 Expr Min(const Expr& a, const Expr& b) { return Binary(Op::kMin, a, b); }
 Expr Max(const Expr& a, const Expr& b) { return Binary(Op::kMax, a, b); }
 
-Expr operator-(const Expr& x) { return OnFloats(Op::kNegate, x); }
-Expr Abs(const Expr& x) { return OnFloats(Op::kAbs, x); }
-Expr PowerOfTwo(const Expr& n) { return OnFloats(Op::kPowerOfTwo, n); }
+Expr operator-(const Expr& x) { return OnReals(Op::kNegate, x); }
+Expr Abs(const Expr& x) { return OnReals(Op::kAbs, x); }
+Expr Sqrt(const Expr& x) { return OnReals(Op::kSqrt, x); }
+
+Expr PowerOfTwo(const Expr& n) {
+  Require(n.type().scalar == Scalar::kF32, "the operand is not a float");
+  return {n.type(), Apply{Op::kPowerOfTwo, {n}}};
+}
 
 Expr Round(const Expr& x) {
   Require(x.type().scalar == Scalar::kF32, "the operand is not a float");

@@ -11,10 +11,14 @@
 
 namespace tiletune::ir {
 
+// In memory, where a condition is a byte.
 Scalar ScalarOf(Element element);
 
 Expr Splat(float value, int lanes);
 Expr Splat(int value, Type type);
+// To the full precision of a 64-bit type.
+Expr SplatInteger(int64_t value, Type type);
+Expr SplatReal(double value, Type type);
 
 // The value of a constant index or condition.
 std::optional<int64_t> AsConstant(const Expr& e);
@@ -28,12 +32,18 @@ Expr operator*(const Expr& a, const Expr& b);
 Expr operator/(const Expr& a, const Expr& b);
 Expr operator%(const Expr& a, const Expr& b);
 Expr operator<(const Expr& a, const Expr& b);
+Expr Equal(const Expr& a, const Expr& b);
+Expr operator&(const Expr& a, const Expr& b);
+Expr operator|(const Expr& a, const Expr& b);
+Expr operator^(const Expr& a, const Expr& b);
+Expr operator!(const Expr& condition);
 // x < limit, for an x that is known to be below `bound`, which may settle it.
 Expr Below(const Expr& x, int64_t bound, int64_t limit);
 Expr Min(const Expr& a, const Expr& b);
 Expr Max(const Expr& a, const Expr& b);
 Expr operator-(const Expr& x);
 Expr Abs(const Expr& x);
+Expr Sqrt(const Expr& x);
 Expr PowerOfTwo(const Expr& n);
 Expr Round(const Expr& x);
 Expr Select(const Expr& condition, const Expr& yes, const Expr& no);

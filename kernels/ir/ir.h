@@ -10,14 +10,23 @@
 
 namespace tiletune::ir {
 
-enum class Scalar : uint8_t { kBool, kIndex, kF32, kF16, kI32, kI16, kI8, kU8 };
+// clang-format off
+enum class Scalar : uint8_t {
+  kBool, kIndex, kF32, kF16, kF64, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64
+};
+// clang-format on
 
-constexpr bool IsReal(Scalar scalar) { return scalar == Scalar::kF32 || scalar == Scalar::kF16; }
+constexpr bool IsReal(Scalar scalar) { return scalar >= Scalar::kF32 && scalar <= Scalar::kF64; }
+constexpr bool IsUnsigned(Scalar scalar) {
+  return scalar == Scalar::kBool || scalar >= Scalar::kU8;
+}
 
 // In memory, where there are no conditions and no indices.
 constexpr int SizeOf(Scalar scalar) {
-  if (scalar == Scalar::kI8 || scalar == Scalar::kU8) return 1;
-  return scalar == Scalar::kF16 || scalar == Scalar::kI16 ? 2 : 4;
+  using enum Scalar;
+  if (scalar == kI8 || scalar == kU8) return 1;
+  if (scalar == kF16 || scalar == kI16 || scalar == kU16) return 2;
+  return scalar == kF64 || scalar == kI64 || scalar == kU64 ? 8 : 4;
 }
 
 struct Type {
@@ -53,15 +62,21 @@ enum class Op : uint8_t {
   kAdd,
   kSub,
   kMul,
-  // Indices are never negative here, and their quotient is rounded down.
+  // Indices are never negative here. A quotient of integers is rounded towards 0, and must exist.
   kDiv,
   kMod,
   // A NaN in the first operand is the result. The second must not be NaN.
   kMin,
   kMax,
   kLess,
+  kEqual,
+  // On conditions, or on each bit of integers.
+  kAnd,
+  kOr,
+  kXor,
   kNegate,
   kAbs,
+  kSqrt,
   // 2^n for a whole n from -126 to 127, and 0 for -127.
   kPowerOfTwo,
   // The nearest int32, or of two the even one, to a float that is below 2^22 in size.
@@ -76,7 +91,7 @@ enum class Op : uint8_t {
   // a and b are two rows of eight bytes each, and lane 2i + j of c gains a's row i times b's row j.
   kMatrixDot,
   // To another type, lane by lane. Reals are rounded to the nearest, and integers cut short. A real
-  // becomes an integer only if it is one.
+  // loses its fraction as it becomes an integer, and is any at all if it does not fit.
   kCast,
   // The same bits as another type, with the first lane in the lowest.
   kBitcast,
@@ -122,7 +137,9 @@ struct If { Expr condition; Block body; };
 struct Alloc { Buffer buffer; Type type; int64_t count = 1; };
 // Waits for all of the workgroup's threads, and for their stores to shared memory.
 struct Barrier {};
-struct Stmt { std::variant<Let, Store, Prefetch, For, If, Alloc, Barrier> node; };
+// Ends the item, whose input is bad. The status is not 0.
+struct Fail { int status; };
+struct Stmt { std::variant<Let, Store, Prefetch, For, If, Alloc, Barrier, Fail> node; };
 // clang-format on
 
 // One work item of a step; see program.fbs. On a GPU an item is a workgroup of `threads`, and the

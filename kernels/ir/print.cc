@@ -19,6 +19,7 @@ struct Notation {
 Notation NotationOf(Op op) {
   switch (op) {
     case Op::kLess: return {"<", 1};
+    case Op::kEqual: return {"==", 1};
     case Op::kAdd: return {"+", 2};
     case Op::kSub: return {"-", 2};
     case Op::kMul: return {"*", 3};
@@ -26,6 +27,10 @@ Notation NotationOf(Op op) {
     case Op::kMod: return {"%", 3};
     case Op::kMin: return {"min"};
     case Op::kMax: return {"max"};
+    case Op::kAnd: return {"and"};
+    case Op::kOr: return {"or"};
+    case Op::kXor: return {"xor"};
+    case Op::kSqrt: return {"sqrt"};
     case Op::kNegate: return {"negate"};
     case Op::kAbs: return {"abs"};
     case Op::kPowerOfTwo: return {"power_of_two"};
@@ -42,7 +47,8 @@ Notation NotationOf(Op op) {
 }
 
 std::string_view Name(Scalar scalar) {
-  constexpr std::array kNames = {"bool", "index", "f32", "f16", "i32", "i16", "i8", "u8"};
+  constexpr std::array kNames = {"bool", "index", "f32", "f16", "f64", "i8", "i16",
+                                 "i32",  "i64",   "u8",  "u16", "u32", "u64"};
   return kNames.at(static_cast<size_t>(scalar));
 }
 
@@ -126,6 +132,7 @@ void PrintBlock(const Block& block, size_t depth, std::string& out) {
                        : fmt::format("register {} : {}", alloc.buffer.name, alloc.type.lanes));
             },
             [&](const Barrier& /*barrier*/) { line("barrier"); },
+            [&](const Fail& fail) { line(fmt::format("fail {}", fail.status)); },
         },
         stmt.node);
   }

@@ -49,6 +49,7 @@ class Verifier {
                    },
                    [&](const Alloc& alloc) { Declare(alloc.buffer.id, alloc.type); },
                    [](const Barrier& /*barrier*/) {},
+                   [](const Fail& fail) { Require(fail.status != 0, "a failure has no status"); },
                },
                stmt.node);
   }

@@ -11,6 +11,7 @@
 #include "common/error.h"
 #include "common/overloaded.h"
 #include "kernels/llvm/narrow_types.h"
+#include "kernels/llvm/wide_types.h"
 
 namespace tiletune {
 namespace {
@@ -116,6 +117,11 @@ class Translator {
 
   void Emit(const ir::Barrier& /*barrier*/) { ReportBug("a CPU's items never wait"); }
 
+  void Emit(const ir::Fail& fail) {
+    b_.CreateRet(b_.getInt32(fail.status));
+    b_.SetInsertPoint(NewBlock("unreached"));
+  }
+
   void Emit(const ir::Alloc& alloc) {
     Require(alloc.buffer.space == ir::Space::kRegister, "a CPU has no shared memory");
     llvm::IRBuilder<> entry(&function_->getEntryBlock(), function_->getEntryBlock().begin());
@@ -140,8 +146,8 @@ class Translator {
       return llvm::Constant::getNullValue(TypeOf(type));
     }
     const int64_t integer = std::get<int64_t>(constant.value);
-    return type.scalar == ir::Scalar::kIndex ? Index(integer)
-                                             : llvm::ConstantInt::getSigned(TypeOf(type), integer);
+    if (type.scalar == ir::Scalar::kIndex) return Index(integer);
+    return llvm::ConstantInt::get(TypeOf(type), integer, !IsUnsigned(type.scalar));
   }
 
   Value* Emit(const ir::Load& load, ir::Type type) {
@@ -180,11 +186,18 @@ class Translator {
         return is_real ? b_.CreateFSub(x, y) : b_.CreateSub(x, y, "", false, never_wraps);
       case ir::Op::kMul:
         return is_real ? b_.CreateFMul(x, y) : b_.CreateMul(x, y, "", false, never_wraps);
-      case ir::Op::kDiv: return is_real ? b_.CreateFDiv(x, y) : b_.CreateUDiv(x, y);
+      case ir::Op::kDiv: return is_real ? b_.CreateFDiv(x, y) : Divide(x, y, from);
       case ir::Op::kMod: return b_.CreateURem(x, y);
-      case ir::Op::kLess: return Less(x, y);
-      case ir::Op::kMin: return HasNanMax(x) ? b_.CreateMinimum(x, y) : Select(Less(y, x), y, x);
-      case ir::Op::kMax: return HasNanMax(x) ? b_.CreateMaximum(x, y) : Select(Less(x, y), y, x);
+      case ir::Op::kLess: return Less(x, y, from);
+      case ir::Op::kEqual: return is_real ? b_.CreateFCmpOEQ(x, y) : b_.CreateICmpEQ(x, y);
+      case ir::Op::kAnd: return b_.CreateAnd(x, y);
+      case ir::Op::kOr: return b_.CreateOr(x, y);
+      case ir::Op::kXor: return b_.CreateXor(x, y);
+      case ir::Op::kMin:
+        return HasNanMax(x) ? b_.CreateMinimum(x, y) : Select(Less(y, x, from), y, x);
+      case ir::Op::kMax:
+        return HasNanMax(x) ? b_.CreateMaximum(x, y) : Select(Less(x, y, from), y, x);
+      case ir::Op::kSqrt: return b_.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x);
       case ir::Op::kNegate: return b_.CreateFNeg(x);
       case ir::Op::kAbs: return b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
       case ir::Op::kPowerOfTwo: return PowerOfTwo(x);
@@ -207,9 +220,21 @@ class Translator {
       return b_.CreateBitCast(FloatToHalf(b_, isa_, x), TypeOf(to));
     Require(from != ir::Scalar::kF16 && to.scalar != ir::Scalar::kF16,
             "halves go by way of floats");
-    return b_.CreateCast(llvm::CastInst::getCastOpcode(x, from != ir::Scalar::kU8, TypeOf(to),
-                                                       to.scalar != ir::Scalar::kU8),
-                         x, TypeOf(to));
+    const bool is_rounded = IsReal(from) && !IsReal(to.scalar);
+    if (isa_.pointer_bits == 32 && is_rounded && SizeOf(to.scalar) == 8) return RealToWide(b_, x);
+    if (isa_.pointer_bits == 32 && !IsReal(from) && SizeOf(from) == 8 && IsReal(to.scalar))
+      return WideToReal(b_, {x, from}, TypeOf(to));
+    Value* const cast = b_.CreateCast(
+        llvm::CastInst::getCastOpcode(x, !IsUnsigned(from), TypeOf(to), !IsUnsigned(to.scalar)), x,
+        TypeOf(to));
+    // A real that does not fit would be poison, on which a check of its range would not hold.
+    return is_rounded ? b_.CreateFreeze(cast) : cast;
+  }
+
+  Value* Divide(Value* x, Value* y, ir::Scalar scalar) {
+    if (scalar == ir::Scalar::kIndex) return b_.CreateUDiv(x, y);
+    if (isa_.pointer_bits == 32) return DivideWithoutInstruction(b_, {x, scalar}, y);
+    return IsUnsigned(scalar) ? b_.CreateUDiv(x, y) : b_.CreateSDiv(x, y);
   }
 
   // Left to choose, LLVM never fuses for ARMv7.
@@ -232,8 +257,9 @@ class Translator {
                         b_.CreateBitCast(rounder, integers));
   }
 
-  Value* Less(Value* x, Value* y) {
-    return x->getType()->isFPOrFPVectorTy() ? b_.CreateFCmpOLT(x, y) : b_.CreateICmpSLT(x, y);
+  Value* Less(Value* x, Value* y, ir::Scalar scalar) {
+    if (IsReal(scalar)) return b_.CreateFCmpOLT(x, y);
+    return IsUnsigned(scalar) ? b_.CreateICmpULT(x, y) : b_.CreateICmpSLT(x, y);
   }
 
   Value* Select(Value* condition, Value* yes, Value* no) {
@@ -242,7 +268,8 @@ class Translator {
 
   // ARM's maximum passes on any NaN. That of x86 is a compare and select, and is matched as one.
   bool HasNanMax(Value* x) const {
-    return isa_.arch != "x86_64" && x->getType()->isFPOrFPVectorTy();
+    return isa_.arch != "x86_64" && x->getType()->isFPOrFPVectorTy() &&
+           x->getType()->getScalarSizeInBits() < 64;
   }
 
   Value* Shuffle(Value* x, Value* y, int lanes, llvm::ArrayRef<int> sources) {
@@ -302,6 +329,7 @@ class Translator {
     if (scalar == ir::Scalar::kBool) return b_.getInt1Ty();
     if (scalar == ir::Scalar::kIndex) return IndexType();
     if (scalar == ir::Scalar::kF32) return b_.getFloatTy();
+    if (scalar == ir::Scalar::kF64) return b_.getDoubleTy();
     if (scalar == ir::Scalar::kF16 && isa_.multiplies_halves) return b_.getHalfTy();
     return b_.getIntNTy(8 * SizeOf(scalar));
   }

@@ -8,6 +8,7 @@
 #include "kernels/gen/cpu_space.h"
 #include "kernels/gen/gpu_matmul.h"
 #include "kernels/gen/gpu_space.h"
+#include "kernels/gen/packed_layout.h"
 #include "kernels/ir/print.h"
 #include "kernels/llvm/compile.h"
 #include "kernels/spirv/compile.h"
@@ -56,20 +57,6 @@ std::vector<fb::BufferT> DeclareBuffers(const std::optional<Workload>& workload,
   return buffers;
 }
 
-fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target) {
-  const std::string image =
-      target.gpu ? CompileGlsl(WriteGlsl(kernel, target.isa)) : CompileImage(kernel, target);
-  fb::KernelT compiled{.name = kernel.name,
-                       .image = {image.begin(), image.end()},
-                       .threads = static_cast<uint32_t>(kernel.threads)};
-  for (const ir::Stmt& stmt : kernel.body) {
-    const auto* alloc = std::get_if<ir::Alloc>(&stmt.node);
-    if (alloc == nullptr || alloc->buffer.space != ir::Space::kShared) continue;
-    compiled.shared_bytes += alloc->count * SizeOf(alloc->type.scalar);
-  }
-  return compiled;
-}
-
 std::string ListKernel(const ir::Kernel& kernel, const Target& target, Listing listing) {
   switch (listing) {
     case Listing::kLoops: return ir::Print(kernel);
@@ -110,6 +97,20 @@ Program Assemble(const std::optional<Workload>& workload, const Target& target, 
 
 }  // namespace
 
+fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target) {
+  const std::string image =
+      target.gpu ? CompileGlsl(WriteGlsl(kernel, target.isa)) : CompileImage(kernel, target);
+  fb::KernelT compiled{.name = kernel.name,
+                       .image = {image.begin(), image.end()},
+                       .threads = static_cast<uint32_t>(kernel.threads)};
+  for (const ir::Stmt& stmt : kernel.body) {
+    const auto* alloc = std::get_if<ir::Alloc>(&stmt.node);
+    if (alloc == nullptr || alloc->buffer.space != ir::Space::kShared) continue;
+    compiled.shared_bytes += alloc->count * SizeOf(alloc->type.scalar);
+  }
+  return compiled;
+}
+
 Program CompilePlan(const Problem& problem, const Plan& plan) {
   return Assemble(problem.workload, Narrow(problem.target, problem.workload.dtype), plan);
 }
@@ -132,6 +133,10 @@ OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config) {
 
 PanelLayout PanelLayoutOf(const Problem& problem, const Config& config) {
   return PanelLayoutOf(problem, Overlay(config));
+}
+
+std::string PackWeight(const Problem& problem, const Config& config, const Tensor& weight) {
+  return PackWeight(problem, Overlay(config), weight);
 }
 
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing) {

@@ -25,6 +25,9 @@ OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config);
 // What a complete config makes of a weight that is packed for a CPU.
 PanelLayout PanelLayoutOf(const Problem& problem, const Config& config);
 
+// The bytes that its set-up step would make of it.
+std::string PackWeight(const Problem& problem, const Config& config, const Tensor& weight);
+
 enum class Listing : uint8_t { kLoops, kLlvm, kAssembly, kGlsl, kSpirv };
 
 // Also throws if the listing is for the other kind of device.
@@ -32,6 +35,9 @@ OrFailure<std::string> ListProgram(const Problem& problem, const Config& config,
 
 // It has no inputs and no outputs.
 Program BuildProbe(Probe probe, const Target& target, const DType& dtype);
+
+// Throws JobError if it does not compile.
+fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target);
 
 // The last step of BuildProgram, for a plan from anywhere. Throws JobError if it does not compile.
 Program CompilePlan(const Problem& problem, const Plan& plan);

@@ -142,6 +142,8 @@ class Writer {
   // In GLSL for Vulkan this orders shared memory too.
   void Emit(const ir::Barrier& /*barrier*/) { Line("barrier();"); }
 
+  void Emit(const ir::Fail& /*fail*/) { ReportBug("a shader has no status"); }
+
   std::string Text(const Expr& e) {
     return std::visit(Overloaded{
                           [&](const ir::Const& constant) { return Literal(constant, e.type()); },
@@ -224,6 +226,11 @@ class Writer {
         Require(types_.Name(x.type()) == types_.Name(type), "shaders only take bytes as words");
         return Text(x);
       case Op::kShuffle: return Shuffle(apply, type);
+      case Op::kEqual:
+      case Op::kAnd:
+      case Op::kOr:
+      case Op::kXor:
+      case Op::kSqrt:
       case Op::kMatrixDot: break;
     }
     ReportBug("shaders have no such operation");

@@ -72,7 +72,12 @@ std::string GlslTypes::Name(Type type) const {
     case Scalar::kI32:
     case Scalar::kI8:
     case Scalar::kU8: return Words(type);
-    case Scalar::kI16: break;
+    case Scalar::kF64:
+    case Scalar::kI16:
+    case Scalar::kI64:
+    case Scalar::kU16:
+    case Scalar::kU32:
+    case Scalar::kU64: break;
   }
   ReportBug("shaders have no such type");
 }

@@ -77,6 +77,11 @@ double Gain(const EpilogueStep& step) {
   return step.kind == StepKind::kMul ? size : 1 / size;
 }
 
+bool IsPowerOfTwo(double value) {
+  int exponent = 0;
+  return std::abs(std::frexp(value, &exponent)) == 0.5;
+}
+
 Epilogue ParseEpilogue(std::string_view text) {
   Epilogue epilogue;
   double gain = 1;

@@ -46,6 +46,9 @@ std::string_view Name(StepKind kind);
 // The factor by which the step's constant enlarges a value; 1 if it has none.
 double Gain(const EpilogueStep& step);
 
+// Of either sign. Its reciprocal is then exact.
+bool IsPowerOfTwo(double value);
+
 // Reads normalized text such as "bias+mul:0.5+relu". Throws InputError.
 Epilogue ParseEpilogue(std::string_view text);
 

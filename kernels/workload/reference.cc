@@ -137,6 +137,31 @@ void Widen(const Tensor& tensor, int64_t start, int64_t stride, const Block& blo
   });
 }
 
+// Less the zero point, which padding therefore stands for.
+void WidenData(const Workload& w, const Tensors& inputs, int64_t batch, const Block& block,
+               Matrix<double>& into) {
+  const Tensor& data = inputs.at("data");
+  const double zero_point = w.dtype.is_integer() ? inputs.at(kDataZeroPoint).At(0) : 0;
+  if (!w.window) {
+    Widen(data, batch * w.m * w.k, w.k, block, into);
+    if (zero_point != 0) into.array() -= zero_point;
+    return;
+  }
+  const int64_t channels = w.window->channels;
+  into.setZero(block.rows, block.columns);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    for (int64_t column = 0; column < block.columns;) {
+      const int64_t k = block.first_column + column;
+      const int64_t run = std::min(channels - k % channels, block.columns - column);
+      if (const auto pixel = w.window->Pixel(block.first_row + row, k / channels)) {
+        const int64_t first = batch * w.window->Size() + *pixel * channels + k % channels;
+        for (int64_t i = 0; i < run; ++i) into(row, column + i) = data.At(first + i) - zero_point;
+      }
+      column += run;
+    }
+  }
+}
+
 // Fills in one block of one matrix of the batch.
 void SumBlock(const Workload& w, const Tensors& inputs, DepthWindow window, int64_t batch,
               const Block& out, double* sums) {
@@ -147,8 +172,7 @@ void SumBlock(const Workload& w, const Tensors& inputs, DepthWindow window, int6
   for (int64_t p = window.begin; p < end; p += kBlock) {
     ThrowIfInterrupted();
     const int64_t depth = std::min(kBlock, end - p);
-    Widen(inputs.at("data"), batch * w.m * w.k, w.k, {out.first_row, p, out.rows, depth}, left);
-    if (w.dtype.is_integer()) left.array() -= inputs.at(kDataZeroPoint).At(0);
+    WidenData(w, inputs, batch, {out.first_row, p, out.rows, depth}, left);
     if (w.layout == Layout::kNK) {
       Widen(weight, batch * w.n * w.k, w.k, {out.first_column, p, out.columns, depth}, right);
     } else {
@@ -209,6 +233,9 @@ Expected ReferenceOutput(const Workload& w, const std::function<Bounded(size_t)>
     for (const EpilogueStep& step : w.epilogue) {
       x = w.dtype.is_integer() ? ApplyToInteger(step, x.value, operands)
                                : Apply(step, x, operands, accuracy);
+      // The reciprocal is rounded as well as the product, and so even a whole quotient may be off.
+      if (UsesReciprocal(w, step) && !IsPowerOfTwo(step.constant))
+        x.tolerance += 2 * kRoundoff * (std::abs(x.value) + x.tolerance);
     }
     expected.values.Set(i, x.value);
     // An infinity or a NaN must be matched.

@@ -28,7 +28,7 @@ inline constexpr Accuracy kVulkanAccuracy{5 * kRoundoff, std::numeric_limits<flo
 // ARMv7's vector instructions always flush denormals.
 inline constexpr Accuracy kFlushingAccuracy{0, std::numeric_limits<float>::min()};
 
-// Where the data is known not to be zero.
+// Where the products are known not to be zero.
 struct DepthWindow {
   int64_t begin = 0;
   int64_t end = INT64_MAX;

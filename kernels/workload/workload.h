@@ -9,6 +9,7 @@
 
 #include "common/tensor.h"
 #include "kernels/workload/epilogue.h"
+#include "kernels/workload/window.h"
 
 namespace tiletune {
 
@@ -42,12 +43,28 @@ struct Workload {
   Epilogue epilogue;
   // Kernels that have the same can share one packed weight, whatever their m.
   std::optional<PanelLayout> panel;
+  // A convolution is a packed_dense whose rows of data are gathered from images.
+  std::optional<Window> window;
+  // A `div` step is then a true division, where its reciprocal would give other bits.
+  bool is_strict = false;
 
   bool operator==(const Workload&) const = default;
 };
 
 // One spelling may stand for several, as in "dense:m=16/64,n=8,k=8". Throws InputError.
 std::vector<Workload> ParseWorkloads(std::string_view text);
+
+// Sets m and k to suit.
+Workload WithWindow(Workload workload, const Window& window);
+
+// Only a workload whose result it could change becomes strict.
+Workload WithStrictMath(Workload workload);
+
+// Whether the step is carried out as a product with its constant's reciprocal.
+bool UsesReciprocal(const Workload& workload, const EpilogueStep& step);
+
+// Throws InputError if it is beyond the limits of a workload.
+void CheckLimits(const Workload& workload);
 
 // The canonical spelling. Defaults are left out, so that a new key never orphans a record.
 std::string Spell(const Workload& workload);

@@ -178,7 +178,7 @@ TEST_CASE("the GPU matmul prints the expected shader") {
   const std::string config =
       "tile_m=2x1,tile_n=2x2,tile_k=1x2,split_k=2,vector=2,pack=no,stage=data,pad=yes,prefetch=no";
   const Problem problem = On({}, "dense:m=3,n=8,k=10,layout=kn,epilogue=bias+relu");
-  CheckGolden("gpu_matmul.comp",
+  CheckGolden("kernels/gpu_matmul.comp",
               ValueOrThrow(ListProgram(problem, ParseConfig(config), Listing::kGlsl)));
 }
 

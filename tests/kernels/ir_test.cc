@@ -15,7 +15,7 @@ TEST_CASE("the matmul prints the expected loops") {
                         {.isa = FindIsa("sse4")}};
   const std::string loops = ValueOrThrow(ListProgram(
       problem, ParseConfig("tile_m=1x2,tile_n=1x4,tile_k=4x1,pack=no"), Listing::kLoops));
-  CheckGolden("matmul_loops.txt", loops);
+  CheckGolden("kernels/matmul_loops.txt", loops);
 }
 
 TEST_CASE("the builder folds indices, and drops loops and branches that it can decide") {

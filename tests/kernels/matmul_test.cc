@@ -112,6 +112,31 @@ TEST_CASE("bytes are right with AVX-VNNI, or else in AVX-512's encoding of the s
   CheckNarrowKernels(rig, 1, {"u8", "i8"}, 40);
 }
 
+TEST_CASE("random convolutions and configs are right, of every type") {
+  const std::string processor = GENERATE("", "sse2", "max", "cortex-a15");
+  if (!processor.empty() && !CanRun(processor)) return;
+  Rig rig(processor);
+  Draw draw(std::accumulate(processor.begin(), processor.end(), 0));
+  int checked = 0;
+  for (int i = 0; i < 28; ++i) {
+    rig.device.target.threads = i % 3 == 0 ? 3 : 1;
+    const std::string workload = draw.Conv(i % 2 == 0 ? "f32" : draw.OneOf(kNarrowTypes));
+    const Config config = i % 5 == 0 ? Config() : OddConfig(draw, rig.ProblemFor(workload));
+    if (std::holds_alternative<Failure>(CompleteConfig(rig.ProblemFor(workload), config))) continue;
+    rig.CheckRight(workload, Spell(config));
+    ++checked;
+  }
+  CHECK(checked >= 10);
+}
+
+TEST_CASE("a strict division is exact") {
+  Rig rig;
+  const Tensors inputs = {{"data", Floats({41}, {1, 1})}, {"weight", Floats({1}, {1, 1})}};
+  const std::string workload = "dense:m=1,n=1,k=1,epilogue=div:41";
+  CHECK(rig.Run(workload + ",math=strict", inputs).At(0) == 1);
+  CHECK(rig.Run(workload, inputs).At(0) == 41 * (1.F / 41));
+}
+
 TEST_CASE("rows in pairs are right for any count of rows and columns") {
   Rig rig("max");
   for (const int m : {1, 2, 3, 7}) {

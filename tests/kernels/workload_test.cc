@@ -27,6 +27,19 @@ TEST_CASE("a type is spelled before the epilogue, and its usual sums are left ou
   CHECK(Canonical("dense:m=1,n=2,k=65793,dtype=u8,acc=i32") == "dense:m=1,n=2,k=65793,dtype=u8");
 }
 
+TEST_CASE("a conv is spelled with as few sizes as say it all") {
+  CHECK(Canonical("conv:kernel=3,n=4,c=3,w=9,h=8,stride=2x2,dilation=1,pad=1x1x1x1,images=1") ==
+        "conv:h=8,w=9,c=3,n=4,kernel=3x3,stride=2,pad=1");
+  const Workload uneven = ParseWorkloads("conv:h=8,w=9,c=3,n=4,kernel=1x2,pad=0x1x2x3,images=2")[0];
+  CHECK(ParseWorkloads(Spell(uneven))[0] == uneven);
+  CHECK(Output(uneven).shape == Shape{2, 10, 12, 4});
+}
+
+TEST_CASE("math=strict is spelled only where it changes the code") {
+  CHECK(Canonical("dense:m=1,n=1,k=1,math=strict,epilogue=div:3").ends_with("div:3,math=strict"));
+  CHECK(Canonical("dense:m=1,n=1,k=1,math=strict,epilogue=div:4").ends_with("div:4"));
+}
+
 TEST_CASE("a constant's spelling reads back as the same float") {
   const std::string constant = GENERATE("0.1", "-3", "1e-12", "1e12", "16777217", "0.333333333");
   const Workload workload =
@@ -43,7 +56,12 @@ TEST_CASE("lists stand for every combination") {
 
 TEST_CASE("a bad workload is refused with the fix") {
   const auto [text, advice] = GENERATE(table<std::string, std::string>({
-      {"conv:m=1,n=1,k=1", "use dense or packed_dense"},
+      {"sparse:m=1,n=1,k=1", "use dense, packed_dense or conv"},
+      {"conv:m=1,n=1,k=1", "unknown key 'm' in a conv"},
+      {"conv:h=8,w=8,c=1,n=1", "lacks kernel"},
+      {"conv:h=2,w=8,c=1,n=1,kernel=3", "pad it, or use a smaller one"},
+      {"conv:h=8,w=8,c=1,n=1,kernel=3,pad=1x1x1", "TOPxLEFTxBOTTOMxRIGHT"},
+      {"dense:m=1,n=1,k=1,math=fast", "use math=strict"},
       {"dense", "give m, n and k"},
       {"dense:m=1,n=1", "lacks k"},
       {"dense:m=1,n=1,k=1,q=2", "unknown key 'q'"},
@@ -69,6 +87,9 @@ TEST_CASE("a bad workload is refused with the fix") {
       {"dense:m=1,n=1,k=1,epilogue=swish", "use bias"},
       {"dense:m=1,n=1,k=1,epilogue=bias+bias", "twice"},
       {"dense:m=1,n=1,k=1,epilogue=div:0", "such as div:"},
+      {"conv:h=2,w=9,c=1,n=1,kernel=3", "spans 3 does not fit in 2"},
+      {"conv:h=9,w=9,c=1,n=1,kernel=3x3x3", "HEIGHTxWIDTH"},
+      {"conv:h=9,w=9,c=1,n=1", "lacks kernel"},
       {"dense:m=1,n=1,k=1,epilogue=mul", "such as mul:"},
       {"dense:m=1,n=1,k=1,epilogue=relu:6", "just relu"},
       {"dense:m=1,n=1,k=1,epilogue=mul:1e9+mul:1e9", "multiply to"},
@@ -96,9 +117,10 @@ TEST_CASE("an epilogue adds a tolerance only where it rounds") {
   const Expected exact = apply("bias+mul:2+relu6+residual");
   CHECK(ValuesOf(exact.values) == Numbers{4.5, 0.25, 6, 8});
   CHECK(exact.tolerances.empty());
-  const Expected thirds = apply("div:3");
+  const Expected thirds = apply("div:3,math=strict");
   CHECK(thirds.tolerances[0] == Approx(2 * kRoundoff / 3));
   CHECK(thirds.tolerances[2] == 0);
+  CHECK(apply("div:3").tolerances[2] > 0);
 }
 
 }  // namespace

@@ -43,6 +43,21 @@ class Draw {
                        dtype, options, epilogue.empty() ? "" : ",epilogue=", epilogue);
   }
 
+  std::string Conv(const std::string& dtype) {
+    const auto pair = [&](int64_t least, int64_t most) {
+      const int64_t down = least - 1 + UpTo(most - least + 1);
+      return fmt::format("{}x{}", down, least - 1 + UpTo(most - least + 1));
+    };
+    const std::array<int64_t, 4> sizes = {6 + UpTo(6), 6 + UpTo(6), UpTo(UpTo(40)), UpTo(UpTo(70))};
+    const std::array<std::string, 5> options = {pair(1, 4), pair(1, 3), pair(1, 2),
+                                                pair(0, 2) + "x1x0",
+                                                OneOf({"", ",images=2", ",batch=2"})};
+    return fmt::format(
+        "conv:h={},w={},c={},n={},kernel={},stride={},dilation={},pad={}{},dtype={},epilogue=bias",
+        sizes[0], sizes[1], sizes[2], sizes[3], options[0], options[1], options[2], options[3],
+        options[4], dtype);
+  }
+
   // One of each knob's values, which `adjust` may replace by one that no search would try.
   Config AnyConfig(const Problem& problem, const std::function<void(const Knob&, Value&)>& adjust) {
     Config config;

@@ -56,7 +56,7 @@ bool CanRun(const std::string& processor) {
 }
 
 void CheckGolden(const std::string& file, const std::string& text) {
-  const std::string golden = TEST_SOURCES "/kernels/" + file;
+  const std::string golden = TEST_SOURCES "/" + file;
   if (std::getenv("TILETUNE_UPDATE_GOLDEN") != nullptr) WriteFile(golden, text);
   CHECK(text == ReadFile(golden));
 }

@@ -20,7 +20,7 @@ std::vector<std::string> Emulated(const std::string& core, const std::string& pr
 // Whether this machine can run the x86 instruction set or the ARM core, itself or under qemu.
 bool CanRun(const std::string& processor);
 
-// Against a file in tests/kernels, which TILETUNE_UPDATE_GOLDEN rewrites.
+// Against a file under tests/, which TILETUNE_UPDATE_GOLDEN rewrites.
 void CheckGolden(const std::string& file, const std::string& text);
 
 class Rig {

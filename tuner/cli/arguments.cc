@@ -103,7 +103,51 @@ void AddDeviceOptions(CLI::App& app, Arguments& a, bool several) {
       "Use no more than sse2, sse4, avx2, avx512, vfp, neon or neonfma, and any extensions named, "
       "as in avx512+vnni or neon+dotprod");
   if (several) add("--snapshot", a.snapshot, a.snapshots, "FILE", kSnapshotHelp);
-  AddChoice(app, "--cache", a.cache, {"warm", "cold"}, "Whether weights are in cache when timed");
+  AddChoice(app, "--cache", a.cache, {"warm", "cold"},
+            "Whether weights are in cache when timed (default: warm, but for a large model)");
+  app.get_option("--cache")->each([&](const std::string& /*mode*/) { a.is_cache_given = true; });
+}
+
+// The name is the model's own text, and may hold anything.
+void SetDim(std::map<std::string, int64_t>& dims, const std::string& text) {
+  const size_t equals = std::min(text.rfind('='), text.size());
+  const int64_t extent =
+      ParseInteger(Trim(text.substr(std::min(equals + 1, text.size())))).value_or(0);
+  const std::string name(Trim(text.substr(0, equals)));
+  if (name.empty() || extent < 1 || extent > INT32_MAX) {
+    throw InputError("cannot use --dim {}; write NAME=N, with N from 1 to {}", text, INT32_MAX);
+  }
+  if (dims.emplace(name, extent).first->second != extent)
+    throw InputError("--dim {} is given twice; keep one", name);
+}
+
+void AddModelOptions(CLI::App& app, Arguments& a) {
+  const auto set_dims = [&](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) SetDim(a.dims, text);
+  };
+  app.add_option_function<std::vector<std::string>>("--dim", set_dims,
+                                                    "The value of a model's symbolic dimension")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
+  app.add_flag("--strict-math", a.strict_math, "Keep only the rewrites that are exact");
+}
+
+void AddPackageOptions(CLI::App& app, Arguments& a) {
+  app.add_option("package", a.model, "A .ttpkg file from model compile")->type_name("")->required();
+  AddList(app, "--input", a.inputs, "NAME=F.npy", "An input (default: seeded values)");
+  AddList(app, "--output", a.outputs, "NAME=F.npy", "Save an output");
+  app.add_option("--check", a.check, "Compare with a plain evaluation of this model")
+      ->type_name("MODEL.onnx");
+  app.add_option_function<std::string>(
+         "--tolerance",
+         [&](const std::string& text) { a.tolerance = ParsePercentage("--tolerance", text); },
+         "The error that --check allows, as a share of a tensor's largest value")
+      ->type_name("0.1%");
+  app.add_option("--device", a.request.device,
+                 "cpu, cpu:big, cpu:mid, cpu:little, cpu:all or cpu:cores=4-7")
+      ->type_name("[LABEL/]D");
+  AddNumber(app, "--threads", a.request.threads, 1, 1024, "Default: those it was compiled for");
+  AddDuration(app, "--time", a.seconds, false, "How long to time it for (default: 500ms)");
 }
 
 void AddSearchOptions(CLI::App& app, Arguments& a) {
@@ -111,7 +155,8 @@ void AddSearchOptions(CLI::App& app, Arguments& a) {
   AddDuration(app, "--time", a.seconds, false,
               "Search time for each workload (with neither limit: until gains stop)");
   AddDuration(app, "--total-time", a.total_seconds, false,
-              "Time for all the workloads, spent where it saves the most");
+              "Time for all the workloads, spent where it saves the most (for a model, by default "
+              "up to 90s)");
   AddChoice(app, "--strategy", a.strategy, StrategyNames(), "How to search (default: auto)");
   AddNumber(app, "--seed", a.seed, 0, INT64_MAX, "The search's seed");
   AddNumber(app, "--jobs", a.jobs, 1, 1024, "Parallel compiles, on cores that are not being timed");
@@ -145,9 +190,10 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
     case Takes::kWorkloads:
     case Takes::kOptionalWorkloads:
       app.add_option("workload", a.workloads,
-                     "Such as dense:m=8,n=64,k=256, or a .csv file of them")
+                     "Such as dense:m=8,n=64,k=256, or a .csv or .onnx file of them")
           ->type_name("")
           ->required(takes == Takes::kWorkloads);
+      AddModelOptions(app, a);
       return;
     case Takes::kJson: app.add_flag("--json", a.json, "Print one JSON object"); return;
     case Takes::kLog:
@@ -213,14 +259,24 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
           ->type_name("DIR")
           ->required();
       AddChoice(app, "--abi", a.abi, AbiNames(), "The system to link for (default: the device's)");
+      return;
+    case Takes::kRequireTuned:
       app.add_flag("--require-tuned", a.require_tuned, "Exit 1 rather than use a default config");
       return;
+    case Takes::kModel:
+      app.add_option("model", a.model, "An .onnx file")->type_name("")->required();
+      return;
+    case Takes::kModelOptions: AddModelOptions(app, a); return;
+    case Takes::kPackage: AddPackageOptions(app, a); return;
     case Takes::kQuestion: AddQuestionOptions(app, a); return;
     case Takes::kFiles:
       app.add_option("file", a.files, "The files to read")->type_name("")->required();
       return;
     case Takes::kOutputFile:
-      app.add_option("-o,--output", a.file, "The file to write")->type_name("FILE");
+    case Takes::kRequiredOutputFile:
+      app.add_option("-o,--output", a.file, "The file to write")
+          ->type_name("FILE")
+          ->required(takes == Takes::kRequiredOutputFile);
       return;
     case Takes::kSalvage:
       app.add_flag("--salvage", a.salvage, "Take whatever is sound from damaged logs");

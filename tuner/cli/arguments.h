@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "kernels/space/overrides.h"
+#include "kernels/workload/workload.h"
 #include "tuner/fleet/agent.h"
 
 namespace tiletune {
@@ -19,8 +21,20 @@ struct Shard {
   int64_t count = 1;
 };
 
+struct NamedWorkload {
+  // From a CSV file's `name` column; otherwise empty.
+  std::string name;
+  Workload workload;
+  // How often it runs: its `count` column, added up over the rows that repeat it.
+  double count = 1;
+};
+
 struct Arguments {
   std::vector<std::string> workloads;
+  // Those of the .onnx files among them, by file, once ReadModels has run.
+  std::map<std::string, std::vector<NamedWorkload>> layers;
+  std::map<std::string, int64_t> dims;
+  bool strict_math = false;
   bool json = false;
   std::string db = "tiletune.db";
 
@@ -33,6 +47,7 @@ struct Arguments {
   std::string save_snapshot;
   DeviceRequest request;
   std::string cache = "warm";
+  bool is_cache_given = false;
   // For a command that takes several, in place of the single ones above.
   std::vector<std::string> snapshots;
   std::vector<std::string> devices;
@@ -46,6 +61,8 @@ struct Arguments {
   std::optional<int64_t> trials;
   std::optional<double> seconds;
   std::optional<double> total_seconds;
+  // Whether searches that share that time stop when their gains do.
+  bool may_end_early = false;
   std::string strategy;
   int64_t seed = 0;
   std::optional<int> jobs;
@@ -74,6 +91,11 @@ struct Arguments {
   std::string folder;
   std::string abi;
   bool require_tuned = false;
+
+  // An .onnx or a .ttpkg file, and the .onnx file to check the latter against.
+  std::string model;
+  std::string check;
+  std::optional<double> tolerance;
 };
 
 // From --split and --pin. Throws InputError.
@@ -97,9 +119,14 @@ enum class Takes : uint8_t {
   kTensors,
   kEmit,
   kLibrary,
+  kRequireTuned,
+  kModel,
+  kModelOptions,
+  kPackage,
   kQuestion,
   kFiles,
   kOutputFile,
+  kRequiredOutputFile,
   kSalvage,
   kPruning,
 };

@@ -140,7 +140,7 @@ int Best(const Arguments& a) {
   if (a.max_regression && a.baseline.empty())
     throw InputError("--max-regression needs an older log; add --baseline OLD.db");
   if (!a.baseline.empty()) RequireLog(a.baseline);
-  const std::vector<Workload> workloads = ReadWorkloads(a.workloads);
+  const std::vector<Workload> workloads = ReadWorkloads(a);
   const Log log = Log::ForReading(a.db);
   CheckSelector(a, log);
   return a.baseline.empty() ? ListBest(a, workloads, log) : CheckForRegressions(a, workloads, log);

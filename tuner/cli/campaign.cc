@@ -118,15 +118,20 @@ void Campaign::RunInTurn(const Round& round, const Means& means) {
 
 void Campaign::RunTogether(const Round& round, const Means& means) {
   const double seconds = round.share_of_time * *a_.total_seconds;
-  Note(fmt::format("tuning {} on {} for {}", Count(std::ssize(round.tasks), "workload"),
-                   device().name, FormatSeconds(seconds)));
+  Note(fmt::format("tuning {} on {} for {}{}", Count(std::ssize(round.tasks), "workload"),
+                   device().name, a_.may_end_early ? "up to " : "", FormatSeconds(seconds)));
   std::vector<SharedSearch> searches;
   for (size_t i = 0; i < round.tasks.size(); ++i) {
+    const Search search = SearchFor(round, i, means.line);
+    LogNamesakes(search, *means.log);
+    if (const auto finished = a_.may_end_early ? Recall(search, means) : std::nullopt) {
+      Conclude(round, search, *finished, 0);
+      continue;
+    }
     const std::optional<Workload> named = AsNamed(round.tasks[i].workload);
-    searches.push_back(
-        {SearchFor(round, i, means.line), named ? agenda_.counts.at(Spell(*named)) : 1});
-    LogNamesakes(searches.back().search, *means.log);
+    searches.push_back({search, named ? agenda_.counts.at(Spell(*named)) : 1, a_.may_end_early});
   }
+  if (searches.empty()) return;
   const std::vector<TimedResult> results =
       TuneTogether(searches, seconds, means.compiler, means.team, *means.log);
   means.line.Clear();

@@ -16,5 +16,9 @@ Command BestCommand();
 Command ExportCommand();
 Command ReportCommand();
 std::vector<Command> DbCommands();
+Command ModelStatsCommand();
+Command ModelConvertCommand();
+Command ModelCompileCommand();
+Command ModelRunCommand();
 
 }  // namespace tiletune

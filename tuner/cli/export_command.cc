@@ -31,7 +31,7 @@ void PrintLibrary(const ExportedLibrary& library, const Contents& contents) {
 
 int Export(const Arguments& a) {
   CheckLibraryName(a.name);
-  const std::vector<NamedWorkload> entries = ReadNamedWorkloads(a.workloads);
+  const std::vector<NamedWorkload> entries = ReadNamedWorkloads(a);
   const Log log = Log::ForReading(a.db);
   const ExportDevices devices = ChooseExportDevices(a, WorkloadsToLookUp(a, entries, log), log);
   CheckAnyM(a, !devices.abi);
@@ -55,8 +55,8 @@ Command ExportCommand() {
   return {"export",
           "Write the best kernels as a C library, or for a GPU as a package",
           "export packed_dense:m=128,n=768,k=768 --name ffn -o ffn",
-          {Takes::kWorkloads, Takes::kLibrary, Takes::kAnyM, Takes::kConfig, Takes::kSeveralDevices,
-           Takes::kAgent, Takes::kLog, Takes::kJson},
+          {Takes::kWorkloads, Takes::kLibrary, Takes::kRequireTuned, Takes::kAnyM, Takes::kConfig,
+           Takes::kSeveralDevices, Takes::kAgent, Takes::kLog, Takes::kJson},
           Export};
 }
 

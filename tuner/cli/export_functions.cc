@@ -21,10 +21,12 @@ std::string Suffix(const NamedWorkload& entry, bool any_m) {
   if (!entry.name.empty()) return AsIdentifier(entry.name);
   const Workload& w = entry.workload;
   std::string suffix = fmt::format("{}n{}_k{}", any_m ? "" : fmt::format("m{}_", w.m), w.n, w.k);
+  if (w.window) suffix = "conv_" + AsIdentifier(Spell(*w.window, w.n));
   if (w.batch != 1) suffix += fmt::format("_batch{}", w.batch);
   if (w.layout == Layout::kKN) suffix += "_kn";
   if (w.dtype != DType()) suffix += "_" + AsIdentifier(Spell(w.dtype));
   if (!w.epilogue.empty()) suffix += "_" + AsIdentifier(Spell(w.epilogue));
+  if (w.is_strict) suffix += "_strict";
   if (w.panel) suffix += "_panel" + Spell(*w.panel);
   return w.operation == Operation::kDense ? suffix + "_dense" : suffix;
 }
@@ -89,14 +91,7 @@ class VariantBuilder {
     ThrowIfInterrupted();
     const Task task = TaskFor(workload);
     const ConfigChoice choice = LookUpConfig(config_, task, log_);
-    Program program = ValueOrThrow(BuildProgram({workload, device_.target}, choice.config));
-    if (choice.record && choice.record->program_hash != HashOf(program)) {
-      throw JobError(
-          "{} no longer compiles to the code that was measured, perhaps since LLVM changed; "
-          "run tune again",
-          Describe(task));
-    }
-    return {task, Spell(choice.config), choice.source, std::move(program), choice.record};
+    return {task, Spell(choice.config), choice.source, BuildChosen(task, choice), choice.record};
   }
 
   std::string ExplainUntuned(const Family& family, const Variant& variant) const {

@@ -20,6 +20,7 @@ Workload With(Workload workload, int64_t m, const std::optional<PanelLayout>& pa
 }  // namespace
 
 Family::Family(const Workload& member) : shape_(With(member, 1, member.panel)), named_{member.m} {
+  if (member.window) throw InputError("--any-m does not take a conv; leave it out");
   if (member.batch == 1) return;
   throw InputError("--any-m does not take a batch, as in {}; call the function for each matrix",
                    Spell(member));

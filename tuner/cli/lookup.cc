@@ -70,6 +70,18 @@ ConfigChoice ChooseConfig(const Arguments& arguments, const Task& task, const Lo
   return choice;
 }
 
+Program BuildChosen(const Task& task, const ConfigChoice& choice) {
+  // A `div` step that was measured as a true division is kept as one.
+  for (const Workload& workload : {task.workload, WithStrictMath(task.workload)}) {
+    Program program = ValueOrThrow(BuildProgram({workload, task.device.target}, choice.config));
+    if (!choice.record || choice.record->program_hash == HashOf(program)) return program;
+  }
+  throw JobError(
+      "{} no longer compiles to the code that was measured, perhaps since LLVM changed; "
+      "run tune again",
+      Describe(task));
+}
+
 BestFinder::BestFinder(const Arguments& arguments, const Log& log, bool of_any_generator)
     : arguments_(arguments), log_(log), of_any_generator_(of_any_generator) {
   if (!arguments.request.isa.empty()) FindIsa(arguments.request.isa);

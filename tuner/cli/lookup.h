@@ -26,6 +26,9 @@ ConfigChoice LookUpConfig(const std::optional<std::string>& given, const Task& t
 // The same for --config, with a note that says why it is the default.
 ConfigChoice ChooseConfig(const Arguments& arguments, const Task& task, const Log& log);
 
+// Throws JobError if the config is the log's, and no longer gives the code that was measured.
+Program BuildChosen(const Task& task, const ConfigChoice& choice);
+
 struct LoggedBest {
   Record record;
   std::shared_ptr<const Device> device;

@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/interrupt.h"
 #include "tuner/cli/commands.h"
+#include "tuner/cli/model_files.h"
 #include "tuner/measure/compile_pool.h"
 
 namespace tiletune {
@@ -26,7 +27,14 @@ int Main(int argc, char** argv) {
                                    RunCommand(),     ShowCommand(),  BestCommand(),
                                    ExportCommand(),  ReportCommand()};
   std::ranges::move(DbCommands(), std::back_inserter(commands));
-  const std::optional<Invocation> invocation = ParseCommandLine(commands, argc, argv);
+  commands.insert(commands.end(), {{"model", "Whole ONNX models: stats, convert, compile, run",
+                                    "model stats model.onnx"},
+                                   ModelStatsCommand(),
+                                   ModelConvertCommand(),
+                                   ModelCompileCommand(),
+                                   ModelRunCommand()});
+  std::optional<Invocation> invocation = ParseCommandLine(commands, argc, argv);
+  if (invocation) ReadModels(invocation->arguments);
   const int status = invocation ? invocation->command->run(invocation->arguments) : 0;
   if (std::fflush(stdout) != 0) throw JobError("cannot write the results: {}", LastSystemError());
   return status;

@@ -12,11 +12,11 @@ namespace tiletune {
 namespace {
 
 int WriteReport(const Arguments& a) {
-  const std::vector<Workload> workloads = ReadWorkloads(a.workloads);
+  const std::vector<Workload> workloads = ReadWorkloads(a);
   const std::string file = a.file.empty() ? "report.html" : a.file;
   RefuseToOverwriteLog(file);
   RequireLog(a.db);
-  const Digest digest = DigestLog(Log::ForReading(a.db), workloads);
+  const LogDigest digest = DigestLog(Log::ForReading(a.db), workloads);
   if (digest.tasks.empty()) {
     throw JobError("'{}' has nothing to report{}; run tune first", a.db,
                    digest.retired_tasks > 0 ? " but results of another version of the generator"

@@ -37,13 +37,6 @@ std::map<std::string, std::string> ParseFiles(std::span<const std::string> argum
   return files;
 }
 
-// Dimensions of 1 say nothing about where the values lie.
-bool HaveOneLayout(Shape a, Shape b) {
-  std::erase(a, 1);
-  std::erase(b, 1);
-  return a == b;
-}
-
 // A zero point, or one scale for all columns, may be given as a number in place of a file.
 Tensor ReadTensor(const Operand& operand, const std::string& source) {
   const bool may_be_number = operand.shape.empty() || operand.name == "scale";
@@ -150,7 +143,7 @@ void PrintVerdict(const Arguments& arguments, const Task& task, const ConfigChoi
 }
 
 int Run(const Arguments& arguments) {
-  const Workload workload = ReadOneWorkload(arguments.workloads, "run");
+  const Workload workload = ReadOneWorkload(arguments, "run");
   const Tensors inputs = ReadInputs(arguments, workload);
   const Operand out = Output(workload);
   const auto outputs = ParseFiles(arguments.outputs, {&out, 1}, "--output");

@@ -49,7 +49,7 @@ std::string Emit(const Problem& problem, const Config& config, const std::string
 }
 
 int Show(const Arguments& arguments) {
-  const Workload workload = ReadOneWorkload(arguments.workloads, "show");
+  const Workload workload = ReadOneWorkload(arguments, "show");
   const Log log = Log::ForReading(arguments.db);
   const Task task{workload, FindDevice(arguments, log), arguments.cache};
   const ConfigChoice choice = ChooseConfig(arguments, task, log);

@@ -82,7 +82,7 @@ void PrintEntries(std::span<const NamedWorkload> entries) {
 }
 
 int ShowSpaces(const Arguments& arguments) {
-  const std::vector<NamedWorkload> entries = ReadNamedWorkloads(arguments.workloads);
+  const std::vector<NamedWorkload> entries = ReadNamedWorkloads(arguments);
   const std::vector<Workload> workloads = Distinct(entries);
   const Overrides overrides = ParseOverrides(arguments);
   const Device device = FindDevice(arguments, Log::ForReading(arguments.db));

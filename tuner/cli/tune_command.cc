@@ -13,6 +13,7 @@ namespace tiletune {
 namespace {
 
 constexpr int kUsualJobs = 4;
+constexpr double kUsualModelSeconds = 90;
 
 CompilePoolOptions CompilerFor(const Arguments& a, std::span<const LikeDevices> groups) {
   CompilePoolOptions options{
@@ -49,14 +50,17 @@ void CheckOptions(const Arguments& a) {
 }
 
 // Those that are named, and those that --imported takes from the log.
-std::vector<NamedWorkload> GatherWorkloads(const Arguments& a) {
-  std::vector<std::string> words = a.workloads;
+std::vector<NamedWorkload> GatherWorkloads(Arguments a) {
   if (a.imported) {
     const std::vector<std::string> imported = Log::ForReading(a.db).ImportedWorkloads();
     if (imported.empty()) throw InputError("'{}' has no imported workloads; see db import", a.db);
-    words.insert(words.end(), imported.begin(), imported.end());
+    a.workloads.insert(a.workloads.end(), imported.begin(), imported.end());
   }
-  return ReadNamedWorkloads(words);
+  // A model with nothing to tune is still fit to be compiled.
+  for (const auto& [model, layers] : a.layers) {
+    if (layers.empty()) std::erase(a.workloads, model);
+  }
+  return ReadNamedWorkloads(a);
 }
 
 Agenda MakeAgenda(const Arguments& a) {
@@ -82,7 +86,7 @@ bool TuneWorkloads(const Arguments& a, Json& answer) {
   const Agenda agenda = MakeAgenda(a);
   ParseOverrides(a);  // A slip in these should not wait for the agents.
   if (agenda.workloads.empty()) {
-    Note("this shard has no workloads");
+    if (a.shard.count > 1) Note("this shard has no workloads");
     return true;
   }
   std::vector<LikeDevices> groups = ReachDevices(a);
@@ -109,13 +113,28 @@ bool TuneWorkloads(const Arguments& a, Json& answer) {
     Append(answer["results"], campaign.rows());
     if (a.any_m) Append(answer["added"], campaign.added_rows());
     if (a.json || a.check_only || a.remeasure || !all_succeeded) continue;
+    if (a.layers.size() == 1) {
+      fmt::print("\nTo compile: {}\n", CompileCommandLine(a, campaign.device()));
+      continue;
+    }
     fmt::print("\nTo export: {}\n", ExportCommandLine(a, campaign.device(), agenda.workloads));
   }
   return all_succeeded;
 }
 
-int TuneAll(const Arguments& a) {
-  CheckOptions(a);
+// A model's layers share their time, so that it goes to those that matter.
+Arguments WithUsualTime(Arguments a) {
+  const bool has_own_limit =
+      a.trials || a.seconds || a.total_seconds || a.check_only || a.remeasure;
+  if (a.layers.empty() || has_own_limit) return a;
+  a.total_seconds = kUsualModelSeconds * static_cast<double>(a.layers.size());
+  a.may_end_early = true;
+  return a;
+}
+
+int TuneAll(const Arguments& given) {
+  CheckOptions(given);
+  const Arguments a = WithUsualTime(given);
   Json answer = {{"results", Json::array()}};
   if (a.any_m) answer["added"] = Json::array();
   bool all_succeeded = true;

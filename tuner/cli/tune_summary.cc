@@ -80,6 +80,26 @@ bool HasFailed(const Arguments& a, const Task& task, const SearchResult& result)
   return true;
 }
 
+// With the options that make it find what has just been tuned.
+std::string CommandLine(std::vector<std::string> words, const Arguments& a, const Device& device,
+                        const std::vector<std::string>& output) {
+  for (const auto& [name, extent] : a.dims)
+    words.insert(words.end(), {"--dim", fmt::format("{}={}", name, extent)});
+  if (a.strict_math) words.emplace_back("--strict-math");
+  words.insert(words.end(), {"--device", device.name});
+  if (device.target.threads > 1) {
+    words.insert(words.end(), {"--threads", std::to_string(device.target.threads)});
+  }
+  if (!a.request.isa.empty())
+    words.insert(words.end(), {"--isa", std::string(device.target.isa.name)});
+  if (a.layers.empty() ? a.cache != Arguments().cache : a.is_cache_given)
+    words.insert(words.end(), {"--cache", a.cache});
+  if (a.db != Arguments().db) words.insert(words.end(), {"--db", a.db});
+  words.insert(words.end(), output.begin(), output.end());
+  std::ranges::transform(words, words.begin(), ShellQuote);
+  return Join(words, " ");
+}
+
 }  // namespace
 
 Json ResultToJson(const Task& task, const SearchResult& result, double wall_seconds) {
@@ -122,17 +142,13 @@ std::string ExportCommandLine(const Arguments& a, const Device& device,
     for (const Workload& workload : workloads) words.push_back(Spell(workload));
   }
   if (a.any_m) words.emplace_back("--any-m");
-  words.insert(words.end(), {"--device", device.name});
-  if (device.target.threads > 1) {
-    words.insert(words.end(), {"--threads", std::to_string(device.target.threads)});
-  }
-  if (!a.request.isa.empty())
-    words.insert(words.end(), {"--isa", std::string(device.target.isa.name)});
-  if (a.cache != Arguments().cache) words.insert(words.end(), {"--cache", a.cache});
-  if (a.db != Arguments().db) words.insert(words.end(), {"--db", a.db});
-  words.insert(words.end(), {"--name", "matmul", "-o", "matmul"});
-  std::ranges::transform(words, words.begin(), ShellQuote);
-  return Join(words, " ");
+  return CommandLine(words, a, device, {"--name", "matmul", "-o", "matmul"});
+}
+
+std::string CompileCommandLine(const Arguments& a, const Device& device) {
+  const std::filesystem::path model = a.layers.begin()->first;
+  return CommandLine({"tiletune", "model", "compile", model}, a, device,
+                     {"-o", model.stem().string() + ".ttpkg"});
 }
 
 }  // namespace tiletune

@@ -17,4 +17,7 @@ bool Summarize(const Arguments& a, const Search& search, const SearchResult& res
 std::string ExportCommandLine(const Arguments& a, const Device& device,
                               std::span<const Workload> workloads);
 
+// The same for the one model among the arguments.
+std::string CompileCommandLine(const Arguments& arguments, const Device& device);
+
 }  // namespace tiletune

@@ -20,22 +20,27 @@ bool NamesAFile(const std::string& argument) {
 
 }  // namespace
 
-std::vector<NamedWorkload> ReadNamedWorkloads(std::span<const std::string> arguments) {
+std::vector<NamedWorkload> ReadNamedWorkloads(const Arguments& arguments) {
   std::vector<NamedWorkload> all;
   std::map<std::pair<std::string, std::string>, size_t> places;
-  const auto add = [&](const NamedWorkload& entry) {
+  const auto add = [&](NamedWorkload entry) {
+    if (arguments.strict_math) entry.workload = WithStrictMath(entry.workload);
     const auto [place, is_new] =
         places.try_emplace({entry.name, Spell(entry.workload)}, all.size());
     if (is_new) all.push_back({entry.name, entry.workload, 0});
     all[place->second].count += entry.count;
   };
-  for (const std::string& argument : arguments) {
-    if (NamesAFile(argument)) {
+  for (const std::string& argument : arguments.workloads) {
+    if (const auto model = arguments.layers.find(argument); model != arguments.layers.end()) {
+      std::ranges::for_each(model->second, add);
+    } else if (NamesAFile(argument)) {
       std::ranges::for_each(ReadShapeList(argument), add);
     } else {
       for (const Workload& workload : ParseWorkloads(argument)) add({"", workload});
     }
   }
+  if (all.empty() && !arguments.workloads.empty())
+    throw InputError("there is no workload to work on; name one, or another model");
   return all;
 }
 
@@ -48,7 +53,7 @@ std::vector<Workload> Distinct(std::span<const NamedWorkload> entries) {
   return workloads;
 }
 
-std::vector<Workload> ReadWorkloads(std::span<const std::string> arguments) {
+std::vector<Workload> ReadWorkloads(const Arguments& arguments) {
   return Distinct(ReadNamedWorkloads(arguments));
 }
 
@@ -70,7 +75,7 @@ std::vector<Workload> TakeShard(std::vector<Workload> workloads, Shard shard) {
   return workloads;
 }
 
-Workload ReadOneWorkload(std::span<const std::string> arguments, std::string_view command) {
+Workload ReadOneWorkload(const Arguments& arguments, std::string_view command) {
   const std::vector<Workload> workloads = ReadWorkloads(arguments);
   if (workloads.size() != 1) {
     throw InputError("{} takes one workload, not {}; name just one", command, workloads.size());

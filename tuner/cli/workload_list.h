@@ -10,20 +10,13 @@
 
 namespace tiletune {
 
-struct NamedWorkload {
-  // From a CSV file's `name` column; otherwise empty.
-  std::string name;
-  Workload workload;
-  // How often it runs: its `count` column, added up over the rows that repeat it.
-  double count = 1;
-};
-
-// Each argument is a workload or a CSV file. All are read before any is used. Throws InputError.
-std::vector<NamedWorkload> ReadNamedWorkloads(std::span<const std::string> arguments);
+// Each of the workloads is a spelling, a CSV file or a model. All are read before any is used.
+// Throws InputError.
+std::vector<NamedWorkload> ReadNamedWorkloads(const Arguments& arguments);
 
 // Each only once, whatever its names.
 std::vector<Workload> Distinct(std::span<const NamedWorkload> entries);
-std::vector<Workload> ReadWorkloads(std::span<const std::string> arguments);
+std::vector<Workload> ReadWorkloads(const Arguments& arguments);
 
 // How often each runs, under any name, by its spelling.
 std::map<std::string, double> CountWorkloads(std::span<const NamedWorkload> entries);
@@ -32,6 +25,6 @@ std::map<std::string, double> CountWorkloads(std::span<const NamedWorkload> entr
 // has its share of the large workloads.
 std::vector<Workload> TakeShard(std::vector<Workload> workloads, Shard shard);
 
-Workload ReadOneWorkload(std::span<const std::string> arguments, std::string_view command);
+Workload ReadOneWorkload(const Arguments& arguments, std::string_view command);
 
 }  // namespace tiletune

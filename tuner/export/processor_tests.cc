@@ -5,9 +5,9 @@
 
 #include <map>
 
+#include "common/cpu_features.h"
 #include "common/error.h"
 #include "tuner/fleet/arm_cores.h"
-#include "tuner/fleet/features.h"
 
 namespace tiletune {
 namespace {

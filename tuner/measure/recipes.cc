@@ -216,7 +216,15 @@ double TypicalUnitSum(const Workload& w) { return std::sqrt(static_cast<double>(
 }  // namespace
 
 std::vector<Recipe> ExactRecipes(const Workload& w) {
-  return w.dtype.is_integer() ? ExactIntegerRecipes(w) : ExactRealRecipes(w);
+  std::vector<Recipe> recipes = w.dtype.is_integer() ? ExactIntegerRecipes(w) : ExactRealRecipes(w);
+  if (!w.window) return recipes;
+  // A convolution's data is not laid out by depth, but its weight is.
+  for (Recipe& recipe : recipes) {
+    for (uint64_t Pattern::* field :
+         {&Pattern::period, &Pattern::window_begin, &Pattern::window_end})
+      std::swap(recipe.patterns.at("data").*field, recipe.patterns.at("weight").*field);
+  }
+  return recipes;
 }
 
 Recipe RandomRecipe(const Workload& w) {

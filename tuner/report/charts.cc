@@ -64,7 +64,7 @@ Html ProgressChart(const TaskDigest& task) {
   return plot.Finish("The best speed so far, against time");
 }
 
-Html RooflineChart(const Digest& digest, size_t setup) {
+Html RooflineChart(const LogDigest& digest, size_t setup) {
   const Limits& limits = digest.setups[setup].limits;
   const double peak = limits.flops / 1e9;
   std::vector<std::pair<Xy, const Record*>> kernels;

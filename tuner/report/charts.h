@@ -9,7 +9,7 @@ namespace tiletune {
 Html ProgressChart(const TaskDigest& task);
 
 // The best kernels of one setup, under its limits where they are known.
-Html RooflineChart(const Digest& digest, size_t setup);
+Html RooflineChart(const LogDigest& digest, size_t setup);
 
 Html TemperatureChart(std::span<const Xy> readings);
 

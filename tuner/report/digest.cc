@@ -89,7 +89,7 @@ class Digester {
     digest_.tasks.push_back(std::move(task));
   }
 
-  Digest Finish() {
+  LogDigest Finish() {
     for (auto& [unit, readings] : digest_.temperatures) readings = Condense(std::move(readings));
     for (auto& [key, cause] : causes_) digest_.causes.push_back(std::move(cause));
     std::ranges::stable_sort(digest_.causes, std::greater(),
@@ -117,12 +117,12 @@ class Digester {
   std::map<std::string, Record> winners_;
   std::map<std::tuple<std::string, int, std::string, std::string, bool>, size_t> setups_;
   std::map<std::string, CauseDigest> causes_;
-  Digest digest_;
+  LogDigest digest_;
 };
 
 }  // namespace
 
-Digest DigestLog(const Log& log, std::span<const Workload> workloads) {
+LogDigest DigestLog(const Log& log, std::span<const Workload> workloads) {
   std::set<std::string> wanted;
   for (const Workload& workload : workloads) wanted.insert(Spell(workload));
   std::vector<LoggedTask> tasks = ReadTasks(log);
@@ -143,7 +143,7 @@ Digest DigestLog(const Log& log, std::span<const Workload> workloads) {
     ThrowIfInterrupted();
     digester.Add(*task, workload, tasks);
   }
-  Digest digest = digester.Finish();
+  LogDigest digest = digester.Finish();
   digest.retired_tasks = static_cast<int64_t>(retired);
   return digest;
 }

@@ -42,7 +42,7 @@ struct CauseDigest {
   std::vector<size_t> tasks;
 };
 
-struct Digest {
+struct LogDigest {
   std::vector<Setup> setups;
   // By size within each operation, and then by setup.
   std::vector<TaskDigest> tasks;
@@ -55,6 +55,6 @@ struct Digest {
 };
 
 // Of these workloads, or of all if none is given.
-Digest DigestLog(const Log& log, std::span<const Workload> workloads);
+LogDigest DigestLog(const Log& log, std::span<const Workload> workloads);
 
 }  // namespace tiletune

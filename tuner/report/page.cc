@@ -40,7 +40,7 @@ Html Spelling(const std::string& text) {
   return {"<code>" + Join(pieces, ",<wbr>") + "</code>"};
 }
 
-Html Link(const Digest& digest, size_t task) {
+Html Link(const LogDigest& digest, size_t task) {
   const Html name = Markup("<code>{}</code>", Spell(digest.tasks[task].workload));
   return task < kMostSearches ? Markup(R"(<a href="#search{}">{}</a>)", task, name) : name;
 }
@@ -74,7 +74,7 @@ Html Card(const Html& title, const Html& body) {
 
 Html Cards(const Html& cards) { return Markup(R"(<div class="cards">{}</div>)", cards); }
 
-Html Totals(const Digest& digest) {
+Html Totals(const LogDigest& digest) {
   std::set<std::string> workloads;
   std::set<std::string> devices;
   int64_t trials = 0;
@@ -129,7 +129,7 @@ Html Verdict(const TaskDigest& task) {
                 task.best->is_final ? "" : "search cut short");
 }
 
-Section BestKernels(const Digest& digest) {
+Section BestKernels(const LogDigest& digest) {
   const bool has_several = digest.setups.size() > 1;
   Html rows;
   for (size_t i = 0; i < digest.tasks.size(); ++i) {
@@ -152,7 +152,7 @@ Section BestKernels(const Digest& digest) {
           Table(headings, rows)};
 }
 
-Html CompareSetups(const Digest& digest, size_t first, size_t last) {
+Html CompareSetups(const LogDigest& digest, size_t first, size_t last) {
   std::vector<double> seconds(digest.setups.size(), HUGE_VAL);
   for (const TaskDigest& task : std::span(digest.tasks).subspan(first, last - first)) {
     if (task.best) seconds[task.setup] = task.best->time.seconds;
@@ -169,7 +169,7 @@ Html CompareSetups(const Digest& digest, size_t first, size_t last) {
   return Markup("<tr><td>{}</td>{}</tr>\n", Link(digest, first), cells);
 }
 
-Section SideBySide(const Digest& digest) {
+Section SideBySide(const LogDigest& digest) {
   Html headings = Headings({"Workload"});
   for (const Setup& setup : digest.setups) headings += Heading(Name(setup), true);
   Html rows;
@@ -184,7 +184,7 @@ Section SideBySide(const Digest& digest) {
           Table(headings, rows)};
 }
 
-Section Rooflines(const Digest& digest) {
+Section Rooflines(const LogDigest& digest) {
   Html cards;
   for (size_t i = 0; i < digest.setups.size(); ++i)
     cards += Card(Name(digest.setups[i]), RooflineChart(digest, i));
@@ -195,7 +195,7 @@ Section Rooflines(const Digest& digest) {
       Cards(cards)};
 }
 
-Section Knobs(const Digest& digest) {
+Section Knobs(const LogDigest& digest) {
   std::vector<KnobShares> shares(digest.setups.size());
   std::vector<double> counts(digest.setups.size());
   for (const TaskDigest& task : digest.tasks) counts[task.setup] += task.knobs.empty() ? 0 : 1;
@@ -212,7 +212,7 @@ Section Knobs(const Digest& digest) {
           Cards(cards)};
 }
 
-Section Failures(const Digest& digest) {
+Section Failures(const LogDigest& digest) {
   if (digest.causes.empty()) return {"failures", "Failures", "No trial has failed."};
   Html rows;
   for (const auto& [cause, tasks] :
@@ -234,7 +234,7 @@ Section Failures(const Digest& digest) {
   return {"failures", "Failures", explanation, Table(headings, rows)};
 }
 
-Section Temperatures(const Digest& digest) {
+Section Temperatures(const LogDigest& digest) {
   Html cards;
   for (const auto& [unit, readings] : digest.temperatures)
     cards += Card(Markup("<bdi>{}</bdi>", unit), TemperatureChart(readings));
@@ -245,7 +245,7 @@ Section Temperatures(const Digest& digest) {
           Cards(cards)};
 }
 
-Section Searches(const Digest& digest) {
+Section Searches(const LogDigest& digest) {
   Html cards;
   for (size_t i = 0; i < std::min(digest.tasks.size(), kMostSearches); ++i) {
     const TaskDigest& task = digest.tasks[i];
@@ -267,7 +267,7 @@ Section Searches(const Digest& digest) {
 
 }  // namespace
 
-std::string WritePage(const Digest& digest, const std::string& log_name) {
+std::string WritePage(const LogDigest& digest, const std::string& log_name) {
   std::vector<Section> sections = {BestKernels(digest)};
   if (digest.setups.size() > 1) sections.push_back(SideBySide(digest));
   for (const auto make : {Rooflines, Knobs, Failures, Temperatures, Searches})

@@ -7,6 +7,6 @@
 namespace tiletune {
 
 // One HTML page that fetches nothing. The same digest gives the same bytes.
-std::string WritePage(const Digest& digest, const std::string& log_name);
+std::string WritePage(const LogDigest& digest, const std::string& log_name);
 
 }  // namespace tiletune

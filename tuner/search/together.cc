@@ -92,7 +92,7 @@ std::vector<TimedResult> TuneTogether(std::vector<SharedSearch> searches, double
   const double held_up_before = team.seconds_held_up();
   std::deque<Entrant> entrants;
   for (SharedSearch& shared : searches) {
-    shared.search.stops_when_gains_do = false;
+    shared.search.stops_when_gains_do = shared.may_converge;
     shared.search.finals_seconds =
         std::min(shared.search.finals_seconds,
                  kMostFinalsShare * seconds / static_cast<double>(searches.size()));

@@ -11,6 +11,8 @@ struct SharedSearch {
   Search search;
   // How often its workload runs.
   double count = 1;
+  // Whether it leaves the time to the others once its gains stop.
+  bool may_converge = false;
 };
 
 struct TimedResult {

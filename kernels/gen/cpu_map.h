@@ -1,0 +1,13 @@
+// The kernel for a map. There is nothing to tune: memory is what it waits for.
+#pragma once
+
+#include "kernels/gen/plan.h"
+#include "kernels/map/term.h"
+
+namespace tiletune {
+
+// The kernel binds its result, and then each tensor in the order of TensorsRead. The map has at
+// least one element.
+Stage GenerateCpuMap(const Map& map, const Target& target);
+
+}  // namespace tiletune

@@ -1,0 +1,244 @@
+#include "kernels/gen/term_writer.h"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "common/arithmetic.h"
+#include "kernels/gen/functions.h"
+
+namespace tiletune {
+namespace {
+
+using ir::Expr;
+
+// Independent totals, which hide the latency of an addition.
+constexpr int64_t kMostTotals = 4;
+
+// How many lanes of the term's vector hold something.
+int LiveLanes(const Term& term) {
+  if (term.As<Position>() != nullptr && term.Uses(kLaneAxis))
+    return static_cast<int>(ExtentOf(term));
+  const auto arg =
+      std::ranges::find_if(term.args(), [](const Term& a) { return a.Uses(kLaneAxis); });
+  return arg == term.args().end() ? 1 : LiveLanes(*arg);
+}
+
+int Lanes(const Term& term) {
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(LiveLanes(term))));
+}
+
+Term InLane(const Term& term, int lane) { return Substitute(term, {{kLaneAxis, lane}}); }
+
+}  // namespace
+
+Walk WalkAlong(const Term& term, int axis) {
+  Walk walk;
+  for (const Term& part : Subterms(term, [&](const Term& t) { return t.Uses(axis); })) {
+    if (part.As<Read>() == nullptr) continue;
+    ++(StrideAlong(OffsetOf(part), axis) == 1 ? walk.contiguous : walk.scattered);
+  }
+  return walk;
+}
+
+void TermWriter::For(const Term& position, const Expr& begin, const Expr& end, const Terms& terms,
+                     const std::function<void()>& body) {
+  Hoist(terms);
+  b_.For("p", begin, end, 1, [&](const Expr& index) {
+    if (position.axes() == 0) return InScope(body);
+    positions_.emplace(AxisOf(position), index);
+    InScope(body);
+    positions_.erase(AxisOf(position));
+  });
+}
+
+void TermWriter::Store(const ir::Address& to, const Term& offset, const Term& value) {
+  const Expr stored = Cast(Write(value, Lanes(offset)), to.buffer.element);
+  b_.Store(to + Write(InLane(offset, 0)), stored, LiveLanes(offset));
+}
+
+// A guard's branches stay where they are, since what they read may not exist elsewhere.
+void TermWriter::Hoist(const Terms& terms) {
+  AxisSet known = 0;
+  for (const auto& [axis, index] : positions_) known |= Only(axis);
+  std::set<Digest> seen;
+  const std::function<void(const Term&)> visit = [&](const Term& part) {
+    if (!seen.insert(part.digest()).second) return;
+    if ((part.axes() & ~known) == 0) {
+      if (!part.is_index() || part.As<Linear>() == nullptr) Write(part);
+    } else if (part.As<Guard>() == nullptr) {
+      std::ranges::for_each(part.args(), visit);
+    }
+  };
+  std::ranges::for_each(terms, visit);
+}
+
+void TermWriter::InScope(const std::function<void()>& body) {
+  std::map<Digest, Expr> outside = written_;
+  body();
+  written_ = std::move(outside);
+}
+
+Expr TermWriter::Write(const Term& term) {
+  if (const auto known = written_.find(term.digest()); known != written_.end())
+    return known->second;
+  const Expr value = std::visit([&](const auto& kind) { return Write(kind, term); }, term.kind());
+  // A sum's constant must stay in sight, to become an instruction's displacement.
+  const auto* linear = term.As<Linear>();
+  if (linear != nullptr && linear->constant != 0) return value;
+  return written_.emplace(term.digest(), b_.Let("t", value)).first->second;
+}
+
+Expr TermWriter::Write(const Term& term, int lanes) {
+  if (const auto* literal = term.As<Literal>()) return Write(*literal, term, lanes);
+  const Expr value = Write(term);
+  return value.type().lanes == lanes ? value : b_.Let("all", Broadcast(value, lanes));
+}
+
+Expr TermWriter::Write(const Position& position, const Term& /*term*/) {
+  return positions_.at(position.axis);
+}
+
+Expr TermWriter::Write(const Linear& linear, const Term& term) {
+  if (linear.factors.empty()) return linear.constant;
+  if (linear.constant != 0) return Write(term - linear.constant) + linear.constant;
+  const Term& last = term.args().back();
+  return Write(term - last * linear.factors.back()) + Write(last) * linear.factors.back();
+}
+
+// The IR divides no negative index.
+Expr TermWriter::Write(const Quotient& quotient, const Term& term) {
+  const int64_t lift = std::max<int64_t>(-term.bounds().low, 0);
+  return (Write(term[0]) + lift * quotient.divisor) / quotient.divisor - lift;
+}
+
+Expr TermWriter::Write(const Lookup& lookup, const Term& term) {
+  const Expr value = Write(term[0]);
+  const Expr zero = Splat(0, value.type());
+  const Expr extent = SplatInteger(lookup.extent, value.type());
+  const Expr index = b_.Let("index", Select(value < zero, value + extent, value));
+  b_.If((index < zero) | !(index < extent), [&] { b_.Fail(lookup.status); });
+  return Cast(index, ir::Scalar::kIndex);
+}
+
+Expr TermWriter::Write(const Literal& literal, const Term& term, int lanes) {
+  if (term.element() == Element::kF16)
+    return Cast(SplatReal(literal.number.real, ir::F32(lanes)), ir::Scalar::kF16);
+  const ir::Type type = ValueType(term.element(), lanes);
+  return IsReal(term.element()) ? SplatReal(literal.number.real, type)
+                                : SplatInteger(literal.number.whole, type);
+}
+
+Expr TermWriter::Write(const Read& read, const Term& term) {
+  const Term offset = OffsetOf(term);
+  if (term.Uses(kLaneAxis) && StrideAlong(offset, kLaneAxis) != 1) return LaneByLane(term);
+  const Expr stored =
+      LoadVector(tensors_.at(read.tensor) + Write(InLane(offset, 0)), Lanes(term), LiveLanes(term));
+  return term.element() == Element::kBool ? !Equal(stored, Splat(0, stored.type())) : stored;
+}
+
+Expr TermWriter::Write(const Guard& guard, const Term& term) {
+  if (term[0].Uses(kLaneAxis)) return LaneByLane(term);
+  const int lanes = Lanes(term);
+  const Expr index = Write(term[0]);
+  const Expr is_inside = b_.Let("is_inside", (Expr(-1) < index) & (index < guard.extent));
+  const ir::Register result = b_.Declare("chosen", Splat(0, ValueType(term.element(), lanes)));
+  const auto take = [&](const Term& branch) {
+    InScope([&] { b_.Set(result, Write(branch, lanes)); });
+  };
+  b_.If(is_inside, [&] { take(term[1]); });
+  b_.If(!is_inside, [&] { take(term[2]); });
+  return result.Get();
+}
+
+Expr TermWriter::Write(const Call& call, const Term& term) {
+  if (term[0].is_index() && term.Uses(kLaneAxis)) return LaneByLane(term);
+  std::vector<Expr> args;
+  const int lanes = Lanes(term);
+  for (const Term& arg : term.args()) args.push_back(Write(arg, lanes));
+  return WriteCall(b_, {call.function, term[0].element(), term.element()}, args);
+}
+
+Expr TermWriter::LaneByLane(const Term& term) {
+  const int live = LiveLanes(term);
+  std::vector<Expr> scalars;
+  for (int lane = 0; lane < live; ++lane) scalars.push_back(Write(InLane(term, lane)));
+  return ir::Gather(Lanes(term), [&](int lane) { return scalars[std::min(lane, live - 1)]; });
+}
+
+// One that is a scalar itself has the lanes free for its own last axis.
+Expr TermWriter::Write(const Reduction& reduction, const Term& term) {
+  const Function function = reduction.function;
+  const Term& last = term.args().back();
+  const bool takes_lanes = !term.Uses(kLaneAxis) && WalkAlong(term[0], AxisOf(last)).contiguous > 0;
+  const int width =
+      takes_lanes
+          ? static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(lanes_, ExtentOf(last))))
+          : 1;
+  const Expr neutral = Write(Neutral(function, term.element()), width * Lanes(term));
+  std::vector<ir::Register> totals;
+  while (std::ssize(totals) < std::min(kMostTotals, ExtentOf(last) / width))
+    totals.push_back(b_.Declare("total", neutral));
+  Accumulate(function, term[0], std::span(term.args()).subspan(1), totals, width);
+
+  const auto combine = [&](const Expr& x, const Expr& y) {
+    const std::array args = {b_.Let("x", x), b_.Let("y", y)};
+    return b_.Let("total", WriteCall(b_, {function, term.element(), term.element()}, args));
+  };
+  Expr total = totals.front().Get();
+  for (const ir::Register& other : std::span(totals).subspan(1))
+    total = combine(total, other.Get());
+  for (int half = width / 2; half > 0; half /= 2)
+    total = combine(Slice(total, 0, half), Slice(total, half, half));
+  return total;
+}
+
+void TermWriter::Accumulate(Function function, const Term& body, std::span<const Term> positions,
+                            std::span<const ir::Register> totals, int width) {
+  const int axis = AxisOf(positions.front());
+  const int64_t extent = ExtentOf(positions.front());
+  if (positions.size() > 1) {
+    For(positions.front(), 0, extent, {body},
+        [&] { Accumulate(function, body, positions.subspan(1), totals, width); });
+    return;
+  }
+  const auto values_from = [&](const Term& first, int64_t count) {
+    Terms values;
+    for (int64_t at = 0; at < count; at += width) {
+      const Term lane = PositionOn(kLaneAxis, std::min<int64_t>(width, count - at));
+      values.push_back(Substitute(body, {{axis, first + at + lane}}));
+    }
+    return values;
+  };
+  const auto combine_all = [&](const Terms& values, int64_t count) {
+    for (size_t i = 0; i < values.size(); ++i, count -= width)
+      Combine(function, totals[i], values[i], width == 1 ? lanes_ : count);
+  };
+  const int64_t step = width * std::ssize(totals);
+  const Term turn = PositionOn(axis, extent / step);
+  const Terms values = values_from(turn * step, step);
+  For(turn, 0, extent / step, values, [&] { combine_all(values, step); });
+  InScope([&] { combine_all(values_from(extent / step * step, extent % step), extent % step); });
+}
+
+void TermWriter::Combine(Function function, const ir::Register& total, const Term& value,
+                         int64_t live) {
+  const Element element = value.element();
+  const int lanes = total.type.lanes;
+  const Expr so_far = b_.Let("so_far", total.Get());
+  if (live < lanes) {
+    const Expr some = Write(value);
+    const Expr spread =
+        ir::Shuffle({some}, lanes, [&](int lane) { return lane % some.type().lanes; });
+    const Expr padded = ir::Shuffle({spread, Write(Neutral(function, element), lanes)}, lanes,
+                                    [&](int lane) { return lane < live ? lane : lanes; });
+    b_.Set(total, WriteCall(b_, {function, element, element}, {{so_far, b_.Let("last", padded)}}));
+  } else if (function == Function::kAdd && value.Calls(Function::kMul)) {
+    b_.Set(total, WriteCall(b_, {Function::kMultiplyAdd, element, element},
+                            {{Write(value[0], lanes), Write(value[1], lanes), so_far}}));
+  } else {
+    b_.Set(total, WriteCall(b_, {function, element, element}, {{so_far, Write(value, lanes)}}));
+  }
+}
+
+}  // namespace tiletune

@@ -1,0 +1,70 @@
+// Turns terms into IR, writing each distinct one once. A term is a vector if it depends on the lane
+// axis, so that to vectorise a loop is only to substitute for its position.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "kernels/ir/builder.h"
+#include "kernels/map/rewrite.h"
+
+namespace tiletune {
+
+inline constexpr int kLaneAxis = kMostAxes - 1;
+
+// The reads that move along the axis, counted by whether they take neighbouring elements.
+struct Walk {
+  int contiguous = 0;
+  int scattered = 0;
+};
+Walk WalkAlong(const Term& term, int axis);
+
+class TermWriter {
+ public:
+  // `tensors` has an address for each that a term reads.
+  TermWriter(ir::Builder& b, int lanes, std::map<int, ir::Address> tensors)
+      : b_(b), lanes_(lanes), tensors_(std::move(tensors)) {}
+
+  // A loop over the position's values from `begin` up to `end`. What `terms` have that stays the
+  // same throughout is written ahead of it.
+  void For(const Term& position, const ir::Expr& begin, const ir::Expr& end, const Terms& terms,
+           const std::function<void()>& body);
+
+  // If the offset depends on the lane axis, it does so with a stride of 1.
+  void Store(const ir::Address& to, const Term& offset, const Term& value);
+
+ private:
+  ir::Expr Write(const Term& term);
+  // A scalar is broadcast.
+  ir::Expr Write(const Term& term, int lanes);
+
+  ir::Expr Write(const Position& position, const Term& term);
+  ir::Expr Write(const Linear& linear, const Term& term);
+  ir::Expr Write(const Quotient& quotient, const Term& term);
+  ir::Expr Write(const Lookup& lookup, const Term& term);
+  static ir::Expr Write(const Literal& literal, const Term& term, int lanes = 1);
+  ir::Expr Write(const Read& read, const Term& term);
+  ir::Expr Write(const Guard& guard, const Term& term);
+  ir::Expr Write(const Call& call, const Term& term);
+  ir::Expr Write(const Reduction& reduction, const Term& term);
+
+  ir::Expr LaneByLane(const Term& term);
+  void Hoist(const Terms& terms);
+
+  // What the body writes is forgotten afterwards.
+  void InScope(const std::function<void()>& body);
+
+  // Combines the values of `body` along the positions into the totals.
+  void Accumulate(Function function, const Term& body, std::span<const Term> positions,
+                  std::span<const ir::Register> totals, int width);
+  // The lanes from `live` on are left as they are.
+  void Combine(Function function, const ir::Register& total, const Term& value, int64_t live);
+
+  ir::Builder& b_;
+  const int lanes_;
+  const std::map<int, ir::Address> tensors_;
+  std::map<int, ir::Expr> positions_;
+  std::map<Digest, ir::Expr> written_;
+};
+
+}  // namespace tiletune

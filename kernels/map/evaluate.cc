@@ -1,0 +1,158 @@
+#include "kernels/map/evaluate.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "common/arithmetic.h"
+#include "common/interrupt.h"
+#include "kernels/map/rewrite.h"
+
+namespace tiletune {
+namespace {
+
+// Each subterm is evaluated for so many elements at a time, which hides the cost of interpreting.
+constexpr int64_t kBlock = 512;
+
+using Column = std::vector<Number>;
+
+struct Slot {
+  Term term;
+  std::vector<Slot*> args;
+  Column column;
+};
+
+// What changes from one step of the reduction to the next, arguments first.
+Terms PartsWithin(const Term& reduction) {
+  return Subterms(reduction[0], [](const Term& part) { return (part.axes() & ~kOwnAxes) != 0; });
+}
+
+class Evaluator {
+ public:
+  Evaluator(const Term& term, const std::function<const Tensor&(int)>& tensor_of)
+      : tensor_of_(tensor_of) {
+    for (const Term& part : Subterms(term)) {
+      Slot& slot = slots_.emplace(part.digest(), Slot{part}).first->second;
+      for (const Term& arg : part.args()) slot.args.push_back(&slots_.at(arg.digest()));
+      if ((part.axes() & ~kOwnAxes) == 0) outside_.push_back(&slot);
+    }
+  }
+
+  // For the elements from `first` on.
+  const Column& Run(const Shape& shape, int64_t first, size_t count) {
+    count_ = count;
+    Shape at(shape.size());
+    for (size_t axis = shape.size(); axis-- > 0; first /= shape[axis])
+      at[axis] = first % shape[axis];
+    for (size_t axis = 0; axis < shape.size(); ++axis) positions_.at(axis).resize(count);
+    for (size_t i = 0; i < count; ++i) {
+      for (size_t axis = 0; axis < shape.size(); ++axis) positions_[axis][i].whole = at[axis];
+      for (size_t axis = shape.size(); axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;
+    }
+    for (Slot* slot : outside_) Update(*slot);
+    return outside_.back()->column;
+  }
+
+ private:
+  void Update(Slot& slot) {
+    slot.column.resize(count_);
+    std::visit([&](const auto& kind) { Update(kind, slot); }, slot.term.kind());
+  }
+
+  void Update(const Position& position, Slot& slot) { slot.column = positions_.at(position.axis); }
+
+  void Update(const Literal& literal, Slot& slot) const {
+    slot.column.assign(count_, literal.number);
+  }
+
+  void Update(const Linear& linear, Slot& slot) const {
+    slot.column.assign(count_, {linear.constant});
+    for (size_t arg = 0; const int64_t factor : linear.factors) {
+      const Column& atom = slot.args[arg++]->column;
+      for (size_t i = 0; i < count_; ++i) slot.column[i].whole += factor * atom[i].whole;
+    }
+  }
+
+  void Update(const Quotient& quotient, Slot& slot) const {
+    for (size_t i = 0; i < count_; ++i)
+      slot.column[i].whole = FloorDiv(slot.args[0]->column[i].whole, quotient.divisor);
+  }
+
+  void Update(const Lookup& lookup, Slot& slot) const {
+    for (size_t i = 0; i < count_; ++i) {
+      const int64_t index = slot.args[0]->column[i].whole;
+      if (index < -lookup.extent || index >= lookup.extent) throw BadLookup(lookup.status);
+      slot.column[i].whole = index < 0 ? index + lookup.extent : index;
+    }
+  }
+
+  // Both sides of a guard are evaluated here, so the side not taken may read out of range.
+  void Update(const Read& read, Slot& slot) const {
+    slot.column.assign(count_, {});
+    for (size_t axis = 0; const int64_t extent : read.shape) {
+      const Column& index = slot.args[axis++]->column;
+      for (size_t i = 0; i < count_; ++i)
+        slot.column[i].whole = slot.column[i].whole * extent + index[i].whole;
+    }
+    const Tensor& tensor = tensor_of_(read.tensor);
+    const int64_t size = ElementCount(read.shape);
+    for (Number& x : slot.column)
+      x = x.whole >= 0 && x.whole < size ? ReadNumber(tensor, x.whole) : Number();
+  }
+
+  void Update(const Guard& guard, Slot& slot) const {
+    for (size_t i = 0; i < count_; ++i) {
+      const int64_t index = slot.args[0]->column[i].whole;
+      slot.column[i] = slot.args[index >= 0 && index < guard.extent ? 1 : 2]->column[i];
+    }
+  }
+
+  void Update(const Call& call, Slot& slot) const {
+    const Signature signature{call.function, slot.term[0].element(), slot.term.element()};
+    const Column& a = slot.args.front()->column;
+    const Column& b = slot.args[slot.args.size() / 2]->column;
+    const Column& c = slot.args.back()->column;
+    for (size_t i = 0; i < count_; ++i) slot.column[i] = Compute(signature, a[i], b[i], c[i]);
+  }
+
+  void Update(const Reduction& reduction, Slot& slot) {
+    const Term& term = slot.term;
+    std::vector<Slot*> inside;
+    for (const Term& part : PartsWithin(term)) inside.push_back(&slots_.at(part.digest()));
+    const Element wide = IsReal(term.element()) ? Element::kF64 : term.element();
+    slot.column.assign(count_, Neutral(reduction.function, wide).As<Literal>()->number);
+    const int64_t length = LengthOf(term);
+    for (int64_t step = 0; step < length; ++step) {
+      int64_t rest = step;
+      for (size_t i = term.args().size() - 1; i > 0; rest /= ExtentOf(term[i--]))
+        positions_.at(AxisOf(term[i])).assign(count_, {rest % ExtentOf(term[i])});
+      for (Slot* part : inside) Update(*part);
+      for (size_t i = 0; Number & total : slot.column)
+        total = Compute({reduction.function, wide, wide}, total, slot.args[0]->column[i++], {});
+    }
+    for (Number& total : slot.column)
+      total = Compute({Function::kCast, wide, term.element()}, total, {}, {});
+  }
+
+  const std::function<const Tensor&(int)>& tensor_of_;
+  std::map<Digest, Slot> slots_;
+  // Those that depend on no reduction's axes, arguments first.
+  std::vector<Slot*> outside_;
+  std::array<Column, kMostAxes> positions_;
+  size_t count_ = 0;
+};
+
+}  // namespace
+
+Tensor Evaluate(const Map& map, const std::function<const Tensor&(int)>& tensor_of) {
+  Tensor result = Tensor::Zeros(map.term.element(), map.shape);
+  const int64_t size = ElementCount(map.shape);
+  Evaluator evaluator(map.term, tensor_of);
+  for (int64_t at = 0; at < size; ThrowIfInterrupted()) {
+    for (const Number& x : evaluator.Run(map.shape, at, std::min(kBlock, size - at)))
+      WriteNumber(result, at++, x);
+  }
+  return result;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,110 @@
+#include "kernels/map/rewrite.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/overloaded.h"
+
+namespace tiletune {
+namespace {
+
+Term Rebuild(const Term& term, const Terms& args) {
+  if (args == term.args()) return term;
+  return std::visit(
+      Overloaded{
+          [&](const Position&) { return term; },
+          [&](const Literal&) { return term; },
+          [&](const Linear& l) { return SumOfMultiples(l.constant, l.factors, args); },
+          [&](const Quotient& q) { return FloorDivide(args[0], q.divisor); },
+          [&](const Lookup& l) { return LookUp(args[0], l.extent, l.status); },
+          [&](const Read& r) { return Term(r, term.element(), args); },
+          [&](const Guard& g) { return Guarded(args[0], g.extent, args[1], args[2]); },
+          [&](const Call& c) {
+            return c.function == Function::kCast ? Cast(args[0], term.element())
+                                                 : Apply(c.function, args);
+          },
+          [&](const Reduction& r) { return Term(r, term.element(), args); },
+      },
+      term.kind());
+}
+
+}  // namespace
+
+Term Substitute(const Term& term, const Substitution& indices) {
+  AxisSet axes = 0;
+  for (const auto& [axis, index] : indices) {
+    Require(!term.Uses(axis) || (index.axes() & term.reduced_axes()) == 0,
+            "a reduction would capture an axis");
+    axes |= Only(axis);
+  }
+  std::map<Digest, Term> done;
+  const std::function<Term(const Term&)> visit = [&](const Term& part) {
+    if ((part.axes() & axes) == 0) return part;
+    if (part.As<Position>() != nullptr) return indices.at(AxisOf(part));
+    if (const auto known = done.find(part.digest()); known != done.end()) return known->second;
+    // A large tree of guards would otherwise be rebuilt whole, only to be dropped.
+    if (const auto* guard = part.As<Guard>()) {
+      const auto [low, high] = visit(part[0]).bounds();
+      if (low >= 0 && high < guard->extent) return visit(part[1]);
+      if (high < 0 || low >= guard->extent) return visit(part[2]);
+    }
+    Terms args;
+    for (const Term& arg : part.args()) args.push_back(visit(arg));
+    return done.emplace(part.digest(), Rebuild(part, args)).first->second;
+  };
+  return visit(term);
+}
+
+Term ElementAt(const Map& map, const Terms& indices) {
+  Require(indices.size() == map.shape.size(), "an axis has no index");
+  Substitution substitution;
+  for (int axis = 0; const Term& index : indices) substitution.emplace(axis++, index);
+  return Substitute(map.term, substitution);
+}
+
+Map Transpose(const Map& map, const std::vector<int>& order) {
+  Shape shape;
+  for (const int axis : order) shape.push_back(map.shape.at(axis));
+  Terms at(order.size(), 0);
+  for (size_t axis = 0; const Term& position : PositionsIn(shape)) at[order[axis++]] = position;
+  return {shape, ElementAt(map, at)};
+}
+
+Term Rewrite(const Term& term, const std::function<Term(const Term&)>& change) {
+  std::map<Digest, Term> done;
+  for (const Term& part : Subterms(term)) {
+    Terms args;
+    for (const Term& arg : part.args()) args.push_back(done.at(arg.digest()));
+    done.emplace(part.digest(), change(Rebuild(part, args)));
+  }
+  return done.at(term.digest());
+}
+
+Term Replace(const Term& term, const Term& old_part, const Term& new_part) {
+  return Rewrite(term, [&](const Term& part) { return part == old_part ? new_part : part; });
+}
+
+Term Unroll(const Term& reduction) {
+  const Function function = std::get<Reduction>(reduction.kind()).function;
+  const Term neutral = Neutral(function, reduction.element());
+  Term total = neutral;
+  for (int64_t step = 0; step < LengthOf(reduction); ++step) {
+    Substitution at;
+    int64_t rest = step;
+    for (size_t i = reduction.args().size() - 1; i > 0; rest /= ExtentOf(reduction[i--]))
+      at.emplace(AxisOf(reduction[i]), rest % ExtentOf(reduction[i]));
+    const Term next = Substitute(reduction[0], at);
+    const bool fuses = function == Function::kAdd && next.Calls(Function::kMul) && total != neutral;
+    total = fuses ? Apply(Function::kMultiplyAdd, {next[0], next[1], total})
+                  : Apply(function, {total, next});
+  }
+  return total;
+}
+
+int64_t LengthOf(const Term& reduction) {
+  int64_t length = 1;
+  for (size_t i = 1; i < reduction.args().size(); ++i) length *= ExtentOf(reduction[i]);
+  return length;
+}
+
+}  // namespace tiletune

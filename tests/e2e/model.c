@@ -1,0 +1,40 @@
+/* Runs a package that looks up three rows of a table, with the indices on the command line, and
+ * counts the allocations that a run makes. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tiletune_runtime.h"
+
+void* __libc_malloc(size_t bytes);
+
+static int allocations;
+
+void* malloc(size_t bytes) {
+  ++allocations;
+  return __libc_malloc(bytes);
+}
+
+static int fail(void) {
+  fprintf(stderr, "%s\n", tiletune_error());
+  return 1;
+}
+
+int main(int argc, char** argv) {
+  int64_t rows[3] = {0, 0, 0};
+  float result[3];
+  const void* inputs[] = {rows};
+  void* outputs[] = {result};
+  tiletune_model* model = tiletune_model_open(argv[1], NULL);
+  if (!model) return fail();
+  const tiletune_tensor* input = tiletune_model_input(model, 0);
+  printf("%s is %s[%d]\n", input->name, input->type, (int)input->shape[0]);
+  for (int i = 2; i < argc; ++i) rows[i - 2] = atoll(argv[i]);
+
+  tiletune_pool* pool = tiletune_pool_create(2, NULL);
+  const int before = allocations;
+  if (tiletune_model_run(model, inputs, outputs, pool) != 0) return fail();
+  printf("%g %g %g, with %d allocations\n", result[0], result[1], result[2], allocations - before);
+  tiletune_pool_destroy(pool);
+  tiletune_model_close(model);
+  return before > 0 ? 0 : 1;
+}

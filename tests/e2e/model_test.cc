@@ -1,0 +1,196 @@
+// From an ONNX file to its results, by the commands and by the C interface.
+
+#include <filesystem>
+
+#include "common/npy.h"
+#include "common/text.h"
+#include "tests/support/application.h"
+#include "tests/support/catch.h"
+#include "tests/support/models.h"
+#include "tests/support/tensors.h"
+#include "tuner/model/onnx/onnx_file.h"
+
+namespace tiletune {
+namespace {
+
+namespace fs = std::filesystem;
+
+const std::string kTwoLayers = R"(
+  (float[batch,24] x, float[24,24] w1, float[24] wb, float[24,24] w2, float[24,24] w3)
+  => (float[batch,24] y) {
+    third = Constant<value = float {3}>()
+    a = Gemm(x, w1, wb)  b = Relu(a)  c = Gemm(b, w2, wb)  d = Relu(c)
+    e = MatMul(d, w3)  f = Div(e, third)  y = Softmax(f)
+  })";
+
+void WriteModel(const std::string& text, const std::string& file = "model.onnx") {
+  WriteOnnx(ParseModel(text), file);
+}
+
+void CheckRefused(const std::string& line, const std::string& reason) {
+  const Finished finished = Tiletune(line);
+  CHECK(finished.status == 2);
+  CHECK_THAT(finished.err, Says(reason));
+}
+
+// By model run, which also checks it.
+Tensors RunPackage(const model::Graph& graph, const Tensors& inputs, const std::string& options) {
+  Words files;
+  for (const auto& [name, tensor] : inputs) {
+    const std::string file = fmt::format("in{}.npy", files.size());
+    WriteFile(file, FormatNpy(tensor));
+    files.insert(files.end(), {"--input", name + "=" + file});
+  }
+  for (size_t i = 0; const model::Declaration& output : graph.outputs)
+    files.insert(files.end(), {"--output", fmt::format("{}=out{}.npy", output.name, i++)});
+  CHECK(TiletuneJson("model run model.ttpkg --check model.onnx" + options, files)["outcome"] ==
+        "ok");
+  Tensors outputs;
+  for (size_t i = 0; const model::Declaration& output : graph.outputs)
+    outputs[output.name] = ParseNpy(ReadFile(fmt::format("out{}.npy", i++)), *output.element, "");
+  return outputs;
+}
+
+TEST_CASE("a model is tuned, compiled and run") {
+  const Sandbox sandbox;
+  WriteModel(kTwoLayers);
+  CheckRefused("tune model.onnx", "add --dim batch=N");
+  CHECK(TiletuneJson("model stats model.onnx")["missing_dims"][0] == "batch");
+  const auto stats = TiletuneJson("model stats model.onnx --dim batch=5");
+  CHECK(stats["parameters"] == 3 * 24 * 24 + 24);
+  CHECK(stats["flops"] == 3 * 2 * 5 * 24 * 24);
+  CHECK(stats["operators"]["Gemm"] == 2);
+  CHECK(stats["workloads"][0]["workload"] == "packed_dense:m=5,n=24,k=24,epilogue=bias+relu");
+  CHECK(stats["workloads"][0]["count"] == 2);
+
+  const std::string compile = "model compile model.onnx --dim batch=5 -o model.ttpkg";
+  CHECK_THAT(Tiletune(compile).err, Says("default config stands in for 2 of 2 workloads"));
+  CHECK(Tiletune(compile + " --require-tuned").status == 1);
+  CHECK(TiletuneJson("tune model.onnx --dim batch=5 --trials 3")["results"].size() == 2);
+  TiletuneJson(compile + " --require-tuned");
+
+  model::Graph graph = model::ReadOnnx("model.onnx");
+  SetDims(graph, {{"batch", 5}});
+  const Tensors inputs = RandomInputs(graph);
+  const Tensors expected = RunInOnnxRuntime("model.onnx", inputs);
+  CheckClose(RunPackage(graph, inputs, ""), expected, 1e-5);
+  WriteFile("short.npy", FormatNpy(Tensor::Zeros(Element::kF32, {4, 24})));
+  CheckRefused("model run model.ttpkg --input x=short.npy", "must be (5, 24)");
+  CheckRefused("model run model.ttpkg --input z=short.npy", "NAME is x");
+
+  CHECK(TiletuneJson(
+            "model convert model.onnx -o out.onnx")["rules"]["division to multiplication"] == 1);
+  CheckClose(RunInOnnxRuntime("out.onnx", inputs), expected, 1e-5);
+}
+
+TEST_CASE("unsupported operators are all listed, and stop only compile") {
+  const Sandbox sandbox;
+  WriteModel(R"((float[4,4] x, float[4,8] w) => (float[] y, int64[] z) {
+    a = MatMul(x, w)  y = Hardmax<strange = 1>(a)  z = NonZero(x) })");
+  CHECK(TiletuneJson("model stats model.onnx")["unsupported"].size() == 2);
+  CHECK(TiletuneJson("tune model.onnx --trials 1")["results"].size() == 1);
+  CheckRefused("model compile model.onnx -o model.ttpkg", "Hardmax 'y'");
+  CheckRefused("model compile model.onnx -o model.ttpkg", "NonZero 'z'");
+  CHECK_FALSE(fs::exists("model.ttpkg"));
+}
+
+TEST_CASE("a model with nothing to tune does not stand for the whole log") {
+  const Sandbox sandbox;
+  TiletuneJson("tune dense:m=4,n=4,k=4 --trials 1");
+  WriteModel("(float[4] x) => (float[4] y) { y = Relu(x) }");
+  for (const std::string command : {"tune", "best", "report -o r.html", "export -o lib"}) {
+    const Finished finished = Tiletune(command + " model.onnx");
+    CHECK_THAT(finished.err, Says("no matmul or convolution"));
+    CHECK_THAT(finished.out, !Says("dense:"));
+    CHECK(finished.status == (command == "tune" ? 0 : 2));
+  }
+}
+
+TEST_CASE("--check names the first layer that departs") {
+  const Sandbox sandbox;
+  model::Graph graph = ParseModel(kTwoLayers);
+  WriteOnnx(graph, "model.onnx");
+  TiletuneJson("model compile model.onnx --dim batch=2 -o model.ttpkg");
+  Freeze(graph, "w2", *graph.constants.at("w3"));
+  WriteOnnx(graph, "other.onnx");
+  const Finished finished = Tiletune("model run model.ttpkg --check other.onnx --json");
+  CHECK(finished.status == 1);
+  CHECK(finished.Json()["outcome"] == "wrong_result");
+  CHECK(finished.Json()["first_departure"] == "c");
+}
+
+TEST_CASE("a C program runs a package, which refuses what would go wrong") {
+  const Sandbox sandbox;
+  WriteModel(R"((int64[3] rows) => (float[3,1] y) {
+    table = Constant<value = float[4,2] {1,2, 3,4, 5,6, 7,8}>()
+    weight = Constant<value = float[2,1] {10, 1}>()
+    a = Gather(table, rows)  y = MatMul(a, weight) })");
+  TiletuneJson("model compile model.onnx -o model.ttpkg");
+  const fs::path build = fs::path(BuiltProgram("tiletune")).parent_path().parent_path();
+  BuildApplication(
+      "model.c", {"cc", "-I" + (build / "include").string()},
+      {build / "lib/libtiletune_runtime.so", "-Wl,-rpath," + (build / "lib").string()});
+  CHECK(Succeed({"./application", "model.ttpkg", "3", "0", "-3"}) ==
+        "rows is int64[3]\n78 12 34, with 0 allocations\n");
+  Succeed({"cc", "-Wall", "-Wextra", "-Werror", TEST_SOURCES "/../examples/model.c", "-o", "example",
+           "-I" + (build / "include").string(), build / "lib/libtiletune_runtime.so",
+           "-Wl,-rpath," + (build / "lib").string()});
+  CHECK(Succeed({"./example", "model.ttpkg"}) ==
+        "input rows: int64[3]\noutput y: float32[3][1]\nit has run\n");
+  const auto complaint = [](const std::string& package, const std::string& index = "0") {
+    return Process({"./application", package, index}).Wait().err;
+  };
+  for (const char* index : {"4", "-5", "4294967296"})
+    CHECK_THAT(complaint("model.ttpkg", index),
+               Says("Gather node 'a' has an index outside -4 to 3"));
+  WriteFile("rows.npy", FormatNpy(TensorOf(Element::kI64, {0, 4, 0})));
+  CheckRefused("model run model.ttpkg --input rows.npy", "index outside -4 to 3");
+
+  const std::string whole = ReadFile("model.ttpkg");
+  for (size_t at = 8; at < whole.size(); at += whole.size() / 20) {
+    std::string damaged = whole;
+    damaged[at] ^= 1;
+    for (const std::string& bytes : {damaged, whole.substr(0, at)}) {
+      WriteFile("bad.ttpkg", bytes);
+      CHECK_THAT(complaint("bad.ttpkg"), Says("damaged or cut short"));
+    }
+  }
+  TiletuneJson("model compile model.onnx -o arm.ttpkg" + SnapshotOf("aarch64", "fp asimd"));
+  CHECK_THAT(complaint("arm.ttpkg"), Says("aarch64"));
+  CheckRefused("model run arm.ttpkg", "compile it for that device");
+}
+
+TEST_CASE("models from real exporters match ONNX Runtime, here and on aarch64") {
+  const char* data = std::getenv("TILETUNE_TEST_DATA");
+  if (data == nullptr || !fs::exists(fs::path(data) / "onnx")) {
+    WARN("skipped: TILETUNE_TEST_DATA has no onnx folder");
+    return;
+  }
+  const Sandbox sandbox;
+  const ListeningAgent arm("arm", {}, Emulated("cortex-a76", "tiletune-agent"));
+  for (const fs::path& file :
+       std::vector<fs::path>(fs::directory_iterator(fs::path(data) / "onnx"), {})) {
+    INFO(file);
+    fs::copy_file(file, "model.onnx", fs::copy_options::overwrite_existing);
+    fs::permissions("model.onnx", fs::perms::owner_write, fs::perm_options::add);
+    model::Graph graph = model::ReadOnnx(file);
+    std::string dims;
+    for (int extent = 3; const std::string& name : SymbolicDims(graph)) {
+      dims += fmt::format(" --dim {}={}", name, extent);
+      SetDims(graph, {{name, std::exchange(extent, 7)}});
+    }
+    const Tensors inputs = RandomInputs(graph);
+    const Tensors expected = RunInOnnxRuntime(file, inputs);
+    // A quantised result may be a step or two off, as the sums are exact here and not there.
+    const double tolerance = file.string().find("int8") != std::string::npos ? 0.02 : 1e-4;
+    for (const std::string& device : Words{"", " --agent " + arm.pairing_file}) {
+      TiletuneJson("model compile model.onnx -o model.ttpkg" + dims + device);
+      CheckClose(RunPackage(graph, inputs, " --time 10ms" + device), expected, tolerance);
+    }
+    TiletuneJson("model convert model.onnx -o out.onnx");
+    CheckClose(RunInOnnxRuntime("out.onnx", inputs), expected, tolerance);
+  }
+}
+
+}  // namespace
+}  // namespace tiletune

@@ -1,0 +1,107 @@
+// ONNX's own test cases. Each passes, or is refused as refusals.txt says.
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "tests/support/catch.h"
+#include "tests/support/models.h"
+#include "tuner/model/lower.h"
+#include "tuner/model/onnx/onnx_file.h"
+
+namespace tiletune::model {
+namespace {
+
+namespace fs = std::filesystem;
+
+const fs::path kCases = "/usr/share/libonnx-testdata/data";
+
+std::set<fs::path> FoldersIn(const fs::path& folder) {
+  return {fs::directory_iterator(folder), fs::directory_iterator()};
+}
+
+Tensors ReadTensors(const fs::path& folder, const std::vector<Declaration>& ports,
+                    const std::string& kind) {
+  Tensors tensors;
+  for (int i = 0; const Declaration& port : ports) {
+    const fs::path file = folder / "test_data_set_0" / fmt::format("{}_{}.pb", kind, i++);
+    if (port.element) tensors[port.name] = ReadOnnxTensor(file);
+  }
+  return tensors;
+}
+
+// Gives the inputs their shapes, and freezes each on which another shape depends.
+void Specialise(Graph& graph, const Tensors& inputs) {
+  for (Declaration& input : graph.inputs) {
+    if (const auto given = inputs.find(input.name); given != inputs.end())
+      input.dims.emplace(given->second.shape.begin(), given->second.shape.end());
+  }
+  for (size_t before = SIZE_MAX;
+       std::exchange(before, graph.inputs.size()) > graph.inputs.size();) {
+    const std::unique_ptr<Lowered> lowered = Lower(graph);
+    for (const Unsupported& node : lowered->unsupported) {
+      for (const auto& [name, tensor] : inputs) {
+        if (node.reason == fmt::format("its input '{}' must be a constant", name))
+          Freeze(graph, name, tensor);
+      }
+    }
+  }
+}
+
+// With the tolerances of ONNX's own runner.
+void CheckOutputs(const Tensors& got, const Tensors& expected) {
+  REQUIRE(got.size() == expected.size());
+  for (const auto& [name, tensor] : expected) {
+    const Tensor& ours = got.at(name);
+    CAPTURE(name, ours.shape, tensor.shape);
+    size_t wrong = ours.element != tensor.element || ours.shape != tensor.shape ? 1 : 0;
+    for (size_t i = 0; i < tensor.size() && wrong == 0; ++i) {
+      const double x = ours.At(i);
+      const double y = tensor.At(i);
+      const double slack =
+          IsReal(tensor.element) && std::isfinite(y) ? 1e-7 + 1e-3 * std::abs(y) : 0;
+      if (x == y || std::abs(x - y) <= slack || (std::isnan(x) && std::isnan(y))) continue;
+      UNSCOPED_INFO("element " << i << " is " << x << ", not " << y);
+      ++wrong;
+    }
+    CHECK(wrong == 0);
+  }
+}
+
+// Why it is refused, or nothing if it has run.
+std::optional<std::string> RunCase(Rig& rig, const fs::path& folder) {
+  Graph graph = ReadOnnx(folder / "model.onnx");
+  const Tensors inputs = ReadTensors(folder, graph.inputs, "input");
+  Specialise(graph, inputs);
+  const std::unique_ptr<Lowered> lowered = Lower(graph);
+  if (const std::vector<Unsupported>& nodes = lowered->unsupported; !nodes.empty())
+    return fmt::format("{}: {}", nodes[0].type, nodes[0].reason);
+  const Tensors expected = ReadTensors(folder, graph.outputs, "output");
+  CheckOutputs(RunInterpreted(graph, inputs), expected);
+  CheckOutputs(RunCompiled(rig, graph, inputs), expected);
+  return std::nullopt;
+}
+
+TEST_CASE("ONNX's own cases pass, or are refused by name") {
+  Rig rig;
+  std::string summary;
+  for (const char* suite : {"node", "pytorch-converted", "pytorch-operator", "simple"}) {
+    std::map<std::string, int> refusals;
+    int passed = 0;
+    const std::set<fs::path> folders = FoldersIn(kCases / suite);
+    for (const fs::path& folder : folders) {
+      INFO(folder.filename());
+      std::optional<std::string> refusal;
+      CHECK_NOTHROW(refusal = RunCase(rig, folder));
+      ++(refusal ? refusals[*refusal] : passed);
+    }
+    summary += fmt::format("{}: {} of {} pass\n", suite, passed, folders.size());
+    for (const auto& [reason, count] : refusals) summary += fmt::format("{:4} {}\n", count, reason);
+  }
+  CheckGolden("model/refusals.txt", summary);
+}
+
+}  // namespace
+}  // namespace tiletune::model

@@ -1,0 +1,99 @@
+#include "tuner/model/onnx/onnx_file.h"
+
+#include <onnx/onnx_pb.h>
+
+#include <random>
+
+#include "common/files.h"
+#include "tests/support/catch.h"
+#include "tests/support/errors.h"
+#include "tests/support/models.h"
+#include "tests/support/shell.h"
+#include "tests/support/tensors.h"
+#include "tuner/model/model.h"
+
+namespace tiletune::model {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Writes models/model.onnx, as `change` leaves it, and says what is wrong with it.
+std::string ComplaintAbout(const std::function<void(onnx::GraphProto&)>& change) {
+  fs::create_directories("models");
+  WriteOnnx(ParseModel("(float[2] x, float[2] w) => (float[2] y) { a = Add(x, w) y = Relu(a) }"),
+            "models/model.onnx");
+  onnx::ModelProto proto;
+  REQUIRE(proto.ParseFromString(ReadFile("models/model.onnx")));
+  change(*proto.mutable_graph());
+  WriteFile("models/model.onnx", proto.SerializeAsString());
+  return Complaint([] { ReadOnnx("models/model.onnx"); });
+}
+
+std::string ComplaintAboutData(const std::map<std::string, std::string>& keys) {
+  return ComplaintAbout([&](onnx::GraphProto& graph) {
+    onnx::TensorProto& weight = *graph.mutable_initializer(0);
+    weight.clear_raw_data();
+    weight.set_data_location(onnx::TensorProto::EXTERNAL);
+    for (const auto& [key, value] : keys) {
+      weight.add_external_data()->set_key(key);
+      weight.mutable_external_data()->rbegin()->set_value(value);
+    }
+  });
+}
+
+TEST_CASE("external data is read from the model's folder, and from nowhere else") {
+  const Sandbox sandbox;
+  fs::create_directories("models/data");
+  WriteFile("models/data/w.bin", Floats({1, 2, 3}).bytes);
+  WriteFile("outside.bin", Floats({1, 2}).bytes);
+  fs::create_symlink("../outside.bin", "models/link.bin");
+
+  REQUIRE(ComplaintAboutData({{"location", "data/w.bin"}, {"offset", "4"}}) == "(accepted)");
+  CHECK(ValuesOf(*ReadOnnx("models/model.onnx").constants.at("w")) == Numbers{2, 3});
+  for (const std::string& outside :
+       Words{"../outside.bin", fs::absolute("outside.bin"), "link.bin"})
+    CHECK_THAT(ComplaintAboutData({{"location", outside}}), Says("outside the model's folder"));
+  CHECK_THAT(ComplaintAboutData({{"location", "gone.bin"}}), Says("'gone.bin' is missing"));
+  CHECK_THAT(ComplaintAboutData({{"location", "data/w.bin"}, {"offset", "8"}}),
+             Says("runs past the end"));
+}
+
+TEST_CASE("a graph that makes no sense is refused with the reason") {
+  const Sandbox sandbox;
+  using Proto = onnx::GraphProto;
+  CHECK(ComplaintAbout([](Proto& g) { g.mutable_node()->SwapElements(0, 1); }) == "(accepted)");
+  CHECK_THAT(ComplaintAbout([](Proto& g) { g.mutable_node(0)->set_input(0, "y"); }), Says("cycle"));
+  CHECK_THAT(ComplaintAbout([](Proto& g) { g.mutable_node(0)->set_input(0, "z"); }), Says("'z'"));
+  CHECK_THAT(ComplaintAbout([](Proto& g) { g.mutable_initializer(0)->set_dims(0, 3); }),
+             Says("'w' has 8 bytes"));
+  CHECK_THAT(ComplaintAbout([](Proto& g) { g.mutable_initializer(0)->set_dims(0, 1LL << 40); }),
+             Says("elements"));
+  fs::resize_file("models/model.onnx", 3LL << 30);
+  CHECK_THAT(Complaint([] { ReadOnnx("models/model.onnx"); }), Says("over 2 GiB"));
+}
+
+TEST_CASE("a file that is cut short is refused, and one that is damaged does no harm") {
+  const Sandbox sandbox;
+  WriteOnnx(ParseModel(R"((float[1,2,4,4] x, float[2,2,1,1] w) => (float[] y) {
+    shape = Constant<value = int64[2] {4,-1}>()
+    a = Conv<strides = [2,1]>(x, w)  b = Transpose<perm = [0,2,3,1]>(a)
+    c = Reshape(b, shape)  y = Softmax<axis = 1>(c) })"),
+            "model.onnx");
+  const std::string whole = ReadFile("model.onnx");
+  const auto plan = [](const std::string& bytes) {
+    WriteFile("model.onnx", bytes);
+    return Complaint([] { PlanModel(ReadOnnx("model.onnx"), false); });
+  };
+  for (size_t size = 0; size < whole.size(); ++size)
+    CHECK_THAT(plan(whole.substr(0, size)), Says("cut short"));
+  std::mt19937_64 random(5);
+  for (int i = 0; i < 1500; ++i) {
+    std::string damaged = whole;
+    damaged[random() % whole.size()] =
+        static_cast<char>(random() % 2 == 0 ? random() : random() % 9);
+    CHECK_NOTHROW(plan(damaged));
+  }
+}
+
+}  // namespace
+}  // namespace tiletune::model

@@ -1,0 +1,122 @@
+#include "tests/support/models.h"
+
+#include <onnx/defs/parser.h>
+
+#include <random>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/hash.h"
+#include "common/npy.h"
+#include "tests/support/catch.h"
+#include "tests/support/shell.h"
+#include "tuner/model/assemble.h"
+#include "tuner/model/check.h"
+#include "tuner/model/model.h"
+#include "tuner/model/onnx/onnx_file.h"
+
+namespace tiletune {
+namespace {
+
+Tensor RandomTensor(const model::Declaration& declared, std::mt19937_64& random) {
+  Tensor tensor = Tensor::Zeros(declared.element.value(), declared.FixedShape().value());
+  const bool is_byte = tensor.element == Element::kI8 || tensor.element == Element::kU8;
+  for (size_t i = 0; i < tensor.size(); ++i) {
+    const auto step = static_cast<double>(random() % 20001);
+    const auto whole = static_cast<int64_t>(random() % (is_byte ? 256 : 2));
+    tensor.Set(i, IsReal(tensor.element)
+                      ? step / 10000 - 1
+                      : static_cast<double>(whole - (tensor.element == Element::kI8 ? 128 : 0)));
+  }
+  return tensor;
+}
+
+void RefuseAny(const std::vector<model::Unsupported>& nodes) {
+  if (!nodes.empty()) throw InputError("{}: {}", nodes[0].type, nodes[0].reason);
+}
+
+}  // namespace
+
+model::Graph ParseModel(const std::string& text, int opset) {
+  const std::string whole =
+      fmt::format(R"(<ir_version: 8, opset_import: ["" : {}]> graph {})", opset, text);
+  onnx::ModelProto proto;
+  const auto status = onnx::OnnxParser::Parse(proto, whole.c_str());
+  if (!status.IsOK()) FAIL(status.ErrorMessage());
+  const std::filesystem::path file = std::filesystem::temp_directory_path() / RandomId();
+  WriteFile(file, proto.SerializeAsString());
+  const std::unique_ptr<const char, int (*)(const char*)> remover(file.c_str(), std::remove);
+  model::Graph graph = model::ReadOnnx(file);
+  std::mt19937_64 random(graph.nodes.size());
+  for (const model::Declaration& input : std::vector(graph.inputs)) {
+    if (input.name.starts_with('w')) Freeze(graph, input.name, RandomTensor(input, random));
+  }
+  return graph;
+}
+
+Tensors RandomInputs(const model::Graph& graph, uint64_t seed) {
+  std::mt19937_64 random(~seed);
+  Tensors inputs;
+  for (const model::Declaration& input : graph.inputs)
+    inputs[input.name] = RandomTensor(input, random);
+  return inputs;
+}
+
+void Freeze(model::Graph& graph, const std::string& input, const Tensor& value) {
+  graph.constants[input] = std::make_shared<const Tensor>(value);
+  std::erase_if(graph.inputs, [&](const model::Declaration& d) { return d.name == input; });
+}
+
+Tensors RunCompiled(Rig& rig, const model::Graph& graph, const Tensors& inputs, bool is_strict) {
+  const model::PlannedModel planned = PlanModel(graph, is_strict);
+  RefuseAny(planned.unsupported);
+  model::ChosenKernels kernels;
+  for (const auto& [workload, count] : planned.Workloads()) {
+    const Problem problem{workload, rig.device.target};
+    const Config config = ValueOrThrow(CompleteConfig(problem, {}));
+    kernels[Spell(workload)] = {config, ValueOrThrow(BuildProgram(problem, config))};
+  }
+  const model::CompiledModel compiled = AssembleModel(planned.flow, rig.device.target, kernels);
+  const std::string bytes =
+      WriteModelPackage({"model", compiled.program, compiled.model, compiled.constants});
+  const PackagedModel package = ReadModelPackage(bytes);
+  return ValueOrThrow(model::ModelBench(rig.agent, rig.device, package, inputs).Run());
+}
+
+Tensors RunInterpreted(const model::Graph& graph, const Tensors& inputs) {
+  const std::unique_ptr<model::Lowered> lowered = Lower(graph);
+  RefuseAny(lowered->unsupported);
+  for (const model::NamedValue& input : lowered->flow.inputs)
+    lowered->constants.Give(input.value, inputs.at(input.name));
+  Tensors outputs;
+  for (const model::NamedValue& output : lowered->flow.outputs)
+    outputs[output.name] = *lowered->constants.Compute(output.value);
+  return outputs;
+}
+
+Tensors RunInOnnxRuntime(const std::filesystem::path& file, const Tensors& inputs) {
+  const model::Graph graph = model::ReadOnnx(file);
+  for (size_t i = 0; i < graph.inputs.size(); ++i)
+    WriteFile(fmt::format("input{}.npy", i), FormatNpy(inputs.at(graph.inputs[i].name)));
+  Succeed({TEST_PYTHON, TEST_SOURCES "/support/onnx_runtime.py", file});
+  Tensors outputs;
+  for (size_t i = 0; const model::Declaration& output : graph.outputs) {
+    const std::string name = fmt::format("output{}.npy", i++);
+    outputs[output.name] = ParseNpy(ReadFile(name), output.element.value(), name);
+  }
+  return outputs;
+}
+
+void CheckClose(const Tensors& got, const Tensors& expected, double tolerance) {
+  REQUIRE(got.size() == expected.size());
+  for (const auto& [name, tensor] : expected) {
+    INFO(name);
+    REQUIRE(got.at(name).element == tensor.element);
+    REQUIRE(got.at(name).shape == tensor.shape);
+    const model::Difference difference = model::CompareTensors(got.at(name), tensor, tolerance > 0);
+    INFO(difference.detail);
+    CHECK(difference.error <= tolerance);
+  }
+}
+
+}  // namespace tiletune

@@ -1,0 +1,33 @@
+// Small models from text, and the three ways to run one: compiled, interpreted and by ONNX Runtime.
+#pragma once
+
+#include <filesystem>
+
+#include "tests/support/rig.h"
+#include "tuner/model/graph.h"
+
+namespace tiletune {
+
+// From ONNX's text form of a graph, less its name: "(float[2] x) => (float[2] y) { y = Relu(x) }".
+// An input whose name starts with 'w' becomes a constant, with random values.
+model::Graph ParseModel(const std::string& text, int opset = 17);
+
+// Reals are between -1 and 1, bytes take any value, and other integers are 0 or 1.
+Tensors RandomInputs(const model::Graph& graph, uint64_t seed = 1);
+
+// Makes an input a constant.
+void Freeze(model::Graph& graph, const std::string& input, const Tensor& value);
+
+// With the default kernels. Throws InputError for a node that is not supported.
+Tensors RunCompiled(Rig& rig, const model::Graph& graph, const Tensors& inputs,
+                    bool is_strict = false);
+
+Tensors RunInterpreted(const model::Graph& graph, const Tensors& inputs);
+
+// With none of its own rewrites. It needs a Sandbox.
+Tensors RunInOnnxRuntime(const std::filesystem::path& file, const Tensors& inputs);
+
+// The tolerance is a share of each tensor's largest value. With none, the values must be equal.
+void CheckClose(const Tensors& got, const Tensors& expected, double tolerance = 0);
+
+}  // namespace tiletune

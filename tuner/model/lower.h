@@ -1,0 +1,34 @@
+// From a graph to a flow, which is also how shapes are inferred.
+#pragma once
+
+#include "tuner/model/interpreter.h"
+
+namespace tiletune::model {
+
+// A node that cannot be compiled.
+struct Unsupported {
+  std::string node;
+  std::string type;
+  std::string reason;
+};
+
+struct Lowered {
+  Lowered() = default;
+  Lowered(const Lowered&) = delete;
+
+  // Where a node could not be lowered, what it reads is among the outputs.
+  Flow flow;
+  Interpreter constants{flow};
+  // By tensor, for those whose shapes are known.
+  std::map<std::string, int> values;
+  std::vector<Unsupported> unsupported;
+
+  // Null if its shape is not known.
+  const Value* Find(const std::string& tensor) const;
+};
+
+// Goes as far as it can. What follows an unsupported node is lowered too, if the file declares the
+// shapes of that node's outputs.
+std::unique_ptr<Lowered> Lower(const Graph& graph);
+
+}  // namespace tiletune::model

@@ -1,0 +1,40 @@
+// The way from a graph to the steps that will run, and what can be said of it on the way.
+#pragma once
+
+#include "tuner/model/lower.h"
+
+namespace tiletune::model {
+
+struct ModelWorkload {
+  Workload workload;
+  // How many layers have it.
+  int count = 0;
+};
+
+struct PlannedModel {
+  // Rewritten and optimised, as far as its shapes are known.
+  Flow flow;
+  std::vector<Unsupported> unsupported;
+
+  // Each once, in the order in which they first run.
+  std::vector<ModelWorkload> Workloads() const;
+
+  // Whether they would have left the caches by the time that they are needed again.
+  bool HasColdWeights() const;
+};
+
+PlannedModel PlanModel(Graph graph, bool is_strict);
+
+struct ModelSize {
+  // By operator.
+  std::map<std::string, int> nodes;
+  int64_t parameters = 0;
+  int64_t parameter_bytes = 0;
+  // Twice the multiplications of the matrix products and convolutions whose shapes are known.
+  double flops = 0;
+  bool are_flops_whole = true;
+};
+
+ModelSize MeasureModel(const Graph& graph, const Lowered& lowered);
+
+}  // namespace tiletune::model

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+namespace tiletune::model {
+
+// Replaces each call of one of the model's own functions by its body. Throws InputError.
+void InlineFunctions(onnx::ModelProto& model);
+
+}  // namespace tiletune::model

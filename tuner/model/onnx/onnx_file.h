@@ -1,0 +1,25 @@
+// Between a Graph and an .onnx file. These throw InputError, naming the file.
+#pragma once
+
+#include <filesystem>
+
+#include "tuner/model/graph.h"
+
+namespace tiletune::model {
+
+// Calls of the file's own functions are replaced by their bodies. A dimension with no name gets
+// one, such as "x_dim0".
+Graph ReadOnnx(const std::filesystem::path& path);
+
+// Weights that would take the file past protobuf's 2 GiB go into one beside it, named PATH.data.
+void WriteOnnx(const Graph& graph, const std::filesystem::path& path);
+
+// Of ONNX's TensorProto.DataType. Empty for a type that is not supported.
+std::optional<Element> ElementOfOnnx(int64_t data_type);
+int OnnxTypeOf(Element element);
+std::string NameOfOnnxType(int64_t data_type);
+
+// A TensorProto in a file of its own, as ONNX's tests have them.
+Tensor ReadOnnxTensor(const std::filesystem::path& path);
+
+}  // namespace tiletune::model

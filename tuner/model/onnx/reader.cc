@@ -1,0 +1,176 @@
+#include <google/protobuf/stubs/logging.h>
+
+#include <set>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "tuner/model/onnx/functions.h"
+#include "tuner/model/onnx/onnx_file.h"
+#include "tuner/model/onnx/tensors.h"
+
+namespace tiletune::model {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Protobuf's own limit.
+constexpr uintmax_t kMostFileBytes = INT32_MAX;
+
+bool IsStandard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+onnx::ModelProto Parse(const fs::path& path) {
+  std::error_code error;
+  if (const uintmax_t size = fs::file_size(path, error); !error && size > kMostFileBytes)
+    throw InputError("'{}' is over 2 GiB; export it with external data", path.string());
+  const std::string bytes = ReadFile(path);
+  const google::protobuf::LogSilencer silence;
+  onnx::ModelProto model;
+  if (model.ParseFromString(bytes) && model.has_graph()) return model;
+  if (bytes.starts_with("version https://git-lfs"))
+    throw InputError("'{}' only points to a file in Git LFS; run git lfs pull", path.string());
+  throw InputError("'{}' is not an ONNX model, or is cut short; copy or export it again",
+                   path.string());
+}
+
+int OpsetOf(const onnx::ModelProto& model) {
+  if (model.ir_version() < 3) return 1;
+  if (model.opset_import().empty()) throw InputError("it names no opset, and may be cut short");
+  int64_t opset = kNewestOpset;
+  for (const onnx::OperatorSetIdProto& set : model.opset_import()) {
+    if (IsStandard(set.domain())) opset = set.version();
+  }
+  if (opset >= 1 && opset <= kNewestOpset) return static_cast<int>(opset);
+  throw InputError("it has opset {}, and the newest that is supported is {}", opset, kNewestOpset);
+}
+
+Declaration Declare(const onnx::ValueInfoProto& info) {
+  if (!info.type().has_tensor_type()) return {info.name(), "non-tensor"};
+  const onnx::TypeProto::Tensor& type = info.type().tensor_type();
+  Declaration declared{info.name(), NameOfOnnxType(type.elem_type()),
+                       ElementOfOnnx(type.elem_type())};
+  if (!type.has_shape()) return declared;
+  declared.dims.emplace();
+  for (const auto& dim : type.shape().dim()) {
+    const std::string name(Trim(dim.dim_param()));
+    if (dim.has_dim_value() && dim.dim_value() >= 0) {
+      declared.dims->emplace_back(dim.dim_value());
+    } else {
+      const bool is_named = !name.empty() && name != "?";
+      declared.dims->emplace_back(
+          is_named ? name : fmt::format("{}_dim{}", info.name(), declared.dims->size()));
+    }
+  }
+  return declared;
+}
+
+// Calls `visit` on each tensor in the graph and its subgraphs.
+void ForEachTensor(onnx::GraphProto& graph, const std::function<void(onnx::TensorProto&)>& visit) {
+  for (onnx::TensorProto& tensor : *graph.mutable_initializer()) visit(tensor);
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_t()) visit(*attribute.mutable_t());
+      if (attribute.has_g()) ForEachTensor(*attribute.mutable_g(), visit);
+    }
+  }
+}
+
+std::set<std::string> CapturesOf(const onnx::GraphProto& graph) {
+  std::set<std::string> reads;
+  for (const onnx::ValueInfoProto& output : graph.output()) reads.insert(output.name());
+  for (const onnx::NodeProto& node : graph.node()) {
+    reads.insert(node.input().begin(), node.input().end());
+    for (const onnx::AttributeProto& attribute : node.attribute())
+      reads.merge(CapturesOf(attribute.g()));
+  }
+  for (const onnx::ValueInfoProto& input : graph.input()) reads.erase(input.name());
+  for (const onnx::TensorProto& tensor : graph.initializer()) reads.erase(tensor.name());
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const std::string& output : node.output()) reads.erase(output);
+  }
+  return reads;
+}
+
+Attribute TakeAttribute(onnx::AttributeProto& a) {
+  switch (a.type()) {
+    case onnx::AttributeProto::INT: return a.i();
+    case onnx::AttributeProto::FLOAT: return a.f();
+    case onnx::AttributeProto::STRING: return a.s();
+    case onnx::AttributeProto::INTS: return std::vector<int64_t>(a.ints().begin(), a.ints().end());
+    case onnx::AttributeProto::FLOATS:
+      return std::vector<float>(a.floats().begin(), a.floats().end());
+    default: break;
+  }
+  if (a.has_t() && ElementOfOnnx(a.t().data_type()))
+    return std::make_shared<const Tensor>(TakeTensor(*a.mutable_t()));
+  return Opaque{a.SerializeAsString()};
+}
+
+Node TakeNode(onnx::NodeProto& proto) {
+  Node node{.type = (IsStandard(proto.domain()) ? "" : proto.domain() + "::") + proto.op_type(),
+            .inputs = {proto.input().begin(), proto.input().end()},
+            .outputs = {proto.output().begin(), proto.output().end()},
+            .name = proto.name()};
+  if (node.outputs.empty()) throw InputError("a {} node has no output", node.type);
+  for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
+    for (const std::string& tensor : CapturesOf(attribute.g())) node.captures.push_back(tensor);
+    node.attributes[attribute.name()] = TakeAttribute(attribute);
+  }
+  return node;
+}
+
+// Those that cannot be taken stay in the proto.
+void TakeInitializers(onnx::GraphProto& proto, Graph& graph) {
+  google::protobuf::RepeatedPtrField<onnx::TensorProto> tensors;
+  tensors.Swap(proto.mutable_initializer());
+  for (onnx::TensorProto& tensor : tensors) {
+    if (ElementOfOnnx(tensor.data_type())) {
+      graph.constants[tensor.name()] = std::make_shared<const Tensor>(TakeTensor(tensor));
+    } else {
+      graph.others.push_back({tensor.name(), NameOfOnnxType(tensor.data_type())});
+      *proto.add_initializer() = std::move(tensor);
+    }
+  }
+  for (const onnx::SparseTensorProto& sparse : proto.sparse_initializer())
+    graph.others.push_back({sparse.values().name(), "sparse tensor"});
+}
+
+Graph TakeGraph(onnx::ModelProto& model) {
+  Graph graph{.opset = OpsetOf(model)};
+  onnx::GraphProto& proto = *model.mutable_graph();
+  TakeInitializers(proto, graph);
+  // Older files list their initializers as inputs too.
+  std::set<std::string> initializers;
+  for (const auto& [name, tensor] : graph.constants) initializers.insert(name);
+  for (const Declaration& other : graph.others) initializers.insert(other.name);
+  for (const onnx::ValueInfoProto& input : proto.input()) {
+    if (!initializers.contains(input.name())) graph.inputs.push_back(Declare(input));
+  }
+  for (const onnx::ValueInfoProto& output : proto.output())
+    graph.outputs.push_back(Declare(output));
+  for (const onnx::ValueInfoProto& info : proto.value_info()) {
+    if (Declaration declared = Declare(info); declared.element) graph.others.push_back(declared);
+  }
+  if (graph.outputs.empty()) throw InputError("it has no outputs");
+  for (onnx::NodeProto& node : *proto.mutable_node()) graph.nodes.push_back(TakeNode(node));
+  SortNodes(graph);
+  proto.clear_node();
+  graph.shell = model.SerializeAsString();
+  return graph;
+}
+
+}  // namespace
+
+Graph ReadOnnx(const fs::path& path) {
+  onnx::ModelProto model = Parse(path);
+  try {
+    InlineFunctions(model);
+    ForEachTensor(*model.mutable_graph(),
+                  [&](onnx::TensorProto& tensor) { LoadExternalData(tensor, path); });
+    return TakeGraph(model);
+  } catch (const InputError& error) {
+    throw InputError("cannot use '{}': {}; export it again", path.string(), error.what());
+  }
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,150 @@
+#include "tuner/model/onnx/tensors.h"
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "tuner/model/onnx/onnx_file.h"
+
+namespace tiletune::model {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct OnnxType {
+  std::string_view name;
+  std::optional<Element> element;
+};
+
+// By number.
+constexpr std::array kTypes = std::to_array<OnnxType>({{"undefined"},
+                                                       {"float32", Element::kF32},
+                                                       {"uint8", Element::kU8},
+                                                       {"int8", Element::kI8},
+                                                       {"uint16", Element::kU16},
+                                                       {"int16", Element::kI16},
+                                                       {"int32", Element::kI32},
+                                                       {"int64", Element::kI64},
+                                                       {"string"},
+                                                       {"bool", Element::kBool},
+                                                       {"float16", Element::kF16},
+                                                       {"float64", Element::kF64},
+                                                       {"uint32", Element::kU32},
+                                                       {"uint64", Element::kU64},
+                                                       {"complex64"},
+                                                       {"complex128"},
+                                                       {"bfloat16"},
+                                                       {"float8e4m3fn"},
+                                                       {"float8e4m3fnuz"},
+                                                       {"float8e5m2"},
+                                                       {"float8e5m2fnuz"},
+                                                       {"uint4"},
+                                                       {"int4"}});
+
+// A list holds narrow values, and the bits of halves, in the low end of wider ones.
+template <typename T>
+std::string LowBytes(const google::protobuf::RepeatedField<T>& list, int bytes) {
+  std::string packed;
+  for (const T& value : list) packed.append(reinterpret_cast<const char*>(&value), bytes);
+  return packed;
+}
+
+std::string ListedBytes(const onnx::TensorProto& proto, Element element) {
+  const int bytes = TraitsOf(element).bytes;
+  switch (element) {
+    case Element::kF32: return LowBytes(proto.float_data(), bytes);
+    case Element::kF64: return LowBytes(proto.double_data(), bytes);
+    case Element::kI64: return LowBytes(proto.int64_data(), bytes);
+    case Element::kU32:
+    case Element::kU64: return LowBytes(proto.uint64_data(), bytes);
+    default: return LowBytes(proto.int32_data(), bytes);
+  }
+}
+
+bool IsWithin(const fs::path& file, const fs::path& folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+// A model that is itself a link, as in a download cache, may have its data beside its target.
+fs::path FindData(const std::string& location, const fs::path& model) {
+  const fs::path folder = fs::canonical(fs::absolute(model).parent_path());
+  std::error_code error;
+  const fs::path file = fs::weakly_canonical(folder / location, error);
+  const bool is_named_within =
+      fs::path(location).is_relative() && IsWithin((folder / location).lexically_normal(), folder);
+  if (!is_named_within ||
+      (!error && !IsWithin(file, folder) && !IsWithin(file, fs::canonical(model).parent_path()))) {
+    throw InputError("its external data '{}' is outside the model's folder", location);
+  }
+  if (!fs::is_regular_file(file, error))
+    throw InputError("its external data '{}' is missing from the model's folder", location);
+  return file;
+}
+
+}  // namespace
+
+std::optional<Element> ElementOfOnnx(int64_t data_type) {
+  return data_type >= 0 && data_type < std::ssize(kTypes) ? kTypes[data_type].element
+                                                          : std::nullopt;
+}
+
+int OnnxTypeOf(Element element) {
+  return static_cast<int>(std::ranges::find(kTypes, element, &OnnxType::element) - kTypes.begin());
+}
+
+std::string NameOfOnnxType(int64_t data_type) {
+  return data_type >= 0 && data_type < std::ssize(kTypes) ? std::string(kTypes[data_type].name)
+                                                          : fmt::format("type {}", data_type);
+}
+
+void LoadExternalData(onnx::TensorProto& proto, const fs::path& model) {
+  if (proto.data_location() != onnx::TensorProto::EXTERNAL) return;
+  std::map<std::string, std::string> keys = {{"offset", "0"}};
+  for (const auto& entry : proto.external_data()) keys[entry.key()] = entry.value();
+  const fs::path file = FindData(keys["location"], model);
+  const auto size = static_cast<int64_t>(fs::file_size(file));
+  const int64_t offset = ParseInteger(keys["offset"]).value_or(-1);
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  CheckTensorShape(shape);
+  const std::optional<Element> element = ElementOfOnnx(proto.data_type());
+  int64_t length = element ? ElementCount(shape) * TraitsOf(*element).bytes : size - offset;
+  if (keys.contains("length")) length = std::min(length, ParseInteger(keys["length"]).value_or(-1));
+  if (offset < 0 || length < 0 || length > size - offset)
+    throw InputError("tensor '{}' runs past the end of '{}'", proto.name(), keys["location"]);
+  std::string& bytes = *proto.mutable_raw_data();
+  bytes.resize(length);
+  if (!std::ifstream(file, std::ios::binary).seekg(offset).read(bytes.data(), length))
+    throw InputError("its external data '{}' cannot be read", keys["location"]);
+  proto.clear_external_data();
+  proto.clear_data_location();
+}
+
+Tensor TakeTensor(onnx::TensorProto& proto) {
+  Tensor tensor{ElementOfOnnx(proto.data_type()).value(),
+                {proto.dims().begin(), proto.dims().end()}};
+  CheckTensorShape(tensor.shape);
+  tensor.bytes = proto.raw_data().empty() ? ListedBytes(proto, tensor.element)
+                                          : std::move(*proto.mutable_raw_data());
+  if (tensor.bytes.size() != tensor.size() * TraitsOf(tensor.element).bytes) {
+    throw InputError("tensor '{}' has {} bytes, which is not the size of a {} {}", proto.name(),
+                     tensor.bytes.size(), TraitsOf(tensor.element).name, FormatDims(tensor.shape));
+  }
+  return tensor;
+}
+
+void DescribeTensor(const Tensor& tensor, onnx::TensorProto& proto) {
+  proto.set_data_type(OnnxTypeOf(tensor.element));
+  proto.mutable_dims()->Add(tensor.shape.begin(), tensor.shape.end());
+}
+
+Tensor ReadOnnxTensor(const fs::path& path) {
+  onnx::TensorProto proto;
+  if (!proto.ParseFromString(ReadFile(path)) || !ElementOfOnnx(proto.data_type()))
+    throw InputError("'{}' is not an ONNX tensor of a supported type", path.string());
+  return TakeTensor(proto);
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,22 @@
+// ONNX's tensors, whose values may be raw bytes, a list or a part of another file.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <filesystem>
+
+#include "common/tensor.h"
+
+namespace tiletune::model {
+
+// Brings in the values if they are external. They must be in the folder of `model`, or below it.
+// Throws InputError.
+void LoadExternalData(onnx::TensorProto& proto, const std::filesystem::path& model);
+
+// Takes the values out of the proto, whose type is a supported one. Throws InputError.
+Tensor TakeTensor(onnx::TensorProto& proto);
+
+// All but the values.
+void DescribeTensor(const Tensor& tensor, onnx::TensorProto& proto);
+
+}  // namespace tiletune::model

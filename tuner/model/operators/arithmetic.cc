@@ -1,0 +1,158 @@
+// Arithmetic, comparison and logic, with broadcasting.
+
+#include <cmath>
+
+#include "tuner/model/onnx/onnx_file.h"
+#include "tuner/model/operators/operators.h"
+
+namespace tiletune::model {
+namespace {
+
+using enum Function;
+using Binary = std::function<Term(const Term&, const Term&)>;
+
+// Up to here, a constant power is taken by multiplying.
+constexpr double kMostMultipliedPower = 8;
+
+// Combines any number of inputs from the left.
+Array Fold(Op& op, const Binary& function, std::optional<Element> result = std::nullopt) {
+  const Arrays all = op.All();
+  return op.Make(result.value_or(all[0].element), Broadcast(all), [&](const Terms& at) {
+    Term total = all[0](at);
+    for (const Array& next : Part(all, 1)) total = function(total, next(at));
+    return total;
+  });
+}
+
+auto OfMany(Function function) {
+  return [=](Op& op) -> Arrays {
+    return {Fold(op, [&](const Term& a, const Term& b) { return Apply(function, {a, b}); })};
+  };
+}
+
+auto OfTwo(const Binary& function, std::optional<Element> result = std::nullopt) {
+  return [=](Op& op) -> Arrays {
+    Expect(op.input_count() == 2, "it takes two inputs");
+    return {Fold(op, function, result)};
+  };
+}
+
+auto OfTwo(Function function) {
+  return OfTwo([=](const Term& a, const Term& b) { return Apply(function, {a, b}); });
+}
+
+auto Comparison(const Binary& function) { return OfTwo(function, Element::kBool); }
+
+auto OfOne(Term (*function)(const Term&)) {
+  return [=](Op& op) { return EachElement(op, function); };
+}
+
+// By squaring. From 64 on, a power overflows unless its base is 0, 1 or -1.
+Term WholePower(const Term& base, const Term& exponent) {
+  const Term size = Apply(kAbs, {exponent});
+  const Term bits = Select(size < 64, size, 62 + (size & 1));
+  Term power = Like(base, 1);
+  Term square = base;
+  for (int bit = 1; bit < 64; bit *= 2, square = square * square)
+    power = Select(Equal(bits & bit, 0), power, power * square);
+  return Select(exponent < 0, Select(Equal(Apply(kAbs, {base}), 1), power, 0), power);
+}
+
+Term Power(const Term& base, const Term& exponent) {
+  const double known = ValueOf(exponent).value_or(NAN);
+  if (IsReal(base.element()) && known == 0.5) return Apply(kSqrt, {base});
+  if (known == std::floor(known) && known >= 0 && known <= kMostMultipliedPower)
+    return WholePower(base, Cast(exponent, Element::kI32));
+  if (IsReal(base.element())) return Apply(kPow, {base, Cast(exponent, base.element())});
+  const Term exact = WholePower(base, Cast(exponent, Element::kI64));
+  if (!IsReal(exponent.element())) return exact;
+  const Term rough = Apply(kPow, {Cast(base, Element::kF32), Cast(exponent, Element::kF32)});
+  return Select(Equal(exponent, Apply(kFloor, {exponent})), exact, Cast(rough, base.element()));
+}
+
+Arrays Mod(Op& op) {
+  Expect(!IsReal(op[0].element), "it is only supported for integers");
+  const bool follows_dividend = op.Flag("fmod");
+  return OfTwo([&](const Term& a, const Term& b) {
+    const Term rest = a - a / b * b;
+    if (follows_dividend) return rest;
+    return Select((!Equal(rest, 0)) & Apply(kXor, {rest < 0, b < 0}), rest + b, rest);
+  })(op);
+}
+
+Arrays Mean(Op& op) {
+  const Array sum = OfMany(kAdd)(op).front();
+  return {
+      op.Make(sum.element, sum.shape, [&](const Terms& at) { return sum(at) / op.input_count(); })};
+}
+
+Arrays Where(Op& op) {
+  return {op.Make(op[1].element, Broadcast(op.All()),
+                  [&](const Terms& at) { return Select(op[0](at), op[1](at), op[2](at)); })};
+}
+
+Arrays CastTo(Op& op, Element element) {
+  op.Ignore("saturate");  // It is for 8-bit floats.
+  return {op.Make(element, op[0].shape, op[0])};
+}
+
+Arrays CastByNumber(Op& op) {
+  const std::optional<Element> element = ElementOfOnnx(op.Int("to"));
+  Expect(element.has_value(), "{} is not supported", NameOfOnnxType(op.Int("to")));
+  return CastTo(op, *element);
+}
+
+Arrays IsNan(Op& op) {
+  return {op.Make(op[0].shape, [&](const Terms& at) { return !Equal(op[0](at), op[0](at)); })};
+}
+
+Arrays IsInf(Op& op) {
+  return {op.Make(op[0].shape, [&](const Terms& at) {
+    const Term x = op[0](at);
+    const auto is = [&](const char* asked, double infinity) {
+      return Equal(x, Like(x, op.Flag(asked, true) ? infinity : NAN));
+    };
+    return is("detect_negative", -HUGE_VAL) | is("detect_positive", HUGE_VAL);
+  })};
+}
+
+}  // namespace
+
+OperatorTable ArithmeticOperators() {
+  using X = const Term&;
+  return {
+      {"Abs", OfOne([](X x) { return Apply(kAbs, {x}); })},
+      {"Add", OfTwo(kAdd)},
+      {"And", OfTwo(kAnd)},
+      {"BitwiseAnd", OfTwo(kAnd)},
+      {"BitwiseNot", OfOne([](X x) { return -x - 1; })},
+      {"BitwiseOr", OfTwo(kOr)},
+      {"BitwiseXor", OfTwo(kXor)},
+      {"Cast", CastByNumber},
+      {"CastLike", [](Op& op) { return CastTo(op, op[1].element); }},
+      {"Div", OfTwo(kDiv)},
+      {"Equal", Comparison([](X a, X b) { return Equal(a, b); })},
+      {"Greater", Comparison([](X a, X b) { return b < a; })},
+      {"GreaterOrEqual", Comparison([](X a, X b) { return (b < a) | Equal(a, b); })},
+      {"IsInf", IsInf},
+      {"IsNaN", IsNan},
+      {"Less", Comparison([](X a, X b) { return a < b; })},
+      {"LessOrEqual", Comparison([](X a, X b) { return (a < b) | Equal(a, b); })},
+      {"Max", OfMany(kMax)},
+      {"Mean", Mean},
+      {"Min", OfMany(kMin)},
+      {"Mod", Mod},
+      {"Mul", OfTwo(kMul)},
+      {"Neg", OfOne([](X x) { return -x; })},
+      {"Not", OfOne([](X x) { return !x; })},
+      {"Or", OfTwo(kOr)},
+      {"Pow", OfTwo(Power)},
+      {"Sign", OfOne([](X x) { return Select(0 < x, 1, Select(x < 0, -1, x)); })},
+      {"Sub", OfTwo(kSub)},
+      {"Sum", OfMany(kAdd)},
+      {"Where", Where},
+      {"Xor", OfTwo(kXor)},
+  };
+}
+
+}  // namespace tiletune::model

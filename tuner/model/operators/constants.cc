@@ -1,0 +1,67 @@
+// Operators whose results are known before the model runs.
+
+#include <algorithm>
+#include <cmath>
+
+#include "tuner/model/operators/operators.h"
+
+namespace tiletune::model {
+namespace {
+
+template <typename T>
+Tensor ListOf(Element element, const std::vector<T>& values) {
+  return {element, {std::ssize(values)}, std::string(BytesOf(values))};
+}
+
+Arrays Constant(Op& op) {
+  if (const auto tensor = op.Find<SharedTensor>("value")) return {op.Make(**tensor)};
+  if (const auto x = op.Find<Shape>("value_ints")) return {op.Make(ListOf(Element::kI64, *x))};
+  if (const auto x = op.Find<std::vector<float>>("value_floats"))
+    return {op.Make(ListOf(Element::kF32, *x))};
+  if (const auto x = op.Find<int64_t>("value_int"))
+    return {op.Make(ListOf(Element::kI64, Shape{*x})).As({})};
+  if (const auto x = op.Find<float>("value_float"))
+    return {op.Make(VectorOf(Element::kF32, {*x})).As({})};
+  op.RefuseUnasked();
+  throw InputError("it has no value");
+}
+
+Arrays ConstantOfShape(Op& op) {
+  const std::optional<SharedTensor> given = op.Find<SharedTensor>("value");
+  const Array value = op.Make(given ? **given : Tensor::Zeros(Element::kF32, {})).As({});
+  return {op.Make(value.element, op.RequiredInts("shape", 0), value)};
+}
+
+Arrays ShapeOf(Op& op) {
+  const int64_t rank = op[0].rank();
+  const auto place = [&](int64_t axis) {
+    return static_cast<int>(std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank));
+  };
+  const int first = place(op.Int("start", 0));
+  const int end = std::max(first, place(op.Int("end", rank)));
+  return {op.Make(ListOf(Element::kI64, Part(op[0].shape, first, end)))};
+}
+
+Arrays Size(Op& op) { return {op.Make(ListOf(Element::kI64, Shape{op[0].size()})).As({})}; }
+
+Arrays Range(Op& op) {
+  const auto scalar = [&](size_t input) { return op[input].As({})({}); };
+  for (size_t input = 0; input < 3; ++input) op.Known(input);
+  const double steps =
+      std::ceil(ValueOf(scalar(1) - scalar(0)).value() / ValueOf(scalar(2)).value());
+  Expect(steps <= kMostModelElements, "it has a step of 0, or too many elements");
+  return {op.Make(op[0].element, {static_cast<int64_t>(std::max(steps, 0.0))},
+                  [&](const Terms& at) { return scalar(0) + scalar(2) * at[0]; })};
+}
+
+}  // namespace
+
+OperatorTable ConstantOperators() {
+  return {{"Constant", Constant},
+          {"ConstantOfShape", ConstantOfShape},
+          {"Range", Range},
+          {"Shape", ShapeOf},
+          {"Size", Size}};
+}
+
+}  // namespace tiletune::model

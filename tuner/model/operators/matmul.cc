@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "tuner/model/operators/operators.h"
+#include "tuner/model/operators/products.h"
+
+namespace tiletune::model {
+namespace {
+
+bool IsByte(Element element) { return element == Element::kI8 || element == Element::kU8; }
+
+bool IsAllZero(Op& op, const Array& array) {
+  const SharedTensor known = op.Peek(array);
+  return known && std::ranges::all_of(known->bytes, [](char byte) { return byte == 0; });
+}
+
+// The kernels take signed weights with no zero point. What that leaves out is the zero point times
+// the sum of the data's row, which is a product with a column of ones.
+Array MultiplyBytes(Op& op, Workload w, const Factor& data, const Factor& weight) {
+  const int shift = weight.values.element == Element::kU8 ? 128 : 0;
+  const auto shifted = [&](Element element, const Array& array) {
+    return op.Make(element, array.shape,
+                   [&](const Terms& at) { return Cast(array(at), Element::kI32) - shift; });
+  };
+  const Array no_point = op.Make(Tensor::Zeros(data.values.element, {}));
+  const auto multiply = [&](const Array& by) {
+    return op.Make({w,
+                    {{"data", data.values.id},
+                     {"weight", by.id},
+                     {kDataZeroPoint, data.zero_point.value_or(no_point).id}}},
+                   {w.batch, w.m, w.n});
+  };
+  const Array sums = multiply(shift == 0 ? weight.values : shifted(Element::kI8, weight.values));
+  const Array left_out = shifted(Element::kI32, weight.zero_point.value_or(no_point));
+  if (IsAllZero(op, left_out)) return sums;
+  w.n = 1;
+  w.operation = Operation::kPackedDense;
+  const Array row_sums =
+      multiply(op.Make(Element::kI8, {w.batch, w.k}, [](const Terms&) { return 1; }));
+  return op.Make(sums.shape,
+                 [&](const Terms& at) { return sums(at) - left_out(at) * row_sums(at); });
+}
+
+// Both have at least two axes.
+Array MultiplyMatrices(Op& op, const Factor& a, const Factor& b) {
+  const int a_rank = a.values.rank();
+  const int b_rank = b.values.rank();
+  const int64_t m = a.values.shape[a_rank - 2];
+  const int64_t k = a.values.shape.back();
+  const int64_t n = b.values.shape.back();
+  Expect(b.values.shape[b_rank - 2] == k, "the shapes {} and {} cannot be multiplied",
+         FormatDims(a.values.shape), FormatDims(b.values.shape));
+  const Shape batch =
+      Broadcast(Part(a.values.shape, 0, a_rank - 2), Part(b.values.shape, 0, b_rank - 2));
+  const Shape shape = Joined(batch, {m, n});
+  CheckTensorShape(shape);
+  const int rows = static_cast<int>(batch.size());
+  const bool has_plain_points =
+      !b.zero_point || b.zero_point->size() == 1 || b.zero_point->shape == Shape{n};
+  if (!HasGenerator(a, b, k) || !has_plain_points || ElementCount(shape) == 0) {
+    return op.Make(a.SumType(), shape, [&](const Terms& at) {
+      return Reduce(Function::kAdd, {k}, [&](const Terms& step) {
+        return a(With(at, rows + 1, step[0])) * b(With(at, rows, step[0]));
+      });
+    });
+  }
+  Workload w{.m = m, .n = n, .k = k, .batch = ElementCount(batch), .layout = Layout::kKN};
+  if (op.IsConstant(b.values)) w.operation = Operation::kPackedDense;
+  const auto spread = [&](const Factor& x, const Shape& matrix) {
+    const Shape whole = Joined(batch, matrix);
+    CheckTensorShape(whole);
+    Factor all{x.values, x.zero_point ? std::optional(x.zero_point->As({x.zero_point->size()}))
+                                      : std::nullopt};
+    if (x.values.size() != w.batch * ElementCount(matrix) && w.batch > 1)
+      all.values = op.Make(x.values.element, whole, x.values);
+    return all;
+  };
+  // One weight for the whole batch makes one tall product.
+  if (b.values.size() == k * n) w.m *= std::exchange(w.batch, 1);
+  return Multiply(op, w, spread(a, {m, k}), spread(b, {k, n})).As(shape);
+}
+
+Arrays Gemm(Op& op) {
+  const auto matrix = [&](size_t input, const char* is_transposed) {
+    Expect(op[input].rank() == 2, "input {} is not a matrix", input);
+    return Factor{op.Flag(is_transposed) ? Transposed(op, op[input], {1, 0}) : op[input]};
+  };
+  const Array sums = MatMul(op, matrix(0, "transA"), matrix(1, "transB"));
+  const float alpha = op.Real("alpha", 1);
+  const float beta = op.Real("beta", 1);
+  Expect(IsReal(sums.element) || (alpha == 1 && beta == 1), "integers cannot be scaled");
+  const auto scaled = [&](const Array& x, float factor) {
+    return op.Make(x.element, x.shape,
+                   [&](const Terms& at) { return x(at) * Like(x(at), factor); });
+  };
+  const Array product = scaled(sums, alpha);
+  if (!op.Has(2) || beta == 0) return {product};
+  ExpectBroadcastsTo(op[2], sums.shape);
+  const Array offset = scaled(op[2], beta);
+  return {
+      op.Make(sums.element, sums.shape, [&](const Terms& at) { return product(at) + offset(at); })};
+}
+
+}  // namespace
+
+Term Factor::operator()(const Terms& at) const {
+  if (!IsByte(values.element)) return values(at);
+  const Term wide = Cast(values(at), Element::kI32);
+  return zero_point ? wide - Cast((*zero_point)(at), Element::kI32) : wide;
+}
+
+Element Factor::SumType() const { return IsByte(values.element) ? Element::kI32 : values.element; }
+
+bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth) {
+  const Element element = data.values.element;
+  if (depth == 0) return false;
+  if (IsByte(element) && IsByte(weight.values.element))
+    return depth <= kMostIntegerDepth && (!data.zero_point || data.zero_point->size() == 1);
+  return element == weight.values.element && (element == Element::kF32 || element == Element::kF16);
+}
+
+Array Multiply(Op& op, Workload w, const Factor& data, const Factor& weight) {
+  static const std::map<Element, std::string_view> kDTypes = {
+      {Element::kF32, "f32"}, {Element::kF16, "f16"}, {Element::kI8, "i8"}, {Element::kU8, "u8"}};
+  w.dtype = ParseDType(kDTypes.at(data.values.element));
+  if (w.dtype.is_integer()) return MultiplyBytes(op, w, data, weight);
+  return op.Make({w, {{"data", data.values.id}, {"weight", weight.values.id}}},
+                 {w.batch, w.m, w.n});
+}
+
+// A vector stands for one row on the left, and for one column on the right.
+Array MatMul(Op& op, const Factor& a, const Factor& b) {
+  Expect(a.values.rank() > 0 && b.values.rank() > 0, "it cannot multiply a scalar");
+  const bool is_row = a.values.rank() == 1;
+  const bool is_column = b.values.rank() == 1;
+  const Array sums = MultiplyMatrices(op, {is_row ? a.values.Along(1, 2) : a.values, a.zero_point},
+                                      {is_column ? b.values.Along(0, 2) : b.values, b.zero_point});
+  Shape shape = sums.shape;
+  if (is_row) shape.erase(shape.end() - 2);
+  if (is_column) shape.pop_back();
+  return sums.As(shape);
+}
+
+OperatorTable MatmulOperators() {
+  return {{"Gemm", Gemm}, {"MatMul", [](Op& op) { return Arrays{MatMul(op, {op[0]}, {op[1]})}; }}};
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,192 @@
+#include "tuner/model/operators/op.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "common/text.h"
+
+namespace tiletune::model {
+
+Term Array::operator()(const Terms& at) const {
+  Expect(at.size() >= shape.size(), "an input of shape {} has too many axes", FormatDims(shape));
+  Terms indices(at.end() - rank(), at.end());
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (shape[axis] == 1) indices[axis] = 0;
+  }
+  const Term stored = only ? LiteralOf(*only, element) : Term(Read{id, shape}, element, indices);
+  return element == Element::kF16 ? Cast(stored, Element::kF32) : stored;
+}
+
+Array Array::As(const Shape& other) const {
+  CheckTensorShape(other);
+  Expect(ElementCount(other) == size(), "a tensor of shape {} cannot be taken as {}",
+         FormatDims(shape), FormatDims(other));
+  return {id, element, other, only};
+}
+
+Array Array::Along(int axis, int of_rank) const {
+  return As(With(Shape(of_rank, 1), axis, size()));
+}
+
+Op::Op(const Node& node, int opset, const std::vector<std::optional<int>>& inputs, Flow& flow,
+       Interpreter& constants)
+    : node_(node), opset_(opset), flow_(flow), constants_(constants) {
+  for (const std::optional<int> id : inputs)
+    inputs_.push_back(id ? std::optional(ArrayOf(*id)) : std::nullopt);
+}
+
+const Array& Op::operator[](size_t input) const {
+  Expect(Has(input), "it lacks input {}", input);
+  return *inputs_[input];
+}
+
+std::optional<Array> Op::Optional(size_t input) const {
+  return Has(input) ? inputs_[input] : std::nullopt;
+}
+
+Arrays Op::All() const {
+  Arrays all = {(*this)[0]};
+  while (all.size() < inputs_.size()) all.push_back((*this)[all.size()]);
+  return all;
+}
+
+SharedTensor Op::Peek(const Array& array) {
+  return IsConstant(array) ? constants_.Compute(array.id) : nullptr;
+}
+
+const Tensor& Op::Known(size_t input) {
+  const SharedTensor tensor = Peek((*this)[input]);
+  Expect(tensor != nullptr, "its input '{}' must be a constant", node_.inputs[input]);
+  return *tensor;
+}
+
+int64_t Op::Int(const std::string& attribute, std::optional<int64_t> usual) {
+  const std::optional<int64_t> given = Find<int64_t>(attribute);
+  Expect(given || usual, "it lacks the attribute '{}'", attribute);
+  return given ? *given : *usual;
+}
+
+bool Op::Flag(const std::string& attribute, bool usual) { return Int(attribute, usual) != 0; }
+
+float Op::Real(const std::string& attribute, float usual) {
+  return Find<float>(attribute).value_or(usual);
+}
+
+std::string Op::Choice(const std::string& attribute, const std::vector<std::string>& choices) {
+  std::string choice = Find<std::string>(attribute).value_or("");
+  if (choice.empty()) return choices.front();
+  Expect(std::ranges::count(choices, choice) > 0, "{}='{}' is not supported", attribute, choice);
+  return choice;
+}
+
+std::optional<Shape> Op::Ints(const std::string& attribute, size_t or_input) {
+  if (!Has(or_input)) return Find<Shape>(attribute);
+  const Tensor& tensor = Known(or_input);
+  Expect(!IsReal(tensor.element), "its input '{}' must hold integers", node_.inputs[or_input]);
+  Shape values(tensor.size());
+  for (int64_t i = 0; int64_t& value : values) value = ReadNumber(tensor, i++).whole;
+  return values;
+}
+
+Shape Op::RequiredInts(const std::string& attribute, size_t or_input) {
+  const std::optional<Shape> values = Ints(attribute, or_input);
+  Expect(values.has_value(), "it lacks '{}'", attribute);
+  return *values;
+}
+
+void Op::RefuseUnasked() const {
+  for (const auto& [name, value] : node_.attributes) {
+    // The oldest opsets have hints that mean nothing to the result.
+    if (name == "consumed_inputs" || name == "broadcast") continue;
+    Expect(asked_.contains(name), "its attribute '{}' is not supported", name);
+  }
+}
+
+Array Op::ArrayOf(int id) {
+  const Value& value = flow_[id];
+  Array array{id, value.element, value.shape};
+  if (value.is_constant && value.size() == 1) array.only = ReadNumber(*constants_.Compute(id), 0);
+  return array;
+}
+
+Array Op::Make(const Shape& shape, const Formula& formula) {
+  CheckTensorShape(shape);
+  return ArrayOf(flow_.Add(Map{shape, formula(PositionsIn(shape))}, {label()}));
+}
+
+Array Op::Make(Element element, const Shape& shape, const Formula& formula) {
+  return Make(shape, [&](const Terms& at) { return Cast(formula(at), element); });
+}
+
+Array Op::Make(Tensor tensor) {
+  return ArrayOf(flow_.Add(std::make_shared<const Tensor>(std::move(tensor)), {label()}));
+}
+
+Array Op::Make(const Product& product, const Shape& shape) {
+  CheckLimits(product.workload);
+  return ArrayOf(flow_.Add(product, shape, {label()}));
+}
+
+Term Op::Index(const Term& value, int64_t extent) {
+  Expect(!IsReal(value.element()), "its indices are not integers");
+  Expect(extent > 0, "it takes elements from an empty axis");
+  return LookUp(value, extent,
+                flow_.AddFault(fmt::format("{} node '{}' has an index outside {} to {}", node_.type,
+                                           label(), -extent, extent - 1)));
+}
+
+int ToAxis(int64_t axis, int rank) {
+  Expect(axis >= -rank && axis < rank, "a tensor of rank {} has no axis {}", rank, axis);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+std::vector<int> ToAxes(const Shape& axes, int rank) {
+  std::vector<int> found;
+  for (const int64_t axis : axes) {
+    Expect(std::ranges::count(found, ToAxis(axis, rank)) == 0, "it names axis {} twice", axis);
+    found.push_back(ToAxis(axis, rank));
+  }
+  return found;
+}
+
+std::vector<int> AxisRange(int first, int end) {
+  std::vector<int> axes(std::max(end - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Shape Broadcast(const Shape& a, const Shape& b) {
+  if (a.size() < b.size()) return Broadcast(b, a);
+  Shape both = a;
+  for (size_t i = a.size() - b.size(); const int64_t extent : b) {
+    Expect(extent == 1 || both[i] == 1 || both[i] == extent,
+           "the shapes {} and {} do not broadcast", FormatDims(a), FormatDims(b));
+    both[i] = extent == 1 ? both[i] : extent;
+    ++i;
+  }
+  return both;
+}
+
+Shape Broadcast(const Arrays& arrays) {
+  Shape all;
+  for (const Array& array : arrays) all = Broadcast(all, array.shape);
+  return all;
+}
+
+void ExpectBroadcastsTo(const Array& array, const Shape& shape) {
+  Expect(Broadcast(array.shape, shape) == shape, "the shape {} does not broadcast to {}",
+         FormatDims(array.shape), FormatDims(shape));
+}
+
+Tensor VectorOf(Element element, const std::vector<double>& values) {
+  Tensor tensor = Tensor::Zeros(element, {std::ssize(values)});
+  for (size_t i = 0; i < values.size(); ++i) tensor.Set(i, values[i]);
+  return tensor;
+}
+
+Array Transposed(Op& op, const Array& x, const std::vector<int>& order) {
+  const Map turned = Transpose({x.shape, x(PositionsIn(x.shape))}, order);
+  return op.Make(x.element, turned.shape, [&](const Terms& /*at*/) { return turned.term; });
+}
+
+}  // namespace tiletune::model

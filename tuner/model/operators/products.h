@@ -1,0 +1,34 @@
+// Matrix products and convolutions, for the plain operators and the quantised ones alike. Those
+// that have a generator become workloads, and the rest are reductions.
+#pragma once
+
+#include "tuner/model/operators/op.h"
+
+namespace tiletune::model {
+
+struct Factor {
+  Array values;
+  // Only for 8-bit integers. It broadcasts to the values.
+  std::optional<Array> zero_point;
+
+  // An element less its zero point. A byte becomes an int32.
+  Term operator()(const Terms& at) const;
+
+  // Of a sum of products.
+  Element SumType() const;
+};
+
+// Whether a workload can have these types, and so long a sum.
+bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth);
+
+// The sums, of shape [batch, m, n]. The values are in the workload's order, and the weight's zero
+// point broadcasts to the sums. The workload's type is set here.
+Array Multiply(Op& op, Workload workload, const Factor& data, const Factor& weight);
+
+// As NumPy's matmul.
+Array MatMul(Op& op, const Factor& a, const Factor& b);
+
+// With the node's attributes, and no bias.
+Array Convolve(Op& op, const Factor& image, const Factor& weight);
+
+}  // namespace tiletune::model

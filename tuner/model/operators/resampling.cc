@@ -1,0 +1,282 @@
+// Resize and Pad. Where each element comes from is worked out ahead, one axis at a time.
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/arithmetic.h"
+#include "tuner/model/operators/operators.h"
+
+namespace tiletune::model {
+namespace {
+
+// Element i along the axis is the one at sources[i].
+Array Pick(Op& op, const Array& x, int axis, const std::vector<double>& sources) {
+  const int64_t extent = std::ssize(sources);
+  const int64_t repeats = std::max<int64_t>(extent / std::max<int64_t>(x.shape[axis], 1), 1);
+  bool only_repeats = true;
+  for (int64_t i = 0; i < extent; ++i)
+    only_repeats = only_repeats && static_cast<int64_t>(sources[i]) == i / repeats;
+  const Array table = op.Make(VectorOf(Element::kI32, sources));
+  return op.Make(x.element, With(x.shape, axis, extent), [&](const Terms& at) {
+    return x(With(at, axis,
+                  only_repeats ? FloorDivide(at[axis], repeats)
+                               : op.Index(table({at[axis]}), x.shape[axis])));
+  });
+}
+
+// Along one axis.
+struct Scaling {
+  int64_t from = 1;
+  int64_t to = 1;
+  float scale = 1;
+  // `to`, before it was rounded.
+  float length = 1;
+  // The region of interest.
+  float start = 0;
+  float end = 1;
+};
+
+class Resizer {
+ public:
+  Resizer(Op& op, bool is_old)
+      : op_(op),
+        is_old_(is_old),
+        mode_(op.Choice("mode", {"nearest", "linear", "cubic"})),
+        mapping_(is_old ? "asymmetric"
+                        : op.Choice("coordinate_transformation_mode",
+                                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                                     "align_corners", "asymmetric", "tf_half_pixel_for_nn",
+                                     "tf_crop_and_resize"})),
+        rounding_(op.Choice("nearest_mode",
+                            {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        cubic_slope_(op.Real("cubic_coeff_a", -0.75F)),
+        extrapolation_(op.Real("extrapolation_value", 0)),
+        excludes_outside_(op.Flag("exclude_outside")),
+        antialiases_(op.Flag("antialias")) {}
+
+  bool crops() const { return mapping_ == "tf_crop_and_resize"; }
+
+  Array Resize(Array x, const std::vector<Scaling>& scalings) const {
+    const Element element = x.element;
+    for (int axis = x.rank(); axis-- > 0;) {
+      const Scaling& s = scalings[axis];
+      if (s.scale == 1 && s.start == 0 && s.end == 1) continue;
+      CheckTensorShape(With(x.shape, axis, s.to));
+      Expect(s.from > 0, "its input is empty");
+      x = mode_ == "nearest" ? Nearest(x, axis, s) : Interpolate(x, axis, s);
+      if (crops()) x = Extrapolate(x, axis, s);
+    }
+    return op_.Make(element, x.shape, x);
+  }
+
+ private:
+  // In floats, so that a tie falls as it does in other runtimes.
+  float Source(const Scaling& s, int64_t index) const {
+    const auto x = static_cast<float>(index);
+    const auto last = static_cast<float>(s.from - 1);
+    const float centred = (x + 0.5F) / s.scale - 0.5F;
+    if (mapping_ == "asymmetric") return x / s.scale;
+    if (mapping_ == "tf_half_pixel_for_nn") return (x + 0.5F) / s.scale;
+    if (mapping_ == "pytorch_half_pixel") return s.to > 1 ? centred : 0;
+    if (mapping_ == "align_corners") return s.to > 1 ? x * last / (s.length - 1) : 0;
+    if (mapping_ == "half_pixel_symmetric")
+      return (last + 1) / 2 * (1 - static_cast<float>(s.to) / s.length) + centred;
+    if (!crops()) return centred;
+    if (s.to == 1) return (s.start + s.end) * last / 2;
+    return s.start * last + x * (s.end - s.start) * last / (s.length - 1);
+  }
+
+  Array Nearest(const Array& x, int axis, const Scaling& s) const {
+    const std::string rounding = !is_old_ ? rounding_ : s.scale < 1 ? "ceil" : "floor";
+    std::vector<double> sources;
+    for (int64_t i = 0; i < s.to; ++i) {
+      const double at = Source(s, i);
+      const double nearest = rounding == "floor"                ? std::floor(at)
+                             : rounding == "ceil"               ? std::ceil(at)
+                             : rounding == "round_prefer_floor" ? std::ceil(at - 0.5)
+                                                                : std::floor(at + 0.5);
+      sources.push_back(std::clamp(nearest, 0.0, static_cast<double>(s.from - 1)));
+    }
+    return Pick(op_, x, axis, sources);
+  }
+
+  double Weight(double distance) const {
+    const double d = std::abs(distance);
+    const double a = cubic_slope_;
+    if (mode_ == "linear") return std::max(1 - d, 0.0);
+    if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
+    return d < 2 ? ((d - 5) * d + 8) * d * a - 4 * a : 0;
+  }
+
+  Array Interpolate(const Array& x, int axis, const Scaling& s) const {
+    Expect(IsReal(x.element), "integers can only be resized with mode=nearest");
+    const double squeeze =
+        antialiases_ ? std::clamp<double>(s.scale, 0.5 / static_cast<double>(s.from), 1) : 1;
+    const auto reach = static_cast<int64_t>(std::ceil((mode_ == "linear" ? 1 : 2) / squeeze));
+    const Shape table = {s.to, 2 * reach};
+    CheckTensorShape(table);
+    std::vector<double> sources;
+    std::vector<double> weights;
+    for (int64_t i = 0; i < s.to; ++i) {
+      const double at = Source(s, i);
+      double total = 0;
+      for (int64_t tap = 1 - reach; tap <= reach; ++tap) {
+        const double source = std::floor(at) + static_cast<double>(tap);
+        sources.push_back(std::clamp(source, 0.0, static_cast<double>(s.from - 1)));
+        const bool is_left_out = excludes_outside_ && sources.back() != source;
+        total += weights.emplace_back(is_left_out ? 0 : Weight((source - at) * squeeze));
+      }
+      for (double& weight : std::span(weights).last(2 * reach)) weight /= total == 0 ? 1 : total;
+    }
+    const Array source_of = op_.Make(VectorOf(Element::kI32, sources)).As(table);
+    const Array weight_of =
+        op_.Make(VectorOf(x.element == Element::kF64 ? x.element : Element::kF32, weights))
+            .As(table);
+    return op_.Make(With(x.shape, axis, s.to), [&](const Terms& at) {
+      return Reduce(Function::kAdd, {2 * reach}, [&](const Terms& tap) {
+        const Terms entry = {at[axis], tap[0]};
+        return x(With(at, axis, op_.Index(source_of(entry), s.from))) * weight_of(entry);
+      });
+    });
+  }
+
+  Array Extrapolate(const Array& x, int axis, const Scaling& s) const {
+    std::vector<double> flags;
+    for (int64_t i = 0; i < s.to; ++i)
+      flags.push_back(Source(s, i) >= 0 && Source(s, i) <= static_cast<float>(s.from - 1) ? 1 : 0);
+    const Array is_inside = op_.Make(VectorOf(Element::kBool, flags)).Along(axis, x.rank());
+    return op_.Make(x.shape, [&](const Terms& at) {
+      return Select(is_inside(at), x(at), Like(x(at), extrapolation_));
+    });
+  }
+
+  Op& op_;
+  const bool is_old_;
+  const std::string mode_;
+  const std::string mapping_;
+  const std::string rounding_;
+  const float cubic_slope_;
+  const float extrapolation_;
+  const bool excludes_outside_;
+  const bool antialiases_;
+};
+
+std::vector<int> AxesOrAll(Op& op, size_t or_input = SIZE_MAX) {
+  const std::optional<Shape> given = op.Ints("axes", or_input);
+  return given ? ToAxes(*given, op[0].rank()) : AxisRange(0, op[0].rank());
+}
+
+std::vector<float> Reals(Op& op, size_t input, size_t count) {
+  const Tensor& tensor = op.Known(input);
+  Expect(tensor.size() == count, "input {} has {} values, and not {}", input, tensor.size(), count);
+  std::vector<float> values;
+  for (size_t i = 0; i < count; ++i) {
+    values.push_back(static_cast<float>(tensor.At(i)));
+    Expect(std::isfinite(values.back()), "input {} is not finite", input);
+  }
+  return values;
+}
+
+// With `rounding` added before the fraction is dropped.
+Scaling ByScale(int64_t from, float scale, float rounding = 0) {
+  const float length = scale * static_cast<float>(from);
+  Expect(scale > 0 && length < 0x1p31F, "it cannot scale by {}", scale);
+  return {from, static_cast<int64_t>(length + rounding), scale, length};
+}
+
+std::vector<Scaling> ScalingsOfSizes(Op& op, const std::vector<int>& axes,
+                                     const std::string& policy) {
+  const Shape sizes = op.RequiredInts("sizes", 3);
+  Expect(sizes.size() == axes.size(), "it does not have a size for each axis");
+  CheckTensorShape(sizes);
+  std::vector<Scaling> scalings;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t from = op[0].shape[axes[i]];
+    const auto length = static_cast<float>(sizes[i]);
+    scalings.push_back({from, sizes[i], length / static_cast<float>(from), length});
+  }
+  if (policy == "stretch" || scalings.empty()) return scalings;
+  const auto [least, most] = std::ranges::minmax(scalings, {}, &Scaling::scale);
+  for (Scaling& s : scalings)
+    s = ByScale(s.from, policy == "not_larger" ? least.scale : most.scale, 0.5);
+  return scalings;
+}
+
+Arrays Resize(Op& op) {
+  const Array& x = op[0];
+  const bool is_old = op.opset() < 11;
+  const Resizer resizer(op, is_old);
+  const std::vector<int> axes = AxesOrAll(op);
+  const std::string policy =
+      op.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  std::vector<Scaling> named;
+  if (op.Has(3) && op[3].size() > 0) {
+    named = ScalingsOfSizes(op, axes, policy);
+  } else {
+    const std::optional<std::vector<float>> listed = op.Find<std::vector<float>>("scales");
+    const std::vector<float> scales = listed ? *listed : Reals(op, is_old ? 1 : 2, axes.size());
+    Expect(scales.size() == axes.size(), "it does not have a scale for each axis");
+    for (size_t i = 0; i < axes.size(); ++i) named.push_back(ByScale(x.shape[axes[i]], scales[i]));
+  }
+  const std::vector<float> region =
+      resizer.crops() ? Reals(op, 1, 2 * axes.size()) : std::vector<float>();
+  std::vector<Scaling> scalings(x.rank());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    Scaling& s = scalings[axes[i]] = named[i];
+    if (resizer.crops()) std::tie(s.start, s.end) = std::pair(region[i], region[i + axes.size()]);
+  }
+  return {resizer.Resize(x, scalings)};
+}
+
+// Negative padding crops first.
+Array PadFromItself(Op& op, const Array& x, int axis, const std::string& mode, int64_t before,
+                    int64_t after) {
+  const int64_t first = std::max<int64_t>(-before, 0);
+  const int64_t extent = x.shape[axis] - first + std::min<int64_t>(after, 0);
+  Expect(extent > 0, "it has nothing left to pad with");
+  const int64_t period = mode == "wrap" ? extent : std::max<int64_t>(2 * extent - 2, 1);
+  std::vector<double> sources;
+  for (int64_t i = -before - first; i < x.shape[axis] + after - first; ++i) {
+    const int64_t phase = i - FloorDiv(i, period) * period;
+    const int64_t source = mode == "edge"   ? std::clamp<int64_t>(i, 0, extent - 1)
+                           : phase < extent ? phase
+                                            : period - phase;
+    sources.push_back(static_cast<double>(first + source));
+  }
+  return Pick(op, x, axis, sources);
+}
+
+Arrays Pad(Op& op) {
+  Array x = op[0];
+  const std::string mode = op.Choice("mode", {"constant", "reflect", "edge", "wrap"});
+  const std::vector<int> axes = AxesOrAll(op, 3);
+  const Shape pads = op.RequiredInts("pads", 1);
+  Expect(pads.size() == 2 * axes.size(), "it does not have two pads for each axis");
+  const float usual = op.Real("value", 0);
+  for (size_t i = 0; const int axis : axes) {
+    const int64_t before = std::clamp(pads[i], -kMostModelElements, kMostModelElements);
+    const int64_t after =
+        std::clamp(pads[axes.size() + i++], -kMostModelElements, kMostModelElements);
+    if (before == 0 && after == 0) continue;
+    const Shape shape = With(x.shape, axis, before + x.shape[axis] + after);
+    CheckTensorShape(shape);
+    if (mode != "constant") {
+      x = PadFromItself(op, x, axis, mode, before, after);
+      continue;
+    }
+    x = op.Make(x.element, shape, [&](const Terms& at) {
+      const Term inside = x(With(at, axis, at[axis] - before));
+      return Guarded(at[axis] - before, x.shape[axis], inside,
+                     op.Has(2) ? op[2].As({})({}) : Like(inside, usual));
+    });
+  }
+  return {x};
+}
+
+}  // namespace
+
+OperatorTable ResamplingOperators() {
+  return {{"Pad", Pad}, {"Resize", Resize}, {"Upsample", Resize}};
+}
+
+}  // namespace tiletune::model

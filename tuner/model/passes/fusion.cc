@@ -1,0 +1,123 @@
+// Maps into the maps that read them.
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "tuner/model/passes/passes.h"
+
+namespace tiletune::model {
+namespace {
+
+// Beyond this a kernel takes long to compile, and runs out of registers.
+constexpr size_t kMostTerms = 300;
+
+// To store an element and load it again costs about as much as this many operations.
+constexpr double kStoreCost = 4;
+
+Terms ReadsOf(const Map& reader, int value) {
+  Terms reads = Subterms(reader.term);
+  std::erase_if(reads, [&](const Term& part) {
+    return part.As<Read>() == nullptr || part.As<Read>()->tensor != value;
+  });
+  return reads;
+}
+
+// The axes of the loops that a part of the map is within.
+Shape LoopsAround(const Map& map, const Term& part) {
+  Shape loops = map.shape;
+  if ((part.axes() & ~kOwnAxes) != 0) return loops;
+  while (!loops.empty() && !part.Uses(static_cast<int>(loops.size()) - 1)) loops.pop_back();
+  return loops;
+}
+
+// Whether it takes each element of the source once, in order.
+bool IsInOrder(const Map& reader, const Term& read, const Map& source) {
+  const Shape loops = LoopsAround(reader, read);
+  return ElementCount(loops) == ElementCount(source.shape) &&
+         OffsetOf(read) == OffsetOf(loops, PositionsIn(loops));
+}
+
+double CountEvaluations(const Map& reader, const Term& read) {
+  double count = static_cast<double>(ElementCount(LoopsAround(reader, read)));
+  for (const Term& part : Subterms(read)) {
+    if (part.As<Position>() != nullptr && AxisOf(part) >= kMostRank)
+      count *= static_cast<double>(ExtentOf(part));
+  }
+  return count;
+}
+
+bool HasGuards(const Map& map) {
+  return std::ranges::any_of(Subterms(map.term),
+                             [](const Term& part) { return part.As<Guard>() != nullptr; });
+}
+
+bool AreSmall(const Map& source, const Map& reader, size_t reads) {
+  return reads * Subterms(source.term).size() + Subterms(reader.term).size() <= kMostTerms;
+}
+
+// A reduction, or a guard, is only fast in the loops that were chosen for it.
+bool Pays(const Map& source, int value, std::span<const Map* const> readers) {
+  const bool is_delicate = source.term.reduced_axes() != 0 || HasGuards(source);
+  double evaluations = 0;
+  for (const Map* reader : readers) {
+    const Terms reads = ReadsOf(*reader, value);
+    if (!AreSmall(source, *reader, reads.size()) || !reader->unroll.empty()) return false;
+    for (const Term& read : reads) {
+      if (is_delicate && (!IsInOrder(*reader, read, source) || HasGuards(*reader))) return false;
+      evaluations += CountEvaluations(*reader, read);
+    }
+  }
+  const double times = evaluations / static_cast<double>(ElementCount(source.shape));
+  const double cost = CountOperations({{}, source.term});
+  return times <= 1 || (!is_delicate && times * cost <= cost + kStoreCost);
+}
+
+}  // namespace
+
+// The two take the source's shape, since that may be unrolled.
+void FuseChains(Flow& flow) {
+  const std::vector<std::set<int>> readers = flow.Readers();
+  for (const int id : flow.Steps()) {
+    const auto* source = flow[id].As<Map>();
+    if (source == nullptr || readers[id].size() != 1 || readers[id].contains(Flow::kCaller))
+      continue;
+    const int reader_id = *readers[id].begin();
+    const auto* reader = flow[reader_id].As<Map>();
+    if (reader == nullptr || flow[reader_id].size() != flow[id].size() || !reader->unroll.empty())
+      continue;
+    const Terms reads = ReadsOf(*reader, id);
+    if (reads.size() != 1 || !IsInOrder(*reader, reads[0], *source) || HasGuards(*reader)) continue;
+    if (source->unroll.empty()) {
+      if (!AreSmall(*source, *reader, 1)) continue;
+      flow.Redefine(reader_id, Map{reader->shape, Inline(reader->term, id, *source)});
+    } else if (reader->term.reduced_axes() == 0 && Subterms(reader->term).size() < kMostTerms / 8) {
+      const Term in_order = Inline(ReadInOrder(flow, reader_id, source->shape), reader_id, *reader);
+      flow.Redefine(reader_id, Map{source->shape, Inline(in_order, id, *source), source->unroll});
+    }
+  }
+}
+
+// From the last step back, so that each is judged by the readers that it will really have.
+void FuseTheRest(Flow& flow) {
+  std::vector<std::set<int>> readers = flow.Readers();
+  const std::vector<int> steps = flow.Steps();
+  for (const int id : steps | std::views::reverse) {
+    const auto* source = flow[id].As<Map>();
+    if (source == nullptr || !source->unroll.empty() || readers[id].contains(Flow::kCaller))
+      continue;
+    std::vector<const Map*> maps;
+    for (const int reader : readers[id]) maps.push_back(flow[reader].As<Map>());
+    if (std::ranges::count(maps, nullptr) > 0 || !Pays(*source, id, maps)) continue;
+    for (const int reader : readers[id]) {
+      const Map& map = *flow[reader].As<Map>();
+      flow.Redefine(reader, Map{map.shape, Inline(map.term, id, *source)});
+    }
+    for (const int read : flow[id].Reads()) {
+      readers[read].erase(id);
+      readers[read].insert(readers[id].begin(), readers[id].end());
+    }
+  }
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <numeric>
+
+#include "tuner/model/passes/passes.h"
+
+namespace tiletune::model {
+namespace {
+
+// A chain of reshapes and transposes can double an index's size at each link.
+constexpr size_t kMostViewTerms = 200;
+
+// Whether it only says where each element lies. A constant is better rearranged once and for all,
+// unless that would spread it out.
+bool IsView(const Flow& flow, const Value& value) {
+  const auto* map = value.As<Map>();
+  if (map == nullptr || value.size() == 0) return false;
+  if (map->term.As<Literal>() != nullptr) return true;
+  const auto* read = map->term.As<Read>();
+  if (read == nullptr || value.Reads().size() > 1 || Subterms(map->term).size() > kMostViewTerms)
+    return false;
+  return !value.is_constant || flow[read->tensor].size() < value.size();
+}
+
+Map ThroughViews(const Flow& flow, const Value& value) {
+  Map map = *value.As<Map>();
+  for (const int read : value.Reads()) {
+    if (IsView(flow, flow[read])) map.term = Inline(map.term, read, *flow[read].As<Map>());
+  }
+  return map;
+}
+
+// Roughly how far the offset moves with a step along the axis, or 0 if it does not.
+int64_t RoughStride(const Term& offset, int axis) {
+  const Multiples sum = MultiplesOf(offset);
+  int64_t stride = 0;
+  for (size_t i = 0; i < sum.atoms.size(); ++i) {
+    const int64_t size = std::abs(sum.factors[i]);
+    if (sum.atoms[i].Uses(axis) && (stride == 0 || size < stride)) stride = size;
+  }
+  return stride;
+}
+
+std::optional<Term> LargestRead(const Flow& flow, const Map& map) {
+  std::optional<Term> largest;
+  int64_t most = 0;
+  for (const Term& part : Subterms(map.term)) {
+    if (part.As<Read>() == nullptr || flow[part.As<Read>()->tensor].is_constant) continue;
+    int64_t count = 1;
+    for (int axis = 0; const int64_t extent : map.shape) count *= part.Uses(axis++) ? extent : 1;
+    if (count > most) std::tie(largest, most) = std::pair(part, count);
+  }
+  return largest;
+}
+
+// Outermost first. An axis along which that read does not move keeps its place.
+std::vector<int> MemoryOrder(const Flow& flow, const Map& map) {
+  std::vector<int> order(map.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  const std::optional<Term> read = LargestRead(flow, map);
+  if (!read) return order;
+  const auto stride = [offset = OffsetOf(*read)](int axis) { return RoughStride(offset, axis); };
+  std::vector<int> moving = order;
+  std::erase_if(moving, [&](int axis) { return stride(axis) == 0; });
+  std::ranges::stable_sort(moving, std::greater(), stride);
+  for (size_t next = 0; int& axis : order) {
+    if (stride(axis) != 0) axis = moving[next++];
+  }
+  return order;
+}
+
+Terms Permuted(const Terms& indices, const std::vector<int>& order) {
+  Terms permuted;
+  for (const int axis : order) permuted.push_back(indices[axis]);
+  return permuted;
+}
+
+void ArrangeMap(Flow& flow, int id) {
+  flow.Redefine(id, ThroughViews(flow, flow[id]));
+  const Map map = *flow[id].As<Map>();
+  const std::vector<int> order = MemoryOrder(flow, map);
+  const Map stored = Transpose(map, order);
+  Origin origin = flow[id].origin;
+  origin.order = order;
+  if (IsView(flow, flow[id])) {
+    const std::optional<int> source = AliasOf(flow, stored);
+    if (source && flow[*source].origin.tensor.empty()) flow.origin(*source) = origin;
+  } else if (!std::ranges::is_sorted(order)) {
+    const Read read{flow.Add(stored, origin), stored.shape};
+    flow.Redefine(id, Map{map.shape,
+                          Term(read, map.term.element(), Permuted(PositionsIn(map.shape), order))});
+  }
+}
+
+int PastAlias(const Flow& flow, int id) {
+  const auto* map = flow[id].As<Map>();
+  return map != nullptr ? AliasOf(flow, *map).value_or(id) : id;
+}
+
+// A weight that is packed is always [n,k], as it is in a workload that a user would write. Another
+// is taken in whichever order needs no transposing.
+void ArrangeProduct(Flow& flow, int id) {
+  Product product = *flow[id].As<Product>();
+  Workload& w = product.workload;
+  if (w.layout == Layout::kKN) {
+    int& weight = product.operands.at("weight");
+    const Shape shape = {w.batch, w.n, w.k};
+    const Term read(Read{weight, {w.batch, w.k, w.n}}, flow[weight].element,
+                    Permuted(PositionsIn(shape), {0, 2, 1}));
+    const Map turned{
+        shape, IsView(flow, flow[weight]) ? Inline(read, weight, *flow[weight].As<Map>()) : read};
+    const bool runs_along_k =
+        turned.term.As<Read>() != nullptr && StrideAlong(OffsetOf(turned.term), 2) == 1;
+    if (w.operation == Operation::kPackedDense || runs_along_k) {
+      weight = flow.Add(turned, {flow[weight].origin.node});
+      w.layout = Layout::kNK;
+    }
+  }
+  for (auto& [name, operand] : product.operands) operand = PastAlias(flow, operand);
+  flow.Redefine(id, product);
+}
+
+}  // namespace
+
+void ChooseLayouts(Flow& flow) {
+  for (const int id : flow.Steps())
+    flow[id].As<Map>() != nullptr ? ArrangeMap(flow, id) : ArrangeProduct(flow, id);
+}
+
+}  // namespace tiletune::model

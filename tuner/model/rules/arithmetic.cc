@@ -1,0 +1,112 @@
+// Rewrites of arithmetic on reals.
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include "tuner/model/rules/rules.h"
+
+namespace tiletune::model::rules {
+namespace {
+
+// The root's result, if it has the type and the shape of this tensor: a constant with one element
+// can still add axes.
+const Value* FloatsLike(const Site& site, const std::string& label) {
+  const Value* x = site.Find(site[label]);
+  const Value* result = site.Find(site.root().outputs[0]);
+  const bool are_alike = x != nullptr && result != nullptr && x->shape == result->shape;
+  return are_alike && x->element == Element::kF32 ? x : nullptr;
+}
+
+// How many it averages over, if they are the last ones and it keeps them. Otherwise 0.
+int64_t CountLastAxes(const Site& site, const Node& mean, int64_t rank) {
+  const Tensor* given = site.ConstantInput(mean, 1);
+  Shape axes = mean.Get("axes", Shape());
+  if (given != nullptr && given->element == Element::kI64) axes = FromBytes<int64_t>(given->bytes);
+  const auto is_late = [&](int64_t axis) {
+    return (axis < 0 ? -axis : rank - axis) <= std::ssize(axes);
+  };
+  return mean.Get<int64_t>("keepdims", 1) != 0 && std::ranges::all_of(axes, is_late)
+             ? std::ssize(axes)
+             : 0;
+}
+
+}  // namespace
+
+// A half's reciprocal would be too coarse unless it is exact.
+bool MultiplyByReciprocal(Site& site) {
+  const Tensor& divisor = site.ConstantOf("divisor");
+  if (!IsReal(divisor.element) || site.graph().opset < 7) return false;
+  const double least = divisor.element == Element::kF16   ? kLeastNormalHalf
+                       : divisor.element == Element::kF32 ? FLT_MIN
+                                                          : DBL_MIN;
+  const bool must_be_exact = site.options().is_strict || divisor.element == Element::kF16 ||
+                             site.ReachesAThreshold(site.root().outputs[0]);
+  for (size_t i = 0; i < divisor.size(); ++i) {
+    const double size = std::abs(1 / divisor.At(i));
+    const bool is_normal = size >= least && size <= TraitsOf(divisor.element).highest;
+    if (!is_normal || (must_be_exact && !IsPowerOfTwo(divisor.At(i)))) return false;
+  }
+  const auto reciprocal = [&](size_t i) { return 1 / divisor.At(i); };
+  return site.Replace(
+      {"Mul", {site["x"], site.Add(Tabulate(divisor.element, divisor.shape, reciprocal))}});
+}
+
+bool MakeGelu(Site& site) {
+  return FloatsLike(site, "x") != nullptr && site.graph().opset >= 9 &&
+         site.Replace({"Gelu", {site["x"]}});
+}
+
+bool MakeLayerNorm(Site& site) {
+  const Value* x = FloatsLike(site, "x");
+  if (x == nullptr || site.ConstantOf("epsilon").size() != 1 || site.graph().opset < 7)
+    return false;
+  const int64_t count = CountLastAxes(site, site.NodeOf("mean"), std::ssize(x->shape));
+  if (count == 0 || count != CountLastAxes(site, site.NodeOf("variance"), std::ssize(x->shape)))
+    return false;
+  const Shape normalised(x->shape.end() - count, x->shape.end());
+  if (site.ConstantOf("scale").shape != normalised || site.ConstantOf("bias").shape != normalised)
+    return false;
+  return site.Replace(
+      {"LayerNormalization",
+       {site["x"], site["scale"], site["bias"]},
+       {},
+       {{"axis", -count}, {"epsilon", static_cast<float>(site.ConstantOf("epsilon").At(0))}}});
+}
+
+bool FoldBatchNorm(Site& site) {
+  Node layer = site.NodeOf("layer");
+  const Value* x = FloatsLike(site, "layer");
+  const Tensor& weight = site.ConstantOf("weight");
+  if (x == nullptr || site.CountReaders(site["layer"]) > 1 || x->size() == 0 || weight.size() == 0)
+    return false;
+  if (layer.type == "MatMul") {
+    if (x->shape.size() != 2 || weight.shape.size() != 2) return false;
+    layer.type = "Gemm";
+  }
+  const auto channels = static_cast<size_t>(x->shape[1]);
+  layer.inputs.resize(3);
+  const Tensor* bias = site.ConstantInput(layer, 2);
+  const bool is_by_channel = bias != nullptr && bias->size() == channels && !bias->shape.empty() &&
+                             bias->shape.back() == x->shape[1];
+  if (!layer.inputs[2].empty() && !is_by_channel) return false;
+
+  std::vector<double> gains;
+  for (size_t c = 0; c < channels; ++c) {
+    const double variance = site.ConstantOf("variance").At(c) + site.root().Get("epsilon", 1e-5F);
+    gains.push_back(site.ConstantOf("scale").At(c) / std::sqrt(variance));
+  }
+  const bool has_channels_first = layer.type == "Conv" || layer.Get<int64_t>("transB", 0) != 0;
+  const size_t stride = has_channels_first ? weight.size() / channels : 1;
+  layer.inputs[1] = site.Add(Tabulate(weight.element, weight.shape, [&](size_t i) {
+    return weight.At(i) * gains[i / stride % channels];
+  }));
+  layer.inputs[2] = site.Add(Tabulate(weight.element, {x->shape[1]}, [&](size_t c) {
+    const double before = bias != nullptr ? bias->At(c) * layer.Get("beta", 1.F) : 0;
+    return (before - site.ConstantOf("mean").At(c)) * gains[c] + site.ConstantOf("bias").At(c);
+  }));
+  layer.attributes.erase("beta");
+  return site.Replace(layer);
+}
+
+}  // namespace tiletune::model::rules

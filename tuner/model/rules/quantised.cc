@@ -1,0 +1,197 @@
+// Rewrites that take a layer between DequantizeLinear and QuantizeLinear nodes into 8 bits.
+
+#include <algorithm>
+#include <cmath>
+
+#include "tuner/model/onnx/onnx_file.h"
+#include "tuner/model/rules/rules.h"
+
+namespace tiletune::model::rules {
+namespace {
+
+// A bias must leave the sums room in an int32.
+constexpr double kMostBias = 1 << 30;
+
+bool IsByte(Element element) { return element == Element::kI8 || element == Element::kU8; }
+
+// The inputs of a DequantizeLinear.
+struct Bytes {
+  std::string values;
+  std::string scale;
+  // May be empty.
+  std::string zero_point;
+  Element element;
+  Shape shape;
+  const Tensor* scales;
+};
+
+// They must have one scale, or one for each slice along `axis`, which counts from the end if
+// negative.
+std::optional<Bytes> BytesOf(const Site& site, const std::string& label,
+                             std::optional<int64_t> axis) {
+  const Node& node = site.NodeOf(label);
+  const Value* values = site.Find(node.inputs[0]);
+  const Tensor* scales = site.ConstantInput(node, 1);
+  if (values == nullptr || site.Find(site[label]) == nullptr || values->shape.size() < 2)
+    return std::nullopt;
+  const int64_t rank = std::ssize(values->shape);
+  const bool is_along_axis =
+      axis && scales->shape.size() == 1 && (node.Get<int64_t>("axis", 1) - *axis) % rank == 0;
+  if (!IsByte(values->element) || scales->element != Element::kF32 ||
+      (scales->size() != 1 && !is_along_axis))
+    return std::nullopt;
+  return Bytes{node.inputs[0],  node.inputs[1], node.inputs.size() > 2 ? node.inputs[2] : "",
+               values->element, values->shape,  scales};
+}
+
+// What a sum of 1 stands for, in each column or in all.
+Tensor ScaleOfSums(const Bytes& data, const Bytes& weight, const Shape& trailing = {}) {
+  Shape shape = trailing;
+  shape.insert(shape.begin(), static_cast<int64_t>(weight.scales->size()));
+  return Tabulate(Element::kF32, shape,
+                  [&](size_t i) { return data.scales->At(0) * weight.scales->At(i); });
+}
+
+// In units of the sums, with one for each of its columns.
+std::optional<Tensor> WholeBias(const Tensor* bias, const Tensor& scale) {
+  if (bias == nullptr || bias->shape.empty() ||
+      static_cast<size_t>(bias->shape.back()) != bias->size())
+    return std::nullopt;
+  if (scale.size() != 1 && scale.size() != bias->size()) return std::nullopt;
+  bool fits = true;
+  Tensor whole = Tabulate(Element::kI32, bias->shape, [&](size_t i) {
+    const double units = bias->At(i) / scale.At(i % scale.size());
+    fits = fits && std::abs(units) < kMostBias;
+    return units;
+  });
+  return fits ? std::optional(std::move(whole)) : std::nullopt;
+}
+
+// Whether the root quantises to bytes, with one positive step.
+bool HasPlainStep(const Site& site) {
+  const Tensor& step = site.ConstantOf("step");
+  const Tensor& zero = site.ConstantOf("zero");
+  return step.size() == 1 && step.element == Element::kF32 && step.At(0) > 0 && zero.size() == 1 &&
+         IsByte(zero.element);
+}
+
+bool HasInput(const Node& node, size_t input) {
+  return input < node.inputs.size() && !node.inputs[input].empty();
+}
+
+// The root becomes the sums as reals, plus any bias.
+bool ReplaceByScaledSums(Site& site, Node sums, Tensor scale, const std::string& bias) {
+  while (sums.inputs.back().empty()) sums.inputs.pop_back();
+  const Node cast{"Cast", {site.Add(sums)}, {}, {{"to", int64_t{OnnxTypeOf(Element::kF32)}}}};
+  const Node scaled{"Mul", {site.Add(cast), site.Add(std::move(scale))}};
+  return site.Replace(bias.empty() ? scaled : Node{"Add", {site.Add(scaled), bias}});
+}
+
+}  // namespace
+
+// Saturating does the same, where the bounds lie at or beyond the ends of the range.
+bool DropClampBeforeQuantising(Site& site) {
+  if (!HasPlainStep(site)) return false;
+  const Node& clamp = site.NodeOf("clamp");
+  const auto quantised_bound = [&](const char* name, size_t input, float usual) {
+    const Tensor* given = site.ConstantInput(clamp, input);
+    const bool is_known = given != nullptr && given->size() == 1;
+    const double bound = is_known                 ? given->At(0)
+                         : HasInput(clamp, input) ? NAN
+                                                  : clamp.Get(name, usual);
+    return std::rint(static_cast<float>(bound / site.ConstantOf("step").At(0))) +
+           site.ConstantOf("zero").At(0);
+  };
+  const ElementTraits& range = TraitsOf(site.ConstantOf("zero").element);
+  const bool is_idle =
+      quantised_bound("min", 1, clamp.type == "Relu" ? 0 : -INFINITY) <= range.lowest &&
+      quantised_bound("max", 2, INFINITY) >= range.highest;
+  Node quantise = site.root();
+  quantise.inputs[0] = site["x"];
+  return is_idle && site.Replace(quantise);
+}
+
+bool MakeQuantisedConv(Site& site) {
+  const Node& conv = site.NodeOf("conv");
+  const std::optional<Bytes> data = BytesOf(site, "data", std::nullopt);
+  const std::optional<Bytes> weight = BytesOf(site, "weight", 0);
+  if (!data || !weight || !HasPlainStep(site) || site.CountReaders(site["conv"]) > 1) return false;
+  std::optional<Tensor> bias = WholeBias(site.ConstantInput(conv, 2), ScaleOfSums(*data, *weight));
+  if ((HasInput(conv, 2) && !bias) || site.ConstantOf("zero").element != data->element)
+    return false;
+  const auto zero_point = [&](const Bytes& x) {
+    return x.zero_point.empty() ? site.Add(Tensor::Zeros(x.element, x.scales->shape))
+                                : x.zero_point;
+  };
+  Node quantised{"QLinearConv",
+                 {data->values, data->scale, zero_point(*data), weight->values, weight->scale,
+                  zero_point(*weight), site["step"], site["zero"]},
+                 {},
+                 conv.attributes};
+  if (bias) quantised.inputs.push_back(site.Add(*std::move(bias)));
+  return site.Replace(quantised);
+}
+
+// ONNX Runtime has only one zero point for a ConvInteger's weight.
+bool MakeIntegerConv(Site& site) {
+  const Node& conv = site.root();
+  const std::optional<Bytes> data = BytesOf(site, "data", std::nullopt);
+  std::optional<Bytes> weight = BytesOf(site, "weight", 0);
+  const Tensor* bias = site.ConstantInput(conv, 2);
+  if (!data || !weight || (HasInput(conv, 2) && bias == nullptr)) return false;
+  const Tensor* points = site.graph().Constant(weight->zero_point);
+  if (points != nullptr && std::ranges::count(points->bytes, 0) == std::ssize(points->bytes))
+    weight->zero_point = "";
+  const Shape trailing(weight->shape.size() - 2, 1);
+  Shape by_channel = trailing;
+  by_channel.insert(by_channel.begin(), bias != nullptr ? static_cast<int64_t>(bias->size()) : 1);
+  return ReplaceByScaledSums(
+      site,
+      {"ConvInteger",
+       {data->values, weight->values, data->zero_point, weight->zero_point},
+       {},
+       conv.attributes},
+      ScaleOfSums(*data, *weight, trailing),
+      bias != nullptr ? site.Add(Tensor{bias->element, by_channel, bias->bytes}) : "");
+}
+
+bool MakeIntegerMatMul(Site& site) {
+  const Node& layer = site.root();
+  const bool is_turned = layer.Get<int64_t>("transB", 0) != 0;
+  const std::optional<Bytes> data = BytesOf(site, "data", std::nullopt);
+  const std::optional<Bytes> weight = BytesOf(site, "weight", is_turned ? 0 : -1);
+  const bool is_plain = layer.Get<int64_t>("transA", 0) == 0 && layer.Get("alpha", 1.F) == 1 &&
+                        layer.Get("beta", 1.F) == 1;
+  if (!data || !weight || !is_plain || (weight->shape.size() > 2 && weight->scales->size() > 1))
+    return false;
+  const std::string columns =
+      is_turned ? site.Add(Node{"Transpose", {weight->values}}) : weight->values;
+  return ReplaceByScaledSums(
+      site, {"MatMulInteger", {data->values, columns, data->zero_point, weight->zero_point}},
+      ScaleOfSums(*data, *weight), HasInput(layer, 2) ? layer.inputs[2] : "");
+}
+
+// The bias joins the integer sums, and the step their scale. That is the form of the `requant`
+// step.
+bool RequantiseSums(Site& site) {
+  const Tensor& scale = site.ConstantOf("scale");
+  const double step = HasPlainStep(site) ? site.ConstantOf("step").At(0) : 0;
+  if (step == 0 || scale.element != Element::kF32 || scale.shape.size() > 1 ||
+      (step == 1 && !site.Has("bias")))
+    return false;
+  std::string sums = site["sums"];
+  if (site.Has("bias")) {
+    std::optional<Tensor> bias = WholeBias(&site.ConstantOf("bias"), scale);
+    if (!bias) return false;
+    sums = site.Add(Node{"Add", {sums, site.Add(*std::move(bias))}});
+  }
+  const Node cast{"Cast", {sums}, {}, {{"to", int64_t{OnnxTypeOf(Element::kF32)}}}};
+  const auto in_steps = [&](size_t i) { return scale.At(i) / step; };
+  const Node scaled{"Mul",
+                    {site.Add(cast), site.Add(Tabulate(Element::kF32, scale.shape, in_steps))}};
+  const Tensor one =
+      Tabulate(Element::kF32, site.ConstantOf("step").shape, [](size_t) { return 1; });
+  return site.Replace({"QuantizeLinear", {site.Add(scaled), site.Add(one), site["zero"]}});
+}
+
+}  // namespace tiletune::model::rules
