@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/arithmetic.h"
+#include "common/error.h"
 #include "kernels/gen/functions.h"
 
 namespace tiletune {
@@ -46,7 +47,7 @@ void TermWriter::For(const Term& position, const Expr& begin, const Expr& end, c
   Hoist(terms);
   b_.For("p", begin, end, 1, [&](const Expr& index) {
     if (position.axes() == 0) return InScope(body);
-    positions_.emplace(AxisOf(position), index);
+    Require(positions_.emplace(AxisOf(position), index).second, "a loop is within its like");
     InScope(body);
     positions_.erase(AxisOf(position));
   });
@@ -59,13 +60,13 @@ void TermWriter::Store(const ir::Address& to, const Term& offset, const Term& va
 
 // A guard's branches stay where they are, since what they read may not exist elsewhere.
 void TermWriter::Hoist(const Terms& terms) {
-  AxisSet known = 0;
+  AxisSet known = Only(kLaneAxis);
   for (const auto& [axis, index] : positions_) known |= Only(axis);
   std::set<Digest> seen;
   const std::function<void(const Term&)> visit = [&](const Term& part) {
     if (!seen.insert(part.digest()).second) return;
     if ((part.axes() & ~known) == 0) {
-      if (!part.is_index() || part.As<Linear>() == nullptr) Write(part);
+      if (!part.is_index() || (part.As<Linear>() == nullptr && !part.Uses(kLaneAxis))) Write(part);
     } else if (part.As<Guard>() == nullptr) {
       std::ranges::for_each(part.args(), visit);
     }

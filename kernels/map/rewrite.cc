@@ -32,16 +32,18 @@ Term Rebuild(const Term& term, const Terms& args) {
 
 Term Substitute(const Term& term, const Substitution& indices) {
   AxisSet axes = 0;
+  AxisSet brought = 0;
   for (const auto& [axis, index] : indices) {
-    Require(!term.Uses(axis) || (index.axes() & term.reduced_axes()) == 0,
-            "a reduction would capture an axis");
     axes |= Only(axis);
+    brought |= term.Uses(axis) ? index.axes() : 0;
   }
   std::map<Digest, Term> done;
   const std::function<Term(const Term&)> visit = [&](const Term& part) {
     if ((part.axes() & axes) == 0) return part;
     if (part.As<Position>() != nullptr) return indices.at(AxisOf(part));
     if (const auto known = done.find(part.digest()); known != done.end()) return known->second;
+    Require(part.As<Reduction>() == nullptr || (brought & part.reduced_axes()) == 0,
+            "a reduction would capture an axis");
     // A large tree of guards would otherwise be rebuilt whole, only to be dropped.
     if (const auto* guard = part.As<Guard>()) {
       const auto [low, high] = visit(part[0]).bounds();

@@ -98,7 +98,7 @@ TEST_CASE("a model with nothing to tune does not stand for the whole log") {
   const Sandbox sandbox;
   TiletuneJson("tune dense:m=4,n=4,k=4 --trials 1");
   WriteModel("(float[4] x) => (float[4] y) { y = Relu(x) }");
-  for (const std::string command : {"tune", "best", "report -o r.html", "export -o lib"}) {
+  for (const std::string command : {"tune", "best", "report -o r.html", "export --name m -o lib"}) {
     const Finished finished = Tiletune(command + " model.onnx");
     CHECK_THAT(finished.err, Says("no matmul or convolution"));
     CHECK_THAT(finished.out, !Says("dense:"));
@@ -106,7 +106,7 @@ TEST_CASE("a model with nothing to tune does not stand for the whole log") {
   }
 }
 
-TEST_CASE("--check names the first layer that departs") {
+TEST_CASE("a check names the first layer that departs") {
   const Sandbox sandbox;
   model::Graph graph = ParseModel(kTwoLayers);
   WriteOnnx(graph, "model.onnx");
@@ -132,8 +132,8 @@ TEST_CASE("a C program runs a package, which refuses what would go wrong") {
       {build / "lib/libtiletune_runtime.so", "-Wl,-rpath," + (build / "lib").string()});
   CHECK(Succeed({"./application", "model.ttpkg", "3", "0", "-3"}) ==
         "rows is int64[3]\n78 12 34, with 0 allocations\n");
-  Succeed({"cc", "-Wall", "-Wextra", "-Werror", TEST_SOURCES "/../examples/model.c", "-o", "example",
-           "-I" + (build / "include").string(), build / "lib/libtiletune_runtime.so",
+  Succeed({"cc", "-Wall", "-Wextra", "-Werror", TEST_SOURCES "/../examples/model.c", "-o",
+           "example", "-I" + (build / "include").string(), build / "lib/libtiletune_runtime.so",
            "-Wl,-rpath," + (build / "lib").string()});
   CHECK(Succeed({"./example", "model.ttpkg"}) ==
         "input rows: int64[3]\noutput y: float32[3][1]\nit has run\n");
@@ -167,7 +167,9 @@ TEST_CASE("models from real exporters match ONNX Runtime, here and on aarch64") 
     return;
   }
   const Sandbox sandbox;
-  const ListeningAgent arm("arm", {}, Emulated("cortex-a76", "tiletune-agent"));
+  Words worker = Emulated("cortex-a76", "tiletune-worker");
+  worker.insert(worker.begin(), "--worker");
+  const ListeningAgent arm("arm", worker, Emulated("cortex-a76", "tiletune-agent"));
   for (const fs::path& file :
        std::vector<fs::path>(fs::directory_iterator(fs::path(data) / "onnx"), {})) {
     INFO(file);

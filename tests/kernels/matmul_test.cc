@@ -114,7 +114,7 @@ TEST_CASE("bytes are right with AVX-VNNI, or else in AVX-512's encoding of the s
 
 TEST_CASE("random convolutions and configs are right, of every type") {
   const std::string processor = GENERATE("", "sse2", "max", "cortex-a15");
-  if (!processor.empty() && !CanRun(processor)) return;
+  if (!CanRun(processor)) return;
   Rig rig(processor);
   Draw draw(std::accumulate(processor.begin(), processor.end(), 0));
   int checked = 0;

@@ -43,7 +43,8 @@ void Specialise(Graph& graph, const Tensors& inputs) {
     const std::unique_ptr<Lowered> lowered = Lower(graph);
     for (const Unsupported& node : lowered->unsupported) {
       for (const auto& [name, tensor] : inputs) {
-        if (node.reason == fmt::format("its input '{}' must be a constant", name))
+        if (node.reason == fmt::format("its input '{}' must be a constant", name) ||
+            (node.type == "Range" && tensor.size() == 1))
           Freeze(graph, name, tensor);
       }
     }

@@ -1,5 +1,7 @@
 // Operators together, as models have them, against the plain evaluation and ONNX Runtime.
 
+#include <fmt/ranges.h>
+
 #include "common/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/draw.h"
@@ -17,7 +19,7 @@ const std::string kResidualBlock = R"(
     a = Conv<pads = [1,1,1,1]>(x, w1, wb1)
     b = Relu(a)
     c = Conv<pads = [1,1,1,1]>(b, w2, wb2)
-    d = Add(c, x)
+    d = Add(c, b)
     y = Relu(d)
   })";
 

@@ -115,14 +115,17 @@ TEST_CASE("GELU and LayerNorm are recognised, and saved in a form that their ops
                {"LayerNormalization", "Gelu"}, GENERATE(11, 17));
 }
 
+// The weights have 7 bits, since with more ONNX Runtime saturates on AVX2.
 TEST_CASE("layers between dequantising and quantising run in 8 bits") {
   const std::string text = R"(
-    (uint8[1,5,7,7] x, int8[6,5,3,3] wc, int8[6,5,5,4] wm) => (uint8[] y) {
+    (uint8[1,5,7,7] x, float[6,5,3,3] w1, float[6,5,5,4] w2) => (uint8[] y) {
+    unit = Constant<value = float {0.016}>()
     step = Constant<value = float {0.02}>()  wide = Constant<value = float {0.3}>()
     steps = Constant<value = float[6] {0.01, 0.02, 0.011, 0.012, 0.013, 0.004}>()
     zero = Constant<value = uint8 {120}>()  low = Constant<value = uint8 {0}>()
     none = Constant<value = int8 {0}>()  nones = Constant<value = int8[6] {0,0,0,0,0,0}>()
     flat = Constant<value = int64[2] {150, 4}>()
+    wc = QuantizeLinear(w1, unit, none)  wm = QuantizeLinear(w2, unit, none)
     a = DequantizeLinear(x, step, zero)  k = DequantizeLinear<axis = 0>(wc, steps, nones)
     b = Conv(a, k)  c = Relu(b)  d = QuantizeLinear(c, wide, low)
     e = Flatten(d)  f = DequantizeLinear(e, wide, low)

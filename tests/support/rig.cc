@@ -48,7 +48,7 @@ std::vector<std::string> Emulated(const std::string& core, const std::string& pr
 }
 
 bool CanRun(const std::string& processor) {
-  if (IsEmulated(processor)) return true;
+  if (processor.empty() || IsEmulated(processor)) return true;
   const Isa wanted = FindIsa(processor);
   const DeviceFacts facts = Agent(RouteTo("")).facts();
   return wanted.arch == facts.arch &&
