@@ -7,6 +7,7 @@
 #include "common/hash.h"
 #include "common/text.h"
 #include "proto/wire.h"
+#include "tuner/fleet/processor.h"
 
 namespace tiletune::model {
 namespace {
@@ -21,7 +22,7 @@ constexpr uint32_t kFewestRounds = 3;
 constexpr uint32_t kMostRounds = 10000;
 
 void CheckProcessor(const Device& device, const PackagedModel& package) {
-  const std::vector<Isa> isas = SupportedIsas(device.facts);
+  const std::set<std::string> features = DescribeProcessor(device.facts).features;
   const auto refuse = [&](const std::string& reason) {
     throw InputError("the model was compiled for {}, and {} {}; compile it for that device",
                      package.model.device, device.name, reason);
@@ -29,8 +30,7 @@ void CheckProcessor(const Device& device, const PackagedModel& package) {
   if (package.program.arch != device.facts.arch)
     refuse(fmt::format("is {} and not {}", device.facts.arch, package.program.arch));
   for (const std::string& feature : package.program.features) {
-    if (std::ranges::none_of(isas, [&](const Isa& isa) { return isa.Has(feature); }))
-      refuse("lacks " + feature);
+    if (!features.contains(feature)) refuse("lacks " + feature);
   }
 }
 
