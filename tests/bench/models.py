@@ -91,11 +91,16 @@ def compare(model: Path, threads: int, options: argparse.Namespace) -> tuple[flo
     ]
     if not handle or runtime.tiletune_model_run(handle, *ports, pool) != 0:
         sys.exit(runtime.tiletune_error().decode())
-    error = max(np.abs(x - y).max() / np.abs(y).max() for x, y in zip(outputs, expected, strict=True))
+    error = max(
+        np.abs(x - y).max() / np.abs(y).max() for x, y in zip(outputs, expected, strict=True)
+    )
     if not error <= options.tolerance:
         sys.exit(f"{model} is off by {error:.2g} of its largest output")
     ours, theirs = time_in_turns(
-        [lambda: runtime.tiletune_model_run(handle, *ports, pool), lambda: session.run(None, inputs)],
+        [
+            lambda: runtime.tiletune_model_run(handle, *ports, pool),
+            lambda: session.run(None, inputs),
+        ],
         options.seconds,
     )
     runtime.tiletune_pool_destroy(pool)
