@@ -33,8 +33,9 @@ int main(int argc, char** argv) {
   const int count = input_count + tiletune_model_outputs(model);
   void* tensors[count];
   for (int i = 0; i < count; ++i) {
-    tensors[i] = i < input_count ? allocate("input", tiletune_model_input(model, i))
-                                 : allocate("output", tiletune_model_output(model, i - input_count));
+    tensors[i] = i < input_count
+                     ? allocate("input", tiletune_model_input(model, i))
+                     : allocate("output", tiletune_model_output(model, i - input_count));
   }
   const int status =
       tiletune_model_run(model, (const void* const*)tensors, tensors + input_count, pool);
