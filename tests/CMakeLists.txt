@@ -30,8 +30,8 @@ add_executable(tiletune-tests
   kernels/activations_test.cc kernels/assembly_test.cc kernels/gpu_matmul_test.cc
   kernels/gpu_space_test.cc kernels/ir_test.cc kernels/lookahead_test.cc kernels/matmul_test.cc
   kernels/narrow_values_test.cc kernels/space_test.cc kernels/workload_test.cc
-  model/arena_test.cc model/conformance_test.cc model/functions_test.cc model/layers_test.cc
-  model/onnx_file_test.cc model/rules_test.cc
+  model/arena_test.cc model/conformance_test.cc model/corners_test.cc model/functions_test.cc
+  model/layers_test.cc model/onnx_file_test.cc model/rules_test.cc
   support/lavapipe.cc support/main.cc support/models.cc support/rig.cc support/shell.cc
   tuner/compile_pool_test.cc tuner/device_test.cc tuner/heats_test.cc tuner/log_test.cc
   tuner/row_plan_test.cc tuner/search_test.cc tuner/snapshots_test.cc tuner/strategy_test.cc)

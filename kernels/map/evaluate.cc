@@ -123,6 +123,7 @@ class Evaluator {
     slot.column.assign(count_, Neutral(reduction.function, wide).As<Literal>()->number);
     const int64_t length = LengthOf(term);
     for (int64_t step = 0; step < length; ++step) {
+      ThrowIfInterrupted();
       int64_t rest = step;
       for (size_t i = term.args().size() - 1; i > 0; rest /= ExtentOf(term[i--]))
         positions_.at(AxisOf(term[i])).assign(count_, {rest % ExtentOf(term[i])});

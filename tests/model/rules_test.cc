@@ -103,6 +103,18 @@ TEST_CASE("BatchNorm moves into the weights before it") {
   CHECK(Rewritten(ParseModel(text), true).back() == "BatchNormalization");
 }
 
+TEST_CASE("BatchNorm moves into a convolution of any image, but not of a shape that is unchecked") {
+  const auto normalised = [](const std::string& image, const std::string& declared,
+                             const std::string& first) {
+    return Rewritten(ParseModel(fmt::format(R"(({} x, float[2,1,3,3] w, float[2] wm) => (float[] y)
+      {} {{ {}  v = Exp(wm)  y = BatchNormalization(a, wm, wm, wm, v) }})",
+                                            image, declared, first)));
+  };
+  CHECK(normalised("float[1,1,H,W]", "", "a = Conv(x, w)") == Words{"Conv"});
+  CHECK(normalised("float[1,1,4,4]", "<float[1,2,2,2] a>", "u = Unheard(x)  a = Conv(u, w)") ==
+        Words{"Unheard", "Conv", "BatchNormalization"});
+}
+
 TEST_CASE("GELU and LayerNorm are recognised, and saved in a form that their opset has") {
   CheckRewrite(R"((float[3,20] x, float[20] wg, float[20] wb) => (float[3,20] y) {
     two = Constant<value = float {2}>()  tiny = Constant<value = float {0.00001}>()
@@ -137,6 +149,37 @@ TEST_CASE("layers between dequantising and quantising run in 8 bits") {
   for (const ModelWorkload& layer : layers)
     CHECK_THAT(Spell(layer.workload), Says("dtype=u8") && Says("requant"));
   CheckRewrite(text, Rewritten(graph), 17, 0.01);
+}
+
+TEST_CASE("a convolution of bytes is saved in a form that ONNX Runtime has") {
+  const auto [type, points, layer] =
+      GENERATE(std::tuple("uint8", "3, 3", "ConvInteger"), std::tuple("uint8", "3, 4", "Conv"),
+               std::tuple("int8", "3, 3", "ConvInteger"));
+  const std::string text = fmt::format(R"(({0}[1,1,3,3] x) => (int8[] y) {{
+    step = Constant<value = float {{0.5}}>()  steps = Constant<value = float[2] {{0.125, 0.25}}>()
+    zero = Constant<value = int8 {{1}}>()  points = Constant<value = uint8[2] {{{1}}}>()
+    bytes = Constant<value = uint8[2,1,1,1] {{5, 1}}>()
+    a = DequantizeLinear(x, step)  k = DequantizeLinear<axis = 0>(bytes, steps, points)
+    b = Conv(a, k)  y = QuantizeLinear(b, step, zero) }})",
+                                       type, points);
+  const Words left = Rewritten(ParseModel(text));
+  CHECK(std::ranges::count(left, layer) == 1);
+  CheckRewrite(text, left, 17, 0);
+}
+
+TEST_CASE("8-bit sums neither lose a fine bias nor overflow") {
+  const Graph graph = ParseModel(R"((uint8[1,1] x, uint8[1,40000] z) => (uint8[] y, float[] sum) {
+    one = Constant<value = float {1}>()  step = Constant<value = float {0.01}>()
+    zero = Constant<value = uint8 {0}>()  bias = Constant<value = float[1] {0.4}>()
+    a = DequantizeLinear(x, one)  b = Gemm(a, a, bias)  y = QuantizeLinear(b, step, zero)
+    c = DequantizeLinear(z, one)  sum = Gemm<transB = 1>(c, c) })");
+  Rig rig;
+  const Tensors outputs =
+      RunCompiled(rig, graph,
+                  {{"x", {Element::kU8, {1, 1}, "\x01"}},
+                   {"z", {Element::kU8, {1, 40000}, std::string(40000, '\xff')}}});
+  CHECK(ValuesOf(outputs.at("y")) == Numbers{140});
+  CHECK(std::abs(outputs.at("sum").At(0) / (40000.0 * 255 * 255) - 1) < 1e-3);
 }
 
 }  // namespace

@@ -90,6 +90,7 @@ int Compile(const Arguments& a) {
         "'{}' cannot be compiled; export it without these, or with other settings:\n{}", a.model,
         ListUnsupported(planned.unsupported));
   }
+  for (const std::string& warning : planned.flow.warnings) Warn(warning);
   const Log log = Log::ForReading(a.db);
   const Device device = FindDevice(a, log);
   const std::string cache = !a.is_cache_given && planned.HasColdWeights() ? "cold" : a.cache;

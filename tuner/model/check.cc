@@ -13,6 +13,9 @@ constexpr double kFloatTolerance = 1e-3;
 constexpr double kHalfTolerance = 2e-2;
 constexpr double kQuantisedTolerance = 5e-2;
 
+// From here on a value is taken for a mask, which stands for an infinity and sets no scale.
+constexpr double kLeastMask = 1e30;
+
 [[noreturn]] void RefuseModel(const std::string& reason) {
   throw InputError("the package was not compiled from the model that --check names: {}", reason);
 }
@@ -47,22 +50,25 @@ Difference CompareTensors(const Tensor& got, const Tensor& expected, bool is_qua
       !IsReal(expected.element) && !(is_quantised && expected.element != Element::kI64);
   const auto size = static_cast<int64_t>(expected.size());
   double largest = 0;
+  for (int64_t i = 0; i < size; ++i) {
+    if (const double y = std::abs(expected.At(i)); y < kLeastMask) largest = std::max(largest, y);
+  }
   double worst = 0;
   int64_t place = 0;
   for (int64_t i = 0; i < size; ++i) {
     const double x = got.At(i);
     const double y = expected.At(i);
-    if (std::isfinite(y)) largest = std::max(largest, std::abs(y));
     const bool is_same = must_be_exact ? ReadNumber(got, i).whole == ReadNumber(expected, i).whole
                                        : x == y || (std::isnan(x) && std::isnan(y));
-    const double error = is_same                                  ? 0
-                         : must_be_exact || !std::isfinite(x - y) ? HUGE_VAL
-                                                                  : std::abs(x - y);
+    const double error = is_same ? 0
+                         : must_be_exact || !std::isfinite(x - y)
+                             ? HUGE_VAL
+                             : std::abs(x - y) / std::max(largest, std::abs(y));
     if (error > worst) std::tie(worst, place) = std::pair(error, i);
   }
   if (worst == 0) return {};
-  return {worst / largest, fmt::format("element {} is {:.7g}, and should be {:.7g}", place,
-                                       got.At(place), expected.At(place))};
+  return {worst, fmt::format("element {} is {:.7g}, and should be {:.7g}", place, got.At(place),
+                             expected.At(place))};
 }
 
 ModelCheck::ModelCheck(Graph graph, const fb::ModelT& model, const Tensors& inputs)

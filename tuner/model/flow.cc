@@ -58,7 +58,7 @@ void Flow::Redefine(int value, Product product) {
 }
 
 std::vector<int> Flow::Steps() const {
-  std::vector<int> roots;
+  std::vector<int> roots = checks;
   for (const NamedValue& output : outputs) roots.push_back(output.value);
   return InOrder(*this, roots, [&](int id) {
     const Value& value = values_.at(id);
@@ -72,6 +72,7 @@ std::vector<std::set<int>> Flow::Readers() const {
     for (const int read : values_[step].Reads()) readers[read].insert(step);
   }
   for (const NamedValue& output : outputs) readers[output.value].insert(kCaller);
+  for (const int check : checks) readers[check].insert(kCaller);
   return readers;
 }
 

@@ -78,7 +78,7 @@ class Flow {
   // The values that must be computed at each run, each after those that it reads.
   std::vector<int> Steps() const;
 
-  // By value, the steps that read it. An output has kCaller among them.
+  // By value, the steps that read it. An output or a check has kCaller among them.
   static constexpr int kCaller = -1;
   std::vector<std::set<int>> Readers() const;
 
@@ -88,6 +88,10 @@ class Flow {
 
   std::vector<NamedValue> inputs;
   std::vector<NamedValue> outputs;
+  // Values that nothing reads, but that are computed at each run because that may fail.
+  std::vector<int> checks;
+  // What whoever compiles the model should be told.
+  std::vector<std::string> warnings;
 
  private:
   int Add(Value value);

@@ -8,6 +8,9 @@
 namespace tiletune::model {
 namespace {
 
+// A formula may be as deep as its node has inputs, and is walked by recursion.
+constexpr size_t kMostInputs = 4096;
+
 class Lowerer {
  public:
   Lowerer(const Graph& graph, Lowered& lowered)
@@ -33,7 +36,13 @@ class Lowerer {
       };
       if (std::ranges::any_of(node.outputs, is_unknown)) Strand(node);
     }
-    for (const Declaration& output : graph_.outputs) AddOutput(output.name);
+    for (const Declaration& output : graph_.outputs) {
+      AddOutput(output.name);
+      const Declaration& first = *declared_.at(output.name);
+      if (out_.Find(output.name) == nullptr && !first.element && out_.unsupported.empty() &&
+          SymbolicDims(graph_).empty())
+        out_.unsupported.push_back({output.name, "output", first.type + " is not supported"});
+    }
   }
 
  private:
@@ -73,6 +82,7 @@ class Lowerer {
   void LowerNode(const Node& node) {
     const auto lowering = Operators().find(node.type);
     Expect(lowering != Operators().end(), "the operator is not supported");
+    Expect(node.inputs.size() <= kMostInputs, "it has over {} inputs", kMostInputs);
     for (const std::string& input : node.Reads()) {
       const auto declared = declared_.find(input);
       if (out_.values.contains(input) || declared == declared_.end()) continue;

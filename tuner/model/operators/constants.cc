@@ -47,8 +47,10 @@ Arrays Size(Op& op) { return {op.Make(ListOf(Element::kI64, Shape{op[0].size()})
 Arrays Range(Op& op) {
   const auto scalar = [&](size_t input) { return op[input].As({})({}); };
   for (size_t input = 0; input < 3; ++input) op.Known(input);
-  const double steps =
-      std::ceil(ValueOf(scalar(1) - scalar(0)).value() / ValueOf(scalar(2)).value());
+  const auto wide = [&](size_t input) {
+    return IsReal(op[input].element) ? scalar(input) : Cast(scalar(input), Element::kI64);
+  };
+  const double steps = std::ceil(ValueOf(wide(1) - wide(0)).value() / ValueOf(wide(2)).value());
   Expect(steps <= kMostModelElements, "it has a step of 0, or too many elements");
   return {op.Make(op[0].element, {static_cast<int64_t>(std::max(steps, 0.0))},
                   [&](const Terms& at) { return scalar(0) + scalar(2) * at[0]; })};

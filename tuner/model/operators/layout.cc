@@ -135,7 +135,10 @@ Arrays Slice(Op& op) {
       return std::clamp(index < 0 ? index + extent : index, least, step < 0 ? extent - 1 : extent);
     };
     const int64_t first = firsts[axes[i]] = place(starts[i], 0);
-    const int64_t span = step < 0 ? first - place(ends[i], -1) : place(ends[i], 0) - first;
+    // As in ONNX Runtime, the largest integer means "all the way" in either direction.
+    const bool is_open = ends[i] == INT32_MAX || ends[i] == INT64_MAX;
+    const int64_t span =
+        step < 0 ? first - (is_open ? -1 : place(ends[i], -1)) : place(ends[i], 0) - first;
     shape[axes[i]] = CeilDiv(std::max<int64_t>(span, 0), std::abs(step));
     strides[axes[i]] = step;
   }
@@ -145,21 +148,11 @@ Arrays Slice(Op& op) {
   })};
 }
 
-// Indices that are known need not wait for a run to be found at fault.
-void CheckIndices(Op& op, int64_t extent) {
-  const SharedTensor known = op.Peek(op[1]);
-  for (size_t i = 0; known && i < known->size(); ++i) {
-    const int64_t index = ReadNumber(*known, static_cast<int64_t>(i)).whole;
-    Expect(index >= -extent && index < extent, "its index {} is outside {} to {}", index, -extent,
-           extent - 1);
-  }
-}
-
 Arrays Gather(Op& op) {
   const Array& x = op[0];
   const int axis = ToAxis(op.Int("axis", 0), x.rank());
   const int end = axis + op[1].rank();
-  CheckIndices(op, x.shape[axis]);
+  op.CheckIndices(op[1], x.shape[axis]);
   const Shape shape = Joined(Joined(Part(x.shape, 0, axis), op[1].shape), Part(x.shape, axis + 1));
   return {op.Make(x.element, shape, [&](const Terms& at) {
     const Term index = op.Index(op[1](Part(at, axis, end)), x.shape[axis]);
@@ -173,7 +166,7 @@ Arrays GatherElements(Op& op) {
   Expect(op[1].rank() == x.rank() &&
              std::ranges::equal(With(op[1].shape, axis, 0), x.shape, std::less_equal()),
          "indices of shape {} do not suit {}", FormatDims(op[1].shape), FormatDims(x.shape));
-  CheckIndices(op, x.shape[axis]);
+  op.CheckIndices(op[1], x.shape[axis]);
   return {op.Make(x.element, op[1].shape, [&](const Terms& at) {
     return x(With(at, axis, op.Index(op[1](at), x.shape[axis])));
   })};

@@ -6,6 +6,23 @@
 #include "common/text.h"
 
 namespace tiletune::model {
+namespace {
+
+// Constants are interpreted, so a few bytes of a file must not be able to ask for a huge one.
+constexpr double kFreeOperations = 1 << 28;
+constexpr double kOperationsForEachElementRead = 64;
+
+void CheckCostOfConstant(const Flow& flow, const Value& value) {
+  double allowed = kFreeOperations;
+  for (const int read : value.Reads())
+    allowed += kOperationsForEachElementRead * static_cast<double>(flow[read].size());
+  const double cost =
+      std::max(static_cast<double>(value.size()), CountOperations(*value.As<Map>()));
+  Expect(cost <= allowed, "it makes a constant that would take {:.2g} operations to work out",
+         cost);
+}
+
+}  // namespace
 
 Term Array::operator()(const Terms& at) const {
   Expect(at.size() >= shape.size(), "an input of shape {} has too many axes", FormatDims(shape));
@@ -111,7 +128,9 @@ Array Op::ArrayOf(int id) {
 
 Array Op::Make(const Shape& shape, const Formula& formula) {
   CheckTensorShape(shape);
-  return ArrayOf(flow_.Add(Map{shape, formula(PositionsIn(shape))}, {label()}));
+  const int id = flow_.Add(Map{shape, formula(PositionsIn(shape))}, {label()});
+  if (flow_[id].is_constant) CheckCostOfConstant(flow_, flow_[id]);
+  return ArrayOf(id);
 }
 
 Array Op::Make(Element element, const Shape& shape, const Formula& formula) {
@@ -133,6 +152,26 @@ Term Op::Index(const Term& value, int64_t extent) {
   return LookUp(value, extent,
                 flow_.AddFault(fmt::format("{} node '{}' has an index outside {} to {}", node_.type,
                                            label(), -extent, extent - 1)));
+}
+
+// Those that are known need not wait for a run to be found at fault.
+void Op::CheckIndices(const Array& indices, int64_t extent) {
+  if (indices.size() == 0) return;
+  const SharedTensor known = Peek(indices);
+  if (!known) {
+    const Array all = indices.As({indices.size()});
+    const auto index = [&](const Terms& at) { return Index(all(at), extent); };
+    flow_.checks.push_back(Make(Element::kI32, all.shape, index).id);
+  }
+  for (int64_t i = 0; known && i < indices.size(); ++i) {
+    const int64_t index = ReadNumber(*known, i).whole;
+    Expect(index >= -extent && index < extent, "its index {} is outside {} to {}", index, -extent,
+           extent - 1);
+  }
+}
+
+void Op::Warn(const std::string& phrase) {
+  flow_.warnings.push_back(fmt::format("{} node '{}': {}", node_.type, label(), phrase));
 }
 
 int ToAxis(int64_t axis, int rank) {

@@ -82,6 +82,10 @@ class Op {
 
   // An integer as an index. One that is out of range ends the run, and the message names the node.
   Term Index(const Term& value, int64_t extent);
+  // The same for all of them, even those whose results are simplified away.
+  void CheckIndices(const Array& indices, int64_t extent);
+
+  void Warn(const std::string& phrase);
 
  private:
   Array ArrayOf(int id);

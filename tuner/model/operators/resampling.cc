@@ -9,6 +9,12 @@
 namespace tiletune::model {
 namespace {
 
+void CheckTableSize(int64_t entries) {
+  constexpr int64_t kMostEntries = 1 << 24;
+  Expect(entries <= kMostEntries, "it takes {} samples along one axis, and {} is the most", entries,
+         kMostEntries);
+}
+
 // Element i along the axis is the one at sources[i].
 Array Pick(Op& op, const Array& x, int axis, const std::vector<double>& sources) {
   const int64_t extent = std::ssize(sources);
@@ -62,7 +68,13 @@ class Resizer {
       const Scaling& s = scalings[axis];
       if (s.scale == 1 && s.start == 0 && s.end == 1) continue;
       CheckTensorShape(With(x.shape, axis, s.to));
+      CheckTableSize(s.to);
       Expect(s.from > 0, "its input is empty");
+      if (HasDisputedCorner(s)) {
+        op_.Warn(
+            "it shrinks to a length that is not whole, where ONNX's definition is followed "
+            "and ONNX Runtime and PyTorch differ from it; give it sizes in place of scales");
+      }
       x = mode_ == "nearest" ? Nearest(x, axis, s) : Interpolate(x, axis, s);
       if (crops()) x = Extrapolate(x, axis, s);
     }
@@ -70,6 +82,13 @@ class Resizer {
   }
 
  private:
+  // When they shrink, ONNX's own tests put the far corner at the length before it is rounded.
+  // Otherwise, and in other runtimes, it is the last element.
+  bool HasDisputedCorner(const Scaling& s) const {
+    return mapping_ == "align_corners" && s.scale < 1 && s.to > 1 &&
+           s.length > static_cast<float>(s.to) + 1e-3F;
+  }
+
   // In floats, so that a tie falls as it does in other runtimes.
   float Source(const Scaling& s, int64_t index) const {
     const auto x = static_cast<float>(index);
@@ -78,12 +97,13 @@ class Resizer {
     if (mapping_ == "asymmetric") return x / s.scale;
     if (mapping_ == "tf_half_pixel_for_nn") return (x + 0.5F) / s.scale;
     if (mapping_ == "pytorch_half_pixel") return s.to > 1 ? centred : 0;
-    if (mapping_ == "align_corners") return s.to > 1 ? x * last / (s.length - 1) : 0;
+    const float corner = (HasDisputedCorner(s) ? s.length : static_cast<float>(s.to)) - 1;
+    if (mapping_ == "align_corners") return s.to > 1 ? x * last / corner : 0;
     if (mapping_ == "half_pixel_symmetric")
       return (last + 1) / 2 * (1 - static_cast<float>(s.to) / s.length) + centred;
     if (!crops()) return centred;
     if (s.to == 1) return (s.start + s.end) * last / 2;
-    return s.start * last + x * (s.end - s.start) * last / (s.length - 1);
+    return s.start * last + x * (s.end - s.start) * last / corner;
   }
 
   Array Nearest(const Array& x, int axis, const Scaling& s) const {
@@ -114,7 +134,7 @@ class Resizer {
         antialiases_ ? std::clamp<double>(s.scale, 0.5 / static_cast<double>(s.from), 1) : 1;
     const auto reach = static_cast<int64_t>(std::ceil((mode_ == "linear" ? 1 : 2) / squeeze));
     const Shape table = {s.to, 2 * reach};
-    CheckTensorShape(table);
+    CheckTableSize(ElementCount(table));
     std::vector<double> sources;
     std::vector<double> weights;
     for (int64_t i = 0; i < s.to; ++i) {
@@ -234,6 +254,7 @@ Array PadFromItself(Op& op, const Array& x, int axis, const std::string& mode, i
   const int64_t first = std::max<int64_t>(-before, 0);
   const int64_t extent = x.shape[axis] - first + std::min<int64_t>(after, 0);
   Expect(extent > 0, "it has nothing left to pad with");
+  CheckTableSize(before + x.shape[axis] + after);
   const int64_t period = mode == "wrap" ? extent : std::max<int64_t>(2 * extent - 2, 1);
   std::vector<double> sources;
   for (int64_t i = -before - first; i < x.shape[axis] + after - first; ++i) {

@@ -80,6 +80,8 @@ bool FoldBatchNorm(Site& site) {
   const Tensor& weight = site.ConstantOf("weight");
   if (x == nullptr || site.CountReaders(site["layer"]) > 1 || x->size() == 0 || weight.size() == 0)
     return false;
+  // A shape that is only the file's word has not been checked against the weight.
+  if (x->As<Given>() != nullptr) return false;
   if (layer.type == "MatMul") {
     if (x->shape.size() != 2 || weight.shape.size() != 2) return false;
     layer.type = "Gemm";

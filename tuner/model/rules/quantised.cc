@@ -11,6 +11,10 @@ namespace {
 
 // A bias must leave the sums room in an int32.
 constexpr double kMostBias = 1 << 30;
+// To round a bias may move the result by this share of its step.
+constexpr double kMostBiasError = 1.0 / 64;
+// So many products of two differences of bytes fit in an int32.
+constexpr int64_t kMostDepth = INT32_MAX / (255 * 255);
 
 bool IsByte(Element element) { return element == Element::kI8 || element == Element::kU8; }
 
@@ -44,6 +48,10 @@ std::optional<Bytes> BytesOf(const Site& site, const std::string& label,
                values->element, values->shape,  scales};
 }
 
+bool SumsFit(std::span<const int64_t> summed_axes) {
+  return ElementCount(summed_axes) <= kMostDepth;
+}
+
 // What a sum of 1 stands for, in each column or in all.
 Tensor ScaleOfSums(const Bytes& data, const Bytes& weight, const Shape& trailing = {}) {
   Shape shape = trailing;
@@ -53,15 +61,17 @@ Tensor ScaleOfSums(const Bytes& data, const Bytes& weight, const Shape& trailing
 }
 
 // In units of the sums, with one for each of its columns.
-std::optional<Tensor> WholeBias(const Tensor* bias, const Tensor& scale) {
+std::optional<Tensor> WholeBias(const Tensor* bias, const Tensor& scale, double step) {
   if (bias == nullptr || bias->shape.empty() ||
       static_cast<size_t>(bias->shape.back()) != bias->size())
     return std::nullopt;
   if (scale.size() != 1 && scale.size() != bias->size()) return std::nullopt;
   bool fits = true;
   Tensor whole = Tabulate(Element::kI32, bias->shape, [&](size_t i) {
-    const double units = bias->At(i) / scale.At(i % scale.size());
-    fits = fits && std::abs(units) < kMostBias;
+    const double unit = scale.At(i % scale.size());
+    const double units = std::rint(bias->At(i) / unit);
+    fits = fits && std::abs(units) < kMostBias &&
+           std::abs(units * unit - bias->At(i)) <= kMostBiasError * step;
     return units;
   });
   return fits ? std::optional(std::move(whole)) : std::nullopt;
@@ -116,7 +126,11 @@ bool MakeQuantisedConv(Site& site) {
   const std::optional<Bytes> data = BytesOf(site, "data", std::nullopt);
   const std::optional<Bytes> weight = BytesOf(site, "weight", 0);
   if (!data || !weight || !HasPlainStep(site) || site.CountReaders(site["conv"]) > 1) return false;
-  std::optional<Tensor> bias = WholeBias(site.ConstantInput(conv, 2), ScaleOfSums(*data, *weight));
+  // ONNX Runtime has no QLinearConv of signed data with unsigned weights.
+  const bool has_usual_types = data->element == Element::kU8 || weight->element == Element::kI8;
+  if (!has_usual_types || !SumsFit(std::span(weight->shape).subspan(1))) return false;
+  std::optional<Tensor> bias = WholeBias(site.ConstantInput(conv, 2), ScaleOfSums(*data, *weight),
+                                         site.ConstantOf("step").At(0));
   if ((HasInput(conv, 2) && !bias) || site.ConstantOf("zero").element != data->element)
     return false;
   const auto zero_point = [&](const Bytes& x) {
@@ -139,9 +153,13 @@ bool MakeIntegerConv(Site& site) {
   std::optional<Bytes> weight = BytesOf(site, "weight", 0);
   const Tensor* bias = site.ConstantInput(conv, 2);
   if (!data || !weight || (HasInput(conv, 2) && bias == nullptr)) return false;
-  const Tensor* points = site.graph().Constant(weight->zero_point);
-  if (points != nullptr && std::ranges::count(points->bytes, 0) == std::ssize(points->bytes))
-    weight->zero_point = "";
+  if (!SumsFit(std::span(weight->shape).subspan(1))) return false;
+  if (!weight->zero_point.empty() && weight->scales->size() > 1) {
+    const Tensor* points = site.graph().Constant(weight->zero_point);
+    if (points == nullptr || points->bytes.find_first_not_of(points->bytes[0]) != std::string::npos)
+      return false;
+    weight->zero_point = site.Add(Tensor{points->element, {}, points->bytes.substr(0, 1)});
+  }
   const Shape trailing(weight->shape.size() - 2, 1);
   Shape by_channel = trailing;
   by_channel.insert(by_channel.begin(), bias != nullptr ? static_cast<int64_t>(bias->size()) : 1);
@@ -164,6 +182,7 @@ bool MakeIntegerMatMul(Site& site) {
                         layer.Get("beta", 1.F) == 1;
   if (!data || !weight || !is_plain || (weight->shape.size() > 2 && weight->scales->size() > 1))
     return false;
+  if (!SumsFit(std::span(data->shape).last(1))) return false;
   const std::string columns =
       is_turned ? site.Add(Node{"Transpose", {weight->values}}) : weight->values;
   return ReplaceByScaledSums(
@@ -181,7 +200,7 @@ bool RequantiseSums(Site& site) {
     return false;
   std::string sums = site["sums"];
   if (site.Has("bias")) {
-    std::optional<Tensor> bias = WholeBias(&site.ConstantOf("bias"), scale);
+    std::optional<Tensor> bias = WholeBias(&site.ConstantOf("bias"), scale, step);
     if (!bias) return false;
     sums = site.Add(Node{"Add", {sums, site.Add(*std::move(bias))}});
   }

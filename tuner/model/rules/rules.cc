@@ -1,5 +1,6 @@
 #include "tuner/model/rules/rules.h"
 
+#include <array>
 #include <numbers>
 
 namespace tiletune::model {
@@ -8,9 +9,9 @@ namespace {
 
 constexpr bool kRounds = true;
 
-// Where a dimension is symbolic, this stands in for it, to give each tensor's type and rank. With
-// 1, a Squeeze might drop it.
-constexpr int64_t kExampleExtent = 2;
+// Where dimensions are symbolic, one of these stands in for them, to give each tensor's type and
+// rank. With 1, a Squeeze might drop one. An image must be larger than the windows on it.
+constexpr std::array<int64_t, 2> kExampleExtents = {2, 96};
 
 Pattern SpelledOutGelu() {
   using std::numbers::sqrt2;
@@ -67,11 +68,18 @@ std::vector<Rule> Rules() {
   };
 }
 
-std::unique_ptr<Lowered> LowerWithExamples(Graph graph) {
-  std::map<std::string, int64_t> examples;
-  for (const std::string& name : SymbolicDims(graph)) examples[name] = kExampleExtent;
-  SetDims(graph, examples);
-  return Lower(graph);
+std::unique_ptr<Lowered> LowerWithExamples(const Graph& graph) {
+  std::unique_ptr<Lowered> best;
+  for (const int64_t extent : kExampleExtents) {
+    std::map<std::string, int64_t> examples;
+    for (const std::string& name : SymbolicDims(graph)) examples[name] = extent;
+    Graph example = graph;
+    SetDims(example, examples);
+    std::unique_ptr<Lowered> lowered = Lower(example);
+    if (!best || lowered->unsupported.size() < best->unsupported.size()) best = std::move(lowered);
+    if (examples.empty() || best->unsupported.empty()) break;
+  }
+  return best;
 }
 
 }  // namespace

@@ -1,0 +1,104 @@
+// Operators at the edges of what they are defined for.
+
+#include "tests/support/catch.h"
+#include "tests/support/errors.h"
+#include "tests/support/models.h"
+#include "tests/support/shell.h"
+#include "tests/support/tensors.h"
+#include "tuner/model/check.h"
+#include "tuner/model/model.h"
+#include "tuner/model/onnx/onnx_file.h"
+
+namespace tiletune::model {
+namespace {
+
+void CheckAgainstOnnxRuntime(const std::string& text) {
+  const Sandbox sandbox;
+  const Graph graph = ParseModel(text);
+  const Tensors inputs = RandomInputs(graph);
+  WriteOnnx(graph, "model.onnx");
+  Rig rig;
+  CheckClose(RunCompiled(rig, graph, inputs), RunInOnnxRuntime("model.onnx", inputs), 1e-5);
+}
+
+std::string RefusalOf(const std::string& text) {
+  const std::vector<Unsupported> nodes = PlanModel(ParseModel(text), false).unsupported;
+  return nodes.empty() ? "(accepted)" : nodes.front().reason;
+}
+
+std::string AlignedResize(double scale) {
+  return fmt::format(R"((float[1,1,2,5] x) => (float[] y) {{
+    scales = Constant<value = float[4] {{1,1,1,{}}}>()
+    y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, , scales) }})",
+                     scale);
+}
+
+TEST_CASE("aligned corners stay aligned at any scale, or there is a warning") {
+  const auto warnings = [](double scale) {
+    return PlanModel(ParseModel(AlignedResize(scale)), false).flow.warnings;
+  };
+  for (const double scale : {0.6, 1.1, 1.5}) {
+    CheckAgainstOnnxRuntime(AlignedResize(scale));
+    CHECK(warnings(scale).empty());
+  }
+  CHECK_THAT(warnings(0.5).at(0), Says("sizes in place of scales"));
+}
+
+TEST_CASE("ranges and slices reach to the ends of the integers") {
+  CheckAgainstOnnxRuntime(R"((float[5] x) => (float[] y, int32[] range) {
+    last = Constant<value = int64[1] {-1}>()  end = Constant<value = int64[1] {9223372036854775807}>()
+    y = Slice(x, last, end, last, last)
+    step = Constant<value = int32 {1000000000}>()  high = Add(step, step)  low = Neg(high)
+    range = Range(low, high, step) })");
+}
+
+TEST_CASE("an index out of range is an error even where its row makes no difference") {
+  const Graph graph =
+      ParseModel(GENERATE("(float[1,3] w, int64[2] i) => (float[] y) { y = Gather(w, i) }",
+                          "(float[1] w, int64[2] i) => (float[] y) { y = GatherElements(w, i) }",
+                          R"((float[4,3] w, int64[2] i) => (float[] y) {
+        first = Constant<value = int64 {0}>()  a = Gather(w, i)  y = Gather(a, first) })"));
+  Rig rig;
+  const Tensors good = {{"i", TensorOf(Element::kI64, {0, -1})}};
+  CheckClose(RunCompiled(rig, graph, good), RunInterpreted(graph, good));
+  CHECK_THROWS_WITH(RunCompiled(rig, graph, {{"i", TensorOf(Element::kI64, {0, 5})}}),
+                    Says("has an index outside"));
+}
+
+TEST_CASE("a small model cannot ask for a huge amount of work before it runs") {
+  CHECK_THAT(RefusalOf(R"((float[1] x) => (float[] y) {
+    size = Constant<value = int64[1] {2000000000}>()
+    a = ConstantOfShape(size)  b = ReduceSum(a)  y = Add(x, b) })"),
+             Says("2e+09 operations"));
+  CHECK_THAT(RefusalOf(R"((float[1,1,1] x) => (float[] y) {
+    y = AveragePool<kernel_shape = [1073741824], pads = [0,1073741823]>(x) })"),
+             Says("operations"));
+  for (const char* node : {R"(Pad<mode = "edge">(x, pads))", "Resize(x, , , size)"}) {
+    CHECK_THAT(RefusalOf(fmt::format(R"((float[1] x) => (float[] y) {{
+      size = Constant<value = int64[1] {{2000000000}}>()
+      pads = Constant<value = int64[2] {{0, 2000000000}}>()  y = {} }})",
+                                     node)),
+               Says("samples along one axis"));
+  }
+  const auto sum_of = [](int count) {
+    std::string inputs = "x";
+    for (int i = 1; i < count; ++i) inputs += ", x";
+    return fmt::format("(float[1] x) => (float[] y) {{ y = Sum({}) }}", inputs);
+  };
+  CHECK(RefusalOf(sum_of(4096)) == "(accepted)");
+  CHECK_THAT(RefusalOf(sum_of(4097)), Says("over 4096 inputs"));
+}
+
+TEST_CASE("an output that is a constant of an unsupported type is refused") {
+  CHECK_THAT(RefusalOf(R"((float[1] x) => (float[1] y, string[1] label)
+    <string[1] label = {"cat"}> { y = Relu(x) })"),
+             Says("string is not supported"));
+}
+
+TEST_CASE("a mask does not hide the errors beside it") {
+  CHECK(CompareTensors(Floats({-3e38, 1, 3}), Floats({-3e38, 1, 2}), false).error == 0.5);
+  CHECK(CompareTensors(Floats({-3.000001e38, 2}), Floats({-3e38, 2}), false).error < 1e-6);
+}
+
+}  // namespace
+}  // namespace tiletune::model
