@@ -64,7 +64,8 @@ TEST_CASE("a model is tuned, compiled and run") {
   CHECK(stats["workloads"][0]["count"] == 2);
 
   const std::string compile = "model compile model.onnx --dim batch=5 -o model.ttpkg";
-  CHECK_THAT(Tiletune(compile).err, Says("default config stands in for 2 of 2 workloads"));
+  CHECK_THAT(Tiletune(compile).err, Says("default config stands in for 2 of 2 workloads") &&
+                                        Says(":\n  packed_dense:m=5"));
   CHECK(Tiletune(compile + " --require-tuned").status == 1);
   CHECK(TiletuneJson("tune model.onnx --dim batch=5 --trials 3")["results"].size() == 2);
   TiletuneJson(compile + " --require-tuned");
@@ -88,7 +89,9 @@ TEST_CASE("unsupported operators are all listed, and stop only compile") {
   WriteModel(R"((float[4,4] x, float[4,8] w) => (float[] y, int64[] z) {
     a = MatMul(x, w)  y = Hardmax<strange = 1>(a)  z = NonZero(x) })");
   CHECK(TiletuneJson("model stats model.onnx")["unsupported"].size() == 2);
-  CHECK(TiletuneJson("tune model.onnx --trials 1")["results"].size() == 1);
+  const Finished tuned = Tiletune("tune model.onnx --trials 1 --json");
+  CHECK(tuned.Json()["results"].size() == 1);
+  CHECK_THAT(tuned.err, Says("\n  Hardmax 'y'") && Says("\n  NonZero 'z'"));
   CheckRefused("model compile model.onnx -o model.ttpkg", "Hardmax 'y'");
   CheckRefused("model compile model.onnx -o model.ttpkg", "NonZero 'z'");
   CHECK_FALSE(fs::exists("model.ttpkg"));

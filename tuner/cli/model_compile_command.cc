@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 
 #include "common/error.h"
@@ -42,8 +43,9 @@ void ReportUntuned(const Arguments& a, const std::vector<Layer>& layers, const L
   if (a.require_tuned)
     throw JobError("--require-tuned is not met by {}; run tune on the model:\n{}", share,
                    Join(lines, "\n"));
-  Note(fmt::format("the default config stands in for {}; run tune on the model for more speed:\n{}",
-                   share, Join(lines, "\n")));
+  Note(fmt::format("the default config stands in for {}; run tune on the model for more speed:",
+                   share));
+  std::ranges::for_each(lines, Note);
 }
 
 void PrintResult(const Arguments& a, const Device& device, const std::vector<Layer>& layers,
@@ -88,7 +90,7 @@ int Compile(const Arguments& a) {
   if (!planned.unsupported.empty()) {
     throw InputError(
         "'{}' cannot be compiled; export it without these, or with other settings:\n{}", a.model,
-        ListUnsupported(planned.unsupported));
+        Join(ListUnsupported(planned.unsupported), "\n"));
   }
   for (const std::string& warning : planned.flow.warnings) Warn(warning);
   const Log log = Log::ForReading(a.db);

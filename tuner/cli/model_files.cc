@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/terminal.h"
 #include "tuner/model/onnx/onnx_file.h"
 
 namespace tiletune {
@@ -39,11 +40,11 @@ model::PlannedModel PlanModelFile(const Arguments& a, const std::string& path) {
   return PlanModel(std::move(graph), a.strict_math);
 }
 
-std::string ListUnsupported(const std::vector<model::Unsupported>& nodes) {
+std::vector<std::string> ListUnsupported(const std::vector<model::Unsupported>& nodes) {
   std::vector<std::string> lines;
   for (const model::Unsupported& node : nodes)
-    lines.push_back(fmt::format("  {} '{}': {}", node.type, node.node, node.reason));
-  return Join(lines, "\n");
+    lines.push_back(Printable(fmt::format("  {} '{}': {}", node.type, node.node, node.reason)));
+  return lines;
 }
 
 void ReadModels(Arguments& a) {
@@ -53,8 +54,8 @@ void ReadModels(Arguments& a) {
       throw InputError("models are compiled for the CPU; leave out --device vulkan");
     const model::PlannedModel model = PlanModelFile(a, path);
     if (!model.unsupported.empty()) {
-      Warn(fmt::format("'{}' cannot be compiled, and layers after these may be left out:\n{}", path,
-                       ListUnsupported(model.unsupported)));
+      Warn(fmt::format("'{}' cannot be compiled, and layers after these may be left out:", path));
+      std::ranges::for_each(ListUnsupported(model.unsupported), Note);
     }
     std::vector<NamedWorkload>& layers = a.layers[path];
     for (const auto& [workload, count] : model.Workloads())

@@ -18,7 +18,7 @@ std::string AskForDims(const model::Graph& graph, const std::string& path);
 model::PlannedModel PlanModelFile(const Arguments& arguments, const std::string& path);
 
 // A line for each.
-std::string ListUnsupported(const std::vector<model::Unsupported>& nodes);
+std::vector<std::string> ListUnsupported(const std::vector<model::Unsupported>& nodes);
 
 // Fills in the workloads of the models among the arguments, and the cache mode that suits them.
 void ReadModels(Arguments& arguments);

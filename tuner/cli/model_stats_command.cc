@@ -93,7 +93,7 @@ void Print(const Stats& stats) {
         {fmt::format("{} x", count), Spell(workload), FormatFlops(count * Flops(workload))});
   PrintSection("workloads", workloads);
   if (!stats.planned.unsupported.empty())
-    fmt::print("unsupported\n{}\n", ListUnsupported(stats.planned.unsupported));
+    fmt::print("unsupported\n{}\n", Join(ListUnsupported(stats.planned.unsupported), "\n"));
 }
 
 int ShowStats(const Arguments& a) {

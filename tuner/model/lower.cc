@@ -87,7 +87,7 @@ class Lowerer {
       const auto declared = declared_.find(input);
       if (out_.values.contains(input) || declared == declared_.end()) continue;
       Expect(declared->second->element.has_value(),
-             "its input '{}' is a {}, which is not supported", input, declared->second->type);
+             "its input '{}' has type {}, which is not supported", input, declared->second->type);
     }
     std::vector<std::optional<int>> inputs;
     for (const std::string& input : node.inputs) {
