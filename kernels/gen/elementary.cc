@@ -22,8 +22,8 @@ constexpr std::array kExpRemainder = {0.49999997F, 0.166665435F, 0.0416672006F, 
 constexpr std::array kAtanhSeries = {1.F, 1.F / 3, 1.F / 5, 1.F / 7, 1.F / 9};
 constexpr std::array kAtanSeries = {1.F,       -1.F / 3, 1.F / 5,   -1.F / 7, 1.F / 9,
                                     -1.F / 11, 1.F / 13, -1.F / 15, 1.F / 17};
-constexpr std::array kSinSeries = {1.F,          -1.F / 6,        1.F / 120,         -1.F / 5040,
-                                   1.F / 362880, -1.F / 39916800, 1.F / 6227020800.F};
+constexpr std::array kSinSeries = {1.F,          -1.F / 6,          1.F / 120,         -1.F / 5040,
+                                   1.F / 362880, -1.F / 39916800.F, 1.F / 6227020800.F};
 
 // The first part of ln(2) is short enough for its product with an exponent to be exact.
 constexpr float kLn2High = 0x1.62e4p-1;

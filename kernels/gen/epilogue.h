@@ -32,8 +32,8 @@ class EpilogueWriter {
   // Whether sums are stored as they are.
   bool is_empty() const;
 
-  // The result is still a WholeSumType, which only has to be cast to the output's.
-  ir::Expr Apply(ir::Builder& b, ir::Expr sums, const Reader& by_column,
+  // The sums `x` stay a WholeSumType, which only has to be cast to the output's.
+  ir::Expr Apply(ir::Builder& b, ir::Expr x, const Reader& by_column,
                  const Reader& by_element) const;
 
  private:

@@ -66,7 +66,7 @@ ProbePlan Multiply(const Target& target, const DType& dtype) {
     }
   });
   for (int64_t i = 0; i < count; ++i) b.Store(values + i * lanes, sums[i].Get(), lanes);
-  const int64_t products = m.values() * (m.can_pair_rows ? 2 : 1);
+  const int64_t products = int64_t{m.values()} * (m.can_pair_rows ? 2 : 1);
   return {{.temporaries = {{"values", (count + 2) * m.registers_per_sum * spread.bytes()}},
            .stages = {{b.Finish(), Items(target), spread.slots}}},
           static_cast<double>(2 * turns * count * products * spread.threads * Items(target))};

@@ -135,8 +135,9 @@ TEST_CASE("a C program runs a package, which refuses what would go wrong") {
       {build / "lib/libtiletune_runtime.so", "-Wl,-rpath," + (build / "lib").string()});
   CHECK(Succeed({"./application", "model.ttpkg", "3", "0", "-3"}) ==
         "rows is int64[3]\n78 12 34, with 0 allocations\n");
-  Succeed({"cc", "-Wall", "-Wextra", "-Werror", TEST_SOURCES "/../examples/model.c", "-o",
-           "example", "-I" + (build / "include").string(), build / "lib/libtiletune_runtime.so",
+  const std::string example = TEST_SOURCES "/../examples/model.c";
+  Succeed({"cc", "-Wall", "-Wextra", "-Werror", example, "-o", "example",
+           "-I" + (build / "include").string(), build / "lib/libtiletune_runtime.so",
            "-Wl,-rpath," + (build / "lib").string()});
   CHECK(Succeed({"./example", "model.ttpkg"}) ==
         "input rows: int64[3]\noutput y: float32[3][1]\nit has run\n");

@@ -32,7 +32,7 @@ struct VariantDevices {
 };
 
 // Devices whose extensions differ may still be alike to a type that has no use for those.
-VariantDevices ChooseVariants(const ExportDevices& devices, const DType& dtype);
+VariantDevices ChooseVariants(const ExportDevices& asked, const DType& dtype);
 
 // Each --device with each --isa and each --snapshot. What they leave open is settled by where the
 // workloads were tuned. Throws InputError.
