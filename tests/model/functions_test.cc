@@ -17,7 +17,7 @@ constexpr int kCount = 4001;
 // Of every size up to the limit, with the special values first.
 Tensor Arguments(double limit, uint64_t seed) {
   Numbers values = {0,   -0., 1, -1, 2,        -2,        0.5,         -0.5,
-                    1.5, 2.5, 3, -3, INFINITY, -INFINITY, std::nan("")};
+                    1.5, 2.5, 3, -3, HUGE_VAL, -HUGE_VAL, std::nan("")};
   std::mt19937_64 random(seed);
   std::ranges::shuffle(values, random);
   while (values.size() < kCount) {
