@@ -90,6 +90,7 @@ TEST_CASE("unsupported operators are all listed, and stop only compile") {
     a = MatMul(x, w)  y = Hardmax<strange = 1>(a)  z = NonZero(x) })");
   CHECK(TiletuneJson("model stats model.onnx")["unsupported"].size() == 2);
   const Finished tuned = Tiletune("tune model.onnx --trials 1 --json");
+  REQUIRE(tuned.status == 0);
   CHECK(tuned.Json()["results"].size() == 1);
   CHECK_THAT(tuned.err, Says("\n  Hardmax 'y'") && Says("\n  NonZero 'z'"));
   CheckRefused("model compile model.onnx -o model.ttpkg", "Hardmax 'y'");

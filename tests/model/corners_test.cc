@@ -44,6 +44,16 @@ TEST_CASE("aligned corners stay aligned at any scale, or there is a warning") {
   CHECK_THAT(warnings(0.5).at(0), Says("sizes in place of scales"));
 }
 
+TEST_CASE("an average does not count what overhangs the padding") {
+  const std::string text = R"((float[1,1,4] x) => (float[1,1,3] y) {
+    y = AveragePool<kernel_shape = [3], strides = [2], pads = [1,1], ceil_mode = 1,
+                    count_include_pad = 1>(x) })";
+  CheckAgainstOnnxRuntime(text);
+  Rig rig;
+  const Tensors inputs = {{"x", Floats({3, 6, 9, 12}, {1, 1, 4})}};
+  CHECK(ValuesOf(RunCompiled(rig, ParseModel(text), inputs).at("y")) == Numbers{3, 9, 6});
+}
+
 TEST_CASE("ranges and slices reach to the ends of the integers") {
   CheckAgainstOnnxRuntime(R"((float[5] x) => (float[] y, int32[] range) {
     last = Constant<value = int64[1] {-1}>()  end = Constant<value = int64[1] {9223372036854775807}>()

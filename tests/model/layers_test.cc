@@ -100,16 +100,6 @@ TEST_CASE("blocks of real networks match ONNX Runtime on every processor") {
   }
 }
 
-TEST_CASE("an average does not count what overhangs the padding") {
-  const Graph graph = ParseModel(R"(() => (float[1,1,3] y) {
-    x = Constant<value = float[1,1,4] {3, 6, 9, 12}>()
-    y = AveragePool<kernel_shape = [3], strides = [2], pads = [1,1], ceil_mode = 1,
-                    count_include_pad = 1>(x) })");
-  Rig rig("", 1);
-  const Tensor y = RunCompiled(rig, graph, {}).at("y");
-  CHECK(FromBytes<float>(y.bytes) == std::vector<float>{3, 9, 6});
-}
-
 TEST_CASE("bias, activation and residual join the product, and the channels stay last") {
   CHECK(PlanModel(ParseModel(kResidualBlock), true).flow.Steps().size() == 4);
   const std::vector<std::string> workloads = WorkloadsOf(kResidualBlock, true);
