@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+
 #include "common/error.h"
 
 namespace tiletune {
@@ -21,6 +23,7 @@ void Validate(const Job& job) {
   for (const Program& program : job.programs) Validate(program);
   Expect(!job.cores.empty() || job.gpu, "it names no core");
   Expect(!job.gpu || job.gpu->index < kMaxGpus, "no such GPU");
+  Expect(!job.gpu || job.gpu->cpu_threads <= CPU_SETSIZE, "it has too many threads");
   for (const int core : job.cores) Expect(core >= 0 && core < CPU_SETSIZE, "no such core");
   Expect(std::set(job.cores.begin(), job.cores.end()).size() == job.cores.size(),
          "it names a core twice");
@@ -44,6 +47,9 @@ void Validate(const Job& job) {
     Expect(job.timing->rounds > 0 && job.timing->rounds <= kMaxRounds, "rounds out of range");
     Expect(job.timing->sample_seconds >= 0 && job.timing->sample_seconds <= kMaxSampleSeconds,
            "sample length out of range");
+    Expect(!job.timing->by_step || (job.programs.size() == 1 && job.programs[0].arch != kGpuArch &&
+                                    std::ranges::none_of(job.programs[0].steps, &fb::StepT::setup)),
+           "only one model can be timed by step");
   }
 }
 

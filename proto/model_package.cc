@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "common/arithmetic.h"
 #include "common/error.h"
@@ -28,7 +29,7 @@ void CheckPorts(const std::vector<fb::PortT>& ports, fb::Role role, const Progra
     ExpectSound(ElementOf(port) <= Element::kBool && count <= INT32_MAX);
     if (BytesIn(port) == 0 && port.buffer == -1) continue;
     ExpectSound(port.buffer >= 0 && port.buffer < std::ssize(program.buffers));
-    ExpectSound(program.buffers[port.buffer].role == role &&
+    ExpectSound(program.buffers[port.buffer].role == role && !program.buffers[port.buffer].on_gpu &&
                 program.buffers[port.buffer].bytes == BytesIn(port));
     ExpectSound(std::ranges::count(ports, port.buffer, &fb::PortT::buffer) == 1);
     ++bound;
@@ -39,6 +40,8 @@ void CheckPorts(const std::vector<fb::PortT>& ports, fb::Role role, const Progra
 void Check(const PackagedModel& m) {
   const std::vector<fb::BufferT>& buffers = m.program.buffers;
   Validate(m.program);
+  ExpectSound(m.program.arch != kGpuArch &&
+              std::ranges::none_of(m.program.steps, &fb::StepT::setup));
   CheckPorts(m.model.inputs, fb::Role::Input, m.program);
   CheckPorts(m.model.outputs, fb::Role::Output, m.program);
   std::vector<bool> is_stored(buffers.size());
@@ -55,21 +58,64 @@ void Check(const PackagedModel& m) {
     ExpectSound(m.model.layers[i].result < m.program.steps[i].bindings.size());
 }
 
+class PackageWriter {
+ public:
+  explicit PackageWriter(bool shares_kernels) : shares_kernels_(shares_kernels) {}
+
+  void Add(const PackagedModel& model) {
+    fb::NamedProgramT& entry = file_.programs.emplace_back();
+    entry.name = model.name;
+    entry.program = std::make_unique<Program>(model.program);
+    entry.hash = HashOf(model.program);
+    entry.model = std::make_unique<fb::ModelT>(model.model);
+    for (fb::StoredT& stored : entry.model->constants) stored.offset = Store(model.BytesOf(stored));
+    if (shares_kernels_ || IsMixed(model.program)) file_.version = kNewestPackageVersion;
+    if (!shares_kernels_) return;
+    for (const fb::KernelT& kernel : std::exchange(entry.program->kernels, {})) {
+      const auto [place, is_new] = kernels_.try_emplace(DigestOf(Encode(kernel)), kernels_.size());
+      if (is_new) file_.kernels.push_back(kernel);
+      entry.kernels.push_back(place->second);
+    }
+  }
+
+  std::string Finish() const {
+    std::string bytes = Encode(file_, kPackageIdentifier);
+    const size_t start = RoundUp(std::ssize(bytes), kConstantAlignment);
+    bytes.reserve(start + file_.constant_bytes + kHashBytes);
+    for (const auto& [offset, constant] : pieces_) {
+      bytes.resize(start + offset);
+      bytes += constant;
+    }
+    bytes.resize(start + file_.constant_bytes);
+    bytes += Hash(bytes);
+    return bytes;
+  }
+
+ private:
+  uint64_t Store(std::string_view constant) {
+    const auto [place, is_new] = offsets_.try_emplace(
+        DigestOf(constant),
+        RoundUp(static_cast<int64_t>(file_.constant_bytes), kConstantAlignment));
+    if (is_new) {
+      pieces_.emplace_back(place->second, constant);
+      file_.constant_bytes = place->second + constant.size();
+    }
+    return place->second;
+  }
+
+  const bool shares_kernels_;
+  fb::PackageT file_{.version = kModelPackageVersion};
+  std::map<Digest, uint32_t> kernels_;
+  std::map<Digest, uint64_t> offsets_;
+  std::vector<std::pair<uint64_t, std::string_view>> pieces_;
+};
+
 }  // namespace
 
-std::string WriteModelPackage(const PackagedModel& model) {
-  fb::PackageT file{.version = kModelPackageVersion, .constant_bytes = model.constants.size()};
-  fb::NamedProgramT& entry = file.programs.emplace_back();
-  entry.name = model.name;
-  entry.program = std::make_unique<Program>(model.program);
-  entry.hash = HashOf(model.program);
-  entry.model = std::make_unique<fb::ModelT>(model.model);
-  std::string bytes = Encode(file, kPackageIdentifier);
-  bytes.resize(RoundUp(std::ssize(bytes), kConstantAlignment));
-  bytes.reserve(bytes.size() + model.constants.size() + kHashBytes);
-  bytes += model.constants;
-  bytes += Hash(bytes);
-  return bytes;
+std::string WriteModelPackage(std::span<const PackagedModel> models) {
+  PackageWriter writer(models.size() > 1);
+  for (const PackagedModel& model : models) writer.Add(model);
+  return writer.Finish();
 }
 
 std::string DescribeStatus(const fb::ModelT& model, int status) {
@@ -77,7 +123,7 @@ std::string DescribeStatus(const fb::ModelT& model, int status) {
   return fmt::format("a kernel returned status {}", status);
 }
 
-PackagedModel ReadModelPackage(std::string_view bytes, const char* name) {
+std::vector<PackagedModel> ReadModelPackage(std::string_view bytes) {
   CheckIsPackage(bytes);
   const std::string_view hashed =
       bytes.substr(0, bytes.size() - std::min(bytes.size(), kHashBytes));
@@ -94,17 +140,30 @@ PackagedModel ReadModelPackage(std::string_view bytes, const char* name) {
   const size_t start = hashed.size() - file->constant_bytes;
   ExpectSound(start % kConstantAlignment == 0);
 
-  std::vector<std::string> names;
+  std::vector<PackagedModel> models;
   for (fb::NamedProgramT& entry : file->programs) {
     ExpectSound(entry.model != nullptr);
-    names.push_back(entry.name);
-    if (name == nullptr ? file->programs.size() > 1 : entry.name != name) continue;
-    PackagedModel model{entry.name, std::move(*entry.program), std::move(*entry.model),
-                        hashed.substr(start)};
-    Check(model);
-    return model;
+    for (const uint32_t kernel : entry.kernels) {
+      ExpectSound(kernel < file->kernels.size());
+      entry.program->kernels.push_back(file->kernels[kernel]);
+    }
+    models.push_back(
+        {entry.name, std::move(*entry.program), std::move(*entry.model), hashed.substr(start)});
+    Check(models.back());
   }
-  throw InputError("name one of the package's models: {}", Join(names, ", "));
+  ExpectSound(!models.empty());
+  return models;
+}
+
+std::vector<PackagedModel> BuildsOf(std::vector<PackagedModel> models, const char* name) {
+  std::vector<std::string> names;
+  for (const PackagedModel& model : models) {
+    if (std::ranges::count(names, model.name) == 0) names.push_back(model.name);
+  }
+  if (name == nullptr && names.size() == 1) return models;
+  std::erase_if(models, [&](const PackagedModel& m) { return name == nullptr || m.name != name; });
+  if (models.empty()) throw InputError("name one of the package's models: {}", Join(names, ", "));
+  return models;
 }
 
 }  // namespace tiletune

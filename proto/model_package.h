@@ -1,6 +1,7 @@
-// A package that holds a compiled model; see package.fbs.
+// A package that holds compiled models; see package.fbs.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -16,15 +17,22 @@ struct PackagedModel {
   std::string name;
   Program program;
   fb::ModelT model;
-  // Where they were read from, or are to be written from.
+  // Where they were read from, or are to be written from. Other models' may lie among them.
   std::string_view constants;
+
+  std::string_view BytesOf(const fb::StoredT& stored) const {
+    return constants.substr(stored.offset, program.buffers[stored.buffer].bytes);
+  }
 };
 
-std::string WriteModelPackage(const PackagedModel& model);
+// Equal constants and equal kernels are stored once.
+std::string WriteModelPackage(std::span<const PackagedModel> models);
 
-// The bytes are aligned to 8. `name` may be null if there is one model. Throws InputError unless
-// the package is whole and of a known version.
-PackagedModel ReadModelPackage(std::string_view bytes, const char* name = nullptr);
+// The bytes are aligned to 8. Throws InputError unless the package is whole and of a known version.
+std::vector<PackagedModel> ReadModelPackage(std::string_view bytes);
+
+// Of one model. `name` may be null if there is only one. Throws InputError, listing the names.
+std::vector<PackagedModel> BuildsOf(std::vector<PackagedModel> models, const char* name);
 
 // Why a run has ended with a status other than 0.
 std::string DescribeStatus(const fb::ModelT& model, int status);

@@ -25,9 +25,9 @@ void CheckIsPackage(std::string_view bytes) {
 }
 
 void CheckPackageVersion(uint32_t version) {
-  if (version <= kModelPackageVersion) return;
+  if (version <= kNewestPackageVersion) return;
   throw InputError("the package is from a newer tiletune (format {}, not {}); upgrade the runtime",
-                   version, kModelPackageVersion);
+                   version, kNewestPackageVersion);
 }
 
 std::string WritePackage(const Package& package) {

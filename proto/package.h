@@ -9,8 +9,9 @@
 namespace tiletune {
 
 inline constexpr const char* kPackageIdentifier = "TTPK";
-// The first format that can hold a model, and the newest.
+// The first format that can hold a model.
 inline constexpr uint32_t kModelPackageVersion = 3;
+inline constexpr uint32_t kNewestPackageVersion = 4;
 
 // These throw InputError for another kind of file, and for a format that is newer still.
 void CheckIsPackage(std::string_view bytes);

@@ -1,5 +1,6 @@
 #include "proto/program.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "common/error.h"
@@ -15,7 +16,37 @@ void Expect(bool holds, std::string_view otherwise) {
   if (!holds) throw InputError("malformed program: {}", otherwise);
 }
 
+void ValidateBindings(const Program& program, const fb::StepT& step) {
+  Expect(step.spans.empty() || step.spans.size() == step.bindings.size(), "a binding has no span");
+  size_t on_gpu = 0;
+  for (size_t i = 0; i < step.bindings.size(); ++i) {
+    const fb::Binding& binding = step.bindings[i];
+    Expect(binding.buffer() < program.buffers.size(), "a binding names no buffer");
+    const fb::BufferT& buffer = program.buffers[binding.buffer()];
+    const uint64_t span = SpanOf(program, step, i);
+    Expect(binding.offset() < buffer.bytes && span > 0 && span <= buffer.bytes - binding.offset(),
+           "a binding lies outside its buffer");
+    on_gpu += buffer.on_gpu ? 1 : 0;
+  }
+  if (step.engine == fb::Engine::Copy) {
+    Expect(step.spans.size() == 2 && step.spans[0] == step.spans[1] && on_gpu == 1,
+           "a copy is not between like parts of the two memories");
+  } else {
+    Expect(on_gpu == (step.engine == fb::Engine::Gpu ? step.bindings.size() : 0),
+           "a step binds a buffer in the other memory");
+  }
+}
+
 }  // namespace
+
+bool IsMixed(const Program& program) {
+  return program.arch != kGpuArch && std::ranges::any_of(program.buffers, &fb::BufferT::on_gpu);
+}
+
+uint64_t SpanOf(const Program& program, const fb::StepT& step, size_t binding) {
+  if (!step.spans.empty()) return step.spans[binding];
+  return program.buffers[step.bindings[binding].buffer()].bytes - step.bindings[binding].offset();
+}
 
 void Validate(const Program& program) {
   for (const fb::BufferT& buffer : program.buffers) {
@@ -25,17 +56,19 @@ void Validate(const Program& program) {
            "an alignment is not a power of two up to 64");
   }
   for (const fb::KernelT& kernel : program.kernels) Expect(!kernel.image.empty(), "empty kernel");
+  Expect(program.submit_seconds >= 0, "its limit on a submission is negative");
+  const bool is_mixed = IsMixed(program);
   for (const fb::StepT& step : program.steps) {
-    Expect(step.kernel < program.kernels.size(), "a step names no kernel");
+    Expect(step.engine == fb::Engine::Cpu || (is_mixed && step.engine <= fb::Engine::MAX),
+           "a step has an engine that it cannot have");
+    Expect(step.engine == fb::Engine::Copy || step.kernel < program.kernels.size(),
+           "a step names no kernel");
     Expect(step.items > 0 && step.items <= kMaxItems, "a step has no items or too many");
     Expect(step.slots > 0 && step.slots <= step.items, "a step has no slots or too many");
-    Expect(step.passes == 1 || (step.passes > 1 && program.arch == kGpuArch),
+    Expect(step.passes == 1 || (step.passes > 1 && EngineOf(program, step) == fb::Engine::Gpu),
            "a step has no passes, or several on a CPU");
-    for (const fb::Binding& binding : step.bindings) {
-      Expect(binding.buffer() < program.buffers.size(), "a binding names no buffer");
-      Expect(binding.offset() < program.buffers[binding.buffer()].bytes,
-             "a binding lies outside its buffer");
-    }
+    Expect(!step.setup || !is_mixed, "a program with two memories has a set-up step");
+    ValidateBindings(program, step);
   }
 }
 
@@ -43,8 +76,10 @@ std::string HashOf(const Program& program) {
   // Not the hash of the encoding, which would change in the log whenever the schema grew.
   std::string summary = program.arch;
   for (const std::string& feature : program.features) summary += "+" + feature;
+  for (const std::string& feature : program.gpu_features) summary += "+" + feature;
+  if (program.submit_seconds > 0) summary += fmt::format("<{}", program.submit_seconds);
   for (const fb::BufferT& buffer : program.buffers) {
-    summary += fmt::format(";{},{}", buffer.name, buffer.bytes);
+    summary += fmt::format(";{},{}{}", buffer.name, buffer.bytes, buffer.on_gpu ? "@gpu" : "");
   }
   for (const fb::StepT& step : program.steps) {
     summary += fmt::format(";{},{},{}", step.items, step.slots, step.setup);
@@ -52,6 +87,8 @@ std::string HashOf(const Program& program) {
     for (const fb::Binding& binding : step.bindings) {
       summary += fmt::format(",{}+{}", binding.buffer(), binding.offset());
     }
+    for (const uint64_t span : step.spans) summary += fmt::format("#{}", span);
+    if (step.engine == fb::Engine::Copy) continue;
     const std::vector<uint8_t>& image = program.kernels.at(step.kernel).image;
     summary.append(image.begin(), image.end());
   }

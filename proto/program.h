@@ -10,6 +10,17 @@ namespace tiletune {
 using Program = fb::ProgramT;
 
 inline constexpr std::string_view kGpuArch = "spirv";
+inline constexpr std::string_view kAnyArch = "any";
+
+inline fb::Engine EngineOf(const Program& program, const fb::StepT& step) {
+  return program.arch == kGpuArch ? fb::Engine::Gpu : step.engine;
+}
+
+// Whether it has buffers both on a GPU and in the host's memory.
+bool IsMixed(const Program& program);
+
+// The bytes that one of the step's bindings covers.
+uint64_t SpanOf(const Program& program, const fb::StepT& step, size_t binding);
 
 // Throws InputError if an index, size or offset is out of range.
 void Validate(const Program& program);

@@ -6,7 +6,9 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 8;
+inline constexpr uint32_t kProtocolVersion = 9;
+// Programs with two memories, and timing by step.
+inline constexpr uint32_t kFirstMixedProtocolVersion = 9;
 // Outputs that are only fetched, and the status of a failure.
 inline constexpr uint32_t kFirstModelProtocolVersion = 8;
 // Elements other than f32.

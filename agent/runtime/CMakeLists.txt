@@ -6,7 +6,8 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
 endif()
 
 tiletune_library(tiletune_runtime
-  SOURCES executable.cc loaded_model.cc mapping.cc $<TARGET_OBJECTS:tiletune_pool>
+  SOURCES executable.cc loaded_model.cc mapping.cc mixed_executable.cc
+          $<TARGET_OBJECTS:tiletune_pool>
           gpu.cc gpu_buffer.cc gpu_executable.cc gpu_features.cc gpu_pipelines.cc pacer.cc vulkan.cc
           vulkan_loader.cc
   PUBLIC tiletune_schema ${CMAKE_DL_LIBS})

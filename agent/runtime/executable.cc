@@ -61,12 +61,17 @@ bool HostHas(std::string_view feature) {
 Executable::Executable(const Program& program, std::span<std::byte* const> buffers) {
   Validate(program);
   Require(buffers.size() == program.buffers.size(), "a buffer has no address");
-  if (program.arch != HostArch()) {
+  if (program.arch != HostArch() && program.arch != kAnyArch) {
     throw JobError("the program is for {}, but this device is {}", program.arch, HostArch());
   }
-  for (const fb::KernelT& kernel : program.kernels) images_.push_back(MapImage(kernel.image));
   for (const fb::StepT& step : program.steps) {
-    Call call{.kernel = reinterpret_cast<tiletune_kernel*>(images_[step.kernel].pages().data()),
+    if (step.engine != fb::Engine::Cpu) {
+      calls_.emplace_back();
+      continue;
+    }
+    if (!images_.contains(step.kernel))
+      images_.emplace(step.kernel, MapImage(program.kernels[step.kernel].image));
+    Call call{.kernel = reinterpret_cast<tiletune_kernel*>(images_.at(step.kernel).pages().data()),
               .items = static_cast<int32_t>(step.items),
               .slots = static_cast<int32_t>(step.slots)};
     call.bindings.reserve(step.bindings.size());

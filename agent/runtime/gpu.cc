@@ -31,13 +31,6 @@ void RecordBarrier(VkCommandBuffer commands, Scope before, Scope after) {
                        nullptr);
 }
 
-const PhysicalGpu& GpuAt(size_t index) {
-  const std::vector<PhysicalGpu>& gpus = FindGpus();
-  if (index < gpus.size()) return gpus[index];
-  throw JobError("there is no GPU {}: this machine has {}, counted from 0", index,
-                 Count(std::ssize(gpus), "GPU"));
-}
-
 VkDevice CreateDevice(const PhysicalGpu& gpu) {
   const float priority = 0.5;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
@@ -55,6 +48,13 @@ VkDevice CreateDevice(const PhysicalGpu& gpu) {
 }
 
 }  // namespace
+
+const PhysicalGpu& GpuAt(size_t index) {
+  const std::vector<PhysicalGpu>& gpus = FindGpus();
+  if (index < gpus.size()) return gpus[index];
+  throw JobError("there is no GPU {}: this machine has {}, counted from 0", index,
+                 Count(std::ssize(gpus), "GPU"));
+}
 
 Gpu::Gpu(size_t index) : physical_(GpuAt(index)), device_(CreateDevice(physical_)) {
   vkGetDeviceQueue(device(), physical_.queue_family, 0, &queue_);

@@ -44,6 +44,9 @@ struct SubmissionTime {
   double timestamp_seconds = 0;
 };
 
+// The index is into FindGpus(). Throws JobError if there is no such GPU.
+const PhysicalGpu& GpuAt(size_t index);
+
 // Everything here throws JobError. The Gpu must outlive all that is made from it.
 class Gpu {
  public:

@@ -49,7 +49,7 @@ Allocation Allocate(const Gpu& gpu, const VkMemoryRequirements& needs,
 
 }  // namespace
 
-GpuBuffer::GpuBuffer(Gpu& gpu, uint64_t bytes, Purpose purpose) : gpu_(gpu) {
+GpuBuffer::GpuBuffer(Gpu& gpu, uint64_t bytes, Purpose purpose) : gpu_(gpu), bytes_(bytes) {
   const std::string action = "allocate " + FormatBytes(static_cast<double>(bytes));
   buffer_ = gpu.Make(vkCreateBuffer, vkDestroyBuffer,
                      VkBufferCreateInfo{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -87,7 +87,7 @@ void GpuBuffer::Write(uint64_t offset, std::span<const std::byte> bytes) {
     Synchronize(vkFlushMappedMemoryRanges);
     return;
   }
-  GpuBuffer staging(gpu_, std::min<uint64_t>(bytes.size(), kStagingBytes), Purpose::kStaging);
+  GpuBuffer& staging = StagingFor(bytes.size());
   for (uint64_t done = 0; done < bytes.size(); done += kStagingBytes) {
     const uint64_t size = std::min<uint64_t>(bytes.size() - done, kStagingBytes);
     staging.Write(0, bytes.subspan(done, size));
@@ -101,7 +101,7 @@ void GpuBuffer::Read(uint64_t offset, std::span<std::byte> bytes) {
     std::memcpy(bytes.data(), mapped_ + offset, bytes.size());
     return;
   }
-  GpuBuffer staging(gpu_, std::min<uint64_t>(bytes.size(), kStagingBytes), Purpose::kStaging);
+  GpuBuffer& staging = StagingFor(bytes.size());
   for (uint64_t done = 0; done < bytes.size(); done += kStagingBytes) {
     const uint64_t size = std::min<uint64_t>(bytes.size() - done, kStagingBytes);
     Copy(*this, staging, {.srcOffset = offset + done, .size = size});
@@ -121,6 +121,13 @@ void GpuBuffer::Synchronize(PFN_vkFlushMappedMemoryRanges action) const {
                                 .memory = memory_.get(),
                                 .size = VK_WHOLE_SIZE};
   Check(action(gpu_.device(), 1, &all), "synchronize mapped memory");
+}
+
+GpuBuffer& GpuBuffer::StagingFor(uint64_t bytes) {
+  bytes = std::min(bytes, kStagingBytes);
+  if (!staging_ || staging_->bytes_ < bytes)
+    staging_ = std::make_unique<GpuBuffer>(GpuBuffer(gpu_, bytes, Purpose::kStaging));
+  return *staging_;
 }
 
 void GpuBuffer::Copy(const GpuBuffer& from, const GpuBuffer& to, const VkBufferCopy& region) {

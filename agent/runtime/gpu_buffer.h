@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 
 #include "agent/runtime/gpu.h"
@@ -18,6 +19,9 @@ class GpuBuffer {
   void Write(uint64_t offset, std::span<const std::byte> bytes);
   void Read(uint64_t offset, std::span<std::byte> bytes);
 
+  // The staging buffer is otherwise kept for the next transfer.
+  void DropStaging() { staging_.reset(); }
+
   // The offset and the size are multiples of 4.
   void Fill(uint64_t offset, uint64_t size, uint32_t word);
 
@@ -28,13 +32,16 @@ class GpuBuffer {
 
   // `action` is Vulkan's call to flush or to invalidate.
   void Synchronize(PFN_vkFlushMappedMemoryRanges action) const;
+  GpuBuffer& StagingFor(uint64_t bytes);
   void Copy(const GpuBuffer& from, const GpuBuffer& to, const VkBufferCopy& region);
 
   Gpu& gpu_;
+  uint64_t bytes_;
   Owned<VkDeviceMemory> memory_;
   Owned<VkBuffer> buffer_;
   std::byte* mapped_ = nullptr;
   bool is_coherent_ = false;
+  std::unique_ptr<GpuBuffer> staging_;
 };
 
 }  // namespace tiletune

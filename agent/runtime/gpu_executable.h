@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -22,27 +23,40 @@ class GpuExecutable {
   double Run(int64_t calls, bool use_timestamps = false) {
     return Run(main_, calls, use_timestamps);
   }
+  // The steps from `first` up to `end`, which are all for the GPU.
+  double RunSteps(size_t first, size_t end, bool use_timestamps);
+
+  // How long each submission of the last of those took, on the host's clock.
+  std::span<const double> submissions() const { return submissions_; }
 
  private:
-  // The set-up steps, or the others.
+  struct BoundStep {
+    const GpuPipeline* pipeline = nullptr;
+    VkDescriptorSet set = VK_NULL_HANDLE;
+    Pacer::Step work;
+  };
+
   struct Sequence {
     std::vector<size_t> steps;
     Pacer pacer;
   };
 
-  Sequence Select(const Program& program, bool setup) const;
-  void Bind(const fb::StepT& step, std::span<const VkDescriptorBufferInfo> buffers);
+  Sequence MakeSequence(const std::vector<size_t>& steps) const;
+  BoundStep Bind(const fb::StepT& step, std::span<const VkDescriptorBufferInfo> buffers);
   double Run(Sequence& sequence, int64_t calls, bool use_timestamps);
   void Record(VkCommandBuffer commands, const Sequence& sequence,
               std::span<const Dispatch> dispatches) const;
 
   Gpu& gpu_;
   std::shared_ptr<const GpuPipelines> pipelines_;
+  double submit_seconds_;
   Owned<VkDescriptorPool> pool_;
-  // By step.
-  std::vector<VkDescriptorSet> sets_;
-  Sequence setup_;
-  Sequence main_;
+  std::vector<BoundStep> steps_;
+  Sequence setup_ = MakeSequence({});
+  Sequence main_ = MakeSequence({});
+  // By first step and end.
+  std::map<std::pair<size_t, size_t>, Sequence> stretches_;
+  std::vector<double> submissions_;
 };
 
 }  // namespace tiletune

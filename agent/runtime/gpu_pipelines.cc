@@ -9,29 +9,6 @@ namespace {
 
 constexpr uint32_t kSpirvMagic = 0x07230203;
 
-// A package may have been exported for another GPU, and beyond a limit anything can happen.
-void CheckLimits(const Gpu& gpu, const Program& program, const fb::StepT& step) {
-  const VkPhysicalDeviceLimits& limits = gpu.limits();
-  const auto need = [&](uint64_t needed, uint64_t most, std::string_view limit) {
-    if (needed <= most) return;
-    throw JobError("the program needs a {} of {}, but {} has {}; tune it for this GPU", limit,
-                   needed, gpu.physical().properties.deviceName, most);
-  };
-  const fb::KernelT& kernel = program.kernels[step.kernel];
-  need(kernel.threads, limits.maxComputeWorkGroupInvocations, "maxComputeWorkGroupInvocations");
-  need(kernel.threads, limits.maxComputeWorkGroupSize[0], "maxComputeWorkGroupSize");
-  need(kernel.shared_bytes, limits.maxComputeSharedMemorySize, "maxComputeSharedMemorySize");
-  need(step.bindings.size(), limits.maxPerStageDescriptorStorageBuffers,
-       "maxPerStageDescriptorStorageBuffers");
-  for (const fb::Binding& binding : step.bindings) {
-    need(program.buffers[binding.buffer()].bytes - binding.offset(), limits.maxStorageBufferRange,
-         "maxStorageBufferRange");
-    if (binding.offset() % limits.minStorageBufferOffsetAlignment != 0) {
-      throw JobError("a binding's offset is no multiple of minStorageBufferOffsetAlignment");
-    }
-  }
-}
-
 Owned<VkShaderModule> LoadShader(const Gpu& gpu, const fb::KernelT& kernel) {
   const std::vector<uint32_t> words = FromBytes<uint32_t>(BytesOf(kernel.image));
   if (kernel.image.size() % sizeof(uint32_t) != 0 || words[0] != kSpirvMagic) {
@@ -49,7 +26,7 @@ GpuPipeline Compile(const Gpu& gpu, const fb::KernelT& kernel, uint32_t buffers)
   for (uint32_t i = 0; i < buffers; ++i) {
     bindings.push_back({i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT});
   }
-  GpuPipeline made;
+  GpuPipeline made{.buffers = buffers};
   made.set_layout = gpu.Make(
       vkCreateDescriptorSetLayout, vkDestroyDescriptorSetLayout,
       VkDescriptorSetLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
@@ -89,18 +66,34 @@ GpuPipeline Compile(const Gpu& gpu, const fb::KernelT& kernel, uint32_t buffers)
 
 }  // namespace
 
+GpuAbilities AbilitiesOf(const PhysicalGpu& gpu) {
+  const VkPhysicalDeviceLimits& limits = gpu.properties.limits;
+  return {
+      .name = gpu.properties.deviceName,
+      .is_software = gpu.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
+      .features = gpu.features,
+      .threads = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
+      .shared_bytes = limits.maxComputeSharedMemorySize,
+      .buffers = limits.maxPerStageDescriptorStorageBuffers,
+      .buffer_bytes = limits.maxStorageBufferRange,
+      .alignment = limits.minStorageBufferOffsetAlignment};
+}
+
+// A package may have been made for another GPU, and beyond a limit anything can happen.
 GpuPipelines CompilePipelines(const Gpu& gpu, const Program& program) {
   Validate(program);
-  if (program.arch != kGpuArch) throw JobError("the program is for {}, not a GPU", program.arch);
-  for (const std::string& feature : program.features) {
-    if (std::ranges::count(gpu.physical().features, feature) > 0) continue;
-    throw JobError("the program needs {}, which {} lacks; tune it for this GPU", feature,
-                   gpu.physical().properties.deviceName);
-  }
-  GpuPipelines pipelines;
+  if (program.arch != kGpuArch && !IsMixed(program))
+    throw JobError("the program is for {}, not a GPU", program.arch);
+  if (const std::optional<std::string> lack = FindLack(program, AbilitiesOf(gpu.physical())))
+    throw JobError("the program {}; tune it for this GPU", *lack);
+  GpuPipelines pipelines(program.kernels.size());
   for (const fb::StepT& step : program.steps) {
-    CheckLimits(gpu, program, step);
-    pipelines.push_back(Compile(gpu, program.kernels[step.kernel], step.bindings.size()));
+    if (EngineOf(program, step) != fb::Engine::Gpu) continue;
+    GpuPipeline& made = pipelines[step.kernel];
+    if (made.pipeline.get() == VK_NULL_HANDLE)
+      made = Compile(gpu, program.kernels[step.kernel], step.bindings.size());
+    if (made.buffers != step.bindings.size())
+      throw InputError("malformed program: a shader's steps differ in their bindings");
   }
   return pipelines;
 }

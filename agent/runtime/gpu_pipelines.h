@@ -4,7 +4,7 @@
 
 #include "agent/runtime/gpu.h"
 #include "common/error.h"
-#include "proto/program.h"
+#include "proto/builds.h"
 
 namespace tiletune {
 
@@ -20,13 +20,17 @@ struct PushConstants {
 };
 
 struct GpuPipeline {
+  uint32_t buffers = 0;
   Owned<VkDescriptorSetLayout> set_layout;
   Owned<VkPipelineLayout> layout;
   Owned<VkPipeline> pipeline;
 };
 
-// By step. They take a driver long to make, and serve any number of executables.
+// By kernel, and empty for one that is not a shader. They take a driver long to make, and serve any
+// number of executables.
 using GpuPipelines = std::vector<GpuPipeline>;
+
+GpuAbilities AbilitiesOf(const PhysicalGpu& gpu);
 
 // Throws InputError for a malformed program, and JobError, naming the limit, for one that this GPU
 // cannot run.

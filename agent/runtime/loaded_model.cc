@@ -2,35 +2,56 @@
 
 #include <sys/mman.h>
 
+#include "common/cores.h"
 #include "common/error.h"
+#include "common/text.h"
 
 namespace tiletune {
+namespace {
 
-LoadedModel::LoadedModel(PackagedModel package)
-    : package_(std::move(package)),
-      buffers_(PlaceBuffers()),
-      executable_(package_.program, buffers_) {
-  for (const std::string& feature : package_.program.features) {
-    if (HostHas(feature)) continue;
-    throw JobError(
-        "the model was compiled for {}, and this processor lacks {}; compile it for this one",
-        package_.model.device, feature);
+std::pair<BuildKind, size_t> ParseDevice(std::string_view device) {
+  if (device.empty()) return {BuildKind::kAny, 0};
+  if (device == "cpu") return {BuildKind::kCpu, 0};
+  const std::vector<std::string> parts = Split(device, ':');
+  const int64_t gpu = parts.size() == 1 ? 0 : ParseInteger(parts[1]).value_or(-1);
+  if (parts[0] == "vulkan" && parts.size() <= 2 && gpu >= 0) return {BuildKind::kGpu, gpu};
+  throw InputError("there is no device '{}'; use cpu, vulkan, vulkan:N or NULL", device);
+}
+
+}  // namespace
+
+LoadedModel::LoadedModel(PackagedModel package, size_t gpu) : package_(std::move(package)) {
+  const Program& program = package_.program;
+  if (IsMixed(program)) gpu_.emplace(gpu);
+  PlaceBuffers();
+  if (gpu_) {
+    mixed_.emplace(*gpu_, program, std::make_shared<GpuPipelines>(CompilePipelines(*gpu_, program)),
+                   addresses_, places_);
+  } else {
+    on_cpu_.emplace(program, addresses_);
   }
 }
 
-std::vector<std::byte*> LoadedModel::PlaceBuffers() {
-  std::vector<std::byte*> buffers;
+void LoadedModel::PlaceBuffers() {
   for (const fb::BufferT& buffer : package_.program.buffers) {
-    buffers.push_back(nullptr);
-    if (buffer.role != fb::Role::Scratch) continue;
-    Protect(scratch_.emplace_back(buffer.bytes).pages(), PROT_READ | PROT_WRITE);
-    buffers.back() = scratch_.back().pages().data();
+    addresses_.push_back(nullptr);
+    places_.emplace_back();
+    if (buffer.on_gpu) {
+      places_.back().buffer = &gpu_buffers_.emplace_back(*gpu_, InWholeWords(buffer.bytes));
+    } else if (buffer.role == fb::Role::Scratch) {
+      Protect(scratch_.emplace_back(buffer.bytes).pages(), PROT_READ | PROT_WRITE);
+      addresses_.back() = scratch_.back().pages().data();
+    }
   }
-  auto* const constants =
-      reinterpret_cast<std::byte*>(const_cast<char*>(package_.constants.data()));
-  for (const fb::StoredT& stored : package_.model.constants)
-    buffers[stored.buffer] = constants + stored.offset;
-  return buffers;
+  for (const fb::StoredT& stored : package_.model.constants) {
+    const std::span bytes = std::as_bytes(std::span(package_.BytesOf(stored)));
+    if (GpuBuffer* const buffer = places_[stored.buffer].buffer) {
+      buffer->Write(0, bytes);
+      buffer->DropStaging();
+    } else {
+      addresses_[stored.buffer] = const_cast<std::byte*>(bytes.data());
+    }
+  }
 }
 
 void LoadedModel::Bind(const std::vector<fb::PortT>& ports, const void* const* addresses) {
@@ -40,16 +61,36 @@ void LoadedModel::Bind(const std::vector<fb::PortT>& ports, const void* const* a
       throw InputError("'{}' is NULL", ports[i].name);
     if (reinterpret_cast<uintptr_t>(addresses[i]) % TraitsOf(ElementOf(ports[i])).bytes != 0)
       throw InputError("'{}' is not aligned to its elements", ports[i].name);
-    buffers_[ports[i].buffer] = static_cast<std::byte*>(const_cast<void*>(addresses[i]));
+    addresses_[ports[i].buffer] = static_cast<std::byte*>(const_cast<void*>(addresses[i]));
   }
 }
 
 void LoadedModel::Run(const void* const* inputs, void* const* outputs, tiletune_pool* pool) {
   Bind(package_.model.inputs, inputs);
   Bind(package_.model.outputs, outputs);
-  executable_.Rebind(buffers_);
-  if (const int32_t status = executable_.Run(pool); status != 0)
+  const auto run = [&](auto& executable) {
+    executable.Rebind(addresses_);
+    return executable.Run(pool);
+  };
+  if (const int32_t status = mixed_ ? run(*mixed_) : run(*on_cpu_); status != 0)
     throw InputError("{}", DescribeStatus(package_.model, status));
+}
+
+std::unique_ptr<LoadedModel> LoadBestBuild(std::vector<PackagedModel> builds,
+                                           std::string_view device) {
+  const auto [kind, gpu] = ParseDevice(device);
+  const Host host{.arch = std::string(HostArch()),
+                  .has = HostHas,
+                  .cores = static_cast<uint32_t>(AllowedCores().size()),
+                  .gpu = [index = gpu] { return AbilitiesOf(GpuAt(index)); }};
+  builds = RankBuilds(std::move(builds), host, kind);
+  for (size_t i = 0;; ++i) {
+    try {
+      return std::make_unique<LoadedModel>(std::move(builds[i]), gpu);
+    } catch (const JobError&) {
+      if (i + 1 == builds.size()) throw;
+    }
+  }
 }
 
 }  // namespace tiletune

@@ -1,16 +1,20 @@
 #pragma once
 
-#include "agent/runtime/executable.h"
+#include <deque>
+#include <optional>
+
+#include "agent/runtime/mixed_executable.h"
 #include "proto/model_package.h"
 
 namespace tiletune {
 
-// A model that is ready to run on this processor.
+// A build of a model that is ready to run on this machine.
 class LoadedModel {
  public:
-  // The package's constants are aligned, and must outlive this. Throws JobError if it cannot run
-  // here.
-  explicit LoadedModel(PackagedModel package);
+  // The package's constants are aligned, and must outlive this. The index is into FindGpus().
+  // Throws JobError if it cannot be loaded.
+  LoadedModel(PackagedModel package, size_t gpu);
+  LoadedModel(const LoadedModel&) = delete;
 
   const fb::ModelT& description() const { return package_.model; }
 
@@ -18,13 +22,24 @@ class LoadedModel {
   void Run(const void* const* inputs, void* const* outputs, tiletune_pool* pool);
 
  private:
-  std::vector<std::byte*> PlaceBuffers();
+  void PlaceBuffers();
   void Bind(const std::vector<fb::PortT>& ports, const void* const* addresses);
 
   const PackagedModel package_;
+  std::optional<Gpu> gpu_;
   std::vector<Mapping> scratch_;
-  std::vector<std::byte*> buffers_;
-  Executable executable_;
+  std::deque<GpuBuffer> gpu_buffers_;
+  // By buffer.
+  std::vector<std::byte*> addresses_;
+  std::vector<GpuPlace> places_;
+  // One of the two.
+  std::optional<Executable> on_cpu_;
+  std::optional<MixedExecutable> mixed_;
 };
+
+// If a driver turns the best down, the next is tried. `device` is "cpu", "vulkan", "vulkan:N", or
+// empty for any. Throws Error, with the reason, if none can be loaded.
+std::unique_ptr<LoadedModel> LoadBestBuild(std::vector<PackagedModel> builds,
+                                           std::string_view device);
 
 }  // namespace tiletune

@@ -12,12 +12,17 @@ namespace {
 constexpr double kFastestGrowth = 4;
 constexpr size_t kMostDispatches = 1024;
 
+// Times vary from call to call, so only this share of a user's limit is filled.
+constexpr double kHeadroom = 0.7;
+
 }  // namespace
 
-Pacer::Pacer(std::vector<Step> steps, uint32_t most_items_in_dispatch)
+Pacer::Pacer(std::vector<Step> steps, uint32_t most_items_in_dispatch, double limit_seconds)
     : steps_(std::move(steps)),
       most_items_(most_items_in_dispatch),
-      item_seconds_(steps_.size(), kSubmissionSeconds),
+      aim_seconds_(limit_seconds > 0 ? std::min(kHeadroom * limit_seconds, kSubmissionSeconds)
+                                     : kSubmissionSeconds),
+      item_seconds_(steps_.size(), aim_seconds_),
       briefest_(steps_.size()) {}
 
 void Pacer::Run(int64_t calls, const Submit& submit) {
@@ -31,7 +36,7 @@ void Pacer::Run(int64_t calls, const Submit& submit) {
 
 // Where one item nearly fills a submission, only a longer one shows that many run side by side.
 double Pacer::Allowance(size_t step) const {
-  return std::max(kSubmissionSeconds, 2 * briefest_[step].value_or(0));
+  return std::max(aim_seconds_, 2 * briefest_[step].value_or(0));
 }
 
 void Pacer::Deal(size_t step, uint32_t pass, const Submit& submit) {

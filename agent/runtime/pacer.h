@@ -32,7 +32,8 @@ class Pacer {
   // Runs the dispatches, and returns the seconds that it waited.
   using Submit = std::function<double(std::span<const Dispatch>)>;
 
-  Pacer(std::vector<Step> steps, uint32_t most_items_in_dispatch);
+  // `limit_seconds` is one that the user has set, or 0.
+  Pacer(std::vector<Step> steps, uint32_t most_items_in_dispatch, double limit_seconds = 0);
 
   // All the steps in order, that many times.
   void Run(int64_t calls, const Submit& submit);
@@ -44,6 +45,7 @@ class Pacer {
 
   std::vector<Step> steps_;
   uint32_t most_items_;
+  double aim_seconds_;
   // By step: the time that an item adds, and the briefest submission that had any.
   std::vector<double> item_seconds_;
   std::vector<std::optional<double>> briefest_;

@@ -1,5 +1,5 @@
-/* Runs what a .ttpkg file holds: a compiled model on the CPU, or exported kernels on a GPU. Link
- * with -ltiletune_runtime; Vulkan itself is loaded at run time.
+/* Runs what a .ttpkg file holds: compiled models, or exported kernels on a GPU. Link with
+ * -ltiletune_runtime; Vulkan itself is loaded at run time, and only if it is needed.
  *
  * A model or a program is for one thread at a time. The functions that can fail return 0, or a
  * pointer that is not NULL, on success. */
@@ -27,15 +27,23 @@ typedef struct {
   int rank;
   const int64_t* shape;
   size_t bytes;
+  /* Empty if it has none. */
+  const char* description;
 } tiletune_tensor;
 
-/* Maps the file, and checks that it is whole and that this processor can run it. The file must not
- * be written to while it is open. `name` may be NULL if it holds one model. */
+/* Maps the file, and checks that it is whole, and loads the best build of the model that this
+ * device can run. The file must not be written to while it is open. `name` may be NULL if it holds
+ * one model. */
 tiletune_model* tiletune_model_open(const char* path, const char* name);
 
 /* The same for a file's bytes. If they are 64-byte aligned they are used where they lie, and must
  * outlive the model. Otherwise they are copied. */
 tiletune_model* tiletune_model_open_memory(const void* package, size_t bytes, const char* name);
+
+/* The same two, with only the builds for "cpu", or for "vulkan" or "vulkan:N". NULL allows any. */
+tiletune_model* tiletune_model_open_on(const char* path, const char* name, const char* device);
+tiletune_model* tiletune_model_open_memory_on(const void* package, size_t bytes, const char* name,
+                                              const char* device);
 
 /* Takes NULL too. */
 void tiletune_model_close(tiletune_model* model);
@@ -49,9 +57,14 @@ const tiletune_tensor* tiletune_model_output(const tiletune_model* model, int in
 /* The size of pool that it was compiled for. Any other gives the same results. */
 int tiletune_model_threads(const tiletune_model* model);
 
+/* What the build that was loaded was compiled for, and the model's description, which may be
+ * empty. */
+const char* tiletune_model_device(const tiletune_model* model);
+const char* tiletune_model_description(const tiletune_model* model);
+
 /* Takes a pointer for each input and each output, aligned to its element. No output may overlap
- * another tensor. A NULL pool runs it all on the calling thread. It allocates no memory, unless it
- * fails, as it does when an index is out of range. */
+ * another tensor. A NULL pool runs it all on the calling thread. On a CPU it allocates no memory,
+ * unless it fails, as it does when an index is out of range. */
 int tiletune_model_run(tiletune_model* model, const void* const* inputs, void* const* outputs,
                        tiletune_pool* pool);
 

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "common/error.h"
 #include "proto/job.h"
 
 namespace tiletune {
@@ -52,6 +53,10 @@ class LoadedProgram {
   // These return the seconds that they took in all.
   virtual double Setup() = 0;
   virtual double Run(int64_t calls) = 0;
+
+  // Only for a model.
+  virtual double RunStep(size_t /*step*/) { ReportBug("the program has no steps to time"); }
+  virtual std::vector<double> submissions() const { return {}; }
 
   // Not 0 if any kernel has reported bad input.
   virtual int32_t status() const { return 0; }

@@ -10,8 +10,6 @@
 namespace tiletune {
 namespace {
 
-using Pool = std::unique_ptr<tiletune_pool, void (*)(tiletune_pool*)>;
-
 class CpuProgram final : public LoadedProgram {
  public:
   // The pool may be replaced between runs.
@@ -32,6 +30,12 @@ class CpuProgram final : public LoadedProgram {
     const double seconds = stopwatch.Seconds();
     status_ |= status;
     return seconds;
+  }
+
+  double RunStep(size_t step) override {
+    const Stopwatch stopwatch;
+    status_ |= executable_.RunSteps(step, step + 1, pool_.get());
+    return stopwatch.Seconds();
   }
 
   int32_t status() const override { return status_; }

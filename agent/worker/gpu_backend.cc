@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "agent/runtime/gpu_buffer.h"
-#include "agent/runtime/gpu_executable.h"
+#include "agent/runtime/mixed_executable.h"
+#include "agent/worker/guarded_buffer.h"
 #include "agent/worker/residents.h"
 #include "common/arithmetic.h"
+#include "common/clock.h"
 
 namespace tiletune {
 namespace {
@@ -49,10 +51,13 @@ class BandedBuffer final : public WatchedBuffer {
     return {buffer_.handle(), kBandBytes, InWholeWords(bytes_) + kBandBytes};
   }
 
+  GpuPlace place() { return {&buffer_, kBandBytes}; }
+
   void Write(const std::function<void(std::span<std::byte>)>& write) override {
     std::vector<std::byte> bytes(bytes_);
     write(bytes);
     buffer_.Write(kBandBytes, bytes);
+    buffer_.DropStaging();
   }
 
   void Poison() override { buffer_.Fill(0, whole_bytes_, kPoisonWord); }
@@ -104,6 +109,38 @@ class GpuProgram final : public LoadedProgram {
   const bool& use_timestamps_;
 };
 
+// Its time is the host's, with the copies.
+class MixedProgram final : public LoadedProgram {
+ public:
+  MixedProgram(MixedExecutable executable, int threads, bool use_timestamps)
+      : executable_(std::move(executable)),
+        pool_(tiletune_pool_create(threads, nullptr), tiletune_pool_destroy),
+        use_timestamps_(use_timestamps) {}
+
+  double Setup() override { return 0; }
+
+  double Run(int64_t calls) override {
+    const Stopwatch stopwatch;
+    for (int64_t call = 0; call < calls; ++call) status_ |= executable_.Run(pool_.get());
+    return stopwatch.Seconds();
+  }
+
+  double RunStep(size_t step) override {
+    const auto [status, seconds] = executable_.RunStep(step, pool_.get(), use_timestamps_);
+    status_ |= status;
+    return seconds;
+  }
+
+  std::vector<double> submissions() const override { return executable_.submissions(); }
+  int32_t status() const override { return status_; }
+
+ private:
+  MixedExecutable executable_;
+  Pool pool_;
+  bool use_timestamps_;
+  int32_t status_ = 0;
+};
+
 class GpuBackend final : public Backend {
  public:
   void Begin(const Job& job) override {
@@ -116,32 +153,55 @@ class GpuBackend final : public Backend {
                      job.gpu->index, job.gpu->name);
     }
     use_timestamps_ = job.gpu->use_timestamps;
+    cpu_threads_ = static_cast<int>(job.gpu->cpu_threads);
+    is_mixed_ = std::ranges::any_of(job.programs, IsMixed);
     std::set<std::string> hashes;
     for (const Program& program : job.programs) hashes.insert(HashOf(program));
     pipelines_.KeepOnly(hashes);
   }
 
-  SharedBuffer Allocate(const fb::BufferT& buffer, fb::Placement /*placement*/) override {
+  SharedBuffer Allocate(const fb::BufferT& buffer, fb::Placement placement) override {
+    if (is_mixed_ && !buffer.on_gpu) return std::make_shared<GuardedBuffer>(buffer, placement);
     return std::make_shared<BandedBuffer>(*gpu_, *sweeper_, buffer);
   }
 
   std::unique_ptr<LoadedProgram> Load(const Program& program,
                                       std::span<const SharedBuffer> buffers) override {
+    const auto pipelines = pipelines_.FindOrMake(HashOf(program), [&] {
+      return std::make_shared<const GpuPipelines>(CompilePipelines(*gpu_, program));
+    });
+    if (is_mixed_) return LoadMixed(program, pipelines, buffers);
     std::vector<VkDescriptorBufferInfo> ranges;
     for (const SharedBuffer& buffer : buffers) {
       ranges.push_back(dynamic_cast<BandedBuffer&>(*buffer).range());
     }
-    const auto pipelines = pipelines_.FindOrMake(HashOf(program), [&] {
-      return std::make_shared<const GpuPipelines>(CompilePipelines(*gpu_, program));
-    });
     return std::make_unique<GpuProgram>(GpuExecutable(*gpu_, program, pipelines, ranges),
                                         use_timestamps_);
   }
 
  private:
+  std::unique_ptr<LoadedProgram> LoadMixed(const Program& program,
+                                           const std::shared_ptr<const GpuPipelines>& pipelines,
+                                           std::span<const SharedBuffer> buffers) {
+    std::vector<std::byte*> addresses(buffers.size());
+    std::vector<GpuPlace> places(buffers.size());
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      if (program.buffers[i].on_gpu) {
+        places[i] = dynamic_cast<BandedBuffer&>(*buffers[i]).place();
+      } else {
+        addresses[i] = dynamic_cast<GuardedBuffer&>(*buffers[i]).address();
+      }
+    }
+    return std::make_unique<MixedProgram>(
+        MixedExecutable(*gpu_, program, pipelines, addresses, places), cpu_threads_,
+        use_timestamps_);
+  }
+
   std::optional<Gpu> gpu_;
   std::optional<Sweeper> sweeper_;
   bool use_timestamps_ = false;
+  int cpu_threads_ = 1;
+  bool is_mixed_ = false;
   Residents<const GpuPipelines> pipelines_;
 };
 

@@ -57,7 +57,8 @@ Report Runner::Run(const Job& job) {
   for (const fb::CheckT& check : job.checks) {
     if (!Check(job, check, report)) return report;
   }
-  if (job.timing) Time(job, *job.timing, report);
+  if (!job.timing) return report;
+  job.timing->by_step ? TimeSteps(job, *job.timing, report) : Time(job, *job.timing, report);
   return report;
 }
 
@@ -87,13 +88,7 @@ void Runner::Time(const Job& job, const fb::TimingT& timing, Report& report) {
   // The program that wrote the output last.
   std::optional<int> last;
   for (int i = 0; i < std::ssize(job.programs); ++i) {
-    const auto prepare = [&] {
-      std::shared_ptr<Instance> made = Prepare(job, i, test_case, fb::Placement::Aligned);
-      const Blame blame(i, *made);
-      if (job.gpu) made->Rehearse();
-      return made;
-    };
-    const auto instance = timed_.FindOrMake(InstanceKey(job.programs[i], test_case), prepare);
+    const std::shared_ptr<Instance> instance = PrepareTimed(job, i, test_case);
     instances.push_back(instance);
     const auto run = [=, this, &timing, &last](int64_t calls) {
       if (instance->has_outputs()) last = i;
@@ -116,9 +111,37 @@ void Runner::Time(const Job& job, const fb::TimingT& timing, Report& report) {
       Call(i, *instances[i], 1);
       if (!Judge(i, *instances[i], test_case, report)) return;
     }
-    report.samples.push_back(
-        {.seconds = samples[i], .setup_seconds = instances[i]->setup_seconds()});
+    report.samples.push_back({.seconds = samples[i],
+                              .setup_seconds = instances[i]->setup_seconds(),
+                              .submit_seconds = instances[i]->submissions()});
   }
+}
+
+// The steps run in order, so that each finds the caches as it would in use.
+void Runner::TimeSteps(const Job& job, const fb::TimingT& timing, Report& report) {
+  const fb::CaseT& test_case = job.cases[timing.case_index];
+  const std::shared_ptr<Instance> instance = PrepareTimed(job, 0, test_case);
+  std::vector<fb::SamplesT> samples(job.programs[0].steps.size());
+  double spent = 0;
+  for (uint32_t round = 0; round < timing.rounds; ++round) {
+    if (round >= timing.fewest_rounds && spent >= timing.enough_seconds) break;
+    link_.Heartbeat();
+    const Blame blame(0, *instance);
+    for (size_t step = 0; step < samples.size(); ++step)
+      spent += samples[step].seconds.emplace_back(instance->RunStep(step));
+  }
+  backend_.Confirm();
+  if (Judge(0, *instance, test_case, report)) report.samples = std::move(samples);
+}
+
+std::shared_ptr<Instance> Runner::PrepareTimed(const Job& job, int program,
+                                               const fb::CaseT& test_case) {
+  return timed_.FindOrMake(InstanceKey(job.programs[program], test_case), [&] {
+    std::shared_ptr<Instance> made = Prepare(job, program, test_case, fb::Placement::Aligned);
+    const Blame blame(program, *made);
+    if (job.gpu) made->Rehearse();
+    return made;
+  });
 }
 
 bool Runner::Judge(int program, const Instance& instance, const fb::CaseT& test_case,

@@ -23,7 +23,9 @@ class Runner {
   bool Check(const Job& job, const fb::CheckT& check, Report& report);
   bool Judge(int program, const Instance& instance, const fb::CaseT& test_case, Report& report);
   void Time(const Job& job, const fb::TimingT& timing, Report& report);
+  void TimeSteps(const Job& job, const fb::TimingT& timing, Report& report);
 
+  std::shared_ptr<Instance> PrepareTimed(const Job& job, int program, const fb::CaseT& test_case);
   void ReleaseUnneeded(const Job& job);
   std::shared_ptr<Instance> Prepare(const Job& job, int program, const fb::CaseT& test_case,
                                     fb::Placement placement);

@@ -27,15 +27,6 @@ struct Elements {
   Terms values;
 };
 
-// Otherwise the lanes go to a reduction, which reads along its own axis and not along this one.
-bool SuitsLanes(const Map& map) {
-  const int last = static_cast<int>(map.shape.size()) - 1;
-  return std::ranges::none_of(Subterms(map.term), [&](const Term& part) {
-    return part.As<Reduction>() != nullptr && WalkAlong(part, last).scattered > 0 &&
-           WalkAlong(part[0], AxisOf(part.args().back())).contiguous > 0;
-  });
-}
-
 class CpuMap {
  public:
   CpuMap(const Map& map, const Target& target)

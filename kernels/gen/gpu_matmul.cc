@@ -87,7 +87,7 @@ class GpuMatmul {
           const Expr vector = ir::Gather(to.lanes(), [&](int lane) {
             return values[j + lane % to.outer_lanes][p + lane % to.depth_lanes];
           });
-          b.Store(target.Line(column + j) + (k + p) * to.depth_stride,
+          b.Store(target.Start(column + j) + (k + p) * to.depth_stride,
                   Cast(vector, packed.buffer.element), to.lanes());
         }
       }
@@ -109,7 +109,7 @@ class GpuMatmul {
         b.Let("first_row", b.item() / t_.column_tiles % t_.row_tiles * t_.rows.size()),
         b.Let("first_column", b.item() % t_.column_tiles * t_.columns.size())};
     const ThreadShare share = ShareOfThread(b, t_);
-    const GpuPanel rows = DataPanel(b, data, corner);
+    const GpuPanel rows = DataPanel(b, data, corner, epilogue.data_zero_point());
     const GpuPanel columns =
         t_.pack ? PackedPanel(b, weight, corner) : WeightPanel(b, weight, t_.weight, corner);
     const Expr begin = b.Let("k_begin", t_.passes == 1 ? 0 : b.pass() * t_.pass_depth);
@@ -175,8 +175,15 @@ class GpuMatmul {
     return b.Bind(name, m_.depth > 1 && layout.loose_bytes == 0 ? m_.sum : stored);
   }
 
-  GpuPanel DataPanel(Builder& b, const Address& data, const Corner& corner) const {
-    return InPlace(b, t_.data, data, corner.batch, corner.row, t_.rows, w_.m);
+  GpuPanel DataPanel(Builder& b, const Address& data, const Corner& corner,
+                     const std::optional<Expr>& zero_point) const {
+    GpuPanel panel = InPlace(b, t_.data, data, corner.batch, corner.row, t_.rows, w_.m);
+    if (!w_.window) return panel;
+    const int64_t unit = data.buffer.element == ir::Scalar::kI32 ? kBytesInWord : 1;
+    panel.origin = data + corner.batch * (w_.window->Size() / unit);
+    panel.images = {*w_.window, corner.row,
+                    zero_point ? InEachByte(b, *zero_point) : ir::Splat(0, {m_.sum})};
+    return panel;
   }
 
   GpuPanel WeightPanel(Builder& b, const Address& weight, const VectorLayout& layout,

@@ -9,32 +9,84 @@ using ir::Expr;
 
 namespace {
 
+Expr Widen(ir::Builder& b, const Expr& stored, ir::Scalar type) {
+  return stored.type().scalar == type ? stored : Cast(b.Let("narrow", stored), type);
+}
+
+// In the buffer's elements, which may be words.
+int64_t PixelSize(const GpuPanel& panel) {
+  const bool has_words = panel.origin.buffer.element == ir::Scalar::kI32;
+  return panel.images->window.channels / (has_words ? kBytesInWord : 1);
+}
+
+// A read in the padding takes the image's first pixel, and drops it.
+Expr ReadUnderWindow(ir::Builder& b, const GpuPanel& panel, const GpuLine& line, const Expr& k) {
+  const Sweep& down = panel.images->window.down;
+  const Sweep& across = panel.images->window.across;
+  const int64_t run = PixelSize(panel);
+  const int lanes = panel.layout.lanes();
+  const Expr tap = b.Let("tap", k / run);
+  const Expr y = b.Let("y", line.y + tap / across.taps * down.dilation);
+  const Expr x = b.Let("x", line.x + tap % across.taps * across.dilation);
+  std::optional<Expr> is_inside;
+  const auto require = [&](const Expr& test) { is_inside = is_inside ? *is_inside & test : test; };
+  for (const auto& [at, sweep] : {std::pair(y, down), {x, across}}) {
+    if (sweep.before > 0) require(sweep.before - 1 < at);
+    if (sweep.after > 0) require(at < sweep.before + sweep.extent);
+  }
+  const Expr inside = b.Let("is_inside", is_inside.value_or(ir::Splat(1, ir::kBool)));
+  const Expr pixel =
+      b.Let("pixel", Select(inside, (y - down.before) * across.extent + (x - across.before), 0));
+  const Expr stored = LoadVector(line.start + pixel * run + k % run, lanes, lanes);
+  return Select(inside, b.Let("read", Widen(b, stored, panel.type)),
+                Broadcast(panel.images->padding, lanes));
+}
+
 // Bytes past the end of K are zeros.
-Expr GatherWord(ir::Builder& b, const Address& line, const Expr& word, const VectorLayout& layout) {
-  const int64_t k = layout.loose_bytes;
+Expr GatherWord(ir::Builder& b, const GpuPanel& panel, const GpuLine& line, const Expr& word) {
+  const int64_t k = panel.layout.loose_bytes;
+  const auto read = [&](const Expr& at) {
+    if (panel.images) return ReadUnderWindow(b, panel, line, at);
+    const Address from = line.start + at * (panel.layout.depth_stride / kBytesInWord);
+    return Cast(LoadVector(from, 1, 1), ir::Scalar::kI32);
+  };
   const Expr bytes = ir::Gather(kBytesInWord, [&](int byte) {
     const Expr at = word * kBytesInWord + byte;
     const bool always_exists = k % kBytesInWord == 0 || byte < k % kBytesInWord;
-    const Address from =
-        line + (always_exists ? at : Min(at, k - 1)) * (layout.depth_stride / kBytesInWord);
-    const Expr value = b.Let("byte", Cast(LoadVector(from, 1, 1), ir::Scalar::kI32));
+    const Expr value = b.Let("byte", read(always_exists ? at : Min(at, k - 1)));
     return always_exists ? value : Select(at < k, value, ir::Splat(0, value.type()));
   });
-  return Bitcast(Cast(b.Let("bytes", bytes), line.buffer.element), ir::Scalar::kI32);
+  return Bitcast(Cast(b.Let("bytes", bytes), line.start.buffer.element), ir::Scalar::kI32);
 }
 
 }  // namespace
 
-Address GpuPanel::Line(const Expr& outer) const {
+Expr InEachByte(ir::Builder& b, const Expr& byte) {
+  const Expr bytes =
+      Cast(Broadcast(Cast(byte, ir::Scalar::kI32), kBytesInWord), byte.type().scalar);
+  return b.Let("zeros", Bitcast(bytes, ir::Scalar::kI32));
+}
+
+Address GpuPanel::Start(const Expr& outer) const {
   return origin + (last_outer ? Min(outer, *last_outer) : outer) * layout.outer_stride;
 }
 
-Expr GpuPanel::Vector(ir::Builder& b, const Address& line, const Expr& k, bool may_pass_end) const {
+GpuLine GpuPanel::Line(ir::Builder& b, const std::string& name, const Expr& outer) const {
+  if (!images) return {b.Let(name, Start(outer))};
+  const auto& [count, down, across, channels] = images->window;
+  const Expr row = b.Let("row", images->first_row + (last_outer ? Min(outer, *last_outer) : outer));
+  const Expr image = row / (down.Stops() * across.Stops()) % count;
+  return {b.Let(name, origin + image * (down.extent * across.extent * PixelSize(*this))),
+          b.Let("top", row / across.Stops() % down.Stops() * down.stride),
+          b.Let("left", row % across.Stops() * across.stride)};
+}
+
+Expr GpuPanel::Vector(ir::Builder& b, const GpuLine& line, const Expr& k, bool may_pass_end) const {
   const auto at = [&](const Expr& inside) {
-    if (layout.loose_bytes > 0) return GatherWord(b, line, inside, layout);
     const int lanes = layout.lanes();
-    const Expr stored = LoadVector(line + inside * layout.depth_stride, lanes, lanes);
-    return stored.type().scalar == type ? stored : Cast(b.Let("narrow", stored), type);
+    if (layout.loose_bytes > 0) return GatherWord(b, *this, line, inside);
+    if (images) return ReadUnderWindow(b, *this, line, inside);
+    return Widen(b, LoadVector(line.start + inside * layout.depth_stride, lanes, lanes), type);
   };
   if (!may_pass_end) return at(k);
   // Within the select, the load would become a branch, and dozens of those choke a driver.
@@ -46,7 +98,7 @@ FragmentReader::FragmentReader(ir::Builder& b, std::string name, GpuPanel panel,
                                const std::vector<Expr>& outers)
     : name_(std::move(name)), panel_(std::move(panel)) {
   for (size_t i = 0; i < outers.size(); i += panel_.layout.outer_lanes) {
-    lines_.push_back(b.Let(fmt::format("{}_line{}", name_, i), panel_.Line(outers[i])));
+    lines_.push_back(panel_.Line(b, fmt::format("{}_line{}", name_, i), outers[i]));
   }
 }
 

@@ -13,10 +13,14 @@
 #include <vector>
 
 #include "kernels/ir/builder.h"
+#include "kernels/workload/window.h"
 
 namespace tiletune {
 
 inline constexpr int kBytesInWord = 4;
+
+// A word that holds the byte four times.
+ir::Expr InEachByte(ir::Builder& b, const ir::Expr& byte);
 
 // Vectors run along one of the two axes, so one count of lanes is 1. Strides are in the buffer's
 // elements, and hold for the first lane of each vector.
@@ -35,6 +39,22 @@ struct VectorLayout {
   bool runs_along_depth() const { return depth_stride < outer_stride; }
 };
 
+// Where depth 0 lies for one outer index. Under a window, that is the start of the image, and the
+// rest says where the window stands, counted from the start of the padding.
+struct GpuLine {
+  ir::Address start;
+  ir::Expr y = 0;
+  ir::Expr x = 0;
+};
+
+// The data of a convolution, whose rows are gathered as they are read.
+struct GpuImages {
+  Window window;
+  ir::Expr first_row;
+  // In each lane, or in each byte of one.
+  ir::Expr padding;
+};
+
 // The part of an operand that one workgroup multiplies.
 struct GpuPanel {
   VectorLayout layout;
@@ -44,12 +64,14 @@ struct GpuPanel {
   int64_t depth = 0;
   // What its vectors are widened to.
   ir::Scalar type = ir::Scalar::kF32;
+  std::optional<GpuImages> images;
 
-  // Where depth 0 lies for this outer index.
-  ir::Address Line(const ir::Expr& outer) const;
+  // Of a panel that is not gathered: where depth 0 lies for this outer index.
+  ir::Address Start(const ir::Expr& outer) const;
 
-  ir::Expr Vector(ir::Builder& b, const ir::Address& line, const ir::Expr& k,
-                  bool may_pass_end) const;
+  GpuLine Line(ir::Builder& b, const std::string& name, const ir::Expr& outer) const;
+
+  ir::Expr Vector(ir::Builder& b, const GpuLine& line, const ir::Expr& k, bool may_pass_end) const;
 };
 
 // By outer index, then by depth.
@@ -68,7 +90,7 @@ class FragmentReader {
  private:
   std::string name_;
   GpuPanel panel_;
-  std::vector<ir::Address> lines_;
+  std::vector<GpuLine> lines_;
 };
 
 // A copy in shared memory of `outers` by `depth` values, in the order of its source.

@@ -26,6 +26,13 @@ Spread Clamp(Spread spread, int64_t extent, int64_t vector) {
   return spread;
 }
 
+// Each row is runs of so many values that lie side by side.
+VectorLayout RowsInPlace(const Workload& w, int64_t depth, int64_t run) {
+  const int64_t unit = w.dtype.is_integer() ? kBytesInWord : 1;
+  if (run % unit != 0) return {.outer_stride = w.k, .depth_stride = unit, .loose_bytes = w.k};
+  return {.depth_lanes = Lanes(depth, run / unit), .outer_stride = GpuDepth(w)};
+}
+
 VectorLayout PackedLayout(const GpuSchedule& s) {
   const auto group = static_cast<int>(s.group);
   return {.outer_lanes = group == 1 ? Lanes(s.vector, s.columns.each) : 1,
@@ -119,13 +126,11 @@ int64_t PackedBytes(const Workload& w, const GpuTiling& t) {
 }
 
 VectorLayout DataInPlace(const Workload& w, int64_t depth) {
-  if (w.dtype.is_integer() && w.k % kBytesInWord != 0)
-    return {.outer_stride = w.k, .depth_stride = kBytesInWord, .loose_bytes = w.k};
-  return {.depth_lanes = Lanes(depth, GpuDepth(w)), .outer_stride = GpuDepth(w)};
+  return RowsInPlace(w, depth, w.window ? w.window->channels : w.k);
 }
 
 VectorLayout WeightInPlace(const Workload& w, int64_t columns, int64_t depth) {
-  if (w.layout == Layout::kNK) return DataInPlace(w, depth);
+  if (w.layout == Layout::kNK) return RowsInPlace(w, depth, w.k);
   if (w.dtype.is_integer()) return {.depth_stride = kBytesInWord * w.n, .loose_bytes = w.k};
   return {.outer_lanes = Lanes(columns, w.n), .depth_stride = w.n};
 }

@@ -146,7 +146,6 @@ void CheckTensorsFit(const Problem& p) {
 }  // namespace
 
 Menu GpuMenu(const Problem& problem) {
-  if (problem.workload.window) throw InputError("a conv runs only on a CPU; use --device cpu");
   CheckTensorsFit(problem);
   const auto suggest = [problem](const Config& given, size_t count, const IsAllowed& is_allowed) {
     // An unknown width cannot be estimated, and is left for its constraint to reject.

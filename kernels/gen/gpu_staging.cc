@@ -29,9 +29,9 @@ Staging::Staging(ir::Builder& b, const std::string& name, GpuPanel source, const
     const std::string prefix = fmt::format("{}{}_", name, transfers_.size());
     transfers_.push_back(
         {.is_needed = is_needed,
-         .line = b.Let(prefix + "from", source_.Line(outer)),
+         .line = source_.Line(b, prefix + "from", outer),
          .k = b.Let(prefix + "k", k),
-         .to = b.Let(prefix + "to", shared_.Line(outer) + k * shared_.layout.depth_stride),
+         .to = b.Let(prefix + "to", shared_.Start(outer) + k * shared_.layout.depth_stride),
          .held = b.Declare(prefix + "held", ir::Splat(0, {source_.type, layout.lanes()}))});
   }
 }

@@ -31,7 +31,7 @@ class Staging {
   struct Transfer {
     // False for threads that the last round has no vector for.
     ir::Expr is_needed;
-    ir::Address line;
+    GpuLine line;
     ir::Expr k;
     ir::Address to;
     ir::Register held;

@@ -133,11 +133,7 @@ Accumulators MultiplyPanels(Builder& b, const GpuTiling& t, const ThreadShare& s
                                           t.columns.each / lanes, {t.multiplier.sum, lanes}, 0);
   // One more row of data, in which every byte is the zero point.
   std::vector<Expr> zeros;
-  if (zero_point) {
-    const Expr bytes =
-        Cast(Broadcast(Cast(*zero_point, ir::Scalar::kI32), kBytesInWord), t.multiplier.data);
-    zeros.assign(t.granule(), b.Let("zeros", Bitcast(bytes, ir::Scalar::kI32)));
-  }
+  if (zero_point) zeros.assign(t.granule(), InEachByte(b, *zero_point));
 
   const auto for_staged = [&](const auto& visit) {
     for (const Supply* supply : {&rows, &columns}) {

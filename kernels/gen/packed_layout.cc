@@ -47,4 +47,27 @@ std::string PackWeight(const Problem& problem, const CpuSchedule& schedule, cons
   return packed;
 }
 
+// A word of bytes is as four times the group.
+std::string PackWeight(const Problem& problem, const GpuSchedule& schedule, const Tensor& weight) {
+  const Workload& w = problem.workload;
+  const GpuTiling t = MakeTiling(problem, schedule);
+  const int64_t bytes = SizeOf(t.multiplier.stored_weight);
+  const int64_t width = t.columns.size();
+  const int64_t panel_size = width * PackedDepth(w, t) * t.multiplier.depth;
+  std::string packed(PackedBytes(w, t), 0);
+  for (int64_t batch = 0; batch < w.batch; ++batch) {
+    for (int64_t column = 0; column < w.n; ++column) {
+      const int64_t panel = (batch * t.column_tiles + column / width) * panel_size;
+      for (int64_t k = 0; k < w.k; ++k) {
+        const int64_t from =
+            batch * w.n * w.k + (w.layout == Layout::kNK ? column * w.k + k : k * w.n + column);
+        const int64_t to =
+            panel + PackedIndex(column % width, k, width, t.group * t.multiplier.depth);
+        std::memcpy(&packed[to * bytes], &weight.bytes[from * bytes], bytes);
+      }
+    }
+  }
+  return packed;
+}
+
 }  // namespace tiletune

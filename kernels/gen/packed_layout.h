@@ -6,6 +6,7 @@
 #include <string>
 
 #include "kernels/gen/cpu_schedule.h"
+#include "kernels/gen/gpu_schedule.h"
 
 namespace tiletune {
 
@@ -28,5 +29,6 @@ int64_t ColumnSumBytes(const Multiplier& multiplier, int64_t columns);
 
 // What the set-up step of a packed_dense makes of the weight.
 std::string PackWeight(const Problem& problem, const CpuSchedule& schedule, const Tensor& weight);
+std::string PackWeight(const Problem& problem, const GpuSchedule& schedule, const Tensor& weight);
 
 }  // namespace tiletune

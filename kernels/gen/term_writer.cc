@@ -31,6 +31,12 @@ int Lanes(const Term& term) {
 
 Term InLane(const Term& term, int lane) { return Substitute(term, {{kLaneAxis, lane}}); }
 
+bool IsAligned(const Term& offset, int lanes) {
+  const Multiples sum = MultiplesOf(InLane(offset, 0));
+  const auto divides = [&](int64_t x) { return x % lanes == 0; };
+  return divides(sum.constant) && std::ranges::all_of(sum.factors, divides);
+}
+
 }  // namespace
 
 Walk WalkAlong(const Term& term, int axis) {
@@ -40,6 +46,18 @@ Walk WalkAlong(const Term& term, int axis) {
     ++(StrideAlong(OffsetOf(part), axis) == 1 ? walk.contiguous : walk.scattered);
   }
   return walk;
+}
+
+bool SuitsLanes(const Map& map) {
+  const int last = static_cast<int>(map.shape.size()) - 1;
+  return std::ranges::none_of(Subterms(map.term), [&](const Term& part) {
+    return part.As<Reduction>() != nullptr && WalkAlong(part, last).scattered > 0 &&
+           WalkAlong(part[0], AxisOf(part.args().back())).contiguous > 0;
+  });
+}
+
+void TermWriter::Fix(const Term& position, const Expr& index) {
+  if (position.axes() != 0) positions_.emplace(AxisOf(position), b_.Let("p", index));
 }
 
 void TermWriter::For(const Term& position, const Expr& begin, const Expr& end, const Terms& terms,
@@ -54,8 +72,24 @@ void TermWriter::For(const Term& position, const Expr& begin, const Expr& end, c
 }
 
 void TermWriter::Store(const ir::Address& to, const Term& offset, const Term& value) {
+  StoreIf(Splat(1, ir::kBool), to, offset, value);
+}
+
+void TermWriter::StoreIf(const Expr& condition, const ir::Address& to, const Term& offset,
+                         const Term& value) {
   const Expr stored = Cast(Write(value, Lanes(offset)), to.buffer.element);
-  b_.Store(to + Write(InLane(offset, 0)), stored, LiveLanes(offset));
+  const Expr start = Write(InLane(offset, 0));
+  const ir::Address place = to + (is_shader_ ? b_.Let("to", start) : start);
+  b_.If(condition, [&] { b_.Store(place, stored, LiveLanes(offset)); });
+}
+
+// A shader compares no negative index.
+Expr TermWriter::IsWithin(const Term& index, int64_t extent) {
+  const auto [low, high] = index.bounds();
+  const int64_t lift = is_shader_ ? std::max<int64_t>(-low, 0) : 0;
+  const Expr lifted = Write(index) + lift;
+  const Expr is_below = Below(lifted, high + lift + 1, extent + lift);
+  return low >= 0 ? is_below : (Expr(lift - 1) < lifted) & is_below;
 }
 
 // A guard's branches stay where they are, since what they read may not exist elsewhere.
@@ -118,6 +152,10 @@ Expr TermWriter::Write(const Lookup& lookup, const Term& term) {
   const Expr zero = Splat(0, value.type());
   const Expr extent = SplatInteger(lookup.extent, value.type());
   const Expr index = b_.Let("index", Select(value < zero, value + extent, value));
+  if (is_shader_) {
+    const Expr last = SplatInteger(lookup.extent - 1, value.type());
+    return Cast(Min(Max(index, zero), last), ir::Scalar::kIndex);
+  }
   b_.If((index < zero) | !(index < extent), [&] { b_.Fail(lookup.status); });
   return Cast(index, ir::Scalar::kIndex);
 }
@@ -132,17 +170,32 @@ Expr TermWriter::Write(const Literal& literal, const Term& term, int lanes) {
 
 Expr TermWriter::Write(const Read& read, const Term& term) {
   const Term offset = OffsetOf(term);
-  if (term.Uses(kLaneAxis) && StrideAlong(offset, kLaneAxis) != 1) return LaneByLane(term);
+  const bool is_one_load =
+      StrideAlong(offset, kLaneAxis) == 1 &&
+      (!is_shader_ || (IsAligned(offset, Lanes(term)) && ElementCount(read.shape) % lanes_ == 0));
+  if (term.Uses(kLaneAxis) && !is_one_load) return LaneByLane(term);
   const Expr stored =
-      LoadVector(tensors_.at(read.tensor) + Write(InLane(offset, 0)), Lanes(term), LiveLanes(term));
+      LoadVector(tensors_.at(read.tensor) + StartOf(term), Lanes(term), LiveLanes(term));
   return term.element() == Element::kBool ? !Equal(stored, Splat(0, stored.type())) : stored;
+}
+
+// In a shader, an index that is negative has wrapped round to a large one.
+Expr TermWriter::StartOf(const Term& read) {
+  const Term offset = InLane(OffsetOf(read), 0);
+  if (!is_shader_) return Write(offset);
+  const int64_t last = ElementCount(read.As<Read>()->shape) - Lanes(read);
+  if (const std::optional<int64_t> known = ConstantOf(offset))
+    return std::clamp<int64_t>(*known, 0, last);
+  const bool is_safe = offset.bounds().low >= 0 && offset.bounds().high <= last;
+  return b_.Let("from", is_safe ? Write(offset) : Min(Write(offset), last));
 }
 
 Expr TermWriter::Write(const Guard& guard, const Term& term) {
   if (term[0].Uses(kLaneAxis)) return LaneByLane(term);
   const int lanes = Lanes(term);
-  const Expr index = Write(term[0]);
-  const Expr is_inside = b_.Let("is_inside", (Expr(-1) < index) & (index < guard.extent));
+  const Expr is_inside = b_.Let("is_inside", IsWithin(term[0], guard.extent));
+  if (is_shader_ && term[2].As<Literal>() != nullptr)
+    return Select(is_inside, Write(term[1], lanes), Write(term[2], lanes));
   const ir::Register result = b_.Declare("chosen", Splat(0, ValueType(term.element(), lanes)));
   const auto take = [&](const Term& branch) {
     InScope([&] { b_.Set(result, Write(branch, lanes)); });
@@ -171,7 +224,9 @@ Expr TermWriter::LaneByLane(const Term& term) {
 Expr TermWriter::Write(const Reduction& reduction, const Term& term) {
   const Function function = reduction.function;
   const Term& last = term.args().back();
-  const bool takes_lanes = !term.Uses(kLaneAxis) && WalkAlong(term[0], AxisOf(last)).contiguous > 0;
+  const bool takes_lanes = !term.Uses(kLaneAxis) &&
+                           WalkAlong(term[0], AxisOf(last)).contiguous > 0 &&
+                           (!is_shader_ || ExtentOf(last) % lanes_ == 0);
   const int width =
       takes_lanes
           ? static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(lanes_, ExtentOf(last))))

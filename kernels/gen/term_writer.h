@@ -19,11 +19,28 @@ struct Walk {
 };
 Walk WalkAlong(const Term& term, int axis);
 
+// Whether the map's last axis should have the lanes. Otherwise they go to a reduction, which reads
+// along its own axis and not along that one.
+bool SuitsLanes(const Map& map);
+
+// In a shader every index is clamped to its tensor, so that any term may be evaluated anywhere:
+// that spares it branches. Its vectors are whole and aligned, and it cannot end a run.
+enum class Dialect : uint8_t { kCpu, kShader };
+
 class TermWriter {
  public:
   // `tensors` has an address for each that a term reads.
-  TermWriter(ir::Builder& b, int lanes, std::map<int, ir::Address> tensors)
-      : b_(b), lanes_(lanes), tensors_(std::move(tensors)) {}
+  TermWriter(ir::Builder& b, int lanes, std::map<int, ir::Address> tensors,
+             Dialect dialect = Dialect::kCpu)
+      : b_(b),
+        lanes_(lanes),
+        is_shader_(dialect == Dialect::kShader),
+        tensors_(std::move(tensors)) {}
+
+  void Define(int tensor, const ir::Address& start) { tensors_.emplace(tensor, start); }
+
+  // From here on, the position has this value.
+  void Fix(const Term& position, const ir::Expr& index);
 
   // A loop over the position's values from `begin` up to `end`. What `terms` have that stays the
   // same throughout is written ahead of it.
@@ -32,6 +49,12 @@ class TermWriter {
 
   // If the offset depends on the lane axis, it does so with a stride of 1.
   void Store(const ir::Address& to, const Term& offset, const Term& value);
+  // The value is worked out in any case.
+  void StoreIf(const ir::Expr& condition, const ir::Address& to, const Term& offset,
+               const Term& value);
+
+  // Whether the index is in [0, extent).
+  ir::Expr IsWithin(const Term& index, int64_t extent);
 
  private:
   ir::Expr Write(const Term& term);
@@ -48,6 +71,8 @@ class TermWriter {
   ir::Expr Write(const Call& call, const Term& term);
   ir::Expr Write(const Reduction& reduction, const Term& term);
 
+  // Of a read that takes neighbouring elements.
+  ir::Expr StartOf(const Term& read);
   ir::Expr LaneByLane(const Term& term);
   void Hoist(const Terms& terms);
 
@@ -62,7 +87,8 @@ class TermWriter {
 
   ir::Builder& b_;
   const int lanes_;
-  const std::map<int, ir::Address> tensors_;
+  const bool is_shader_;
+  std::map<int, ir::Address> tensors_;
   std::map<int, ir::Expr> positions_;
   std::map<Digest, ir::Expr> written_;
 };

@@ -96,10 +96,11 @@ Term Apply(Function function, Terms args) {
 
 Term Cast(const Term& x, Element to) {
   if (x.is_index()) {
-    const std::optional<int64_t> constant = ConstantOf(x);
-    return Cast(constant ? LiteralOf(Number{*constant}, Element::kI64)
-                         : Term(Call{kCast}, Element::kI64, {x}),
-                to);
+    if (const std::optional<int64_t> constant = ConstantOf(x))
+      return Cast(LiteralOf(Number{*constant}, Element::kI64), to);
+    const bool is_short = x.bounds().low >= INT32_MIN && x.bounds().high <= INT32_MAX;
+    const Element whole = is_short && to != Element::kI64 ? Element::kI32 : Element::kI64;
+    return Cast(Term(Call{kCast}, whole, {x}), to);
   }
   if (x.element() == to) return x;
   const bool is_widened = x.Calls(kCast) && x.element() == Element::kF32;
@@ -148,7 +149,8 @@ Term LookUp(const Term& value, int64_t extent, int status) {
     const int64_t index = literal->number.whole;
     if (index >= -extent && index < extent) return index < 0 ? index + extent : index;
   }
-  return {Lookup{extent, status}, Element::kI64, {Cast(value, Element::kI64)}, {0, extent - 1}};
+  const Term whole = value.element() == Element::kI32 ? value : Cast(value, Element::kI64);
+  return {Lookup{extent, status}, Element::kI64, {whole}, {0, extent - 1}};
 }
 
 Term Guarded(const Term& index, int64_t extent, const Term& inside, const Term& outside) {

@@ -1,42 +1,14 @@
 #include "kernels/map/term.h"
 
-#include <bit>
 #include <set>
 
-#include "common/overloaded.h"
+#include "kernels/map/encode.h"
 
 namespace tiletune {
-namespace {
-
-using Words = std::vector<int64_t>;
-
-Words Prepend(int64_t first, Words rest) {
-  rest.insert(rest.begin(), first);
-  return rest;
-}
-
-Words FieldsOf(const Term::Kind& kind) {
-  return std::visit(Overloaded{
-                        [](const Position& p) { return Words{p.axis}; },
-                        [](const Linear& l) { return Prepend(l.constant, l.factors); },
-                        [](const Quotient& q) { return Words{q.divisor}; },
-                        [](const Lookup& l) { return Words{l.extent, l.status}; },
-                        [](const Literal& l) {
-                          return Words{l.number.whole, std::bit_cast<int64_t>(l.number.real)};
-                        },
-                        [](const Read& r) { return Prepend(r.tensor, r.shape); },
-                        [](const Guard& g) { return Words{g.extent}; },
-                        [](const Call& c) { return Words{static_cast<int64_t>(c.function)}; },
-                        [](const Reduction& r) { return Words{static_cast<int64_t>(r.function)}; },
-                    },
-                    kind);
-}
-
-}  // namespace
 
 Term::Term(Kind kind, Element element, std::vector<Term> args, Bounds bounds) {
   Node node{std::move(kind), element, std::move(args), bounds};
-  Words words = FieldsOf(node.kind);
+  std::vector<int64_t> words = FieldsOf(node.kind);
   words.insert(words.end(), {static_cast<int64_t>(node.kind.index()), static_cast<int64_t>(element),
                              bounds.low, bounds.high});
   if (const auto* position = std::get_if<Position>(&node.kind)) node.axes = Only(position->axis);

@@ -4,8 +4,10 @@
 #include <type_traits>
 
 #include "common/error.h"
+#include "kernels/gen/cpu_map.h"
 #include "kernels/gen/cpu_matmul.h"
 #include "kernels/gen/cpu_space.h"
+#include "kernels/gen/gpu_map.h"
 #include "kernels/gen/gpu_matmul.h"
 #include "kernels/gen/gpu_space.h"
 #include "kernels/gen/packed_layout.h"
@@ -119,6 +121,13 @@ Program BuildProbe(Probe probe, const Target& target, const DType& dtype) {
   return Assemble(std::nullopt, Narrow(target, dtype), GenerateProbe(probe, target, dtype).plan);
 }
 
+Program BuildMap(const Map& map, const Target& target) {
+  const Stage stage = target.gpu ? GenerateGpuMap(map) : GenerateCpuMap(map, target);
+  return {.kernels = {CompileKernel(stage.kernel, {.isa = target.isa.Level(), .gpu = target.gpu})},
+          .steps = {{.items = static_cast<uint32_t>(stage.items),
+                     .slots = static_cast<uint32_t>(stage.slots)}}};
+}
+
 Space SearchSpace(const Problem& problem, const Overrides& overrides) {
   return MakeSpace(MenuFor(problem), overrides);
 }
@@ -131,12 +140,19 @@ OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config) {
   return Complete(MenuFor(problem), config);
 }
 
+// A CPU's estimate counts cycles of two multiply-adds a lane, and a GPU's counts multiply-adds.
+double EstimateEffort(const Problem& problem, const Config& config) {
+  const Target& t = problem.target;
+  return MenuFor(problem).foresee(config).cost * (t.gpu ? 2 : 4 * t.isa.lanes * t.threads);
+}
+
 PanelLayout PanelLayoutOf(const Problem& problem, const Config& config) {
   return PanelLayoutOf(problem, Overlay(config));
 }
 
 std::string PackWeight(const Problem& problem, const Config& config, const Tensor& weight) {
-  return PackWeight(problem, Overlay(config), weight);
+  return problem.target.gpu ? PackWeight(problem, GpuSchedule().With(config), weight)
+                            : PackWeight(problem, Overlay(config), weight);
 }
 
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing) {

@@ -5,6 +5,7 @@
 
 #include "common/outcome.h"
 #include "kernels/gen/probes.h"
+#include "kernels/map/term.h"
 #include "kernels/space/overrides.h"
 #include "proto/program.h"
 
@@ -22,6 +23,10 @@ OrFailure<Program> BuildProgram(const Problem& problem, const Config& config);
 // The config with every knob and factor filled in. The empty config gives the default.
 OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config);
 
+// The cost estimate of a complete config, as the operations on floats that would take as long at
+// the device's peak.
+double EstimateEffort(const Problem& problem, const Config& config);
+
 // What a complete config makes of a weight that is packed for a CPU.
 PanelLayout PanelLayoutOf(const Problem& problem, const Config& config);
 
@@ -35,6 +40,9 @@ OrFailure<std::string> ListProgram(const Problem& problem, const Config& config,
 
 // It has no inputs and no outputs.
 Program BuildProbe(Probe probe, const Target& target, const DType& dtype);
+
+// One kernel, and one step with no bindings yet. Throws JobError if it does not compile.
+Program BuildMap(const Map& map, const Target& target);
 
 // Throws JobError if it does not compile.
 fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target);

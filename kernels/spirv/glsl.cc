@@ -1,7 +1,10 @@
 #include "kernels/spirv/glsl.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "common/error.h"
@@ -42,9 +45,25 @@ Expr InVectors(const Expr& index, int lanes) {
   return index / lanes;
 }
 
+// Bytes are packed, so they are widened for all that takes them lane by lane.
+std::optional<Expr> AsInts(ir::Apply apply, ir::Type type) {
+  const bool takes_words =
+      apply.op == Op::kCast || apply.op == Op::kBitcast || apply.op == Op::kDot;
+  if (takes_words || !IsBytes(apply.args.back().type())) return std::nullopt;
+  for (Expr& arg : apply.args) {
+    if (IsBytes(arg.type())) arg = Cast(arg, ir::Scalar::kI32);
+  }
+  if (!IsBytes(type)) return Expr(type, apply);
+  return Cast(Expr({ir::Scalar::kI32, type.lanes}, apply), type.scalar);
+}
+
 class Writer {
  public:
-  explicit Writer(const Isa& isa) : types_(isa) {}
+  // The buffers with these ids are accessed lane by lane.
+  Writer(const Isa& isa, std::set<int> mixed) : isa_(isa), types_(isa), mixed_(std::move(mixed)) {}
+
+  // Those that it was given, and those whose accesses it has found to differ in width.
+  const std::set<int>& mixed() const { return mixed_; }
 
   std::string Write(const ir::Kernel& kernel) {
     Line("uint {} = first_item + gl_WorkGroupID.x;", Name(kernel.item));
@@ -105,14 +124,22 @@ class Writer {
                   std::holds_alternative<ir::Apply>(let.value.node()) &&
                   AsApply(let.value, Op::kShuffle) == nullptr &&
                   AsApply(let.value, Op::kCast) == nullptr;
-    Line("{}{} {} = {};", is_precise_ ? "precise " : "", types_.Name(let.value.type()),
-         Name(let.var), Text(let.value));
+    const ir::Type type = let.value.type();
+    const bool is_rounded = type.scalar == ir::Scalar::kF16 && !isa_.multiplies_halves &&
+                            AsApply(let.value, Op::kCast) != nullptr;
+    Line("{}{} {} = {};", is_precise_ ? "precise " : "", types_.Name(type), Name(let.var),
+         is_rounded ? types_.RoundToHalves(type, Text(let.value)) : Text(let.value));
     is_precise_ = false;
   }
 
   void Emit(const ir::Store& store) {
     uses_[store.buffer.id].is_written = true;
     const ir::Type type = store.value.type();
+    if (type.lanes > 1 && mixed_.contains(store.buffer.id)) {
+      for (int lane = 0; lane < type.lanes; ++lane)
+        Emit(ir::Store{store.buffer, store.index + lane, Slice(store.value, lane, 1), 1});
+      return;
+    }
     if (store.buffer.space != ir::Space::kGlobal) {
       Line("{} = {};", Access(store.buffer, store.index, type, store.live), Text(store.value));
       return;
@@ -165,29 +192,39 @@ class Writer {
 
   std::string Literal(const ir::Const& constant, ir::Type type) const {
     if (const auto* real = std::get_if<float>(&constant.value)) {
-      return fmt::format("{}({:#})", types_.Name(type), *real);
+      if (std::isfinite(*real)) return fmt::format("{}({:#})", types_.Name(type), *real);
+      return fmt::format("{}(uintBitsToFloat({}u))", types_.Name(type),
+                         std::bit_cast<uint32_t>(*real));
     }
-    const int64_t index = std::get<int64_t>(constant.value);
-    if (type == ir::kBool) return index != 0 ? "true" : "false";
-    if (type.scalar == ir::Scalar::kI32) return fmt::format("{}({})", types_.Name(type), index);
-    Require(index >= 0 && index <= UINT32_MAX, "an index is out of GLSL's range");
-    return fmt::format("{}u", index);
+    int64_t whole = std::get<int64_t>(constant.value);
+    if (type == ir::kBool) return whole != 0 ? "true" : "false";
+    if (IsBytes(type)) whole = static_cast<int32_t>((whole & 0xff) * 0x01010101);
+    if (type != ir::kIndex) return fmt::format("{}({})", types_.Name(type), whole);
+    Require(whole >= INT32_MIN && whole <= UINT32_MAX, "an index is out of GLSL's range");
+    return fmt::format("{}u", static_cast<uint32_t>(whole));
   }
 
   std::string Access(const ir::Buffer& buffer, const Expr& index, ir::Type type, int live) {
     if (buffer.space == ir::Space::kRegister) return Name(buffer);
+    if (type.lanes > 1 && mixed_.contains(buffer.id)) {
+      return Text(ir::Gather(
+          type.lanes, [&](int lane) { return ir::LoadVector({buffer, index + lane}, 1, 1); }));
+    }
     const std::string at = VectorIndex(buffer, index, type, live);
     if (buffer.space == ir::Space::kShared) return fmt::format("{}[{}]", Name(buffer), at);
     return types_.Load(type, Name(buffer), at);
   }
 
   std::string VectorIndex(const ir::Buffer& buffer, const Expr& index, ir::Type type, int live) {
-    const int before = std::exchange(uses_[buffer.id].lanes, type.lanes);
-    Require(live == type.lanes && (before == 0 || before == live), "accesses differ in width");
+    Use& use = uses_[buffer.id];
+    if (use.lanes != 0 && use.lanes != live) mixed_.insert(buffer.id);
+    use.lanes = live;
+    Require(live == type.lanes, "a shader's vectors are whole");
     return Text(InVectors(index, live));
   }
 
   std::string Text(const ir::Apply& apply, ir::Type type) {
+    if (const std::optional<Expr> widened = AsInts(apply, type)) return Text(*widened);
     const Expr& x = apply.args.front();
     const Expr& y = apply.args.size() > 1 ? apply.args[1] : x;
     const auto infix = [&](char symbol) {
@@ -197,6 +234,12 @@ class Writer {
       std::vector<std::string> args;
       for (const Expr& arg : apply.args) args.push_back(Text(arg));
       return fmt::format("{}({})", function, Join(args, ", "));
+    };
+    const auto logic = [&](char symbol) {
+      if (type.scalar != ir::Scalar::kBool) return infix(symbol);
+      if (type.lanes == 1) return fmt::format("{0} {1}{1} {2}", Term(x), symbol, Term(y));
+      return fmt::format("bvec{0}(ivec{0}({1}) {2} ivec{0}({3}))", type.lanes, Text(x), symbol,
+                         Text(y));
     };
     switch (apply.op) {
       case Op::kAdd: return infix('+');
@@ -208,6 +251,12 @@ class Writer {
       case Op::kMin: return !IsReal(type.scalar) ? call("min") : Text(Select(y < x, y, x));
       case Op::kMax: return !IsReal(type.scalar) ? call("max") : Text(Select(x < y, y, x));
       case Op::kLess: return type.lanes == 1 ? infix('<') : call("lessThan");
+      case Op::kEqual:
+        return type.lanes == 1 ? fmt::format("{} == {}", Term(x), Term(y)) : call("equal");
+      case Op::kAnd: return logic('&');
+      case Op::kOr: return logic('|');
+      case Op::kXor: return logic('^');
+      case Op::kSqrt: return call("sqrt");
       case Op::kNegate: return "-" + Term(x);
       case Op::kAbs: return call("abs");
       case Op::kPowerOfTwo:
@@ -222,15 +271,8 @@ class Writer {
       case Op::kFma: return is_precise_ ? Text(x * y + apply.args[2]) : call("fma");
       case Op::kDot: return types_.Dot(x.type(), Text(x), Text(y), Term(apply.args[2]));
       case Op::kCast: return types_.Cast(x.type(), type, Text(x));
-      case Op::kBitcast:
-        Require(types_.Name(x.type()) == types_.Name(type), "shaders only take bytes as words");
-        return Text(x);
+      case Op::kBitcast: return types_.Bitcast(x.type(), type, Text(x));
       case Op::kShuffle: return Shuffle(apply, type);
-      case Op::kEqual:
-      case Op::kAnd:
-      case Op::kOr:
-      case Op::kXor:
-      case Op::kSqrt:
       case Op::kMatrixDot: break;
     }
     ReportBug("shaders have no such operation");
@@ -253,7 +295,9 @@ class Writer {
     return width == 1 ? Text(source) : Term(source) + '.' + "xyzw"[within];
   }
 
+  const Isa& isa_;
   GlslTypes types_;
+  std::set<int> mixed_;
   std::string body_;
   size_t depth_ = 1;
   bool is_precise_ = false;
@@ -265,7 +309,9 @@ class Writer {
 }  // namespace
 
 std::string WriteGlsl(const ir::Kernel& kernel, const Isa& isa) {
-  return Writer(isa).Write(kernel);
+  Writer first(isa, {});
+  const std::string text = first.Write(kernel);
+  return first.mixed().empty() ? text : Writer(isa, first.mixed()).Write(kernel);
 }
 
 }  // namespace tiletune

@@ -9,9 +9,12 @@ namespace tiletune {
 
 // A compute shader with the interface that program.fbs describes.
 //
-// GLSL's buffers are arrays of one type. So all accesses to a buffer must have one width, of at
-// most four lanes, all of them live, and each term of their indices must be a multiple of it.
-// Indices are unsigned. A select with one condition evaluates only the side that it takes.
+// GLSL's buffers are arrays of one type. An access has at most four lanes, all of them live, and
+// each term of its index is a multiple of that. Where those to a buffer differ in width, all are
+// made lane by lane.
+//
+// Indices are unsigned, so one that is compared is not negative. A select with one condition
+// evaluates only the side that it takes.
 std::string WriteGlsl(const ir::Kernel& kernel, const Isa& isa);
 
 }  // namespace tiletune

@@ -15,7 +15,6 @@ namespace {
 using ir::Scalar;
 using ir::Type;
 
-bool IsBytes(Type type) { return type.scalar == Scalar::kI8 || type.scalar == Scalar::kU8; }
 int BitsOf(Type type) { return 8 * SizeOf(type.scalar) * type.lanes; }
 
 std::string Vector(std::string_view scalar, std::string_view prefix, int64_t lanes) {
@@ -122,6 +121,7 @@ std::string GlslTypes::Store(Type type, const std::string& buffer, const std::st
 }
 
 std::string GlslTypes::Cast(Type from, Type to, const std::string& value) const {
+  if (IsBytes(from) && IsBytes(to)) return value;
   if (IsBytes(from)) {
     const auto byte = [&](int lane) { return Byte(from.scalar, "(" + value + ")", lane); };
     return fmt::format("{}({})", Name(to), JoinEach(from.lanes, ", ", byte));
@@ -130,6 +130,19 @@ std::string GlslTypes::Cast(Type from, Type to, const std::string& value) const 
   return JoinEach(from.lanes, " | ", [&](int lane) {
     return fmt::format("(int{} & 255) << {}", "(" + Lane(value, from.lanes, lane) + ")", 8 * lane);
   });
+}
+
+std::string GlslTypes::Bitcast(Type from, Type to, const std::string& value) const {
+  if (Name(from) == Name(to)) return value;
+  Require(from.lanes == to.lanes, "shaders only take bytes as words, and floats as ints");
+  return fmt::format("{}({})", IsReal(to.scalar) ? "intBitsToFloat" : "floatBitsToInt", value);
+}
+
+std::string GlslTypes::RoundToHalves(Type type, const std::string& value) const {
+  const auto round = [&](int lane) {
+    return fmt::format("unpackHalf2x16(packHalf2x16(vec2({}))).x", Lane(value, type.lanes, lane));
+  };
+  return fmt::format("{}({})", Name(type), JoinEach(type.lanes, ", ", round));
 }
 
 std::string GlslTypes::Dot(Type data, const std::string& a, const std::string& b,

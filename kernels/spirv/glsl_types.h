@@ -12,6 +12,10 @@
 
 namespace tiletune {
 
+inline bool IsBytes(ir::Type type) {
+  return type.scalar == ir::Scalar::kI8 || type.scalar == ir::Scalar::kU8;
+}
+
 // The strings are GLSL expressions. One may be repeated in the result.
 class GlslTypes {
  public:
@@ -28,6 +32,10 @@ class GlslTypes {
                     const std::string& value) const;
 
   std::string Cast(ir::Type from, ir::Type to, const std::string& value) const;
+  std::string Bitcast(ir::Type from, ir::Type to, const std::string& value) const;
+
+  // Of floats that stand in for halves.
+  std::string RoundToHalves(ir::Type type, const std::string& value) const;
 
   // Of data and weights that have four bytes for each of the sums.
   std::string Dot(ir::Type data, const std::string& a, const std::string& b,

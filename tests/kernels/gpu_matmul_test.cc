@@ -54,6 +54,24 @@ TEST_CASE("shaders for narrow types are right on a GPU with no optional feature"
   CheckRandomShaders(2, kNarrowTypes, "version-1.0");
 }
 
+TEST_CASE("random convolutions are right in shaders, of every type") {
+  const Lavapipe lavapipe;
+  Rig rig = Rig::ForGpu();
+  Draw draw(3);
+  int checked = 0;
+  for (int i = 0; i < 30; ++i) {
+    std::string workload =
+        draw.Conv(i % 3 == 0 ? "f32" : kNarrowTypes[i / 2 % kNarrowTypes.size()]);
+    // Whole words, and whole vectors of them.
+    if (i % 2 == 0) workload = std::regex_replace(workload, std::regex(",c=\\d+"), ",c=16");
+    const Config config = i % 5 == 0 ? Config() : OddConfig(draw, rig.ProblemFor(workload));
+    if (std::holds_alternative<Failure>(CompleteConfig(rig.ProblemFor(workload), config))) continue;
+    rig.CheckRight(workload, Spell(config));
+    ++checked;
+  }
+  CHECK(checked >= 22);
+}
+
 TEST_CASE("a shader has the dot product and half arithmetic only where the GPU reports them") {
   const auto spirv = [](const std::string& isa, const std::string& dtype) {
     const Problem problem{ParseOne("dense:m=8,n=8,k=64,dtype=" + dtype),

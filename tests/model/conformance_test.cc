@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "tests/support/catch.h"
+#include "tests/support/lavapipe.h"
 #include "tests/support/models.h"
 #include "tuner/model/lower.h"
 #include "tuner/model/onnx/onnx_file.h"
@@ -86,7 +87,8 @@ std::optional<std::string> RunCase(Rig& rig, const fs::path& folder) {
 }
 
 TEST_CASE("ONNX's own cases pass, or are refused by name") {
-  Rig rig;
+  const Lavapipe lavapipe;
+  Rig rig(GENERATE(as<std::string>(), "", "vulkan"));
   std::string summary;
   for (const char* suite : {"node", "pytorch-converted", "pytorch-operator", "simple"}) {
     std::map<std::string, int> refusals;

@@ -22,7 +22,7 @@ void CheckAgainstOnnxRuntime(const std::string& text) {
 }
 
 std::string RefusalOf(const std::string& text) {
-  const std::vector<Unsupported> nodes = PlanModel(ParseModel(text), false).unsupported;
+  const std::vector<Unsupported> nodes = PlanModel(ParseModel(text), {}).unsupported;
   return nodes.empty() ? "(accepted)" : nodes.front().reason;
 }
 
@@ -35,7 +35,7 @@ std::string AlignedResize(double scale) {
 
 TEST_CASE("aligned corners stay aligned at any scale, or there is a warning") {
   const auto warnings = [](double scale) {
-    return PlanModel(ParseModel(AlignedResize(scale)), false).flow.warnings;
+    return PlanModel(ParseModel(AlignedResize(scale)), {}).flow.warnings;
   };
   for (const double scale : {0.6, 1.1, 1.5}) {
     CheckAgainstOnnxRuntime(AlignedResize(scale));

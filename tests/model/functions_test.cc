@@ -6,6 +6,7 @@
 #include <random>
 
 #include "tests/support/catch.h"
+#include "tests/support/lavapipe.h"
 #include "tests/support/models.h"
 #include "tests/support/tensors.h"
 
@@ -43,8 +44,10 @@ void CheckEach(const Tensor& x, const Tensor& got, const Tensor& expected, doubl
 }
 
 TEST_CASE("each function of reals is accurate, at infinities and NaN too") {
-  const std::string processor = GENERATE("sse2", "avx2", "avx512", "cortex-a53", "cortex-a15");
+  const std::string processor =
+      GENERATE("sse2", "avx2", "avx512", "cortex-a53", "cortex-a15", "vulkan");
   if (!CanRun(processor)) return;
+  const Lavapipe lavapipe;
   Rig rig(processor);
   const auto check = [&](const std::string& call, double limit, double tolerance, double floor) {
     CAPTURE(processor, call);
@@ -65,8 +68,9 @@ TEST_CASE("each function of reals is accurate, at infinities and NaN too") {
 }
 
 TEST_CASE("integers of every width wrap, divide and compare as the plain evaluation has them") {
-  const std::string processor = GENERATE("", "sse2", "cortex-a53", "cortex-a15");
+  const std::string processor = GENERATE("", "sse2", "cortex-a53", "cortex-a15", "vulkan");
   if (!CanRun(processor)) return;
+  const Lavapipe lavapipe;
   Rig rig(processor);
   for (const std::string type : {"int8", "uint8", "int16", "int32", "uint32", "int64", "uint64"}) {
     CAPTURE(processor, type);

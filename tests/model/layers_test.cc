@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/draw.h"
+#include "tests/support/lavapipe.h"
 #include "tests/support/models.h"
 #include "tests/support/shell.h"
 #include "tuner/model/model.h"
@@ -79,12 +80,13 @@ const std::string kOddOutputs = R"(
 
 std::vector<std::string> WorkloadsOf(const std::string& text, bool is_strict = false) {
   std::vector<std::string> all;
-  for (const ModelWorkload& layer : PlanModel(ParseModel(text), is_strict).Workloads())
+  for (const ModelWorkload& layer : PlanModel(ParseModel(text), {is_strict}).Workloads())
     all.push_back(Spell(layer.workload));
   return all;
 }
 
 TEST_CASE("blocks of real networks match ONNX Runtime on every processor") {
+  const Lavapipe lavapipe;
   const Sandbox sandbox;
   const Graph graph =
       ParseModel(GENERATE(kResidualBlock, kMobileBlock, kAttention, kUpsampling, kOddOutputs));
@@ -92,7 +94,7 @@ TEST_CASE("blocks of real networks match ONNX Runtime on every processor") {
   WriteOnnx(graph, "model.onnx");
   const Tensors expected = RunInOnnxRuntime("model.onnx", inputs);
   CheckClose(RunInterpreted(graph, inputs), expected, 1e-5);
-  for (const char* processor : {"sse2", "avx2", "avx512", "cortex-a53", "cortex-a15"}) {
+  for (const char* processor : {"sse2", "avx2", "avx512", "cortex-a53", "cortex-a15", "vulkan"}) {
     if (!CanRun(processor)) continue;
     INFO(processor);
     Rig rig(processor, 3);
@@ -101,7 +103,7 @@ TEST_CASE("blocks of real networks match ONNX Runtime on every processor") {
 }
 
 TEST_CASE("bias, activation and residual join the product, and the channels stay last") {
-  CHECK(PlanModel(ParseModel(kResidualBlock), true).flow.Steps().size() == 4);
+  CHECK(PlanModel(ParseModel(kResidualBlock), {true}).flow.Steps().size() == 4);
   const std::vector<std::string> workloads = WorkloadsOf(kResidualBlock, true);
   REQUIRE(workloads.size() == 2);
   CHECK_THAT(workloads[0], Says("epilogue=bias+relu"));
@@ -110,7 +112,8 @@ TEST_CASE("bias, activation and residual join the product, and the channels stay
 }
 
 TEST_CASE("random convolutions and pools are right") {
-  Rig rig("", 2);
+  const Lavapipe lavapipe;
+  Rig rig(GENERATE(as<std::string>(), "", "vulkan"), 2);
   Draw draw(10);
   for (int i = 0; i < 60; ++i) {
     const int64_t groups = draw.OneOf<int64_t>({1, 1, 2, 19});
@@ -167,12 +170,15 @@ std::string RandomNode(Draw& draw, const std::string& x, const std::string& y, S
       return fmt::format("{0}m = {2}<axes = [{3}]>({1}) {0}h = Tanh({0}m) {0} = Sub({1}, {0}h)\n",
                          y, x, draw.OneOf({"ReduceMax", "ReduceMean", "ReduceL2"}), axis);
     case 7: return fmt::format("{} = LogSoftmax<axis = {}>({})\n", y, axis, x);
-    default: return fmt::format("{0}s = Sin({1}) {0} = Add({1}, {0}s)\n", y, x);
+    default:
+      return fmt::format("{0}s = {2}({1}) {0} = Add({1}, {0}s)\n", y, x,
+                         draw.OneOf({"Sin", "Erf", "Atan"}));
   }
 }
 
 TEST_CASE("random chains of views, maps and reductions are right when they are fused") {
-  Rig rig("", 2);
+  const Lavapipe lavapipe;
+  Rig rig(GENERATE(as<std::string>(), "", "vulkan"), 2);
   Draw draw(11);
   for (int i = 0; i < 120; ++i) {
     Shape shape = {draw.UpTo(5), draw.UpTo(20), draw.UpTo(70)};

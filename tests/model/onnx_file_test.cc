@@ -82,7 +82,7 @@ TEST_CASE("a file that is cut short is refused, and one that is damaged does no 
   const std::string whole = ReadFile("model.onnx");
   const auto plan = [](const std::string& bytes) {
     WriteFile("model.onnx", bytes);
-    return Complaint([] { PlanModel(ReadOnnx("model.onnx"), false); });
+    return Complaint([] { PlanModel(ReadOnnx("model.onnx"), {}); });
   };
   for (size_t size = 0; size < whole.size(); ++size)
     CHECK_THAT(plan(whole.substr(0, size)), Says("cut short"));

@@ -144,7 +144,7 @@ TEST_CASE("layers between dequantising and quantising run in 8 bits") {
     wf = Reshape(wm, flat)  m = DequantizeLinear(wf, step, none)
     g = MatMul(f, m)  y = QuantizeLinear(g, wide, zero) })";
   const Graph graph = ParseModel(text);
-  const std::vector<ModelWorkload> layers = PlanModel(graph, false).Workloads();
+  const std::vector<ModelWorkload> layers = PlanModel(graph, {}).Workloads();
   REQUIRE(layers.size() == 2);
   for (const ModelWorkload& layer : layers)
     CHECK_THAT(Spell(layer.workload), Says("dtype=u8") && Says("requant"));

@@ -10,9 +10,7 @@
 #include "common/npy.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
-#include "tuner/model/assemble.h"
 #include "tuner/model/check.h"
-#include "tuner/model/model.h"
 #include "tuner/model/onnx/onnx_file.h"
 
 namespace tiletune {
@@ -33,6 +31,25 @@ Tensor RandomTensor(const model::Declaration& declared, std::mt19937_64& random)
 
 void RefuseAny(const std::vector<model::Unsupported>& nodes) {
   if (!nodes.empty()) throw InputError("{}: {}", nodes[0].type, nodes[0].reason);
+}
+
+model::ModelDevices DevicesOf(const Rig& rig) {
+  if (!rig.device.gpu) return {rig.device};
+  return {SelectDevice(rig.device.facts, {}), rig.device};
+}
+
+std::vector<model::BuiltKernel> BuildDefaults(std::span<const model::KernelOrder> orders) {
+  std::vector<model::BuiltKernel> kernels;
+  for (const model::KernelOrder& order : orders) {
+    if (const auto* product = std::get_if<model::Product>(&order.what)) {
+      const Problem problem{product->workload, order.target};
+      const Config config = ValueOrThrow(CompleteConfig(problem, {}));
+      kernels.push_back({ValueOrThrow(BuildProgram(problem, config)), config});
+    } else {
+      kernels.push_back({BuildMap(std::get<Map>(order.what), order.target)});
+    }
+  }
+  return kernels;
 }
 
 }  // namespace
@@ -67,20 +84,21 @@ void Freeze(model::Graph& graph, const std::string& input, const Tensor& value) 
   std::erase_if(graph.inputs, [&](const model::Declaration& d) { return d.name == input; });
 }
 
-Tensors RunCompiled(Rig& rig, const model::Graph& graph, const Tensors& inputs, bool is_strict) {
-  const model::PlannedModel planned = PlanModel(graph, is_strict);
+model::Compilation CompileFor(const Rig& rig, const model::Graph& graph,
+                              const model::PlanOptions& options) {
+  const model::PlannedModel planned = PlanModel(graph, options);
   RefuseAny(planned.unsupported);
-  model::ChosenKernels kernels;
-  for (const auto& [workload, count] : planned.Workloads()) {
-    const Problem problem{workload, rig.device.target};
-    const Config config = ValueOrThrow(CompleteConfig(problem, {}));
-    kernels[Spell(workload)] = {config, ValueOrThrow(BuildProgram(problem, config))};
-  }
-  const model::CompiledModel compiled = AssembleModel(planned.flow, rig.device.target, kernels);
-  const std::string bytes =
-      WriteModelPackage({"model", compiled.program, compiled.model, compiled.constants});
-  const PackagedModel package = ReadModelPackage(bytes);
-  return ValueOrThrow(model::ModelBench(rig.agent, rig.device, package, inputs).Run());
+  return CompileModel(planned.flow, DevicesOf(rig), BuildDefaults, options.most_workspace_bytes);
+}
+
+Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tensors& inputs) {
+  const std::string bytes = WriteModelPackage(std::array{compilation.compiled.Named("model")});
+  const PackagedModel package = ReadModelPackage(bytes).front();
+  return ValueOrThrow(model::ModelBench(rig.agent, DevicesOf(rig), package, inputs).Run());
+}
+
+Tensors RunCompiled(Rig& rig, const model::Graph& graph, const Tensors& inputs, bool is_strict) {
+  return RunCompiled(rig, CompileFor(rig, graph, {is_strict}), inputs);
 }
 
 Tensors RunInterpreted(const model::Graph& graph, const Tensors& inputs) {

@@ -4,7 +4,8 @@
 #include <filesystem>
 
 #include "tests/support/rig.h"
-#include "tuner/model/graph.h"
+#include "tuner/model/compile.h"
+#include "tuner/model/model.h"
 
 namespace tiletune {
 
@@ -18,7 +19,12 @@ Tensors RandomInputs(const model::Graph& graph, uint64_t seed = 1);
 // Makes an input a constant.
 void Freeze(model::Graph& graph, const std::string& input, const Tensor& value);
 
-// With the default kernels. Throws InputError for a node that is not supported.
+// With the default kernels, for the rig's CPU or its GPU. Throws InputError for a node that is not
+// supported.
+model::Compilation CompileFor(const Rig& rig, const model::Graph& graph,
+                              const model::PlanOptions& options = {});
+
+Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tensors& inputs);
 Tensors RunCompiled(Rig& rig, const model::Graph& graph, const Tensors& inputs,
                     bool is_strict = false);
 

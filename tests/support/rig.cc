@@ -48,7 +48,7 @@ std::vector<std::string> Emulated(const std::string& core, const std::string& pr
 }
 
 bool CanRun(const std::string& processor) {
-  if (processor.empty() || IsEmulated(processor)) return true;
+  if (processor.empty() || processor == "vulkan" || IsEmulated(processor)) return true;
   const Isa wanted = FindIsa(processor);
   const DeviceFacts facts = Agent(RouteTo("")).facts();
   return wanted.arch == facts.arch &&
@@ -62,17 +62,15 @@ void CheckGolden(const std::string& file, const std::string& text) {
 }
 
 Rig::Rig(const std::string& processor, int threads) : route(RouteTo(processor)), agent(route) {
+  if (processor == "vulkan") {
+    agent.AskForGpus();
+    device = SelectDevice(agent.facts(), {processor});
+    return;
+  }
   // A kernel for many threads runs on however few there are.
   const int cores = std::min<int>(threads, static_cast<int>(agent.facts().allowed_cores.size()));
   device = SelectDevice(agent.facts(), {"cpu:all", cores, IsEmulated(processor) ? "" : processor});
   device.target.threads = threads;
-}
-
-Rig Rig::ForGpu() {
-  Rig rig;
-  rig.agent.AskForGpus();
-  rig.device = SelectDevice(rig.agent.facts(), {"vulkan"});
-  return rig;
 }
 
 void Rig::CheckRight(const std::string& workload, const std::string& config) {

@@ -17,7 +17,8 @@ Workload ParseOne(const std::string& text);
 // NEON.
 std::vector<std::string> Emulated(const std::string& core, const std::string& program);
 
-// Whether this machine can run the x86 instruction set or the ARM core, itself or under qemu.
+// Whether this machine can run the x86 instruction set or the ARM core, itself or under qemu. The
+// processor may also be "vulkan", which needs a Lavapipe.
 bool CanRun(const std::string& processor);
 
 // Against a file under tests/, which TILETUNE_UPDATE_GOLDEN rewrites.
@@ -29,7 +30,7 @@ class Rig {
   explicit Rig(const std::string& processor = "", int threads = 1);
 
   // For the first GPU.
-  static Rig ForGpu();
+  static Rig ForGpu() { return Rig("vulkan"); }
 
   Task TaskFor(const std::string& workload) const { return {ParseOne(workload), device}; }
   Problem ProblemFor(const std::string& workload) const {

@@ -6,6 +6,8 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "tuner/cli/model_options.h"
+#include "tuner/cli/option_kinds.h"
 #include "tuner/export/abi.h"
 #include "tuner/search/strategy.h"
 
@@ -13,20 +15,6 @@ namespace tiletune {
 namespace {
 
 constexpr const char* kSnapshotHelp = "A device in a file, in place of an agent";
-
-double ParseDuration(const std::string& option, const std::string& text, bool may_be_zero) {
-  static const std::map<std::string, double> kUnits = {{"", 1},   {"ms", 1e-3}, {"s", 1},
-                                                       {"m", 60}, {"min", 60},  {"h", 3600}};
-  const std::string normal = Normalize(text);
-  const size_t digits = normal.find_last_of("0123456789.") + 1;
-  const double number = ParseReal(normal.substr(0, digits)).value_or(-1);
-  const auto unit = kUnits.find(normal.substr(digits));
-  if (number < 0 || (number == 0 && !may_be_zero) || unit == kUnits.end()) {
-    throw InputError("cannot read {} {}; write a length such as 500ms, 30s, 5m or 1h", option,
-                     text);
-  }
-  return number * unit->second;
-}
 
 // Schedulers count from 0 or from 1, so 0 stands for N.
 Shard ParseShard(const std::string& text) {
@@ -38,55 +26,6 @@ Shard ParseShard(const std::string& text) {
                      text);
   }
   return {(index == 0 ? count : index) - 1, count};
-}
-
-// The sign is required, as 0.5 might be meant either way.
-double ParsePercentage(const std::string& option, const std::string& text) {
-  const std::string normal = Normalize(text);
-  const double number =
-      normal.ends_with('%') ? ParseReal(normal.substr(0, normal.size() - 1)).value_or(-1) : -1;
-  if (number < 0) throw InputError("cannot read {} {}; write a share such as 5%", option, text);
-  return number / 100;
-}
-
-template <typename Field>
-void AddDuration(CLI::App& app, const std::string& name, Field& field, bool may_be_zero,
-                 const std::string& help) {
-  const auto set = [=, &field](const std::string& text) {
-    field = ParseDuration(name, text, may_be_zero);
-  };
-  app.add_option_function<std::string>(name, set, help)->type_name("30s");
-}
-
-// CLI11's own reading would take 010 for eight.
-template <typename Field>
-void AddNumber(CLI::App& app, const std::string& name, Field& field, int64_t least, int64_t most,
-               const std::string& help) {
-  const auto set = [=, &field](const std::string& text) {
-    const int64_t number = ParseInteger(Trim(text)).value_or(least - 1);
-    if (number < least || number > most) {
-      throw InputError("cannot use {} {}; give a whole number from {} to {}", name, text, least,
-                       most);
-    }
-    field = number;
-  };
-  app.add_option_function<std::string>(name, set, help)->type_name("N");
-}
-
-void AddList(CLI::App& app, const std::string& name, std::vector<std::string>& field,
-             const std::string& type, const std::string& help) {
-  app.add_option(name, field, help)->type_name(type)->allow_extra_args(false);
-}
-
-void AddChoice(CLI::App& app, const std::string& name, std::string& field,
-               const std::vector<std::string>& choices, const std::string& help) {
-  const auto set = [=, &field](const std::string& text) {
-    field = Normalize(text);
-    if (std::ranges::count(choices, field) == 0) {
-      throw InputError("cannot use {} {}; use {}", name, text, Join(choices, " or "));
-    }
-  };
-  app.add_option_function<std::string>(name, set, help)->type_name(Join(choices, "|"));
 }
 
 void AddDeviceOptions(CLI::App& app, Arguments& a, bool several) {
@@ -106,48 +45,6 @@ void AddDeviceOptions(CLI::App& app, Arguments& a, bool several) {
   AddChoice(app, "--cache", a.cache, {"warm", "cold"},
             "Whether weights are in cache when timed (default: warm, but for a large model)");
   app.get_option("--cache")->each([&](const std::string& /*mode*/) { a.is_cache_given = true; });
-}
-
-// The name is the model's own text, and may hold anything.
-void SetDim(std::map<std::string, int64_t>& dims, const std::string& text) {
-  const size_t equals = std::min(text.rfind('='), text.size());
-  const int64_t extent =
-      ParseInteger(Trim(text.substr(std::min(equals + 1, text.size())))).value_or(0);
-  const std::string name(Trim(text.substr(0, equals)));
-  if (name.empty() || extent < 1 || extent > INT32_MAX) {
-    throw InputError("cannot use --dim {}; write NAME=N, with N from 1 to {}", text, INT32_MAX);
-  }
-  if (dims.emplace(name, extent).first->second != extent)
-    throw InputError("--dim {} is given twice; keep one", name);
-}
-
-void AddModelOptions(CLI::App& app, Arguments& a) {
-  const auto set_dims = [&](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) SetDim(a.dims, text);
-  };
-  app.add_option_function<std::vector<std::string>>("--dim", set_dims,
-                                                    "The value of a model's symbolic dimension")
-      ->type_name("NAME=N")
-      ->allow_extra_args(false);
-  app.add_flag("--strict-math", a.strict_math, "Keep only the rewrites that are exact");
-}
-
-void AddPackageOptions(CLI::App& app, Arguments& a) {
-  app.add_option("package", a.model, "A .ttpkg file from model compile")->type_name("")->required();
-  AddList(app, "--input", a.inputs, "NAME=F.npy", "An input (default: seeded values)");
-  AddList(app, "--output", a.outputs, "NAME=F.npy", "Save an output");
-  app.add_option("--check", a.check, "Compare with a plain evaluation of this model")
-      ->type_name("MODEL.onnx");
-  app.add_option_function<std::string>(
-         "--tolerance",
-         [&](const std::string& text) { a.tolerance = ParsePercentage("--tolerance", text); },
-         "The error that --check allows, as a share of a tensor's largest value")
-      ->type_name("0.1%");
-  app.add_option("--device", a.request.device,
-                 "cpu, cpu:big, cpu:mid, cpu:little, cpu:all or cpu:cores=4-7")
-      ->type_name("[LABEL/]D");
-  AddNumber(app, "--threads", a.request.threads, 1, 1024, "Default: those it was compiled for");
-  AddDuration(app, "--time", a.seconds, false, "How long to time it for (default: 500ms)");
 }
 
 void AddSearchOptions(CLI::App& app, Arguments& a) {
@@ -267,7 +164,17 @@ void AddOptions(CLI::App& app, Takes takes, Arguments& a) {
       app.add_option("model", a.model, "An .onnx file")->type_name("")->required();
       return;
     case Takes::kModelOptions: AddModelOptions(app, a); return;
-    case Takes::kPackage: AddPackageOptions(app, a); return;
+    case Takes::kCompiling: AddCompileOptions(app, a); return;
+    case Takes::kEdits: AddEditOptions(app, a); return;
+    case Takes::kPackage:
+      app.add_option("package", a.model, "A .ttpkg file from model compile or model link")
+          ->type_name("")
+          ->required();
+      return;
+    case Takes::kRunning: AddRunOptions(app, a); return;
+    case Takes::kChecking: AddCheckOptions(app, a); return;
+    case Takes::kProfiling: AddProfileOptions(app, a); return;
+    case Takes::kDescriptions: AddDescribeOptions(app, a); return;
     case Takes::kQuestion: AddQuestionOptions(app, a); return;
     case Takes::kFiles:
       app.add_option("file", a.files, "The files to read")->type_name("")->required();

@@ -96,6 +96,15 @@ struct Arguments {
   std::string model;
   std::string check;
   std::optional<double> tolerance;
+
+  std::optional<int64_t> max_workspace;
+  std::optional<double> max_submit_seconds;
+  bool advice = false;
+  // Each one's name and arguments, in the order given.
+  std::vector<std::pair<std::string, std::vector<std::string>>> edits;
+  std::string descriptions;
+  bool is_static = false;
+  std::optional<double> slower_than_seconds;
 };
 
 // From --split and --pin. Throws InputError.
@@ -122,7 +131,13 @@ enum class Takes : uint8_t {
   kRequireTuned,
   kModel,
   kModelOptions,
+  kCompiling,
+  kEdits,
   kPackage,
+  kRunning,
+  kChecking,
+  kProfiling,
+  kDescriptions,
   kQuestion,
   kFiles,
   kOutputFile,

@@ -27,12 +27,17 @@ int Main(int argc, char** argv) {
                                    RunCommand(),     ShowCommand(),  BestCommand(),
                                    ExportCommand(),  ReportCommand()};
   std::ranges::move(DbCommands(), std::back_inserter(commands));
-  commands.insert(commands.end(), {{"model", "Whole ONNX models: stats, convert, compile, run",
+  commands.insert(commands.end(), {{"model", "Whole ONNX models, and the packages made of them",
                                     "model stats model.onnx"},
                                    ModelStatsCommand(),
                                    ModelConvertCommand(),
+                                   ModelEditCommand(),
                                    ModelCompileCommand(),
-                                   ModelRunCommand()});
+                                   ModelLinkCommand(),
+                                   ModelInfoCommand(),
+                                   ModelDescribeCommand(),
+                                   ModelRunCommand(),
+                                   ModelPerfCommand()});
   std::optional<Invocation> invocation = ParseCommandLine(commands, argc, argv);
   if (invocation) ReadModels(invocation->arguments);
   const int status = invocation ? invocation->command->run(invocation->arguments) : 0;

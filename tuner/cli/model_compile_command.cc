@@ -1,121 +1,234 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "common/cores.h"
 #include "common/error.h"
 #include "common/files.h"
-#include "common/interrupt.h"
 #include "common/text.h"
 #include "tuner/cli/commands.h"
-#include "tuner/cli/lookup.h"
-#include "tuner/cli/machines.h"
+#include "tuner/cli/log_files.h"
 #include "tuner/cli/model_files.h"
+#include "tuner/cli/model_kernels.h"
 #include "tuner/cli/output.h"
-#include "tuner/model/assemble.h"
+#include "tuner/cli/package_files.h"
+#include "tuner/cli/package_runner.h"
+#include "tuner/model/advice.h"
+#include "tuner/model/profile.h"
 
 namespace tiletune {
 namespace {
 
 struct Layer {
-  Task task;
-  ConfigChoice choice;
-  int count;
+  ChosenKernel kernel;
+  int count = 0;
 };
 
-// A kernel that was tuned in the other cache mode is still better than the default.
-Layer LookUpLayer(const model::ModelWorkload& layer, const Device& device, const std::string& cache,
-                  const Log& log) {
-  const Task other{layer.workload, device, cache == "cold" ? "warm" : "cold"};
-  const Task preferred{layer.workload, device, cache};
-  const Task& task = !log.Best(preferred) && log.Best(other) ? other : preferred;
-  return {task, LookUpConfig(std::nullopt, task, log), layer.count};
+// What --max-workspace has cost.
+struct Trade {
+  int64_t free_bytes = 0;
+  double free_seconds = 0;
+  double seconds = 0;
+};
+
+struct Result {
+  model::Compilation compilation;
+  std::vector<Layer> layers;
+  std::optional<Trade> trade;
+  std::vector<model::NodeAdvice> advice;
+  size_t file_bytes = 0;
+};
+
+std::string Size(int64_t bytes) { return FormatBytes(static_cast<double>(bytes)); }
+
+int64_t WorkspaceOf(const model::Compilation& c) {
+  return model::WorkspaceBytes(c.compiled.program);
 }
 
-void ReportUntuned(const Arguments& a, const std::vector<Layer>& layers, const Log& log) {
-  std::vector<std::string> lines;
-  for (const Layer& layer : layers) {
-    if (layer.choice.record) continue;
-    lines.push_back(fmt::format("  {}: {}", Spell(layer.task.workload),
-                                ExplainAbsence(layer.task.workload, log)));
-  }
-  if (lines.empty()) return;
-  const std::string share =
-      fmt::format("{} of {}", lines.size(), Count(std::ssize(layers), "workload"));
-  if (a.require_tuned)
-    throw JobError("--require-tuned is not met by {}; run tune on the model:\n{}", share,
-                   Join(lines, "\n"));
-  Note(fmt::format("the default config stands in for {}; run tune on the model for more speed:",
-                   share));
-  std::ranges::for_each(lines, Note);
+int64_t CountSteps(const Program& program, fb::Engine engine) {
+  return std::ranges::count(program.steps, engine, &fb::StepT::engine);
 }
 
-void PrintResult(const Arguments& a, const Device& device, const std::vector<Layer>& layers,
-                 const model::CompiledModel& compiled, size_t bytes) {
-  Json rows = Json::array();
-  int tuned = 0;
-  for (const Layer& layer : layers) {
-    Json& row = rows.emplace_back(ToJson(layer.task, layer.choice.record));
-    row.update({{"config", Spell(layer.choice.config)},
-                {"config_source", layer.choice.source},
-                {"count", layer.count}});
-    tuned += layer.choice.record ? 1 : 0;
-  }
-  const Program& program = compiled.program;
-  if (a.json) {
-    return PrintJson({{"file", a.file},
-                      {"bytes", bytes},
-                      {"device", device.name},
-                      {"threads", device.target.threads},
-                      {"features", program.features},
-                      {"steps", program.steps.size()},
-                      {"kernels", program.kernels.size()},
-                      {"arena_bytes", compiled.arena_bytes},
-                      {"workloads", rows}});
-  }
-  fmt::print("wrote {} for {}\n", a.file, compiled.model.device);
-  PrintTable({{"size", FormatBytes(static_cast<double>(bytes))},
-              {"arena", FormatBytes(static_cast<double>(compiled.arena_bytes))},
-              {"steps", fmt::format("{}, with {}", program.steps.size(),
-                                    Count(std::ssize(program.kernels), "kernel"))},
-              {"tuned", fmt::format("{} of {}", tuned, Count(std::ssize(layers), "workload"))}},
-             "  ");
+void CheckOptions(const Arguments& a) {
+  if (a.file.empty() && !a.advice)
+    throw InputError("-o is required, unless with --advice; see tiletune model compile --help");
+  if (a.max_submit_seconds && !a.request.WantsGpu())
+    throw InputError("--max-submit is for a GPU; add --device vulkan, or leave it out");
+  RefuseToOverwrite(a.model, a.file, "a .ttpkg file");
+  if (!a.file.empty()) RefuseToOverwriteLog(a.file);
 }
 
-int Compile(const Arguments& a) {
-  namespace fs = std::filesystem;
-  if (a.request.WantsGpu())
-    throw InputError("models are compiled for the CPU; leave out --device vulkan");
-  if (std::error_code error; fs::equivalent(a.model, a.file, error))
-    throw InputError("-o {} would overwrite the model; name a .ttpkg file", a.file);
-  model::PlannedModel planned = PlanModelFile(a, a.model);
+model::PlannedModel Plan(const Arguments& a, const model::Graph& graph) {
+  model::PlannedModel planned = PlanModel(graph, {a.strict_math});
   if (!planned.unsupported.empty()) {
     throw InputError(
         "'{}' cannot be compiled; export it without these, or with other settings:\n{}", a.model,
         Join(ListUnsupported(planned.unsupported), "\n"));
   }
   for (const std::string& warning : planned.flow.warnings) Warn(warning);
-  const Log log = Log::ForReading(a.db);
-  const Device device = FindDevice(a, log);
-  const std::string cache = !a.is_cache_given && planned.HasColdWeights() ? "cold" : a.cache;
-  std::vector<Layer> layers;
-  for (const model::ModelWorkload& layer : planned.Workloads())
-    layers.push_back(LookUpLayer(layer, device, cache, log));
-  ReportUntuned(a, layers, log);
+  return planned;
+}
 
-  model::ChosenKernels kernels;
-  for (const auto& [task, choice, count] : layers) {
-    ThrowIfInterrupted();
-    kernels[Spell(task.workload)] = {choice.config, BuildChosen(task, choice),
-                                     choice.record.has_value()};
+// Each once, in the order in which they first run.
+std::vector<Layer> ListLayers(const model::Compilation& c, const ModelKernels& kernels) {
+  std::vector<Layer> layers;
+  for (const int id : c.placement.order) {
+    const auto* product = c.flow[id].As<model::Product>();
+    if (product == nullptr) continue;
+    const ChosenKernel kernel = kernels.Choose(*product, c.placement.on_gpu.contains(id));
+    const auto known = std::ranges::find(layers, kernel.task.Id(),
+                                         [](const Layer& layer) { return layer.kernel.task.Id(); });
+    ++(known != layers.end() ? *known : layers.emplace_back(Layer{kernel})).count;
   }
-  model::CompiledModel compiled = AssembleModel(std::move(planned.flow), device.target, kernels);
-  compiled.model.device = fmt::format("{} ({}, {})", device.name, device.target.isa.name,
-                                      Count(device.target.threads, "thread"));
-  compiled.model.threads = device.target.threads;
-  compiled.model.is_strict = a.strict_math;
-  const std::string bytes = WriteModelPackage(
-      {fs::path(a.model).stem(), compiled.program, compiled.model, compiled.constants});
-  WriteFile(a.file, bytes);
-  PrintResult(a, device, layers, compiled, bytes.size());
+  return layers;
+}
+
+void ReportUntuned(const Arguments& a, const std::vector<Layer>& layers, const Log& log) {
+  std::vector<std::string> lines;
+  for (const auto& [kernel, count] : layers) {
+    if (kernel.choice.record) continue;
+    const Workload& workload = kernel.task.workload;
+    const bool is_left = a.request.WantsGpu() && !kernel.task.device.gpu;
+    lines.push_back(fmt::format("  {}{}: {}", Spell(workload), is_left ? ", on the CPU" : "",
+                                ExplainAbsence(workload, log)));
+  }
+  if (lines.empty()) return;
+  const std::string share =
+      fmt::format("{} of {}", lines.size(), Count(std::ssize(layers), "workload"));
+  const char* const how = a.max_workspace ? ", with the same --max-workspace" : "";
+  if (a.require_tuned)
+    throw JobError("--require-tuned is not met by {}; run tune on the model{}:\n{}", share, how,
+                   Join(lines, "\n"));
+  Note(fmt::format(
+      "the default config stands in for {}; for more speed, run tune on the model{}:", share, how));
+  std::ranges::for_each(lines, Note);
+}
+
+Result Compile(const Arguments& a, const model::Graph& graph, const model::PlannedModel& planned,
+               const model::ModelDevices& devices, const Log& log) {
+  const std::string cache = !a.is_cache_given && planned.HasColdWeights() ? "cold" : a.cache;
+  ModelKernels kernels(devices, log, cache, a.jobs.value_or(std::ssize(AllowedCores())));
+  const auto compile = [&](const model::Flow& flow, int64_t most_bytes) {
+    model::Compilation made =
+        CompileModel(flow, devices, [&](auto orders) { return kernels.Build(orders); }, most_bytes);
+    made.compiled.program.submit_seconds = a.max_submit_seconds.value_or(0);
+    made.compiled.model.cache = cache;
+    made.compiled.model.is_strict = a.strict_math;
+    Annotate(made.compiled.model, graph);
+    return made;
+  };
+  const auto estimate = [&](const model::Compilation& c) {
+    return model::EstimateProfile(c.compiled.Named(""), log).latency.seconds;
+  };
+  Result result{compile(planned.flow, INT64_MAX)};
+  if (a.max_workspace) {
+    const int64_t limit = *a.max_workspace;
+    Trade trade{WorkspaceOf(result.compilation), estimate(result.compilation)};
+    if (trade.free_bytes > limit)
+      result.compilation = compile(PlanModel(graph, PlanOptionsOf(a)).flow, limit);
+    if (const int64_t bytes = WorkspaceOf(result.compilation); bytes > limit) {
+      throw JobError(
+          "the workspace cannot be brought within {}: the least found is {}, down from {}; allow "
+          "that much, or use smaller inputs",
+          Size(limit), Size(std::min(bytes, trade.free_bytes)), Size(trade.free_bytes));
+    }
+    trade.seconds = estimate(result.compilation);
+    result.trade = trade;
+  }
+  result.layers = ListLayers(result.compilation, kernels);
+  if (a.advice) result.advice = Advise(graph, result.compilation);
+  return result;
+}
+
+Json ToJson(const Arguments& a, const model::ModelDevices& devices, const Result& result) {
+  const Program& program = result.compilation.compiled.program;
+  Json answer = {{"file", a.file.empty() ? Json() : Json(a.file)},
+                 {"bytes", result.file_bytes},
+                 {"device", devices.main().name},
+                 {"threads", devices.cpu.target.threads},
+                 {"features", program.features},
+                 {"gpu_features", program.gpu_features},
+                 {"steps", program.steps.size()},
+                 {"gpu_steps", CountSteps(program, fb::Engine::Gpu)},
+                 {"copies", CountSteps(program, fb::Engine::Copy)},
+                 {"kernels", program.kernels.size()},
+                 {"arena_bytes", model::WorkspaceBytes(program)},
+                 {"gpu_arena_bytes", model::WorkspaceBytes(program, true)},
+                 {"workloads", Json::array()}};
+  for (const auto& [kernel, count] : result.layers) {
+    Json& row = answer["workloads"].emplace_back(ToJson(kernel.task, kernel.choice.record));
+    row.update({{"config", Spell(kernel.choice.config)},
+                {"config_source", kernel.choice.source},
+                {"count", count}});
+  }
+  if (const std::optional<Trade>& trade = result.trade) {
+    answer["workspace"] = {{"limit_bytes", *a.max_workspace},
+                           {"unlimited_bytes", trade->free_bytes},
+                           {"cuts", result.compilation.cuts},
+                           {"estimated_seconds", trade->seconds},
+                           {"unlimited_estimated_seconds", trade->free_seconds}};
+  }
+  if (a.advice) answer["advice"] = Json::array();
+  for (const auto& [node, type, backend, reason] : result.advice)
+    answer["advice"].push_back(
+        {{"node", node}, {"operator", type}, {"backend", backend}, {"reason", reason}});
+  return answer;
+}
+
+std::string DescribeCost(const Trade& trade, const model::Compilation& compilation) {
+  if (WorkspaceOf(compilation) == trade.free_bytes) return "nothing: it was within the limit";
+  return fmt::format("an estimated {} in place of {} ({:+.0f}%), to come down from {}",
+                     FormatSeconds(trade.seconds), FormatSeconds(trade.free_seconds),
+                     100 * (trade.seconds / trade.free_seconds - 1), Size(trade.free_bytes));
+}
+
+void Print(const Arguments& a, const Result& result) {
+  Table advice = {{"node", "operator", "back end", "reason"}};
+  for (const auto& [node, type, backend, reason] : result.advice)
+    advice.push_back({node, type, backend, reason});
+  if (a.advice) PrintTable(advice);
+  if (a.file.empty()) return;
+
+  const model::CompiledModel& compiled = result.compilation.compiled;
+  const Program& program = compiled.program;
+  const auto is_tuned = [](const Layer& layer) { return layer.kernel.choice.record.has_value(); };
+  fmt::print("{}wrote {} for {}\n", a.advice ? "\n" : "", a.file, compiled.model.device);
+  Table table = {{"size", Size(static_cast<int64_t>(result.file_bytes))},
+                 {"workspace", Size(model::WorkspaceBytes(program))},
+                 {"steps", fmt::format("{}, with {}", program.steps.size(),
+                                       Count(std::ssize(program.kernels), "kernel"))},
+                 {"tuned", fmt::format("{} of {}", std::ranges::count_if(result.layers, is_tuned),
+                                       Count(std::ssize(result.layers), "workload"))}};
+  if (IsMixed(program)) {
+    table.push_back({"placed", fmt::format("{} on the GPU, {} on the CPU, and {} between them",
+                                           CountSteps(program, fb::Engine::Gpu),
+                                           CountSteps(program, fb::Engine::Cpu),
+                                           CountSteps(program, fb::Engine::Copy))});
+  }
+  if (result.trade)
+    table.push_back({"limit's cost", DescribeCost(*result.trade, result.compilation)});
+  PrintTable(table, "  ");
+}
+
+int CompileFile(const Arguments& a) {
+  CheckOptions(a);
+  const model::Graph graph = ReadFixedModel(a, a.model);
+  const model::PlannedModel planned = Plan(a, graph);
+  const Log log = Log::ForReading(a.db);
+  const model::ModelDevices devices =
+      model::SelectDevices(FindDevice(ForFindingMachine(a), log).facts, a.request);
+  Result result = Compile(a, graph, planned, devices, log);
+  const model::CompiledModel& compiled = result.compilation.compiled;
+  if (devices.gpu && !IsMixed(compiled.program))
+    Warn("nothing of the model can run on the GPU, so this is a CPU's build; see --advice");
+  if (!a.file.empty()) {
+    ReportUntuned(a, result.layers, log);
+    const std::string name =
+        a.name.empty() ? std::filesystem::path(a.model).stem().string() : a.name;
+    const std::string bytes = WriteModelPackage(std::array{compiled.Named(name)});
+    WriteFile(a.file, bytes);
+    result.file_bytes = bytes.size();
+  }
+  a.json ? PrintJson(ToJson(a, devices, result)) : Print(a, result);
   return 0;
 }
 
@@ -123,11 +236,12 @@ int Compile(const Arguments& a) {
 
 Command ModelCompileCommand() {
   return {"model compile",
-          "Build a package of a model, with the log's best kernels",
+          "Build a package of a model for a CPU or a GPU, with the log's best kernels",
           "model compile model.onnx --dim batch=1 -o model.ttpkg",
-          {Takes::kModel, Takes::kRequiredOutputFile, Takes::kModelOptions, Takes::kRequireTuned,
-           Takes::kDevice, Takes::kSnapshot, Takes::kAgent, Takes::kLog, Takes::kJson},
-          Compile};
+          {Takes::kModel, Takes::kOutputFile, Takes::kModelOptions, Takes::kCompiling,
+           Takes::kRequireTuned, Takes::kDevice, Takes::kSnapshot, Takes::kAgent, Takes::kLog,
+           Takes::kJson},
+          CompileFile};
 }
 
 }  // namespace tiletune

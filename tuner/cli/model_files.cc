@@ -7,6 +7,7 @@
 #include "tuner/cli/output.h"
 #include "tuner/cli/terminal.h"
 #include "tuner/model/onnx/onnx_file.h"
+#include "tuner/model/placement.h"
 
 namespace tiletune {
 
@@ -33,11 +34,29 @@ std::string AskForDims(const model::Graph& graph, const std::string& path) {
                      Count(std::ssize(options), "symbolic dimension"), Join(options, " "));
 }
 
-model::PlannedModel PlanModelFile(const Arguments& a, const std::string& path) {
+model::Graph ReadFixedModel(const Arguments& a, const std::string& path) {
   model::Graph graph = ReadModel(a, path);
   if (const std::string request = AskForDims(graph, path); !request.empty())
     throw InputError("{}", request);
-  return PlanModel(std::move(graph), a.strict_math);
+  return graph;
+}
+
+model::PlanOptions PlanOptionsOf(const Arguments& a) {
+  return {a.strict_math, a.max_workspace.value_or(INT64_MAX)};
+}
+
+Json ToJson(const std::vector<model::Declaration>& ports) {
+  Json list = Json::array();
+  for (const model::Declaration& port : ports) {
+    Json shape = port.dims ? Json::array() : Json();
+    for (const model::Dim& dim : port.dims.value_or(std::vector<model::Dim>()))
+      std::visit([&](const auto& extent) { shape.push_back(extent); }, dim);
+    list.push_back({{"name", port.name},
+                    {"type", port.type},
+                    {"shape", shape},
+                    {"description", port.description}});
+  }
+  return list;
 }
 
 std::vector<std::string> ListUnsupported(const std::vector<model::Unsupported>& nodes) {
@@ -50,9 +69,7 @@ std::vector<std::string> ListUnsupported(const std::vector<model::Unsupported>& 
 void ReadModels(Arguments& a) {
   for (const std::string& path : a.workloads) {
     if (!NamesAModel(path) || a.layers.contains(path)) continue;
-    if (a.request.WantsGpu())
-      throw InputError("models are compiled for the CPU; leave out --device vulkan");
-    const model::PlannedModel model = PlanModelFile(a, path);
+    const model::PlannedModel model = PlanModel(ReadFixedModel(a, path), PlanOptionsOf(a));
     if (!model.unsupported.empty()) {
       Warn(fmt::format("'{}' cannot be compiled, and layers after these may be left out:", path));
       std::ranges::for_each(ListUnsupported(model.unsupported), Note);
@@ -63,8 +80,21 @@ void ReadModels(Arguments& a) {
     if (layers.empty()) Note(fmt::format("'{}' has no matmul or convolution to tune", path));
     if (!a.is_cache_given && model.HasColdWeights()) a.cache = "cold";
   }
-  if (!a.workloads.empty() && a.layers.empty() && !a.dims.empty())
-    throw InputError("--dim is for a model; name an .onnx file, or leave it out");
+  if (!a.workloads.empty() && a.layers.empty() && (!a.dims.empty() || a.max_workspace)) {
+    throw InputError("{} is for a model; name an .onnx file, or leave it out",
+                     a.max_workspace ? "--max-workspace" : "--dim");
+  }
+}
+
+void KeepLayersForGpu(Arguments& a, const Device& gpu) {
+  for (auto& [path, layers] : a.layers) {
+    std::erase_if(layers, [&](const NamedWorkload& layer) {
+      const std::optional<std::string> reason = model::WhyNotOnGpu(layer.workload, gpu.target);
+      if (reason)
+        Note(fmt::format("left to the CPU, for which it can be tuned apart: {}", *reason));
+      return reason.has_value();
+    });
+  }
 }
 
 }  // namespace tiletune

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tuner/cli/arguments.h"
+#include "tuner/cli/output.h"
 #include "tuner/model/model.h"
 
 namespace tiletune {
@@ -14,13 +15,20 @@ model::Graph ReadModel(const Arguments& arguments, const std::string& path);
 // Such as "'m.onnx' needs --dim batch=N". Empty if every dimension has its value.
 std::string AskForDims(const model::Graph& graph, const std::string& path);
 
-// Throws InputError if a dimension has no value.
-model::PlannedModel PlanModelFile(const Arguments& arguments, const std::string& path);
+// The same, but it throws InputError if a dimension has no value.
+model::Graph ReadFixedModel(const Arguments& arguments, const std::string& path);
+
+model::PlanOptions PlanOptionsOf(const Arguments& arguments);
+
+Json ToJson(const std::vector<model::Declaration>& ports);
 
 // A line for each.
 std::vector<std::string> ListUnsupported(const std::vector<model::Unsupported>& nodes);
 
 // Fills in the workloads of the models among the arguments, and the cache mode that suits them.
 void ReadModels(Arguments& arguments);
+
+// Takes out of the models' workloads those that would run on the CPU beside this GPU, with a note.
+void KeepLayersForGpu(Arguments& arguments, const Device& gpu);
 
 }  // namespace tiletune

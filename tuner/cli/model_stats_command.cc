@@ -27,21 +27,10 @@ struct Stats {
   model::PlannedModel planned;
 };
 
-Json ToJson(const std::vector<model::Declaration>& ports) {
-  Json list = Json::array();
-  for (const model::Declaration& port : ports) {
-    Json shape = port.dims ? Json::array() : Json();
-    for (const model::Dim& dim : port.dims.value_or(std::vector<model::Dim>()))
-      std::visit([&](const auto& extent) { shape.push_back(extent); }, dim);
-    list.push_back({{"name", port.name}, {"type", port.type}, {"shape", shape}});
-  }
-  return list;
-}
-
 Json ToJson(const Stats& stats) {
   Json answer = {{"opset", stats.opset},
-                 {"inputs", ToJson(stats.inputs)},
-                 {"outputs", ToJson(stats.outputs)},
+                 {"inputs", tiletune::ToJson(stats.inputs)},
+                 {"outputs", tiletune::ToJson(stats.outputs)},
                  {"missing_dims", stats.missing_dims},
                  {"operators", stats.size.nodes},
                  {"parameters", stats.size.parameters},
@@ -104,7 +93,7 @@ int ShowStats(const Arguments& a) {
                     Inferred(graph.outputs, *lowered),
                     SymbolicDims(graph),
                     MeasureModel(graph, *lowered),
-                    PlanModel(graph, a.strict_math)};
+                    PlanModel(graph, PlanOptionsOf(a))};
   a.json ? PrintJson(ToJson(stats)) : Print(stats);
   if (!stats.missing_dims.empty())
     Note(AskForDims(graph, a.model) + " for its FLOPs and workloads");

@@ -30,9 +30,11 @@ void AddGpu(Json& row, const std::string& name, const std::string& driver,
 
 }  // namespace
 
-void PrintJson(const Json& object) {
-  fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace));
+std::string FormatJson(const Json& object) {
+  return object.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
+
+void PrintJson(const Json& object) { fmt::print("{}", FormatJson(object)); }
 
 Json ToJson(const Record& r) {
   Json row = {{"workload", r.workload},

@@ -16,6 +16,7 @@ Json OrNull(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
+std::string FormatJson(const Json& object);
 void PrintJson(const Json& object);
 
 // A row's fields. Without a record, the config and the times are null.

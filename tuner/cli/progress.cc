@@ -23,6 +23,11 @@ void ProgressLine::Update(const std::string& subject, const Progress& p, double 
   Show(is_live_ && p.in_finals);
 }
 
+void ProgressLine::SetDetails(const std::string& details) {
+  details_ = details;
+  Show(false);
+}
+
 void ProgressLine::SetStatus(const std::string& status) {
   if (status.empty() && status_.empty()) return;
   const bool is_news = std::exchange(status_, status).empty();

@@ -14,6 +14,8 @@ class ProgressLine {
 
   void Update(const std::string& subject, const Progress& progress, double flops);
 
+  void SetDetails(const std::string& details);
+
   // What the devices are waiting for, or "". On a terminal it gets a line of its own.
   void SetStatus(const std::string& status);
 

@@ -4,6 +4,7 @@
 #include "tuner/cli/campaign.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/log_files.h"
+#include "tuner/cli/model_files.h"
 #include "tuner/cli/remeasure.h"
 #include "tuner/cli/tune_summary.h"
 #include "tuner/cli/workload_list.h"
@@ -16,8 +17,7 @@ constexpr int kUsualJobs = 4;
 constexpr double kUsualModelSeconds = 90;
 
 CompilePoolOptions CompilerFor(const Arguments& a, std::span<const LikeDevices> groups) {
-  CompilePoolOptions options{
-      .command = {std::filesystem::read_symlink("/proc/self/exe"), kCompileServerFlag}};
+  CompilePoolOptions options{.command = CompileServerCommand()};
   int units = 0;
   for (const LikeDevices& group : groups) {
     for (const Member& member : group.members) {
@@ -82,14 +82,19 @@ void Append(Json& rows, const Json& more) {
 }
 
 // Adds to the answer, and returns whether all has gone well.
-bool TuneWorkloads(const Arguments& a, Json& answer) {
-  const Agenda agenda = MakeAgenda(a);
+bool TuneWorkloads(Arguments a, Json& answer) {
+  Agenda agenda = MakeAgenda(a);
   ParseOverrides(a);  // A slip in these should not wait for the agents.
   if (agenda.workloads.empty()) {
     if (a.shard.count > 1) Note("this shard has no workloads");
     return true;
   }
   std::vector<LikeDevices> groups = ReachDevices(a);
+  if (a.request.WantsGpu() && !a.layers.empty()) {
+    for (const LikeDevices& group : groups) KeepLayersForGpu(a, group.device);
+    agenda = MakeAgenda(a);
+    if (agenda.workloads.empty()) return true;
+  }
   CompilePool compiler(CompilerFor(a, groups));
   std::vector<Campaign> campaigns;
   for (LikeDevices& group : groups) {

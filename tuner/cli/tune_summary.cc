@@ -85,6 +85,8 @@ std::string CommandLine(std::vector<std::string> words, const Arguments& a, cons
                         const std::vector<std::string>& output) {
   for (const auto& [name, extent] : a.dims)
     words.insert(words.end(), {"--dim", fmt::format("{}={}", name, extent)});
+  if (a.max_workspace)
+    words.insert(words.end(), {"--max-workspace", std::to_string(*a.max_workspace)});
   if (a.strict_math) words.emplace_back("--strict-math");
   words.insert(words.end(), {"--device", device.name});
   if (device.target.threads > 1) {

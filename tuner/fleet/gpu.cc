@@ -72,6 +72,13 @@ GpuInfo DescribeGpu(const DeviceFacts& facts, int index) {
   return info;
 }
 
+fb::GpuChoiceT ChoiceOf(const GpuInfo& gpu) {
+  return {.index = static_cast<uint32_t>(gpu.index),
+          .name = gpu.name,
+          .driver_version = gpu.driver_version,
+          .use_timestamps = gpu.has_timestamps};
+}
+
 std::string GpuSelector(const DeviceFacts& facts, int index) {
   return facts.gpus.size() == 1 ? "vulkan" : fmt::format("vulkan:{}", index);
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kernels/workload/target.h"
+#include "proto/job.h"
 #include "tuner/fleet/facts.h"
 
 namespace tiletune {
@@ -30,6 +31,9 @@ struct GpuInfo {
 // A limit that the facts leave out is the least that Vulkan allows.
 // Throws InputError for one that is not a number.
 GpuInfo DescribeGpu(const DeviceFacts& facts, int index);
+
+// As a job names it.
+fb::GpuChoiceT ChoiceOf(const GpuInfo& gpu);
 
 // "vulkan" on a machine with one, and "vulkan:1" otherwise.
 std::string GpuSelector(const DeviceFacts& facts, int index);

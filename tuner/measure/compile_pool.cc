@@ -12,6 +12,7 @@
 #include "common/interrupt.h"
 #include "common/overloaded.h"
 #include "common/text.h"
+#include "kernels/map/encode.h"
 #include "proto/encoding.h"
 
 namespace tiletune {
@@ -19,40 +20,50 @@ namespace {
 
 constexpr double kPollSeconds = 0.05;
 
-// Both ends are the same build, so the messages need no versions. A request is words, and a reply
+// Both ends are the same build, so the messages need no versions. A request is a line for the
+// target, a line for the workload, and then the config; or an empty line, and then a map. A reply
 // is a fault's number and its detail, or kCompiled and a program.
 constexpr char kCompiled = 'P';
 
-std::string EncodeRequest(const Problem& problem, const std::string& config) {
-  const Target& t = problem.target;
+std::string EncodeRequest(const Target& t, std::string_view workload, std::string_view rest) {
   const GpuLimits gpu = t.gpu.value_or(GpuLimits());
-  // The comma makes a word even of the empty config.
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", Spell(problem.workload),
-                     config + ",", t.isa.name, t.isa.arch, t.l1_bytes, t.l2_bytes, t.threads,
-                     static_cast<int>(gpu.kind), gpu.threads, gpu.shared_bytes, gpu.buffer_bytes,
-                     gpu.buffers, fmt::join(t.speeds, " "));
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}\n{}\n{}", t.isa.name, t.isa.arch, t.l1_bytes,
+                     t.l2_bytes, t.threads, static_cast<int>(gpu.kind), gpu.threads,
+                     gpu.shared_bytes, gpu.buffer_bytes, gpu.buffers, fmt::join(t.speeds, " "),
+                     workload, rest);
 }
 
-OrFailure<Program> CompileRequest(const std::string& request) try {
-  std::string workload;
-  std::string config;
+std::string TakeLine(std::string_view& text) {
+  const std::string line(text.substr(0, text.find('\n')));
+  text.remove_prefix(line.size() + 1);
+  return line;
+}
+
+Target DecodeTarget(const std::string& line) {
   std::string isa;
   std::string arch;
   Target t;
   GpuLimits gpu;
   int gpu_kind = 0;
-  std::istringstream words(request);
-  words >> workload >> config >> isa >> arch >> t.l1_bytes >> t.l2_bytes >> t.threads >> gpu_kind >>
-      gpu.threads >> gpu.shared_bytes >> gpu.buffer_bytes >> gpu.buffers;
+  std::istringstream words(line);
+  words >> isa >> arch >> t.l1_bytes >> t.l2_bytes >> t.threads >> gpu_kind >> gpu.threads >>
+      gpu.shared_bytes >> gpu.buffer_bytes >> gpu.buffers;
   t.speeds.assign(std::istream_iterator<int>(words), {});
   gpu.kind = static_cast<GpuKind>(gpu_kind);
   t.isa = FindIsa(isa, arch);
   if (arch == kGpuArch) t.gpu = gpu;
+  return t;
+}
+
+OrFailure<Program> CompileRequest(std::string_view request) try {
+  const Target t = DecodeTarget(TakeLine(request));
+  const std::string workload = TakeLine(request);
+  if (workload.empty()) return BuildMap(DecodeMap(request), t);
   const Workload parsed = ParseWorkloads(workload).front();
   for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache}) {
-    if (config.starts_with(SpellProbe(probe))) return BuildProbe(probe, t, parsed.dtype);
+    if (request == SpellProbe(probe)) return BuildProbe(probe, t, parsed.dtype);
   }
-  return BuildProgram({parsed, t}, ParseConfig(config));
+  return BuildProgram({parsed, t}, ParseConfig(request));
 } catch (const std::exception& error) {
   return Failure{Fault::kCompileError, error.what()};
 }
@@ -116,7 +127,12 @@ CompilePool::~CompilePool() {
 }
 
 void CompilePool::Submit(const Problem& problem, const std::string& config, Deliver deliver) {
-  requests_.Post({EncodeRequest(problem, config), std::move(deliver)});
+  requests_.Post(
+      {EncodeRequest(problem.target, Spell(problem.workload), config), std::move(deliver)});
+}
+
+void CompilePool::Submit(const Map& map, const Target& target, Deliver deliver) {
+  requests_.Post({EncodeRequest(target, "", EncodeMap(map)), std::move(deliver)});
 }
 
 void CompilePool::TendChild() try {

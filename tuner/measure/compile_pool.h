@@ -49,6 +49,9 @@ class CompilePool final : public Compiler {
   size_t Lookahead() const override { return spare_cores_.empty() ? 0 : tenders_.size(); }
   void Submit(const Problem& problem, const std::string& config, Deliver deliver) override;
 
+  // For what BuildMap makes of it.
+  void Submit(const Map& map, const Target& target, Deliver deliver);
+
  private:
   struct Request {
     std::string message;

@@ -185,13 +185,7 @@ Job TestBench::NewJob(std::span<const Program> programs) const {
   job.cores = cores_;
   job.call_limit_seconds =
       grace_seconds_ + work_seconds + TensorBytes(exam_->workload) / kSlowestBytes;
-  if (gpu_) {
-    job.gpu =
-        std::make_unique<fb::GpuChoiceT>(fb::GpuChoiceT{.index = static_cast<uint32_t>(gpu_->index),
-                                                        .name = gpu_->name,
-                                                        .driver_version = gpu_->driver_version,
-                                                        .use_timestamps = gpu_->has_timestamps});
-  }
+  if (gpu_) job.gpu = std::make_unique<fb::GpuChoiceT>(ChoiceOf(*gpu_));
   return job;
 }
 

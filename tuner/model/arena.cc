@@ -5,12 +5,11 @@
 #include <numeric>
 
 #include "common/arithmetic.h"
-#include "kernels/gen/plan.h"
 
 namespace tiletune::model {
 
 // The largest go first, each into the lowest gap that it fits.
-Arena PlanArena(std::span<const Lifetime> blocks) {
+Arena PlanArena(std::span<const Lifetime> blocks, int64_t alignment) {
   std::vector<size_t> by_size(blocks.size());
   std::iota(by_size.begin(), by_size.end(), 0);
   std::ranges::stable_sort(by_size, std::greater(), [&](size_t i) { return blocks[i].bytes; });
@@ -22,7 +21,7 @@ Arena PlanArena(std::span<const Lifetime> blocks) {
     for (const auto& [start, other] : placed) {
       if (other->last < block.first || block.last < other->first) continue;
       if (offset + block.bytes <= start) break;
-      offset = std::max(offset, RoundUp(start + other->bytes, kLineBytes));
+      offset = std::max(offset, RoundUp(start + other->bytes, alignment));
     }
     placed.emplace(arena.offsets[i] = offset, &block);
     arena.bytes = std::max(arena.bytes, offset + block.bytes);

@@ -15,11 +15,10 @@ struct Lifetime {
 };
 
 struct Arena {
-  // Multiples of 64.
   std::vector<int64_t> offsets;
   int64_t bytes = 0;
 };
 
-Arena PlanArena(std::span<const Lifetime> blocks);
+Arena PlanArena(std::span<const Lifetime> blocks, int64_t alignment = 64);
 
 }  // namespace tiletune::model

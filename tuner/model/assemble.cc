@@ -2,131 +2,132 @@
 
 #include <algorithm>
 
-#include "common/arithmetic.h"
-#include "common/error.h"
-#include "common/hash.h"
 #include "common/interrupt.h"
-#include "common/text.h"
-#include "kernels/gen/cpu_map.h"
-#include "tuner/model/arena.h"
+#include "kernels/map/encode.h"
+#include "tuner/model/costs.h"
 #include "tuner/model/interpreter.h"
 
 namespace tiletune::model {
 namespace {
 
-// A buffer of the program, or a block of the arena.
-struct Place {
-  bool is_in_arena = false;
-  uint32_t index = 0;
-};
-
 // With its tensors numbered from 0, so that like layers share a kernel.
-Map Anonymous(const Map& map, const std::vector<int>& reads) {
+Map Anonymous(const Value& value) {
+  const std::vector<int> reads = value.Reads();
   const auto renumber = [&](const Term& part) {
     const auto* read = part.As<Read>();
     if (read == nullptr) return part;
     const auto number = static_cast<int>(std::ranges::find(reads, read->tensor) - reads.begin());
     return Term(Read{number, read->shape}, part.element(), part.args());
   };
+  const Map& map = *value.As<Map>();
   return {map.shape, Rewrite(map.term, renumber), map.unroll};
+}
+
+void AddFeatures(const Isa& isa, std::vector<std::string>& features) {
+  for (const std::string& feature : isa.Features()) {
+    if (std::ranges::count(features, feature) == 0) features.push_back(feature);
+  }
 }
 
 class Assembler {
  public:
-  Assembler(Flow flow, const Target& target, const ChosenKernels& kernels)
-      : flow_(std::move(flow)), target_(target), kernels_(kernels) {}
+  Assembler(const Flow& flow, const Placement& placement, const Targets& targets)
+      : flow_(flow), placement_(placement), targets_(targets) {}
 
-  CompiledModel Run() {
-    out_.program.arch = target_.isa.arch;
-    out_.model.faults = flow_.faults();
-    Need(target_.isa.Level());
-    for (const NamedValue& input : flow_.inputs)
-      out_.model.inputs.push_back(AddPort(input, fb::Role::Input));
-    for (NamedValue& output : flow_.outputs) {
-      output.value = WriterOf(output);
-      out_.model.outputs.push_back(AddPort(output, fb::Role::Output));
+  CompiledModel Run(const BuildKernels& build) {
+    std::vector<int> steps = placement_.order;
+    for (const NamedValue& output : flow_.outputs) {
+      if (flow_[output.value].is_constant && flow_[output.value].size() > 0)
+        steps.push_back(output.value);
     }
-    for (const int id : flow_.Steps()) {
+    OrderKernels(steps, build);
+    const std::vector<fb::PortT> inputs = AddPorts(flow_.inputs, fb::Role::Input);
+    const std::vector<fb::PortT> outputs = AddPorts(flow_.outputs, fb::Role::Output);
+    for (const NamedValue& input : flow_.inputs) {
+      if (flow_[input.value].size() == 0) continue;
+      Allot(input.value, false);
+      Publish(input.value);
+    }
+    for (const int id : steps) {
       ThrowIfInterrupted();
       flow_[id].As<Map>() != nullptr ? AddMap(id) : AddProduct(id);
+      Publish(id);
     }
     for (const NamedValue& output : flow_.outputs) {
-      if (flow_[output.value].is_constant && flow_[output.value].size() > 0) AddMap(output.value);
+      if (IsOnGpu(output.value)) Fetch(output.value, false);
     }
-    BindArena();
-    return std::move(out_);
+
+    CompiledModel compiled = writer_.Finish();
+    const bool uses_cpu = placement_.on_gpu.empty() || placement_.on_gpu.size() < steps.size();
+    compiled.program.arch = uses_cpu ? targets_.cpu.isa.arch : kAnyArch;
+    compiled.program.features = features_[0];
+    compiled.program.gpu_features = features_[1];
+    compiled.model.inputs = inputs;
+    compiled.model.outputs = outputs;
+    compiled.model.faults = flow_.faults();
+    return compiled;
   }
 
  private:
-  // The step that writes straight into the output. What is no step of its own is copied.
-  int WriterOf(const NamedValue& output) {
-    const auto is_free = [&](int id) { return !flow_[id].is_constant && !places_.contains(id); };
-    const auto* map = flow_[output.value].As<Map>();
-    const int source = map != nullptr ? AliasOf(flow_, *map).value_or(output.value) : output.value;
-    if (is_free(source)) return source;
-    return flow_.Add(Map{output.shape, ReadInOrder(flow_, source, output.shape)},
-                     flow_[output.value].origin);
-  }
+  bool IsOnGpu(int id) const { return placement_.on_gpu.contains(id); }
+  const Target& TargetOf(int id) const { return IsOnGpu(id) ? *targets_.gpu : targets_.cpu; }
 
-  fb::PortT AddPort(const NamedValue& named, fb::Role role) {
-    const Value& value = flow_[named.value];
-    fb::PortT port{
-        .name = named.name, .element = static_cast<uint8_t>(value.element), .shape = named.shape};
-    if (value.size() == 0) return port;
-    const Place place = places_[named.value] =
-        AddBuffer(role, value.bytes(), TraitsOf(value.element).bytes);
-    port.buffer = static_cast<int>(place.index);
-    return port;
-  }
-
-  Place AddBuffer(fb::Role role, int64_t bytes, uint32_t alignment = kLineBytes) {
-    const auto index = static_cast<uint32_t>(out_.program.buffers.size());
-    if (target_.isa.pointer_bits == 32 && bytes > INT32_MAX)
-      throw JobError("the model is too large for a 32-bit processor");
-    out_.program.buffers.push_back(
-        {.name = fmt::format("{}{}", Lowercase(EnumNameRole(role)), index),
-         .role = role,
-         .bytes = static_cast<uint64_t>(bytes),
-         .alignment = alignment});
-    return {false, index};
-  }
-
-  Place AddConstant(std::string_view bytes) {
-    const auto [place, is_new] = stored_.try_emplace(DigestOf(bytes));
-    if (!is_new) return place->second;
-    place->second = AddBuffer(fb::Role::Constant, std::ssize(bytes));
-    out_.constants.resize(RoundUp(std::ssize(out_.constants), kConstantAlignment));
-    out_.model.constants.push_back(
-        {.buffer = place->second.index, .offset = out_.constants.size()});
-    out_.constants += bytes;
-    return place->second;
-  }
-
-  Place AddBlock(int64_t bytes) {
-    blocks_.push_back({std::max<int64_t>(bytes, 1), bindings_.size(), bindings_.size()});
-    return {true, static_cast<uint32_t>(blocks_.size() - 1)};
-  }
-
-  Place PlaceOf(int id) {
-    if (const auto known = places_.find(id); known != places_.end()) return known->second;
-    const Value& value = flow_[id];
-    return places_[id] = value.is_constant && value.size() > 0
-                             ? AddConstant(constants_.Compute(id)->bytes)
-                             : AddBlock(value.bytes());
-  }
-
-  uint32_t AddKernel(const fb::KernelT& kernel) {
-    const auto [number, is_new] =
-        images_.try_emplace(DigestOf(BytesOf(kernel.image)), images_.size());
-    if (is_new) out_.program.kernels.push_back(kernel);
-    return number->second;
-  }
-
-  void Need(const Isa& isa) {
-    for (const std::string& feature : isa.Features()) {
-      if (std::ranges::count(out_.program.features, feature) == 0)
-        out_.program.features.push_back(feature);
+  void OrderKernels(std::span<const int> steps, const BuildKernels& build) {
+    std::map<std::string, size_t> known;
+    for (const int id : steps) {
+      const Target& target = TargetOf(id);
+      const auto* product = flow_[id].As<Product>();
+      const KernelOrder order = product != nullptr
+                                    ? KernelOrder{*product, Narrow(target, product->workload.dtype)}
+                                    : KernelOrder{Anonymous(flow_[id]), target};
+      AddFeatures(product != nullptr ? order.target.isa : target.isa.Level(),
+                  features_[IsOnGpu(id) ? 1 : 0]);
+      const auto [place, is_new] = known.try_emplace(order.Key(), orders_.size());
+      if (is_new) orders_.push_back(order);
+      order_of_[id] = place->second;
     }
+    kernels_ = build(orders_);
+  }
+
+  std::vector<fb::PortT> AddPorts(std::span<const NamedValue> tensors, fb::Role role) {
+    std::vector<fb::PortT> ports;
+    for (const auto& [name, id, shape] : tensors) {
+      const Value& value = flow_[id];
+      ports.push_back(
+          {.name = name, .element = static_cast<uint8_t>(value.element), .shape = shape});
+      if (value.size() == 0) continue;
+      const Place place = writer_.AddPort(role, value.bytes(), TraitsOf(value.element).bytes);
+      ports.back().buffer = static_cast<int>(ports_.emplace(id, place).first->second.index);
+    }
+    return ports;
+  }
+
+  // Where a value that is about to be written in that memory goes.
+  Place Allot(int id, bool on_gpu) {
+    const bool is_port = !on_gpu && ports_.contains(id);
+    return places_[{id, on_gpu}] =
+               is_port ? ports_.at(id) : writer_.AddBlock(flow_[id].bytes(), on_gpu);
+  }
+
+  // Where a value can be read in that memory, after a copy if it needs one.
+  Place Fetch(int id, bool on_gpu) {
+    if (const auto known = places_.find({id, on_gpu}); known != places_.end()) return known->second;
+    const Value& value = flow_[id];
+    if (value.size() == 0) return Allot(id, on_gpu);
+    if (value.is_constant)
+      return places_[{id, on_gpu}] = writer_.AddConstant(constants_.Compute(id)->bytes, on_gpu);
+    const Place to = Allot(id, on_gpu);
+    const auto bytes = static_cast<uint64_t>(value.bytes());
+    writer_.AddStep({.engine = fb::Engine::Copy}, {to, places_.at({id, !on_gpu})},
+                    {.name = value.origin.tensor.empty() ? value.origin.node : value.origin.tensor,
+                     .bytes = bytes,
+                     .traffic = 2 * bytes});
+    return to;
+  }
+
+  // What the host has made goes to the GPU at once, where a later copy would break up its work.
+  void Publish(int id) {
+    if (std::ranges::any_of(readers_[id], [&](int r) { return IsOnGpu(r); })) Fetch(id, true);
   }
 
   fb::LayerT LayerOf(int id) const {
@@ -137,104 +138,104 @@ class Assembler {
             .bytes = static_cast<uint64_t>(flow_[id].bytes())};
   }
 
-  void AddStep(const fb::StepT& step, std::vector<Place> places, fb::LayerT layer) {
-    for (const Place& place : places) {
-      if (place.is_in_arena) blocks_[place.index].last = bindings_.size();
-    }
-    bindings_.push_back(std::move(places));
-    out_.program.steps.push_back(step);
-    out_.model.layers.push_back(std::move(layer));
+  void AddStep(int id, const Program& program, fb::StepT step, const std::vector<Place>& bindings,
+               const fb::LayerT& layer) {
+    step.kernel = writer_.AddKernel(program.kernels[step.kernel]);
+    step.engine = IsOnGpu(id) ? fb::Engine::Gpu : fb::Engine::Cpu;
+    step.setup = false;
+    writer_.AddStep(step, bindings, layer);
   }
 
   void AddMap(int id) {
+    const Map& map = std::get<Map>(orders_[order_of_.at(id)].what);
+    const Program& program = kernels_[order_of_.at(id)].program;
     const std::vector<int> reads = flow_[id].Reads();
-    const Map map = Anonymous(*flow_[id].As<Map>(), reads);
-    const auto [step, is_new] = maps_.try_emplace({map.term.digest(), map.shape, map.unroll});
-    if (is_new) {
-      const Stage stage = GenerateCpuMap(map, target_);
-      const Target plain{.isa = target_.isa.Level()};
-      step->second = {.kernel = AddKernel(CompileKernel(stage.kernel, plain)),
-                      .items = static_cast<uint32_t>(stage.items),
-                      .slots = static_cast<uint32_t>(stage.slots)};
-    }
-    std::vector<Place> places = {PlaceOf(id)};
+    std::vector<Place> bindings(1);
     for (const Term& read : TensorsRead(map.term))
-      places.push_back(PlaceOf(reads[read.As<Read>()->tensor]));
-    AddStep(step->second, places, LayerOf(id));
+      bindings.push_back(Fetch(reads[read.As<Read>()->tensor], IsOnGpu(id)));
+    bindings[0] = Allot(id, IsOnGpu(id));
+    fb::LayerT layer = LayerOf(id);
+    layer.flops = CountOperations(map);
+    layer.traffic = TrafficOf(map);
+    layer.effort = EffortOf(map, TargetOf(id), program.steps[0].slots);
+    AddStep(id, program, program.steps[0], bindings, layer);
   }
 
   // A weight that is not a constant is packed at each run.
   void AddProduct(int id) {
-    const auto& [workload, operands] = *flow_[id].As<Product>();
-    const ChosenKernel& chosen = kernels_.at(Spell(workload));
-    const int weight = operands.at("weight");
-    Need(Narrow(target_.isa, workload.dtype));
-    std::map<std::string, Place> own;
+    const Product& product = *flow_[id].As<Product>();
+    const Problem problem{product.workload, orders_[order_of_.at(id)].target};
+    const auto& [program, config, is_tuned] = kernels_[order_of_.at(id)];
+    const bool on_gpu = IsOnGpu(id);
+    const int weight = product.operands.at("weight");
+    for (const auto& [name, operand] : product.operands) {
+      if (!flow_[operand].is_constant) Fetch(operand, on_gpu);
+    }
     const auto place_of = [&](const fb::BufferT& buffer) {
-      if (buffer.role == fb::Role::Input) return PlaceOf(operands.at(buffer.name));
-      if (buffer.role == fb::Role::Output) return PlaceOf(id);
+      if (buffer.role == fb::Role::Input) return Fetch(product.operands.at(buffer.name), on_gpu);
+      if (buffer.role == fb::Role::Output) return Allot(id, on_gpu);
       if (buffer.role == fb::Role::Constant && flow_[weight].is_constant)
-        return AddConstant(
-            PackWeight({workload, target_}, chosen.config, *constants_.Compute(weight)));
-      if (!own.contains(buffer.name))
-        own[buffer.name] = AddBlock(static_cast<int64_t>(buffer.bytes));
-      return own[buffer.name];
+        return writer_.AddConstant(PackWeight(problem, config, *constants_.Compute(weight)),
+                                   on_gpu);
+      return writer_.AddBlock(static_cast<int64_t>(buffer.bytes), on_gpu);
     };
-    for (const fb::StepT& step : chosen.program.steps) {
+    std::map<uint32_t, Place> own;
+    for (const fb::StepT& step : program.steps) {
       if (step.setup && flow_[weight].is_constant) continue;
-      fb::LayerT layer = step.setup ? fb::LayerT{.name = flow_[id].origin.node} : LayerOf(id);
-      std::vector<Place> places;
+      const bool is_last = &step == &program.steps.back();
+      fb::LayerT layer = is_last ? LayerOf(id) : fb::LayerT{.name = flow_[id].origin.node};
+      std::vector<Place> bindings;
       for (const fb::Binding& binding : step.bindings) {
-        const fb::BufferT& buffer = chosen.program.buffers[binding.buffer()];
-        if (buffer.role == fb::Role::Output) layer.result = static_cast<uint32_t>(places.size());
-        places.push_back(place_of(buffer));
+        const fb::BufferT& buffer = program.buffers[binding.buffer()];
+        if (is_last ? buffer.role == fb::Role::Output : buffer.role != fb::Role::Input)
+          layer.result = static_cast<uint32_t>(bindings.size());
+        else if (buffer.role == fb::Role::Scratch && !own.contains(binding.buffer()))
+          layer.scratch.push_back(static_cast<uint32_t>(bindings.size()));
+        if (!own.contains(binding.buffer())) own[binding.buffer()] = place_of(buffer);
+        bindings.push_back(own[binding.buffer()]);
       }
-      if (!step.setup) {
-        layer.workload = Spell(workload);
-        layer.config = Spell(chosen.config);
-        layer.is_tuned = chosen.is_tuned;
-        layer.flops = Flops(workload);
+      layer.traffic = is_last ? static_cast<uint64_t>(TensorBytes(problem.workload))
+                              : 2 * flow_[weight].bytes();
+      if (is_last) {
+        layer.workload = Spell(problem.workload);
+        layer.config = Spell(config);
+        layer.is_tuned = is_tuned;
+        layer.flops = Flops(problem.workload);
+        layer.effort = EstimateEffort(problem, config);
       }
-      AddStep({.kernel = AddKernel(chosen.program.kernels[step.kernel]),
-               .items = step.items,
-               .slots = step.slots},
-              places, layer);
+      AddStep(id, program, step, bindings, layer);
     }
   }
 
-  void BindArena() {
-    const Arena arena = PlanArena(blocks_);
-    const Place whole = arena.bytes > 0 ? AddBuffer(fb::Role::Scratch, arena.bytes) : Place();
-    out_.arena_bytes = arena.bytes;
-    for (size_t step = 0; step < bindings_.size(); ++step) {
-      for (const Place& place : bindings_[step]) {
-        out_.program.steps[step].bindings.push_back(
-            place.is_in_arena ? fb::Binding(whole.index, arena.offsets[place.index])
-                              : fb::Binding(place.index, 0));
-      }
-    }
-  }
-
-  Flow flow_;
+  const Flow& flow_;
+  const Placement& placement_;
+  const Targets& targets_;
+  const std::vector<std::set<int>> readers_ = flow_.Readers();
   Interpreter constants_{flow_};
-  const Target& target_;
-  const ChosenKernels& kernels_;
-  CompiledModel out_;
+  ProgramWriter writer_{targets_.cpu.isa.pointer_bits};
 
-  // By value, and by contents.
-  std::map<int, Place> places_;
-  std::map<Digest, Place> stored_;
-  std::vector<Lifetime> blocks_;
-  // By step.
-  std::vector<std::vector<Place>> bindings_;
-  std::map<Digest, uint32_t> images_;
-  std::map<std::tuple<Digest, Shape, Shape>, fb::StepT> maps_;
+  std::vector<KernelOrder> orders_;
+  std::vector<BuiltKernel> kernels_;
+  // By value.
+  std::map<int, size_t> order_of_;
+  std::map<int, Place> ports_;
+  // By value, and whether on the GPU.
+  std::map<std::pair<int, bool>, Place> places_;
+  // The CPU's, and the GPU's.
+  std::array<std::vector<std::string>, 2> features_;
 };
 
 }  // namespace
 
-CompiledModel AssembleModel(Flow flow, const Target& target, const ChosenKernels& kernels) {
-  return Assembler(std::move(flow), target, kernels).Run();
+std::string KernelOrder::Key() const {
+  const auto* product = std::get_if<Product>(&what);
+  return target.isa.name +
+         (product != nullptr ? Spell(product->workload) : Hash(EncodeMap(std::get<Map>(what))));
+}
+
+CompiledModel AssembleModel(const Flow& flow, const Placement& placement, const Targets& targets,
+                            const BuildKernels& build) {
+  return Assembler(flow, placement, targets).Run(build);
 }
 
 }  // namespace tiletune::model

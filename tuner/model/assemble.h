@@ -2,28 +2,38 @@
 #pragma once
 
 #include "kernels/program/build.h"
-#include "proto/model_package.h"
-#include "tuner/model/flow.h"
+#include "tuner/model/placement.h"
+#include "tuner/model/program_writer.h"
 
 namespace tiletune::model {
 
-struct ChosenKernel {
-  Config config;
+struct Targets {
+  Target cpu;
+  std::optional<Target> gpu;
+};
+
+// A kernel that a model needs. Of a Product, only the workloads count.
+struct KernelOrder {
+  std::variant<Product, Map> what;
+  Target target;
+
+  // Equal for orders that one kernel meets.
+  std::string Key() const;
+};
+
+struct BuiltKernel {
   Program program;
+  // For a product.
+  Config config;
   bool is_tuned = false;
 };
 
-// By the workload's spelling.
-using ChosenKernels = std::map<std::string, ChosenKernel>;
+// Gives one for each order, or throws JobError.
+using BuildKernels = std::function<std::vector<BuiltKernel>(std::span<const KernelOrder>)>;
 
-struct CompiledModel {
-  Program program;
-  fb::ModelT model;
-  std::string constants;
-  int64_t arena_bytes = 0;
-};
-
-// Every input and output has a known shape. Throws JobError if a map does not compile.
-CompiledModel AssembleModel(Flow flow, const Target& target, const ChosenKernels& kernels);
+// Every input and output has a known shape. A tensor stays in the memory where it was made, and is
+// copied once if the other processor or the caller needs it.
+CompiledModel AssembleModel(const Flow& flow, const Placement& placement, const Targets& targets,
+                            const BuildKernels& build);
 
 }  // namespace tiletune::model

@@ -20,6 +20,10 @@ constexpr double kLeastMask = 1e30;
   throw InputError("the package was not compiled from the model that --check names: {}", reason);
 }
 
+const std::string& TensorOf(const fb::PortT& port) {
+  return port.tensor.empty() ? port.name : port.tensor;
+}
+
 // The symbolic dimensions take the package's extents.
 void AdoptShapes(Graph& graph, const fb::ModelT& model) {
   if (graph.inputs.size() != model.inputs.size()) RefuseModel("their inputs differ");
@@ -80,16 +84,17 @@ ModelCheck::ModelCheck(Graph graph, const fb::ModelT& model, const Tensors& inpu
     RefuseModel(fmt::format("{} '{}': {}", node.type, node.node, node.reason));
   for (const auto* ports : {&model.inputs, &model.outputs}) {
     for (const fb::PortT& port : *ports) {
-      const Value* value = reference_->Find(port.name);
+      const Value* value = reference_->Find(TensorOf(port));
       const bool is_alike = value != nullptr && value->element == ElementOf(port) &&
                             value->shape == port.shape &&
                             (ports == &model.outputs || value->As<Given>() != nullptr);
       if (!is_alike)
-        RefuseModel(fmt::format("it has no '{}' of shape {}", port.name, FormatDims(port.shape)));
+        RefuseModel(
+            fmt::format("it has no '{}' of shape {}", TensorOf(port), FormatDims(port.shape)));
     }
   }
-  for (const auto& [name, tensor] : inputs)
-    reference_->constants.Give(reference_->values.at(name), tensor);
+  for (const fb::PortT& port : model.inputs)
+    reference_->constants.Give(reference_->values.at(TensorOf(port)), inputs.at(port.name));
   is_quantised_ = std::ranges::any_of(graph.nodes, [](const Node& node) {
     return node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear");
   });
@@ -105,12 +110,12 @@ double ModelCheck::UsualTolerance() const {
 
 Departure ModelCheck::CompareOutputs(const Tensors& outputs) {
   Departure worst;
-  for (const auto& [name, tensor] : outputs) {
-    const int id = reference_->values.at(name);
+  for (const fb::PortT& port : model_.outputs) {
+    const int id = reference_->values.at(TensorOf(port));
     const Difference difference =
-        CompareTensors(tensor, *reference_->constants.Compute(id), is_quantised_);
+        CompareTensors(outputs.at(port.name), *reference_->constants.Compute(id), is_quantised_);
     if (difference.error >= worst.difference.error)
-      worst = {reference_->flow[id].origin.node, name, difference};
+      worst = {reference_->flow[id].origin.node, port.name, difference};
   }
   return worst;
 }

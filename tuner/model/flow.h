@@ -22,6 +22,8 @@ struct Product {
   Workload workload;
   // The value for each of the workload's inputs, by name. Only their order in memory counts.
   std::map<std::string, int> operands;
+  // The workload that it is a band of, if it is one. That one's config will do for it.
+  std::optional<Workload> whole;
 };
 
 // What a value is called in the ONNX model.

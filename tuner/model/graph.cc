@@ -6,6 +6,8 @@
 #include <set>
 
 #include "common/error.h"
+#include "common/hash.h"
+#include "common/overloaded.h"
 #include "common/text.h"
 
 namespace tiletune::model {
@@ -117,6 +119,26 @@ int RemoveDeadCode(Graph& graph) {
   return static_cast<int>(std::erase_if(graph.nodes, [&](const Node& node) {
     return std::ranges::none_of(node.outputs, is_needed);
   }));
+}
+
+std::string HashOf(const Graph& graph) {
+  const auto spell =
+      Overloaded{[](const SharedTensor& x) { return Hash(x->bytes); },
+                 [](const Opaque& x) { return x.encoded; },
+                 []<typename T>(const std::vector<T>& x) { return std::string(BytesOf(x)); },
+                 [](const auto& x) { return fmt::format("{}", x); }};
+  std::map<std::string, std::string> hashes;
+  for (const Declaration& input : graph.inputs) hashes[input.name] = std::to_string(hashes.size());
+  for (const auto& [name, tensor] : graph.constants) hashes[name] = spell(tensor);
+  for (const Node& node : graph.nodes) {
+    std::string text = node.type;
+    for (const std::string& input : node.Reads()) text += "," + hashes[input];
+    for (const auto& [name, value] : node.attributes) text += name + std::visit(spell, value);
+    for (const std::string& output : node.outputs) hashes[output] = Hash(text += "'");
+  }
+  std::string outputs;
+  for (const Declaration& output : graph.outputs) outputs += hashes[output.name];
+  return Hash(outputs);
 }
 
 std::vector<std::string> SymbolicDims(const Graph& graph) {

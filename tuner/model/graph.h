@@ -71,6 +71,7 @@ struct Declaration {
   // Empty for a type that is not supported.
   std::optional<Element> element;
   std::optional<std::vector<Dim>> dims;
+  std::string description;
 
   // If every extent is known.
   std::optional<Shape> FixedShape() const;
@@ -85,6 +86,7 @@ struct Graph {
   std::map<std::string, SharedTensor> constants;
   // Each comes after those that it reads.
   std::vector<Node> nodes;
+  std::string description;
   // The rest of the file, encoded.
   std::string shell;
 
@@ -97,6 +99,9 @@ void SortNodes(Graph& graph);
 
 // Also removes the constants that nothing reads. Returns how many nodes it has removed.
 int RemoveDeadCode(Graph& graph);
+
+// Equal for graphs that compute alike from equal weights, whatever their tensors are called.
+std::string HashOf(const Graph& graph);
 
 // Those of the inputs, in order and each once.
 std::vector<std::string> SymbolicDims(const Graph& graph);

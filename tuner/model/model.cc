@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "tuner/model/passes/passes.h"
 #include "tuner/model/rules/rules.h"
 
 namespace tiletune::model {
@@ -44,11 +43,11 @@ bool PlannedModel::HasColdWeights() const {
   return bytes > kMostWarmWeightBytes;
 }
 
-PlannedModel PlanModel(Graph graph, bool is_strict) {
-  ApplyRules(graph, is_strict);
+PlannedModel PlanModel(Graph graph, const PlanOptions& options) {
+  ApplyRules(graph, options.is_strict);
   const std::unique_ptr<Lowered> lowered = Lower(graph);
   PlannedModel planned{lowered->flow, lowered->unsupported};
-  Optimise(planned.flow, is_strict);
+  Optimise(planned.flow, options);
   return planned;
 }
 

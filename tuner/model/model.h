@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tuner/model/lower.h"
+#include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
 
@@ -23,7 +24,7 @@ struct PlannedModel {
   bool HasColdWeights() const;
 };
 
-PlannedModel PlanModel(Graph graph, bool is_strict);
+PlannedModel PlanModel(Graph graph, const PlanOptions& options);
 
 struct ModelSize {
   // By operator.

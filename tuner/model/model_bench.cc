@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/text.h"
+#include "kernels/program/build.h"
 #include "proto/wire.h"
 #include "tuner/fleet/processor.h"
 
@@ -14,6 +15,8 @@ namespace {
 
 // A call may last as long as a slow or emulated core would need.
 constexpr double kGraceSeconds = 30;
+// For a driver to compile one.
+constexpr double kShaderSeconds = 10;
 constexpr double kSlowestFlops = 1e7;
 constexpr double kSlowestBytes = 1e6;
 
@@ -21,17 +24,22 @@ constexpr double kSampleSeconds = 0.25e-3;
 constexpr uint32_t kFewestRounds = 3;
 constexpr uint32_t kMostRounds = 10000;
 
-void CheckProcessor(const Device& device, const PackagedModel& package) {
-  const std::set<std::string> features = DescribeProcessor(device.facts).features;
-  const auto refuse = [&](const std::string& reason) {
-    throw InputError("the model was compiled for {}, and {} {}; compile it for that device",
-                     package.model.device, device.name, reason);
-  };
-  if (package.program.arch != device.facts.arch)
-    refuse(fmt::format("is {} and not {}", device.facts.arch, package.program.arch));
-  for (const std::string& feature : package.program.features) {
-    if (!features.contains(feature)) refuse("lacks " + feature);
-  }
+// A GPU's first rounds go to finding its pace, and a report must fit in one message.
+constexpr uint32_t kFewestStepRounds = 9;
+constexpr size_t kMostStepSamples = 500000;
+
+constexpr double kProbeSeconds = 0.1;
+constexpr double kProbeSampleSeconds = 2e-3;
+
+GpuAbilities AbilitiesOf(const Device& device) {
+  const GpuLimits& limits = *device.target.gpu;
+  return {.name = device.gpu->name,
+          .is_software = limits.kind == GpuKind::kSoftware,
+          .features = device.target.isa.Features(),
+          .threads = static_cast<uint64_t>(limits.threads),
+          .shared_bytes = static_cast<uint64_t>(limits.shared_bytes),
+          .buffers = static_cast<uint64_t>(limits.buffers),
+          .buffer_bytes = static_cast<uint64_t>(limits.buffer_bytes)};
 }
 
 void CheckRoom(const Agent& agent, const Program& program) {
@@ -51,12 +59,36 @@ void CheckRoom(const Agent& agent, const Program& program) {
 
 }  // namespace
 
-ModelBench::ModelBench(Agent& agent, const Device& device, const PackagedModel& package,
+ModelDevices SelectDevices(const DeviceFacts& facts, const DeviceRequest& request) {
+  if (!request.WantsGpu()) return {SelectDevice(facts, request)};
+  const bool is_gpu_isa = !request.isa.empty() && FindIsa(request.isa).arch == kGpuArch;
+  return {SelectDevice(facts, {"cpu", request.threads, is_gpu_isa ? "" : request.isa}),
+          SelectDevice(facts, {request.device, std::nullopt, is_gpu_isa ? request.isa : ""})};
+}
+
+Host HostOf(const DeviceFacts& facts, const DeviceRequest& request) {
+  const Processor processor = DescribeProcessor(facts);
+  Host host{.arch = facts.arch,
+            .has = [processor](const std::string& f) { return processor.features.contains(f); },
+            .cores = 0,
+            .gpu =
+                [facts, name = request.WantsGpu() ? request.device : "vulkan"] {
+                  return AbilitiesOf(SelectDevice(facts, {name}));
+                }};
+  for (const Cluster& cluster : processor.clusters) host.cores += cluster.cpus.size();
+  if (request.threads) host.cores = *request.threads;
+  return host;
+}
+
+ModelBench::ModelBench(Agent& agent, ModelDevices devices, const PackagedModel& package,
                        const Tensors& inputs)
-    : agent_(agent), package_(package), cores_(device.cores) {
-  if (agent.protocol_version() < kFirstModelProtocolVersion)
-    throw JobError("the agent on {} is too old for models; upgrade it", device.name);
-  CheckProcessor(device, package);
+    : agent_(agent), package_(package), devices_(std::move(devices)) {
+  const bool is_mixed = IsMixed(package.program);
+  if (agent.protocol_version() <
+      (is_mixed ? kFirstMixedProtocolVersion : kFirstModelProtocolVersion)) {
+    throw JobError("the agent on {} is too old for models{}; upgrade it", devices_.main().name,
+                   is_mixed ? " on a GPU" : "");
+  }
   CheckRoom(agent, package.program);
   const std::vector<fb::BufferT>& buffers = package.program.buffers;
   for (const fb::PortT& port : package.model.inputs) {
@@ -64,11 +96,9 @@ ModelBench::ModelBench(Agent& agent, const Device& device, const PackagedModel& 
       sources_.push_back(
           {.buffer = buffers[port.buffer].name, .blob = AddBlob(inputs.at(port.name).bytes)});
   }
-  for (const fb::StoredT& stored : package.model.constants) {
-    const fb::BufferT& buffer = buffers[stored.buffer];
-    sources_.push_back({.buffer = buffer.name,
-                        .blob = AddBlob(package.constants.substr(stored.offset, buffer.bytes))});
-  }
+  for (const fb::StoredT& stored : package.model.constants)
+    sources_.push_back(
+        {.buffer = buffers[stored.buffer].name, .blob = AddBlob(package.BytesOf(stored))});
 }
 
 std::string ModelBench::AddBlob(std::string_view bytes) {
@@ -90,12 +120,21 @@ Job ModelBench::NewJob() const {
                                       .shape = {static_cast<int64_t>(buffer.bytes)},
                                       .element = fb::Element::U8});
   }
-  job.cores = cores_;
-  job.call_limit_seconds = kGraceSeconds;
+  Address(job, IsMixed(program));
+  if (job.gpu)
+    job.call_limit_seconds += kShaderSeconds * static_cast<double>(program.kernels.size());
   for (const fb::LayerT& layer : package_.model.layers)
     job.call_limit_seconds +=
         layer.flops / kSlowestFlops + static_cast<double>(layer.bytes) / kSlowestBytes;
   return job;
+}
+
+void ModelBench::Address(Job& job, bool to_gpu) const {
+  job.call_limit_seconds = kGraceSeconds;
+  job.cores = (to_gpu ? *devices_.gpu : devices_.cpu).cores;
+  if (!to_gpu) return;
+  job.gpu = std::make_unique<fb::GpuChoiceT>(ChoiceOf(*devices_.gpu->gpu));
+  job.gpu->cpu_threads = devices_.cpu.target.threads;
 }
 
 OrFailure<Report> ModelBench::Submit(const Job& job) {
@@ -123,26 +162,74 @@ OrFailure<Tensors> ModelBench::Run() {
   return outputs;
 }
 
-OrFailure<std::vector<double>> ModelBench::Time(const Tensors& outputs, double seconds) {
+OrFailure<std::vector<fb::SamplesT>> ModelBench::Sample(const Tensors& outputs,
+                                                        const fb::TimingT& timing) {
   Job job = NewJob();
-  if (job.cases[0].expectations.empty()) return std::vector<double>{0};
+  const size_t count = timing.by_step ? package_.program.steps.size() : 1;
+  if (job.cases[0].expectations.empty()) return std::vector<fb::SamplesT>(count, {.seconds = {0}});
   for (size_t i = 0; const fb::PortT& port : package_.model.outputs) {
     if (port.buffer >= 0)
       job.cases[0].expectations[i++].values_blob = AddBlob(outputs.at(port.name).bytes);
   }
-  job.timing = std::make_unique<fb::TimingT>(fb::TimingT{.rounds = kMostRounds,
-                                                         .sample_seconds = kSampleSeconds,
-                                                         .enough_seconds = seconds,
-                                                         .fewest_rounds = kFewestRounds,
-                                                         .is_brief = true});
+  job.timing = std::make_unique<fb::TimingT>(timing);
   const OrFailure<Report> report = Submit(job);
   if (const auto* failure = std::get_if<Failure>(&report)) return *failure;
   const std::vector<fb::SamplesT>& samples = std::get<Report>(report).samples;
-  const auto is_sound = [](double s) { return s > 0 && std::isfinite(s); };
-  if (samples.size() != 1 || samples[0].seconds.empty() ||
-      !std::ranges::all_of(samples[0].seconds, is_sound))
+  // A short step may end within one tick.
+  const auto is_sound = [&](double s) {
+    return std::isfinite(s) && (timing.by_step ? s >= 0 : s > 0);
+  };
+  const auto are_sound = [&](const fb::SamplesT& s) {
+    return !s.seconds.empty() && std::ranges::all_of(s.seconds, is_sound);
+  };
+  if (samples.size() != count || !std::ranges::all_of(samples, are_sound))
     return Failure{Fault::kDeviceError, "the device's clock gave no usable times"};
-  return samples[0].seconds;
+  return samples;
+}
+
+OrFailure<fb::SamplesT> ModelBench::Time(const Tensors& outputs, double seconds) {
+  const auto samples = Sample(outputs, {.rounds = kMostRounds,
+                                        .sample_seconds = kSampleSeconds,
+                                        .enough_seconds = seconds,
+                                        .fewest_rounds = kFewestRounds,
+                                        .is_brief = true});
+  if (const auto* failure = std::get_if<Failure>(&samples)) return *failure;
+  return std::get<0>(samples).front();
+}
+
+OrFailure<std::vector<fb::SamplesT>> ModelBench::TimeSteps(const Tensors& outputs, double seconds) {
+  if (agent_.protocol_version() < kFirstMixedProtocolVersion)
+    throw JobError("the agent on {} is too old to time layers; upgrade it", devices_.main().name);
+  const auto rounds = std::clamp<size_t>(kMostStepSamples / (package_.program.steps.size() + 1),
+                                         kFewestStepRounds, kMostRounds);
+  return Sample(outputs, {.rounds = static_cast<uint32_t>(rounds),
+                          .enough_seconds = seconds,
+                          .fewest_rounds = kFewestStepRounds,
+                          .by_step = true});
+}
+
+Limits ModelBench::ReadLimits(bool of_gpu, const DType& dtype) {
+  const Target& target = (of_gpu ? *devices_.gpu : devices_.cpu).target;
+  std::vector<Probe> probes = {Probe::kMultiply};
+  if (dtype == DType()) probes.push_back(Probe::kReadMemory);
+  if (dtype == DType() && !of_gpu) probes.push_back(Probe::kReadCache);
+  Job job;
+  for (const Probe probe : probes) job.programs.push_back(BuildProbe(probe, target, dtype));
+  job.cases = {{.expectations = {{}}}};
+  job.timing = std::make_unique<fb::TimingT>(fb::TimingT{.rounds = kMostRounds,
+                                                         .sample_seconds = kProbeSampleSeconds,
+                                                         .enough_seconds = kProbeSeconds,
+                                                         .fewest_rounds = kFewestStepRounds,
+                                                         .cold_buffers = {kColdBuffer}});
+  Address(job, of_gpu);
+  const Report report = agent_.Run(job, {});
+  const auto rate = [&](size_t i) {
+    if (i >= std::min(probes.size(), report.samples.size()) || report.samples[i].seconds.empty())
+      return 0.0;
+    const double seconds = std::ranges::min(report.samples[i].seconds);
+    return seconds > 0 ? GenerateProbe(probes[i], target, dtype).work / seconds : 0;
+  };
+  return {.flops = rate(0), .cache_bandwidth = rate(2), .memory_bandwidth = rate(1)};
 }
 
 OrFailure<std::string> ModelBench::RunUpTo(size_t step) {
@@ -151,8 +238,11 @@ OrFailure<std::string> ModelBench::RunUpTo(size_t step) {
   Program& program = job.programs[0];
   program.steps.resize(step + 1);
   program.steps.back().bindings[layer.result] = {static_cast<uint32_t>(program.buffers.size()), 0};
-  program.buffers.push_back(
-      {.name = "layer", .role = fb::Role::Output, .bytes = layer.bytes, .alignment = 64});
+  program.buffers.push_back({.name = "layer",
+                             .role = fb::Role::Output,
+                             .bytes = layer.bytes,
+                             .alignment = 64,
+                             .on_gpu = program.steps.back().engine == fb::Engine::Gpu});
   job.cases[0].expectations = {{.buffer = "layer"}};
   job.checks = {{.placement = fb::Placement::Aligned, .fetch_output = true}};
   const OrFailure<Report> report = Submit(job);

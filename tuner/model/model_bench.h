@@ -1,35 +1,55 @@
 // Runs a packaged model on an agent, which takes it for a program like any other.
 #pragma once
 
-#include "proto/model_package.h"
-#include "tuner/fleet/agent.h"
+#include "proto/builds.h"
+#include "tuner/log/records.h"
 
 namespace tiletune::model {
 
+// What a model runs on. The CPU takes whatever the GPU does not.
+struct ModelDevices {
+  Device cpu;
+  std::optional<Device> gpu;
+
+  const Device& main() const { return gpu ? *gpu : cpu; }
+};
+
+// The request's --threads, and an --isa that is a CPU's, go to the CPU. Throws InputError.
+ModelDevices SelectDevices(const DeviceFacts& facts, const DeviceRequest& request);
+
+// As the runtime would see the machine, were it asked for that device.
+Host HostOf(const DeviceFacts& facts, const DeviceRequest& request);
+
 class ModelBench {
  public:
-  // There is a tensor for each of the model's inputs. Throws InputError or JobError if the device
-  // cannot run it. The agent and the package must outlive this.
-  ModelBench(Agent& agent, const Device& device, const PackagedModel& package,
+  // There is a tensor for each of the model's inputs. Throws InputError or JobError if the agent
+  // cannot take it. The agent and the package must outlive this.
+  ModelBench(Agent& agent, ModelDevices devices, const PackagedModel& package,
              const Tensors& inputs);
 
   // One call, with a guard page after each buffer. An index out of range throws InputError.
   OrFailure<Tensors> Run();
 
-  // The seconds that a call takes, a value a round. Each must give these outputs again.
-  OrFailure<std::vector<double>> Time(const Tensors& outputs, double seconds);
+  // Of whole calls, and of each step within one. The calls must give these outputs again.
+  OrFailure<fb::SamplesT> Time(const Tensors& outputs, double seconds);
+  OrFailure<std::vector<fb::SamplesT>> TimeSteps(const Tensors& outputs, double seconds);
+
+  // What probes reach on one of the devices. The bandwidths are only read for floats.
+  Limits ReadLimits(bool of_gpu, const DType& dtype);
 
   // What the step writes, when only those up to it are run.
   OrFailure<std::string> RunUpTo(size_t step);
 
  private:
   Job NewJob() const;
+  void Address(Job& job, bool to_gpu) const;
+  OrFailure<std::vector<fb::SamplesT>> Sample(const Tensors& outputs, const fb::TimingT& timing);
   OrFailure<Report> Submit(const Job& job);
   std::string AddBlob(std::string_view bytes);
 
   Agent& agent_;
   const PackagedModel& package_;
-  const std::vector<int> cores_;
+  const ModelDevices devices_;
   Blobs blobs_;
   std::vector<fb::SourceT> sources_;
 };

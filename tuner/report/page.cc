@@ -1,7 +1,6 @@
 #include "tuner/report/page.h"
 
 #include <fmt/format.h>
-#include <report_assets.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +8,7 @@
 
 #include "common/text.h"
 #include "tuner/report/charts.h"
+#include "tuner/report/layout.h"
 
 namespace tiletune {
 namespace {
@@ -16,13 +16,6 @@ namespace {
 // Beyond these a page is too heavy to open, and too long to read.
 constexpr size_t kMostSearches = 2000;
 constexpr size_t kMostCauses = 100;
-
-struct Section {
-  std::string id;
-  std::string title;
-  std::string explanation;
-  Html body;
-};
 
 std::optional<double> Gain(const TaskDigest& task) {
   if (!task.best || task.best->default_seconds <= 0) return std::nullopt;
@@ -33,39 +26,9 @@ Html Name(const Setup& setup) {
   return Markup("<bdi>{}</bdi> <small>{}</small>", setup.device, setup.details);
 }
 
-// A line may break after each comma.
-Html Spelling(const std::string& text) {
-  std::vector<std::string> pieces = Split(text, ',');
-  std::ranges::transform(pieces, pieces.begin(), Escape);
-  return {"<code>" + Join(pieces, ",<wbr>") + "</code>"};
-}
-
 Html Link(const LogDigest& digest, size_t task) {
   const Html name = Markup("<code>{}</code>", Spell(digest.tasks[task].workload));
   return task < kMostSearches ? Markup(R"(<a href="#search{}">{}</a>)", task, name) : name;
-}
-
-// The value is what it sorts by.
-Html Number(double value, const std::string& text) {
-  return Markup(R"(<td class="number" data-value="{:g}">{}</td>)", value, text);
-}
-
-Html Blank() { return Markup(R"(<td class="number"></td>)"); }
-
-Html Heading(const Html& text, bool is_number = false) {
-  return Markup(R"(<th class="{}"><button>{}</button></th>)", is_number ? "number" : "text", text);
-}
-
-Html Headings(std::initializer_list<std::string_view> texts, bool are_numbers = false) {
-  Html cells;
-  for (const std::string_view text : texts) cells += Heading(Markup("{}", text), are_numbers);
-  return cells;
-}
-
-Html Table(const Html& headings, const Html& rows) {
-  return Markup(R"(<div class="scroll" tabindex="0"><table><thead><tr>{}</tr></thead>)"
-                "<tbody>\n{}</tbody></table></div>",
-                headings, rows);
 }
 
 Html Card(const Html& title, const Html& body) {
@@ -89,20 +52,19 @@ Html Totals(const LogDigest& digest) {
     gains += Gain(task) ? 1 : 0;
     log_gain += std::log(Gain(task).value_or(1));
   }
-  Html totals;
-  const auto add = [&](int64_t number, std::string_view noun) {
-    totals += Markup("<li><b>{}</b>{}{}</li>", fmt::to_string(fmt::group_digits(number)), noun,
-                     number == 1 ? "" : "s");
+  std::vector<Total> totals;
+  const auto add = [&](int64_t number, const std::string& noun) {
+    totals.push_back({fmt::to_string(fmt::group_digits(number)), noun + (number == 1 ? "" : "s")});
   };
   add(std::ssize(workloads), "workload");
   add(std::ssize(devices), "device");
   add(trials, "trial");
   add(failures, "failure");
   if (gains > 0) {
-    totals += Markup("<li><b>{:.2f}×</b>over the default{}</li>", std::exp(log_gain / gains),
-                     gains > 1 ? ", geometric mean" : "");
+    totals.push_back({fmt::format("{:.2f}×", std::exp(log_gain / gains)),
+                      gains > 1 ? "over the default, geometric mean" : "over the default"});
   }
-  return Markup(R"(<ul class="totals">{}</ul>)", totals);
+  return TotalsList(totals);
 }
 
 Html ResultCells(const TaskDigest& task, const Setup& setup) {
@@ -273,31 +235,12 @@ std::string WritePage(const LogDigest& digest, const std::string& log_name) {
   for (const auto make : {Rooflines, Knobs, Failures, Temperatures, Searches})
     sections.push_back(make(digest));
 
-  Html links;
-  Html body = Totals(digest);
+  Html lead = Totals(digest);
   if (digest.retired_tasks > 0) {
-    body += Markup("<p>Left out: {} of another version of the generator.</p>",
+    lead += Markup("<p>Left out: {} of another version of the generator.</p>",
                    Count(digest.retired_tasks, "result"));
   }
-  for (const Section& s : sections) {
-    links += Markup(R"(<a href="#{}">{}</a>)", s.id, s.title);
-    body += Markup("<section id=\"{}\"><h2>{}</h2><p>{}</p>\n{}</section>\n", s.id, s.title,
-                   s.explanation, s.body);
-  }
-  return Markup(R"(<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{0} · tiletune</title>
-<style>{1}</style></head>
-<body><header><h1><bdi>{0}</bdi> <small>tiletune report</small></h1></header>
-<nav>{2}<input type="search" placeholder="Filter, as in m=128" aria-label="Filter" hidden></nav>
-<main>{3}</main>
-<script>{4}</script></body></html>
-)",
-                log_name, Html{kReportStyle}, links, body, Html{kReportScript})
-      .markup;
+  return WriteDocument({log_name, "report", "m=128", lead, sections});
 }
 
 }  // namespace tiletune

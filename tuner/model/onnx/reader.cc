@@ -45,10 +45,11 @@ int OpsetOf(const onnx::ModelProto& model) {
 }
 
 Declaration Declare(const onnx::ValueInfoProto& info) {
-  if (!info.type().has_tensor_type()) return {info.name(), "non-tensor"};
+  if (!info.type().has_tensor_type())
+    return {.name = info.name(), .type = "non-tensor", .description = info.doc_string()};
   const onnx::TypeProto::Tensor& type = info.type().tensor_type();
   Declaration declared{info.name(), NameOfOnnxType(type.elem_type()),
-                       ElementOfOnnx(type.elem_type())};
+                       ElementOfOnnx(type.elem_type()), std::nullopt, info.doc_string()};
   if (!type.has_shape()) return declared;
   declared.dims.emplace();
   for (const auto& dim : type.shape().dim()) {
@@ -136,7 +137,7 @@ void TakeInitializers(onnx::GraphProto& proto, Graph& graph) {
 }
 
 Graph TakeGraph(onnx::ModelProto& model) {
-  Graph graph{.opset = OpsetOf(model)};
+  Graph graph{.opset = OpsetOf(model), .description = model.doc_string()};
   onnx::GraphProto& proto = *model.mutable_graph();
   TakeInitializers(proto, graph);
   // Older files list their initializers as inputs too.

@@ -78,19 +78,29 @@ void Define(const SpelledOut& body, int opset, onnx::ModelProto& model) {
   for (const Node& node : body.nodes) WriteNode(node, *function.add_node());
 }
 
-// Keeps those that are declared, with the extents that have been set since.
+// What the file had of a tensor of the same name is kept, where the declaration does not say.
 void Update(Infos& infos, const std::vector<Declaration>& declarations) {
-  Infos kept;
+  Infos updated;
   for (const Declaration& declared : declarations) {
-    onnx::ValueInfoProto& info = *kept.Add();
-    info = *std::ranges::find(infos, declared.name, &onnx::ValueInfoProto::name);
-    for (int axis = 0; const Dim& dim : declared.dims.value_or(std::vector<Dim>())) {
-      auto& written =
-          *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim(axis++);
-      if (const auto* extent = std::get_if<int64_t>(&dim)) written.set_dim_value(*extent);
+    onnx::ValueInfoProto& info = *updated.Add();
+    const auto old = std::ranges::find(infos, declared.name, &onnx::ValueInfoProto::name);
+    if (old != infos.end()) info = *old;
+    info.set_name(declared.name);
+    declared.description.empty() ? info.clear_doc_string()
+                                 : info.set_doc_string(declared.description);
+    if (!declared.element) continue;
+    onnx::TypeProto::Tensor& type = *info.mutable_type()->mutable_tensor_type();
+    type.set_elem_type(OnnxTypeOf(*declared.element));
+    type.clear_shape();
+    if (declared.dims) type.mutable_shape();
+    for (const Dim& dim : declared.dims.value_or(std::vector<Dim>())) {
+      auto& written = *type.mutable_shape()->add_dim();
+      std::visit(Overloaded{[&](int64_t extent) { written.set_dim_value(extent); },
+                            [&](const std::string& name) { written.set_dim_param(name); }},
+                 dim);
     }
   }
-  infos.Swap(&kept);
+  infos.Swap(&updated);
 }
 
 void WriteConstants(const Graph& graph, onnx::GraphProto& proto,
@@ -131,6 +141,7 @@ void WriteOnnx(const Graph& graph, const std::filesystem::path& path) {
   Require(model.ParseFromString(graph.shell), "a graph has lost the rest of its file");
   model.set_ir_version(std::max(model.ir_version(), kPlainInitializerVersion));
   if (model.opset_import().empty()) model.add_opset_import()->set_version(graph.opset);
+  if (graph.description != model.doc_string()) model.set_doc_string(graph.description);
   onnx::GraphProto& proto = *model.mutable_graph();
   Update(*proto.mutable_input(), graph.inputs);
   Update(*proto.mutable_output(), graph.outputs);

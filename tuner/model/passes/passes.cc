@@ -2,12 +2,27 @@
 
 namespace tiletune::model {
 
-void Optimise(Flow& flow, bool is_strict) {
+void Optimise(Flow& flow, const PlanOptions& options) {
   ChooseLayouts(flow);
-  if (!is_strict) UseWinograd(flow);
+  if (!options.is_strict) UseWinograd(flow, options.most_workspace_bytes);
   FuseChains(flow);
   FuseEpilogues(flow);
   FuseTheRest(flow);
+  GiveOutputsSteps(flow);
+}
+
+void GiveOutputsSteps(Flow& flow) {
+  std::set<int> taken;
+  for (NamedValue& output : flow.outputs) {
+    const Value& value = flow[output.value];
+    const auto* map = value.As<Map>();
+    const int source = map != nullptr ? AliasOf(flow, *map).value_or(output.value) : output.value;
+    const bool is_free = !flow[source].is_constant && flow[source].As<Given>() == nullptr &&
+                         taken.insert(source).second;
+    output.value = is_free ? source
+                           : flow.Add(Map{output.shape, ReadInOrder(flow, source, output.shape)},
+                                      value.origin);
+  }
 }
 
 Term Inline(const Term& term, int value, const Map& map) {

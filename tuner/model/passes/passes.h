@@ -6,15 +6,21 @@
 
 namespace tiletune::model {
 
-// All of them, in order.
-void Optimise(Flow& flow, bool is_strict);
+struct PlanOptions {
+  bool is_strict = false;
+  int64_t most_workspace_bytes = INT64_MAX;
+};
+
+// Those that suit any device, in order.
+void Optimise(Flow& flow, const PlanOptions& options);
 
 // Reshapes, transposes and slices become part of whatever reads them, and each map is stored in the
 // order in which its largest input is. So the channels stay last from one convolution to the next.
 void ChooseLayouts(Flow& flow);
 
-// A 3x3 convolution becomes 16 or 36 smaller products, between two maps.
-void UseWinograd(Flow& flow);
+// A 3x3 convolution becomes 16 or 36 smaller products, between two maps, unless those would not
+// fit in the workspace.
+void UseWinograd(Flow& flow, int64_t most_bytes);
 
 // A map joins its one reader, where that takes each element in order.
 void FuseChains(Flow& flow);
@@ -24,6 +30,17 @@ void FuseEpilogues(Flow& flow);
 
 // A map is computed where it is read, if that is cheaper than to store it.
 void FuseTheRest(Flow& flow);
+
+// Each output becomes the result of a step of its own, which is a copy if it has to be.
+void GiveOutputsSteps(Flow& flow);
+
+// For a GPU: a reduction that one workgroup could not share among all its readers becomes a step.
+void SetReductionsApart(Flow& flow);
+
+// Where more than so many bytes would be alive at once, a chain of steps is computed a band at a
+// time, so that what lies within it is never whole. Bands repeat the rows where they overlap. It
+// stops at the limit, or when it can get no nearer, and returns how many chains it has cut.
+int CutIntoBands(Flow& flow, int64_t most_bytes);
 
 // The term with each read of the value replaced by the element of the map.
 Term Inline(const Term& term, int value, const Map& map);

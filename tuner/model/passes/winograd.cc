@@ -60,7 +60,7 @@ Tiles TilesOf(const Window& window, const Transforms& t) {
 }
 
 // Null where the plain convolution is the cheapest.
-const Transforms* ChooseTransforms(const Workload& w) {
+const Transforms* ChooseTransforms(const Workload& w, int64_t most_bytes) {
   const auto is_plain = [](const Sweep& s) {
     return s.taps == 3 && s.stride == 1 && s.dilation == 1;
   };
@@ -76,7 +76,10 @@ const Transforms* ChooseTransforms(const Workload& w) {
     const auto rows = static_cast<double>(w.window->images * tiles.down * tiles.across);
     const auto products = static_cast<double>(t.patch_size() * t.patch_size());
     const double cost = products * (weights * (rows + kWeightCost) + edges * rows * kTransformCost);
-    const bool fits = products * std::max(weights, edges * rows) < kMostModelElements;
+    // The image, or another of its size, is often kept for a residual.
+    const double floats = products * edges * rows + static_cast<double>(w.window->Size());
+    const bool fits = products * std::max(weights, edges * rows) < kMostModelElements &&
+                      floats * sizeof(float) <= static_cast<double>(most_bytes);
     if (fits && cost < least) std::tie(best, least) = std::pair(&t, cost);
   }
   return best;
@@ -161,11 +164,11 @@ Map TransformSums(int sums, const Workload& w, const Transforms& t) {
 
 }  // namespace
 
-void UseWinograd(Flow& flow) {
+void UseWinograd(Flow& flow, int64_t most_bytes) {
   for (const int id : flow.Steps()) {
     if (flow[id].As<Product>() == nullptr) continue;
-    const auto [w, operands] = *flow[id].As<Product>();
-    const Transforms* t = ChooseTransforms(w);
+    const auto [w, operands, whole] = *flow[id].As<Product>();
+    const Transforms* t = ChooseTransforms(w, most_bytes);
     if (t == nullptr || !flow[operands.at("weight")].is_constant) continue;
     const Origin origin{flow[id].origin.node};
     const Tiles tiles = TilesOf(*w.window, *t);

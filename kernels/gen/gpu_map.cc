@@ -1,0 +1,277 @@
+#include "kernels/gen/gpu_map.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/arithmetic.h"
+#include "common/text.h"
+#include "kernels/gen/map_axes.h"
+#include "kernels/gen/term_writer.h"
+
+namespace tiletune {
+namespace {
+
+using ir::Expr;
+
+// Every Vulkan device allows this many.
+constexpr int64_t kThreads = 64;
+constexpr int kLanes = 4;
+
+// The shares that a thread combines between two barriers. A team is a power of this.
+constexpr int64_t kRadix = 8;
+
+// With this many rows a GPU is busy without teams.
+constexpr int64_t kManyRows = 4096;
+
+// Half of the turns after which lavapipe silently ends a shader's loops.
+constexpr int64_t kMostTurns = 32768;
+
+// Each has up to two vectors a thread in shared memory, of which any GPU has 16 KiB.
+constexpr size_t kMostTeamReductions = 8;
+
+// A thread's team within its workgroup, and its place within that.
+constexpr int kTeamAxis = kLaneAxis - 1;
+constexpr int kMemberAxis = kLaneAxis - 2;
+
+// An index that is looked up is known to be in range, so of an int64 the low half will do.
+Term WithShortIndices(const Term& term) {
+  return Rewrite(term, [](const Term& part) {
+    const auto* lookup = part.As<Lookup>();
+    if (lookup == nullptr || part[0].element() == Element::kI32) return part;
+    const Term& wide = part[0];
+    if (wide.Calls(Function::kCast))
+      return LookUp(Cast(wide[0], Element::kI32), lookup->extent, lookup->status);
+    const auto* read = wide.As<Read>();
+    if (read == nullptr) return part;
+    const Read halves{read->tensor, {ElementCount(read->shape), 2}};
+    return LookUp({halves, Element::kI32, {OffsetOf(wide), 0}}, lookup->extent, lookup->status);
+  });
+}
+
+int64_t TurnsOf(const Term& term) {
+  int64_t turns = 0;
+  for (const Term& part : Subterms(term))
+    turns += part.As<Reduction>() != nullptr ? LengthOf(part) : 0;
+  return turns;
+}
+
+// How the map is shared among threads.
+struct Division {
+  explicit Division(const Map& whole)
+      : map(Simplify({whole.shape, WithShortIndices(whole.term), whole.unroll})),
+        lanes(map.shape.back() % kLanes == 0 && SuitsLanes(map) ? kLanes : 1) {
+    const Terms reductions = OpenReductions(map.term);
+    size_t level = reductions.empty() ? map.shape.size() : 0;
+    int64_t longest = 1;
+    for (const Term& reduction : reductions) {
+      level = std::max(level, LevelOf(reduction));
+      longest = std::max(longest, LengthOf(reduction));
+    }
+    if (!reductions.empty()) map.unroll.assign(map.shape.size(), 1);
+    for (size_t axis = 0; axis < map.shape.size(); ++axis)
+      (axis < level ? rows : along).push_back(CeilDiv(map.shape[axis], StepOf(axis)));
+
+    const int64_t work = std::max(longest, ElementCount(along));
+    const bool is_busy = along.empty() && lanes > 1 && ElementCount(rows) >= kManyRows;
+    if (reductions.size() > kMostTeamReductions || (is_busy && work < kManyRows)) return;
+    while (team < kThreads && work >= team * kRadix * kLanes) team *= kRadix;
+  }
+
+  int64_t StepOf(size_t axis) const {
+    return map.unroll[axis] * (axis + 1 == map.shape.size() ? lanes : 1);
+  }
+
+  // The most that one thread's loops may take.
+  int64_t Turns() const {
+    int64_t shared = 0;
+    for (const Term& reduction : OpenReductions(map.term)) shared += LengthOf(reduction);
+    return shared / team + CeilDiv(ElementCount(along), team) * (1 + TurnsOf(map.term) - shared);
+  }
+
+  Map map;
+  int lanes;
+  // The steps along the axes that tell rows apart, and along the rest.
+  Shape rows;
+  Shape along;
+  int64_t team = 1;
+};
+
+class GpuMap {
+ public:
+  explicit GpuMap(const Map& map)
+      : d_(map),
+        out_(b_.Bind("out", ir::ScalarOf(map.term.element()))),
+        writer_(b_, kLanes, BindInOrderOf(map.term), Dialect::kShader) {}
+
+  // Threads past the last row repeat an earlier one, so that they too reach the barriers.
+  Stage Generate() {
+    const int64_t rows = ElementCount(d_.rows);
+    const int64_t teams = kThreads / d_.team;
+    const Expr row = b_.Let("row", b_.item() * teams + b_.slot() / d_.team);
+    writer_.Fix(team_, b_.slot() / d_.team);
+    writer_.Fix(member_, b_.slot() % d_.team);
+    int64_t stride = rows;
+    for (int axis = 0; const int64_t steps : d_.rows)
+      writer_.Fix(PositionOn(axis++, steps), row / (stride /= steps) % steps);
+    const Expr is_row = b_.Let("is_row", Below(row, RoundUp(rows, teams), rows));
+
+    const Shape unrolled = d_.map.unroll;
+    for (int64_t i = 0; i < ElementCount(unrolled); ++i) WriteRow(is_row, IndicesOf(unrolled, i));
+    return {b_.Finish(), CeilDiv(rows, teams)};
+  }
+
+ private:
+  // With the types that they are read as.
+  std::map<int, ir::Address> BindInOrderOf(const Term& term) {
+    std::map<int, Element> elements;
+    for (const Term& read : TensorsRead(d_.map.term))
+      elements.emplace(read.As<Read>()->tensor, read.element());
+    std::map<int, ir::Address> tensors;
+    for (const Term& read : TensorsRead(term)) {
+      const int tensor = read.As<Read>()->tensor;
+      const Element element = elements.try_emplace(tensor, read.element()).first->second;
+      tensors.emplace(tensor, b_.Bind(fmt::format("in{}", tensors.size()), ir::ScalarOf(element)));
+    }
+    return tensors;
+  }
+
+  // `neighbour` says which of the elements that a thread computes together this is.
+  void WriteRow(Expr is_wanted, const Terms& neighbour) {
+    const Shape& shape = d_.map.shape;
+    const int64_t length = ElementCount(d_.along);
+    const Term turn = PositionOn(static_cast<int>(d_.rows.size()), CeilDiv(length, d_.team));
+    const Term place = turn * d_.team + member_;
+    Terms at = PositionsIn(d_.rows);
+    std::ranges::copy(IndicesOf(d_.along, place), std::back_inserter(at));
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      at[axis] = at[axis] * d_.map.unroll[axis] + neighbour[axis];
+      if (d_.map.unroll[axis] > 1)
+        is_wanted = is_wanted & writer_.IsWithin(at[axis], shape[axis] / WidthOf(axis));
+    }
+    at.back() = at.back() * d_.lanes + PositionOn(kLaneAxis, d_.lanes);
+
+    const Term value = Cooperate(ElementAt(d_.map, at));
+    const auto store = [&] {
+      writer_.StoreIf(is_wanted & writer_.IsWithin(place, length), out_, OffsetOf(shape, at),
+                      value);
+    };
+    length <= d_.team ? store() : writer_.For(turn, 0, ExtentOf(turn), {value}, store);
+  }
+
+  int64_t WidthOf(size_t axis) const { return d_.StepOf(axis) / d_.map.unroll[axis]; }
+
+  // The term, with its reductions worked out by the team and read from shared memory.
+  Term Cooperate(Term term) {
+    while (d_.team > 1 && !OpenReductions(term).empty()) {
+      const Term reduction = OpenReductions(term).front();
+      Term total = ShareOf(reduction);
+      for (int64_t apart = 1; apart < d_.team; apart *= kRadix)
+        total = Exchange(reduction.As<Reduction>()->function, total, apart);
+      term = Replace(term, reduction, total);
+    }
+    return term;
+  }
+
+  // What this thread combines alone. Neighbours take neighbouring runs.
+  Term ShareOf(const Term& reduction) const {
+    const Function function = reduction.As<Reduction>()->function;
+    const Terms positions(reduction.args().begin() + 1, reduction.args().end());
+    Shape extents;
+    std::ranges::transform(positions, std::back_inserter(extents), ExtentOf);
+    const int64_t run = !reduction.Uses(kLaneAxis) && extents.back() % kLanes == 0 ? kLanes : 1;
+    extents.back() /= run;
+    const int64_t runs = ElementCount(extents);
+    return Reduce(function, {CeilDiv(runs, d_.team), run}, [&](const Terms& step) {
+      const Term which = step[0] * d_.team + member_;
+      Terms at = IndicesOf(extents, which);
+      at.back() = at.back() * run + step[1];
+      Substitution here;
+      for (size_t i = 0; i < at.size(); ++i) here.emplace(AxisOf(positions[i]), at[i]);
+      return Guarded(which, runs, Substitute(reduction[0], here),
+                     Neutral(function, reduction.element()));
+    });
+  }
+
+  // Combines the values of kRadix members that are so far apart. Each of them gets the result.
+  Term Exchange(Function function, const Term& own, int64_t apart) {
+    const int tensor = --last_shared_;
+    const Shape shape = {kThreads, own.Uses(kLaneAxis) ? d_.lanes : 1};
+    const Term lane = PositionOn(kLaneAxis, shape[1]);
+    const Term me = team_ * d_.team + member_;
+    const ir::Address shared = b_.Share("shares", ir::ScalarOf(own.element()), ElementCount(shape));
+    writer_.Define(tensor, shared);
+    writer_.Store(shared, OffsetOf(shape, {me, lane}), own);
+    b_.Barrier();
+    const Term first = me - Remainder(FloorDivide(member_, apart), kRadix) * apart;
+    Term total = Neutral(function, own.element());
+    for (int64_t i = 0; i < kRadix; ++i) {
+      const Term other(Read{tensor, shape}, own.element(), {first + i * apart, lane});
+      total = Apply(function, {total, other});
+    }
+    return total;
+  }
+
+  const Division d_;
+  ir::Builder b_{"map", kThreads};
+  const ir::Address out_;
+  TermWriter writer_;
+  const Term team_ = PositionOn(kTeamAxis, kThreads / d_.team);
+  const Term member_ = PositionOn(kMemberAxis, d_.team);
+  // Shared arrays are read as tensors with negative numbers.
+  int last_shared_ = 0;
+};
+
+std::optional<std::string> WhyNotInShader(const Term& part) {
+  if (part.is_index()) {
+    if (part.bounds().low > INT32_MIN / 2 && part.bounds().high < INT32_MAX) return std::nullopt;
+    return "its indices need more than 32 bits";
+  }
+  if (part.Calls(Function::kSin) || part.Calls(Function::kCos))
+    return "its sines and cosines need float64, which shaders lack";
+  const ElementTraits& type = TraitsOf(part.element());
+  const bool is_known = type.bytes == 1 || part.element() == Element::kF32 ||
+                        part.element() == Element::kF16 || part.element() == Element::kI32;
+  if (is_known) return std::nullopt;
+  return fmt::format("it has {} values, which shaders lack", type.name);
+}
+
+}  // namespace
+
+size_t LevelOf(const Term& reduction) { return std::bit_width(reduction.axes() & kOwnAxes); }
+
+Terms OpenReductions(const Term& term) {
+  Terms parts = Subterms(term, [](const Term& part) {
+    return part.reduced_axes() != 0 && part.As<Guard>() == nullptr;
+  });
+  std::erase_if(parts, [](const Term& part) { return part.As<Reduction>() == nullptr; });
+  return parts;
+}
+
+std::optional<std::string> WhyNotOnGpu(const Map& map, const GpuLimits& gpu) {
+  const Division division(map);
+  for (const Term& part : Subterms(division.map.term)) {
+    if (std::optional<std::string> reason = WhyNotInShader(part)) return reason;
+  }
+  const Terms reads = TensorsRead(map.term);
+  if (std::ssize(reads) + 1 > gpu.buffers) {
+    return fmt::format("it has {} tensors, and the GPU's maxPerStageDescriptorStorageBuffers is {}",
+                       reads.size() + 1, gpu.buffers);
+  }
+  int64_t largest = ElementCount(map.shape) * TraitsOf(map.term.element()).bytes;
+  for (const Term& read : reads) {
+    largest = std::max<int64_t>(
+        largest, ElementCount(read.As<Read>()->shape) * TraitsOf(read.element()).bytes);
+  }
+  if (largest > gpu.buffer_bytes) {
+    return fmt::format("it has a tensor of {}, and the GPU's maxStorageBufferRange is {}",
+                       FormatBytes(static_cast<double>(largest)),
+                       FormatBytes(static_cast<double>(gpu.buffer_bytes)));
+  }
+  if (division.Turns() > kMostTurns) return "it reduces too many values for one workgroup";
+  return std::nullopt;
+}
+
+Stage GenerateGpuMap(const Map& map) { return GpuMap(map).Generate(); }
+
+}  // namespace tiletune

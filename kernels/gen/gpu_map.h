@@ -1,0 +1,25 @@
+// The shader for a map. A row is the elements that have the same reductions, and a team of threads
+// works those out together before it shares out the row. With no reduction, a row is one vector.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "kernels/gen/plan.h"
+#include "kernels/map/term.h"
+
+namespace tiletune {
+
+// How many of the map's axes, from the first, tell the reduction's values apart.
+size_t LevelOf(const Term& reduction);
+
+// Those that are not within a guard, each after the ones that it holds.
+Terms OpenReductions(const Term& term);
+
+// A phrase about "it", unless this GPU can compute the map.
+std::optional<std::string> WhyNotOnGpu(const Map& map, const GpuLimits& gpu);
+
+// It binds what a CPU's kernel would. An index that is out of range is clamped, and not reported.
+Stage GenerateGpuMap(const Map& map);
+
+}  // namespace tiletune

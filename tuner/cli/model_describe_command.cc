@@ -1,0 +1,153 @@
+// A package's names and descriptions as JSON. Each entry has an `id`, its name when the JSON was
+// made, by which an edited copy is matched with the package however it is ordered or cut down.
+
+#include <algorithm>
+#include <set>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "common/text_file.h"
+#include "tuner/cli/commands.h"
+#include "tuner/cli/log_files.h"
+#include "tuner/cli/output.h"
+#include "tuner/cli/package_files.h"
+#include "tuner/model/link.h"
+
+namespace tiletune {
+namespace {
+
+Json Entry(const std::string& name, const std::string& description) {
+  return {{"id", name}, {"name", name}, {"description", description}};
+}
+
+Json Extract(const std::vector<PackagedModel>& builds) {
+  Json models = Json::array();
+  std::set<std::string> seen;
+  for (const auto& [name, program, model, constants] : builds) {
+    if (!seen.insert(name).second) continue;
+    Json& entry = models.emplace_back(Entry(name, model.description));
+    entry["inputs"] = entry["outputs"] = Json::array();
+    for (const fb::PortT& port : model.inputs)
+      entry["inputs"].push_back(Entry(port.name, port.description));
+    for (const fb::PortT& port : model.outputs)
+      entry["outputs"].push_back(Entry(port.name, port.description));
+  }
+  return {{"models", models}};
+}
+
+void CheckFields(const Json& object, const std::vector<std::string>& known) {
+  if (!object.is_object()) throw InputError("{} is not an object", object.dump());
+  for (const auto& [field, value] : object.items()) {
+    if (std::ranges::count(known, field) == 0)
+      throw InputError("there is no field '{}', but only {}", field, Join(known, ", "));
+    const bool is_list = field.ends_with('s');
+    if (is_list ? !value.is_array() : !value.is_string())
+      throw InputError("'{}' is not {}", field, is_list ? "a list" : "text");
+    if (!is_list && value.get<std::string>().find('\0') != std::string::npos)
+      throw InputError("a '{}' holds a zero byte, which C could not read", field);
+  }
+}
+
+// By id. Each must be among those that there are.
+std::map<std::string, Json> IndexEntries(const Json& list, const std::vector<std::string>& fields,
+                                         const std::vector<std::string>& ids) {
+  std::map<std::string, Json> entries;
+  for (const Json& entry : list) {
+    CheckFields(entry, fields);
+    const std::string id = entry.value("id", entry.value("name", ""));
+    if (std::ranges::count(ids, id) == 0)
+      throw InputError("the id '{}' is not among the package's: {}", id, Join(ids, ", "));
+    if (!entries.emplace(id, entry).second) throw InputError("the id '{}' is given twice", id);
+    if (entry.value("name", id).empty()) throw InputError("the name for '{}' is empty", id);
+  }
+  return entries;
+}
+
+void Update(std::string& name, std::string& description, const Json& entry) {
+  name = entry.value("name", name);
+  description = entry.value("description", description);
+}
+
+void UpdatePorts(std::vector<fb::PortT>& ports, const Json& list) {
+  std::vector<std::string> ids;
+  for (const fb::PortT& port : ports) ids.push_back(port.name);
+  const std::map<std::string, Json> entries =
+      IndexEntries(list, {"id", "name", "description"}, ids);
+  for (fb::PortT& port : ports) {
+    const auto entry = entries.find(port.name);
+    if (entry == entries.end()) continue;
+    if (port.tensor.empty()) port.tensor = port.name;
+    Update(port.name, port.description, entry->second);
+    if (port.tensor == port.name) port.tensor.clear();
+  }
+  for (const auto& [id, entry] : entries) {
+    const std::string name = entry.value("name", id);
+    if (name != id && std::ranges::count(ports, name, &fb::PortT::name) > 1)
+      throw InputError("two tensors would be named '{}'", name);
+  }
+}
+
+std::vector<PackagedModel> Updated(std::vector<PackagedModel> builds, const Json& document,
+                                   const std::string& source) {
+  CheckFields(document, {"models"});
+  std::vector<std::string> ids;
+  for (const Json& model : Json(Extract(builds)["models"])) ids.push_back(model["id"]);
+  const std::map<std::string, Json> entries =
+      IndexEntries(document.value("models", Json::array()),
+                   {"id", "name", "description", "inputs", "outputs"}, ids);
+  model::Linker linker;
+  for (PackagedModel& build : builds) {
+    const std::string id = build.name;
+    if (const auto entry = entries.find(id); entry != entries.end()) {
+      Update(build.name, build.model.description, entry->second);
+      UpdatePorts(build.model.inputs, entry->second.value("inputs", Json::array()));
+      UpdatePorts(build.model.outputs, entry->second.value("outputs", Json::array()));
+    }
+    linker.Add(build, fmt::format("{}, as '{}'", source, id));
+  }
+  return linker.builds();
+}
+
+int WriteBack(const Arguments& a, const PackageFile& file) {
+  const std::string text = DecodeText(ReadFile(a.descriptions));
+  std::vector<PackagedModel> builds;
+  try {
+    builds = Updated(file.models(), Json::parse(text), a.model);
+  } catch (const Json::parse_error& error) {
+    throw InputError("'{}' is not JSON; correct it: {}", a.descriptions, error.what());
+  } catch (const InputError& error) {
+    throw InputError("cannot use '{}': {}; start from what model describe prints", a.descriptions,
+                     error.what());
+  }
+  const std::string path = a.file.empty() ? a.model : a.file;
+  RefuseToOverwrite(a.descriptions, path, "a .ttpkg file");
+  WriteFile(path, WriteModelPackage(builds));
+  a.json ? PrintJson({{"file", path}}) : fmt::print("wrote {}\n", path);
+  return 0;
+}
+
+int DescribePackage(const Arguments& a) {
+  if (!a.file.empty()) RefuseToOverwriteLog(a.file);
+  const PackageFile file(a.model);
+  if (!a.descriptions.empty()) return WriteBack(a, file);
+  const Json document = Extract(file.models());
+  if (a.file.empty() || a.json) PrintJson(document);
+  if (a.file.empty()) return 0;
+  RefuseToOverwrite(a.model, a.file, "a .json file");
+  WriteFile(a.file, FormatJson(document));
+  Note("wrote " + a.file);
+  return 0;
+}
+
+}  // namespace
+
+Command ModelDescribeCommand() {
+  return {"model describe",
+          "Print a package's names and descriptions as JSON, or write an edited copy of that back",
+          "model describe model.ttpkg --from names.json",
+          {Takes::kPackage, Takes::kDescriptions, Takes::kOutputFile, Takes::kJson},
+          DescribePackage};
+}
+
+}  // namespace tiletune

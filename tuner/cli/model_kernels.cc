@@ -1,0 +1,94 @@
+#include "tuner/cli/model_kernels.h"
+
+#include "common/error.h"
+#include "common/interrupt.h"
+#include "common/text.h"
+#include "tuner/cli/commands.h"
+#include "tuner/cli/progress.h"
+
+namespace tiletune {
+namespace {
+
+constexpr double kLongestCompileSeconds = 600;
+
+// Where it is not a terminal, a short compile says nothing.
+constexpr double kQuietSeconds = 2;
+
+}  // namespace
+
+ModelKernels::ModelKernels(const model::ModelDevices& devices, const Log& log, std::string cache,
+                           int jobs)
+    : devices_(devices),
+      log_(log),
+      cache_(std::move(cache)),
+      pool_({.command = CompileServerCommand(),
+             .jobs = jobs,
+             .limit_seconds = kLongestCompileSeconds}) {}
+
+ChosenKernel ModelKernels::Choose(const model::Product& product, bool on_gpu) const {
+  const Workload workload = product.whole.value_or(product.workload);
+  const Device& device = on_gpu ? *devices_.gpu : devices_.cpu;
+  // A GPU may take a band of what it could not take whole.
+  if (on_gpu && product.whole && model::WhyNotOnGpu(workload, device.target))
+    return Choose({product.workload}, on_gpu);
+  const Task preferred{workload, device, cache_};
+  const auto [chosen, is_new] = chosen_.try_emplace(preferred.Id());
+  if (!is_new) return chosen->second;
+  const Task other{workload, device, cache_ == "cold" ? "warm" : "cold"};
+  const Task& task = !log_.Best(preferred) && log_.Best(other) ? other : preferred;
+  return chosen->second = {task, LookUpConfig(std::nullopt, task, log_)};
+}
+
+std::vector<model::BuiltKernel> ModelKernels::Build(std::span<const model::KernelOrder> orders) {
+  using Result = std::pair<const model::KernelOrder*, OrFailure<Program>>;
+  const auto results = std::make_shared<Mailbox<Result>>();
+  int64_t count = 0;
+  for (const model::KernelOrder& order : orders) {
+    if (built_.contains(order.Key())) continue;
+    built_[order.Key()] = Begin(order, [results, &order](OrFailure<Program> program) {
+      results->Post({&order, std::move(program)});
+    });
+    ++count;
+  }
+  ProgressLine line("");
+  const Stopwatch stopwatch;
+  for (int64_t done = 0; done < count; ThrowIfInterrupted()) {
+    if (IsTerminal() || stopwatch.Seconds() > kQuietSeconds)
+      line.SetDetails(fmt::format("compiled {} of {}", done, Count(count, "kernel")));
+    if (std::optional<Result> result = results->Take()) {
+      built_.at(result->first->Key()).program = Accept(*result->first, std::move(result->second));
+      ++done;
+    }
+  }
+  std::vector<model::BuiltKernel> kernels;
+  for (const model::KernelOrder& order : orders) kernels.push_back(built_.at(order.Key()));
+  return kernels;
+}
+
+model::BuiltKernel ModelKernels::Begin(const model::KernelOrder& order,
+                                       const Compiler::Deliver& deliver) {
+  const auto* product = std::get_if<model::Product>(&order.what);
+  if (product == nullptr) {
+    pool_.Submit(std::get<Map>(order.what), order.target, deliver);
+    return {};
+  }
+  const Problem problem{product->workload, order.target};
+  const ConfigChoice choice = Choose(*product, order.target.gpu.has_value()).choice;
+  model::BuiltKernel kernel{.config = choice.config, .is_tuned = choice.record.has_value()};
+  if (product->whole && std::holds_alternative<Failure>(CompleteConfig(problem, kernel.config)))
+    kernel = {.config = ValueOrThrow(CompleteConfig(problem, {}))};
+  pool_.Submit(problem, Spell(kernel.config), deliver);
+  return kernel;
+}
+
+// What was measured is what ships.
+Program ModelKernels::Accept(const model::KernelOrder& order, OrFailure<Program> result) const {
+  Program program = ValueOrThrow(std::move(result));
+  const auto* product = std::get_if<model::Product>(&order.what);
+  if (product == nullptr || product->whole) return program;
+  const auto [task, choice] = Choose(*product, order.target.gpu.has_value());
+  const bool is_as_logged = !choice.record || choice.record->program_hash == HashOf(program);
+  return is_as_logged ? program : BuildChosen(task, choice);
+}
+
+}  // namespace tiletune

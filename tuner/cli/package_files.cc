@@ -1,0 +1,99 @@
+#include "tuner/cli/package_files.h"
+
+#include <cmath>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/npy.h"
+#include "common/text.h"
+#include "kernels/map/number.h"
+#include "tuner/cli/output.h"
+
+namespace tiletune {
+namespace {
+
+// Integers are all 1, which suits an index and a mask alike.
+Tensor MakeUp(const fb::PortT& port, uint64_t seed) {
+  Tensor reals = Tensor::Zeros(Element::kF32, port.shape);
+  Fill(std::as_writable_bytes(std::span(reals.bytes)), Element::kF32, {.seed = seed});
+  Tensor tensor = Tensor::Zeros(ElementOf(port), port.shape);
+  const bool holds_samples = tensor.element == Element::kI8 || tensor.element == Element::kU8;
+  for (size_t i = 0, size = tensor.size(); i < size; ++i)
+    tensor.Set(i, IsReal(tensor.element) ? reals.At(i)
+                  : holds_samples        ? 127 * std::abs(reals.At(i))
+                                         : 1);
+  return tensor;
+}
+
+}  // namespace
+
+PackageFile::PackageFile(const std::string& path) : bytes_(ReadFile(path)) {
+  try {
+    models_ = ReadModelPackage(bytes_);
+  } catch (const InputError& error) {
+    if (Lowercase(path).ends_with(".onnx"))
+      throw InputError("'{}' is not a package; make one with model compile", path);
+    throw InputError("'{}': {}", path, error.what());
+  }
+}
+
+std::vector<PackagedModel> PackageFile::Builds(const std::string& name) const try {
+  return BuildsOf(models_, name.empty() ? nullptr : name.c_str());
+} catch (const InputError& error) {
+  throw InputError("with --name, {}", error.what());
+}
+
+void RefuseToOverwrite(const std::string& source, const std::string& target,
+                       std::string_view kind) {
+  if (std::error_code error; std::filesystem::equivalent(source, target, error))
+    throw InputError("-o {} would overwrite the file that is read; name {}", target, kind);
+}
+
+std::map<std::string, std::string> ParseFiles(std::span<const std::string> arguments,
+                                              const std::vector<fb::PortT>& ports,
+                                              std::string_view option) {
+  std::map<std::string, std::string> files;
+  for (const std::string& argument : arguments) {
+    std::vector<std::string> names;
+    std::optional<std::string> name;
+    for (const fb::PortT& port : ports) {
+      names.push_back(port.name);
+      if (argument.starts_with(port.name + "=") && (!name || port.name.size() > name->size()))
+        name = port.name;
+    }
+    const std::string file = argument.substr(name ? name->size() + 1 : 0);
+    if (ports.size() == 1 && argument.find('=') == std::string::npos) name = names.front();
+    if (!name || file.empty()) {
+      throw InputError("cannot use {} {}; write NAME=FILE.npy, where NAME is {}", option, argument,
+                       names.empty() ? "one of the model's, which has none" : Join(names, " or "));
+    }
+    if (!files.emplace(*name, file).second)
+      throw InputError("{} {} is given twice; keep one", option, *name);
+  }
+  return files;
+}
+
+Tensors ReadInputs(const Arguments& a, const fb::ModelT& model) {
+  const std::map<std::string, std::string> files = ParseFiles(a.inputs, model.inputs, "--input");
+  Tensors inputs;
+  for (const fb::PortT& port : model.inputs) {
+    const auto file = files.find(port.name);
+    if (file == files.end()) {
+      if (!files.empty() || !a.outputs.empty())
+        Warn(fmt::format("there is no --input {}=FILE.npy, so made-up values stand in", port.name));
+      inputs[port.name] = MakeUp(port, inputs.size() + 1);
+      continue;
+    }
+    Tensor& tensor = inputs[port.name] =
+        ParseNpy(ReadFile(file->second), ElementOf(port), file->second);
+    if (!HaveOneLayout(tensor.shape, port.shape)) {
+      throw InputError(
+          "'{}' has shape {}, but {} must be {}; change the array, or compile the model for it",
+          file->second, FormatShape(tensor.shape), port.name, FormatShape(port.shape));
+    }
+    tensor.shape = port.shape;
+  }
+  return inputs;
+}
+
+}  // namespace tiletune

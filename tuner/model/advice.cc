@@ -1,0 +1,123 @@
+#include "tuner/model/advice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "common/text.h"
+#include "tuner/model/lower.h"
+
+namespace tiletune::model {
+namespace {
+
+// The steps in which a node's work is done.
+struct Home {
+  std::set<int> steps;
+  bool is_own = false;
+};
+
+class Adviser {
+ public:
+  Adviser(const Graph& graph, const Compilation& compilation)
+      : graph_(graph), flow_(compilation.flow), placement_(compilation.placement) {
+    FindOwnSteps();
+    FollowTheRest();
+  }
+
+  NodeAdvice Advise(size_t index) const {
+    const Node& node = graph_.nodes[index];
+    const auto nowhere = [&](const char* reason) {
+      return NodeAdvice{node.Label(), node.type, "none", reason};
+    };
+    if (!IsNeeded(node)) return nowhere("no output needs it");
+    if (IsConstant(node)) return nowhere("it is worked out when the model is compiled");
+    const auto& [steps, is_own] = homes_[index];
+    if (steps.empty()) return nowhere("it has nothing to compute");
+
+    std::vector<std::string> backends;
+    const auto is_on_gpu = [&](int id) { return placement_.on_gpu.contains(id); };
+    if (std::ranges::any_of(steps, is_on_gpu)) backends.emplace_back("vulkan");
+    const auto on_cpu = std::ranges::find_if_not(steps, is_on_gpu);
+    if (on_cpu != steps.end()) backends.emplace_back("cpu");
+    const int telling = on_cpu != steps.end() ? *on_cpu : *steps.begin();
+    const std::string reason = ReasonFor(telling);
+    return {node.Label(), node.type, Join(backends, "+"),
+            is_own ? reason
+                   : fmt::format("it is part of '{}'; {}", flow_[telling].origin.node, reason)};
+  }
+
+ private:
+  std::string ReasonFor(int step) const {
+    if (placement_.on_gpu.contains(step)) return "the GPU can run it";
+    const auto reason = placement_.reasons.find(step);
+    return reason != placement_.reasons.end() ? reason->second : "the device is a CPU";
+  }
+
+  bool IsNeeded(const Node& node) const {
+    return std::ranges::any_of(node.outputs, [&](const auto& t) { return needed_.contains(t); });
+  }
+
+  bool IsConstant(const Node& node) const {
+    return std::ranges::all_of(node.outputs, [&](const std::string& tensor) {
+      const Value* value = lowered_->Find(tensor);
+      return tensor.empty() || (value != nullptr && value->is_constant);
+    });
+  }
+
+  // A step bears the name of one node, and may make the output of a later one.
+  void FindOwnSteps() {
+    std::map<std::string, std::set<int>> by_node;
+    std::map<std::string, std::set<int>> by_tensor;
+    for (const int id : placement_.order) {
+      by_node[flow_[id].origin.node].insert(id);
+      if (!flow_[id].origin.tensor.empty()) by_tensor[flow_[id].origin.tensor].insert(id);
+    }
+    for (const Node& node : graph_.nodes) {
+      Home& home = homes_.emplace_back(Home{by_node[node.Label()]});
+      home.is_own = !home.steps.empty();
+      for (const std::string& tensor : node.outputs)
+        home.steps.insert(by_tensor[tensor].begin(), by_tensor[tensor].end());
+    }
+  }
+
+  // A node with no step is within those of its readers, or else of what it reads.
+  void FollowTheRest() {
+    for (const Declaration& output : graph_.outputs) needed_.insert(output.name);
+    std::map<std::string, std::set<int>> steps_at;
+    const auto pass = [&](size_t i, const auto& from, const auto& to) {
+      std::set<int>& steps = homes_[i].steps;
+      if (!IsNeeded(graph_.nodes[i]) || IsConstant(graph_.nodes[i])) return;
+      for (const std::string& tensor : steps.empty() ? from : std::vector<std::string>())
+        steps.insert(steps_at[tensor].begin(), steps_at[tensor].end());
+      for (const std::string& tensor : to) steps_at[tensor].insert(steps.begin(), steps.end());
+    };
+    for (size_t i = homes_.size(); i-- > 0;) {
+      const std::vector<std::string> reads = graph_.nodes[i].Reads();
+      if (IsNeeded(graph_.nodes[i])) needed_.insert(reads.begin(), reads.end());
+      pass(i, graph_.nodes[i].outputs, reads);
+    }
+    steps_at.clear();
+    for (size_t i = 0; i < homes_.size(); ++i)
+      pass(i, graph_.nodes[i].Reads(), graph_.nodes[i].outputs);
+  }
+
+  const Graph& graph_;
+  const Flow& flow_;
+  const Placement& placement_;
+  const std::unique_ptr<Lowered> lowered_ = Lower(graph_);
+  std::set<std::string> needed_;
+  // By node.
+  std::vector<Home> homes_;
+};
+
+}  // namespace
+
+std::vector<NodeAdvice> Advise(const Graph& graph, const Compilation& compilation) {
+  const Adviser adviser(graph, compilation);
+  std::vector<NodeAdvice> advice;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) advice.push_back(adviser.Advise(i));
+  return advice;
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,92 @@
+#include "tuner/model/compile.h"
+
+#include <fmt/core.h>
+
+#include "common/text.h"
+#include "tuner/fleet/processor.h"
+#include "tuner/model/passes/passes.h"
+
+namespace tiletune::model {
+namespace {
+
+constexpr int kMostAttempts = 8;
+
+// The least by which an attempt aims lower than the one before.
+constexpr int64_t kLeastStepShare = 16;
+
+// Operations on floats a second, for a device that nothing has timed.
+double GuessPeak(const Device& device) {
+  const Target& t = device.target;
+  if (t.gpu) {
+    return t.gpu->kind == GpuKind::kDiscrete     ? 5e12
+           : t.gpu->kind == GpuKind::kIntegrated ? 3e11
+                                                 : 3e10;
+  }
+  const int64_t khz = DescribeProcessor(device.facts).clusters.front().max_khz;
+  return (khz > 0 ? 1e3 * static_cast<double>(khz) : 3e9) * 4 * t.isa.lanes * t.threads;
+}
+
+std::unique_ptr<fb::SiteT> SiteOf(const Device& device) {
+  return std::make_unique<fb::SiteT>(fb::SiteT{.fingerprint = device.fingerprint,
+                                               .isa = device.target.isa.name,
+                                               .name = device.gpu ? device.gpu->name : "",
+                                               .guessed_peak = GuessPeak(device)});
+}
+
+void NameDevices(CompiledModel& compiled, const ModelDevices& devices) {
+  fb::ModelT& model = compiled.model;
+  const bool uses_cpu = compiled.program.arch != kAnyArch;
+  model.threads = uses_cpu ? devices.cpu.target.threads : 1;
+  model.cpu = SiteOf(devices.cpu);
+  const std::string cpu =
+      fmt::format("{}, {}", devices.cpu.target.isa.name, Count(model.threads, "thread"));
+  model.device = fmt::format("{} ({})", devices.cpu.name, cpu);
+  if (!IsMixed(compiled.program)) return;
+  model.gpu = SiteOf(*devices.gpu);
+  model.device = fmt::format("{} ({}, {}{})", devices.gpu->name, model.gpu->name, model.gpu->isa,
+                             uses_cpu ? "; " + cpu : "");
+}
+
+Compilation Attempt(Flow flow, const ModelDevices& devices, const BuildKernels& build,
+                    int64_t aim) {
+  const Targets targets{devices.cpu.target,
+                        devices.gpu ? std::optional(devices.gpu->target) : std::nullopt};
+  const int cuts = CutIntoBands(flow, aim);
+  if (targets.gpu) SetReductionsApart(flow);
+  Placement placement = PlaceSteps(flow, targets.gpu);
+  CompiledModel compiled = AssembleModel(flow, placement, targets, build);
+  NameDevices(compiled, devices);
+  return {std::move(flow), std::move(placement), std::move(compiled), cuts};
+}
+
+}  // namespace
+
+// Bands are planned by the tensors alone. Kernels' scratch, copies and gaps in the arena only show
+// once it is laid out, so the aim is lowered by what they add.
+Compilation CompileModel(const Flow& flow, const ModelDevices& devices, const BuildKernels& build,
+                         int64_t most_workspace_bytes) {
+  const auto excess_of = [&](const Compilation& c) {
+    return WorkspaceBytes(c.compiled.program) - most_workspace_bytes;
+  };
+  int64_t aim = most_workspace_bytes;
+  Compilation best = Attempt(flow, devices, build, aim);
+  int64_t excess = excess_of(best);
+  for (int attempt = 1; excess > 0 && aim > 0 && attempt < kMostAttempts; ++attempt) {
+    aim -= std::max(excess, aim / kLeastStepShare);
+    Compilation next = Attempt(flow, devices, build, aim);
+    excess = excess_of(next);
+    if (excess < excess_of(best)) best = std::move(next);
+  }
+  return best;
+}
+
+void Annotate(fb::ModelT& model, const Graph& graph) {
+  model.description = graph.description;
+  model.source = HashOf(graph);
+  for (size_t i = 0; i < model.inputs.size(); ++i)
+    model.inputs[i].description = graph.inputs.at(i).description;
+  for (size_t i = 0; i < model.outputs.size(); ++i)
+    model.outputs[i].description = graph.outputs.at(i).description;
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,15 @@
+// What a map is thought to cost, where nothing has timed it.
+#pragma once
+
+#include "kernels/map/term.h"
+#include "kernels/workload/target.h"
+
+namespace tiletune::model {
+
+// The bytes that it writes, and those that it reads, each counted once.
+uint64_t TrafficOf(const Map& map);
+
+// As package.fbs has it, when so many threads share the work.
+double EffortOf(const Map& map, const Target& target, int64_t threads);
+
+}  // namespace tiletune::model

@@ -1,0 +1,287 @@
+#include "tuner/model/profile.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+
+namespace tiletune::model {
+namespace {
+
+// Operations on floats at the peak that take as long as a byte from the second-level cache, and as
+// one from memory, where no probe has said.
+constexpr double kGuessedCacheRatio = 2;
+constexpr double kGuessedMemoryRatio = 10;
+
+// A map reads and writes tensors that have mostly left the nearest caches, though not the last.
+constexpr double kShareOfCacheBandwidth = 0.25;
+
+// To start a step, and to hand a GPU some work and hear back.
+constexpr double kCpuStepSeconds = 0.1e-6;
+constexpr double kWakeThreadsSeconds = 1e-6;
+constexpr double kGpuStepSeconds = 10e-6;
+constexpr double kGpuTripSeconds = 150e-6;
+
+// From here on a layer has little left to gain where it is.
+constexpr double kNearLimit = 0.7;
+
+using FindLimits = std::function<Limits(bool of_gpu, const DType& dtype)>;
+
+std::string KindOf(const fb::StepT& step, const fb::LayerT& layer) {
+  if (step.engine == fb::Engine::Copy) return "copy";
+  if (!layer.workload.empty()) return layer.workload.starts_with("conv") ? "conv" : "matmul";
+  return layer.bytes == 0 ? "pack" : "map";
+}
+
+// Floats, unless it multiplies integers or sums halves, which have peaks of their own.
+DType PeakTypeOf(const fb::LayerT& layer) {
+  const DType dtype = layer.workload.empty() ? DType() : ParseWorkloads(layer.workload)[0].dtype;
+  return dtype.sum == Element::kF32 ? DType() : dtype;
+}
+
+double ConstantBytes(const Program& program, const fb::StepT& step) {
+  double bytes = 0;
+  for (const fb::Binding& binding : step.bindings) {
+    const fb::BufferT& buffer = program.buffers[binding.buffer()];
+    if (buffer.role == fb::Role::Constant) bytes += static_cast<double>(buffer.bytes);
+  }
+  return bytes;
+}
+
+// A step reads what was last written at each place that it binds.
+void Connect(const PackagedModel& build, std::vector<LayerProfile>& layers) {
+  std::map<std::pair<uint32_t, uint64_t>, size_t> writers;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const std::vector<fb::Binding>& bindings = build.program.steps[i].bindings;
+    const fb::LayerT& layer = build.model.layers[i];
+    for (uint32_t b = 0; b < bindings.size(); ++b) {
+      const auto is_bound = [&](const fb::PortT& port) {
+        return port.buffer == static_cast<int>(bindings[b].buffer());
+      };
+      for (const fb::PortT& port : b == layer.result ? build.model.outputs : build.model.inputs) {
+        if (is_bound(port))
+          (b == layer.result ? layers[i].outputs : layers[i].inputs).push_back(port.name);
+      }
+      const auto writer = writers.find({bindings[b].buffer(), bindings[b].offset()});
+      const bool is_read = b != layer.result && std::ranges::count(layer.scratch, b) == 0;
+      if (is_read && writer != writers.end() &&
+          std::ranges::count(layers[i].reads, writer->second) == 0)
+        layers[i].reads.push_back(writer->second);
+    }
+    writers[{bindings[layer.result].buffer(), bindings[layer.result].offset()}] = i;
+  }
+}
+
+// With no times yet.
+Profile Outline(const PackagedModel& build, const FindLimits& find_limits) {
+  Profile profile{.model = build.name, .device = build.model.device};
+  for (size_t i = 0; i < build.program.steps.size(); ++i) {
+    const fb::StepT& step = build.program.steps[i];
+    const fb::LayerT& layer = build.model.layers[i];
+    const bool on_gpu = step.engine == fb::Engine::Gpu;
+    LayerProfile& out = profile.layers.emplace_back(
+        LayerProfile{.name = layer.name.empty() ? layer.tensor : layer.name,
+                     .kind = KindOf(step, layer),
+                     .backend = on_gpu                           ? "vulkan"
+                                : step.engine == fb::Engine::Cpu ? "cpu"
+                                                                 : "copy",
+                     .workload = layer.workload,
+                     .config = layer.config,
+                     .is_tuned = layer.is_tuned,
+                     .flops = layer.flops,
+                     .bytes = static_cast<double>(layer.traffic)});
+    if (step.engine == fb::Engine::Copy) continue;
+
+    const auto time = [](double work, double rate) { return rate > 0 ? work / rate : 0; };
+    const Limits floats = find_limits(on_gpu, DType());
+    const double cold = std::min(ConstantBytes(build.program, step), out.bytes);
+    const double from_memory = on_gpu ? out.bytes : build.model.cache == "cold" ? cold : 0;
+    const double moving = std::max(time(from_memory, floats.memory_bandwidth),
+                                   time(out.bytes, floats.cache_bandwidth));
+    const double computing = time(out.flops, find_limits(on_gpu, PeakTypeOf(layer)).flops);
+    out.least_seconds = std::max(moving, computing);
+    out.is_bound_by_memory = moving > computing;
+  }
+  Connect(build, profile.layers);
+  return profile;
+}
+
+class Estimator {
+ public:
+  Estimator(const PackagedModel& build, const Log& log) : build_(build), log_(log) {}
+
+  Profile Run() const {
+    Profile profile = Outline(build_, [&](bool gpu, const DType& t) { return Probed(gpu, t); });
+    // Of the products that the log has timed, on the CPU and on the GPU.
+    std::array<double, 2> logged{};
+    std::array<double, 2> foreseen{};
+    for (size_t i = 0; i < profile.layers.size(); ++i) {
+      LayerProfile& layer = profile.layers[i];
+      const std::optional<double> known = FindLogged(i);
+      layer.seconds = known.value_or(Foresee(i, layer));
+      layer.source = known ? "log" : "estimate";
+      logged[SideOf(i)] += known.value_or(0);
+      foreseen[SideOf(i)] += known ? Foresee(i, layer) : 0;
+    }
+    for (size_t i = 0; i < profile.layers.size(); ++i) {
+      LayerProfile& layer = profile.layers[i];
+      if (layer.source == "log" || layer.kind == "copy") continue;
+      const size_t side = SideOf(i);
+      const bool is_probed = Probed(side == 1, DType()).flops > 0;
+      // The estimate is corrected by how far off it was for those.
+      if (logged[side] > 0 && (!layer.workload.empty() || !is_probed))
+        layer.seconds *= logged[side] / foreseen[side];
+      profile.is_guessed = profile.is_guessed || (!is_probed && logged[side] == 0);
+    }
+    const double seconds = profile.LayerSeconds() + CountTrips() * kGpuTripSeconds;
+    profile.latency = {seconds, seconds, seconds};
+    return profile;
+  }
+
+ private:
+  size_t SideOf(size_t step) const {
+    return build_.program.steps[step].engine == fb::Engine::Gpu ? 1 : 0;
+  }
+  const fb::SiteT& SiteOf(bool of_gpu) const {
+    const auto& site = of_gpu ? build_.model.gpu : build_.model.cpu;
+    if (site) return *site;
+    throw InputError("this package has no cost estimates; compile it again, or leave out --static");
+  }
+  int ThreadsOf(bool of_gpu) const { return of_gpu ? 1 : static_cast<int>(build_.model.threads); }
+
+  std::string IsaOf(bool of_gpu, const DType& dtype) const {
+    const std::string arch(of_gpu ? kGpuArch : build_.program.arch);
+    return Narrow(FindIsa(SiteOf(of_gpu).isa, arch), dtype).name;
+  }
+
+  Limits Probed(bool of_gpu, const DType& dtype) const {
+    const auto [known, is_new] = probed_.try_emplace({of_gpu, Spell(dtype)});
+    if (is_new) {
+      known->second =
+          log_.LimitsOf(SiteOf(of_gpu).fingerprint, ThreadsOf(of_gpu), IsaOf(of_gpu, dtype), dtype)
+              .highest;
+    }
+    return known->second;
+  }
+
+  // The time of this very config, in the model's cache mode if the log has that.
+  std::optional<double> FindLogged(size_t step) const {
+    const fb::LayerT& layer = build_.model.layers[step];
+    if (layer.workload.empty()) return std::nullopt;
+    const bool on_gpu = SideOf(step) == 1;
+    const Workload workload = ParseWorkloads(layer.workload)[0];
+    std::optional<double> seconds;
+    for (const Record& record : log_.Winners(workload)) {
+      const bool is_it = record.fingerprint == SiteOf(on_gpu).fingerprint &&
+                         record.threads == ThreadsOf(on_gpu) && record.config == layer.config &&
+                         record.isa == IsaOf(on_gpu, workload.dtype);
+      if (is_it && (!seconds || record.cache == build_.model.cache)) seconds = record.time.seconds;
+    }
+    return seconds;
+  }
+
+  double Foresee(size_t index, const LayerProfile& layer) const {
+    const fb::StepT& step = build_.program.steps[index];
+    const bool on_gpu = SideOf(index) == 1;
+    Limits limits = Probed(on_gpu, DType());
+    if (limits.flops == 0) limits.flops = SiteOf(on_gpu).guessed_peak;
+    if (limits.cache_bandwidth == 0) limits.cache_bandwidth = limits.flops / kGuessedCacheRatio;
+    if (limits.memory_bandwidth == 0) limits.memory_bandwidth = limits.flops / kGuessedMemoryRatio;
+    const double computing = build_.model.layers[index].effort / limits.flops;
+    if (!layer.workload.empty()) return std::max(computing, layer.least_seconds);
+    // A product's estimate has its packing in it, as has its time in the log.
+    if (layer.kind == "pack") return 0;
+    if (step.engine != fb::Engine::Cpu)
+      return kGpuStepSeconds + std::max(computing, layer.bytes / limits.memory_bandwidth);
+    const double bandwidth =
+        kShareOfCacheBandwidth * limits.cache_bandwidth * step.slots / ThreadsOf(false);
+    return (step.items > 1 ? kWakeThreadsSeconds : kCpuStepSeconds) + computing +
+           layer.bytes / bandwidth;
+  }
+
+  int CountTrips() const {
+    int trips = 0;
+    for (size_t i = 0; i < build_.program.steps.size(); ++i)
+      trips += SideOf(i) == 1 && (i == 0 || SideOf(i - 1) == 0) ? 1 : 0;
+    return trips;
+  }
+
+  const PackagedModel& build_;
+  const Log& log_;
+  mutable std::map<std::pair<bool, std::string>, Limits> probed_;
+};
+
+}  // namespace
+
+std::optional<double> LayerProfile::ShareOfLimit() const {
+  return least_seconds > 0 && seconds > 0 ? std::optional(least_seconds / seconds) : std::nullopt;
+}
+
+double Profile::LayerSeconds() const {
+  double seconds = 0;
+  for (const LayerProfile& layer : layers) seconds += layer.seconds;
+  return seconds;
+}
+
+double Profile::LongestSeconds() const {
+  double seconds = std::numeric_limits<double>::min();
+  for (const LayerProfile& layer : layers) seconds = std::max(seconds, layer.seconds);
+  return seconds;
+}
+
+std::vector<size_t> Profile::SlowerThan(double seconds) const {
+  std::vector<size_t> steps;
+  for (size_t step = 0; step < layers.size(); ++step) {
+    if (layers[step].seconds > seconds) steps.push_back(step);
+  }
+  std::ranges::stable_sort(steps, std::greater(),
+                           [&](size_t step) { return layers[step].seconds; });
+  return steps;
+}
+
+OrFailure<Profile> MeasureProfile(const PackagedModel& build, ModelBench& bench,
+                                  const std::string& device, double seconds) {
+  const OrFailure<Tensors> outputs = bench.Run();
+  if (const auto* failure = std::get_if<Failure>(&outputs)) return *failure;
+  const OrFailure<fb::SamplesT> calls = bench.Time(std::get<Tensors>(outputs), seconds);
+  if (const auto* failure = std::get_if<Failure>(&calls)) return *failure;
+  const auto steps = bench.TimeSteps(std::get<Tensors>(outputs), seconds);
+  if (const auto* failure = std::get_if<Failure>(&steps)) return *failure;
+
+  std::map<std::pair<bool, std::string>, Limits> probed;
+  Profile profile = Outline(build, [&](bool of_gpu, const DType& dtype) {
+    const auto [known, is_new] = probed.try_emplace({of_gpu, Spell(dtype)});
+    if (is_new) known->second = bench.ReadLimits(of_gpu, dtype);
+    return known->second;
+  });
+  profile.device = device;
+  profile.is_measured = true;
+  profile.latency = Summarize(std::get<fb::SamplesT>(calls).seconds);
+  for (size_t i = 0; LayerProfile & layer : profile.layers) {
+    layer.seconds = Summarize(std::get<0>(steps)[i++].seconds).seconds;
+    layer.source = "measured";
+  }
+  return profile;
+}
+
+Profile EstimateProfile(const PackagedModel& build, const Log& log) {
+  return Estimator(build, log).Run();
+}
+
+std::string Suggest(const LayerProfile& layer) {
+  const bool is_near_limit = layer.ShareOfLimit().value_or(0) >= kNearLimit;
+  if (layer.kind == "copy")
+    return "a narrower type at the model's edge, or fewer steps on the CPU: see model compile "
+           "--advice";
+  if (layer.kind == "pack") return "a constant weight, which would be packed ahead";
+  if (layer.kind == "map") {
+    return layer.is_bound_by_memory || !layer.ShareOfLimit()
+               ? "smaller tensors or narrower types, as it mostly moves data; no search applies"
+               : "more threads, or a cheaper operator, as it mostly computes; no search applies";
+  }
+  if (!layer.is_tuned) return "tune on the model, and compile again: this is the default config";
+  if (layer.is_bound_by_memory) return "narrower weights or a larger batch, as it waits for memory";
+  if (is_near_limit) return "8-bit types, more threads or less work, as it is near the peak";
+  return fmt::format("a longer search: tune {} --time 30s", layer.workload);
+}
+
+}  // namespace tiletune::model

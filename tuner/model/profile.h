@@ -1,0 +1,64 @@
+// Where a model's time goes, step by step: measured, or estimated from the log.
+#pragma once
+
+#include "tuner/log/log.h"
+#include "tuner/model/model_bench.h"
+
+namespace tiletune::model {
+
+struct LayerProfile {
+  std::string name;
+  // "matmul", "conv", "pack", "map" or "copy".
+  std::string kind;
+  // "cpu", "vulkan" or "copy".
+  std::string backend;
+  // These three are for a matmul or a conv.
+  std::string workload;
+  std::string config;
+  bool is_tuned = false;
+  double flops = 0;
+  double bytes = 0;
+  // The earlier layers, and the model's inputs, whose results it reads.
+  std::vector<size_t> reads;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+
+  double seconds = 0;
+  // "measured", "log" or "estimate".
+  std::string source;
+  // The least time that the device's peak or bandwidth allows, or 0 where those are not known.
+  double least_seconds = 0;
+  bool is_bound_by_memory = false;
+
+  std::optional<double> ShareOfLimit() const;
+  const char* BoundBy() const { return is_bound_by_memory ? "bandwidth" : "peak"; }
+};
+
+struct Profile {
+  std::string model;
+  std::string device;
+  bool is_measured = false;
+  // Whether an estimate rests on a guess at the device's speed, as the log knows nothing of it.
+  bool is_guessed = false;
+  Estimate latency;
+  std::vector<LayerProfile> layers;
+
+  // Of all the layers together, and of the slowest, which is never 0.
+  double LayerSeconds() const;
+  double LongestSeconds() const;
+
+  // Their steps, the slowest first.
+  std::vector<size_t> SlowerThan(double seconds) const;
+};
+
+// `device` is what the bench runs on.
+OrFailure<Profile> MeasureProfile(const PackagedModel& build, ModelBench& bench,
+                                  const std::string& device, double seconds);
+
+// Throws InputError if the build does not say enough of its layers.
+Profile EstimateProfile(const PackagedModel& build, const Log& log);
+
+// What to try, for a layer that is thought too slow.
+std::string Suggest(const LayerProfile& layer);
+
+}  // namespace tiletune::model
