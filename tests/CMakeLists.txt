@@ -19,19 +19,22 @@ target_compile_definitions(tiletune_replay PUBLIC TEST_SOURCES="${CMAKE_CURRENT_
 tiletune_library(tiletune_made_up_log SOURCES support/made_up_log.cc PUBLIC tiletune_log)
 
 add_executable(tiletune-tests
-  agent/blob_cache_test.cc agent/buffers_test.cc agent/c_api_test.cc agent/checking_test.cc
+  agent/blob_cache_test.cc agent/buffers_test.cc agent/builds_test.cc
+  agent/c_api_test.cc agent/checking_test.cc
   agent/faults_test.cc agent/gpu_faults_test.cc agent/pacer_test.cc agent/pool_test.cc
   agent/rest_test.cc agent/sampling_test.cc agent/wire_test.cc
   common/element_test.cc common/npy_test.cc common/text_test.cc
   e2e/abi_test.cc e2e/adb_test.cc e2e/any_m_test.cc e2e/bad_input_test.cc e2e/best_test.cc
   e2e/db_test.cc e2e/dtypes_test.cc e2e/examples_test.cc e2e/export_test.cc e2e/fleet_test.cc
-  e2e/import_test.cc e2e/model_test.cc e2e/remote_test.cc e2e/report_test.cc e2e/run_test.cc
+  e2e/import_test.cc e2e/model_edit_test.cc e2e/model_gpu_test.cc e2e/model_image_test.cc
+  e2e/model_link_test.cc e2e/model_perf_test.cc e2e/model_test.cc e2e/remote_test.cc
+  e2e/report_test.cc e2e/run_test.cc e2e/tutorial_test.cc
   e2e/shape_list_test.cc e2e/ssh_test.cc e2e/tune_test.cc e2e/variants_test.cc e2e/vulkan_test.cc
   kernels/activations_test.cc kernels/assembly_test.cc kernels/gpu_matmul_test.cc
   kernels/gpu_space_test.cc kernels/ir_test.cc kernels/lookahead_test.cc kernels/matmul_test.cc
   kernels/narrow_values_test.cc kernels/space_test.cc kernels/workload_test.cc
-  model/arena_test.cc model/conformance_test.cc model/corners_test.cc model/functions_test.cc
-  model/layers_test.cc model/onnx_file_test.cc model/rules_test.cc
+  model/arena_test.cc model/bands_test.cc model/conformance_test.cc model/corners_test.cc
+  model/functions_test.cc model/gpu_maps_test.cc model/layers_test.cc model/onnx_file_test.cc model/rules_test.cc
   support/lavapipe.cc support/main.cc support/models.cc support/rig.cc support/shell.cc
   tuner/compile_pool_test.cc tuner/device_test.cc tuner/heats_test.cc tuner/log_test.cc
   tuner/row_plan_test.cc tuner/search_test.cc tuner/snapshots_test.cc tuner/strategy_test.cc)
@@ -39,7 +42,8 @@ target_link_libraries(tiletune-tests PRIVATE
   tiletune_c_api tiletune_daemon tiletune_export tiletune_llvm tiletune_made_up_log tiletune_model
   tiletune_replay tiletune_spirv tiletune_worker Catch2::Catch2 nlohmann_json::nlohmann_json
   ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY})
-set_source_files_properties(model/onnx_file_test.cc support/models.cc PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(e2e/model_image_test.cc model/onnx_file_test.cc support/models.cc
+  PROPERTIES COMPILE_DEFINITIONS
   "ONNX_ML;ONNX_NAMESPACE=onnx;TEST_PYTHON=\"${PROJECT_BINARY_DIR}/test-tools/bin/python\"")
 target_compile_options(tiletune-tests PRIVATE -O0)
 add_dependencies(tiletune-tests run-package tiletune tiletune_quirky_driver)

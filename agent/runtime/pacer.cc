@@ -23,7 +23,8 @@ Pacer::Pacer(std::vector<Step> steps, uint32_t most_items_in_dispatch, double li
       aim_seconds_(limit_seconds > 0 ? std::min(kHeadroom * limit_seconds, kSubmissionSeconds)
                                      : kSubmissionSeconds),
       item_seconds_(steps_.size(), aim_seconds_),
-      briefest_(steps_.size()) {}
+      briefest_(steps_.size()),
+      floors_(steps_.size(), limit_seconds > 0 ? std::nullopt : std::optional(0.0)) {}
 
 void Pacer::Run(int64_t calls, const Submit& submit) {
   for (int64_t call = 0; call < calls; ++call) {
@@ -44,11 +45,13 @@ void Pacer::Deal(size_t step, uint32_t pass, const Submit& submit) {
     const double wanted = std::min(steps_[step].items - first, most_items_);
     const auto room = [&] { return (Allowance(step) - pending_seconds_) / item_seconds_[step]; };
     // A pass that is cut in two leaves the GPU idle in between, so it starts afresh instead.
-    if (!pending_.empty() && (room() < wanted || pending_.size() == kMostDispatches)) Flush(submit);
+    const bool is_full = room() < wanted || pending_.size() == kMostDispatches;
+    if (!pending_.empty() && (is_full || !floors_[step])) Flush(submit);
     const auto items = static_cast<uint32_t>(std::clamp(std::round(room()), 1.0, wanted));
     pending_.push_back({step, pass, first, items});
     pending_seconds_ += items * item_seconds_[step];
     first += items;
+    if (!floors_[step]) Flush(submit);
   }
 }
 
@@ -57,13 +60,26 @@ void Pacer::Flush(const Submit& submit) {
   const double expected = std::exchange(pending_seconds_, 0);
   const double seconds = submit(dispatches);
   const double correction = std::max(seconds / expected, 1 / kFastestGrowth);
+  trip_seconds_ = std::min(trip_seconds_, seconds);
+  if (dispatches.size() == 1) NoteLoneRun(dispatches[0], seconds);
   std::set<size_t> steps;
   for (const Dispatch& dispatch : dispatches) steps.insert(dispatch.step);
   for (const size_t step : steps) {
     briefest_[step] = std::min(briefest_[step].value_or(seconds), seconds);
     // A pass's last few items fill the GPU badly, and say nothing against the estimate.
     if (correction < 1 || seconds > Allowance(step)) item_seconds_[step] *= correction;
+    item_seconds_[step] = std::max(item_seconds_[step], floors_[step].value_or(0));
   }
+}
+
+// It tells once it is a whole pass, or as much of one as fills a submission. The very first may
+// include a driver's compiling.
+void Pacer::NoteLoneRun(const Dispatch& dispatch, double seconds) {
+  std::optional<double>& floor = floors_[dispatch.step];
+  const double each = (seconds - trip_seconds_) / dispatch.items;
+  const bool tells = briefest_[dispatch.step] && (dispatch.items == steps_[dispatch.step].items ||
+                                                  seconds > Allowance(dispatch.step) / 2);
+  if (tells) floor = std::min(floor.value_or(each), each);
 }
 
 }  // namespace tiletune

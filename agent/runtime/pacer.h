@@ -1,8 +1,12 @@
 // A GPU's watchdog resets it when one submission runs too long, yet every submission costs a round
 // trip. Nothing tells a GPU's speed ahead, so the pacer starts with one workgroup, and from then on
 // fills each submission to a limit by what the earlier ones took.
+//
+// A time is shared among the steps in a submission, which is too rough for a user's tight limit.
+// Then each step first runs alone, and is never afterwards thought faster than it was there.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -40,6 +44,7 @@ class Pacer {
 
  private:
   double Allowance(size_t step) const;
+  void NoteLoneRun(const Dispatch& dispatch, double seconds);
   void Deal(size_t step, uint32_t pass, const Submit& submit);
   void Flush(const Submit& submit);
 
@@ -49,6 +54,10 @@ class Pacer {
   // By step: the time that an item adds, and the briefest submission that had any.
   std::vector<double> item_seconds_;
   std::vector<std::optional<double>> briefest_;
+  // By step: the least time that an item may be thought to add. Empty while it must run alone.
+  std::vector<std::optional<double>> floors_;
+  // The briefest of all, which is taken for a round trip.
+  double trip_seconds_ = HUGE_VAL;
   std::vector<Dispatch> pending_;
   double pending_seconds_ = 0;
 };

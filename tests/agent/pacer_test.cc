@@ -1,6 +1,7 @@
 #include "agent/runtime/pacer.h"
 
 #include <algorithm>
+#include <random>
 
 #include "tests/support/catch.h"
 
@@ -57,6 +58,24 @@ TEST_CASE("long work goes out whole, in order, and in submissions short of a wat
     }
   }
   CHECK(dispatch == gpu.seen.end());
+}
+
+TEST_CASE("a model's submissions keep to the user's limit, and are not much shorter") {
+  constexpr double kLimit = 4e-3;
+  std::mt19937_64 random(GENERATE(1, 2, 3));
+  FakeGpu gpu{.width = GENERATE(4U, 64U)};
+  std::vector<Pacer::Step> steps;
+  for (int i = 0; i < 100; ++i) {
+    steps.push_back({1U << random() % 11});
+    gpu.item_seconds.push_back(1e-6 * (1U << random() % 9));
+  }
+  Pacer pacer(steps, 65535, kLimit);
+  for (int call = 0; call < 5; ++call) pacer.Run(1, gpu.AsSubmit());
+  gpu.submissions = 1;
+  gpu.total = 0;
+  for (int call = 0; call < 20; ++call) pacer.Run(1, gpu.AsSubmit());
+  CHECK(gpu.longest <= kLimit);
+  CHECK(gpu.total / gpu.submissions >= kLimit / 4);
 }
 
 TEST_CASE("slow items still run side by side") {

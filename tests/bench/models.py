@@ -107,7 +107,9 @@ def compare(model: Path, threads: int, options: argparse.Namespace) -> tuple[flo
     runtime.tiletune_model_close(handle)
     lead = statistics.median(y / x for x, y in zip(ours, theirs, strict=True))
     times = " | ".join(f"{1e3 * statistics.median(t):.2f} ms" for t in (ours, theirs))
-    return lead, f"{threads} | {times} | {lead:.2f} | {error:.0e} | {building:.0f} s |"
+    estimate = tiletune("model", "perf", package, "--static", f"--db={options.db}")["seconds"]
+    miss = f"{estimate / statistics.median(ours) - 1:+.0%}"
+    return lead, f"{threads} | {times} | {lead:.2f} | {error:.0e} | {building:.0f} s | {miss} |"
 
 
 def main() -> None:
@@ -122,7 +124,7 @@ def main() -> None:
     files = BUILD / "bench/models"
     files.mkdir(parents=True, exist_ok=True)
     print(f"| model | threads | tiletune | ONNX Runtime {onnxruntime.__version__} | lead |", end="")
-    print(" difference | tune and compile |\n|---|--:|--:|--:|--:|--:|--:|")
+    print(" difference | tune and compile | estimate |\n|---|--:|--:|--:|--:|--:|--:|--:|")
     leads = []
     with tempfile.TemporaryDirectory() as folder:
         options.db = options.db or Path(folder) / "bench.db"

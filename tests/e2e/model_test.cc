@@ -6,7 +6,8 @@
 #include "common/text.h"
 #include "tests/support/application.h"
 #include "tests/support/catch.h"
-#include "tests/support/models.h"
+#include "tests/support/lavapipe.h"
+#include "tests/support/model_commands.h"
 #include "tests/support/tensors.h"
 #include "tuner/model/onnx/onnx_file.h"
 
@@ -22,34 +23,6 @@ const std::string kTwoLayers = R"(
     a = Gemm(x, w1, wb)  b = Relu(a)  c = Gemm(b, w2, wb)  d = Relu(c)
     e = MatMul(d, w3)  f = Div(e, third)  y = Softmax(f)
   })";
-
-void WriteModel(const std::string& text, const std::string& file = "model.onnx") {
-  WriteOnnx(ParseModel(text), file);
-}
-
-void CheckRefused(const std::string& line, const std::string& reason) {
-  const Finished finished = Tiletune(line);
-  CHECK(finished.status == 2);
-  CHECK_THAT(finished.err, Says(reason));
-}
-
-// By model run, which also checks it.
-Tensors RunPackage(const model::Graph& graph, const Tensors& inputs, const std::string& options) {
-  Words files;
-  for (const auto& [name, tensor] : inputs) {
-    const std::string file = fmt::format("in{}.npy", files.size());
-    WriteFile(file, FormatNpy(tensor));
-    files.insert(files.end(), {"--input", name + "=" + file});
-  }
-  for (size_t i = 0; const model::Declaration& output : graph.outputs)
-    files.insert(files.end(), {"--output", fmt::format("{}=out{}.npy", output.name, i++)});
-  CHECK(TiletuneJson("model run model.ttpkg --check model.onnx" + options, files)["outcome"] ==
-        "ok");
-  Tensors outputs;
-  for (size_t i = 0; const model::Declaration& output : graph.outputs)
-    outputs[output.name] = ParseNpy(ReadFile(fmt::format("out{}.npy", i++)), *output.element, "");
-  return outputs;
-}
 
 TEST_CASE("a model is tuned, compiled and run") {
   const Sandbox sandbox;
@@ -130,16 +103,10 @@ TEST_CASE("a C program runs a package, which refuses what would go wrong") {
     weight = Constant<value = float[2,1] {10, 1}>()
     a = Gather(table, rows)  y = MatMul(a, weight) })");
   TiletuneJson("model compile model.onnx -o model.ttpkg");
-  const fs::path build = fs::path(BuiltProgram("tiletune")).parent_path().parent_path();
-  BuildApplication(
-      "model.c", {"cc", "-I" + (build / "include").string()},
-      {build / "lib/libtiletune_runtime.so", "-Wl,-rpath," + (build / "lib").string()});
+  BuildWithRuntime(TEST_SOURCES "/e2e/model.c", "application");
   CHECK(Succeed({"./application", "model.ttpkg", "3", "0", "-3"}) ==
         "rows is int64[3]\n78 12 34, with 0 allocations\n");
-  const std::string example = TEST_SOURCES "/../examples/model.c";
-  Succeed({"cc", "-Wall", "-Wextra", "-Werror", example, "-o", "example",
-           "-I" + (build / "include").string(), build / "lib/libtiletune_runtime.so",
-           "-Wl,-rpath," + (build / "lib").string()});
+  BuildWithRuntime(TEST_SOURCES "/../examples/model.c", "example");
   CHECK(Succeed({"./example", "model.ttpkg"}) ==
         "input rows: int64[3]\noutput y: float32[3][1]\nit has run\n");
   const auto complaint = [](const std::string& package, const std::string& index = "0") {
@@ -165,13 +132,14 @@ TEST_CASE("a C program runs a package, which refuses what would go wrong") {
   CheckRefused("model run arm.ttpkg", "compile it for that device");
 }
 
-TEST_CASE("models from real exporters match ONNX Runtime, here and on aarch64") {
+TEST_CASE("models from real exporters match ONNX Runtime, here, on aarch64 and on a GPU") {
   const char* data = std::getenv("TILETUNE_TEST_DATA");
   if (data == nullptr || !fs::exists(fs::path(data) / "onnx")) {
     WARN("skipped: TILETUNE_TEST_DATA has no onnx folder");
     return;
   }
   const Sandbox sandbox;
+  const Lavapipe lavapipe;
   Words worker = Emulated("cortex-a76", "tiletune-worker");
   worker.insert(worker.begin(), "--worker");
   const ListeningAgent arm("arm", worker, Emulated("cortex-a76", "tiletune-agent"));
@@ -190,7 +158,8 @@ TEST_CASE("models from real exporters match ONNX Runtime, here and on aarch64") 
     const Tensors expected = RunInOnnxRuntime(file, inputs);
     // A quantised result may be a step or two off, as the sums are exact here and not there.
     const double tolerance = file.string().find("int8") != std::string::npos ? 0.02 : 1e-4;
-    for (const std::string& device : Words{"", " --agent " + arm.pairing_file}) {
+    for (const std::string& device :
+         Words{"", " --agent " + arm.pairing_file, " --device vulkan"}) {
       TiletuneJson("model compile model.onnx -o model.ttpkg" + dims + device);
       CheckClose(RunPackage(graph, inputs, " --time 10ms" + device), expected, tolerance);
     }

@@ -1,8 +1,7 @@
 // The report, as Chromium shows it.
 
-#include "common/files.h"
 #include "common/text.h"
-#include "tests/support/catch.h"
+#include "tests/support/browser.h"
 #include "tests/support/made_up_log.h"
 #include "tests/support/shell.h"
 
@@ -11,31 +10,8 @@ namespace {
 
 using nlohmann::json;
 
-// What report_probe.js sees. The browser can resolve no name, so it reaches nothing.
 json LookAtReport(bool is_dark, int width) {
-  std::string page = ReadFile("report.html");
-  page.insert(page.find("<title>"),
-              "<script>errors = []; onerror = (e) => errors.push(e)</script>");
-  WriteFile("probed.html",
-            page + "<script>" + ReadFile(TEST_SOURCES "/e2e/report_probe.js") + "</script>");
-  const Variable home("HOME", std::filesystem::current_path());
-  const std::string dom =
-      Succeed({"chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-proxy-server",
-               "--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking",
-               "--disable-component-update", "--disable-features=MediaRouter",
-               "--disable-dev-shm-usage", fmt::format("--window-size={},900", width),
-               fmt::format("--blink-settings=preferredColorScheme={}", is_dark ? 0 : 1),
-               "--dump-dom", "probed.html"});
-  const json seen = json::parse(dom.substr(dom.find('{'), dom.rfind('}') + 1 - dom.find('{')));
-  CHECK(seen["errors"].empty());
-  CHECK(seen["requests"] == 0);
-  CHECK(seen["scripts_and_images"] == 3);
-  CHECK(seen["is_dark"] == is_dark);
-  CHECK(seen["least_contrast"] >= 4.5);
-  CHECK(seen["scrolls_sideways"] == false);
-  CHECK(seen["clipped_marks"] == Words());
-  CHECK(seen["broken_links"] == 0);
-  return seen;
+  return LookAtPage("report.html", "report_probe.js", is_dark, width);
 }
 
 TEST_CASE("the report of one real search has its result, and the device's measured limits") {

@@ -22,7 +22,9 @@ class Adviser {
   Adviser(const Graph& graph, const Compilation& compilation)
       : graph_(graph), flow_(compilation.flow), placement_(compilation.placement) {
     FindOwnSteps();
+    FindEpilogues();
     FollowTheRest();
+    AddChecks();
   }
 
   NodeAdvice Advise(size_t index) const {
@@ -70,6 +72,7 @@ class Adviser {
     std::map<std::string, std::set<int>> by_node;
     std::map<std::string, std::set<int>> by_tensor;
     for (const int id : placement_.order) {
+      if (std::ranges::count(flow_.checks, id) > 0) continue;
       by_node[flow_[id].origin.node].insert(id);
       if (!flow_[id].origin.tensor.empty()) by_tensor[flow_[id].origin.tensor].insert(id);
     }
@@ -78,6 +81,33 @@ class Adviser {
       home.is_own = !home.steps.empty();
       for (const std::string& tensor : node.outputs)
         home.steps.insert(by_tensor[tensor].begin(), by_tensor[tensor].end());
+    }
+  }
+
+  // An epilogue keeps no names, so its steps go to the like nodes that follow the product.
+  void FindEpilogues() {
+    static const std::set<std::pair<std::string_view, StepKind>> kLikes = {
+        {"Add", StepKind::kBias},       {"Add", StepKind::kResidual}, {"Relu", StepKind::kRelu},
+        {"Clip", StepKind::kRelu},      {"Clip", StepKind::kRelu6},   {"Mul", StepKind::kMul},
+        {"Div", StepKind::kMul},        {"Gelu", StepKind::kGelu},    {"Tanh", StepKind::kTanh},
+        {"Sigmoid", StepKind::kSigmoid}};
+    // By tensor, the product that makes it, and the steps of that still to come.
+    std::map<std::string, std::pair<int, Epilogue>> open;
+    for (size_t i = 0; i < homes_.size(); ++i) {
+      const Node& node = graph_.nodes[i];
+      for (const int step : homes_[i].is_own ? homes_[i].steps : std::set<int>()) {
+        if (const auto* product = flow_[step].As<Product>())
+          open[node.outputs[0]] = {step, product->workload.epilogue};
+      }
+      for (const std::string& input : node.inputs) {
+        if (!open.contains(input) || !homes_[i].steps.empty()) continue;
+        auto [step, rest] = open.at(input);
+        const auto like = std::ranges::find_if(
+            rest, [&](const EpilogueStep& s) { return kLikes.contains({node.type, s.kind}); });
+        if (like == rest.end()) continue;
+        homes_[i].steps = {step};
+        open[node.outputs[0]] = {step, {like + 1, rest.end()}};
+      }
     }
   }
 
@@ -100,6 +130,17 @@ class Adviser {
     steps_at.clear();
     for (size_t i = 0; i < homes_.size(); ++i)
       pass(i, graph_.nodes[i].Reads(), graph_.nodes[i].outputs);
+  }
+
+  // A check stands beside its node, and no other is part of it.
+  void AddChecks() {
+    for (const int check : flow_.checks) {
+      for (size_t i = 0; i < homes_.size(); ++i) {
+        if (graph_.nodes[i].Label() != flow_[check].origin.node) continue;
+        homes_[i].steps.insert(check);
+        homes_[i].is_own = true;
+      }
+    }
   }
 
   const Graph& graph_;

@@ -155,7 +155,7 @@ class Assembler {
       bindings.push_back(Fetch(reads[read.As<Read>()->tensor], IsOnGpu(id)));
     bindings[0] = Allot(id, IsOnGpu(id));
     fb::LayerT layer = LayerOf(id);
-    layer.flops = CountOperations(map);
+    layer.flops = FlopsOf(map);
     layer.traffic = TrafficOf(map);
     layer.effort = EffortOf(map, TargetOf(id), program.steps[0].slots);
     AddStep(id, program, program.steps[0], bindings, layer);

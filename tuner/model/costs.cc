@@ -1,7 +1,9 @@
 #include "tuner/model/costs.h"
 
 #include <algorithm>
+#include <set>
 
+#include "common/arithmetic.h"
 #include "kernels/gen/map_axes.h"
 #include "kernels/gen/term_writer.h"
 
@@ -22,6 +24,25 @@ double CountValues(const Term& part) {
 
 }  // namespace
 
+double FlopsOf(const Map& map) {
+  if (map.unroll.empty()) return CountOperations(map);
+  Shape blocks;
+  for (size_t axis = 0; axis < map.shape.size(); ++axis)
+    blocks.push_back(CeilDiv(map.shape[axis], map.unroll[axis]));
+  std::set<Digest> calls;
+  for (int64_t i = 0; i < ElementCount(map.unroll); ++i) {
+    Terms at = IndicesOf(map.unroll, i);
+    for (size_t axis = 0; const Term& block : PositionsIn(blocks)) {
+      at[axis] = at[axis] + block * map.unroll[axis];
+      ++axis;
+    }
+    for (const Term& part : Subterms(ElementAt(map, at))) {
+      if (part.As<Call>() != nullptr || part.As<Read>() != nullptr) calls.insert(part.digest());
+    }
+  }
+  return static_cast<double>(std::ssize(calls) * ElementCount(blocks));
+}
+
 uint64_t TrafficOf(const Map& map) {
   std::map<int, double> bytes_read;
   for (const Term& part : Subterms(map.term)) {
@@ -39,7 +60,7 @@ uint64_t TrafficOf(const Map& map) {
 
 // A read that is not a vector's takes as long for each lane.
 double EffortOf(const Map& map, const Target& target, int64_t threads) {
-  const double operations = CountOperations(map);
+  const double operations = FlopsOf(map);
   if (target.gpu) return kOperationEffort * operations;
   const Map simple = Simplify(map);
   const Walk walk = WalkAlong(simple.term, static_cast<int>(simple.shape.size()) - 1);

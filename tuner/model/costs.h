@@ -6,6 +6,9 @@
 
 namespace tiletune::model {
 
+// As CountOperations, but what neighbours work out together is counted once.
+double FlopsOf(const Map& map);
+
 // The bytes that it writes, and those that it reads, each counted once.
 uint64_t TrafficOf(const Map& map);
 

@@ -1,0 +1,22 @@
+// Uses a profile as a reader would.
+probe((seen) => {
+  const boxes = all("svg a");
+  const strength = (box) => Number(getComputedStyle(box.querySelector("rect")).fillOpacity);
+  const hues = boxes.map((box) => getComputedStyle(box.querySelector("rect")).fill);
+  const [table, drawing] = all(".beside > *").map((part) => part.getBoundingClientRect());
+  Object.assign(seen, {
+    lead: texts("main > ul, main > p").join(" "),
+    names: texts("#layers tbody bdi"),
+    boxes: boxes.length,
+    ports: texts("svg .port title"),
+    links: all("svg path").length,
+    hues: new Set(hues).size,
+    strongest: boxes.reduce((a, b) => (strength(b) > strength(a) ? b : a)).getAttribute("href"),
+    is_beside: drawing.left >= table.right,
+    advice: texts("#slow td.wide"),
+  });
+  const time = all("#layers th").find((heading) => heading.textContent === "Time");
+  time.click();
+  time.click();
+  seen.slowest = "#" + all("#layers tbody tr")[0].id;
+});
