@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "common/arithmetic.h"
 #include "common/text.h"
@@ -40,12 +41,11 @@ Term WithShortIndices(const Term& term) {
     const auto* lookup = part.As<Lookup>();
     if (lookup == nullptr || part[0].element() == Element::kI32) return part;
     const Term& wide = part[0];
-    if (wide.Calls(Function::kCast))
-      return LookUp(Cast(wide[0], Element::kI32), lookup->extent, lookup->status);
+    if (wide.Calls(Function::kCast)) return LookUp(Cast(wide[0], Element::kI32), *lookup);
     const auto* read = wide.As<Read>();
     if (read == nullptr) return part;
     const Read halves{read->tensor, {ElementCount(read->shape), 2}};
-    return LookUp({halves, Element::kI32, {OffsetOf(wide), 0}}, lookup->extent, lookup->status);
+    return LookUp({halves, Element::kI32, {OffsetOf(wide), 0}}, *lookup);
   });
 }
 
@@ -223,6 +223,8 @@ class GpuMap {
 };
 
 std::optional<std::string> WhyNotInShader(const Term& part) {
+  if (part.As<Lookup>() != nullptr && part.As<Lookup>()->is_check)
+    return "its indices are checked on the CPU, since a shader cannot end a run";
   if (part.is_index()) {
     if (part.bounds().low > INT32_MIN / 2 && part.bounds().high < INT32_MAX) return std::nullopt;
     return "its indices need more than 32 bits";
@@ -250,7 +252,8 @@ Terms OpenReductions(const Term& term) {
 
 std::optional<std::string> WhyNotOnGpu(const Map& map, const GpuLimits& gpu) {
   const Division division(map);
-  for (const Term& part : Subterms(division.map.term)) {
+  const Terms parts = Subterms(division.map.term);
+  for (const Term& part : parts | std::views::reverse) {
     if (std::optional<std::string> reason = WhyNotInShader(part)) return reason;
   }
   const Terms reads = TensorsRead(map.term);

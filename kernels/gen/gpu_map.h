@@ -19,7 +19,7 @@ Terms OpenReductions(const Term& term);
 // A phrase about "it", unless this GPU can compute the map.
 std::optional<std::string> WhyNotOnGpu(const Map& map, const GpuLimits& gpu);
 
-// It binds what a CPU's kernel would. An index that is out of range is clamped, and not reported.
+// It binds what a CPU's kernel would.
 Stage GenerateGpuMap(const Map& map);
 
 }  // namespace tiletune

@@ -147,17 +147,35 @@ Expr TermWriter::Write(const Quotient& quotient, const Term& term) {
   return (Write(term[0]) + lift * quotient.divisor) / quotient.divisor - lift;
 }
 
-Expr TermWriter::Write(const Lookup& lookup, const Term& term) {
+Expr TermWriter::Write(const Lookup& /*lookup*/, const Term& term) {
+  return Cast(Resolve(term), ir::Scalar::kIndex);
+}
+
+Expr TermWriter::Resolve(const Term& term) {
+  const Lookup& lookup = *term.As<Lookup>();
   const Expr value = Write(term[0]);
   const Expr zero = Splat(0, value.type());
+  const Expr last = SplatInteger(lookup.extent - 1, value.type());
   const Expr extent = SplatInteger(lookup.extent, value.type());
   const Expr index = b_.Let("index", Select(value < zero, value + extent, value));
-  if (is_shader_) {
-    const Expr last = SplatInteger(lookup.extent - 1, value.type());
-    return Cast(Min(Max(index, zero), last), ir::Scalar::kIndex);
+  if (!lookup.is_check) return b_.Let("index", Min(Max(index, zero), last));
+  b_.If((index < zero) | (last < index), [&] { b_.Fail(lookup.status); });
+  return index;
+}
+
+// The indices of a gather are worked out as vectors, and only then taken apart.
+void TermWriter::ResolveLanes(const Term& offset) {
+  for (const Term& atom : MultiplesOf(offset).atoms) {
+    const auto* lookup = atom.As<Lookup>();
+    if (lookup == nullptr || lookup->is_check || !atom.Uses(kLaneAxis)) continue;
+    if (written_.contains(InLane(atom, 0).digest())) continue;
+    const Expr indices = Resolve(atom);
+    for (int lane = 0; lane < LiveLanes(atom); ++lane) {
+      const Term one = InLane(atom, lane);
+      if (one.As<Lookup>() != nullptr)
+        written_.emplace(one.digest(), Cast(Slice(indices, lane, 1), ir::Scalar::kIndex));
+    }
   }
-  b_.If((index < zero) | !(index < extent), [&] { b_.Fail(lookup.status); });
-  return Cast(index, ir::Scalar::kIndex);
 }
 
 Expr TermWriter::Write(const Literal& literal, const Term& term, int lanes) {
@@ -173,7 +191,10 @@ Expr TermWriter::Write(const Read& read, const Term& term) {
   const bool is_one_load =
       StrideAlong(offset, kLaneAxis) == 1 &&
       (!is_shader_ || (IsAligned(offset, Lanes(term)) && ElementCount(read.shape) % lanes_ == 0));
-  if (term.Uses(kLaneAxis) && !is_one_load) return LaneByLane(term);
+  if (term.Uses(kLaneAxis) && !is_one_load) {
+    ResolveLanes(offset);
+    return LaneByLane(term);
+  }
   const Expr stored =
       LoadVector(tensors_.at(read.tensor) + StartOf(term), Lanes(term), LiveLanes(term));
   return term.element() == Element::kBool ? !Equal(stored, Splat(0, stored.type())) : stored;

@@ -71,6 +71,10 @@ class TermWriter {
   ir::Expr Write(const Call& call, const Term& term);
   ir::Expr Write(const Reduction& reduction, const Term& term);
 
+  // A Lookup's index, in the type of its value.
+  ir::Expr Resolve(const Term& term);
+  void ResolveLanes(const Term& offset);
+
   // Of a read that takes neighbouring elements.
   ir::Expr StartOf(const Term& read);
   ir::Expr LaneByLane(const Term& term);

@@ -24,7 +24,7 @@ Term::Kind KindOf(int64_t index, const Words& f) {
     case 0: return Position{small(0)};
     case 1: return Linear{f.at(0), rest()};
     case 2: return Quotient{f.at(0)};
-    case 3: return Lookup{f.at(0), small(1)};
+    case 3: return Lookup{f.at(0), small(1), f.at(2) != 0};
     case 4: return Literal{{f.at(0), std::bit_cast<double>(f.at(1))}};
     case 5: return Read{small(0), rest()};
     case 6: return Guard{f.at(0)};
@@ -37,20 +37,21 @@ Term::Kind KindOf(int64_t index, const Words& f) {
 }  // namespace
 
 Words FieldsOf(const Term::Kind& kind) {
-  return std::visit(Overloaded{
-                        [](const Position& p) { return Words{p.axis}; },
-                        [](const Linear& l) { return Prepend(l.constant, l.factors); },
-                        [](const Quotient& q) { return Words{q.divisor}; },
-                        [](const Lookup& l) { return Words{l.extent, l.status}; },
-                        [](const Literal& l) {
-                          return Words{l.number.whole, std::bit_cast<int64_t>(l.number.real)};
-                        },
-                        [](const Read& r) { return Prepend(r.tensor, r.shape); },
-                        [](const Guard& g) { return Words{g.extent}; },
-                        [](const Call& c) { return Words{static_cast<int64_t>(c.function)}; },
-                        [](const Reduction& r) { return Words{static_cast<int64_t>(r.function)}; },
-                    },
-                    kind);
+  return std::visit(
+      Overloaded{
+          [](const Position& p) { return Words{p.axis}; },
+          [](const Linear& l) { return Prepend(l.constant, l.factors); },
+          [](const Quotient& q) { return Words{q.divisor}; },
+          [](const Lookup& l) { return Words{l.extent, l.status, l.is_check ? 1 : 0}; },
+          [](const Literal& l) {
+            return Words{l.number.whole, std::bit_cast<int64_t>(l.number.real)};
+          },
+          [](const Read& r) { return Prepend(r.tensor, r.shape); },
+          [](const Guard& g) { return Words{g.extent}; },
+          [](const Call& c) { return Words{static_cast<int64_t>(c.function)}; },
+          [](const Reduction& r) { return Words{static_cast<int64_t>(r.function)}; },
+      },
+      kind);
 }
 
 // Lists, each after its length. A term names its arguments by their places among those before it.

@@ -144,13 +144,14 @@ Term Select(const Term& condition, const Term& yes, const Term& no) {
   return Apply(kSelect, {condition, yes, no});
 }
 
-Term LookUp(const Term& value, int64_t extent, int status) {
+Term LookUp(const Term& value, const Lookup& lookup) {
+  const int64_t extent = lookup.extent;
   if (const auto* literal = value.As<Literal>()) {
     const int64_t index = literal->number.whole;
     if (index >= -extent && index < extent) return index < 0 ? index + extent : index;
   }
   const Term whole = value.element() == Element::kI32 ? value : Cast(value, Element::kI64);
-  return {Lookup{extent, status}, Element::kI64, {whole}, {0, extent - 1}};
+  return {lookup, Element::kI64, {whole}, {0, extent - 1}};
 }
 
 Term Guarded(const Term& index, int64_t extent, const Term& inside, const Term& outside) {

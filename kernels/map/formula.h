@@ -36,7 +36,7 @@ Term Min(const Term& a, const Term& b);
 Term Max(const Term& a, const Term& b);
 Term Select(const Term& condition, const Term& yes, const Term& no);
 
-Term LookUp(const Term& value, int64_t extent, int status);
+Term LookUp(const Term& value, const Lookup& lookup);
 Term Guarded(const Term& index, int64_t extent, const Term& inside, const Term& outside);
 
 // One after another along the index, each for its extent, and counting from 0.

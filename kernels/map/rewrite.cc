@@ -16,7 +16,7 @@ Term Rebuild(const Term& term, const Terms& args) {
           [&](const Literal&) { return term; },
           [&](const Linear& l) { return SumOfMultiples(l.constant, l.factors, args); },
           [&](const Quotient& q) { return FloorDivide(args[0], q.divisor); },
-          [&](const Lookup& l) { return LookUp(args[0], l.extent, l.status); },
+          [&](const Lookup& l) { return LookUp(args[0], l); },
           [&](const Read& r) { return Term(r, term.element(), args); },
           [&](const Guard& g) { return Guarded(args[0], g.extent, args[1], args[2]); },
           [&](const Call& c) {

@@ -32,9 +32,9 @@ struct Position { int axis; };
 struct Linear { int64_t constant; std::vector<int64_t> factors; };
 // Rounded down.
 struct Quotient { int64_t divisor; };
-// An integer value as an index, counted from the end if negative. One that is out of range ends
-// the run with the status.
-struct Lookup { int64_t extent; int status; };
+// An integer value as an index, counted from the end if negative. The status is for one that is out
+// of range: a check ends the run with it. Any other comes after a check, and a kernel only clamps it.
+struct Lookup { int64_t extent; int status; bool is_check = false; };
 
 // Values.
 struct Literal { Number number; };

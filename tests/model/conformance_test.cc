@@ -18,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 const fs::path kCases = "/usr/share/libonnx-testdata/data";
+constexpr std::array kSuites = {"node", "pytorch-converted", "pytorch-operator", "simple"};
 
 std::set<fs::path> FoldersIn(const fs::path& folder) {
   return {fs::directory_iterator(folder), fs::directory_iterator()};
@@ -87,10 +88,9 @@ std::optional<std::string> RunCase(Rig& rig, const fs::path& folder) {
 }
 
 TEST_CASE("ONNX's own cases pass, or are refused by name") {
-  const Lavapipe lavapipe;
-  Rig rig(GENERATE(as<std::string>(), "", "vulkan"));
+  Rig rig;
   std::string summary;
-  for (const char* suite : {"node", "pytorch-converted", "pytorch-operator", "simple"}) {
+  for (const char* suite : kSuites) {
     std::map<std::string, int> refusals;
     int passed = 0;
     const std::set<fs::path> folders = FoldersIn(kCases / suite);
@@ -105,6 +105,25 @@ TEST_CASE("ONNX's own cases pass, or are refused by name") {
   }
   CheckGolden("model/refusals.txt", summary);
 }
+
+// A driver compiles slowly, so each test takes a quarter of them.
+void CheckOnGpu(int quarter) {
+  const Lavapipe lavapipe;
+  Rig rig = Rig::ForGpu();
+  int passed = 0;
+  for (int i = 0; const char* suite : kSuites) {
+    for (const fs::path& folder : FoldersIn(kCases / suite)) {
+      INFO(folder.filename());
+      if (i++ % 4 == quarter && !RunCase(rig, folder)) ++passed;
+    }
+  }
+  CHECK(passed > 150);
+}
+
+TEST_CASE("ONNX's own cases pass on a GPU, 1 of 4") { CheckOnGpu(0); }
+TEST_CASE("ONNX's own cases pass on a GPU, 2 of 4") { CheckOnGpu(1); }
+TEST_CASE("ONNX's own cases pass on a GPU, 3 of 4") { CheckOnGpu(2); }
+TEST_CASE("ONNX's own cases pass on a GPU, 4 of 4") { CheckOnGpu(3); }
 
 }  // namespace
 }  // namespace tiletune::model

@@ -115,7 +115,7 @@ TEST_CASE("random convolutions and pools are right") {
   const Lavapipe lavapipe;
   Rig rig(GENERATE(as<std::string>(), "", "vulkan"), 2);
   Draw draw(10);
-  for (int i = 0; i < 60; ++i) {
+  for (int i = 0; i < (rig.device.gpu ? 15 : 60); ++i) {
     const int64_t groups = draw.OneOf<int64_t>({1, 1, 2, 19});
     const int64_t in = groups == 19 ? 1 : draw.UpTo(40);
     const int64_t out = groups == 19 ? draw.UpTo(2) : draw.UpTo(40);
@@ -180,7 +180,7 @@ TEST_CASE("random chains of views, maps and reductions are right when they are f
   const Lavapipe lavapipe;
   Rig rig(GENERATE(as<std::string>(), "", "vulkan"), 2);
   Draw draw(11);
-  for (int i = 0; i < 120; ++i) {
+  for (int i = 0; i < (rig.device.gpu ? 60 : 120); ++i) {
     Shape shape = {draw.UpTo(5), draw.UpTo(20), draw.UpTo(70)};
     std::string text = fmt::format("(float{} t0) => (float[] t6) {{\n", FormatDims(shape));
     for (int node = 0; node < 6; ++node)

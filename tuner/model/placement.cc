@@ -14,8 +14,6 @@ namespace {
 constexpr double kMostLightOperations = 2e6;
 
 std::optional<std::string> FindObstacle(const Flow& flow, int id, const Target& gpu) {
-  if (std::ranges::count(flow.checks, id) > 0)
-    return "its indices are checked on the CPU, since a shader cannot end a run";
   const auto* map = flow[id].As<Map>();
   return map != nullptr ? tiletune::WhyNotOnGpu(*map, *gpu.gpu)
                         : WhyNotOnGpu(flow[id].As<Product>()->workload, gpu);

@@ -281,7 +281,8 @@ std::string Suggest(const LayerProfile& layer) {
   if (!layer.is_tuned) return "tune on the model, and compile again: this is the default config";
   if (layer.is_bound_by_memory) return "narrower weights or a larger batch, as it waits for memory";
   if (is_near_limit) return "8-bit types, more threads or less work, as it is near the peak";
-  return fmt::format("a longer search: tune {} --time 30s", layer.workload);
+  return fmt::format("a longer search: tune {} --time 30s, with the model's device and --cache",
+                     layer.workload);
 }
 
 }  // namespace tiletune::model

@@ -146,12 +146,12 @@ Array Op::Make(const Product& product, const Shape& shape) {
   return ArrayOf(flow_.Add(product, shape, {label()}));
 }
 
-Term Op::Index(const Term& value, int64_t extent) {
+Term Op::Index(const Term& value, int64_t extent, bool is_check) {
   Expect(!IsReal(value.element()), "its indices are not integers");
   Expect(extent > 0, "it takes elements from an empty axis");
-  return LookUp(value, extent,
-                flow_.AddFault(fmt::format("{} node '{}' has an index outside {} to {}", node_.type,
-                                           label(), -extent, extent - 1)));
+  const int status = flow_.AddFault(fmt::format("{} node '{}' has an index outside {} to {}",
+                                                node_.type, label(), -extent, extent - 1));
+  return LookUp(value, {extent, status, is_check});
 }
 
 // Those that are known need not wait for a run to be found at fault.
@@ -159,9 +159,13 @@ void Op::CheckIndices(const Array& indices, int64_t extent) {
   if (indices.size() == 0) return;
   const SharedTensor known = Peek(indices);
   if (!known) {
-    const Array all = indices.As({indices.size()});
-    const auto index = [&](const Terms& at) { return Index(all(at), extent); };
-    flow_.checks.push_back(Make(Element::kI32, all.shape, index).id);
+    const auto extreme = [&](Function function) {
+      return Cast(Index(Reduce(function, indices.shape, indices), extent, true), Element::kI32);
+    };
+    const auto both = [&](const Terms&) {
+      return extreme(Function::kMin) + extreme(Function::kMax);
+    };
+    flow_.checks.push_back(Make(Element::kI32, {}, both).id);
   }
   for (int64_t i = 0; known && i < indices.size(); ++i) {
     const int64_t index = ReadNumber(*known, i).whole;

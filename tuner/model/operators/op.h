@@ -80,9 +80,9 @@ class Op {
   Array Make(Tensor tensor);
   Array Make(const Product& product, const Shape& shape);
 
-  // An integer as an index. One that is out of range ends the run, and the message names the node.
-  Term Index(const Term& value, int64_t extent);
-  // The same for all of them, even those whose results are simplified away.
+  // An integer as an index, which is in range or has been through CheckIndices.
+  Term Index(const Term& value, int64_t extent, bool is_check = false);
+  // One that is out of range ends the run, and the message names the node.
   void CheckIndices(const Array& indices, int64_t extent);
 
   void Warn(const std::string& phrase);

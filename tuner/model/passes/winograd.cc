@@ -76,10 +76,10 @@ const Transforms* ChooseTransforms(const Workload& w, int64_t most_bytes) {
     const auto rows = static_cast<double>(w.window->images * tiles.down * tiles.across);
     const auto products = static_cast<double>(t.patch_size() * t.patch_size());
     const double cost = products * (weights * (rows + kWeightCost) + edges * rows * kTransformCost);
-    // The image, or another of its size, is often kept for a residual.
-    const double floats = products * edges * rows + static_cast<double>(w.window->Size());
-    const bool fits = products * std::max(weights, edges * rows) < kMostModelElements &&
-                      floats * sizeof(float) <= static_cast<double>(most_bytes);
+    // Half of the workspace is left for the images on either side, and for residuals.
+    const bool fits =
+        products * std::max(weights, edges * rows) < kMostModelElements &&
+        2 * products * edges * rows * sizeof(float) <= static_cast<double>(most_bytes);
     if (fits && cost < least) std::tie(best, least) = std::pair(&t, cost);
   }
   return best;

@@ -108,6 +108,7 @@ bool FoldBatchNorm(Site& site) {
     return (before - site.ConstantOf("mean").At(c)) * gains[c] + site.ConstantOf("bias").At(c);
   }));
   layer.attributes.erase("beta");
+  layer.name = layer.Label();
   return site.Replace(layer);
 }
 

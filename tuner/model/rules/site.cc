@@ -116,7 +116,7 @@ std::string Site::Add(Node node) {
 }
 
 bool Site::Replace(Node node) {
-  node.name = root_->name;
+  if (node.name.empty()) node.name = root_->name;
   node.outputs = {root_->outputs[0]};
   Keep(std::move(node));
   return true;

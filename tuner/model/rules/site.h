@@ -67,7 +67,8 @@ class Site {
   std::string Add(Tensor constant);
   std::string Add(Node node);
 
-  // Each of these replaces the root, and returns true. A node takes over its name and outputs.
+  // Each of these replaces the root, and returns true. A node takes over its outputs, and its name
+  // unless it has one.
   bool Replace(Node node);
   bool Replace(const std::string& tensor);
   bool ReplaceByConstants(const std::vector<SharedTensor>& outputs);
