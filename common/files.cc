@@ -1,6 +1,7 @@
 #include "common/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -85,6 +86,8 @@ void WriteFileInPieces(const fs::path& path, const std::function<void(const Sink
     throw InputError("cannot write '{}' ({}); choose another place", path.string(),
                      LastSystemError());
   };
+  // What was private stays so.
+  if (struct stat old{}; stat(final_path.c_str(), &old) == 0) mode &= old.st_mode | S_IRWXU;
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
   try {
     expect(static_cast<bool>(file));

@@ -38,6 +38,9 @@ std::string FormatBytes(double bytes);
 // Three significant digits, so that a slow kernel never reads as 0.
 std::string FormatGflops(double gflops);
 
+// With its middle left out if it has more letters than that, which are UTF-8.
+std::string Abridge(const std::string& text, size_t most_letters);
+
 // One word to a POSIX shell, whatever it holds.
 std::string ShellQuote(const std::string& word);
 

@@ -19,7 +19,7 @@ struct GpuAbilities {
   uint64_t buffers = 0;
   uint64_t buffer_bytes = 0;
   // Of a binding's offset.
-  uint64_t alignment = 256;
+  uint64_t alignment = kGpuAlignment;
 };
 
 // A phrase such as "needs shaderFloat16, which Mali-G52 lacks", unless the GPU can run its part.

@@ -39,6 +39,11 @@ std::string DescribeStatus(const fb::ModelT& model, int status);
 
 inline Element ElementOf(const fb::PortT& port) { return static_cast<Element>(port.element); }
 
+// Its name in the ONNX model.
+inline const std::string& OnnxNameOf(const fb::PortT& port) {
+  return port.tensor.empty() ? port.name : port.tensor;
+}
+
 inline size_t BytesIn(const fb::PortT& port) {
   return ElementCount(port.shape) * TraitsOf(ElementOf(port)).bytes;
 }

@@ -12,6 +12,9 @@ using Program = fb::ProgramT;
 inline constexpr std::string_view kGpuArch = "spirv";
 inline constexpr std::string_view kAnyArch = "any";
 
+// The most that Vulkan lets a GPU ask of a binding's offset.
+inline constexpr int64_t kGpuAlignment = 256;
+
 inline fb::Engine EngineOf(const Program& program, const fb::StepT& step) {
   return program.arch == kGpuArch ? fb::Engine::Gpu : step.engine;
 }

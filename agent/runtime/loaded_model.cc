@@ -2,12 +2,15 @@
 
 #include <sys/mman.h>
 
+#include "common/arithmetic.h"
 #include "common/cores.h"
 #include "common/error.h"
 #include "common/text.h"
 
 namespace tiletune {
 namespace {
+
+constexpr uint64_t kMostSharedBytes = 4 << 20;
 
 std::pair<BuildKind, size_t> ParseDevice(std::string_view device) {
   if (device.empty()) return {BuildKind::kAny, 0};
@@ -35,23 +38,41 @@ LoadedModel::LoadedModel(PackagedModel package, size_t gpu) : package_(std::move
 void LoadedModel::PlaceBuffers() {
   for (const fb::BufferT& buffer : package_.program.buffers) {
     addresses_.push_back(nullptr);
-    places_.emplace_back();
-    if (buffer.on_gpu) {
-      places_.back().buffer = &gpu_buffers_.emplace_back(*gpu_, InWholeWords(buffer.bytes));
-    } else if (buffer.role == fb::Role::Scratch) {
+    if (!buffer.on_gpu && buffer.role == fb::Role::Scratch) {
       Protect(scratch_.emplace_back(buffer.bytes).pages(), PROT_READ | PROT_WRITE);
       addresses_.back() = scratch_.back().pages().data();
     }
   }
+  places_.resize(addresses_.size());
+  if (gpu_) PlaceOnGpu();
   for (const fb::StoredT& stored : package_.model.constants) {
     const std::span bytes = std::as_bytes(std::span(package_.BytesOf(stored)));
-    if (GpuBuffer* const buffer = places_[stored.buffer].buffer) {
-      buffer->Write(0, bytes);
-      buffer->DropStaging();
+    if (const auto [buffer, offset] = places_[stored.buffer]; buffer != nullptr) {
+      buffer->Write(offset, bytes);
     } else {
       addresses_[stored.buffer] = const_cast<std::byte*>(bytes.data());
     }
   }
+  for (GpuBuffer& buffer : gpu_buffers_) buffer.DropStaging();
+}
+
+// A driver may allow few allocations, so constants share theirs.
+void LoadedModel::PlaceOnGpu() {
+  std::vector<size_t> sharing;
+  uint64_t bytes = 0;
+  const auto allocate = [&] {
+    if (bytes > 0) gpu_buffers_.emplace_back(*gpu_, std::exchange(bytes, 0));
+    for (const size_t i : std::exchange(sharing, {})) places_[i].buffer = &gpu_buffers_.back();
+  };
+  for (size_t i = 0; i < places_.size(); ++i) {
+    const fb::BufferT& buffer = package_.program.buffers[i];
+    if (!buffer.on_gpu) continue;
+    if (buffer.role != fb::Role::Constant || bytes + buffer.bytes > kMostSharedBytes) allocate();
+    sharing.push_back(i);
+    places_[i].offset = bytes;
+    bytes += RoundUp(static_cast<int64_t>(buffer.bytes), kGpuAlignment);
+  }
+  allocate();
 }
 
 void LoadedModel::Bind(const std::vector<fb::PortT>& ports, const void* const* addresses) {

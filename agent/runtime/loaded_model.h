@@ -23,6 +23,7 @@ class LoadedModel {
 
  private:
   void PlaceBuffers();
+  void PlaceOnGpu();
   void Bind(const std::vector<fb::PortT>& ports, const void* const* addresses);
 
   const PackagedModel package_;

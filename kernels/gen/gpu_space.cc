@@ -14,6 +14,9 @@ constexpr int64_t kMostSums = 256;
 constexpr int64_t kMostMultipliesInTurn = 4096;
 constexpr int64_t kMostStagedByThread = 256;
 
+// Each has its own divisions and tests, and hundreds take a driver a minute to compile.
+constexpr int64_t kMostGathers = 32;
+
 std::vector<Value> Numbers(std::span<const int> numbers) {
   std::vector<Value> values;
   for (const int number : numbers) values.emplace_back(Factors{number});
@@ -110,6 +113,18 @@ std::vector<Constraint> Constraints(const Problem& p) {
        }),
        {"tile_m", "tile_n", "split_k"}},
   };
+  if (p.workload.window) {
+    constraints.push_back(
+        {"gathers",
+         fmt::format("a thread should make at most {} reads of the image in a step", kMostGathers),
+         on_tiling([](const GpuTiling& t) {
+           const int64_t values =
+               t.stage.data ? t.rows.size() * t.step() / t.threads() : t.rows.each * t.unroll;
+           return values * (t.data.loose_bytes > 0 ? kBytesInWord : 1) <=
+                  kMostGathers * t.data.lanes();
+         }),
+         {"tile_m", "tile_k"}});
+  }
   if (!SumsFitOutput(p.workload)) {
     constraints.push_back({"partial_sums",
                            "where K takes several passes, a narrow output's sums need a buffer "
@@ -122,31 +137,30 @@ std::vector<Constraint> Constraints(const Problem& p) {
   return constraints;
 }
 
-void CheckTensorsFit(const Problem& p) {
-  const GpuLimits& gpu = *p.target.gpu;
-  if (p.workload.panel) throw InputError("a workload's panel is for a CPU; leave it out");
-  std::vector<Operand> tensors = Inputs(p.workload);
-  tensors.push_back(Output(p.workload));
+}  // namespace
+
+std::optional<Misfit> FindMisfit(const Workload& w, const GpuLimits& gpu) {
+  std::vector<Operand> tensors = Inputs(w);
+  tensors.push_back(Output(w));
   for (const Operand& tensor : tensors) {
     const auto bytes = static_cast<double>(tensor.bytes());
     if (bytes <= static_cast<double>(gpu.buffer_bytes)) continue;
-    throw InputError(
-        "{} has {} of {}, but this GPU's maxStorageBufferRange is {}; cut the layer into parts",
-        Spell(p.workload), FormatBytes(bytes), tensor.name,
-        FormatBytes(static_cast<double>(gpu.buffer_bytes)));
+    return Misfit{fmt::format("{} has {} of {}, but this GPU's maxStorageBufferRange is {}",
+                              Spell(w), FormatBytes(bytes), tensor.name,
+                              FormatBytes(static_cast<double>(gpu.buffer_bytes))),
+                  "cut the layer into parts"};
   }
-  if (std::ssize(tensors) > gpu.buffers) {
-    throw InputError(
-        "{} has {} tensors, but this GPU's maxPerStageDescriptorStorageBuffers is {}; "
-        "use a shorter epilogue, or add the bias to the residual",
-        Spell(p.workload), tensors.size(), gpu.buffers);
-  }
+  if (std::ssize(tensors) <= gpu.buffers) return std::nullopt;
+  return Misfit{
+      fmt::format("{} has {} tensors, but this GPU's maxPerStageDescriptorStorageBuffers is {}",
+                  Spell(w), tensors.size(), gpu.buffers),
+      "use a shorter epilogue, or add the bias to the residual"};
 }
 
-}  // namespace
-
 Menu GpuMenu(const Problem& problem) {
-  CheckTensorsFit(problem);
+  if (problem.workload.panel) throw InputError("a workload's panel is for a CPU; leave it out");
+  if (const std::optional<Misfit> misfit = FindMisfit(problem.workload, *problem.target.gpu))
+    throw InputError("{}; {}", misfit->reason, misfit->remedy);
   const auto suggest = [problem](const Config& given, size_t count, const IsAllowed& is_allowed) {
     // An unknown width cannot be estimated, and is left for its constraint to reject.
     const GpuSchedule plain = GpuSchedule().With(given);

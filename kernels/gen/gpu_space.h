@@ -9,4 +9,12 @@ namespace tiletune {
 // Throws InputError, naming the limit, if the workload's own tensors exceed one.
 Menu GpuMenu(const Problem& problem);
 
+struct Misfit {
+  std::string reason;
+  std::string remedy;
+};
+
+// Empty unless its tensors are too large for the GPU, or too many.
+std::optional<Misfit> FindMisfit(const Workload& workload, const GpuLimits& gpu);
+
 }  // namespace tiletune

@@ -79,6 +79,21 @@ TEST_CASE("conversions are removed from the edges, one layer after another") {
   CheckClose(RunInOnnxRuntime("out.onnx", {{"x", bytes}}), {{"y", bytes}});
 }
 
+TEST_CASE("a quantised edge keeps its scale through a crop, and takes no camera") {
+  const Sandbox sandbox;
+  WriteModel(R"((float[1,3,h,8] x, float[2,3,3,3] w) => (float16[1,2,k,6] y) {
+    scale = Constant<value = float {0.5}>()
+    a = QuantizeLinear(x, scale)  b = DequantizeLinear(a, scale)  c = Conv(b, w)  y = Cast<to = 10>(c) })");
+  CHECK(TiletuneJson(kEdit + "--remove cast")["outputs"][0]["type"] == "float32");
+  const std::string remove = kEdit + "--dim h=8 --remove quantize ";
+  CheckRefused(remove + "--camera x nv12,divisor=255", "keep its QuantizeLinear");
+  CHECK_THAT(TiletuneJson(remove + "--crop x max=9x9")["inputs"][0]["description"].dump(),
+             Says("scale 0.5"));
+  CHECK(TiletuneJson(remove + "--remove dequantize")["inputs"][0]["description"] == "");
+  WriteFile("weights.data", "kept");
+  CheckRefused("model edit model.onnx -o weights.data --rename x z", "not a model");
+}
+
 TEST_CASE("a conversion that others depend on stays, with the reason") {
   const Sandbox sandbox;
   WriteModel(
@@ -123,6 +138,7 @@ TEST_CASE("an edit that cannot be made says what to change, and writes nothing")
            {"--crop v filter=nearest", "max=WIDTHxHEIGHT"},
            {"--crop v max=8x8,pad=mirror", "'mirror' is not a number"},
            {"--crop v max=8x8 --rename v u --camera u nv12", "takes frames already"},
+           {"--dim y_dim0=2", "no input has a dimension named 'y_dim0'"},
            {"--remove relu", "no node has that name"}})
     CheckRefused(kEdit + edit, reason);
   CHECK(sandbox.Files() == Words{"model.onnx"});

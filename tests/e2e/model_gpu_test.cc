@@ -105,6 +105,19 @@ TEST_CASE("a GPU's limits send a layer to the CPU") {
              Says("nothing of the model can run"));
 }
 
+TEST_CASE("bands and constant outputs keep a model wholly on a GPU that has few buffers") {
+  const Sandbox sandbox;
+  const Lavapipe lavapipe;
+  WriteModel(
+      R"((float[256,4] x, float[4,256] w1, float[256,4] w2) => (float[256,4] y, float[4,256] w1) {
+    a = MatMul(x, w1)  b = Erf(a)  y = MatMul(b, w2) })");
+  const json compiled =
+      TiletuneJson(kCompile + " --max-workspace 100K" + SmallGpu({{"deviceName", "Tiny"}}));
+  CHECK(compiled["copies"] == 3);
+  CHECK(compiled["features"].empty());
+  TiletuneJson("model run model.ttpkg --check model.onnx --time 1ms");
+}
+
 TEST_CASE("a model is tuned for a GPU, and a check names the layer there that departs") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;

@@ -126,9 +126,21 @@ TEST_CASE("a frame or a region beyond the limits fails the run, and says which")
                                                    {0, 30, 48},
                                                    {9, -1, 9},
                                                    {9, 9, 2e9}})
-    CHECK_THAT(complaint({frame, {0, 0, 4, 4}}), Says("image_frame must be from 1x1 to 40x30"));
-  CHECK_THAT(complaint({{40, 30, 48}, {0, 0, 70000, 4}}), Says("image_region must have values"));
+    CHECK_THAT(complaint({frame, {0, 0, 4, 4}}), Says("the frame must be from 1x1 to 40x30"));
+  CHECK_THAT(complaint({{40, 30, 48}, {0, 0, 70000, 4}}), Says("the region must have values"));
   CHECK(complaint({{40, 30, 48}, {-65535, 65535, 65535, 65535}}) == "(accepted)");
+}
+
+TEST_CASE("with no --input, a check looks at the whole of a frame") {
+  const Sandbox sandbox;
+  EditImage({"nv12,stride=48", "max=40x30"});
+  const auto compiled = TiletuneJson("model compile model.onnx -o model.ttpkg --advice");
+  for (const auto& row : compiled["advice"]) {
+    if (row["node"].get<std::string>().starts_with("the ")) CHECK(row["backend"] == "cpu");
+  }
+  TiletuneJson("model run model.ttpkg --check model.onnx --time 1ms");
+  EditImage({"nv21,stride=48", "max=40x30"});
+  CHECK(Tiletune("model run model.ttpkg --check model.onnx").status == 1);
 }
 
 TEST_CASE("an image of bytes is rounded, and its batch stays symbolic") {

@@ -56,6 +56,14 @@ TEST_CASE("a clash of names is an error, and nothing is written") {
   Compile("a", "Abs");
   Compile("b", "Neg", " --name a --isa sse2");
   CheckRefused("model link a.ttpkg b.ttpkg -o all.ttpkg", "their operators or weights differ");
+  for (const int opset : {11, 13}) {
+    WriteOnnx(
+        ParseModel("(float[2,3,4] x) => (float[2,3,4] y) { y = Softmax<axis = 1>(x) }", opset),
+        "soft.onnx");
+    TiletuneJson(fmt::format("model compile soft.onnx -o {}.ttpkg --isa {}", opset,
+                             opset == 11 ? "sse2" : "sse4"));
+  }
+  CheckRefused("model link 11.ttpkg 13.ttpkg -o all.ttpkg", "their operators or weights differ");
   TiletuneJson("tune a.onnx --trials 1 --pin tile_m=1x1 --pin tile_k=8x1");
   TiletuneJson("model compile a.onnx -o b.ttpkg");
   CheckRefused("model link a.ttpkg b.ttpkg -o all.ttpkg", "has two builds for");
@@ -83,6 +91,8 @@ TEST_CASE("the runtime and model run pick the best build that the device can run
   };
   check_choice("", "sse4");
   check_choice("vulkan", "llvmpipe");
+  CHECK_THAT(TiletuneJson("model run all.ttpkg --time 1ms --build 3")["build"].dump(),
+             Says("sse2"));
   {
     const Lavapipe real("discrete");
     check_choice("", "llvmpipe");
@@ -99,7 +109,10 @@ TEST_CASE("names and descriptions go out as JSON and come back, with nothing com
   Compile("a", "Abs");
   const std::string before = ReadFile("a.ttpkg");
   Succeed(TiletuneCommand("model describe a.ttpkg -o names.json"));
+  using std::filesystem::perms;
+  std::filesystem::permissions("a.ttpkg", perms::owner_read | perms::owner_write);
   TiletuneJson("model describe a.ttpkg --from names.json");
+  CHECK((std::filesystem::status("a.ttpkg").permissions() & perms::others_all) == perms::none);
   CHECK(ReadFile("a.ttpkg") == before);
 
   json names = json::parse(ReadFile("names.json"));
@@ -120,12 +133,14 @@ TEST_CASE("names and descriptions go out as JSON and come back, with nothing com
            {"[]", "is not an object"},
            {R"({"models": [{"name": "z"}]})", "the id 'z' is not among the package's: a"},
            {R"({"models": [{"id": "a", "title": "z"}]})", "there is no field 'title'"},
+           {R"({"models": [{"id": "a", "inputs": [{"id": "x", "name": "y"}]}]})", "two tensors"},
            {R"({"models": [{"id": "a", "name": 1}]})", "'name' is not text"},
            {R"({"models": [{"id": "a", "inputs": [{"id": "x", "name": ""}]}]})", "is empty"}}) {
     WriteFile("names.json", text);
     CheckRefused("model describe a.ttpkg --from names.json", reason);
   }
-  CheckRefused("model describe a.ttpkg -o a.ttpkg", "would overwrite");
+  for (const char* command : {"describe b.ttpkg -o", "perf b.ttpkg -o", "run b.ttpkg --output"})
+    CheckRefused(fmt::format("model {} a.ttpkg", command), "would overwrite");
   CHECK(ReadFile("a.ttpkg") == before);
 }
 

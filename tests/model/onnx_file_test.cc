@@ -95,5 +95,21 @@ TEST_CASE("a file that is cut short is refused, and one that is damaged does no 
   }
 }
 
+TEST_CASE("a model that is saved again keeps its nameless dimensions and their denotations") {
+  const Sandbox sandbox;
+  WriteOnnx(ParseModel("(float[2,4] x) => (float[2,4] y) { y = Abs(x) }"), "model.onnx");
+  onnx::ModelProto before;
+  REQUIRE(before.ParseFromString(ReadFile("model.onnx")));
+  onnx::TypeProto& type = *before.mutable_graph()->mutable_input(0)->mutable_type();
+  auto& dim = *type.mutable_tensor_type()->mutable_shape()->mutable_dim(0);
+  dim.clear_dim_value();
+  dim.set_denotation("DATA_BATCH");
+  WriteFile("model.onnx", before.SerializeAsString());
+  WriteOnnx(ReadOnnx("model.onnx"), "out.onnx");
+  onnx::ModelProto after;
+  REQUIRE(after.ParseFromString(ReadFile("out.onnx")));
+  CHECK(after.graph().input(0).type().SerializeAsString() == type.SerializeAsString());
+}
+
 }  // namespace
 }  // namespace tiletune::model

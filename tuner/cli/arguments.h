@@ -103,6 +103,8 @@ struct Arguments {
   // Each one's name and arguments, in the order given.
   std::vector<std::pair<std::string, std::vector<std::string>>> edits;
   std::string descriptions;
+  // Among a model's, from 1.
+  std::optional<int64_t> build;
   bool is_static = false;
   std::optional<double> slower_than_seconds;
 };

@@ -13,10 +13,12 @@
 #include "tuner/cli/package_files.h"
 #include "tuner/cli/package_runner.h"
 #include "tuner/model/advice.h"
-#include "tuner/model/profile.h"
+#include "tuner/model/estimate.h"
 
 namespace tiletune {
 namespace {
+
+constexpr size_t kMostNameLetters = 48;
 
 struct Layer {
   ChosenKernel kernel;
@@ -53,6 +55,8 @@ void CheckOptions(const Arguments& a) {
     throw InputError("-o is required, unless with --advice; see tiletune model compile --help");
   if (a.max_submit_seconds && !a.request.WantsGpu())
     throw InputError("--max-submit is for a GPU; add --device vulkan, or leave it out");
+  if (a.max_submit_seconds >= 1)
+    throw InputError("--max-submit is a second or more; write it with its unit, as in 4ms");
   RefuseToOverwrite(a.model, a.file, "a .ttpkg file");
   if (!a.file.empty()) RefuseToOverwriteLog(a.file);
 }
@@ -184,7 +188,7 @@ std::string DescribeCost(const Trade& trade, const model::Compilation& compilati
 void Print(const Arguments& a, const Result& result) {
   Table advice = {{"node", "operator", "back end", "reason"}};
   for (const auto& [node, type, backend, reason] : result.advice)
-    advice.push_back({node, type, backend, reason});
+    advice.push_back({Abridge(node, kMostNameLetters), type, backend, reason});
   if (a.advice) PrintTable(advice);
   if (a.file.empty()) return;
 
@@ -220,8 +224,8 @@ int CompileFile(const Arguments& a) {
   const model::CompiledModel& compiled = result.compilation.compiled;
   if (devices.gpu && !IsMixed(compiled.program))
     Warn("nothing of the model can run on the GPU, so this is a CPU's build; see --advice");
+  if (!a.file.empty() || a.require_tuned) ReportUntuned(a, result.layers, log);
   if (!a.file.empty()) {
-    ReportUntuned(a, result.layers, log);
     const std::string name =
         a.name.empty() ? std::filesystem::path(a.model).stem().string() : a.name;
     const std::string bytes = WriteModelPackage(std::array{compiled.Named(name)});

@@ -81,10 +81,16 @@ void UpdatePorts(std::vector<fb::PortT>& ports, const Json& list) {
     Update(port.name, port.description, entry->second);
     if (port.tensor == port.name) port.tensor.clear();
   }
-  for (const auto& [id, entry] : entries) {
-    const std::string name = entry.value("name", id);
-    if (name != id && std::ranges::count(ports, name, &fb::PortT::name) > 1)
-      throw InputError("two tensors would be named '{}'", name);
+}
+
+// A tensor may be both an input and an output, or be listed twice.
+void CheckNamesDiffer(const fb::ModelT& model) {
+  std::map<std::string, std::string> tensors;
+  for (const auto* ports : {&model.inputs, &model.outputs}) {
+    for (const fb::PortT& port : *ports) {
+      if (tensors.try_emplace(port.name, OnnxNameOf(port)).first->second != OnnxNameOf(port))
+        throw InputError("two tensors would be named '{}'", port.name);
+    }
   }
 }
 
@@ -103,6 +109,7 @@ std::vector<PackagedModel> Updated(std::vector<PackagedModel> builds, const Json
       Update(build.name, build.model.description, entry->second);
       UpdatePorts(build.model.inputs, entry->second.value("inputs", Json::array()));
       UpdatePorts(build.model.outputs, entry->second.value("outputs", Json::array()));
+      CheckNamesDiffer(build.model);
     }
     linker.Add(build, fmt::format("{}, as '{}'", source, id));
   }
@@ -131,10 +138,10 @@ int DescribePackage(const Arguments& a) {
   if (!a.file.empty()) RefuseToOverwriteLog(a.file);
   const PackageFile file(a.model);
   if (!a.descriptions.empty()) return WriteBack(a, file);
+  RefuseToOverwritePackage(a.file);
   const Json document = Extract(file.models());
   if (a.file.empty() || a.json) PrintJson(document);
   if (a.file.empty()) return 0;
-  RefuseToOverwrite(a.model, a.file, "a .json file");
   WriteFile(a.file, FormatJson(document));
   Note("wrote " + a.file);
   return 0;

@@ -1,7 +1,8 @@
 #include <algorithm>
+#include <filesystem>
 
+#include "common/text.h"
 #include "tuner/cli/commands.h"
-#include "tuner/cli/log_files.h"
 #include "tuner/cli/model_files.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/terminal.h"
@@ -23,10 +24,28 @@ void Print(const model::EditReport& report, const model::Graph& graph, const std
   PrintTable(table, "  ");
 }
 
+// Such as the model's own external data.
+void RefuseToOverwriteOthers(const Arguments& a) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (NamesAModel(a.file) || !fs::is_regular_file(a.file, error) ||
+      fs::file_size(a.file, error) == 0 || fs::equivalent(a.file, a.model, error))
+    return;
+  throw InputError("-o {} would overwrite a file that is not a model; name an .onnx file", a.file);
+}
+
 int Edit(const Arguments& a) {
-  if (a.edits.empty()) throw InputError("no edit is given; see tiletune model edit --help");
-  RefuseToOverwriteLog(a.file);
-  model::Graph graph = ReadModel(a, a.model);
+  if (a.edits.empty() && a.dims.empty())
+    throw InputError("no edit is given; see tiletune model edit --help");
+  RefuseToOverwriteOthers(a);
+  model::Graph graph = model::ReadOnnx(a.model);
+  const std::vector<std::string> dims = SymbolicDims(graph);
+  for (const auto& [name, extent] : a.dims) {
+    if (std::ranges::count(dims, name) > 0) continue;
+    throw InputError("no input has a dimension named '{}'; {}", name,
+                     dims.empty() ? "their shapes are fixed" : "they have " + Join(dims, ", "));
+  }
+  SetDims(graph, a.dims);
   const model::EditReport report = ApplyEdits(graph, a.edits);
   WriteOnnx(graph, a.file);
   std::ranges::for_each(report.warnings, Warn);

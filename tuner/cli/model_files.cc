@@ -38,6 +38,7 @@ model::Graph ReadFixedModel(const Arguments& a, const std::string& path) {
   model::Graph graph = ReadModel(a, path);
   if (const std::string request = AskForDims(graph, path); !request.empty())
     throw InputError("{}", request);
+  MakeLabelsUnique(graph);
   return graph;
 }
 

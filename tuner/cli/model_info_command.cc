@@ -63,7 +63,7 @@ Json ToJson(const PackageFile& file) {
   return models;
 }
 
-void PrintTarget(const Json& target) {
+void PrintTarget(const Json& target, int number) {
   const auto size = [&](const char* field) { return FormatBytes(target[field]); };
   std::vector<std::string> needs = target["features"];
   if (target["arch"] != Json(kAnyArch)) needs.insert(needs.begin(), target["arch"]);
@@ -77,7 +77,7 @@ void PrintTarget(const Json& target) {
                             size("kernel_bytes"), size("arena_bytes"))}};
   if (!target["max_submit_seconds"].is_null())
     table.push_back({"submissions", "within " + FormatSeconds(target["max_submit_seconds"])});
-  fmt::print("  for {}\n", Printable(target["device"]));
+  fmt::print("  build {}, for {}\n", number, Printable(target["device"]));
   PrintTable(table, "    ");
 }
 
@@ -95,7 +95,7 @@ void PrintModel(const Json& model) {
     }
   }
   PrintTable(ports, "  ");
-  std::ranges::for_each(model["targets"], PrintTarget);
+  for (int number = 0; const Json& target : model["targets"]) PrintTarget(target, ++number);
 }
 
 int ShowInfo(const Arguments& a) {

@@ -25,12 +25,19 @@ ModelKernels::ModelKernels(const model::ModelDevices& devices, const Log& log, s
              .jobs = jobs,
              .limit_seconds = kLongestCompileSeconds}) {}
 
+// A GPU may take a band of what it could not take whole, or with a config that the band cannot
+// have.
 ChosenKernel ModelKernels::Choose(const model::Product& product, bool on_gpu) const {
-  const Workload workload = product.whole.value_or(product.workload);
   const Device& device = on_gpu ? *devices_.gpu : devices_.cpu;
-  // A GPU may take a band of what it could not take whole.
-  if (on_gpu && product.whole && model::WhyNotOnGpu(workload, device.target))
-    return Choose({product.workload}, on_gpu);
+  if (product.whole && !(on_gpu && model::WhyNotOnGpu(*product.whole, device.target))) {
+    const ChosenKernel whole = LookUp(*product.whole, device);
+    const Problem band{product.workload, whole.task.device.target};
+    if (std::holds_alternative<Config>(CompleteConfig(band, whole.choice.config))) return whole;
+  }
+  return LookUp(product.workload, device);
+}
+
+ChosenKernel ModelKernels::LookUp(const Workload& workload, const Device& device) const {
   const Task preferred{workload, device, cache_};
   const auto [chosen, is_new] = chosen_.try_emplace(preferred.Id());
   if (!is_new) return chosen->second;
@@ -72,22 +79,19 @@ model::BuiltKernel ModelKernels::Begin(const model::KernelOrder& order,
     pool_.Submit(std::get<Map>(order.what), order.target, deliver);
     return {};
   }
-  const Problem problem{product->workload, order.target};
   const ConfigChoice choice = Choose(*product, order.target.gpu.has_value()).choice;
-  model::BuiltKernel kernel{.config = choice.config, .is_tuned = choice.record.has_value()};
-  if (product->whole && std::holds_alternative<Failure>(CompleteConfig(problem, kernel.config)))
-    kernel = {.config = ValueOrThrow(CompleteConfig(problem, {}))};
-  pool_.Submit(problem, Spell(kernel.config), deliver);
-  return kernel;
+  pool_.Submit({product->workload, order.target}, Spell(choice.config), deliver);
+  return {.config = choice.config, .is_tuned = choice.record.has_value()};
 }
 
 // What was measured is what ships.
 Program ModelKernels::Accept(const model::KernelOrder& order, OrFailure<Program> result) const {
   Program program = ValueOrThrow(std::move(result));
   const auto* product = std::get_if<model::Product>(&order.what);
-  if (product == nullptr || product->whole) return program;
+  if (product == nullptr) return program;
   const auto [task, choice] = Choose(*product, order.target.gpu.has_value());
-  const bool is_as_logged = !choice.record || choice.record->program_hash == HashOf(program);
+  const bool is_as_logged = !choice.record || task.workload != product->workload ||
+                            choice.record->program_hash == HashOf(program);
   return is_as_logged ? program : BuildChosen(task, choice);
 }
 

@@ -4,7 +4,7 @@
 #include "tuner/cli/lookup.h"
 #include "tuner/measure/compile_pool.h"
 #include "tuner/model/assemble.h"
-#include "tuner/model/model_bench.h"
+#include "tuner/model/devices.h"
 
 namespace tiletune {
 
@@ -25,6 +25,8 @@ class ModelKernels {
   std::vector<model::BuiltKernel> Build(std::span<const model::KernelOrder> orders);
 
  private:
+  ChosenKernel LookUp(const Workload& workload, const Device& device) const;
+
   // With all but its program, which goes to `deliver`.
   model::BuiltKernel Begin(const model::KernelOrder& order, const Compiler::Deliver& deliver);
   Program Accept(const model::KernelOrder& order, OrFailure<Program> result) const;

@@ -69,6 +69,8 @@ void AddEditOptions(CLI::App& app, Arguments& a) {
 
 void AddRunOptions(CLI::App& app, Arguments& a) {
   app.add_option("--name", a.name, "Which of the package's models")->type_name("NAME");
+  AddNumber(app, "--build", a.build, 1, 1'000'000,
+            "Which of its builds, as model info numbers them");
   AddList(app, "--input", a.inputs, "NAME=F.npy", "An input (default: seeded values)");
   app.add_option("--device", a.request.device,
                  "cpu, cpu:big, cpu:mid, cpu:little, cpu:all, cpu:cores=4-7, vulkan or vulkan:N "

@@ -8,6 +8,7 @@
 #include "tuner/cli/output.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/cli/package_runner.h"
+#include "tuner/model/estimate.h"
 #include "tuner/report/profile_page.h"
 
 namespace tiletune {
@@ -27,7 +28,8 @@ model::Profile Foresee(const Arguments& a, std::vector<PackagedModel> builds) {
   if (!a.agents.empty() || !a.inputs.empty() || a.seconds)
     throw InputError("--static runs nothing; leave out --agent, --input and --time");
   std::vector<std::string> devices;
-  for (const PackagedModel& build : builds) devices.push_back(build.model.device);
+  for (const PackagedModel& build : builds)
+    devices.push_back(fmt::format("{}: {}", devices.size() + 1, build.model.device));
   const DeviceName wanted = ParseDeviceName(a.request.device);
   std::erase_if(builds, [&](const PackagedModel& build) {
     const DeviceName own = ParseDeviceName(Split(build.model.device, '(').front());
@@ -38,8 +40,7 @@ model::Profile Foresee(const Arguments& a, std::vector<PackagedModel> builds) {
   });
   if (builds.empty()) throw InputError("no build is for that; there are: {}", Join(devices, "; "));
   if (builds.size() > 1)
-    Note(fmt::format("this is the first of {} builds; pick another with --device or --threads",
-                     builds.size()));
+    Note("this is the first build that suits; --build picks among " + Join(devices, "; "));
   const model::Profile profile = model::EstimateProfile(builds.front(), Log::ForReading(a.db));
   if (profile.is_guessed)
     Warn(
@@ -115,10 +116,11 @@ void Print(const Arguments& a, const model::Profile& profile) {
 }
 
 int ShowProfile(const Arguments& a) {
-  RefuseToOverwrite(a.model, a.file, "an .html file");
+  RefuseToOverwritePackage(a.file);
   if (!a.file.empty()) RefuseToOverwriteLog(a.file);
   const PackageFile file(a.model);
-  const model::Profile profile = (a.is_static ? Foresee : Measure)(a, file.Builds(a.name));
+  const model::Profile profile = (a.is_static ? Foresee : Measure)(a, file.Builds(a));
+  if (profile.layers.empty()) throw InputError("the model computes nothing, so it has no profile");
   if (!a.file.empty()) WriteFile(a.file, WriteProfilePage(profile, a.slower_than_seconds));
   a.json ? PrintJson(ToJson(a, profile)) : Print(a, profile);
   return 0;

@@ -114,10 +114,11 @@ int Run(const Arguments& a) {
   if (a.tolerance && a.check.empty())
     throw InputError("--tolerance is for --check; add that, or leave it out");
   const PackageFile file(a.model);
-  std::vector<PackagedModel> builds = file.Builds(a.name);
+  std::vector<PackagedModel> builds = file.Builds(a);
   const fb::ModelT ports = builds.front().model;
   const Tensors inputs = ReadInputs(a, ports);
   const std::map<std::string, std::string> files = ParseFiles(a.outputs, ports.outputs, "--output");
+  for (const auto& [name, path] : files) RefuseToOverwritePackage(path);
   std::optional<model::Graph> reference;
   if (!a.check.empty()) reference = model::ReadOnnx(a.check);
 

@@ -1,19 +1,40 @@
 #include "tuner/cli/package_files.h"
 
 #include <cmath>
+#include <filesystem>
+#include <fstream>
 
 #include "common/error.h"
 #include "common/files.h"
 #include "common/npy.h"
 #include "common/text.h"
 #include "kernels/map/number.h"
+#include "proto/package.h"
 #include "tuner/cli/output.h"
 
 namespace tiletune {
 namespace {
 
+std::optional<Tensor> FindExample(const fb::PortT& port) {
+  constexpr std::string_view kStart = "such as [";
+  const size_t start = port.description.rfind(kStart);
+  if (start == std::string::npos || !port.description.ends_with("].")) return std::nullopt;
+  std::string_view list = std::string_view(port.description).substr(start + kStart.size());
+  list.remove_suffix(2);
+  const std::vector<std::string> words = Split(list, ',');
+  Tensor tensor = Tensor::Zeros(ElementOf(port), port.shape);
+  if (words.size() != tensor.size()) return std::nullopt;
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::optional<double> value = ParseReal(Trim(words[i]));
+    if (!value) return std::nullopt;
+    tensor.Set(i, *value);
+  }
+  return tensor;
+}
+
 // Integers are all 1, which suits an index and a mask alike.
 Tensor MakeUp(const fb::PortT& port, uint64_t seed) {
+  if (std::optional<Tensor> example = FindExample(port)) return *example;
   Tensor reals = Tensor::Zeros(Element::kF32, port.shape);
   Fill(std::as_writable_bytes(std::span(reals.bytes)), Element::kF32, {.seed = seed});
   Tensor tensor = Tensor::Zeros(ElementOf(port), port.shape);
@@ -37,10 +58,24 @@ PackageFile::PackageFile(const std::string& path) : bytes_(ReadFile(path)) {
   }
 }
 
-std::vector<PackagedModel> PackageFile::Builds(const std::string& name) const try {
-  return BuildsOf(models_, name.empty() ? nullptr : name.c_str());
-} catch (const InputError& error) {
-  throw InputError("with --name, {}", error.what());
+std::vector<PackagedModel> PackageFile::Builds(const Arguments& a) const {
+  std::vector<PackagedModel> builds;
+  try {
+    builds = BuildsOf(models_, a.name.empty() ? nullptr : a.name.c_str());
+  } catch (const InputError& error) {
+    throw InputError("with --name, {}", error.what());
+  }
+  if (!a.build) return builds;
+  if (*a.build <= std::ssize(builds)) return {builds[*a.build - 1]};
+  throw InputError("the model has {}; see model info", Count(std::ssize(builds), "build"));
+}
+
+void RefuseToOverwritePackage(const std::string& target) {
+  if (std::error_code error; !std::filesystem::is_regular_file(target, error)) return;
+  std::string start(8, 0);
+  std::ifstream(target).read(start.data(), std::ssize(start));
+  if (start.ends_with(kPackageIdentifier))
+    throw InputError("'{}' is a package, and this would overwrite it; name another file", target);
 }
 
 void RefuseToOverwrite(const std::string& source, const std::string& target,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "tuner/cli/output.h"
 
 namespace tiletune {
 
@@ -35,6 +36,7 @@ model::ModelBench& PackageRunner::AwaitTurn() {
   agent().AwaitTurn(devices_.main(), rest_,
                     [this](const std::string& why) { line_.SetStatus(why); });
   line_.Clear();
+  if (devices_.gpu) Note("the GPU's driver compiles the shaders first, which may take a while");
   return bench_;
 }
 

@@ -33,8 +33,8 @@ class Adviser {
       return NodeAdvice{node.Label(), node.type, "none", reason};
     };
     if (!IsNeeded(node)) return nowhere("no output needs it");
-    if (IsConstant(node)) return nowhere("it is worked out when the model is compiled");
     const auto& [steps, is_own] = homes_[index];
+    if (IsConstant(node) && !is_own) return nowhere("it is worked out when the model is compiled");
     if (steps.empty()) return nowhere("it has nothing to compute");
 
     std::vector<std::string> backends;
@@ -77,7 +77,9 @@ class Adviser {
       if (!flow_[id].origin.tensor.empty()) by_tensor[flow_[id].origin.tensor].insert(id);
     }
     for (const Node& node : graph_.nodes) {
-      Home& home = homes_.emplace_back(Home{by_node[node.Label()]});
+      Home& home = homes_.emplace_back(Home());
+      if (IsConstant(node)) continue;
+      home.steps = by_node[node.Label()];
       home.is_own = !home.steps.empty();
       for (const std::string& tensor : node.outputs)
         home.steps.insert(by_tensor[tensor].begin(), by_tensor[tensor].end());

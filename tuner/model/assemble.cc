@@ -36,9 +36,11 @@ class Assembler {
 
   CompiledModel Run(const BuildKernels& build) {
     std::vector<int> steps = placement_.order;
+    // A constant output comes from the GPU if there is one, which may spare the need for a CPU.
+    std::vector<int> constants;
     for (const NamedValue& output : flow_.outputs) {
       if (flow_[output.value].is_constant && flow_[output.value].size() > 0)
-        steps.push_back(output.value);
+        (placement_.on_gpu.empty() ? steps : constants).push_back(output.value);
     }
     OrderKernels(steps, build);
     const std::vector<fb::PortT> inputs = AddPorts(flow_.inputs, fb::Role::Input);
@@ -56,6 +58,7 @@ class Assembler {
     for (const NamedValue& output : flow_.outputs) {
       if (IsOnGpu(output.value)) Fetch(output.value, false);
     }
+    for (const int id : constants) AddCopy(id, ports_.at(id), Fetch(id, true));
 
     CompiledModel compiled = writer_.Finish();
     const bool uses_cpu = placement_.on_gpu.empty() || placement_.on_gpu.size() < steps.size();
@@ -117,12 +120,17 @@ class Assembler {
     if (value.is_constant)
       return places_[{id, on_gpu}] = writer_.AddConstant(constants_.Compute(id)->bytes, on_gpu);
     const Place to = Allot(id, on_gpu);
-    const auto bytes = static_cast<uint64_t>(value.bytes());
-    writer_.AddStep({.engine = fb::Engine::Copy}, {to, places_.at({id, !on_gpu})},
-                    {.name = value.origin.tensor.empty() ? value.origin.node : value.origin.tensor,
+    AddCopy(id, to, places_.at({id, !on_gpu}));
+    return to;
+  }
+
+  void AddCopy(int id, const Place& to, const Place& from) {
+    const Origin& origin = flow_[id].origin;
+    const auto bytes = static_cast<uint64_t>(flow_[id].bytes());
+    writer_.AddStep({.engine = fb::Engine::Copy}, {to, from},
+                    {.name = origin.tensor.empty() ? origin.node : origin.tensor,
                      .bytes = bytes,
                      .traffic = 2 * bytes});
-    return to;
   }
 
   // What the host has made goes to the GPU at once, where a later copy would break up its work.
@@ -229,8 +237,9 @@ class Assembler {
 
 std::string KernelOrder::Key() const {
   const auto* product = std::get_if<Product>(&what);
-  return target.isa.name +
-         (product != nullptr ? Spell(product->workload) : Hash(EncodeMap(std::get<Map>(what))));
+  if (product == nullptr) return target.isa.name + Hash(EncodeMap(std::get<Map>(what)));
+  return target.isa.name + Spell(product->workload) +
+         (product->whole ? Spell(*product->whole) : "");
 }
 
 CompiledModel AssembleModel(const Flow& flow, const Placement& placement, const Targets& targets,

@@ -20,10 +20,6 @@ constexpr double kLeastMask = 1e30;
   throw InputError("the package was not compiled from the model that --check names: {}", reason);
 }
 
-const std::string& TensorOf(const fb::PortT& port) {
-  return port.tensor.empty() ? port.name : port.tensor;
-}
-
 // The symbolic dimensions take the package's extents.
 void AdoptShapes(Graph& graph, const fb::ModelT& model) {
   if (graph.inputs.size() != model.inputs.size()) RefuseModel("their inputs differ");
@@ -84,17 +80,17 @@ ModelCheck::ModelCheck(Graph graph, const fb::ModelT& model, const Tensors& inpu
     RefuseModel(fmt::format("{} '{}': {}", node.type, node.node, node.reason));
   for (const auto* ports : {&model.inputs, &model.outputs}) {
     for (const fb::PortT& port : *ports) {
-      const Value* value = reference_->Find(TensorOf(port));
+      const Value* value = reference_->Find(OnnxNameOf(port));
       const bool is_alike = value != nullptr && value->element == ElementOf(port) &&
                             value->shape == port.shape &&
                             (ports == &model.outputs || value->As<Given>() != nullptr);
       if (!is_alike)
         RefuseModel(
-            fmt::format("it has no '{}' of shape {}", TensorOf(port), FormatDims(port.shape)));
+            fmt::format("it has no '{}' of shape {}", OnnxNameOf(port), FormatDims(port.shape)));
     }
   }
   for (const fb::PortT& port : model.inputs)
-    reference_->constants.Give(reference_->values.at(TensorOf(port)), inputs.at(port.name));
+    reference_->constants.Give(reference_->values.at(OnnxNameOf(port)), inputs.at(port.name));
   is_quantised_ = std::ranges::any_of(graph.nodes, [](const Node& node) {
     return node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear");
   });
@@ -111,7 +107,7 @@ double ModelCheck::UsualTolerance() const {
 Departure ModelCheck::CompareOutputs(const Tensors& outputs) {
   Departure worst;
   for (const fb::PortT& port : model_.outputs) {
-    const int id = reference_->values.at(TensorOf(port));
+    const int id = reference_->values.at(OnnxNameOf(port));
     const Difference difference =
         CompareTensors(outputs.at(port.name), *reference_->constants.Compute(id), is_quantised_);
     if (difference.error >= worst.difference.error)

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
 #include "common/text.h"
 #include "tuner/fleet/processor.h"
 #include "tuner/model/passes/passes.h"
@@ -9,10 +13,11 @@
 namespace tiletune::model {
 namespace {
 
-constexpr int kMostAttempts = 8;
+constexpr int64_t kMostBands = 32;
 
-// The least by which an attempt aims lower than the one before.
-constexpr int64_t kLeastStepShare = 16;
+// The aims that are tried are powers of this, down to so small a share of the workspace.
+constexpr double kAimRatio = std::numbers::sqrt2;
+constexpr double kLeastAimShare = 1.0 / 16;
 
 // Operations on floats a second, for a device that nothing has timed.
 double GuessPeak(const Device& device) {
@@ -51,7 +56,9 @@ Compilation Attempt(Flow flow, const ModelDevices& devices, const BuildKernels& 
                     int64_t aim) {
   const Targets targets{devices.cpu.target,
                         devices.gpu ? std::optional(devices.gpu->target) : std::nullopt};
-  const int cuts = CutIntoBands(flow, aim);
+  // The step that joins the bands binds them all, and its result.
+  const int cuts = CutIntoBands(
+      flow, aim, targets.gpu ? std::min(kMostBands, targets.gpu->gpu->buffers - 1) : kMostBands);
   if (targets.gpu) SetReductionsApart(flow);
   Placement placement = PlaceSteps(flow, targets.gpu);
   CompiledModel compiled = AssembleModel(flow, placement, targets, build);
@@ -62,20 +69,21 @@ Compilation Attempt(Flow flow, const ModelDevices& devices, const BuildKernels& 
 }  // namespace
 
 // Bands are planned by the tensors alone. Kernels' scratch, copies and gaps in the arena only show
-// once it is laid out, so the aim is lowered by what they add.
+// once it is laid out, so other aims are tried too. They do not depend on the limit, so that a
+// size that one compile has found is one that the next can be given.
 Compilation CompileModel(const Flow& flow, const ModelDevices& devices, const BuildKernels& build,
                          int64_t most_workspace_bytes) {
-  const auto excess_of = [&](const Compilation& c) {
-    return WorkspaceBytes(c.compiled.program) - most_workspace_bytes;
-  };
-  int64_t aim = most_workspace_bytes;
-  Compilation best = Attempt(flow, devices, build, aim);
-  int64_t excess = excess_of(best);
-  for (int attempt = 1; excess > 0 && aim > 0 && attempt < kMostAttempts; ++attempt) {
-    aim -= std::max(excess, aim / kLeastStepShare);
-    Compilation next = Attempt(flow, devices, build, aim);
-    excess = excess_of(next);
-    if (excess < excess_of(best)) best = std::move(next);
+  const auto bytes_of = [](const Compilation& c) { return WorkspaceBytes(c.compiled.program); };
+  Compilation best = Attempt(flow, devices, build, most_workspace_bytes);
+  const auto bytes = static_cast<double>(bytes_of(best));
+  std::vector<int64_t> aims;
+  for (int power = static_cast<int>(std::log(bytes + 1) / std::log(kAimRatio));
+       power >= 0 && std::pow(kAimRatio, power) >= kLeastAimShare * bytes; --power)
+    aims.push_back(std::llround(std::pow(kAimRatio, power)));
+  std::ranges::stable_partition(aims, [&](int64_t aim) { return aim < most_workspace_bytes; });
+  for (size_t i = 0; i < aims.size() && bytes_of(best) > most_workspace_bytes; ++i) {
+    Compilation next = Attempt(flow, devices, build, aims[i]);
+    if (bytes_of(next) < bytes_of(best)) best = std::move(next);
   }
   return best;
 }

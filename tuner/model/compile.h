@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tuner/model/assemble.h"
-#include "tuner/model/model_bench.h"
+#include "tuner/model/devices.h"
 
 namespace tiletune::model {
 

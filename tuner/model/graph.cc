@@ -123,7 +123,10 @@ int RemoveDeadCode(Graph& graph) {
 
 std::string HashOf(const Graph& graph) {
   const auto spell =
-      Overloaded{[](const SharedTensor& x) { return Hash(x->bytes); },
+      Overloaded{[](const SharedTensor& x) {
+                   return fmt::format("{}{}{}", TraitsOf(x->element).name, FormatDims(x->shape),
+                                      Hash(x->bytes));
+                 },
                  [](const Opaque& x) { return x.encoded; },
                  []<typename T>(const std::vector<T>& x) { return std::string(BytesOf(x)); },
                  [](const auto& x) { return fmt::format("{}", x); }};
@@ -136,9 +139,17 @@ std::string HashOf(const Graph& graph) {
     for (const auto& [name, value] : node.attributes) text += name + std::visit(spell, value);
     for (const std::string& output : node.outputs) hashes[output] = Hash(text += "'");
   }
-  std::string outputs;
+  std::string outputs = std::to_string(graph.opset);
   for (const Declaration& output : graph.outputs) outputs += hashes[output.name];
   return Hash(outputs);
+}
+
+void MakeLabelsUnique(Graph& graph) {
+  NameMaker names(graph);
+  std::set<std::string> seen;
+  for (Node& node : graph.nodes) {
+    if (!seen.insert(node.Label()).second) node.name = names.Fresh(node.Label());
+  }
 }
 
 std::vector<std::string> SymbolicDims(const Graph& graph) {

@@ -100,6 +100,9 @@ void SortNodes(Graph& graph);
 // Also removes the constants that nothing reads. Returns how many nodes it has removed.
 int RemoveDeadCode(Graph& graph);
 
+// ONNX lets nodes share a name.
+void MakeLabelsUnique(Graph& graph);
+
 // Equal for graphs that compute alike from equal weights, whatever their tensors are called.
 std::string HashOf(const Graph& graph);
 

@@ -8,7 +8,6 @@
 #include "common/text.h"
 #include "kernels/program/build.h"
 #include "proto/wire.h"
-#include "tuner/fleet/processor.h"
 
 namespace tiletune::model {
 namespace {
@@ -31,17 +30,6 @@ constexpr size_t kMostStepSamples = 500000;
 constexpr double kProbeSeconds = 0.1;
 constexpr double kProbeSampleSeconds = 2e-3;
 
-GpuAbilities AbilitiesOf(const Device& device) {
-  const GpuLimits& limits = *device.target.gpu;
-  return {.name = device.gpu->name,
-          .is_software = limits.kind == GpuKind::kSoftware,
-          .features = device.target.isa.Features(),
-          .threads = static_cast<uint64_t>(limits.threads),
-          .shared_bytes = static_cast<uint64_t>(limits.shared_bytes),
-          .buffers = static_cast<uint64_t>(limits.buffers),
-          .buffer_bytes = static_cast<uint64_t>(limits.buffer_bytes)};
-}
-
 void CheckRoom(const Agent& agent, const Program& program) {
   uint64_t blobs = 0;
   uint64_t scratch = 0;
@@ -58,27 +46,6 @@ void CheckRoom(const Agent& agent, const Program& program) {
 }
 
 }  // namespace
-
-ModelDevices SelectDevices(const DeviceFacts& facts, const DeviceRequest& request) {
-  if (!request.WantsGpu()) return {SelectDevice(facts, request)};
-  const bool is_gpu_isa = !request.isa.empty() && FindIsa(request.isa).arch == kGpuArch;
-  return {SelectDevice(facts, {"cpu", request.threads, is_gpu_isa ? "" : request.isa}),
-          SelectDevice(facts, {request.device, std::nullopt, is_gpu_isa ? request.isa : ""})};
-}
-
-Host HostOf(const DeviceFacts& facts, const DeviceRequest& request) {
-  const Processor processor = DescribeProcessor(facts);
-  Host host{.arch = facts.arch,
-            .has = [processor](const std::string& f) { return processor.features.contains(f); },
-            .cores = 0,
-            .gpu =
-                [facts, name = request.WantsGpu() ? request.device : "vulkan"] {
-                  return AbilitiesOf(SelectDevice(facts, {name}));
-                }};
-  for (const Cluster& cluster : processor.clusters) host.cores += cluster.cpus.size();
-  if (request.threads) host.cores = *request.threads;
-  return host;
-}
 
 ModelBench::ModelBench(Agent& agent, ModelDevices devices, const PackagedModel& package,
                        const Tensors& inputs)

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "common/error.h"
 #include "kernels/gen/gpu_map.h"
+#include "kernels/gen/gpu_space.h"
 #include "kernels/program/build.h"
 
 namespace tiletune::model {
@@ -33,14 +33,11 @@ std::set<int> ClosedUnder(const Flow& flow, const std::function<bool(int)>& pass
 
 }  // namespace
 
-std::optional<std::string> WhyNotOnGpu(const Workload& workload, const Target& gpu) try {
+std::optional<std::string> WhyNotOnGpu(const Workload& workload, const Target& gpu) {
+  if (const std::optional<Misfit> misfit = FindMisfit(workload, *gpu.gpu)) return misfit->reason;
   const OrFailure<Config> config = CompleteConfig({workload, Narrow(gpu, workload.dtype)}, {});
   const auto* failure = std::get_if<Failure>(&config);
   return failure != nullptr ? std::optional(failure->detail) : std::nullopt;
-} catch (const InputError& error) {
-  // What follows the semicolon is advice for whoever has typed the workload.
-  const std::string_view message = error.what();
-  return std::string(message.substr(0, message.find(';')));
 }
 
 Placement PlaceSteps(const Flow& flow, const std::optional<Target>& gpu) {

@@ -7,24 +7,8 @@
 namespace tiletune::model {
 namespace {
 
-// Operations on floats at the peak that take as long as a byte from the second-level cache, and as
-// one from memory, where no probe has said.
-constexpr double kGuessedCacheRatio = 2;
-constexpr double kGuessedMemoryRatio = 10;
-
-// A map reads and writes tensors that have mostly left the nearest caches, though not the last.
-constexpr double kShareOfCacheBandwidth = 0.25;
-
-// To start a step, and to hand a GPU some work and hear back.
-constexpr double kCpuStepSeconds = 0.1e-6;
-constexpr double kWakeThreadsSeconds = 1e-6;
-constexpr double kGpuStepSeconds = 10e-6;
-constexpr double kGpuTripSeconds = 150e-6;
-
 // From here on a layer has little left to gain where it is.
 constexpr double kNearLimit = 0.7;
-
-using FindLimits = std::function<Limits(bool of_gpu, const DType& dtype)>;
 
 std::string KindOf(const fb::StepT& step, const fb::LayerT& layer) {
   if (step.engine == fb::Engine::Copy) return "copy";
@@ -71,8 +55,44 @@ void Connect(const PackagedModel& build, std::vector<LayerProfile>& layers) {
   }
 }
 
-// With no times yet.
-Profile Outline(const PackagedModel& build, const FindLimits& find_limits) {
+}  // namespace
+
+std::optional<double> LayerProfile::ShareOfLimit() const {
+  return least_seconds > 0 && seconds > 0 ? std::optional(least_seconds / seconds) : std::nullopt;
+}
+
+double Profile::LayerSeconds() const {
+  double seconds = 0;
+  for (const LayerProfile& layer : layers) seconds += layer.seconds;
+  return seconds;
+}
+
+double Profile::LongestSeconds() const {
+  double seconds = std::numeric_limits<double>::min();
+  for (const LayerProfile& layer : layers) seconds = std::max(seconds, layer.seconds);
+  return seconds;
+}
+
+std::vector<size_t> Profile::SlowerThan(double seconds) const {
+  std::vector<size_t> steps;
+  for (size_t step = 0; step < layers.size(); ++step) {
+    if (layers[step].seconds > seconds) steps.push_back(step);
+  }
+  std::ranges::stable_sort(steps, std::greater(),
+                           [&](size_t step) { return layers[step].seconds; });
+  return steps;
+}
+
+FindLimits Remembering(const FindLimits& find) {
+  const auto known = std::make_shared<std::map<std::pair<bool, std::string>, Limits>>();
+  return [find, known](bool of_gpu, const DType& dtype) {
+    const auto [entry, is_new] = known->try_emplace({of_gpu, Spell(dtype)});
+    if (is_new) entry->second = find(of_gpu, dtype);
+    return entry->second;
+  };
+}
+
+Profile OutlineProfile(const PackagedModel& build, const FindLimits& find_limits) {
   Profile profile{.model = build.name, .device = build.model.device};
   for (size_t i = 0; i < build.program.steps.size(); ++i) {
     const fb::StepT& step = build.program.steps[i];
@@ -105,139 +125,6 @@ Profile Outline(const PackagedModel& build, const FindLimits& find_limits) {
   return profile;
 }
 
-class Estimator {
- public:
-  Estimator(const PackagedModel& build, const Log& log) : build_(build), log_(log) {}
-
-  Profile Run() const {
-    Profile profile = Outline(build_, [&](bool gpu, const DType& t) { return Probed(gpu, t); });
-    // Of the products that the log has timed, on the CPU and on the GPU.
-    std::array<double, 2> logged{};
-    std::array<double, 2> foreseen{};
-    for (size_t i = 0; i < profile.layers.size(); ++i) {
-      LayerProfile& layer = profile.layers[i];
-      const std::optional<double> known = FindLogged(i);
-      layer.seconds = known.value_or(Foresee(i, layer));
-      layer.source = known ? "log" : "estimate";
-      logged[SideOf(i)] += known.value_or(0);
-      foreseen[SideOf(i)] += known ? Foresee(i, layer) : 0;
-    }
-    for (size_t i = 0; i < profile.layers.size(); ++i) {
-      LayerProfile& layer = profile.layers[i];
-      if (layer.source == "log" || layer.kind == "copy") continue;
-      const size_t side = SideOf(i);
-      const bool is_probed = Probed(side == 1, DType()).flops > 0;
-      // The estimate is corrected by how far off it was for those.
-      if (logged[side] > 0 && (!layer.workload.empty() || !is_probed))
-        layer.seconds *= logged[side] / foreseen[side];
-      profile.is_guessed = profile.is_guessed || (!is_probed && logged[side] == 0);
-    }
-    const double seconds = profile.LayerSeconds() + CountTrips() * kGpuTripSeconds;
-    profile.latency = {seconds, seconds, seconds};
-    return profile;
-  }
-
- private:
-  size_t SideOf(size_t step) const {
-    return build_.program.steps[step].engine == fb::Engine::Gpu ? 1 : 0;
-  }
-  const fb::SiteT& SiteOf(bool of_gpu) const {
-    const auto& site = of_gpu ? build_.model.gpu : build_.model.cpu;
-    if (site) return *site;
-    throw InputError("this package has no cost estimates; compile it again, or leave out --static");
-  }
-  int ThreadsOf(bool of_gpu) const { return of_gpu ? 1 : static_cast<int>(build_.model.threads); }
-
-  std::string IsaOf(bool of_gpu, const DType& dtype) const {
-    const std::string arch(of_gpu ? kGpuArch : build_.program.arch);
-    return Narrow(FindIsa(SiteOf(of_gpu).isa, arch), dtype).name;
-  }
-
-  Limits Probed(bool of_gpu, const DType& dtype) const {
-    const auto [known, is_new] = probed_.try_emplace({of_gpu, Spell(dtype)});
-    if (is_new) {
-      known->second =
-          log_.LimitsOf(SiteOf(of_gpu).fingerprint, ThreadsOf(of_gpu), IsaOf(of_gpu, dtype), dtype)
-              .highest;
-    }
-    return known->second;
-  }
-
-  // The time of this very config, in the model's cache mode if the log has that.
-  std::optional<double> FindLogged(size_t step) const {
-    const fb::LayerT& layer = build_.model.layers[step];
-    if (layer.workload.empty()) return std::nullopt;
-    const bool on_gpu = SideOf(step) == 1;
-    const Workload workload = ParseWorkloads(layer.workload)[0];
-    std::optional<double> seconds;
-    for (const Record& record : log_.Winners(workload)) {
-      const bool is_it = record.fingerprint == SiteOf(on_gpu).fingerprint &&
-                         record.threads == ThreadsOf(on_gpu) && record.config == layer.config &&
-                         record.isa == IsaOf(on_gpu, workload.dtype);
-      if (is_it && (!seconds || record.cache == build_.model.cache)) seconds = record.time.seconds;
-    }
-    return seconds;
-  }
-
-  double Foresee(size_t index, const LayerProfile& layer) const {
-    const fb::StepT& step = build_.program.steps[index];
-    const bool on_gpu = SideOf(index) == 1;
-    Limits limits = Probed(on_gpu, DType());
-    if (limits.flops == 0) limits.flops = SiteOf(on_gpu).guessed_peak;
-    if (limits.cache_bandwidth == 0) limits.cache_bandwidth = limits.flops / kGuessedCacheRatio;
-    if (limits.memory_bandwidth == 0) limits.memory_bandwidth = limits.flops / kGuessedMemoryRatio;
-    const double computing = build_.model.layers[index].effort / limits.flops;
-    if (!layer.workload.empty()) return std::max(computing, layer.least_seconds);
-    // A product's estimate has its packing in it, as has its time in the log.
-    if (layer.kind == "pack") return 0;
-    if (step.engine != fb::Engine::Cpu)
-      return kGpuStepSeconds + std::max(computing, layer.bytes / limits.memory_bandwidth);
-    const double bandwidth =
-        kShareOfCacheBandwidth * limits.cache_bandwidth * step.slots / ThreadsOf(false);
-    return (step.items > 1 ? kWakeThreadsSeconds : kCpuStepSeconds) + computing +
-           layer.bytes / bandwidth;
-  }
-
-  int CountTrips() const {
-    int trips = 0;
-    for (size_t i = 0; i < build_.program.steps.size(); ++i)
-      trips += SideOf(i) == 1 && (i == 0 || SideOf(i - 1) == 0) ? 1 : 0;
-    return trips;
-  }
-
-  const PackagedModel& build_;
-  const Log& log_;
-  mutable std::map<std::pair<bool, std::string>, Limits> probed_;
-};
-
-}  // namespace
-
-std::optional<double> LayerProfile::ShareOfLimit() const {
-  return least_seconds > 0 && seconds > 0 ? std::optional(least_seconds / seconds) : std::nullopt;
-}
-
-double Profile::LayerSeconds() const {
-  double seconds = 0;
-  for (const LayerProfile& layer : layers) seconds += layer.seconds;
-  return seconds;
-}
-
-double Profile::LongestSeconds() const {
-  double seconds = std::numeric_limits<double>::min();
-  for (const LayerProfile& layer : layers) seconds = std::max(seconds, layer.seconds);
-  return seconds;
-}
-
-std::vector<size_t> Profile::SlowerThan(double seconds) const {
-  std::vector<size_t> steps;
-  for (size_t step = 0; step < layers.size(); ++step) {
-    if (layers[step].seconds > seconds) steps.push_back(step);
-  }
-  std::ranges::stable_sort(steps, std::greater(),
-                           [&](size_t step) { return layers[step].seconds; });
-  return steps;
-}
-
 OrFailure<Profile> MeasureProfile(const PackagedModel& build, ModelBench& bench,
                                   const std::string& device, double seconds) {
   const OrFailure<Tensors> outputs = bench.Run();
@@ -247,12 +134,9 @@ OrFailure<Profile> MeasureProfile(const PackagedModel& build, ModelBench& bench,
   const auto steps = bench.TimeSteps(std::get<Tensors>(outputs), seconds);
   if (const auto* failure = std::get_if<Failure>(&steps)) return *failure;
 
-  std::map<std::pair<bool, std::string>, Limits> probed;
-  Profile profile = Outline(build, [&](bool of_gpu, const DType& dtype) {
-    const auto [known, is_new] = probed.try_emplace({of_gpu, Spell(dtype)});
-    if (is_new) known->second = bench.ReadLimits(of_gpu, dtype);
-    return known->second;
-  });
+  Profile profile = OutlineProfile(build, Remembering([&](bool of_gpu, const DType& dtype) {
+                                     return bench.ReadLimits(of_gpu, dtype);
+                                   }));
   profile.device = device;
   profile.is_measured = true;
   profile.latency = Summarize(std::get<fb::SamplesT>(calls).seconds);
@@ -261,10 +145,6 @@ OrFailure<Profile> MeasureProfile(const PackagedModel& build, ModelBench& bench,
     layer.source = "measured";
   }
   return profile;
-}
-
-Profile EstimateProfile(const PackagedModel& build, const Log& log) {
-  return Estimator(build, log).Run();
 }
 
 std::string Suggest(const LayerProfile& layer) {

@@ -1,7 +1,6 @@
 // Where a model's time goes, step by step: measured, or estimated from the log.
 #pragma once
 
-#include "tuner/log/log.h"
 #include "tuner/model/model_bench.h"
 
 namespace tiletune::model {
@@ -51,12 +50,17 @@ struct Profile {
   std::vector<size_t> SlowerThan(double seconds) const;
 };
 
+using FindLimits = std::function<Limits(bool of_gpu, const DType& dtype)>;
+
+// It asks for each only once.
+FindLimits Remembering(const FindLimits& find);
+
+// With no times yet.
+Profile OutlineProfile(const PackagedModel& build, const FindLimits& find_limits);
+
 // `device` is what the bench runs on.
 OrFailure<Profile> MeasureProfile(const PackagedModel& build, ModelBench& bench,
                                   const std::string& device, double seconds);
-
-// Throws InputError if the build does not say enough of its layers.
-Profile EstimateProfile(const PackagedModel& build, const Log& log);
 
 // What to try, for a layer that is thought too slow.
 std::string Suggest(const LayerProfile& layer);

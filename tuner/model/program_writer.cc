@@ -8,12 +8,6 @@
 #include "kernels/gen/plan.h"
 
 namespace tiletune::model {
-namespace {
-
-// The most that Vulkan lets a GPU ask of a binding's offset.
-constexpr int64_t kGpuAlignment = 256;
-
-}  // namespace
 
 Place ProgramWriter::AddPort(fb::Role role, int64_t bytes, uint32_t alignment) {
   return AddBuffer(role, bytes, false, alignment);

@@ -44,16 +44,6 @@ std::vector<Box> ListBoxes(const model::Profile& profile) {
   return boxes;
 }
 
-// The end of a name tells the most. A letter may have several bytes.
-std::string Shortened(const std::string& name) {
-  size_t letters = 0;
-  for (size_t start = name.size(); start-- > 1;) {
-    const bool begins_letter = (static_cast<unsigned char>(name[start]) & 0xc0) != 0x80;
-    if (begins_letter && ++letters == kMostNameLetters) return "…" + name.substr(start + 1);
-  }
-  return name;
-}
-
 double MiddleOf(size_t row) {
   return kMargin + kBoxHeight / 2 + kRowHeight * static_cast<double>(row);
 }
@@ -108,7 +98,7 @@ Html DrawBox(const model::Profile& profile, const Box& box, size_t row, double l
     return Markup(R"(<g class="port"><title>{}</title><rect x="{:g}" y="{:g}" width="{:g}" )"
                   R"(height="{:g}" rx="12"/><text x="{:g}" y="{:g}">{}</text></g>)",
                   box.name, kMargin, y - kBoxHeight / 2, kBoxWidth, kBoxHeight,
-                  kMargin + kBoxWidth / 2, y + 4, Shortened(box.name));
+                  kMargin + kBoxWidth / 2, y + 4, Abridge(box.name, kMostNameLetters));
   }
   const model::LayerProfile& layer = profile.layers[*box.step];
   return Markup(R"(<a href="#step{0}" class="{1}"><title>{0}: {2}, {3} on {1}</title>)"
@@ -117,7 +107,8 @@ Html DrawBox(const model::Profile& profile, const Box& box, size_t row, double l
                 R"(<text class="last" x="{12:g}" y="{10:g}">{13}</text></a>)",
                 *box.step, layer.backend, layer.name, layer.kind, kMargin, y - kBoxHeight / 2,
                 kBoxWidth, kBoxHeight, 0.03 + 0.52 * layer.seconds / longest, kMargin + 8, y + 4,
-                Shortened(layer.name), kMargin + kBoxWidth - 8, FormatSeconds(layer.seconds));
+                Abridge(layer.name, kMostNameLetters), kMargin + kBoxWidth - 8,
+                FormatSeconds(layer.seconds));
 }
 
 }  // namespace

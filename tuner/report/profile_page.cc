@@ -38,7 +38,7 @@ Html Totals(const Profile& profile) {
           : "latency, estimated";
   const auto tuned = std::ranges::count_if(profile.layers, &LayerProfile::is_tuned);
   return TotalsList({{FormatSeconds(time.seconds), latency},
-                     {time.seconds > 0 ? FormatGflops(1 / time.seconds) : "∞",
+                     {FormatGflops(1 / time.seconds),
                       profile.is_measured ? "frames a second" : "frames a second, estimated"},
                      {FormatCount(flops), "FLOPs"},
                      {std::to_string(profile.layers.size()), "layers"},

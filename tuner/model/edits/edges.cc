@@ -30,10 +30,9 @@ Shape ParseOrder(const std::string& text, const Declaration& declared) {
                    declared.name, FormatType(declared), usual.size());
 }
 
-Shape SizesOfParts(const EditOptions& options, const Dim& dim) {
+Shape SizesOfParts(const EditOptions& options, const Dim& dim, const Graph& graph) {
   const auto* extent = std::get_if<int64_t>(&dim);
-  if (extent == nullptr)
-    throw InputError("that axis is '{0}'; give it a value with --dim {0}=N", std::get<1>(dim));
+  if (extent == nullptr) throw InputError("that axis has no fixed length; {}", AskForDims(graph));
   if (options.Has("parts") == options.Has("sizes")) throw InputError("give parts=N or sizes=A/B");
   if (const std::optional<int64_t> parts = options.Integer("parts", 2, kMostParts)) {
     if (*extent % *parts != 0 || *extent == 0)
@@ -102,6 +101,7 @@ std::string TransposeEdge(Editor& editor, const Words& arguments) {
     back[order[axis]] = static_cast<int64_t>(axis);
   }
   if (std::ranges::is_sorted(order)) return fmt::format("'{}' has that order already", name);
+  editor.WarnOfStaleAxis(edge.declared);
   const Wire inner = editor.Unplug(name);
   edge.is_input ? editor.Plug(editor.Named(name).Transposed(back), inner.name)
                 : editor.Plug(inner.Transposed(order), name);
@@ -116,8 +116,9 @@ std::string SplitEdge(Editor& editor, const Words& arguments) {
   if (rank == 0) throw InputError("it is a scalar");
   if (!options.Has("axis")) throw InputError("say along which axis, as in axis=1,parts=2");
   const int64_t axis = (*options.Integer("axis", -rank, rank - 1) + rank) % rank;
-  const Shape sizes = SizesOfParts(options, edge.declared.dims->at(axis));
+  const Shape sizes = SizesOfParts(options, edge.declared.dims->at(axis), editor.graph());
 
+  editor.WarnOfStaleAxis(edge.declared);
   const Wire inner = editor.Unplug(edge.declared.name);
   std::vector<Declaration> parts;
   Words names;

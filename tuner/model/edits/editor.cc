@@ -84,6 +84,8 @@ Edge Editor::Find(const std::string& name) {
   Edge edge{Declared(name), Has(graph_.inputs, name)};
   if (edge.is_input && Has(graph_.outputs, name))
     throw InputError("'{}' is both an input and an output; erase the output first", name);
+  if (std::ranges::count(graph_.outputs, name, &Declaration::name) > 1)
+    throw InputError("'{}' is among the outputs twice; export the model with it once", name);
   if (!edge.declared.element)
     throw InputError("'{}' has type {}, which is not supported", name, edge.declared.type);
   if (!edge.is_input && !edge.declared.FixedShape()) {
@@ -91,19 +93,20 @@ Edge Editor::Find(const std::string& name) {
     if (inferred.FixedShape() && SymbolicDims(graph_).empty()) edge.declared.dims = inferred.dims;
   }
   if (!edge.declared.dims)
-    throw InputError("the shape of '{}' is not known; give each dimension with --dim", name);
+    throw InputError("the shape of '{}' is not known; {}", name, AskForDims(graph_));
   return edge;
 }
 
-// A type does not depend on the extents, so any will do for those that have no value.
+// A type does not depend on the extents, so any that the model takes will do for those with no
+// value.
 Declaration Editor::Infer(const std::string& tensor) const {
-  Graph fixed = graph_;
-  std::map<std::string, int64_t> ones;
-  for (const std::string& dim : SymbolicDims(fixed)) ones[dim] = 1;
-  SetDims(fixed, ones);
-  const std::unique_ptr<Lowered> lowered = Lower(fixed);
-  if (const Value* value = lowered->Find(tensor))
-    return Declare(tensor, value->element, {value->shape.begin(), value->shape.end()});
+  for (const int64_t extent : {1, 64, 256}) {
+    Graph fixed = graph_;
+    for (const std::string& dim : SymbolicDims(graph_)) SetDims(fixed, {{dim, extent}});
+    const std::unique_ptr<Lowered> lowered = Lower(fixed);
+    if (const Value* value = lowered->Find(tensor))
+      return Declare(tensor, value->element, {value->shape.begin(), value->shape.end()});
+  }
   const auto declared = std::ranges::find(graph_.others, tensor, &Declaration::name);
   return declared != graph_.others.end() ? *declared : Declaration{tensor};
 }
@@ -149,6 +152,15 @@ void Editor::Replace(const Edge& edge, const std::vector<Declaration>& with) {
   list.insert(place, with.begin(), with.end());
 }
 
+void Editor::WarnOfStaleAxis(const Declaration& edge) {
+  if (edge.description.find("along axis", edge.description.find(kQuantisedNote)) ==
+      std::string::npos)
+    return;
+  warnings.push_back(fmt::format(
+      "the description of '{}' gives scales along an axis as it was; correct it with --describe",
+      edge.name));
+}
+
 Wire Editor::Constant(Element element, const Shape& shape, const std::vector<double>& values) {
   Tensor tensor = Tensor::Zeros(element, shape);
   for (size_t i = 0; i < tensor.size(); ++i) tensor.Set(i, values.at(i));
@@ -166,6 +178,12 @@ Wire Editor::Add(Node node) {
   if (node.outputs.empty()) node.outputs = {name};
   node.name = node.name.empty() ? name : names_.Fresh(node.name);
   return Named(graph_.nodes.emplace_back(std::move(node)).outputs[0]);
+}
+
+std::string AskForDims(const Graph& graph) {
+  std::string options;
+  for (const std::string& dim : SymbolicDims(graph)) options += " --dim " + ShellQuote(dim + "=N");
+  return options.empty() ? "export the model with its shapes" : "add" + options;
 }
 
 std::string FormatType(const Declaration& declared) {

@@ -89,6 +89,9 @@ class Editor {
   // The wire, which a node has just made, becomes the tensor of that name.
   void Plug(const Wire& wire, const std::string& name) { RenameTensor(wire.name, name); }
 
+  // For an edge whose axes are about to change.
+  void WarnOfStaleAxis(const Declaration& edge);
+
   std::vector<std::string> warnings;
   // The inputs that camera or crop has made.
   std::set<std::string> image_inputs;
@@ -98,6 +101,12 @@ class Editor {
   NameMaker names_;
   std::string scope_;
 };
+
+// How a description says that an edge is quantised. The sentence comes last.
+inline constexpr std::string_view kQuantisedNote = "Quantised with scale ";
+
+// "add --dim batch=N".
+std::string AskForDims(const Graph& graph);
 
 // "float32 [1, 3, 224, 224]".
 std::string FormatType(const Declaration& declared);

@@ -54,12 +54,12 @@ const std::vector<EditKind>& EditKinds() {
       {"camera",
        {"INPUT", "OPTIONS"},
        "Take frames: nv12, nv21 or grey, then any of stride=N, range=video|full, order=rgb|bgr, "
-       "divisor=255, mean=A/B/C and std=A/B/C",
+       "divisor=255, mean=A/B/C, std=A/B/C and layout=nchw|nhwc",
        TakeImage},
       {"crop",
        {"INPUT", "OPTIONS"},
        "Resize a region that is given at run time: max=1920x1080, then any of "
-       "filter=bilinear|nearest and pad=N|A/B/C|border",
+       "filter=bilinear|nearest, pad=N|A/B/C|border and layout=nchw|nhwc",
        TakeImage},
       {"remove",
        {"WHAT"},

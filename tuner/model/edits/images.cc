@@ -46,7 +46,9 @@ Image ReadImage(const Edge& edge, const std::string& layout) {
     shape.push_back(std::get<int64_t>(dim));
   }
   if (layout.empty() && is_channels(1) == is_channels(3))
-    throw InputError("{} may be either layout; add layout=nchw or layout=nhwc", FormatDims(dims));
+    throw InputError(
+        "it is not plain which axis of {} has the channels; add layout=nchw or layout=nhwc",
+        FormatDims(dims));
   const bool is_last = layout.empty() ? is_channels(3) : layout == "nhwc";
   const Image image = is_last ? Image{dims[0], shape[3], {shape[2], shape[1]}, true}
                               : Image{dims[0], shape[1], {shape[3], shape[2]}, false};
@@ -78,6 +80,13 @@ class ImageEdit {
         stride_(camera_.Integer("stride", frame_.width, kMostStride).value_or(frame_.width)) {}
 
   std::string Apply() {
+    const std::string& description = edge_.declared.description;
+    if (has_camera_ && description.find(kQuantisedNote) != std::string::npos) {
+      throw InputError(
+          "'{}' is quantised, and a camera makes reals; keep its QuantizeLinear, which will be "
+          "fused",
+          name_);
+    }
     const Wire inner = editor_.Unplug(name_);
     editor_.Replace(edge_, {Declare(inner.name, kF32, {})});
     const Samples samples = has_crop_ ? CropRegion() : SampleWhole(editor_, frame_, stride_);
@@ -85,6 +94,7 @@ class ImageEdit {
                  inner.name);
 
     std::ranges::rotate(inputs_, inputs_.begin() + (has_crop_ ? 2 : 0));
+    if (!description.empty()) inputs_[0].description += " " + description;
     editor_.Replace({{inner.name}, true}, inputs_);
     Words names;
     for (const Declaration& input : inputs_) {
@@ -115,8 +125,12 @@ class ImageEdit {
 
   Samples CropRegion() {
     const Wire frame =
-        AddInput("_frame", kI32, {3}, "The frame's width, its height, and the stride of its rows.");
-    const Wire region = AddInput("_region", kI32, {4}, "The region's x, y, width and height.");
+        AddInput("_frame", kI32, {3},
+                 fmt::format("The frame's width, its height and its rows' stride, such as {}.",
+                             FormatDims(Shape{frame_.width, frame_.height, stride_})));
+    const Wire region = AddInput("_region", kI32, {4},
+                                 fmt::format("The region's x, y, width and height, such as {}.",
+                                             FormatDims(Shape{0, 0, frame_.width, frame_.height})));
     return SampleRegion(
         editor_, image_.size,
         {frame.name, region.name, frame_, stride_,
@@ -124,7 +138,7 @@ class ImageEdit {
   }
 
   std::string DescribeRows() const {
-    return has_crop_ ? fmt::format("rows as far apart as {}_frame says", name_)
+    return has_crop_ ? "rows a stride apart"
                      : fmt::format("{}x{} pixels", frame_.width, frame_.height);
   }
 
@@ -210,6 +224,9 @@ class ImageEdit {
     if (image_.has_channels_last) image = image.Transposed({0, 2, 3, 1});
     const Element element = *edge_.declared.element;
     if (const ElementTraits& type = TraitsOf(element); type.is_integer) {
+      if (std::ranges::min(scale) < 0.5 && std::ranges::max(scale) > 0)
+        editor_.warnings.push_back(
+            fmt::format("'{}' is {}, so its scaled values are rounded", name_, type.name));
       constexpr double kMostWhole = 1 << 24;
       image = Clamp((image + 0.5).Then("Floor"), std::max(type.lowest, -kMostWhole),
                     std::min(type.highest, kMostWhole));

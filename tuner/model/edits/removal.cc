@@ -63,10 +63,14 @@ class Remover {
     } else {
       const Declaration inferred = editor_.Infer(inner);
       if (!inferred.element)
-        throw InputError("the type of '{}' is not known; give each dimension with --dim", inner);
+        throw InputError("the type of '{}' is not known; {}", inner, AskForDims(editor_.graph()));
       std::tie(changed.type, changed.element) = std::pair(inferred.type, inferred.element);
     }
     const std::string scale = DescribeScale(changed);
+    if (node_.type.ends_with("Linear"))
+      changed.description =
+          Trim(changed.description.substr(0, changed.description.find(kQuantisedNote)));
+    if (node_.type == "Transpose") editor_.WarnOfStaleAxis(edge.declared);
     if (!scale.empty()) changed.description += (changed.description.empty() ? "" : " ") + scale;
 
     std::erase_if(editor_.graph().nodes, [&](const Node& n) { return n.outputs == node_.outputs; });
@@ -122,7 +126,7 @@ class Remover {
     if (!node_.type.ends_with("Linear") || !TraitsOf(*edge.element).is_integer) return "";
     const bool is_by_axis = ValueOf(node_.inputs.at(1))->size() > 1;
     return fmt::format(
-        "Quantised with scale {} and zero point {}{}.", ListValues(1), ListValues(2),
+        "{}{} and zero point {}{}.", kQuantisedNote, ListValues(1), ListValues(2),
         is_by_axis ? fmt::format(", along axis {}", node_.Get<int64_t>("axis", 1)) : "");
   }
 

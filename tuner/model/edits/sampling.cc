@@ -79,11 +79,11 @@ Samples SampleRegion(Editor& editor, ImageSize image, const Crop& crop) {
       Excess(frame, {1, 1, 1},
              {real(crop.most.width), real(crop.most.height), real(crop.most_stride)}) +
           (frame.At(0, 0) - frame.At(0, 2)).Then("Relu"),
-      fmt::format("{} must be from 1x1 to {}x{}, with a stride from its width to {}", crop.frame,
+      fmt::format("the frame must be from 1x1 to {}x{}, with a stride from its width to {}",
                   crop.most.width, crop.most.height, crop.most_stride));
-  const Wire region_is_sound = FailIfPositive(
-      Excess(region, {-kMostRegionValue}, {kMostRegionValue}),
-      fmt::format("{0} must have values from -{1} to {1}", crop.region, kMostRegionValue));
+  const Wire region_is_sound =
+      FailIfPositive(Excess(region, {-kMostRegionValue}, {kMostRegionValue}),
+                     fmt::format("the region must have values from -{0} to {0}", kMostRegionValue));
 
   const Taps down =
       SampleAxis(image.height, region.At(0, 1), region.At(0, 3), frame.At(0, 1), crop);

@@ -44,27 +44,6 @@ int OpsetOf(const onnx::ModelProto& model) {
   throw InputError("it has opset {}, and the newest that is supported is {}", opset, kNewestOpset);
 }
 
-Declaration Declare(const onnx::ValueInfoProto& info) {
-  if (!info.type().has_tensor_type())
-    return {.name = info.name(), .type = "non-tensor", .description = info.doc_string()};
-  const onnx::TypeProto::Tensor& type = info.type().tensor_type();
-  Declaration declared{info.name(), NameOfOnnxType(type.elem_type()),
-                       ElementOfOnnx(type.elem_type()), std::nullopt, info.doc_string()};
-  if (!type.has_shape()) return declared;
-  declared.dims.emplace();
-  for (const auto& dim : type.shape().dim()) {
-    const std::string name(Trim(dim.dim_param()));
-    if (dim.has_dim_value() && dim.dim_value() >= 0) {
-      declared.dims->emplace_back(dim.dim_value());
-    } else {
-      const bool is_named = !name.empty() && name != "?";
-      declared.dims->emplace_back(
-          is_named ? name : fmt::format("{}_dim{}", info.name(), declared.dims->size()));
-    }
-  }
-  return declared;
-}
-
 // Calls `visit` on each tensor in the graph and its subgraphs.
 void ForEachTensor(onnx::GraphProto& graph, const std::function<void(onnx::TensorProto&)>& visit) {
   for (onnx::TensorProto& tensor : *graph.mutable_initializer()) visit(tensor);
@@ -145,12 +124,13 @@ Graph TakeGraph(onnx::ModelProto& model) {
   for (const auto& [name, tensor] : graph.constants) initializers.insert(name);
   for (const Declaration& other : graph.others) initializers.insert(other.name);
   for (const onnx::ValueInfoProto& input : proto.input()) {
-    if (!initializers.contains(input.name())) graph.inputs.push_back(Declare(input));
+    if (!initializers.contains(input.name())) graph.inputs.push_back(DeclarationOf(input));
   }
   for (const onnx::ValueInfoProto& output : proto.output())
-    graph.outputs.push_back(Declare(output));
+    graph.outputs.push_back(DeclarationOf(output));
   for (const onnx::ValueInfoProto& info : proto.value_info()) {
-    if (Declaration declared = Declare(info); declared.element) graph.others.push_back(declared);
+    if (Declaration declared = DeclarationOf(info); declared.element)
+      graph.others.push_back(declared);
   }
   if (graph.outputs.empty()) throw InputError("it has no outputs");
   for (onnx::NodeProto& node : *proto.mutable_node()) graph.nodes.push_back(TakeNode(node));

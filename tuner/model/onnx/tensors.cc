@@ -147,4 +147,25 @@ Tensor ReadOnnxTensor(const fs::path& path) {
   return TakeTensor(proto);
 }
 
+Declaration DeclarationOf(const onnx::ValueInfoProto& info) {
+  if (!info.type().has_tensor_type())
+    return {.name = info.name(), .type = "non-tensor", .description = info.doc_string()};
+  const onnx::TypeProto::Tensor& type = info.type().tensor_type();
+  Declaration declared{info.name(), NameOfOnnxType(type.elem_type()),
+                       ElementOfOnnx(type.elem_type()), std::nullopt, info.doc_string()};
+  if (!type.has_shape()) return declared;
+  declared.dims.emplace();
+  for (const auto& dim : type.shape().dim()) {
+    const std::string name(Trim(dim.dim_param()));
+    if (dim.has_dim_value() && dim.dim_value() >= 0) {
+      declared.dims->emplace_back(dim.dim_value());
+    } else {
+      const bool is_named = !name.empty() && name != "?";
+      declared.dims->emplace_back(
+          is_named ? name : fmt::format("{}_dim{}", info.name(), declared.dims->size()));
+    }
+  }
+  return declared;
+}
+
 }  // namespace tiletune::model

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "common/tensor.h"
+#include "tuner/model/graph.h"
 
 namespace tiletune::model {
 
@@ -18,5 +18,8 @@ Tensor TakeTensor(onnx::TensorProto& proto);
 
 // All but the values.
 void DescribeTensor(const Tensor& tensor, onnx::TensorProto& proto);
+
+// A dimension with no name gets one.
+Declaration DeclarationOf(const onnx::ValueInfoProto& info);
 
 }  // namespace tiletune::model

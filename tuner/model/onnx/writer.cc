@@ -78,6 +78,25 @@ void Define(const SpelledOut& body, int opset, onnx::ModelProto& model) {
   for (const Node& node : body.nodes) WriteNode(node, *function.add_node());
 }
 
+// But for extents that have been given values.
+bool HasSameAxes(const onnx::ValueInfoProto& info, const std::vector<Dim>& dims) {
+  const auto suits = [](const Dim& before, const Dim& now) {
+    return before == now ||
+           (std::holds_alternative<std::string>(before) && std::holds_alternative<int64_t>(now));
+  };
+  const std::optional<std::vector<Dim>> before = DeclarationOf(info).dims;
+  return before && std::ranges::equal(*before, dims, suits);
+}
+
+void ReplaceShape(onnx::TypeProto::Tensor& type, const Declaration& declared) {
+  type.clear_shape();
+  if (declared.dims) type.mutable_shape();
+  for (const Dim& dim : declared.dims.value_or(std::vector<Dim>())) {
+    auto& written = *type.mutable_shape()->add_dim();
+    if (const auto* name = std::get_if<std::string>(&dim)) written.set_dim_param(*name);
+  }
+}
+
 // What the file had of a tensor of the same name is kept, where the declaration does not say.
 void Update(Infos& infos, const std::vector<Declaration>& declarations) {
   Infos updated;
@@ -91,13 +110,10 @@ void Update(Infos& infos, const std::vector<Declaration>& declarations) {
     if (!declared.element) continue;
     onnx::TypeProto::Tensor& type = *info.mutable_type()->mutable_tensor_type();
     type.set_elem_type(OnnxTypeOf(*declared.element));
-    type.clear_shape();
-    if (declared.dims) type.mutable_shape();
-    for (const Dim& dim : declared.dims.value_or(std::vector<Dim>())) {
-      auto& written = *type.mutable_shape()->add_dim();
-      std::visit(Overloaded{[&](int64_t extent) { written.set_dim_value(extent); },
-                            [&](const std::string& name) { written.set_dim_param(name); }},
-                 dim);
+    if (!declared.dims || !HasSameAxes(info, *declared.dims)) ReplaceShape(type, declared);
+    for (int axis = 0; const Dim& dim : declared.dims.value_or(std::vector<Dim>())) {
+      auto& written = *type.mutable_shape()->mutable_dim(axis++);
+      if (const auto* extent = std::get_if<int64_t>(&dim)) written.set_dim_value(*extent);
     }
   }
   infos.Swap(&updated);

@@ -13,7 +13,6 @@ namespace {
 // The steps that a chain may have before and after the tensor that it is meant to shrink.
 constexpr size_t kMostBefore = 2;
 constexpr size_t kMostAfter = 3;
-constexpr int64_t kMostBands = 32;
 
 // What a step costs beyond its work, in operations.
 constexpr double kStepCost = 1e5;
@@ -81,13 +80,13 @@ class Cutter {
   }
 
   // A product takes its operands as they lie, so a band with more than the range is trimmed.
-  int MakeExact(int id, const Range& range) {
+  int MakeExact(int id, const Range& range, int reader) {
     const Band band = Make(id, range);
     const Value& value = flow_[band.value];
     if (value.size() == range.size()) return band.value;
     const Term read(Read{band.value, {value.size()}}, value.element,
                     {PositionOn(0, range.size()) + (range.begin - band.begin)});
-    return flow_.Add(Map{{range.size()}, read}, {value.origin.node});
+    return flow_.Add(Map{{range.size()}, read}, {flow_[reader].origin.node});
   }
 
   int MakeMap(int id, const Range& rows) {
@@ -127,7 +126,7 @@ class Cutter {
     const int64_t all_rows = RowsOf(flow_[id]);
     const auto take = [&](const std::string& name, const Range& taken, int64_t of) {
       if (const auto found = product.operands.find(name); found != product.operands.end())
-        found->second = MakeExact(found->second, taken * (flow_[found->second].size() / of));
+        found->second = MakeExact(found->second, taken * (flow_[found->second].size() / of), id);
     };
     take("residual", rows, all_rows);
     if (w.batch == 1 && w.window && w.window->images == 1) {
@@ -242,7 +241,7 @@ Trial TryCut(const Flow& flow, std::span<const int> chain, int64_t bands, int64_
 
 // The best cut of a chain through a tensor that is alive at the step, if any lowers that peak.
 std::optional<Flow> LowerPeak(const Flow& flow, const Occupancy& occupancy, size_t step,
-                              int64_t most_bytes) {
+                              int64_t most_bytes, int64_t most_bands) {
   const std::vector<std::set<int>> readers = flow.Readers();
   const int64_t peak = occupancy.bytes[step];
   std::set<std::vector<int>> chains;
@@ -255,8 +254,8 @@ std::optional<Flow> LowerPeak(const Flow& flow, const Occupancy& occupancy, size
   for (const std::vector<int>& chain : chains) {
     // A cut must gain a sixteenth, or reach the limit.
     int64_t bar = std::max<int64_t>(peak - peak / 16 - most_bytes, 0);
-    const int64_t most_bands = std::min(kMostBands, RowsOf(flow[chain.back()]));
-    for (int64_t bands = 2; bands <= most_bands && bar >= 0; bands *= 2) {
+    const int64_t most = std::min(most_bands, RowsOf(flow[chain.back()]));
+    for (int64_t bands = 2; bands <= most && bar >= 0; bands *= 2) {
       ThrowIfInterrupted();
       Trial trial = TryCut(flow, chain, bands, most_bytes);
       const int64_t excess = trial.merit.first;
@@ -270,13 +269,13 @@ std::optional<Flow> LowerPeak(const Flow& flow, const Occupancy& occupancy, size
 
 }  // namespace
 
-int CutIntoBands(Flow& flow, int64_t most_bytes) {
+int CutIntoBands(Flow& flow, int64_t most_bytes, int64_t most_bands) {
   for (int cuts = 0;; ++cuts) {
     const Occupancy occupancy(flow);
     const auto peak = std::ranges::max_element(occupancy.bytes);
     if (peak == occupancy.bytes.end() || *peak <= most_bytes) return cuts;
     std::optional<Flow> lower =
-        LowerPeak(flow, occupancy, peak - occupancy.bytes.begin(), most_bytes);
+        LowerPeak(flow, occupancy, peak - occupancy.bytes.begin(), most_bytes, most_bands);
     if (!lower) return cuts;
     flow = std::move(*lower);
   }

@@ -1,10 +1,9 @@
-// Maps into the maps that read them, and out again.
+// Maps into the maps that read them.
 
 #include <algorithm>
 #include <ranges>
 #include <set>
 
-#include "kernels/gen/gpu_map.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
@@ -15,9 +14,6 @@ constexpr size_t kMostTerms = 300;
 
 // To store an element and load it again costs about as much as this many operations.
 constexpr double kStoreCost = 4;
-
-// One workgroup would take too long over a row of more.
-constexpr int64_t kMostRowLength = 8192;
 
 Terms ReadsOf(const Map& reader, int value) {
   Terms reads = Subterms(reader.term);
@@ -77,37 +73,7 @@ bool Pays(const Map& source, int value, std::span<const Map* const> readers) {
   return times <= 1 || (!is_delicate && times * cost <= cost + kStoreCost);
 }
 
-// One that is shared by more than a row of the map, or by a row that is too long.
-std::optional<Term> FindWideReduction(const Map& map) {
-  const Terms reductions = OpenReductions(map.term);
-  size_t deepest = 0;
-  for (const Term& reduction : reductions) deepest = std::max(deepest, LevelOf(reduction));
-  const auto is_wide = [&](const Term& reduction) {
-    const auto row = [&](size_t level) {
-      return ElementCount(std::span(map.shape).subspan(level));
-    };
-    return row(LevelOf(reduction)) > std::min(row(deepest), kMostRowLength);
-  };
-  const auto found = std::ranges::find_if(reductions, is_wide);
-  return found == reductions.end() ? std::nullopt : std::optional(*found);
-}
-
 }  // namespace
-
-void SetReductionsApart(Flow& flow) {
-  for (const int id : flow.Steps()) {
-    while (const auto* map = flow[id].As<Map>()) {
-      const std::optional<Term> reduction = FindWideReduction(*map);
-      if (!reduction) break;
-      Shape shape = map->shape;
-      shape.resize(LevelOf(*reduction));
-      const int apart = flow.Add(Map{shape, *reduction}, {flow[id].origin.node});
-      flow.Redefine(id,
-                    Map{map->shape, Replace(map->term, *reduction, ReadInOrder(flow, apart, shape)),
-                        map->unroll});
-    }
-  }
-}
 
 // The two take the source's shape, since that may be unrolled.
 void FuseChains(Flow& flow) {

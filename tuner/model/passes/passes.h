@@ -40,7 +40,7 @@ void SetReductionsApart(Flow& flow);
 // Where more than so many bytes would be alive at once, a chain of steps is computed a band at a
 // time, so that what lies within it is never whole. Bands repeat the rows where they overlap. It
 // stops at the limit, or when it can get no nearer, and returns how many chains it has cut.
-int CutIntoBands(Flow& flow, int64_t most_bytes);
+int CutIntoBands(Flow& flow, int64_t most_bytes, int64_t most_bands);
 
 // The term with each read of the value replaced by the element of the map.
 Term Inline(const Term& term, int value, const Map& map);

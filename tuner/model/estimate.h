@@ -1,0 +1,12 @@
+// A profile with no device: from the log's times, and the cost estimates in the package.
+#pragma once
+
+#include "tuner/log/log.h"
+#include "tuner/model/profile.h"
+
+namespace tiletune::model {
+
+// Throws InputError if the build does not say enough of its layers.
+Profile EstimateProfile(const PackagedModel& build, const Log& log);
+
+}  // namespace tiletune::model

@@ -1,0 +1,46 @@
+// Undoes the fusion that suits a CPU's loops and not a GPU's workgroups.
+
+#include <algorithm>
+
+#include "kernels/gen/gpu_map.h"
+#include "tuner/model/passes/passes.h"
+
+namespace tiletune::model {
+namespace {
+
+// One workgroup would take too long over a row of more.
+constexpr int64_t kMostRowLength = 8192;
+
+// One that is shared by more than a row of the map, or by a row that is too long.
+std::optional<Term> FindWideReduction(const Map& map) {
+  const Terms reductions = OpenReductions(map.term);
+  size_t deepest = 0;
+  for (const Term& reduction : reductions) deepest = std::max(deepest, LevelOf(reduction));
+  const auto is_wide = [&](const Term& reduction) {
+    const auto row = [&](size_t level) {
+      return ElementCount(std::span(map.shape).subspan(level));
+    };
+    return row(LevelOf(reduction)) > std::min(row(deepest), kMostRowLength);
+  };
+  const auto found = std::ranges::find_if(reductions, is_wide);
+  return found == reductions.end() ? std::nullopt : std::optional(*found);
+}
+
+}  // namespace
+
+void SetReductionsApart(Flow& flow) {
+  for (const int id : flow.Steps()) {
+    while (const auto* map = flow[id].As<Map>()) {
+      const std::optional<Term> reduction = FindWideReduction(*map);
+      if (!reduction) break;
+      Shape shape = map->shape;
+      shape.resize(LevelOf(*reduction));
+      const int apart = flow.Add(Map{shape, *reduction}, {flow[id].origin.node});
+      flow.Redefine(id,
+                    Map{map->shape, Replace(map->term, *reduction, ReadInOrder(flow, apart, shape)),
+                        map->unroll});
+    }
+  }
+}
+
+}  // namespace tiletune::model
