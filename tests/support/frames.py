@@ -13,7 +13,9 @@ width, height = map(int, options["image"].split("x"))
 kind = options.get("format", "tensor")
 arrays = [np.load(f"input{i}.npy") for i in range(int(options["inputs"]))]
 is_cropped = "max" in options
-frame_width, frame_height, stride = arrays[-2] if is_cropped else (width, height, arrays[0].shape[-1])
+frame_width, frame_height, stride = (
+    arrays[-2] if is_cropped else (width, height, arrays[0].shape[-1])
+)
 
 
 def by_channel(key, usual):
