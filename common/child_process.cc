@@ -2,11 +2,9 @@
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <csignal>
 
@@ -22,12 +20,8 @@ constexpr double kDyingSeconds = 10;
 }  // namespace
 
 ChildProcess::ChildProcess(std::vector<std::string> command, std::optional<Foreign> foreign) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw JobError("cannot make a socket pair: {}", LastSystemError());
-  }
-  channel_ = Channel(Descriptor(ends[0]));
-  const Descriptor child_end(ends[1]);
+  auto [own_end, child_end] = SocketPair();
+  channel_ = Channel(std::move(own_end));
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -59,8 +53,10 @@ ChildProcess::ChildProcess(std::vector<std::string> command, std::optional<Forei
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     if (error == ENOENT && access(argv[0], F_OK) == 0) {
-      throw JobError("cannot start '{}', as this system lacks the C library that it was built for",
-                     command[0]);
+      throw JobError(
+          "cannot start '{}', as this system lacks the C library that it was built for; build it "
+          "for this system",
+          command[0]);
     }
     errno = error;
     throw JobError("cannot start '{}' ({}){}", command[0], LastSystemError(),
@@ -72,6 +68,12 @@ ChildProcess::~ChildProcess() { Finish(); }
 
 void ChildProcess::Signal(int signal) const {
   if (pid_ > 0) kill(pid_, signal);
+}
+
+bool ChildProcess::IsStopped() const {
+  siginfo_t info{};
+  return pid_ > 0 && waitid(P_PID, pid_, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+         info.si_pid == pid_;
 }
 
 void ChildProcess::RestrictTo(std::span<const int> cores) const { RestrictToCores(pid_, cores); }

@@ -28,6 +28,8 @@ class ChildProcess {
 
   Channel& channel() { return channel_; }
   void Signal(int signal) const;
+  // By a signal such as SIGSTOP.
+  bool IsStopped() const;
   void RestrictTo(std::span<const int> cores) const;
 
   struct Ending {

@@ -37,6 +37,8 @@ struct ElementTraits {
 
 const ElementTraits& TraitsOf(Element element);
 
+inline bool IsByte(Element element) { return element == Element::kI8 || element == Element::kU8; }
+
 // IEEE 754's binary16.
 inline constexpr double kHalfRoundoff = 0x1p-11;
 inline constexpr double kLeastNormalHalf = 0x1p-14;

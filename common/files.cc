@@ -1,6 +1,7 @@
 #include "common/files.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +19,14 @@ Descriptor::~Descriptor() {
   const int saved = errno;
   if (fd_ >= 0) close(fd_);
   errno = saved;
+}
+
+std::pair<Descriptor, Descriptor> SocketPair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw JobError("cannot make a socket pair ({}); raise `ulimit -n`", LastSystemError());
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 std::optional<std::string> ReadToEnd(int fd) {

@@ -31,6 +31,9 @@ class Descriptor {
   int fd_;
 };
 
+// The two ends of a stream. Throws JobError.
+std::pair<Descriptor, Descriptor> SocketPair();
+
 // On failure these two leave the reason in errno.
 std::optional<std::string> ReadToEnd(int fd);
 bool WriteAll(int fd, std::string_view bytes);

@@ -44,6 +44,8 @@ std::string ReadPiece(std::istream& file) {
 
 }  // namespace
 
+bool IsUtf8(std::string_view bytes) { return ToUtf8(std::string(bytes), "UTF-8").has_value(); }
+
 std::string DecodeText(std::string_view bytes) {
   const std::string original(bytes);
   std::optional<std::string> decoded = ToUtf8(original, IsUtf16(bytes) ? "UTF-16" : "UTF-8");

@@ -7,6 +7,8 @@
 
 namespace tiletune {
 
+bool IsUtf8(std::string_view bytes);
+
 // A text file's contents as UTF-8 with "\n" line ends, whichever editor saved it: with a byte-order
 // mark, as UTF-16, or in Windows-1252.
 std::string DecodeText(std::string_view bytes);

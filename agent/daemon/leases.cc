@@ -27,7 +27,9 @@ Leases::Leases(double expiry_seconds, const std::filesystem::path& shared_file)
     : expiry_seconds_(expiry_seconds), shared_path_(shared_file) {
   if (shared_file.empty()) return;
   shared_ = Descriptor(open(shared_file.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-  if (!shared_) throw InputError("cannot open '{}' ({})", shared_file.string(), LastSystemError());
+  if (!shared_)
+    throw InputError("cannot open '{}' ({}); remove it, or make it this user's",
+                     shared_file.string(), LastSystemError());
 }
 
 void Leases::Renew(const std::string& id, const std::string& holder) {

@@ -9,6 +9,7 @@
 #include "agent/daemon/serve.h"
 #include "common/error.h"
 #include "common/files.h"
+#include "common/text_file.h"
 
 namespace tiletune {
 namespace {
@@ -27,6 +28,7 @@ struct Options {
 
 void AddOptions(CLI::App& app, Options& options) {
   app.set_version_flag("--version", "tiletune-agent " TILETUNE_VERSION);
+  app.footer("Example: tiletune-agent --listen 0.0.0.0:7070 --state state");
   app.add_option("--listen", options.listen, "Where to listen; port 0 picks a free one")
       ->type_name("HOST:PORT");
   app.add_option("--state", options.state, "Folder for the key, the token and agent.json")
@@ -68,6 +70,8 @@ std::vector<std::string> UsualGpuWorker(const ServiceOptions& given) {
 
 ServiceOptions WithDefaults(const Options& options) {
   ServiceOptions service = options.service;
+  // Protobuf would refuse the whole description that held it.
+  if (!IsUtf8(service.label)) throw InputError("--label is not UTF-8; use plain letters");
   if (service.gpu_worker_command.empty())
     service.gpu_worker_command = UsualGpuWorker(options.service);
   if (service.worker_command.empty()) service.worker_command = {SiblingProgram("tiletune-worker")};

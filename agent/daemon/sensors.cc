@@ -32,19 +32,33 @@ bool Mentions(const std::string& text, std::initializer_list<std::string_view> w
 // switched off gives nonsense.
 std::optional<double> Celsius(const fs::path& file) {
   const auto raw = static_cast<double>(Number(file));
-  const double celsius = raw / (raw >= 1500 ? 1000 : (raw >= 150 ? 10 : 1));
+  const double celsius = raw / (raw >= 1000 ? 1000 : (raw >= 150 ? 10 : 1));
   return celsius > 0 && celsius < 150 ? std::optional(celsius) : std::nullopt;
 }
 
-double ThrottlingPoint(const fs::path& zone, double otherwise) {
+double ThrottlingPoint(const fs::path& zone) {
   std::optional<double> lowest;
   for (int trip = 0;; ++trip) {
     const std::string type = Text(zone / fmt::format("trip_point_{}_type", trip));
-    if (type.empty()) return lowest.value_or(otherwise);
+    if (type.empty()) return lowest.value_or(kUsualThrottlingPoint);
     const double celsius = Celsius(zone / fmt::format("trip_point_{}_temp", trip)).value_or(0);
     if (type != "passive" || celsius < kLowestThrottlingTrip) continue;
     lowest = std::min(lowest.value_or(celsius), celsius);
   }
+}
+
+// Of a file that lists clocks. 0 if there is none.
+int64_t Highest(const fs::path& file) {
+  int64_t top = 0;
+  for (const std::string& clock : Split(Text(file), ' '))
+    top = std::max(top, ParseInteger(clock).value_or(0));
+  return top;
+}
+
+// With acpi-cpufreq, cpuinfo_max_freq is a boost clock that scaling_max_freq never reaches.
+int64_t HighestCeiling(const fs::path& clocks) {
+  const int64_t listed = Highest(clocks / "scaling_available_frequencies");
+  return listed > 0 ? listed : Number(clocks / "cpuinfo_max_freq");
 }
 
 double Share(int64_t part, int64_t whole) {
@@ -60,13 +74,18 @@ Sensors::Sensors(const fs::path& root) : sys_(root / "sys") {
         name, {"cpu", "core", "soc", "big", "mid", "little", "gpu", "g3d", "tsens", "x86"});
     // Qualcomm's "soc" is the battery's state of charge.
     if (!is_on_chip || name == "soc" || name == "socd" || !Celsius(zone / "temp")) continue;
-    const double usual = name.starts_with("x86") ? kPcThrottlingPoint : kUsualThrottlingPoint;
-    thermometers_.push_back({name, zone / "temp", ThrottlingPoint(zone, usual)});
+    // A PC's trip points only ask to be told of a temperature.
+    const bool is_pc = name.starts_with("x86") || name.starts_with("TCPU");
+    thermometers_.push_back(
+        {name, zone / "temp", is_pc ? kPcThrottlingPoint : ThrottlingPoint(zone)});
   }
   for (const fs::path& monitor : ListFolder(sys_ / "class/hwmon")) {
     const std::string name = Text(monitor / "name");
     if (name != "coretemp" && name != "k10temp") continue;
-    thermometers_.push_back({name, monitor / "temp1_input", kPcThrottlingPoint});
+    // Where AMD has both, the first is raised by up to 27 degrees to drive the fans.
+    const char* const input =
+        Text(monitor / "temp2_label") == "Tdie" ? "temp2_input" : "temp1_input";
+    thermometers_.push_back({name, monitor / input, kPcThrottlingPoint});
   }
   for (const fs::path& device : ListFolder(sys_ / "class/devfreq")) {
     const std::string name = device.filename();
@@ -77,18 +96,15 @@ Sensors::Sensors(const fs::path& root) : sys_(root / "sys") {
 Clock Sensors::ReadClock(std::span<const int> cores, bool of_gpu) const {
   Clock clock;
   if (of_gpu && gpu_clocks_) {
-    int64_t top = 0;
-    for (const std::string& hertz : Split(Text(*gpu_clocks_ / "available_frequencies"), ' ')) {
-      top = std::max(top, ParseInteger(hertz).value_or(0));
-    }
-    return {Number(*gpu_clocks_ / "cur_freq") / 1000,
-            Share(Number(*gpu_clocks_ / "max_freq"), top)};
+    return {
+        Number(*gpu_clocks_ / "cur_freq") / 1000,
+        Share(Number(*gpu_clocks_ / "max_freq"), Highest(*gpu_clocks_ / "available_frequencies"))};
   }
   for (const int core : cores) {
     const fs::path clocks = sys_ / fmt::format("devices/system/cpu/cpu{}/cpufreq", core);
     if (clock.khz == 0) clock.khz = Number(clocks / "scaling_cur_freq");
-    clock.ceiling = std::min(clock.ceiling, Share(Number(clocks / "scaling_max_freq"),
-                                                  Number(clocks / "cpuinfo_max_freq")));
+    clock.ceiling =
+        std::min(clock.ceiling, Share(Number(clocks / "scaling_max_freq"), HighestCeiling(clocks)));
   }
   return clock;
 }

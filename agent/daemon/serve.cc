@@ -8,7 +8,6 @@
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/server_posix.h>
 #include <spdlog/spdlog.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -136,15 +135,12 @@ void ServeParent(const ServiceOptions& options) {
 
 // gRPC needs a socket, and sshd may give pipes.
 void ServeStdio(const ServiceOptions& options) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw JobError("cannot make a socket pair: {}", LastSystemError());
-  }
+  auto [served, relayed] = SocketPair();
   const Server running(options, "", {});
   WriteAll(STDOUT_FILENO, fmt::format("{}\n", kReadyMark));
-  running.Adopt(ends[0]);
-  std::thread(CopyThenExit, ends[1], STDOUT_FILENO).detach();
-  CopyThenExit(STDIN_FILENO, ends[1]);
+  running.Adopt(served.Release());
+  std::thread(CopyThenExit, relayed.get(), STDOUT_FILENO).detach();
+  CopyThenExit(STDIN_FILENO, relayed.get());
 }
 
 void ServeLoopback(ServiceOptions options) {

@@ -10,6 +10,8 @@ namespace tiletune {
 namespace {
 
 constexpr double kStartSeconds = 30;
+// For a worker that is killed from outside as it starts.
+constexpr int kMostStarts = 3;
 constexpr int kStallSeconds = 5;
 constexpr double kPollSeconds = 0.05;
 constexpr double kLastWordsSeconds = 0.1;
@@ -22,7 +24,7 @@ Supervisor::Supervisor(std::vector<std::string> worker_command)
 std::optional<Report> Supervisor::Run(const Job& job, const std::map<std::string, Blob>& blobs,
                                       const std::function<bool()>& cancelled) {
   // An idle worker is silent, so anything to read means that it died, through no fault of this job.
-  if (!worker_ || worker_->channel().Wait(0)) StartWorker();
+  if (!worker_ || worker_->channel().Wait(0) || worker_->IsStopped()) StartWorker();
   worker_->channel().Send(Encode(job));
   std::optional<Report> report = Follow(job.call_limit_seconds, blobs, cancelled);
   if (!report || report->failure) worker_.reset();
@@ -30,12 +32,17 @@ std::optional<Report> Supervisor::Run(const Job& job, const std::map<std::string
 }
 
 fb::HelloT Supervisor::StartWorker() {
-  worker_ = std::make_unique<ChildProcess>(command_);
-  worker_->channel().LimitStalls(kStallSeconds);
-  const auto event = worker_->channel().Wait(kStartSeconds) ? Receive() : std::nullopt;
-  if (event && event->AsHello() != nullptr) return *event->AsHello();
-  throw JobError("the worker '{}' {} before it said hello", command_[0],
-                 worker_->Finish().description);
+  for (int starts = 1;; ++starts) {
+    worker_ = std::make_unique<ChildProcess>(command_);
+    worker_->channel().LimitStalls(kStallSeconds);
+    const bool has_stirred = worker_->channel().Wait(kStartSeconds);
+    const auto event = has_stirred ? Receive() : std::nullopt;
+    if (event && event->AsHello() != nullptr) return *event->AsHello();
+    const ChildProcess::Ending ending = worker_->Finish();
+    if (has_stirred && ending.was_killed && starts < kMostStarts) continue;
+    throw JobError("the worker '{}' {} before it said hello; run it with --version to see why",
+                   command_[0], ending.description);
+  }
 }
 
 std::optional<fb::WorkerEventUnion> Supervisor::Receive() {
@@ -52,6 +59,8 @@ std::optional<Report> Supervisor::Follow(double call_limit_seconds,
   double silence = 0;
   while (!cancelled()) {
     if (!worker_->channel().Wait(kPollSeconds)) {
+      if (worker_->IsStopped())
+        return FailedReport({Fault::kDeviceError, "the worker was suspended from outside"});
       silence += kPollSeconds;
       if (silence >= call_limit_seconds + kHeartbeatSeconds) {
         return StopOverdueWorker(call_limit_seconds);

@@ -5,9 +5,15 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   target_compile_options(tiletune_pool PRIVATE -mno-outline-atomics)  # Those would need libgcc.
 endif()
 
+# A user's program has no sanitizer's runtime, so a sanitized build keeps a second copy to run.
+set(pool $<TARGET_OBJECTS:tiletune_pool>)
+if(TILETUNE_SANITIZE)
+  target_compile_options(tiletune_pool PRIVATE -fno-sanitize=all -g0)
+  set(pool tiletune_pool.c)
+endif()
+
 tiletune_library(tiletune_runtime
-  SOURCES executable.cc loaded_model.cc mapping.cc mixed_executable.cc
-          $<TARGET_OBJECTS:tiletune_pool>
+  SOURCES executable.cc loaded_model.cc mapping.cc mixed_executable.cc ${pool}
           gpu.cc gpu_buffer.cc gpu_executable.cc gpu_features.cc gpu_pipelines.cc pacer.cc vulkan.cc
           vulkan_loader.cc
   PUBLIC tiletune_schema ${CMAKE_DL_LIBS})
@@ -19,7 +25,8 @@ endif()
 add_library(tiletune_c_api SHARED c_api.cc c_model_api.cc)
 target_link_libraries(tiletune_c_api PRIVATE tiletune_runtime)
 target_link_options(tiletune_c_api PRIVATE
-  -Wl,--no-undefined,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  $<$<NOT:$<BOOL:${TILETUNE_SANITIZE}>>:-Wl,--no-undefined>
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(tiletune_c_api PROPERTIES OUTPUT_NAME tiletune_runtime)
 foreach(header tiletune_pool.h tiletune_runtime.h)
   configure_file(${header} ${PROJECT_BINARY_DIR}/include/${header} COPYONLY)

@@ -62,7 +62,8 @@ Executable::Executable(const Program& program, std::span<std::byte* const> buffe
   Validate(program);
   Require(buffers.size() == program.buffers.size(), "a buffer has no address");
   if (program.arch != HostArch() && program.arch != kAnyArch) {
-    throw JobError("the program is for {}, but this device is {}", program.arch, HostArch());
+    throw JobError("the program is for {}, but this device is {}; compile it for this one",
+                   program.arch, HostArch());
   }
   for (const fb::StepT& step : program.steps) {
     if (step.engine != fb::Engine::Cpu) {

@@ -92,9 +92,11 @@ SubmissionTime Gpu::Submit(const std::function<void(VkCommandBuffer)>& record,
                                        .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
   Check(vkBeginCommandBuffer(commands_, &begin), "record commands");
   if (with_timestamps) vkCmdResetQueryPool(commands_, timestamps_.get(), 0, 2);
-  // A fence orders earlier work, but makes its writes visible to nothing.
-  RecordBarrier(commands_, kShadersAndCopies, kShadersAndCopies);
   stamp(0);
+  // A fence orders earlier work, but makes its writes visible to nothing. And only a barrier keeps
+  // the work from starting before the first timestamp is written.
+  RecordBarrier(commands_, {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, kShadersAndCopies.accesses},
+                kShadersAndCopies);
   record(commands_);
   stamp(1);
   RecordBarrier(commands_, kShadersAndCopies, kHost);

@@ -10,6 +10,8 @@ namespace tiletune {
 namespace {
 
 constexpr uint64_t kStagingBytes = 16 << 20;
+// The host reads uncached memory a word at a time. From this size, a copy by the GPU is quicker.
+constexpr uint64_t kMostUncachedBytes = 256 << 10;
 
 constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags kVisible = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
@@ -77,6 +79,7 @@ GpuBuffer::GpuBuffer(Gpu& gpu, uint64_t bytes, Purpose purpose) : gpu_(gpu), byt
   Check(vkMapMemory(gpu.device(), memory_.get(), 0, VK_WHOLE_SIZE, 0, &address), action);
   mapped_ = static_cast<std::byte*>(address);
   is_coherent_ = (flags & kCoherent) != 0;
+  is_slow_to_read_ = purpose == Purpose::kStorage && (flags & kCached) == 0;
 }
 
 void GpuBuffer::Write(uint64_t offset, std::span<const std::byte> bytes) {
@@ -96,7 +99,7 @@ void GpuBuffer::Write(uint64_t offset, std::span<const std::byte> bytes) {
 }
 
 void GpuBuffer::Read(uint64_t offset, std::span<std::byte> bytes) {
-  if (mapped_ != nullptr) {
+  if (mapped_ != nullptr && !(is_slow_to_read_ && bytes.size() > kMostUncachedBytes)) {
     Synchronize(vkInvalidateMappedMemoryRanges);
     std::memcpy(bytes.data(), mapped_ + offset, bytes.size());
     return;

@@ -41,6 +41,7 @@ class GpuBuffer {
   Owned<VkBuffer> buffer_;
   std::byte* mapped_ = nullptr;
   bool is_coherent_ = false;
+  bool is_slow_to_read_ = false;
   std::unique_ptr<GpuBuffer> staging_;
 };
 

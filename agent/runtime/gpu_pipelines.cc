@@ -57,8 +57,10 @@ GpuPipeline Compile(const Gpu& gpu, const fb::KernelT& kernel, uint32_t buffers)
   made.pipeline = {gpu.device(), pipeline, vkDestroyPipeline};
   // Some drivers call it a lack of memory when a shader needs too many registers.
   if (result != VK_SUCCESS && result != VK_ERROR_DEVICE_LOST) {
-    throw ShaderRefused("the GPU's driver would not compile '{}' (VkResult {})", kernel.name,
-                        static_cast<int>(result));
+    throw ShaderRefused(
+        "the GPU's driver would not compile '{}' (VkResult {}); use a smaller tile, or another "
+        "driver",
+        kernel.name, static_cast<int>(result));
   }
   Check(result, "compile a shader");
   return made;
@@ -83,7 +85,7 @@ GpuAbilities AbilitiesOf(const PhysicalGpu& gpu) {
 GpuPipelines CompilePipelines(const Gpu& gpu, const Program& program) {
   Validate(program);
   if (program.arch != kGpuArch && !IsMixed(program))
-    throw JobError("the program is for {}, not a GPU", program.arch);
+    throw JobError("the program is for {}, not a GPU; make it with --device vulkan", program.arch);
   if (const std::optional<std::string> lack = FindLack(program, AbilitiesOf(gpu.physical())))
     throw JobError("the program {}; tune it for this GPU", *lack);
   GpuPipelines pipelines(program.kernels.size());

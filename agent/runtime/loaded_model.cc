@@ -79,9 +79,10 @@ void LoadedModel::Bind(const std::vector<fb::PortT>& ports, const void* const* a
   for (size_t i = 0; i < ports.size(); ++i) {
     if (ports[i].buffer < 0) continue;
     if (addresses == nullptr || addresses[i] == nullptr)
-      throw InputError("'{}' is NULL", ports[i].name);
+      throw InputError("'{}' is NULL; give an address for each input and output", ports[i].name);
     if (reinterpret_cast<uintptr_t>(addresses[i]) % TraitsOf(ElementOf(ports[i])).bytes != 0)
-      throw InputError("'{}' is not aligned to its elements", ports[i].name);
+      throw InputError("'{}' is not aligned to its elements; use memory from malloc",
+                       ports[i].name);
     addresses_[ports[i].buffer] = static_cast<std::byte*>(const_cast<void*>(addresses[i]));
   }
 }

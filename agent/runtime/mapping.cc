@@ -18,8 +18,8 @@ Mapping::Mapping(size_t bytes) {
   const size_t size = RoundUp(static_cast<int64_t>(bytes), static_cast<int64_t>(PageSize()));
   void* const start = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) {
-    throw JobError("cannot allocate {}: {}", FormatBytes(static_cast<double>(bytes)),
-                   LastSystemError());
+    throw JobError("cannot allocate {} ({}); free some memory, or use a smaller shape",
+                   FormatBytes(static_cast<double>(bytes)), LastSystemError());
   }
   pages_ = {static_cast<std::byte*>(start), size};
 }
@@ -28,12 +28,14 @@ Mapping Mapping::OfFile(const char* path) {
   const Descriptor file(open(path, O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0)
-    throw InputError("cannot open '{}': {}", path, LastSystemError());
+    throw InputError("cannot open '{}': {}; check the path", path, LastSystemError());
   if (!S_ISREG(status.st_mode) || status.st_size == 0)
-    throw InputError("'{}' is empty, or is not a file", path);
+    throw InputError("'{}' is empty, or is not a file; check the path", path);
   const auto size = static_cast<size_t>(status.st_size);
   void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (start == MAP_FAILED) throw InputError("cannot map '{}': {}", path, LastSystemError());
+  if (start == MAP_FAILED)
+    throw InputError("cannot map '{}': {}; read it, and open it from memory", path,
+                     LastSystemError());
   return Mapping(std::span(static_cast<std::byte*>(start), size));
 }
 
@@ -42,10 +44,13 @@ Mapping::~Mapping() {
 }
 
 void Protect(std::span<std::byte> pages, int access) {
-  if (mprotect(pages.data(), pages.size(), access) != 0) {
-    throw JobError("cannot map {} of {} memory: {}", FormatBytes(static_cast<double>(pages.size())),
-                   (access & PROT_EXEC) != 0 ? "executable" : "data", LastSystemError());
-  }
+  if (mprotect(pages.data(), pages.size(), access) == 0) return;
+  const bool is_code = (access & PROT_EXEC) != 0;
+  throw JobError("cannot map {} of {} memory ({}); {}",
+                 FormatBytes(static_cast<double>(pages.size())), is_code ? "executable" : "data",
+                 LastSystemError(),
+                 is_code ? "where the system forbids that, use an exported library"
+                         : "free some memory, or use a smaller shape");
 }
 
 }  // namespace tiletune

@@ -3,7 +3,6 @@
 #include <exception>
 #include <span>
 
-#include "agent/runtime/gpu_pipelines.h"
 #include "agent/worker/cpu_backend.h"
 #include "agent/worker/gpu_backend.h"
 #include "agent/worker/hello.h"
@@ -18,7 +17,8 @@ namespace {
 
 constexpr std::string_view kUsage =
     "Usage: tiletune-worker MEMORY_BYTES|--gpu\n"
-    "Runs kernels for tiletune-agent, which starts it. Keep the two in one folder.\n";
+    "Runs kernels for tiletune-agent, which starts it. Keep the two in one folder.\n"
+    "Example: tiletune-worker --version, to see that it runs on this device\n";
 
 // With no cap on its memory, the worker is for the GPUs.
 void Serve(std::optional<uint64_t> memory_bytes) {
@@ -28,18 +28,7 @@ void Serve(std::optional<uint64_t> memory_bytes) {
   DaemonLink link(std::move(channel), for_gpu ? DescribeGpus() : DescribeCpu());
   InstallLastWords(link, for_gpu);
   const std::unique_ptr<Backend> backend = for_gpu ? MakeGpuBackend() : MakeCpuBackend();
-  Runner runner(link, *backend);
-  while (const std::optional<Job> job = link.NextJob()) {
-    try {
-      link.SendReport(runner.Run(*job));
-    } catch (const std::bad_alloc&) {
-      link.SendReport(FailedReport({Fault::kDeviceError, "the worker ran out of memory"}));
-    } catch (const ShaderRefused& error) {
-      link.SendReport(FailedReport({Fault::kCompileError, error.what()}));
-    } catch (const Error& error) {
-      link.SendReport(FailedReport({Fault::kDeviceError, error.what()}));
-    }
-  }
+  Runner(link, *backend).Serve();
 }
 
 int Main(std::span<char*> arguments) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "agent/runtime/gpu_pipelines.h"
 #include "agent/worker/compare.h"
 #include "agent/worker/guarded_buffer.h"
 #include "agent/worker/last_words.h"
@@ -47,6 +48,21 @@ void CopyBlob(std::string_view blob, const std::string& name, WatchedBuffer& buf
 }
 
 }  // namespace
+
+void Runner::Serve() {
+  while (const std::optional<Job> job = link_.NextJob()) {
+    try {
+      link_.SendReport(Run(*job));
+    } catch (const std::bad_alloc&) {
+      link_.SendReport(FailedReport(
+          {Fault::kDeviceError, "the worker ran out of memory; raise the agent's --memory-mb"}));
+    } catch (const ShaderRefused& error) {
+      link_.SendReport(FailedReport({Fault::kCompileError, error.what()}));
+    } catch (const Error& error) {
+      link_.SendReport(FailedReport({Fault::kDeviceError, error.what()}));
+    }
+  }
+}
 
 Report Runner::Run(const Job& job) {
   Validate(job);

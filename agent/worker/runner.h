@@ -16,9 +16,11 @@ class Runner {
  public:
   Runner(DaemonLink& link, Backend& backend) : link_(link), backend_(backend) {}
 
-  Report Run(const Job& job);
+  // Until the daemon has gone.
+  void Serve();
 
  private:
+  Report Run(const Job& job);
   // These two fill in the report, and return false once it holds a failure.
   bool Check(const Job& job, const fb::CheckT& check, Report& report);
   bool Judge(int program, const Instance& instance, const fb::CaseT& test_case, Report& report);

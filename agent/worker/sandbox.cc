@@ -16,6 +16,14 @@
 namespace tiletune {
 namespace {
 
+#ifdef TILETUNE_SANITIZED
+constexpr bool kIsSanitized = true;
+#else
+constexpr bool kIsSanitized = false;
+#endif
+
+bool is_sandboxed = false;
+
 #ifdef TILETUNE_HAS_SECCOMP
 void RestrictSystemCalls() {
   const std::unique_ptr<void, void (*)(void*)> filter(seccomp_init(SCMP_ACT_TRAP), seccomp_release);
@@ -35,6 +43,7 @@ void RestrictSystemCalls() {
   // What 32-bit ARM has in their place.
   allow({"mmap2", "send", "recv", "sigreturn", "cacheflush", "set_tls"});
   allow({"clock_gettime64", "futex_time64", "ppoll_time64"});
+  if (kIsSanitized) allow({"getrlimit", "prlimit64", "prctl", "nanosleep", "clock_nanosleep"});
   add_rule(SCMP_ACT_ALLOW, "sched_setaffinity", {{0, SCMP_CMP_EQ, 0, 0}});
   add_rule(SCMP_ACT_ALLOW, "clone", {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}});
   // A filter cannot read clone3's flags; libc falls back to clone.
@@ -58,9 +67,11 @@ void EnterSandbox(uint64_t memory_bytes) {
   mallopt(M_ARENA_MAX, 1);  // Further arenas read files in /proc and /sys.
 #endif
   const rlimit memory{memory_bytes, memory_bytes};
-  setrlimit(RLIMIT_AS, &memory);
+  // A sanitizer reserves terabytes of addresses.
+  if (!kIsSanitized) setrlimit(RLIMIT_AS, &memory);
   LeaveNoFiles();
   RestrictSystemCalls();
+  is_sandboxed = true;
 }
 
 void LeaveNoFiles() {
@@ -71,3 +82,8 @@ void LeaveNoFiles() {
 }
 
 }  // namespace tiletune
+
+#ifdef TILETUNE_SANITIZED
+// Its search at exit would need a second process, which the sandbox forbids.
+extern "C" int __lsan_is_turned_off() { return tiletune::is_sandboxed ? 1 : 0; }
+#endif

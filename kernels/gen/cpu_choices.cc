@@ -5,6 +5,7 @@
 #include <set>
 
 #include "kernels/gen/cpu_cost.h"
+#include "kernels/gen/cpu_knobs.h"
 #include "kernels/gen/register_tile.h"
 
 namespace tiletune {
@@ -17,8 +18,6 @@ constexpr int64_t kShallowestBlock = 64;
 
 // Schedules whose estimate is this much worse than the best are left to the search to find.
 constexpr double kPromisingRatio = 1.5;
-
-bool IsPackedDense(const Problem& p) { return p.workload.operation == Operation::kPackedDense; }
 
 int64_t DataBytes(const Problem& p) { return TraitsOf(p.workload.dtype.data).bytes; }
 int64_t WeightBytes(const Problem& p) { return TraitsOf(p.workload.dtype.weight).bytes; }
@@ -55,7 +54,7 @@ std::vector<Form> Forms(const Problem& p) {
   if (p.workload.panel) return {{true, p.workload.panel->group}};
   std::vector<Form> forms;
   for (const int group : kGroups) forms.push_back({true, group});
-  if (!IsPackedDense(p)) forms.push_back({false, 1});
+  if (!p.workload.packs_ahead()) forms.push_back({false, 1});
   return forms;
 }
 
@@ -120,7 +119,7 @@ CpuSchedule WithCacheBlocks(const Problem& p, const Config& given, CpuSchedule s
   s = Overlay(given, s);
 
   const int64_t row_tiles = CeilDiv(w.m, s.m.tile * s.parts.rows);
-  const bool is_reused = row_tiles > 1 || (s.pack && !IsPackedDense(p));
+  const bool is_reused = row_tiles > 1 || (s.pack && !p.workload.packs_ahead());
   const int64_t room = p.target.l2_bytes * 3 / 8 / WeightBytes(p);
   // The dot-product form loads as much data as weight, and so needs its rows in L1.
   const int64_t deepest = !s.pack && w.layout == Layout::kNK
@@ -161,7 +160,7 @@ std::vector<Value> FitDepths(const Problem& p) {
   const int64_t k = p.workload.k;
   const int64_t usual = UsualUnroll(p);
   Sizes unrolls = {std::min(k, usual / 2), usual, 2 * usual};
-  if (!IsPackedDense(p) && p.workload.layout == Layout::kNK)
+  if (!p.workload.packs_ahead() && p.workload.layout == Layout::kNK)
     unrolls.insert(MultiplierFor(p).values());
   if (k <= 8 * usual) unrolls.insert(k);
   std::set<Factors> depths;

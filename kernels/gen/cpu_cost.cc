@@ -79,7 +79,7 @@ double EstimateCycles(const Problem& problem, const CpuSchedule& schedule) {
                                        static_cast<double>(in_another) * whole);
 
   const double weights = static_cast<double>(w.n * w.k) * column_share;
-  if (w.operation == Operation::kDense && schedule.pack) {
+  if (!w.packs_ahead() && schedule.pack) {
     const int shuffled = w.layout == Layout::kNK ? t.panel.columns_per_vector() : t.panel.group;
     const double cycles_per_vector = 3 + std::log2(shuffled) / 2;
     matrix += weights / t.panel.lanes * cycles_per_vector;

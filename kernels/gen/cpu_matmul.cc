@@ -43,9 +43,9 @@ class CpuMatmul {
       : w_(problem.workload),
         t_(MakeTiling(problem, schedule)),
         m_(t_.multiplier),
-        packing_(w_.operation == Operation::kPackedDense ? Packing::kAhead
-                 : schedule.pack                         ? Packing::kEachBlock
-                                                         : Packing::kNone),
+        packing_(w_.packs_ahead() ? Packing::kAhead
+                 : schedule.pack  ? Packing::kEachBlock
+                                  : Packing::kNone),
         prefetch_(schedule.prefetch),
         layout_{t_, packing_ == Packing::kAhead ? w_.k : t_.depth_block},
         items_(t_.parts.batch * t_.parts.rows * t_.parts.columns),

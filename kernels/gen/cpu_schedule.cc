@@ -30,36 +30,6 @@ PanelShape EdgePanel(const Problem& problem, const Tiling& tiling, bool is_packe
 
 }  // namespace
 
-CpuSchedule Overlay(const Config& config, CpuSchedule base) {
-  CpuSchedule& s = base;
-  for (const auto& [knob, value] : config) {
-    const std::string_view name = knob;
-    if (name == "tile_m") ReadFactors(value, {&s.m.block, &s.m.tile});
-    if (name == "tile_n") ReadFactors(value, {&s.n.block, &s.n.tile});
-    if (name == "tile_k") ReadFactors(value, {&s.k.block, &s.k.tile});
-    if (name == "pack") s.pack = IsYes(value);
-    if (name == "group") ReadFactors(value, {&s.group});
-    if (name == "prefetch") s.prefetch = Operands::From(value);
-    if (name == "parts") ReadFactors(value, {&s.parts.batch, &s.parts.rows, &s.parts.columns});
-  }
-  return base;
-}
-
-Config ToConfig(const Problem& problem, const CpuSchedule& s) {
-  Config config = {{"tile_m", Factors{s.m.block, s.m.tile}},
-                   {"tile_n", Factors{s.n.block, s.n.tile}},
-                   {"tile_k", Factors{s.k.block, s.k.tile}}};
-  if (problem.workload.operation == Operation::kDense) {
-    config.push_back({"pack", YesOrNo(s.pack)});
-  }
-  config.push_back({"group", Factors{s.group}});
-  config.push_back({"prefetch", s.prefetch.ToValue()});
-  if (problem.target.threads > 1) {
-    config.push_back({"parts", Factors{s.parts.batch, s.parts.rows, s.parts.columns}});
-  }
-  return config;
-}
-
 PanelShape MainPanel(const Problem& problem, const CpuSchedule& s) {
   const Multiplier m = MultiplierFor(problem);
   const int in_place_group = problem.workload.layout == Layout::kNK ? m.lanes : 1;
@@ -84,7 +54,7 @@ Tiling MakeTiling(const Problem& problem, const CpuSchedule& s) {
   t.column_block = std::min(s.n.block, CeilDiv(t.columns.tiles(), t.parts.columns));
 
   t.unroll = RoundUp(std::min(s.k.tile, w.k), std::max(t.panel.group, t.edge_panel.group));
-  const bool packs_each_block = s.pack && w.operation == Operation::kDense;
+  const bool packs_each_block = s.pack && !w.packs_ahead();
   int64_t multiple = std::lcm(t.unroll, packs_each_block ? t.panel.lanes : 1);
   if (NeedsDataBlock(w, t.multiplier)) multiple = std::lcm(multiple, DataBlockRun(w, t.multiplier));
   t.depth_block = std::min(RoundUp(s.k.block * s.k.tile, multiple), w.k);

@@ -35,12 +35,6 @@ struct CpuSchedule {
   Parts parts;
 };
 
-// Knobs and outer factors that the config leaves out keep their values from `base`.
-CpuSchedule Overlay(const Config& config, CpuSchedule base = {});
-
-// Has only the knobs that mean something for the problem.
-Config ToConfig(const Problem& problem, const CpuSchedule& schedule);
-
 // A schedule clamped to the extents and rounded to what the generator can do.
 struct Tiling {
   Multiplier multiplier;

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "kernels/gen/cpu_choices.h"
 #include "kernels/gen/cpu_cost.h"
+#include "kernels/gen/cpu_knobs.h"
 #include "kernels/gen/register_tile.h"
 
 namespace tiletune {
@@ -12,34 +13,6 @@ namespace {
 
 constexpr int64_t kMostMultipliesInLoop = 2048;
 constexpr int64_t kMostParts = 4096;
-
-std::vector<Knob> Knobs(const Problem& p) {
-  const Workload& w = p.workload;
-  std::vector<Knob> knobs = {
-      {"tile_m", {"row tiles in a cache block", "most rows in a register tile"}, FitRows(p), w.m},
-      {"tile_n",
-       {"column tiles in a cache block", "columns in a register tile"},
-       FitColumns(p),
-       w.n},
-      {"tile_k", {"loop turns in a cache block", "depth values in a turn"}, FitDepths(p), w.k}};
-  if (w.operation == Operation::kDense) {
-    knobs.push_back(
-        {"pack", {"whether weights are packed on the way or read in place"}, {"yes", "no"}});
-  }
-  Knob& group =
-      knobs.emplace_back(Knob{"group", {"lanes of a packed vector that each column takes"}});
-  for (const int size : kGroups) {
-    if (!w.panel || size == w.panel->group) group.values.emplace_back(Factors{size});
-  }
-  knobs.push_back(
-      {"prefetch", {"whose next block is fetched during this one"}, Operands::AllValues()});
-  if (p.target.threads > 1) {
-    knobs.push_back({"parts",
-                     {"work items across the batch", "across the rows", "across the columns"},
-                     FitParts(p)});
-  }
-  return knobs;
-}
 
 bool HasKnownGroup(const CpuSchedule& s) { return std::ranges::count(kGroups, s.group) > 0; }
 
@@ -138,13 +111,14 @@ std::vector<Constraint> Constraints(const Problem& p) {
 
 Foresight ForeseeSchedule(const Problem& p, const CpuSchedule& s) {
   const Tiling t = MakeTiling(p, s);
+  CpuSchedule clamped = s;
   // With one column tile in a block, the blocks of rows only split a loop in two.
-  const int64_t row_block = t.column_block == 1 && !s.prefetch.data ? 1 : t.row_block;
-  return {
-      EstimateCycles(p, s),
-      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", t.rows.size, row_block, t.columns.size,
-                  t.column_block, t.unroll, t.depth_block, t.panel.group, s.pack, s.prefetch.weight,
-                  s.prefetch.data, t.parts.batch, t.parts.rows, t.parts.columns)};
+  clamped.m = {t.column_block == 1 && !s.prefetch.data ? 1 : t.row_block, t.rows.size};
+  clamped.n = {t.column_block, t.columns.size};
+  clamped.k = {t.depth_block, t.unroll};
+  clamped.group = t.panel.group;
+  clamped.parts = t.parts;
+  return {EstimateCycles(p, s), Spell(ToConfig(p, clamped))};
 }
 
 }  // namespace
@@ -156,7 +130,7 @@ Menu CpuMenu(const Problem& problem) {
       return std::vector<Config>{ToConfig(problem, Overlay(given))};
     return PromisingCpuConfigs(problem, given, count, is_allowed);
   };
-  return {Knobs(problem), Constraints(problem), suggest,
+  return {CpuKnobs(problem), Constraints(problem), suggest,
           [problem](const Config& config) { return ForeseeSchedule(problem, Overlay(config)); }};
 }
 

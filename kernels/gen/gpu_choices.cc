@@ -4,39 +4,16 @@
 #include <cmath>
 #include <set>
 
+#include <fmt/core.h>
 #include "common/arithmetic.h"
-#include "common/error.h"
+#include "kernels/gen/gpu_cost.h"
+#include "kernels/gen/gpu_knobs.h"
 
 namespace tiletune {
 namespace {
 
-// Vulkan says little about a GPU's make-up, so these go by its kind alone. They only pick where a
-// search starts. Costs are in multiply-adds.
-struct Character {
-  // Threads in flight that keep it busy, and those of a good workgroup.
-  double busy_threads;
-  int64_t fewest_threads;
-  int64_t usual_threads;
-  // The sums that a thread can hold, and the depth values worth unrolling.
-  int64_t sums;
-  int64_t unroll;
-  // Of a float from global memory and from shared, and of a barrier.
-  double load;
-  double shared_load;
-  double barrier;
-};
-
 // With more, the code that adds up the parts can take lavapipe a minute to compile.
 constexpr int64_t kMostSplitSums = 64;
-
-Character CharacterOf(const Problem& p) {
-  switch (p.target.gpu->kind) {
-    case GpuKind::kDiscrete: return {32768, 32, 256, 64, 4, 4, 1, 16};
-    case GpuKind::kIntegrated: return {2048, 16, 64, 32, 4, 2, 2, 16};
-    case GpuKind::kSoftware: return {32, 8, 16, 256, 2, 8, 8, 64};
-  }
-  ReportBug("unknown kind of GPU");
-}
 
 // Powers of two, up to the first that covers the extent.
 std::vector<int64_t> Doublings(int64_t extent, int64_t most) {
@@ -89,7 +66,7 @@ std::vector<GpuSchedule> Forms(const Problem& p, GpuSchedule s) {
     forms.push_back(form);
     if (form.split > 1) return;
     form.stage = {.weight = true, .data = true};
-    form.pad = 1;
+    form.pad = true;
     form.prefetch = true;
     form.unroll = 4 * CharacterOf(p).unroll;
     forms.push_back(form);
@@ -100,7 +77,7 @@ std::vector<GpuSchedule> Forms(const Problem& p, GpuSchedule s) {
   }
   s.group = 1;
   s.pack = false;
-  if (p.workload.operation == Operation::kDense) add_direct_and_staged(s);
+  if (!p.workload.packs_ahead()) add_direct_and_staged(s);
   return forms;
 }
 
@@ -124,7 +101,7 @@ std::vector<Value> FitGpuDepths(const Problem& p) {
 // Splitting K pays only where the outputs alone leave threads idle, or rows are too few to reuse.
 std::vector<Value> FitGpuSplits(const Problem& p) {
   const Workload& w = p.workload;
-  const Character gpu = CharacterOf(p);
+  const GpuCharacter gpu = CharacterOf(p);
   const auto outputs = static_cast<double>(w.batch * w.m * w.n);
   const bool may_pay = w.m <= 16 || outputs < 16 * gpu.busy_threads;
   std::vector<Value> values;
@@ -136,53 +113,17 @@ std::vector<Value> FitGpuSplits(const Problem& p) {
 
 int64_t FewestThreads(const Problem& p) { return CharacterOf(p).fewest_threads; }
 
-double EstimateGpuCost(const Problem& p, const GpuSchedule& schedule) {
-  const Character gpu = CharacterOf(p);
-  const GpuTiling t = MakeTiling(p, schedule);
-  const auto real = [](int64_t count) { return static_cast<double>(count); };
-  const auto scalar_penalty = [](const VectorLayout& layout) {
-    return 0.75 + 1.0 / layout.lanes();
-  };
-  const double step = real(t.step() / t.split);
-
-  const auto supply = [&](bool is_staged, const Spread& spread, const VectorLayout& layout) {
-    const double reads = real(spread.each) * scalar_penalty(layout);
-    // Threads side by side read lines far apart, unless they split K.
-    const bool is_scattered = &layout == &t.weight && layout.runs_along_depth() && t.split < 8;
-    if (!is_staged) return reads * gpu.load * (is_scattered ? 2 : 1);
-    const double copies = real(spread.size() * t.split) / real(t.threads());
-    return reads * gpu.shared_load + copies * (gpu.load + gpu.shared_load);
-  };
-  const double spills = std::max(1.0, real(t.sums()) / real(gpu.sums));
-  const double each_depth = real(t.sums()) * spills + supply(t.stage.data, t.rows, t.data) +
-                            supply(t.stage.weight, t.columns, t.weight) +
-                            (4 + (t.stage.any() ? 2 * gpu.barrier : 0)) / step;
-  const double rounds = std::ceil(std::log2(t.split) / 3);
-  const double finish = real(t.sums()) * (gpu.load + 8 * rounds * gpu.shared_load) +
-                        rounds * gpu.barrier + 8 * gpu.load;
-  const double thread = each_depth * step * real(CeilDiv(GpuDepth(p.workload), t.step())) + finish;
-
-  const double threads = real(p.workload.batch * t.row_tiles * t.column_tiles) *
-                         real(std::max(t.threads(), gpu.fewest_threads));
-  const double oddness = std::abs(std::log2(real(t.threads()) / real(gpu.usual_threads)));
-  const bool packs_each_call = t.pack && p.workload.operation == Operation::kDense;
-  const double packing = packs_each_call ? real(PackedBytes(p.workload, t)) * gpu.load : 0;
-  // Squarer tiles fetch less through the caches.
-  const double traffic = 1 + 1 / real(t.rows.size()) + 1 / real(t.columns.size());
-  return thread * std::max(threads, gpu.busy_threads) * (1 + oddness / 16) * traffic + packing;
-}
-
 std::vector<Config> PromisingGpuConfigs(const Problem& p, const Config& given, size_t count,
                                         const IsAllowed& is_allowed) {
   std::vector<std::pair<double, GpuSchedule>> ranked;
   for (const GpuSchedule& shape : Shapes(p)) {
     for (const GpuSchedule& form : Forms(p, shape)) {
-      const GpuSchedule s = form.With(given);
+      const GpuSchedule s = GpuOverlay(given, form);
       if (is_allowed(ToConfig(p, s))) ranked.emplace_back(EstimateGpuCost(p, s), s);
     }
   }
   // With all else at its least, a rejection names a limit that the user's own choice breaks.
-  if (ranked.empty()) return {ToConfig(p, GpuSchedule().With(given))};
+  if (ranked.empty()) return {ToConfig(p, GpuOverlay(given))};
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
 
   std::vector<Config> configs;

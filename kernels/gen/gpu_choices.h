@@ -17,9 +17,6 @@ std::vector<Value> FitGpuSplits(const Problem& problem);
 // The smallest workgroup that is worth a trial.
 int64_t FewestThreads(const Problem& problem);
 
-// A rough time for one call, good only for ranking.
-double EstimateGpuCost(const Problem& problem, const GpuSchedule& schedule);
-
 // As Menu::suggest. The estimate is crude, so they are the best of different families.
 std::vector<Config> PromisingGpuConfigs(const Problem& problem, const Config& given, size_t count,
                                         const IsAllowed& is_allowed);

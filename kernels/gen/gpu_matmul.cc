@@ -40,7 +40,7 @@ class GpuMatmul {
         t_(MakeTiling(problem, schedule)),
         m_(t_.multiplier),
         depth_(GpuDepth(w_)),
-        is_constant_(w_.operation == Operation::kPackedDense),
+        is_constant_(w_.packs_ahead()),
         packed_name_(is_constant_ ? kPackedWeight : "packed_block") {}
 
   Plan Generate() const {

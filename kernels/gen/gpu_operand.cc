@@ -121,11 +121,11 @@ Fragment FragmentReader::Read(ir::Builder& b, const Expr& k, int depth, bool may
 VectorLayout StagedBlock::Layout() const {
   VectorLayout layout{source.outer_lanes, source.depth_lanes};
   if (source.runs_along_depth()) {
-    layout.outer_stride = depth + pad * source.depth_lanes;
+    layout.outer_stride = depth + (pad ? source.depth_lanes : 0);
     layout.depth_stride = 1;
   } else {
     layout.outer_stride = source.depth_lanes;
-    layout.depth_stride = outers + pad * source.outer_lanes;
+    layout.depth_stride = outers + (pad ? source.outer_lanes : 0);
   }
   return layout;
 }

@@ -99,7 +99,7 @@ struct StagedBlock {
   int64_t outers;
   int64_t depth;
   // Unused vectors after each run, which move the next run to other banks.
-  int64_t pad;
+  bool pad;
 
   VectorLayout Layout() const;
   int64_t Size() const;

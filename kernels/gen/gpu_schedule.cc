@@ -43,41 +43,6 @@ VectorLayout PackedLayout(const GpuSchedule& s) {
 
 }  // namespace
 
-GpuSchedule GpuSchedule::With(const Config& config) const {
-  GpuSchedule s = *this;
-  for (const auto& [knob, value] : config) {
-    const std::string_view name = knob;
-    if (name == "tile_m") ReadFactors(value, {&s.rows.threads, &s.rows.each});
-    if (name == "tile_n") ReadFactors(value, {&s.columns.threads, &s.columns.each});
-    if (name == "tile_k") ReadFactors(value, {&s.turns, &s.unroll});
-    if (name == "split_k") ReadFactors(value, {&s.split});
-    if (name == "vector") ReadFactors(value, {&s.vector});
-    if (name == "pack") s.pack = IsYes(value);
-    if (name == "group") ReadFactors(value, {&s.group});
-    if (name == "stage") s.stage = Operands::From(value);
-    if (name == "pad") s.pad = IsYes(value) ? 1 : 0;
-    if (name == "prefetch") s.prefetch = IsYes(value);
-  }
-  return s;
-}
-
-Config ToConfig(const Problem& problem, const GpuSchedule& s) {
-  Config config = {{"tile_m", Factors{s.rows.threads, s.rows.each}},
-                   {"tile_n", Factors{s.columns.threads, s.columns.each}},
-                   {"tile_k", Factors{s.turns, s.unroll}},
-                   {"split_k", Factors{s.split}},
-                   {"vector", Factors{s.vector}},
-                   {"pack", YesOrNo(s.pack)},
-                   {"group", Factors{s.group}},
-                   {"stage", s.stage.ToValue()},
-                   {"pad", YesOrNo(s.pad > 0)},
-                   {"prefetch", YesOrNo(s.prefetch)}};
-  if (problem.workload.operation == Operation::kPackedDense) {
-    std::erase_if(config, [](const Setting& setting) { return setting.knob == "pack"; });
-  }
-  return config;
-}
-
 int64_t GpuDepth(const Workload& w) {
   return w.dtype.is_integer() ? CeilDiv(w.k, kBytesInWord) : w.k;
 }

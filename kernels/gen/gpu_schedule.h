@@ -31,15 +31,9 @@ struct GpuSchedule {
   bool pack = true;
   int64_t group = 1;
   Operands stage;
-  int64_t pad = 0;
+  bool pad = false;
   bool prefetch = false;
-
-  // Knobs and outer factors that the config leaves out keep their values.
-  GpuSchedule With(const Config& config) const;
 };
-
-// Has only the knobs that mean something for the problem.
-Config ToConfig(const Problem& problem, const GpuSchedule& schedule);
 
 inline constexpr std::array kGpuVectors = {1, 2, 4};
 

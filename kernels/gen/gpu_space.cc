@@ -6,6 +6,8 @@
 #include "common/text.h"
 #include "kernels/gen/epilogue.h"
 #include "kernels/gen/gpu_choices.h"
+#include "kernels/gen/gpu_cost.h"
+#include "kernels/gen/gpu_knobs.h"
 
 namespace tiletune {
 namespace {
@@ -16,34 +18,6 @@ constexpr int64_t kMostStagedByThread = 256;
 
 // Each has its own divisions and tests, and hundreds take a driver a minute to compile.
 constexpr int64_t kMostGathers = 32;
-
-std::vector<Value> Numbers(std::span<const int> numbers) {
-  std::vector<Value> values;
-  for (const int number : numbers) values.emplace_back(Factors{number});
-  return values;
-}
-
-std::vector<Knob> Knobs(const Problem& p) {
-  const Workload& w = p.workload;
-  std::vector<Knob> knobs = {
-      {"tile_m", {"threads down a workgroup", "rows for each"}, FitGpuRows(p), w.m},
-      {"tile_n", {"threads across a workgroup", "columns for each"}, FitGpuColumns(p), w.n},
-      {"tile_k",
-       {"loop turns in a staged step", "depth values in a turn"},
-       FitGpuDepths(p),
-       GpuDepth(w)},
-      {"split_k", {"threads that share each sum"}, FitGpuSplits(p)},
-      {"vector", {"most values in a load or a store"}, Numbers(kGpuVectors)},
-      {"pack", {"whether a dispatch packs the weights first"}, {"yes", "no"}},
-      {"group", {"depth values side by side in a packed weight"}, Numbers(std::array{1, 4})},
-      {"stage", {"what goes through shared memory"}, Operands::AllValues()},
-      {"pad", {"whether staged rows are a vector longer"}, {"no", "yes"}},
-      {"prefetch", {"whether the next step is loaded during this one"}, {"no", "yes"}}};
-  if (w.operation == Operation::kPackedDense) {
-    std::erase_if(knobs, [](const Knob& knob) { return knob.name == "pack"; });
-  }
-  return knobs;
-}
 
 bool HasKnownVectors(const GpuSchedule& s) {
   return std::ranges::count(kGpuVectors, s.vector) > 0 &&
@@ -59,7 +33,7 @@ bool IsProductWithin(std::initializer_list<int64_t> factors, int64_t most) {
 std::vector<Constraint> Constraints(const Problem& p) {
   const GpuLimits& gpu = *p.target.gpu;
   const auto on_schedule = [](auto holds) {
-    return [holds](const Config& config) { return holds(GpuSchedule().With(config)); };
+    return [holds](const Config& config) { return holds(GpuOverlay(config)); };
   };
   const auto on_tiling = [&](auto holds) {
     return on_schedule([p, holds](const GpuSchedule& s) { return holds(MakeTiling(p, s)); });
@@ -69,7 +43,7 @@ std::vector<Constraint> Constraints(const Problem& p) {
       {"unused_knobs",
        "with stage=none, turns, pad and prefetch mean nothing, and with pack=no nor does group",
        on_schedule([](const GpuSchedule& s) {
-         return (s.stage.any() || (s.turns == 1 && s.pad == 0 && !s.prefetch)) &&
+         return (s.stage.any() || (s.turns == 1 && !s.pad && !s.prefetch)) &&
                 (s.pack || s.group == 1);
        }),
        {"tile_k", "pad", "prefetch", "group"}},
@@ -163,16 +137,16 @@ Menu GpuMenu(const Problem& problem) {
     throw InputError("{}; {}", misfit->reason, misfit->remedy);
   const auto suggest = [problem](const Config& given, size_t count, const IsAllowed& is_allowed) {
     // An unknown width cannot be estimated, and is left for its constraint to reject.
-    const GpuSchedule plain = GpuSchedule().With(given);
+    const GpuSchedule plain = GpuOverlay(given);
     if (!HasKnownVectors(plain)) return std::vector<Config>{ToConfig(problem, plain)};
     return PromisingGpuConfigs(problem, given, count, is_allowed);
   };
   const auto foresee = [problem](const Config& config) {
-    const GpuSchedule schedule = GpuSchedule().With(config);
+    const GpuSchedule schedule = GpuOverlay(config);
     return Foresight{EstimateGpuCost(problem, schedule),
                      Spell(ToConfig(problem, MakeTiling(problem, schedule)))};
   };
-  return {Knobs(problem), Constraints(problem), suggest, foresee};
+  return {GpuKnobs(problem), Constraints(problem), suggest, foresee};
 }
 
 }  // namespace tiletune

@@ -314,7 +314,8 @@ class Translator {
 
   Value* Index(int64_t value) {
     if (!llvm::isIntN(isa_.pointer_bits, value)) {
-      throw JobError("the shape is too large for a {}-bit processor", isa_.pointer_bits);
+      throw JobError("the shape is too large for a {}-bit processor; use a smaller one",
+                     isa_.pointer_bits);
     }
     return llvm::ConstantInt::getSigned(IndexType(), value);
   }

@@ -4,37 +4,21 @@
 #include <type_traits>
 
 #include "common/error.h"
-#include "kernels/gen/cpu_map.h"
-#include "kernels/gen/cpu_matmul.h"
-#include "kernels/gen/cpu_space.h"
-#include "kernels/gen/gpu_map.h"
-#include "kernels/gen/gpu_matmul.h"
-#include "kernels/gen/gpu_space.h"
-#include "kernels/gen/packed_layout.h"
-#include "kernels/ir/print.h"
-#include "kernels/llvm/compile.h"
-#include "kernels/spirv/compile.h"
-#include "kernels/spirv/glsl.h"
+#include "kernels/gen/cpu_knobs.h"
 
 namespace tiletune {
 namespace {
 
-Menu MenuFor(const Problem& problem) {
-  return problem.target.gpu ? GpuMenu(problem) : CpuMenu(problem);
-}
+Menu MenuFor(const Problem& problem) { return ToolchainFor(problem.target).menu(problem); }
 
 template <typename Use>
 OrFailure<std::invoke_result_t<Use, Plan>> WithPlan(const Problem& problem, const Config& config,
-                                                    Use use) {
-  const OrFailure<Config> complete = CompleteConfig(problem, config);
-  if (const auto* rejection = std::get_if<Failure>(&complete)) return *rejection;
-  const auto& knobs = std::get<Config>(complete);
-  try {
-    return use(problem.target.gpu ? GenerateGpuMatmul(problem, GpuSchedule().With(knobs))
-                                  : GenerateCpuMatmul(problem, Overlay(knobs)));
-  } catch (const JobError& error) {
-    return Failure{Fault::kCompileError, error.what()};
-  }
+                                                    Use use) try {
+  const OrFailure<Plan> plan = GeneratePlan(problem, config);
+  if (const auto* rejection = std::get_if<Failure>(&plan)) return *rejection;
+  return use(std::get<Plan>(plan));
+} catch (const JobError& error) {
+  return Failure{Fault::kCompileError, error.what()};
 }
 
 std::vector<fb::BufferT> DeclareBuffers(const std::optional<Workload>& workload, const Plan& plan) {
@@ -59,15 +43,17 @@ std::vector<fb::BufferT> DeclareBuffers(const std::optional<Workload>& workload,
   return buffers;
 }
 
-std::string ListKernel(const ir::Kernel& kernel, const Target& target, Listing listing) {
-  switch (listing) {
-    case Listing::kLoops: return ir::Print(kernel);
-    case Listing::kLlvm: return PrintLlvm(kernel, target);
-    case Listing::kAssembly: return PrintAssembly(kernel, target);
-    case Listing::kGlsl: return WriteGlsl(kernel, target.isa);
-    case Listing::kSpirv: return DisassembleSpirv(CompileGlsl(WriteGlsl(kernel, target.isa)));
+fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target) {
+  const std::string image = ToolchainFor(target).compile(kernel, target);
+  fb::KernelT compiled{.name = kernel.name,
+                       .image = {image.begin(), image.end()},
+                       .threads = static_cast<uint32_t>(kernel.threads)};
+  for (const ir::Stmt& stmt : kernel.body) {
+    const auto* alloc = std::get_if<ir::Alloc>(&stmt.node);
+    if (alloc == nullptr || alloc->buffer.space != ir::Space::kShared) continue;
+    compiled.shared_bytes += alloc->count * SizeOf(alloc->type.scalar);
   }
-  ReportBug("unknown listing");
+  return compiled;
 }
 
 Program Assemble(const std::optional<Workload>& workload, const Target& target, const Plan& plan) {
@@ -77,7 +63,7 @@ Program Assemble(const std::optional<Workload>& workload, const Target& target, 
   program.buffers = DeclareBuffers(workload, plan);
   for (const fb::BufferT& buffer : program.buffers) {
     if (target.isa.pointer_bits == 32 && buffer.bytes > INT32_MAX) {
-      throw JobError("'{}' is too large for a 32-bit processor", buffer.name);
+      throw JobError("'{}' is too large for a 32-bit processor; use a smaller shape", buffer.name);
     }
   }
   for (const Stage& stage : plan.stages) {
@@ -99,18 +85,10 @@ Program Assemble(const std::optional<Workload>& workload, const Target& target, 
 
 }  // namespace
 
-fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target) {
-  const std::string image =
-      target.gpu ? CompileGlsl(WriteGlsl(kernel, target.isa)) : CompileImage(kernel, target);
-  fb::KernelT compiled{.name = kernel.name,
-                       .image = {image.begin(), image.end()},
-                       .threads = static_cast<uint32_t>(kernel.threads)};
-  for (const ir::Stmt& stmt : kernel.body) {
-    const auto* alloc = std::get_if<ir::Alloc>(&stmt.node);
-    if (alloc == nullptr || alloc->buffer.space != ir::Space::kShared) continue;
-    compiled.shared_bytes += alloc->count * SizeOf(alloc->type.scalar);
-  }
-  return compiled;
+OrFailure<Plan> GeneratePlan(const Problem& problem, const Config& config) {
+  const OrFailure<Config> complete = CompleteConfig(problem, config);
+  if (const auto* rejection = std::get_if<Failure>(&complete)) return *rejection;
+  return ToolchainFor(problem.target).generate_matmul(problem, std::get<Config>(complete));
 }
 
 Program CompilePlan(const Problem& problem, const Plan& plan) {
@@ -122,7 +100,7 @@ Program BuildProbe(Probe probe, const Target& target, const DType& dtype) {
 }
 
 Program BuildMap(const Map& map, const Target& target) {
-  const Stage stage = target.gpu ? GenerateGpuMap(map) : GenerateCpuMap(map, target);
+  const Stage stage = ToolchainFor(target).generate_map(map, target);
   return {.kernels = {CompileKernel(stage.kernel, {.isa = target.isa.Level(), .gpu = target.gpu})},
           .steps = {{.items = static_cast<uint32_t>(stage.items),
                      .slots = static_cast<uint32_t>(stage.slots)}}};
@@ -140,10 +118,9 @@ OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config) {
   return Complete(MenuFor(problem), config);
 }
 
-// A CPU's estimate counts cycles of two multiply-adds a lane, and a GPU's counts multiply-adds.
 double EstimateEffort(const Problem& problem, const Config& config) {
-  const Target& t = problem.target;
-  return MenuFor(problem).foresee(config).cost * (t.gpu ? 2 : 4 * t.isa.lanes * t.threads);
+  return MenuFor(problem).foresee(config).cost *
+         ToolchainFor(problem.target).flops_per_cost(problem.target);
 }
 
 PanelLayout PanelLayoutOf(const Problem& problem, const Config& config) {
@@ -151,23 +128,17 @@ PanelLayout PanelLayoutOf(const Problem& problem, const Config& config) {
 }
 
 std::string PackWeight(const Problem& problem, const Config& config, const Tensor& weight) {
-  return problem.target.gpu ? PackWeight(problem, GpuSchedule().With(config), weight)
-                            : PackWeight(problem, Overlay(config), weight);
+  return ToolchainFor(problem.target).pack_weight(problem, config, weight);
 }
 
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing) {
-  const bool is_shader = listing == Listing::kGlsl || listing == Listing::kSpirv;
-  if (is_shader && !problem.target.gpu) {
-    throw InputError("only a GPU has shaders; add --device vulkan, or use --emit llvm or asm");
-  }
-  if (!is_shader && listing != Listing::kLoops && problem.target.gpu) {
-    throw InputError("a GPU's driver makes its own machine code; use --emit glsl or spirv");
-  }
+  const Toolchain& toolchain = ToolchainFor(problem.target);
+  if (!toolchain.listings.contains(listing)) throw InputError("{}", toolchain.other_listing);
   return WithPlan(problem, config, [&](const Plan& plan) {
     const Target target = Narrow(problem.target, problem.workload.dtype);
     std::string text;
     for (const Stage& stage : plan.stages) {
-      text += (text.empty() ? "" : "\n") + ListKernel(stage.kernel, target, listing);
+      text += (text.empty() ? "" : "\n") + toolchain.listings.at(listing)(stage.kernel, target);
     }
     return text;
   });

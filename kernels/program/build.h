@@ -6,6 +6,7 @@
 #include "common/outcome.h"
 #include "kernels/gen/probes.h"
 #include "kernels/map/term.h"
+#include "kernels/program/toolchain.h"
 #include "kernels/space/overrides.h"
 #include "proto/program.h"
 
@@ -33,8 +34,6 @@ PanelLayout PanelLayoutOf(const Problem& problem, const Config& config);
 // The bytes that its set-up step would make of it.
 std::string PackWeight(const Problem& problem, const Config& config, const Tensor& weight);
 
-enum class Listing : uint8_t { kLoops, kLlvm, kAssembly, kGlsl, kSpirv };
-
 // Also throws if the listing is for the other kind of device.
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing);
 
@@ -44,10 +43,9 @@ Program BuildProbe(Probe probe, const Target& target, const DType& dtype);
 // One kernel, and one step with no bindings yet. Throws JobError if it does not compile.
 Program BuildMap(const Map& map, const Target& target);
 
-// Throws JobError if it does not compile.
-fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target);
-
-// The last step of BuildProgram, for a plan from anywhere. Throws JobError if it does not compile.
+// The two halves of BuildProgram. The second takes a plan from anywhere, and throws JobError if it
+// does not compile.
+OrFailure<Plan> GeneratePlan(const Problem& problem, const Config& config);
 Program CompilePlan(const Problem& problem, const Plan& plan);
 
 }  // namespace tiletune

@@ -56,12 +56,6 @@ std::string Spell(const Config& config) {
   return Join(settings, ",");
 }
 
-void ReadFactors(const Value& value, std::initializer_list<int64_t*> fields) {
-  const auto& factors = std::get<Factors>(value);
-  const auto* field = fields.end() - factors.size();
-  for (const int64_t factor : factors) **field++ = factor;
-}
-
 double Distance(const Value& a, const Value& b) {
   const auto* first = std::get_if<Factors>(&a);
   const auto* second = std::get_if<Factors>(&b);

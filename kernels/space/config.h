@@ -32,12 +32,6 @@ Config ParseConfig(std::string_view text);
 std::string Spell(const Value& value);
 std::string Spell(const Config& config);
 
-// Sets as many of the last fields as the value has factors.
-void ReadFactors(const Value& value, std::initializer_list<int64_t*> fields);
-
-inline bool IsYes(const Value& value) { return std::get<std::string>(value) == "yes"; }
-inline Value YesOrNo(bool is_yes) { return is_yes ? "yes" : "no"; }
-
 // 0 for equal values, 1 for a factor that is doubled. Factors pair up from the innermost.
 double Distance(const Value& a, const Value& b);
 

@@ -13,6 +13,8 @@
 
 namespace tiletune {
 
+inline constexpr int64_t kMaxExtent = INT32_MAX;
+
 enum class Operation : uint8_t {
   // The weight arrives as it is at each call.
   kDense,
@@ -48,6 +50,7 @@ struct Workload {
   // A `div` step is then a true division, where its reciprocal would give other bits.
   bool is_strict = false;
 
+  bool packs_ahead() const { return operation == Operation::kPackedDense; }
   bool operator==(const Workload&) const = default;
 };
 

@@ -234,6 +234,7 @@ std::optional<Invocation> ParseCommandLine(std::span<const Command> commands, in
                "tiletune");
   app.set_version_flag("--version", "tiletune " TILETUNE_VERSION);
   app.require_subcommand(0, 1);
+  app.footer("Example: tiletune tune dense:m=128,n=768,k=768");
   std::map<std::string, CLI::App*> apps = {{"", &app}};
   for (const Command& command : commands) {
     CLI::App* sub = apps.at(GroupOf(command))->add_subcommand(LastWord(command), command.summary);

@@ -149,7 +149,11 @@ int CheckForRegressions(const Arguments& a, std::span<const Workload> workloads,
   } else {
     PrintRegressions(regressions);
   }
-  if (rows.empty()) throw JobError("'{}' and '{}' have no such result in common", a.db, a.baseline);
+  if (rows.empty())
+    throw JobError(
+        "'{}' and '{}' have no such result in common; tune the same workloads on the same device "
+        "into both",
+        a.db, a.baseline);
   Note(fmt::format("{} of {} slowed by more than {:g}%", regressions.size(),
                    Count(std::ssize(rows), "result"), 100 * most));
   if (doubtful > 0) Note(fmt::format("{} more did, but within the noise of the timing", doubtful));

@@ -4,6 +4,7 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/log_files.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_files.h"
 #include "tuner/log/check.h"
 #include "tuner/log/export_lines.h"
 #include "tuner/log/import_lines.h"
@@ -80,7 +81,7 @@ int Merge(const Arguments& a) {
 
 int Export(const Arguments& a) {
   if (a.json && a.file.empty()) throw InputError("--json prints only a summary; add -o FILE");
-  RefuseToOverwriteLog(a.file);
+  CheckOutputFile(a.file, FileKind::kOther);
   RequireLog(a.db);
   const Database log = OpenForReading(a.db, Migrations());
   if (a.file.empty()) {

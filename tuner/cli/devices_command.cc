@@ -4,6 +4,7 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/machines.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_files.h"
 #include "tuner/fleet/core_list.h"
 #include "tuner/fleet/processor.h"
 
@@ -140,6 +141,7 @@ class Inventory {
 };
 
 int Devices(const Arguments& arguments) {
+  CheckOutputFile(arguments.save_snapshot, FileKind::kOther);
   const std::vector<Machine> machines = DescribeMachines(arguments);
   if (!arguments.save_snapshot.empty()) {
     if (machines.size() > 1) throw InputError("a snapshot is of one machine; give one --agent");

@@ -28,7 +28,7 @@ std::string Suffix(const NamedWorkload& entry, bool any_m) {
   if (!w.epilogue.empty()) suffix += "_" + AsIdentifier(Spell(w.epilogue));
   if (w.is_strict) suffix += "_strict";
   if (w.panel) suffix += "_panel" + Spell(*w.panel);
-  return w.operation == Operation::kDense ? suffix + "_dense" : suffix;
+  return w.packs_ahead() ? suffix : suffix + "_dense";
 }
 
 class VariantBuilder {

@@ -38,9 +38,7 @@ std::vector<Workload> Family::Members(const std::optional<PanelLayout>& panel) c
   return members;
 }
 
-bool Family::NeedsPanel() const {
-  return shape_.operation == Operation::kPackedDense && !shape_.panel;
-}
+bool Family::NeedsPanel() const { return shape_.packs_ahead() && !shape_.panel; }
 
 std::optional<PanelLayout> Family::PanelFrom(const Config& config, const Device& device,
                                              const std::string& cache) const {

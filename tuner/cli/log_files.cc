@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "tuner/log/database.h"
+#include "common/error.h"
 
 namespace tiletune {
 
@@ -12,11 +12,6 @@ void RequireLog(const std::string& path) {
     throw InputError("there is no log '{}'; check the path, or run tune first", path);
   if (std::filesystem::file_size(path, ignored) == 0)
     throw InputError("'{}' is an empty file; restore a copy, or run tune first", path);
-}
-
-void RefuseToOverwriteLog(const std::string& output) {
-  if (IsDatabase(output))
-    throw InputError("'{}' is a database, and -o would overwrite it; name another file", output);
 }
 
 }  // namespace tiletune

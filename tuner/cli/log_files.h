@@ -8,6 +8,4 @@ namespace tiletune {
 // For commands to which a missing log is a mistake, and not an empty one.
 void RequireLog(const std::string& path);
 
-void RefuseToOverwriteLog(const std::string& output);
-
 }  // namespace tiletune

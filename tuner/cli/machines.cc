@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "tuner/cli/output.h"
 #include "tuner/fleet/routes.h"
+#include "tuner/measure/room.h"
 
 namespace tiletune {
 namespace {
@@ -136,7 +137,7 @@ void CheckFits(const LikeDevices& devices, const Workload& workload) {
   for (const Member& member : devices.members) {
     if (!member.agent) continue;
     TestBench::CheckKnows(*member.agent, member.route.name, workload.dtype);
-    TestBench::CheckFits(*member.agent, {workload, devices.device});
+    CheckRoomForTask(*member.agent, {workload, devices.device});
   }
 }
 

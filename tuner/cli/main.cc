@@ -41,7 +41,8 @@ int Main(int argc, char** argv) {
   std::optional<Invocation> invocation = ParseCommandLine(commands, argc, argv);
   if (invocation) ReadModels(invocation->arguments);
   const int status = invocation ? invocation->command->run(invocation->arguments) : 0;
-  if (std::fflush(stdout) != 0) throw JobError("cannot write the results: {}", LastSystemError());
+  if (std::fflush(stdout) != 0)
+    throw JobError("cannot write the results ({}); check where the output goes", LastSystemError());
   return status;
 }
 
@@ -59,8 +60,8 @@ int main(int argc, char** argv) try {
   return tiletune::Fail(2, error.what());
 } catch (const tiletune::Interrupted&) {
   return tiletune::Fail(130,
-                        "interrupted; a merge or import is undone, and trials are kept, so the "
-                        "same tune carries on from them");
+                        "interrupted; run the same command to carry on, as finished trials are "
+                        "kept and nothing is left half written");
 } catch (const std::bad_alloc&) {
   return tiletune::Fail(1, "this machine ran out of memory; use a smaller shape");
 } catch (const std::exception& error) {

@@ -6,10 +6,10 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "tuner/cli/commands.h"
-#include "tuner/cli/log_files.h"
 #include "tuner/cli/model_files.h"
 #include "tuner/cli/model_kernels.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_files.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/cli/package_runner.h"
 #include "tuner/model/advice.h"
@@ -57,8 +57,7 @@ void CheckOptions(const Arguments& a) {
     throw InputError("--max-submit is for a GPU; add --device vulkan, or leave it out");
   if (a.max_submit_seconds >= 1)
     throw InputError("--max-submit is a second or more; write it with its unit, as in 4ms");
-  RefuseToOverwrite(a.model, a.file, "a .ttpkg file");
-  if (!a.file.empty()) RefuseToOverwriteLog(a.file);
+  CheckOutputFile(a.file, FileKind::kPackage, {&a.model, 1});
 }
 
 model::PlannedModel Plan(const Arguments& a, const model::Graph& graph) {

@@ -2,6 +2,7 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/model_files.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_files.h"
 #include "tuner/model/onnx/onnx_file.h"
 #include "tuner/model/rules/rules.h"
 
@@ -9,6 +10,7 @@ namespace tiletune {
 namespace {
 
 int Convert(const Arguments& a) {
+  CheckOutputFile(a.file, FileKind::kModel);
   model::Graph graph = ReadModel(a, a.model);
   const auto nodes_before = std::ssize(graph.nodes);
   const model::RuleCounts counts = ApplyRules(graph, a.strict_math);

@@ -9,8 +9,8 @@
 #include "common/text.h"
 #include "common/text_file.h"
 #include "tuner/cli/commands.h"
-#include "tuner/cli/log_files.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_files.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/model/link.h"
 
@@ -128,17 +128,16 @@ int WriteBack(const Arguments& a, const PackageFile& file) {
                      error.what());
   }
   const std::string path = a.file.empty() ? a.model : a.file;
-  RefuseToOverwrite(a.descriptions, path, "a .ttpkg file");
+  CheckOutputFile(path, FileKind::kPackage, {&a.descriptions, 1});
   WriteFile(path, WriteModelPackage(builds));
   a.json ? PrintJson({{"file", path}}) : fmt::print("wrote {}\n", path);
   return 0;
 }
 
 int DescribePackage(const Arguments& a) {
-  if (!a.file.empty()) RefuseToOverwriteLog(a.file);
   const PackageFile file(a.model);
   if (!a.descriptions.empty()) return WriteBack(a, file);
-  RefuseToOverwritePackage(a.file);
+  CheckOutputFile(a.file, FileKind::kOther);
   const Json document = Extract(file.models());
   if (a.file.empty() || a.json) PrintJson(document);
   if (a.file.empty()) return 0;

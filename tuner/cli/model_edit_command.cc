@@ -5,6 +5,7 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/model_files.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_files.h"
 #include "tuner/cli/terminal.h"
 #include "tuner/model/edits/editor.h"
 #include "tuner/model/edits/edits.h"
@@ -37,6 +38,7 @@ void RefuseToOverwriteOthers(const Arguments& a) {
 int Edit(const Arguments& a) {
   if (a.edits.empty() && a.dims.empty())
     throw InputError("no edit is given; see tiletune model edit --help");
+  CheckOutputFile(a.file, FileKind::kModel);
   RefuseToOverwriteOthers(a);
   model::Graph graph = model::ReadOnnx(a.model);
   const std::vector<std::string> dims = SymbolicDims(graph);

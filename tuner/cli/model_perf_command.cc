@@ -4,10 +4,11 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "tuner/cli/commands.h"
-#include "tuner/cli/log_files.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_files.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/cli/package_runner.h"
+#include "tuner/cli/tensor_files.h"
 #include "tuner/model/estimate.h"
 #include "tuner/report/profile_page.h"
 
@@ -116,8 +117,7 @@ void Print(const Arguments& a, const model::Profile& profile) {
 }
 
 int ShowProfile(const Arguments& a) {
-  RefuseToOverwritePackage(a.file);
-  if (!a.file.empty()) RefuseToOverwriteLog(a.file);
+  CheckOutputFile(a.file, FileKind::kOther);
   const PackageFile file(a.model);
   const model::Profile profile = (a.is_static ? Foresee : Measure)(a, file.Builds(a));
   if (profile.layers.empty()) throw InputError("the model computes nothing, so it has no profile");

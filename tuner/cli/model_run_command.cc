@@ -7,8 +7,10 @@
 #include "common/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_files.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/cli/package_runner.h"
+#include "tuner/cli/tensor_files.h"
 #include "tuner/model/check.h"
 #include "tuner/model/onnx/onnx_file.h"
 
@@ -118,7 +120,7 @@ int Run(const Arguments& a) {
   const fb::ModelT ports = builds.front().model;
   const Tensors inputs = ReadInputs(a, ports);
   const std::map<std::string, std::string> files = ParseFiles(a.outputs, ports.outputs, "--output");
-  for (const auto& [name, path] : files) RefuseToOverwritePackage(path);
+  for (const auto& [name, path] : files) CheckOutputFile(path, FileKind::kOther);
   std::optional<model::Graph> reference;
   if (!a.check.empty()) reference = model::ReadOnnx(a.check);
 

@@ -2,6 +2,7 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/model_files.h"
 #include "tuner/cli/output.h"
+#include "tuner/model/size.h"
 
 namespace tiletune {
 namespace {

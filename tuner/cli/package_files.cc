@@ -2,51 +2,12 @@
 
 #include <cmath>
 #include <filesystem>
-#include <fstream>
 
 #include "common/error.h"
 #include "common/files.h"
-#include "common/npy.h"
 #include "common/text.h"
-#include "kernels/map/number.h"
-#include "proto/package.h"
-#include "tuner/cli/output.h"
 
 namespace tiletune {
-namespace {
-
-std::optional<Tensor> FindExample(const fb::PortT& port) {
-  constexpr std::string_view kStart = "such as [";
-  const size_t start = port.description.rfind(kStart);
-  if (start == std::string::npos || !port.description.ends_with("].")) return std::nullopt;
-  std::string_view list = std::string_view(port.description).substr(start + kStart.size());
-  list.remove_suffix(2);
-  const std::vector<std::string> words = Split(list, ',');
-  Tensor tensor = Tensor::Zeros(ElementOf(port), port.shape);
-  if (words.size() != tensor.size()) return std::nullopt;
-  for (size_t i = 0; i < words.size(); ++i) {
-    const std::optional<double> value = ParseReal(Trim(words[i]));
-    if (!value) return std::nullopt;
-    tensor.Set(i, *value);
-  }
-  return tensor;
-}
-
-// Integers are all 1, which suits an index and a mask alike.
-Tensor MakeUp(const fb::PortT& port, uint64_t seed) {
-  if (std::optional<Tensor> example = FindExample(port)) return *example;
-  Tensor reals = Tensor::Zeros(Element::kF32, port.shape);
-  Fill(std::as_writable_bytes(std::span(reals.bytes)), Element::kF32, {.seed = seed});
-  Tensor tensor = Tensor::Zeros(ElementOf(port), port.shape);
-  const bool holds_samples = tensor.element == Element::kI8 || tensor.element == Element::kU8;
-  for (size_t i = 0, size = tensor.size(); i < size; ++i)
-    tensor.Set(i, IsReal(tensor.element) ? reals.At(i)
-                  : holds_samples        ? 127 * std::abs(reals.At(i))
-                                         : 1);
-  return tensor;
-}
-
-}  // namespace
 
 PackageFile::PackageFile(const std::string& path) : bytes_(ReadFile(path)) {
   try {
@@ -67,68 +28,8 @@ std::vector<PackagedModel> PackageFile::Builds(const Arguments& a) const {
   }
   if (!a.build) return builds;
   if (*a.build <= std::ssize(builds)) return {builds[*a.build - 1]};
-  throw InputError("the model has {}; see model info", Count(std::ssize(builds), "build"));
-}
-
-void RefuseToOverwritePackage(const std::string& target) {
-  if (std::error_code error; !std::filesystem::is_regular_file(target, error)) return;
-  std::string start(8, 0);
-  std::ifstream(target).read(start.data(), std::ssize(start));
-  if (start.ends_with(kPackageIdentifier))
-    throw InputError("'{}' is a package, and this would overwrite it; name another file", target);
-}
-
-void RefuseToOverwrite(const std::string& source, const std::string& target,
-                       std::string_view kind) {
-  if (std::error_code error; std::filesystem::equivalent(source, target, error))
-    throw InputError("-o {} would overwrite the file that is read; name {}", target, kind);
-}
-
-std::map<std::string, std::string> ParseFiles(std::span<const std::string> arguments,
-                                              const std::vector<fb::PortT>& ports,
-                                              std::string_view option) {
-  std::map<std::string, std::string> files;
-  for (const std::string& argument : arguments) {
-    std::vector<std::string> names;
-    std::optional<std::string> name;
-    for (const fb::PortT& port : ports) {
-      names.push_back(port.name);
-      if (argument.starts_with(port.name + "=") && (!name || port.name.size() > name->size()))
-        name = port.name;
-    }
-    const std::string file = argument.substr(name ? name->size() + 1 : 0);
-    if (ports.size() == 1 && argument.find('=') == std::string::npos) name = names.front();
-    if (!name || file.empty()) {
-      throw InputError("cannot use {} {}; write NAME=FILE.npy, where NAME is {}", option, argument,
-                       names.empty() ? "one of the model's, which has none" : Join(names, " or "));
-    }
-    if (!files.emplace(*name, file).second)
-      throw InputError("{} {} is given twice; keep one", option, *name);
-  }
-  return files;
-}
-
-Tensors ReadInputs(const Arguments& a, const fb::ModelT& model) {
-  const std::map<std::string, std::string> files = ParseFiles(a.inputs, model.inputs, "--input");
-  Tensors inputs;
-  for (const fb::PortT& port : model.inputs) {
-    const auto file = files.find(port.name);
-    if (file == files.end()) {
-      if (!files.empty() || !a.outputs.empty())
-        Warn(fmt::format("there is no --input {}=FILE.npy, so made-up values stand in", port.name));
-      inputs[port.name] = MakeUp(port, inputs.size() + 1);
-      continue;
-    }
-    Tensor& tensor = inputs[port.name] =
-        ParseNpy(ReadFile(file->second), ElementOf(port), file->second);
-    if (!HaveOneLayout(tensor.shape, port.shape)) {
-      throw InputError(
-          "'{}' has shape {}, but {} must be {}; change the array, or compile the model for it",
-          file->second, FormatShape(tensor.shape), port.name, FormatShape(port.shape));
-    }
-    tensor.shape = port.shape;
-  }
-  return inputs;
+  throw InputError("the model has {}; give --build one of the numbers that model info shows",
+                   Count(std::ssize(builds), "build"));
 }
 
 }  // namespace tiletune

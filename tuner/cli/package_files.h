@@ -1,4 +1,4 @@
-// What the commands that take a .ttpkg file have in common. These throw InputError.
+// A .ttpkg file that a command has been given. These throw InputError.
 #pragma once
 
 #include "proto/model_package.h"
@@ -22,21 +22,5 @@ class PackageFile {
   std::string bytes_;
   std::vector<PackagedModel> models_;
 };
-
-// `kind` is such as "a .ttpkg file".
-void RefuseToOverwrite(const std::string& source, const std::string& target, std::string_view kind);
-
-// For a file of another kind.
-void RefuseToOverwritePackage(const std::string& target);
-
-// By tensor, from NAME=FILE. A name is the model's own text, and may hold '=' too. With one tensor
-// it may be left out.
-std::map<std::string, std::string> ParseFiles(std::span<const std::string> arguments,
-                                              const std::vector<fb::PortT>& ports,
-                                              std::string_view option);
-
-// Those of --input, and made-up ones for the rest. A description that ends as "such as [1, 2]."
-// gives the values to make up.
-Tensors ReadInputs(const Arguments& arguments, const fb::ModelT& model);
 
 }  // namespace tiletune

@@ -5,6 +5,7 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/log_files.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_files.h"
 #include "tuner/cli/workload_list.h"
 #include "tuner/report/page.h"
 
@@ -14,7 +15,7 @@ namespace {
 int WriteReport(const Arguments& a) {
   const std::vector<Workload> workloads = ReadWorkloads(a);
   const std::string file = a.file.empty() ? "report.html" : a.file;
-  RefuseToOverwriteLog(file);
+  CheckOutputFile(file, FileKind::kOther);
   RequireLog(a.db);
   const LogDigest digest = DigestLog(Log::ForReading(a.db), workloads);
   if (digest.tasks.empty()) {

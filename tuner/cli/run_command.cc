@@ -11,30 +11,24 @@
 #include "tuner/cli/lookup.h"
 #include "tuner/cli/machines.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_files.h"
+#include "tuner/cli/tensor_files.h"
 #include "tuner/cli/workload_list.h"
 
 namespace tiletune {
 namespace {
 
-// Files by operand, from arguments of the form NAME=FILE.
-std::map<std::string, std::string> ParseFiles(std::span<const std::string> arguments,
-                                              std::span<const Operand> operands,
-                                              std::string_view option) {
+// An operand's name is ours, so it may be written in any case.
+std::map<std::string, std::string> ParseOperandFiles(std::vector<std::string> arguments,
+                                                     std::span<const Operand> operands,
+                                                     std::string_view option) {
+  for (std::string& argument : arguments) {
+    if (const size_t equals = argument.find('='); equals != std::string::npos)
+      argument.replace(0, equals, Normalize(argument.substr(0, equals)));
+  }
   std::vector<std::string> names;
   for (const Operand& operand : operands) names.push_back(operand.name);
-  std::map<std::string, std::string> files;
-  for (const std::string& argument : arguments) {
-    const size_t equals = std::min(argument.find('='), argument.size());
-    const std::string name = Normalize(argument.substr(0, equals));
-    if (equals + 1 >= argument.size() || std::ranges::count(names, name) == 0) {
-      throw InputError("cannot use {} {}; write NAME=FILE.npy, where NAME is {}", option, argument,
-                       Join(names, " or "));
-    }
-    if (!files.emplace(name, argument.substr(equals + 1)).second) {
-      throw InputError("{} {} is given twice; keep one", option, name);
-    }
-  }
-  return files;
+  return ParseFiles(arguments, names, option);
 }
 
 // A zero point, or one scale for all columns, may be given as a number in place of a file.
@@ -71,7 +65,7 @@ void WarnIfHalvesFail(const Verdict& verdict) {
 Tensors ReadInputs(const Arguments& arguments, const Workload& workload) {
   const std::vector<Operand> operands = Inputs(workload);
   Tensors tensors;
-  for (const auto& [name, path] : ParseFiles(arguments.inputs, operands, "--input")) {
+  for (const auto& [name, path] : ParseOperandFiles(arguments.inputs, operands, "--input")) {
     const Operand& operand = *std::ranges::find(operands, name, &Operand::name);
     const Tensor& tensor = tensors[name] = ReadTensor(operand, path);
     Shape wanted = operand.shape;
@@ -79,7 +73,7 @@ Tensors ReadInputs(const Arguments& arguments, const Workload& workload) {
     const std::string complaint = fmt::format("'{}' has shape {}, but {} must be {}", path,
                                               FormatShape(tensor.shape), name, FormatShape(wanted));
     if (name == "weight") std::swap(wanted.back(), wanted[wanted.size() - 2]);
-    if (name == "weight" && wanted == tensor.shape) {
+    if (name == "weight" && !workload.window && wanted == tensor.shape) {
       throw InputError("{}; transpose it, or use layout={}", complaint,
                        workload.layout == Layout::kNK ? "kn" : "nk");
     }
@@ -91,7 +85,7 @@ Tensors ReadInputs(const Arguments& arguments, const Workload& workload) {
 Record ToRecord(const Task& task, const Config& config, const Verdict& verdict) {
   const fb::SamplesT& samples = verdict.times.front();
   const Estimate time = Summarize(samples.seconds);
-  const bool packs = task.workload.operation == Operation::kPackedDense;
+  const bool packs = task.workload.packs_ahead();
   return {.config = Spell(config),
           .time = time,
           .gflops = Flops(task.workload) / time.seconds / 1e9,
@@ -146,7 +140,8 @@ int Run(const Arguments& arguments) {
   const Workload workload = ReadOneWorkload(arguments, "run");
   const Tensors inputs = ReadInputs(arguments, workload);
   const Operand out = Output(workload);
-  const auto outputs = ParseFiles(arguments.outputs, {&out, 1}, "--output");
+  const auto outputs = ParseOperandFiles(arguments.outputs, {&out, 1}, "--output");
+  for (const auto& [name, path] : outputs) CheckOutputFile(path, FileKind::kOther);
   const Log log = Log::ForReading(arguments.db);
 
   LikeDevices devices = ReachOneDevice(arguments);

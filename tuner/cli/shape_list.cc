@@ -15,7 +15,7 @@ namespace tiletune {
 namespace {
 
 const std::vector<std::string> kSizes = {"m", "n", "k", "batch"};
-const std::vector<std::string> kWords = {"layout", "dtype", "acc", "epilogue", "panel"};
+const std::vector<std::string> kWords = {"layout", "dtype", "acc", "epilogue", "math", "panel"};
 const std::vector<std::string> kOthers = {"op", "name", "count"};
 // No number is so long, and a regular expression's stack grows with its text.
 constexpr size_t kLongestNumber = 40;
@@ -78,6 +78,8 @@ std::string ReadValue(const std::string& key, const std::string& cell) {
   const std::string value = IsAmong(kSizes, key) ? PlainNumber(cell) : cell;
   if (value.find_first_of(",=") != std::string::npos)
     throw InputError("'{}' cannot be read; write it with no ',' or '='", value);
+  if (key == "op" && Normalize(value) == "conv")
+    throw InputError("a list holds only matmuls; give each conv on the command line");
   std::string trial = key == "op" ? value + ":" : fmt::format("dense:{}={}", key, value);
   for (const std::string_view other : {"m", "n", "k"}) {
     if (other != key) trial += fmt::format(",{}=1", other);

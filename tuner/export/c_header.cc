@@ -80,7 +80,7 @@ std::string Declare(const ExportedFunction& function) {
   std::string text =
       fmt::format("/* {} */\nint {}_supported(void);\n", Join(lines, "\n * "), symbol);
   if (function.tells_variant) text += fmt::format("const char* {}_variant(void);\n", symbol);
-  if (w.operation == Operation::kPackedDense) {
+  if (w.packs_ahead()) {
     text += fmt::format("size_t {}_weight_bytes(void);\n", symbol);
     text += fmt::format("void {}_pack_weight(const {}* weight, void* packed);\n", symbol,
                         TraitsOf(w.dtype.weight).c_type);

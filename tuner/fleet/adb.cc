@@ -68,6 +68,9 @@ std::string OnlySerial(const std::string& adb) {
 void CheckReady(const std::string& adb, const std::string& serial) {
   const std::map<std::string, std::string> phones = ListPhones(adb);
   if (!phones.contains(serial)) {
+    // adb also knows a device by names that it does not list, such as usb:1-2 or a bare address.
+    if (Trim(Tool({adb, "-s", serial, "get-state"}).Finish(kAnswerSeconds).output) == "device")
+      return;
     throw AgentLost("adb sees no device '{}'; plug it in{}", serial,
                     phones.empty() ? ", with USB debugging on" : ", or use " + Choices(phones));
   }

@@ -48,7 +48,10 @@ std::string RemoteShell::Run(const std::string& script) {
       Converse(fmt::format("({}) </dev/null 2>&1; echo \" $? {}\"", script, mark), " " + mark);
   const size_t status = reply.rfind(' ');
   const std::string output(Trim(std::string_view(reply).substr(0, status)));
-  if (!reply.ends_with(" 0")) throw JobError("cannot set up the agent on {}: {}", name(), output);
+  if (!reply.ends_with(" 0"))
+    throw JobError(
+        "cannot set up the agent on {}: {}; check that its disk has room and can be written",
+        name(), output);
   return output;
 }
 

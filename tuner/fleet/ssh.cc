@@ -55,7 +55,8 @@ class SshLink final : public Link, public RemoteShell {
                          ShellQuote(remote_path)),
              "send");
     if (!ssh_.Say(bytes) || !ssh_.ReadUpTo("stored", kPatientSeconds)) {
-      throw AgentLost("cannot copy the agent to {}: {}", name_, ssh_.Finish(1).complaint);
+      throw AgentLost("cannot copy the agent to {}: {}; check the link, and that its disk has room",
+                      name_, ssh_.Finish(1).complaint);
     }
   }
 

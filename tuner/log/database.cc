@@ -1,8 +1,10 @@
 #include "tuner/log/database.h"
 
 #include <sqlite3.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstring>
 #include <filesystem>
@@ -39,6 +41,16 @@ std::string ToUri(const std::string& path, Database::Access access) {
                                             : fmt::format("%{:02x}", c);
   }
   return access == Database::Access::kImmutable ? uri + "?immutable=1" : uri;
+}
+
+bool IsOnNetwork(const std::string& path) {
+  // NFS, SMB, CIFS, SMB2, AFS, Ceph, Lustre, GPFS, BeeGFS, 9P and VirtualBox's shared folders.
+  constexpr std::array<uint32_t, 11> kTypes = {0x6969,     0x517b,     0xff534d42, 0xfe534d42,
+                                               0x5346414f, 0x00c36400, 0x0bd00bd0, 0x47504653,
+                                               0x19830326, 0x01021997, 0x786f4256};
+  struct statfs system{};
+  return statfs(path.c_str(), &system) == 0 &&
+         std::ranges::count(kTypes, static_cast<uint32_t>(system.f_type)) > 0;
 }
 
 int Bind(sqlite3_stmt* statement, int index, const SqlValue& value) {
@@ -174,17 +186,20 @@ void Database::Transaction(const std::function<void()>& body) {
   }
 }
 
-void Database::EnterWalMode() {
+void Database::ChooseJournal() {
+  // A write-ahead log's index is shared memory, which two machines cannot share.
+  const bool has_wal = !IsOnNetwork(path_);
   // The switch does not wait for other connections as other statements do.
   const auto attempt = [&] {
-    return sqlite3_exec(handle_.get(), "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
+    const char* const sql = has_wal ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode = DELETE";
+    return sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr);
   };
   int status = attempt();
   for (int tries = 0; status == SQLITE_BUSY && WaitForLock(nullptr, tries) != 0; ++tries)
     status = attempt();
   Expect(status);
   // A commit then survives the death of the process without waiting for the disk.
-  Execute("PRAGMA synchronous = NORMAL");
+  if (has_wal) Execute("PRAGMA synchronous = NORMAL");
 }
 
 Database Database::CopyToMemory() const {
@@ -224,7 +239,9 @@ void Database::Expect(int status) const {
           "cannot write the log '{}': its disk is full or failing, or a limit on its size is "
           "reached. Its earlier records are kept; make room, and give the same command again",
           path_);
-    default: throw JobError("cannot use the log '{}': {}", path_, sqlite3_errmsg(handle_.get()));
+    default:
+      throw JobError("cannot use the log '{}' ({}); run tiletune db check on it", path_,
+                     sqlite3_errmsg(handle_.get()));
   }
 }
 

@@ -82,7 +82,8 @@ class Database {
   // Commits if `body` returns, and rolls back if it throws.
   void Transaction(const std::function<void()>& body);
 
-  void EnterWalMode();
+  // A write-ahead log, where the file system allows one.
+  void ChooseJournal();
 
   // A private copy, which can be changed without touching the file.
   Database CopyToMemory() const;

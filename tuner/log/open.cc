@@ -61,6 +61,9 @@ Database Peek(const std::string& path) {
   if (fs::file_size(path) == 1) {
     throw InputError("'{}' is not a tiletune log; name another file", path);
   }
+  // Until a rollback journal is gone, the file may be half written.
+  if (fs::exists(fs::canonical(path).string() + "-journal"))
+    return {path, Database::Access::kVisit};
   return {path,
           fs::exists(WalOf(path)) ? Database::Access::kReadOnly : Database::Access::kImmutable};
 }
@@ -102,7 +105,7 @@ Database OpenForWriting(const std::string& path, std::span<const std::string_vie
                      path);
   }
   Database database(path, Database::Access::kReadWrite);
-  database.EnterWalMode();
+  database.ChooseJournal();
   Migrate(database, path, migrations);
   database.Execute("PRAGMA foreign_keys = ON");
   return database;

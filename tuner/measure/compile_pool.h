@@ -8,13 +8,11 @@
 #include <thread>
 #include <vector>
 
+#include "common/child_process.h"
 #include "common/mailbox.h"
-#include "kernels/program/build.h"
+#include "tuner/measure/compile_server.h"
 
 namespace tiletune {
-
-// Stands in for a config, and compiles to that probe.
-std::string SpellProbe(Probe probe);
 
 class Compiler {
  public:
@@ -58,6 +56,9 @@ class CompilePool final : public Compiler {
     Deliver deliver;
   };
 
+  // Starts the child if there is none, and leaves none that is of no more use.
+  OrFailure<Program> CompileIn(std::optional<ChildProcess>& child,
+                               const std::string& request) const;
   void TendChild();
 
   const CompilePoolOptions options_;
@@ -67,8 +68,5 @@ class CompilePool final : public Compiler {
   // One for each child.
   std::vector<std::jthread> tenders_;
 };
-
-// The child's side. Returns when the parent has gone.
-void ServeCompiles();
 
 }  // namespace tiletune

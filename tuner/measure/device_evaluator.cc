@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "tuner/measure/probing.h"
 
 namespace tiletune {
 namespace {
@@ -15,7 +16,7 @@ Evaluation ToEvaluation(const Workload& workload, std::span<const std::string> c
   if (verdict.failure) {
     return FailedConfig{configs[verdict.culprit.value_or(0)], *verdict.failure, verdict.conditions};
   }
-  const bool packs = workload.operation == Operation::kPackedDense;
+  const bool packs = workload.packs_ahead();
   std::vector<Measurement> measurements;
   for (size_t i = 0; i < verdict.times.size(); ++i) {
     measurements.push_back({configs[i], HashOf(programs[i]), verdict.times[i].seconds,
@@ -78,9 +79,7 @@ void DeviceEvaluator::Remember(const std::string& config, const std::string& pro
 }
 
 Probing DeviceEvaluator::ReadLimits(const std::string& config, bool with_bandwidth) {
-  std::vector<Probe> probes = {Probe::kMultiply};
-  if (with_bandwidth) probes.push_back(Probe::kReadMemory);
-  if (with_bandwidth && !problem_.target.gpu) probes.push_back(Probe::kReadCache);
+  const std::vector<Probe> probes = ProbesFor(problem_.target, with_bandwidth);
   std::vector<std::string> field = {config};
   std::ranges::transform(probes, std::back_inserter(field), SpellProbe);
   const Evaluation evaluation =
@@ -92,13 +91,11 @@ Probing DeviceEvaluator::ReadLimits(const std::string& config, bool with_bandwid
   if (failed != nullptr && failed->config == config && failed->failure.fault != Fault::kDeviceError)
     return *failed;
   if (times == nullptr || times->empty()) return NoProbe();
-  const auto rate = [&](size_t i) {
-    if (i >= probes.size()) return 0.0;
-    return GenerateProbe(probes[i], problem_.target, problem_.workload.dtype).work /
-           std::ranges::min((*times)[i + 1].samples);
-  };
-  return Reading{Flops(problem_.workload) / std::ranges::min(times->front().samples),
-                 {.flops = rate(0), .cache_bandwidth = rate(2), .memory_bandwidth = rate(1)}};
+  std::vector<double> fastest;
+  for (const Measurement& time : *times) fastest.push_back(std::ranges::min(time.samples));
+  return Reading{
+      Flops(problem_.workload) / fastest.front(),
+      LimitsFrom(probes, std::span(fastest).subspan(1), problem_.target, problem_.workload.dtype)};
 }
 
 Evaluation DeviceEvaluator::Contest(std::span<const std::string> configs, const Judge& judge) {

@@ -1,7 +1,5 @@
 #include "tuner/measure/test_bench.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -26,9 +24,6 @@ constexpr double kSlowestFlops = 1e7;
 constexpr double kSlowestBytes = 2e7;
 // Once a right kernel has been timed, one this much slower is not worth waiting for.
 constexpr double kHopelessRatio = 200;
-
-constexpr double kMostFlops = 0x1p41;
-constexpr double kMostOutputBytes = 0x1p30;
 
 constexpr double kDuelSeconds = 0.04;
 constexpr uint32_t kMostDuelRounds = 24;
@@ -58,8 +53,6 @@ std::vector<double> GiveUpRatios(double noise) {
   return ratios;
 }
 
-double Bytes(const Operand& operand) { return static_cast<double>(operand.bytes()); }
-
 }  // namespace
 
 void TestBench::CheckKnows(const Agent& agent, std::string_view name, const DType& dtype) {
@@ -67,45 +60,8 @@ void TestBench::CheckKnows(const Agent& agent, std::string_view name, const DTyp
     throw JobError("{} is too old for dtype={}; upgrade it", name, dtype.name);
 }
 
-void TestBench::CheckFits(const Agent& agent, const Task& task) {
-  const Workload& w = task.workload;
-  const auto need = [&](double needed, double available, std::string_view what) {
-    if (needed <= available) return;
-    throw InputError("{} needs {} of {}, which has {}; use a smaller shape", Spell(w),
-                     FormatBytes(needed), what, FormatBytes(available));
-  };
-  // Each case has its own inputs but for the weight, and each finalist its own packed weight.
-  const auto cases = static_cast<double>(ExactRecipes(w).size() + 1);
-  const double weight = Bytes(Inputs(w)[1]);
-  const double out = Bytes(Output(w));
-  const double tolerances =
-      w.dtype.is_integer() ? 0 : static_cast<double>(w.batch * w.m * w.n) * sizeof(float);
-  const double references = cases * (out + tolerances);
-  const double padding =
-      static_cast<double>(RoundUp(w.n, task.device.target.isa.lanes)) / static_cast<double>(w.n);
-  const std::optional<GpuInfo>& gpu = task.device.gpu;
-  const double packed = w.operation == Operation::kPackedDense || gpu ? 7 * weight * padding : 0;
-  const double buffers = cases * (TensorBytes(w) - weight) + 2 * weight + packed + 7 * out;
-  if (gpu && gpu->memory_bytes > 0) {
-    need(buffers, static_cast<double>(gpu->memory_bytes), "memory in the GPU");
-  }
-  const bool has_own_memory = gpu && gpu->limits.kind == GpuKind::kDiscrete;
-  need((has_own_memory ? 7 * out + weight : buffers) + references,
-       static_cast<double>(agent.worker_memory_bytes()), "memory in the device's worker");
-  need(references, static_cast<double>(agent.blob_cache_bytes()), "the agent's cache (--cache-mb)");
-  need(TensorBytes(w) + 16 * static_cast<double>(w.batch * w.m * w.n) + references,
-       static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
-       "memory on this machine");
-  need(out, kMostOutputBytes, "room in a report");
-  if (Flops(w) > kMostFlops) {
-    throw InputError("{} takes {:.2g} operations, and the limit is {:.2g}; use a smaller shape",
-                     Spell(w), Flops(w), kMostFlops);
-  }
-}
-
 Exam::Exam(const Task& task) : workload(task.workload) {
-  if (task.IsCold())
-    cold_buffers = {workload.operation == Operation::kPackedDense ? kPackedWeight : "weight"};
+  if (task.IsCold()) cold_buffers = {workload.packs_ahead() ? kPackedWeight : "weight"};
   if (task.device.target.isa.flushes_denormals) accuracy = kFlushingAccuracy;
   if (task.device.gpu) accuracy = kVulkanAccuracy;
   cases = ExactCases(workload, accuracy, blobs);

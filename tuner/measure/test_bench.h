@@ -57,9 +57,6 @@ class TestBench {
   // Throws JobError if the agent is so old that it would take every tensor for floats.
   static void CheckKnows(const Agent& agent, std::string_view name, const DType& dtype);
 
-  // Throws InputError if the task is too large for the device or for this machine.
-  static void CheckFits(const Agent& agent, const Task& task);
-
   // Every check, and no timing.
   Verdict Check(const Program& program);
 

@@ -1,7 +1,7 @@
 tiletune_library(tiletune_model
   SOURCES advice.cc arena.cc assemble.cc check.cc compile.cc costs.cc devices.cc estimate.cc flow.cc
           graph.cc interpreter.cc link.cc lower.cc model.cc model_bench.cc placement.cc profile.cc
-          program_writer.cc
+          program_writer.cc size.cc
           edits/edges.cc edits/editor.cc edits/edits.cc edits/images.cc edits/options.cc
           edits/removal.cc edits/sampling.cc
           onnx/functions.cc onnx/reader.cc onnx/spelled_out.cc onnx/tensors.cc onnx/writer.cc
@@ -13,6 +13,6 @@ tiletune_library(tiletune_model
           passes/reductions.cc passes/winograd.cc
           rules/arithmetic.cc rules/cleaning.cc rules/pattern.cc rules/quantised.cc rules/rules.cc
           rules/site.cc
-  PUBLIC tiletune_log tiletune_program
+  PUBLIC tiletune_measure
   PRIVATE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
 target_compile_definitions(tiletune_model PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)

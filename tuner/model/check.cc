@@ -17,7 +17,10 @@ constexpr double kQuantisedTolerance = 5e-2;
 constexpr double kLeastMask = 1e30;
 
 [[noreturn]] void RefuseModel(const std::string& reason) {
-  throw InputError("the package was not compiled from the model that --check names: {}", reason);
+  throw InputError(
+      "the package was not compiled from the model that --check names: {}; give that model, or "
+      "compile this one",
+      reason);
 }
 
 // The symbolic dimensions take the package's extents.

@@ -41,6 +41,8 @@ struct Node {
   std::string name;
   // What its subgraphs read from outside.
   std::vector<std::string> captures;
+  // Its fields that are newer than our reader, encoded. Absent unless the node is from a file.
+  std::optional<std::string> newer_fields;
 
   // Its name, or else that of what it makes.
   const std::string& Label() const { return name.empty() ? outputs.front() : name; }

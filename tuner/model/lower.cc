@@ -96,7 +96,7 @@ class Lowerer {
     }
     const int first_new = flow_.size();
     Op op(node, graph_.opset, inputs, flow_, out_.constants);
-    const Arrays results = lowering->second(op);
+    const Arrays results = lowering->second.lower(op);
     op.RefuseUnasked();
     for (size_t i = results.size(); i < node.outputs.size(); ++i)
       Expect(node.outputs[i].empty(), "its output '{}' is not supported", node.outputs[i]);

@@ -9,19 +9,6 @@ namespace {
 
 constexpr int64_t kMostWarmWeightBytes = 8 << 20;
 
-// The length of each of a product's sums, or nothing if its shapes are not known.
-std::optional<int64_t> DepthOf(const Node& node, const Lowered& lowered) {
-  const size_t weight_input = node.type.starts_with("QLinear") ? 3 : 1;
-  const bool is_conv = node.type.find("Conv") != std::string::npos;
-  const Value* operand = weight_input < node.inputs.size()
-                             ? lowered.Find(node.inputs[is_conv ? weight_input : 0])
-                             : nullptr;
-  if (operand == nullptr || operand->shape.empty() || lowered.Find(node.outputs[0]) == nullptr)
-    return std::nullopt;
-  if (is_conv) return ElementCount(std::span(operand->shape).subspan(1));
-  return node.Get<int64_t>("transA", 0) != 0 ? operand->shape.front() : operand->shape.back();
-}
-
 }  // namespace
 
 std::vector<ModelWorkload> PlannedModel::Workloads() const {
@@ -38,7 +25,7 @@ std::vector<ModelWorkload> PlannedModel::Workloads() const {
 bool PlannedModel::HasColdWeights() const {
   int64_t bytes = 0;
   for (const auto& [workload, count] : Workloads()) {
-    if (workload.operation == Operation::kPackedDense) bytes += count * Inputs(workload)[1].bytes();
+    if (workload.packs_ahead()) bytes += count * Inputs(workload)[1].bytes();
   }
   return bytes > kMostWarmWeightBytes;
 }
@@ -49,28 +36,6 @@ PlannedModel PlanModel(Graph graph, const PlanOptions& options) {
   PlannedModel planned{lowered->flow, lowered->unsupported};
   Optimise(planned.flow, options);
   return planned;
-}
-
-ModelSize MeasureModel(const Graph& graph, const Lowered& lowered) {
-  static const std::set<std::string_view> kProducts = {
-      "Conv", "ConvInteger", "Gemm", "MatMul", "MatMulInteger", "QLinearConv", "QLinearMatMul"};
-  ModelSize size;
-  const auto add_parameters = [&](const Tensor& tensor) {
-    size.parameters += ElementCount(tensor.shape);
-    size.parameter_bytes += std::ssize(tensor.bytes);
-  };
-  for (const auto& [name, tensor] : graph.constants) add_parameters(*tensor);
-  for (const Node& node : graph.nodes) {
-    ++size.nodes[node.type];
-    const auto* value = node.type == "Constant" ? node.Find<SharedTensor>("value") : nullptr;
-    if (value != nullptr && (*value)->size() > kMostModelRank) add_parameters(**value);
-    if (!kProducts.contains(node.type)) continue;
-    const std::optional<int64_t> depth = DepthOf(node, lowered);
-    size.are_flops_whole = size.are_flops_whole && depth;
-    if (depth)
-      size.flops += 2 * static_cast<double>(*depth * lowered.Find(node.outputs[0])->size());
-  }
-  return size;
 }
 
 }  // namespace tiletune::model

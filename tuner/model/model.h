@@ -1,4 +1,4 @@
-// The way from a graph to the steps that will run, and what can be said of it on the way.
+// The way from a graph to the steps that will run.
 #pragma once
 
 #include "tuner/model/lower.h"
@@ -25,17 +25,5 @@ struct PlannedModel {
 };
 
 PlannedModel PlanModel(Graph graph, const PlanOptions& options);
-
-struct ModelSize {
-  // By operator.
-  std::map<std::string, int> nodes;
-  int64_t parameters = 0;
-  int64_t parameter_bytes = 0;
-  // Twice the multiplications of the matrix products and convolutions whose shapes are known.
-  double flops = 0;
-  bool are_flops_whole = true;
-};
-
-ModelSize MeasureModel(const Graph& graph, const Lowered& lowered);
 
 }  // namespace tiletune::model

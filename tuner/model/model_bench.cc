@@ -5,9 +5,10 @@
 
 #include "common/error.h"
 #include "common/hash.h"
-#include "common/text.h"
 #include "kernels/program/build.h"
 #include "proto/wire.h"
+#include "tuner/measure/probing.h"
+#include "tuner/measure/room.h"
 
 namespace tiletune::model {
 namespace {
@@ -30,21 +31,6 @@ constexpr size_t kMostStepSamples = 500000;
 constexpr double kProbeSeconds = 0.1;
 constexpr double kProbeSampleSeconds = 2e-3;
 
-void CheckRoom(const Agent& agent, const Program& program) {
-  uint64_t blobs = 0;
-  uint64_t scratch = 0;
-  for (const fb::BufferT& buffer : program.buffers)
-    (buffer.role == fb::Role::Scratch ? scratch : blobs) += buffer.bytes;
-  const auto need = [](uint64_t needed, uint64_t available, std::string_view what) {
-    if (needed <= available) return;
-    throw InputError("the model needs {} of {}, which has {}",
-                     FormatBytes(static_cast<double>(needed)), what,
-                     FormatBytes(static_cast<double>(available)));
-  };
-  need(blobs, agent.blob_cache_bytes(), "the agent's cache (raise --cache-mb)");
-  need(blobs + scratch, agent.worker_memory_bytes(), "memory in the device's worker");
-}
-
 }  // namespace
 
 ModelBench::ModelBench(Agent& agent, ModelDevices devices, const PackagedModel& package,
@@ -56,7 +42,7 @@ ModelBench::ModelBench(Agent& agent, ModelDevices devices, const PackagedModel& 
     throw JobError("the agent on {} is too old for models{}; upgrade it", devices_.main().name,
                    is_mixed ? " on a GPU" : "");
   }
-  CheckRoom(agent, package.program);
+  CheckRoomForModel(agent, package.program);
   const std::vector<fb::BufferT>& buffers = package.program.buffers;
   for (const fb::PortT& port : package.model.inputs) {
     if (port.buffer >= 0)
@@ -177,9 +163,7 @@ OrFailure<std::vector<fb::SamplesT>> ModelBench::TimeSteps(const Tensors& output
 
 Limits ModelBench::ReadLimits(bool of_gpu, const DType& dtype) {
   const Target& target = (of_gpu ? *devices_.gpu : devices_.cpu).target;
-  std::vector<Probe> probes = {Probe::kMultiply};
-  if (dtype == DType()) probes.push_back(Probe::kReadMemory);
-  if (dtype == DType() && !of_gpu) probes.push_back(Probe::kReadCache);
+  const std::vector<Probe> probes = ProbesFor(target, /*with_bandwidth=*/dtype == DType());
   Job job;
   for (const Probe probe : probes) job.programs.push_back(BuildProbe(probe, target, dtype));
   job.cases = {{.expectations = {{}}}};
@@ -190,13 +174,10 @@ Limits ModelBench::ReadLimits(bool of_gpu, const DType& dtype) {
                                                          .cold_buffers = {kColdBuffer}});
   Address(job, of_gpu);
   const Report report = agent_.Run(job, {});
-  const auto rate = [&](size_t i) {
-    if (i >= std::min(probes.size(), report.samples.size()) || report.samples[i].seconds.empty())
-      return 0.0;
-    const double seconds = std::ranges::min(report.samples[i].seconds);
-    return seconds > 0 ? GenerateProbe(probes[i], target, dtype).work / seconds : 0;
-  };
-  return {.flops = rate(0), .cache_bandwidth = rate(2), .memory_bandwidth = rate(1)};
+  std::vector<double> fastest;
+  for (const fb::SamplesT& samples : report.samples)
+    fastest.push_back(samples.seconds.empty() ? 0 : std::ranges::min(samples.seconds));
+  return LimitsFrom(probes, fastest, target, dtype);
 }
 
 OrFailure<std::string> ModelBench::RunUpTo(size_t step) {

@@ -56,7 +56,8 @@ CompiledModel ProgramWriter::Finish() {
 Place ProgramWriter::AddBuffer(fb::Role role, int64_t bytes, bool on_gpu, uint32_t alignment) {
   const auto index = static_cast<uint32_t>(out_.program.buffers.size());
   if (pointer_bits_ == 32 && bytes > INT32_MAX)
-    throw JobError("the model is too large for a 32-bit processor");
+    throw JobError(
+        "the model is too large for a 32-bit processor; use a smaller --dim, or a 64-bit device");
   out_.program.buffers.push_back({.name = fmt::format("{}{}", Lowercase(EnumNameRole(role)), index),
                                   .role = role,
                                   .bytes = static_cast<uint64_t>(bytes),

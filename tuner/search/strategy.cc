@@ -1,5 +1,7 @@
 #include "tuner/search/strategy.h"
 
+#include <array>
+
 #include "common/error.h"
 #include "tuner/log/log.h"
 #include "tuner/search/descent.h"
@@ -7,17 +9,52 @@
 #include "tuner/search/sweep.h"
 
 namespace tiletune {
+namespace {
 
-std::vector<std::string> StrategyNames() { return {"auto", "model", "descent", "grid", "random"}; }
+using Made = std::unique_ptr<Strategy>;
+
+struct Ingredients {
+  const Space& space;
+  uint64_t seed;
+  const std::function<std::vector<Point>()>& find_hints;
+};
+
+struct Recipe {
+  std::string_view name;
+  Made (*make)(const Ingredients&);
+};
+
+constexpr std::array kStrategies = std::to_array<Recipe>({
+    {"auto",
+     [](const Ingredients& i) -> Made {
+       return std::make_unique<Guided>(i.space, i.seed, i.find_hints(), false);
+     }},
+    {"model",
+     [](const Ingredients& i) -> Made {
+       return std::make_unique<Guided>(i.space, i.seed, i.find_hints(), true);
+     }},
+    {"descent",
+     [](const Ingredients& i) -> Made { return std::make_unique<Descent>(i.space, i.seed); }},
+    {"grid", [](const Ingredients& i) -> Made { return std::make_unique<GridSweep>(i.space); }},
+    {"random",
+     [](const Ingredients& i) -> Made { return std::make_unique<RandomSweep>(i.space, i.seed); }},
+});
+
+}  // namespace
+
+std::vector<std::string> StrategyNames() {
+  std::vector<std::string> names;
+  for (const Recipe& recipe : kStrategies) names.emplace_back(recipe.name);
+  return names;
+}
 
 std::unique_ptr<Strategy> MakeStrategy(const std::string& name, const Space& space, uint64_t seed,
                                        const std::function<std::vector<Point>()>& find_hints) {
-  if (name == "auto") return std::make_unique<Guided>(space, seed, find_hints(), false);
-  if (name == "model") return std::make_unique<Guided>(space, seed, find_hints(), true);
-  if (name == "descent") return std::make_unique<Descent>(space, seed);
   // To time a winner again takes no proposals.
-  if (name == "grid" || name == kRemeasuring) return std::make_unique<GridSweep>(space);
-  if (name == "random") return std::make_unique<RandomSweep>(space, seed);
+  const std::string wanted = name == kRemeasuring ? "grid" : name;
+  for (const Recipe& recipe : kStrategies) {
+    if (recipe.name == wanted) return recipe.make({space, seed, find_hints});
+  }
   ReportBug("unknown strategy");
 }
 

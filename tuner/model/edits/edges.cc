@@ -113,7 +113,7 @@ std::string SplitEdge(Editor& editor, const Words& arguments) {
   const Edge edge = editor.Find(arguments[0]);
   const EditOptions options(arguments[1], {"axis", "parts", "sizes"});
   const auto rank = std::ssize(*edge.declared.dims);
-  if (rank == 0) throw InputError("it is a scalar");
+  if (rank == 0) throw InputError("it is a scalar; name a tensor that has an axis");
   if (!options.Has("axis")) throw InputError("say along which axis, as in axis=1,parts=2");
   const int64_t axis = (*options.Integer("axis", -rank, rank - 1) + rank) % rank;
   const Shape sizes = SizesOfParts(options, edge.declared.dims->at(axis), editor.graph());

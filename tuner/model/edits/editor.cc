@@ -87,7 +87,9 @@ Edge Editor::Find(const std::string& name) {
   if (std::ranges::count(graph_.outputs, name, &Declaration::name) > 1)
     throw InputError("'{}' is among the outputs twice; export the model with it once", name);
   if (!edge.declared.element)
-    throw InputError("'{}' has type {}, which is not supported", name, edge.declared.type);
+    throw InputError(
+        "'{}' has type {}, which is not supported; export the model with a type of number", name,
+        edge.declared.type);
   if (!edge.is_input && !edge.declared.FixedShape()) {
     const Declaration inferred = Infer(name);
     if (inferred.FixedShape() && SymbolicDims(graph_).empty()) edge.declared.dims = inferred.dims;
@@ -122,7 +124,10 @@ std::vector<const Node*> Editor::ReadersOf(const std::string& tensor) const {
 void Editor::RenameTensor(const std::string& from, const std::string& to) {
   for (Node& node : graph_.nodes) {
     if (std::ranges::count(node.captures, from) > 0)
-      throw InputError("a subgraph of '{}' reads '{}', and cannot be edited", node.Label(), from);
+      throw InputError(
+          "a subgraph of '{}' reads '{}', and cannot be edited; make this change before the model "
+          "is exported",
+          node.Label(), from);
     std::ranges::replace(node.inputs, from, to);
     std::ranges::replace(node.outputs, from, to);
   }

@@ -125,9 +125,11 @@ class Remover {
   std::string DescribeScale(const Declaration& edge) const {
     if (!node_.type.ends_with("Linear") || !TraitsOf(*edge.element).is_integer) return "";
     const bool is_by_axis = ValueOf(node_.inputs.at(1))->size() > 1;
+    const auto block = node_.Get<int64_t>("block_size", 0);
     return fmt::format(
-        "{}{} and zero point {}{}.", kQuantisedNote, ListValues(1), ListValues(2),
-        is_by_axis ? fmt::format(", along axis {}", node_.Get<int64_t>("axis", 1)) : "");
+        "{}{} and zero point {}{}{}.", kQuantisedNote, ListValues(1), ListValues(2),
+        is_by_axis ? fmt::format(", along axis {}", node_.Get<int64_t>("axis", 1)) : "",
+        block > 0 ? fmt::format(" in blocks of {}", block) : "");
   }
 
   Editor& editor_;
@@ -146,7 +148,8 @@ std::string RemoveAtEdges(Editor& editor, const Words& arguments) {
     if (is_named) return node.Label() != arguments[0];
     return node.type != type || node.inputs.empty() || !Remover(editor, node).IsAtEdge();
   });
-  if (nodes.empty()) throw InputError("no {} reads an input or makes an output", type);
+  if (nodes.empty())
+    throw InputError("no {} reads an input or makes an output; see tiletune model stats", type);
 
   Words done;
   Words obstacles;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "common/error.h"
 
@@ -60,6 +61,20 @@ void BindAttributes(onnx::NodeProto& node, const onnx::NodeProto& call,
   }
 }
 
+// A function's body may use domains that the graph itself does not.
+void AdoptOpsets(onnx::ModelProto& model) {
+  const auto domain_of = [](const onnx::OperatorSetIdProto& set) {
+    return set.domain() == "ai.onnx" ? "" : set.domain();
+  };
+  std::set<std::string> domains;
+  for (const onnx::OperatorSetIdProto& set : model.opset_import()) domains.insert(domain_of(set));
+  for (const onnx::FunctionProto& function : model.functions()) {
+    for (const onnx::OperatorSetIdProto& set : function.opset_import()) {
+      if (domains.insert(domain_of(set)).second) *model.add_opset_import() = set;
+    }
+  }
+}
+
 class Inliner {
  public:
   explicit Inliner(const onnx::ModelProto& model) {
@@ -108,6 +123,7 @@ class Inliner {
 
 void InlineFunctions(onnx::ModelProto& model) {
   if (model.functions().empty()) return;
+  AdoptOpsets(model);
   Inliner inliner(model);
   Nodes written;
   written.Swap(model.mutable_graph()->mutable_node());

@@ -19,7 +19,4 @@ std::optional<Element> ElementOfOnnx(int64_t data_type);
 int OnnxTypeOf(Element element);
 std::string NameOfOnnxType(int64_t data_type);
 
-// A TensorProto in a file of its own, as ONNX's tests have them.
-Tensor ReadOnnxTensor(const std::filesystem::path& path);
-
 }  // namespace tiletune::model

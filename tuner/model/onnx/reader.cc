@@ -44,15 +44,21 @@ int OpsetOf(const onnx::ModelProto& model) {
   throw InputError("it has opset {}, and the newest that is supported is {}", opset, kNewestOpset);
 }
 
-// Calls `visit` on each tensor in the graph and its subgraphs.
-void ForEachTensor(onnx::GraphProto& graph, const std::function<void(onnx::TensorProto&)>& visit) {
-  for (onnx::TensorProto& tensor : *graph.mutable_initializer()) visit(tensor);
-  for (onnx::NodeProto& node : *graph.mutable_node()) {
+void LoadExternalTensors(onnx::GraphProto& graph, const fs::path& path);
+
+void LoadExternalTensors(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes,
+                         const fs::path& path) {
+  for (onnx::NodeProto& node : nodes) {
     for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-      if (attribute.has_t()) visit(*attribute.mutable_t());
-      if (attribute.has_g()) ForEachTensor(*attribute.mutable_g(), visit);
+      if (attribute.has_t()) LoadExternalData(*attribute.mutable_t(), path);
+      if (attribute.has_g()) LoadExternalTensors(*attribute.mutable_g(), path);
     }
   }
+}
+
+void LoadExternalTensors(onnx::GraphProto& graph, const fs::path& path) {
+  for (onnx::TensorProto& tensor : *graph.mutable_initializer()) LoadExternalData(tensor, path);
+  LoadExternalTensors(*graph.mutable_node(), path);
 }
 
 std::set<std::string> CapturesOf(const onnx::GraphProto& graph) {
@@ -91,6 +97,7 @@ Node TakeNode(onnx::NodeProto& proto) {
             .inputs = {proto.input().begin(), proto.input().end()},
             .outputs = {proto.output().begin(), proto.output().end()},
             .name = proto.name()};
+  proto.unknown_fields().SerializeToString(&node.newer_fields.emplace());
   if (node.outputs.empty()) throw InputError("a {} node has no output", node.type);
   for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
     for (const std::string& tensor : CapturesOf(attribute.g())) node.captures.push_back(tensor);
@@ -145,9 +152,10 @@ Graph TakeGraph(onnx::ModelProto& model) {
 Graph ReadOnnx(const fs::path& path) {
   onnx::ModelProto model = Parse(path);
   try {
+    for (onnx::FunctionProto& function : *model.mutable_functions())
+      LoadExternalTensors(*function.mutable_node(), path);
+    LoadExternalTensors(*model.mutable_graph(), path);
     InlineFunctions(model);
-    ForEachTensor(*model.mutable_graph(),
-                  [&](onnx::TensorProto& tensor) { LoadExternalData(tensor, path); });
     return TakeGraph(model);
   } catch (const InputError& error) {
     throw InputError("cannot use '{}': {}; export it again", path.string(), error.what());

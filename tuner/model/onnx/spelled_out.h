@@ -16,7 +16,7 @@ struct SpelledOut {
   std::vector<Node> nodes;
 };
 
-// Empty where the opset has the operator, or where no rewrite would have made the node.
+// Empty where the opset has the operator, or where no rewrite made the node.
 std::optional<SpelledOut> SpellOut(const Node& node, int opset);
 
 }  // namespace tiletune::model

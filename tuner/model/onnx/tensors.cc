@@ -5,7 +5,6 @@
 #include <fstream>
 
 #include "common/error.h"
-#include "common/files.h"
 #include "common/text.h"
 #include "tuner/model/onnx/onnx_file.h"
 
@@ -138,13 +137,6 @@ Tensor TakeTensor(onnx::TensorProto& proto) {
 void DescribeTensor(const Tensor& tensor, onnx::TensorProto& proto) {
   proto.set_data_type(OnnxTypeOf(tensor.element));
   proto.mutable_dims()->Add(tensor.shape.begin(), tensor.shape.end());
-}
-
-Tensor ReadOnnxTensor(const fs::path& path) {
-  onnx::TensorProto proto;
-  if (!proto.ParseFromString(ReadFile(path)) || !ElementOfOnnx(proto.data_type()))
-    throw InputError("'{}' is not an ONNX tensor of a supported type", path.string());
-  return TakeTensor(proto);
 }
 
 Declaration DeclarationOf(const onnx::ValueInfoProto& info) {

@@ -46,6 +46,7 @@ void WriteAttribute(const Attribute& attribute, onnx::AttributeProto& proto) {
 }
 
 void WriteNode(const Node& node, onnx::NodeProto& proto) {
+  proto.ParseFromString(node.newer_fields.value_or(""));
   const size_t colons = node.type.rfind("::");
   proto.set_op_type(colons == std::string::npos ? node.type : node.type.substr(colons + 2));
   if (colons != std::string::npos) proto.set_domain(node.type.substr(0, colons));
@@ -173,7 +174,8 @@ void WriteOnnx(const Graph& graph, const std::filesystem::path& path) {
     WriteNode(body ? call() : node, *proto.add_node());
   }
   WriteConstants(graph, proto, path);
-  if (model.ByteSizeLong() > INT32_MAX) throw InputError("the model would be over 2 GiB");
+  if (model.ByteSizeLong() > INT32_MAX)
+    throw InputError("the model would be over 2 GiB; export its constants as initializers");
   WriteFile(path, model.SerializeAsString());
 }
 

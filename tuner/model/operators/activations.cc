@@ -107,7 +107,7 @@ OperatorTable ActivationOperators() {
       {"Asinh", Plain([](X x) { return Odd(x, Arsinh(F(kAbs, x))); })},
       {"Atan", Plain(kAtan)},
       {"Atanh", Plain([](X x) { return (F(kLog1p, x) - F(kLog1p, -x)) * Like(x, 0.5); })},
-      {"Ceil", Plain([](X x) { return -F(kFloor, -x); })},
+      {"Ceil", Jumps(Plain([](X x) { return -F(kFloor, -x); }))},
       {"Celu", WithAlpha(1, [](X x, X a) { return Select(x < 0, a * F(kExpm1, x / a), x); })},
       {"Clip", Clip},
       {"Cos", Plain(kCos)},
@@ -115,7 +115,7 @@ OperatorTable ActivationOperators() {
       {"Elu", WithAlpha(1, [](X x, X a) { return Select(x < 0, a * F(kExpm1, x), x); })},
       {"Erf", Plain(kErf)},
       {"Exp", Plain(kExp)},
-      {"Floor", Plain(kFloor)},
+      {"Floor", Jumps(Plain(kFloor))},
       {"Gelu", Gelu},
       {"HardSigmoid", HardSigmoid},
       {"HardSwish", Plain([](X x) { return x * Ramp(x, 1.F / 6, 0.5); })},
@@ -125,9 +125,9 @@ OperatorTable ActivationOperators() {
       {"PRelu", PRelu},
       {"Reciprocal", Plain([](X x) { return 1 / x; })},
       {"Relu", Plain([](X x) { return Max(x, 0); })},
-      {"Round", Plain(kRound)},
+      {"Round", Jumps(Plain(kRound))},
       {"Selu", Selu},
-      {"Shrink", Shrink},
+      {"Shrink", Jumps(Shrink)},
       {"Sigmoid", Plain(kSigmoid)},
       {"Sin", Plain(kSin)},
       {"Sinh", Plain([](X x) { return (F(kExpm1, x) - F(kExpm1, -x)) * Like(x, 0.5); })},
@@ -136,7 +136,7 @@ OperatorTable ActivationOperators() {
       {"Sqrt", Plain(kSqrt)},
       {"Tan", Plain([](X x) { return F(kSin, x) / F(kCos, x); })},
       {"Tanh", Plain(kTanh)},
-      {"ThresholdedRelu", WithAlpha(1, [](X x, X a) { return Select(a < x, x, 0); })},
+      {"ThresholdedRelu", Jumps(WithAlpha(1, [](X x, X a) { return Select(a < x, x, 0); }))},
   };
 }
 

@@ -81,9 +81,13 @@ Arrays Mod(Op& op) {
 }
 
 Arrays Mean(Op& op) {
-  const Array sum = OfMany(kAdd)(op).front();
-  return {
-      op.Make(sum.element, sum.shape, [&](const Terms& at) { return sum(at) / op.input_count(); })};
+  const Arrays all = op.All();
+  // In one step, since a sum of halves may be too large to store as one.
+  return {op.Make(op[0].element, Broadcast(all), [&](const Terms& at) {
+    Term sum = all[0](at);
+    for (const Array& next : Part(all, 1)) sum = sum + next(at);
+    return sum / op.input_count();
+  })};
 }
 
 Arrays Where(Op& op) {
@@ -129,25 +133,25 @@ OperatorTable ArithmeticOperators() {
       {"BitwiseOr", OfTwo(kOr)},
       {"BitwiseXor", OfTwo(kXor)},
       {"Cast", CastByNumber},
-      {"CastLike", [](Op& op) { return CastTo(op, op[1].element); }},
+      {"CastLike", Jumps([](Op& op) { return CastTo(op, op[1].element); })},
       {"Div", OfTwo(kDiv)},
-      {"Equal", Comparison([](X a, X b) { return Equal(a, b); })},
-      {"Greater", Comparison([](X a, X b) { return b < a; })},
-      {"GreaterOrEqual", Comparison([](X a, X b) { return (b < a) | Equal(a, b); })},
+      {"Equal", Jumps(Comparison([](X a, X b) { return Equal(a, b); }))},
+      {"Greater", Jumps(Comparison([](X a, X b) { return b < a; }))},
+      {"GreaterOrEqual", Jumps(Comparison([](X a, X b) { return (b < a) | Equal(a, b); }))},
       {"IsInf", IsInf},
       {"IsNaN", IsNan},
-      {"Less", Comparison([](X a, X b) { return a < b; })},
-      {"LessOrEqual", Comparison([](X a, X b) { return (a < b) | Equal(a, b); })},
+      {"Less", Jumps(Comparison([](X a, X b) { return a < b; }))},
+      {"LessOrEqual", Jumps(Comparison([](X a, X b) { return (a < b) | Equal(a, b); }))},
       {"Max", OfMany(kMax)},
       {"Mean", Mean},
       {"Min", OfMany(kMin)},
-      {"Mod", Mod},
+      {"Mod", Jumps(Mod)},
       {"Mul", OfTwo(kMul)},
       {"Neg", OfOne([](X x) { return -x; })},
       {"Not", OfOne([](X x) { return !x; })},
       {"Or", OfTwo(kOr)},
       {"Pow", OfTwo(Power)},
-      {"Sign", OfOne([](X x) { return Select(0 < x, 1, Select(x < 0, -1, x)); })},
+      {"Sign", Jumps(OfOne([](X x) { return Select(0 < x, 1, Select(x < 0, -1, x)); }))},
       {"Sub", OfTwo(kSub)},
       {"Sum", OfMany(kAdd)},
       {"Where", Where},

@@ -61,7 +61,7 @@ Arrays Range(Op& op) {
 OperatorTable ConstantOperators() {
   return {{"Constant", Constant},
           {"ConstantOfShape", ConstantOfShape},
-          {"Range", Range},
+          {"Range", Jumps(Range)},
           {"Shape", ShapeOf},
           {"Size", Size}};
 }

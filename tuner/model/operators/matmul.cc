@@ -6,8 +6,6 @@
 namespace tiletune::model {
 namespace {
 
-bool IsByte(Element element) { return element == Element::kI8 || element == Element::kU8; }
-
 bool IsAllZero(Op& op, const Array& array) {
   const SharedTensor known = op.Peek(array);
   return known && std::ranges::all_of(known->bytes, [](char byte) { return byte == 0; });

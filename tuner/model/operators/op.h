@@ -98,8 +98,23 @@ class Op {
   std::set<std::string> asked_;
 };
 
-// The function gives the node's outputs, or as many of the first as are supported.
-using OperatorTable = std::map<std::string, std::function<Arrays(Op&)>, std::less<>>;
+struct Operator {
+  // NOLINTNEXTLINE(google-explicit-constructor): lets a table list plain functions.
+  Operator(std::invocable<Op&> auto function) : lower(std::move(function)) {}
+
+  // Gives the node's outputs, or as many of the first as are supported.
+  std::function<Arrays(Op&)> lower;
+  bool jumps = false;
+};
+
+// Marks one whose result can jump when an input changes in its last bit, as a comparison's can.
+// No rewrite that rounds is made before it.
+inline Operator Jumps(Operator plain) {
+  plain.jumps = true;
+  return plain;
+}
+
+using OperatorTable = std::map<std::string, Operator, std::less<>>;
 
 template <typename... Args>
 void Expect(bool holds, fmt::format_string<Args...> otherwise, Args&&... args) {

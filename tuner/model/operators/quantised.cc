@@ -131,11 +131,11 @@ OperatorTable QuantisedOperators() {
   return {{"ConvInteger",
            [](Op& op) { return Arrays{Convolve(op, Bytes(op, 0, 2, 1), Bytes(op, 1, 3, 0))}; }},
           {"DequantizeLinear", DequantizeLinear},
-          {"DynamicQuantizeLinear", DynamicQuantizeLinear},
+          {"DynamicQuantizeLinear", Jumps(DynamicQuantizeLinear)},
           {"MatMulInteger", [](Op& op) { return Arrays{MatMulOfBytes(op, 0, 2, 1, 3)}; }},
-          {"QLinearConv", QLinearConv},
-          {"QLinearMatMul", QLinearMatMul},
-          {"QuantizeLinear", QuantizeLinear}};
+          {"QLinearConv", Jumps(QLinearConv)},
+          {"QLinearMatMul", Jumps(QLinearMatMul)},
+          {"QuantizeLinear", Jumps(QuantizeLinear)}};
 }
 
 }  // namespace tiletune::model

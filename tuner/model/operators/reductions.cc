@@ -223,8 +223,8 @@ Arrays BatchNormalization(Op& op) {
 }  // namespace
 
 OperatorTable ReductionOperators() {
-  return {{"ArgMax", PlaceOf(kMax)},
-          {"ArgMin", PlaceOf(kMin)},
+  return {{"ArgMax", Jumps(PlaceOf(kMax))},
+          {"ArgMin", Jumps(PlaceOf(kMin))},
           {"BatchNormalization", BatchNormalization},
           {"GlobalAveragePool", Pooled(Average)},
           {"GlobalMaxPool", Pooled(Largest)},

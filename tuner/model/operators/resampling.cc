@@ -297,7 +297,7 @@ Arrays Pad(Op& op) {
 }  // namespace
 
 OperatorTable ResamplingOperators() {
-  return {{"Pad", Pad}, {"Resize", Resize}, {"Upsample", Resize}};
+  return {{"Pad", Pad}, {"Resize", Jumps(Resize)}, {"Upsample", Jumps(Resize)}};
 }
 
 }  // namespace tiletune::model

@@ -110,7 +110,7 @@ void ArrangeProduct(Flow& flow, int id) {
         shape, IsView(flow, flow[weight]) ? Inline(read, weight, *flow[weight].As<Map>()) : read};
     const bool runs_along_k =
         turned.term.As<Read>() != nullptr && StrideAlong(OffsetOf(turned.term), 2) == 1;
-    if (w.operation == Operation::kPackedDense || runs_along_k) {
+    if (w.packs_ahead() || runs_along_k) {
       weight = flow.Add(turned, {flow[weight].origin.node});
       w.layout = Layout::kNK;
     }

@@ -16,8 +16,6 @@ constexpr double kMostBiasError = 1.0 / 64;
 // So many products of two differences of bytes fit in an int32.
 constexpr int64_t kMostDepth = INT32_MAX / (255 * 255);
 
-bool IsByte(Element element) { return element == Element::kI8 || element == Element::kU8; }
-
 // The inputs of a DequantizeLinear.
 struct Bytes {
   std::string values;
@@ -41,7 +39,7 @@ std::optional<Bytes> BytesOf(const Site& site, const std::string& label,
   const int64_t rank = std::ssize(values->shape);
   const bool is_along_axis =
       axis && scales->shape.size() == 1 && (node.Get<int64_t>("axis", 1) - *axis) % rank == 0;
-  if (!IsByte(values->element) || scales->element != Element::kF32 ||
+  if (!IsByte(values->element) || scales->element != Element::kF32 || scales->shape.size() > 1 ||
       (scales->size() != 1 && !is_along_axis))
     return std::nullopt;
   return Bytes{node.inputs[0],  node.inputs[1], node.inputs.size() > 2 ? node.inputs[2] : "",

@@ -12,15 +12,10 @@ namespace {
 
 // Whether its result can jump when an input changes in its last bit. An unknown one might.
 bool IsThreshold(const Node& node) {
-  static const std::set<std::string_view> kTypes = {
-      "ArgMax",          "ArgMin",  "CastLike",       "Ceil",           "DynamicQuantizeLinear",
-      "Equal",           "Floor",   "Greater",        "GreaterOrEqual", "Less",
-      "LessOrEqual",     "Mod",     "QuantizeLinear", "QLinearConv",    "QLinearMatMul",
-      "Range",           "Resize",  "Round",          "Shrink",         "Sign",
-      "ThresholdedRelu", "Upsample"};
   const std::optional<Element> to = ElementOfOnnx(node.Get<int64_t>("to", 0));
   if (node.type == "Cast") return to != Element::kF32 && to != Element::kF64;
-  return kTypes.contains(node.type) || !Operators().contains(node.type);
+  const auto known = Operators().find(node.type);
+  return known == Operators().end() || known->second.jumps;
 }
 
 }  // namespace

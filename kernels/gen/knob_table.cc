@@ -1,0 +1,37 @@
+#include "kernels/gen/knob_table.h"
+
+#include "common/overloaded.h"
+
+namespace tiletune {
+
+Value KnobField::Get() const {
+  const auto get_numbers = [](const Numbers& numbers) -> Value {
+    Factors factors(numbers.count);
+    for (size_t i = 0; i < numbers.count; ++i) factors[i] = *numbers.members[i];
+    return factors;
+  };
+  return std::visit(
+      Overloaded{get_numbers, [](const bool* is_yes) -> Value { return *is_yes ? "yes" : "no"; },
+                 [](const Operands* operands) { return operands->ToValue(); }},
+      members_);
+}
+
+void KnobField::Set(const Value& value) const {
+  const auto set_numbers = [&](const Numbers& numbers) {
+    const auto& factors = std::get<Factors>(value);
+    size_t place = numbers.count - factors.size();
+    for (const int64_t factor : factors) *numbers.members.at(place++) = factor;
+  };
+  std::visit(Overloaded{set_numbers,
+                        [&](bool* is_yes) { *is_yes = std::get<std::string>(value) == "yes"; },
+                        [&](Operands* operands) { *operands = Operands::From(value); }},
+             members_);
+}
+
+std::vector<Value> EachOf(std::span<const int> numbers) {
+  std::vector<Value> values;
+  for (const int number : numbers) values.emplace_back(Factors{number});
+  return values;
+}
+
+}  // namespace tiletune

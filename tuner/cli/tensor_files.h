@@ -1,0 +1,22 @@
+// The tensors that --input and --output name. These throw InputError.
+#pragma once
+
+#include "proto/model_package.h"
+#include "tuner/cli/arguments.h"
+
+namespace tiletune {
+
+// By tensor, from NAME=FILE. A name is the model's own text, and may hold '=' too. With one tensor
+// it may be left out.
+std::map<std::string, std::string> ParseFiles(std::span<const std::string> arguments,
+                                              const std::vector<std::string>& names,
+                                              std::string_view option);
+std::map<std::string, std::string> ParseFiles(std::span<const std::string> arguments,
+                                              const std::vector<fb::PortT>& ports,
+                                              std::string_view option);
+
+// Those of --input, and made-up ones for the rest. A description that ends as "such as [1, 2]."
+// gives the values to make up.
+Tensors ReadInputs(const Arguments& arguments, const fb::ModelT& model);
+
+}  // namespace tiletune

@@ -1,0 +1,98 @@
+#include "tuner/measure/compile_server.h"
+
+#include <fmt/format.h>
+
+#include <iterator>
+#include <sstream>
+
+#include "common/channel.h"
+#include "common/error.h"
+#include "common/overloaded.h"
+#include "kernels/map/encode.h"
+#include "proto/encoding.h"
+
+namespace tiletune {
+namespace {
+
+// Both ends are the same build, so the messages need no versions. A request is a line for the
+// target, a line for the workload, and then the config; or an empty line, and then a map. A reply
+// is a fault's number and its detail, or kCompiled and a program.
+constexpr char kCompiled = 'P';
+
+std::string EncodeRequest(const Target& target, std::string_view workload, std::string_view rest) {
+  // Taken apart, so that a new field cannot be forgotten here.
+  const auto& [isa, l1_bytes, l2_bytes, threads, speeds, gpu] = target;
+  const auto [kind, gpu_threads, shared_bytes, buffer_bytes, buffers] = gpu.value_or(GpuLimits());
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}\n{}\n{}", isa.name, isa.arch, l1_bytes,
+                     l2_bytes, threads, static_cast<int>(kind), gpu_threads, shared_bytes,
+                     buffer_bytes, buffers, fmt::join(speeds, " "), workload, rest);
+}
+
+std::string TakeLine(std::string_view& text) {
+  const std::string line(text.substr(0, text.find('\n')));
+  text.remove_prefix(line.size() + 1);
+  return line;
+}
+
+Target DecodeTarget(const std::string& line) {
+  std::string isa;
+  std::string arch;
+  Target t;
+  GpuLimits gpu;
+  int gpu_kind = 0;
+  std::istringstream words(line);
+  words >> isa >> arch >> t.l1_bytes >> t.l2_bytes >> t.threads >> gpu_kind >> gpu.threads >>
+      gpu.shared_bytes >> gpu.buffer_bytes >> gpu.buffers;
+  t.speeds.assign(std::istream_iterator<int>(words), {});
+  gpu.kind = static_cast<GpuKind>(gpu_kind);
+  t.isa = FindIsa(isa, arch);
+  if (arch == kGpuArch) t.gpu = gpu;
+  return t;
+}
+
+OrFailure<Program> CompileRequest(std::string_view request) try {
+  const Target t = DecodeTarget(TakeLine(request));
+  const std::string workload = TakeLine(request);
+  if (workload.empty()) return BuildMap(DecodeMap(request), t);
+  const Workload parsed = ParseWorkloads(workload).front();
+  for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache}) {
+    if (request == SpellProbe(probe)) return BuildProbe(probe, t, parsed.dtype);
+  }
+  return BuildProgram({parsed, t}, ParseConfig(request));
+} catch (const std::exception& error) {
+  return Failure{Fault::kCompileError, error.what()};
+}
+
+std::string EncodeReply(const OrFailure<Program>& result) {
+  return std::visit(
+      Overloaded{[](const Program& program) { return kCompiled + Encode(program); },
+                 [](const Failure& f) { return static_cast<char>(f.fault) + f.detail; }},
+      result);
+}
+
+}  // namespace
+
+std::string SpellProbe(Probe probe) { return fmt::format("probe-{}", static_cast<int>(probe)); }
+
+std::string RequestFor(const Problem& problem, const std::string& config) {
+  return EncodeRequest(problem.target, Spell(problem.workload), config);
+}
+
+std::string RequestFor(const Map& map, const Target& target) {
+  return EncodeRequest(target, "", EncodeMap(map));
+}
+
+OrFailure<Program> DecodeReply(const std::string& reply) {
+  if (reply.at(0) != kCompiled) return Failure{FaultFromNumber(reply[0]), reply.substr(1)};
+  if (std::optional<Program> program = Decode<Program>(reply.substr(1))) return *program;
+  throw JobError("the compiler sent a malformed program");
+}
+
+void ServeCompiles() {
+  const Channel parent = Channel::ToParent();
+  while (const std::optional<std::string> request = parent.Receive()) {
+    parent.Send(EncodeReply(CompileRequest(*request)));
+  }
+}
+
+}  // namespace tiletune

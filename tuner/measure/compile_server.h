@@ -1,0 +1,19 @@
+// The child process that compiles, and the messages that pass between it and a pool.
+#pragma once
+
+#include "kernels/program/build.h"
+
+namespace tiletune {
+
+// Stands in for a config, and compiles to that probe.
+std::string SpellProbe(Probe probe);
+
+std::string RequestFor(const Problem& problem, const std::string& config);
+std::string RequestFor(const Map& map, const Target& target);
+// Throws JobError if it is malformed.
+OrFailure<Program> DecodeReply(const std::string& reply);
+
+// Returns when the parent has gone.
+void ServeCompiles();
+
+}  // namespace tiletune

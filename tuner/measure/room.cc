@@ -1,0 +1,79 @@
+#include "tuner/measure/room.h"
+
+#include <unistd.h>
+
+#include "common/arithmetic.h"
+#include "common/error.h"
+#include "common/text.h"
+#include "tuner/measure/recipes.h"
+
+namespace tiletune {
+namespace {
+
+constexpr double kMostFlops = 0x1p41;
+constexpr double kMostOutputBytes = 0x1p30;
+
+double Bytes(const Operand& operand) { return static_cast<double>(operand.bytes()); }
+
+struct Claimant {
+  std::string name;
+  std::string remedy;
+
+  void Needs(double needed, double available, std::string_view what,
+             std::string_view option = "") const {
+    if (needed <= available) return;
+    throw InputError("{} needs {} of {}, which has {}; {}{}", name, FormatBytes(needed), what,
+                     FormatBytes(available), remedy,
+                     option.empty() ? "" : fmt::format(", or raise the agent's {}", option));
+  }
+
+  void NeedsOfAgent(const Agent& agent, double in_worker, double in_cache) const {
+    Needs(in_worker, static_cast<double>(agent.worker_memory_bytes()),
+          "memory in the device's worker", "--memory-mb");
+    Needs(in_cache, static_cast<double>(agent.blob_cache_bytes()), "the agent's cache",
+          "--cache-mb");
+  }
+};
+
+}  // namespace
+
+void CheckRoomForTask(const Agent& agent, const Task& task) {
+  const Workload& w = task.workload;
+  const Claimant claimant{Spell(w), "use a smaller shape"};
+  // Each case has its own inputs but for the weight, and each finalist its own packed weight.
+  const auto cases = static_cast<double>(ExactRecipes(w).size() + 1);
+  const double weight = Bytes(Inputs(w)[1]);
+  const double out = Bytes(Output(w));
+  const double tolerances =
+      w.dtype.is_integer() ? 0 : static_cast<double>(w.batch * w.m * w.n) * sizeof(float);
+  const double references = cases * (out + tolerances);
+  const double padding =
+      static_cast<double>(RoundUp(w.n, task.device.target.isa.lanes)) / static_cast<double>(w.n);
+  const std::optional<GpuInfo>& gpu = task.device.gpu;
+  const double packed = w.packs_ahead() || gpu ? 7 * weight * padding : 0;
+  const double buffers = cases * (TensorBytes(w) - weight) + 2 * weight + packed + 7 * out;
+  if (gpu && gpu->memory_bytes > 0) {
+    claimant.Needs(buffers, static_cast<double>(gpu->memory_bytes), "memory in the GPU");
+  }
+  const bool has_own_memory = gpu && gpu->limits.kind == GpuKind::kDiscrete;
+  claimant.NeedsOfAgent(agent, (has_own_memory ? 7 * out + weight : buffers) + references,
+                        references);
+  claimant.Needs(TensorBytes(w) + 16 * static_cast<double>(w.batch * w.m * w.n) + references,
+                 static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+                 "memory on this machine");
+  claimant.Needs(out, kMostOutputBytes, "room in a report");
+  if (Flops(w) > kMostFlops) {
+    throw InputError("{} takes {:.2g} operations, and the limit is {:.2g}; use a smaller shape",
+                     Spell(w), Flops(w), kMostFlops);
+  }
+}
+
+void CheckRoomForModel(const Agent& agent, const Program& program) {
+  double blobs = 0;
+  double scratch = 0;
+  for (const fb::BufferT& buffer : program.buffers)
+    (buffer.role == fb::Role::Scratch ? scratch : blobs) += static_cast<double>(buffer.bytes);
+  Claimant{"the model", "use a smaller one"}.NeedsOfAgent(agent, blobs + scratch, blobs);
+}
+
+}  // namespace tiletune
