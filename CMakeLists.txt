@@ -4,10 +4,14 @@ project(tiletune VERSION 0.1.0 LANGUAGES C CXX
 
 option(TILETUNE_TESTS "Build the tests and benchmarks" OFF)
 option(TILETUNE_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
+set(TILETUNE_SANITIZE "" CACHE STRING "What to give -fsanitize; see the presets asan and tsan")
 set(TILETUNE_PARTS all CACHE STRING "all; or for deploy/build-agent, agent or worker")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/deploy/cmake)
 include(Settings)
+if(TILETUNE_SANITIZE)
+  include(Sanitizers)
+endif()
 if(TILETUNE_PARTS STREQUAL all)
   include(Dependencies)
 else()

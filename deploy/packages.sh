@@ -21,6 +21,7 @@ AGENT_LIBRARIES=(
   libgrpc++-dev libgrpc-dev libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev libssl-dev
   zlib1g-dev libseccomp-dev
 )
+SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev lld-19 llvm-19)
 LINT_PACKAGES=(clang-format-19 clang-tidy-19 python3 python3-venv shellcheck)
 BENCH_PACKAGES=(libxsmm-dev libxnnpack-dev libpthreadpool-dev)
 

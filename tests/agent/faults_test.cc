@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include <sched.h>
 #include "agent/daemon/device_lock.h"
 #include "common/cores.h"
 #include "common/files.h"
@@ -96,11 +97,14 @@ TEST_CASE("an endless loop times out, even with every signal blocked") {
 
 TEST_CASE("the sandbox stops a kernel that asks for a file, a socket or a process") {
   // With these arguments each call would fail harmlessly if it were let through.
-  const int call = GENERATE(SYS_openat, SYS_socket, SYS_execve);
+  const auto [call, first] = GENERATE(table<int, int>(
+      {{SYS_openat, 0}, {SYS_socket, 0}, {SYS_execve, 0}, {SYS_clone, CLONE_SIGHAND}}));
   Rig rig;
-  CHECK_THAT(FailsThenRecovers(rig, rig.CallsSystemThenSpins(kWorkload, call, {"0", "0", "0", "0"}),
-                               Fault::kCrash),
-             Says("sandbox forbids"));
+  CHECK_THAT(
+      FailsThenRecovers(
+          rig, rig.CallsSystemThenSpins(kWorkload, call, {std::to_string(first), "0", "0", "0"}),
+          Fault::kCrash),
+      Says("sandbox forbids"));
 }
 
 TEST_CASE("among several programs, the one that fails takes the blame") {

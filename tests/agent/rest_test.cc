@@ -56,6 +56,26 @@ TEST_CASE("sensors are read in any unit, and only the chip's own count") {
   CHECK_FALSE(Sensors("nowhere").ReadBattery());
 }
 
+TEST_CASE(
+    "a PC is not taken for throttled by its boost clock, its trip points or its fan control") {
+  const Sandbox sandbox;
+  const MadeUpSys sys;
+  sys.Set("class/thermal/thermal_zone0/type", "TCPU");
+  sys.Set("class/thermal/thermal_zone0/trip_point_0_temp", "70000");
+  sys.SetCelsius(75);
+  sys.Set("class/hwmon/hwmon0/name", "k10temp");
+  sys.Set("class/hwmon/hwmon0/temp1_input", "101000");
+  sys.Set("class/hwmon/hwmon0/temp2_label", "Tdie");
+  sys.Set("class/hwmon/hwmon0/temp2_input", "74000");
+  sys.Set("devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq", "4900000");
+  sys.Set("devices/system/cpu/cpu0/cpufreq/scaling_max_freq", "3400000");
+  sys.Set("devices/system/cpu/cpu0/cpufreq/scaling_available_frequencies", "3400000 2200000 ");
+
+  const Sensors sensors("root");
+  CHECK(sensors.ReadHeat().value().headroom == 25);
+  CHECK(sensors.ReadClock(std::vector{0}, false).ceiling == 1);
+}
+
 TEST_CASE("a hot device rests until it is well under its limit, or until the time is up") {
   CoolingOff cooling;
   const auto check = [&](double celsius, double now) {

@@ -105,6 +105,11 @@ TEST_CASE(
   for (const char* file : {"x", "y", "z"}) CHECK_FALSE(fs::exists(file));
 }
 
+TEST_CASE("a phone may go by any name that adb knows it by") {
+  const Phones phones("tablet:5555\tdevice\tarm64-v8a\tTab\tcortex-a53\n");
+  CHECK(TiletuneJson("devices --agent adb://tablet")["devices"][0]["id"] == "tab/cpu");
+}
+
 TEST_CASE("each way in which a phone can be out of reach has a message with the fix") {
   const auto [list, agent, fix] = GENERATE(table<std::string, std::string, std::string>({
       {"", "adb://", "turn on USB debugging"},

@@ -81,6 +81,8 @@ TEST_CASE("after a merge, tune races the two logs' winners and tries nothing new
 
 TEST_CASE("eight tuners write one new log at once") {
   const Sandbox sandbox;
+  const bool is_on_network = GENERATE(false, true);
+  const Variable preload("LD_PRELOAD", is_on_network ? NETWORK_DISK : "");
   std::list<Process> tuners;
   for (int i = 1; i <= 8; ++i)
     tuners.emplace_back(TiletuneCommand(fmt::format("tune dense:m={}/9,n=32,k=32 --trials 4", i)));
@@ -92,6 +94,8 @@ TEST_CASE("eight tuners write one new log at once") {
   CHECK(Sql("SELECT count(*) AS x FROM trials WHERE workload NOT LIKE '%m=9,%'") == Words{"32"});
   CHECK(TiletuneJson("best")["results"].size() == 9);
   CHECK(TiletuneJson("db check")["ok"]);
+  // This byte of the header is 2 with a write-ahead log, which a network file system cannot share.
+  CHECK(ReadFile("tiletune.db").at(18) == (is_on_network ? 1 : 2));
 }
 
 TEST_CASE("a disk that fills gives a clear error, and loses no earlier record") {

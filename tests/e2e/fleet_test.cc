@@ -173,10 +173,10 @@ TEST_CASE("an agent that comes back as another kind of device stays out of the s
   CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
 }
 
-TEST_CASE("a worker that is told to stop costs no trial") {
+TEST_CASE("a worker that is killed or suspended costs no trial") {
   const Sandbox sandbox;
   Process tuner(Endless(""));
-  for (const int signal : {SIGTERM, SIGKILL, SIGTERM, SIGTERM}) {
+  for (const int signal : {SIGTERM, SIGKILL, SIGSTOP, SIGTERM, SIGSTOP}) {
     WaitUntil([&, before = LoggedTrials()] { return LoggedTrials() > before + 1; });
     for (const pid_t pid : sandbox.Processes()) {
       if (TryReadFile(fmt::format("/proc/{}/comm", pid)) == "tiletune-worker\n") kill(pid, signal);

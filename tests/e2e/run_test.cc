@@ -58,12 +58,55 @@ TEST_CASE("a saved snapshot describes the same devices") {
   CHECK(TiletuneJson("devices --snapshot here.json") == live);
 }
 
+TEST_CASE("an agent refuses a label that its description could not carry") {
+  const Sandbox sandbox;
+  const Finished agent = Process({BuiltProgram("tiletune-agent"), "--label", "caf\xe9", "--listen",
+                                  "127.0.0.1:0", "--state", "state"})
+                             .Wait();
+  CHECK(agent.status == 2);
+  CHECK_THAT(agent.err, Says("not UTF-8"));
+}
+
+TEST_CASE("an output file does not take the place of a log") {
+  const Sandbox sandbox;
+  Succeed(TiletuneCommand("tune dense:m=4,n=16,k=8 --trials 1"));
+  const std::string line =
+      GENERATE("run dense:m=4,n=16,k=8 --output out=", "devices --save-snapshot ", "report -o ",
+               "db export -o ");
+  CHECK(Process(TiletuneCommand(line + "tiletune.db")).Wait().status == 2);
+  CHECK(TiletuneJson("best")["results"].size() == 1);
+}
+
 TEST_CASE("every program and command answers --help and --version") {
   for (const char* program : {"tiletune", "tiletune-agent", "tiletune-worker"}) {
     CHECK_THAT(Succeed({BuiltProgram(program), "--version"}), Says(TILETUNE_VERSION));
-    CHECK_THAT(Succeed({BuiltProgram(program), "--help"}), Says("Usage"));
+    CHECK_THAT(Succeed({BuiltProgram(program), "--help"}),
+               Says("Usage") && Says(std::string("Example: ") + program));
   }
-  for (const std::string command : {"devices", "space", "tune", "run", "show", "best", "export"}) {
+  for (const std::string command : {"devices",
+                                    "space",
+                                    "tune",
+                                    "run",
+                                    "show",
+                                    "best",
+                                    "export",
+                                    "report",
+                                    "db",
+                                    "db merge",
+                                    "db check",
+                                    "db prune",
+                                    "db export",
+                                    "db import",
+                                    "model",
+                                    "model stats",
+                                    "model convert",
+                                    "model edit",
+                                    "model compile",
+                                    "model link",
+                                    "model info",
+                                    "model describe",
+                                    "model run",
+                                    "model perf"}) {
     CHECK_THAT(Succeed(TiletuneCommand(command + " --version")), Says(TILETUNE_VERSION));
     CHECK_THAT(Succeed(TiletuneCommand(command + " --help")), Says("Example: tiletune " + command));
   }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/overloaded.h"
+#include "kernels/gen/cpu_knobs.h"
 #include "kernels/gen/cpu_matmul.h"
 #include "tests/support/catch.h"
 #include "tests/support/rig.h"

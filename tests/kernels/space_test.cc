@@ -1,3 +1,4 @@
+#include "kernels/gen/cpu_knobs.h"
 #include "kernels/gen/cpu_schedule.h"
 #include "tests/support/catch.h"
 #include "tests/support/errors.h"

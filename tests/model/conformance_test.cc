@@ -5,12 +5,14 @@
 #include <set>
 
 #include "common/error.h"
+#include "common/files.h"
 #include "common/text.h"
 #include "tests/support/catch.h"
 #include "tests/support/lavapipe.h"
 #include "tests/support/models.h"
 #include "tuner/model/lower.h"
 #include "tuner/model/onnx/onnx_file.h"
+#include "tuner/model/onnx/tensors.h"
 
 namespace tiletune::model {
 namespace {
@@ -29,7 +31,10 @@ Tensors ReadTensors(const fs::path& folder, const std::vector<Declaration>& port
   Tensors tensors;
   for (int i = 0; const Declaration& port : ports) {
     const fs::path file = folder / "test_data_set_0" / fmt::format("{}_{}.pb", kind, i++);
-    if (port.element) tensors[port.name] = ReadOnnxTensor(file);
+    if (!port.element) continue;
+    onnx::TensorProto proto;
+    REQUIRE(proto.ParseFromString(ReadFile(file)));
+    tensors[port.name] = TakeTensor(proto);
   }
   return tensors;
 }

@@ -111,5 +111,31 @@ TEST_CASE("a model that is saved again keeps its nameless dimensions and their d
   CHECK(after.graph().input(0).type().SerializeAsString() == type.SerializeAsString());
 }
 
+TEST_CASE("a model that is saved again keeps what its functions and its own nodes rely on") {
+  const Sandbox sandbox;
+  WriteOnnx(ParseModel("(float[2] x) => (float[2] y) { a = Abs(x) y = Neg(a) }", 13), "model.onnx");
+  onnx::ModelProto model;
+  REQUIRE(model.ParseFromString(ReadFile("model.onnx")));
+  onnx::FunctionProto& function = *model.add_functions();
+  function.add_opset_import()->set_domain("com.example");
+  onnx::NodeProto& constant = *function.add_node();
+  onnx::TensorProto& weight = *constant.add_attribute()->mutable_t();
+  weight.set_data_type(onnx::TensorProto::FLOAT);
+  weight.set_data_location(onnx::TensorProto::EXTERNAL);
+  weight.add_external_data()->set_key("location");
+  weight.mutable_external_data(0)->set_value("w.bin");
+  WriteFile("w.bin", "four");
+  model.mutable_graph()->mutable_node(0)->mutable_unknown_fields()->AddLengthDelimited(8, "fast");
+  model.mutable_graph()->mutable_node(1)->set_op_type("Gelu");
+  WriteFile("model.onnx", model.SerializeAsString());
+
+  WriteOnnx(ReadOnnx("model.onnx"), "out.onnx");
+  REQUIRE(model.ParseFromString(ReadFile("out.onnx")));
+  CHECK(model.opset_import().rbegin()->domain() == "com.example");
+  CHECK(model.functions(0).node(0).attribute(0).t().raw_data() == "four");
+  CHECK(model.graph().node(0).unknown_fields().field(0).length_delimited() == "fast");
+  CHECK(model.graph().node(1).domain().empty());
+}
+
 }  // namespace
 }  // namespace tiletune::model

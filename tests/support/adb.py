@@ -99,7 +99,7 @@ def main(words):
         print("List of devices attached", *("\t".join(p[:2]) for p in phones), "", sep="\n")
         return
     _, serial, command, *rest = words
-    phone = next((p for p in phones if p[0] == serial), None)
+    phone = next((p for p in phones if serial in (p[0], p[0].removesuffix(":5555"))), None)
     if phone is None:
         fail(f"device '{serial}' not found")
     if phone[1] != "device":
@@ -107,6 +107,8 @@ def main(words):
     home = ROOT / f"phone-{serial.encode().hex()}"
     if command == "shell":
         shell(home, phone, rest)
+    elif command == "get-state":
+        print(phone[1])
     elif command == "push":
         push(home, *rest)
     elif command == "forward":

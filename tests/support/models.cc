@@ -18,10 +18,9 @@ namespace {
 
 Tensor RandomTensor(const model::Declaration& declared, std::mt19937_64& random) {
   Tensor tensor = Tensor::Zeros(declared.element.value(), declared.FixedShape().value());
-  const bool is_byte = tensor.element == Element::kI8 || tensor.element == Element::kU8;
   for (size_t i = 0; i < tensor.size(); ++i) {
     const auto step = static_cast<double>(random() % 20001);
-    const auto whole = static_cast<int64_t>(random() % (is_byte ? 256 : 2));
+    const auto whole = static_cast<int64_t>(random() % (IsByte(tensor.element) ? 256 : 2));
     tensor.Set(i, IsReal(tensor.element)
                       ? step / 10000 - 1
                       : static_cast<double>(whole - (tensor.element == Element::kI8 ? 128 : 0)));

@@ -4,6 +4,7 @@
 //   wrapping-clock   36 valid bits, which wrap within each submission of 96,000 ticks of 52 ns
 //   non-coherent     the host works on a copy, until it flushes or invalidates
 //   discrete         the same, and device-local memory cannot be mapped
+//   uncached         device-local memory is mapped, but the host's caches do not hold it
 //   small            256 threads and 16,384 shared bytes
 //   version-1.0      so that no optional feature can be asked for
 //   lose, crash      once in a folder, at a submission after a worker's fourth pipeline
@@ -29,7 +30,7 @@ bool Is(std::string_view quirk) {
   return chosen != nullptr && chosen == quirk;
 }
 
-bool HasOddMemory() { return Is("non-coherent") || Is("discrete"); }
+bool HasOddMemory() { return Is("non-coherent") || Is("discrete") || Is("uncached"); }
 
 template <typename Function>
 Function* Lavapipe(const char* symbol) {
@@ -81,6 +82,7 @@ void GetMemory(VkPhysicalDevice gpu, VkPhysicalDeviceMemoryProperties* memory) {
   memory->memoryTypeCount = 2;
   memory->memoryTypes[0] = {cached};
   memory->memoryTypes[1] = {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | (Is("discrete") ? 0 : cached)};
+  if (Is("uncached")) memory->memoryTypes[1].propertyFlags ^= VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 }
 
 void GetNeeds(VkDevice device, VkBuffer buffer, VkMemoryRequirements* needs) {

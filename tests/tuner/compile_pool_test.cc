@@ -31,12 +31,20 @@ TEST_CASE("a pool compiles what this process would") {
 TEST_CASE("a compiler that crashes or hangs costs one candidate") {
   const Sandbox sandbox;
   const auto [signal, cause] =
-      GENERATE(table<int, std::string>({{SIGKILL, "SIGKILL"}, {SIGSTOP, "ran past"}}));
+      GENERATE(table<int, std::string>({{SIGBUS, "SIGBUS"}, {SIGSTOP, "ran past"}}));
   CompilePool pool({.command = TiletuneCommand(kCompileServerFlag), .limit_seconds = 3});
   pool.Compile(kProblem, "tile_m=1");
   kill(sandbox.Processes().at(0), signal);
   CHECK_THAT(HashOrDetail(pool.Compile(kProblem, "tile_m=2")), Says(cause));
   CHECK(std::holds_alternative<Program>(pool.Compile(kProblem, "tile_m=3")));
+}
+
+TEST_CASE("a compiler that is killed from outside costs none") {
+  const Sandbox sandbox;
+  CompilePool pool({.command = TiletuneCommand(kCompileServerFlag)});
+  pool.Compile(kProblem, "tile_m=1");
+  kill(sandbox.Processes().at(0), GENERATE(SIGKILL, SIGTERM));
+  CHECK(std::holds_alternative<Program>(pool.Compile(kProblem, "tile_m=2")));
 }
 
 }  // namespace
