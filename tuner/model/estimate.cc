@@ -101,8 +101,8 @@ class Estimator {
       return kGpuStepSeconds + std::max(computing, layer.bytes / limits.memory_bandwidth);
     const double bandwidth =
         kShareOfCacheBandwidth * limits.cache_bandwidth * step.slots / ThreadsOf(false);
-    return (step.items > 1 ? kWakeThreadsSeconds : kCpuStepSeconds) + computing +
-           layer.bytes / bandwidth;
+    return (step.items > 1 ? kWakeThreadsSeconds : kCpuStepSeconds) +
+           std::max(computing, layer.bytes / bandwidth);
   }
 
   int CountTrips() const {
