@@ -25,8 +25,10 @@ endif()
 add_library(tiletune_c_api SHARED c_api.cc c_model_api.cc)
 target_link_libraries(tiletune_c_api PRIVATE tiletune_runtime)
 target_link_options(tiletune_c_api PRIVATE
-  $<$<NOT:$<BOOL:${TILETUNE_SANITIZE}>>:-Wl,--no-undefined>
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(NOT TILETUNE_SANITIZE)
+  target_link_options(tiletune_c_api PRIVATE -Wl,--no-undefined)
+endif()
 set_target_properties(tiletune_c_api PROPERTIES OUTPUT_NAME tiletune_runtime)
 foreach(header tiletune_pool.h tiletune_runtime.h)
   configure_file(${header} ${PROJECT_BINARY_DIR}/include/${header} COPYONLY)

@@ -49,7 +49,7 @@ Tensors InputsFor(const model::Graph& graph, const Shot& shot) {
 Tensors ExpectedOf(const ImageCase& c, const model::Graph& graph) {
   const size_t first = c.has_channels_last ? 1 : 2;
   Words command = {TEST_PYTHON,
-                   TEST_SOURCES "/support/frames.py",
+                   std::string(TEST_SOURCES) + "/support/frames.py",
                    fmt::format("image={}x{}", c.shape[first + 1], c.shape[first]),
                    fmt::format("channels={}", c.shape[c.has_channels_last ? 3 : 1]),
                    fmt::format("inputs={}", graph.inputs.size()),

@@ -20,5 +20,19 @@ TEST_CASE("each fuzz target accepts its seeds") {
   }
 }
 
+TEST_CASE("no finding of the fuzzers' comes back") {
+  const auto folders = ListFolder(TEST_SOURCES "/fuzz/findings");
+  REQUIRE_FALSE(folders.empty());
+  for (const std::filesystem::path& folder : folders) {
+    const auto target =
+        std::ranges::find(AllTargets(), folder.filename().string(), &FuzzTarget::name);
+    REQUIRE(target != AllTargets().end());
+    for (const std::filesystem::path& finding : ListFolder(folder)) {
+      CAPTURE(finding);
+      CHECK_NOTHROW(Accepts(*target, ReadFile(finding)));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tiletune::fuzz

@@ -34,8 +34,10 @@ onnx::ModelProto Parse(const fs::path& path) {
 }
 
 int OpsetOf(const onnx::ModelProto& model) {
-  if (model.ir_version() < 3) return 1;
-  if (model.opset_import().empty()) throw InputError("it names no opset, and may be cut short");
+  if (model.opset_import().empty()) {
+    if (model.ir_version() < 3) return 1;
+    throw InputError("it names no opset, and may be cut short");
+  }
   int64_t opset = kNewestOpset;
   for (const onnx::OperatorSetIdProto& set : model.opset_import()) {
     if (IsStandard(set.domain())) opset = set.version();
