@@ -81,8 +81,10 @@ void ChildProcess::RestrictTo(std::span<const int> cores) const { RestrictToCore
 ChildProcess::Ending ChildProcess::Finish(double grace_seconds) {
   if (pid_ <= 0) return {"has already ended"};
   int status = 0;
+  bool lingered = false;
   for (const Stopwatch waited; waitpid(pid_, &status, WNOHANG) == 0; usleep(500)) {
-    if (waited.Seconds() >= grace_seconds) Signal(SIGKILL);
+    lingered = waited.Seconds() >= grace_seconds;
+    if (lingered) Signal(SIGKILL);
     if (waited.Seconds() < grace_seconds + kDyingSeconds) continue;
     pid_ = 0;
     return {"is stuck in the kernel, perhaps in a driver", true};
@@ -90,7 +92,9 @@ ChildProcess::Ending ChildProcess::Finish(double grace_seconds) {
   pid_ = 0;
   if (WIFSIGNALED(status)) {
     const int signal = WTERMSIG(status);
-    return {"was ended by " + DescribeSignal(signal), signal == SIGKILL || signal == SIGTERM};
+    return {.description = "was ended by " + DescribeSignal(signal),
+            .was_killed = signal == SIGKILL || signal == SIGTERM,
+            .lingered = lingered && signal == SIGKILL};
   }
   const int code = WEXITSTATUS(status);
   return {fmt::format("exited with status {}", code), code == 128 + SIGTERM, code == 0};

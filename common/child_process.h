@@ -38,6 +38,8 @@ class ChildProcess {
     // From outside, and by no fault of its own.
     bool was_killed = false;
     bool succeeded = false;
+    // It still ran after the grace, so the kill was ours.
+    bool lingered = false;
   };
 
   // Kills the child if it still runs after the grace.

@@ -15,6 +15,12 @@ constexpr int kMostStarts = 3;
 constexpr int kStallSeconds = 5;
 constexpr double kPollSeconds = 0.05;
 constexpr double kLastWordsSeconds = 0.1;
+// From the closing of a dying worker's socket to its exit.
+constexpr double kExitSeconds = 2;
+
+Report Suspended() {
+  return FailedReport({Fault::kDeviceError, "the worker was suspended from outside"});
+}
 
 }  // namespace
 
@@ -38,8 +44,13 @@ fb::HelloT Supervisor::StartWorker() {
     const bool has_stirred = worker_->channel().Wait(kStartSeconds);
     const auto event = has_stirred ? Receive() : std::nullopt;
     if (event && event->AsHello() != nullptr) return *event->AsHello();
+    if (!has_stirred && !worker_->IsStopped()) {
+      worker_.reset();
+      throw JobError("the worker '{}' said nothing for {}; run it with --version to see why",
+                     command_[0], FormatSeconds(kStartSeconds));
+    }
     const ChildProcess::Ending ending = worker_->Finish();
-    if (has_stirred && ending.was_killed && starts < kMostStarts) continue;
+    if (ending.was_killed && starts < kMostStarts) continue;
     throw JobError("the worker '{}' {} before it said hello; run it with --version to see why",
                    command_[0], ending.description);
   }
@@ -59,8 +70,7 @@ std::optional<Report> Supervisor::Follow(double call_limit_seconds,
   double silence = 0;
   while (!cancelled()) {
     if (!worker_->channel().Wait(kPollSeconds)) {
-      if (worker_->IsStopped())
-        return FailedReport({Fault::kDeviceError, "the worker was suspended from outside"});
+      if (worker_->IsStopped()) return Suspended();
       silence += kPollSeconds;
       if (silence >= call_limit_seconds + kHeartbeatSeconds) {
         return StopOverdueWorker(call_limit_seconds);
@@ -70,7 +80,10 @@ std::optional<Report> Supervisor::Follow(double call_limit_seconds,
     silence = 0;
     std::optional<fb::WorkerEventUnion> event = Receive();
     if (!event) {
-      const ChildProcess::Ending ending = worker_->Finish();
+      if (worker_->IsStopped()) return Suspended();
+      const ChildProcess::Ending ending = worker_->Finish(kExitSeconds);
+      if (ending.lingered)
+        return FailedReport({Fault::kCrash, "the worker's messages were garbled"});
       return FailedReport({ending.was_killed ? Fault::kDeviceError : Fault::kCrash,
                            "the worker " + ending.description});
     }

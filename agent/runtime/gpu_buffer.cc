@@ -49,6 +49,12 @@ Allocation Allocate(const Gpu& gpu, const VkMemoryRequirements& needs,
   ReportBug("a failure passed its check");
 }
 
+bool HasCachedMemory(const Gpu& gpu) {
+  const VkPhysicalDeviceMemoryProperties& all = gpu.physical().memory;
+  return std::any_of(all.memoryTypes, all.memoryTypes + all.memoryTypeCount,
+                     [](const VkMemoryType& type) { return (type.propertyFlags & kCached) != 0; });
+}
+
 }  // namespace
 
 GpuBuffer::GpuBuffer(Gpu& gpu, uint64_t bytes, Purpose purpose) : gpu_(gpu), bytes_(bytes) {
@@ -79,7 +85,7 @@ GpuBuffer::GpuBuffer(Gpu& gpu, uint64_t bytes, Purpose purpose) : gpu_(gpu), byt
   Check(vkMapMemory(gpu.device(), memory_.get(), 0, VK_WHOLE_SIZE, 0, &address), action);
   mapped_ = static_cast<std::byte*>(address);
   is_coherent_ = (flags & kCoherent) != 0;
-  is_slow_to_read_ = purpose == Purpose::kStorage && (flags & kCached) == 0;
+  is_slow_to_read_ = purpose == Purpose::kStorage && (flags & kCached) == 0 && HasCachedMemory(gpu);
 }
 
 void GpuBuffer::Write(uint64_t offset, std::span<const std::byte> bytes) {

@@ -54,8 +54,10 @@ void Runner::Serve() {
     try {
       link_.SendReport(Run(*job));
     } catch (const std::bad_alloc&) {
-      link_.SendReport(FailedReport(
-          {Fault::kDeviceError, "the worker ran out of memory; raise the agent's --memory-mb"}));
+      link_.SendReport(
+          FailedReport({Fault::kDeviceError,
+                        job->gpu ? "the worker ran out of memory; use a smaller shape"
+                                 : "the worker ran out of memory; raise the agent's --memory-mb"}));
     } catch (const ShaderRefused& error) {
       link_.SendReport(FailedReport({Fault::kCompileError, error.what()}));
     } catch (const Error& error) {

@@ -4,7 +4,8 @@
 # "vptr" makes system calls that the worker's sandbox forbids.
 set(SANITIZER_FLAGS -fsanitize=${TILETUNE_SANITIZE} -fno-sanitize=function,vptr
   -fno-sanitize-recover=all)
-add_compile_options(${SANITIZER_FLAGS} -O1 -gline-tables-only -fno-omit-frame-pointer)
+add_compile_options(${SANITIZER_FLAGS} -O1 -gline-tables-only -fno-omit-frame-pointer
+  -fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/sanitizers.ignore)
 add_compile_definitions(TILETUNE_SANITIZED _GLIBCXX_ASSERTIONS)
 add_link_options(${SANITIZER_FLAGS} -fuse-ld=lld)
 

@@ -10,6 +10,8 @@ std::vector<Value> Groups(const Problem& p) {
   return p.workload.panel ? std::vector<Value>{Factors{p.workload.panel->group}} : EachOf(kGroups);
 }
 
+// Add rows at the end: the log spells configs in this order, and a search takes the first two knobs
+// for the register tile.
 const KnobTable<CpuSchedule>& Table() {
   using S = CpuSchedule;
   static const KnobTable<S> kTable = {

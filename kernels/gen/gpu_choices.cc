@@ -71,7 +71,7 @@ std::vector<GpuSchedule> Forms(const Problem& p, GpuSchedule s) {
     form.unroll = 4 * CharacterOf(p).unroll;
     forms.push_back(form);
   };
-  for (const int group : {1, 4}) {
+  for (const int group : kSearchedGroups) {
     s.group = group;
     add_direct_and_staged(s);
   }

@@ -1,12 +1,15 @@
 // What suits a kind of GPU: the values worth searching, and the configs worth trying first.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "kernels/gen/gpu_schedule.h"
 #include "kernels/space/menu.h"
 
 namespace tiletune {
+
+inline constexpr std::array kSearchedGroups = {1, 4};
 
 // The `fit` policy's values.
 std::vector<Value> FitGpuRows(const Problem& problem);

@@ -8,6 +8,8 @@ namespace {
 
 std::vector<Value> NoOrYes(const Problem& /*problem*/) { return {"no", "yes"}; }
 
+// Add rows at the end: the log spells configs in this order, and a search takes the first two knobs
+// for the register tile.
 const KnobTable<GpuSchedule>& Table() {
   using S = GpuSchedule;
   static const KnobTable<S> kTable = {
@@ -42,7 +44,7 @@ const KnobTable<GpuSchedule>& Table() {
       {.name = "group",
        .meanings = {"depth values side by side in a packed weight"},
        .field = [](S& s) { return KnobField(s.group); },
-       .values = [](const Problem&) { return EachOf(std::array{1, 4}); }},
+       .values = [](const Problem&) { return EachOf(kSearchedGroups); }},
       {.name = "stage",
        .meanings = {"what goes through shared memory"},
        .field = [](S& s) { return KnobField(s.stage); },

@@ -1,5 +1,6 @@
 #include "kernels/gen/knob_table.h"
 
+#include "common/error.h"
 #include "common/overloaded.h"
 
 namespace tiletune {
@@ -19,6 +20,7 @@ Value KnobField::Get() const {
 void KnobField::Set(const Value& value) const {
   const auto set_numbers = [&](const Numbers& numbers) {
     const auto& factors = std::get<Factors>(value);
+    Require(factors.size() <= numbers.count, "a knob has more meanings than members");
     size_t place = numbers.count - factors.size();
     for (const int64_t factor : factors) *numbers.members.at(place++) = factor;
   };

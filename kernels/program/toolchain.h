@@ -1,4 +1,4 @@
-// All that differs between one kind of device and another, from a config to a kernel's image.
+// How each kind of device gets from a config to a kernel's image.
 #pragma once
 
 #include <map>

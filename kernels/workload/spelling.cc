@@ -157,6 +157,7 @@ std::vector<Workload> ParseWorkloads(std::string_view text) {
   const std::string normal = Normalize(text);
   const size_t colon = normal.find(':');
   const Operator& op = FindOperator(normal.substr(0, colon));
+  Require(&OperatorOf(op.blank) == &op, "two operators would share their spelling in the log");
   std::vector<Workload> workloads = {op.blank};
   std::vector<KeyValue> pairs =
       ParseKeyValues(colon == std::string::npos ? "" : normal.substr(colon + 1), "the workload");

@@ -1,12 +1,13 @@
 // Kernels that misbehave. Each costs one trial, and the next one runs.
 
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include <csignal>
 #include <thread>
 
-#include <sched.h>
 #include "agent/daemon/device_lock.h"
+#include "common/channel.h"
 #include "common/cores.h"
 #include "common/files.h"
 #include "tests/support/catch.h"
@@ -105,6 +106,13 @@ TEST_CASE("the sandbox stops a kernel that asks for a file, a socket or a proces
           rig, rig.CallsSystemThenSpins(kWorkload, call, {std::to_string(first), "0", "0", "0"}),
           Fault::kCrash),
       Says("sandbox forbids"));
+}
+
+TEST_CASE("a kernel that writes to the worker's socket takes the blame") {
+  Rig rig;
+  const Program bad = rig.CallsSystemThenSpins(
+      kWorkload, SYS_write, {std::to_string(kParentDescriptor), "%all_signals", "64", "0"});
+  CHECK_THAT(FailsThenRecovers(rig, bad, Fault::kCrash), Says("garbled"));
 }
 
 TEST_CASE("among several programs, the one that fails takes the blame") {

@@ -98,6 +98,28 @@ TEST_CASE("eight tuners write one new log at once") {
   CHECK(ReadFile("tiletune.db").at(18) == (is_on_network ? 1 : 2));
 }
 
+TEST_CASE("a commit that was cut short is undone in a log, and not in another program's file") {
+  const Sandbox sandbox;
+  LogMadeUpSearch("tiletune.db", MadeUpTask(kWorkload));
+  const Words before = Outcomes("tiletune.db");
+  WriteFile("killed.py", R"(import os, sqlite3, sys
+file = sqlite3.connect(sys.argv[1], isolation_level=None)
+file.executescript("""PRAGMA journal_mode = DELETE; PRAGMA cache_size = 1;
+  CREATE TABLE ballast (x); BEGIN; INSERT INTO ballast VALUES (zeroblob(1000000));""")
+os._exit(0))");
+  for (const std::string& file : Words{"tiletune.db", "other.db"}) {
+    REQUIRE(Process({"python3", "killed.py", file}).Wait().status == 0);
+    REQUIRE(std::filesystem::exists(file + "-journal"));
+  }
+  CHECK(TiletuneJson("best")["results"].size() == 1);
+  CHECK_FALSE(std::filesystem::exists("tiletune.db-journal"));
+  CHECK(Outcomes("tiletune.db") == before);
+
+  const std::string other = ReadFile("other.db");
+  CHECK_THAT(Process(TiletuneCommand("best --db other.db")).Wait().err, Says("not a tiletune log"));
+  CHECK(ReadFile("other.db") == other);
+}
+
 TEST_CASE("a disk that fills gives a clear error, and loses no earlier record") {
   const Sandbox sandbox;
   LogMadeUpSearch("tiletune.db", MadeUpTask(kWorkload));

@@ -1,6 +1,7 @@
 // Models on lavapipe, by the commands and by the C interface.
 
 #include "agent/runtime/tiletune_runtime.h"
+#include "common/files.h"
 #include "tests/support/lavapipe.h"
 #include "tests/support/model_commands.h"
 #include "tests/support/tensors.h"
@@ -79,8 +80,9 @@ TEST_CASE("tensors stay on the GPU, and a model that needs no CPU suits any") {
   CHECK(target["max_submit_seconds"] == 0.004);
   CHECK(TiletuneJson("model run model.ttpkg --check model.onnx --time 1ms")["submissions"] >= 1);
 
+  const std::string package = ReadFile("model.ttpkg");
   const std::unique_ptr<tiletune_model, void (*)(tiletune_model*)> model(
-      tiletune_model_open("model.ttpkg", nullptr), tiletune_model_close);
+      tiletune_model_open_memory(package.data(), package.size(), nullptr), tiletune_model_close);
   REQUIRE(model != nullptr);
   for (const uint64_t seed : {1, 2}) {
     const Tensors inputs = RandomInputs(model::ReadOnnx("model.onnx"), seed);

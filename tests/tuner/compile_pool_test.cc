@@ -28,22 +28,32 @@ TEST_CASE("a pool compiles what this process would") {
   }
 }
 
-TEST_CASE("a compiler that crashes or hangs costs one candidate") {
-  const Sandbox sandbox;
-  const auto [signal, cause] =
-      GENERATE(table<int, std::string>({{SIGBUS, "SIGBUS"}, {SIGSTOP, "ran past"}}));
-  CompilePool pool({.command = TiletuneCommand(kCompileServerFlag), .limit_seconds = 3});
-  pool.Compile(kProblem, "tile_m=1");
-  kill(sandbox.Processes().at(0), signal);
-  CHECK_THAT(HashOrDetail(pool.Compile(kProblem, "tile_m=2")), Says(cause));
-  CHECK(std::holds_alternative<Program>(pool.Compile(kProblem, "tile_m=3")));
-}
-
-TEST_CASE("a compiler that is killed from outside costs none") {
+TEST_CASE("a compiler that crashes costs one candidate") {
   const Sandbox sandbox;
   CompilePool pool({.command = TiletuneCommand(kCompileServerFlag)});
   pool.Compile(kProblem, "tile_m=1");
-  kill(sandbox.Processes().at(0), GENERATE(SIGKILL, SIGTERM));
+  kill(sandbox.Processes().at(0), SIGBUS);
+  CHECK_THAT(HashOrDetail(pool.Compile(kProblem, "tile_m=2")), Says("SIGBUS"));
+  CHECK(std::holds_alternative<Program>(pool.Compile(kProblem, "tile_m=3")));
+}
+
+TEST_CASE("a compiler that hangs is ended") {
+  const Sandbox sandbox;
+  CompilePool pool({.command = {"sleep", "600"}, .limit_seconds = 0.1});
+  CHECK_THAT(HashOrDetail(pool.Compile(kProblem, "")), Says("ran past"));
+  CHECK(sandbox.Processes().empty());
+}
+
+TEST_CASE("a compiler that cannot start is not held against the config") {
+  CompilePool pool({.command = {"/no/such/compiler"}});
+  CHECK(std::get<Failure>(pool.Compile(kProblem, "")).fault == Fault::kDeviceError);
+}
+
+TEST_CASE("a compiler that is killed or suspended from outside costs none") {
+  const Sandbox sandbox;
+  CompilePool pool({.command = TiletuneCommand(kCompileServerFlag)});
+  pool.Compile(kProblem, "tile_m=1");
+  kill(sandbox.Processes().at(0), GENERATE(SIGKILL, SIGTERM, SIGSTOP));
   CHECK(std::holds_alternative<Program>(pool.Compile(kProblem, "tile_m=2")));
 }
 

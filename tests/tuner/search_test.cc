@@ -7,6 +7,7 @@
 #include "tuner/search/standings.h"
 #include "tuner/search/strategy.h"
 #include "tuner/search/tune.h"
+#include "tuner/search/tuning.h"
 
 namespace tiletune {
 namespace {
@@ -280,9 +281,12 @@ class Saboteur : public Compiler {
   void Submit(const Problem& problem, const std::string& config, Deliver deliver) override {
     if (config.find('=') == std::string::npos)
       return deliver(Failure{Fault::kCompileError, "there are no probes here"});
+    if (std::exchange(has_hiccup, false)) return deliver(Failure{Fault::kCompileError, "a hiccup"});
     const int number = numbers_.try_emplace(config, numbers_.size()).first->second;
     deliver(is_bad_(number) ? bad_ : BuildProgram(problem, ParseConfig(config)));
   }
+
+  bool has_hiccup = false;
 
  private:
   Program bad_;
@@ -326,6 +330,17 @@ TEST_CASE("a wrong kernel never wins, and never gets a time") {
   CHECK(Sql("SELECT outcome AS x FROM trials WHERE config = (SELECT config FROM best_configs)") ==
         Words{"ok"});
   CHECK(Sql("SELECT count(seconds) AS x FROM trials") == Words{"5"});
+}
+
+TEST_CASE("a winner that once fails to compile is compiled again, and keeps its place") {
+  Sabotage s([](int /*number*/) { return false; });
+  const std::string winner = Winner(Tune(s.Of(3), s.evaluator, s.log));
+  s.compiler.has_hiccup = true;
+  DeviceEvaluator later(s.task, s.compiler, s.team);
+  const Search search = s.Of(3);
+  CHECK(Winner(Tuning(search, s.log).Remeasure(later)) == winner);
+  CHECK_FALSE(s.compiler.has_hiccup);
+  CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
 }
 
 TEST_CASE("a space in which everything fails is given up early, with the cause") {

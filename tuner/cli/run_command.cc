@@ -142,11 +142,12 @@ int Run(const Arguments& arguments) {
   const Operand out = Output(workload);
   const auto outputs = ParseOperandFiles(arguments.outputs, {&out, 1}, "--output");
   for (const auto& [name, path] : outputs) CheckOutputFile(path, FileKind::kOther);
-  const Log log = Log::ForReading(arguments.db);
+  std::optional<Log> log = Log::ForReading(arguments.db);
 
   LikeDevices devices = ReachOneDevice(arguments);
   const Task task{workload, devices.device, arguments.cache};
-  const ConfigChoice choice = ChooseConfig(arguments, task, log);
+  const ConfigChoice choice = ChooseConfig(arguments, task, *log);
+  log.reset();  // Its lock might hold up the tuner whose lease we are about to wait for.
   CheckFits(devices, workload);
   for (const Operand& operand : Inputs(workload)) {
     if (inputs.empty() || inputs.contains(operand.name) || operand.shape.empty()) continue;

@@ -43,16 +43,6 @@ std::string ToUri(const std::string& path, Database::Access access) {
   return access == Database::Access::kImmutable ? uri + "?immutable=1" : uri;
 }
 
-bool IsOnNetwork(const std::string& path) {
-  // NFS, SMB, CIFS, SMB2, AFS, Ceph, Lustre, GPFS, BeeGFS, 9P and VirtualBox's shared folders.
-  constexpr std::array<uint32_t, 11> kTypes = {0x6969,     0x517b,     0xff534d42, 0xfe534d42,
-                                               0x5346414f, 0x00c36400, 0x0bd00bd0, 0x47504653,
-                                               0x19830326, 0x01021997, 0x786f4256};
-  struct statfs system{};
-  return statfs(path.c_str(), &system) == 0 &&
-         std::ranges::count(kTypes, static_cast<uint32_t>(system.f_type)) > 0;
-}
-
 int Bind(sqlite3_stmt* statement, int index, const SqlValue& value) {
   return std::visit(Overloaded{
                         [&](std::nullptr_t) { return sqlite3_bind_null(statement, index); },
@@ -67,6 +57,16 @@ int Bind(sqlite3_stmt* statement, int index, const SqlValue& value) {
 }
 
 }  // namespace
+
+bool IsOnNetwork(const std::string& path) {
+  // NFS, SMB, CIFS, SMB2, AFS, Ceph, Lustre, GPFS, BeeGFS, 9P and VirtualBox's shared folders.
+  constexpr std::array<uint32_t, 11> kTypes = {0x6969,     0x517b,     0xff534d42, 0xfe534d42,
+                                               0x5346414f, 0x00c36400, 0x0bd00bd0, 0x47504653,
+                                               0x19830326, 0x01021997, 0x786f4256};
+  struct statfs system{};
+  return statfs(path.c_str(), &system) == 0 &&
+         std::ranges::count(kTypes, static_cast<uint32_t>(system.f_type)) > 0;
+}
 
 SqlRow::SqlRow(sqlite3_stmt* statement) : statement_(statement) {
   for (int i = 0; i < sqlite3_column_count(statement); ++i)

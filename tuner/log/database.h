@@ -31,6 +31,9 @@ class BrokenReference : public InputError {
   using InputError::InputError;
 };
 
+// Where a log has a rollback journal, as a write-ahead log would not work.
+bool IsOnNetwork(const std::string& path);
+
 // NULL reads as "" or 0.
 class SqlRow {
  public:

@@ -12,6 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr uintmax_t kPageBytes = 4096;
+
 // 0 for a file with nothing in it.
 size_t VersionOf(const Database& database, const std::string& path, size_t newest) {
   int64_t version = 0;
@@ -49,6 +51,24 @@ void Migrate(Database& database, const std::string& path,
 
 std::string WalOf(const std::string& path) { return fs::canonical(path).string() + "-wal"; }
 
+// The permission bits bind root too, since someone cleared them on purpose.
+bool IsReadOnly(const std::string& path) {
+  constexpr fs::perms kWrite =
+      fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  return fs::exists(status) &&
+         ((status.permissions() & kWrite) == fs::perms::none || access(path.c_str(), W_OK) != 0);
+}
+
+// By the header alone. A file of one page or less may be a log that is being made.
+bool MayBeOurs(const std::string& path) {
+  if (fs::file_size(path) <= kPageBytes) return true;
+  Database file(path, Database::Access::kImmutable);
+  file.Execute("PRAGMA writable_schema = ON");  // So that one that is half written still opens.
+  return file.Number("PRAGMA application_id") == kApplicationId;
+}
+
 // An ordinary read-only connection would leave side files, and fail in a read-only folder.
 Database Peek(const std::string& path) {
   std::error_code error;
@@ -61,21 +81,15 @@ Database Peek(const std::string& path) {
   if (fs::file_size(path) == 1) {
     throw InputError("'{}' is not a tiletune log; name another file", path);
   }
-  // Until a rollback journal is gone, the file may be half written.
-  if (fs::exists(fs::canonical(path).string() + "-journal"))
-    return {path, Database::Access::kVisit};
-  return {path,
-          fs::exists(WalOf(path)) ? Database::Access::kReadOnly : Database::Access::kImmutable};
-}
-
-// The permission bits bind root too, since someone cleared them on purpose.
-bool IsReadOnly(const std::string& path) {
-  constexpr fs::perms kWrite =
-      fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  return fs::exists(status) &&
-         ((status.permissions() & kWrite) == fs::perms::none || access(path.c_str(), W_OK) != 0);
+  if (fs::exists(WalOf(path))) return {path, Database::Access::kReadOnly};
+  // With a rollback journal a writer changes the file itself, so a reader needs a lock, and must
+  // undo what a killed writer has begun.
+  const bool has_journal = fs::exists(fs::canonical(path).string() + "-journal");
+  if ((has_journal || IsOnNetwork(path)) && MayBeOurs(path)) {
+    if (!IsReadOnly(path)) return {path, Database::Access::kVisit};
+    if (has_journal) return {path, Database::Access::kReadOnly};
+  }
+  return {path, Database::Access::kImmutable};
 }
 
 // Locks keep a long read whole while others write, but they take side files, for which there may

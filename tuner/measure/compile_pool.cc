@@ -21,12 +21,13 @@ std::vector<int> CoresBesides(const std::vector<int>& taken) {
   return cores;
 }
 
-// Empty if the child has died. Throws JobError if it is overdue.
+// Empty if the child has died, or was suspended. Throws JobError if it is overdue.
 std::optional<std::string> Ask(ChildProcess& child, const std::string& request,
                                double limit_seconds) {
   child.channel().Send(request);
   for (int polls = 0; !child.channel().Wait(kPollSeconds); ++polls) {
     ThrowIfInterrupted();
+    if (child.IsStopped()) return std::nullopt;
     if (polls * kPollSeconds >= limit_seconds) {
       throw JobError("the compiler ran past {}; use a smaller tile", FormatSeconds(limit_seconds));
     }
@@ -79,8 +80,10 @@ OrFailure<Program> CompilePool::CompileIn(std::optional<ChildProcess>& child,
     child.reset();
   }
 } catch (const JobError& error) {
+  // If none could start, the config is not at fault, and the next search tries it again.
+  const Fault fault = child ? Fault::kCompileError : Fault::kDeviceError;
   child.reset();
-  return Failure{Fault::kCompileError, error.what()};
+  return Failure{fault, error.what()};
 }
 
 void CompilePool::TendChild() try {

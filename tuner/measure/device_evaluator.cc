@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "tuner/measure/probing.h"
 
 namespace tiletune {
@@ -189,6 +190,7 @@ void DeviceEvaluator::Begin(const std::vector<std::string>& configs, const Judge
     const OrFailure<Program>& program = **programs_.at(config);
     if (const auto* failure = std::get_if<Failure>(&program)) {
       finish(FailedConfig{config, *failure});
+      programs_.erase(config);  // So that a second try compiles again.
       return;
     }
     programs->push_back(std::get<Program>(program));

@@ -7,8 +7,11 @@ const OperatorTable& Operators() {
     OperatorTable all;
     for (const auto family : {ActivationOperators, ArithmeticOperators, ConstantOperators,
                               LayoutOperators, MatmulOperators, QuantisedOperators,
-                              ReductionOperators, ResamplingOperators, WindowOperators})
-      all.merge(family());
+                              ReductionOperators, ResamplingOperators, WindowOperators}) {
+      OperatorTable table = family();
+      all.merge(table);
+      Require(table.empty(), "an operator is in two tables");
+    }
     return all;
   }();
   return kAll;
