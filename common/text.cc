@@ -81,7 +81,8 @@ std::vector<KeyValue> ParseKeyValues(std::string_view text, std::string_view sub
     if (piece.empty()) continue;
     const size_t equals = piece.find('=');
     if (equals == std::string::npos || equals == 0 || equals + 1 == piece.size()) {
-      throw InputError("cannot read '{}' in {}; write key=value", piece, subject);
+      throw InputError("cannot read '{}' in {}; write key=value, with no comma inside a value",
+                       piece, subject);
     }
     KeyValue pair{piece.substr(0, equals), piece.substr(equals + 1)};
     if (std::ranges::find(pairs, pair.key, &KeyValue::key) != pairs.end()) {

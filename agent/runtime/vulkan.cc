@@ -29,7 +29,7 @@ std::string Explain(VkResult result) {
     case VK_ERROR_OUT_OF_DEVICE_MEMORY: return "the GPU is out of memory";
     case VK_ERROR_OUT_OF_HOST_MEMORY: return "the machine is out of memory";
     case VK_ERROR_INCOMPATIBLE_DRIVER:
-      return "no driver was found; install the GPU's Vulkan driver";
+      return "no driver was found; install the GPU's Vulkan driver, such as mesa-vulkan-drivers";
     case VK_ERROR_INITIALIZATION_FAILED:
       return "the driver did not start; check that it suits the GPU, and that this user may open "
              "it";

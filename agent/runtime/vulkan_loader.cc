@@ -10,7 +10,9 @@ namespace tiletune {
 
 void LoadVulkan() {
 #ifdef TILETUNE_STATIC
-  throw JobError("a static worker cannot load Vulkan; put tiletune-gpu-worker beside it");
+  throw JobError(
+      "a static worker cannot load Vulkan; put tiletune-gpu-worker beside it, or name that with "
+      "the agent's --gpu-worker");
 #else
   if (volkInitialize() == VK_SUCCESS) return;
   throw JobError("there is no libvulkan.so.1; install the Vulkan loader and the GPU's driver");

@@ -3,6 +3,11 @@
 
 include(CMakePackageConfigHelpers)
 
+# Or an install with sudo would create it as root's, and no later one could write it.
+if(NOT EXISTS ${PROJECT_BINARY_DIR}/install_manifest.txt)
+  file(TOUCH ${PROJECT_BINARY_DIR}/install_manifest.txt)
+endif()
+
 foreach(program tiletune tiletune-agent tiletune-worker tiletune-gpu-worker)
   if(TARGET ${program})
     install(TARGETS ${program} DESTINATION bin)
@@ -37,6 +42,7 @@ if(TILETUNE_PARTS STREQUAL all)
   # The manual links to these.
   install(DIRECTORY proto DESTINATION share/doc/tiletune FILES_MATCHING PATTERN *.proto PATTERN *.fbs)
   install(DIRECTORY deploy/slurm deploy/systemd DESTINATION share/doc/tiletune/deploy)
+  install(FILES agent/runtime/tiletune_runtime.h DESTINATION share/doc/tiletune/agent/runtime)
   list(APPEND CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_FILE_NAME tiletune-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
   set(CPACK_STRIP_FILES ON)

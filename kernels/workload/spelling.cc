@@ -179,8 +179,9 @@ std::vector<Workload> ParseWorkloads(std::string_view text) {
   }
   for (const std::string& required : op.required) {
     if (std::ranges::count(pairs, required, &KeyValue::key) > 0) continue;
-    throw InputError("'{}' lacks {}; give {}, as in {}:{}", normal, required,
-                     List(op.required, "and"), op.name, op.example);
+    throw InputError("'{}' lacks {}; give {}, as in {}:{}{}", normal, required,
+                     List(op.required, "and"), op.name, op.example,
+                     normal.ends_with(',') ? ", in quotes if it has spaces" : "");
   }
   std::ranges::transform(workloads, workloads.begin(), Settle);
   return workloads;

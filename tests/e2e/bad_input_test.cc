@@ -11,11 +11,20 @@ TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no fi
   WriteFile("w.npy", FormatNpy(Tensor::Zeros(Element::kF32, {4, 2})));
   WriteFile("bad.csv", "name,m,n,k\na,1,2,3\nb,1,\"2,048\",3\n");
   WriteFile("twins.csv", "name,m,n,k\na-b,1,2,3\na.b,4,5,6\n");
+  WriteFile("x.ttpkg", "....TTPK");
   const Words files = sandbox.Files();
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "use one of devices"},
       {"tuen", "'tuen' is not a command"},
+      {"compile x.onnx", "use tiletune model compile"},
       {"tune", "tiletune tune --help"},
+      {"tune dense:m=1,n=1,k=1 --trials", "--trials must be followed by N"},
+      {"tune dense:m=1, n=1, k=1", "in quotes"},
+      {"tune missing.pt", "check the path"},
+      {"tune w.npy", "as an .onnx file"},
+      {"run x.ttpkg", "use model run"},
+      {"model stats x.ttpkg", "is a package"},
+      {"devices --agent bad.csv --save-snapshot bad.csv", "would overwrite"},
       {"tune sparse:m=1,n=1,k=1", "use dense, packed_dense or conv"},
       {"tune dense:m=1,n=1,k=1 dense:m=0,n=1,k=1", "from 1 to"},
       {"tune dense:m=1,n=1,k=1 dense:m=900000,n=900000,k=9", "memory"},
@@ -72,6 +81,13 @@ TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no fi
     CHECK(std::ranges::count(finished.err, '\n') == 1);
     CHECK(sandbox.Files() == files);
   }
+}
+
+TEST_CASE("help before a command is --help after it") {
+  const Finished help = Tiletune("help model compile");
+  CHECK(help.status == 0);
+  CHECK(help.out == Tiletune("model compile --help").out);
+  CHECK_THAT(Tiletune("help").out, Says("Example: tiletune tune"));
 }
 
 }  // namespace

@@ -147,10 +147,13 @@ TEST_CASE("remeasuring times the winners again, and searches for nothing") {
   REQUIRE(Column(again, "workload") == Column(tuned, "workload"));
   for (size_t i = 0; i < again.size(); ++i) {
     CHECK(again[i]["config"] == tuned[i]["config"]);
+    CHECK(again[i]["device"] == tuned[i]["device"]);
     CHECK(again[i]["measured_at"] > tuned[i]["measured_at"]);
     CHECK(again[i]["trials"] == 5);
     CHECK(again[i]["new_trials"] == 0);
   }
+  CHECK(Sql("SELECT DISTINCT device AS x FROM best_configs") ==
+        Words{tuned[0]["device"].get<std::string>()});
   CHECK(Tiletune("best --baseline old.db --json").Json()["regressions"].size() == 2);
   CHECK(Tiletune("tune dense:m=10,n=16,k=32 --remeasure").status == 1);
 }

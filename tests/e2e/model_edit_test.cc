@@ -115,7 +115,7 @@ TEST_CASE("an edit that cannot be made says what to change, and writes nothing")
     => (float[] y, float[] k, float[] l, float[] m) { y = Neg(x) k = Neg(v) l = Neg(c) m = Neg(g) })");
   for (const auto& [edit, reason] : std::vector<std::pair<std::string, std::string>>{
            {"--json", "no edit is given"},
-           {"--rename q r", "its inputs are x, v, c, g"},
+           {"--rename q r", "its inputs (x, v, c, g"},
            {"--rename x y", "already has a 'y'"},
            {"--rename x", "--rename"},
            {"--erase x", "Neg 'y' reads it"},

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 #include <map>
+#include <regex>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -209,11 +210,30 @@ std::string LastWord(const Command& command) { return Split(command.name, ' ').b
   std::vector<std::string> names;
   for (const Command& command : commands) {
     if (GroupOf(command) == group) names.push_back(command.name);
+    if (given != nullptr && LastWord(command) == given)
+      throw InputError("'{}' is not a command here; use tiletune {}", given, command.name);
   }
   throw InputError(
       "{}; use one of {}, or --help",
       given != nullptr ? fmt::format("'{}' is not a command", given) : "no command is given",
       Join(names, ", "));
+}
+
+// Last first, as CLI11 takes them. "help tune" stands for "tune --help".
+std::vector<std::string> ReversedWords(int argc, char** argv) {
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
+// CLI11 says "--rename: 2 required NAME NEW missing".
+std::string Reword(const std::string& complaint) {
+  return std::regex_replace(complaint, std::regex(R"(^(\S+): \d+ required (.+) missing$)"),
+                            "$1 must be followed by $2");
 }
 
 }  // namespace
@@ -245,10 +265,12 @@ std::optional<Invocation> ParseCommandLine(std::span<const Command> commands, in
   }
   std::string complaint;
   try {
-    app.parse(argc, argv);
+    app.parse(ReversedWords(argc, argv));
   } catch (const CLI::Success& answer) {
     app.exit(answer);
     return std::nullopt;
+  } catch (const CLI::ArgumentMismatch& error) {
+    complaint = Reword(error.what());
   } catch (const CLI::ParseError& error) {
     complaint = error.what();
   }

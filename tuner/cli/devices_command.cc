@@ -141,7 +141,9 @@ class Inventory {
 };
 
 int Devices(const Arguments& arguments) {
-  CheckOutputFile(arguments.save_snapshot, FileKind::kOther);
+  std::vector<std::string> pairing_files = arguments.agents;
+  pairing_files.push_back(arguments.credentials);
+  CheckOutputFile(arguments.save_snapshot, FileKind::kOther, pairing_files);
   const std::vector<Machine> machines = DescribeMachines(arguments);
   if (!arguments.save_snapshot.empty()) {
     if (machines.size() > 1) throw InputError("a snapshot is of one machine; give one --agent");

@@ -9,7 +9,9 @@ namespace tiletune {
 void RequireLog(const std::string& path) {
   std::error_code ignored;
   if (!std::filesystem::exists(path, ignored))
-    throw InputError("there is no log '{}'; check the path, or run tune first", path);
+    throw InputError(
+        "there is no log '{}'; run tune first, or check the path (--db names the log to use)",
+        path);
   if (std::filesystem::file_size(path, ignored) == 0)
     throw InputError("'{}' is an empty file; restore a copy, or run tune first", path);
 }

@@ -129,7 +129,10 @@ std::string ExplainAbsence(const Workload& workload, const Log& log) {
     others.resize(kMostListed);
     others.emplace_back("others");
   }
-  return "it has been tuned only for " + Join(others, " and ");
+  return fmt::format(
+      "it has been tuned only for {}; ask for that with --device, --threads, --isa or --cache, or "
+      "tune this too",
+      Join(others, " and "));
 }
 
 }  // namespace tiletune

@@ -122,7 +122,9 @@ int WriteBack(const Arguments& a, const PackageFile& file) {
   try {
     builds = Updated(file.models(), Json::parse(text), a.model);
   } catch (const Json::parse_error& error) {
-    throw InputError("'{}' is not JSON; correct it: {}", a.descriptions, error.what());
+    const std::string_view reason = error.what();  // After the exception's name, in brackets.
+    throw InputError("'{}' is not JSON; correct it: {}", a.descriptions,
+                     reason.substr(reason.find(' ') + 1));
   } catch (const InputError& error) {
     throw InputError("cannot use '{}': {}; start from what model describe prints", a.descriptions,
                      error.what());

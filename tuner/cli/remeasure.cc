@@ -1,8 +1,10 @@
 #include "tuner/cli/remeasure.h"
 
+#include <algorithm>
 #include <map>
 
 #include "common/error.h"
+#include "common/text.h"
 #include "tuner/cli/lookup.h"
 #include "tuner/cli/machines.h"
 #include "tuner/cli/output.h"
@@ -10,19 +12,25 @@
 namespace tiletune {
 namespace {
 
-// Under the name that the machine now gives it.
+// Under the name that the machine now gives it, with the fingerprint only where that tells it
+// apart.
 std::optional<DeviceRequest> FindAmong(std::span<const Machine> machines, const Record& record) {
-  DeviceRequest request{ParseDeviceName(record.device).selector, record.threads, record.isa};
+  const DeviceName logged = ParseDeviceName(record.device);
+  DeviceRequest request{logged.selector, record.threads, record.isa};
+  std::vector<Device> devices;
   for (const Machine& machine : machines) try {
-      if (!machine.facts) continue;
-      const Device device = SelectDevice(*machine.facts, request);
-      if (device.fingerprint != record.fingerprint) continue;
-      request.device = device.FullName();
-      return request;
+      if (machine.facts) devices.push_back(SelectDevice(*machine.facts, request));
     } catch (const InputError&) {
       continue;  // It has no such cores, or is of another architecture.
     }
-  return std::nullopt;
+  const auto found = std::ranges::find(devices, record.fingerprint, &Device::fingerprint);
+  if (found == devices.end()) return std::nullopt;
+  const bool has_namesake = std::ranges::any_of(devices, [&](const Device& other) {
+    return Lowercase(other.name) == Lowercase(found->name) &&
+           other.fingerprint != found->fingerprint;
+  });
+  request.device = has_namesake || !logged.fingerprint.empty() ? found->FullName() : found->name;
+  return request;
 }
 
 // Under each DescribeKey. The usual cache mode is no filter here, as it may not have been asked

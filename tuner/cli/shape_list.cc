@@ -178,7 +178,10 @@ std::vector<NamedWorkload> ReadShapeList(const std::string& path) {
       }
     }
   }
-  throw InputError("'{}' has no header with m, n and k; start it with the line name,m,n,k", path);
+  throw InputError(
+      "'{}' has no header with m, n and k; start it with the line name,m,n,k, or give a model as "
+      "an .onnx file",
+      path);
 }
 
 }  // namespace tiletune

@@ -13,9 +13,11 @@ namespace tiletune {
 namespace {
 
 bool NamesAFile(const std::string& argument) {
+  if (Lowercase(argument).ends_with(".csv")) return true;
+  if (argument.find('=') != std::string::npos) return false;
   std::error_code ignored;
-  return Lowercase(argument).ends_with(".csv") ||
-         (argument.find('=') == std::string::npos && std::filesystem::exists(argument, ignored));
+  return std::filesystem::exists(argument, ignored) ||
+         (argument.find(':') == std::string::npos && argument.find('.') != std::string::npos);
 }
 
 }  // namespace
@@ -33,6 +35,9 @@ std::vector<NamedWorkload> ReadNamedWorkloads(const Arguments& arguments) {
   for (const std::string& argument : arguments.workloads) {
     if (const auto model = arguments.layers.find(argument); model != arguments.layers.end()) {
       std::ranges::for_each(model->second, add);
+    } else if (Lowercase(argument).ends_with(".ttpkg")) {
+      throw InputError("'{}' is a package; use model run, or name the .onnx file that it came from",
+                       argument);
     } else if (NamesAFile(argument)) {
       std::ranges::for_each(ReadShapeList(argument), add);
     } else {
@@ -78,7 +83,9 @@ std::vector<Workload> TakeShard(std::vector<Workload> workloads, Shard shard) {
 Workload ReadOneWorkload(const Arguments& arguments, std::string_view command) {
   const std::vector<Workload> workloads = ReadWorkloads(arguments);
   if (workloads.size() != 1) {
-    throw InputError("{} takes one workload, not {}; name just one", command, workloads.size());
+    throw InputError(
+        "{} takes one workload, not {}; name just one{}", command, workloads.size(),
+        arguments.layers.empty() ? "" : ", or use model compile and model run for a whole model");
   }
   return workloads.front();
 }

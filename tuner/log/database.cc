@@ -2,10 +2,12 @@
 
 #include <sqlite3.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cerrno>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -54,6 +56,13 @@ int Bind(sqlite3_stmt* statement, int index, const SqlValue& value) {
                         },
                     },
                     value);
+}
+
+// SQLite tries to read a file that it could not create, and keeps only that second error.
+std::string WhyUnopened(const std::string& path, sqlite3* handle) {
+  const int error = sqlite3_system_errno(handle);
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path() / ".";
+  return std::strerror(error == ENOENT && access(folder.c_str(), W_OK) != 0 ? errno : error);
 }
 
 }  // namespace
@@ -227,8 +236,8 @@ void Database::Expect(int status) const {
       throw InputError("the log '{}' or its folder is read-only; name a writable one with --db",
                        path_);
     case SQLITE_CANTOPEN:
-      throw InputError("cannot open the log '{}' ({}); check its folder, or name another", path_,
-                       std::strerror(sqlite3_system_errno(handle_.get())));
+      throw InputError("cannot open the log '{}' ({}); check its folder, or name another with --db",
+                       path_, WhyUnopened(path_, handle_.get()));
     case SQLITE_BUSY:
       ThrowIfInterrupted();
       throw JobError("the log '{}' has been locked for {} s; close the program that holds it",

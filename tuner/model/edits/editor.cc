@@ -76,8 +76,10 @@ Declaration& Editor::Declared(const std::string& name) {
     const auto found = std::ranges::find(*list, name, &Declaration::name);
     if (found != list->end()) return *found;
   }
-  throw InputError("the model has no '{}' by now; its inputs are {}, and its outputs {}", name,
-                   ListNames(graph_.inputs), ListNames(graph_.outputs));
+  throw InputError(
+      "the model has no '{}' at this edit; name one of its inputs ({}) or outputs ({}), or "
+      "--rename one first",
+      name, ListNames(graph_.inputs), ListNames(graph_.outputs));
 }
 
 Edge Editor::Find(const std::string& name) {

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "proto/package.h"
 #include "tuner/model/onnx/functions.h"
 #include "tuner/model/onnx/onnx_file.h"
 #include "tuner/model/onnx/tensors.h"
@@ -29,6 +30,8 @@ onnx::ModelProto Parse(const fs::path& path) {
   if (model.ParseFromString(bytes) && model.has_graph()) return model;
   if (bytes.starts_with("version https://git-lfs"))
     throw InputError("'{}' only points to a file in Git LFS; run git lfs pull", path.string());
+  if (bytes.substr(0, 8).ends_with(kPackageIdentifier))
+    throw InputError("'{}' is a package; name the .onnx file that it came from", path.string());
   throw InputError("'{}' is not an ONNX model, or is cut short; copy or export it again",
                    path.string());
 }
