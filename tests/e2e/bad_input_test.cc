@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "common/files.h"
 #include "common/npy.h"
 #include "tests/support/catch.h"
@@ -81,6 +83,18 @@ TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no fi
     CHECK(std::ranges::count(finished.err, '\n') == 1);
     CHECK(sandbox.Files() == files);
   }
+}
+
+TEST_CASE("a log in a folder that cannot be written is refused for that reason") {
+  const Sandbox sandbox;
+  std::filesystem::create_directory("locked");
+  std::filesystem::permissions(
+      "locked", std::filesystem::perms::owner_exec | std::filesystem::perms::owner_read);
+  Words command = TiletuneCommand("tune dense:m=1,n=1,k=1 --db locked/new.db");
+  if (geteuid() == 0)
+    command.insert(command.begin(),
+                   {"setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"});
+  CHECK_THAT(Process(command).Wait().err, Says("(Permission denied)"));
 }
 
 TEST_CASE("help before a command is --help after it") {

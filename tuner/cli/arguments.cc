@@ -210,8 +210,8 @@ std::string LastWord(const Command& command) { return Split(command.name, ' ').b
   std::vector<std::string> names;
   for (const Command& command : commands) {
     if (GroupOf(command) == group) names.push_back(command.name);
-    if (given != nullptr && LastWord(command) == given)
-      throw InputError("'{}' is not a command here; use tiletune {}", given, command.name);
+    if (group.empty() && given != nullptr && LastWord(command) == given)
+      throw InputError("'{}' is not a command; use tiletune {}", given, command.name);
   }
   throw InputError(
       "{}; use one of {}, or --help",
