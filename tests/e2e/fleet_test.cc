@@ -189,7 +189,11 @@ TEST_CASE("a worker that is killed or suspended costs no trial") {
 TEST_CASE("a unit that cannot run anything, or has to rest, leaves its work to the others") {
   const Sandbox sandbox;
   const MadeUpSys sys;
+#ifdef TILETUNE_SANITIZED
+  const bool is_broken = false;  // A sanitized worker has no cap on its memory.
+#else
   const bool is_broken = GENERATE(true, false);
+#endif
   if (!is_broken) sys.SetBattery(1, "Discharging");
   // With so little memory, a worker cannot map any buffer.
   WriteFile("worker.sh", fmt::format("exec {} {}", ShellQuote(BuiltProgram("tiletune-worker")),
@@ -233,6 +237,7 @@ TEST_CASE("a name with several addresses is as many agents, and an agent counts 
   const ListeningAgent b("b", {"--listen", "127.0.0.3" + port});
   WriteFile("hosts", "127.0.0.2 rack.test first.test\n127.0.0.3 rack.test\n");
   const Variable preload("LD_PRELOAD", "libnss_wrapper.so");
+  const Variable shallow("NSS_WRAPPER_DISABLE_DEEPBIND", "1");  // The sanitizers refuse that.
   const Variable hosts("NSS_WRAPPER_HOSTS", std::filesystem::absolute("hosts"));
   const std::string agents =
       " --credentials a/agent.json --agent rack.test" + port + " --agent first.test" + port;
