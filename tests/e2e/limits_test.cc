@@ -15,7 +15,7 @@ void CheckRefusedCheaply(const std::string& line, const std::string& reason) {
   const Finished finished = Process(command).Wait();
   CAPTURE(line.substr(0, 200));
   CHECK((finished.status == 1 || finished.status == 2));
-  CHECK_THAT(finished.err, Says(reason));
+  CHECK_THAT(finished.err, Says(reason) && !Says("ran out of memory"));
 }
 
 std::string CompileLine(const std::string& model) {
@@ -72,7 +72,7 @@ TEST_CASE("a model past a limit is refused cheaply") {
       ones = ConstantOfShape<value = float[1] {1}>(shape)
       square = MatMul(ones, ones)
       y = Add(x, square) })"),
-                      "smaller");
+                      "operations");
   WriteModel("(float[1,3,20000,20000] x) => (float[1,3,20000,20000] y) { y = Relu(x) }");
   CheckRefusedCheaply("model edit model.onnx --camera x nv12 -o edited.onnx", "16000");
 }

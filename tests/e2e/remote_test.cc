@@ -83,6 +83,7 @@ TEST_CASE("a tuner whose agent dies or freezes says so, and keeps its trials") {
   CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
 }
 
+#ifndef TILETUNE_SANITIZED  // qemu cannot give a sanitizer its terabytes of addresses.
 TEST_CASE("when every candidate fails, tune stops early with exit status 1 and the cause") {
   // The tuner takes this device for a newer processor than it is, so every kernel is illegal on it.
   const Sandbox sandbox;
@@ -99,6 +100,7 @@ TEST_CASE("when every candidate fails, tune stops early with exit status 1 and t
   CHECK(row["gflops"].is_null());
   CHECK(Tiletune("tune dense:m=64,n=64,k=64 --check-only --agent state/agent.json").status == 1);
 }
+#endif
 
 TEST_CASE("the static agents for ARM are tuned from here, with no wrong result") {
   const Sandbox sandbox;

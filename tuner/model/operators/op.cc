@@ -11,15 +11,20 @@ namespace {
 // Constants are interpreted, so a few bytes of a file must not be able to ask for a huge one.
 constexpr double kFreeOperations = 1 << 28;
 constexpr double kOperationsForEachElementRead = 64;
+// A product goes through the reference, which is far quicker than the interpreter.
+constexpr double kMostOperationsOfProduct = 0x1p41;
+
+void CheckCost(double cost, double allowed) {
+  Expect(cost <= allowed, "it makes a constant that would take {:.2g} operations to work out",
+         cost);
+}
 
 void CheckCostOfConstant(const Flow& flow, const Value& value) {
   double allowed = kFreeOperations;
   for (const int read : value.Reads())
     allowed += kOperationsForEachElementRead * static_cast<double>(flow[read].size());
-  const double cost =
-      std::max(static_cast<double>(value.size()), CountOperations(*value.As<Map>()));
-  Expect(cost <= allowed, "it makes a constant that would take {:.2g} operations to work out",
-         cost);
+  CheckCost(std::max(static_cast<double>(value.size()), CountOperations(*value.As<Map>())),
+            allowed);
 }
 
 }  // namespace
@@ -143,7 +148,9 @@ Array Op::Make(Tensor tensor) {
 
 Array Op::Make(const Product& product, const Shape& shape) {
   CheckLimits(product.workload);
-  return ArrayOf(flow_.Add(product, shape, {label()}));
+  const int id = flow_.Add(product, shape, {label()});
+  if (flow_[id].is_constant) CheckCost(Flops(product.workload), kMostOperationsOfProduct);
+  return ArrayOf(id);
 }
 
 Term Op::Index(const Term& value, int64_t extent, bool is_check) {
