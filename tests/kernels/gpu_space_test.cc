@@ -39,7 +39,7 @@ Demands DemandsOf(const fb::KernelT& kernel) {
   // By id: a type's size, that of a pointer's target, or a constant's value.
   std::map<uint32_t, uint32_t> values;
   for (size_t at = 5; at < words.size(); at += words[at] >> 16) {
-    const uint32_t* x = &words[at + 1];
+    const uint32_t* x = words.data() + at + 1;
     switch (words[at] & 0xffff) {
       case 16: demands.size.assign(x + 2, x + 5); break;              // OpExecutionMode
       case 17: demands.capabilities.push_back(x[0]); break;           // OpCapability
