@@ -18,6 +18,8 @@ endforeach()
 # this first on the path.
 list(JOIN SANITIZER_FLAGS " " flags)
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/wrappers/cc CONTENT "#!/bin/sh
-case \"$*\" in *tiletune_runtime*) exec ${CMAKE_C_COMPILER} ${flags} -fsanitize-link-c++-runtime \"$@\" -lstdc++ ;; esac
+case \"$*\" in *tiletune_runtime*)
+  exec ${CMAKE_C_COMPILER} ${flags} -DTILETUNE_SANITIZED -fsanitize-link-c++-runtime \"$@\" -lstdc++
+esac
 exec /usr/bin/cc \"$@\"
 " FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)

@@ -5,14 +5,21 @@
 
 #include "tiletune_runtime.h"
 
-void* __libc_malloc(size_t bytes);
-
 static int allocations;
+
+#ifdef TILETUNE_SANITIZED
+void __sanitizer_malloc_hook(const void* memory, size_t bytes) {
+  (void)memory, (void)bytes;
+  ++allocations;
+}
+#else
+void* __libc_malloc(size_t bytes);
 
 void* malloc(size_t bytes) {
   ++allocations;
   return __libc_malloc(bytes);
 }
+#endif
 
 static int fail(void) {
   fprintf(stderr, "%s\n", tiletune_error());
