@@ -49,12 +49,13 @@ bool FoldConstants(Site& site) {
   const Node& node = site.root();
   const bool needs_only_shapes = node.type == "Shape" || node.type == "Size";
   if (needs_only_shapes && !site.options().are_shapes_final) return false;
-  int64_t most_bytes = node.type == "Constant" ? INT64_MAX : kSmallBytes;
+  int64_t most_bytes = kSmallBytes;
   for (const std::string& input : node.Reads()) {
     const Tensor* constant = site.graph().Constant(input);
     if (constant == nullptr && !needs_only_shapes) return false;
     if (constant != nullptr) most_bytes += 2 * std::ssize(constant->bytes);
   }
+  if (node.type == "Constant") most_bytes = INT64_MAX;
   const Tensor* first = site.ConstantInput(node, 0);
   if (node.type == "DequantizeLinear" && first != nullptr && first->element != Element::kI32)
     return false;
