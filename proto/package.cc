@@ -19,8 +19,13 @@ uint32_t VersionNeeded(const Program& program) {
 
 }  // namespace
 
+bool IsPackage(std::string_view bytes) {
+  return bytes.size() >= kPackageStartBytes &&
+         bytes.substr(0, kPackageStartBytes).ends_with(kPackageIdentifier);
+}
+
 void CheckIsPackage(std::string_view bytes) {
-  if (bytes.size() < 8 || bytes.substr(4, 4) != kPackageIdentifier)
+  if (!IsPackage(bytes))
     throw InputError("this is not a tiletune package; give the bytes of a .ttpkg file");
 }
 

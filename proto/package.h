@@ -9,9 +9,13 @@
 namespace tiletune {
 
 inline constexpr const char* kPackageIdentifier = "TTPK";
+inline constexpr size_t kPackageStartBytes = 8;
 // The first format that can hold a model.
 inline constexpr uint32_t kModelPackageVersion = 3;
 inline constexpr uint32_t kNewestPackageVersion = 4;
+
+// Judged by the first kPackageStartBytes alone.
+bool IsPackage(std::string_view bytes);
 
 // These throw InputError for another kind of file, and for a format that is newer still.
 void CheckIsPackage(std::string_view bytes);

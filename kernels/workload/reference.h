@@ -12,6 +12,9 @@ namespace tiletune {
 // The largest relative error of one rounding to f32.
 inline constexpr double kRoundoff = 0x1p-24;
 
+// The most that the reference is asked for, whether to check a kernel or to fold a constant.
+inline constexpr double kMostReferenceFlops = 0x1p41;
+
 // Where a device may fall short of IEEE 754.
 struct Accuracy {
   // The relative error of a quotient, besides its rounding.

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <list>
+#include <set>
 
 #include "common/files.h"
 #include "common/text.h"
@@ -91,6 +92,10 @@ TEST_CASE("unlike devices of one name are told apart by their fingerprints") {
     TiletuneJson(kTune + " --trials 1 --db apart.db", {"--agent", agent});
   CHECK_THAT(Tiletune("export --name f -o f --db apart.db " + workload).err,
              Says(rows[1]["device"]));
+  const auto again = TiletuneJson("tune --remeasure --db apart.db" + kBoth)["results"];
+  REQUIRE(again.size() == 2);
+  CHECK(std::set{again[0]["device"], again[1]["device"]} ==
+        std::set{rows[0]["device"], rows[1]["device"]});
 }
 
 TEST_CASE("an agent that can no longer start its worker says so, and no config is blamed") {

@@ -12,9 +12,9 @@ namespace tiletune {
 namespace {
 
 FileKind KindOf(const std::string& path) {
-  std::string start(8, 0);
+  std::string start(kPackageStartBytes, 0);
   std::ifstream(path).read(start.data(), std::ssize(start));
-  if (start.ends_with(kPackageIdentifier)) return FileKind::kPackage;
+  if (IsPackage(start)) return FileKind::kPackage;
   return NamesAModel(path) ? FileKind::kModel : FileKind::kOther;
 }
 

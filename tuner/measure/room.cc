@@ -5,12 +5,12 @@
 #include "common/arithmetic.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "kernels/workload/reference.h"
 #include "tuner/measure/recipes.h"
 
 namespace tiletune {
 namespace {
 
-constexpr double kMostFlops = 0x1p41;
 constexpr double kMostOutputBytes = 0x1p30;
 
 double Bytes(const Operand& operand) { return static_cast<double>(operand.bytes()); }
@@ -62,9 +62,9 @@ void CheckRoomForTask(const Agent& agent, const Task& task) {
                  static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
                  "memory on this machine");
   claimant.Needs(out, kMostOutputBytes, "room in a report");
-  if (Flops(w) > kMostFlops) {
+  if (Flops(w) > kMostReferenceFlops) {
     throw InputError("{} takes {:.2g} operations, and the limit is {:.2g}; use a smaller shape",
-                     Spell(w), Flops(w), kMostFlops);
+                     Spell(w), Flops(w), kMostReferenceFlops);
   }
 }
 

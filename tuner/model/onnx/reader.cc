@@ -30,7 +30,7 @@ onnx::ModelProto Parse(const fs::path& path) {
   if (model.ParseFromString(bytes) && model.has_graph()) return model;
   if (bytes.starts_with("version https://git-lfs"))
     throw InputError("'{}' only points to a file in Git LFS; run git lfs pull", path.string());
-  if (bytes.substr(0, 8).ends_with(kPackageIdentifier))
+  if (IsPackage(bytes))
     throw InputError("'{}' is a package; name the .onnx file that it came from", path.string());
   throw InputError("'{}' is not an ONNX model, or is cut short; copy or export it again",
                    path.string());

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "common/text.h"
+#include "kernels/workload/reference.h"
 
 namespace tiletune::model {
 namespace {
@@ -11,8 +12,6 @@ namespace {
 // Constants are interpreted, so a few bytes of a file must not be able to ask for a huge one.
 constexpr double kFreeOperations = 1 << 28;
 constexpr double kOperationsForEachElementRead = 64;
-// A product goes through the reference, which is far quicker than the interpreter.
-constexpr double kMostOperationsOfProduct = 0x1p41;
 
 void CheckCost(double cost, double allowed) {
   Expect(cost <= allowed, "it makes a constant that would take {:.2g} operations to work out",
@@ -149,7 +148,7 @@ Array Op::Make(Tensor tensor) {
 Array Op::Make(const Product& product, const Shape& shape) {
   CheckLimits(product.workload);
   const int id = flow_.Add(product, shape, {label()});
-  if (flow_[id].is_constant) CheckCost(Flops(product.workload), kMostOperationsOfProduct);
+  if (flow_[id].is_constant) CheckCost(Flops(product.workload), kMostReferenceFlops);
   return ArrayOf(id);
 }
 
