@@ -43,7 +43,8 @@ void RestrictSystemCalls() {
   // What 32-bit ARM has in their place.
   allow({"mmap2", "send", "recv", "sigreturn", "cacheflush", "set_tls"});
   allow({"clock_gettime64", "futex_time64", "ppoll_time64"});
-  if (kIsSanitized) allow({"getrlimit", "prlimit64", "prctl", "nanosleep", "clock_nanosleep"});
+  if (kIsSanitized)
+    allow({"getrlimit", "prlimit64", "prctl", "nanosleep", "clock_nanosleep", "gettimeofday"});
   add_rule(SCMP_ACT_ALLOW, "sched_setaffinity", {{0, SCMP_CMP_EQ, 0, 0}});
   add_rule(SCMP_ACT_ALLOW, "clone", {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}});
   // A filter cannot read clone3's flags; libc falls back to clone.
