@@ -60,7 +60,8 @@ if(TILETUNE_SANITIZE STREQUAL thread)
   # The files whose tests run threads against each other. TSan holds a signal back until the next
   # library call, so a worker in an endless loop cannot say which of several programs it is in.
   set(THREADED TEST_SPEC "-#" "[#blob_cache_test],[#c_api_test],[#compile_pool_test],[#fleet_test],\
-[#pool_test],[#remote_test],[#rest_test],[#tune_test],[#wire_test],[#faults_test]~among*")
+[#pool_test],[#remote_test],[#rest_test],[#ssh_test],[#tune_test],[#wire_test],[#workload_test],\
+[#faults_test]~among*")
 endif()
 if(TILETUNE_SANITIZE)
   catch_discover_tests(tiletune-tests ${THREADED} PROPERTIES TIMEOUT 900)
