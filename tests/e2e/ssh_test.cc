@@ -88,6 +88,7 @@ TEST_CASE("ssh:// copies the agent once, tunes in one login, and leaves no proce
   CHECK(Sql("SELECT outcome AS x FROM trials") == Words(5, "ok"));
   CHECK(ListFolder(fs::path(kCache) / "tiletune").size() == 2);
   CHECK_FALSE(fs::exists("x"));
+  WaitUntil([&] { return board.Agents().empty(); });
 
   // As a power cut may leave it.
   fs::resize_file(ListFolder(fs::path(kCache) / "tiletune").front() / "tiletune-worker", 1000);
