@@ -42,25 +42,43 @@ struct Scaling {
   float end = 1;
 };
 
+enum class Filter : uint8_t { kNearest, kLinear, kCubic };
+enum class Rounding : uint8_t { kHalfDown, kHalfUp, kDown, kUp };
+enum class Mapping : uint8_t {
+  kHalfPixel,
+  kSymmetric,
+  kPytorch,
+  kCorners,
+  kAsymmetric,
+  kTensorflow,
+  kCrop,
+};
+
+// `names` are in the enum's order. There are too many samples to compare names for each.
+template <typename Enum>
+Enum Chosen(Op& op, const std::string& attribute, const std::vector<std::string>& names) {
+  return static_cast<Enum>(std::ranges::find(names, op.Choice(attribute, names)) - names.begin());
+}
+
 class Resizer {
  public:
   Resizer(Op& op, bool is_old)
       : op_(op),
         is_old_(is_old),
-        mode_(op.Choice("mode", {"nearest", "linear", "cubic"})),
-        mapping_(is_old ? "asymmetric"
-                        : op.Choice("coordinate_transformation_mode",
-                                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                     "align_corners", "asymmetric", "tf_half_pixel_for_nn",
-                                     "tf_crop_and_resize"})),
-        rounding_(op.Choice("nearest_mode",
-                            {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        filter_(Chosen<Filter>(op, "mode", {"nearest", "linear", "cubic"})),
+        mapping_(is_old ? Mapping::kAsymmetric
+                        : Chosen<Mapping>(op, "coordinate_transformation_mode",
+                                          {"half_pixel", "half_pixel_symmetric",
+                                           "pytorch_half_pixel", "align_corners", "asymmetric",
+                                           "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
+        rounding_(Chosen<Rounding>(op, "nearest_mode",
+                                   {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         cubic_slope_(op.Real("cubic_coeff_a", -0.75F)),
         extrapolation_(op.Real("extrapolation_value", 0)),
         excludes_outside_(op.Flag("exclude_outside")),
         antialiases_(op.Flag("antialias")) {}
 
-  bool crops() const { return mapping_ == "tf_crop_and_resize"; }
+  bool crops() const { return mapping_ == Mapping::kCrop; }
 
   Array Resize(Array x, const std::vector<Scaling>& scalings) const {
     const Element element = x.element;
@@ -75,7 +93,7 @@ class Resizer {
             "it shrinks to a length that is not whole, where ONNX's definition is followed "
             "and ONNX Runtime and PyTorch differ from it; give it sizes in place of scales");
       }
-      x = mode_ == "nearest" ? Nearest(x, axis, s) : Interpolate(x, axis, s);
+      x = filter_ == Filter::kNearest ? Nearest(x, axis, s) : Interpolate(x, axis, s);
       if (crops()) x = Extrapolate(x, axis, s);
     }
     return op_.Make(element, x.shape, x);
@@ -85,7 +103,7 @@ class Resizer {
   // When they shrink, ONNX's own tests put the far corner at the length before it is rounded.
   // Otherwise, and in other runtimes, it is the last element.
   bool HasDisputedCorner(const Scaling& s) const {
-    return mapping_ == "align_corners" && s.scale < 1 && s.to > 1 &&
+    return mapping_ == Mapping::kCorners && s.scale < 1 && s.to > 1 &&
            s.length > static_cast<float>(s.to) + 1e-3F;
   }
 
@@ -94,12 +112,12 @@ class Resizer {
     const auto x = static_cast<float>(index);
     const auto last = static_cast<float>(s.from - 1);
     const float centred = (x + 0.5F) / s.scale - 0.5F;
-    if (mapping_ == "asymmetric") return x / s.scale;
-    if (mapping_ == "tf_half_pixel_for_nn") return (x + 0.5F) / s.scale;
-    if (mapping_ == "pytorch_half_pixel") return s.to > 1 ? centred : 0;
+    if (mapping_ == Mapping::kAsymmetric) return x / s.scale;
+    if (mapping_ == Mapping::kTensorflow) return (x + 0.5F) / s.scale;
+    if (mapping_ == Mapping::kPytorch) return s.to > 1 ? centred : 0;
     const float corner = (HasDisputedCorner(s) ? s.length : static_cast<float>(s.to)) - 1;
-    if (mapping_ == "align_corners") return s.to > 1 ? x * last / corner : 0;
-    if (mapping_ == "half_pixel_symmetric")
+    if (mapping_ == Mapping::kCorners) return s.to > 1 ? x * last / corner : 0;
+    if (mapping_ == Mapping::kSymmetric)
       return (last + 1) / 2 * (1 - static_cast<float>(s.to) / s.length) + centred;
     if (!crops()) return centred;
     if (s.to == 1) return (s.start + s.end) * last / 2;
@@ -107,14 +125,14 @@ class Resizer {
   }
 
   Array Nearest(const Array& x, int axis, const Scaling& s) const {
-    const std::string rounding = !is_old_ ? rounding_ : s.scale < 1 ? "ceil" : "floor";
+    const Rounding rounding = !is_old_ ? rounding_ : s.scale < 1 ? Rounding::kUp : Rounding::kDown;
     std::vector<double> sources;
     for (int64_t i = 0; i < s.to; ++i) {
       const double at = Source(s, i);
-      const double nearest = rounding == "floor"                ? std::floor(at)
-                             : rounding == "ceil"               ? std::ceil(at)
-                             : rounding == "round_prefer_floor" ? std::ceil(at - 0.5)
-                                                                : std::floor(at + 0.5);
+      const double nearest = rounding == Rounding::kDown       ? std::floor(at)
+                             : rounding == Rounding::kUp       ? std::ceil(at)
+                             : rounding == Rounding::kHalfDown ? std::ceil(at - 0.5)
+                                                               : std::floor(at + 0.5);
       sources.push_back(std::clamp(nearest, 0.0, static_cast<double>(s.from - 1)));
     }
     return Pick(op_, x, axis, sources);
@@ -123,7 +141,7 @@ class Resizer {
   double Weight(double distance) const {
     const double d = std::abs(distance);
     const double a = cubic_slope_;
-    if (mode_ == "linear") return std::max(1 - d, 0.0);
+    if (filter_ == Filter::kLinear) return std::max(1 - d, 0.0);
     if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
     return d < 2 ? ((d - 5) * d + 8) * d * a - 4 * a : 0;
   }
@@ -132,7 +150,8 @@ class Resizer {
     Expect(IsReal(x.element), "integers can only be resized with mode=nearest");
     const double squeeze =
         antialiases_ ? std::clamp<double>(s.scale, 0.5 / static_cast<double>(s.from), 1) : 1;
-    const auto reach = static_cast<int64_t>(std::ceil((mode_ == "linear" ? 1 : 2) / squeeze));
+    const auto reach =
+        static_cast<int64_t>(std::ceil((filter_ == Filter::kLinear ? 1 : 2) / squeeze));
     const Shape table = {s.to, 2 * reach};
     CheckTableSize(ElementCount(table));
     std::vector<double> sources;
@@ -162,8 +181,10 @@ class Resizer {
 
   Array Extrapolate(const Array& x, int axis, const Scaling& s) const {
     std::vector<double> flags;
-    for (int64_t i = 0; i < s.to; ++i)
-      flags.push_back(Source(s, i) >= 0 && Source(s, i) <= static_cast<float>(s.from - 1) ? 1 : 0);
+    for (int64_t i = 0; i < s.to; ++i) {
+      const float at = Source(s, i);
+      flags.push_back(at >= 0 && at <= static_cast<float>(s.from - 1) ? 1 : 0);
+    }
     const Array is_inside = op_.Make(VectorOf(Element::kBool, flags)).Along(axis, x.rank());
     return op_.Make(x.shape, [&](const Terms& at) {
       return Select(is_inside(at), x(at), Like(x(at), extrapolation_));
@@ -172,9 +193,9 @@ class Resizer {
 
   Op& op_;
   const bool is_old_;
-  const std::string mode_;
-  const std::string mapping_;
-  const std::string rounding_;
+  const Filter filter_;
+  const Mapping mapping_;
+  const Rounding rounding_;
   const float cubic_slope_;
   const float extrapolation_;
   const bool excludes_outside_;
