@@ -24,6 +24,8 @@ probes.time_calls.restype = ctypes.c_double
 SAMPLE_SECONDS = 0.25e-3
 # Long enough for every library's idle threads to stop spinning.
 SETTLE_SECONDS = 0.012
+# Cores that have idled take this long to regain their caches and their speed.
+WAKE_SECONDS = 0.004
 
 
 def allocate(*shape: int, dtype: DTypeLike = np.float32) -> Array:
@@ -75,6 +77,12 @@ class Contender:
     def time(self, passes: int = 1) -> float:
         return float(probes.time_calls(*self._arguments, ctypes.c_int64(passes)))
 
+    def warm_up(self, seconds: float) -> None:
+        """By the clock: a count of calls would leave some contenders colder than others."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            self.time()
+
     def passes_for(self, seconds: float) -> int:
         rough = min(self.time() for _ in range(3))
         closer = self.time(max(1, round(seconds / rough / 2)))
@@ -113,5 +121,6 @@ def time_in_turns(
             for contender, passes in turns:
                 if threads > 1:
                     time.sleep(SETTLE_SECONDS)
-                contender.time(passes * (1 if length > 5e-3 else 2 * threads))
+                    contender.warm_up(WAKE_SECONDS)
+                contender.time(passes * (1 if length > 5e-3 else 2))
                 contender.samples += [contender.time(passes) for _ in range(3)]
