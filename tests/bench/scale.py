@@ -22,7 +22,8 @@ def many_trials(folder: Path, count: int) -> Arguments:
 
 
 def many_shapes(folder: Path, count: int) -> Arguments:
-    rows = [f"layer{i},{1 + i % 7},{16 + i},24\n" for i in range(count)]
+    # All differ, and none is much larger than the first, so the work grows as the count does.
+    rows = [f"layer{i},{1 + i % 7},{16 + i % 24},{24 + i // (7 * 24)}\n" for i in range(count)]
     (folder / "shapes.csv").write_text("name,m,n,k\n" + "".join(rows))
     return ["export", "shapes.csv", "--name", "net", "-o", "net"]
 
