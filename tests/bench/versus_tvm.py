@@ -78,9 +78,10 @@ def main() -> None:
         ours, theirs = curves[title] = measure(shape, searches / name, options.seconds)
         speed, their_speed = ours[-1][1], theirs[-1][1]
         passed, reached = (seconds_to_reach(curve, their_speed) for curve in (ours, theirs))
+        race = f"{passed:.2f} s | {reached / passed:.0f}" if math.isfinite(passed) else "never |"
         print(
             f"| {title} | {speed:.1f} | {their_speed:.1f} | {speed / their_speed:.2f} "
-            f"| {reached:.0f} s | {passed:.2f} s | {reached / passed:.0f} |"
+            f"| {reached:.0f} s | {race} |"
         )
     draw(curves, options.chart)
 
