@@ -90,9 +90,12 @@ TEST_CASE("ssh:// copies the agent once, tunes in one login, and leaves no proce
   CHECK_FALSE(fs::exists("x"));
   WaitUntil([&] { return board.Agents().empty(); });
 
-  // As a power cut may leave it.
-  fs::resize_file(ListFolder(fs::path(kCache) / "tiletune").front() / "tiletune-worker", 1000);
-  CHECK(Tiletune(tune + "ssh://board --trials 6").status == 0);
+  // As a power cut may leave it. A program's file stays busy for a moment after its process ends.
+  const fs::path worker = ListFolder(fs::path(kCache) / "tiletune").front() / "tiletune-worker";
+  WaitUntil([&] { return truncate(worker.c_str(), 1000) == 0; });
+  const Finished repaired = Tiletune(tune + "ssh://board --trials 6");
+  CHECK_THAT(repaired.err, Says("copying the agent"));
+  CHECK(repaired.status == 0);
   WaitUntil([&] { return board.Agents().empty(); });
 }
 
