@@ -35,9 +35,9 @@ TEST_CASE("like devices share one search, and each duel is on one of them") {
   REQUIRE(rows.size() == 1);
   CHECK(rows[0]["trials"] == 24);
   CHECK(rows[0]["trials_by_unit"].size() == 2);
-  // Only the default is timed with no rival.
-  CHECK(Sql("SELECT count(*) AS x FROM comparisons c WHERE 2 > (SELECT count(*) FROM measurements "
-            "WHERE comparison_id = c.id)") == Words{"1"});
+  // Only the first trial has no rival. The finals are left out, as one config may reach them alone.
+  CHECK(Sql("SELECT count(*) AS x FROM comparisons c WHERE NOT is_final AND "
+            "2 > (SELECT count(*) FROM measurements WHERE comparison_id = c.id)") == Words{"1"});
   CHECK(TiletuneJson("best --device right/cpu")["results"][0]["config"] == rows[0]["config"]);
   CHECK(TiletuneJson("run dense:m=9,n=9,k=9 --device right/cpu" + kBoth)["unit"] == b.address);
 }

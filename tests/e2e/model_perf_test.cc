@@ -1,5 +1,7 @@
 // model perf, and its page as Chromium shows it.
 
+#include <algorithm>
+
 #include "tests/support/browser.h"
 #include "tests/support/lavapipe.h"
 #include "tests/support/model_commands.h"
@@ -80,7 +82,10 @@ TEST_CASE("a profile's page draws the graph by time and back end, and names stay
     CHECK(seen["ports"] == Words{"x", "y"});
     CHECK(seen["links"] == 8);
     CHECK(seen["hues"] == 3);
-    CHECK(seen["strongest"] == seen["slowest"]);
+    // Close times may share a shade.
+    const std::vector<double> strengths = seen["strengths_from_slowest"];
+    CHECK(std::ranges::is_sorted(strengths, std::greater()));
+    CHECK(strengths.front() > strengths.back());
     CHECK(seen["is_beside"] == !is_dark);
     CHECK(seen["advice"].size() == profile["slow_layers"].size());
   }

@@ -11,12 +11,13 @@ probe((seen) => {
     ports: texts("svg .port title"),
     links: all("svg path").length,
     hues: new Set(hues).size,
-    strongest: boxes.reduce((a, b) => (strength(b) > strength(a) ? b : a)).getAttribute("href"),
     is_beside: drawing.left >= table.right,
     advice: texts("#slow td.wide"),
   });
   const time = all("#layers th").find((heading) => heading.textContent === "Time");
   time.click();
   time.click();
-  seen.slowest = "#" + all("#layers tbody tr")[0].id;
+  seen.strengths_from_slowest = all("#layers tbody tr").map((row) =>
+    strength(all(`svg a[href="#${row.id}"]`)[0]),
+  );
 });
