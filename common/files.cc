@@ -10,10 +10,21 @@
 #include <cerrno>
 
 #include "common/error.h"
+#include "common/hash.h"
 
 namespace tiletune {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+void ExpectWritten(bool worked, const fs::path& path) {
+  if (worked) return;
+  throw InputError("cannot write '{}' ({}); choose another place", path.string(),
+                   LastSystemError());
+}
+
+}  // namespace
 
 Descriptor::~Descriptor() {
   const int saved = errno;
@@ -78,34 +89,49 @@ void CreateFolder(const fs::path& path) {
   }
 }
 
-void WriteFile(const fs::path& path, std::string_view bytes, mode_t mode) {
-  WriteFileInPieces(path, [&](const Sink& write) { write(bytes); }, mode);
+FileUpdate::~FileUpdate() {
+  for (const auto& [draft, place] : drafts_) unlink(draft.c_str());
 }
 
-void WriteFileInPieces(const fs::path& path, const std::function<void(const Sink&)>& produce,
-                       mode_t mode) {
+void FileUpdate::Add(const fs::path& path, std::string_view bytes, mode_t mode) {
+  AddInPieces(path, [&](const Sink& write) { write(bytes); }, mode);
+}
+
+void FileUpdate::AddInPieces(const fs::path& path, const std::function<void(const Sink&)>& produce,
+                             mode_t mode) {
   std::error_code ignored;
   // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
-  const bool in_place = fs::is_other(path, ignored);
-  const fs::path final_path = in_place ? path : fs::weakly_canonical(path, ignored);
-  const fs::path draft =
-      in_place ? path : fs::path(fmt::format("{}.{}.tmp", final_path.string(), getpid()));
-  const auto expect = [&](bool worked) {
-    if (worked) return;
-    throw InputError("cannot write '{}' ({}); choose another place", path.string(),
-                     LastSystemError());
-  };
+  const bool in_place = fs::is_other(path, ignored) || fs::is_directory(path, ignored);
+  const fs::path place = fs::weakly_canonical(path, ignored);
+  const fs::path draft = place.parent_path() / fmt::format(".tiletune-{}.tmp", RandomId());
   // What was private stays so.
-  if (struct stat old{}; stat(final_path.c_str(), &old) == 0) mode &= old.st_mode | S_IRWXU;
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
-  try {
-    expect(static_cast<bool>(file));
-    produce([&](std::string_view bytes) { expect(WriteAll(file.get(), bytes)); });
-    expect(in_place || rename(draft.c_str(), final_path.c_str()) == 0);
-  } catch (...) {
-    if (!in_place) unlink(draft.c_str());
-    throw;
-  }
+  if (struct stat old{}; stat(place.c_str(), &old) == 0) mode &= old.st_mode | S_IRWXU;
+  const Descriptor file(in_place
+                            ? open(path.c_str(), O_WRONLY | O_CLOEXEC)
+                            : open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  ExpectWritten(static_cast<bool>(file), path);
+  if (!in_place) drafts_.emplace_back(draft, place);
+  produce([&](std::string_view bytes) { ExpectWritten(WriteAll(file.get(), bytes), path); });
+  ExpectWritten(in_place || fsync(file.get()) == 0, path);
+}
+
+void FileUpdate::Commit() {
+  for (const auto& [draft, place] : drafts_)
+    ExpectWritten(rename(draft.c_str(), place.c_str()) == 0, place);
+  drafts_.clear();
+}
+
+void WriteFile(const fs::path& path, std::string_view bytes, mode_t mode) {
+  FileUpdate update;
+  update.Add(path, bytes, mode);
+  update.Commit();
+}
+
+std::string ReadStart(const fs::path& path, size_t bytes) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  std::string start(bytes, 0);
+  start.resize(std::max<ssize_t>(pread(file.get(), start.data(), bytes, 0), 0));
+  return start;
 }
 
 fs::path SiblingProgram(std::string_view name) {

@@ -47,13 +47,32 @@ std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& path)
 std::string ReadFile(const std::filesystem::path& path);
 void CreateFolder(const std::filesystem::path& path);
 
-// Replaces the file in one step, so that a failure leaves the old one whole.
+using Sink = std::function<void(std::string_view)>;
+
+// Replaces some files together. Each is written beside its place, and none takes it until all are
+// on the disk, so a failure leaves the old ones whole.
+class FileUpdate {
+ public:
+  FileUpdate() = default;
+  FileUpdate(const FileUpdate&) = delete;
+  ~FileUpdate();
+
+  void Add(const std::filesystem::path& path, std::string_view bytes, mode_t mode = 0666);
+  // For a file too large for memory: `produce` hands it over piece by piece.
+  void AddInPieces(const std::filesystem::path& path,
+                   const std::function<void(const Sink&)>& produce, mode_t mode = 0666);
+  void Commit();
+
+ private:
+  // Each draft, and its place.
+  std::vector<std::pair<std::filesystem::path, std::filesystem::path>> drafts_;
+};
+
+// A FileUpdate of one.
 void WriteFile(const std::filesystem::path& path, std::string_view bytes, mode_t mode = 0666);
 
-// The same for a file too large for memory: `produce` hands it over piece by piece.
-using Sink = std::function<void(std::string_view)>;
-void WriteFileInPieces(const std::filesystem::path& path,
-                       const std::function<void(const Sink&)>& produce, mode_t mode = 0666);
+// At most so many of its first bytes. Empty if it cannot be read.
+std::string ReadStart(const std::filesystem::path& path, size_t bytes);
 
 // The path of a program in the same folder as the running one.
 std::filesystem::path SiblingProgram(std::string_view name);

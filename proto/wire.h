@@ -6,7 +6,7 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 9;
+inline constexpr uint32_t kProtocolVersion = 10;
 // Programs with two memories, and timing by step.
 inline constexpr uint32_t kFirstMixedProtocolVersion = 9;
 // Outputs that are only fetched, and the status of a failure.

@@ -15,6 +15,11 @@ add_library(tiletune_network_disk MODULE support/network_disk.cc)
 set_source_files_properties(e2e/db_test.cc PROPERTIES COMPILE_DEFINITIONS
   "NETWORK_DISK=\"$<TARGET_FILE:tiletune_network_disk>\"")
 
+add_library(tiletune_isolated_core MODULE support/isolated_core.cc)
+target_link_libraries(tiletune_isolated_core PRIVATE ${CMAKE_DL_LIBS})
+set_source_files_properties(agent/rest_test.cc PROPERTIES COMPILE_DEFINITIONS
+  "ISOLATED_CORE=\"$<TARGET_FILE:tiletune_isolated_core>\"")
+
 add_executable(run-package support/run_package.cc)
 target_link_libraries(run-package PRIVATE tiletune_c_api tiletune_common)
 
@@ -32,17 +37,19 @@ add_executable(tiletune-tests
   common/element_test.cc common/npy_test.cc common/text_test.cc
   e2e/abi_test.cc e2e/adb_test.cc e2e/any_m_test.cc e2e/bad_input_test.cc e2e/best_test.cc
   e2e/db_test.cc e2e/dtypes_test.cc e2e/examples_test.cc e2e/export_test.cc e2e/fleet_test.cc
-  e2e/import_test.cc e2e/limits_test.cc
+  e2e/files_test.cc e2e/import_test.cc e2e/limits_test.cc e2e/model_check_test.cc
   e2e/model_edit_test.cc e2e/model_gpu_test.cc e2e/model_image_test.cc
   e2e/model_link_test.cc e2e/model_perf_test.cc e2e/model_test.cc e2e/remote_test.cc
-  e2e/report_test.cc e2e/run_test.cc e2e/tutorial_test.cc
+  e2e/released_test.cc e2e/report_test.cc e2e/run_test.cc e2e/tutorial_test.cc
   e2e/shape_list_test.cc e2e/ssh_test.cc e2e/tune_test.cc e2e/variants_test.cc e2e/vulkan_test.cc
   fuzz/replay_test.cc
-  kernels/activations_test.cc kernels/assembly_test.cc kernels/gpu_matmul_test.cc
+  kernels/activations_test.cc kernels/assembly_test.cc kernels/errata_test.cc
+  kernels/gpu_matmul_test.cc
   kernels/gpu_space_test.cc kernels/ir_test.cc kernels/lookahead_test.cc kernels/matmul_test.cc
   kernels/narrow_values_test.cc kernels/space_test.cc kernels/workload_test.cc
   model/arena_test.cc model/bands_test.cc model/conformance_test.cc model/corners_test.cc
-  model/functions_test.cc model/gpu_maps_test.cc model/layers_test.cc model/onnx_file_test.cc model/rules_test.cc
+  model/functions_test.cc model/gpu_maps_test.cc model/layers_test.cc model/onnx_file_test.cc
+  model/right_values_test.cc model/rules_test.cc
   support/lavapipe.cc support/main.cc support/models.cc support/mutants.cc support/rig.cc
   support/shell.cc
   tuner/compile_pool_test.cc tuner/device_test.cc tuner/heats_test.cc tuner/log_test.cc
@@ -51,11 +58,12 @@ target_link_libraries(tiletune-tests PRIVATE
   tiletune_c_api tiletune_daemon tiletune_export tiletune_fuzz_targets tiletune_llvm
   tiletune_made_up_log tiletune_model tiletune_replay tiletune_spirv tiletune_worker Catch2::Catch2
   nlohmann_json::nlohmann_json ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY})
-set_source_files_properties(e2e/model_image_test.cc model/conformance_test.cc
+set_source_files_properties(e2e/files_test.cc e2e/model_image_test.cc model/conformance_test.cc
   model/onnx_file_test.cc support/models.cc PROPERTIES COMPILE_DEFINITIONS
   "ONNX_ML;ONNX_NAMESPACE=onnx;TEST_PYTHON=\"${PROJECT_BINARY_DIR}/test-tools/bin/python\"")
 target_compile_options(tiletune-tests PRIVATE -O0)
-add_dependencies(tiletune-tests run-package tiletune tiletune_network_disk tiletune_quirky_driver)
+add_dependencies(tiletune-tests run-package tiletune tiletune_isolated_core tiletune_network_disk
+  tiletune_quirky_driver)
 if(TILETUNE_SANITIZE STREQUAL thread)
   # The files whose tests run threads against each other. TSan holds a signal back until the next
   # library call, so a worker in an endless loop cannot say which of several programs it is in.
@@ -74,6 +82,11 @@ target_link_libraries(saboteur-worker PRIVATE tiletune_worker)
 add_test(NAME "a short soak" COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.py
   --programs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --trials 500 --faults 13)
 set_tests_properties("a short soak" PROPERTIES TIMEOUT 600)
+
+add_test(NAME "random graphs match ONNX Runtime" COMMAND ${PROJECT_BINARY_DIR}/test-tools/bin/python
+  -B ${CMAKE_CURRENT_SOURCE_DIR}/graphs/compare.py $<TARGET_FILE:tiletune> --count 200)
+set_tests_properties("random graphs match ONNX Runtime" PROPERTIES
+  TIMEOUT 900 ENVIRONMENT VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST})
 
 # The clone is built with this build's options, so that it finds its objects in ccache.
 foreach(kind packages agent clone)

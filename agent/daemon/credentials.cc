@@ -7,6 +7,8 @@
 
 #include <memory>
 
+#include <algorithm>
+#include <array>
 #include "common/error.h"
 #include "common/files.h"
 #include "common/hash.h"
@@ -75,12 +77,20 @@ Credentials CreateCredentials() {
 }
 
 Credentials LoadOrCreateCredentials(const std::filesystem::path& state) {
-  // The token is written last, so a first start that was cut short is simply done again.
-  if (!std::filesystem::exists(state / "token")) {
+  const std::array files = {state / "key.pem", state / "certificate.pem", state / "token"};
+  const auto is_there = [](const std::filesystem::path& file) { return exists(file); };
+  if (std::ranges::none_of(files, is_there)) {
     const Credentials created = CreateCredentials();
-    WriteFile(state / "key.pem", created.private_key, 0600);
-    WriteFile(state / "certificate.pem", created.certificate, 0600);
-    WriteFile(state / "token", created.token + "\n", 0600);
+    FileUpdate update;
+    update.Add(files[0], created.private_key, 0600);
+    update.Add(files[1], created.certificate, 0600);
+    update.Add(files[2], created.token + "\n", 0600);
+    update.Commit();
+  } else if (!std::ranges::all_of(files, is_there)) {
+    throw InputError(
+        "'{}' is there without the rest of an agent's key; move it away, or give --state another "
+        "folder",
+        std::ranges::find_if(files, is_there)->string());
   }
   Credentials credentials{.private_key = ReadFile(state / "key.pem"),
                           .certificate = ReadFile(state / "certificate.pem"),

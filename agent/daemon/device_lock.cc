@@ -12,6 +12,7 @@
 
 #include "common/clock.h"
 #include "common/error.h"
+#include "common/text.h"
 
 namespace tiletune {
 namespace {
@@ -50,13 +51,28 @@ class LockName {
   socklen_t size_;
 };
 
-bool IsStopped(pid_t process) {
-  const std::string status = TryReadFile(fmt::format("/proc/{}/status", process)).value_or("");
-  return status.find("\nState:\tT") != std::string::npos;
+// A field of /proc/PID/status, or "".
+std::string StatusOf(int64_t process, const std::string& field) {
+  for (const std::string& line :
+       Split(TryReadFile(fmt::format("/proc/{}/status", process)).value_or(""), '\n')) {
+    if (line.starts_with(field + ":")) return std::string(Trim(line.substr(field.size() + 1)));
+  }
+  return "";
+}
+
+bool IsStopped(pid_t process) { return StatusOf(process, "State").starts_with('T'); }
+
+// For an agent that a tuner has started, it is the tuner that users know of.
+std::string DescribeHolder(pid_t agent) {
+  const int64_t parent = ParseInteger(StatusOf(agent, "PPid")).value_or(0);
+  if (StatusOf(parent, "Name") == "tiletune")
+    return fmt::format("another tiletune (process {})", parent);
+  return agent > 0 ? fmt::format("another agent (process {})", agent) : "another agent";
 }
 
 // An agent that has been stopped times nothing, so its lock is passed over.
-std::optional<Descriptor> Acquire(const std::string& name, const std::function<bool()>& cancelled) {
+std::optional<Descriptor> Acquire(const std::string& name, const std::function<bool()>& cancelled,
+                                  const std::function<void(pid_t holder)>& on_slow) {
   static std::mutex mutex;
   static std::map<std::string, pid_t> slow_holders;
   const LockName lock_name(name);
@@ -66,6 +82,7 @@ std::optional<Descriptor> Acquire(const std::string& name, const std::function<b
     const std::scoped_lock guard(mutex);
     if (waited.Seconds() >= kSecondsBeforeSuspicion) {
       slow_holders[name] = lock_name.Holder();
+      if (!IsStopped(slow_holders[name])) on_slow(slow_holders[name]);
       waited = {};
     }
     if (slow_holders.contains(name) && IsStopped(slow_holders[name])) break;
@@ -75,21 +92,29 @@ std::optional<Descriptor> Acquire(const std::string& name, const std::function<b
 
 }  // namespace
 
-std::optional<DeviceLock> LockDevices(const Job& job, const std::function<bool()>& cancelled) {
-  std::vector<std::string> names;
+std::optional<DeviceLock> LockDevices(const Job& job, const std::function<bool()>& cancelled,
+                                      const OnWait& on_wait) {
+  std::vector<std::pair<std::string, int64_t>> devices;
   // One order for all rules out a deadlock.
-  for (const int core : std::set(job.cores.begin(), job.cores.end())) {
-    names.push_back(fmt::format("tiletune-core-{}", core));
-  }
-  if (job.gpu) names.push_back(fmt::format("tiletune-gpu-{}", job.gpu->index));
+  for (const int core : std::set(job.cores.begin(), job.cores.end()))
+    devices.emplace_back("core", core);
+  if (job.gpu) devices.emplace_back("GPU", job.gpu->index);
   DeviceLock held;
-  for (const std::string& name : names) {
+  bool has_told = false;
+  for (const auto& device : devices) {
+    const std::string name = Lowercase(fmt::format("tiletune-{}-{}", device.first, device.second));
+    const auto tell = [&](pid_t holder) {
+      on_wait(fmt::format("{} {} is in use by {}; waiting for our turn", device.first,
+                          device.second, DescribeHolder(holder)));
+      has_told = true;
+    };
     // A waiter holds the queue, so that the agent before it cannot take the lock again.
-    const auto queue = Acquire(name + "-queue", cancelled);
-    auto lock = queue ? Acquire(name, cancelled) : std::nullopt;
+    const auto queue = Acquire(name + "-queue", cancelled, tell);
+    auto lock = queue ? Acquire(name, cancelled, tell) : std::nullopt;
     if (!lock) return std::nullopt;
     held.push_back(std::move(*lock));
   }
+  if (has_told) on_wait("");
   return held;
 }
 

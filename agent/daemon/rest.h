@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "agent/daemon/battery.h"
 #include "agent/daemon/sensors.h"
 
 namespace tiletune {

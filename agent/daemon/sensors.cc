@@ -72,8 +72,9 @@ Sensors::Sensors(const fs::path& root) : sys_(root / "sys") {
     const std::string name = Text(zone / "type");
     const bool is_on_chip = Mentions(
         name, {"cpu", "core", "soc", "big", "mid", "little", "gpu", "g3d", "tsens", "x86"});
-    // Qualcomm's "soc" is the battery's state of charge.
-    if (!is_on_chip || name == "soc" || name == "socd" || !Celsius(zone / "temp")) continue;
+    // Qualcomm's "soc" is the battery's state of charge, and its "cpu-hw-trip-0" a fixed limit.
+    const bool is_other = name == "soc" || name == "socd" || Mentions(name, {"trip"});
+    if (!is_on_chip || is_other || !Celsius(zone / "temp")) continue;
     // A PC's trip points only ask to be told of a temperature.
     const bool is_pc = name.starts_with("x86") || name.starts_with("TCPU");
     thermometers_.push_back(
@@ -118,21 +119,6 @@ std::optional<Heat> Sensors::ReadHeat() const {
             std::min(heat.headroom, thermometer.throttles_at - *celsius)};
   }
   return heat.celsius > 0 ? std::optional(heat) : std::nullopt;
-}
-
-std::optional<Battery> Sensors::ReadBattery() const {
-  std::optional<Battery> fullest;
-  for (const fs::path& supply : ListFolder(sys_ / "class/power_supply")) {
-    // A wireless mouse has a battery too, and a board may have the socket for one.
-    if (Text(supply / "type") != "Battery" || Text(supply / "scope") == "Device" ||
-        Text(supply / "present") == "0") {
-      continue;
-    }
-    const int64_t percent = ParseInteger(Text(supply / "capacity")).value_or(-1);
-    if (percent < 0 || (fullest && fullest->percent >= percent)) continue;
-    fullest = {percent, Text(supply / "status") == "Charging"};
-  }
-  return fullest;
 }
 
 std::map<std::string, double> Sensors::ReadTemperatures() const {

@@ -1,4 +1,4 @@
-// Clocks, temperatures and the battery, from sysfs. Any of them may be missing.
+// Clocks and temperatures, from sysfs. Any of them may be missing.
 #pragma once
 
 #include <cstdint>
@@ -24,11 +24,6 @@ struct Heat {
   double headroom = 0;
 };
 
-struct Battery {
-  int64_t percent = 0;
-  bool is_charging = false;
-};
-
 class Sensors {
  public:
   // `root` is the folder that holds sys.
@@ -37,7 +32,6 @@ class Sensors {
   // The first core's clock and the lowest ceiling of them all, or else the GPU's.
   Clock ReadClock(std::span<const int> cores, bool of_gpu) const;
   std::optional<Heat> ReadHeat() const;
-  std::optional<Battery> ReadBattery() const;
 
   // By the sensor's name.
   std::map<std::string, double> ReadTemperatures() const;

@@ -14,6 +14,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include <sys/file.h>
 #include "agent/daemon/credentials.h"
 #include "common/channel.h"
 #include "common/cores.h"
@@ -24,6 +25,8 @@
 
 namespace tiletune {
 namespace {
+
+constexpr const char* kPairingFile = "agent.json";
 
 std::string HostOf(const std::string& address) {
   const size_t colon = address.rfind(':');
@@ -86,6 +89,29 @@ nlohmann::json Pairing(const std::string& host, int port, const Credentials& cre
           {"token", credentials.token}};
 }
 
+// A second agent would replace the first one's pairing file. The lock lasts as long as the result.
+Descriptor TakeStateFolder(const std::filesystem::path& state) {
+  CreateFolder(state);
+  Descriptor folder(open(state.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw InputError(
+        "another agent is using the state folder '{}'; stop it, or give this one a folder of its "
+        "own",
+        state.string());
+  }
+  const std::string old = TryReadFile(state / kPairingFile).value_or("");
+  const auto pairing = nlohmann::json::parse(old, nullptr, /*allow_exceptions=*/false);
+  const bool is_ours =
+      pairing.contains("certificate") &&
+      (pairing["certificate"] == "" ||
+       pairing["certificate"] == TryReadFile(state / "certificate.pem").value_or(""));
+  if (old.empty() || is_ours) return folder;
+  throw InputError(
+      "'{}' is not this agent's, and would be overwritten; move it away, or give --state another "
+      "folder",
+      (state / kPairingFile).string());
+}
+
 [[noreturn]] void CopyThenExit(int from, int to) {
   std::array<char, 1 << 16> chunk;
   ssize_t count = 0;
@@ -103,7 +129,7 @@ void ServeNetwork(ServiceOptions options, const std::string& address, const std:
   if (state.empty() && !insecure) {
     throw InputError("--state DIR is needed, to keep the agent's key and its pairing file");
   }
-  if (!state.empty()) CreateFolder(state);
+  const Descriptor folder = state.empty() ? Descriptor() : TakeStateFolder(state);
 
   // Blocked before any thread starts, so that only the sigwait below sees them.
   sigset_t stop_signals;
@@ -116,7 +142,7 @@ void ServeNetwork(ServiceOptions options, const std::string& address, const std:
   const Server running(std::move(options), address, credentials);
   spdlog::info("listening on {}:{}{}", host, running.port, insecure ? ", unprotected" : "");
   if (!state.empty()) {
-    const std::filesystem::path file = std::filesystem::path(state) / "agent.json";
+    const std::filesystem::path file = std::filesystem::path(state) / kPairingFile;
     WriteFile(file, Pairing(ReachableHost(host), running.port, credentials).dump(2) + "\n", 0600);
     spdlog::info("to pair, copy {} to the workstation and name it with --agent", file.string());
   }

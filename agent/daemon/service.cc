@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include "agent/daemon/battery.h"
 #include "agent/daemon/blob_cache.h"
 #include "agent/daemon/credentials.h"
 #include "agent/daemon/device_files.h"
@@ -16,6 +17,7 @@
 #include "common/cores.h"
 #include "common/error.h"
 #include "common/hash.h"
+#include "common/isolated_cores.h"
 #include "common/text.h"
 #include "proto/agent.grpc.pb.h"
 #include "proto/encoding.h"
@@ -124,7 +126,7 @@ class AgentService final : public v1::Agent::Service {
                         kTokenPrefix + options_.token);
   }
 
-  void FillIn(v1::Description& description) const {
+  void FillIn(v1::Description& description) {
     description.set_protocol_version(kProtocolVersion);
     description.set_oldest_protocol_version(kOldestProtocolVersion);
     description.set_agent_version(TILETUNE_VERSION);
@@ -140,7 +142,8 @@ class AgentService final : public v1::Agent::Service {
     description.mutable_files()->insert(files.begin(), files.end());
     const auto temperatures = sensors_.ReadTemperatures();
     description.mutable_celsius()->insert(temperatures.begin(), temperatures.end());
-    for (const int core : AllowedCores()) description.add_allowed_cores(core);
+    for (const int core : WakeAllowedCores()) description.add_allowed_cores(core);
+    description.set_hides_battery(description.system() == "android" && !battery_.Read());
     description.set_worker_memory_bytes(options_.worker_memory_bytes);
     description.set_blob_cache_bytes(blobs_.capacity());
     description.set_instance_id(instance_id_);
@@ -153,7 +156,8 @@ class AgentService final : public v1::Agent::Service {
     if (const std::optional<std::string> rival = leases_.Rival(request.lease().id())) {
       return "in use by " + (rival->empty() ? "another tuner" : *rival) + "; waiting for our turn";
     }
-    std::string flat = CheckBattery(sensors_.ReadBattery(), request.least_battery_percent());
+    const uint32_t least = request.least_battery_percent();
+    std::string flat = least == 0 ? "" : CheckBattery(battery_.Read(), least);
     if (!flat.empty()) return flat;
     const std::vector<int> cores(request.cores().begin(), request.cores().end());
     const std::scoped_lock lock(cooling_mutex_);
@@ -202,8 +206,13 @@ class AgentService final : public v1::Agent::Service {
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
     }
     const State before = ReadState(*job);
+    const auto tell = [&](const std::string& hindrance) {
+      v1::RunReply notice;
+      notice.set_hindrance(hindrance);
+      if (request.wants_hindrances()) replies.Write(notice);
+    };
     const std::optional<Report> report =
-        RunAlone(*job, blobs, [&] { return context.IsCancelled(); });
+        RunAlone(*job, blobs, [&] { return context.IsCancelled(); }, tell);
     if (!report) return;
     NoteConditions(before, ReadState(*job), *reply.mutable_conditions());
     if (report->failure) {
@@ -222,9 +231,9 @@ class AgentService final : public v1::Agent::Service {
   }
 
   std::optional<Report> RunAlone(const Job& job, const std::map<std::string, Blob>& blobs,
-                                 const std::function<bool()>& cancelled) {
+                                 const std::function<bool()>& cancelled, const OnWait& on_wait) {
     const std::scoped_lock turn(worker_mutex_);
-    const std::optional<DeviceLock> lock = LockDevices(job, cancelled);
+    const std::optional<DeviceLock> lock = LockDevices(job, cancelled, on_wait);
     if (!lock || cancelled()) return std::nullopt;
     if (!job.gpu) return supervisor_.Run(job, blobs, cancelled);
     try {
@@ -241,6 +250,7 @@ class AgentService final : public v1::Agent::Service {
   const std::string instance_id_ = RandomId();
   const Stopwatch uptime_;
   const Sensors sensors_;
+  BatteryGauge battery_{options_.root};
   Leases leases_;
   std::mutex cooling_mutex_;
   // By cores, and whether for the GPU.

@@ -4,6 +4,7 @@
 #include "agent/runtime/c_errors.h"
 #include "agent/runtime/gpu_buffer.h"
 #include "agent/runtime/gpu_executable.h"
+#include "agent/runtime/handle_guard.h"
 #include "agent/runtime/tiletune_runtime.h"
 #include "common/text.h"
 #include "proto/package.h"
@@ -105,6 +106,7 @@ using tiletune::Guarded;
 // NOLINTBEGIN(readability-identifier-naming): C's names.
 struct tiletune_program {
   tiletune::Session session;
+  tiletune::HandleGuard guard{/*uses_gpu=*/true};
 };
 
 tiletune_program* tiletune_open(const void* package, size_t bytes, const char* name, int gpu) {
@@ -118,7 +120,9 @@ tiletune_program* tiletune_open(const void* package, size_t bytes, const char* n
   return program;
 }
 
-void tiletune_close(tiletune_program* program) { delete program; }
+void tiletune_close(tiletune_program* program) {
+  if (program != nullptr && !program->guard.HasLostItsGpu()) delete program;
+}
 
 size_t tiletune_bytes(const tiletune_program* program, const char* buffer) {
   return program == nullptr || buffer == nullptr ? 0 : program->session.Bytes(buffer);
@@ -127,18 +131,23 @@ size_t tiletune_bytes(const tiletune_program* program, const char* buffer) {
 int tiletune_write(tiletune_program* program, const char* input, const void* from, size_t bytes) {
   return Guarded([&] {
     const std::byte& first = Given(static_cast<const std::byte*>(from), "the source");
-    Given(program, "the program").session.Write(input, {&first, bytes});
+    const auto turn = Given(program, "the program").guard.Take();
+    program->session.Write(input, {&first, bytes});
   });
 }
 
 int tiletune_run(tiletune_program* program) {
-  return Guarded([&] { Given(program, "the program").session.Run(); });
+  return Guarded([&] {
+    const auto turn = Given(program, "the program").guard.Take();
+    program->session.Run();
+  });
 }
 
 int tiletune_read(tiletune_program* program, const char* output, void* to, size_t bytes) {
   return Guarded([&] {
     std::byte& first = Given(static_cast<std::byte*>(to), "the destination");
-    Given(program, "the program").session.Read(output, {&first, bytes});
+    const auto turn = Given(program, "the program").guard.Take();
+    program->session.Read(output, {&first, bytes});
   });
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "agent/runtime/c_errors.h"
+#include "agent/runtime/handle_guard.h"
 #include "agent/runtime/loaded_model.h"
 #include "agent/runtime/tiletune_runtime.h"
 
@@ -54,6 +55,7 @@ struct tiletune_model {
   std::unique_ptr<tiletune::LoadedModel> model;
   std::vector<tiletune_tensor> inputs = tiletune::Describe(description().inputs);
   std::vector<tiletune_tensor> outputs = tiletune::Describe(description().outputs);
+  tiletune::HandleGuard guard{model->uses_gpu()};
 };
 
 tiletune_model* tiletune_model_open_on(const char* path, const char* name, const char* device) {
@@ -87,7 +89,9 @@ tiletune_model* tiletune_model_open_memory(const void* package, size_t bytes, co
   return tiletune_model_open_memory_on(package, bytes, name, nullptr);
 }
 
-void tiletune_model_close(tiletune_model* model) { delete model; }
+void tiletune_model_close(tiletune_model* model) {
+  if (model != nullptr && !model->guard.HasLostItsGpu()) delete model;
+}
 
 int tiletune_model_inputs(const tiletune_model* model) {
   return model == nullptr ? 0 : static_cast<int>(model->inputs.size());
@@ -119,6 +123,9 @@ const char* tiletune_model_description(const tiletune_model* model) {
 
 int tiletune_model_run(tiletune_model* model, const void* const* inputs, void* const* outputs,
                        tiletune_pool* pool) {
-  return Guarded([&] { Given(model, "the model").model->Run(inputs, outputs, pool); });
+  return Guarded([&] {
+    const auto turn = Given(model, "the model").guard.Take();
+    model->model->Run(inputs, outputs, pool);
+  });
 }
 // NOLINTEND(readability-identifier-naming)

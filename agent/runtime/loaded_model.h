@@ -17,6 +17,7 @@ class LoadedModel {
   LoadedModel(const LoadedModel&) = delete;
 
   const fb::ModelT& description() const { return package_.model; }
+  bool uses_gpu() const { return gpu_.has_value(); }
 
   // Takes a pointer for each port. Throws InputError if one is at fault, or what it points to.
   void Run(const void* const* inputs, void* const* outputs, tiletune_pool* pool);

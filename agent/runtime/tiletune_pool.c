@@ -50,6 +50,7 @@ struct tiletune_pool {
   void* context;
   Helper* helpers;
   int helper_count;
+  long process;       /* That has the helpers. */
   int pinned_creator; /* Its thread id, or 0. */
   cpu_set_t creator_cores;
 
@@ -123,8 +124,16 @@ static void WakeHelpers(tiletune_pool* pool) {
   }
 }
 
-static void AwaitHelpers(tiletune_pool* pool) {
-  for (unsigned spins = 0; atomic_load(&pool->unfinished) > 0; ++spins) Spin(spins);
+/* A forked child has its parent's pool, and none of the threads. */
+static int HasHelpers(const tiletune_pool* pool) { return pool->process == syscall(SYS_getpid); }
+
+/* Returns whether there are any. Only a long wait asks, so that a run makes no system call. */
+static int AwaitHelpers(tiletune_pool* pool) {
+  for (unsigned spins = 0; atomic_load(&pool->unfinished) > 0; ++spins) {
+    if (spins == kSpinsPerYield && !HasHelpers(pool)) return 0;
+    Spin(spins);
+  }
+  return 1;
 }
 
 int32_t tiletune_pool_run(tiletune_pool* pool, tiletune_kernel* kernel, void* const* bindings,
@@ -139,7 +148,11 @@ int32_t tiletune_pool_run(tiletune_pool* pool, tiletune_kernel* kernel, void* co
     pool->work = (Work){kernel, bindings, items, slots, slots, 0};
     WakeHelpers(pool);
     RunSlot(&pool->work, 0);
-    AwaitHelpers(pool);
+    if (!AwaitHelpers(pool)) {
+      /* The pool stays in use, so later kernels run on their callers at once. */
+      for (int slot = 1; slot < slots; ++slot) RunSlot(&pool->work, slot);
+      return atomic_load(&pool->work.status);
+    }
     const int32_t status = atomic_load(&pool->work.status);
     atomic_store_explicit(&pool->in_use, 0, memory_order_release);
     return status;
@@ -169,6 +182,7 @@ tiletune_pool* tiletune_pool_wrap(tiletune_parallel_for* parallel_for, void* con
 
 /* Returns 0 or an errno. */
 static int StartThreads(tiletune_pool* pool, const int* cores) {
+  pool->process = syscall(SYS_getpid);
   pool->helpers = calloc((size_t)pool->threads, sizeof(Helper));
   if (pool->helpers == NULL) return ENOMEM;
   for (int slot = 1; slot < pool->threads; ++slot) {
@@ -203,7 +217,8 @@ void tiletune_pool_destroy(tiletune_pool* pool) {
   if (pool == NULL) return;
   pool->work.kernel = NULL;
   WakeHelpers(pool);
-  for (int i = 0; i < pool->helper_count; ++i) pthread_join(pool->helpers[i].thread, NULL);
+  for (int i = 0; i < pool->helper_count && HasHelpers(pool); ++i)
+    pthread_join(pool->helpers[i].thread, NULL);
   if (pool->pinned_creator == (int)syscall(SYS_gettid)) {
     sched_setaffinity(0, sizeof pool->creator_cores, &pool->creator_cores);
   }

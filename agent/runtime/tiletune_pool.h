@@ -14,7 +14,8 @@ typedef struct tiletune_pool tiletune_pool;
  *
  * `cores` is NULL, or one core for each thread. The creating thread is then pinned to cores[0]
  * until it destroys the pool. Returns NULL, with errno set, if a thread cannot be started or
- * pinned. A kernel that finds the pool in use by another thread runs on its caller alone. */
+ * pinned. A kernel that finds the pool in use by another thread, or is in a forked child, runs on
+ * its caller alone. */
 tiletune_pool* tiletune_pool_create(int threads, const int* cores);
 
 /* Must call task(argument, i) once for each i below `count`, on any threads and in any order, and

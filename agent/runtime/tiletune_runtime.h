@@ -1,8 +1,9 @@
 /* Runs what a .ttpkg file holds: compiled models, or exported kernels on a GPU. Link with
  * -ltiletune_runtime; Vulkan itself is loaded at run time, and only if it is needed.
  *
- * A model or a program is for one thread at a time. The functions that can fail return 0, or a
- * pointer that is not NULL, on success. */
+ * A model or a program is for one thread at a time: a call that finds it in use fails. So does one
+ * in a forked child, if it is on a GPU. The functions that can fail return 0, or a pointer that is
+ * not NULL, on success. */
 #ifndef TILETUNE_RUNTIME_H
 #define TILETUNE_RUNTIME_H
 

@@ -6,6 +6,7 @@
 #include "agent/worker/guarded_buffer.h"
 #include "common/clock.h"
 #include "common/error.h"
+#include "common/isolated_cores.h"
 
 namespace tiletune {
 namespace {
@@ -48,12 +49,21 @@ class CpuProgram final : public LoadedProgram {
 
 class CpuBackend final : public Backend {
  public:
+  explicit CpuBackend(std::function<void()> heartbeat) : heartbeat_(std::move(heartbeat)) {}
+
   void Begin(const Job& job) override {
     heat_ = job.timing ? job.timing->heat : 0;
     if (pool_ && job.cores == cores_ && IsPinned()) return;
     pool_.reset();
-    pool_.reset(tiletune_pool_create(static_cast<int>(job.cores.size()), job.cores.data()));
-    if (!pool_) {
+    int error = 0;
+    const auto pin = [&] {
+      heartbeat_();
+      pool_.reset(tiletune_pool_create(static_cast<int>(job.cores.size()), job.cores.data()));
+      error = errno;
+      return pool_ != nullptr;
+    };
+    if (!pin() && !(error == EINVAL && WakeCores(pin))) {
+      errno = error;
       throw JobError("cannot pin threads to the cores asked for ({}); they may be offline",
                      LastSystemError());
     }
@@ -92,6 +102,7 @@ class CpuBackend final : public Backend {
     return tiletune_pool_run(pool_.get(), check, &binding, threads, threads) == 0;
   }
 
+  const std::function<void()> heartbeat_;
   uint32_t heat_ = 0;
   std::vector<int> cores_;
   Pool pool_{nullptr, tiletune_pool_destroy};
@@ -99,6 +110,8 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> MakeCpuBackend() { return std::make_unique<CpuBackend>(); }
+std::unique_ptr<Backend> MakeCpuBackend(std::function<void()> heartbeat) {
+  return std::make_unique<CpuBackend>(std::move(heartbeat));
+}
 
 }  // namespace tiletune

@@ -5,6 +5,7 @@
 namespace tiletune {
 
 // Guarded buffers, and pinned threads.
-std::unique_ptr<Backend> MakeCpuBackend();
+// The heartbeat is for while it waits for a core.
+std::unique_ptr<Backend> MakeCpuBackend(std::function<void()> heartbeat = [] {});
 
 }  // namespace tiletune

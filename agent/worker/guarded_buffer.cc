@@ -8,9 +8,12 @@
 namespace tiletune {
 namespace {
 
-// Wide, since a kernel that is one row out would step over a single page.
-constexpr size_t kGuardBytes = 1 << 20;
+// Wide, since a kernel that is one row out would step over a single page. But a model has hundreds
+// of buffers, and a 32-bit process few addresses.
+constexpr size_t kGuardBytes = sizeof(void*) == 8 ? 1 << 20 : 1 << 16;
 constexpr size_t kCacheLine = 64;
+
+uint64_t bytes_left = UINT64_MAX;
 
 // The least room before and after the buffer, within its pages.
 struct Margins {
@@ -32,11 +35,17 @@ size_t PaddedBytes(const fb::BufferT& buffer, const Margins& margins) {
 
 }  // namespace
 
+void GuardedBuffer::LimitAll(uint64_t bytes) { bytes_left = bytes; }
+
+GuardedBuffer::~GuardedBuffer() { bytes_left += pages_.size(); }
+
 GuardedBuffer::GuardedBuffer(const fb::BufferT& buffer, fb::Placement placement, uint32_t heat)
     : name_(buffer.name),
       mapping_(PaddedBytes(buffer, MarginsFor(buffer, placement, heat)) + 2 * kGuardBytes),
       pages_(mapping_.pages().subspan(kGuardBytes, mapping_.pages().size() - 2 * kGuardBytes)) {
+  if (pages_.size() > bytes_left) throw std::bad_alloc();
   Protect(pages_, PROT_READ | PROT_WRITE);
+  bytes_left -= pages_.size();
 #ifdef MADV_POPULATE_WRITE
   madvise(pages_.data(), pages_.size(), MADV_POPULATE_WRITE);  // Faster than a fault for each.
 #endif

@@ -12,6 +12,11 @@ class GuardedBuffer final : public WatchedBuffer {
  public:
   // The poison touches every page. The heat moves a buffer that is to be timed.
   GuardedBuffer(const fb::BufferT& buffer, fb::Placement placement, uint32_t heat = 0);
+  ~GuardedBuffer() override;
+
+  // From here on, a buffer that takes them all past this throws std::bad_alloc. Guards do not
+  // count.
+  static void LimitAll(uint64_t bytes);
 
   std::byte* address() const { return bytes_.data(); }
 

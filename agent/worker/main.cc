@@ -27,7 +27,8 @@ void Serve(std::optional<uint64_t> memory_bytes) {
   for_gpu ? LeaveNoFiles() : EnterSandbox(*memory_bytes);
   DaemonLink link(std::move(channel), for_gpu ? DescribeGpus() : DescribeCpu());
   InstallLastWords(link, for_gpu);
-  const std::unique_ptr<Backend> backend = for_gpu ? MakeGpuBackend() : MakeCpuBackend();
+  const std::unique_ptr<Backend> backend =
+      for_gpu ? MakeGpuBackend() : MakeCpuBackend([&] { link.Heartbeat(); });
   Runner(link, *backend).Serve();
 }
 

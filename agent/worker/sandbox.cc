@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "agent/worker/guarded_buffer.h"
 #include "common/error.h"
 
 namespace tiletune {
@@ -68,8 +69,10 @@ void EnterSandbox(uint64_t memory_bytes) {
   mallopt(M_ARENA_MAX, 1);  // Further arenas read files in /proc and /sys.
 #endif
   const rlimit memory{memory_bytes, memory_bytes};
-  // A sanitizer reserves terabytes of addresses.
-  if (!kIsSanitized) setrlimit(RLIMIT_AS, &memory);
+  // A limit on addresses would count the guards. This one leaves out what is read-only, so buffers
+  // are counted apart. A sanitizer maps terabytes.
+  if (!kIsSanitized) setrlimit(RLIMIT_DATA, &memory);
+  GuardedBuffer::LimitAll(memory_bytes);
   LeaveNoFiles();
   RestrictSystemCalls();
   is_sandboxed = true;

@@ -41,7 +41,8 @@ Expr Gelu(Builder& b, const Expr& x) {
 
 Expr Erf(Builder& b, const Expr& x) {
   const Expr a = b.Let("a", Min(Abs(x) * Like(x, std::numbers::sqrt2), Like(x, kGeluReach)));
-  const Expr size = b.Let("size", Fma(UpperTail(b, a), Like(x, -2), Like(x, 1)));
+  const Expr size = b.Let("size", Select(Equal(a, Like(x, kGeluReach)), Like(x, 1),
+                                         Fma(UpperTail(b, a), Like(x, -2), Like(x, 1))));
   const Expr series =
       Polynomial(kErfSeries, b.Let("square", x * x)) * Like(x, 2 * std::numbers::inv_sqrtpi);
   return Select(Abs(x) < Like(x, kErfSeriesReach), x * series, Select(x < Like(x, 0), -size, size));

@@ -34,10 +34,15 @@ ir::Expr Expm1(ir::Builder& b, const ir::Expr& x);
 ir::Expr Log(ir::Builder& b, const ir::Expr& x);
 ir::Expr Log1p(ir::Builder& b, const ir::Expr& x);
 
-// Its error grows with the result's logarithm, to 1e-5 of the result at the ends of the range.
+// Of doubles. It is within 1e-13, so a power that a float holds exactly becomes that float.
 ir::Expr Pow(ir::Builder& b, const ir::Expr& base, const ir::Expr& exponent);
 
-// Beyond 1e9, where floats are 64 apart, these lose their accuracy.
+// Vulkan lets a quotient or a square root be a few units off, so that 41 / 41 may be less than 1.
+// Given such a result, these round it correctly.
+ir::Expr RefineQuotient(ir::Builder& b, const ir::Expr& x, const ir::Expr& divisor,
+                        const ir::Expr& quotient);
+ir::Expr RefineRoot(ir::Builder& b, const ir::Expr& x, const ir::Expr& root);
+
 ir::Expr Sin(ir::Builder& b, const ir::Expr& x);
 ir::Expr Cos(ir::Builder& b, const ir::Expr& x);
 

@@ -6,6 +6,7 @@
 
 #include "common/arithmetic.h"
 #include "common/error.h"
+#include "kernels/gen/elementary.h"
 #include "kernels/gen/functions.h"
 
 namespace tiletune {
@@ -15,6 +16,9 @@ using ir::Expr;
 
 // Independent totals, which hide the latency of an addition.
 constexpr int64_t kMostTotals = 4;
+// A total of reals takes so many addends at most, so that a sum's error grows only with the
+// logarithm of its length.
+constexpr int64_t kBlockLength = 64;
 
 // How many lanes of the term's vector hold something.
 int LiveLanes(const Term& term) {
@@ -231,7 +235,12 @@ Expr TermWriter::Write(const Call& call, const Term& term) {
   std::vector<Expr> args;
   const int lanes = Lanes(term);
   for (const Term& arg : term.args()) args.push_back(Write(arg, lanes));
-  return WriteCall(b_, {call.function, term[0].element(), term.element()}, args);
+  const Expr result = WriteCall(b_, {call.function, term[0].element(), term.element()}, args);
+  if (!is_shader_ || term.element() != Element::kF32) return result;
+  if (call.function == Function::kDiv)
+    return RefineQuotient(b_, args[0], args[1], b_.Let("rough", result));
+  return call.function == Function::kSqrt ? RefineRoot(b_, args[0], b_.Let("rough", result))
+                                          : result;
 }
 
 Expr TermWriter::LaneByLane(const Term& term) {
@@ -245,7 +254,9 @@ Expr TermWriter::LaneByLane(const Term& term) {
 Expr TermWriter::Write(const Reduction& reduction, const Term& term) {
   const Function function = reduction.function;
   const Term& last = term.args().back();
-  const bool takes_lanes = !term.Uses(kLaneAxis) &&
+  // In another order, factors that make up for each other might overflow apart.
+  const bool keeps_order = function == Function::kMul && IsReal(term.element());
+  const bool takes_lanes = !keeps_order && !term.Uses(kLaneAxis) &&
                            WalkAlong(term[0], AxisOf(last)).contiguous > 0 &&
                            (!is_shader_ || ExtentOf(last) % lanes_ == 0);
   const int width =
@@ -254,7 +265,7 @@ Expr TermWriter::Write(const Reduction& reduction, const Term& term) {
           : 1;
   const Expr neutral = Write(Neutral(function, term.element()), width * Lanes(term));
   std::vector<ir::Register> totals;
-  while (std::ssize(totals) < std::min(kMostTotals, ExtentOf(last) / width))
+  while (std::ssize(totals) < (keeps_order ? 1 : std::min(kMostTotals, ExtentOf(last) / width)))
     totals.push_back(b_.Declare("total", neutral));
   Accumulate(function, term[0], std::span(term.args()).subspan(1), totals, width);
 
@@ -271,12 +282,21 @@ Expr TermWriter::Write(const Reduction& reduction, const Term& term) {
 }
 
 void TermWriter::Accumulate(Function function, const Term& body, std::span<const Term> positions,
-                            std::span<const ir::Register> totals, int width) {
+                            Totals totals, int width) {
   const int axis = AxisOf(positions.front());
   const int64_t extent = ExtentOf(positions.front());
+  const int64_t step = width * std::ssize(totals);
+  const bool drifts = function == Function::kAdd && IsReal(body.element());
+  const auto loop = [&](const Term& turn, int64_t addends, const Terms& terms, const AddTo& add) {
+    if (drifts)
+      return SumInBlocks(turn, {0, ExtentOf(turn), ExtentOf(turn), addends}, terms, totals, add);
+    For(turn, 0, ExtentOf(turn), terms, [&] { add(totals); });
+  };
   if (positions.size() > 1) {
-    For(positions.front(), 0, extent, {body},
-        [&] { Accumulate(function, body, positions.subspan(1), totals, width); });
+    int64_t addends = CeilDiv(ExtentOf(positions.back()), step);
+    for (const Term& inner : positions.subspan(1, positions.size() - 2)) addends *= ExtentOf(inner);
+    loop(positions.front(), addends, {body},
+         [&](Totals into) { Accumulate(function, body, positions.subspan(1), into, width); });
     return;
   }
   const auto values_from = [&](const Term& first, int64_t count) {
@@ -287,15 +307,40 @@ void TermWriter::Accumulate(Function function, const Term& body, std::span<const
     }
     return values;
   };
-  const auto combine_all = [&](const Terms& values, int64_t count) {
+  const auto combine_all = [&](Totals into, const Terms& values, int64_t count) {
     for (size_t i = 0; i < values.size(); ++i, count -= width)
-      Combine(function, totals[i], values[i], width == 1 ? lanes_ : count);
+      Combine(function, into[i], values[i], width == 1 ? lanes_ : count);
   };
-  const int64_t step = width * std::ssize(totals);
   const Term turn = PositionOn(axis, extent / step);
   const Terms values = values_from(turn * step, step);
-  For(turn, 0, extent / step, values, [&] { combine_all(values, step); });
-  InScope([&] { combine_all(values_from(extent / step * step, extent % step), extent % step); });
+  loop(turn, 1, values, [&](Totals into) { combine_all(into, values, step); });
+  InScope([&] {
+    combine_all(totals, values_from(extent / step * step, extent % step), extent % step);
+  });
+}
+
+void TermWriter::SumInBlocks(const Term& position, const Turns& turns, const Terms& terms,
+                             Totals totals, const AddTo& add) {
+  if (turns.most * turns.addends <= kBlockLength)
+    return For(position, turns.begin, turns.end, terms, [&] { add(totals); });
+  if (turns.most <= kBlockLength)
+    return For(position, turns.begin, turns.end, terms, [&] { AddSubtotals(totals, add); });
+  int64_t length = kBlockLength;
+  while (length * kBlockLength < turns.most) length *= kBlockLength;
+  Hoist(terms);
+  b_.For("block", turns.begin, turns.end, length, [&](const Expr& start) {
+    const Turns block{start, b_.Let("end", Min(start + length, turns.end)), length, turns.addends};
+    AddSubtotals(totals, [&](Totals into) { SumInBlocks(position, block, terms, into, add); });
+  });
+}
+
+void TermWriter::AddSubtotals(Totals totals, const AddTo& add) {
+  std::vector<ir::Register> subtotals;
+  for (const ir::Register& total : totals)
+    subtotals.push_back(b_.Declare("subtotal", SplatReal(-0.0, total.type)));
+  InScope([&] { add(subtotals); });
+  for (size_t i = 0; i < totals.size(); ++i)
+    b_.Set(totals[i], b_.Let("total", totals[i].Get() + subtotals[i].Get()));
 }
 
 void TermWriter::Combine(Function function, const ir::Register& total, const Term& value,

@@ -83,9 +83,23 @@ class TermWriter {
   // What the body writes is forgotten afterwards.
   void InScope(const std::function<void()>& body);
 
+  using Totals = std::span<const ir::Register>;
+  using AddTo = std::function<void(Totals)>;
+  // Of a loop that runs at `most` times, and adds so many `addends` to each total each time.
+  struct Turns {
+    ir::Expr begin;
+    ir::Expr end;
+    int64_t most;
+    int64_t addends;
+  };
+
   // Combines the values of `body` along the positions into the totals.
   void Accumulate(Function function, const Term& body, std::span<const Term> positions,
-                  std::span<const ir::Register> totals, int width);
+                  Totals totals, int width);
+  // As For, with subtotals wherever a total would take too many addends.
+  void SumInBlocks(const Term& position, const Turns& turns, const Terms& terms, Totals totals,
+                   const AddTo& add);
+  void AddSubtotals(Totals totals, const AddTo& add);
   // The lanes from `live` on are left as they are.
   void Combine(Function function, const ir::Register& total, const Term& value, int64_t live);
 

@@ -50,7 +50,11 @@ void ChooseScheduling(const llvm::Triple& triple, const llvm::Module& module) {
 
 std::string FeatureString(const llvm::Triple& triple, std::string_view features) {
   std::vector<std::string> flags;
-  if (triple.isAArch64()) flags.emplace_back("+reserve-x18");          // Android's.
+  if (triple.isAArch64()) flags.emplace_back("+reserve-x18");  // Android's.
+  // A 64-bit multiply-add straight after a load or a store can go wrong on a Cortex-A53, which has
+  // NEON and no extension of it.
+  if (triple.isAArch64() && (features.empty() || features == "neon"))
+    flags.emplace_back("+fix-cortex-a53-835769");
   if (triple.isARM() && features.empty()) flags.emplace_back("-d32");  // And with it, NEON.
   for (const std::string& feature : Split(features, ',')) {
     if (!feature.empty()) flags.push_back("+" + feature);

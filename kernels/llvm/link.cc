@@ -11,6 +11,7 @@
 #include <mutex>
 #include <vector>
 
+#include <elf.h>
 #include "common/error.h"
 #include "common/files.h"
 
@@ -33,6 +34,14 @@ Descriptor InMemory(std::string_view bytes) {
   Descriptor file(memfd_create("tiletune", MFD_CLOEXEC));
   if (!file || !WriteAll(file.get(), bytes)) throw JobError("cannot link: {}", LastSystemError());
   return file;
+}
+
+// On a Cortex-A53, an ADRP in the last 8 bytes of a page can give the wrong address. Where each
+// falls is only known here, and images are always mapped at the start of a page.
+void WorkAroundErrata(std::string_view object, std::vector<std::string>& arguments) {
+  Elf64_Ehdr header{};
+  object.copy(reinterpret_cast<char*>(&header), sizeof header);
+  if (header.e_machine == EM_AARCH64) arguments.emplace_back("--fix-cortex-a53-843419");
 }
 
 std::string RunLld(std::vector<std::string> arguments) {
@@ -64,8 +73,11 @@ std::string RunLld(std::vector<std::string> arguments) {
 std::string LinkImage(std::string_view object) {
   const Descriptor script = InMemory(kImageScript);
   const Descriptor input = InMemory(object);
-  return RunLld({"--no-undefined", "--no-relax", "--oformat=binary", "--entry=0", "--script",
-                 PathOf(script), PathOf(input)});
+  std::vector<std::string> arguments = {"--no-undefined", "--no-relax", "--oformat=binary",
+                                        "--entry=0",      "--script",   PathOf(script),
+                                        PathOf(input)};
+  WorkAroundErrata(object, arguments);
+  return RunLld(arguments);
 }
 
 std::string LinkSharedLibrary(std::span<const ObjectFile> objects, const SharedLibrary& library) {
@@ -80,6 +92,7 @@ std::string LinkSharedLibrary(std::span<const ObjectFile> objects, const SharedL
                                         fmt::format("-zmax-page-size={}", library.page_bytes),
                                         fmt::format("-zcommon-page-size={}", library.page_bytes),
                                         PathOf(needed)};
+  WorkAroundErrata(library.needs.bytes, arguments);
   std::vector<Descriptor> inputs;
   for (const ObjectFile& object : objects) {
     arguments.push_back(PathOf(inputs.emplace_back(InMemory(object.bytes))));

@@ -29,8 +29,9 @@ Terms PartsWithin(const Term& reduction) {
 
 class Evaluator {
  public:
-  Evaluator(const Term& term, const std::function<const Tensor&(int)>& tensor_of)
-      : tensor_of_(tensor_of) {
+  Evaluator(const Term& term, const std::function<const Tensor&(int)>& tensor_of,
+            const Arithmetic& arithmetic)
+      : tensor_of_(tensor_of), arithmetic_(arithmetic) {
     for (const Term& part : Subterms(term)) {
       Slot& slot = slots_.emplace(part.digest(), Slot{part}).first->second;
       for (const Term& arg : part.args()) slot.args.push_back(&slots_.at(arg.digest()));
@@ -54,6 +55,10 @@ class Evaluator {
   }
 
  private:
+  Element Widened(Element element) const {
+    return arithmetic_.is_wide && element == Element::kF32 ? Element::kF64 : element;
+  }
+
   void Update(Slot& slot) {
     slot.column.resize(count_);
     std::visit([&](const auto& kind) { Update(kind, slot); }, slot.term.kind());
@@ -108,11 +113,18 @@ class Evaluator {
   }
 
   void Update(const Call& call, Slot& slot) const {
-    const Signature signature{call.function, slot.term[0].element(), slot.term.element()};
+    const Element result = slot.term.element();
+    const Signature signature{call.function, slot.term[0].element(),
+                              call.function == Function::kCast ? result : Widened(result)};
     const Column& a = slot.args.front()->column;
     const Column& b = slot.args[slot.args.size() / 2]->column;
     const Column& c = slot.args.back()->column;
-    for (size_t i = 0; i < count_; ++i) slot.column[i] = Compute(signature, a[i], b[i], c[i]);
+    for (size_t i = 0; i < count_; ++i) {
+      const Number first = call.function == Function::kQuantise
+                               ? Number{.real = static_cast<float>(a[i].real) + arithmetic_.nudge}
+                               : a[i];
+      slot.column[i] = Compute(signature, first, b[i], c[i]);
+    }
   }
 
   void Update(const Reduction& reduction, Slot& slot) {
@@ -132,10 +144,11 @@ class Evaluator {
         total = Compute({reduction.function, wide, wide}, total, slot.args[0]->column[i++], {});
     }
     for (Number& total : slot.column)
-      total = Compute({Function::kCast, wide, term.element()}, total, {}, {});
+      total = Compute({Function::kCast, wide, Widened(term.element())}, total, {}, {});
   }
 
   const std::function<const Tensor&(int)>& tensor_of_;
+  const Arithmetic arithmetic_;
   std::map<Digest, Slot> slots_;
   // Those that depend on no reduction's axes, arguments first.
   std::vector<Slot*> outside_;
@@ -145,10 +158,11 @@ class Evaluator {
 
 }  // namespace
 
-Tensor Evaluate(const Map& map, const std::function<const Tensor&(int)>& tensor_of) {
-  Tensor result = Tensor::Zeros(map.term.element(), map.shape);
+Tensor Evaluate(const Map& map, const std::function<const Tensor&(int)>& tensor_of,
+                const Arithmetic& arithmetic, std::optional<Element> stored) {
+  Tensor result = Tensor::Zeros(stored.value_or(map.term.element()), map.shape);
   const int64_t size = ElementCount(map.shape);
-  Evaluator evaluator(map.term, tensor_of);
+  Evaluator evaluator(map.term, tensor_of, arithmetic);
   for (int64_t at = 0; at < size; ThrowIfInterrupted()) {
     for (const Number& x : evaluator.Run(map.shape, at, std::min(kBlock, size - at)))
       WriteNumber(result, at++, x);

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include <optional>
 #include "kernels/map/term.h"
 
 namespace tiletune {
@@ -13,7 +14,15 @@ struct BadLookup : std::exception {
   int status;
 };
 
-// Reals are summed in doubles.
-Tensor Evaluate(const Map& map, const std::function<const Tensor&(int)>& tensor_of);
+struct Arithmetic {
+  // Floats are then doubles, unless a Cast rounds them. Reals are summed in doubles in any case.
+  bool is_wide = false;
+  // Added to whatever is quantised, in steps, to see what hangs on a tie.
+  double nudge = 0;
+};
+
+// The tensors may hold doubles where the term reads floats. So may the result, if `stored` says so.
+Tensor Evaluate(const Map& map, const std::function<const Tensor&(int)>& tensor_of,
+                const Arithmetic& arithmetic = {}, std::optional<Element> stored = std::nullopt);
 
 }  // namespace tiletune

@@ -37,6 +37,8 @@ Element Unify(std::span<Term> operands) {
 }
 
 bool Takes(Function function, Element element) {
+  if (function == kPow) return element == Element::kF64;
+  if (function == kExp || function == kLog) return IsReal(element);
   if (function >= kExp) return element == Element::kF32;
   if (function >= kSqrt) return IsReal(element);
   if (function >= kAnd && function <= kXor) return !IsReal(element);
@@ -155,6 +157,10 @@ Term LookUp(const Term& value, const Lookup& lookup) {
 }
 
 Term Guarded(const Term& index, int64_t extent, const Term& inside, const Term& outside) {
+  if (inside.element() == Element::kF16) {
+    return Cast(Guarded(index, extent, Cast(inside, Element::kF32), Cast(outside, Element::kF32)),
+                Element::kF16);
+  }
   const auto [low, high] = index.bounds();
   Terms branches = {inside, outside};
   const Element element = Unify(branches);

@@ -42,7 +42,8 @@ enum class Function : uint8_t {
   kSqrt,
   kFloor,
   kRound,
-  // From here on the generated code is approximate, and takes no doubles.
+  // From here on the code is approximate, and takes floats. kExp and kLog also take doubles, and
+  // kPow takes only those.
   kExp,
   kExpm1,
   kLog,

@@ -28,6 +28,17 @@ Term Rebuild(const Term& term, const Terms& args) {
       term.kind());
 }
 
+Term FromLeaves(const Term& term,
+                const std::function<Term(const Term& before, const Term& now)>& change) {
+  std::map<Digest, Term> done;
+  for (const Term& part : Subterms(term)) {
+    Terms args;
+    for (const Term& arg : part.args()) args.push_back(done.at(arg.digest()));
+    done.emplace(part.digest(), change(part, Rebuild(part, args)));
+  }
+  return done.at(term.digest());
+}
+
 }  // namespace
 
 Term Substitute(const Term& term, const Substitution& indices) {
@@ -73,17 +84,14 @@ Map Transpose(const Map& map, const std::vector<int>& order) {
 }
 
 Term Rewrite(const Term& term, const std::function<Term(const Term&)>& change) {
-  std::map<Digest, Term> done;
-  for (const Term& part : Subterms(term)) {
-    Terms args;
-    for (const Term& arg : part.args()) args.push_back(done.at(arg.digest()));
-    done.emplace(part.digest(), change(Rebuild(part, args)));
-  }
-  return done.at(term.digest());
+  return FromLeaves(term, [&](const Term& /*before*/, const Term& now) { return change(now); });
 }
 
+// A part that only comes to look like the old one, once its arguments are replaced, stays.
 Term Replace(const Term& term, const Term& old_part, const Term& new_part) {
-  return Rewrite(term, [&](const Term& part) { return part == old_part ? new_part : part; });
+  return FromLeaves(term, [&](const Term& before, const Term& now) {
+    return before == old_part ? new_part : now;
+  });
 }
 
 Term Unroll(const Term& reduction) {

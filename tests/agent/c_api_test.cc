@@ -1,10 +1,14 @@
 #include <array>
 #include <memory>
 
+#include <sys/wait.h>
+#include <unistd.h>
+#include <thread>
 #include "agent/runtime/tiletune_runtime.h"
 #include "proto/package.h"
 #include "tests/support/catch.h"
 #include "tests/support/lavapipe.h"
+#include "tests/support/models.h"
 #include "tests/support/rig.h"
 
 namespace tiletune {
@@ -60,6 +64,58 @@ TEST_CASE("a package that is damaged, or none at all, never reaches the driver")
   std::string changed = package;
   changed[changed.find("main")] = 'p';
   CHECK_THAT(ErrorOf(!Open(changed)), Says("damaged"));
+}
+
+TEST_CASE("a model refuses a second thread while the first is running it") {
+  const Rig rig("", 2);
+  const model::Graph graph =
+      ParseModel("(float[64,64] x, float[64,64] w) => (float[64,64] y) { y = MatMul(x, w) }");
+  const std::string package =
+      WriteModelPackage(std::array{CompileFor(rig, graph).compiled.Named("model")});
+  struct Caller {
+    std::string Run(tiletune_pool* pool) {
+      const void* input = x.data();
+      void* output = y.data();
+      return ErrorOf(tiletune_model_run(model, &input, &output, pool) != 0);
+    }
+
+    tiletune_model* model;
+    std::vector<float> x = std::vector<float>(4096, 1);
+    std::vector<float> y = x;
+    std::string error;
+  };
+  Caller first{tiletune_model_open_memory(package.data(), package.size(), nullptr)};
+  Caller second{first.model};
+
+  // This pool lets the second thread in, in the midst of the first one's run.
+  const auto intrude = [](void* context, void (*task)(void*, int), void* argument, int count) {
+    auto& other = *static_cast<Caller*>(context);
+    std::thread([&] { other.error = other.Run(nullptr); }).join();
+    for (int i = 0; i < count; ++i) task(argument, i);
+  };
+  tiletune_pool* const pool = tiletune_pool_wrap(intrude, &second, 2);
+  CHECK(first.Run(pool) == "(it worked)");
+  CHECK_THAT(second.error, Says("another thread is using this handle"));
+  CHECK(second.Run(nullptr) == "(it worked)");
+  CHECK(first.y == second.y);
+  tiletune_pool_destroy(pool);
+  tiletune_model_close(first.model);
+}
+
+TEST_CASE("a forked child is told that it has no GPU") {
+  const Lavapipe lavapipe;
+  Opened opened = Open(WritePackage({{"dot", ForLeastGpu("dense:m=1,n=1,k=2")}}));
+  REQUIRE(opened);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    const std::string error = ErrorOf(tiletune_run(opened.get()) != 0);
+    opened.reset();
+    _exit(error.find("forked child") != std::string::npos ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
 }
 
 }  // namespace

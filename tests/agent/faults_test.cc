@@ -6,11 +6,11 @@
 #include <csignal>
 #include <thread>
 
-#include "agent/daemon/device_lock.h"
 #include "common/channel.h"
 #include "common/cores.h"
 #include "common/files.h"
 #include "tests/support/catch.h"
+#include "tests/support/occupy.h"
 #include "tests/support/rig.h"
 #include "tests/support/shell.h"
 
@@ -46,12 +46,6 @@ std::vector<pid_t> Workers(const Sandbox& sandbox) {
     return TryReadFile(fmt::format("/proc/{}/comm", pid)) != "tiletune-worker\n";
   });
   return workers;
-}
-
-Job JobOn(const std::vector<int>& cores) {
-  Job job;
-  job.cores = cores;
-  return job;
 }
 
 TEST_CASE("an access outside a buffer is a crash that names the buffer") {
@@ -193,7 +187,7 @@ TEST_CASE("waiting for a core that another agent is timing does not count agains
   Rig rig;
   TestBench bench(rig.agent, rig.TaskFor(kWorkload), 1);
   const Program right = rig.Build(kWorkload);
-  std::optional<DeviceLock> lock = LockDevices(JobOn(rig.device.cores), [] { return false; });
+  std::optional<DeviceLock> lock = Occupy(rig.device.cores);
   std::atomic<bool> released = false;
   const std::jthread other([&] {
     std::this_thread::sleep_for(std::chrono::seconds(2));

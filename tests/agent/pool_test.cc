@@ -1,4 +1,6 @@
 #include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <memory>
@@ -89,6 +91,22 @@ TEST_CASE("a pool pins its threads, frees its creator afterwards, and refuses a 
   CHECK(AllowedCores() == allowed);
   CHECK(tiletune_pool_create(2, std::array{cores[0], CPU_SETSIZE - 1}.data()) == nullptr);
   CHECK(tiletune_pool_create(0, nullptr) == nullptr);
+}
+
+TEST_CASE("a forked child runs on its caller what it gives to its parent's pool") {
+  Pool pool(tiletune_pool_create(3, nullptr), tiletune_pool_destroy);
+  REQUIRE(RunsEachItemOnce(pool.get(), 9, 3));
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    const bool is_right = RunsEachItemOnce(pool.get(), 9, 3) && RunsEachItemOnce(pool.get(), 5, 2);
+    pool.reset();
+    _exit(is_right ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+  CHECK(RunsEachItemOnce(pool.get(), 9, 3));
 }
 
 }  // namespace

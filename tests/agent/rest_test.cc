@@ -4,8 +4,9 @@
 
 #include <thread>
 
-#include "agent/daemon/device_lock.h"
+#include <unistd.h>
 #include "tests/support/catch.h"
+#include "tests/support/occupy.h"
 #include "tests/support/rig.h"
 #include "tests/support/shell.h"
 #include "tests/support/sysfs.h"
@@ -31,6 +32,7 @@ TEST_CASE("sensors are read in any unit, and only the chip's own count") {
                                                         {"gpu0", "613"},
                                                         {"battery", "99000"},
                                                         {"soc", "100"},
+                                                        {"cpu-hw-trip-0", "95000"},
                                                         {"cpu9", "-274000"}}) {
     sys.Set(fmt::format("class/thermal/thermal_zone{}/type", zone), type);
     sys.Set(fmt::format("class/thermal/thermal_zone{}/temp", zone++), temp);
@@ -49,11 +51,11 @@ TEST_CASE("sensors are read in any unit, and only the chip's own count") {
                                                                     {"gpu0", 61.3},
                                                                     {"tsens_tz_sensor1", 52}});
   CHECK(sensors.ReadHeat().value().headroom == Approx(80 - 61.3));
-  CHECK(sensors.ReadBattery().value().percent == 90);
+  CHECK(BatteryGauge("root").Read().value().percent == 90);
   CHECK(sensors.ReadClock({}, true).khz == 300'000);
   CHECK(sensors.ReadClock({}, true).ceiling == 0.8);
   CHECK_FALSE(Sensors("nowhere").ReadHeat());
-  CHECK_FALSE(Sensors("nowhere").ReadBattery());
+  CHECK_FALSE(BatteryGauge("nowhere").Read());
 }
 
 TEST_CASE(
@@ -150,9 +152,7 @@ TEST_CASE("a timing during which the device began to throttle is taken again onc
   });
 
   // The job cannot end while we have its core.
-  Job job;
-  job.cores = task.device.cores;
-  std::optional<DeviceLock> lock = LockDevices(job, [] { return false; });
+  std::optional<DeviceLock> lock = Occupy(task.device.cores);
   const std::jthread heat([&] {
     std::this_thread::sleep_for(std::chrono::seconds(2));
     phone.sys.SetClocks("scaling_max_freq", 1'000'000);
@@ -162,6 +162,56 @@ TEST_CASE("a timing during which the device began to throttle is taken again onc
   const Verdict verdict = bench.Duel(program, nullptr);
   CHECK(waits == 1);
   CHECK(verdict.conditions.celsius == 45);
+}
+
+TEST_CASE("where a phone hides its battery's files, dumpsys gives the level") {
+  const Sandbox sandbox;
+  const MadeUpSys sys;
+  std::filesystem::remove_all("root/sys/class/power_supply");
+  CreateFolder("root/system/bin");
+  const auto answer = [](const std::string& lines) {
+    WriteFile("root/system/bin/dumpsys",
+              "#!/bin/sh\ncat <<END\nCurrent Battery Service state:\n" + lines + "END\n", 0777);
+  };
+  answer("  USB powered: true\n  status: 2\n  present: true\n  level: 20\n  scale: 50\n");
+  CHECK(BatteryGauge("root").Read().value().percent == 40);
+  CHECK(BatteryGauge("root").Read().value().is_charging);
+  answer("  present: false\n  level: 0\n");
+  CHECK_FALSE(BatteryGauge("root").Read());
+
+  answer("  status: 3\n  level: 9\n  scale: 100\n");
+  const ListeningAgent agent("state", {"--root", "root"});
+  Process(TiletuneCommand(kTune + " --trials 1")).WaitUntilItSays("battery is at 9%");
+  CHECK(LoggedTrials() == 0);
+}
+
+TEST_CASE("a command says whom it waits for while another has its core") {
+  const Sandbox sandbox;
+  std::optional<DeviceLock> lock = Occupy(AllowedCores());
+  Process waiter(
+      TiletuneCommand(GENERATE("run dense:m=4,n=4,k=4", "tune dense:m=4,n=4,k=4 --trials 1")));
+  waiter.WaitUntilItSays(fmt::format("is in use by another agent (process {})", getpid()));
+  lock.reset();
+  CHECK(waiter.Wait().status == 0);
+}
+
+TEST_CASE("a big core that the kernel has isolated is woken and used") {
+  const std::vector<int> cores = AllowedCores();
+  if (cores.size() < 2) {
+    WARN("skipped: it needs two cores");
+    return;
+  }
+  const Sandbox sandbox;
+  const MadeUpSys sys;
+  sys.Set(fmt::format("devices/system/cpu/cpu{}/cpufreq/cpuinfo_max_freq", cores.back()),
+          "3000000");
+  const ListeningAgent agent(
+      "state", {"--root", "root"},
+      {"env", "LD_PRELOAD=" ISOLATED_CORE, fmt::format("ISOLATED_CORE={}", cores.back()),
+       BuiltProgram("tiletune-agent")});
+  const auto row = Tiletune(kTune + " --trials 3").Json()["results"][0];
+  CHECK_THAT(row["device"].get<std::string>(), Says("/cpu:big"));
+  CHECK(Sql("SELECT outcome AS x FROM trials") == Words(3, "ok"));
 }
 
 }  // namespace

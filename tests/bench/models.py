@@ -72,6 +72,7 @@ def compare(model: Path, threads: int, options: argparse.Namespace) -> tuple[flo
     names = tiletune("model", "stats", model)["missing_dims"]
     dims = {name: DIMS.get(name, 1) for name in names}
     common = [f"--threads={threads}", f"--db={options.db}", *(f"--dim={d}={dims[d]}" for d in dims)]
+    common += ["--fast-math"] if options.fast_math else []
     package = options.db.with_name("model.ttpkg")
     start = time.monotonic()
     if not options.no_tuning:
@@ -118,6 +119,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--db", type=Path, help="reuse this log, where the default is an empty one")
     parser.add_argument("--no-tuning", action="store_true", help="take the log as it is")
+    parser.add_argument("--fast-math", action="store_true")
     parser.add_argument("--seconds", type=float, default=15, help="of timing, for each row")
     parser.add_argument("--tolerance", type=float, default=1e-3)
     options = parser.parse_args()

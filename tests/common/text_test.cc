@@ -3,6 +3,7 @@
 #include "common/test_data.h"
 #include "common/text_file.h"
 #include "tests/support/catch.h"
+#include "tests/support/errors.h"
 
 namespace tiletune {
 namespace {
@@ -27,9 +28,20 @@ TEST_CASE("a number is the whole text or nothing") {
 }
 
 TEST_CASE("text reads the same however it was saved") {
-  const auto saved = GENERATE("\xc3\xa9\nb"sv, "\xef\xbb\xbf\xc3\xa9\r\nb"sv, "\xe9\rb"sv,
-                              "\xff\xfe\xe9\0\r\0\n\0b\0"sv, "\xfe\xff\0\xe9\0\n\0b"sv);
-  CHECK(DecodeText(saved) == "\xc3\xa9\nb");
+  const auto saved = GENERATE("\xc3\xa9\nb"sv, "\xef\xbb\xbf\xc3\xa9\r\nb"sv, "\xc3\xa9\rb"sv,
+                              "\xff\xfe\xe9\0\r\0\n\0b\0"sv, "\xfe\xff\0\xe9\0\n\0b"sv,
+                              "\xff\xfe\0\0\xe9\0\0\0\n\0\0\0b\0\0\0"sv);
+  CHECK(DecodeText(saved, "a.txt") == "\xc3\xa9\nb");
+}
+
+TEST_CASE("an encoding is never guessed") {
+  const auto complaint = [](std::string_view saved) {
+    return Complaint([&] { DecodeText(saved, "a.txt"); });
+  };
+  CHECK(complaint("a\r\n\xcf\xf0\xe8"sv) ==
+        "'a.txt', line 2: this is not UTF-8 text; save the file as UTF-8");
+  CHECK_THAT(complaint("a\0b\0"sv), Says("like UTF-16 with no byte-order mark"));
+  CHECK_THAT(complaint("\xff\xfex\0y"sv), Says("not UTF-16 text"));
 }
 
 TEST_CASE("seeded data is what every released agent generates") {

@@ -49,6 +49,10 @@ TEST_CASE("adb:// pushes the agent once, tunes, and leaves no process, port or s
   CHECK(row["unit"] == "adb://8AB");
   CHECK(row["failures"].empty());
   const int64_t pushes = Phones::Pushes();
+  TiletuneJson("report");
+  for (const std::string& shared : {Tiletune("db export").out, ReadFile("report.html")})
+    CHECK_THAT(shared, !Says("adb://8AB"));
+  CHECK_THAT(Tiletune("db export").out, Says(R"("unit":"adb-)"));
 
   CHECK(TiletuneJson(kTune + " --agent adb://8AB --trials 5")["results"][0]["new_trials"] == 2);
   CHECK(Phones::Pushes() == pushes);

@@ -86,7 +86,7 @@ TEST_CASE("a quantised edge keeps its scale through a crop, and takes no camera"
     a = QuantizeLinear(x, scale)  b = DequantizeLinear(a, scale)  c = Conv(b, w)  y = Cast<to = 10>(c) })");
   CHECK(TiletuneJson(kEdit + "--remove cast")["outputs"][0]["type"] == "float32");
   const std::string remove = kEdit + "--dim h=8 --remove quantize ";
-  CheckRefused(remove + "--camera x nv12,divisor=255", "keep its QuantizeLinear");
+  CheckRefused(remove + "--camera x nv12,range=full,divisor=255", "keep its QuantizeLinear");
   CHECK_THAT(TiletuneJson(remove + "--crop x max=9x9")["inputs"][0]["description"].dump(),
              Says("scale 0.5"));
   CHECK(TiletuneJson(remove + "--remove dequantize")["inputs"][0]["description"] == "");
@@ -129,12 +129,13 @@ TEST_CASE("an edit that cannot be made says what to change, and writes nothing")
            {"--camera x nv12", "--dim h=N"},
            {"--camera c nv12", "add layout=nchw"},
            {"--camera g nv12", "use grey"},
+           {"--camera v nv12", "add range=full"},
            {"--camera v yuyv", "use nv12 or nv21 or grey"},
            {"--camera v range=full", "name the format first"},
-           {"--camera v nv12,stride=3", "from 4 to"},
-           {"--camera v nv12,mean=1/2", "give one, or one for each"},
-           {"--camera v nv12,std=0", "must not be 0"},
-           {"--camera v nv12,size=4", "no option 'size'"},
+           {"--camera v nv12,range=full,stride=3", "from 4 to"},
+           {"--camera v nv12,range=full,mean=1/2", "give one, or one for each"},
+           {"--camera v nv12,range=full,std=0", "must not be 0"},
+           {"--camera v nv12,range=full,size=4", "no option 'size'"},
            {"--crop v filter=nearest", "max=WIDTHxHEIGHT"},
            {"--crop v max=8x8,pad=mirror", "'mirror' is not a number"},
            {"--crop v max=8x8 --rename v u --camera u nv12", "takes frames already"},

@@ -83,9 +83,9 @@ void CheckImage(const ImageCase& c, const std::vector<Shot>& shots) {
 }
 
 TEST_CASE("frames of each format and range become a model's image, at odd sizes too") {
-  CheckImage({"nv12", ""}, {{}});
+  CheckImage({"nv12,range=video", ""}, {{}});
   CheckImage({"nv21,stride=11,range=full,order=bgr", "", 7}, {{}});
-  CheckImage({"nv12,stride=16,divisor=255,mean=0.485/0.456/0.406,std=0.229/0.224/0.225",
+  CheckImage({"nv12,range=full,stride=16,divisor=255,mean=0.485/0.456/0.406,std=0.229/0.224/0.225",
               "",
               11,
               {2, 6, 8, 3},
@@ -97,8 +97,8 @@ TEST_CASE("frames of each format and range become a model's image, at odd sizes 
 
 TEST_CASE("a region is resized wherever it lies, from a frame of any size") {
   const ImageCase c =
-      GENERATE(ImageCase{"nv12,stride=48,divisor=255", "max=41x31,pad=114"},
-               ImageCase{"nv21,order=bgr", "max=48x31,filter=nearest,pad=border", 7},
+      GENERATE(ImageCase{"nv12,range=video,stride=48,divisor=255", "max=41x31,pad=114"},
+               ImageCase{"nv21,range=video,order=bgr", "max=48x31,filter=nearest,pad=border", 7},
                ImageCase{"", "max=48x31,pad=border", 12, {2, 6, 8, 3}, true},
                ImageCase{"", "max=48x31,filter=nearest,pad=1/2/3", 10});
   CheckImage(c, {{{41, 31, 48}, {0, 0, 41, 31}},
@@ -113,7 +113,7 @@ TEST_CASE("a region is resized wherever it lies, from a frame of any size") {
 TEST_CASE("a frame or a region beyond the limits fails the run, and says which") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;
-  const model::Graph graph = EditImage({"nv12,stride=48", "max=40x30"});
+  const model::Graph graph = EditImage({"nv12,range=full,stride=48", "max=40x30"});
   Rig rig(GENERATE(as<std::string>(), "", "vulkan"));
   const model::Compilation compiled = CompileFor(rig, graph);
   const auto complaint = [&](const Shot& shot) {
@@ -133,20 +133,20 @@ TEST_CASE("a frame or a region beyond the limits fails the run, and says which")
 
 TEST_CASE("with no --input, a check looks at the whole of a frame") {
   const Sandbox sandbox;
-  EditImage({"nv12,stride=48", "max=40x30"});
+  EditImage({"nv12,range=full,stride=48", "max=40x30"});
   const auto compiled = TiletuneJson("model compile model.onnx -o model.ttpkg --advice");
   for (const auto& row : compiled["advice"]) {
     if (row["node"].get<std::string>().starts_with("the ")) CHECK(row["backend"] == "cpu");
   }
   TiletuneJson("model run model.ttpkg --check model.onnx --time 1ms");
-  EditImage({"nv21,stride=48", "max=40x30"});
+  EditImage({"nv21,range=full,stride=48", "max=40x30"});
   CHECK(Tiletune("model run model.ttpkg --check model.onnx").status == 1);
 }
 
 TEST_CASE("an image of bytes is rounded, and its batch stays symbolic") {
   const Sandbox sandbox;
-  WriteModel("(uint8[n,2,2,1] image) => (uint8[n,2,2,1] y) { y = Identity(image) }");
-  const auto edited = TiletuneJson("model edit model.onnx -o model.onnx --crop image max=4x4");
+  WriteModel("(uint8[n,2,2,1] image) => (uint8[n,2,2,1] y) { y = Identity(image) }", "plain.onnx");
+  const auto edited = TiletuneJson("model edit plain.onnx -o model.onnx --crop image max=4x4");
   CHECK(edited["inputs"][0]["shape"] == nlohmann::json{"n", 4, 4, 1});
   Numbers pixels(16);
   pixels[0] = 7;

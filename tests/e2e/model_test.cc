@@ -83,6 +83,32 @@ TEST_CASE("a model with nothing to tune does not stand for the whole log") {
   }
 }
 
+TEST_CASE("tune and compile plan the same workloads within a limit on the workspace") {
+  const Sandbox sandbox;
+  WriteModel(R"((float[1,32,28,28] x, float[32,32,3,3] w) => (float[] y) {
+    y = Conv<pads = [1,1,1,1]>(x, w) })");
+  const std::string options = GENERATE(as<std::string>(), "", " --fast-math") +
+                              " model.onnx --max-workspace " + GENERATE("300KiB", "600KiB", "4MiB");
+  TiletuneJson("tune --trials 1" + options);
+  CHECK(TiletuneJson("model compile --require-tuned -o model.ttpkg" +
+                     options)["workloads"][0]["config_source"] == "log");
+}
+
+TEST_CASE("the guards around a model's many buffers do not count as memory") {
+  const Sandbox sandbox;
+  std::string inputs = "float[32,32] t0";
+  std::string nodes;
+  for (int i = 0; i < 400; ++i) {
+    inputs += fmt::format(", float[32,32] w{0}, float[32] wb{0}", i);
+    nodes += fmt::format("g{0} = Gemm(t{0}, w{0}, wb{0})  t{1} = Tanh(g{0})\n", i, i + 1);
+  }
+  WriteModel(fmt::format("({}) => (float[] t400) {{ {} }}", inputs, nodes));
+  const ListeningAgent agent("state", {"--memory-mb", "256"});
+  TiletuneJson("model compile model.onnx -o model.ttpkg");
+  CHECK(TiletuneJson("model run model.ttpkg --time 1ms --agent " + agent.pairing_file)["outcome"] ==
+        "ok");
+}
+
 TEST_CASE("a check names the first layer that departs") {
   const Sandbox sandbox;
   model::Graph graph = ParseModel(kTwoLayers);

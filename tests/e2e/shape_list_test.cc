@@ -61,5 +61,15 @@ TEST_CASE("a name that would end a comment or a string stays text in generated C
   CHECK(nlohmann::json::parse(ReadFile("net/net.json"))["kernels"].size() == 2);
 }
 
+TEST_CASE("text that is not UTF-8 is refused, unless its column is never read") {
+  const Sandbox sandbox;
+  WriteFile("shapes.csv", "m,n,k,\xe7\xe0\xec\n1,2,3,\xf1\xeb\xee\xe9\n");
+  CHECK(TiletuneJson("space shapes.csv")["spaces"].size() == 1);
+  WriteFile("shapes.csv", "m,n,k,name\n1,2,3,\xf1\xeb\xee\xe9\n");
+  const Finished finished = Tiletune("space shapes.csv");
+  CHECK(finished.status == 2);
+  CHECK_THAT(finished.err, Says("row 2, column 4 (name): this is not UTF-8 text"));
+}
+
 }  // namespace
 }  // namespace tiletune

@@ -60,5 +60,15 @@ TEST_CASE("attention, a residual and a normalisation are right in bands") {
     y = Add(c, x) })"));
 }
 
+TEST_CASE("products of halves are right in bands") {
+  Rig rig;
+  const Graph graph = ParseModel(R"((float16[64,16] x, float16[16,256] w1, float16[256,16] w2)
+    => (float16[] y) { a = MatMul(x, w1)  y = MatMul(a, w2) })");
+  const Compilation limited = CompileFor(rig, graph, {.most_workspace_bytes = 24 << 10});
+  CHECK(WorkspaceBytes(limited.compiled.program) <= 24 << 10);
+  const Tensors inputs = RandomInputs(graph);
+  CheckClose(RunCompiled(rig, limited, inputs), RunInterpreted(graph, inputs), 1e-3);
+}
+
 }  // namespace
 }  // namespace tiletune::model

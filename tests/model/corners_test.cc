@@ -5,7 +5,7 @@
 #include "tests/support/models.h"
 #include "tests/support/shell.h"
 #include "tests/support/tensors.h"
-#include "tuner/model/check.h"
+#include "tuner/model/check/difference.h"
 #include "tuner/model/model.h"
 #include "tuner/model/onnx/onnx_file.h"
 
@@ -33,15 +33,8 @@ std::string AlignedResize(double scale) {
                      scale);
 }
 
-TEST_CASE("aligned corners stay aligned at any scale, or there is a warning") {
-  const auto warnings = [](double scale) {
-    return PlanModel(ParseModel(AlignedResize(scale)), {}).flow.warnings;
-  };
-  for (const double scale : {0.6, 1.1, 1.5}) {
-    CheckAgainstOnnxRuntime(AlignedResize(scale));
-    CHECK(warnings(scale).empty());
-  }
-  CHECK_THAT(warnings(0.5).at(0), Says("sizes in place of scales"));
+TEST_CASE("aligned corners stay aligned at any scale") {
+  for (const double scale : {0.5, 0.6, 1.1, 1.5}) CheckAgainstOnnxRuntime(AlignedResize(scale));
 }
 
 TEST_CASE("an average does not count what overhangs the padding") {
@@ -108,6 +101,7 @@ TEST_CASE("an output that is a constant of an unsupported type is refused") {
 TEST_CASE("a mask does not hide the errors beside it") {
   CHECK(CompareTensors(Floats({-3e38, 1, 3}), Floats({-3e38, 1, 2}), false).error == 0.5);
   CHECK(CompareTensors(Floats({-3.000001e38, 2}), Floats({-3e38, 2}), false).error < 1e-6);
+  CHECK(CompareTensors(Floats({-65504, 1, 3}), Floats({-65504, 1, 2}), false).error == 0.5);
 }
 
 }  // namespace

@@ -62,9 +62,24 @@ TEST_CASE("each function of reals is accurate, at infinities and NaN too") {
   for (const std::string name : {"Exp", "Log", "Tanh", "Sigmoid", "Erf", "Atan", "Softplus", "Elu",
                                  "Sinh", "Cosh", "Asinh", "Asin", "Acos", "Reciprocal"})
     check(name + "(x)", FLT_MAX, 2e-6, 2 * FLT_MIN);
-  for (const std::string name : {"Sin", "Cos"}) check(name + "(x)", 1e9, 1e-6, 2e-7);
+  for (const std::string name : {"Sin", "Cos"}) check(name + "(x)", FLT_MAX, 2e-7, FLT_MIN);
   for (const std::string name : {"Min", "Max", "Div"}) check(name + "(x, z)", FLT_MAX, 0, FLT_MIN);
-  check("Pow(x, z)", 1e6, 2e-5, 2 * FLT_MIN);
+  check("Pow(x, z)", 1e6, 2e-7, 2 * FLT_MIN);
+}
+
+TEST_CASE("exponentials, logarithms and softmaxes of doubles keep nearly all of their digits") {
+  Rig rig;
+  const Tensors inputs = {{"x", TensorOf(Element::kF64,
+                                         {0, 1, -1, 1 + 1e-9, 1e-310, 0.3, 709.7, -700, 800, -800,
+                                          1e300, HUGE_VAL, -HUGE_VAL, std::nan("")},
+                                         {7, 2})}};
+  for (const std::string name : {"Exp", "Log", "Softmax"}) {
+    INFO(name);
+    const Graph graph =
+        ParseModel(fmt::format("(double[7,2] x) => (double[] y) {{ y = {}(x) }}", name));
+    CheckEach(inputs.at("x"), RunCompiled(rig, graph, inputs).at("y"),
+              RunInterpreted(graph, inputs).at("y"), 2e-13, 0);
+  }
 }
 
 TEST_CASE("integers of every width wrap, divide and compare as the plain evaluation has them") {

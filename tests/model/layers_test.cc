@@ -78,9 +78,9 @@ const std::string kOddOutputs = R"(
     c = Mul(b, w)
   })";
 
-std::vector<std::string> WorkloadsOf(const std::string& text, bool is_strict = false) {
+std::vector<std::string> WorkloadsOf(const std::string& text, Math math = Math::kUsual) {
   std::vector<std::string> all;
-  for (const ModelWorkload& layer : PlanModel(ParseModel(text), {is_strict}).Workloads())
+  for (const ModelWorkload& layer : PlanModel(ParseModel(text), {math}).Workloads())
     all.push_back(Spell(layer.workload));
   return all;
 }
@@ -103,12 +103,18 @@ TEST_CASE("blocks of real networks match ONNX Runtime on every processor") {
 }
 
 TEST_CASE("bias, activation and residual join the product, and the channels stay last") {
-  CHECK(PlanModel(ParseModel(kResidualBlock), {true}).flow.Steps().size() == 4);
-  const std::vector<std::string> workloads = WorkloadsOf(kResidualBlock, true);
+  CHECK(PlanModel(ParseModel(kResidualBlock), {}).flow.Steps().size() == 4);
+  const std::vector<std::string> workloads = WorkloadsOf(kResidualBlock);
   REQUIRE(workloads.size() == 2);
   CHECK_THAT(workloads[0], Says("epilogue=bias+relu"));
   CHECK_THAT(workloads[1], Says("epilogue=bias+residual+relu"));
   CHECK(WorkloadsOf(kMobileBlock).at(1) == "packed_dense:m=220,n=40,k=8,epilogue=bias+relu6");
+}
+
+TEST_CASE("Winograd's form is used only with fast math") {
+  CHECK_THAT(WorkloadsOf(kResidualBlock).at(0), Says("conv:"));
+  CHECK_THAT(WorkloadsOf(kResidualBlock, Math::kFast).at(0),
+             Says("packed_dense:") && Says("batch="));
 }
 
 TEST_CASE("random convolutions and pools are right") {
@@ -137,7 +143,8 @@ TEST_CASE("random convolutions and pools are right") {
     INFO(text);
     const Graph graph = ParseModel(text);
     const Tensors inputs = RandomInputs(graph);
-    CheckClose(RunCompiled(rig, graph, inputs), RunInterpreted(graph, inputs), 1e-4);
+    const Math math = i % 2 == 0 ? Math::kFast : Math::kUsual;
+    CheckClose(RunCompiled(rig, graph, inputs, math), RunInterpreted(graph, inputs), 1e-4);
   }
 }
 

@@ -30,7 +30,7 @@ def colours(n):
     if kind == "tensor":
         planes = arrays[0][n].transpose(2, 0, 1) if options.get("last") else arrays[0][n]
         return np.stack([rows(plane, frame_height, stride, frame_width) for plane in planes])
-    is_video = options.get("range", "full" if kind == "grey" else "video") == "video"
+    is_video = options.get("range") == "video"
     y = rows(arrays[0][n], frame_height, stride, frame_width)
     y = (y - 16) * 1.164383 if is_video else y
     if kind == "grey":

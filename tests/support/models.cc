@@ -10,7 +10,7 @@
 #include "common/npy.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
-#include "tuner/model/check.h"
+#include "tuner/model/check/difference.h"
 #include "tuner/model/onnx/onnx_file.h"
 
 namespace tiletune {
@@ -96,8 +96,8 @@ Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tenso
   return ValueOrThrow(model::ModelBench(rig.agent, DevicesOf(rig), package, inputs).Run());
 }
 
-Tensors RunCompiled(Rig& rig, const model::Graph& graph, const Tensors& inputs, bool is_strict) {
-  return RunCompiled(rig, CompileFor(rig, graph, {is_strict}), inputs);
+Tensors RunCompiled(Rig& rig, const model::Graph& graph, const Tensors& inputs, model::Math math) {
+  return RunCompiled(rig, CompileFor(rig, graph, {math}), inputs);
 }
 
 Tensors RunInterpreted(const model::Graph& graph, const Tensors& inputs) {

@@ -26,7 +26,7 @@ model::Compilation CompileFor(const Rig& rig, const model::Graph& graph,
 
 Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tensors& inputs);
 Tensors RunCompiled(Rig& rig, const model::Graph& graph, const Tensors& inputs,
-                    bool is_strict = false);
+                    model::Math math = model::Math::kUsual);
 
 Tensors RunInterpreted(const model::Graph& graph, const Tensors& inputs);
 

@@ -6,6 +6,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/errors.h"
 #include "tests/support/rig.h"
+#include "tuner/fleet/arm_cores.h"
 #include "tuner/fleet/processor.h"
 
 namespace tiletune {
@@ -185,6 +186,43 @@ TEST_CASE("on mixed cores the default work items keep the big ones busy, however
     CAPTURE(workload, items, little);
     CHECK(std::ranges::max(ends) < 1.2 / std::reduce(speeds.begin(), speeds.end()));
   }
+}
+
+// One core for each implementer and part, with no clocks and no ratings.
+DeviceFacts WithCores(const std::vector<std::pair<int, int>>& ids) {
+  DeviceFacts facts{.arch = "aarch64"};
+  for (int core = 0; const auto& [implementer, part] : ids) {
+    facts.files["/proc/cpuinfo"] += fmt::format(
+        "processor : {}\nCPU implementer : {:#x}\nCPU part : {:#x}\n\n", core++, implementer, part);
+  }
+  return facts;
+}
+
+TEST_CASE("cores with no clocks are ranked by their type, in whatever order they come") {
+  using Names = std::vector<std::string>;
+  auto [implementer, parts, names] = GENERATE(table<int, std::vector<int>, Names>({
+      {0x41, {0xd80, 0xd81, 0xd85}, {"cortex-x925", "cortex-a720", "cortex-a520"}},
+      {0x41, {0xd8a, 0xd8b, 0xd8c, 0xd90}, {"c1-ultra", "c1-premium", "c1-pro", "c1-nano"}},
+      {0x61, {0x022, 0x023}, {"firestorm-m1", "icestorm-m1"}},
+  }));
+  do {
+    std::vector<std::pair<int, int>> ids;
+    for (const int part : parts) ids.emplace_back(implementer, part);
+    Names ranked;
+    for (const Cluster& cluster : DescribeProcessor(WithCores(ids)).clusters)
+      ranked.push_back(cluster.core);
+    CHECK(ranked == names);
+  } while (std::ranges::next_permutation(parts).found);
+}
+
+TEST_CASE("the newer little cores are known to be in-order") {
+  for (const int part : {0xd88, 0xd8a, 0xd8f}) CHECK(IsInOrderCore(ArmCoreName(0x41, part)));
+  for (const int part : {0xd8b, 0xd8c, 0xd90}) CHECK_FALSE(IsInOrderCore(ArmCoreName(0x41, part)));
+}
+
+TEST_CASE("a core that gets a name keeps the fingerprint that logs have for it") {
+  CHECK(SelectDevice(WithCores({{0x41, 0xd8b}}), {}).fingerprint == "FP1");
+  CHECK(SelectDevice(WithCores({{0x41, 0xd85}}), {}).fingerprint == "FP2");
 }
 
 }  // namespace

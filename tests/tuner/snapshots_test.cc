@@ -1,9 +1,9 @@
 // The files of real phones and boards, against what is known of them.
 
+#include "common/core_list.h"
 #include "common/files.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
-#include "tuner/fleet/core_list.h"
 
 namespace tiletune {
 namespace {

@@ -72,8 +72,7 @@ void AddQuestionOptions(CLI::App& app, Arguments& a) {
   app.add_flag("--csv", a.csv, "Print CSV");
   app.add_flag("--nearest", a.nearest, "Offer the closest shape's config where there is no result");
   app.add_option("--baseline", a.baseline, "Exit 1, listing what is slower than in this older log")
-      ->type_name("FILE")
-      ->check([](const std::string& path) { return path.empty() ? "it needs a file" : ""; });
+      ->type_name("FILE");
   app.add_option_function<std::string>(
          "--max-regression",
          [&](const std::string& text) {
@@ -230,6 +229,17 @@ std::vector<std::string> ReversedWords(int argc, char** argv) {
   return words;
 }
 
+// An unset variable in a script would otherwise pass for an option that was left out. A description
+// may be empty, and so may a config that leaves every knob to its default.
+void RefuseEmptyValues(const CLI::App& app) {
+  for (const CLI::Option* option : app.get_options()) {
+    const std::string name = option->get_name();
+    if (name.starts_with("--describe") || name == "--config") continue;
+    if (std::ranges::count(option->results(), "") > 0)
+      throw InputError("{} is given an empty value; give it one, or leave it out", name);
+  }
+}
+
 // CLI11 says "--rename: 2 required NAME NEW missing".
 std::string Reword(const std::string& complaint) {
   return std::regex_replace(complaint, std::regex(R"(^(\S+): \d+ required (.+) missing$)"),
@@ -281,6 +291,7 @@ std::optional<Invocation> ParseCommandLine(std::span<const Command> commands, in
   if (chosen == nullptr) AskForCommand(commands, "", argv[1]);
   if (chosen->run == nullptr) AskForCommand(commands, chosen->name, argv[2]);
   if (!complaint.empty()) throw InputError("{}; see tiletune {} --help", complaint, chosen->name);
+  RefuseEmptyValues(*apps.at(chosen->name));
   return Invocation{chosen, arguments};
 }
 

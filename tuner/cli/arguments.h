@@ -34,7 +34,10 @@ struct Arguments {
   // Those of the .onnx files among them, by file, once ReadModels has run.
   std::map<std::string, std::vector<NamedWorkload>> layers;
   std::map<std::string, int64_t> dims;
+  // The files that hold the weights of those models.
+  std::vector<std::string> external_data;
   bool strict_math = false;
+  bool fast_math = false;
   bool json = false;
   std::string db = "tiletune.db";
 

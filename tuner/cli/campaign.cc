@@ -36,6 +36,11 @@ bool Campaign::Run(Compiler& compiler, std::optional<Log> log) try {
   if (log && device().facts.arch != "x86_64" && device().facts.celsius.empty()) {
     Note(fmt::format("{} shows no temperature, so throttling may go unseen", device().name));
   }
+  for (const Member& member : devices_.members) {
+    if (member.agent && member.agent->hides_battery() && a_.rest.least_battery_percent > 0)
+      Warn(fmt::format("{} does not show its battery, so --min-battery cannot pause it",
+                       member.route.unit));
+  }
   ProgressLine line(is_alone_ ? "  " : fmt::format("  {}: ", device().name));
   Team team(std::move(devices_.members), SettingsFor(a_, device(), line));
   const Means means{compiler, log, line, team};

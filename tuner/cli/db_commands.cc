@@ -4,7 +4,7 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/log_files.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/log/check.h"
 #include "tuner/log/export_lines.h"
 #include "tuner/log/import_lines.h"
@@ -81,15 +81,17 @@ int Merge(const Arguments& a) {
 
 int Export(const Arguments& a) {
   if (a.json && a.file.empty()) throw InputError("--json prints only a summary; add -o FILE");
-  CheckOutputFile(a.file, FileKind::kOther);
   RequireLog(a.db);
+  OutputGuard(a).Claim(a.file, FileKind::kOther);
   const Database log = OpenForReading(a.db, Migrations());
   if (a.file.empty()) {
     ExportLines(log, [](std::string_view piece) { fmt::print("{}", piece); });
     return 0;
   }
   int64_t lines = 0;
-  WriteFileInPieces(a.file, [&](const Sink& write) { lines = ExportLines(log, write); });
+  FileUpdate update;
+  update.AddInPieces(a.file, [&](const Sink& write) { lines = ExportLines(log, write); });
+  update.Commit();
   if (a.json) {
     PrintJson({{"file", a.file}, {"lines", lines}});
   } else {

@@ -1,11 +1,11 @@
+#include "common/core_list.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/machines.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
-#include "tuner/fleet/core_list.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/fleet/processor.h"
 
 namespace tiletune {
@@ -141,9 +141,7 @@ class Inventory {
 };
 
 int Devices(const Arguments& arguments) {
-  std::vector<std::string> pairing_files = arguments.agents;
-  pairing_files.push_back(arguments.credentials);
-  CheckOutputFile(arguments.save_snapshot, FileKind::kOther, pairing_files);
+  OutputGuard(arguments).Claim(arguments.save_snapshot, FileKind::kOther);
   const std::vector<Machine> machines = DescribeMachines(arguments);
   if (!arguments.save_snapshot.empty()) {
     if (machines.size() > 1) throw InputError("a snapshot is of one machine; give one --agent");

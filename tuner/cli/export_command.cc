@@ -1,8 +1,10 @@
+#include "common/files.h"
 #include "common/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/export_functions.h"
 #include "tuner/cli/family.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/export/library.h"
 
 namespace tiletune {
@@ -26,7 +28,7 @@ void PrintLibrary(const ExportedLibrary& library, const Contents& contents) {
   }
   PrintTable(table);
   if (contents.abi) fmt::print("for {}:\n", contents.abi->name);
-  for (const std::filesystem::path& file : library.files) fmt::print("  {}\n", file.string());
+  for (const auto& [file, bytes] : library.files) fmt::print("  {}\n", file.string());
 }
 
 int Export(const Arguments& a) {
@@ -35,13 +37,26 @@ int Export(const Arguments& a) {
   const Log log = Log::ForReading(a.db);
   const ExportDevices devices = ChooseExportDevices(a, WorkloadsToLookUp(a, entries, log), log);
   CheckAnyM(a, !devices.abi);
+  OutputGuard guard(a);
+  const auto claim = [&](const std::filesystem::path& path) {
+    guard.ClaimOwn(path,
+                   [&](const std::filesystem::path& old) { return WasExported(old, a.name); });
+  };
+  for (const std::string& file : ExportedFileNames(a.name, !devices.abi))
+    claim(std::filesystem::path(a.folder) / file);
+
   const Contents contents{a.name, devices.abi, BuildFunctions(a, entries, devices, log)};
   const ExportedLibrary library = ExportLibrary(contents, a.folder);
+  for (const auto& [file, bytes] : library.files) claim(file);
+  CreateFolder(a.folder);
+  FileUpdate update;
+  for (const auto& [file, bytes] : library.files) update.Add(file, bytes);
+  update.Commit();
+
   std::ranges::for_each(library.notes, Note);
   if (a.json) {
     Json result = Json::parse(library.manifest);
-    for (const std::filesystem::path& file : library.files)
-      result["files"].push_back(file.string());
+    for (const auto& [file, bytes] : library.files) result["files"].push_back(file.string());
     PrintJson(result);
   } else {
     PrintLibrary(library, contents);

@@ -77,7 +77,7 @@ Program BuildChosen(const Task& task, const ConfigChoice& choice) {
     if (!choice.record || choice.record->program_hash == HashOf(program)) return program;
   }
   throw JobError(
-      "{} no longer compiles to the code that was measured, perhaps since LLVM changed; "
+      "{} no longer compiles to the code that was measured, as after an upgrade; "
       "run tune again",
       Describe(task));
 }

@@ -8,6 +8,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "tuner/cli/output.h"
+#include "tuner/fleet/processor.h"
 #include "tuner/fleet/routes.h"
 #include "tuner/measure/room.h"
 
@@ -65,6 +66,16 @@ Device SelectOn(const Member& member, const DeviceRequest& request, bool is_one_
   throw InputError("{}: {}", member.route.unit, error.what());
 }
 
+// Plain "cpu" is the fastest cluster that can be used.
+void WarnIfNotFastest(const Device& device, const DeviceRequest& request) {
+  if (ParseDeviceName(request.device).selector != "cpu") return;
+  const Processor processor = DescribeProcessor(device.facts);
+  const auto big = std::ranges::find(processor.idle_clusters, "big", &Cluster::name);
+  if (big == processor.idle_clusters.end()) return;
+  Warn(fmt::format("this is {} and not the big cluster, as {}", device.name,
+                   ExplainUnusable(processor, big->cpus)));
+}
+
 void AddToItsLike(std::vector<LikeDevices>& groups, const Device& device, Member member) {
   auto group = std::ranges::find_if(groups, [&](const auto& g) { return g.device.IsLike(device); });
   if (group == groups.end()) {
@@ -103,6 +114,7 @@ std::vector<LikeDevices> ReachDevices(const Arguments& a) {
       other_labels.push_back(LabelOf(member.agent->facts()));
     } else {
       const Device device = SelectOn(member, a.request, members.size() > 1);
+      WarnIfNotFastest(device, a.request);
       AddToItsLike(groups, device, std::move(member));
     }
   }

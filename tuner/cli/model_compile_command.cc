@@ -9,7 +9,7 @@
 #include "tuner/cli/model_files.h"
 #include "tuner/cli/model_kernels.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/cli/package_runner.h"
 #include "tuner/model/advice.h"
@@ -57,17 +57,15 @@ void CheckOptions(const Arguments& a) {
     throw InputError("--max-submit is for a GPU; add --device vulkan, or leave it out");
   if (a.max_submit_seconds >= 1)
     throw InputError("--max-submit is a second or more; write it with its unit, as in 4ms");
-  CheckOutputFile(a.file, FileKind::kPackage, {&a.model, 1});
 }
 
 model::PlannedModel Plan(const Arguments& a, const model::Graph& graph) {
-  model::PlannedModel planned = PlanModel(graph, {a.strict_math});
+  model::PlannedModel planned = PlanModel(graph, PlanOptionsOf(a));
   if (!planned.unsupported.empty()) {
     throw InputError(
         "'{}' cannot be compiled; export it without these, or with other settings:\n{}", a.model,
         Join(ListUnsupported(planned.unsupported), "\n"));
   }
-  for (const std::string& warning : planned.flow.warnings) Warn(warning);
   return planned;
 }
 
@@ -116,23 +114,24 @@ Result Compile(const Arguments& a, const model::Graph& graph, const model::Plann
     made.compiled.program.submit_seconds = a.max_submit_seconds.value_or(0);
     made.compiled.model.cache = cache;
     made.compiled.model.is_strict = a.strict_math;
+    made.compiled.model.is_fast_math = a.fast_math;
     Annotate(made.compiled.model, graph);
     return made;
   };
   const auto estimate = [&](const model::Compilation& c) {
     return model::EstimateProfile(c.compiled.Named(""), log).latency.seconds;
   };
-  Result result{compile(planned.flow, INT64_MAX)};
+  Result result{compile(planned.flow, a.max_workspace.value_or(INT64_MAX))};
   if (a.max_workspace) {
     const int64_t limit = *a.max_workspace;
-    Trade trade{WorkspaceOf(result.compilation), estimate(result.compilation)};
-    if (trade.free_bytes > limit)
-      result.compilation = compile(PlanModel(graph, PlanOptionsOf(a)).flow, limit);
+    const model::Compilation unlimited =
+        compile(PlanModel(graph, {PlanOptionsOf(a).math}).flow, INT64_MAX);
+    Trade trade{WorkspaceOf(unlimited), estimate(unlimited)};
     if (const int64_t bytes = WorkspaceOf(result.compilation); bytes > limit) {
       throw JobError(
           "the workspace cannot be brought within {}: the least found is {}, down from {}; allow "
           "that much, or use smaller inputs",
-          Size(limit), Size(std::min(bytes, trade.free_bytes)), Size(trade.free_bytes));
+          Size(limit), Size(bytes), Size(trade.free_bytes));
     }
     trade.seconds = estimate(result.compilation);
     result.trade = trade;
@@ -161,6 +160,7 @@ Json ToJson(const Arguments& a, const model::ModelDevices& devices, const Result
     Json& row = answer["workloads"].emplace_back(ToJson(kernel.task, kernel.choice.record));
     row.update({{"config", Spell(kernel.choice.config)},
                 {"config_source", kernel.choice.source},
+                {"trials", kernel.trials},
                 {"count", count}});
   }
   if (const std::optional<Trade>& trade = result.trade) {
@@ -175,6 +175,21 @@ Json ToJson(const Arguments& a, const model::ModelDevices& devices, const Result
     answer["advice"].push_back(
         {{"node", node}, {"operator", type}, {"backend", backend}, {"reason", reason}});
   return answer;
+}
+
+// A search that had time only for its first trial has found nothing.
+std::string DescribeTuning(const std::vector<Layer>& layers) {
+  int64_t searched = 0;
+  int64_t timed = 0;
+  int64_t trials = 0;
+  for (const auto& [kernel, count] : layers) {
+    searched += kernel.trials > 1 ? 1 : 0;
+    timed += kernel.trials == 1 ? 1 : 0;
+    trials += kernel.trials > 1 ? kernel.trials : 0;
+  }
+  return fmt::format("{} of {}{}{}", searched, Count(std::ssize(layers), "workload"),
+                     searched > 0 ? ", in " + Count(trials, "trial") : "",
+                     timed > 0 ? fmt::format("; for {}, only the default was timed", timed) : "");
 }
 
 std::string DescribeCost(const Trade& trade, const model::Compilation& compilation) {
@@ -193,14 +208,12 @@ void Print(const Arguments& a, const Result& result) {
 
   const model::CompiledModel& compiled = result.compilation.compiled;
   const Program& program = compiled.program;
-  const auto is_tuned = [](const Layer& layer) { return layer.kernel.choice.record.has_value(); };
   fmt::print("{}wrote {} for {}\n", a.advice ? "\n" : "", a.file, compiled.model.device);
   Table table = {{"size", Size(static_cast<int64_t>(result.file_bytes))},
                  {"workspace", Size(model::WorkspaceBytes(program))},
                  {"steps", fmt::format("{}, with {}", program.steps.size(),
                                        Count(std::ssize(program.kernels), "kernel"))},
-                 {"tuned", fmt::format("{} of {}", std::ranges::count_if(result.layers, is_tuned),
-                                       Count(std::ssize(result.layers), "workload"))}};
+                 {"tuned", DescribeTuning(result.layers)}};
   if (IsMixed(program)) {
     table.push_back({"placed", fmt::format("{} on the GPU, {} on the CPU, and {} between them",
                                            CountSteps(program, fb::Engine::Gpu),
@@ -215,6 +228,9 @@ void Print(const Arguments& a, const Result& result) {
 int CompileFile(const Arguments& a) {
   CheckOptions(a);
   const model::Graph graph = ReadFixedModel(a, a.model);
+  OutputGuard guard(a);
+  guard.ProtectExternalData(graph.external_data);
+  guard.Claim(a.file, FileKind::kPackage);
   const model::PlannedModel planned = Plan(a, graph);
   const Log log = Log::ForReading(a.db);
   const model::ModelDevices devices =

@@ -2,7 +2,7 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/model_files.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/model/onnx/onnx_file.h"
 #include "tuner/model/rules/rules.h"
 
@@ -10,10 +10,14 @@ namespace tiletune {
 namespace {
 
 int Convert(const Arguments& a) {
-  CheckOutputFile(a.file, FileKind::kModel);
   model::Graph graph = ReadModel(a, a.model);
+  OutputGuard guard(a);
+  guard.ProtectExternalData(graph.external_data);
+  guard.Claim(a.file, FileKind::kModel);
+  ClaimExternalData(guard, graph, a.file);
   const auto nodes_before = std::ssize(graph.nodes);
   const model::RuleCounts counts = ApplyRules(graph, a.strict_math);
+  ClaimExternalData(guard, graph, a.file);  // The rules may have made it larger.
   WriteOnnx(graph, a.file);
   Json rules = Json::object();
   Table table;

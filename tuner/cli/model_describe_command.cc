@@ -10,7 +10,7 @@
 #include "common/text_file.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/model/link.h"
 
@@ -117,7 +117,9 @@ std::vector<PackagedModel> Updated(std::vector<PackagedModel> builds, const Json
 }
 
 int WriteBack(const Arguments& a, const PackageFile& file) {
-  const std::string text = DecodeText(ReadFile(a.descriptions));
+  const std::string path = a.file.empty() ? a.model : a.file;
+  OutputGuard(a).Claim(path, FileKind::kPackage);
+  const std::string text = DecodeText(ReadFile(a.descriptions), a.descriptions);
   std::vector<PackagedModel> builds;
   try {
     builds = Updated(file.models(), Json::parse(text), a.model);
@@ -129,8 +131,7 @@ int WriteBack(const Arguments& a, const PackageFile& file) {
     throw InputError("cannot use '{}': {}; start from what model describe prints", a.descriptions,
                      error.what());
   }
-  const std::string path = a.file.empty() ? a.model : a.file;
-  CheckOutputFile(path, FileKind::kPackage, {&a.descriptions, 1});
+
   WriteFile(path, WriteModelPackage(builds));
   a.json ? PrintJson({{"file", path}}) : fmt::print("wrote {}\n", path);
   return 0;
@@ -139,7 +140,7 @@ int WriteBack(const Arguments& a, const PackageFile& file) {
 int DescribePackage(const Arguments& a) {
   const PackageFile file(a.model);
   if (!a.descriptions.empty()) return WriteBack(a, file);
-  CheckOutputFile(a.file, FileKind::kOther);
+  OutputGuard(a).Claim(a.file, FileKind::kOther);
   const Json document = Extract(file.models());
   if (a.file.empty() || a.json) PrintJson(document);
   if (a.file.empty()) return 0;

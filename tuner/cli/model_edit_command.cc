@@ -5,7 +5,7 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/model_files.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/cli/terminal.h"
 #include "tuner/model/edits/editor.h"
 #include "tuner/model/edits/edits.h"
@@ -25,12 +25,12 @@ void Print(const model::EditReport& report, const model::Graph& graph, const std
   PrintTable(table, "  ");
 }
 
-// Such as the model's own external data.
+// Such as another model's external data.
 void RefuseToOverwriteOthers(const Arguments& a) {
   namespace fs = std::filesystem;
   std::error_code error;
   if (NamesAModel(a.file) || !fs::is_regular_file(a.file, error) ||
-      fs::file_size(a.file, error) == 0 || fs::equivalent(a.file, a.model, error))
+      fs::file_size(a.file, error) == 0)
     return;
   throw InputError("-o {} would overwrite a file that is not a model; name an .onnx file", a.file);
 }
@@ -38,9 +38,11 @@ void RefuseToOverwriteOthers(const Arguments& a) {
 int Edit(const Arguments& a) {
   if (a.edits.empty() && a.dims.empty())
     throw InputError("no edit is given; see tiletune model edit --help");
-  CheckOutputFile(a.file, FileKind::kModel);
-  RefuseToOverwriteOthers(a);
   model::Graph graph = model::ReadOnnx(a.model);
+  OutputGuard guard(a);
+  guard.ProtectExternalData(graph.external_data);
+  guard.Claim(a.file, FileKind::kModel);
+  RefuseToOverwriteOthers(a);
   const std::vector<std::string> dims = SymbolicDims(graph);
   for (const auto& [name, extent] : a.dims) {
     if (std::ranges::count(dims, name) > 0) continue;
@@ -49,6 +51,7 @@ int Edit(const Arguments& a) {
   }
   SetDims(graph, a.dims);
   const model::EditReport report = ApplyEdits(graph, a.edits);
+  ClaimExternalData(guard, graph, a.file);
   WriteOnnx(graph, a.file);
   std::ranges::for_each(report.warnings, Warn);
   if (a.json) {

@@ -42,8 +42,15 @@ model::Graph ReadFixedModel(const Arguments& a, const std::string& path) {
   return graph;
 }
 
+void ClaimExternalData(OutputGuard& guard, const model::Graph& graph, const std::string& path) {
+  if (const auto data = model::ExternalDataFor(graph, path))
+    guard.ClaimOwn(*data, model::IsOwnExternalData);
+}
+
 model::PlanOptions PlanOptionsOf(const Arguments& a) {
-  return {a.strict_math, a.max_workspace.value_or(INT64_MAX)};
+  using enum model::Math;
+  return {a.strict_math ? kStrict : (a.fast_math ? kFast : kUsual),
+          a.max_workspace.value_or(INT64_MAX)};
 }
 
 Json ToJson(const std::vector<model::Declaration>& ports) {
@@ -70,7 +77,10 @@ std::vector<std::string> ListUnsupported(const std::vector<model::Unsupported>& 
 void ReadModels(Arguments& a) {
   for (const std::string& path : a.workloads) {
     if (!NamesAModel(path) || a.layers.contains(path)) continue;
-    const model::PlannedModel model = PlanModel(ReadFixedModel(a, path), PlanOptionsOf(a));
+    const model::Graph graph = ReadFixedModel(a, path);
+    a.external_data.insert(a.external_data.end(), graph.external_data.begin(),
+                           graph.external_data.end());
+    const model::PlannedModel model = PlanModel(graph, PlanOptionsOf(a));
     if (!model.unsupported.empty()) {
       Warn(fmt::format("'{}' cannot be compiled, and layers after these may be left out:", path));
       std::ranges::for_each(ListUnsupported(model.unsupported), Note);

@@ -3,6 +3,7 @@
 
 #include "tuner/cli/arguments.h"
 #include "tuner/cli/output.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/model/model.h"
 
 namespace tiletune {
@@ -17,6 +18,9 @@ std::string AskForDims(const model::Graph& graph, const std::string& path);
 
 // The same, but it throws InputError if a dimension has no value.
 model::Graph ReadFixedModel(const Arguments& arguments, const std::string& path);
+
+// Claims the file that the graph's weights would go into, if it were written to that path.
+void ClaimExternalData(OutputGuard& guard, const model::Graph& graph, const std::string& path);
 
 model::PlanOptions PlanOptionsOf(const Arguments& arguments);
 

@@ -39,9 +39,11 @@ Json ToJson(const PackagedModel& build) {
       {"gpu_features", program.gpu_features},
       {"max_submit_seconds", program.submit_seconds > 0 ? Json(program.submit_seconds) : Json()},
       {"strict_math", build.model.is_strict},
+      {"fast_math", build.model.is_fast_math},
       {"steps", program.steps.size()},
       {"products", std::ranges::count_if(build.model.layers, is_product)},
       {"tuned", std::ranges::count_if(build.model.layers, &fb::LayerT::is_tuned)},
+      {"only_timed", std::ranges::count(build.model.layers, 1U, &fb::LayerT::trials)},
       {"weight_bytes", weights},
       {"kernel_bytes", code},
       {"arena_bytes", model::WorkspaceBytes(program)}};
@@ -75,6 +77,8 @@ void PrintTarget(const Json& target, int number) {
                             target["tuned"].get<int>(), Count(target["products"], "product"))},
       {"sizes", fmt::format("weights {}, kernels {}, workspace {}", size("weight_bytes"),
                             size("kernel_bytes"), size("arena_bytes"))}};
+  if (const int timed = target["only_timed"]; timed > 0)
+    table[1].back() += fmt::format(", but for {} only the default was timed", timed);
   if (!target["max_submit_seconds"].is_null())
     table.push_back({"submissions", "within " + FormatSeconds(target["max_submit_seconds"])});
   fmt::print("  build {}, for {}\n", number, Printable(target["device"]));

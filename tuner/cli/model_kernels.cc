@@ -43,7 +43,8 @@ ChosenKernel ModelKernels::LookUp(const Workload& workload, const Device& device
   if (!is_new) return chosen->second;
   const Task other{workload, device, cache_ == "cold" ? "warm" : "cold"};
   const Task& task = !log_.Best(preferred) && log_.Best(other) ? other : preferred;
-  return chosen->second = {task, LookUpConfig(std::nullopt, task, log_)};
+  const ConfigChoice choice = LookUpConfig(std::nullopt, task, log_);
+  return chosen->second = {task, choice, choice.record ? std::ssize(log_.Trials(task)) : 0};
 }
 
 std::vector<model::BuiltKernel> ModelKernels::Build(std::span<const model::KernelOrder> orders) {
@@ -79,9 +80,9 @@ model::BuiltKernel ModelKernels::Begin(const model::KernelOrder& order,
     pool_.Submit(std::get<Map>(order.what), order.target, deliver);
     return {};
   }
-  const ConfigChoice choice = Choose(*product, order.target.gpu.has_value()).choice;
+  const auto [task, choice, trials] = Choose(*product, order.target.gpu.has_value());
   pool_.Submit({product->workload, order.target}, Spell(choice.config), deliver);
-  return {.config = choice.config, .is_tuned = choice.record.has_value()};
+  return {.config = choice.config, .trials = trials};
 }
 
 // What was measured is what ships.
@@ -89,7 +90,7 @@ Program ModelKernels::Accept(const model::KernelOrder& order, OrFailure<Program>
   Program program = ValueOrThrow(std::move(result));
   const auto* product = std::get_if<model::Product>(&order.what);
   if (product == nullptr) return program;
-  const auto [task, choice] = Choose(*product, order.target.gpu.has_value());
+  const auto [task, choice, trials] = Choose(*product, order.target.gpu.has_value());
   const bool is_as_logged = !choice.record || task.workload != product->workload ||
                             choice.record->program_hash == HashOf(program);
   return is_as_logged ? program : BuildChosen(task, choice);

@@ -12,6 +12,8 @@ struct ChosenKernel {
   // For a band, that of the whole workload.
   Task task;
   ConfigChoice choice;
+  // Those that the choice rests on.
+  int64_t trials = 0;
 };
 
 class ModelKernels {

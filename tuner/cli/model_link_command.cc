@@ -4,7 +4,7 @@
 #include "common/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/model/link.h"
 
@@ -12,7 +12,7 @@ namespace tiletune {
 namespace {
 
 int LinkFiles(const Arguments& a) {
-  CheckOutputFile(a.file, FileKind::kPackage);
+  OutputGuard(a).Claim(a.file, FileKind::kPackage);
   std::list<PackageFile> files;
   model::Linker linker;
   size_t bytes_before = 0;

@@ -1,5 +1,6 @@
 #include "tuner/cli/model_options.h"
 
+#include "common/text_file.h"
 #include "tuner/cli/option_kinds.h"
 #include "tuner/model/edits/edits.h"
 
@@ -33,7 +34,11 @@ void AddDims(CLI::App& app, Arguments& a) {
 
 void AddModelOptions(CLI::App& app, Arguments& a) {
   AddDims(app, a);
-  app.add_flag("--strict-math", a.strict_math, "Keep only the rewrites that are exact");
+  CLI::Option* const strict =
+      app.add_flag("--strict-math", a.strict_math, "Keep only the rewrites that are exact");
+  app.add_flag("--fast-math", a.fast_math,
+               "Allow rewrites that can be worse than rounding, such as Winograd's")
+      ->excludes(strict);
   app.add_option_function<std::string>(
          "--max-workspace",
          [&](const std::string& text) { a.max_workspace = ParseSize("--max-workspace", text); },
@@ -43,7 +48,8 @@ void AddModelOptions(CLI::App& app, Arguments& a) {
 
 void AddCompileOptions(CLI::App& app, Arguments& a) {
   app.add_option("--name", a.name, "The model's name in the package (default: the file's)")
-      ->type_name("NAME");
+      ->type_name("NAME")
+      ->check([](const std::string& name) { return IsUtf8(name) ? "" : "it is not UTF-8 text"; });
   app.add_flag("--advice", a.advice, "List each node's back end, and why; -o may then be left out");
   AddDuration(app, "--max-submit", a.max_submit_seconds, false,
               "The longest that one submission to the GPU should last", "4ms");
@@ -54,6 +60,9 @@ void AddCompileOptions(CLI::App& app, Arguments& a) {
 void AddEditOptions(CLI::App& app, Arguments& a) {
   for (const model::EditKind& kind : model::EditKinds()) {
     const auto note = [&a, &kind](const std::vector<std::string>& words) {
+      if (!std::ranges::all_of(words, IsUtf8))
+        throw InputError("what follows --{} is not UTF-8 text; use a terminal or a script in UTF-8",
+                         kind.name);
       a.edits.emplace_back(kind.name, words);
     };
     app.add_option_function<std::vector<std::string>>("--" + kind.name, note, kind.help)

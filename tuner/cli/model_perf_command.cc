@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/cli/package_runner.h"
 #include "tuner/cli/tensor_files.h"
@@ -18,7 +18,8 @@ namespace {
 constexpr size_t kSlowestListed = 5;
 
 model::Profile Measure(const Arguments& a, std::vector<PackagedModel> builds) {
-  const Tensors inputs = ReadInputs(a, builds.front().model);
+  const fb::ModelT& ports = builds.front().model;
+  const Tensors inputs = WithStandIns(ReadInputs(a, ports), ports);
   PackageRunner runner(a, std::move(builds), inputs);
   return ValueOrThrow(MeasureProfile(runner.build(), runner.AwaitTurn(), Describe(runner.devices()),
                                      a.seconds.value_or(kUsualTimingSeconds)));
@@ -117,7 +118,7 @@ void Print(const Arguments& a, const model::Profile& profile) {
 }
 
 int ShowProfile(const Arguments& a) {
-  CheckOutputFile(a.file, FileKind::kOther);
+  OutputGuard(a).Claim(a.file, FileKind::kOther);
   const PackageFile file(a.model);
   const model::Profile profile = (a.is_static ? Foresee : Measure)(a, file.Builds(a));
   if (profile.layers.empty()) throw InputError("the model computes nothing, so it has no profile");

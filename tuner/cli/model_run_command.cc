@@ -7,11 +7,11 @@
 #include "common/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/cli/package_runner.h"
 #include "tuner/cli/tensor_files.h"
-#include "tuner/model/check.h"
+#include "tuner/model/check/check.h"
 #include "tuner/model/onnx/onnx_file.h"
 
 namespace tiletune {
@@ -22,10 +22,7 @@ struct Result {
   Tensors outputs;
   std::optional<Estimate> time;
   std::vector<double> submit_seconds;
-  // With --check.
-  std::optional<double> max_error;
-  std::optional<double> tolerance;
-  std::optional<model::Departure> first_departure;
+  std::optional<model::CheckResult> check;
 };
 
 std::string Describe(const model::Departure& departure) {
@@ -35,25 +32,34 @@ std::string Describe(const model::Departure& departure) {
                                 : fmt::format("in '{}', {}", departure.tensor, d.detail);
 }
 
-void Check(model::ModelCheck& check, model::ModelBench& bench, Result& result) {
-  const model::Departure output = check.CompareOutputs(result.outputs);
-  result.max_error = output.difference.error;
-  if (output.difference.error <= *result.tolerance) return;
-  result.first_departure = check.FindFirstLayer(bench, *result.tolerance).value_or(output);
-  result.failure = {
+std::optional<Failure> FailureOf(const model::CheckResult& check) {
+  if (!check.first_departure) return std::nullopt;
+  return Failure{
       Fault::kWrongResult,
-      fmt::format("{}; the first layer that departs is '{}', where {}", Describe(output),
-                  result.first_departure->node, Describe(*result.first_departure))};
+      fmt::format("{}; the first layer that departs is '{}', where {}{}", Describe(check.output),
+                  check.first_departure->node, Describe(*check.first_departure),
+                  check.is_by_layer ? ", beyond what quantising explains" : "")};
 }
 
-Result Measure(const Arguments& a, model::ModelBench& bench,
-               std::optional<model::ModelCheck>& check) {
+std::string Describe(const model::CheckResult& check) {
+  const std::string margin = fmt::format("off by {:.2g}% at most, where {:g}% is allowed",
+                                         100 * check.max_error, 100 * check.tolerance);
+  if (!check.is_by_layer) return margin;
+  return fmt::format(
+      "each layer is within a step of quantising, and beyond that {}; those steps add up, so that "
+      "{}",
+      margin, Describe(check.output));
+}
+
+Result Measure(const Arguments& a, PackageRunner& runner, std::optional<model::ModelCheck>& check) {
+  model::ModelBench& bench = runner.AwaitTurn();
   OrFailure<Tensors> outputs = bench.Run();
   if (const auto* failure = std::get_if<Failure>(&outputs)) return {*failure};
   Result result{.outputs = std::get<Tensors>(std::move(outputs))};
   if (check) {
-    result.tolerance = a.tolerance.value_or(check->UsualTolerance());
-    Check(*check, bench, result);
+    result.check = check->Judge(bench, runner.build().model, result.outputs, a.tolerance);
+    std::ranges::for_each(check->ListWeaknesses(), Warn);
+    result.failure = FailureOf(*result.check);
   }
   if (result.failure) return result;
   const OrFailure<fb::SamplesT> samples =
@@ -72,6 +78,7 @@ void Print(const Arguments& a, const PackagedModel& package, const model::ModelD
   const auto time = [&](double Estimate::* field) {
     return result.time ? Json(*result.time.*field) : Json();
   };
+  const std::optional<model::CheckResult>& check = result.check;
   Json outputs = Json::array();
   Table table;
   for (const fb::PortT& port : package.model.outputs) {
@@ -81,22 +88,25 @@ void Print(const Arguments& a, const PackagedModel& package, const model::ModelD
         {"output", fmt::format("{}, {} {}", port.name, type, model::FormatDims(port.shape))});
   }
   if (a.json) {
-    return PrintJson({{"model", package.name},
-                      {"device", devices.main().name},
-                      {"build", package.model.device},
-                      {"threads", devices.cpu.target.threads},
-                      {"outcome", outcome},
-                      {"detail", result.failure ? result.failure->detail : ""},
-                      {"seconds", time(&Estimate::seconds)},
-                      {"seconds_low", time(&Estimate::low)},
-                      {"seconds_high", time(&Estimate::high)},
-                      {"submissions", submissions.size()},
-                      {"longest_submit_seconds", longest},
-                      {"outputs", outputs},
-                      {"max_error", OrNull(result.max_error)},
-                      {"tolerance", OrNull(result.tolerance)},
-                      {"first_departure",
-                       result.first_departure ? Json(result.first_departure->node) : Json()}});
+    return PrintJson(
+        {{"model", package.name},
+         {"device", devices.main().name},
+         {"build", package.model.device},
+         {"threads", devices.cpu.target.threads},
+         {"outcome", outcome},
+         {"detail", result.failure ? result.failure->detail : ""},
+         {"seconds", time(&Estimate::seconds)},
+         {"seconds_low", time(&Estimate::low)},
+         {"seconds_high", time(&Estimate::high)},
+         {"submissions", submissions.size()},
+         {"longest_submit_seconds", longest},
+         {"outputs", outputs},
+         {"max_error", check ? Json(check->max_error) : Json()},
+         {"tolerance", check ? Json(check->tolerance) : Json()},
+         {"by_layer", check ? Json(check->is_by_layer) : Json()},
+         {"output_error", check ? Json(check->output.difference.error) : Json()},
+         {"first_departure",
+          check && check->first_departure ? Json(check->first_departure->node) : Json()}});
   }
   if (const std::optional<Estimate>& t = result.time)
     table.push_back({"time", fmt::format("{} ({} to {})", FormatSeconds(t->seconds),
@@ -104,9 +114,7 @@ void Print(const Arguments& a, const PackagedModel& package, const model::ModelD
   if (!submissions.empty())
     table.push_back({"submissions", fmt::format("{} in the last run, the longest {}",
                                                 submissions.size(), FormatSeconds(longest))});
-  if (result.max_error && !result.failure)
-    table.push_back({"check", fmt::format("off by {:.2g}% at most, where {:g}% is allowed",
-                                          100 * *result.max_error, 100 * *result.tolerance)});
+  if (check && !result.failure) table.push_back({"check", Describe(*check)});
   table.push_back({"outcome", outcome});
   fmt::print("{} on {}\n", Printable(package.name), tiletune::Describe(devices));
   PrintTable(table, "  ");
@@ -118,19 +126,25 @@ int Run(const Arguments& a) {
   const PackageFile file(a.model);
   std::vector<PackagedModel> builds = file.Builds(a);
   const fb::ModelT ports = builds.front().model;
-  const Tensors inputs = ReadInputs(a, ports);
+  const Tensors given = ReadInputs(a, ports);
   const std::map<std::string, std::string> files = ParseFiles(a.outputs, ports.outputs, "--output");
-  for (const auto& [name, path] : files) CheckOutputFile(path, FileKind::kOther);
+  OutputGuard guard(a);
   std::optional<model::Graph> reference;
-  if (!a.check.empty()) reference = model::ReadOnnx(a.check);
+  if (!a.check.empty())
+    guard.ProtectExternalData(reference.emplace(model::ReadOnnx(a.check)).external_data);
+  for (const auto& [name, path] : files) guard.Claim(path, FileKind::kArray);
 
-  PackageRunner runner(a, std::move(builds), inputs);
   std::optional<model::ModelCheck> check;
-  if (reference) check.emplace(std::move(*reference), runner.build().model, inputs);
-  const Result result = Measure(a, runner.AwaitTurn(), check);
+  if (reference) check.emplace(std::move(*reference), ports, given);
+  PackageRunner runner(a, std::move(builds), check ? check->inputs() : WithStandIns(given, ports));
+  const Result result = Measure(a, runner, check);
+  // A wrong output is worth a look, but not the loss of the input that it would replace.
+  FileUpdate update;
   for (const auto& [name, path] : files) {
-    if (!result.outputs.empty()) WriteFile(path, FormatNpy(result.outputs.at(name)));
+    if (!result.outputs.empty() && !(result.failure && guard.IsRead(path)))
+      update.Add(path, FormatNpy(result.outputs.at(name)));
   }
+  update.Commit();
   Print(a, runner.build(), runner.devices(), result);
   if (result.failure)
     Note(fmt::format("tiletune: {}: {}", Name(result.failure->fault), result.failure->detail));

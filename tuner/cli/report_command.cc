@@ -5,17 +5,20 @@
 #include "tuner/cli/commands.h"
 #include "tuner/cli/log_files.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/cli/workload_list.h"
 #include "tuner/report/page.h"
 
 namespace tiletune {
 namespace {
 
+bool IsReport(const std::filesystem::path& path) { return IsOwnPage(ReadStart(path, 4096)); }
+
 int WriteReport(const Arguments& a) {
   const std::vector<Workload> workloads = ReadWorkloads(a);
   const std::string file = a.file.empty() ? "report.html" : a.file;
-  CheckOutputFile(file, FileKind::kOther);
+  OutputGuard guard(a);
+  a.file.empty() ? guard.ClaimOwn(file, IsReport) : guard.Claim(file, FileKind::kOther);
   RequireLog(a.db);
   const LogDigest digest = DigestLog(Log::ForReading(a.db), workloads);
   if (digest.tasks.empty()) {

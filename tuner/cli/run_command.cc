@@ -11,7 +11,7 @@
 #include "tuner/cli/lookup.h"
 #include "tuner/cli/machines.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/output_files.h"
+#include "tuner/cli/output_guard.h"
 #include "tuner/cli/tensor_files.h"
 #include "tuner/cli/workload_list.h"
 
@@ -141,7 +141,7 @@ int Run(const Arguments& arguments) {
   const Tensors inputs = ReadInputs(arguments, workload);
   const Operand out = Output(workload);
   const auto outputs = ParseOperandFiles(arguments.outputs, {&out, 1}, "--output");
-  for (const auto& [name, path] : outputs) CheckOutputFile(path, FileKind::kOther);
+  for (const auto& [name, path] : outputs) OutputGuard(arguments).Claim(path, FileKind::kArray);
   std::optional<Log> log = Log::ForReading(arguments.db);
 
   LikeDevices devices = ReachOneDevice(arguments);

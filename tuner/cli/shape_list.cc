@@ -98,6 +98,7 @@ std::vector<NamedWorkload> ReadRow(const CsvRow& row, const Columns& columns) {
   NamedWorkload entry;
   for (const auto& [key, index] : columns) try {
       const std::string cell = index < row.cells.size() ? row.cells[index] : "";
+      ExpectUtf8(cell);
       if (key == "name") {
         entry.name = cell;
       } else if (key == "count") {
@@ -158,6 +159,9 @@ std::vector<NamedWorkload> ReadRows(std::span<const CsvRow> rows, const Columns&
 void NoteOtherColumns(std::vector<std::string> header, const Columns& columns,
                       const std::string& path) {
   for (const auto& [name, index] : columns) header[index].clear();
+  for (size_t i = 0; i < header.size(); ++i) {
+    if (!IsUtf8(header[i])) header[i] = fmt::format("column {}", i + 1);
+  }
   std::erase(header, "");
   if (!header.empty())
     Note(fmt::format("'{}': these columns are ignored: {}", path, Join(header, ", ")));
@@ -166,7 +170,7 @@ void NoteOtherColumns(std::vector<std::string> header, const Columns& columns,
 }  // namespace
 
 std::vector<NamedWorkload> ReadShapeList(const std::string& path) {
-  const std::string text = DecodeText(ReadFile(path));
+  const std::string text = DecodePartsOfText(ReadFile(path), path);
   for (const char separator : {',', ';', '\t', '|'}) {
     const std::vector<CsvRow> rows = ParseCsv(text, separator);
     for (size_t i = 0; i < rows.size(); ++i) {
@@ -178,6 +182,7 @@ std::vector<NamedWorkload> ReadShapeList(const std::string& path) {
       }
     }
   }
+  DecodeText(text, path);  // Its encoding may be what hides the header.
   throw InputError(
       "'{}' has no header with m, n and k; start it with the line name,m,n,k, or give a model as "
       "an .onnx file",

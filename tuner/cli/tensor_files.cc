@@ -31,7 +31,6 @@ std::optional<Tensor> FindExample(const fb::PortT& port) {
 
 // Integers are all 1, which suits an index and a mask alike.
 Tensor MakeUp(const fb::PortT& port, uint64_t seed) {
-  if (std::optional<Tensor> example = FindExample(port)) return *example;
   Tensor reals = Tensor::Zeros(Element::kF32, port.shape);
   Fill(std::as_writable_bytes(std::span(reals.bytes)), Element::kF32, {.seed = seed});
   Tensor tensor = Tensor::Zeros(ElementOf(port), port.shape);
@@ -81,7 +80,7 @@ Tensors ReadInputs(const Arguments& a, const fb::ModelT& model) {
     if (file == files.end()) {
       if (!files.empty() || !a.outputs.empty())
         Warn(fmt::format("there is no --input {}=FILE.npy, so made-up values stand in", port.name));
-      inputs[port.name] = MakeUp(port, inputs.size() + 1);
+      if (std::optional<Tensor> example = FindExample(port)) inputs[port.name] = *example;
       continue;
     }
     Tensor& tensor = inputs[port.name] =
@@ -92,6 +91,14 @@ Tensors ReadInputs(const Arguments& a, const fb::ModelT& model) {
           file->second, FormatShape(tensor.shape), port.name, FormatShape(port.shape));
     }
     tensor.shape = port.shape;
+  }
+  return inputs;
+}
+
+Tensors WithStandIns(Tensors inputs, const fb::ModelT& model) {
+  for (uint64_t seed = 1; const fb::PortT& port : model.inputs) {
+    if (!inputs.contains(port.name)) inputs[port.name] = MakeUp(port, seed);
+    ++seed;
   }
   return inputs;
 }

@@ -15,8 +15,10 @@ std::map<std::string, std::string> ParseFiles(std::span<const std::string> argum
                                               const std::vector<fb::PortT>& ports,
                                               std::string_view option);
 
-// Those of --input, and made-up ones for the rest. A description that ends as "such as [1, 2]."
-// gives the values to make up.
+// Those of --input, and those whose description ends as "such as [1, 2].".
 Tensors ReadInputs(const Arguments& arguments, const fb::ModelT& model);
+
+// With made-up values for the rest, which will do for timing a model of which nothing is known.
+Tensors WithStandIns(Tensors inputs, const fb::ModelT& model);
 
 }  // namespace tiletune

@@ -88,6 +88,7 @@ std::string CommandLine(std::vector<std::string> words, const Arguments& a, cons
   if (a.max_workspace)
     words.insert(words.end(), {"--max-workspace", std::to_string(*a.max_workspace)});
   if (a.strict_math) words.emplace_back("--strict-math");
+  if (a.fast_math) words.emplace_back("--fast-math");
   words.insert(words.end(), {"--device", device.name});
   if (device.target.threads > 1) {
     words.insert(words.end(), {"--threads", std::to_string(device.target.threads)});
@@ -131,6 +132,10 @@ bool Summarize(const Arguments& a, const Search& search, const SearchResult& res
   if (result.best) {
     WarnIfNoisy(*result.best);
     NoteIfOutside(search.space, *result.best);
+    if (result.tally.trials == 1 && result.ending == Ending::kBudgetSpent && !a.trials)
+      Warn(fmt::format(
+          "there was time only for the default config of {}, and no search; allow more time",
+          Spell(search.task.workload)));
   }
   return !HasFailed(a, search.task, result);
 }

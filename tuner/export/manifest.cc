@@ -96,6 +96,11 @@ std::string WriteManifest(const Contents& contents) {
   return manifest.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+bool IsManifest(std::string_view text) {
+  const auto manifest = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  return manifest.contains("tiletune_version") && manifest.contains("kernels");
+}
+
 std::string ShaderFileName(const std::string& symbol, const fb::KernelT& kernel) {
   return fmt::format("{}.{}.spv", symbol, kernel.name);
 }

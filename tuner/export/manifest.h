@@ -8,6 +8,7 @@
 namespace tiletune {
 
 std::string WriteManifest(const Contents& contents);
+bool IsManifest(std::string_view text);
 
 // The file for one of a GPU program's kernels.
 std::string ShaderFileName(const std::string& symbol, const fb::KernelT& kernel);

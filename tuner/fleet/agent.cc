@@ -46,7 +46,9 @@ Agent::Agent(const Route& route)
             .midrs = {d.midrs().begin(), d.midrs().end()},
             .celsius = {d.celsius().begin(), d.celsius().end()},
             .allowed_cores = {d.allowed_cores().begin(), d.allowed_cores().end()}};
+  EraseSerial(facts_);
   protocol_version_ = d.protocol_version();
+  hides_battery_ = d.hides_battery();
   worker_memory_bytes_ = d.worker_memory_bytes();
   blob_cache_bytes_ = d.blob_cache_bytes();
   instance_id_ = d.instance_id().empty() ? route.unit : d.instance_id();
@@ -106,8 +108,11 @@ Report Agent::RunOnce(const Job& job, const Blobs& blobs) {
   v1::RunRequest request;
   request.set_job(Encode(job));
   if (!lease_id_.empty()) *request.mutable_lease() = LeaseNamed(lease_id_);
-  v1::RunReply reply = connection_->Run(request);
-  for (int attempt = 0; !reply.missing_blobs().empty(); reply = connection_->Run(request)) {
+  const Notify on_wait = last_turn_ ? last_turn_->on_wait : nullptr;
+  request.set_wants_hindrances(on_wait != nullptr);
+  v1::RunReply reply = connection_->Run(request, on_wait);
+  for (int attempt = 0; !reply.missing_blobs().empty();
+       reply = connection_->Run(request, on_wait)) {
     if (++attempt > kUploadAttempts) {
       throw JobError("the references do not fit in the agent's cache; raise its --cache-mb");
     }

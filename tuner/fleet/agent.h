@@ -46,6 +46,7 @@ class Agent {
 
   uint32_t protocol_version() const { return protocol_version_; }
 
+  bool hides_battery() const { return hides_battery_; }
   // The same by whichever route it is reached.
   const std::string& instance_id() const { return instance_id_; }
   // Whether its cores are also the tuner's.
@@ -83,6 +84,7 @@ class Agent {
   uint64_t blob_cache_bytes_ = 0;
   std::string instance_id_;
   bool is_on_this_machine_ = false;
+  bool hides_battery_ = false;
   double lease_seconds_ = 0;
   std::string lease_id_;
   std::optional<Turn> last_turn_;

@@ -126,11 +126,12 @@ v1::TurnReply Connection::AskTurn(const v1::TurnRequest& request) {
   return reply;
 }
 
-v1::RunReply Connection::Run(const v1::RunRequest& request) {
+v1::RunReply Connection::Run(const v1::RunRequest& request, const Notify& on_wait) {
   Call call(*link_);
   const auto reader = stub_->Run(call.context(), request);
   v1::RunReply whole;
   for (v1::RunReply part; reader->Read(&part);) {
+    if (part.has_hindrance() && on_wait) on_wait(part.hindrance());
     whole.mutable_missing_blobs()->MergeFrom(part.missing_blobs());
     whole.mutable_report_chunk()->append(part.report_chunk());
     *whole.mutable_conditions() = part.conditions();

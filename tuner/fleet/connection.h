@@ -22,8 +22,8 @@ class Connection {
   void PutBlob(const std::string& hash, std::string_view bytes);
   v1::TurnReply AskTurn(const v1::TurnRequest& request);
 
-  // The whole stream, as one reply.
-  v1::RunReply Run(const v1::RunRequest& request);
+  // The whole stream, as one reply, but for its hindrances, which are told as they come.
+  v1::RunReply Run(const v1::RunRequest& request, const Notify& on_wait);
 
   // Renews it for as long as this lasts.
   void HoldLease(const v1::Lease& lease, double every_seconds);

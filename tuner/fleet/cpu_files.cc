@@ -6,10 +6,10 @@
 #include <cstdio>
 #include <set>
 
+#include "common/core_list.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "tuner/fleet/arm_cores.h"
-#include "tuner/fleet/core_list.h"
 
 namespace tiletune {
 namespace {

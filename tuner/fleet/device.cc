@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cctype>
 
+#include "common/core_list.h"
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/text.h"
-#include "tuner/fleet/core_list.h"
+#include "tuner/fleet/arm_cores.h"
 #include "tuner/fleet/processor.h"
 
 namespace tiletune {
@@ -125,8 +126,8 @@ std::string Fingerprint(const DeviceFacts& facts, const Processor& processor,
   for (size_t i = 0; i < cores.size(); ++i) {
     const Cluster* cluster = ClusterOf(processor, cores[i]);
     if (std::exchange(previous, cluster) == cluster) continue;
-    text += fmt::format(";{}:{},{},{},{}", i, cluster->core, cluster->max_khz, cluster->l1_bytes,
-                        cluster->l2_bytes_per_core);
+    text += fmt::format(";{}:{},{},{},{}", i, LastingCoreName(cluster->core), cluster->max_khz,
+                        cluster->l1_bytes, cluster->l2_bytes_per_core);
   }
   return Hash(text).substr(0, 16);
 }
@@ -164,7 +165,8 @@ Device SelectGpu(const DeviceFacts& facts, const Processor& processor,
   std::string identity = gpu.identity;
   if (gpu.limits.kind == GpuKind::kSoftware) {
     device.cores = Select(processor, "cpu:all").cores;
-    identity += fmt::format(";{};{}", processor.clusters[0].core, device.cores.size());
+    identity +=
+        fmt::format(";{};{}", LastingCoreName(processor.clusters[0].core), device.cores.size());
   }
   device.fingerprint = Hash(identity).substr(0, 16);
   return device;
@@ -190,8 +192,10 @@ Device SelectAnyhow(const DeviceFacts& facts, const DeviceRequest& request) {
   return device;
 }
 
+// A machine with no other name goes by its core's, which a log may have as a number.
 bool HasLabel(const DeviceFacts& facts, const std::string& label) {
-  return label.empty() || Lowercase(label) == Lowercase(LabelOf(facts));
+  const auto plain = [](const std::string& name) { return LastingCoreName(Lowercase(name)); };
+  return label.empty() || plain(label) == plain(LabelOf(facts));
 }
 
 }  // namespace

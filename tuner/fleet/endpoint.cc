@@ -21,7 +21,7 @@ bool IsHostAndPort(std::string_view text) {
 }
 
 Endpoint ReadPairingFile(const std::string& path) {
-  if (const std::optional<Endpoint> endpoint = ParsePairing(DecodeText(ReadFile(path))))
+  if (const std::optional<Endpoint> endpoint = ParsePairing(DecodeText(ReadFile(path), path)))
     return *endpoint;
   throw InputError("'{}' is not a pairing file; copy agent.json from the agent's --state folder",
                    path);

@@ -30,6 +30,16 @@ std::string DeviceFacts::File(const std::string& path) const {
   return std::string(Trim(found->second.substr(0, found->second.find('\0'))));
 }
 
+bool EraseSerial(DeviceFacts& facts) {
+  const auto info = facts.files.find("/proc/cpuinfo");
+  if (info == facts.files.end()) return false;
+  std::vector<std::string> lines = Split(info->second, '\n');
+  const size_t erased =
+      std::erase_if(lines, [](const std::string& line) { return line.starts_with("Serial"); });
+  info->second = Join(lines, "\n");
+  return erased > 0;
+}
+
 std::string ToSnapshot(const DeviceFacts& facts) {
   json snapshot = {{"label", facts.label},   {"soc", facts.soc},
                    {"arch", facts.arch},     {"hwcap", facts.hwcap},
@@ -44,7 +54,7 @@ std::string ToSnapshot(const DeviceFacts& facts) {
 }
 
 DeviceFacts ParseSnapshot(std::string_view text, std::string_view source) try {
-  const json snapshot = json::parse(DecodeText(text));
+  const json snapshot = json::parse(DecodeText(text, source));
   const auto read_if_present = [&](const char* key, auto& field) {
     if (snapshot.contains(key) && !snapshot[key].is_null()) snapshot[key].get_to(field);
   };

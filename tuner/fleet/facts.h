@@ -43,6 +43,10 @@ struct DeviceFacts {
   std::string File(const std::string& path) const;
 };
 
+// Boards and old phones show a serial number in /proc/cpuinfo, which no log or snapshot needs.
+// Returns whether there was one.
+bool EraseSerial(DeviceFacts& facts);
+
 std::string ToSnapshot(const DeviceFacts& facts);
 
 // Throws InputError, naming the source.

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <tuple>
 
+#include "common/core_list.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "tuner/fleet/arm_cores.h"
-#include "tuner/fleet/core_list.h"
 #include "tuner/fleet/cpu_files.h"
 #include "tuner/fleet/features.h"
 
@@ -70,17 +70,20 @@ std::vector<Cluster> GroupCores(const CpuFiles& files, std::span<const int> usab
   return clusters;
 }
 
-// By the scheduler's rating where it has one for each, and otherwise by the clock.
+// By the scheduler's rating where it has one for each, and otherwise by the clock and the type.
 void RankAndName(const CpuFiles& files, std::vector<Cluster>& clusters) {
   const auto capacity = [&](const Cluster& cluster) { return files.Capacity(cluster.cpus[0]); };
   // A kernel that has not been told gives every core the same.
   const bool is_rated =
       capacity(std::ranges::min(clusters, {}, capacity)) > 0 &&
       std::ranges::count(clusters, capacity(clusters[0]), capacity) < std::ssize(clusters);
+  const bool are_known = std::ranges::all_of(
+      clusters, [](const Cluster& cluster) { return WorkPerClock(cluster.core).has_value(); });
   for (Cluster& cluster : clusters) {
-    const int64_t khz = cluster.max_khz > 0 ? cluster.max_khz : 2'000'000;
-    cluster.speed = static_cast<double>(is_rated ? capacity(cluster)
-                                                 : khz * (IsInOrderCore(cluster.core) ? 1 : 2));
+    const double khz = cluster.max_khz > 0 ? static_cast<double>(cluster.max_khz) : 2e6;
+    const double per_clock =
+        are_known ? *WorkPerClock(cluster.core) : (IsInOrderCore(cluster.core) ? 1 : 2);
+    cluster.speed = is_rated ? static_cast<double>(capacity(cluster)) : khz * per_clock;
   }
   std::ranges::stable_sort(clusters, std::greater(), [](const Cluster& cluster) {
     return std::tuple(!IsInOrderCore(cluster.core), cluster.speed, cluster.max_khz);

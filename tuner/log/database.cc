@@ -68,10 +68,11 @@ std::string WhyUnopened(const std::string& path, sqlite3* handle) {
 }  // namespace
 
 bool IsOnNetwork(const std::string& path) {
-  // NFS, SMB, CIFS, SMB2, AFS, Ceph, Lustre, GPFS, BeeGFS, 9P and VirtualBox's shared folders.
-  constexpr std::array<uint32_t, 11> kTypes = {0x6969,     0x517b,     0xff534d42, 0xfe534d42,
+  // NFS, SMB, CIFS, SMB2, AFS, Ceph, Lustre, GPFS, BeeGFS, 9P, VirtualBox's shared folders,
+  // and FUSE, which may be sshfs.
+  constexpr std::array<uint32_t, 12> kTypes = {0x6969,     0x517b,     0xff534d42, 0xfe534d42,
                                                0x5346414f, 0x00c36400, 0x0bd00bd0, 0x47504653,
-                                               0x19830326, 0x01021997, 0x786f4256};
+                                               0x19830326, 0x01021997, 0x786f4256, 0x65735546};
   struct statfs system{};
   return statfs(path.c_str(), &system) == 0 &&
          std::ranges::count(kTypes, static_cast<uint32_t>(system.f_type)) > 0;

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tuner/fleet/facts.h"
+#include "tuner/log/records.h"
 #include "tuner/log/schema.h"
 #include "tuner/log/tables.h"
 
@@ -10,14 +12,49 @@ namespace {
 
 constexpr size_t kPieceBytes = 1 << 16;
 
+// Takes serials and logins out of rows.
+class Pseudonyms {
+ public:
+  explicit Pseudonyms(const Database& log) {
+    log.Query(
+        "SELECT unit FROM (SELECT unit FROM trial_outcomes UNION SELECT unit FROM comparisons) "
+        "WHERE unit LIKE '___://_%' ORDER BY length(unit) DESC",
+        {}, [&](const SqlRow& row) { units_.push_back(row.Text("unit")); });
+  }
+
+  Row Hide(Row row) const {
+    for (const char* column : {"unit", "detail"}) {
+      if (row.contains(column) && row[column].is_string()) row[column] = HideIn(row[column]);
+    }
+    if (row.contains("facts")) {
+      DeviceFacts facts = ParseSnapshot(row.value("facts", ""), "facts");
+      if (EraseSerial(facts)) row["facts"] = ToSnapshot(facts);
+    }
+    return row;
+  }
+
+ private:
+  std::string HideIn(std::string text) const {
+    for (const std::string& unit : units_) {
+      for (size_t at = 0; (at = text.find(unit, at)) != std::string::npos;)
+        text.replace(at, unit.size(), PublicNameOf(unit));
+    }
+    return text;
+  }
+
+  std::vector<std::string> units_;
+};
+
 }  // namespace
 
 int64_t ExportLines(const Database& log, const Sink& write) {
   std::string piece = Row{{kFormatKey, Migrations().size()}}.dump() + '\n';
   int64_t lines = 1;
+  const Pseudonyms pseudonyms(log);
   const auto put = [&](std::string_view noun, const SqlRow& row) {
-    piece += fmt::format("{{\"{}\":{}}}\n", noun,
-                         ToRow(row).dump(-1, ' ', false, Row::error_handler_t::replace));
+    piece += fmt::format(
+        "{{\"{}\":{}}}\n", noun,
+        pseudonyms.Hide(ToRow(row)).dump(-1, ' ', false, Row::error_handler_t::replace));
     ++lines;
     if (piece.size() > kPieceBytes) write(std::exchange(piece, ""));
   };

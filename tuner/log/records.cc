@@ -30,6 +30,12 @@ std::string TaskId(std::string_view workload, std::string_view fingerprint, int 
       fmt::format("{};{};{};{};{};{}", workload, fingerprint, threads, isa, cache, generator));
 }
 
+std::string PublicNameOf(const std::string& unit) {
+  const size_t scheme = unit.find("://");
+  if (scheme == std::string::npos) return unit;
+  return fmt::format("{}-{}", unit.substr(0, scheme), Hash(unit).substr(0, 6));
+}
+
 std::string TrialId(const std::string& task_id, const std::string& config) {
   return Hash(task_id + config);
 }

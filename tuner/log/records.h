@@ -31,6 +31,10 @@ struct Task {
 
 std::string TaskId(std::string_view workload, std::string_view fingerprint, int threads,
                    std::string_view isa, std::string_view cache, int generator);
+// A unit's name may be a phone's serial or a login. Files that are meant to be shared have this in
+// its place, which tells units apart and is too short to be turned back.
+std::string PublicNameOf(const std::string& unit);
+
 std::string TrialId(const std::string& task_id, const std::string& config);
 
 // What probes have reached on a device, in operations and bytes a second. 0 where none has run.

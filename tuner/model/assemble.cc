@@ -173,7 +173,7 @@ class Assembler {
   void AddProduct(int id) {
     const Product& product = *flow_[id].As<Product>();
     const Problem problem{product.workload, orders_[order_of_.at(id)].target};
-    const auto& [program, config, is_tuned] = kernels_[order_of_.at(id)];
+    const auto& [program, config, trials] = kernels_[order_of_.at(id)];
     const bool on_gpu = IsOnGpu(id);
     const int weight = product.operands.at("weight");
     for (const auto& [name, operand] : product.operands) {
@@ -207,7 +207,8 @@ class Assembler {
       if (is_last) {
         layer.workload = Spell(problem.workload);
         layer.config = Spell(config);
-        layer.is_tuned = is_tuned;
+        layer.is_tuned = trials > 0;
+        layer.trials = static_cast<uint32_t>(trials);
         layer.flops = Flops(problem.workload);
         layer.effort = EstimateEffort(problem, config);
       }

@@ -25,7 +25,8 @@ struct BuiltKernel {
   Program program;
   // For a product.
   Config config;
-  bool is_tuned = false;
+  // Of the search that it comes from, if any.
+  int64_t trials = 0;
 };
 
 // Gives one for each order, or throws JobError.

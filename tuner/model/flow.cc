@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/error.h"
+#include "kernels/map/formula.h"
 
 namespace tiletune::model {
 
@@ -43,6 +44,16 @@ int Flow::Add(Map map, const Origin& origin) {
 int Flow::Add(Product product, const Shape& shape, const Origin& origin) {
   return Add(Value{product, OutputElement(product.workload), shape, origin});
 }
+
+int Flow::AddHalves(int floats) {
+  const Value& source = values_.at(floats);
+  const Term term = Cast(ReadInOrder(*this, floats, source.shape), Element::kF16);
+  const int halves = Add(Map{source.shape, term}, source.origin);
+  values_.back().unrounded = floats;
+  return halves;
+}
+
+void Flow::Truncate(int size) { values_.erase(values_.begin() + size, values_.end()); }
 
 void Flow::Redefine(int value, Map map) {
   Value& changed = values_.at(value);

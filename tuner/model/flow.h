@@ -42,6 +42,9 @@ struct Value {
   Origin origin;
   // Whether it depends on nothing that is given.
   bool is_constant = false;
+  // For halves that a node has computed: the floats that they are rounded from. A half is only a
+  // way to store a number, so later nodes read those.
+  std::optional<int> unrounded;
 
   template <typename T>
   const T* As() const {
@@ -68,6 +71,10 @@ class Flow {
   int Add(SharedTensor tensor, const Origin& origin = {});
   int Add(Map map, const Origin& origin = {});
   int Add(Product product, const Shape& shape, const Origin& origin = {});
+  // The floats, rounded.
+  int AddHalves(int floats);
+  // Takes back the latest values, which nothing else may read.
+  void Truncate(int size);
 
   const Value& operator[](int value) const { return values_.at(value); }
   int size() const { return static_cast<int>(values_.size()); }
@@ -92,8 +99,6 @@ class Flow {
   std::vector<NamedValue> outputs;
   // Values that nothing reads, but that are computed at each run because that may fail.
   std::vector<int> checks;
-  // What whoever compiles the model should be told.
-  std::vector<std::string> warnings;
 
  private:
   int Add(Value value);

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include <filesystem>
 #include "common/tensor.h"
 
 namespace tiletune::model {
@@ -91,6 +92,8 @@ struct Graph {
   std::string description;
   // The rest of the file, encoded.
   std::string shell;
+  // The other files that it was read from.
+  std::vector<std::filesystem::path> external_data;
 
   // Null unless the tensor is an initializer.
   const Tensor* Constant(const std::string& name) const;

@@ -6,6 +6,15 @@
 
 namespace tiletune::model {
 
+Interpreter Interpreter::With(const Arithmetic& arithmetic) const {
+  Interpreter other = *this;
+  other.arithmetic_ = arithmetic;
+  std::erase_if(other.known_, [&](const auto& known) {
+    return !flow_[known.first].is_constant && flow_[known.first].template As<Given>() == nullptr;
+  });
+  return other;
+}
+
 void Interpreter::Give(int value, Tensor tensor) {
   known_[value] = std::make_shared<const Tensor>(std::move(tensor));
 }
@@ -18,17 +27,25 @@ SharedTensor Interpreter::Compute(int value) {
       known_[id] = *tensor;
       continue;
     }
-    Tensor result =
-        next.As<Map>() != nullptr ? Compute(*next.As<Map>()) : Compute(*next.As<Product>());
+    Tensor result = next.As<Map>() != nullptr ? ComputeMap(next) : Compute(*next.As<Product>());
     result.shape = next.shape;
     Give(id, std::move(result));
   }
   return known_.at(value);
 }
 
-Tensor Interpreter::Compute(const Map& map) const try {
-  if (const std::optional<int> source = AliasOf(flow_, map)) return *known_.at(*source);
-  return Evaluate(map, [&](int read) -> const Tensor& { return *known_.at(read); });
+// In wide arithmetic, what a node works out on its way is kept in doubles too. Its outputs have the
+// types that ONNX gives them, on which a threshold or a mask may rely.
+Tensor Interpreter::ComputeMap(const Value& value) const try {
+  const Map& map = *value.As<Map>();
+  const std::optional<int> source = AliasOf(flow_, map);
+  if (source && known_.at(*source)->element == value.element) return *known_.at(*source);
+  const Arithmetic arithmetic = value.is_constant ? Arithmetic() : arithmetic_;
+  const bool keeps_doubles = arithmetic.is_wide && value.element == Element::kF32 &&
+                             value.origin.tensor.empty() && map.term.As<Read>() == nullptr;
+  return Evaluate(
+      map, [&](int read) -> const Tensor& { return *known_.at(read); }, arithmetic,
+      keeps_doubles ? Element::kF64 : value.element);
 } catch (const BadLookup& bad) {
   throw InputError("{}", flow_.faults().at(bad.status - 1));
 }
@@ -36,8 +53,7 @@ Tensor Interpreter::Compute(const Map& map) const try {
 Tensor Interpreter::Compute(const Product& product) const {
   Tensors operands;
   for (const Operand& input : Inputs(product.workload)) {
-    operands[input.name] = {input.element, input.shape,
-                            known_.at(product.operands.at(input.name))->bytes};
+    (operands[input.name] = *known_.at(product.operands.at(input.name))).shape = input.shape;
   }
   const std::vector<double> sums = ReferenceSums(product.workload, operands);
   return ReferenceOutput(

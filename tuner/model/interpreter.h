@@ -2,6 +2,7 @@
 // it is compiled, and all of it as the reference for a check.
 #pragma once
 
+#include "kernels/map/evaluate.h"
 #include "tuner/model/flow.h"
 
 namespace tiletune::model {
@@ -11,16 +12,21 @@ class Interpreter {
   // The flow may grow, and must outlive this.
   explicit Interpreter(const Flow& flow) : flow_(flow) {}
 
+  // One that knows only the constants and the inputs that this one does, and computes the rest so.
+  Interpreter With(const Arithmetic& arithmetic) const;
+
+  // Any value may be given, and is then not computed.
   void Give(int value, Tensor tensor);
 
   // Throws InputError if an index is out of range. What it needed on the way is kept.
   SharedTensor Compute(int value);
 
  private:
-  Tensor Compute(const Map& map) const;
+  Tensor ComputeMap(const Value& value) const;
   Tensor Compute(const Product& product) const;
 
   const Flow& flow_;
+  Arithmetic arithmetic_;
   std::map<int, SharedTensor> known_;
 };
 

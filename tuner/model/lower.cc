@@ -108,6 +108,7 @@ class Lowerer {
           result.id >= first_new && value.origin.tensor.empty() && value.shape == result.shape;
       if (!is_own) result = op.Make(result.element, result.shape, result);
       flow_.origin(result.id).tensor = node.outputs[i];
+      if (result.unrounded) flow_.origin(*result.unrounded).tensor = node.outputs[i];
       out_.values[node.outputs[i]] = result.id;
     }
   }

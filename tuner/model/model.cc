@@ -31,7 +31,7 @@ bool PlannedModel::HasColdWeights() const {
 }
 
 PlannedModel PlanModel(Graph graph, const PlanOptions& options) {
-  ApplyRules(graph, options.is_strict);
+  ApplyRules(graph, options.math == Math::kStrict);
   const std::unique_ptr<Lowered> lowered = Lower(graph);
   PlannedModel planned{lowered->flow, lowered->unsupported};
   Optimise(planned.flow, options);

@@ -180,22 +180,44 @@ Limits ModelBench::ReadLimits(bool of_gpu, const DType& dtype) {
   return LimitsFrom(probes, fastest, target, dtype);
 }
 
-OrFailure<std::string> ModelBench::RunUpTo(size_t step) {
-  const fb::LayerT& layer = package_.model.layers.at(step);
+// Each of them writes to an output of its own, where the later steps then read it.
+OrFailure<std::vector<std::string>> ModelBench::RunLayers(std::span<const size_t> steps) {
   Job job = NewJob();
   Program& program = job.programs[0];
-  program.steps.resize(step + 1);
-  program.steps.back().bindings[layer.result] = {static_cast<uint32_t>(program.buffers.size()), 0};
-  program.buffers.push_back({.name = "layer",
-                             .role = fb::Role::Output,
-                             .bytes = layer.bytes,
-                             .alignment = 64,
-                             .on_gpu = program.steps.back().engine == fb::Engine::Gpu});
-  job.cases[0].expectations = {{.buffer = "layer"}};
-  job.checks = {{.placement = fb::Placement::Aligned, .fetch_output = true}};
+  program.steps.resize(steps.back() + 1);
+  job.cases[0].expectations.clear();
+  std::map<std::pair<uint32_t, uint64_t>, uint32_t> moved;
+  for (size_t i = 0; i < program.steps.size(); ++i) {
+    const fb::LayerT& layer = package_.model.layers.at(i);
+    for (uint32_t b = 0; fb::Binding & binding : program.steps[i].bindings) {
+      const std::pair place(binding.buffer(), binding.offset());
+      if (b == layer.result || std::ranges::count(layer.scratch, b) > 0) moved.erase(place);
+      if (b++ == layer.result && std::ranges::binary_search(steps, i)) {
+        moved[place] = program.buffers.size();
+        program.buffers.push_back({.name = fmt::format("layer{}", i),
+                                   .role = fb::Role::Output,
+                                   .bytes = layer.bytes,
+                                   .alignment = 64,
+                                   .on_gpu = program.buffers[place.first].on_gpu});
+        job.cases[0].expectations.push_back({.buffer = program.buffers.back().name});
+      }
+      if (moved.contains(place)) binding = {moved.at(place), 0};
+    }
+  }
+  job.checks = {{.placement = fb::Placement::Aligned, .fetch_output = true, .fetch_all = true}};
   const OrFailure<Report> report = Submit(job);
   if (const auto* failure = std::get_if<Failure>(&report)) return *failure;
-  return std::string(BytesOf(std::get<Report>(report).output));
+
+  std::string_view rest = BytesOf(std::get<Report>(report).output);
+  std::vector<std::string> results;
+  for (const size_t step : steps) {
+    const size_t bytes = package_.model.layers[step].bytes;
+    if (rest.size() < bytes)
+      return Failure{Fault::kDeviceError, "the agent left out a layer's result"};
+    results.emplace_back(rest.substr(0, bytes));
+    rest.remove_prefix(bytes);
+  }
+  return results;
 }
 
 }  // namespace tiletune::model

@@ -23,8 +23,8 @@ class ModelBench {
   // What probes reach on one of the devices. The bandwidths are only read for floats.
   Limits ReadLimits(bool of_gpu, const DType& dtype);
 
-  // What the step writes, when only those up to it are run.
-  OrFailure<std::string> RunUpTo(size_t step);
+  // What each of these steps writes, in a run that ends with the last. They are in order.
+  OrFailure<std::vector<std::string>> RunLayers(std::span<const size_t> steps);
 
  private:
   Job NewJob() const;

@@ -82,7 +82,7 @@ class Digester {
     for (const auto& [trial, unix_seconds, search_seconds] : history) {
       if (const auto* failure = std::get_if<Failure>(&trial.cost)) Blame(trial.config, *failure);
       if (trial.conditions.celsius) {
-        digest_.temperatures[trial.conditions.unit].push_back(
+        digest_.temperatures[PublicNameOf(trial.conditions.unit)].push_back(
             {unix_seconds, *trial.conditions.celsius});
       }
     }

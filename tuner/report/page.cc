@@ -243,4 +243,8 @@ std::string WritePage(const LogDigest& digest, const std::string& log_name) {
   return WriteDocument({log_name, "report", "m=128", lead, sections});
 }
 
+bool IsOwnPage(std::string_view start) {
+  return start.starts_with("<!doctype html>") && start.find(" · tiletune</title>") != start.npos;
+}
+
 }  // namespace tiletune

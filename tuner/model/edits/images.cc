@@ -167,8 +167,13 @@ class ImageEdit {
       throw InputError("the image has {}, and {} gives {}", Count(image_.channels, "channel"),
                        format, is_grey ? "1 or 3" : "3; for its Y plane alone, use grey");
     }
-    const bool is_video =
-        camera_.Has("range") ? camera_.Choice("range", {"video", "full"}) == "video" : !is_grey;
+    if (!is_grey && !camera_.Has("range")) {
+      throw InputError(
+          "the range of {} is not given; add range=full (Y from 0 to 255, as Android's cameras and "
+          "JPEG have it) or range=video (16 to 235, as most video has it)",
+          format);
+    }
+    const bool is_video = camera_.Choice("range", {"full", "video"}) == "video";
     const bool is_bgr = camera_.Choice("order", {"rgb", "bgr"}) == "bgr";
     const std::string kind = fmt::format("{} in {} range", format, is_video ? "video" : "full");
 

@@ -11,8 +11,13 @@ namespace tiletune::model {
 // one, such as "x_dim0".
 Graph ReadOnnx(const std::filesystem::path& path);
 
-// Weights that would take the file past protobuf's 2 GiB go into one beside it, named PATH.data.
 void WriteOnnx(const Graph& graph, const std::filesystem::path& path);
+
+// Weights that would take the file past protobuf's 2 GiB go into one beside it, named PATH.data.
+std::optional<std::filesystem::path> ExternalDataFor(const Graph& graph,
+                                                     const std::filesystem::path& path);
+// Whether WriteOnnx made it.
+bool IsOwnExternalData(const std::filesystem::path& path);
 
 // Of ONNX's TensorProto.DataType. Empty for a type that is not supported.
 std::optional<Element> ElementOfOnnx(int64_t data_type);

@@ -49,22 +49,25 @@ int OpsetOf(const onnx::ModelProto& model) {
   throw InputError("it has opset {}, and the newest that is supported is {}", opset, kNewestOpset);
 }
 
-void LoadExternalTensors(onnx::GraphProto& graph, const fs::path& path);
-
-void LoadExternalTensors(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes,
-                         const fs::path& path) {
-  for (onnx::NodeProto& node : nodes) {
-    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-      if (attribute.has_t()) LoadExternalData(*attribute.mutable_t(), path);
-      if (attribute.has_g()) LoadExternalTensors(*attribute.mutable_g(), path);
+struct ExternalTensors {
+  void Load(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes) {
+    for (onnx::NodeProto& node : nodes) {
+      for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+        if (attribute.has_t()) LoadExternalData(*attribute.mutable_t(), model, files);
+        if (attribute.has_g()) Load(*attribute.mutable_g());
+      }
     }
   }
-}
 
-void LoadExternalTensors(onnx::GraphProto& graph, const fs::path& path) {
-  for (onnx::TensorProto& tensor : *graph.mutable_initializer()) LoadExternalData(tensor, path);
-  LoadExternalTensors(*graph.mutable_node(), path);
-}
+  void Load(onnx::GraphProto& graph) {
+    for (onnx::TensorProto& tensor : *graph.mutable_initializer())
+      LoadExternalData(tensor, model, files);
+    Load(*graph.mutable_node());
+  }
+
+  const fs::path& model;
+  std::set<fs::path> files;
+};
 
 std::set<std::string> CapturesOf(const onnx::GraphProto& graph) {
   std::set<std::string> reads;
@@ -157,11 +160,14 @@ Graph TakeGraph(onnx::ModelProto& model) {
 Graph ReadOnnx(const fs::path& path) {
   onnx::ModelProto model = Parse(path);
   try {
+    ExternalTensors external{path};
     for (onnx::FunctionProto& function : *model.mutable_functions())
-      LoadExternalTensors(*function.mutable_node(), path);
-    LoadExternalTensors(*model.mutable_graph(), path);
+      external.Load(*function.mutable_node());
+    external.Load(*model.mutable_graph());
     InlineFunctions(model);
-    return TakeGraph(model);
+    Graph graph = TakeGraph(model);
+    graph.external_data.assign(external.files.begin(), external.files.end());
+    return graph;
   } catch (const InputError& error) {
     throw InputError("cannot use '{}': {}; export it again", path.string(), error.what());
   }

@@ -99,11 +99,13 @@ std::string NameOfOnnxType(int64_t data_type) {
                                                           : fmt::format("type {}", data_type);
 }
 
-void LoadExternalData(onnx::TensorProto& proto, const fs::path& model) {
+void LoadExternalData(onnx::TensorProto& proto, const fs::path& model,
+                      std::set<fs::path>& files_read) {
   if (proto.data_location() != onnx::TensorProto::EXTERNAL) return;
   std::map<std::string, std::string> keys = {{"offset", "0"}};
   for (const auto& entry : proto.external_data()) keys[entry.key()] = entry.value();
   const fs::path file = FindData(keys["location"], model);
+  files_read.insert(file);
   const auto size = static_cast<int64_t>(fs::file_size(file));
   const int64_t offset = ParseInteger(keys["offset"]).value_or(-1);
   const Shape shape(proto.dims().begin(), proto.dims().end());

@@ -5,13 +5,15 @@
 
 #include <filesystem>
 
+#include <set>
 #include "tuner/model/graph.h"
 
 namespace tiletune::model {
 
 // Brings in the values if they are external. They must be in the folder of `model`, or below it.
 // Throws InputError.
-void LoadExternalData(onnx::TensorProto& proto, const std::filesystem::path& model);
+void LoadExternalData(onnx::TensorProto& proto, const std::filesystem::path& model,
+                      std::set<std::filesystem::path>& files_read);
 
 // Takes the values out of the proto, whose type is a supported one. Throws InputError.
 Tensor TakeTensor(onnx::TensorProto& proto);

@@ -20,6 +20,10 @@ constexpr int64_t kFunctionVersion = 8;
 // This leaves room under protobuf's limit for the nodes.
 constexpr size_t kMostInternalBytes = 1900 << 20;
 constexpr size_t kLeastExternalBytes = 1024;
+// It starts a file of external data, and keeps what follows aligned.
+constexpr std::string_view kDataSignature =
+    "The weights of an ONNX model, which tiletune wrote beside this.\n";
+static_assert(kDataSignature.size() == 64);
 
 void WriteAttribute(const Attribute& attribute, onnx::AttributeProto& proto) {
   const auto as = [&](onnx::AttributeProto::AttributeType type) -> onnx::AttributeProto& {
@@ -120,24 +124,22 @@ void Update(Infos& infos, const std::vector<Declaration>& declarations) {
   infos.Swap(&updated);
 }
 
-void WriteConstants(const Graph& graph, onnx::GraphProto& proto,
-                    const std::filesystem::path& path) {
-  size_t total = 0;
-  for (const auto& [name, tensor] : graph.constants) total += tensor->bytes.size();
-  const std::filesystem::path data_path = path.string() + ".data";
-  std::vector<std::string_view> external;
-  size_t offset = 0;
+void WriteConstants(const Graph& graph, onnx::GraphProto& proto, const std::filesystem::path& path,
+                    FileUpdate& update) {
+  const std::optional<std::filesystem::path> data_path = ExternalDataFor(graph, path);
+  std::vector<std::string_view> external = {kDataSignature};
+  size_t offset = kDataSignature.size();
   for (const auto& [name, tensor] : graph.constants) {
     onnx::TensorProto& written = *proto.add_initializer();
     written.set_name(name);
     DescribeTensor(*tensor, written);
     const size_t size = tensor->bytes.size();
-    if (total <= kMostInternalBytes || size < kLeastExternalBytes) {
+    if (!data_path || size < kLeastExternalBytes) {
       written.set_raw_data(tensor->bytes);
       continue;
     }
     written.set_data_location(onnx::TensorProto::EXTERNAL);
-    for (const auto& [key, value] : {std::pair{"location", data_path.filename().string()},
+    for (const auto& [key, value] : {std::pair{"location", data_path->filename().string()},
                                      {"offset", std::to_string(offset)},
                                      {"length", std::to_string(size)}}) {
       onnx::StringStringEntryProto& entry = *written.add_external_data();
@@ -147,8 +149,8 @@ void WriteConstants(const Graph& graph, onnx::GraphProto& proto,
     external.push_back(tensor->bytes);
     offset += size;
   }
-  if (external.empty()) return;
-  WriteFileInPieces(data_path, [&](const Sink& sink) { std::ranges::for_each(external, sink); });
+  if (!data_path) return;
+  update.AddInPieces(*data_path, [&](const Sink& sink) { std::ranges::for_each(external, sink); });
 }
 
 }  // namespace
@@ -173,10 +175,24 @@ void WriteOnnx(const Graph& graph, const std::filesystem::path& path) {
     };
     WriteNode(body ? call() : node, *proto.add_node());
   }
-  WriteConstants(graph, proto, path);
+  FileUpdate update;
+  WriteConstants(graph, proto, path, update);
   if (model.ByteSizeLong() > INT32_MAX)
     throw InputError("the model would be over 2 GiB; export its constants as initializers");
-  WriteFile(path, model.SerializeAsString());
+  update.Add(path, model.SerializeAsString());
+  update.Commit();
+}
+
+std::optional<std::filesystem::path> ExternalDataFor(const Graph& graph,
+                                                     const std::filesystem::path& path) {
+  size_t total = 0;
+  for (const auto& [name, tensor] : graph.constants) total += tensor->bytes.size();
+  if (total <= kMostInternalBytes) return std::nullopt;
+  return path.string() + ".data";
+}
+
+bool IsOwnExternalData(const std::filesystem::path& path) {
+  return ReadStart(path, kDataSignature.size()) == kDataSignature;
 }
 
 }  // namespace tiletune::model

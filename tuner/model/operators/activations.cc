@@ -32,6 +32,24 @@ Term Arcosh(const Term& x) {
                 F(kLog, x) + Like(x, std::numbers::ln2));
 }
 
+// Half of e^x fits in a float for a little longer than e^x does.
+Term HalfExp(const Term& x) {
+  const Term root = F(kExp, x * Like(x, 0.5));
+  return root * Like(x, 0.5) * root;
+}
+
+Term Cosh(const Term& x) {
+  const Term size = F(kAbs, x);
+  const Term power = F(kExp, size);
+  return Select(size < 80, (power + 1 / power) * Like(x, 0.5), HalfExp(size));
+}
+
+Term Sinh(const Term& x) {
+  const Term size = F(kAbs, x);
+  const Term excess = F(kExpm1, size);
+  return Odd(x, Select(size < 80, (excess + excess / (excess + 1)) * Like(x, 0.5), HalfExp(size)));
+}
+
 Term TanhGelu(const Term& x) {
   const double root = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return x * F(kSigmoid, x * (Like(x, 2 * root) + Like(x, 2 * root * 0.044715) * x * x));
@@ -111,7 +129,7 @@ OperatorTable ActivationOperators() {
       {"Celu", WithAlpha(1, [](X x, X a) { return Select(x < 0, a * F(kExpm1, x / a), x); })},
       {"Clip", Clip},
       {"Cos", Plain(kCos)},
-      {"Cosh", Plain([](X x) { return (F(kExp, x) + F(kExp, -x)) * Like(x, 0.5); })},
+      {"Cosh", Plain(Cosh)},
       {"Elu", WithAlpha(1, [](X x, X a) { return Select(x < 0, a * F(kExpm1, x), x); })},
       {"Erf", Plain(kErf)},
       {"Exp", Plain(kExp)},
@@ -130,7 +148,7 @@ OperatorTable ActivationOperators() {
       {"Shrink", Jumps(Shrink)},
       {"Sigmoid", Plain(kSigmoid)},
       {"Sin", Plain(kSin)},
-      {"Sinh", Plain([](X x) { return (F(kExpm1, x) - F(kExpm1, -x)) * Like(x, 0.5); })},
+      {"Sinh", Plain(Sinh)},
       {"Softplus", Plain(Softplus)},
       {"Softsign", Plain([](X x) { return x / (1 + F(kAbs, x)); })},
       {"Sqrt", Plain(kSqrt)},

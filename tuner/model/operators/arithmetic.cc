@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <bit>
 #include "tuner/model/onnx/onnx_file.h"
 #include "tuner/model/operators/operators.h"
 
@@ -58,16 +59,23 @@ Term WholePower(const Term& base, const Term& exponent) {
   return Select(exponent < 0, Select(Equal(Apply(kAbs, {base}), 1), power, 0), power);
 }
 
-Term Power(const Term& base, const Term& exponent) {
-  const double known = ValueOf(exponent).value_or(NAN);
-  if (IsReal(base.element()) && known == 0.5) return Apply(kSqrt, {base});
-  if (known == std::floor(known) && known >= 0 && known <= kMostMultipliedPower)
-    return WholePower(base, Cast(exponent, Element::kI32));
-  if (IsReal(base.element())) return Apply(kPow, {base, Cast(exponent, base.element())});
+// A power that is whole but for its error must not be cut to the integer below.
+Term IntegerPower(const Term& base, const Term& exponent) {
   const Term exact = WholePower(base, Cast(exponent, Element::kI64));
-  if (!IsReal(exponent.element())) return exact;
-  const Term rough = Apply(kPow, {Cast(base, Element::kF32), Cast(exponent, Element::kF32)});
-  return Select(Equal(exponent, Apply(kFloor, {exponent})), exact, Cast(rough, base.element()));
+  const double known = ValueOf(exponent).value_or(NAN);
+  if (!IsReal(exponent.element()) || known == std::floor(known)) return exact;
+  const Term rough = Apply(kPow, {Cast(base, Element::kF64), Cast(exponent, Element::kF64)});
+  const Term nearest = Apply(kRound, {rough});
+  const Term is_whole = Apply(kAbs, {rough - nearest}) < rough * Like(rough, 1e-13);
+  return Select(Equal(exponent, Apply(kFloor, {exponent})), exact,
+                Cast(Select(is_whole, nearest, rough), base.element()));
+}
+
+Term Pow(const Term& base, const Term& exponent) {
+  if (!IsReal(base.element())) return IntegerPower(base, exponent);
+  Term power = Power(base, exponent);
+  Expect(!power.Calls(kPow), "it is not supported for float64");
+  return power;
 }
 
 Arrays Mod(Op& op) {
@@ -81,12 +89,13 @@ Arrays Mod(Op& op) {
 }
 
 Arrays Mean(Op& op) {
+  Expect(IsReal(op[0].element), "it is only supported for reals");
   const Arrays all = op.All();
-  // In one step, since a sum of halves may be too large to store as one.
   return {op.Make(op[0].element, Broadcast(all), [&](const Terms& at) {
-    Term sum = all[0](at);
-    for (const Array& next : Part(all, 1)) sum = sum + next(at);
-    return sum / op.input_count();
+    const Term share = Like(all[0](at), ShareOf(std::ssize(all)));
+    Term sum = all[0](at) * share;
+    for (const Array& next : Part(all, 1)) sum = sum + next(at) * share;
+    return sum / (share * op.input_count());
   })};
 }
 
@@ -97,7 +106,8 @@ Arrays Where(Op& op) {
 
 Arrays CastTo(Op& op, Element element) {
   op.Ignore("saturate");  // It is for 8-bit floats.
-  return {op.Make(element, op[0].shape, op[0])};
+  if (element == op[0].element) return {op[0]};
+  return {op.Make(op[0].shape, [&](const Terms& at) { return Cast(op[0](at), element); })};
 }
 
 Arrays CastByNumber(Op& op) {
@@ -121,6 +131,23 @@ Arrays IsInf(Op& op) {
 }
 
 }  // namespace
+
+// The usual constant exponents are quicker than doubles, and a GPU can take them.
+Term Power(const Term& base, const Term& exponent) {
+  const double known = ValueOf(exponent).value_or(NAN);
+  const auto root = [](const Term& x) { return Apply(kSqrt, {x}); };
+  if (known == 0.5) return root(base);
+  if (known == -0.5) return 1 / root(base);
+  if (known == 0.75) return root(base) * root(root(base));
+  if (known == std::floor(known) && std::abs(known) <= kMostMultipliedPower)
+    return WholePower(known < 0 ? 1 / base : base, LiteralOf(std::abs(known), Element::kI32));
+  return Cast(Apply(kPow, {Cast(base, Element::kF64), Cast(exponent, Element::kF64)}),
+              base.element());
+}
+
+double ShareOf(int64_t count) {
+  return 1 / static_cast<double>(std::bit_ceil(static_cast<uint64_t>(count)));
+}
 
 OperatorTable ArithmeticOperators() {
   using X = const Term&;
@@ -150,7 +177,7 @@ OperatorTable ArithmeticOperators() {
       {"Neg", OfOne([](X x) { return -x; })},
       {"Not", OfOne([](X x) { return !x; })},
       {"Or", OfTwo(kOr)},
-      {"Pow", OfTwo(Power)},
+      {"Pow", OfTwo(Pow)},
       {"Sign", Jumps(OfOne([](X x) { return Select(0 < x, 1, Select(x < 0, -1, x)); }))},
       {"Sub", OfTwo(kSub)},
       {"Sum", OfMany(kAdd)},

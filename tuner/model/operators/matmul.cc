@@ -1,10 +1,16 @@
 #include <algorithm>
 
+#include "common/arithmetic.h"
 #include "tuner/model/operators/operators.h"
 #include "tuner/model/operators/products.h"
 
 namespace tiletune::model {
 namespace {
+
+// A kernel may keep one running total, whose error grows with its length. So a deeper product is a
+// batch of shallow ones, and their sum.
+constexpr int64_t kMaxRealDepth = 1 << 15;
+constexpr int64_t kBlockDepth = 1 << 12;
 
 bool IsAllZero(Op& op, const Array& array) {
   const SharedTensor known = op.Peek(array);
@@ -36,6 +42,45 @@ Array MultiplyBytes(Op& op, Workload w, const Factor& data, const Factor& weight
       multiply(op.Make(Element::kI8, {w.batch, w.k}, [](const Terms&) { return 1; }));
   return op.Make(sums.shape,
                  [&](const Terms& at) { return sums(at) - left_out(at) * row_sums(at); });
+}
+
+Array AsFloats(Op& op, const Array& x) {
+  if (x.unrounded) return {*x.unrounded, Element::kF32, x.shape};
+  return x.element == Element::kF32 ? x : op.Make(Element::kF32, x.shape, x);
+}
+
+// Halves that are stored anyway, as weights are, are read as they lie. All else is floats.
+Array MultiplyReals(Op& op, const Workload& shape, const Array& data, const Array& weight) {
+  Workload w = shape;
+  const bool is_stored =
+      weight.element == Element::kF16 && (!weight.unrounded || op.IsConstant(weight));
+  w.dtype = ParseDType(is_stored ? "f16w" : "f32");
+  return op.Make({w,
+                  {{"data", AsFloats(op, data).id},
+                   {"weight", is_stored ? weight.id : AsFloats(op, weight).id}}},
+                 {w.batch, w.m, w.n});
+}
+
+Array MultiplyInBlocks(Op& op, const Workload& w, const Array& data, const Array& weight) {
+  const int64_t blocks = CeilDiv(w.k, kBlockDepth);
+  const auto cut = [&](const Array& x, int64_t rows, Layout layout) {
+    return op.Make(x.element, {w.batch, blocks, rows, kBlockDepth}, [&](const Terms& at) {
+      const Term k = at[1] * kBlockDepth + at[3];
+      return Guarded(k, w.k,
+                     layout == Layout::kNK ? x.As({w.batch, rows, w.k})({at[0], at[2], k})
+                                           : x.As({w.batch, w.k, rows})({at[0], k, at[2]}),
+                     0);
+    });
+  };
+  const Workload shallow{
+      .operation = w.operation, .m = w.m, .n = w.n, .k = kBlockDepth, .batch = w.batch * blocks};
+  const Array parts =
+      MultiplyReals(op, shallow, cut(data, w.m, Layout::kNK), cut(weight, w.n, w.layout))
+          .As({w.batch, blocks, w.m, w.n});
+  return op.Make({w.batch, w.m, w.n}, [&](const Terms& at) {
+    return Reduce(Function::kAdd, {blocks},
+                  [&](const Terms& block) { return parts({at[0], block[0], at[1], at[2]}); });
+  });
 }
 
 // Both have at least two axes.
@@ -87,15 +132,14 @@ Arrays Gemm(Op& op) {
   const float beta = op.Real("beta", 1);
   Expect(IsReal(sums.element) || (alpha == 1 && beta == 1), "integers cannot be scaled");
   const auto scaled = [&](const Array& x, float factor) {
-    return op.Make(x.element, x.shape,
-                   [&](const Terms& at) { return x(at) * Like(x(at), factor); });
+    return op.Make(x.shape, [&](const Terms& at) { return x(at) * Like(x(at), factor); });
   };
   const Array product = scaled(sums, alpha);
-  if (!op.Has(2) || beta == 0) return {product};
+  if (!op.Has(2) || beta == 0) return {AsResult(op, product)};
   ExpectBroadcastsTo(op[2], sums.shape);
   const Array offset = scaled(op[2], beta);
   return {
-      op.Make(sums.element, sums.shape, [&](const Terms& at) { return product(at) + offset(at); })};
+      AsResult(op, op.Make(sums.shape, [&](const Terms& at) { return product(at) + offset(at); }))};
 }
 
 }  // namespace
@@ -106,7 +150,14 @@ Term Factor::operator()(const Terms& at) const {
   return zero_point ? wide - Cast((*zero_point)(at), Element::kI32) : wide;
 }
 
-Element Factor::SumType() const { return IsByte(values.element) ? Element::kI32 : values.element; }
+Element Factor::SumType() const {
+  if (IsByte(values.element)) return Element::kI32;
+  return values.element == Element::kF16 ? Element::kF32 : values.element;
+}
+
+Array AsResult(Op& op, const Array& sums) {
+  return op[0].element == Element::kF16 ? op.Make(Element::kF16, sums.shape, sums) : sums;
+}
 
 bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth) {
   const Element element = data.values.element;
@@ -117,12 +168,12 @@ bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth) {
 }
 
 Array Multiply(Op& op, Workload w, const Factor& data, const Factor& weight) {
-  static const std::map<Element, std::string_view> kDTypes = {
-      {Element::kF32, "f32"}, {Element::kF16, "f16"}, {Element::kI8, "i8"}, {Element::kU8, "u8"}};
-  w.dtype = ParseDType(kDTypes.at(data.values.element));
-  if (w.dtype.is_integer()) return MultiplyBytes(op, w, data, weight);
-  return op.Make({w, {{"data", data.values.id}, {"weight", weight.values.id}}},
-                 {w.batch, w.m, w.n});
+  if (IsReal(data.values.element)) {
+    return (w.k > kMaxRealDepth && !w.window ? MultiplyInBlocks : MultiplyReals)(op, w, data.values,
+                                                                                 weight.values);
+  }
+  w.dtype = ParseDType(data.values.element == Element::kI8 ? "i8" : "u8");
+  return MultiplyBytes(op, w, data, weight);
 }
 
 // A vector stands for one row on the left, and for one column on the right.
@@ -139,7 +190,8 @@ Array MatMul(Op& op, const Factor& a, const Factor& b) {
 }
 
 OperatorTable MatmulOperators() {
-  return {{"Gemm", Gemm}, {"MatMul", [](Op& op) { return Arrays{MatMul(op, {op[0]}, {op[1]})}; }}};
+  return {{"Gemm", Gemm},
+          {"MatMul", [](Op& op) { return Arrays{AsResult(op, MatMul(op, {op[0]}, {op[1]}))}; }}};
 }
 
 }  // namespace tiletune::model

@@ -34,6 +34,7 @@ Term Array::operator()(const Terms& at) const {
   for (int axis = 0; axis < rank(); ++axis) {
     if (shape[axis] == 1) indices[axis] = 0;
   }
+  if (unrounded) return Array{*unrounded, Element::kF32, shape, only}(at);
   const Term stored = only ? LiteralOf(*only, element) : Term(Read{id, shape}, element, indices);
   return element == Element::kF16 ? Cast(stored, Element::kF32) : stored;
 }
@@ -42,7 +43,7 @@ Array Array::As(const Shape& other) const {
   CheckTensorShape(other);
   Expect(ElementCount(other) == size(), "a tensor of shape {} cannot be taken as {}",
          FormatDims(shape), FormatDims(other));
-  return {id, element, other, only};
+  return {id, element, other, only, unrounded};
 }
 
 Array Array::Along(int axis, int of_rank) const {
@@ -125,8 +126,10 @@ void Op::RefuseUnasked() const {
 
 Array Op::ArrayOf(int id) {
   const Value& value = flow_[id];
-  Array array{id, value.element, value.shape};
-  if (value.is_constant && value.size() == 1) array.only = ReadNumber(*constants_.Compute(id), 0);
+  Array array{
+      .id = id, .element = value.element, .shape = value.shape, .unrounded = value.unrounded};
+  if (value.is_constant && value.size() == 1)
+    array.only = ReadNumber(*constants_.Compute(value.unrounded.value_or(id)), 0);
   return array;
 }
 
@@ -138,7 +141,14 @@ Array Op::Make(const Shape& shape, const Formula& formula) {
 }
 
 Array Op::Make(Element element, const Shape& shape, const Formula& formula) {
-  return Make(shape, [&](const Terms& at) { return Cast(formula(at), element); });
+  CheckTensorShape(shape);
+  const Term term = formula(PositionsIn(shape));
+  const auto make = [&](Element stored) {
+    return Make(shape, [&](const Terms& /*at*/) { return Cast(term, stored); });
+  };
+  const bool only_moves = Cast(term, element).As<Read>() != nullptr;
+  if (element != Element::kF16 || only_moves) return make(element);
+  return ArrayOf(flow_.AddHalves(make(Element::kF32).id));
 }
 
 Array Op::Make(Tensor tensor) {
@@ -178,10 +188,6 @@ void Op::CheckIndices(const Array& indices, int64_t extent) {
     Expect(index >= -extent && index < extent, "its index {} is outside {} to {}", index, -extent,
            extent - 1);
   }
-}
-
-void Op::Warn(const std::string& phrase) {
-  flow_.warnings.push_back(fmt::format("{} node '{}': {}", node_.type, label(), phrase));
 }
 
 int ToAxis(int64_t axis, int rank) {

@@ -16,11 +16,13 @@ struct Array {
   Shape shape;
   // Of a constant with one element.
   std::optional<Number> only;
+  // As a Value's.
+  std::optional<int> unrounded;
 
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t size() const { return ElementCount(shape); }
 
-  // An element, broadcast as NumPy would. A half is widened.
+  // An element, broadcast as NumPy would. A half is given as a float.
   Term operator()(const Terms& at) const;
 
   // The same elements in the same order.
@@ -76,6 +78,8 @@ class Op {
   void RefuseUnasked() const;
 
   Array Make(const Shape& shape, const Formula& formula);
+  // Halves are rounded only for the model's outputs and for weights, and stay floats for later
+  // nodes.
   Array Make(Element element, const Shape& shape, const Formula& formula);
   Array Make(Tensor tensor);
   Array Make(const Product& product, const Shape& shape);
@@ -84,8 +88,6 @@ class Op {
   Term Index(const Term& value, int64_t extent, bool is_check = false);
   // One that is out of range ends the run, and the message names the node.
   void CheckIndices(const Array& indices, int64_t extent);
-
-  void Warn(const std::string& phrase);
 
  private:
   Array ArrayOf(int id);

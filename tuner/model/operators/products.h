@@ -18,6 +18,12 @@ struct Factor {
   Element SumType() const;
 };
 
+// Sums of halves are floats. This gives them the type of the node's first input again.
+Array AsResult(Op& op, const Array& sums);
+
+// The largest bias that an int32 has room for, beside any sum of so many products of bytes.
+constexpr int64_t RoomForBias(int64_t depth) { return INT32_MAX - depth * 255 * 255; }
+
 // Whether a workload can have these types, and so long a sum.
 bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth);
 

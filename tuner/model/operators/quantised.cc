@@ -83,7 +83,7 @@ Array Oriented(const Array& parameter, int axis, int rank) {
 
 Factor Bytes(Op& op, size_t values, size_t zero_point, int axis) {
   Factor factor{op[values]};
-  Expect(factor.SumType() != factor.values.element, "input {} does not hold bytes", values);
+  Expect(IsByte(factor.values.element), "input {} does not hold bytes", values);
   if (!op.Has(zero_point)) return factor;
   Expect(op[zero_point].element == factor.values.element,
          "a zero point is not of its tensor's type");
@@ -114,12 +114,24 @@ Arrays QLinearMatMul(Op& op) {
   return Requantise(op, sums, sums.rank() - 2, sums.rank() - 1);
 }
 
+// False for values that are not known.
+bool Fits(const SharedTensor& values, int64_t room) {
+  for (size_t i = 0; values && i < values->size(); ++i) {
+    if (std::abs(values->At(i)) > static_cast<double>(room)) return false;
+  }
+  return values != nullptr;
+}
+
 Arrays QLinearConv(Op& op) {
   Array sums = Convolve(op, Bytes(op, 0, 2, 1), Bytes(op, 3, 5, 0));
   if (op.Has(8)) {
     const Array bias = op[8].Along(1, sums.rank());
     ExpectBroadcastsTo(bias, sums.shape);
-    sums = op.Make(sums.shape, [&](const Terms& at) { return sums(at) + bias(at); });
+    const bool fits = Fits(op.Peek(bias), RoomForBias(ElementCount(Part(op[3].shape, 1))));
+    const Element element = fits ? Element::kI32 : Element::kF32;
+    sums = op.Make(sums.shape, [&](const Terms& at) {
+      return Cast(sums(at), element) + Cast(bias(at), element);
+    });
   }
   Expect(op[1].size() == 1, "its input has more than one scale");
   return Requantise(op, sums, 0, 1);

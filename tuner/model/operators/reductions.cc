@@ -44,8 +44,25 @@ class Over {
     return op_.Make(kept_, [&](const Terms& at) { return (*this)(function, at, body); });
   }
 
+  // Of reals.
+  Term Average(const Terms& outer, const Formula& body) const {
+    const Term share = Like(body(outer), ShareOf(length()));
+    return (*this)(kAdd, outer, [&](const Terms& at) { return body(at) * share; }) /
+           (share * length());
+  }
+
   Array Mean(const Formula& body) const {
-    return op_.Make(kept_, [&](const Terms& at) { return (*this)(kAdd, at, body) / length(); });
+    return op_.Make(kept_, [&](const Terms& at) { return Average(at, body); });
+  }
+
+  // A power of two that brings the squares of these reals, and of `least`, within a float's range.
+  Array ScaleForSquares(const Formula& body, double least = 0) const {
+    return op_.Make(kept_, [&](const Terms& outer) {
+      const Term mean = Average(outer, [&](const Terms& at) { return Apply(kAbs, {body(at)}); });
+      const Term size = mean + Like(mean, least);
+      return Select(Like(size, 0x1p30) < size, Like(size, 0x1p-70),
+                    Select(size < Like(size, 0x1p-30), Like(size, 0x1p60), 1));
+    });
   }
 
  private:
@@ -56,12 +73,6 @@ class Over {
 };
 
 Term Square(const Term& x) { return x * x; }
-
-// For what has been brought into a float's range. Doubles get a float's accuracy.
-Term AsFloat(Function function, const Term& x) {
-  Expect(IsReal(x.element()), "it is not supported for {}", TraitsOf(x.element()).name);
-  return Cast(Apply(function, {Cast(x, Element::kF32)}), x.element());
-}
 
 using Reducer = std::function<Term(const Over& over, const Terms& at, const Array& x)>;
 
@@ -92,8 +103,25 @@ auto Pooled(const Reducer& reducer) {
 
 Term Largest(const Over& over, const Terms& at, const Array& x) { return over(kMax, at, x); }
 
+// No type holds a sum of 64-bit integers, so their quotients and remainders are summed apart.
+Term AverageOfWide(const Over& over, const Terms& at, const Array& x) {
+  const int64_t n = over.length();
+  const Term rests = over(kAdd, at, [&](const Terms& i) { return x(i) - x(i) / n * n; });
+  const Term whole = over(kAdd, at, [&](const Terms& i) { return x(i) / n; }) + rests / n;
+  const Term rest = rests - rests / n * n;
+  return Select((0 < whole) & (rest < 0), whole - 1,
+                Select((whole < 0) & (0 < rest), whole + 1, whole));
+}
+
 Term Average(const Over& over, const Terms& at, const Array& x) {
-  return over(kAdd, at, x) / over.length();
+  if (IsReal(x.element)) return over.Average(at, x);
+  if (TraitsOf(x.element).bytes == 8) return AverageOfWide(over, at, x);
+  return over(kAdd, at, [&](const Terms& i) { return Cast(x(i), Element::kI64); }) / over.length();
+}
+
+Term ProductOf(const Over& over, const Terms& at, const Array& x) {
+  const Element wide = IsReal(x.element) ? Element::kF64 : x.element;
+  return over(kMul, at, [&](const Terms& i) { return Cast(x(i), wide); });
 }
 
 Term SumOfSizes(const Over& over, const Terms& at, const Array& x) {
@@ -105,19 +133,28 @@ Term SumOfSquares(const Over& over, const Terms& at, const Array& x) {
 }
 
 Term Length(const Over& over, const Terms& at, const Array& x) {
-  const Term sum = SumOfSquares(over, at, x);
-  return Apply(kSqrt, {IsReal(x.element) ? sum : Cast(sum, Element::kF64)});
+  const auto length_of = [&](const Formula& value) {
+    return Apply(kSqrt, {over(kAdd, at, [&](const Terms& i) { return Square(value(i)); })});
+  };
+  if (!IsReal(x.element))
+    return length_of([&](const Terms& i) { return Cast(x(i), Element::kF64); });
+  const Array scale = over.ScaleForSquares(x);
+  return length_of([&](const Terms& i) { return x(i) * scale(i); }) / scale(at);
 }
 
+// Where the sum overflows, the mean does not.
 Term LogSum(const Over& over, const Terms& at, const Array& x) {
-  return Apply(kLog, {over(kAdd, at, x)});
+  const Term sum = over(kAdd, at, x);
+  const Term log = Apply(kLog, {sum});
+  return Select(sum < Like(sum, HUGE_VAL), log,
+                Apply(kLog, {over.Average(at, x)}) + Like(sum, std::log(over.length())));
 }
 
 Term LogSumExp(const Over& over, const Terms& at, const Array& x) {
   const Array top = over.Total(kMax, x);
-  const Term sum = over(kAdd, at, [&](const Terms& i) { return AsFloat(kExp, x(i) - top(i)); });
+  const Term sum = over(kAdd, at, [&](const Terms& i) { return Apply(kExp, {x(i) - top(i)}); });
   const Term is_infinite = Equal(Apply(kAbs, {top(at)}), Like(sum, HUGE_VAL));
-  return Select(is_infinite, top(at), AsFloat(kLog, sum) + top(at));
+  return Select(is_infinite, top(at), Apply(kLog, {sum}) + top(at));
 }
 
 auto PlaceOf(Function extreme) {
@@ -149,7 +186,7 @@ Arrays Softmax(Op& op) {
   const Over over = SoftmaxAxes(op);
   const Array top = over.Total(kMax, x);
   const Array power =
-      op.Make(x.shape, [&](const Terms& at) { return AsFloat(kExp, x(at) - top(at)); });
+      op.Make(x.shape, [&](const Terms& at) { return Apply(kExp, {x(at) - top(at)}); });
   const Array share =
       op.Make(over.kept(), [&](const Terms& at) { return 1 / over(kAdd, at, power); });
   return {op.Make(x.element, x.shape, [&](const Terms& at) { return power(at) * share(at); })};
@@ -160,26 +197,31 @@ Arrays LogSoftmax(Op& op) {
   const Over over = SoftmaxAxes(op);
   const Array top = over.Total(kMax, x);
   const Array sum =
-      over.Total(kAdd, [&](const Terms& at) { return AsFloat(kExp, x(at) - top(at)); });
-  const Array log = op.Make(over.kept(), [&](const Terms& at) { return AsFloat(kLog, sum(at)); });
+      over.Total(kAdd, [&](const Terms& at) { return Apply(kExp, {x(at) - top(at)}); });
+  const Array log = op.Make(over.kept(), [&](const Terms& at) { return Apply(kLog, {sum(at)}); });
   return {op.Make(x.element, x.shape, [&](const Terms& at) { return x(at) - top(at) - log(at); })};
 }
 
-Term InverseDeviation(Op& op, const Term& variance) {
-  return 1 / Apply(kSqrt, {variance + Like(variance, op.Real("epsilon", 1e-5F))});
-}
+float Epsilon(Op& op) { return op.Real("epsilon", 1e-5F); }
 
-// Also gives the mean and the inverse of the deviation.
+// Also gives the mean and the inverse of the deviation. What rounding takes from the mean is found
+// in a second pass and kept apart, since a row that hardly varies would magnify it.
 Arrays Normalise(Op& op, const Over& over, const Array& scale, const std::optional<Array>& bias) {
   const Array& x = op[0];
+  Expect(IsReal(x.element), "it is only supported for reals");
   ExpectBroadcastsTo(scale, x.shape);
   if (bias) ExpectBroadcastsTo(*bias, x.shape);
   const Array mean = over.Mean(x);
-  const Array variance = over.Mean([&](const Terms& at) { return Square(x(at) - mean(at)); });
-  const Array gain =
-      op.Make(over.kept(), [&](const Terms& at) { return InverseDeviation(op, variance(at)); });
+  const Array rest = over.Mean([&](const Terms& at) { return x(at) - mean(at); });
+  const auto centred = [&](const Terms& at) { return x(at) - mean(at) - rest(at); };
+  const Array unit = over.ScaleForSquares(centred, std::sqrt(Epsilon(op)));
+  const Array variance = over.Mean([&](const Terms& at) { return Square(centred(at) * unit(at)); });
+  const Array gain = op.Make(over.kept(), [&](const Terms& at) {
+    return unit(at) /
+           Apply(kSqrt, {variance(at) + Like(unit(at), Epsilon(op)) * unit(at) * unit(at)});
+  });
   const Array y = op.Make(x.element, x.shape, [&](const Terms& at) {
-    const Term normal = (x(at) - mean(at)) * gain(at);
+    const Term normal = centred(at) * gain(at);
     return bias ? Apply(kMultiplyAdd, {normal, scale(at), (*bias)(at)}) : normal * scale(at);
   });
   return {y, op.Make(Element::kF32, mean.shape, mean), op.Make(Element::kF32, gain.shape, gain)};
@@ -213,7 +255,8 @@ Arrays BatchNormalization(Op& op) {
     return Cast(ByChannel(op, input)(at), x(at).element());
   };
   const Array gain = op.Make(ByChannel(op, 1).shape, [&](const Terms& at) {
-    return of_channel(1, at) * InverseDeviation(op, of_channel(4, at));
+    const Term variance = of_channel(4, at);
+    return of_channel(1, at) / Apply(kSqrt, {variance + Like(variance, Epsilon(op))});
   });
   return {op.Make(x.element, x.shape, [&](const Terms& at) {
     return Apply(kMultiplyAdd, {x(at) - of_channel(3, at), gain(at), of_channel(2, at)});
@@ -238,7 +281,7 @@ OperatorTable ReductionOperators() {
           {"ReduceMax", Reduced(kMax)},
           {"ReduceMean", Reduced(Average)},
           {"ReduceMin", Reduced(kMin)},
-          {"ReduceProd", Reduced(kMul)},
+          {"ReduceProd", Reduced(ProductOf)},
           {"ReduceSum", Reduced(kAdd)},
           {"ReduceSumSquare", Reduced(SumOfSquares)},
           {"Softmax", Softmax}};

@@ -40,6 +40,14 @@ struct Scaling {
   // The region of interest.
   float start = 0;
   float end = 1;
+  // Whether the scale stands for exactly `to` over `from`.
+  bool is_by_size = false;
+
+  // A scale of 0.6 is a little more as a float. Dividing in floats makes 5 of 3 all the same.
+  double Unscaled(double x) const {
+    if (!is_by_size) return static_cast<float>(x) / scale;
+    return x * static_cast<double>(from) / static_cast<double>(to);
+  }
 };
 
 enum class Filter : uint8_t { kNearest, kLinear, kCubic };
@@ -88,11 +96,6 @@ class Resizer {
       CheckTensorShape(With(x.shape, axis, s.to));
       CheckTableSize(s.to);
       Expect(s.from > 0, "its input is empty");
-      if (HasDisputedCorner(s)) {
-        op_.Warn(
-            "it shrinks to a length that is not whole, where ONNX's definition is followed "
-            "and ONNX Runtime and PyTorch differ from it; give it sizes in place of scales");
-      }
       x = filter_ == Filter::kNearest ? Nearest(x, axis, s) : Interpolate(x, axis, s);
       if (crops()) x = Extrapolate(x, axis, s);
     }
@@ -100,28 +103,25 @@ class Resizer {
   }
 
  private:
-  // When they shrink, ONNX's own tests put the far corner at the length before it is rounded.
-  // Otherwise, and in other runtimes, it is the last element.
-  bool HasDisputedCorner(const Scaling& s) const {
-    return mapping_ == Mapping::kCorners && s.scale < 1 && s.to > 1 &&
-           s.length > static_cast<float>(s.to) + 1e-3F;
-  }
-
-  // In floats, so that a tie falls as it does in other runtimes.
-  float Source(const Scaling& s, int64_t index) const {
-    const auto x = static_cast<float>(index);
-    const auto last = static_cast<float>(s.from - 1);
-    const float centred = (x + 0.5F) / s.scale - 0.5F;
-    if (mapping_ == Mapping::kAsymmetric) return x / s.scale;
-    if (mapping_ == Mapping::kTensorflow) return (x + 0.5F) / s.scale;
-    if (mapping_ == Mapping::kPytorch) return s.to > 1 ? centred : 0;
-    const float corner = (HasDisputedCorner(s) ? s.length : static_cast<float>(s.to)) - 1;
-    if (mapping_ == Mapping::kCorners) return s.to > 1 ? x * last / corner : 0;
-    if (mapping_ == Mapping::kSymmetric)
-      return (last + 1) / 2 * (1 - static_cast<float>(s.to) / s.length) + centred;
-    if (!crops()) return centred;
-    if (s.to == 1) return (s.start + s.end) * last / 2;
-    return s.start * last + x * (s.end - s.start) * last / corner;
+  // Where an output lies in the input. With sizes, each formula has one division, so a tie is
+  // exact.
+  double Source(const Scaling& s, int64_t index) const {
+    const auto x = static_cast<double>(index);
+    const auto last = static_cast<double>(s.from - 1);
+    const auto corner = static_cast<double>(s.to - 1);
+    const double centred = s.Unscaled(x + 0.5) - 0.5;
+    switch (mapping_) {
+      case Mapping::kHalfPixel: return centred;
+      case Mapping::kSymmetric: return (last + 1) / 2 * (1 - (corner + 1) / s.length) + centred;
+      case Mapping::kPytorch: return s.to > 1 ? centred : 0;
+      case Mapping::kCorners: return s.to > 1 ? x * last / corner : 0;
+      case Mapping::kAsymmetric: return s.Unscaled(x);
+      case Mapping::kTensorflow: return s.Unscaled(x + 0.5);
+      case Mapping::kCrop: break;
+    }
+    // The region is given in floats, so its edges are only as exact as those.
+    if (s.to == 1) return static_cast<float>((s.start + s.end) * last / 2);
+    return static_cast<float>(s.start * last + x * (s.end - s.start) * last / corner);
   }
 
   Array Nearest(const Array& x, int axis, const Scaling& s) const {
@@ -182,8 +182,8 @@ class Resizer {
   Array Extrapolate(const Array& x, int axis, const Scaling& s) const {
     std::vector<double> flags;
     for (int64_t i = 0; i < s.to; ++i) {
-      const float at = Source(s, i);
-      flags.push_back(at >= 0 && at <= static_cast<float>(s.from - 1) ? 1 : 0);
+      const double at = Source(s, i);
+      flags.push_back(at >= 0 && at <= static_cast<double>(s.from - 1) ? 1 : 0);
     }
     const Array is_inside = op_.Make(VectorOf(Element::kBool, flags)).Along(axis, x.rank());
     return op_.Make(x.shape, [&](const Terms& at) {
@@ -234,7 +234,11 @@ std::vector<Scaling> ScalingsOfSizes(Op& op, const std::vector<int>& axes,
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t from = op[0].shape[axes[i]];
     const auto length = static_cast<float>(sizes[i]);
-    scalings.push_back({from, sizes[i], length / static_cast<float>(from), length});
+    scalings.push_back({.from = from,
+                        .to = sizes[i],
+                        .scale = length / static_cast<float>(from),
+                        .length = length,
+                        .is_by_size = true});
   }
   if (policy == "stretch" || scalings.empty()) return scalings;
   const auto [least, most] = std::ranges::minmax(scalings, {}, &Scaling::scale);

@@ -13,6 +13,8 @@ using enum Function;
 using Sweeps = std::vector<Sweep>;
 
 constexpr int64_t kMostSweepSize = 1 << 30;
+// A longer sum of reals is taken in blocks, which a convolution's kernel cannot do.
+constexpr int64_t kMaxConvDepth = 1 << 17;
 
 Shape SizesOf(Op& op, const char* attribute, size_t count, int64_t least) {
   const Shape sizes = op.Ints(attribute).value_or(Shape(count, least));
@@ -119,10 +121,10 @@ Array ConvolveByProduct(Op& op, Sweeps sweeps, int64_t groups, const Factor& ima
 
 Arrays Conv(Op& op) {
   const Array sums = Convolve(op, {op[0]}, {op[1]});
-  if (!op.Has(2)) return {sums};
+  if (!op.Has(2)) return {AsResult(op, sums)};
   const Array bias = op[2].Along(1, sums.rank());
   ExpectBroadcastsTo(bias, sums.shape);
-  return {op.Make(sums.element, sums.shape, [&](const Terms& at) { return sums(at) + bias(at); })};
+  return {AsResult(op, op.Make(sums.shape, [&](const Terms& at) { return sums(at) + bias(at); }))};
 }
 
 // With ceil_mode the last window may overhang the padding, though it must start before that.
@@ -153,6 +155,8 @@ class Pool {
     });
   }
 
+  int64_t taps() const { return ElementCount(Each(sweeps_, &Sweep::taps)); }
+
   // How many taps count, at each stop.
   Array Counts(bool with_padding) const {
     Sweeps counted = padded_;
@@ -180,24 +184,26 @@ Arrays MaxPool(Op& op) {
 }
 
 Arrays AveragePool(Op& op) {
+  Expect(IsReal(op[0].element), "it is only supported for reals");
   const Pool pool(op);
   const Array counts = pool.Counts(op.Flag("count_include_pad"));
   return {pool.Make([&](const Terms& at) {
-    const Term sum = pool.Total(kAdd, at, op[0]);
-    return sum / Cast(counts(at), sum.element());
+    const Term share = Like(op[0](at), ShareOf(pool.taps()));
+    const Term sum = pool.Total(kAdd, at, [&](const Terms& i) { return op[0](i) * share; });
+    return sum / (Cast(counts(at), sum.element()) * share);
   })};
 }
 
+// In doubles, which hold the powers.
 Arrays LpPool(Op& op) {
   const Pool pool(op);
-  const auto p = static_cast<double>(op.Int("p", 2));
-  const auto power = [](const Term& x, double exponent) {
-    return Apply(kPow, {x, Like(x, exponent)});
+  const Term p = LiteralOf(static_cast<double>(op.Int("p", 2)), Element::kF64);
+  const auto power = [&](const Terms& at) {
+    return Power(Apply(kAbs, {Cast(op[0](at), Element::kF64)}), p);
   };
   return {pool.Make([&](const Terms& at) {
-    return power(
-        pool.Total(kAdd, at, [&](const Terms& i) { return power(Apply(kAbs, {op[0](i)}), p); }),
-        1 / p);
+    const Term sum = pool.Total(kAdd, at, power);
+    return Select(Equal(sum, 0), sum, Power(sum, 1 / p));
   })};
 }
 
@@ -212,7 +218,7 @@ Arrays Lrn(Op& op) {
         kAdd, {size}, [&](const Terms& tap) { return Under(across, {at[1]}, tap, square, 0); });
     const Term base =
         Like(sum, op.Real("bias", 1)) + Like(sum, op.Real("alpha", 1e-4F)) / size * sum;
-    return x(at) / Apply(kPow, {base, Like(sum, op.Real("beta", 0.75F))});
+    return x(at) / Power(base, Like(sum, op.Real("beta", 0.75F)));
   })};
 }
 
@@ -230,8 +236,9 @@ Array Convolve(Op& op, const Factor& image, const Factor& weight) {
          "a weight of {} does not suit {} channels in {} groups", FormatDims(w), channels, groups);
   const bool is_depthwise = groups > 1 && w[1] == 1;
   const bool is_empty = image.values.size() == 0 || weight.values.size() == 0;
-  if (is_depthwise || is_empty || sweeps.size() > 2 ||
-      !HasGenerator(image, weight, ElementCount(Part(w, 1))))
+  const int64_t depth = ElementCount(Part(w, 1));
+  if (is_depthwise || is_empty || sweeps.size() > 2 || depth > kMaxConvDepth ||
+      !HasGenerator(image, weight, depth))
     return ConvolveBySums(op, sweeps, groups, image, weight);
   return ConvolveByProduct(op, sweeps, groups, image, weight);
 }

@@ -64,7 +64,10 @@ class Peeler {
            OffsetOf(term) == offset;
   }
 
+  // Constant halves are widened ahead.
   bool IsByColumn(const Term& term) const {
+    if (term.Calls(kCast) && term[0].element() == Element::kF16 && term[0].As<Read>() != nullptr)
+      return flow_[term[0].As<Read>()->tensor].is_constant && IsByColumn(term[0]);
     return term.As<Literal>() != nullptr ||
            IsReadAt(term, Remainder(offset_, workload().n), workload().n);
   }
@@ -96,6 +99,14 @@ class Peeler {
     return Match{part, {StepKind::kRequant}, {{"scale", *scale}, {kOutZeroPoint, part[1]}}};
   }
 
+  // The term is a read, a literal, or a constant that is widened.
+  int OperandFor(const Term& term, const Shape& shape) {
+    if (const auto* read = term.As<Read>()) return read->tensor;
+    if (!term.Calls(kCast)) return flow_.Add(Map{shape, term});
+    const Term halves = ReadInOrder(flow_, term[0].As<Read>()->tensor, shape);
+    return flow_.Add(Map{shape, Cast(halves, term.element())});
+  }
+
   bool Move(const Match& match) {
     Product product = *flow_[id_].As<Product>();
     product.workload.epilogue.push_back(match.step);
@@ -110,8 +121,7 @@ class Peeler {
 
     for (const auto& [name, term] : match.operands) {
       const Shape shape = {name == kOutZeroPoint ? 1 : product.workload.n};
-      product.operands[name] =
-          term.As<Read>() != nullptr ? term.As<Read>()->tensor : flow_.Add(Map{shape, term});
+      product.operands[name] = OperandFor(term, shape);
     }
     flow_.Redefine(id_, product);
     flow_.origin(id_).tensor.clear();
@@ -136,7 +146,7 @@ bool FuseOne(Flow& flow, int id, const std::set<int>& readers) {
   if (map == nullptr || flow[reader].size() != flow[id].size() || !map->unroll.empty())
     return false;
   bool has_changed = false;
-  while (flow[id].element != Element::kF16 && Peeler(flow, id, reader).Peel()) has_changed = true;
+  while (Peeler(flow, id, reader).Peel()) has_changed = true;
   if (AliasOf(flow, *flow[reader].As<Map>()) != id) return has_changed;
   flow.Redefine(reader, *flow[id].As<Product>());
   flow.origin(reader).node = flow[id].origin.node;

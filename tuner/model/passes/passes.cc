@@ -4,7 +4,7 @@ namespace tiletune::model {
 
 void Optimise(Flow& flow, const PlanOptions& options) {
   ChooseLayouts(flow);
-  if (!options.is_strict) UseWinograd(flow, options.most_workspace_bytes);
+  if (options.math == Math::kFast) UseWinograd(flow, options.most_workspace_bytes);
   FuseChains(flow);
   FuseEpilogues(flow);
   FuseTheRest(flow);

@@ -6,8 +6,11 @@
 
 namespace tiletune::model {
 
+// How far a rewrite may change a result: not at all, by rounding, or by more.
+enum class Math : uint8_t { kStrict, kUsual, kFast };
+
 struct PlanOptions {
-  bool is_strict = false;
+  Math math = Math::kUsual;
   int64_t most_workspace_bytes = INT64_MAX;
 };
 
@@ -19,7 +22,8 @@ void Optimise(Flow& flow, const PlanOptions& options);
 void ChooseLayouts(Flow& flow);
 
 // A 3x3 convolution becomes 16 or 36 smaller products, between two maps, unless those would not
-// fit in the workspace.
+// fit in the workspace. An output then feels the rounding, and any NaN, of pixels outside its
+// window.
 void UseWinograd(Flow& flow, int64_t most_bytes);
 
 // A map joins its one reader, where that takes each element in order.

@@ -88,6 +88,7 @@ bool FoldBatchNorm(Site& site) {
   }
   const auto channels = static_cast<size_t>(x->shape[1]);
   layer.inputs.resize(3);
+  if (layer.Get("beta", 1.F) == 0) layer.inputs[2].clear();  // Gemm then ignores it, even a NaN.
   const Tensor* bias = site.ConstantInput(layer, 2);
   const bool is_by_channel = bias != nullptr && bias->size() == channels && !bias->shape.empty() &&
                              bias->shape.back() == x->shape[1];
@@ -100,13 +101,16 @@ bool FoldBatchNorm(Site& site) {
   }
   const bool has_channels_first = layer.type == "Conv" || layer.Get<int64_t>("transB", 0) != 0;
   const size_t stride = has_channels_first ? weight.size() / channels : 1;
-  layer.inputs[1] = site.Add(Tabulate(weight.element, weight.shape, [&](size_t i) {
-    return weight.At(i) * gains[i / stride % channels];
-  }));
-  layer.inputs[2] = site.Add(Tabulate(weight.element, {x->shape[1]}, [&](size_t c) {
+  Tensor weights = Tabulate(weight.element, weight.shape,
+                            [&](size_t i) { return weight.At(i) * gains[i / stride % channels]; });
+  Tensor offsets = Tabulate(weight.element, {x->shape[1]}, [&](size_t c) {
     const double before = bias != nullptr ? bias->At(c) * layer.Get("beta", 1.F) : 0;
     return (before - site.ConstantOf("mean").At(c)) * gains[c] + site.ConstantOf("bias").At(c);
-  }));
+  });
+  // An infinite weight would meet zeros in the data, or others of the opposite sign.
+  if (!IsFinite(weights) || !IsFinite(offsets)) return false;
+  layer.inputs[1] = site.Add(std::move(weights));
+  layer.inputs[2] = site.Add(std::move(offsets));
   layer.attributes.erase("beta");
   layer.name = layer.Label();
   return site.Replace(layer);

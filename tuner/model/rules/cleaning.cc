@@ -64,6 +64,7 @@ bool FoldConstants(Site& site) {
     const Value* value = site.Find(output);
     if (!output.empty() && (value == nullptr || !value->is_constant || value->bytes() > most_bytes))
       return false;
+    if (!output.empty() && site.IsChangedByRounding(output)) return false;
     results.push_back(output.empty() ? nullptr : site.Compute(output));
   }
   return site.ReplaceByConstants(results);
@@ -96,6 +97,9 @@ bool PadInConv(Site& site) {
   const Shape added = PadsOf(site, pad).value_or(Shape());
   const size_t rank = added.size() / 2;
   if (rank < 3 || pad.inputs.size() > 3 || !PadsWithZeros(site, pad)) return false;
+  // A Conv may skip its own padding, where zero times an infinite weight would have been NaN.
+  const Tensor* weight = site.ConstantInput(conv, 1);
+  if (weight != nullptr && !IsFinite(*weight)) return false;
   Shape pads = conv.Get("pads", Shape(2 * (rank - 2), 0));
   if (conv.Get<std::string>("auto_pad", "").starts_with("SAME") || pads.size() != 2 * (rank - 2))
     return false;

@@ -4,18 +4,14 @@
 #include <cmath>
 
 #include "tuner/model/onnx/onnx_file.h"
+#include "tuner/model/operators/products.h"
 #include "tuner/model/rules/rules.h"
 
 namespace tiletune::model::rules {
 namespace {
 
-// A bias must leave the sums room in an int32.
-constexpr double kMostBias = 1 << 30;
 // To round a bias may move the result by this share of its step.
 constexpr double kMostBiasError = 1.0 / 64;
-// So many products of two differences of bytes fit in an int32.
-constexpr int64_t kMostDepth = INT32_MAX / (255 * 255);
-
 // The inputs of a DequantizeLinear.
 struct Bytes {
   std::string values;
@@ -47,7 +43,7 @@ std::optional<Bytes> BytesOf(const Site& site, const std::string& label,
 }
 
 bool SumsFit(std::span<const int64_t> summed_axes) {
-  return ElementCount(summed_axes) <= kMostDepth;
+  return RoomForBias(ElementCount(summed_axes)) >= 0;
 }
 
 // What a sum of 1 stands for, in each column or in all.
@@ -59,7 +55,8 @@ Tensor ScaleOfSums(const Bytes& data, const Bytes& weight, const Shape& trailing
 }
 
 // In units of the sums, with one for each of its columns.
-std::optional<Tensor> WholeBias(const Tensor* bias, const Tensor& scale, double step) {
+std::optional<Tensor> WholeBias(const Tensor* bias, const Tensor& scale, double step,
+                                int64_t depth) {
   if (bias == nullptr || bias->shape.empty() ||
       static_cast<size_t>(bias->shape.back()) != bias->size())
     return std::nullopt;
@@ -68,7 +65,7 @@ std::optional<Tensor> WholeBias(const Tensor* bias, const Tensor& scale, double 
   Tensor whole = Tabulate(Element::kI32, bias->shape, [&](size_t i) {
     const double unit = scale.At(i % scale.size());
     const double units = std::rint(bias->At(i) / unit);
-    fits = fits && std::abs(units) < kMostBias &&
+    fits = fits && std::abs(units) <= static_cast<double>(RoomForBias(depth)) &&
            std::abs(units * unit - bias->At(i)) <= kMostBiasError * step;
     return units;
   });
@@ -127,8 +124,9 @@ bool MakeQuantisedConv(Site& site) {
   // ONNX Runtime has no QLinearConv of signed data with unsigned weights.
   const bool has_usual_types = data->element == Element::kU8 || weight->element == Element::kI8;
   if (!has_usual_types || !SumsFit(std::span(weight->shape).subspan(1))) return false;
-  std::optional<Tensor> bias = WholeBias(site.ConstantInput(conv, 2), ScaleOfSums(*data, *weight),
-                                         site.ConstantOf("step").At(0));
+  std::optional<Tensor> bias =
+      WholeBias(site.ConstantInput(conv, 2), ScaleOfSums(*data, *weight),
+                site.ConstantOf("step").At(0), ElementCount(std::span(weight->shape).subspan(1)));
   if ((HasInput(conv, 2) && !bias) || site.ConstantOf("zero").element != data->element)
     return false;
   const auto zero_point = [&](const Bytes& x) {
@@ -198,7 +196,10 @@ bool RequantiseSums(Site& site) {
     return false;
   std::string sums = site["sums"];
   if (site.Has("bias")) {
-    std::optional<Tensor> bias = WholeBias(&site.ConstantOf("bias"), scale, step);
+    const Value* data = site.Find(site.NodeOf("sums").inputs[0]);
+    if (data == nullptr) return false;
+    std::optional<Tensor> bias =
+        WholeBias(&site.ConstantOf("bias"), scale, step, data->shape.back());
     if (!bias) return false;
     sums = site.Add(Node{"Add", {sums, site.Add(*std::move(bias))}});
   }

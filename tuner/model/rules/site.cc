@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include <cmath>
 #include "common/interrupt.h"
 #include "tuner/model/onnx/onnx_file.h"
 #include "tuner/model/operators/operators.h"
@@ -88,6 +89,17 @@ SharedTensor Site::Compute(const std::string& tensor) {
   return lowered_.constants.Compute(lowered_.values.at(tensor));
 }
 
+bool Site::IsChangedByRounding(const std::string& tensor) {
+  const std::optional<int> unrounded = Find(tensor)->unrounded;
+  if (!unrounded) return false;
+  const SharedTensor floats = lowered_.constants.Compute(*unrounded);
+  const SharedTensor halves = Compute(tensor);
+  for (size_t i = 0; i < floats->size(); ++i) {
+    if (std::islessgreater(floats->At(i), halves->At(i))) return true;
+  }
+  return false;
+}
+
 int Site::CountReaders(const std::string& tensor) const {
   const auto found = reader_counts_.find(tensor);
   return found == reader_counts_.end() ? 0 : found->second;
@@ -139,6 +151,13 @@ Tensor Tabulate(Element element, const Shape& shape,
   Tensor tensor = Tensor::Zeros(element, shape);
   for (size_t i = 0, size = tensor.size(); i < size; ++i) tensor.Set(i, value_at(i));
   return tensor;
+}
+
+bool IsFinite(const Tensor& tensor) {
+  for (size_t i = 0, size = tensor.size(); i < size; ++i) {
+    if (!std::isfinite(tensor.At(i))) return false;
+  }
+  return true;
 }
 
 }  // namespace tiletune::model::rules

@@ -55,6 +55,8 @@ class Site {
   // By a tensor's name. Null if its shape is not known.
   const Value* Find(const std::string& tensor) const { return lowered_.Find(tensor); }
   SharedTensor Compute(const std::string& tensor);
+  // Of a constant: whether it is halves that are not quite the floats that its readers get.
+  bool IsChangedByRounding(const std::string& tensor);
   // An output of the model counts as one more.
   int CountReaders(const std::string& tensor) const;
   bool IsOutput(const std::string& tensor) const;
@@ -98,5 +100,7 @@ class Site {
 
 // Element i is value_at(i).
 Tensor Tabulate(Element element, const Shape& shape, const std::function<double(size_t)>& value_at);
+
+bool IsFinite(const Tensor& tensor);
 
 }  // namespace tiletune::model::rules

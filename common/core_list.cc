@@ -1,4 +1,4 @@
-#include "tuner/fleet/core_list.h"
+#include "common/core_list.h"
 
 #include <sched.h>
 

@@ -1,0 +1,158 @@
+"""Runs a graph through tiletune's commands, compares, and reduces a graph that is at fault."""
+
+import json
+import subprocess
+
+import numpy as np
+import onnx
+from graph import F16, F32, F64, Unsuitable, distance, largest, need, open_session
+
+# The options of `model compile`. Check.run has what the last five do besides.
+SETTINGS = {
+    "cpu": [],
+    "threads": ["--threads", "2"],
+    "avx2": ["--isa", "avx2"],
+    "sse4": ["--isa", "sse4"],
+    "sse2": ["--isa", "sse2"],
+    "strict": ["--strict-math"],
+    "fast": ["--fast-math"],
+    "vulkan": ["--device", "vulkan"],
+    "workspace": ["--threads", "2"],
+    "vulkan-workspace": ["--device", "vulkan"],
+    "tuned": [],
+    "convert": [],
+    "check": [],
+}
+# What an output may be off by in any case, as a share of each element.
+ROUNDING = {F16: 1e-3, F32: 1e-5, F64: 1e-5}
+
+
+class Fault(Exception):
+    """Its arguments are a kind, such as "mismatch", and the details."""
+
+
+def save(graph, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(graph.model(), folder / "m.onnx")
+    for name in graph.inputs():
+        np.save(folder / f"{name}.npy", graph.stored(name))
+    for name in graph.outputs:
+        np.save(folder / f"{name}.expected.npy", graph.stored(name))
+
+
+def is_steady(graph):
+    """Whether rounding cannot move an output by nearly as much as --check allows."""
+    spreads = graph.tolerances(False).items()
+    return all((spread <= 1e-4 * largest(graph.values[name])).all() for name, spread in spreads)
+
+
+class Check:
+    def __init__(self, program, setting, folder):
+        self.program, self.setting, self.folder = program, setting, folder
+
+    def tiletune(self, *command):
+        command = [self.program, *command, "--json"]
+        try:
+            done = subprocess.run(
+                command, cwd=self.folder, capture_output=True, text=True, timeout=240
+            )
+        except subprocess.TimeoutExpired as error:
+            raise Fault("timeout", " ".join(command[1:3])) from error
+        if done.returncode != 0:
+            message = " ".join(done.stderr.split())[-400:]
+            need("cannot be brought within" not in message)
+            raise Fault("refused" if "cannot be compiled" in done.stderr else "failed", message)
+        return json.loads(done.stdout)
+
+    def run(self, graph):
+        """The graph's outputs, by name."""
+        save(graph, self.folder)
+        if self.setting == "convert":
+            return self.run_converted(graph)
+        if self.setting == "fast":
+            need(all(np.isfinite(x).all() for x in graph.values.values()))
+        options = ["m.onnx", "--db", "t.db", *SETTINGS[self.setting]]
+        if self.setting == "tuned":
+            need(self.tiletune("model", "stats", "m.onnx")["workloads"])
+            self.tiletune("tune", *options, "--trials", "3", "--strategy", "random")
+        arena = self.tiletune("model", "compile", *options, "-o", "m.ttpkg")["arena_bytes"]
+        if self.setting.endswith("workspace"):
+            self.squeeze(options, arena)
+        files = [f"--input={name}={name}.npy" for name in graph.inputs()]
+        files += [f"--output={name}={name}.out.npy" for name in graph.outputs]
+        if self.setting == "check" and (graph.has("QuantizeLinear") or is_steady(graph)):
+            files += ["--check", "m.onnx"]
+        self.tiletune("model", "run", "m.ttpkg", "--time", "1ms", *files)
+        return {name: np.load(self.folder / f"{name}.out.npy") for name in graph.outputs}
+
+    def run_converted(self, graph):
+        need(not graph.halves)  # ONNX Runtime rounds some of them between nodes.
+        try:
+            open_session(graph.model())
+        except Exception as error:  # Its shape inference can differ from its own operators.
+            raise Unsuitable from error
+        self.tiletune("model", "convert", "m.onnx", "-o", "c.onnx")
+        try:
+            session = open_session(onnx.load(self.folder / "c.onnx"))
+            results = session.run(graph.outputs, {x: graph.values[x] for x in graph.inputs()})
+        except Exception as error:
+            raise Fault("failed", f"ONNX Runtime, on the converted model: {error}") from error
+        return dict(zip(graph.outputs, results, strict=True))
+
+    def squeeze(self, options, arena):
+        """Compiles it again, for half of the workspace or else for a little less than all."""
+        need(arena > 4000)
+        command = ["model", "compile", *options, "-o", "m.ttpkg", "--max-workspace"]
+        try:
+            self.tiletune(*command, str(arena // 2))
+        except Unsuitable:
+            self.tiletune(*command, str(arena * 7 // 8))
+
+    def fault(self, graph):
+        try:
+            results = self.run(graph)
+        except Fault as fault:
+            return fault
+        spreads = None
+        for name in graph.outputs:
+            got, want = np.asarray(results[name]), graph.stored(name)
+            if (got.shape, got.dtype) != (want.shape, want.dtype):
+                forms = f"{got.dtype}{got.shape}, not {want.dtype}{want.shape}"
+                return Fault("mismatch", f"{name} is {forms}")
+            sizes = np.nan_to_num(np.abs(want.astype(F64)), posinf=0)
+            allowed = ROUNDING.get(want.dtype, 0) * sizes + 1e-7 * (want.dtype in ROUNDING)
+            apart = distance(got, want)
+            if (apart > allowed).any():
+                spreads = spreads or graph.tolerances(self.setting == "fast")
+                wrong = np.flatnonzero(apart > allowed + 6 * spreads[name])
+                if wrong.size:
+                    i = wrong[0]
+                    first = f"[{i}] is {got.flat[i]!s}, not {want.flat[i]!s}"
+                    return Fault("mismatch", f"{wrong.size} of {want.size} in {name}: {first}")
+        return None
+
+    def reduced(self, graph, fault):
+        """A smaller graph with a fault of the same kind, and that fault."""
+
+        def smaller():
+            for node in graph.nodes:
+                for name in node.proto.output:
+                    if graph.outputs != [name]:
+                        yield graph.pruned([name])
+            for name in graph.outputs if len(graph.outputs) > 1 else []:
+                yield graph.pruned([other for other in graph.outputs if other != name])
+            for node in graph.nodes[-2::-1]:
+                yield graph.pruned(graph.outputs, without=node)
+
+        for _ in range(0 if fault.args[0] == "timeout" else 20):
+            for candidate in smaller():
+                try:
+                    found = self.fault(candidate)
+                except Unsuitable:
+                    continue
+                if found and found.args[0] == fault.args[0]:
+                    graph, fault = candidate, found
+                    break
+            else:
+                break
+        return graph, fault

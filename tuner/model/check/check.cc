@@ -1,0 +1,242 @@
+#include "tuner/model/check/check.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <numeric>
+#include <utility>
+#include "common/error.h"
+#include "kernels/map/rewrite.h"
+#include "tuner/model/check/stand_ins.h"
+
+namespace tiletune::model {
+namespace {
+
+constexpr double kFloatTolerance = 1e-3;
+constexpr double kHalfTolerance = 5e-3;
+
+// A value within so many steps of a tie may be rounded either way: twice what rounding a bias to
+// the sums' units may move it.
+constexpr double kTieWidth = 1.0 / 32;
+
+// Of the layers that are fetched from one run.
+constexpr uint64_t kMaxFetchedBytes = 64 << 20;
+
+[[noreturn]] void RefuseModel(const std::string& reason) {
+  throw InputError(
+      "the package was not compiled from the model that --check names: {}; give that model, or "
+      "compile this one",
+      reason);
+}
+
+// The symbolic dimensions take the package's extents.
+void AdoptShapes(Graph& graph, const fb::ModelT& model) {
+  if (graph.inputs.size() != model.inputs.size()) RefuseModel("their inputs differ");
+  std::map<std::string, int64_t> extents;
+  for (size_t i = 0; const Declaration& input : graph.inputs) {
+    const Shape& shape = model.inputs[i++].shape;
+    for (size_t axis = 0; input.dims && axis < std::min(shape.size(), input.dims->size()); ++axis) {
+      if (const auto* name = std::get_if<std::string>(&(*input.dims)[axis]))
+        extents[*name] = shape[axis];
+    }
+  }
+  SetDims(graph, extents);
+}
+
+void CheckPorts(const Lowered& lowered, const fb::ModelT& model) {
+  for (const Unsupported& node : lowered.unsupported)
+    RefuseModel(fmt::format("{} '{}': {}", node.type, node.node, node.reason));
+  for (const auto* ports : {&model.inputs, &model.outputs}) {
+    for (const fb::PortT& port : *ports) {
+      const Value* value = lowered.Find(OnnxNameOf(port));
+      const bool is_alike = value != nullptr && value->element == ElementOf(port) &&
+                            value->shape == port.shape &&
+                            (ports == &model.outputs || value->As<Given>() != nullptr);
+      if (!is_alike)
+        RefuseModel(
+            fmt::format("it has no '{}' of shape {}", OnnxNameOf(port), FormatDims(port.shape)));
+    }
+  }
+}
+
+// A Cast to another type, or an ArgMax, makes plain integers of them.
+std::set<int> FindQuantised(const Graph& graph, const Lowered& lowered) {
+  std::set<int> found;
+  for (const Node& node : graph.nodes) {
+    const bool quantises = node.type.ends_with("QuantizeLinear") ||
+                           node.type.starts_with("QLinear") || node.type.ends_with("Integer");
+    for (const std::string& output : node.outputs) {
+      const Value* value = lowered.Find(output);
+      if (value == nullptr || value->is_constant || IsReal(value->element)) continue;
+      const auto passes_on = [&](const std::string& input) {
+        return found.contains(lowered.values.at(input)) &&
+               lowered.Find(input)->element == value->element;
+      };
+      if (quantises || std::ranges::any_of(node.Reads(), passes_on))
+        found.insert(lowered.values.at(output));
+    }
+  }
+  return found;
+}
+
+// From the device's bytes, where its axes are in that order.
+Tensor FromStored(const Value& value, const std::vector<int>& order, std::string bytes) {
+  Tensor stored{value.element, value.shape, std::move(bytes)};
+  std::vector<int> back(value.shape.size());
+  std::iota(back.begin(), back.end(), 0);
+  if (order == back || !std::ranges::is_permutation(order, back)) return stored;
+  for (int place = 0; const int axis : order) {
+    stored.shape[place] = value.shape[axis];
+    back[axis] = place++;
+  }
+  const Map whole{stored.shape, {Read{0, stored.shape}, stored.element, PositionsIn(stored.shape)}};
+  return Evaluate(Transpose(whole, back), [&](int /*tensor*/) -> const Tensor& { return stored; });
+}
+
+bool HasNan(const Tensor& tensor) {
+  for (size_t i = 0, size = tensor.size(); i < size; ++i) {
+    if (std::isnan(tensor.At(i))) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+ModelCheck::ModelCheck(Graph graph, const fb::ModelT& model, Tensors given)
+    : model_(model), given_(std::move(given)) {
+  AdoptShapes(graph, model);
+  RemoveDeadCode(graph);
+  lowered_ = Lower(graph);
+  CheckPorts(*lowered_, model);
+  quantised_ = FindQuantised(graph, *lowered_);
+  for (const Variety variety : {Variety::kFull, Variety::kPositive, Variety::kOnes}) {
+    if (TryInputs(MakeStandIns(lowered_->flow, variety)) || given_.size() == inputs_.size()) break;
+  }
+}
+
+bool ModelCheck::TryInputs(const Tensors& stand_ins) try {
+  reference_.emplace(lowered_->constants.With({.is_wide = true}));
+  for (const fb::PortT& port : model_.inputs) {
+    inputs_[port.name] =
+        given_.contains(port.name) ? given_.at(port.name) : stand_ins.at(OnnxNameOf(port));
+    reference_->Give(ValueOf(port), inputs_.at(port.name));
+  }
+  for (const int check : lowered_->flow.checks) reference_->Compute(check);
+  return std::ranges::none_of(model_.outputs, [&](const fb::PortT& port) {
+    return HasNan(*reference_->Compute(ValueOf(port)));
+  });
+} catch (const InputError&) {
+  return false;  // An index is out of range, as the device will say if no other inputs do better.
+}
+
+std::vector<std::string> ModelCheck::ListWeaknesses() {
+  std::vector<std::string> lines;
+  for (const fb::PortT& port : model_.outputs) {
+    const Tensor& expected = *reference_->Compute(ValueOf(port));
+    if (expected.size() == 0 || !IsUniform(expected)) continue;
+    if (lowered_->flow[ValueOf(port)].is_constant) {
+      lines.push_back(fmt::format(
+          "'{}' is constant, whatever the inputs, so the check of it shows little", port.name));
+    } else if (expected.size() > 1 || HasNan(expected)) {
+      lines.push_back(
+          fmt::format("'{}' is constant for these inputs, {:g} throughout, so the check of it "
+                      "shows little; give others with --input",
+                      port.name, expected.At(0)));
+    }
+  }
+  return lines;
+}
+
+CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
+                              std::optional<double> tolerance) {
+  const auto is_half = [&](const auto& named) {
+    return lowered_->flow[named.second].element == Element::kF16;
+  };
+  const bool has_halves = std::ranges::any_of(lowered_->values, is_half);
+  CheckResult result{.tolerance =
+                         tolerance.value_or(has_halves ? kHalfTolerance : kFloatTolerance)};
+  for (const fb::PortT& port : model_.outputs) {
+    const int id = ValueOf(port);
+    const Difference difference = CompareTensors(outputs.at(port.name), *reference_->Compute(id),
+                                                 tolerance && quantised_.contains(id));
+    if (difference.error >= result.output.difference.error)
+      result.output = {lowered_->flow[id].origin.node, port.name, difference};
+  }
+  result.max_error = result.output.difference.error;
+  if (result.max_error <= result.tolerance) return result;
+  if (quantised_.empty() || tolerance) {
+    result.first_departure = FindFirstLayer(bench, build, result.tolerance).value_or(result.output);
+  } else {
+    JudgeByLayer(bench, build, outputs, result);
+  }
+  return result;
+}
+
+void ModelCheck::ForEachLayer(ModelBench& bench, const fb::ModelT& build,
+                              const Visit& visit) const {
+  const Flow& flow = lowered_->flow;
+  for (size_t next = 0; next < build.layers.size();) {
+    std::vector<size_t> steps;
+    std::vector<int> values;
+    for (uint64_t bytes = 0; next < build.layers.size() && bytes < kMaxFetchedBytes; ++next) {
+      const fb::LayerT& layer = build.layers[next];
+      const auto named = lowered_->values.find(layer.tensor);
+      if (named == lowered_->values.end()) continue;
+      const auto fits = [&](int id) { return std::cmp_equal(flow[id].bytes(), layer.bytes); };
+      const int id = fits(named->second) ? named->second
+                                         : flow[named->second].unrounded.value_or(named->second);
+      if (!fits(id)) continue;
+      steps.push_back(next);
+      values.push_back(id);
+      bytes += layer.bytes;
+    }
+    if (steps.empty()) return;
+    std::vector<std::string> results = ValueOrThrow(bench.RunLayers(steps));
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const fb::LayerT& layer = build.layers[steps[i]];
+      if (!visit(layer, values[i], FromStored(flow[values[i]], layer.order, std::move(results[i]))))
+        return;
+    }
+  }
+}
+
+std::optional<Departure> ModelCheck::FindFirstLayer(ModelBench& bench, const fb::ModelT& build,
+                                                    double tolerance) {
+  std::optional<Departure> first;
+  ForEachLayer(bench, build, [&](const fb::LayerT& layer, int id, const Tensor& got) {
+    const Difference difference =
+        CompareTensors(got, *reference_->Compute(id), quantised_.contains(id));
+    if (difference.error > tolerance) first = {layer.name, layer.tensor, difference};
+    return !first;
+  });
+  return first;
+}
+
+void ModelCheck::JudgeByLayer(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
+                              CheckResult& result) const {
+  std::array references = {reference_->With({true, 0}), reference_->With({true, kTieWidth}),
+                           reference_->With({true, -kTieWidth})};
+  result.is_by_layer = true;
+  result.max_error = 0;
+  const auto passes = [&](const std::string& node, const std::string& tensor, int id,
+                          const Tensor& got) {
+    const Roundings expected{*references[0].Compute(id), *references[1].Compute(id),
+                             *references[2].Compute(id)};
+    const Difference difference = CompareInSteps(got, expected, quantised_.contains(id));
+    result.max_error = std::max(result.max_error, difference.error);
+    if (difference.error > result.tolerance) result.first_departure = {node, tensor, difference};
+    return !result.first_departure;
+  };
+  ForEachLayer(bench, build, [&](const fb::LayerT& layer, int id, const Tensor& got) {
+    if (!passes(layer.name, layer.tensor, id, got)) return false;
+    for (Interpreter& reference : references) reference.Give(id, got);
+    return true;
+  });
+  for (const fb::PortT& port : model_.outputs) {
+    if (result.first_departure) return;
+    passes(lowered_->flow[ValueOf(port)].origin.node, port.name, ValueOf(port),
+           outputs.at(port.name));
+  }
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,34 @@
+// How far a tensor is from what it should be.
+#pragma once
+
+#include "common/tensor.h"
+
+namespace tiletune::model {
+
+struct Difference {
+  // The largest, as a share of the largest value that was expected, masks apart. It is infinite for
+  // a NaN or an infinity that is out of place, for a tensor that is all zeros and should not be,
+  // and for integers that should be equal.
+  double error = 0;
+  // Where that is.
+  std::string detail;
+};
+
+// They have one type and one size. Integers must be equal, unless they stand for reals.
+Difference CompareTensors(const Tensor& got, const Tensor& expected, bool is_quantised);
+
+// A tensor of a quantised model. A value that is nearly halfway between two steps may rightly be
+// rounded either way, so there are also the results with all of those rounded up, and down.
+struct Roundings {
+  const Tensor& nearest;
+  const Tensor& up;
+  const Tensor& down;
+};
+
+// Counts only what those roundings do not explain. A label or an index must be one of the three.
+Difference CompareInSteps(const Tensor& got, const Roundings& expected, bool is_quantised);
+
+// Whether all of its elements are equal, or all NaN.
+bool IsUniform(const Tensor& tensor);
+
+}  // namespace tiletune::model

@@ -1,0 +1,15 @@
+// Made-up inputs that exercise a model: every row of an embedding, a mask with some padding, and
+// numbers of both signs.
+#pragma once
+
+#include "tuner/model/flow.h"
+
+namespace tiletune::model {
+
+// Each is likelier than the one before to be within what a model is defined for.
+enum class Variety : uint8_t { kFull, kPositive, kOnes };
+
+// By name, for all of the flow's inputs.
+Tensors MakeStandIns(const Flow& flow, Variety variety);
+
+}  // namespace tiletune::model
