@@ -11,6 +11,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
 #include "tuner/model/check/difference.h"
+#include "tuner/model/model_bench.h"
 #include "tuner/model/onnx/onnx_file.h"
 
 namespace tiletune {
