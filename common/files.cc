@@ -1,6 +1,7 @@
 #include "common/files.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -89,6 +90,13 @@ void CreateFolder(const fs::path& path) {
   }
 }
 
+fs::path Resolved(fs::path path) {
+  std::error_code ignored;
+  for (int links = 0; links < MAXSYMLINKS && fs::is_symlink(path, ignored); ++links)
+    path = path.parent_path() / fs::read_symlink(path, ignored);
+  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+}
+
 FileUpdate::~FileUpdate() {
   for (const auto& [draft, place] : drafts_) unlink(draft.c_str());
 }
@@ -102,7 +110,7 @@ void FileUpdate::AddInPieces(const fs::path& path, const std::function<void(cons
   std::error_code ignored;
   // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
   const bool in_place = fs::is_other(path, ignored) || fs::is_directory(path, ignored);
-  const fs::path place = fs::weakly_canonical(path, ignored);
+  const fs::path place = Resolved(path);
   const fs::path draft = place.parent_path() / fmt::format(".tiletune-{}.tmp", RandomId());
   // What was private stays so.
   if (struct stat old{}; stat(place.c_str(), &old) == 0) mode &= old.st_mode | S_IRWXU;

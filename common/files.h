@@ -47,6 +47,10 @@ std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& path)
 std::string ReadFile(const std::filesystem::path& path);
 void CreateFolder(const std::filesystem::path& path);
 
+// Where a file that is written to this path will be: absolute, and past every link, even one whose
+// target does not exist yet.
+std::filesystem::path Resolved(std::filesystem::path path);
+
 using Sink = std::function<void(std::string_view)>;
 
 // Replaces some files together. Each is written beside its place, and none takes it until all are

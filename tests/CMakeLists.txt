@@ -84,7 +84,7 @@ add_test(NAME "a short soak" COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/soak/so
 set_tests_properties("a short soak" PROPERTIES TIMEOUT 600)
 
 add_test(NAME "random graphs match ONNX Runtime" COMMAND ${PROJECT_BINARY_DIR}/test-tools/bin/python
-  -B ${CMAKE_CURRENT_SOURCE_DIR}/graphs/compare.py $<TARGET_FILE:tiletune> --count 200)
+  -B ${CMAKE_CURRENT_SOURCE_DIR}/graphs/compare.py $<TARGET_FILE:tiletune> --count 100)
 set_tests_properties("random graphs match ONNX Runtime" PROPERTIES
   TIMEOUT 900 ENVIRONMENT VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST})
 

@@ -72,7 +72,7 @@ std::string DescribeHolder(pid_t agent) {
 
 // An agent that has been stopped times nothing, so its lock is passed over.
 std::optional<Descriptor> Acquire(const std::string& name, const std::function<bool()>& cancelled,
-                                  const std::function<void(pid_t holder)>& on_slow) {
+                                  const std::function<void()>& on_slow) {
   static std::mutex mutex;
   static std::map<std::string, pid_t> slow_holders;
   const LockName lock_name(name);
@@ -82,7 +82,7 @@ std::optional<Descriptor> Acquire(const std::string& name, const std::function<b
     const std::scoped_lock guard(mutex);
     if (waited.Seconds() >= kSecondsBeforeSuspicion) {
       slow_holders[name] = lock_name.Holder();
-      if (!IsStopped(slow_holders[name])) on_slow(slow_holders[name]);
+      if (!IsStopped(slow_holders[name])) on_slow();
       waited = {};
     }
     if (slow_holders.contains(name) && IsStopped(slow_holders[name])) break;
@@ -103,9 +103,9 @@ std::optional<DeviceLock> LockDevices(const Job& job, const std::function<bool()
   bool has_told = false;
   for (const auto& device : devices) {
     const std::string name = Lowercase(fmt::format("tiletune-{}-{}", device.first, device.second));
-    const auto tell = [&](pid_t holder) {
+    const auto tell = [&] {
       on_wait(fmt::format("{} {} is in use by {}; waiting for our turn", device.first,
-                          device.second, DescribeHolder(holder)));
+                          device.second, DescribeHolder(LockName(name).Holder())));
       has_told = true;
     };
     // A waiter holds the queue, so that the agent before it cannot take the lock again.

@@ -236,7 +236,7 @@ Expr RefineRoot(Builder& b, const Expr& x, const Expr& root) {
 }
 
 Expr Sin(Builder& b, const Expr& x) { return SinFrom(b, x, 0); }
-Expr Cos(Builder& b, const Expr& x) { return SinFrom(b, x, pi / 2); }
+Expr Cos(Builder& b, const Expr& x) { return SinFrom(b, x, 0.5); }
 
 // The angle is counted from the nearest of 0, 45 and 90 degrees.
 Expr Atan(Builder& b, const Expr& x) {

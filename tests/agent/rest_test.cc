@@ -145,7 +145,8 @@ TEST_CASE("a timing during which the device began to throttle is taken again onc
   const Program program = ValueOrThrow(BuildProgram({task.workload, task.device.target}, {}));
   TestBench bench(agent, task);
   int waits = 0;
-  agent.AwaitTurn(task.device, {}, [&](const std::string& /*why*/) {
+  agent.AwaitTurn(task.device, {}, [&](const std::string& why) {
+    if (why.find("cooling") == std::string::npos) return;
     ++waits;
     phone.sys.SetClocks("scaling_max_freq", 2'000'000);
     phone.sys.SetCelsius(45);

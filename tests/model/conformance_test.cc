@@ -10,6 +10,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/lavapipe.h"
 #include "tests/support/models.h"
+#include "tests/support/shell.h"
 #include "tuner/model/lower.h"
 #include "tuner/model/onnx/onnx_file.h"
 #include "tuner/model/onnx/tensors.h"
@@ -78,6 +79,15 @@ void CheckOutputs(const Tensors& got, const Tensors& expected) {
   }
 }
 
+// ONNX has since corrected its cases of a Resize that shrinks with aligned corners.
+Tensors ExpectedOf(const fs::path& folder, const Graph& graph, const Tensors& inputs) {
+  const std::string name = folder.filename();
+  if (!name.starts_with("test_resize_downsample_scales") || !name.ends_with("align_corners"))
+    return ReadTensors(folder, graph.outputs, "output");
+  const Sandbox sandbox;
+  return RunInOnnxRuntime(folder / "model.onnx", inputs);
+}
+
 // Why it is refused, or nothing if it has run.
 std::optional<std::string> RunCase(Rig& rig, const fs::path& folder) {
   Graph graph = ReadOnnx(folder / "model.onnx");
@@ -86,7 +96,7 @@ std::optional<std::string> RunCase(Rig& rig, const fs::path& folder) {
   const std::unique_ptr<Lowered> lowered = Lower(graph);
   if (const std::vector<Unsupported>& nodes = lowered->unsupported; !nodes.empty())
     return fmt::format("{}: {}", nodes[0].type, nodes[0].reason);
-  const Tensors expected = ReadTensors(folder, graph.outputs, "output");
+  const Tensors expected = ExpectedOf(folder, graph, inputs);
   CheckOutputs(RunInterpreted(graph, inputs), expected);
   CheckOutputs(RunCompiled(rig, graph, inputs), expected);
   return std::nullopt;

@@ -16,10 +16,7 @@ namespace fs = std::filesystem;
 // Neither need exist yet.
 bool AreOneFile(const fs::path& a, const fs::path& b) {
   std::error_code error;
-  const auto resolved = [&](const fs::path& path) {
-    return fs::weakly_canonical(fs::absolute(path, error), error);
-  };
-  return fs::equivalent(a, b, error) || resolved(a) == resolved(b);
+  return fs::equivalent(a, b, error) || Resolved(a) == Resolved(b);
 }
 
 bool IsAmong(std::span<const fs::path> files, const fs::path& path) {
@@ -72,7 +69,7 @@ void OutputGuard::Claim(const fs::path& path, FileKind kind) {
   if (found != kind && found == FileKind::kModel) Refuse(path, "a model");
   if (found != kind && found == FileKind::kPackage) Refuse(path, "a package");
   std::error_code error;
-  const fs::path folder = fs::weakly_canonical(fs::absolute(path), error).parent_path();
+  const fs::path folder = Resolved(path).parent_path();
   if (!fs::is_other(path, error) && access((folder / ".").c_str(), W_OK) != 0)
     throw InputError("cannot write '{}' ({}); choose another place", path.string(),
                      LastSystemError());

@@ -167,10 +167,20 @@ void NoteOtherColumns(std::vector<std::string> header, const Columns& columns,
     Note(fmt::format("'{}': these columns are ignored: {}", path, Join(header, ", ")));
 }
 
+// What is not text may be a model under another name.
+std::string ReadText(const std::string& path, decltype(DecodeText) decode) {
+  const std::string bytes = ReadFile(path);
+  try {
+    return decode(bytes, path);
+  } catch (const InputError& error) {
+    throw InputError("{}, or give a model as an .onnx file", error.what());
+  }
+}
+
 }  // namespace
 
 std::vector<NamedWorkload> ReadShapeList(const std::string& path) {
-  const std::string text = DecodePartsOfText(ReadFile(path), path);
+  const std::string text = ReadText(path, DecodePartsOfText);
   for (const char separator : {',', ';', '\t', '|'}) {
     const std::vector<CsvRow> rows = ParseCsv(text, separator);
     for (size_t i = 0; i < rows.size(); ++i) {
@@ -182,7 +192,7 @@ std::vector<NamedWorkload> ReadShapeList(const std::string& path) {
       }
     }
   }
-  DecodeText(text, path);  // Its encoding may be what hides the header.
+  ReadText(path, DecodeText);  // Its encoding may be what hides the header.
   throw InputError(
       "'{}' has no header with m, n and k; start it with the line name,m,n,k, or give a model as "
       "an .onnx file",
