@@ -108,13 +108,15 @@ void FileUpdate::Add(const fs::path& path, std::string_view bytes, mode_t mode) 
 void FileUpdate::AddInPieces(const fs::path& path, const std::function<void(const Sink&)>& produce,
                              mode_t mode) {
   std::error_code ignored;
-  // A device or a pipe, such as /dev/stdout, must be written to and not replaced.
-  const bool in_place = fs::is_other(path, ignored) || fs::is_directory(path, ignored);
+  // A device, a pipe and whatever the standard output is must be written to, and not replaced.
+  const bool is_output = fs::equivalent(path, "/dev/stdout", ignored);
+  const bool in_place = is_output || fs::is_other(path, ignored) || fs::is_directory(path, ignored);
   const fs::path place = Resolved(path);
   const fs::path draft = place.parent_path() / fmt::format(".tiletune-{}.tmp", RandomId());
   // What was private stays so.
   if (struct stat old{}; stat(place.c_str(), &old) == 0) mode &= old.st_mode | S_IRWXU;
-  const Descriptor file(in_place
+  const Descriptor file(is_output ? dup(STDOUT_FILENO)
+                        : in_place
                             ? open(path.c_str(), O_WRONLY | O_CLOEXEC)
                             : open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   ExpectWritten(static_cast<bool>(file), path);

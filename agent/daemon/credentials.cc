@@ -5,10 +5,10 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
-#include <memory>
-
 #include <algorithm>
 #include <array>
+#include <memory>
+
 #include "common/error.h"
 #include "common/files.h"
 #include "common/hash.h"

@@ -8,13 +8,13 @@
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/server_posix.h>
 #include <spdlog/spdlog.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include <sys/file.h>
 #include "agent/daemon/credentials.h"
 #include "common/channel.h"
 #include "common/cores.h"

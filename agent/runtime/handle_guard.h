@@ -22,18 +22,20 @@ class HandleGuard {
     if (HasLostItsGpu())
       throw InputError(
           "a GPU cannot be used in a forked child; open it after the fork, and not before");
-    if (is_taken_.exchange(true, std::memory_order_acquire))
+    // A thread that had it at a fork is not in the child.
+    const pid_t process = getpid();
+    if (holder_.exchange(process, std::memory_order_acquire) == process)
       throw InputError(
           "another thread is using this handle; open one for each thread, or take turns");
-    const auto release = [](std::atomic<bool>* flag) {
-      flag->store(false, std::memory_order_release);
+    const auto release = [](std::atomic<pid_t>* holder) {
+      holder->store(0, std::memory_order_release);
     };
-    return std::unique_ptr<std::atomic<bool>, decltype(release)>(&is_taken_, release);
+    return std::unique_ptr<std::atomic<pid_t>, decltype(release)>(&holder_, release);
   }
 
  private:
   const pid_t gpu_process_;
-  std::atomic<bool> is_taken_ = false;
+  std::atomic<pid_t> holder_ = 0;
 };
 
 }  // namespace tiletune

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <set>
 
 #include "common/arithmetic.h"
@@ -237,6 +238,11 @@ Expr TermWriter::Write(const Call& call, const Term& term) {
   for (const Term& arg : term.args()) args.push_back(Write(arg, lanes));
   const Expr result = WriteCall(b_, {call.function, term[0].element(), term.element()}, args);
   if (!is_shader_ || term.element() != Element::kF32) return result;
+  if (call.function == Function::kMul && (ValueOf(term[0]) == 0 || ValueOf(term[1]) == 0)) {
+    // A driver may take any product with a literal 0 for 0.
+    const Expr size = Abs(args[ValueOf(term[0]) == 0 ? 1 : 0]);
+    return Select(size < Like(size, HUGE_VAL), result, Like(size, NAN));
+  }
   if (call.function == Function::kDiv)
     return RefineQuotient(b_, args[0], args[1], b_.Let("rough", result));
   return call.function == Function::kSqrt ? RefineRoot(b_, args[0], b_.Let("rough", result))

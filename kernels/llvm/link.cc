@@ -1,5 +1,6 @@
 #include "kernels/llvm/link.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <lld/Common/Driver.h>
 #include <llvm/Object/ArchiveWriter.h>
@@ -11,7 +12,6 @@
 #include <mutex>
 #include <vector>
 
-#include <elf.h>
 #include "common/error.h"
 #include "common/files.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <functional>
-
 #include <optional>
+
 #include "kernels/map/term.h"
 
 namespace tiletune {

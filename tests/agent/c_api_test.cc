@@ -1,9 +1,10 @@
-#include <array>
-#include <memory>
-
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <array>
+#include <memory>
 #include <thread>
+
 #include "agent/runtime/tiletune_runtime.h"
 #include "proto/package.h"
 #include "tests/support/catch.h"

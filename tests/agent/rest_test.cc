@@ -2,9 +2,10 @@
 
 #include "agent/daemon/rest.h"
 
+#include <unistd.h>
+
 #include <thread>
 
-#include <unistd.h>
 #include "tests/support/catch.h"
 #include "tests/support/occupy.h"
 #include "tests/support/rig.h"

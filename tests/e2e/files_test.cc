@@ -84,6 +84,30 @@ TEST_CASE("no command writes over a model's external data") {
     folder.CheckKept(command + "weights", "external data");
 }
 
+TEST_CASE("the weights that go beside a large model replace no other's") {
+  const Folder folder;
+  Succeed({TEST_PYTHON, "-c", R"(
+import onnx, onnx.parser
+model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+  g (int64[1] i) => (float[1,1000] y) { y = Gather(w, i) }""")
+w = model.graph.initializer.add(name="w", data_type=1, dims=[500_000, 1000], data_location=1)
+w.external_data.add(key="location", value="out.onnx.data")
+onnx.save(model, "big.onnx")
+open("out.onnx.data", "wb").truncate(2_000_000_000))"});
+  WriteFile("other.onnx.data", "mine");
+  CheckRefused("model convert big.onnx -o out.onnx", "'out.onnx.data' is the external data");
+  CheckRefused("model convert big.onnx -o other.onnx", "not an earlier output");
+  CHECK(ReadFile("other.onnx.data") == "mine");
+}
+
+TEST_CASE("the standard output is written to, even where it is a file") {
+  const Folder folder;
+  WriteFile("notes.txt", "mine\n");
+  Succeed({"sh", "-c", "\"$0\" model describe model.ttpkg -o /dev/stdout >>notes.txt",
+           BuiltProgram("tiletune")});
+  CHECK(ReadFile("notes.txt").starts_with("mine\n{"));
+}
+
 TEST_CASE("two outputs never share a file, and a place that cannot be written is refused first") {
   const Folder folder;
   fs::create_symlink("out.npy", "link.npy");

@@ -3,6 +3,7 @@
 
 #include "tests/support/model_commands.h"
 #include "tests/support/tensors.h"
+#include "tuner/model/check/difference.h"
 
 namespace tiletune {
 namespace {
@@ -26,6 +27,14 @@ Finished CheckNearMiss(const std::string& text, const std::string& wrong,
   CHECK(finished.status == 1);
   CHECK(finished.Json()["outcome"] == "wrong_result");
   return finished;
+}
+
+// In one element of a constant.
+model::Graph WithError(model::Graph graph, const std::string& constant, double error) {
+  Tensor values = *graph.constants.at(constant);
+  values.Set(3, values.At(3) + error);
+  Freeze(graph, constant, values);
+  return graph;
 }
 
 // Layers of 3x3 convolutions of bytes, as a quantiser writes them.
@@ -76,13 +85,34 @@ TEST_CASE("a label must be equal, in a quantised model too") {
 
 TEST_CASE("made-up inputs reach a table's last rows, and a mask's padding") {
   const Sandbox sandbox;
-  CheckNearMiss(R"((int64[1,32] ids, float[1000,4] w) => (float[] y) {{
-    last = Constant<value = int64 {{{}}}>()  i = Min(ids, last)  y = Gather(w, i) }})",
+  CheckNearMiss(R"((int64[1,32] ids, float[4] x, float[1000,4] w) => (float[] y) {{
+    last = Constant<value = int64 {{{}}}>()  i = Min(ids, last)  a = Gather(w, i)
+    b = Sqrt(x)  y = Add(a, b) }})",
                 "500", "999");
   CheckNearMiss(R"((float[1,8] x, int64[1,8] keep) => (float[] y) {{
     low = Constant<value = float {{{}}}>()  is_kept = Cast<to = 9>(keep)
     a = Where(is_kept, x, low)  y = Softmax(a) }})",
                 "0", "-10000");
+}
+
+TEST_CASE("a detector's boxes do not hide its scores") {
+  const Sandbox sandbox;
+  CheckNearMiss(R"((float16[40,2] x) => (float16[] y) {{
+    gains = Constant<value = float[2] {{640, {}}}>()  a = Cast<to = 10>(gains)  y = Mul(x, a) }})",
+                "0", "1");
+}
+
+TEST_CASE("a few pixels of an image may be one level out, and no more") {
+  Tensor image = Tensor::Zeros(Element::kU8, {2000});
+  const Tensor black = image;
+  image.Set(0, 1);
+  image.Set(1, 1);
+  CHECK(model::AreSameImage(image, black));
+  image.Set(2, 1);
+  CHECK_FALSE(model::AreSameImage(image, black));
+  image = black;
+  image.Set(0, 2);
+  CHECK_FALSE(model::AreSameImage(image, black));
 }
 
 TEST_CASE("a check says when an output is constant") {
@@ -102,14 +132,26 @@ TEST_CASE("a quantised model is judged layer by layer, and fails at a layer that
   CHECK(right.Json()["by_layer"] == true);
   CHECK(right.Json()["output_error"] > right.Json()["tolerance"]);
 
-  // One channel's bias is two steps out.
-  model::Graph wrong = graph;
-  Tensor bias = *graph.constants.at("wb5");
-  bias.Set(3, bias.At(3) + 0.04);
-  Freeze(wrong, "wb5", bias);
-  const Finished failed = Check(wrong, graph);
+  const Finished failed = Check(WithError(graph, "wb5", 0.01), graph);
   CHECK(failed.status == 1);
   CHECK_THAT(failed.err, Says("'q6'") && Says("beyond what quantising explains"));
+}
+
+TEST_CASE("a tie in one element of a quantised layer excuses no other") {
+  const Sandbox sandbox;
+  const model::Graph graph = ParseModel(R"((float[1,200] x, float[200] wb) => (float[] y) {
+    step = Constant<value = float {0.1}>()  zero = Constant<value = int8 {0}>()
+    q = QuantizeLinear(x, step, zero)  a = DequantizeLinear(q, step, zero)  y = Add(a, wb) })");
+  CHECK(Check(WithError(graph, "wb", 0.07), graph).status == 1);
+}
+
+TEST_CASE("where a layer quantises twice, a channel that is one step out still fails") {
+  const Sandbox sandbox;
+  const model::Graph graph = ParseModel(R"((float[64,200] x, float[200] wb) => (int8[] y) {
+    step = Constant<value = float {0.1}>()  zero = Constant<value = int8 {0}>()
+    q = QuantizeLinear(x, step, zero)  a = DequantizeLinear(q, step, zero)  b = Add(a, wb)
+    y = QuantizeLinear(b, step, zero) })");
+  CHECK(Check(WithError(graph, "wb", 0.1), graph).status == 1);
 }
 
 TEST_CASE("an empty value, as from an unset variable, is not an option left out") {

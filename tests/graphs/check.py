@@ -68,7 +68,11 @@ class Check:
         """The graph's outputs, by name."""
         save(graph, self.folder)
         if self.setting == "convert":
-            return self.run_converted(graph)
+            results = self.run_converted(graph)
+            # Without VNNI, ONNX Runtime's products of bytes saturate, so tiletune runs those.
+            if not graph.has("DequantizeLinear"):
+                return results
+            (self.folder / "c.onnx").replace(self.folder / "m.onnx")
         if self.setting == "fast":
             need(all(np.isfinite(x).all() for x in graph.values.values()))
         options = ["m.onnx", "--db", "t.db", *SETTINGS[self.setting]]

@@ -105,6 +105,12 @@ TEST_CASE("halves are floats between the nodes of a norm, a softmax and a produc
                     {{"x", {40}}, {"w", {40}}, {"wb", {-64000}}}) == 38400);
 }
 
+TEST_CASE("a weight that is worked out from halves is not rounded") {
+  CHECK(Bench().First(R"((float16[1,1] x, float16[1,1] w) => (float16[] y) {
+    a = Mul(w, w)  y = MatMul(x, a) })",
+                      {{"x", {0.125}}, {"w", {320}}}) == 12800);
+}
+
 TEST_CASE("a Cast to halves rounds, even where floats follow") {
   CHECK(Bench().Run("(float[2] x) => (float[] y) { a = Cast<to = 10>(x)  y = Cast<to = 1>(a) }",
                     {{"x", {2049, 1e5}}}) == Numbers{2048, HUGE_VAL});
@@ -178,6 +184,17 @@ TEST_CASE("a power, a quotient and a root that are whole are exact") {
   }
 }
 
+TEST_CASE("a constant exponent gives the power that any other does") {
+  Bench bench;
+  const auto power = [&](double exponent, const Numbers& x) {
+    return bench.Run("(float[2] x, float w) => (float[] y) { y = Pow(x, w) }",
+                     {{"x", x}, {"w", {exponent}}});
+  };
+  CHECK(power(-0.5, {-0., -HUGE_VAL}) == Numbers{HUGE_VAL, 0});
+  CHECK(power(0.75, {16, -HUGE_VAL}) == Numbers{8, HUGE_VAL});
+  CHECK(power(-2, {10, -4}) == Numbers{0.01F, 0.0625});
+}
+
 TEST_CASE("a long sum does not drift") {
   Bench bench;
   CHECK(bench.First("(float[1,1080,1920,3] x) => (float[] y) { y = ReduceMean<axes = [1,2]>(x) }",
@@ -210,8 +227,42 @@ TEST_CASE("Resize keeps its corners and breaks its ties as other runtimes do") {
                                  mode),
                      {{"x", Counting(20)}, {"w", {6}}});
   };
+  CHECK(bench
+            .Run(R"((float[5] x, float[1] w) => (float[] y) { y = Resize<nearest_mode = "ceil",
+      coordinate_transformation_mode = "half_pixel_symmetric">(x, , w) })",
+                 {{"x", Counting(5)}, {"w", {2.5}}})
+            .at(8) == 3);
   CHECK(nearest("round_prefer_ceil") == Numbers{1, 5, 8, 11, 15, 18});
   CHECK(nearest("round_prefer_floor") == Numbers{1, 4, 8, 11, 14, 18});
+}
+
+TEST_CASE("a flat image stays flat when it is resized") {
+  Bench bench;
+  for (const char* mode : {"linear", "cubic"}) {
+    CHECK(bench.Run(fmt::format(R"((float[7,7] x, int64[2] w) => (float[] y) {{
+      y = Resize<mode = "{}">(x, , , w) }})",
+                                mode),
+                    {{"x", {255}}, {"w", {23}}}) == Numbers(529, 255));
+  }
+}
+
+TEST_CASE("zero times an infinity or NaN is NaN") {
+  CHECK(Bench().Run("(float[3] x, float w) => (bool[] y) { a = Mul(x, w)  y = IsNaN(a) }",
+                    {{"x", {1, HUGE_VAL, NAN}}, {"w", {0}}}) == Numbers{0, 1, 1});
+}
+
+TEST_CASE("a quantised product may be too deep for an int32") {
+  Bench bench;
+  for (const char* product : {"QLinearMatMul", "QLinearConv"}) {
+    const char* weight = std::string(product) == "QLinearConv" ? "1,1,40000" : "40000,1";
+    CHECK(
+        bench.First(
+            fmt::format(
+                R"((uint8[1,1,40000] x, uint8[{}] w, float ws, uint8 wz, float wstep) => (uint8[] y) {{
+      y = {}(x, ws, wz, w, ws, wz, wstep, wz) }})",
+                weight, product),
+            {{"x", {255}}, {"w", {255}}, {"ws", {0.001}}, {"wz", {0}}, {"wstep", {20}}}) == 130);
+  }
 }
 
 }  // namespace

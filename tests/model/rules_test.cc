@@ -51,7 +51,8 @@ TEST_CASE("a division becomes a multiplication only where that is safe") {
   CHECK_FALSE(is_multiplied(Division("int32 {4}")));
   for (const char* extreme : {"float[2] {3, 0}", "float {3.0e38}"})
     CHECK_FALSE(is_multiplied(Division(extreme)));
-  for (const char* rounding : {"Floor(q)", "Round(q)", "Ceil(q)", "Sign(q)"}) {
+  for (const char* rounding :
+       {"Floor(q)", "Round(q)", "Ceil(q)", "Sign(q)", "Acosh(q)", "Sqrt(q)", "Div(x, q)"}) {
     CHECK_FALSE(is_multiplied(Division("float {41}", rounding)));
     CHECK(is_multiplied(Division("float {32}", rounding)));
   }

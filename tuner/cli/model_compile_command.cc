@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "common/text_file.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/model_files.h"
 #include "tuner/cli/model_kernels.h"
@@ -57,6 +58,13 @@ void CheckOptions(const Arguments& a) {
     throw InputError("--max-submit is for a GPU; add --device vulkan, or leave it out");
   if (a.max_submit_seconds >= 1)
     throw InputError("--max-submit is a second or more; write it with its unit, as in 4ms");
+}
+
+void WarnOfGarbledText(const model::Graph& graph) {
+  const auto is_garbled = [](const model::Declaration& edge) { return !IsUtf8(edge.description); };
+  if (!IsUtf8(graph.description) || std::ranges::any_of(graph.inputs, is_garbled) ||
+      std::ranges::any_of(graph.outputs, is_garbled))
+    Warn("a description in the model is not UTF-8 text; replace it with tiletune model describe");
 }
 
 model::PlannedModel Plan(const Arguments& a, const model::Graph& graph) {
@@ -124,9 +132,13 @@ Result Compile(const Arguments& a, const model::Graph& graph, const model::Plann
   Result result{compile(planned.flow, a.max_workspace.value_or(INT64_MAX))};
   if (a.max_workspace) {
     const int64_t limit = *a.max_workspace;
-    const model::Compilation unlimited =
-        compile(PlanModel(graph, {PlanOptionsOf(a).math}).flow, INT64_MAX);
-    Trade trade{WorkspaceOf(unlimited), estimate(unlimited)};
+    const auto figures = [&](const model::Compilation& c) {
+      return Trade{WorkspaceOf(c), estimate(c)};
+    };
+    const bool is_unchanged = result.compilation.cuts == 0 && !a.fast_math;
+    Trade trade = is_unchanged
+                      ? figures(result.compilation)
+                      : figures(compile(PlanModel(graph, {PlanOptionsOf(a).math}).flow, INT64_MAX));
     if (const int64_t bytes = WorkspaceOf(result.compilation); bytes > limit) {
       throw JobError(
           "the workspace cannot be brought within {}: the least found is {}, down from {}; allow "
@@ -231,6 +243,7 @@ int CompileFile(const Arguments& a) {
   OutputGuard guard(a);
   guard.ProtectExternalData(graph.external_data);
   guard.Claim(a.file, FileKind::kPackage);
+  WarnOfGarbledText(graph);
   const model::PlannedModel planned = Plan(a, graph);
   const Log log = Log::ForReading(a.db);
   const model::ModelDevices devices =

@@ -167,20 +167,22 @@ void NoteOtherColumns(std::vector<std::string> header, const Columns& columns,
     Note(fmt::format("'{}': these columns are ignored: {}", path, Join(header, ", ")));
 }
 
-// What is not text may be a model under another name.
-std::string ReadText(const std::string& path, decltype(DecodeText) decode) {
+// What is no list may be a model under another name.
+constexpr std::string_view kOrModel = ", or give a model as an .onnx file";
+
+std::string ReadText(const std::string& path) {
   const std::string bytes = ReadFile(path);
   try {
-    return decode(bytes, path);
+    return DecodePartsOfText(bytes, path);
   } catch (const InputError& error) {
-    throw InputError("{}, or give a model as an .onnx file", error.what());
+    throw InputError("{}{}", error.what(), kOrModel);
   }
 }
 
 }  // namespace
 
 std::vector<NamedWorkload> ReadShapeList(const std::string& path) {
-  const std::string text = ReadText(path, DecodePartsOfText);
+  const std::string text = ReadText(path);
   for (const char separator : {',', ';', '\t', '|'}) {
     const std::vector<CsvRow> rows = ParseCsv(text, separator);
     for (size_t i = 0; i < rows.size(); ++i) {
@@ -192,11 +194,10 @@ std::vector<NamedWorkload> ReadShapeList(const std::string& path) {
       }
     }
   }
-  ReadText(path, DecodeText);  // Its encoding may be what hides the header.
-  throw InputError(
-      "'{}' has no header with m, n and k; start it with the line name,m,n,k, or give a model as "
-      "an .onnx file",
-      path);
+  if (!IsUtf8(text))
+    throw InputError("'{}' is not UTF-8 text; save the file as UTF-8{}", path, kOrModel);
+  throw InputError("'{}' has no header with m, n and k; start it with the line name,m,n,k{}", path,
+                   kOrModel);
 }
 
 }  // namespace tiletune

@@ -77,10 +77,11 @@ DeviceFacts ParseSnapshot(std::string_view text, std::string_view source) try {
     for (const auto& [name, value] : gpu) own[name] = AsText(value);
   }
   return facts;
-} catch (const json::exception&) {
+} catch (const json::exception& error) {
+  const std::string_view cause = error.what();
   throw InputError(
-      "'{}' is not a device snapshot; make one with: tiletune devices --save-snapshot FILE",
-      source);
+      "'{}' is not a device snapshot ({}); make one with: tiletune devices --save-snapshot FILE",
+      source, cause.substr(cause.find("] ") + 2));
 }
 
 }  // namespace tiletune

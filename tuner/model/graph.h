@@ -1,6 +1,7 @@
 // An ONNX model in plain types: what is read, rewritten and saved.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
@@ -8,7 +9,6 @@
 #include <variant>
 #include <vector>
 
-#include <filesystem>
 #include "common/tensor.h"
 
 namespace tiletune::model {

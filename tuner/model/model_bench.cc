@@ -189,10 +189,11 @@ OrFailure<std::vector<std::string>> ModelBench::RunLayers(std::span<const size_t
   std::map<std::pair<uint32_t, uint64_t>, uint32_t> moved;
   for (size_t i = 0; i < program.steps.size(); ++i) {
     const fb::LayerT& layer = package_.model.layers.at(i);
-    for (uint32_t b = 0; fb::Binding & binding : program.steps[i].bindings) {
+    for (uint32_t b = 0; b < program.steps[i].bindings.size(); ++b) {
+      fb::Binding& binding = program.steps[i].bindings[b];
       const std::pair place(binding.buffer(), binding.offset());
       if (b == layer.result || std::ranges::count(layer.scratch, b) > 0) moved.erase(place);
-      if (b++ == layer.result && std::ranges::binary_search(steps, i)) {
+      if (b == layer.result && std::ranges::binary_search(steps, i)) {
         moved[place] = program.buffers.size();
         program.buffers.push_back({.name = fmt::format("layer{}", i),
                                    .role = fb::Role::Output,

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <numeric>
 #include <utility>
+
 #include "common/error.h"
 #include "kernels/map/rewrite.h"
-#include "tuner/model/check/stand_ins.h"
 
 namespace tiletune::model {
 namespace {
@@ -59,12 +58,21 @@ void CheckPorts(const Lowered& lowered, const fb::ModelT& model) {
   }
 }
 
-// A Cast to another type, or an ArgMax, makes plain integers of them.
-std::set<int> FindQuantised(const Graph& graph, const Lowered& lowered) {
+bool Quantises(const Node& node, const Lowered& /*lowered*/) {
+  return node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") ||
+         node.type.ends_with("Integer");
+}
+
+bool MakesPixels(const Node& node, const Lowered& lowered) {
+  return node.type == "Cast" && IsReal(lowered.Find(node.inputs[0])->element) &&
+         IsByte(lowered.Find(node.outputs[0])->element);
+}
+
+// The integers that such nodes make, until a Cast or an ArgMax turns them into another type.
+std::set<int> FindIntegers(const Graph& graph, const Lowered& lowered,
+                           decltype(Quantises) is_source) {
   std::set<int> found;
   for (const Node& node : graph.nodes) {
-    const bool quantises = node.type.ends_with("QuantizeLinear") ||
-                           node.type.starts_with("QLinear") || node.type.ends_with("Integer");
     for (const std::string& output : node.outputs) {
       const Value* value = lowered.Find(output);
       if (value == nullptr || value->is_constant || IsReal(value->element)) continue;
@@ -72,7 +80,7 @@ std::set<int> FindQuantised(const Graph& graph, const Lowered& lowered) {
         return found.contains(lowered.values.at(input)) &&
                lowered.Find(input)->element == value->element;
       };
-      if (quantises || std::ranges::any_of(node.Reads(), passes_on))
+      if (is_source(node, lowered) || std::ranges::any_of(node.Reads(), passes_on))
         found.insert(lowered.values.at(output));
     }
   }
@@ -93,6 +101,27 @@ Tensor FromStored(const Value& value, const std::vector<int>& order, std::string
   return Evaluate(Transpose(whole, back), [&](int /*tensor*/) -> const Tensor& { return stored; });
 }
 
+// Whether an element of the value may hang on more than one quantising, since the fetched values.
+bool MixesTies(const Flow& flow, int value, const std::set<int>& fetched) {
+  const auto is_open = [&](int id) { return !fetched.contains(id) && !flow[id].is_constant; };
+  std::map<int, int> ties;
+  for (const int id : InOrder(flow, {&value, 1}, is_open)) {
+    const auto* map = flow[id].As<Map>();
+    int count = 0;
+    if (map == nullptr) {
+      for (const int read : flow[id].Reads()) count += 2 * ties[read];
+    }
+    for (const Term& part : map != nullptr ? Subterms(map->term) : Terms()) {
+      if (const auto* read = part.As<Read>()) count += ties[read->tensor];
+      if (part.Calls(Function::kQuantise)) ++count;
+      if (part.As<Reduction>() != nullptr) count *= 2;
+      count = std::min(count, 2);
+    }
+    ties[id] = std::min(count, 2);
+  }
+  return ties[value] > 1;
+}
+
 bool HasNan(const Tensor& tensor) {
   for (size_t i = 0, size = tensor.size(); i < size; ++i) {
     if (std::isnan(tensor.At(i))) return true;
@@ -108,13 +137,27 @@ ModelCheck::ModelCheck(Graph graph, const fb::ModelT& model, Tensors given)
   RemoveDeadCode(graph);
   lowered_ = Lower(graph);
   CheckPorts(*lowered_, model);
-  quantised_ = FindQuantised(graph, *lowered_);
-  for (const Variety variety : {Variety::kFull, Variety::kPositive, Variety::kOnes}) {
-    if (TryInputs(MakeStandIns(lowered_->flow, variety)) || given_.size() == inputs_.size()) break;
-  }
+  quantised_ = FindIntegers(graph, *lowered_, Quantises);
+  pixels_ = FindIntegers(graph, *lowered_, MakesPixels);
+  ChooseInputs();
 }
 
-bool ModelCheck::TryInputs(const Tensors& stand_ins) try {
+// The most varied that give no NaN, or else that the model takes at all.
+void ModelCheck::ChooseInputs() {
+  std::optional<Variety> taken;
+  for (const Integers integers : {Integers::kAny, Integers::kBits, Integers::kOnes}) {
+    for (const bool has_negatives : {true, false}) {
+      const Fit fit = TryInputs({integers, has_negatives});
+      if (fit == Fit::kGood || given_.size() == inputs_.size()) return;
+      if (fit == Fit::kGivesNan && !taken) taken = variety_;
+    }
+  }
+  if (taken) TryInputs(*taken);
+}
+
+ModelCheck::Fit ModelCheck::TryInputs(const Variety& variety) try {
+  variety_ = variety;
+  const Tensors stand_ins = MakeStandIns(lowered_->flow, variety);
   reference_.emplace(lowered_->constants.With({.is_wide = true}));
   for (const fb::PortT& port : model_.inputs) {
     inputs_[port.name] =
@@ -122,15 +165,22 @@ bool ModelCheck::TryInputs(const Tensors& stand_ins) try {
     reference_->Give(ValueOf(port), inputs_.at(port.name));
   }
   for (const int check : lowered_->flow.checks) reference_->Compute(check);
-  return std::ranges::none_of(model_.outputs, [&](const fb::PortT& port) {
+  const bool gives_nan = std::ranges::any_of(model_.outputs, [&](const fb::PortT& port) {
     return HasNan(*reference_->Compute(ValueOf(port)));
   });
+  return gives_nan ? Fit::kGivesNan : Fit::kGood;
 } catch (const InputError&) {
-  return false;  // An index is out of range, as the device will say if no other inputs do better.
+  return Fit::kRefused;  // An index is out of range, as the device will say if no other inputs do
+                         // better.
 }
 
 std::vector<std::string> ModelCheck::ListWeaknesses() {
   std::vector<std::string> lines;
+  if (variety_.integers != Integers::kAny) {
+    lines.emplace_back(
+        "the model does not take varied integers, so the made-up ones are 0 or 1, and the check "
+        "shows little; give real ones with --input");
+  }
   for (const fb::PortT& port : model_.outputs) {
     const Tensor& expected = *reference_->Compute(ValueOf(port));
     if (expected.size() == 0 || !IsUniform(expected)) continue;
@@ -155,17 +205,23 @@ CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const 
   const bool has_halves = std::ranges::any_of(lowered_->values, is_half);
   CheckResult result{.tolerance =
                          tolerance.value_or(has_halves ? kHalfTolerance : kFloatTolerance)};
+  const Scale scale = tolerance ? Scale::kWhole : Scale::kBySlice;
   for (const fb::PortT& port : model_.outputs) {
     const int id = ValueOf(port);
-    const Difference difference = CompareTensors(outputs.at(port.name), *reference_->Compute(id),
-                                                 tolerance && quantised_.contains(id));
+    const Tensor& got = outputs.at(port.name);
+    const Tensor& expected = *reference_->Compute(id);
+    const Difference difference =
+        pixels_.contains(id) && AreSameImage(got, expected)
+            ? Difference()
+            : CompareTensors(got, expected, tolerance && quantised_.contains(id), scale);
     if (difference.error >= result.output.difference.error)
       result.output = {lowered_->flow[id].origin.node, port.name, difference};
   }
   result.max_error = result.output.difference.error;
   if (result.max_error <= result.tolerance) return result;
   if (quantised_.empty() || tolerance) {
-    result.first_departure = FindFirstLayer(bench, build, result.tolerance).value_or(result.output);
+    result.first_departure =
+        FindFirstLayer(bench, build, result.tolerance, scale).value_or(result.output);
   } else {
     JudgeByLayer(bench, build, outputs, result);
   }
@@ -201,11 +257,11 @@ void ModelCheck::ForEachLayer(ModelBench& bench, const fb::ModelT& build,
 }
 
 std::optional<Departure> ModelCheck::FindFirstLayer(ModelBench& bench, const fb::ModelT& build,
-                                                    double tolerance) {
+                                                    double tolerance, Scale scale) {
   std::optional<Departure> first;
   ForEachLayer(bench, build, [&](const fb::LayerT& layer, int id, const Tensor& got) {
     const Difference difference =
-        CompareTensors(got, *reference_->Compute(id), quantised_.contains(id));
+        CompareTensors(got, *reference_->Compute(id), quantised_.contains(id), scale);
     if (difference.error > tolerance) first = {layer.name, layer.tensor, difference};
     return !first;
   });
@@ -214,14 +270,16 @@ std::optional<Departure> ModelCheck::FindFirstLayer(ModelBench& bench, const fb:
 
 void ModelCheck::JudgeByLayer(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
                               CheckResult& result) const {
-  std::array references = {reference_->With({true, 0}), reference_->With({true, kTieWidth}),
-                           reference_->With({true, -kTieWidth})};
+  Interpreter nearest = reference_->With({.is_wide = true});
+  Interpreter up = reference_->With({.is_wide = true, .nudge = kTieWidth});
+  Interpreter down = reference_->With({.is_wide = true, .nudge = -kTieWidth});
+  std::set<int> fetched;
   result.is_by_layer = true;
   result.max_error = 0;
   const auto passes = [&](const std::string& node, const std::string& tensor, int id,
                           const Tensor& got) {
-    const Roundings expected{*references[0].Compute(id), *references[1].Compute(id),
-                             *references[2].Compute(id)};
+    const Roundings expected{*nearest.Compute(id), *up.Compute(id), *down.Compute(id),
+                             MixesTies(lowered_->flow, id, fetched)};
     const Difference difference = CompareInSteps(got, expected, quantised_.contains(id));
     result.max_error = std::max(result.max_error, difference.error);
     if (difference.error > result.tolerance) result.first_departure = {node, tensor, difference};
@@ -229,7 +287,8 @@ void ModelCheck::JudgeByLayer(ModelBench& bench, const fb::ModelT& build, const 
   };
   ForEachLayer(bench, build, [&](const fb::LayerT& layer, int id, const Tensor& got) {
     if (!passes(layer.name, layer.tensor, id, got)) return false;
-    for (Interpreter& reference : references) reference.Give(id, got);
+    for (Interpreter* reference : {&nearest, &up, &down}) reference->Give(id, got);
+    fetched.insert(id);
     return true;
   });
   for (const fb::PortT& port : model_.outputs) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tuner/model/check/difference.h"
+#include "tuner/model/check/stand_ins.h"
 #include "tuner/model/lower.h"
 #include "tuner/model/model_bench.h"
 
@@ -43,15 +44,16 @@ class ModelCheck {
                     std::optional<double> tolerance);
 
  private:
+  enum class Fit : uint8_t { kRefused, kGivesNan, kGood };
   using Visit = std::function<bool(const fb::LayerT& layer, int value, Tensor got)>;
 
   int ValueOf(const fb::PortT& port) const { return lowered_->values.at(OnnxNameOf(port)); }
-  // Returns whether the model takes them, and makes no NaN of them.
-  bool TryInputs(const Tensors& stand_ins);
+  void ChooseInputs();
+  Fit TryInputs(const Variety& variety);
   // With what the device makes of each layer that the graph has a name for, until it returns false.
   void ForEachLayer(ModelBench& bench, const fb::ModelT& build, const Visit& visit) const;
   std::optional<Departure> FindFirstLayer(ModelBench& bench, const fb::ModelT& build,
-                                          double tolerance);
+                                          double tolerance, Scale scale);
   void JudgeByLayer(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
                     CheckResult& result) const;
 
@@ -60,6 +62,9 @@ class ModelCheck {
   std::unique_ptr<Lowered> lowered_;
   // The values whose integers stand for reals, or are sums of such.
   std::set<int> quantised_;
+  // The bytes that are cast from reals.
+  std::set<int> pixels_;
+  Variety variety_;
   Tensors inputs_;
   std::optional<Interpreter> reference_;
 };

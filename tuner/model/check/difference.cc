@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <functional>
+#include <numeric>
+
 #include "kernels/map/number.h"
 
 namespace tiletune::model {
@@ -21,6 +22,45 @@ constexpr double kLeastMaskRatio = 100;
 // further than when all fall one way.
 constexpr double kSpreadMargin = 1.5;
 
+constexpr double kMaxDriftInSteps = 0.125;
+constexpr size_t kPixelsForEachTie = 1000;
+
+// A slice is the elements at one place on one axis, such as a channel. Fewer than these say little.
+constexpr size_t kLeastSlice = 32;
+// A slice that is nearly all zeros still has the rounding errors of what was large on the way.
+constexpr double kLeastSliceScale = 0.01;
+
+struct Slicing {
+  size_t SliceOf(size_t element) const { return element / stride % extent; }
+
+  size_t stride;
+  size_t extent;
+};
+
+// The whole tensor, and then each axis whose slices are large enough.
+std::vector<Slicing> SlicingsOf(const Tensor& tensor) {
+  std::vector<Slicing> slicings = {{1, 1}};
+  if (tensor.size() == 0) return slicings;
+  for (size_t stride = tensor.size(); const size_t extent : tensor.shape) {
+    stride /= extent;
+    if (extent > 1 && tensor.size() / extent >= kLeastSlice) slicings.push_back({stride, extent});
+  }
+  return slicings;
+}
+
+// For each element, the largest mean of the values in any slice that it is in.
+std::vector<double> LargestMeans(const std::vector<double>& values, const Tensor& tensor) {
+  std::vector<double> largest(values.size());
+  for (const Slicing& slicing : SlicingsOf(tensor)) {
+    const double share = static_cast<double>(slicing.extent) / static_cast<double>(values.size());
+    std::vector<double> means(slicing.extent);
+    for (size_t i = 0; i < values.size(); ++i) means[slicing.SliceOf(i)] += values[i] * share;
+    for (size_t i = 0; i < values.size(); ++i)
+      largest[i] = std::max(largest[i], means[slicing.SliceOf(i)]);
+  }
+  return largest;
+}
+
 double ScaleOf(const Tensor& expected) {
   double others = 0;
   double nearest_mask = HUGE_VAL;
@@ -33,6 +73,23 @@ double ScaleOf(const Tensor& expected) {
     if (y <= kHighestMask) nearest_mask = std::min(nearest_mask, -y);
   }
   return others > 0 && nearest_mask >= kLeastMaskRatio * others ? others : largest;
+}
+
+// For each element.
+std::vector<double> ScalesOf(const Tensor& expected, Scale scale) {
+  const double whole = ScaleOf(expected);
+  std::vector<double> scales(expected.size(), whole);
+  if (scale == Scale::kWhole) return scales;
+  for (const Slicing& slicing : SlicingsOf(expected)) {
+    std::vector<double> largest(slicing.extent, kLeastSliceScale * whole);
+    for (size_t i = 0; i < scales.size(); ++i) {
+      double& size = largest[slicing.SliceOf(i)];
+      size = std::max(size, std::abs(expected.At(i)));
+    }
+    for (size_t i = 0; i < scales.size(); ++i)
+      scales[i] = std::min(scales[i], largest[slicing.SliceOf(i)]);
+  }
+  return scales;
 }
 
 bool AreSame(const Tensor& a, const Tensor& b, size_t i) {
@@ -53,9 +110,9 @@ bool IsAllZero(const Tensor& tensor) {
 }
 
 // `excess` gives what counts of an element's distance from the one expected.
-Difference FindWorst(const Tensor& got, const Tensor& expected, bool must_be_exact,
+Difference FindWorst(const Tensor& got, const Tensor& expected, bool must_be_exact, Scale scale,
                      const std::function<double(size_t)>& excess) {
-  const double scale = ScaleOf(expected);
+  const std::vector<double> scales = ScalesOf(expected, scale);
   double worst = 0;
   size_t place = 0;
   for (size_t i = 0, size = expected.size(); i < size; ++i) {
@@ -63,7 +120,7 @@ Difference FindWorst(const Tensor& got, const Tensor& expected, bool must_be_exa
     if (distance <= 0) continue;
     const double error = must_be_exact || std::isinf(distance)
                              ? HUGE_VAL
-                             : distance / std::max(scale, std::abs(expected.At(i)));
+                             : distance / std::max(scales[i], std::abs(expected.At(i)));
     if (error > worst) std::tie(worst, place) = std::pair(error, i);
   }
   if (worst == 0) return {};
@@ -74,40 +131,50 @@ Difference FindWorst(const Tensor& got, const Tensor& expected, bool must_be_exa
 
 }  // namespace
 
-Difference CompareTensors(const Tensor& got, const Tensor& expected, bool is_quantised) {
+Difference CompareTensors(const Tensor& got, const Tensor& expected, bool is_quantised,
+                          Scale scale) {
   const Difference worst = FindWorst(got, expected, !IsReal(expected.element) && !is_quantised,
-                                     [&](size_t i) { return Distance(got, expected, i); });
+                                     scale, [&](size_t i) { return Distance(got, expected, i); });
   if (worst.error == 0 || !IsAllZero(got)) return worst;
   return {HUGE_VAL, got.size() == 1 ? worst.detail : "all are 0: " + worst.detail};
 }
 
 Difference CompareInSteps(const Tensor& got, const Roundings& expected, bool is_quantised) {
-  const auto& [nearest, up, down] = expected;
-  const bool is_real = IsReal(nearest.element);
-  if (!is_real && !is_quantised) {
-    return FindWorst(got, nearest, true, [&](size_t i) {
-      return AreSame(got, expected.up, i) || AreSame(got, expected.down, i)
-                 ? 0
-                 : Distance(got, expected.nearest, i);
+  const bool is_real = IsReal(got.element);
+  if (IsAllZero(got) && !IsAllZero(expected.up) && !IsAllZero(expected.down))
+    return CompareTensors(got, expected.nearest, is_quantised);
+  const auto distance = [&](size_t i) { return Distance(got, expected.nearest, i); };
+  if (!expected.mixes_ties || (!is_real && !is_quantised)) {
+    return FindWorst(got, expected.nearest, !is_real, Scale::kBySlice, [&](size_t i) {
+      return std::min(
+          {distance(i), Distance(got, expected.up, i), Distance(got, expected.down, i)});
     });
   }
-  if (IsAllZero(got) && !IsAllZero(up) && !IsAllZero(down))
-    return CompareTensors(got, nearest, is_quantised);
 
+  // Any element may be as far out as ties take the furthest, but no slice may be so on average.
   double widest = 0;
-  double drift = 0;
-  for (size_t i = 0, size = got.size(); i < size; ++i) {
-    const double spread = Distance(up, nearest, i) + Distance(down, nearest, i);
-    if (std::isinf(spread) || std::abs(nearest.At(i)) >= kHugeMask) continue;
+  std::vector<double> excesses(got.size());
+  for (size_t i = 0; i < excesses.size(); ++i) {
+    const double spread = kSpreadMargin * (Distance(expected.up, expected.nearest, i) +
+                                           Distance(expected.down, expected.nearest, i));
+    if (std::isinf(spread) || std::abs(expected.nearest.At(i)) >= kHugeMask) continue;
     widest = std::max(widest, spread);
-    drift += Distance(got, nearest, i) - spread;
+    excesses[i] = distance(i) - spread;
   }
-  drift /= static_cast<double>(got.size());
-  // Any element may be a step out, but not more of them than are near a tie.
-  return FindWorst(got, nearest, !is_real, [&](size_t i) {
-    const double distance = Distance(got, expected.nearest, i);
-    return std::max(distance - kSpreadMargin * widest, std::min(distance, drift));
+  const std::vector<double> drifts = LargestMeans(excesses, got);
+  return FindWorst(got, expected.nearest, !is_real, Scale::kBySlice, [&](size_t i) {
+    const double drift = is_real || drifts[i] > kMaxDriftInSteps ? drifts[i] : 0;
+    return std::max(distance(i) - widest, std::min(distance(i), drift));
   });
+}
+
+bool AreSameImage(const Tensor& got, const Tensor& expected) {
+  size_t ties = 0;
+  for (size_t i = 0, size = got.size(); i < size; ++i) {
+    if (Distance(got, expected, i) > 1) return false;
+    ties += AreSame(got, expected, i) ? 0 : 1;
+  }
+  return ties <= got.size() / kPixelsForEachTie;
 }
 
 bool IsUniform(const Tensor& tensor) {

@@ -68,12 +68,13 @@ Tensor MakeStandIn(const NamedValue& input, Element element, const Use& use, Var
   const auto draw = [&](size_t i) -> double {
     if (IsReal(element)) {
       const double share = (Draw(random, 1 << 20) + 0.5) / (1 << 20);
-      return variety == Variety::kFull ? 2 * share - 1 : share;
+      return variety.has_negatives ? 2 * share - 1 : share;
     }
-    if (variety == Variety::kOnes) return use.extent == 1 ? 0 : 1;
-    if (is_mask) return i % row < row - (row + 2) / 4 ? 1 : 0;
-    if (variety == Variety::kPositive) return Draw(random, use.extent == 1 ? 1 : 2);
-    if (use.extent) return Draw(random, *use.extent);
+    if (variety.integers == Integers::kOnes) return use.extent == 1 ? 0 : 1;
+    const bool is_padding = i % row >= row - (row + 2) / 4;
+    if (is_mask) return is_padding ? 0 : 1;
+    if (variety.integers == Integers::kBits) return Draw(random, use.extent == 1 ? 1 : 2);
+    if (use.extent) return is_padding ? 0 : Draw(random, *use.extent);
     return IsByte(element) ? type.lowest + Draw(random, 256) : Draw(random, kSmallIntegers);
   };
   for (size_t i = 0, size = tensor.size(); i < size; ++i) tensor.Set(i, draw(i));

@@ -7,7 +7,12 @@
 namespace tiletune::model {
 
 // Each is likelier than the one before to be within what a model is defined for.
-enum class Variety : uint8_t { kFull, kPositive, kOnes };
+enum class Integers : uint8_t { kAny, kBits, kOnes };
+
+struct Variety {
+  Integers integers = Integers::kAny;
+  bool has_negatives = true;
+};
 
 // By name, for all of the flow's inputs.
 Tensors MakeStandIns(const Flow& flow, Variety variety);

@@ -4,8 +4,8 @@
 #include <onnx/onnx_pb.h>
 
 #include <filesystem>
-
 #include <set>
+
 #include "tuner/model/graph.h"
 
 namespace tiletune::model {

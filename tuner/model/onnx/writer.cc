@@ -192,7 +192,11 @@ std::optional<std::filesystem::path> ExternalDataFor(const Graph& graph,
 }
 
 bool IsOwnExternalData(const std::filesystem::path& path) {
-  return ReadStart(path, kDataSignature.size()) == kDataSignature;
+  // Under another name, its model may still be reading it.
+  const std::string model =
+      TryReadFile(std::filesystem::path(path).replace_extension()).value_or("");
+  return ReadStart(path, kDataSignature.size()) == kDataSignature &&
+         model.find(path.filename().string()) != std::string::npos;
 }
 
 }  // namespace tiletune::model

@@ -1,8 +1,8 @@
 // Arithmetic, comparison and logic, with broadcasting.
 
+#include <bit>
 #include <cmath>
 
-#include <bit>
 #include "tuner/model/onnx/onnx_file.h"
 #include "tuner/model/operators/operators.h"
 
@@ -135,12 +135,17 @@ Arrays IsInf(Op& op) {
 // The usual constant exponents are quicker than doubles, and a GPU can take them.
 Term Power(const Term& base, const Term& exponent) {
   const double known = ValueOf(exponent).value_or(NAN);
-  const auto root = [](const Term& x) { return Apply(kSqrt, {x}); };
+  // Unlike a square root, a power is positive for -0 and for minus infinity.
+  const auto root = [](const Term& x) {
+    return Apply(kSqrt, {Select(Equal(x, 0) | Equal(x, Like(x, -HUGE_VAL)), Apply(kAbs, {x}), x)});
+  };
   if (known == 0.5) return root(base);
   if (known == -0.5) return 1 / root(base);
   if (known == 0.75) return root(base) * root(root(base));
-  if (known == std::floor(known) && std::abs(known) <= kMostMultipliedPower)
-    return WholePower(known < 0 ? 1 / base : base, LiteralOf(std::abs(known), Element::kI32));
+  if (known == std::floor(known) && std::abs(known) <= kMostMultipliedPower) {
+    const Term power = WholePower(base, LiteralOf(std::abs(known), Element::kI32));
+    return known < 0 ? 1 / power : power;
+  }
   return Cast(Apply(kPow, {Cast(base, Element::kF64), Cast(exponent, Element::kF64)}),
               base.element());
 }
@@ -177,7 +182,7 @@ OperatorTable ArithmeticOperators() {
       {"Neg", OfOne([](X x) { return -x; })},
       {"Not", OfOne([](X x) { return !x; })},
       {"Or", OfTwo(kOr)},
-      {"Pow", OfTwo(Pow)},
+      {"Pow", Jumps(OfTwo(Pow))},
       {"Sign", Jumps(OfOne([](X x) { return Select(0 < x, 1, Select(x < 0, -1, x)); }))},
       {"Sub", OfTwo(kSub)},
       {"Sum", OfMany(kAdd)},

@@ -52,8 +52,7 @@ Array AsFloats(Op& op, const Array& x) {
 // Halves that are stored anyway, as weights are, are read as they lie. All else is floats.
 Array MultiplyReals(Op& op, const Workload& shape, const Array& data, const Array& weight) {
   Workload w = shape;
-  const bool is_stored =
-      weight.element == Element::kF16 && (!weight.unrounded || op.IsConstant(weight));
+  const bool is_stored = weight.element == Element::kF16 && !weight.unrounded;
   w.dtype = ParseDType(is_stored ? "f16w" : "f32");
   return op.Make({w,
                   {{"data", AsFloats(op, data).id},

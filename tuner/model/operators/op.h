@@ -78,8 +78,7 @@ class Op {
   void RefuseUnasked() const;
 
   Array Make(const Shape& shape, const Formula& formula);
-  // Halves are rounded only for the model's outputs and for weights, and stay floats for later
-  // nodes.
+  // Halves are rounded only for the model's outputs, and stay floats for later nodes.
   Array Make(Element element, const Shape& shape, const Formula& formula);
   Array Make(Tensor tensor);
   Array Make(const Product& product, const Shape& shape);
@@ -109,8 +108,9 @@ struct Operator {
   bool jumps = false;
 };
 
-// Marks one whose result can jump when an input changes in its last bit, as a comparison's can.
-// No rewrite that rounds is made before it.
+// Marks one whose result can jump when an input changes in its last bit, as a comparison's can,
+// or a root's at the edge of its domain. No division before it becomes a multiplication that
+// rounds.
 inline Operator Jumps(Operator plain) {
   plain.jumps = true;
   return plain;

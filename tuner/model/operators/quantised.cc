@@ -109,8 +109,16 @@ Array MatMulOfBytes(Op& op, size_t a, size_t a_zero, size_t b, size_t b_zero) {
   return MatMul(op, Bytes(op, a, a_zero, op[a].rank() - 2), Bytes(op, b, b_zero, op[b].rank() - 1));
 }
 
+// As floats, where an int32 might not hold a sum of that depth.
+Factor SafeToSum(Op& op, const Factor& bytes, int64_t depth) {
+  return RoomForBias(depth) >= 0 ? bytes
+                                 : Factor{op.Make(Element::kF32, bytes.values.shape, bytes)};
+}
+
 Arrays QLinearMatMul(Op& op) {
-  const Array sums = MatMulOfBytes(op, 0, 2, 3, 5);
+  const int64_t depth = op[0].rank() > 0 ? op[0].shape.back() : 1;
+  const Array sums = MatMul(op, SafeToSum(op, Bytes(op, 0, 2, op[0].rank() - 2), depth),
+                            SafeToSum(op, Bytes(op, 3, 5, op[3].rank() - 1), depth));
   return Requantise(op, sums, sums.rank() - 2, sums.rank() - 1);
 }
 
@@ -123,11 +131,13 @@ bool Fits(const SharedTensor& values, int64_t room) {
 }
 
 Arrays QLinearConv(Op& op) {
-  Array sums = Convolve(op, Bytes(op, 0, 2, 1), Bytes(op, 3, 5, 0));
+  const int64_t depth = op[3].rank() > 0 ? ElementCount(Part(op[3].shape, 1)) : 1;
+  Array sums = Convolve(op, SafeToSum(op, Bytes(op, 0, 2, 1), depth),
+                        SafeToSum(op, Bytes(op, 3, 5, 0), depth));
   if (op.Has(8)) {
     const Array bias = op[8].Along(1, sums.rank());
     ExpectBroadcastsTo(bias, sums.shape);
-    const bool fits = Fits(op.Peek(bias), RoomForBias(ElementCount(Part(op[3].shape, 1))));
+    const bool fits = Fits(op.Peek(bias), RoomForBias(depth));
     const Element element = fits ? Element::kI32 : Element::kF32;
     sums = op.Make(sums.shape, [&](const Terms& at) {
       return Cast(sums(at), element) + Cast(bias(at), element);

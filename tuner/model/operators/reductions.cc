@@ -276,7 +276,7 @@ OperatorTable ReductionOperators() {
           {"LogSoftmax", LogSoftmax},
           {"ReduceL1", Reduced(SumOfSizes)},
           {"ReduceL2", Reduced(Length)},
-          {"ReduceLogSum", Reduced(LogSum)},
+          {"ReduceLogSum", Jumps(Reduced(LogSum))},
           {"ReduceLogSumExp", Reduced(LogSumExp)},
           {"ReduceMax", Reduced(kMax)},
           {"ReduceMean", Reduced(Average)},

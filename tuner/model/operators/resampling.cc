@@ -112,7 +112,7 @@ class Resizer {
     const double centred = s.Unscaled(x + 0.5) - 0.5;
     switch (mapping_) {
       case Mapping::kHalfPixel: return centred;
-      case Mapping::kSymmetric: return (last + 1) / 2 * (1 - (corner + 1) / s.length) + centred;
+      case Mapping::kSymmetric: return s.Unscaled(x - corner / 2) + last / 2;
       case Mapping::kPytorch: return s.to > 1 ? centred : 0;
       case Mapping::kCorners: return s.to > 1 ? x * last / corner : 0;
       case Mapping::kAsymmetric: return s.Unscaled(x);
@@ -172,10 +172,20 @@ class Resizer {
         op_.Make(VectorOf(x.element == Element::kF64 ? x.element : Element::kF32, weights))
             .As(table);
     return op_.Make(With(x.shape, axis, s.to), [&](const Terms& at) {
-      return Reduce(Function::kAdd, {2 * reach}, [&](const Terms& tap) {
-        const Terms entry = {at[axis], tap[0]};
-        return x(With(at, axis, op_.Index(source_of(entry), s.from))) * weight_of(entry);
-      });
+      const auto pixel = [&](const Term& tap) {
+        return x(With(at, axis, op_.Index(source_of({at[axis], tap}), s.from)));
+      };
+      const auto blend = [&](const std::function<Term(const Term&)>& value) {
+        return Reduce(Function::kAdd, {2 * reach}, [&](const Terms& tap) {
+          return value(tap[0]) * weight_of({at[axis], tap[0]});
+        });
+      };
+      // The rounded weights need not add up to 1, yet what is flat must stay so.
+      const Term middle = pixel(reach - 1);
+      const Term is_flat =
+          reach == 1 ? Equal(middle, pixel(1))
+                     : Equal(blend([&](const Term& tap) { return pixel(tap) - middle; }), 0);
+      return Select(is_flat, middle, blend(pixel));
     });
   }
 

@@ -2,8 +2,8 @@
 // sweep makes many, so the work is in proportion to the model.
 
 #include <algorithm>
-
 #include <numeric>
+
 #include "common/interrupt.h"
 #include "tuner/model/passes/bands.h"
 #include "tuner/model/passes/passes.h"

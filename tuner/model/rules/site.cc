@@ -1,9 +1,9 @@
 #include "tuner/model/rules/site.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
-#include <cmath>
 #include "common/interrupt.h"
 #include "tuner/model/onnx/onnx_file.h"
 #include "tuner/model/operators/operators.h"
@@ -12,7 +12,9 @@ namespace tiletune::model::rules {
 namespace {
 
 // Whether its result can jump when an input changes in its last bit. An unknown one might.
-bool IsThreshold(const Node& node) {
+bool IsThreshold(const Graph& graph, const Node& node) {
+  if (node.type == "Div")
+    return node.inputs.size() != 2 || graph.Constant(node.inputs[1]) == nullptr;
   const std::optional<Element> to = ElementOfOnnx(node.Get<int64_t>("to", 0));
   if (node.type == "Cast") return to != Element::kF32 && to != Element::kF64;
   const auto known = Operators().find(node.type);
@@ -38,7 +40,7 @@ void Site::Survey() {
                            });
     for (const std::string& tensor : node.Reads()) {
       ++reader_counts_[tensor];
-      if (passes_on || IsThreshold(node)) before_threshold_.insert(tensor);
+      if (passes_on || IsThreshold(graph_, node)) before_threshold_.insert(tensor);
     }
   }
 }
