@@ -221,8 +221,8 @@ TEST_CASE("the newer little cores are known to be in-order") {
 }
 
 TEST_CASE("a core that gets a name keeps the fingerprint that logs have for it") {
-  CHECK(SelectDevice(WithCores({{0x41, 0xd8b}}), {}).fingerprint == "FP1");
-  CHECK(SelectDevice(WithCores({{0x41, 0xd85}}), {}).fingerprint == "FP2");
+  CHECK(SelectDevice(WithCores({{0x41, 0xd8b}}), {}).fingerprint == "0ddc525635c37a54");
+  CHECK(SelectDevice(WithCores({{0x41, 0xd85}}), {}).fingerprint == "561e2854c239cdde");
 }
 
 }  // namespace

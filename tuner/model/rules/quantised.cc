@@ -72,13 +72,6 @@ std::optional<Tensor> WholeBias(const Tensor* bias, const Tensor& scale, double 
   return fits ? std::optional(std::move(whole)) : std::nullopt;
 }
 
-// For signed data with unsigned weights, ONNX Runtime has no QLinearConv and a ConvInteger that can
-// be wrong, and a converted model must run there.
-bool CanConvolve(const Bytes& data, const Bytes& weight) {
-  return (data.element == Element::kU8 || weight.element == Element::kI8) &&
-         SumsFit(std::span(weight.shape).subspan(1));
-}
-
 // Whether the root quantises to bytes, with one positive step.
 bool HasPlainStep(const Site& site) {
   const Tensor& step = site.ConstantOf("step");
@@ -128,7 +121,9 @@ bool MakeQuantisedConv(Site& site) {
   const std::optional<Bytes> data = BytesOf(site, "data", std::nullopt);
   const std::optional<Bytes> weight = BytesOf(site, "weight", 0);
   if (!data || !weight || !HasPlainStep(site) || site.CountReaders(site["conv"]) > 1) return false;
-  if (!CanConvolve(*data, *weight)) return false;
+  // ONNX Runtime has no QLinearConv of signed data with unsigned weights.
+  const bool has_usual_types = data->element == Element::kU8 || weight->element == Element::kI8;
+  if (!has_usual_types || !SumsFit(std::span(weight->shape).subspan(1))) return false;
   std::optional<Tensor> bias =
       WholeBias(site.ConstantInput(conv, 2), ScaleOfSums(*data, *weight),
                 site.ConstantOf("step").At(0), ElementCount(std::span(weight->shape).subspan(1)));
@@ -154,7 +149,7 @@ bool MakeIntegerConv(Site& site) {
   std::optional<Bytes> weight = BytesOf(site, "weight", 0);
   const Tensor* bias = site.ConstantInput(conv, 2);
   if (!data || !weight || (HasInput(conv, 2) && bias == nullptr)) return false;
-  if (!CanConvolve(*data, *weight)) return false;
+  if (!SumsFit(std::span(weight->shape).subspan(1))) return false;
   if (!weight->zero_point.empty() && weight->scales->size() > 1) {
     const Tensor* points = site.graph().Constant(weight->zero_point);
     if (points == nullptr || points->bytes.find_first_not_of(points->bytes[0]) != std::string::npos)
