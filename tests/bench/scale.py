@@ -71,12 +71,17 @@ def compile_chain(folder: Path, layers: int, width: int) -> Arguments:
     return ["model", "compile", "m.onnx", "-o", "m.ttpkg"]
 
 
+def compile_in_bands(folder: Path, nodes: int) -> Arguments:
+    return [*compile_chain(folder, nodes // 5, 512), "--max-workspace", "14KiB"]
+
+
 CASES: list[tuple[str, int, Callable[[Path, int], Arguments]]] = [
     ("`tune`, trials", 50, many_trials),
     ("`export`, rows of a CSV file", 24, many_shapes),
     ("`run`, rows of an array", 10_000, long_array),
     ("`db import`, AutoTVM's lines", 10_000, many_lines),
     ("`model compile`, nodes", 500, lambda folder, nodes: compile_chain(folder, nodes // 5, 64)),
+    ("`model compile --max-workspace`, nodes", 300, compile_in_bands),
     (
         "`model compile`, MiB of weights",
         40,

@@ -159,6 +159,9 @@ class Builder:
         """A node like this one, with these inputs."""
         attributes = {a.name: helper.get_attribute_value(a) for a in node.proto.attribute}
         need(len(node.proto.output) == 1)
+        # ONNX Runtime takes a scalar's axis, and a window beyond the image, which ONNX does not.
+        shape, kernel = self.shape(inputs[0]), attributes.get("kernel_shape", [])
+        need(shape and all(n >= k for n, k in zip(shape[2:], kernel, strict=False)))
         return self.op(node.proto.op_type, *inputs, **attributes)
 
     def maker(self, x):

@@ -70,5 +70,14 @@ TEST_CASE("products of halves are right in bands") {
   CheckClose(RunCompiled(rig, limited, inputs), RunInterpreted(graph, inputs), 1e-3);
 }
 
+TEST_CASE("a band may read only the constant part of a tensor") {
+  const Lavapipe lavapipe;
+  Rig rig = Rig::ForGpu();
+  CheckLimited(rig, R"((float[1,3,17,18] x, float[1,3,17,18] w) => (float[] y) {
+    from = Constant<value = int64[1] {4}>()  to = Constant<value = int64[1] {24}>()
+    axis = Constant<value = int64[1] {2}>()  rows = Constant<value = int64[2] {-1, 40}>()
+    a = Concat<axis = 2>(w, x)  b = Slice(a, from, to, axis)  y = Reshape(b, rows) })");
+}
+
 }  // namespace
 }  // namespace tiletune::model

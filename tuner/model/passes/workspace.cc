@@ -159,7 +159,10 @@ class Sweeper {
   Cut Try(const Chain& chain, int64_t bands) {
     const int first_new = flow_.size();
     const int joined = flow_.Add(CutChain(flow_, chain, bands));
-    const auto is_new = [&](int id) { return id >= first_new && !flow_[id].is_constant; };
+    // The last step stays one, even if its bands turn out to read only constants.
+    const auto is_new = [&](int id) {
+      return id == joined || (id >= first_new && !flow_[id].is_constant);
+    };
     Occupancy within(flow_, InOrder(flow_, {&joined, 1}, is_new));
     if (!now_.lives.contains(chain.back())) within.bytes.back() -= flow_[joined].bytes();
     double work = 0;
