@@ -1,5 +1,7 @@
 #include "common/isolated_cores.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <future>
 #include <set>
@@ -9,6 +11,7 @@
 #include "common/core_list.h"
 #include "common/cores.h"
 #include "common/files.h"
+#include "common/process_status.h"
 #include "common/text.h"
 
 namespace tiletune {
@@ -25,11 +28,7 @@ std::vector<int> CoresIn(std::string_view list) {
 
 // Those that are online and within the process's cpuset and affinity, isolated or not.
 std::vector<int> GrantedCores() {
-  constexpr std::string_view kField = "Cpus_allowed_list:";
-  std::vector<int> cores;
-  for (const std::string& line : Split(TryReadFile("/proc/self/status").value_or(""), '\n')) {
-    if (line.starts_with(kField)) cores = CoresIn(line.substr(kField.size()));
-  }
+  std::vector<int> cores = CoresIn(ProcessStatus(getpid(), "Cpus_allowed_list"));
   const std::vector<int> online =
       CoresIn(TryReadFile("/sys/devices/system/cpu/online").value_or(""));
   std::erase_if(cores, [&](int core) { return std::ranges::count(online, core) == 0; });

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "agent/daemon/device_files.h"
 #include "common/child_process.h"
 #include "common/error.h"
 #include "common/files.h"
@@ -19,19 +20,17 @@ constexpr int kAnswerWithinSeconds = 1;
 // Android's BATTERY_STATUS_CHARGING.
 constexpr std::string_view kCharging = "2";
 
-std::string Text(const fs::path& file) { return std::string(Trim(TryReadFile(file).value_or(""))); }
-
 std::optional<Battery> ReadSysfs(const fs::path& root) {
   std::optional<Battery> fullest;
   for (const fs::path& supply : ListFolder(root / "sys/class/power_supply")) {
     // A wireless mouse has a battery too, and a board may have the socket for one.
-    if (Text(supply / "type") != "Battery" || Text(supply / "scope") == "Device" ||
-        Text(supply / "present") == "0") {
+    if (ReadAttribute(supply / "type") != "Battery" ||
+        ReadAttribute(supply / "scope") == "Device" || ReadAttribute(supply / "present") == "0") {
       continue;
     }
-    const int64_t percent = ParseInteger(Text(supply / "capacity")).value_or(-1);
+    const int64_t percent = ParseInteger(ReadAttribute(supply / "capacity")).value_or(-1);
     if (percent < 0 || (fullest && fullest->percent >= percent)) continue;
-    fullest = {percent, Text(supply / "status") == "Charging"};
+    fullest = {percent, ReadAttribute(supply / "status") == "Charging"};
   }
   return fullest;
 }

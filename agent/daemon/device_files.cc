@@ -40,6 +40,10 @@ std::map<std::string, std::string> ReadDeviceFiles(const std::filesystem::path& 
   return files;
 }
 
+std::string ReadAttribute(const std::filesystem::path& file) {
+  return std::string(Trim(TryReadFile(file).value_or("")));
+}
+
 std::string SystemName(const std::filesystem::path& root) {
   std::error_code ignored;
   return exists(root / "system/bin/app_process", ignored) ? "android" : "linux";

@@ -11,6 +11,9 @@ namespace tiletune {
 // The files of /proc and /sys that describe the processor, by their path below `root`.
 std::map<std::string, std::string> ReadDeviceFiles(const std::filesystem::path& root);
 
+// The one value in a file of sysfs, trimmed, or "" if it cannot be read.
+std::string ReadAttribute(const std::filesystem::path& file);
+
 // "android" or "linux".
 std::string SystemName(const std::filesystem::path& root);
 

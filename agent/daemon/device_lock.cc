@@ -12,6 +12,7 @@
 
 #include "common/clock.h"
 #include "common/error.h"
+#include "common/process_status.h"
 #include "common/text.h"
 
 namespace tiletune {
@@ -51,21 +52,12 @@ class LockName {
   socklen_t size_;
 };
 
-// A field of /proc/PID/status, or "".
-std::string StatusOf(int64_t process, const std::string& field) {
-  for (const std::string& line :
-       Split(TryReadFile(fmt::format("/proc/{}/status", process)).value_or(""), '\n')) {
-    if (line.starts_with(field + ":")) return std::string(Trim(line.substr(field.size() + 1)));
-  }
-  return "";
-}
-
-bool IsStopped(pid_t process) { return StatusOf(process, "State").starts_with('T'); }
+bool IsStopped(pid_t process) { return ProcessStatus(process, "State").starts_with('T'); }
 
 // For an agent that a tuner has started, it is the tuner that users know of.
 std::string DescribeHolder(pid_t agent) {
-  const int64_t parent = ParseInteger(StatusOf(agent, "PPid")).value_or(0);
-  if (StatusOf(parent, "Name") == "tiletune")
+  const auto parent = static_cast<pid_t>(ParseInteger(ProcessStatus(agent, "PPid")).value_or(0));
+  if (ProcessStatus(parent, "Name") == "tiletune")
     return fmt::format("another tiletune (process {})", parent);
   return agent > 0 ? fmt::format("another agent (process {})", agent) : "another agent";
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "agent/daemon/device_files.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
@@ -19,8 +20,7 @@ constexpr double kUsualThrottlingPoint = 80;
 // A PC is built to run hot.
 constexpr double kPcThrottlingPoint = 100;
 
-std::string Text(const fs::path& file) { return std::string(Trim(TryReadFile(file).value_or(""))); }
-int64_t Number(const fs::path& file) { return ParseInteger(Text(file)).value_or(0); }
+int64_t Number(const fs::path& file) { return ParseInteger(ReadAttribute(file)).value_or(0); }
 
 bool Mentions(const std::string& text, std::initializer_list<std::string_view> words) {
   const std::string lower = Lowercase(text);
@@ -39,7 +39,7 @@ std::optional<double> Celsius(const fs::path& file) {
 double ThrottlingPoint(const fs::path& zone) {
   std::optional<double> lowest;
   for (int trip = 0;; ++trip) {
-    const std::string type = Text(zone / fmt::format("trip_point_{}_type", trip));
+    const std::string type = ReadAttribute(zone / fmt::format("trip_point_{}_type", trip));
     if (type.empty()) return lowest.value_or(kUsualThrottlingPoint);
     const double celsius = Celsius(zone / fmt::format("trip_point_{}_temp", trip)).value_or(0);
     if (type != "passive" || celsius < kLowestThrottlingTrip) continue;
@@ -50,7 +50,7 @@ double ThrottlingPoint(const fs::path& zone) {
 // Of a file that lists clocks. 0 if there is none.
 int64_t Highest(const fs::path& file) {
   int64_t top = 0;
-  for (const std::string& clock : Split(Text(file), ' '))
+  for (const std::string& clock : Split(ReadAttribute(file), ' '))
     top = std::max(top, ParseInteger(clock).value_or(0));
   return top;
 }
@@ -69,7 +69,7 @@ double Share(int64_t part, int64_t whole) {
 
 Sensors::Sensors(const fs::path& root) : sys_(root / "sys") {
   for (const fs::path& zone : ListFolder(sys_ / "class/thermal")) {
-    const std::string name = Text(zone / "type");
+    const std::string name = ReadAttribute(zone / "type");
     const bool is_on_chip = Mentions(
         name, {"cpu", "core", "soc", "big", "mid", "little", "gpu", "g3d", "tsens", "x86"});
     // Qualcomm's "soc" is the battery's state of charge, and its "cpu-hw-trip-0" a fixed limit.
@@ -81,11 +81,11 @@ Sensors::Sensors(const fs::path& root) : sys_(root / "sys") {
         {name, zone / "temp", is_pc ? kPcThrottlingPoint : ThrottlingPoint(zone)});
   }
   for (const fs::path& monitor : ListFolder(sys_ / "class/hwmon")) {
-    const std::string name = Text(monitor / "name");
+    const std::string name = ReadAttribute(monitor / "name");
     if (name != "coretemp" && name != "k10temp") continue;
     // Where AMD has both, the first is raised by up to 27 degrees to drive the fans.
     const char* const input =
-        Text(monitor / "temp2_label") == "Tdie" ? "temp2_input" : "temp1_input";
+        ReadAttribute(monitor / "temp2_label") == "Tdie" ? "temp2_input" : "temp1_input";
     thermometers_.push_back({name, monitor / input, kPcThrottlingPoint});
   }
   for (const fs::path& device : ListFolder(sys_ / "class/devfreq")) {

@@ -170,8 +170,8 @@ ModelCheck::Fit ModelCheck::TryInputs(const Variety& variety) try {
   });
   return gives_nan ? Fit::kGivesNan : Fit::kGood;
 } catch (const InputError&) {
-  return Fit::kRefused;  // An index is out of range, as the device will say if no other inputs do
-                         // better.
+  // An index is out of range, as the device will say if no other inputs do better.
+  return Fit::kRefused;
 }
 
 std::vector<std::string> ModelCheck::ListWeaknesses() {

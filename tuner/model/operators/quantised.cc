@@ -105,8 +105,13 @@ Arrays Requantise(Op& op, const Array& sums, int data_axis, int weight_axis) {
   })};
 }
 
-Array MatMulOfBytes(Op& op, size_t a, size_t a_zero, size_t b, size_t b_zero) {
-  return MatMul(op, Bytes(op, a, a_zero, op[a].rank() - 2), Bytes(op, b, b_zero, op[b].rank() - 1));
+// A matmul's factors, whose zero points are for the rows of one and the columns of the other.
+Factor ByRow(Op& op, size_t values, size_t zero_point) {
+  return Bytes(op, values, zero_point, op[values].rank() - 2);
+}
+
+Factor ByColumn(Op& op, size_t values, size_t zero_point) {
+  return Bytes(op, values, zero_point, op[values].rank() - 1);
 }
 
 // As floats, where an int32 might not hold a sum of that depth.
@@ -117,8 +122,8 @@ Factor SafeToSum(Op& op, const Factor& bytes, int64_t depth) {
 
 Arrays QLinearMatMul(Op& op) {
   const int64_t depth = op[0].rank() > 0 ? op[0].shape.back() : 1;
-  const Array sums = MatMul(op, SafeToSum(op, Bytes(op, 0, 2, op[0].rank() - 2), depth),
-                            SafeToSum(op, Bytes(op, 3, 5, op[3].rank() - 1), depth));
+  const Array sums =
+      MatMul(op, SafeToSum(op, ByRow(op, 0, 2), depth), SafeToSum(op, ByColumn(op, 3, 5), depth));
   return Requantise(op, sums, sums.rank() - 2, sums.rank() - 1);
 }
 
@@ -154,7 +159,8 @@ OperatorTable QuantisedOperators() {
            [](Op& op) { return Arrays{Convolve(op, Bytes(op, 0, 2, 1), Bytes(op, 1, 3, 0))}; }},
           {"DequantizeLinear", DequantizeLinear},
           {"DynamicQuantizeLinear", Jumps(DynamicQuantizeLinear)},
-          {"MatMulInteger", [](Op& op) { return Arrays{MatMulOfBytes(op, 0, 2, 1, 3)}; }},
+          {"MatMulInteger",
+           [](Op& op) { return Arrays{MatMul(op, ByRow(op, 0, 2), ByColumn(op, 1, 3))}; }},
           {"QLinearConv", Jumps(QLinearConv)},
           {"QLinearMatMul", Jumps(QLinearMatMul)},
           {"QuantizeLinear", Jumps(QuantizeLinear)}};
