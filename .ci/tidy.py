@@ -4,16 +4,19 @@ import functools
 import hashlib
 import json
 import os
+import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 BUILD = Path("build").resolve()
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tiletune-tidy"
-# The flags are GCC's, and to Clang every stable_sort of libstdc++ 12 looks deprecated.
-SILENCED = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
-TIDY = ["clang-tidy-19", "--quiet", "-p", str(BUILD), *SILENCED]
+# From this version on, the checks leave other people's headers alone.
+TIDY, CLANG = "clang-tidy-22", "clang++-22"
+# To Clang, every stable_sort of libstdc++ 12 looks deprecated.
+FLAGS = ["-std=c++20", "-DFMT_SHARED", "-Wno-deprecated-declarations"]
 
 
 def output_of(*command: str) -> str:
@@ -35,11 +38,20 @@ def fingerprint(entry: dict[str, str], settings: str) -> str:
     return hashlib.sha256(repr([settings, entry["command"], contents]).encode()).hexdigest()
 
 
-def check(entry: dict[str, str], settings: str) -> bool:
+def flags_of(entry: dict[str, str]) -> list[str]:
+    """Those of the build's flags that say what the code means, and which warnings it must pass."""
+    words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
+    wanted = ("-D", "-I", "-isystem", "-Wall", "-Wextra", "-Wshadow", "-Wno-missing")
+    return [word for word in words if word.startswith(wanted)]
+
+
+def check(entry: dict[str, str], settings: str, precompiled: Path) -> bool:
     stamp = PASSED / fingerprint(entry, settings)
     if stamp.exists():
         return True
-    done = subprocess.run([*TIDY, entry["file"]], capture_output=True, text=True, check=False)
+    flags = [*FLAGS, *flags_of(entry), "-include-pch", str(precompiled)]
+    command = [TIDY, "--quiet", entry["file"], "--", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         stamp.touch()
     else:
@@ -49,14 +61,19 @@ def check(entry: dict[str, str], settings: str) -> bool:
 
 def main() -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
-    settings = output_of(TIDY[0], "--version") + digest(Path(".clang-tidy")) + repr(TIDY)
+    settings = output_of(TIDY, "--version") + digest(Path(".clang-tidy")) + repr(FLAGS)
     entries = [
         entry
         for entry in json.loads((BUILD / "compile_commands.json").read_text())
         if entry["file"].endswith(".cc") and not Path(entry["file"]).is_relative_to(BUILD)
     ]
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(functools.partial(check, settings=settings), entries))
+    cores = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
+        precompiled = Path(folder) / "precompiled.pch"
+        header = ["-x", "c++-header", "deploy/cmake/precompiled.h", "-fpch-instantiate-templates"]
+        subprocess.run([CLANG, *FLAGS, *header, "-o", precompiled], check=True)
+        run = functools.partial(check, settings=settings, precompiled=precompiled)
+        results = list(pool.map(run, entries))
     print(f"clang-tidy passed {sum(results)} of {len(results)} files")
     return 0 if results and all(results) else 1
 

@@ -4,4 +4,4 @@ tiletune_library(tiletune_common
           text.cc text_file.cc
   PUBLIC fmt::fmt Threads::Threads)
 target_compile_definitions(tiletune_common PUBLIC TILETUNE_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(element.cc hash.cc test_data.cc PROPERTIES COMPILE_OPTIONS -O3)
+tiletune_optimise(-O3 element.cc hash.cc test_data.cc)

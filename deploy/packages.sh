@@ -2,7 +2,7 @@
 # The Debian packages that the project needs, and a function that installs the missing ones.
 
 PRODUCT_PACKAGES=(
-  g++ cmake ninja-build pkg-config ccache
+  g++ cmake ninja-build pkg-config
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libssl-dev
   llvm-19-dev liblld-19-dev libzstd-dev zlib1g-dev
   glslang-dev glslang-tools spirv-tools libvulkan-dev libvulkan-volk-dev
@@ -22,7 +22,7 @@ AGENT_LIBRARIES=(
   zlib1g-dev libseccomp-dev
 )
 SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev lld-19 llvm-19)
-LINT_PACKAGES=(clang-format-19 clang-tidy-19 python3 python3-venv shellcheck)
+LINT_PACKAGES=(clang-format-19 clang-22 clang-tidy-22 python3 python3-venv shellcheck)
 BENCH_PACKAGES=(libxsmm-dev libxnnpack-dev libpthreadpool-dev)
 
 install_packages() {

@@ -29,31 +29,12 @@ tiletune_library(tiletune_made_up_log SOURCES support/made_up_log.cc PUBLIC tile
 
 add_subdirectory(fuzz)
 
-add_executable(tiletune-tests
-  agent/blob_cache_test.cc agent/buffers_test.cc agent/builds_test.cc
-  agent/c_api_test.cc agent/checking_test.cc
-  agent/faults_test.cc agent/gpu_faults_test.cc agent/mutation_test.cc agent/pacer_test.cc
-  agent/pool_test.cc agent/rest_test.cc agent/sampling_test.cc agent/wire_test.cc
-  common/element_test.cc common/npy_test.cc common/text_test.cc
-  e2e/abi_test.cc e2e/adb_test.cc e2e/any_m_test.cc e2e/bad_input_test.cc e2e/best_test.cc
-  e2e/db_test.cc e2e/dtypes_test.cc e2e/examples_test.cc e2e/export_test.cc e2e/fleet_test.cc
-  e2e/files_test.cc e2e/import_test.cc e2e/limits_test.cc e2e/model_check_test.cc
-  e2e/model_edit_test.cc e2e/model_gpu_test.cc e2e/model_image_test.cc
-  e2e/model_link_test.cc e2e/model_perf_test.cc e2e/model_test.cc e2e/remote_test.cc
-  e2e/released_test.cc e2e/report_test.cc e2e/run_test.cc e2e/tutorial_test.cc
-  e2e/shape_list_test.cc e2e/ssh_test.cc e2e/tune_test.cc e2e/variants_test.cc e2e/vulkan_test.cc
-  fuzz/replay_test.cc
-  kernels/activations_test.cc kernels/assembly_test.cc kernels/errata_test.cc
-  kernels/gpu_matmul_test.cc
-  kernels/gpu_space_test.cc kernels/ir_test.cc kernels/lookahead_test.cc kernels/matmul_test.cc
-  kernels/narrow_values_test.cc kernels/space_test.cc kernels/workload_test.cc
-  model/arena_test.cc model/bands_test.cc model/conformance_test.cc model/corners_test.cc
-  model/functions_test.cc model/gpu_maps_test.cc model/layers_test.cc model/onnx_file_test.cc
-  model/right_values_test.cc model/rules_test.cc
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
+add_executable(tiletune-tests ${test_sources}
   support/lavapipe.cc support/main.cc support/models.cc support/mutants.cc support/rig.cc
-  support/shell.cc
-  tuner/compile_pool_test.cc tuner/device_test.cc tuner/heats_test.cc tuner/log_test.cc
-  tuner/row_plan_test.cc tuner/search_test.cc tuner/snapshots_test.cc tuner/strategy_test.cc)
+  support/shell.cc)
+target_precompile_headers(tiletune-tests PRIVATE ../deploy/cmake/precompiled.h support/catch.h)
+set_source_files_properties(support/main.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(tiletune-tests PRIVATE
   tiletune_c_api tiletune_daemon tiletune_export tiletune_fuzz_targets tiletune_llvm
   tiletune_made_up_log tiletune_model tiletune_replay tiletune_spirv tiletune_worker Catch2::Catch2
@@ -72,10 +53,19 @@ if(TILETUNE_SANITIZE STREQUAL thread)
 [#faults_test]~among*")
 endif()
 if(TILETUNE_SANITIZE)
-  catch_discover_tests(tiletune-tests ${THREADED} PROPERTIES TIMEOUT 900)
+  catch_discover_tests(tiletune-tests ${THREADED} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77)
   return()
 endif()
-catch_discover_tests(tiletune-tests PROPERTIES TIMEOUT 300)
+
+# deploy/test chooses by these labels. A test that takes over two seconds is tagged [slow], and one
+# that CI has no time for [full].
+function(discover_tests label tags)
+  catch_discover_tests(tiletune-tests TEST_SPEC ${tags}
+    PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77 LABELS ${label})
+endfunction()
+discover_tests(quick "~[slow]~[full]")
+discover_tests(slow "[slow]")
+discover_tests(full "[full]")
 
 add_executable(saboteur-worker soak/saboteur.cc)
 target_link_libraries(saboteur-worker PRIVATE tiletune_worker)
@@ -88,14 +78,13 @@ add_test(NAME "random graphs match ONNX Runtime" COMMAND ${PROJECT_BINARY_DIR}/t
 set_tests_properties("random graphs match ONNX Runtime" PROPERTIES
   TIMEOUT 900 ENVIRONMENT VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST})
 
-# The clone is built with this build's options, so that it finds its objects in ccache.
 foreach(kind packages agent clone)
   add_test(NAME "install: ${kind}" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/install_test.sh ${kind}
-    ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}
-    -DTILETUNE_WARNINGS_AS_ERRORS=${TILETUNE_WARNINGS_AS_ERRORS})
+    ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   set_tests_properties("install: ${kind}" PROPERTIES
     TIMEOUT 1800 ENVIRONMENT VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST})
 endforeach()
+set_tests_properties("install: clone" PROPERTIES LABELS full)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_subdirectory(bench)

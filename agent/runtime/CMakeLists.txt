@@ -10,6 +10,7 @@ set(pool $<TARGET_OBJECTS:tiletune_pool>)
 if(TILETUNE_SANITIZE)
   target_compile_options(tiletune_pool PRIVATE -fno-sanitize=all -g0)
   set(pool tiletune_pool.c)
+  set_source_files_properties(tiletune_pool.c PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 tiletune_library(tiletune_runtime
@@ -24,6 +25,7 @@ if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
 endif()
 add_library(tiletune_c_api SHARED c_api.cc c_model_api.cc)
 target_link_libraries(tiletune_c_api PRIVATE tiletune_runtime)
+target_precompile_headers(tiletune_c_api REUSE_FROM tiletune_common)
 target_link_options(tiletune_c_api PRIVATE
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 if(NOT TILETUNE_SANITIZE)

@@ -2,7 +2,7 @@ tiletune_library(tiletune_worker
   SOURCES backend.cc compare.cc cpu_backend.cc daemon_link.cc evict.cc gpu_backend.cc
           guarded_buffer.cc hello.cc instance.cc last_words.cc runner.cc sampling.cc sandbox.cc
   PUBLIC tiletune_runtime)
-target_compile_options(tiletune_worker PRIVATE -O2)
+tiletune_optimise(-O2 compare.cc evict.cc guarded_buffer.cc)
 if(SECCOMP_LIBRARY)
   target_link_libraries(tiletune_worker PRIVATE ${SECCOMP_LIBRARY})
   target_compile_definitions(tiletune_worker PRIVATE TILETUNE_HAS_SECCOMP)

@@ -15,15 +15,8 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # LLVM may be in a folder of its own.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-find_program(CCACHE ccache)
-if(CCACHE)
-  # With paths relative to the root, a second checkout finds the first one's objects in the cache.
-  set(CMAKE_C_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_C_COMPILER_LAUNCHER})
-endif()
-
-# Messages name source files from the project's root. ccache gives their paths from the build folder.
-add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= -fmacro-prefix-map=../=)
+# Messages name source files from the project's root.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(TILETUNE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
@@ -36,4 +29,15 @@ function(tiletune_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
   add_library(${name} STATIC ${ARG_SOURCES})
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  if(name STREQUAL tiletune_common)
+    target_precompile_headers(${name} PRIVATE
+      $<$<COMPILE_LANGUAGE:CXX>:${PROJECT_SOURCE_DIR}/deploy/cmake/precompiled.h>)
+  else()
+    target_precompile_headers(${name} REUSE_FROM tiletune_common)
+  endif()
+endfunction()
+
+# tiletune_optimise(LEVEL file...). GCC 12 crashes on a header that was precompiled at another level.
+function(tiletune_optimise level)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS ${level} SKIP_PRECOMPILE_HEADERS ON)
 endfunction()

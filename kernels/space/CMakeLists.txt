@@ -1,2 +1,2 @@
 tiletune_library(tiletune_space SOURCES config.cc menu.cc overrides.cc space.cc split.cc PUBLIC tiletune_common)
-target_compile_options(tiletune_space PRIVATE -O2)
+tiletune_optimise(-O2 config.cc space.cc)

@@ -2,4 +2,4 @@ tiletune_library(tiletune_workload
   SOURCES dtype.cc epilogue.cc isa.cc reference.cc spelling.cc window.cc workload.cc
   PUBLIC tiletune_common
   PRIVATE Eigen3::Eigen)
-set_source_files_properties(reference.cc PROPERTIES COMPILE_OPTIONS -O2)
+tiletune_optimise(-O2 reference.cc)

@@ -42,7 +42,8 @@ TEST_CASE("one missing term is caught behind every epilogue, at every output") {
   }
 }
 
-TEST_CASE("one missing term is caught for every type, at every output and at both ends of K") {
+TEST_CASE("one missing term is caught for every type, at every output and at both ends of K",
+          "[slow]") {
   const std::string type = GENERATE(
       "u8", "i8", "u8,epilogue=bias+relu", "u8,epilogue=requant", "i8,epilogue=bias+requant",
       "i8,epilogue=residual+relu+requant", "i8w", "i8w,epilogue=bias+gelu", "f16w",

@@ -102,7 +102,7 @@ TEST_CASE("the sandbox stops a kernel that asks for a file, a socket or a proces
       Says("sandbox forbids"));
 }
 
-TEST_CASE("a kernel that writes to the worker's socket takes the blame") {
+TEST_CASE("a kernel that writes to the worker's socket takes the blame", "[slow]") {
   Rig rig;
   const Program bad = rig.CallsSystemThenSpins(
       kWorkload, SYS_write, {std::to_string(kParentDescriptor), "%all_signals", "64", "0"});
@@ -144,7 +144,7 @@ TEST_CASE("a worker is reused until it fails, and replaced if it dies while idle
   CHECK_FALSE(bench.Duel(right, nullptr).failure);
 }
 
-TEST_CASE("a hundred timed-out trials leave no process and no file") {
+TEST_CASE("a hundred timed-out trials leave no process and no file", "[slow]") {
   const Sandbox sandbox;
   {
     Rig rig;
@@ -175,7 +175,7 @@ TEST_CASE("a worker in an endless loop dies with its agent") {
   WaitUntil([&] { return sandbox.Processes().empty(); });
 }
 
-TEST_CASE("the time limit follows the work") {
+TEST_CASE("the time limit follows the work", "[slow]") {
   // With next to no grace, only the allowance for its work lets this kernel finish.
   Rig rig;
   const std::string workload = "dense:m=2043,n=2043,k=2043";
@@ -183,7 +183,8 @@ TEST_CASE("the time limit follows the work") {
   CHECK_FALSE(TestBench(rig.agent, rig.TaskFor(workload), 0.001).RunOn(slow, {}).failure);
 }
 
-TEST_CASE("waiting for a core that another agent is timing does not count against the limit") {
+TEST_CASE("waiting for a core that another agent is timing does not count against the limit",
+          "[slow]") {
   Rig rig;
   TestBench bench(rig.agent, rig.TaskFor(kWorkload), 1);
   const Program right = rig.Build(kWorkload);
@@ -200,7 +201,7 @@ TEST_CASE("waiting for a core that another agent is timing does not count agains
 
 TEST_CASE(
     "a thread that loses its core is pinned again between jobs, and gets no time within one") {
-  if (AllowedCores().size() < 2) return;
+  if (AllowedCores().size() < 2) Skip("it needs two cores");
   const Sandbox sandbox;
   Rig rig;
   TestBench bench(rig.agent, rig.TaskFor(kWorkload));
@@ -219,7 +220,7 @@ TEST_CASE(
   CHECK_THAT(failure->detail, Says("moved off its core"));
 }
 
-TEST_CASE("a core that cannot be pinned gives an error and no time") {
+TEST_CASE("a core that cannot be pinned gives an error and no time", "[slow]") {
   Rig rig;
   rig.device.cores = {CPU_SETSIZE - 1};
   const Verdict verdict =

@@ -46,7 +46,8 @@ TEST_CASE("the validation layers are on, and what they report fails the trial") 
              Says("validation layer reports"));
 }
 
-TEST_CASE("memory that is not coherent, not cached, or not the host's, gives the right result") {
+TEST_CASE("memory that is not coherent, not cached, or not the host's, gives the right result",
+          "[slow]") {
   const Lavapipe lavapipe(GENERATE("non-coherent", "discrete", "uncached"));
   Rig rig = Rig::ForGpu();
   rig.CheckRight("packed_dense:m=9,n=33,k=20,epilogue=bias", "");

@@ -124,12 +124,12 @@ void TryMutants(Rig& rig, int64_t usual_count) {
   }
 }
 
-TEST_CASE("a mutant of a CPU's kernel is caught unless its output is the same") {
+TEST_CASE("a mutant of a CPU's kernel is caught unless its output is the same", "[slow]") {
   Rig rig;
   TryMutants(rig, 300);
 }
 
-TEST_CASE("a mutant of a shader is caught unless its output is the same") {
+TEST_CASE("a mutant of a shader is caught unless its output is the same", "[full]") {
   const Lavapipe lavapipe;
   Rig rig = Rig::ForGpu();
   TryMutants(rig, 40);

@@ -117,7 +117,8 @@ TEST_CASE("each trial records the clock and the temperature, and devices shows t
         Words(3, "1800000 40.0 " + phone.agent.address));
 }
 
-TEST_CASE("no trial is made while the device is hot or flat, and the progress line says why") {
+TEST_CASE("no trial is made while the device is hot or flat, and the progress line says why",
+          "[slow]") {
   const Phone phone;
   const bool is_hot = GENERATE(true, false);
   is_hot ? phone.sys.SetCelsius(91) : phone.sys.SetBattery(9, "Discharging");
@@ -139,7 +140,8 @@ TEST_CASE("a device that never cools is used as it is, and the log shows how hot
   CHECK(Sql("SELECT celsius AS x FROM trials") == Words(3, "91.0"));
 }
 
-TEST_CASE("a timing during which the device began to throttle is taken again once it has cooled") {
+TEST_CASE("a timing during which the device began to throttle is taken again once it has cooled",
+          "[slow]") {
   const Phone phone;
   Agent agent(FindRoutes(phone.agent.pairing_file, {}).at(0));
   const Task task{ParseOne("dense:m=9,n=9,k=9"), SelectDevice(agent.facts(), {})};
@@ -187,7 +189,7 @@ TEST_CASE("where a phone hides its battery's files, dumpsys gives the level") {
   CHECK(LoggedTrials() == 0);
 }
 
-TEST_CASE("a command says whom it waits for while another has its core") {
+TEST_CASE("a command says whom it waits for while another has its core", "[slow]") {
   const Sandbox sandbox;
   std::optional<DeviceLock> lock = Occupy(AllowedCores());
   Process waiter(
@@ -197,12 +199,9 @@ TEST_CASE("a command says whom it waits for while another has its core") {
   CHECK(waiter.Wait().status == 0);
 }
 
-TEST_CASE("a big core that the kernel has isolated is woken and used") {
+TEST_CASE("a big core that the kernel has isolated is woken and used", "[slow]") {
   const std::vector<int> cores = AllowedCores();
-  if (cores.size() < 2) {
-    WARN("skipped: it needs two cores");
-    return;
-  }
+  if (cores.size() < 2) Skip("it needs two cores");
   const Sandbox sandbox;
   const MadeUpSys sys;
   sys.Set(fmt::format("devices/system/cpu/cpu{}/cpufreq/cpuinfo_max_freq", cores.back()),

@@ -156,7 +156,7 @@ TEST_CASE("the agent verifies every index, size and hash that it is given") {
   CHECK_FALSE(rig.agent.Run(sound, blobs).failure);
 }
 
-TEST_CASE("blobs beyond one message go in chunks, and are sent again after eviction") {
+TEST_CASE("blobs beyond one message go in chunks, and are sent again after eviction", "[slow]") {
   const Sandbox sandbox;
   const ListeningAgent listening("state", {"--cache-mb", "138"});
   Agent agent(FindRoutes(listening.pairing_file, {}).at(0));

@@ -19,7 +19,8 @@ std::vector<std::string> Matches(const std::string& text, const std::string& pat
   return {std::sregex_token_iterator(text.begin(), text.end(), regex, 1), {}};
 }
 
-TEST_CASE("each system's library has its machine, pages, C library and float convention") {
+TEST_CASE("each system's library has its machine, pages, C library and float convention",
+          "[slow]") {
   const Sandbox sandbox;
   const auto [abi, machine, page, floats] =
       GENERATE(table<std::string, std::string, int, std::string>({

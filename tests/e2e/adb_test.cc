@@ -40,7 +40,7 @@ struct Phones {
   const Variable serial{"ANDROID_SERIAL", ""};
 };
 
-TEST_CASE("adb:// pushes the agent once, tunes, and leaves no process, port or secret") {
+TEST_CASE("adb:// pushes the agent once, tunes, and leaves no process, port or secret", "[slow]") {
   const Phones phones(kPixel);
   const Finished tuned = Tiletune(kTune + " --agent adb:// --trials 3 --json");
   CHECK_THAT(tuned.err, Says("copying the agent for aarch64 to adb://8AB"));
@@ -65,7 +65,7 @@ TEST_CASE("adb:// pushes the agent once, tunes, and leaves no process, port or s
   }
 }
 
-TEST_CASE("a phone's agent ends with its tuner, however that ends") {
+TEST_CASE("a phone's agent ends with its tuner, however that ends", "[slow]") {
   const Phones phones(kPixel);
   const int signal = GENERATE(SIGINT, SIGTERM, SIGKILL);
   Process tuner(TiletuneCommand(kTune + " --agent adb:// --trials 100000"));
@@ -76,8 +76,8 @@ TEST_CASE("a phone's agent ends with its tuner, however that ends") {
   if (signal != SIGKILL) CHECK_FALSE(phones.HasAForward());
 }
 
-TEST_CASE(
-    "two tuners on one phone take turns, and a phone that is plugged in again is taken back") {
+TEST_CASE("two tuners on one phone take turns, and a phone that is plugged in again is taken back",
+          "[slow]") {
   const Phones phones(kPixel);
   Process first(TiletuneCommand("tune dense:m=64,n=64,k=64 --agent adb:// --trials 100000"));
   WaitUntil([] { return LoggedTrials() > 0; });
@@ -131,7 +131,8 @@ TEST_CASE("each way in which a phone can be out of reach has a message with the 
   CHECK_FALSE(fs::exists("tiletune.db"));
 }
 
-TEST_CASE("a missing adb, agent or Vulkan worker has a message with the command that mends it") {
+TEST_CASE("a missing adb, agent or Vulkan worker has a message with the command that mends it",
+          "[slow]") {
   const Phones phones(kPixel);
   CreateFolder("agents");
   const Variable agents("TILETUNE_AGENTS", fs::absolute("agents"));

@@ -23,7 +23,7 @@ std::string RunEveryM(const Words& compiler = {"cc"}) {
   return Succeed({"./application", "every"});
 }
 
-TEST_CASE("kernels tuned for any m share one packed weight, and are right for every m") {
+TEST_CASE("kernels tuned for any m share one packed weight, and are right for every m", "[slow]") {
   const Sandbox sandbox;
   const std::string workload = "packed_dense" + kAnyM;
   const Finished untuned = Tiletune("export " + workload + kExport + " --require-tuned");
@@ -51,7 +51,7 @@ TEST_CASE("kernels tuned for any m share one packed weight, and are right for ev
              Says("only for --any-m, as packed_dense:m=20"));
 }
 
-TEST_CASE("a function for any m is right with every kind of panel, and with none") {
+TEST_CASE("a function for any m is right with every kind of panel, and with none", "[slow]") {
   const Sandbox sandbox;
   const std::string how = GENERATE(",panel=5", ",panel=6x2", ",panel=7x4", ",panel=999",
                                    " --config tile_m=3,tile_n=8,tile_k=2x4,group=2");

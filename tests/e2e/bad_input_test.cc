@@ -8,7 +8,7 @@
 namespace tiletune {
 namespace {
 
-TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no file") {
+TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no file", "[slow]") {
   const Sandbox sandbox;
   WriteFile("w.npy", FormatNpy(Tensor::Zeros(Element::kF32, {4, 2})));
   WriteFile("bad.csv", "name,m,n,k\na,1,2,3\nb,1,\"2,048\",3\n");

@@ -133,7 +133,7 @@ TEST_CASE("a regression is a slowdown beyond both the limit and the noise") {
   CHECK(lacking.Json()["missing"] == Words{kSmall});
 }
 
-TEST_CASE("remeasuring times the winners again, and searches for nothing") {
+TEST_CASE("remeasuring times the winners again, and searches for nothing", "[slow]") {
   const Sandbox sandbox;
   const auto tuned = TiletuneJson("tune dense:m=8/9,n=16,k=32 --trials 5")["results"];
   std::filesystem::copy_file("tiletune.db", "old.db");
@@ -158,7 +158,7 @@ TEST_CASE("remeasuring times the winners again, and searches for nothing") {
   CHECK(Tiletune("tune dense:m=10,n=16,k=32 --remeasure").status == 1);
 }
 
-TEST_CASE("remeasuring covers every setting that the agents offer, and names the rest") {
+TEST_CASE("remeasuring covers every setting that the agents offer, and names the rest", "[slow]") {
   const Sandbox sandbox;
   for (const char* options : {"", " --isa sse4", " --cache cold"})
     TiletuneJson("tune " + kSmall + " --trials 1" + options);

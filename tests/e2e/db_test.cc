@@ -69,7 +69,7 @@ TEST_CASE("a merge that fails on its last file takes in nothing") {
   CHECK(Tiletune("db check --db bad.db").status != 0);
 }
 
-TEST_CASE("after a merge, tune races the two logs' winners and tries nothing new") {
+TEST_CASE("after a merge, tune races the two logs' winners and tries nothing new", "[slow]") {
   const Sandbox sandbox;
   for (const char* rows : {"2", "3"})
     TiletuneJson(fmt::format("tune {0} --trials 2 --pin tile_m={1} --db {1}.db", kWorkload, rows));
@@ -79,7 +79,7 @@ TEST_CASE("after a merge, tune races the two logs' winners and tries nothing new
   CHECK(TiletuneJson("db merge 2.db 3.db")["unsettled"] == 0);
 }
 
-TEST_CASE("eight tuners write one new log at once") {
+TEST_CASE("eight tuners write one new log at once", "[slow]") {
   const Sandbox sandbox;
   const bool is_on_network = GENERATE(false, true);
   const Variable preload("LD_PRELOAD", is_on_network ? NETWORK_DISK : "");
@@ -120,7 +120,7 @@ os._exit(0))");
   CHECK(ReadFile("other.db") == other);
 }
 
-TEST_CASE("a disk that fills gives a clear error, and loses no earlier record") {
+TEST_CASE("a disk that fills gives a clear error, and loses no earlier record", "[slow]") {
   const Sandbox sandbox;
   LogMadeUpSearch("tiletune.db", MadeUpTask(kWorkload));
   LogMadeUpSearch("large.db", MadeUpTask("dense:m=1,n=2,k=3"), {.trials = 1000});

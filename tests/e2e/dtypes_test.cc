@@ -22,7 +22,8 @@ std::string Phone(const std::string& label, const std::string& features, const s
   return SnapshotOf("aarch64", features, label, "CPU implementer : 0x41\nCPU part : " + part);
 }
 
-TEST_CASE("a list of every type is tuned, reported and exported, each under its own features") {
+TEST_CASE("a list of every type is tuned, reported and exported, each under its own features",
+          "[slow]") {
   const Sandbox sandbox;
   WriteFile("list.csv",
             "m,n,k,dtype,acc,epilogue\n5,9,33,,,\n5,9,33,U8,,bias+requant\n5,9,33,i8,i32,\n"
@@ -52,7 +53,7 @@ TEST_CASE("a list of every type is tuned, reported and exported, each under its 
   CHECK_THAT(ReadFile("report.html"), Says(", integers"));
 }
 
-TEST_CASE("a type that was tuned without an extension is exported without it") {
+TEST_CASE("a type that was tuned without an extension is exported without it", "[slow]") {
   const Sandbox sandbox;
   Words worker = Emulated("cortex-a76", "tiletune-worker");
   worker.insert(worker.begin(), "--worker");
@@ -75,7 +76,7 @@ TEST_CASE("a type that was tuned without an extension is exported without it") {
   CHECK(exported()[0] == "neon+dotprod");
 }
 
-TEST_CASE("run takes quantised tensors, and zero points as files or as numbers") {
+TEST_CASE("run takes quantised tensors, and zero points as files or as numbers", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;
   const std::string device = GENERATE("cpu", "vulkan");
@@ -99,7 +100,7 @@ TEST_CASE("run takes quantised tensors, and zero points as files or as numbers")
   CHECK_THAT(Tiletune(requant + " --input data_zero_point=s.npy").err, Says("astype(numpy.uint8)"));
 }
 
-TEST_CASE("run warns where sums in halves overflow or drift on the user's tensors") {
+TEST_CASE("run warns where sums in halves overflow or drift on the user's tensors", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;
   const auto warnings = [](double value, int k) {
@@ -116,7 +117,7 @@ TEST_CASE("run warns where sums in halves overflow or drift on the user's tensor
   CHECK_THAT(warnings(100, 8), Says("not finite"));
 }
 
-TEST_CASE("a tuned quantised function takes any m, and its zero points by value") {
+TEST_CASE("a tuned quantised function takes any m, and its zero points by value", "[slow]") {
   const Sandbox sandbox;
   TiletuneJson("tune --trials 2 " + kLayer);
   TiletuneJson(kExport + " --require-tuned");
@@ -124,7 +125,7 @@ TEST_CASE("a tuned quantised function takes any m, and its zero points by value"
   CHECK(Succeed({"./application"}) == "right\n");
 }
 
-TEST_CASE("an aarch64 library takes smmla, sdot or neither, as the processor has them") {
+TEST_CASE("an aarch64 library takes smmla, sdot or neither, as the processor has them", "[slow]") {
   const Sandbox sandbox;
   const std::string newest = Phone("new", "asimdhp asimddp i8mm", "0xd47");
   const std::string recent = Phone("recent", "asimdhp asimddp", "0xd0b");
@@ -157,7 +158,7 @@ TEST_CASE("an aarch64 library takes smmla, sdot or neither, as the processor has
 }
 
 TEST_CASE("an x86 library for VNNI says that it cannot run without it") {
-  if (HostArch() != "x86_64") return;
+  if (HostArch() != "x86_64") Skip("the rest needs an x86 machine");
   const Sandbox sandbox;
   const std::string device = SnapshotOf("x86_64", "sse4_2 avx2 fma f16c avx_vnni");
   for (const auto& [limit, outcome] :

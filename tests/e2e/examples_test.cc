@@ -21,7 +21,7 @@ void BuildWithCMake(Words options = {}) {
   Succeed({"cmake", "--build", "build"});
 }
 
-TEST_CASE("the CMake example builds and runs, here and for aarch64") {
+TEST_CASE("the CMake example builds and runs, here and for aarch64", "[slow]") {
   const Sandbox sandbox;
   std::filesystem::copy(kRoot + "/examples/cmake", ".");
   if (GENERATE(false, true)) {

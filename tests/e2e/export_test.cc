@@ -21,7 +21,8 @@ void Compile(const Words& command, const Words& libraries) {
   BuildApplication("application.c", command, libraries);
 }
 
-TEST_CASE("a C program links tuned libraries, static or shared, and gets the right answer") {
+TEST_CASE("a C program links tuned libraries, static or shared, and gets the right answer",
+          "[slow]") {
   const Sandbox sandbox;
   const auto tuned = TiletuneJson("tune " + kLayer + " --trials 8")["results"][0];
   ExportBoth("", "--require-tuned");
@@ -37,7 +38,7 @@ TEST_CASE("a C program links tuned libraries, static or shared, and gets the rig
 }
 
 TEST_CASE("an exported x86 kernel shares its work among threads, and knows where it cannot run") {
-  if (HostArch() != "x86_64") return;
+  if (HostArch() != "x86_64") Skip("the rest needs an x86 machine");
   const Sandbox sandbox;
   ExportBoth(SnapshotOf("x86_64", "sse4_2 avx2 fma"),
              "--threads 4 --config tile_m=2,tile_n=8,parts=1x3x2");

@@ -41,7 +41,7 @@ class Folder {
   const Sandbox sandbox_;
 };
 
-TEST_CASE("no command writes over a file that it reads, by any name") {
+TEST_CASE("no command writes over a file that it reads, by any name", "[slow]") {
   const Folder folder;
   WriteFile("shapes.csv", "m,n,k,op\n2,3,4,dense\n");
   TiletuneJson("tune shapes.csv --trials 1");
@@ -84,7 +84,7 @@ TEST_CASE("no command writes over a model's external data") {
     folder.CheckKept(command + "weights", "external data");
 }
 
-TEST_CASE("the weights that go beside a large model replace no other's") {
+TEST_CASE("the weights that go beside a large model replace no other's", "[slow]") {
   const Folder folder;
   Succeed({TEST_PYTHON, "-c", R"(
 import onnx, onnx.parser

@@ -27,7 +27,7 @@ size_t TrialsOn(const std::string& unit) {
                              : Sql("SELECT 1 AS x FROM trials WHERE unit = '" + unit + "'").size();
 }
 
-TEST_CASE("like devices share one search, and each duel is on one of them") {
+TEST_CASE("like devices share one search, and each duel is on one of them", "[slow]") {
   const Sandbox sandbox;
   const ListeningAgent a("a", {"--label", "left"});
   const ListeningAgent b("b", {"--label", "right"});
@@ -42,7 +42,8 @@ TEST_CASE("like devices share one search, and each duel is on one of them") {
   CHECK(TiletuneJson("run dense:m=9,n=9,k=9 --device right/cpu" + kBoth)["unit"] == b.address);
 }
 
-TEST_CASE("unlike devices each get a search of their own, and neither waits for the other") {
+TEST_CASE("unlike devices each get a search of their own, and neither waits for the other",
+          "[slow]") {
   const Sandbox sandbox;
   const MadeUpSys sys;
   sys.SetBattery(1, "Discharging");
@@ -73,7 +74,7 @@ TEST_CASE("a device that may be on an absent agent is a failure to reach it, and
   CHECK_THAT(tuned.err, Says("bring back") && Says(address));
 }
 
-TEST_CASE("unlike devices of one name are told apart by their fingerprints") {
+TEST_CASE("unlike devices of one name are told apart by their fingerprints", "[slow]") {
   const Sandbox sandbox;
   const MadeUpSys sys;
   const ListeningAgent a("a", {"--label", "phone", "--root", "root"});
@@ -112,7 +113,7 @@ TEST_CASE("an agent that can no longer start its worker says so, and no config i
   CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
 }
 
-TEST_CASE("killing or freezing one of two agents loses nothing and repeats nothing") {
+TEST_CASE("killing or freezing one of two agents loses nothing and repeats nothing", "[slow]") {
   const Sandbox sandbox;
   const ListeningAgent a("a");
   const ListeningAgent b("b");
@@ -136,7 +137,7 @@ TEST_CASE("killing or freezing one of two agents loses nothing and repeats nothi
   CHECK(Sql(configs) == Sql(configs, "alone.db"));
 }
 
-TEST_CASE("many agents that die at once cost no trial either") {
+TEST_CASE("many agents that die at once cost no trial either", "[slow]") {
   const Sandbox sandbox;
   std::list<ListeningAgent> agents;
   std::string options;
@@ -165,7 +166,7 @@ TEST_CASE("an agent is taken back when it restarts, or when it first comes late"
   CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
 }
 
-TEST_CASE("an agent that comes back as another kind of device stays out of the search") {
+TEST_CASE("an agent that comes back as another kind of device stays out of the search", "[slow]") {
   const Sandbox sandbox;
   std::optional<ListeningAgent> a(std::in_place, "a");
   const std::string address = a->address;
@@ -191,7 +192,8 @@ TEST_CASE("a worker that is killed or suspended costs no trial") {
   CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
 }
 
-TEST_CASE("a unit that cannot run anything, or has to rest, leaves its work to the others") {
+TEST_CASE("a unit that cannot run anything, or has to rest, leaves its work to the others",
+          "[slow]") {
   const Sandbox sandbox;
   const MadeUpSys sys;
 #ifdef TILETUNE_SANITIZED
@@ -212,7 +214,8 @@ TEST_CASE("a unit that cannot run anything, or has to rest, leaves its work to t
   CHECK(row["trials_by_unit"] == nlohmann::json{{b.address, 12}});
 }
 
-TEST_CASE("a second tuner waits its turn and is told so, until the first dies or falls silent") {
+TEST_CASE("a second tuner waits its turn and is told so, until the first dies or falls silent",
+          "[slow]") {
   const Sandbox sandbox;
   const int signal = GENERATE(SIGKILL, SIGSTOP);
   // Only silence needs the lease to expire.

@@ -127,10 +127,7 @@ TEST_CASE("every line of two published AutoTVM logs is accounted for") {
   Words logs;
   for (const auto& path : ListFolder(fmt::format("{}/autotvm", data == nullptr ? "" : data)))
     logs.push_back(std::filesystem::absolute(path));
-  if (logs.empty()) {
-    WARN("skipped: TILETUNE_TEST_DATA has no autotvm folder");
-    return;
-  }
+  if (logs.empty()) Skip("TILETUNE_TEST_DATA has no autotvm folder");
   const Sandbox sandbox;
   const json imported = TiletuneJson("db import", logs);
   CHECK(imported["workloads"] == Words{"dense:m=1,n=10,k=64", "dense:m=1,n=4,k=4000",

@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
 # Installs tiletune outside the checkout, and uses it there.
-#   install_test.sh packages|agent|clone SOURCE BUILD [CMAKE OPTIONS]
+#   install_test.sh packages|agent|clone SOURCE BUILD
 set -euo pipefail
 kind=$1 source=$2 build=$3
-shift 3
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -86,7 +85,7 @@ case $kind in
     "${git[@]}" add --all
     "${git[@]}" commit --quiet --no-gpg-sign --no-verify --message "The working tree"
     git clone --quiet "file://$work/origin.git" clone
-    (cd clone && cmake --preset default "$@" && cmake --build --preset default)
+    (cd clone && cmake --preset default && cmake --build --preset default)
     cmake --install clone/build --prefix "$work/prefix"
     rm -rf clone
     use "$work/prefix"

@@ -41,7 +41,7 @@ std::string SmallGpu(const json& limits) {
   return option;
 }
 
-TEST_CASE("what a GPU cannot do goes to the CPU, and the advice says why") {
+TEST_CASE("what a GPU cannot do goes to the CPU, and the advice says why", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe(
       GENERATE(as<std::string>(), "", "discrete", "non-coherent", "version-1.0"));
@@ -120,7 +120,7 @@ TEST_CASE("bands and constant outputs keep a model wholly on a GPU that has few 
   TiletuneJson("model run model.ttpkg --check model.onnx --time 1ms");
 }
 
-TEST_CASE("a model is tuned for a GPU, and a check names the layer there that departs") {
+TEST_CASE("a model is tuned for a GPU, and a check names the layer there that departs", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;
   model::Graph graph = ParseModel(kMixed);

@@ -82,7 +82,7 @@ void CheckImage(const ImageCase& c, const std::vector<Shot>& shots) {
   }
 }
 
-TEST_CASE("frames of each format and range become a model's image, at odd sizes too") {
+TEST_CASE("frames of each format and range become a model's image, at odd sizes too", "[slow]") {
   CheckImage({"nv12,range=video", ""}, {{}});
   CheckImage({"nv21,stride=11,range=full,order=bgr", "", 7}, {{}});
   CheckImage({"nv12,range=full,stride=16,divisor=255,mean=0.485/0.456/0.406,std=0.229/0.224/0.225",
@@ -95,7 +95,7 @@ TEST_CASE("frames of each format and range become a model's image, at odd sizes 
   CheckImage({"grey,range=video", "", 13}, {{}});
 }
 
-TEST_CASE("a region is resized wherever it lies, from a frame of any size") {
+TEST_CASE("a region is resized wherever it lies, from a frame of any size", "[slow]") {
   const ImageCase c =
       GENERATE(ImageCase{"nv12,range=video,stride=48,divisor=255", "max=41x31,pad=114"},
                ImageCase{"nv21,range=video,order=bgr", "max=48x31,filter=nearest,pad=border", 7},

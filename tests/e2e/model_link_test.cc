@@ -71,7 +71,7 @@ TEST_CASE("a clash of names is an error, and nothing is written") {
   CHECK_FALSE(std::filesystem::exists("all.ttpkg"));
 }
 
-TEST_CASE("the runtime and model run pick the best build that the device can run") {
+TEST_CASE("the runtime and model run pick the best build that the device can run", "[slow]") {
   const Sandbox sandbox;
   Lavapipe lavapipe;
   Compile("gpu", "Abs", " --name m --device vulkan");

@@ -40,7 +40,7 @@ TEST_CASE("a profile has each layer's time, work and sources, and says what to t
              Says("0 of 4 layers"));
 }
 
-TEST_CASE("a static profile needs no device, and takes the log's time where it has one") {
+TEST_CASE("a static profile needs no device, and takes the log's time where it has one", "[slow]") {
   const Sandbox sandbox;
   WriteModel(kBlock);
   const json tuned = TiletuneJson("tune packed_dense:m=32,n=64,k=64 --trials 2")["results"][0];
@@ -63,7 +63,7 @@ TEST_CASE("a static profile needs no device, and takes the log's time where it h
   CheckRefused("model perf all.ttpkg -o all.ttpkg", "would overwrite");
 }
 
-TEST_CASE("a profile's page draws the graph by time and back end, and names stay text") {
+TEST_CASE("a profile's page draws the graph by time and back end, and names stay text", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;
   const std::string text = "\"'></title></script><img src=x onerror=errors.push(1)>&lt;{}é";
@@ -91,7 +91,8 @@ TEST_CASE("a profile's page draws the graph by time and back end, and names stay
   }
 }
 
-TEST_CASE("a limit on the workspace is kept to and says what it cost, or says how low it can go") {
+TEST_CASE("a limit on the workspace is kept to and says what it cost, or says how low it can go",
+          "[slow]") {
   const Sandbox sandbox;
   WriteModel(R"((float[256,16] x, float[16,256] w1, float[256,16] w2) => (float[256,16] y) {
     a = MatMul(x, w1)  b = Erf(a)  y = MatMul(b, w2) })");

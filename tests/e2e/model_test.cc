@@ -24,7 +24,7 @@ const std::string kTwoLayers = R"(
     e = MatMul(d, w3)  f = Div(e, third)  y = Softmax(f)
   })";
 
-TEST_CASE("a model is tuned, compiled and run") {
+TEST_CASE("a model is tuned, compiled and run", "[slow]") {
   const Sandbox sandbox;
   WriteModel(kTwoLayers);
   CheckRefused("tune model.onnx", "add --dim batch=N");
@@ -83,7 +83,7 @@ TEST_CASE("a model with nothing to tune does not stand for the whole log") {
   }
 }
 
-TEST_CASE("tune and compile plan the same workloads within a limit on the workspace") {
+TEST_CASE("tune and compile plan the same workloads within a limit on the workspace", "[slow]") {
   const Sandbox sandbox;
   WriteModel(R"((float[1,32,28,28] x, float[32,32,3,3] w) => (float[] y) {
     y = Conv<pads = [1,1,1,1]>(x, w) })");
@@ -158,12 +158,11 @@ TEST_CASE("a C program runs a package, which refuses what would go wrong") {
   CheckRefused("model run arm.ttpkg", "compile it for that device");
 }
 
-TEST_CASE("models from real exporters match ONNX Runtime, here, on aarch64 and on a GPU") {
+TEST_CASE("models from real exporters match ONNX Runtime, here, on aarch64 and on a GPU",
+          "[slow]") {
   const char* data = std::getenv("TILETUNE_TEST_DATA");
-  if (data == nullptr || !fs::exists(fs::path(data) / "onnx")) {
-    WARN("skipped: TILETUNE_TEST_DATA has no onnx folder");
-    return;
-  }
+  if (data == nullptr || !fs::exists(fs::path(data) / "onnx"))
+    Skip("TILETUNE_TEST_DATA has no onnx folder");
   const Sandbox sandbox;
   const Lavapipe lavapipe;
   Words worker = Emulated("cortex-a76", "tiletune-worker");

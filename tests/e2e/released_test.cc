@@ -25,7 +25,7 @@ TEST_CASE("a released log gives its results, as a database and as lines") {
   CHECK(TiletuneJson("devices --snapshot snapshot.json")["devices"][0]["arch"] == "x86_64");
 }
 
-TEST_CASE("released models give their outputs") {
+TEST_CASE("released models give their outputs", "[slow]") {
   const Released released;
   const Lavapipe lavapipe;
   const auto read = [](const char* file) {

@@ -69,7 +69,7 @@ TEST_CASE("an agent does not share a port that is taken") {
   CHECK_THAT(second.err, Says("cannot listen"));
 }
 
-TEST_CASE("a tuner whose agent dies or freezes says so, and keeps its trials") {
+TEST_CASE("a tuner whose agent dies or freezes says so, and keeps its trials", "[slow]") {
   const Sandbox sandbox;
   TiletuneJson(kTune);
   const ListeningAgent agent("state");
@@ -84,10 +84,11 @@ TEST_CASE("a tuner whose agent dies or freezes says so, and keeps its trials") {
 }
 
 #ifndef TILETUNE_SANITIZED  // qemu cannot give a sanitizer its terabytes of addresses.
-TEST_CASE("when every candidate fails, tune stops early with exit status 1 and the cause") {
+TEST_CASE("when every candidate fails, tune stops early with exit status 1 and the cause",
+          "[slow]") {
   // The tuner takes this device for a newer processor than it is, so every kernel is illegal on it.
   const Sandbox sandbox;
-  if (!CanRun("avx2")) return;
+  SkipUnlessRuns("avx2");
   const ListeningAgent agent("state", {"--worker", "env", "QEMU_CPU=Nehalem", "qemu-x86_64",
                                        BuiltProgram("tiletune-worker")});
   const Finished tuned =
@@ -102,7 +103,7 @@ TEST_CASE("when every candidate fails, tune stops early with exit status 1 and t
 }
 #endif
 
-TEST_CASE("the static agents for ARM are tuned from here, with no wrong result") {
+TEST_CASE("the static agents for ARM are tuned from here, with no wrong result", "[slow]") {
   const Sandbox sandbox;
   const auto [core, isa] = GENERATE(table<std::string, std::string>({{"cortex-a53", "neon"},
                                                                      {"cortex-a76", "neon"},
@@ -125,7 +126,8 @@ TEST_CASE("the static agents for ARM are tuned from here, with no wrong result")
   CHECK(Sql("SELECT outcome || count(*) AS x FROM trials GROUP BY outcome") == Words{"ok16"});
 }
 
-TEST_CASE("the dynamic worker for ARM runs kernels, and looks for Vulkan where the static cannot") {
+TEST_CASE("the dynamic worker for ARM runs kernels, and looks for Vulkan where the static cannot",
+          "[slow]") {
   const Sandbox sandbox;
   const auto [worker, reason] = GENERATE(table<std::string, std::string>(
       {{"tiletune-gpu-worker", "no libvulkan.so.1"}, {"tiletune-worker", "static worker"}}));

@@ -14,7 +14,8 @@ json LookAtReport(bool is_dark, int width) {
   return LookAtPage("report.html", "report_probe.js", is_dark, width);
 }
 
-TEST_CASE("the report of one real search has its result, and the device's measured limits") {
+TEST_CASE("the report of one real search has its result, and the device's measured limits",
+          "[slow]") {
   const Sandbox sandbox;
   const json row = TiletuneJson("tune packed_dense:m=24,n=40,k=56 --trials 12")["results"][0];
   CHECK(TiletuneJson("report -o report.html")["trials"] == 12);
@@ -29,7 +30,7 @@ TEST_CASE("the report of one real search has its result, and the device's measur
   }
 }
 
-TEST_CASE("the report of 500 workloads on two devices can be filtered and sorted") {
+TEST_CASE("the report of 500 workloads on two devices can be filtered and sorted", "[slow]") {
   const Sandbox sandbox;
   {
     Log log = Log::ForWriting("tiletune.db");

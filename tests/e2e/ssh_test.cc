@@ -74,7 +74,7 @@ struct Board {
   std::optional<Process> sshd;
 };
 
-TEST_CASE("ssh:// copies the agent once, tunes in one login, and leaves no process") {
+TEST_CASE("ssh:// copies the agent once, tunes in one login, and leaves no process", "[slow]") {
   const Board board;
   const std::string tune = "tune dense:m=9,n=9,k=9 --json --agent ";
   const Finished first = Tiletune(tune + "ssh://board --trials 3");
@@ -100,7 +100,8 @@ TEST_CASE("ssh:// copies the agent once, tunes in one login, and leaves no proce
 }
 
 TEST_CASE(
-    "a board's agent is started again if it dies or hangs, and ends with a tuner that is killed") {
+    "a board's agent is started again if it dies or hangs, and ends with a tuner that is killed",
+    "[slow]") {
   const Board board;
   Process tuner(TiletuneCommand("tune dense:m=64,n=64,k=64 --agent ssh://board --trials 100000"));
   WaitUntil([] { return LoggedTrials() > 0; });

@@ -21,7 +21,7 @@ std::string EightConfigs() {
   return options;
 }
 
-TEST_CASE("tune logs every trial, and best, run and the views agree with it") {
+TEST_CASE("tune logs every trial, and best, run and the views agree with it", "[slow]") {
   const Sandbox sandbox;
   const auto row = TiletuneJson("tune " + kWorkload + " --trials 12")["results"][0];
   CHECK(row["workload"] == kWorkload);
@@ -108,7 +108,8 @@ TEST_CASE("cold weights have records of their own") {
   CHECK(Sql("SELECT DISTINCT cache AS x FROM trials") == Words{"cold"});
 }
 
-TEST_CASE("a total time gives every workload a result, and the most to the one that runs most") {
+TEST_CASE("a total time gives every workload a result, and the most to the one that runs most",
+          "[slow]") {
   const Sandbox sandbox;
   WriteFile("net.csv", "m,n,k,count\n33,35,37,0\n33,37,35,1000000\n");
   const auto rows = TiletuneJson("tune net.csv --total-time 4s")["results"];
@@ -144,7 +145,8 @@ TEST_CASE("with no budget a search stops by itself, and the same command then pa
   CHECK(TiletuneJson("tune " + kWorkload + " --time 200ms")["results"][0]["trials"] > 8);
 }
 
-TEST_CASE("a search that is interrupted or killed leaves nothing behind, and carries on") {
+TEST_CASE("a search that is interrupted or killed leaves nothing behind, and carries on",
+          "[slow]") {
   const Sandbox sandbox;
   const auto [signal, status] = GENERATE(table<int, int>({{SIGINT, 130}, {SIGKILL, 137}}));
   Process tuner(TiletuneCommand("tune " + kWorkload + " --trials 100000"));
@@ -168,7 +170,8 @@ TEST_CASE("a search that is interrupted or killed leaves nothing behind, and car
 }
 
 TEST_CASE(
-    "a pinned search says when the best lies outside it, and does not lend its default to others") {
+    "a pinned search says when the best lies outside it, and does not lend its default to others",
+    "[slow]") {
   const Sandbox sandbox;
   const std::string usual =
       TiletuneJson("tune " + kWorkload + " --trials 1")["results"][0]["config"];

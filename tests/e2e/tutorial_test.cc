@@ -29,7 +29,7 @@ std::string Frame() {
   return frame;
 }
 
-TEST_CASE("the tutorial goes from an ONNX file to a C program that classifies a frame") {
+TEST_CASE("the tutorial goes from an ONNX file to a C program that classifies a frame", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;
   // Each class is a colour, and its score is how much of that there is.

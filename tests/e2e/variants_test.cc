@@ -13,18 +13,14 @@
 namespace tiletune {
 namespace {
 
-bool IsOnX86() {
-  if (HostArch() != "x86_64") WARN("this test needs an x86 machine");
-  return HostArch() == "x86_64";
-}
-
 void Build(const std::string& compiler) {
   BuildApplication("any_m.c", {compiler, "-static", "-DVARIANTS"},
                    {"layer/liblayer.a", "layer/tiletune_pool.c"});
 }
 
-TEST_CASE("an x86 library takes the best instruction set, then its own core, or else a baseline") {
-  if (!IsOnX86()) return;
+TEST_CASE("an x86 library takes the best instruction set, then its own core, or else a baseline",
+          "[slow]") {
+  SkipUnless(HostArch() == "x86_64", "it needs an x86 machine");
   const Sandbox sandbox;
   const std::string avx2 = "sse4_2 avx2 fma";
   TiletuneJson(kExportAnyM + SnapshotOf("x86_64", "sse4_2", "old") +
@@ -43,7 +39,7 @@ TEST_CASE("an x86 library takes the best instruction set, then its own core, or 
   }
 }
 
-TEST_CASE("an aarch64 library takes the fastest core that its thread may use") {
+TEST_CASE("an aarch64 library takes the fastest core that its thread may use", "[slow]") {
   const Sandbox sandbox;
   TiletuneJson(kExportAnyM + ArmSnapshot("little", "0xd03") + ArmSnapshot("pi4", "0xd08") +
                ArmSnapshot("pi5", "0xd0b") + ArmSnapshot("cheap", "0xd05"));
@@ -53,7 +49,8 @@ TEST_CASE("an aarch64 library takes the fastest core that its thread may use") {
                                      "-cpu", cpu, "application"});
     return Succeed(launcher);
   };
-  if (!IsOnX86()) return;  // An ARM machine's own sysfs would show through.
+  SkipUnless(HostArch() == "x86_64",
+             "it needs an x86 machine");  // An ARM machine's own sysfs would show through.
   CHECK(run_as("cortex-a53") == "little/cpu (neon)\n");
   CHECK(run_as("cortex-a72") == "pi4/cpu (neon)\n");
   CHECK(run_as("cortex-a76") == "pi5/cpu (neon)\n");
@@ -75,7 +72,7 @@ TEST_CASE("an aarch64 library takes the fastest core that its thread may use") {
   CHECK(run_as("cortex-a53") == "pi5/cpu (neon)\n");
   give_big_core("0x00000000411fd411\n");  // An A78, which has no variant.
   CHECK(run_as("cortex-a53") == "pi4/cpu (neon)\n");
-  if (cores.size() == 1) return;
+  if (cores.size() == 1) Skip("the rest needs two cores");
   CHECK(run_as("cortex-a76", {"taskset", "-c", std::to_string(cores[0])}) == "cheap/cpu (neon)\n");
 }
 
@@ -88,7 +85,7 @@ TEST_CASE("variants that cannot be told apart become one, with a note, and it st
   CHECK(Succeed({"qemu-aarch64", "application"}) == "pi/cpu (neon)\n");
 }
 
-TEST_CASE("an ARMv7 library runs with FMA, without it, and without NEON") {
+TEST_CASE("an ARMv7 library runs with FMA, without it, and without NEON", "[slow]") {
   const Sandbox sandbox;
   const Finished exported =
       Tiletune(kExportAnyM + SnapshotOf("armv7", "neon", "a9") +
@@ -101,7 +98,7 @@ TEST_CASE("an ARMv7 library runs with FMA, without it, and without NEON") {
 }
 
 TEST_CASE("devices in the log make variants by their labels, which stay text") {
-  if (!IsOnX86()) return;
+  SkipUnless(HostArch() == "x86_64", "it needs an x86 machine");
   const Sandbox sandbox;
   const std::string label = "a\"b\\00*%s{}";
   const std::string workload = "packed_dense:m=13,n=37,k=29,epilogue=bias+residual+relu";

@@ -16,7 +16,7 @@ using nlohmann::json;
 constexpr const char* kLayer = "packed_dense:m=8,n=96,k=80,epilogue=bias";
 constexpr const char* kSmall = "dense:m=4,n=16,k=8 --device vulkan --pin pack=no";
 
-TEST_CASE("a GPU's weights can be timed cold") {
+TEST_CASE("a GPU's weights can be timed cold", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;
   const auto row = TiletuneJson("run packed_dense:m=64,n=64,k=64 --device vulkan --cache cold");
@@ -24,7 +24,8 @@ TEST_CASE("a GPU's weights can be timed cold") {
   CHECK(row["cache"] == "cold");
 }
 
-TEST_CASE("a tuner with no Vulkan tunes an agent's GPU, and the example runs the export") {
+TEST_CASE("a tuner with no Vulkan tunes an agent's GPU, and the example runs the export",
+          "[slow]") {
   const Sandbox sandbox;
   const std::string layer = kLayer;
   json best;
@@ -81,7 +82,8 @@ TEST_CASE("the manifest's dispatches keep within any GPU's count of workgroups")
   CHECK(dispatches[1]["push_constants"] == json({65535, 0}));
 }
 
-TEST_CASE("an agent whose driver is missing or broken says why, and still serves its CPU") {
+TEST_CASE("an agent whose driver is missing or broken says why, and still serves its CPU",
+          "[slow]") {
   const Sandbox sandbox;
   Lavapipe lavapipe("crash-at-start");
   const bool is_missing = GENERATE(true, false);
@@ -98,7 +100,7 @@ TEST_CASE("an agent whose driver is missing or broken says why, and still serves
   CHECK(TiletuneJson("run dense:m=4,n=4,k=4")["outcome"] == "ok");
 }
 
-TEST_CASE("a lost GPU or a crashed driver costs one trial") {
+TEST_CASE("a lost GPU or a crashed driver costs one trial", "[slow]") {
   const Sandbox sandbox;
   const auto [quirk, outcome, detail] = GENERATE(
       table<std::string, std::string, std::string>({{"lose", "device_error", "the GPU was lost"},
@@ -112,7 +114,7 @@ TEST_CASE("a lost GPU or a crashed driver costs one trial") {
         Words{"ok", "ok", "ok", "ok", outcome, "ok", "ok", "ok"});
 }
 
-TEST_CASE("a driver that compiles nothing ends the search with its reason") {
+TEST_CASE("a driver that compiles nothing ends the search with its reason", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe("refuse");
   const Finished finished = Tiletune(fmt::format("tune {}", kSmall));
@@ -120,7 +122,7 @@ TEST_CASE("a driver that compiles nothing ends the search with its reason") {
   CHECK_THAT(finished.err, Says("12 trials ended in compile_error: the GPU's driver would not"));
 }
 
-TEST_CASE("a GPU with no timestamps is timed by its fence, and marked so") {
+TEST_CASE("a GPU with no timestamps is timed by its fence, and marked so", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe("no-timestamps");
   const Finished finished = Tiletune(fmt::format("tune {} --trials 2", kSmall));

@@ -9,7 +9,7 @@
 namespace tiletune::fuzz {
 namespace {
 
-TEST_CASE("each fuzz target accepts its seeds") {
+TEST_CASE("each fuzz target accepts its seeds", "[slow]") {
   for (const FuzzTarget& target : AllTargets()) {
     const Seeds seeds = target.seeds();
     REQUIRE_FALSE(seeds.empty());

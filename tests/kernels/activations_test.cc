@@ -30,11 +30,12 @@ double TrueValue(const std::string& name, double x) {
   return (name == "silu" ? x : 1) / (1 + std::exp(-x));
 }
 
-TEST_CASE("the smooth activations keep to their stated error over the whole range of floats") {
+TEST_CASE("the smooth activations keep to their stated error over the whole range of floats",
+          "[slow]") {
   const std::string isa =
       GENERATE("sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "cortex-a9", "vulkan");
   const Lavapipe lavapipe;
-  if (isa != "vulkan" && !CanRun(isa)) return;
+  if (isa != "vulkan") SkipUnlessRuns(isa);
   Rig rig = isa == "vulkan" ? Rig::ForGpu() : Rig(isa);
   std::vector<float> arguments;
   for (uint32_t bits = 0; bits < 0x7f800000; bits += 21377) {
@@ -62,7 +63,7 @@ TEST_CASE("the smooth activations pass NaN on, and take their limits at the infi
   const std::string isa =
       GENERATE("sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "cortex-a9", "vulkan");
   const Lavapipe lavapipe;
-  if (isa != "vulkan" && !CanRun(isa)) return;
+  if (isa != "vulkan") SkipUnlessRuns(isa);
   Rig rig = isa == "vulkan" ? Rig::ForGpu() : Rig(isa);
   constexpr float kHuge = std::numeric_limits<float>::max();
   const std::map<std::string, std::vector<float>> expected = {{"gelu", {0, 0, 0, kHuge, INFINITY}},

@@ -83,7 +83,8 @@ TEST_CASE("ARMv7 loops keep their sums in registers, and fuse only where the cor
   }
 }
 
-TEST_CASE("a narrow type's inner loop has the device's best instruction, and does not spill") {
+TEST_CASE("a narrow type's inner loop has the device's best instruction, and does not spill",
+          "[slow]") {
   const auto [isa, dtypes, multiply] = GENERATE(table<std::string, std::string, std::string>({
       {"avx512+vnni", "u8/i8", R"(\tvpdpbusd\t.*zmm)"},
       {"avx2+vnni", "u8/i8", R"(\{vex\}\tvpdpbusd\t.*ymm)"},

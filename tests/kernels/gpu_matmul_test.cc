@@ -41,20 +41,22 @@ void CheckRandomShaders(int64_t unit, const std::vector<std::string>& dtypes = {
   CHECK(checked >= 18);
 }
 
-TEST_CASE("random shaders are right on shapes of any size") { CheckRandomShaders(1); }
-TEST_CASE("random shaders are right on shapes that allow vectors") { CheckRandomShaders(4); }
+TEST_CASE("random shaders are right on shapes of any size", "[slow]") { CheckRandomShaders(1); }
+TEST_CASE("random shaders are right on shapes that allow vectors", "[slow]") {
+  CheckRandomShaders(4);
+}
 
-TEST_CASE("shaders for narrow types are right on shapes of any size") {
+TEST_CASE("shaders for narrow types are right on shapes of any size", "[slow]") {
   CheckRandomShaders(1, kNarrowTypes);
 }
-TEST_CASE("shaders for narrow types are right on whole words") {
+TEST_CASE("shaders for narrow types are right on whole words", "[full]") {
   CheckRandomShaders(16, kNarrowTypes);
 }
-TEST_CASE("shaders for narrow types are right on a GPU with no optional feature") {
+TEST_CASE("shaders for narrow types are right on a GPU with no optional feature", "[slow]") {
   CheckRandomShaders(2, kNarrowTypes, "version-1.0");
 }
 
-TEST_CASE("random convolutions are right in shaders, of every type") {
+TEST_CASE("random convolutions are right in shaders, of every type", "[slow]") {
   const Lavapipe lavapipe;
   Rig rig = Rig::ForGpu();
   Draw draw(3);
@@ -126,7 +128,7 @@ TEST_CASE("no shader reads outside its buffers, as the instrumenting validation 
   CHECK_THAT(run(cramped).err, Says("out of bounds"));
 }
 
-TEST_CASE("the default shaders for each kind of GPU are right") {
+TEST_CASE("the default shaders for each kind of GPU are right", "[slow]") {
   const Lavapipe lavapipe;
   Rig rig = Rig::ForGpu();
   for (const GpuKind kind : {GpuKind::kIntegrated, GpuKind::kDiscrete, GpuKind::kSoftware}) {
@@ -140,7 +142,7 @@ TEST_CASE("the default shaders for each kind of GPU are right") {
   rig.CheckRight("dense:m=2,n=3,k=5", "tile_m=9x64,tile_n=9x256,tile_k=9x999,stage=both");
 }
 
-TEST_CASE("a K of 100,000 is right, though a shader's loops stop after 65,535 turns") {
+TEST_CASE("a K of 100,000 is right, though a shader's loops stop after 65,535 turns", "[slow]") {
   const Lavapipe lavapipe;
   Rig rig = Rig::ForGpu();
   for (const char* config : {"tile_k=1x1,split_k=1,stage=none", "",
@@ -168,7 +170,7 @@ TEST_CASE("more workgroups than one dispatch may have give the right result") {
   CHECK(verdict.failure.value_or(Failure()).detail.empty());
 }
 
-TEST_CASE("shaders that share memory are right at any subgroup size") {
+TEST_CASE("shaders that share memory are right at any subgroup size", "[slow]") {
   Lavapipe lavapipe;
   const int bits = GENERATE(128, 256, 512);
   lavapipe.Set("LP_NATIVE_VECTOR_WIDTH", std::to_string(bits));

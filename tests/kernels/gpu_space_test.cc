@@ -104,13 +104,10 @@ TEST_CASE("the least GPU that Vulkan allows has spaces whose shaders keep within
                {"maxStorageBufferRange", 1 << 27}});
 }
 
-TEST_CASE("real phones' GPUs have spaces whose shaders keep within their limits") {
+TEST_CASE("real phones' GPUs have spaces whose shaders keep within their limits", "[slow]") {
   const char* folder = std::getenv("TILETUNE_TEST_DATA");
   const auto text = TryReadFile(fmt::format("{}/vulkan_limits.json", folder ? folder : "/missing"));
-  if (!text) {
-    WARN("skipped: $TILETUNE_TEST_DATA has no vulkan_limits.json");
-    return;
-  }
+  if (!text) Skip("$TILETUNE_TEST_DATA has no vulkan_limits.json");
   std::map<std::string, std::string> timers;
   for (const json& limits : json::parse(*text)) {
     CheckSpaces(limits);

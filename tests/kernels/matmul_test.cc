@@ -19,10 +19,7 @@ Config OddConfig(Draw& draw, const Problem& problem) {
 }
 
 void CheckRandomKernels(const std::string& isa) {
-  if (!CanRun(isa)) {
-    WARN("this processor cannot run " << isa);
-    return;
-  }
+  SkipUnlessRuns(isa);
   Draw draw(std::accumulate(isa.begin(), isa.end(), 0));
   int checked = 0;
   for (const int threads : {1, 3}) {
@@ -39,16 +36,20 @@ void CheckRandomKernels(const std::string& isa) {
   CHECK(checked >= 50);
 }
 
-TEST_CASE("random shapes and configs are right with SSE2") { CheckRandomKernels("sse2"); }
-TEST_CASE("random shapes and configs are right with SSE4") { CheckRandomKernels("sse4"); }
-TEST_CASE("random shapes and configs are right with AVX2") { CheckRandomKernels("avx2"); }
+TEST_CASE("random shapes and configs are right with SSE2", "[slow]") { CheckRandomKernels("sse2"); }
+TEST_CASE("random shapes and configs are right with SSE4", "[slow]") { CheckRandomKernels("sse4"); }
+TEST_CASE("random shapes and configs are right with AVX2", "[slow]") { CheckRandomKernels("avx2"); }
 TEST_CASE("random shapes and configs are right with AVX-512") { CheckRandomKernels("avx512"); }
-TEST_CASE("random shapes and configs are right on aarch64") { CheckRandomKernels("cortex-a53"); }
-TEST_CASE("random shapes and configs are right on ARMv7") { CheckRandomKernels("cortex-a9"); }
-TEST_CASE("random shapes and configs are right on ARMv7 without NEON") {
+TEST_CASE("random shapes and configs are right on aarch64", "[slow]") {
+  CheckRandomKernels("cortex-a53");
+}
+TEST_CASE("random shapes and configs are right on ARMv7", "[slow]") {
+  CheckRandomKernels("cortex-a9");
+}
+TEST_CASE("random shapes and configs are right on ARMv7 without NEON", "[slow]") {
   CheckRandomKernels("cortex-r5f");
 }
-TEST_CASE("random shapes and configs are right on ARMv7 with FMA") {
+TEST_CASE("random shapes and configs are right on ARMv7 with FMA", "[slow]") {
   CheckRandomKernels("cortex-a15");
 }
 
@@ -70,51 +71,47 @@ void CheckNarrowKernels(Rig& rig, uint64_t seed, const std::vector<std::string>&
 }
 
 void CheckNarrowKernels(const std::string& processor, const std::string& isa) {
-  if (!CanRun(processor)) {
-    WARN("this processor cannot run " << processor);
-    return;
-  }
+  SkipUnlessRuns(processor);
   Rig rig(processor);
   REQUIRE(rig.device.target.isa.name == isa);
   CheckNarrowKernels(rig, std::accumulate(processor.begin(), processor.end(), 0), kNarrowTypes, 72);
 }
 
-TEST_CASE("narrow types are right with SSE2") { CheckNarrowKernels("sse2", "sse2"); }
-TEST_CASE("narrow types are right with SSE4") { CheckNarrowKernels("sse4", "sse4"); }
-TEST_CASE("narrow types are right with AVX2") { CheckNarrowKernels("avx2", "avx2+f16c"); }
+TEST_CASE("narrow types are right with SSE2", "[slow]") { CheckNarrowKernels("sse2", "sse2"); }
+TEST_CASE("narrow types are right with SSE4", "[slow]") { CheckNarrowKernels("sse4", "sse4"); }
+TEST_CASE("narrow types are right with AVX2", "[slow]") { CheckNarrowKernels("avx2", "avx2+f16c"); }
 TEST_CASE("narrow types are right with AVX-512") { CheckNarrowKernels("avx512", "avx512"); }
 TEST_CASE("narrow types are right with AVX-512 VNNI") {
   CheckNarrowKernels("avx512+vnni", "avx512+vnni");
 }
-TEST_CASE("narrow types are right on plain NEON") { CheckNarrowKernels("cortex-a53", "neon"); }
-TEST_CASE("narrow types are right with sdot and fp16") {
+TEST_CASE("narrow types are right on plain NEON", "[slow]") {
+  CheckNarrowKernels("cortex-a53", "neon");
+}
+TEST_CASE("narrow types are right with sdot and fp16", "[slow]") {
   CheckNarrowKernels("cortex-a76", "neon+fp16+dotprod");
 }
-TEST_CASE("narrow types are right with smmla") {
+TEST_CASE("narrow types are right with smmla", "[slow]") {
   CheckNarrowKernels("max", "neon+fp16+dotprod+i8mm");
 }
-TEST_CASE("narrow types are right on ARMv7") { CheckNarrowKernels("cortex-a9", "neon"); }
-TEST_CASE("narrow types are right on ARMv7 with FMA") {
+TEST_CASE("narrow types are right on ARMv7", "[slow]") { CheckNarrowKernels("cortex-a9", "neon"); }
+TEST_CASE("narrow types are right on ARMv7 with FMA", "[slow]") {
   CheckNarrowKernels("cortex-a15", "neonfma");
 }
-TEST_CASE("narrow types are right on ARMv7 without NEON") {
+TEST_CASE("narrow types are right on ARMv7 without NEON", "[slow]") {
   CheckNarrowKernels("cortex-r5f", "vfp");
 }
 
 TEST_CASE("bytes are right with AVX-VNNI, or else in AVX-512's encoding of the same instructions") {
   const bool has_it = CanRun("avx2+vnni");
-  if (!has_it && !CanRun("avx512+vnni")) {
-    WARN("this processor has no VNNI");
-    return;
-  }
+  if (!has_it && !CanRun("avx512+vnni")) Skip("this processor has no VNNI");
   Rig rig(has_it ? "avx2+vnni" : "avx512+vnni");
   rig.device.target.isa.lanes = 8;
   CheckNarrowKernels(rig, 1, {"u8", "i8"}, 40);
 }
 
-TEST_CASE("random convolutions and configs are right, of every type") {
+TEST_CASE("random convolutions and configs are right, of every type", "[slow]") {
   const std::string processor = GENERATE("", "sse2", "max", "cortex-a15");
-  if (!CanRun(processor)) return;
+  SkipUnlessRuns(processor);
   Rig rig(processor);
   Draw draw(std::accumulate(processor.begin(), processor.end(), 0));
   int checked = 0;
@@ -147,11 +144,11 @@ TEST_CASE("rows in pairs are right for any count of rows and columns") {
   }
 }
 
-TEST_CASE("the probes and the eviction of cold weights run on every kind of processor") {
+TEST_CASE("the probes and the eviction of cold weights run on every kind of processor", "[slow]") {
   const std::string processor =
       GENERATE("sse2", "sse4", "avx2", "avx512", "avx512+vnni", "max", "cortex-a76", "cortex-a53",
                "cortex-a15", "cortex-a9", "cortex-r5f");
-  if (!CanRun(processor)) return;
+  SkipUnlessRuns(processor);
   Rig rig(processor);
   Task task = rig.TaskFor("packed_dense:m=3,n=5,k=7");
   task.cache = "cold";
@@ -167,10 +164,10 @@ TEST_CASE("the probes and the eviction of cold weights run on every kind of proc
   CHECK(verdict.times.size() == programs.size());
 }
 
-TEST_CASE("no remainder is dropped, whether a tile divides its extent or exceeds it") {
+TEST_CASE("no remainder is dropped, whether a tile divides its extent or exceeds it", "[slow]") {
   const std::string isa = GENERATE("sse2", "sse4", "avx2", "avx512", "cortex-a53", "cortex-a15",
                                    "cortex-a9", "cortex-r5f");
-  if (!CanRun(isa)) return;
+  SkipUnlessRuns(isa);
   Rig rig(isa);
   for (const char* form : {",pack=yes", ",pack=no"}) {
     rig.CheckRight("dense:m=10,n=10,k=10", fmt::format("tile_m=3,tile_n=5,tile_k=8{}", form));
@@ -194,7 +191,7 @@ TEST_CASE("a matmul is right on both sides of every tile edge") {
   }
 }
 
-TEST_CASE("default kernels are right where the operands outgrow the caches") {
+TEST_CASE("default kernels are right where the operands outgrow the caches", "[slow]") {
   Rig rig;
   rig.device.target.l1_bytes = 4 << 10;
   rig.device.target.l2_bytes = 32 << 10;
@@ -211,7 +208,7 @@ TEST_CASE("default kernels are right where the operands outgrow the caches") {
 TEST_CASE("NaN and infinities reach only their own outputs, and pass through the clamps") {
   const std::string isa = GENERATE("sse2", "sse4", "avx2", "avx512", "cortex-a53", "cortex-a15",
                                    "cortex-a9", "cortex-r5f");
-  if (!CanRun(isa)) return;
+  SkipUnlessRuns(isa);
   Rig rig(isa);
   const std::string workload = "dense:m=3,n=2,k=3,epilogue=relu6";
   const Tensors inputs = {{"data", Floats({NAN, 0, 0, 1, 0, INFINITY, 1, 1, 1})},

@@ -29,7 +29,7 @@ void OnEachDevice(const std::function<void(Rig&)>& check) {
   }
 }
 
-TEST_CASE("the largest sums at the deepest K neither saturate nor overflow") {
+TEST_CASE("the largest sums at the deepest K neither saturate nor overflow", "[slow]") {
   constexpr int64_t kK = kMostIntegerDepth;
   Numbers weights(kK, -128);
   weights.resize(2 * kK, 127);
@@ -67,7 +67,7 @@ TEST_CASE("requant rounds half to even before it adds the zero point, and satura
   });
 }
 
-TEST_CASE("a CPU widens every half exactly, and rounds each product to the nearest") {
+TEST_CASE("a CPU widens every half exactly, and rounds each product to the nearest", "[slow]") {
   std::vector<uint16_t> all(0x10000);
   std::iota(all.begin(), all.end(), 0);
   all[0xffff] = all[0xfdff] = 0;  // These NaNs would be taken for poison.

@@ -19,7 +19,7 @@ bool CheckLimited(Rig& rig, const std::string& text) {
   return limited.cuts > 0 && WorkspaceBytes(limited.compiled.program) < whole;
 }
 
-TEST_CASE("random chains of convolutions and pools are right in bands") {
+TEST_CASE("random chains of convolutions and pools are right in bands", "[slow]") {
   const Lavapipe lavapipe;
   const std::string processor = GENERATE("", "vulkan");
   Rig rig(processor, 2);

@@ -102,7 +102,7 @@ std::optional<std::string> RunCase(Rig& rig, const fs::path& folder) {
   return std::nullopt;
 }
 
-TEST_CASE("ONNX's own cases pass, or are refused by name") {
+TEST_CASE("ONNX's own cases pass, or are refused by name", "[slow]") {
   Rig rig;
   std::string summary;
   for (const char* suite : kSuites) {
@@ -135,10 +135,10 @@ void CheckOnGpu(int quarter) {
   CHECK(passed > 150);
 }
 
-TEST_CASE("ONNX's own cases pass on a GPU, 1 of 4") { CheckOnGpu(0); }
-TEST_CASE("ONNX's own cases pass on a GPU, 2 of 4") { CheckOnGpu(1); }
-TEST_CASE("ONNX's own cases pass on a GPU, 3 of 4") { CheckOnGpu(2); }
-TEST_CASE("ONNX's own cases pass on a GPU, 4 of 4") { CheckOnGpu(3); }
+TEST_CASE("ONNX's own cases pass on a GPU, 1 of 4", "[slow]") { CheckOnGpu(0); }
+TEST_CASE("ONNX's own cases pass on a GPU, 2 of 4", "[slow]") { CheckOnGpu(1); }
+TEST_CASE("ONNX's own cases pass on a GPU, 3 of 4", "[slow]") { CheckOnGpu(2); }
+TEST_CASE("ONNX's own cases pass on a GPU, 4 of 4", "[slow]") { CheckOnGpu(3); }
 
 }  // namespace
 }  // namespace tiletune::model

@@ -43,10 +43,10 @@ void CheckEach(const Tensor& x, const Tensor& got, const Tensor& expected, doubl
   }
 }
 
-TEST_CASE("each function of reals is accurate, at infinities and NaN too") {
+TEST_CASE("each function of reals is accurate, at infinities and NaN too", "[slow]") {
   const std::string processor =
       GENERATE("sse2", "avx2", "avx512", "cortex-a53", "cortex-a15", "vulkan");
-  if (!CanRun(processor)) return;
+  SkipUnlessRuns(processor);
   const Lavapipe lavapipe;
   Rig rig(processor);
   const auto check = [&](const std::string& call, double limit, double tolerance, double floor) {
@@ -82,9 +82,10 @@ TEST_CASE("exponentials, logarithms and softmaxes of doubles keep nearly all of 
   }
 }
 
-TEST_CASE("integers of every width wrap, divide and compare as the plain evaluation has them") {
+TEST_CASE("integers of every width wrap, divide and compare as the plain evaluation has them",
+          "[slow]") {
   const std::string processor = GENERATE("", "sse2", "cortex-a53", "cortex-a15", "vulkan");
-  if (!CanRun(processor)) return;
+  SkipUnlessRuns(processor);
   const Lavapipe lavapipe;
   Rig rig(processor);
   for (const std::string type : {"int8", "uint8", "int16", "int32", "uint32", "int64", "uint64"}) {

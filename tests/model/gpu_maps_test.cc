@@ -17,7 +17,7 @@ size_t CheckOnGpu(Rig& rig, const std::string& text, double tolerance = 1e-4) {
   return compiled.placement.reasons.size();
 }
 
-TEST_CASE("reductions are right on a GPU for rows of any length, alone and in teams") {
+TEST_CASE("reductions are right on a GPU for rows of any length, alone and in teams", "[slow]") {
   const Lavapipe lavapipe;
   Rig rig = Rig::ForGpu();
   for (const char* shape : {"[3,5,7]", "[9,33,40]", "[2,300,260]", "[70,3,1031]", "[1,2,20000]"}) {
@@ -52,7 +52,8 @@ TEST_CASE("bytes, conditions and halves are right on a GPU, packed whole or not"
   }
 }
 
-TEST_CASE("no map reads outside its tensors, as the instrumenting validation layer sees it") {
+TEST_CASE("no map reads outside its tensors, as the instrumenting validation layer sees it",
+          "[slow]") {
   Lavapipe lavapipe;
   lavapipe.Set("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT");
   Rig rig = Rig::ForGpu();

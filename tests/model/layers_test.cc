@@ -85,7 +85,7 @@ std::vector<std::string> WorkloadsOf(const std::string& text, Math math = Math::
   return all;
 }
 
-TEST_CASE("blocks of real networks match ONNX Runtime on every processor") {
+TEST_CASE("blocks of real networks match ONNX Runtime on every processor", "[slow]") {
   const Lavapipe lavapipe;
   const Sandbox sandbox;
   const Graph graph =
@@ -117,7 +117,7 @@ TEST_CASE("Winograd's form is used only with fast math") {
              Says("packed_dense:") && Says("batch="));
 }
 
-TEST_CASE("random convolutions and pools are right") {
+TEST_CASE("random convolutions and pools are right", "[full]") {
   const Lavapipe lavapipe;
   Rig rig(GENERATE(as<std::string>(), "", "vulkan"), 2);
   Draw draw(10);
@@ -183,7 +183,7 @@ std::string RandomNode(Draw& draw, const std::string& x, const std::string& y, S
   }
 }
 
-TEST_CASE("random chains of views, maps and reductions are right when they are fused") {
+TEST_CASE("random chains of views, maps and reductions are right when they are fused", "[slow]") {
   const Lavapipe lavapipe;
   Rig rig(GENERATE(as<std::string>(), "", "vulkan"), 2);
   Draw draw(11);

@@ -68,7 +68,7 @@ TEST_CASE("a step that follows a product twice is done twice") {
   }
 }
 
-TEST_CASE("an output of a convolution depends on its own window alone") {
+TEST_CASE("an output of a convolution depends on its own window alone", "[slow]") {
   Bench bench;
   constexpr int kSide = 24;
   const double bright = GENERATE(1e6, NAN);
@@ -195,7 +195,7 @@ TEST_CASE("a constant exponent gives the power that any other does") {
   CHECK(power(-2, {10, -4}) == Numbers{0.01F, 0.0625});
 }
 
-TEST_CASE("a long sum does not drift") {
+TEST_CASE("a long sum does not drift", "[slow]") {
   Bench bench;
   CHECK(bench.First("(float[1,1080,1920,3] x) => (float[] y) { y = ReduceMean<axes = [1,2]>(x) }",
                     {{"x", {235}}}) == Near(235, 2e-6));

@@ -22,3 +22,10 @@ inline auto Says(const std::string& text) {
   return Catch::Matchers::Contains(text);
 #endif
 }
+
+// Leaves the test, which is then reported as skipped, unless another part of it fails.
+[[noreturn]] void Skip(const std::string& reason);
+
+inline void SkipUnless(bool can_run, const std::string& reason) {
+  if (!can_run) Skip(reason);
+}

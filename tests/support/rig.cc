@@ -55,6 +55,10 @@ bool CanRun(const std::string& processor) {
          SelectDevice(facts, {.isa = processor}).target.isa.Rank() >= wanted.Rank();
 }
 
+void SkipUnlessRuns(const std::string& processor) {
+  SkipUnless(CanRun(processor), "this machine cannot run " + processor);
+}
+
 void CheckGolden(const std::string& file, const std::string& text) {
   const std::string golden = TEST_SOURCES "/" + file;
   if (std::getenv("TILETUNE_UPDATE_GOLDEN") != nullptr) WriteFile(golden, text);

@@ -20,6 +20,7 @@ std::vector<std::string> Emulated(const std::string& core, const std::string& pr
 // Whether this machine can run the x86 instruction set or the ARM core, itself or under qemu. The
 // processor may also be "vulkan", which needs a Lavapipe.
 bool CanRun(const std::string& processor);
+void SkipUnlessRuns(const std::string& processor);
 
 // Against a file under tests/, which TILETUNE_UPDATE_GOLDEN rewrites.
 void CheckGolden(const std::string& file, const std::string& text);

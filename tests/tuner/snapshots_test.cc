@@ -58,10 +58,7 @@ void CheckSnapshot(json snapshot) {
 TEST_CASE(
     "real phones and boards show the right clusters in order, and no feature that a core lacks") {
   const char* data = std::getenv("TILETUNE_TEST_DATA");
-  if (data == nullptr || !std::filesystem::exists(data)) {
-    WARN("skipped: TILETUNE_TEST_DATA names no folder");
-    return;
-  }
+  if (data == nullptr || !std::filesystem::exists(data)) Skip("TILETUNE_TEST_DATA names no folder");
   const auto files = ListFolder(std::filesystem::absolute(data) / "devices");
   REQUIRE_FALSE(files.empty());
   const Sandbox sandbox;
