@@ -25,7 +25,6 @@ LIBRARIES = {
     r"google/protobuf": ("tuner/fleet", "tuner/model/onnx", "agent/daemon"),
     r"onnx/": ("tuner/model/onnx",),
     r"sqlite3": ("tuner/log",),
-    r"xgboost/": ("tuner/search",),
     r"llvm/|lld/": ("kernels/llvm",),
     r"glslang/|spirv-tools/": ("kernels/spirv",),
     r"volk|vulkan/": ("agent/runtime",),

@@ -7,8 +7,7 @@ PRODUCT_PACKAGES=(
   llvm-19-dev liblld-19-dev libzstd-dev zlib1g-dev
   glslang-dev glslang-tools spirv-tools libvulkan-dev libvulkan-volk-dev
   libflatbuffers-dev flatbuffers-compiler libxxhash-dev libseccomp-dev
-  libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev
-  libxgboost-dev libonnx-dev
+  libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev libonnx-dev
 )
 PACKAGING_PACKAGES=(dpkg-dev file)
 TEST_PACKAGES=(

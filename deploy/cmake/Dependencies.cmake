@@ -8,7 +8,6 @@ find_package(gRPC CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
-find_library(XGBOOST_LIBRARY xgboost REQUIRED)  # Its CMake package is broken.
 find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)  # Only its protobuf types are used.
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)

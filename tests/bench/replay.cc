@@ -31,11 +31,11 @@ void PrintCell(const Recording& recording, const std::string& strategy) {
 }  // namespace tiletune
 
 int main() {
-  const std::vector<std::string> strategies = {"auto", "model", "descent", "random"};
+  const std::vector<std::string> strategies = {"auto", "descent", "random"};
   fmt::print(
       "Trials to within 3% of the best, median; worst (120 at most); the winner of 25 over the "
       "best\n");
-  fmt::print("| Recording | Configs | auto | model | descent | random |\n");
+  fmt::print("| Recording | Configs | auto | descent | random |\n");
   for (const tiletune::Recording& recording : tiletune::Recording::All()) {
     fmt::print("| {} | {}", recording.name, recording.costs.size());
     for (const std::string& strategy : strategies) tiletune::PrintCell(recording, strategy);

@@ -112,16 +112,5 @@ TEST_CASE("every program and command answers --help and --version") {
   }
 }
 
-TEST_CASE("OpenMP's variables hide no core") {
-  const Sandbox sandbox;
-  const auto cores_with = [](const std::string& variable) {
-    Words command = TiletuneCommand("devices --json");
-    command.insert(command.begin(), {"env", variable});
-    return nlohmann::json::parse(Succeed(command)).at("clusters").at(0).at("cpus");
-  };
-  for (const char* variable : {"OMP_PROC_BIND=TRUE", "OMP_PLACES=cores", "GOMP_CPU_AFFINITY=0"})
-    CHECK(cores_with(variable) == cores_with("UNRELATED=1"));
-}
-
 }  // namespace
 }  // namespace tiletune

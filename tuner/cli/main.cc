@@ -14,18 +14,6 @@
 namespace tiletune {
 namespace {
 
-// XGBoost brings OpenMP, which these variables tell to pin the process to one core as it loads. The
-// other cores would then look unusable. This runs before any library starts, so setenv() cannot.
-void ForbidOpenMpToPin(int /*argc*/, char** /*argv*/, char** environment) {
-  static char unbound[] = "OMP_PROC_BIND=false";  // NOLINT(*-avoid-c-arrays)
-  for (char** entry = environment; *entry != nullptr; ++entry) {
-    for (const char* name : {"OMP_PROC_BIND=", "OMP_PLACES=", "GOMP_CPU_AFFINITY="}) {
-      if (std::string_view(*entry).starts_with(name)) *entry = unbound;
-    }
-  }
-}
-[[gnu::used, gnu::section(".preinit_array")]] const auto kBeforeLibraries = &ForbidOpenMpToPin;
-
 int Main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == kCompileServerFlag) {
     ServeCompiles();

@@ -1,5 +1,4 @@
 tiletune_library(tiletune_search
-  SOURCES allot.cc cost_model.cc descent.cc feeder.cc finals.cc guided.cc hints.cc standings.cc
+  SOURCES allot.cc descent.cc feeder.cc finals.cc guided.cc hints.cc standings.cc
           strategy.cc sweep.cc tally.cc together.cc tune.cc tuning.cc
-  PUBLIC tiletune_measure
-  PRIVATE ${XGBOOST_LIBRARY})
+  PUBLIC tiletune_measure)

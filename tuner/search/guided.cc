@@ -11,11 +11,6 @@ constexpr size_t kOpeningLandmarks = 6;
 // Estimates that are closer than this are put in a random order.
 constexpr double kJitter = 0.02;
 
-// Before this, a model only misleads the descent.
-constexpr size_t kFewestToLearnFrom = 24;
-constexpr size_t kModelParents = 6;
-constexpr int kModelMutations = 200;
-
 bool HaveOneTile(const Value& a, const Value& b) {
   const auto* first = std::get_if<Factors>(&a);
   const auto* second = std::get_if<Factors>(&b);
@@ -41,12 +36,11 @@ std::set<Point> Steps(const Space& space, const Point& from) {
 
 }  // namespace
 
-Guided::Guided(const Space& space, uint64_t seed, std::vector<Point> hints, bool learns)
+Guided::Guided(const Space& space, uint64_t seed, std::vector<Point> hints)
     : space_(space),
       random_(seed),
       opening_(std::move(hints)),
-      learns_(learns),
-      model_(space),
+
       rest_(space, seed) {
   for (size_t i = 0; i < std::min(kOpeningLandmarks, space.landmarks.size()); ++i)
     opening_.push_back(space.landmarks[i]);
@@ -66,16 +60,13 @@ std::optional<Point> Guided::Propose(const IsFresh& is_fresh) {
 void Guided::Observe(const Point& point, double cost) {
   essences_.insert(Foresee(point).essence);
   ranking_.emplace(cost, point);
-  if (learns_) model_.Observe(point, cost);
 }
 
 std::optional<Point> Guided::Choose(const IsFresh& is_new) {
   const auto opening = std::ranges::find_if(opening_, is_new);
   if (opening != opening_.end()) return *opening;
   ++turn_;
-  if (turn_ % 2 == 0 && model_.observations() >= kFewestToLearnFrom) {
-    if (std::optional<Point> point = AskModel(is_new)) return point;
-  }
+
   // The other landmarks are slipped in, as one may lie in a deeper valley.
   const auto landmark = std::ranges::find_if(space_.landmarks, is_new);
   if (landmark != space_.landmarks.end() && (turn_ % 3 == 0 || ranking_.empty())) return *landmark;
@@ -94,30 +85,6 @@ std::optional<Point> Guided::Descend(const IsFresh& is_new) {
     exhausted_.insert(from);
   }
   return std::nullopt;
-}
-
-// The space may be too large to rank, so the model ranks mutations of the best points: each takes
-// up to three knobs from another good point, or at random.
-std::optional<Point> Guided::AskModel(const IsFresh& is_new) {
-  std::vector<Point> parents;
-  for (auto best = ranking_.begin(); best != ranking_.end() && parents.size() < kModelParents;
-       ++best)
-    parents.push_back(best->second);
-  std::set<Point> mutants = Steps(space_, parents.front());
-  for (int i = 0; i < kModelMutations; ++i) {
-    Point mutant = parents[random_() % parents.size()];
-    for (uint64_t changes = 1 + random_() % 3; changes > 0; --changes) {
-      const size_t knob = random_() % mutant.size();
-      mutant[knob] =
-          (random_() % 2 == 0 ? parents[random_() % parents.size()] : space_.Random(random_))[knob];
-    }
-    mutants.insert(mutant);
-  }
-  std::vector<Point> candidates;
-  std::ranges::copy_if(mutants, std::back_inserter(candidates), is_new);
-  if (candidates.empty()) return std::nullopt;
-  const std::vector<float> costs = model_.Predict(candidates);
-  return candidates[std::ranges::min_element(costs) - costs.begin()];
 }
 
 }  // namespace tiletune

@@ -3,7 +3,6 @@
 #include <map>
 #include <set>
 
-#include "tuner/search/cost_model.h"
 #include "tuner/search/sweep.h"
 
 namespace tiletune {
@@ -13,8 +12,7 @@ namespace tiletune {
 // before it, while any other is near.
 class Guided final : public Strategy {
  public:
-  // If it `learns`, every other proposal is a model's, once that has trials enough.
-  Guided(const Space& space, uint64_t seed, std::vector<Point> hints, bool learns);
+  Guided(const Space& space, uint64_t seed, std::vector<Point> hints);
 
   std::optional<Point> Propose(const IsFresh& is_fresh) override;
   void Observe(const Point& point, double cost) override;
@@ -22,14 +20,11 @@ class Guided final : public Strategy {
  private:
   std::optional<Point> Choose(const IsFresh& is_new);
   std::optional<Point> Descend(const IsFresh& is_new);
-  std::optional<Point> AskModel(const IsFresh& is_new);
   Foresight Foresee(const Point& point) const { return space_.foresee(space_.At(point)); }
 
   const Space& space_;
   std::mt19937_64 random_;
   std::vector<Point> opening_;
-  const bool learns_;
-  CostModel model_;
   int turn_ = 0;
   std::set<std::string> essences_;
   std::multimap<double, Point> ranking_;

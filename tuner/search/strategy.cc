@@ -27,11 +27,7 @@ struct Recipe {
 constexpr std::array kStrategies = std::to_array<Recipe>({
     {"auto",
      [](const Ingredients& i) -> Made {
-       return std::make_unique<Guided>(i.space, i.seed, i.find_hints(), false);
-     }},
-    {"model",
-     [](const Ingredients& i) -> Made {
-       return std::make_unique<Guided>(i.space, i.seed, i.find_hints(), true);
+       return std::make_unique<Guided>(i.space, i.seed, i.find_hints());
      }},
     {"descent",
      [](const Ingredients& i) -> Made { return std::make_unique<Descent>(i.space, i.seed); }},
