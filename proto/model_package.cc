@@ -42,6 +42,7 @@ void Check(const PackagedModel& m) {
   Validate(m.program);
   ExpectSound(m.program.arch != kGpuArch &&
               std::ranges::none_of(m.program.steps, &fb::StepT::setup));
+  ExpectSound(m.model.cpu != nullptr && (m.model.gpu != nullptr || !IsMixed(m.program)));
   CheckPorts(m.model.inputs, fb::Role::Input, m.program);
   CheckPorts(m.model.outputs, fb::Role::Output, m.program);
   std::vector<bool> is_stored(buffers.size());
@@ -60,8 +61,6 @@ void Check(const PackagedModel& m) {
 
 class PackageWriter {
  public:
-  explicit PackageWriter(bool shares_kernels) : shares_kernels_(shares_kernels) {}
-
   void Add(const PackagedModel& model) {
     fb::NamedProgramT& entry = file_.programs.emplace_back();
     entry.name = model.name;
@@ -69,8 +68,7 @@ class PackageWriter {
     entry.hash = HashOf(model.program);
     entry.model = std::make_unique<fb::ModelT>(model.model);
     for (fb::StoredT& stored : entry.model->constants) stored.offset = Store(model.BytesOf(stored));
-    if (shares_kernels_ || IsMixed(model.program)) file_.version = kNewestPackageVersion;
-    if (!shares_kernels_) return;
+
     for (const fb::KernelT& kernel : std::exchange(entry.program->kernels, {})) {
       const auto [place, is_new] = kernels_.try_emplace(DigestOf(Encode(kernel)), kernels_.size());
       if (is_new) file_.kernels.push_back(kernel);
@@ -103,8 +101,7 @@ class PackageWriter {
     return place->second;
   }
 
-  const bool shares_kernels_;
-  fb::PackageT file_{.version = kModelPackageVersion};
+  fb::PackageT file_{.version = kNewestPackageVersion};
   std::map<Digest, uint32_t> kernels_;
   std::map<Digest, uint64_t> offsets_;
   std::vector<std::pair<uint64_t, std::string_view>> pieces_;
@@ -113,7 +110,7 @@ class PackageWriter {
 }  // namespace
 
 std::string WriteModelPackage(std::span<const PackagedModel> models) {
-  PackageWriter writer(models.size() > 1);
+  PackageWriter writer;
   for (const PackagedModel& model : models) writer.Add(model);
   return writer.Finish();
 }
@@ -132,7 +129,7 @@ std::vector<PackagedModel> ReadModelPackage(std::string_view bytes) {
       Decode<fb::PackageT>(bytes.substr(0, FLATBUFFERS_MAX_BUFFER_SIZE - 1));
   ExpectSound(file.has_value());
   if (is_whole) CheckPackageVersion(file->version);
-  if (file->version < kModelPackageVersion && file->constant_bytes == 0 &&
+  if (file->version <= kKernelPackageVersion && file->constant_bytes == 0 &&
       !file->programs.empty() && !file->programs[0].model)
     throw InputError(
         "the package holds kernels for a GPU, and no model; make one with model compile");

@@ -1,23 +1,10 @@
 #include "proto/package.h"
 
-#include <algorithm>
-
 #include "common/error.h"
 #include "proto/encoding.h"
 #include "proto/package_generated.h"
 
 namespace tiletune {
-namespace {
-
-// The first format's runtime turns on no feature, and pads no buffer to whole words.
-uint32_t VersionNeeded(const Program& program) {
-  const auto is_whole = [](const fb::BufferT& buffer) {
-    return buffer.bytes == InWholeWords(buffer.bytes);
-  };
-  return program.features.empty() && std::ranges::all_of(program.buffers, is_whole) ? 1 : 2;
-}
-
-}  // namespace
 
 bool IsPackage(std::string_view bytes) {
   return bytes.size() >= kPackageStartBytes &&
@@ -36,10 +23,9 @@ void CheckPackageVersion(uint32_t version) {
 }
 
 std::string WritePackage(const Package& package) {
-  fb::PackageT file{.version = 1};
+  fb::PackageT file{.version = kKernelPackageVersion};
   for (const auto& [name, program] : package) {
     fb::NamedProgramT& entry = file.programs.emplace_back();
-    file.version = std::max(file.version, VersionNeeded(program));
     entry.name = name;
     entry.program = std::make_unique<Program>(program);
     entry.hash = HashOf(program);

@@ -10,8 +10,8 @@ namespace tiletune {
 
 inline constexpr const char* kPackageIdentifier = "TTPK";
 inline constexpr size_t kPackageStartBytes = 8;
-// The first format that can hold a model.
-inline constexpr uint32_t kModelPackageVersion = 3;
+// Formats 1 and 2 hold kernels for a GPU, and the later ones models.
+inline constexpr uint32_t kKernelPackageVersion = 2;
 inline constexpr uint32_t kNewestPackageVersion = 4;
 
 // Judged by the first kPackageStartBytes alone.

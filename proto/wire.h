@@ -7,17 +7,7 @@
 namespace tiletune {
 
 inline constexpr uint32_t kProtocolVersion = 10;
-// Programs with two memories, and timing by step.
-inline constexpr uint32_t kFirstMixedProtocolVersion = 9;
-// Outputs that are only fetched, and the status of a failure.
-inline constexpr uint32_t kFirstModelProtocolVersion = 8;
-// Elements other than f32.
-inline constexpr uint32_t kFirstTypedProtocolVersion = 7;
-inline constexpr uint32_t kFirstLeaseProtocolVersion = 3;
-// Cold buffers and probes.
-inline constexpr uint32_t kFirstProbeProtocolVersion = 4;
-inline constexpr uint32_t kFirstGpuProtocolVersion = 2;
-inline constexpr uint32_t kOldestProtocolVersion = 1;
+inline constexpr uint32_t kOldestProtocolVersion = 9;
 
 inline constexpr size_t kChunkBytes = 1 << 20;
 inline constexpr int kMaxMessageBytes = 32 << 20;

@@ -105,9 +105,6 @@ TEST_CASE("a version mismatch says which side to upgrade") {
   CHECK_THROWS_WITH(Agent(route), Says("upgrade tiletune here"));
   service.version = kOldestProtocolVersion - 1;
   CHECK_THROWS_WITH(Agent(route), Says("upgrade the agent"));
-  // One from before there were leases is not asked for any.
-  service.version = kFirstLeaseProtocolVersion - 1;
-  CHECK_NOTHROW(Agent(route).AwaitTurn({}, {}, nullptr));
 }
 
 TEST_CASE("the agent verifies every index, size and hash that it is given") {

@@ -144,18 +144,5 @@ TEST_CASE("names and descriptions go out as JSON and come back, with nothing com
   CHECK(ReadFile("a.ttpkg") == before);
 }
 
-TEST_CASE("a package of format 3 still opens, links and runs") {
-  const Sandbox sandbox;
-  std::filesystem::copy(TEST_SOURCES "/e2e/packages/format3.ttpkg", "old.ttpkg");
-  WriteModel(R"((float[1,2] x) => (float[1,2] y) {
-    w = Constant<value = float[2,2] {1,2,3,4}>()  a = MatMul(x, w)  y = Abs(a) })");
-  Compile("a", "Abs");
-  TiletuneJson("model link old.ttpkg a.ttpkg -o all.ttpkg");
-  TiletuneJson("model run old.ttpkg --time 1ms --check model.onnx");
-  TiletuneJson("model run all.ttpkg --time 1ms --check model.onnx --name model");
-  CHECK(TiletuneJson("model perf old.ttpkg --time 1ms")["layers"].size() == 2);
-  CheckRefused("model perf old.ttpkg --static", "compile it again");
-}
-
 }  // namespace
 }  // namespace tiletune

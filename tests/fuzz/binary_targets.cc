@@ -82,7 +82,7 @@ Program SmallProgram(const Target& target) {
 }
 
 Seeds PackageSeeds() {
-  const std::string single = ReadFile(TEST_SOURCES "/e2e/packages/format3.ttpkg");
+  const std::string single = ReadFile(TEST_SOURCES "/e2e/released/cpu.ttpkg");
   std::vector<PackagedModel> models(2, ReadModelPackage(single).front());
   for (PackagedModel& model : models) {
     model.program.arch = HostArch();

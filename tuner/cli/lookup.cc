@@ -71,11 +71,8 @@ ConfigChoice ChooseConfig(const Arguments& arguments, const Task& task, const Lo
 }
 
 Program BuildChosen(const Task& task, const ConfigChoice& choice) {
-  // A `div` step that was measured as a true division is kept as one.
-  for (const Workload& workload : {task.workload, WithStrictMath(task.workload)}) {
-    Program program = ValueOrThrow(BuildProgram({workload, task.device.target}, choice.config));
-    if (!choice.record || choice.record->program_hash == HashOf(program)) return program;
-  }
+  Program program = ValueOrThrow(BuildProgram({task.workload, task.device.target}, choice.config));
+  if (!choice.record || choice.record->program_hash == HashOf(program)) return program;
   throw JobError(
       "{} no longer compiles to the code that was measured, as after an upgrade; "
       "run tune again",

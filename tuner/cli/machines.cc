@@ -147,9 +147,7 @@ LikeDevices ReachOneDevice(const Arguments& a) {
 
 void CheckFits(const LikeDevices& devices, const Workload& workload) {
   for (const Member& member : devices.members) {
-    if (!member.agent) continue;
-    TestBench::CheckKnows(*member.agent, member.route.name, workload.dtype);
-    CheckRoomForTask(*member.agent, {workload, devices.device});
+    if (member.agent) CheckRoomForTask(*member.agent, {workload, devices.device});
   }
 }
 

@@ -47,11 +47,10 @@ Agent::Agent(const Route& route)
             .celsius = {d.celsius().begin(), d.celsius().end()},
             .allowed_cores = {d.allowed_cores().begin(), d.allowed_cores().end()}};
   EraseSerial(facts_);
-  protocol_version_ = d.protocol_version();
   hides_battery_ = d.hides_battery();
   worker_memory_bytes_ = d.worker_memory_bytes();
   blob_cache_bytes_ = d.blob_cache_bytes();
-  instance_id_ = d.instance_id().empty() ? route.unit : d.instance_id();
+  instance_id_ = d.instance_id();
   is_on_this_machine_ = !d.boot_id().empty() && d.boot_id() == BootId();
   lease_seconds_ = std::max(d.lease_seconds(), 0.5);
 }
@@ -61,9 +60,7 @@ Agent::~Agent() = default;
 
 void Agent::AskForGpus() {
   facts_.gpus.clear();
-  facts_.no_gpu_reason = protocol_version_ < kFirstGpuProtocolVersion
-                             ? "its agent is too old to know of any; upgrade it"
-                             : connection_->link().no_gpu_reason;
+  facts_.no_gpu_reason = connection_->link().no_gpu_reason;
   if (!facts_.no_gpu_reason.empty()) return;
   const v1::Description d = connection_->Describe(true);
   for (const v1::Gpu& gpu : d.gpus()) {
@@ -73,7 +70,6 @@ void Agent::AskForGpus() {
 }
 
 void Agent::AwaitTurn(const Device& device, RestRules rules, const Notify& on_wait) {
-  if (protocol_version_ < kFirstLeaseProtocolVersion) return;
   if (lease_id_.empty()) {
     lease_id_ = RandomId();
     connection_->HoldLease(LeaseNamed(lease_id_), lease_seconds_ / kRenewalsPerExpiry);

@@ -4,7 +4,6 @@
 
 #include "tuner/fleet/facts.h"
 #include "tuner/log/records.h"
-#include "tuner/log/schema.h"
 #include "tuner/log/tables.h"
 
 namespace tiletune {
@@ -48,7 +47,7 @@ class Pseudonyms {
 }  // namespace
 
 int64_t ExportLines(const Database& log, const Sink& write) {
-  std::string piece = Row{{kFormatKey, Migrations().size()}}.dump() + '\n';
+  std::string piece = Row{{kFormatKey, kLinesFormat}}.dump() + '\n';
   int64_t lines = 1;
   const Pseudonyms pseudonyms(log);
   const auto put = [&](std::string_view noun, const SqlRow& row) {

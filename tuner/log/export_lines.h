@@ -8,6 +8,7 @@ namespace tiletune {
 
 // The first line has the log's format under this key.
 inline constexpr const char* kFormatKey = "tiletune_log";
+inline constexpr int kLinesFormat = 5;
 
 // A task's lines stand together, oldest first, so that new work is an insertion in one place.
 // Returns the number of lines.

@@ -7,7 +7,6 @@
 #include "common/text_file.h"
 #include "tuner/log/autotvm.h"
 #include "tuner/log/export_lines.h"
-#include "tuner/log/schema.h"
 
 namespace tiletune {
 namespace {
@@ -36,7 +35,7 @@ bool TakeOwnLine(const Row& line, const AddRow& add) {
     return true;
   }
   if (line.begin().key() != kFormatKey) return false;
-  if (line.front() <= Migrations().size()) return true;
+  if (line.front() <= kLinesFormat) return true;
   throw InputError("it is from a newer tiletune (format {}); upgrade tiletune",
                    line.front().dump());
 }

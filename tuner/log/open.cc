@@ -14,8 +14,9 @@ namespace fs = std::filesystem;
 
 constexpr uintmax_t kPageBytes = 4096;
 
-// 0 for a file with nothing in it.
-size_t VersionOf(const Database& database, const std::string& path, size_t newest) {
+// How many of the migrations the file has had.
+size_t CountApplied(const Database& database, const std::string& path, size_t migrations) {
+  const size_t newest = kOldestLogFormat + migrations - 1;
   int64_t version = 0;
   database.Query(
       "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) AS objects "
@@ -24,7 +25,7 @@ size_t VersionOf(const Database& database, const std::string& path, size_t newes
         version = row.Integer("user_version");
         const int64_t owner = row.Integer("application_id");
         const bool is_blank = owner == 0 && version == 0 && row.Integer("objects") == 0;
-        if (!is_blank && (owner != kApplicationId || version < 1)) {
+        if (!is_blank && (owner != kApplicationId || std::cmp_less(version, kOldestLogFormat))) {
           throw InputError("'{}' is not a tiletune log; name another file", path);
         }
       });
@@ -32,20 +33,20 @@ size_t VersionOf(const Database& database, const std::string& path, size_t newes
     throw InputError("the log '{}' is from a newer tiletune (format {}, not {}); upgrade tiletune",
                      path, version, newest);
   }
-  return version;
+  return version == 0 ? 0 : version - kOldestLogFormat + 1;
 }
 
 void Migrate(Database& database, const std::string& path,
              std::span<const std::string_view> migrations) {
   database.Transaction([&] {
     // Asked again under the lock, since another tuner may have just done the work.
-    const size_t version = VersionOf(database, path, migrations.size());
-    if (version == migrations.size()) return;
-    for (const std::string_view script : migrations.subspan(version)) {
+    const size_t applied = CountApplied(database, path, migrations.size());
+    if (applied == migrations.size()) return;
+    for (const std::string_view script : migrations.subspan(applied)) {
       database.ExecuteScript(std::string(script));
     }
     database.ExecuteScript(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
-                                       kApplicationId, migrations.size()));
+                                       kApplicationId, kOldestLogFormat + migrations.size() - 1));
   });
 }
 
@@ -113,7 +114,7 @@ Database Freeze(const std::string& path) {
 }  // namespace
 
 Database OpenForWriting(const std::string& path, std::span<const std::string_view> migrations) {
-  VersionOf(Peek(path), path, migrations.size());
+  CountApplied(Peek(path), path, migrations.size());
   if (IsReadOnly(path)) {
     throw InputError("the log '{}' is read-only; make it writable, or name another with --db",
                      path);
@@ -126,7 +127,7 @@ Database OpenForWriting(const std::string& path, std::span<const std::string_vie
 }
 
 Database OpenForReading(const std::string& path, std::span<const std::string_view> migrations) {
-  if (VersionOf(Peek(path), path, migrations.size()) == migrations.size()) return Freeze(path);
+  if (CountApplied(Peek(path), path, migrations.size()) == migrations.size()) return Freeze(path);
   Database copy = Peek(path).CopyToMemory();
   Migrate(copy, path, migrations);
   return copy;
@@ -141,7 +142,7 @@ Database OpenInMemory(std::span<const std::string_view> migrations) {
 Database OpenForSalvage(const std::string& path, std::span<const std::string_view> migrations) {
   Database file = Peek(path);
   file.Execute("PRAGMA writable_schema = ON");  // So that a file that was cut short still opens.
-  VersionOf(file, path, migrations.size());
+  CountApplied(file, path, migrations.size());
   return file;
 }
 

@@ -9,6 +9,9 @@
 
 namespace tiletune {
 
+// The first of the migrations makes a log of this format, and each of the others raises it by one.
+inline constexpr size_t kOldestLogFormat = 5;
+
 // Creates the file, or brings it up to date, in one transaction.
 Database OpenForWriting(const std::string& path, std::span<const std::string_view> migrations);
 

@@ -6,7 +6,7 @@ namespace tiletune {
 namespace {
 
 // Ids are hashes or random, never counters, so that rows keep them when logs are merged.
-constexpr std::string_view kVersion1 = R"sql(
+constexpr std::string_view kFormat5 = R"sql(
 -- The generator of the newest tiletune that has written here.
 CREATE TABLE current_generator (version INTEGER NOT NULL);
 INSERT INTO current_generator VALUES (0);
@@ -41,9 +41,19 @@ CREATE TABLE runs (
   strategy    TEXT NOT NULL,
   seed        INTEGER NOT NULL,
   converged   INTEGER NOT NULL DEFAULT 0,
-  started_at  TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+  started_at  TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
+  -- NULL for a CPU.
+  gpu         TEXT,
+  driver      TEXT,
+  timer       TEXT,
+  -- The most that probes reached during the run: operations a second, and bytes a second from the
+  -- core's own cache and from memory.
+  peak_flops       REAL,
+  cache_bandwidth  REAL,
+  memory_bandwidth REAL
 );
 CREATE INDEX runs_by_task ON runs (task_id);
+CREATE INDEX runs_with_limits ON runs (task_id) WHERE peak_flops NOT NULL;
 
 -- A config and its outcome. The cost is its time with the device's drift taken out.
 CREATE TABLE trial_outcomes (
@@ -54,7 +64,13 @@ CREATE TABLE trial_outcomes (
   outcome    TEXT NOT NULL,
   detail     TEXT NOT NULL,
   cost       REAL,
-  created_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+  created_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
+  -- The physical device, and its state as the job ended. NULL where that is not known.
+  unit       TEXT,
+  clock_khz  INTEGER,
+  celsius    REAL,
+  -- The trial that was measured in this one's place, as the two have the same code.
+  twin_id    TEXT REFERENCES trial_outcomes
 );
 CREATE INDEX trial_outcomes_by_task ON trial_outcomes (task_id);
 
@@ -66,9 +82,17 @@ CREATE TABLE comparisons (
   is_final    INTEGER NOT NULL,
   winner_id   TEXT NOT NULL REFERENCES trial_outcomes,
   default_id  TEXT REFERENCES trial_outcomes,
-  measured_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+  measured_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
+  unit        TEXT,
+  clock_khz   INTEGER,
+  celsius     REAL,
+  -- For finals: how many trials their search knew of.
+  trials_ranked INTEGER,
+  -- For one that only times a winner again: when that won. So it overrules no later win elsewhere.
+  decided_at  TEXT
 );
-CREATE INDEX comparisons_by_task ON comparisons (task_id, is_final, measured_at);
+CREATE INDEX comparisons_by_task
+  ON comparisons (task_id, is_final, ifnull(decided_at, measured_at), measured_at);
 
 CREATE TABLE measurements (
   comparison_id TEXT NOT NULL REFERENCES comparisons,
@@ -82,48 +106,6 @@ CREATE TABLE measurements (
   PRIMARY KEY (comparison_id, trial_id)
 );
 CREATE INDEX measurements_by_trial ON measurements (trial_id);
-)sql";
-
-constexpr std::string_view kVersion2 = R"sql(
--- NULL for a CPU.
-ALTER TABLE runs ADD COLUMN gpu TEXT;
-ALTER TABLE runs ADD COLUMN driver TEXT;
-ALTER TABLE runs ADD COLUMN timer TEXT;
-)sql";
-
-constexpr std::string_view kVersion3 = R"sql(
--- The physical device, and its state as the job ended. NULL where that is not known.
-ALTER TABLE trial_outcomes ADD COLUMN unit TEXT;
-ALTER TABLE trial_outcomes ADD COLUMN clock_khz INTEGER;
-ALTER TABLE trial_outcomes ADD COLUMN celsius REAL;
-ALTER TABLE comparisons ADD COLUMN unit TEXT;
-ALTER TABLE comparisons ADD COLUMN clock_khz INTEGER;
-ALTER TABLE comparisons ADD COLUMN celsius REAL;
-)sql";
-
-constexpr std::string_view kVersion4 = R"sql(
--- The trial that was measured in this one's place, as the two have the same code.
-ALTER TABLE trial_outcomes ADD COLUMN twin_id TEXT REFERENCES trial_outcomes;
--- The most operations a second that a probe reached during the run.
-ALTER TABLE runs ADD COLUMN peak_flops REAL;
-)sql";
-
-// Views hold no data, so only the last script to change them makes them.
-constexpr std::string_view kVersion5 = R"sql(
--- For finals: how many trials their search knew of.
-ALTER TABLE comparisons ADD COLUMN trials_ranked INTEGER;
-UPDATE comparisons SET trials_ranked =
-  (SELECT count(*) FROM trial_outcomes WHERE task_id = comparisons.task_id) WHERE is_final;
--- For one that only times a winner again: when that won. So it overrules no later win elsewhere.
-ALTER TABLE comparisons ADD COLUMN decided_at TEXT;
-DROP INDEX comparisons_by_task;
-CREATE INDEX comparisons_by_task
-  ON comparisons (task_id, is_final, ifnull(decided_at, measured_at), measured_at);
-
--- The bytes a second that probes read, from the core's own cache and from memory.
-ALTER TABLE runs ADD COLUMN cache_bandwidth REAL;
-ALTER TABLE runs ADD COLUMN memory_bandwidth REAL;
-CREATE INDEX runs_with_limits ON runs (task_id) WHERE peak_flops NOT NULL;
 
 -- From another tuner's log: a workload to tune, and tiles to try first, if there were any.
 -- That tuner's time only puts them in order.
@@ -134,9 +116,6 @@ CREATE TABLE leads (
   PRIMARY KEY (workload, config)
 );
 
-DROP VIEW IF EXISTS trials;
-DROP VIEW IF EXISTS best_configs;
-DROP VIEW IF EXISTS winners;
 
 -- The latest finals decide. A search that has not yet had any is led by its incumbent.
 CREATE VIEW winners AS
@@ -188,7 +167,7 @@ ORDER BY trial.rowid;
 }  // namespace
 
 std::span<const std::string_view> Migrations() {
-  static constexpr std::array kScripts = {kVersion1, kVersion2, kVersion3, kVersion4, kVersion5};
+  static constexpr std::array kScripts = {kFormat5};
   return kScripts;
 }
 

@@ -83,15 +83,12 @@ Probing DeviceEvaluator::ReadLimits(const std::string& config, bool with_bandwid
   const std::vector<Probe> probes = ProbesFor(problem_.target, with_bandwidth);
   std::vector<std::string> field = {config};
   std::ranges::transform(probes, std::back_inserter(field), SpellProbe);
-  const Evaluation evaluation =
-      Contest(field, [](TestBench& bench, std::span<const Program> programs) {
-        return bench.takes_probes() ? bench.Race(programs, kProbeSeconds) : Verdict();
-      });
+  const Evaluation evaluation = Race(field, kProbeSeconds);
   const auto* times = std::get_if<std::vector<Measurement>>(&evaluation);
   const auto* failed = std::get_if<FailedConfig>(&evaluation);
   if (failed != nullptr && failed->config == config && failed->failure.fault != Fault::kDeviceError)
     return *failed;
-  if (times == nullptr || times->empty()) return NoProbe();
+  if (times == nullptr) return NoProbe();
   std::vector<double> fastest;
   for (const Measurement& time : *times) fastest.push_back(std::ranges::min(time.samples));
   return Reading{

@@ -7,7 +7,6 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "kernels/gen/probes.h"
-#include "proto/wire.h"
 #include "tuner/measure/cases.h"
 #include "tuner/measure/heats.h"
 #include "tuner/measure/recipes.h"
@@ -55,11 +54,6 @@ std::vector<double> GiveUpRatios(double noise) {
 
 }  // namespace
 
-void TestBench::CheckKnows(const Agent& agent, std::string_view name, const DType& dtype) {
-  if (dtype != DType() && agent.protocol_version() < kFirstTypedProtocolVersion)
-    throw JobError("{} is too old for dtype={}; upgrade it", name, dtype.name);
-}
-
 Exam::Exam(const Task& task) : workload(task.workload) {
   if (task.IsCold()) cold_buffers = {workload.packs_ahead() ? kPackedWeight : "weight"};
   if (task.device.target.isa.flushes_denormals) accuracy = kFlushingAccuracy;
@@ -103,10 +97,6 @@ Verdict TestBench::Race(std::span<const Program> programs, double seconds) {
   Job job = NewJob(programs);
   AddTiming(job, seconds, 3, kMostRaceRounds);
   return Submit(job);
-}
-
-bool TestBench::takes_probes() const {
-  return agent_.protocol_version() >= kFirstProbeProtocolVersion;
 }
 
 Verdict TestBench::Finals(std::span<const Program> programs, double seconds, bool may_overrun) {
@@ -175,12 +165,9 @@ void TestBench::AddTiming(Job& job, double seconds, uint32_t fewest_rounds,
                   .is_brief = true,
                   .cold_buffers = exam_->cold_buffers});
   job.timing->cold_buffers.emplace_back(kColdBuffer);
-  if (!exam_->cold_buffers.empty() && agent_.protocol_version() < kFirstProbeProtocolVersion)
-    throw JobError("the agent is too old for --cache cold; upgrade it");
 }
 
 Verdict TestBench::Submit(const Job& job, const Blobs& blobs) {
-  CheckKnows(agent_, "the agent", exam_->workload.dtype);
   const Report report = agent_.Run(job, blobs);
   const Operand out = Output(exam_->workload);
   Verdict verdict{.max_error = report.max_error,

@@ -54,9 +54,6 @@ class TestBench {
   // Of one call, here or on a like device. The fastest sets the time limit.
   void NoteTime(double seconds);
 
-  // Throws JobError if the agent is so old that it would take every tensor for floats.
-  static void CheckKnows(const Agent& agent, std::string_view name, const DType& dtype);
-
   // Every check, and no timing.
   Verdict Check(const Program& program);
 
@@ -69,9 +66,6 @@ class TestBench {
   // Every check on each program, and then a longer race. If it may overrun, it takes up to twice
   // the time on a device that has become slower.
   Verdict Finals(std::span<const Program> programs, double seconds = 0.5, bool may_overrun = false);
-
-  // Whether a race may have a probe in it.
-  bool takes_probes() const;
 
   // One checked call on the user's tensors.
   Verdict RunOn(const Program& program, const Tensors& inputs);

@@ -59,9 +59,7 @@ class Estimator {
     return build_.program.steps[step].engine == fb::Engine::Gpu ? 1 : 0;
   }
   const fb::SiteT& SiteOf(bool of_gpu) const {
-    const auto& site = of_gpu ? build_.model.gpu : build_.model.cpu;
-    if (site) return *site;
-    throw InputError("this package has no cost estimates; compile it again, or leave out --static");
+    return of_gpu ? *build_.model.gpu : *build_.model.cpu;
   }
   int ThreadsOf(bool of_gpu) const { return of_gpu ? 1 : static_cast<int>(build_.model.threads); }
 

@@ -6,7 +6,6 @@
 
 namespace tiletune::model {
 
-// Throws InputError if the build does not say enough of its layers.
 Profile EstimateProfile(const PackagedModel& build, const Log& log);
 
 }  // namespace tiletune::model

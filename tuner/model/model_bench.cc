@@ -6,7 +6,6 @@
 #include "common/error.h"
 #include "common/hash.h"
 #include "kernels/program/build.h"
-#include "proto/wire.h"
 #include "tuner/measure/probing.h"
 #include "tuner/measure/room.h"
 
@@ -36,12 +35,6 @@ constexpr double kProbeSampleSeconds = 2e-3;
 ModelBench::ModelBench(Agent& agent, ModelDevices devices, const PackagedModel& package,
                        const Tensors& inputs)
     : agent_(agent), package_(package), devices_(std::move(devices)) {
-  const bool is_mixed = IsMixed(package.program);
-  if (agent.protocol_version() <
-      (is_mixed ? kFirstMixedProtocolVersion : kFirstModelProtocolVersion)) {
-    throw JobError("the agent on {} is too old for models{}; upgrade it", devices_.main().name,
-                   is_mixed ? " on a GPU" : "");
-  }
   CheckRoomForModel(agent, package.program);
   const std::vector<fb::BufferT>& buffers = package.program.buffers;
   for (const fb::PortT& port : package.model.inputs) {
@@ -151,8 +144,6 @@ OrFailure<fb::SamplesT> ModelBench::Time(const Tensors& outputs, double seconds)
 }
 
 OrFailure<std::vector<fb::SamplesT>> ModelBench::TimeSteps(const Tensors& outputs, double seconds) {
-  if (agent_.protocol_version() < kFirstMixedProtocolVersion)
-    throw JobError("the agent on {} is too old to time layers; upgrade it", devices_.main().name);
   const auto rounds = std::clamp<size_t>(kMostStepSamples / (package_.program.steps.size() + 1),
                                          kFewestStepRounds, kMostRounds);
   return Sample(outputs, {.rounds = static_cast<uint32_t>(rounds),
