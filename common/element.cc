@@ -50,7 +50,7 @@ double FromHalf(uint16_t bits) {
 uint16_t ToHalf(double value) {
   if (std::isnan(value)) return kHalfNan;
   const double size = std::min(std::abs(value), 0x1p16);
-  const int exponent = std::ilogb(std::max(size, kLeastNormalHalf)) + 15;
+  const int exponent = std::ilogb(std::max(size, kMinNormalHalf)) + 15;
   const auto steps = static_cast<int>(std::rint(size * PowerOfTwo(25 - exponent)));
   return (std::signbit(value) ? kHalfSign : 0) + ((exponent - 1) << 10) + steps;
 }

@@ -41,8 +41,8 @@ inline bool IsByte(Element element) { return element == Element::kI8 || element 
 
 // IEEE 754's binary16.
 inline constexpr double kHalfRoundoff = 0x1p-11;
-inline constexpr double kLeastNormalHalf = 0x1p-14;
-inline constexpr double kLeastHalf = 0x1p-24;
+inline constexpr double kMinNormalHalf = 0x1p-14;
+inline constexpr double kMinHalf = 0x1p-24;
 
 // Exact, but for 64-bit integers beyond 2^53.
 double ReadElement(Element element, const void* array, size_t index);

@@ -45,7 +45,7 @@ void Fill(std::span<std::byte> array, Element element, const Pattern& pattern) {
     if (element == Element::kF32) {
       std::memcpy(&array[i * sizeof value], &value, sizeof value);
     } else {
-      const bool is_denormal = element == Element::kF16 && std::abs(value) < kLeastNormalHalf;
+      const bool is_denormal = element == Element::kF16 && std::abs(value) < kMinNormalHalf;
       WriteElement(element, array.data(), i, is_denormal ? 0 : value);
     }
   }

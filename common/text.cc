@@ -105,15 +105,15 @@ std::string FormatGflops(double gflops) {
   return gflops < 100 ? fmt::format("{:#.3g}", gflops) : fmt::format("{:.0f}", gflops);
 }
 
-std::string Abridge(const std::string& text, size_t most_letters) {
+std::string Abridge(const std::string& text, size_t max_letters) {
   std::vector<size_t> starts;
   for (size_t i = 0; i < text.size(); ++i) {
     if ((static_cast<unsigned char>(text[i]) & 0xc0) != 0x80) starts.push_back(i);
   }
-  if (starts.size() <= most_letters) return text;
-  const size_t head = most_letters / 3;
+  if (starts.size() <= max_letters) return text;
+  const size_t head = max_letters / 3;
   return text.substr(0, starts[head]) + "…" +
-         text.substr(starts[starts.size() - (most_letters - head - 1)]);
+         text.substr(starts[starts.size() - (max_letters - head - 1)]);
 }
 
 std::string ShellQuote(const std::string& word) {

@@ -39,7 +39,7 @@ std::string FormatBytes(double bytes);
 std::string FormatGflops(double gflops);
 
 // With its middle left out if it has more letters than that, which are UTF-8.
-std::string Abridge(const std::string& text, size_t most_letters);
+std::string Abridge(const std::string& text, size_t max_letters);
 
 // One word to a POSIX shell, whatever it holds.
 std::string ShellQuote(const std::string& word);

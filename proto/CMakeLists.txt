@@ -25,5 +25,5 @@ if(NOT TILETUNE_PARTS STREQUAL worker)
     DEPENDS agent.proto)
   tiletune_library(tiletune_wire
     SOURCES ${generated}/agent.pb.cc ${generated}/agent.grpc.pb.cc
-    PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+    PUBLIC tiletune_common gRPC::grpc++ protobuf::libprotobuf)
 endif()

@@ -7,7 +7,10 @@
 namespace tiletune {
 
 inline constexpr uint32_t kProtocolVersion = 10;
-inline constexpr uint32_t kOldestProtocolVersion = 9;
+// What a tuner needs of an agent.
+inline constexpr uint32_t kOldestAgentProtocol = 9;
+// Fields and calls have only been added, so an agent serves every client.
+inline constexpr uint32_t kOldestClientProtocol = 1;
 
 inline constexpr size_t kChunkBytes = 1 << 20;
 inline constexpr int kMaxMessageBytes = 32 << 20;

@@ -1,6 +1,4 @@
 tiletune_library(tiletune_daemon
-  SOURCES battery.cc blob_cache.cc credentials.cc device_files.cc device_lock.cc leases.cc rest.cc
-          sensors.cc serve.cc service.cc supervisor.cc
   PUBLIC tiletune_schema tiletune_wire spdlog::spdlog
   PRIVATE gRPC::grpc++_reflection OpenSSL::Crypto nlohmann_json::nlohmann_json)
 

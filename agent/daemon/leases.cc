@@ -18,7 +18,7 @@
 namespace tiletune {
 namespace {
 
-constexpr size_t kMostLeases = 1024;
+constexpr size_t kMaxLeases = 1024;
 constexpr size_t kLongestName = 200;
 
 }  // namespace
@@ -40,10 +40,10 @@ void Leases::Renew(const std::string& id, const std::string& holder) {
   if (known != queue_.end()) {
     known->since_renewal = {};
     if (known == queue_.begin() && OwnsShared()) futimens(shared_.get(), nullptr);
-  } else if (queue_.size() < kMostLeases && id.size() <= kLongestName) {
+  } else if (queue_.size() < kMaxLeases && id.size() <= kLongestName) {
     queue_.push_back({id, holder.substr(0, kLongestName)});
   } else {
-    throw InputError("a lease's id is too long, or {} tuners are waiting", kMostLeases);
+    throw InputError("a lease's id is too long, or {} tuners are waiting", kMaxLeases);
   }
 }
 

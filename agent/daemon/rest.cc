@@ -16,7 +16,7 @@ constexpr double kCooledHeadroom = 3;
 
 bool HasFallen(double ceiling, double from) { return ceiling < 0.95 * from; }
 
-std::string CoolingOff::Check(Clock clock, std::optional<Heat> heat, double most_seconds,
+std::string CoolingOff::Check(Clock clock, std::optional<Heat> heat, double max_seconds,
                               double now) {
   usual_ceiling_ = std::max(usual_ceiling_, clock.ceiling);
   const bool is_hot = heat && heat->celsius >= kHotCelsius;
@@ -27,7 +27,7 @@ std::string CoolingOff::Check(Clock clock, std::optional<Heat> heat, double most
     return "";
   }
   throttled_since_ = throttled_since_.value_or(now);
-  const double seconds_left = *throttled_since_ + most_seconds - now;
+  const double seconds_left = *throttled_since_ + max_seconds - now;
   if (seconds_left <= 0) {
     usual_ceiling_ = clock.ceiling;
     return "";

@@ -15,9 +15,9 @@ bool HasFallen(double ceiling, double from);
 // For one set of cores, or one GPU.
 class CoolingOff {
  public:
-  // Why it should wait, or "". After `most_seconds` of that, it is used as it is until it has been
+  // Why it should wait, or "". After `max_seconds` of that, it is used as it is until it has been
   // seen cool. `now` is from any steady clock.
-  std::string Check(Clock clock, std::optional<Heat> heat, double most_seconds, double now);
+  std::string Check(Clock clock, std::optional<Heat> heat, double max_seconds, double now);
 
  private:
   // A ceiling that has never been higher is a setting, unless the device is also hot.

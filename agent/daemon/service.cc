@@ -128,7 +128,7 @@ class AgentService final : public v1::Agent::Service {
 
   void FillIn(v1::Description& description) {
     description.set_protocol_version(kProtocolVersion);
-    description.set_oldest_protocol_version(kOldestProtocolVersion);
+    description.set_oldest_protocol_version(kOldestClientProtocol);
     description.set_agent_version(TILETUNE_VERSION);
     description.set_label(options_.label);
     description.set_arch(supervisor_.hello().arch);

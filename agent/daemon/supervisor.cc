@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kStartSeconds = 30;
 // For a worker that is killed from outside as it starts.
-constexpr int kMostStarts = 3;
+constexpr int kMaxStarts = 3;
 constexpr int kStallSeconds = 5;
 constexpr double kPollSeconds = 0.05;
 constexpr double kLastWordsSeconds = 0.1;
@@ -50,7 +50,7 @@ fb::HelloT Supervisor::StartWorker() {
                      command_[0], FormatSeconds(kStartSeconds));
     }
     const ChildProcess::Ending ending = worker_->Finish();
-    if (ending.was_killed && starts < kMostStarts) continue;
+    if (ending.was_killed && starts < kMaxStarts) continue;
     throw JobError("the worker '{}' {} before it said hello; run it with --version to see why",
                    command_[0], ending.description);
   }

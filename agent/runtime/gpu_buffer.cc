@@ -11,7 +11,7 @@ namespace {
 
 constexpr uint64_t kStagingBytes = 16 << 20;
 // The host reads uncached memory a word at a time. From this size, a copy by the GPU is quicker.
-constexpr uint64_t kMostUncachedBytes = 256 << 10;
+constexpr uint64_t kMaxUncachedBytes = 256 << 10;
 
 constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags kVisible = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
@@ -105,7 +105,7 @@ void GpuBuffer::Write(uint64_t offset, std::span<const std::byte> bytes) {
 }
 
 void GpuBuffer::Read(uint64_t offset, std::span<std::byte> bytes) {
-  if (mapped_ != nullptr && !(is_slow_to_read_ && bytes.size() > kMostUncachedBytes)) {
+  if (mapped_ != nullptr && !(is_slow_to_read_ && bytes.size() > kMaxUncachedBytes)) {
     Synchronize(vkInvalidateMappedMemoryRanges);
     std::memcpy(bytes.data(), mapped_ + offset, bytes.size());
     return;

@@ -10,7 +10,7 @@
 namespace tiletune {
 namespace {
 
-constexpr uint64_t kMostSharedBytes = 4 << 20;
+constexpr uint64_t kMaxSharedBytes = 4 << 20;
 
 std::pair<BuildKind, size_t> ParseDevice(std::string_view device) {
   if (device.empty()) return {BuildKind::kAny, 0};
@@ -67,7 +67,7 @@ void LoadedModel::PlaceOnGpu() {
   for (size_t i = 0; i < places_.size(); ++i) {
     const fb::BufferT& buffer = package_.program.buffers[i];
     if (!buffer.on_gpu) continue;
-    if (buffer.role != fb::Role::Constant || bytes + buffer.bytes > kMostSharedBytes) allocate();
+    if (buffer.role != fb::Role::Constant || bytes + buffer.bytes > kMaxSharedBytes) allocate();
     sharing.push_back(i);
     places_[i].offset = bytes;
     bytes += RoundUp(static_cast<int64_t>(buffer.bytes), kGpuAlignment);

@@ -10,16 +10,16 @@ namespace {
 
 // One time is shared among all the steps in a submission, so an estimate falls only by degrees.
 constexpr double kFastestGrowth = 4;
-constexpr size_t kMostDispatches = 1024;
+constexpr size_t kMaxDispatches = 1024;
 
 // Times vary from call to call, so only this share of a user's limit is filled.
 constexpr double kHeadroom = 0.7;
 
 }  // namespace
 
-Pacer::Pacer(std::vector<Step> steps, uint32_t most_items_in_dispatch, double limit_seconds)
+Pacer::Pacer(std::vector<Step> steps, uint32_t max_items_in_dispatch, double limit_seconds)
     : steps_(std::move(steps)),
-      most_items_(most_items_in_dispatch),
+      max_items_(max_items_in_dispatch),
       aim_seconds_(limit_seconds > 0 ? std::min(kHeadroom * limit_seconds, kSubmissionSeconds)
                                      : kSubmissionSeconds),
       item_seconds_(steps_.size(), aim_seconds_),
@@ -42,10 +42,10 @@ double Pacer::Allowance(size_t step) const {
 
 void Pacer::Deal(size_t step, uint32_t pass, const Submit& submit) {
   for (uint32_t first = 0; first < steps_[step].items;) {
-    const double wanted = std::min(steps_[step].items - first, most_items_);
+    const double wanted = std::min(steps_[step].items - first, max_items_);
     const auto room = [&] { return (Allowance(step) - pending_seconds_) / item_seconds_[step]; };
     // A pass that is cut in two leaves the GPU idle in between, so it starts afresh instead.
-    const bool is_full = room() < wanted || pending_.size() == kMostDispatches;
+    const bool is_full = room() < wanted || pending_.size() == kMaxDispatches;
     if (!pending_.empty() && (is_full || !floors_[step])) Flush(submit);
     const auto items = static_cast<uint32_t>(std::clamp(std::round(room()), 1.0, wanted));
     pending_.push_back({step, pass, first, items});

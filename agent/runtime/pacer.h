@@ -37,7 +37,7 @@ class Pacer {
   using Submit = std::function<double(std::span<const Dispatch>)>;
 
   // `limit_seconds` is one that the user has set, or 0.
-  Pacer(std::vector<Step> steps, uint32_t most_items_in_dispatch, double limit_seconds = 0);
+  Pacer(std::vector<Step> steps, uint32_t max_items_in_dispatch, double limit_seconds = 0);
 
   // All the steps in order, that many times.
   void Run(int64_t calls, const Submit& submit);
@@ -49,7 +49,7 @@ class Pacer {
   void Flush(const Submit& submit);
 
   std::vector<Step> steps_;
-  uint32_t most_items_;
+  uint32_t max_items_;
   double aim_seconds_;
   // By step: the time that an item adds, and the briefest submission that had any.
   std::vector<double> item_seconds_;

@@ -1,6 +1,4 @@
 tiletune_library(tiletune_worker
-  SOURCES backend.cc compare.cc cpu_backend.cc daemon_link.cc evict.cc gpu_backend.cc
-          guarded_buffer.cc hello.cc instance.cc last_words.cc runner.cc sampling.cc sandbox.cc
   PUBLIC tiletune_runtime)
 tiletune_optimise(-O2 compare.cc evict.cc guarded_buffer.cc)
 if(SECCOMP_LIBRARY)

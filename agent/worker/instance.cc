@@ -24,12 +24,12 @@ void Instance::Setup() {
 }
 
 double Instance::Run(int64_t calls, std::span<const std::string> cold_buffers) {
-  constexpr int64_t kMostColdCalls = 4;
+  constexpr int64_t kMaxColdCalls = 4;
   std::vector<WatchedBuffer*> cold;
   for (size_t i = 0; i < buffers_.size(); ++i) {
     if (std::ranges::count(cold_buffers, declared_[i].name) > 0) cold.push_back(buffers_[i].get());
   }
-  if (!cold.empty()) calls = std::min(calls, kMostColdCalls);
+  if (!cold.empty()) calls = std::min(calls, kMaxColdCalls);
   double seconds = cold.empty() ? loaded_->Run(calls) : 0;
   for (int64_t call = 0; call < calls && !cold.empty(); ++call) {
     for (WatchedBuffer* buffer : cold) buffer->Evict();

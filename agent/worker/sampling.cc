@@ -11,9 +11,9 @@ namespace {
 // A call this long refills the caches in a negligible part of its time.
 constexpr double kSelfWarmingSeconds = 5e-3;
 constexpr double kShortestCallSeconds = 1e-9;
-constexpr int kMostWarmUps = 8;
+constexpr int kMaxWarmUps = 8;
 constexpr double kStillWarming = 0.97;
-constexpr int kMostRetakes = 2;
+constexpr int kMaxRetakes = 2;
 constexpr size_t kSamplesInLongTurn = 3;
 constexpr double kDisturbance = 0.05;
 
@@ -44,7 +44,7 @@ class Sampler {
       const double lost_before = lost_time ? lost_time() : 0;
       const double seconds = Run(calls);
       const double lost = lost_time ? (lost_time() - lost_before) / static_cast<double>(calls) : 0;
-      if (std::min(lost, seconds - fastest_) > kDisturbance * seconds && retakes < kMostRetakes)
+      if (std::min(lost, seconds - fastest_) > kDisturbance * seconds && retakes < kMaxRetakes)
         continue;
       fastest_ = std::exchange(is_stale_, false) ? seconds : std::min(fastest_, seconds);
       return seconds;
@@ -69,7 +69,7 @@ class Sampler {
   double WarmUp(int64_t calls, double usual) {
     double seconds = Run(calls);
     if (seconds >= kSelfWarmingSeconds) return seconds;
-    for (int sweep = 1; sweep < kMostWarmUps && seconds * kStillWarming > usual; ++sweep) {
+    for (int sweep = 1; sweep < kMaxWarmUps && seconds * kStillWarming > usual; ++sweep) {
       const double before = std::exchange(seconds, std::min(seconds, Run(calls)));
       if (seconds > before * kStillWarming) break;
     }

@@ -38,7 +38,7 @@ set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_GENERATOR TGZ)
 if(TILETUNE_PARTS STREQUAL all)
   install(FILES README.md DESTINATION share/doc/tiletune)
-  install(DIRECTORY docs examples DESTINATION share/doc/tiletune)
+  install(DIRECTORY docs docs/examples DESTINATION share/doc/tiletune)
   # The manual links to these.
   install(DIRECTORY proto DESTINATION share/doc/tiletune FILES_MATCHING PATTERN *.proto PATTERN *.fbs)
   install(DIRECTORY deploy/slurm deploy/systemd DESTINATION share/doc/tiletune/deploy)

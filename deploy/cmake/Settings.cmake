@@ -17,6 +17,7 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 # Messages name source files from the project's root.
 add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+add_compile_options(-pthread)  # gRPC brings it, and all must agree with the precompiled header.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(TILETUNE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
@@ -24,9 +25,14 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 
-# tiletune_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
+# tiletune_library(NAME [SOURCES file...] [PUBLIC target...] [PRIVATE target...])
+# By default, the sources are all those in the folder and below it, but for main.cc.
 function(tiletune_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  if(NOT ARG_SOURCES)
+    file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS *.cc)
+    list(FILTER ARG_SOURCES EXCLUDE REGEX "/main\\.cc$")
+  endif()
   add_library(${name} STATIC ${ARG_SOURCES})
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   if(name STREQUAL tiletune_common)

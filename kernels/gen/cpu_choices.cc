@@ -13,7 +13,7 @@ namespace {
 
 using Sizes = std::set<int64_t>;
 
-constexpr int64_t kMostVectors = 8;
+constexpr int64_t kMaxVectors = 8;
 constexpr int64_t kShallowestBlock = 64;
 
 // Schedules whose estimate is this much worse than the best are left to the search to find.
@@ -33,10 +33,10 @@ Sizes RowTiles(const Problem& p) {
 // Whole vectors, or all of N. Groups are for widths that plain vectors would not fill.
 Sizes ColumnTiles(const Problem& p, int group) {
   if (p.workload.panel) return {std::min(p.workload.panel->columns, p.workload.n)};
-  const Multiplier m = MultiplierFor(p);
+  const MicroKernel m = MicroKernelFor(p);
   const int64_t lanes = m.lanes;
   Sizes sizes;
-  for (int64_t vectors = 1; vectors <= kMostVectors + (group == 4 ? 1 : 0); ++vectors) {
+  for (int64_t vectors = 1; vectors <= kMaxVectors + (group == 4 ? 1 : 0); ++vectors) {
     const int64_t columns = std::min(vectors * lanes / group, p.workload.n);
     const bool is_for_pairs = m.can_pair_rows && group == 2 && vectors % 2 == 0;
     if (group == 1 || group == lanes || is_for_pairs || p.workload.n % columns == 0)
@@ -60,7 +60,7 @@ std::vector<Form> Forms(const Problem& p) {
 
 Sizes ColumnTiles(const Problem& p, const Form& form) {
   return ColumnTiles(
-      p, MainPanel(p, {.pack = form.pack, .group = form.group}).group / MultiplierFor(p).depth);
+      p, MainPanel(p, {.pack = form.pack, .group = form.group}).group / MicroKernelFor(p).depth);
 }
 
 // Blocks matter only to operands that outgrow the first-level cache.
@@ -103,7 +103,7 @@ int64_t EvenBlock(int64_t tiles, int64_t most) {
 
 // Four steps, or all that one load of data brings.
 int64_t UsualUnroll(const Problem& p) {
-  const Multiplier m = MultiplierFor(p);
+  const MicroKernel m = MicroKernelFor(p);
   return m.by_lane ? m.values() : 4 * m.depth;
 }
 
@@ -123,7 +123,7 @@ CpuSchedule WithCacheBlocks(const Problem& p, const Config& given, CpuSchedule s
   const int64_t room = p.target.l2_bytes * 3 / 8 / WeightBytes(p);
   // The dot-product form loads as much data as weight, and so needs its rows in L1.
   const int64_t deepest = !s.pack && w.layout == Layout::kNK
-                              ? p.target.l1_bytes / 2 / SizeOf(MultiplierFor(p).data) / s.m.tile
+                              ? p.target.l1_bytes / 2 / SizeOf(MicroKernelFor(p).data) / s.m.tile
                               : room / panel.width();
   const int64_t turns = CeilDiv(w.k, s.k.tile);
   s.k.block = is_reused ? EvenBlock(turns, deepest / s.k.tile) : turns;
@@ -161,7 +161,7 @@ std::vector<Value> FitDepths(const Problem& p) {
   const int64_t usual = UsualUnroll(p);
   Sizes unrolls = {std::min(k, usual / 2), usual, 2 * usual};
   if (!p.workload.packs_ahead() && p.workload.layout == Layout::kNK)
-    unrolls.insert(MultiplierFor(p).values());
+    unrolls.insert(MicroKernelFor(p).values());
   if (k <= 8 * usual) unrolls.insert(k);
   std::set<Factors> depths;
   for (const int64_t unroll : unrolls) {
@@ -210,13 +210,13 @@ std::vector<Config> PromisingCpuConfigs(const Problem& p, const Config& given, s
 
   std::vector<Config> configs;
   std::set<std::string> seen;
-  double most_cycles = std::numeric_limits<double>::infinity();
+  double max_cycles = std::numeric_limits<double>::infinity();
   for (const auto& [cycles, schedule] : ranked) {
-    if (configs.size() == count || cycles > most_cycles) break;
+    if (configs.size() == count || cycles > max_cycles) break;
     const Config config = ToConfig(p, schedule);
     if (!seen.insert(Spell(config)).second || !is_allowed(config)) continue;
     configs.push_back(config);
-    most_cycles = std::min(most_cycles, kPromisingRatio * cycles);
+    max_cycles = std::min(max_cycles, kPromisingRatio * cycles);
   }
   if (configs.empty()) configs.push_back(ToConfig(p, ranked.front().second));
   return configs;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/gen/cpu_schedule.h"
-#include "kernels/space/menu.h"
+#include "kernels/space/definition.h"
 
 namespace tiletune {
 
@@ -15,7 +15,7 @@ std::vector<Value> FitColumns(const Problem& problem);
 std::vector<Value> FitDepths(const Problem& problem);
 std::vector<Value> FitParts(const Problem& problem);
 
-// As Menu::suggest.
+// As SpaceDefinition::suggest.
 std::vector<Config> PromisingCpuConfigs(const Problem& problem, const Config& given, size_t count,
                                         const IsAllowed& is_allowed);
 

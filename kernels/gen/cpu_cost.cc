@@ -26,18 +26,17 @@ bool RowsAlias(const Problem& problem, int64_t rows) {
 
 double ColumnCycles(const Problem& problem, const Tiling& t, const PanelShape& shape,
                     bool is_packed) {
-  const double blocks =
-      static_cast<double>(problem.workload.k) / static_cast<double>(t.depth_block);
+  const double blocks = static_cast<double>(problem.workload.k) / static_cast<double>(t.kc);
   // The dot-product form streams rows of the weight beside those of the data.
   const bool is_dot = !is_packed && problem.workload.layout == Layout::kNK;
   // Where only fetching matters, one stream comes from L2 much faster than several.
   const bool is_one_stream = problem.workload.m == 1 && shape.columns == 1;
   const double dot_penalty = !is_dot || is_one_stream ? 1 : (problem.workload.m == 1 ? 1.6 : 1.25);
   const auto tiles = [&](int64_t count, int64_t rows) {
-    const int64_t rows_in_place = NeedsDataBlock(problem.workload, t.multiplier) ? 0 : rows;
+    const int64_t rows_in_place = NeedsDataBlock(problem.workload, t.micro_kernel) ? 0 : rows;
     const bool aliases = RowsAlias(problem, rows_in_place + (is_dot ? shape.columns : 0));
     return static_cast<double>(count) * (aliases ? 1.5 : 1) * dot_penalty *
-           TileCycles(t.multiplier, rows, shape, t.depth_block);
+           TileCycles(t.micro_kernel, rows, shape, t.kc);
   };
   return blocks * (tiles(t.rows.count, t.rows.size) + tiles(t.rows.edge_count, t.rows.edge_size));
 }
@@ -87,13 +86,13 @@ double EstimateCycles(const Problem& problem, const CpuSchedule& schedule) {
   // Each thread fetches its own operands, mostly in the shadow of the multiplies. Data that does
   // not stay in L2 is fetched again for each block of columns.
   const double data_bytes =
-      static_cast<double>(w.m * w.k) * row_share * SizeOf(t.multiplier.stored_data);
+      static_cast<double>(w.m * w.k) * row_share * SizeOf(t.micro_kernel.stored_data);
   const bool data_stays = data_bytes < static_cast<double>(problem.target.l2_bytes) / 2;
   const int64_t blocks = CeilDiv(t.columns.tiles(), t.parts.columns * t.column_block);
-  const double bytes = weights * SizeOf(t.multiplier.stored_weight) +
+  const double bytes = weights * SizeOf(t.micro_kernel.stored_weight) +
                        data_bytes * static_cast<double>(data_stays ? 1 : blocks);
   matrix += bytes / kSharedCacheBytesPerCycle / 4;
-  if (NeedsDataBlock(w, t.multiplier))
+  if (NeedsDataBlock(w, t.micro_kernel))
     matrix += 2 * row_share * static_cast<double>(w.m * CeilDiv(w.k, t.panel.lanes) * blocks);
 
   const int64_t items = t.parts.batch * t.parts.rows * t.parts.columns;

@@ -13,13 +13,13 @@ namespace {
 using ir::Expr;
 
 // In operations on single elements. Less is not worth waking a thread for.
-constexpr double kLeastWorkOfAnItem = 40000;
+constexpr double kMinWorkOfAnItem = 40000;
 
 // Where cores differ, the fast ones then take more.
 constexpr int kItemsOfAnUnlikeCore = 4;
 
 // Cutting every axis at its guards multiplies the code. Beyond this, guards stay as branches.
-constexpr int64_t kMostPieces = 81;
+constexpr int64_t kMaxPieces = 81;
 
 // Elements that are computed together.
 struct Elements {
@@ -36,7 +36,7 @@ class CpuMap {
         writer_(b_, target.isa.lanes, BindTensors(map.term)) {
     const int wanted = target.threads * (target.speeds.empty() ? 1 : kItemsOfAnUnlikeCore);
     items_ = static_cast<int64_t>(
-        std::clamp<double>(CountOperations(map_) / kLeastWorkOfAnItem, 1, wanted));
+        std::clamp<double>(CountOperations(map_) / kMinWorkOfAnItem, 1, wanted));
     Shape turns;
     for (int axis = 0; const int64_t extent : map_.shape)
       turns.push_back(CeilDiv(extent, StepOf(axis++)));
@@ -71,7 +71,7 @@ class CpuMap {
     }
     const int64_t extent = map_.shape[axis];
     std::vector<int64_t> cuts = CutsAlong(elements.values, axis, extent);
-    if (map_.unroll[axis] == extent || pieces * (std::ssize(cuts) - 1) > kMostPieces)
+    if (map_.unroll[axis] == extent || pieces * (std::ssize(cuts) - 1) > kMaxPieces)
       cuts = {0, extent};
     pieces *= std::ssize(cuts) - 1;
     const int64_t step = StepOf(axis);

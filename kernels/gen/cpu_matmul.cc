@@ -1,4 +1,4 @@
-// The five loops of BLIS around a register tile, except that data of the multiplier's own type is
+// The five loops of BLIS around a register tile, except that data of the micro-kernel's own type is
 // read where it lies: with its strides known, each row is only a displacement from one pointer.
 
 #include "kernels/gen/cpu_matmul.h"
@@ -42,12 +42,12 @@ class CpuMatmul {
   CpuMatmul(const Problem& problem, const CpuSchedule& schedule)
       : w_(problem.workload),
         t_(MakeTiling(problem, schedule)),
-        m_(t_.multiplier),
+        m_(t_.micro_kernel),
         packing_(w_.packs_ahead() ? Packing::kAhead
                  : schedule.pack  ? Packing::kEachBlock
                                   : Packing::kNone),
         prefetch_(schedule.prefetch),
-        layout_{t_, packing_ == Packing::kAhead ? w_.k : t_.depth_block},
+        layout_{t_, packing_ == Packing::kAhead ? w_.k : t_.kc},
         items_(t_.parts.batch * t_.parts.rows * t_.parts.columns),
         slots_(std::min<int64_t>(items_, problem.target.threads)) {}
 
@@ -104,13 +104,13 @@ class CpuMatmul {
   }
 
   void Multiply(Builder& b, const Matrices& x, const Area& mine) const {
-    const int64_t most_rows = CeilDiv(t_.rows.tiles(), t_.parts.rows);
-    const int64_t most_columns = CeilDiv(t_.columns.tiles(), t_.parts.columns);
+    const int64_t max_rows = CeilDiv(t_.rows.tiles(), t_.parts.rows);
+    const int64_t max_columns = CeilDiv(t_.columns.tiles(), t_.parts.columns);
     const auto unroll = static_cast<int>(t_.unroll);
-    ForBlocks(b, "jc", mine.columns, most_columns, t_.column_block, [&](const Range& columns) {
-      ForBlocks(b, "pc", {0, w_.k}, w_.k, t_.depth_block, [&](const Range& depth) {
+    ForBlocks(b, "jc", mine.columns, max_columns, t_.column_block, [&](const Range& columns) {
+      ForBlocks(b, "pc", {0, w_.k}, w_.k, t_.kc, [&](const Range& depth) {
         PrepareWeights(b, x, columns, depth);
-        ForBlocks(b, "ic", mine.rows, most_rows, t_.row_block, [&](const Range& rows) {
+        ForBlocks(b, "ic", mine.rows, max_rows, t_.row_block, [&](const Range& rows) {
           const DataBlock block = PrepareData(b, x, rows, depth);
           ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
             const Panel panel = PanelOf(b, x, j, columns, depth);
@@ -119,7 +119,7 @@ class CpuMatmul {
                                   w_.k, block.stride};
               WriteBack(b, w_, x.destination, x.excess, i, j, depth,
                         MultiplyTile(b, m_, data, panel, depth, unroll,
-                                     Lookaheads(b, x, i, j, mine, {rows, columns}, depth)));
+                                     Prefetchers(b, x, i, j, mine, {rows, columns}, depth)));
             });
           });
         });
@@ -143,7 +143,7 @@ class CpuMatmul {
     if (!x.data_block) return {x.data, w_.k};
     const Range rows{b.Let("first_row", t_.rows.Start(tiles.begin)),
                      Min(t_.rows.Start(tiles.end), w_.m)};
-    const int64_t stride = DataBlockStride(w_, m_, t_.depth_block);
+    const int64_t stride = DataBlockStride(w_, m_, t_.kc);
     const DataBlock block{b.Let("block", *x.data_block + (0 - rows.begin * stride - depth.begin)),
                           stride};
     FillDataBlock(b, w_, m_, {x.data, x.destination.epilogue.data_zero_point()}, rows, depth,
@@ -157,19 +157,19 @@ class CpuMatmul {
     AddColumnSums(b, to, j, depth, MultiplyTile(b, m_, ones, panel, depth, unroll, {})[0]);
   }
 
-  std::vector<Lookahead> Lookaheads(Builder& b, const Matrices& x, const Tile& i, const Tile& j,
-                                    const Area& mine, const Area& block, const Range& depth) const {
-    std::vector<Lookahead> lookaheads;
+  std::vector<Prefetcher> Prefetchers(Builder& b, const Matrices& x, const Tile& i, const Tile& j,
+                                      const Area& mine, const Area& block,
+                                      const Range& depth) const {
+    std::vector<Prefetcher> prefetchers;
     if (prefetch_.weight) {
-      lookaheads.emplace_back(b, NextWeights(x.weight, j, mine, depth), i.index - mine.rows.begin,
-                              CeilDiv(t_.rows.tiles(), t_.parts.rows), depth.begin, t_.depth_block);
+      prefetchers.emplace_back(b, NextWeights(x.weight, j, mine, depth), i.index - mine.rows.begin,
+                               CeilDiv(t_.rows.tiles(), t_.parts.rows), depth.begin, t_.kc);
     }
     if (prefetch_.data && !w_.window) {
-      lookaheads.emplace_back(b, NextRows(x.data, i, mine, block, depth),
-                              j.index - block.columns.begin, t_.column_block, depth.begin,
-                              t_.depth_block);
+      prefetchers.emplace_back(b, NextRows(x.data, i, mine, block, depth),
+                               j.index - block.columns.begin, t_.column_block, depth.begin, t_.kc);
     }
-    return lookaheads;
+    return prefetchers;
   }
 
   Expr NextDepth(const Range& depth) const { return Select(depth.end < w_.k, depth.end, 0); }
@@ -181,7 +181,7 @@ class CpuMatmul {
     const Expr again = i.index - block.rows.begin + mine.rows.begin;
     const Expr start = Select(below < mine.rows.end, t_.rows.Start(below) * w_.k + depth.begin,
                               t_.rows.Start(again) * w_.k + NextDepth(depth));
-    return {data + start, t_.rows.size, t_.depth_block, w_.k};
+    return {data + start, t_.rows.size, t_.kc, w_.k};
   }
 
   // The same for this panel, which stands in for itself where the item has no more.
@@ -193,12 +193,12 @@ class CpuMatmul {
     const int64_t width = t_.panel.width();
     const int64_t columns = t_.columns.size;
     if (packing_ == Packing::kAhead) {
-      return {weight + tile * layout_.PanelSize() + k * width, t_.depth_block, width, width};
+      return {weight + tile * layout_.PanelSize() + k * width, t_.kc, width, width};
     }
     if (w_.layout == Layout::kNK) {
-      return {weight + tile * (columns * w_.k) + k, columns, t_.depth_block, w_.k};
+      return {weight + tile * (columns * w_.k) + k, columns, t_.kc, w_.k};
     }
-    return {weight + k * w_.n + tile * columns, t_.depth_block, columns, w_.n};
+    return {weight + k * w_.n + tile * columns, t_.kc, columns, w_.n};
   }
 
   void PackBlock(Builder& b, const Address& weight, const Address& block, const Range& columns,
@@ -239,9 +239,8 @@ class CpuMatmul {
           for_each_slot("packed_block", m_.stored_weight, layout_.Size(t_.column_block));
     }
     if (NeedsDataBlock(w_, m_)) {
-      x.data_block =
-          for_each_slot("data_block", m_.data,
-                        t_.row_block * t_.rows.size * DataBlockStride(w_, m_, t_.depth_block));
+      x.data_block = for_each_slot("data_block", m_.data,
+                                   t_.row_block * t_.rows.size * DataBlockStride(w_, m_, t_.kc));
     }
     if (m_.needs_column_sums()) {
       x.excess = {
@@ -250,7 +249,7 @@ class CpuMatmul {
               ? ColumnSumsIn(x.weight)
               : for_each_slot("column_sums", ir::Scalar::kI8, ColumnSumBytes(m_, w_.n))};
     }
-    if (t_.depth_block < w_.k && !SumsFitOutput(w_)) {
+    if (t_.kc < w_.k && !SumsFitOutput(w_)) {
       x.destination.partial_sums =
           b.Bind(temporaries.emplace_back(PartialSums(w_)).name, WholeSumType(w_));
     }
@@ -277,7 +276,7 @@ class CpuMatmul {
 
   const Workload& w_;
   const Tiling t_;
-  const Multiplier& m_;
+  const MicroKernel& m_;
   const Packing packing_;
   const Operands prefetch_;
   const PackedLayout layout_;

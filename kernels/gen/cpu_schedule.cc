@@ -19,10 +19,10 @@ PanelShape EdgePanel(const Problem& problem, const Tiling& tiling, bool is_packe
   // A layout that is shared must not depend on the rows.
   const int64_t rows = problem.workload.panel ? kUsualRows : tiling.rows.size;
   const auto cycles = [&](const PanelShape& shape) {
-    return TileCycles(tiling.multiplier, rows, shape, problem.workload.k);
+    return TileCycles(tiling.micro_kernel, rows, shape, problem.workload.k);
   };
   for (const int group : kGroups) {
-    const PanelShape shape{best.columns, group * tiling.multiplier.depth, best.lanes};
+    const PanelShape shape{best.columns, group * tiling.micro_kernel.depth, best.lanes};
     if (shape.vectors() <= tiling.panel.vectors() && cycles(shape) < cycles(best)) best = shape;
   }
   return best;
@@ -31,7 +31,7 @@ PanelShape EdgePanel(const Problem& problem, const Tiling& tiling, bool is_packe
 }  // namespace
 
 PanelShape MainPanel(const Problem& problem, const CpuSchedule& s) {
-  const Multiplier m = MultiplierFor(problem);
+  const MicroKernel m = MicroKernelFor(problem);
   const int in_place_group = problem.workload.layout == Layout::kNK ? m.lanes : 1;
   return {std::min(s.n.tile, problem.workload.n),
           (s.pack ? static_cast<int>(s.group) : in_place_group) * m.depth, m.values()};
@@ -43,7 +43,7 @@ PanelLayout PanelLayoutOf(const Problem& problem, const CpuSchedule& s) {
 
 Tiling MakeTiling(const Problem& problem, const CpuSchedule& s) {
   const Workload& w = problem.workload;
-  Tiling t{.multiplier = MultiplierFor(problem),
+  Tiling t{.micro_kernel = MicroKernelFor(problem),
            .rows = Axis::Balanced(w.m, s.m.tile),
            .columns = Axis::WithRemainder(w.n, s.n.tile),
            .panel = MainPanel(problem, s)};
@@ -56,8 +56,9 @@ Tiling MakeTiling(const Problem& problem, const CpuSchedule& s) {
   t.unroll = RoundUp(std::min(s.k.tile, w.k), std::max(t.panel.group, t.edge_panel.group));
   const bool packs_each_block = s.pack && !w.packs_ahead();
   int64_t multiple = std::lcm(t.unroll, packs_each_block ? t.panel.lanes : 1);
-  if (NeedsDataBlock(w, t.multiplier)) multiple = std::lcm(multiple, DataBlockRun(w, t.multiplier));
-  t.depth_block = std::min(RoundUp(s.k.block * s.k.tile, multiple), w.k);
+  if (NeedsDataBlock(w, t.micro_kernel))
+    multiple = std::lcm(multiple, DataBlockRun(w, t.micro_kernel));
+  t.kc = std::min(RoundUp(s.k.block * s.k.tile, multiple), w.k);
   return t;
 }
 

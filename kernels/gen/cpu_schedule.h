@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "kernels/gen/multiplier.h"
+#include "kernels/gen/micro_kernels.h"
 #include "kernels/gen/operands.h"
 #include "kernels/gen/panel.h"
 #include "kernels/gen/plan.h"
@@ -37,7 +37,7 @@ struct CpuSchedule {
 
 // A schedule clamped to the extents and rounded to what the generator can do.
 struct Tiling {
-  Multiplier multiplier;
+  MicroKernel micro_kernel;
   Axis rows;
   Axis columns;
   PanelShape panel;
@@ -46,13 +46,13 @@ struct Tiling {
   int64_t row_block = 1;
   int64_t column_block = 1;
   // In depth values. The block is a multiple of the unroll, or all of K.
-  int64_t depth_block = 1;
+  int64_t kc = 1;
   int64_t unroll = 1;
   Parts parts;
 };
 
-inline Multiplier MultiplierFor(const Problem& problem) {
-  return MultiplierFor(problem.workload.dtype, problem.target.isa);
+inline MicroKernel MicroKernelFor(const Problem& problem) {
+  return MicroKernelFor(problem.workload.dtype, problem.target.isa);
 }
 
 // The schedule's group must be 1, 2 or 4.

@@ -11,15 +11,15 @@
 namespace tiletune {
 namespace {
 
-constexpr int64_t kMostMultipliesInLoop = 2048;
-constexpr int64_t kMostParts = 4096;
+constexpr int64_t kMaxMultipliesInLoop = 2048;
+constexpr int64_t kMaxParts = 4096;
 
 bool HasKnownGroup(const CpuSchedule& s) { return std::ranges::count(kGroups, s.group) > 0; }
 
 bool HasFewEnoughParts(const Problem& p, const CpuSchedule& s) {
   const Workload& w = p.workload;
   const auto [batch, rows, columns] = s.parts;
-  if (batch * rows > kMostParts || batch * rows * columns > kMostParts) return false;
+  if (batch * rows > kMaxParts || batch * rows * columns > kMaxParts) return false;
   // An item finds its share by way of these products.
   return p.target.isa.pointer_bits > 32 ||
          std::max({batch * w.batch, rows * w.m, columns * w.n}) <= INT32_MAX;
@@ -46,21 +46,21 @@ std::vector<Constraint> Constraints(const Problem& p) {
          return kSums(q, s) <= int64_t{2} * q.target.isa.registers;
        })},
       {"code_size",
-       fmt::format("a turn of the inner loop may have {} multiplies", kMostMultipliesInLoop),
+       fmt::format("a turn of the inner loop may have {} multiplies", kMaxMultipliesInLoop),
        on_schedule([](const Problem& q, const CpuSchedule& s) {
          const int64_t steps = CeilDiv(std::min(s.k.tile, q.workload.k), MainPanel(q, s).group);
-         return kSums(q, s) * steps <= kMostMultipliesInLoop;
+         return kSums(q, s) * steps <= kMaxMultipliesInLoop;
        })},
       {"parts",
        fmt::format(
-           "there may be {} work items{}", kMostParts,
+           "there may be {} work items{}", kMaxParts,
            isa.pointer_bits == 32 ? ", and an extent times its parts must fit 31 bits" : ""),
        on_schedule(HasFewEnoughParts)},
       {"no_spills",
        fmt::format("a tile and its operands should fit in {} registers", isa.registers),
        on_schedule([](const Problem& q, const CpuSchedule& s) {
          if (q.workload.panel && kRows(q, s) == 1) return true;  // No tile is smaller.
-         return RegistersNeeded(MultiplierFor(q), kRows(q, s), MainPanel(q, s)) <=
+         return RegistersNeeded(MicroKernelFor(q), kRows(q, s), MainPanel(q, s)) <=
                 q.target.isa.registers;
        }),
        {"tile_m", "tile_n"}},
@@ -109,13 +109,13 @@ std::vector<Constraint> Constraints(const Problem& p) {
   return constraints;
 }
 
-Foresight ForeseeSchedule(const Problem& p, const CpuSchedule& s) {
+CostEstimate EstimateSchedule(const Problem& p, const CpuSchedule& s) {
   const Tiling t = MakeTiling(p, s);
   CpuSchedule clamped = s;
   // With one column tile in a block, the blocks of rows only split a loop in two.
   clamped.m = {t.column_block == 1 && !s.prefetch.data ? 1 : t.row_block, t.rows.size};
   clamped.n = {t.column_block, t.columns.size};
-  clamped.k = {t.depth_block, t.unroll};
+  clamped.k = {t.kc, t.unroll};
   clamped.group = t.panel.group;
   clamped.parts = t.parts;
   return {EstimateCycles(p, s), Spell(ToConfig(p, clamped))};
@@ -123,7 +123,7 @@ Foresight ForeseeSchedule(const Problem& p, const CpuSchedule& s) {
 
 }  // namespace
 
-Menu CpuMenu(const Problem& problem) {
+SpaceDefinition DefineCpuSpace(const Problem& problem) {
   const auto suggest = [problem](const Config& given, size_t count, const IsAllowed& is_allowed) {
     // An unknown group cannot be estimated, and is left for its constraint to reject.
     if (!HasKnownGroup(Overlay(given)))
@@ -131,7 +131,7 @@ Menu CpuMenu(const Problem& problem) {
     return PromisingCpuConfigs(problem, given, count, is_allowed);
   };
   return {CpuKnobs(problem), Constraints(problem), suggest,
-          [problem](const Config& config) { return ForeseeSchedule(problem, Overlay(config)); }};
+          [problem](const Config& config) { return EstimateSchedule(problem, Overlay(config)); }};
 }
 
 }  // namespace tiletune

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "kernels/gen/plan.h"
-#include "kernels/space/menu.h"
+#include "kernels/space/definition.h"
 
 namespace tiletune {
 
-Menu CpuMenu(const Problem& problem);
+SpaceDefinition DefineCpuSpace(const Problem& problem);
 
 }  // namespace tiletune

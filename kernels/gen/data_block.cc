@@ -11,7 +11,7 @@ using ir::Builder;
 using ir::Expr;
 
 // A byte changes its signedness by moving 128, as its zero point does too.
-Expr Convert(const Multiplier& m, const Expr& x) {
+Expr Convert(const MicroKernel& m, const Expr& x) {
   if (!m.converts_data() || SizeOf(m.data) > 1) return Cast(x, m.data);
   return Bitcast(x + ir::Splat(-128, x.type()), m.data);
 }
@@ -19,7 +19,7 @@ Expr Convert(const Multiplier& m, const Expr& x) {
 // It stores whole vectors, so each run spills into the next, and the last into the row's slack.
 class Copier {
  public:
-  Copier(Builder& b, const Multiplier& m, const StoredData& data) : b_(b), m_(m), data_(data) {}
+  Copier(Builder& b, const MicroKernel& m, const StoredData& data) : b_(b), m_(m), data_(data) {}
 
   void Copy(const Expr& from, const Address& to, const Range& part, int64_t extent) const {
     ForDepth(b_, part, extent, m_.values(), [&](const Expr& k, int values) {
@@ -59,14 +59,14 @@ class Copier {
   }
 
   Builder& b_;
-  const Multiplier& m_;
+  const MicroKernel& m_;
   const StoredData& data_;
 };
 
 // Whether `reach` positions from `first` on are all clear of the padding.
-Expr IsInside(const Sweep& sweep, const Expr& first, int64_t reach) {
-  if (sweep.before == 0 && sweep.after == 0) return ir::Splat(1, ir::kBool);
-  return (-1 < first) & (first < sweep.extent - reach + 1);
+Expr IsInside(const WindowAxis& axis, const Expr& first, int64_t reach) {
+  if (axis.before == 0 && axis.after == 0) return ir::Splat(1, ir::kBool);
+  return (-1 < first) & (first < axis.extent - reach + 1);
 }
 
 void GatherRow(Builder& b, const Window& window, const Copier& copier, const Expr& row,
@@ -97,21 +97,21 @@ void GatherRow(Builder& b, const Window& window, const Copier& copier, const Exp
 
 }  // namespace
 
-int64_t DataBlockRun(const Workload& w, const Multiplier& m) {
+int64_t DataBlockRun(const Workload& w, const MicroKernel& m) {
   return w.window ? w.window->across.taps * w.window->channels : m.values();
 }
 
 // An odd number of lines spreads the rows over all the sets of the cache.
-int64_t DataBlockStride(const Workload& w, const Multiplier& m, int64_t depth) {
+int64_t DataBlockStride(const Workload& w, const MicroKernel& m, int64_t depth) {
   const int64_t slack = w.window ? m.values() - 1 : 0;
   return (CeilDiv((depth + slack) * SizeOf(m.data), kLineBytes) | 1) * kLineBytes / SizeOf(m.data);
 }
 
-Expr ConvertZeroPoint(const Multiplier& m, const Expr& zero_point) {
+Expr ConvertZeroPoint(const MicroKernel& m, const Expr& zero_point) {
   return Cast(Convert(m, zero_point), ir::Scalar::kI32);
 }
 
-void FillDataBlock(Builder& b, const Workload& w, const Multiplier& m, const StoredData& data,
+void FillDataBlock(Builder& b, const Workload& w, const MicroKernel& m, const StoredData& data,
                    const Range& rows, const Range& depth, const DataBlock& block) {
   const Copier copier(b, m, data);
   b.For("row", rows.begin, rows.end, 1, [&](const Expr& row) {

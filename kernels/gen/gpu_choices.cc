@@ -13,7 +13,7 @@ namespace tiletune {
 namespace {
 
 // With more, the code that adds up the parts can take lavapipe a minute to compile.
-constexpr int64_t kMostSplitSums = 64;
+constexpr int64_t kMaxSplitSums = 64;
 
 // Powers of two, up to the first that covers the extent.
 std::vector<int64_t> Doublings(int64_t extent, int64_t most) {
@@ -22,10 +22,10 @@ std::vector<int64_t> Doublings(int64_t extent, int64_t most) {
   return sizes;
 }
 
-std::vector<Value> FitSpreads(int64_t extent, int64_t most_threads) {
+std::vector<Value> FitSpreads(int64_t extent, int64_t max_threads) {
   std::vector<Value> values;
   for (const int64_t each : Doublings(extent, 16)) {
-    for (const int64_t threads : Doublings(CeilDiv(extent, each), most_threads)) {
+    for (const int64_t threads : Doublings(CeilDiv(extent, each), max_threads)) {
       values.emplace_back(Factors{threads, std::min(each, extent)});
     }
   }
@@ -42,14 +42,14 @@ std::vector<GpuSchedule> Shapes(const Problem& p) {
     for (const int64_t columns : Doublings(w.n, 16)) {
       for (const Value& value : splits) {
         const int64_t split = std::get<Factors>(value)[0];
-        if (split > 1 && rows * columns > kMostSplitSums) continue;
+        if (split > 1 && rows * columns > kMaxSplitSums) continue;
         const int64_t left = std::max<int64_t>(usual / split, 1);
-        const int64_t most_across = Doublings(CeilDiv(w.n, columns), left).back();
+        const int64_t max_across = Doublings(CeilDiv(w.n, columns), left).back();
         const int64_t square = int64_t{1} << std::ilogb(left) / 2;
         const int64_t down =
-            Doublings(CeilDiv(w.m, rows), std::max(square, left / most_across)).back();
+            Doublings(CeilDiv(w.m, rows), std::max(square, left / max_across)).back();
         shapes.push_back({.rows = {down, std::min(rows, w.m)},
-                          .columns = {std::min(most_across, left / down), std::min(columns, w.n)},
+                          .columns = {std::min(max_across, left / down), std::min(columns, w.n)},
                           .unroll = CharacterOf(p).unroll,
                           .split = split,
                           .vector = 4});

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/gen/gpu_schedule.h"
-#include "kernels/space/menu.h"
+#include "kernels/space/definition.h"
 
 namespace tiletune {
 
@@ -20,7 +20,7 @@ std::vector<Value> FitGpuSplits(const Problem& problem);
 // The smallest workgroup that is worth a trial.
 int64_t FewestThreads(const Problem& problem);
 
-// As Menu::suggest. The estimate is crude, so they are the best of different families.
+// As SpaceDefinition::suggest. The estimate is crude, so they are the best of different families.
 std::vector<Config> PromisingGpuConfigs(const Problem& problem, const Config& given, size_t count,
                                         const IsAllowed& is_allowed);
 

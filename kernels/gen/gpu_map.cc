@@ -26,10 +26,10 @@ constexpr int64_t kRadix = 8;
 constexpr int64_t kManyRows = 4096;
 
 // Half of the turns after which lavapipe silently ends a shader's loops.
-constexpr int64_t kMostTurns = 32768;
+constexpr int64_t kMaxTurns = 32768;
 
 // Each has up to two vectors a thread in shared memory, of which any GPU has 16 KiB.
-constexpr size_t kMostTeamReductions = 8;
+constexpr size_t kMaxTeamReductions = 8;
 
 // A thread's team within its workgroup, and its place within that.
 constexpr int kTeamAxis = kLaneAxis - 1;
@@ -74,7 +74,7 @@ struct Division {
 
     const int64_t work = std::max(longest, ElementCount(along));
     const bool is_busy = along.empty() && lanes > 1 && ElementCount(rows) >= kManyRows;
-    if (reductions.size() > kMostTeamReductions || (is_busy && work < kManyRows)) return;
+    if (reductions.size() > kMaxTeamReductions || (is_busy && work < kManyRows)) return;
     while (team < kThreads && work >= team * kRadix * kLanes) team *= kRadix;
   }
 
@@ -271,7 +271,7 @@ std::optional<std::string> WhyNotOnGpu(const Map& map, const GpuLimits& gpu) {
                        FormatBytes(static_cast<double>(largest)),
                        FormatBytes(static_cast<double>(gpu.buffer_bytes)));
   }
-  if (division.Turns() > kMostTurns) return "it reduces too many values for one workgroup";
+  if (division.Turns() > kMaxTurns) return "it reduces too many values for one workgroup";
   return std::nullopt;
 }
 

@@ -38,7 +38,7 @@ class GpuMatmul {
   GpuMatmul(const Problem& problem, const GpuSchedule& schedule)
       : w_(problem.workload),
         t_(MakeTiling(problem, schedule)),
-        m_(t_.multiplier),
+        m_(t_.micro_kernel),
         depth_(GpuDepth(w_)),
         is_constant_(w_.packs_ahead()),
         packed_name_(is_constant_ ? kPackedWeight : "packed_block") {}
@@ -215,7 +215,7 @@ class GpuMatmul {
 
   const Workload& w_;
   const GpuTiling t_;
-  const Multiplier& m_;
+  const MicroKernel& m_;
   const int64_t depth_;
   const bool is_constant_;
   const std::string packed_name_;

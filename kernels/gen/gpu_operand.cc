@@ -21,8 +21,8 @@ int64_t PixelSize(const GpuPanel& panel) {
 
 // A read in the padding takes the image's first pixel, and drops it.
 Expr ReadUnderWindow(ir::Builder& b, const GpuPanel& panel, const GpuLine& line, const Expr& k) {
-  const Sweep& down = panel.images->window.down;
-  const Sweep& across = panel.images->window.across;
+  const WindowAxis& down = panel.images->window.down;
+  const WindowAxis& across = panel.images->window.across;
   const int64_t run = PixelSize(panel);
   const int lanes = panel.layout.lanes();
   const Expr tap = b.Let("tap", k / run);
@@ -30,9 +30,9 @@ Expr ReadUnderWindow(ir::Builder& b, const GpuPanel& panel, const GpuLine& line,
   const Expr x = b.Let("x", line.x + tap % across.taps * across.dilation);
   std::optional<Expr> is_inside;
   const auto require = [&](const Expr& test) { is_inside = is_inside ? *is_inside & test : test; };
-  for (const auto& [at, sweep] : {std::pair(y, down), {x, across}}) {
-    if (sweep.before > 0) require(sweep.before - 1 < at);
-    if (sweep.after > 0) require(at < sweep.before + sweep.extent);
+  for (const auto& [at, axis] : {std::pair(y, down), {x, across}}) {
+    if (axis.before > 0) require(axis.before - 1 < at);
+    if (axis.after > 0) require(at < axis.before + axis.extent);
   }
   const Expr inside = b.Let("is_inside", is_inside.value_or(ir::Splat(1, ir::kBool)));
   const Expr pixel =

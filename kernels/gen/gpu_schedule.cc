@@ -9,7 +9,7 @@ namespace tiletune {
 namespace {
 
 // Mesa's lavapipe silently ends a shader's loops after 65,535 turns in all.
-constexpr int64_t kMostTurnsInPass = 16384;
+constexpr int64_t kMaxTurnsInPass = 16384;
 
 // The runtime keeps submissions short by dealing out workgroups, so one alone must be brief.
 int64_t MostMultipliesInPass(const GpuLimits& gpu) {
@@ -51,13 +51,13 @@ int64_t GpuTiling::SharedBytes() const {
   int64_t values = split == 1 ? 0 : threads() * sums();
   if (stage.data) values += StagedBlock{data, rows.size(), step(), pad}.Size();
   if (stage.weight) values += StagedBlock{weight, columns.size(), step(), pad}.Size();
-  return values * SizeOf(multiplier.sum);
+  return values * SizeOf(micro_kernel.sum);
 }
 
 GpuTiling MakeTiling(const Problem& problem, const GpuSchedule& schedule) {
   const Workload& w = problem.workload;
   const int64_t k = GpuDepth(w);
-  GpuTiling t{schedule, MultiplierFor(w.dtype, problem.target.isa)};
+  GpuTiling t{schedule, MicroKernelFor(w.dtype, problem.target.isa)};
   t.rows = Clamp(t.rows, w.m, 1);
   t.columns = Clamp(t.columns, w.n, t.vector);
   t.row_tiles = CeilDiv(w.m, t.rows.size());
@@ -73,11 +73,11 @@ GpuTiling MakeTiling(const Problem& problem, const GpuSchedule& schedule) {
       t.pack ? PackedLayout(t) : WeightInPlace(w, Lanes(t.vector, t.columns.each), depth_lanes);
 
   const int64_t steps = CeilDiv(k, t.step());
-  const int64_t most_steps =
-      std::min(kMostTurnsInPass / t.turns, MostMultipliesInPass(*problem.target.gpu) /
-                                               t.rows.size() / t.columns.size() / t.step());
+  const int64_t max_steps =
+      std::min(kMaxTurnsInPass / t.turns, MostMultipliesInPass(*problem.target.gpu) /
+                                              t.rows.size() / t.columns.size() / t.step());
   // Equal passes, so that the time of one foretells the next.
-  const int64_t steps_in_pass = CeilDiv(steps, CeilDiv(steps, std::max<int64_t>(most_steps, 1)));
+  const int64_t steps_in_pass = CeilDiv(steps, CeilDiv(steps, std::max<int64_t>(max_steps, 1)));
   t.pass_depth = steps_in_pass * t.step();
   t.passes = CeilDiv(steps, steps_in_pass);
   return t;
@@ -86,8 +86,8 @@ GpuTiling MakeTiling(const Problem& problem, const GpuSchedule& schedule) {
 int64_t PackedDepth(const Workload& w, const GpuTiling& t) { return RoundUp(GpuDepth(w), t.group); }
 
 int64_t PackedBytes(const Workload& w, const GpuTiling& t) {
-  return w.batch * t.column_tiles * t.columns.size() * PackedDepth(w, t) * t.multiplier.depth *
-         SizeOf(t.multiplier.stored_weight);
+  return w.batch * t.column_tiles * t.columns.size() * PackedDepth(w, t) * t.micro_kernel.depth *
+         SizeOf(t.micro_kernel.stored_weight);
 }
 
 VectorLayout DataInPlace(const Workload& w, int64_t depth) {

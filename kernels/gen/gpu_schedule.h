@@ -4,7 +4,7 @@
 #include <array>
 
 #include "kernels/gen/gpu_operand.h"
-#include "kernels/gen/multiplier.h"
+#include "kernels/gen/micro_kernels.h"
 #include "kernels/gen/operands.h"
 #include "kernels/gen/plan.h"
 #include "kernels/space/config.h"
@@ -42,7 +42,7 @@ int64_t GpuDepth(const Workload& workload);
 
 // A schedule clamped to the extents and rounded to what the generator can do.
 struct GpuTiling : GpuSchedule {
-  Multiplier multiplier;
+  MicroKernel micro_kernel;
   // As the main kernel finds them in global memory.
   VectorLayout data;
   VectorLayout weight;

@@ -12,12 +12,12 @@
 namespace tiletune {
 namespace {
 
-constexpr int64_t kMostSums = 256;
-constexpr int64_t kMostMultipliesInTurn = 4096;
-constexpr int64_t kMostStagedByThread = 256;
+constexpr int64_t kMaxSums = 256;
+constexpr int64_t kMaxMultipliesInTurn = 4096;
+constexpr int64_t kMaxStagedByThread = 256;
 
 // Each has its own divisions and tests, and hundreds take a driver a minute to compile.
-constexpr int64_t kMostGathers = 32;
+constexpr int64_t kMaxGathers = 32;
 
 bool HasKnownVectors(const GpuSchedule& s) {
   return std::ranges::count(kGpuVectors, s.vector) > 0 &&
@@ -58,16 +58,16 @@ std::vector<Constraint> Constraints(const Problem& p) {
        on_tiling([gpu](const GpuTiling& t) {
          return IsProductWithin({t.rows.threads, t.columns.threads, t.split}, gpu.threads);
        })},
-      {"registers", fmt::format("a thread may have {} sums", kMostSums),
-       on_tiling([](const GpuTiling& t) { return t.sums() <= kMostSums; })},
+      {"registers", fmt::format("a thread may have {} sums", kMaxSums),
+       on_tiling([](const GpuTiling& t) { return t.sums() <= kMaxSums; })},
       {"code_size",
        fmt::format("a thread may have {} multiplies in a turn, and stage {} values in a step",
-                   kMostMultipliesInTurn, kMostStagedByThread),
+                   kMaxMultipliesInTurn, kMaxStagedByThread),
        on_tiling([](const GpuTiling& t) {
          const int64_t staged =
              (t.stage.data ? t.rows.size() : 0) + (t.stage.weight ? t.columns.size() : 0);
-         return t.sums() * t.unroll <= kMostMultipliesInTurn &&
-                staged * t.step() <= kMostStagedByThread * t.threads();
+         return t.sums() * t.unroll <= kMaxMultipliesInTurn &&
+                staged * t.step() <= kMaxStagedByThread * t.threads();
        })},
       {"shared_memory",
        fmt::format("staged blocks and split sums may take {} bytes (maxComputeSharedMemorySize)",
@@ -90,12 +90,12 @@ std::vector<Constraint> Constraints(const Problem& p) {
   if (p.workload.window) {
     constraints.push_back(
         {"gathers",
-         fmt::format("a thread should make at most {} reads of the image in a step", kMostGathers),
+         fmt::format("a thread should make at most {} reads of the image in a step", kMaxGathers),
          on_tiling([](const GpuTiling& t) {
            const int64_t values =
                t.stage.data ? t.rows.size() * t.step() / t.threads() : t.rows.each * t.unroll;
            return values * (t.data.loose_bytes > 0 ? kBytesInWord : 1) <=
-                  kMostGathers * t.data.lanes();
+                  kMaxGathers * t.data.lanes();
          }),
          {"tile_m", "tile_k"}});
   }
@@ -131,7 +131,7 @@ std::optional<Misfit> FindMisfit(const Workload& w, const GpuLimits& gpu) {
       "use a shorter epilogue, or add the bias to the residual"};
 }
 
-Menu GpuMenu(const Problem& problem) {
+SpaceDefinition DefineGpuSpace(const Problem& problem) {
   if (problem.workload.panel) throw InputError("a workload's panel is for a CPU; leave it out");
   if (const std::optional<Misfit> misfit = FindMisfit(problem.workload, *problem.target.gpu))
     throw InputError("{}; {}", misfit->reason, misfit->remedy);
@@ -141,12 +141,12 @@ Menu GpuMenu(const Problem& problem) {
     if (!HasKnownVectors(plain)) return std::vector<Config>{ToConfig(problem, plain)};
     return PromisingGpuConfigs(problem, given, count, is_allowed);
   };
-  const auto foresee = [problem](const Config& config) {
+  const auto estimate = [problem](const Config& config) {
     const GpuSchedule schedule = GpuOverlay(config);
-    return Foresight{EstimateGpuCost(problem, schedule),
-                     Spell(ToConfig(problem, MakeTiling(problem, schedule)))};
+    return CostEstimate{EstimateGpuCost(problem, schedule),
+                        Spell(ToConfig(problem, MakeTiling(problem, schedule)))};
   };
-  return {GpuKnobs(problem), Constraints(problem), suggest, foresee};
+  return {GpuKnobs(problem), Constraints(problem), suggest, estimate};
 }
 
 }  // namespace tiletune

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "kernels/gen/plan.h"
-#include "kernels/space/menu.h"
+#include "kernels/space/definition.h"
 
 namespace tiletune {
 
 // Throws InputError, naming the limit, if the workload's own tensors exceed one.
-Menu GpuMenu(const Problem& problem);
+SpaceDefinition DefineGpuSpace(const Problem& problem);
 
 struct Misfit {
   std::string reason;

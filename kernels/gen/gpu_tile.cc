@@ -49,7 +49,7 @@ class Supply {
   FragmentReader reader_;
 };
 
-void AddProducts(Builder& b, const Multiplier& m, const Accumulators& sums, const Fragment& data,
+void AddProducts(Builder& b, const MicroKernel& m, const Accumulators& sums, const Fragment& data,
                  const Fragment& weight) {
   const int lanes = sums[0][0].type.lanes;
   for (size_t k = 0; k < data[0].size(); ++k) {
@@ -77,7 +77,7 @@ void TakeOffLastRow(Builder& b, Accumulators& sums) {
 void SumParts(Builder& b, const GpuTiling& t, const ThreadShare& share, const Accumulators& sums) {
   const int lanes = sums[0][0].type.lanes;
   const ir::Address mine =
-      b.Share("parts", t.multiplier.sum, t.threads() * t.sums()) + b.slot() * lanes;
+      b.Share("parts", t.micro_kernel.sum, t.threads() * t.sums()) + b.slot() * lanes;
   const auto for_each_sum = [&](const auto& visit) {
     ir::Address place = mine;
     for (const auto& row : sums) {
@@ -130,7 +130,7 @@ Accumulators MultiplyPanels(Builder& b, const GpuTiling& t, const ThreadShare& s
   const Supply columns(b, "b", t, t.stage.weight, weight, t.columns, share.columns);
   const auto lanes = static_cast<int>(std::gcd(t.vector, t.columns.each));
   Accumulators sums = DeclareAccumulators(b, t.rows.each + (zero_point ? 1 : 0),
-                                          t.columns.each / lanes, {t.multiplier.sum, lanes}, 0);
+                                          t.columns.each / lanes, {t.micro_kernel.sum, lanes}, 0);
   // One more row of data, in which every byte is the zero point.
   std::vector<Expr> zeros;
   if (zero_point) zeros.assign(t.granule(), InEachByte(b, *zero_point));
@@ -160,7 +160,7 @@ Accumulators MultiplyPanels(Builder& b, const GpuTiling& t, const ThreadShare& s
         const Expr offset = start + share.part * t.granule() + at;
         Fragment a = rows.Read(b, k, offset, t.granule(), is_tail);
         if (zero_point) a.push_back(zeros);
-        AddProducts(b, t.multiplier, sums, a, columns.Read(b, k, offset, t.granule(), is_tail));
+        AddProducts(b, t.micro_kernel, sums, a, columns.Read(b, k, offset, t.granule(), is_tail));
       }
     });
     if (t.stage.any()) b.Barrier();

@@ -11,12 +11,12 @@ namespace tiletune {
 namespace {
 
 // Up to here, a window is written out. Each of these bounds the size of the code.
-constexpr int64_t kMostUnrolled = 49;
-constexpr int64_t kMostUnrolledTerms = 1500;
-constexpr size_t kMostCuts = 64;
+constexpr int64_t kMaxUnrolled = 49;
+constexpr int64_t kMaxUnrolledTerms = 1500;
+constexpr size_t kMaxCuts = 64;
 
 // A window up to this size is computed for several neighbours at once, which share its reads.
-constexpr int64_t kMostSharedTaps = 25;
+constexpr int64_t kMaxSharedTaps = 25;
 constexpr int64_t kNeighbours = 4;
 
 Term Flatten(const Term& part) {
@@ -40,8 +40,8 @@ std::optional<Map> SplitAnAxis(const Map& map) {
   for (const Term& quotient : quotients) {
     const int64_t divisor = quotient.As<Quotient>()->divisor;
     const Multiples sum = MultiplesOf(quotient[0]);
-    for (size_t i = 0; i < sum.atoms.size() && map.shape.size() < kMostRank; ++i) {
-      if (sum.atoms[i].As<Position>() == nullptr || AxisOf(sum.atoms[i]) >= kMostRank) continue;
+    for (size_t i = 0; i < sum.atoms.size() && map.shape.size() < kMaxRank; ++i) {
+      if (sum.atoms[i].As<Position>() == nullptr || AxisOf(sum.atoms[i]) >= kMaxRank) continue;
       const int64_t inner = divisor / std::gcd(sum.factors[i], divisor);
       Shape shape = map.shape;
       const auto axis = shape.begin() + AxisOf(sum.atoms[i]);
@@ -71,8 +71,8 @@ bool IsWindow(const Term& part, int last_axis) {
   if (part.As<Reduction>() == nullptr || part[0].reduced_axes() != 0) return false;
   const Walk walk = WalkAlong(part, last_axis);
   const int64_t length = LengthOf(part);
-  return length <= (walk.contiguous > 0 ? kMostUnrolled : kNeighbours) &&
-         length * std::ssize(Subterms(part)) <= kMostUnrolledTerms;
+  return length <= (walk.contiguous > 0 ? kMaxUnrolled : kNeighbours) &&
+         length * std::ssize(Subterms(part)) <= kMaxUnrolledTerms;
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ Map Simplify(const Map& map) {
     return Unroll(part);
   });
   simple.unroll.assign(simple.shape.size(), 1);
-  if (last > 0 && taps > 0 && taps <= kMostSharedTaps) simple.unroll[last - 1] = kNeighbours;
+  if (last > 0 && taps > 0 && taps <= kMaxSharedTaps) simple.unroll[last - 1] = kNeighbours;
   return simple;
 }
 
@@ -112,7 +112,7 @@ std::vector<int64_t> CutsAlong(const Terms& terms, int axis, int64_t extent) {
       }
     }
   }
-  if (cuts.size() > kMostCuts) return {0, extent};
+  if (cuts.size() > kMaxCuts) return {0, extent};
   return {cuts.begin(), cuts.end()};
 }
 

@@ -9,10 +9,10 @@ int64_t PackedLayout::Size(int64_t panels) const {
                                  ? tiling.edge_panel.width()
                                  : std::max(tiling.panel.width(), tiling.edge_panel.width());
   return RoundUp((panels - 1) * PanelSize() + last_width * PaddedDepth(),
-                 kLineBytes / SizeOf(tiling.multiplier.stored_weight));
+                 kLineBytes / SizeOf(tiling.micro_kernel.stored_weight));
 }
 
-int64_t ColumnSumBytes(const Multiplier& m, int64_t columns) {
+int64_t ColumnSumBytes(const MicroKernel& m, int64_t columns) {
   return m.needs_column_sums() ? RoundUp(columns * SizeOf(m.sum), kLineBytes) : 0;
 }
 
@@ -20,9 +20,9 @@ std::string PackWeight(const Problem& problem, const CpuSchedule& schedule, cons
   const Workload& w = problem.workload;
   const Tiling t = MakeTiling(problem, schedule);
   const PackedLayout layout{t, w.k};
-  const int64_t bytes = SizeOf(t.multiplier.stored_weight);
+  const int64_t bytes = SizeOf(t.micro_kernel.stored_weight);
   const int64_t panel_bytes = layout.Size(t.columns.tiles()) * bytes;
-  const int64_t matrix_bytes = panel_bytes + ColumnSumBytes(t.multiplier, w.n);
+  const int64_t matrix_bytes = panel_bytes + ColumnSumBytes(t.micro_kernel, w.n);
   const int64_t depth_stride = w.layout == Layout::kNK ? 1 : w.n;
   std::string packed(w.batch * matrix_bytes, 0);
   for (int64_t batch = 0; batch < w.batch; ++batch) {
@@ -38,9 +38,9 @@ std::string PackWeight(const Problem& problem, const CpuSchedule& schedule, cons
         const int64_t to =
             tile * layout.PanelSize() + PackedIndex(column % t.columns.size, k, width, shape.group);
         std::memcpy(matrix + to * bytes, &weight.bytes[from * bytes], bytes);
-        if (t.multiplier.needs_column_sums()) sum += weight.At(from);
+        if (t.micro_kernel.needs_column_sums()) sum += weight.At(from);
       }
-      if (t.multiplier.needs_column_sums())
+      if (t.micro_kernel.needs_column_sums())
         WriteElement(Element::kI32, matrix + panel_bytes, column, sum);
     }
   }
@@ -51,9 +51,9 @@ std::string PackWeight(const Problem& problem, const CpuSchedule& schedule, cons
 std::string PackWeight(const Problem& problem, const GpuSchedule& schedule, const Tensor& weight) {
   const Workload& w = problem.workload;
   const GpuTiling t = MakeTiling(problem, schedule);
-  const int64_t bytes = SizeOf(t.multiplier.stored_weight);
+  const int64_t bytes = SizeOf(t.micro_kernel.stored_weight);
   const int64_t width = t.columns.size();
-  const int64_t panel_size = width * PackedDepth(w, t) * t.multiplier.depth;
+  const int64_t panel_size = width * PackedDepth(w, t) * t.micro_kernel.depth;
   std::string packed(PackedBytes(w, t), 0);
   for (int64_t batch = 0; batch < w.batch; ++batch) {
     for (int64_t column = 0; column < w.n; ++column) {
@@ -62,7 +62,7 @@ std::string PackWeight(const Problem& problem, const GpuSchedule& schedule, cons
         const int64_t from =
             batch * w.n * w.k + (w.layout == Layout::kNK ? column * w.k + k : k * w.n + column);
         const int64_t to =
-            panel + PackedIndex(column % width, k, width, t.group * t.multiplier.depth);
+            panel + PackedIndex(column % width, k, width, t.group * t.micro_kernel.depth);
         std::memcpy(&packed[to * bytes], &weight.bytes[from * bytes], bytes);
       }
     }

@@ -25,7 +25,7 @@ struct PackedLayout {
 };
 
 // They follow the panels of a matrix that is packed ahead.
-int64_t ColumnSumBytes(const Multiplier& multiplier, int64_t columns);
+int64_t ColumnSumBytes(const MicroKernel& micro_kernel, int64_t columns);
 
 // What the set-up step of a packed_dense makes of the weight.
 std::string PackWeight(const Problem& problem, const CpuSchedule& schedule, const Tensor& weight);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/gen/multiplier.h"
+#include "kernels/gen/micro_kernels.h"
 #include "kernels/gen/outer_product.h"
 
 namespace tiletune {
@@ -39,7 +39,7 @@ int64_t Items(const Target& target) {
 
 ProbePlan Multiply(const Target& target, const DType& dtype) {
   const Spread spread = SpreadOver(target);
-  const Multiplier m = MultiplierFor(dtype, target.isa);
+  const MicroKernel m = MicroKernelFor(dtype, target.isa);
   const int lanes = m.lanes;
   // On a CPU, every register but the two operands' holds a sum.
   const int64_t count = target.gpu ? 8 : (m.registers - 2) / m.registers_per_sum;

@@ -16,15 +16,15 @@ using ir::Expr;
 constexpr int kSumsInFlight = 8;
 
 // The depth values that one load of data brings.
-int DataSpan(const Multiplier& m, int group) { return m.by_lane ? m.values() : group; }
+int DataSpan(const MicroKernel& m, int group) { return m.by_lane ? m.values() : group; }
 
 // The rows of accumulators.
-int64_t Lines(const Multiplier& m, int64_t rows, const PanelShape& shape) {
+int64_t Lines(const MicroKernel& m, int64_t rows, const PanelShape& shape) {
   return PairsRows(m, rows, shape) ? CeilDiv(rows, 2) : rows;
 }
 
 // The values that one lane takes are moved about as one word.
-Expr LoadData(const Multiplier& m, const DataRows& data, int row, const Expr& k, int span,
+Expr LoadData(const MicroKernel& m, const DataRows& data, int row, const Expr& k, int span,
               int live) {
   const Expr values = data.first ? LoadVector(*data.first + k + row * data.stride, span, live)
                                  : ir::Splat(1, {m.data, span});
@@ -32,7 +32,7 @@ Expr LoadData(const Multiplier& m, const DataRows& data, int row, const Expr& k,
 }
 
 // Adds `values` depth values from `k` on, dealing the steps out among the chains.
-void AddSteps(Builder& b, const Multiplier& m, const DataRows& data, const Panel& panel,
+void AddSteps(Builder& b, const MicroKernel& m, const DataRows& data, const Panel& panel,
               const Expr& k, int values, const std::vector<Accumulators>& chains) {
   const int group = panel.shape.group;
   const int span = DataSpan(m, group);
@@ -70,7 +70,7 @@ void AddSteps(Builder& b, const Multiplier& m, const DataRows& data, const Panel
 }
 
 // What LLVM has been seen to need, beyond what the instructions do.
-int64_t SpareRegisters(const Multiplier& m, int64_t rows, const PanelShape& shape) {
+int64_t SpareRegisters(const MicroKernel& m, int64_t rows, const PanelShape& shape) {
   // Only the lower registers can give a 16-bit lane.
   if (m.by_lane && SizeOf(m.data) == 2) return 2 + 3 * std::max<int64_t>(0, rows - m.registers / 4);
   // With one use for each broadcast, it sums into that register, and the sums wander.
@@ -105,8 +105,8 @@ std::vector<Expr> SumGroups(Builder& b, std::vector<Expr> vectors, int group) {
 
 }  // namespace
 
-TileSums MultiplyTile(Builder& b, const Multiplier& m, const DataRows& data, const Panel& panel,
-                      const Range& depth, int unroll, std::span<const Lookahead> lookaheads) {
+TileSums MultiplyTile(Builder& b, const MicroKernel& m, const DataRows& data, const Panel& panel,
+                      const Range& depth, int unroll, std::span<const Prefetcher> prefetchers) {
   const PanelShape& shape = panel.shape;
   const int64_t lines = Lines(m, data.count, shape);
   const int64_t steps = CeilDiv(std::min<int64_t>(unroll, data.k_extent), shape.group);
@@ -118,7 +118,7 @@ TileSums MultiplyTile(Builder& b, const Multiplier& m, const DataRows& data, con
   }
 
   ForDepth(b, depth, data.k_extent, unroll, [&](const Expr& k, int values) {
-    for (const Lookahead& lookahead : lookaheads) lookahead.Advance(b, k, values);
+    for (const Prefetcher& prefetcher : prefetchers) prefetcher.Advance(b, k, values);
     AddSteps(b, m, data, panel, k, values, chains);
   });
 
@@ -142,11 +142,11 @@ TileSums MultiplyTile(Builder& b, const Multiplier& m, const DataRows& data, con
   return sums;
 }
 
-bool PairsRows(const Multiplier& m, int64_t rows, const PanelShape& shape) {
+bool PairsRows(const MicroKernel& m, int64_t rows, const PanelShape& shape) {
   return m.can_pair_rows && rows > 1 && shape.columns_per_vector() == 2;
 }
 
-int64_t RegistersNeeded(const Multiplier& m, int64_t rows, const PanelShape& shape) {
+int64_t RegistersNeeded(const MicroKernel& m, int64_t rows, const PanelShape& shape) {
   const int64_t lines = Lines(m, rows, shape);
   const int64_t held = m.by_lane ? rows : std::min(rows, shape.vectors());
   const int64_t pairs = lines < rows ? lines : 0;
@@ -154,7 +154,7 @@ int64_t RegistersNeeded(const Multiplier& m, int64_t rows, const PanelShape& sha
          SpareRegisters(m, rows, shape);
 }
 
-double TileCycles(const Multiplier& m, int64_t rows, const PanelShape& shape, int64_t depth) {
+double TileCycles(const MicroKernel& m, int64_t rows, const PanelShape& shape, int64_t depth) {
   const auto height = static_cast<double>(rows);
   const auto lines = static_cast<double>(Lines(m, rows, shape));
   const auto vectors = static_cast<double>(shape.vectors());

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "kernels/gen/lookahead.h"
-#include "kernels/gen/multiplier.h"
+#include "kernels/gen/micro_kernels.h"
 #include "kernels/gen/panel.h"
+#include "kernels/gen/prefetcher.h"
 
 namespace tiletune {
 
@@ -23,18 +23,18 @@ struct DataRows {
 using TileSums = std::vector<std::vector<ir::Expr>>;
 
 // Each turn of the loop takes `unroll` depth values, a multiple of the panel's group.
-TileSums MultiplyTile(ir::Builder& b, const Multiplier& multiplier, const DataRows& data,
+TileSums MultiplyTile(ir::Builder& b, const MicroKernel& micro_kernel, const DataRows& data,
                       const Panel& panel, const Range& depth, int unroll,
-                      std::span<const Lookahead> lookaheads);
+                      std::span<const Prefetcher> prefetchers);
 
 // Whether one instruction takes two of the rows.
-bool PairsRows(const Multiplier& multiplier, int64_t rows, const PanelShape& shape);
+bool PairsRows(const MicroKernel& micro_kernel, int64_t rows, const PanelShape& shape);
 
 // The vector registers that such a tile needs if it is not to spill.
-int64_t RegistersNeeded(const Multiplier& multiplier, int64_t rows, const PanelShape& shape);
+int64_t RegistersNeeded(const MicroKernel& micro_kernel, int64_t rows, const PanelShape& shape);
 
 // A rough time for such a tile, on a core with two multipliers and two load ports.
-double TileCycles(const Multiplier& multiplier, int64_t rows, const PanelShape& shape,
+double TileCycles(const MicroKernel& micro_kernel, int64_t rows, const PanelShape& shape,
                   int64_t depth);
 
 }  // namespace tiletune

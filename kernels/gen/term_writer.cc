@@ -16,7 +16,7 @@ namespace {
 using ir::Expr;
 
 // Independent totals, which hide the latency of an addition.
-constexpr int64_t kMostTotals = 4;
+constexpr int64_t kMaxTotals = 4;
 // A total of reals takes so many addends at most, so that a sum's error grows only with the
 // logarithm of its length.
 constexpr int64_t kBlockLength = 64;
@@ -271,7 +271,7 @@ Expr TermWriter::Write(const Reduction& reduction, const Term& term) {
           : 1;
   const Expr neutral = Write(Neutral(function, term.element()), width * Lanes(term));
   std::vector<ir::Register> totals;
-  while (std::ssize(totals) < (keeps_order ? 1 : std::min(kMostTotals, ExtentOf(last) / width)))
+  while (std::ssize(totals) < (keeps_order ? 1 : std::min(kMaxTotals, ExtentOf(last) / width)))
     totals.push_back(b_.Declare("total", neutral));
   Accumulate(function, term[0], std::span(term.args()).subspan(1), totals, width);
 

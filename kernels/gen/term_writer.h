@@ -10,7 +10,7 @@
 
 namespace tiletune {
 
-inline constexpr int kLaneAxis = kMostAxes - 1;
+inline constexpr int kLaneAxis = kMaxAxes - 1;
 
 // The reads that move along the axis, counted by whether they take neighbouring elements.
 struct Walk {

@@ -1,1 +1,1 @@
-tiletune_library(tiletune_ir SOURCES builder.cc expr.cc print.cc verify.cc PUBLIC tiletune_common)
+tiletune_library(tiletune_ir PUBLIC tiletune_common)

@@ -1,5 +1,4 @@
 tiletune_library(tiletune_llvm
-  SOURCES codegen.cc compile.cc link.cc narrow_types.cc translate.cc wide_types.cc
   PUBLIC tiletune_ir tiletune_workload
   PRIVATE LLVM lldELF lldCommon)
 target_include_directories(tiletune_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})

@@ -152,7 +152,7 @@ class Evaluator {
   std::map<Digest, Slot> slots_;
   // Those that depend on no reduction's axes, arguments first.
   std::vector<Slot*> outside_;
-  std::array<Column, kMostAxes> positions_;
+  std::array<Column, kMaxAxes> positions_;
   size_t count_ = 0;
 };
 

@@ -183,7 +183,7 @@ Term Neutral(Function function, Element element) {
 
 Term Reduce(Function function, const Shape& extents,
             const std::function<Term(const Terms&)>& body) {
-  const Terms positions = PositionsIn(extents, kMostRank);
+  const Terms positions = PositionsIn(extents, kMaxRank);
   Terms args = {body(positions)};
   const Element element = Unify(args);
   Require(args[0].reduced_axes() == 0, "a reduction is nested");

@@ -71,7 +71,7 @@ std::optional<int64_t> FixedQuotient(const Term& index, int64_t divisor) {
 }  // namespace
 
 Term PositionOn(int axis, int64_t extent) {
-  Require(axis < kMostAxes, "there are too many axes");
+  Require(axis < kMaxAxes, "there are too many axes");
   return extent <= 1 ? Term(0) : Term(Position{axis}, Element::kI64, {}, {0, extent - 1});
 }
 

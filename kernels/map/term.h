@@ -18,12 +18,12 @@
 namespace tiletune {
 
 // A tensor's own axes are numbered from 0, and those that reductions run over from here.
-inline constexpr int kMostRank = 16;
-inline constexpr int kMostAxes = 64;
+inline constexpr int kMaxRank = 16;
+inline constexpr int kMaxAxes = 64;
 
 using AxisSet = uint64_t;
 constexpr AxisSet Only(int axis) { return AxisSet{1} << axis; }
-inline constexpr AxisSet kOwnAxes = Only(kMostRank) - 1;
+inline constexpr AxisSet kOwnAxes = Only(kMaxRank) - 1;
 
 // clang-format off
 // Indices.

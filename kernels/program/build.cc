@@ -9,7 +9,9 @@
 namespace tiletune {
 namespace {
 
-Menu MenuFor(const Problem& problem) { return ToolchainFor(problem.target).menu(problem); }
+SpaceDefinition DefineSpace(const Problem& problem) {
+  return ToolchainFor(problem.target).definition(problem);
+}
 
 template <typename Use>
 OrFailure<std::invoke_result_t<Use, Plan>> WithPlan(const Problem& problem, const Config& config,
@@ -107,7 +109,7 @@ Program BuildMap(const Map& map, const Target& target) {
 }
 
 Space SearchSpace(const Problem& problem, const Overrides& overrides) {
-  return MakeSpace(MenuFor(problem), overrides);
+  return MakeSpace(DefineSpace(problem), overrides);
 }
 
 OrFailure<Program> BuildProgram(const Problem& problem, const Config& config) {
@@ -115,11 +117,11 @@ OrFailure<Program> BuildProgram(const Problem& problem, const Config& config) {
 }
 
 OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config) {
-  return Complete(MenuFor(problem), config);
+  return Complete(DefineSpace(problem), config);
 }
 
 double EstimateEffort(const Problem& problem, const Config& config) {
-  return MenuFor(problem).foresee(config).cost *
+  return DefineSpace(problem).estimate(config).cost *
          ToolchainFor(problem.target).flops_per_cost(problem.target);
 }
 

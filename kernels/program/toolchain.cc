@@ -33,7 +33,7 @@ std::string SpirvText(const ir::Kernel& kernel, const Target& target) {
 
 Toolchain ForCpu() {
   return {
-      .menu = CpuMenu,
+      .definition = DefineCpuSpace,
       .generate_matmul = [](const Problem& p,
                             const Config& c) { return GenerateCpuMatmul(p, Overlay(c)); },
       .generate_map = GenerateCpuMap,
@@ -50,7 +50,7 @@ Toolchain ForCpu() {
 
 Toolchain ForVulkan() {
   return {
-      .menu = GpuMenu,
+      .definition = DefineGpuSpace,
       .generate_matmul = [](const Problem& p,
                             const Config& c) { return GenerateGpuMatmul(p, GpuOverlay(c)); },
       .generate_map = [](const Map& map, const Target&) { return GenerateGpuMap(map); },

@@ -6,7 +6,7 @@
 #include "common/tensor.h"
 #include "kernels/gen/plan.h"
 #include "kernels/map/term.h"
-#include "kernels/space/menu.h"
+#include "kernels/space/definition.h"
 
 namespace tiletune {
 
@@ -16,11 +16,12 @@ enum class Listing : uint8_t { kLoops, kLlvm, kAssembly, kGlsl, kSpirv };
 struct Toolchain {
   using Emit = std::string (*)(const ir::Kernel&, const Target&);
 
-  Menu (*menu)(const Problem&);
+  SpaceDefinition (*definition)(const Problem&);
   Plan (*generate_matmul)(const Problem&, const Config&);
   Stage (*generate_map)(const Map&, const Target&);
   std::string (*pack_weight)(const Problem&, const Config&, const Tensor&);
-  // The operations on floats, at the device's peak, that a unit of the menu's cost stands for.
+  // The operations on floats, at the device's peak, that a unit of the definition's cost stands
+  // for.
   double (*flops_per_cost)(const Target&);
   Emit compile;
   std::map<Listing, Emit> listings;

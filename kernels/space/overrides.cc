@@ -99,11 +99,11 @@ Space Customize(Space space, const Overrides& overrides, std::span<const Config>
   });
   for (const Config& favourite : favourites) {
     const Point point = space.Nearest(favourite);
-    if (space.Admits(point) && std::ranges::count(space.landmarks, point) == 0) {
-      space.landmarks.push_back(point);
+    if (space.Admits(point) && std::ranges::count(space.seeds, point) == 0) {
+      space.seeds.push_back(point);
     }
   }
-  if (space.landmarks.empty()) space.landmarks = {NearestAdmitted(space, favourites.front())};
+  if (space.seeds.empty()) space.seeds = {NearestAdmitted(space, favourites.front())};
   return space;
 }
 

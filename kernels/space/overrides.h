@@ -17,7 +17,7 @@ struct Overrides {
 // Throws InputError for a knob that is not among these, or a value of the wrong kind.
 void CheckSettings(std::span<const Knob> knobs, const Config& config);
 
-// Adds the favourites' values to the knobs, applies the overrides, and takes as landmarks the
+// Adds the favourites' values to the knobs, applies the overrides, and takes as seeds the
 // admitted points nearest to the favourites.
 // Throws InputError, naming the constraint, if no config is left.
 Space Customize(Space space, const Overrides& overrides, std::span<const Config> favourites);

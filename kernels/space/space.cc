@@ -6,7 +6,7 @@
 namespace tiletune {
 namespace {
 
-constexpr double kMostSurveyed = 2e6;
+constexpr double kMaxSurveyed = 2e6;
 
 }  // namespace
 
@@ -59,15 +59,15 @@ const Constraint* Space::Violation(const Config& config) const {
 }
 
 double Space::Survey(const std::function<void(const Point&)>& visit) const {
-  if (Product() <= kMostSurveyed) {
+  if (Product() <= kMaxSurveyed) {
     Point point(knobs.size());
     do visit(point);
     while (Advance(point));
     return 1;
   }
   std::mt19937_64 random(0);
-  for (int i = 0; i < static_cast<int>(kMostSurveyed); ++i) visit(Random(random));
-  return kMostSurveyed / Product();
+  for (int i = 0; i < static_cast<int>(kMaxSurveyed); ++i) visit(Random(random));
+  return kMaxSurveyed / Product();
 }
 
 Census TakeCensus(const Space& space) {

@@ -33,14 +33,14 @@ struct Constraint {
 };
 
 // What a generator can tell of a config without compiling it.
-struct Foresight {
+struct CostEstimate {
   // A rough cost, which is good only for ranking.
   double cost = 1;
   // Configs that have the same do the same work in the same order.
-  std::string essence;
+  std::string dedup_key;
 };
 
-using Foresee = std::function<Foresight(const Config&)>;
+using Estimator = std::function<CostEstimate(const Config&)>;
 
 // For each knob, an index into its values.
 using Point = std::vector<size_t>;
@@ -49,9 +49,11 @@ struct Space {
   std::vector<Knob> knobs;
   std::vector<Constraint> constraints;
   // Where a search should look first. The first is the default.
-  std::vector<Point> landmarks;
+  std::vector<Point> seeds;
   // Only for configs that are admitted.
-  Foresee foresee = [](const Config& config) { return Foresight{.essence = Spell(config)}; };
+  Estimator estimate = [](const Config& config) {
+    return CostEstimate{.dedup_key = Spell(config)};
+  };
 
   // The size before constraints.
   double Product() const;

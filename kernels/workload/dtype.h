@@ -25,7 +25,7 @@ struct DType {
 };
 
 // Data less its zero point can be 255 in size, and a weight 128.
-inline constexpr int64_t kMostIntegerDepth = INT32_MAX / (255 * 128);
+inline constexpr int64_t kMaxIntegerDepth = INT32_MAX / (255 * 128);
 
 // From normalized text. Throws InputError.
 DType ParseDType(std::string_view name);

@@ -15,8 +15,8 @@ constexpr std::array kNames =
                                      "silu", "sigmoid", "tanh", "requant"});
 constexpr size_t kMaxSteps = 8;
 // The checks' inputs and results must stay within a half's far narrower range.
-constexpr double kMostHalfGain = 1024;
-constexpr double kMostHalfSumGain = 32;
+constexpr double kMaxHalfGain = 1024;
+constexpr double kMaxHalfSumGain = 32;
 
 bool HasOperand(StepKind kind) {
   return kind == StepKind::kBias || kind == StepKind::kResidual || kind == StepKind::kRequant;
@@ -116,11 +116,11 @@ void CheckSuits(const Epilogue& epilogue, const DType& dtype) {
           Name(step.kind), dtype.name);
     }
     gain *= Gain(step);
-    const double most = dtype.sum == Element::kF16 ? kMostHalfSumGain : kMostHalfGain;
-    if (dtype.data == Element::kF16 && (gain > most || gain < 1 / kMostHalfGain)) {
+    const double most = dtype.sum == Element::kF16 ? kMaxHalfSumGain : kMaxHalfGain;
+    if (dtype.data == Element::kF16 && (gain > most || gain < 1 / kMaxHalfGain)) {
       throw InputError(
           "the epilogue's constants multiply to {:g}; with dtype={} stay within 1/{} to {}", gain,
-          Spell(dtype), kMostHalfGain, most);
+          Spell(dtype), kMaxHalfGain, most);
     }
   }
 }

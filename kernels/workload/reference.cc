@@ -106,12 +106,12 @@ Bounded ApplyToInteger(const EpilogueStep& step, double x, const Operands& opera
 double HalfTolerance(Bounded x, double stored, Accuracy accuracy) {
   const double size = std::abs(x.value) + x.tolerance;
   const bool may_flush =
-      accuracy.has_rough_halves && size > 0 && std::abs(x.value) - x.tolerance < kLeastNormalHalf;
+      accuracy.has_rough_halves && size > 0 && std::abs(x.value) - x.tolerance < kMinNormalHalf;
   if (x.tolerance == 0 && !may_flush && (stored == x.value || !accuracy.has_rough_halves)) return 0;
   if (size > TraitsOf(Element::kF16).highest) return HUGE_VAL;
   const double roundoffs = accuracy.has_rough_halves ? 2 : 1;
   return std::abs(stored - x.value) + x.tolerance + roundoffs * kHalfRoundoff * size +
-         (may_flush ? kLeastNormalHalf : kLeastHalf);
+         (may_flush ? kMinNormalHalf : kMinHalf);
 }
 
 // Some rows and columns of one matrix of a tensor, widened.
@@ -219,7 +219,7 @@ Expected ReferenceOutput(const Workload& w, const std::function<Bounded(size_t)>
   const double out_zero_point = reader(kOutZeroPoint)(0);
   const bool may_flush = accuracy.has_rough_halves && w.dtype.result() == Element::kF16;
   const auto addend = [&](double value) {
-    return Bounded{value, may_flush && std::abs(value) < kLeastNormalHalf ? std::abs(value) : 0};
+    return Bounded{value, may_flush && std::abs(value) < kMinNormalHalf ? std::abs(value) : 0};
   };
 
   const Operand out = Output(w);

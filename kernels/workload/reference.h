@@ -13,7 +13,7 @@ namespace tiletune {
 inline constexpr double kRoundoff = 0x1p-24;
 
 // The most that the reference is asked for, whether to check a kernel or to fold a constant.
-inline constexpr double kMostReferenceFlops = 0x1p41;
+inline constexpr double kMaxReferenceFlops = 0x1p41;
 
 // Where a device may fall short of IEEE 754.
 struct Accuracy {

@@ -8,8 +8,8 @@
 namespace tiletune {
 namespace {
 
-constexpr int64_t kMostExtent = 1 << 30;
-constexpr double kMostElements = 0x1p40;
+constexpr int64_t kMaxSize = 1 << 30;
+constexpr double kMaxElements = 0x1p40;
 
 // `count` of them, for which fewer stand if they repeat.
 std::vector<int64_t> ParseSizes(const std::string& key, const std::string& text, size_t count,
@@ -18,10 +18,9 @@ std::vector<int64_t> ParseSizes(const std::string& key, const std::string& text,
   std::vector<int64_t> sizes;
   for (size_t i = 0; i < count; ++i) {
     sizes.push_back(ParseInteger(pieces[i % pieces.size()]).value_or(-1));
-    if (count % pieces.size() == 0 && sizes.back() >= least && sizes.back() <= kMostExtent)
-      continue;
+    if (count % pieces.size() == 0 && sizes.back() >= least && sizes.back() <= kMaxSize) continue;
     throw InputError("cannot use {}={}; give a whole number from {} to {}{}", key, text, least,
-                     kMostExtent,
+                     kMaxSize,
                      count == 1   ? ""
                      : count == 2 ? ", or HEIGHTxWIDTH"
                                   : ", HEIGHTxWIDTH, or TOPxLEFTxBOTTOMxRIGHT");
@@ -61,21 +60,21 @@ bool SetWindowKey(Window& w, const std::string& key, const std::string& value) {
 }
 
 void CheckWindow(const Window& w) {
-  for (const Sweep& sweep : {w.down, w.across}) {
-    if (sweep.Stops() > 0) continue;
+  for (const WindowAxis& axis : {w.down, w.across}) {
+    if (axis.Stops() > 0) continue;
     throw InputError("a kernel that spans {} does not fit in {}; pad it, or use a smaller one",
-                     sweep.Reach(), sweep.before + sweep.extent + sweep.after);
+                     axis.Reach(), axis.before + axis.extent + axis.after);
   }
-  if (Product({w.images, w.down.extent, w.across.extent, w.channels}) > kMostElements ||
+  if (Product({w.images, w.down.extent, w.across.extent, w.channels}) > kMaxElements ||
       Product({w.images, w.down.Stops(), w.across.Stops(), w.down.taps, w.across.taps,
-               w.channels}) > kMostElements) {
+               w.channels}) > kMaxElements) {
     throw InputError("the convolution is beyond any device's memory; use a smaller shape");
   }
 }
 
 std::string Spell(const Window& w, int64_t n) {
-  const Sweep& y = w.down;
-  const Sweep& x = w.across;
+  const WindowAxis& y = w.down;
+  const WindowAxis& x = w.across;
   std::string text = fmt::format("h={},w={},c={},n={},kernel={}x{}", y.extent, x.extent, w.channels,
                                  n, y.taps, x.taps);
   const auto add = [&](const char* key, int64_t down, int64_t across, int64_t usual) {

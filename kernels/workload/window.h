@@ -9,7 +9,7 @@
 namespace tiletune {
 
 // Along one axis.
-struct Sweep {
+struct WindowAxis {
   int64_t extent = 1;
   int64_t taps = 1;
   int64_t stride = 1;
@@ -28,13 +28,13 @@ struct Sweep {
     return stop * stride + tap * dilation - before;
   }
 
-  bool operator==(const Sweep&) const = default;
+  bool operator==(const WindowAxis&) const = default;
 };
 
 struct Window {
   int64_t images = 1;
-  Sweep down;
-  Sweep across;
+  WindowAxis down;
+  WindowAxis across;
   int64_t channels = 1;
 
   // Of all the images.

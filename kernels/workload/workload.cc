@@ -54,10 +54,10 @@ bool UsesReciprocal(const Workload& w, const EpilogueStep& step) {
 
 void CheckLimits(const Workload& w) {
   CheckSuits(w.epilogue, w.dtype);
-  if (w.dtype.is_integer() && w.k > kMostIntegerDepth) {
+  if (w.dtype.is_integer() && w.k > kMaxIntegerDepth) {
     throw InputError(
         "k={} could overflow the int32 sums of dtype={}; cut it into parts of at most {}", w.k,
-        w.dtype.name, kMostIntegerDepth);
+        w.dtype.name, kMaxIntegerDepth);
   }
   const auto elements = [&](int64_t rows, int64_t columns) {
     return static_cast<double>(w.batch) * static_cast<double>(rows * columns);

@@ -59,11 +59,11 @@ TEST_CASE("with cold weights, those that the kernel reads are evicted before eve
   Diary diary;
   Instance instance(diary, rig.Build(Spell(task.workload)), fb::Placement::Aligned,
                     [&](const fb::BufferT& buffer) { return diary.Allocate(buffer, {}); });
-  instance.Run(2, Exam(task).cold_buffers);
+  instance.Run(2, TestVectors(task).cold_buffers);
   CHECK(diary.entries == fmt::format("evict {0}, call 1; evict {0}, call 1; ", weight));
   task.cache = "warm";
   diary.entries.clear();
-  instance.Run(2, Exam(task).cold_buffers);
+  instance.Run(2, TestVectors(task).cold_buffers);
   CHECK(diary.entries == "call 2; ");
 }
 

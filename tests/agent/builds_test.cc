@@ -22,7 +22,7 @@ PackagedModel ForGpu(const std::string& name, uint32_t threads, const Names& fea
                                   .steps = {{.engine = fb::Engine::Gpu}},
                                   .gpu_features = features}};
   build.model.device = name;
-  build.model.gpu = std::make_unique<fb::SiteT>(fb::SiteT{.name = name});
+  build.model.gpu = std::make_unique<fb::BuildInfoT>(fb::BuildInfoT{.name = name});
   return build;
 }
 

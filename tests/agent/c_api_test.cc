@@ -69,7 +69,7 @@ TEST_CASE("a package that is damaged, or none at all, never reaches the driver")
 
 TEST_CASE("a model refuses a second thread while the first is running it") {
   const Rig rig("", 2);
-  const model::Graph graph =
+  const model::OnnxGraph graph =
       ParseModel("(float[64,64] x, float[64,64] w) => (float[64,64] y) { y = MatMul(x, w) }");
   const std::string package =
       WriteModelPackage(std::array{CompileFor(rig, graph).compiled.Named("model")});

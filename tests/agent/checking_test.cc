@@ -6,17 +6,17 @@
 namespace tiletune {
 namespace {
 
-Verdict Try(Rig& rig, const std::string& workload, const Flaws& flaws) {
+BenchResult Try(Rig& rig, const std::string& workload, const Flaws& flaws) {
   const Program program =
       rig.Handmade(workload, [&](ir::Builder& b) { PlainMatmul(b, ParseOne(workload), flaws); });
   return TestBench(rig.agent, rig.TaskFor(workload)).Duel(program, nullptr);
 }
 
-std::string WhatIsWrong(const Verdict& verdict) {
-  REQUIRE(verdict.failure);
-  CHECK(verdict.failure->fault == Fault::kWrongResult);
-  CHECK(verdict.times.empty());
-  return verdict.failure->detail;
+std::string WhatIsWrong(const BenchResult& result) {
+  REQUIRE(result.failure);
+  CHECK(result.failure->fault == Fault::kWrongResult);
+  CHECK(result.times.empty());
+  return result.failure->detail;
 }
 
 TEST_CASE("a kernel that omits its last K step is wrong, and its first bad element is named") {

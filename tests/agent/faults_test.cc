@@ -32,12 +32,12 @@ Program Strays(const Rig& rig, const std::string& from, int64_t read_at, const s
 
 std::string FailsThenRecovers(Rig& rig, const Program& bad, Fault fault) {
   TestBench bench(rig.agent, rig.TaskFor(kWorkload), fault == Fault::kTimeout ? 0.3 : 30);
-  const Verdict verdict = bench.Check(bad);
-  REQUIRE(verdict.failure);
-  CHECK(Name(verdict.failure->fault) == Name(fault));
+  const BenchResult result = bench.Check(bad);
+  REQUIRE(result.failure);
+  CHECK(Name(result.failure->fault) == Name(fault));
   CHECK_FALSE(
       TestBench(rig.agent, rig.TaskFor(kWorkload)).Duel(rig.Build(kWorkload), nullptr).failure);
-  return verdict.failure->detail;
+  return result.failure->detail;
 }
 
 std::vector<pid_t> Workers(const Sandbox& sandbox) {
@@ -115,9 +115,9 @@ TEST_CASE("among several programs, the one that fails takes the blame") {
   const Program right = rig.Build(kWorkload);
   for (const Program& bad : {Strays(rig, "out", 0, "out", 16), rig.FromLlvm(kWorkload, kSpin),
                              rig.FromLlvm(kWorkload, "ret i32 0")}) {
-    const Verdict verdict = bench.Finals(std::vector{right, right, bad});
-    CHECK(verdict.failure);
-    CHECK(verdict.culprit == 2);
+    const BenchResult result = bench.Finals(std::vector{right, right, bad});
+    CHECK(result.failure);
+    CHECK(result.culprit == 2);
   }
 }
 
@@ -223,11 +223,11 @@ TEST_CASE(
 TEST_CASE("a core that cannot be pinned gives an error and no time", "[slow]") {
   Rig rig;
   rig.device.cores = {CPU_SETSIZE - 1};
-  const Verdict verdict =
+  const BenchResult result =
       TestBench(rig.agent, rig.TaskFor(kWorkload)).Duel(rig.Build(kWorkload), nullptr);
-  REQUIRE(verdict.failure);
-  CHECK(verdict.failure->fault == Fault::kDeviceError);
-  CHECK_THAT(verdict.failure->detail, Says("cannot pin"));
+  REQUIRE(result.failure);
+  CHECK(result.failure->fault == Fault::kDeviceError);
+  CHECK_THAT(result.failure->detail, Says("cannot pin"));
 }
 
 }  // namespace

@@ -11,9 +11,9 @@ namespace {
 
 constexpr const char* kWorkload = "dense:m=4,n=5,k=6";
 
-std::string Outcome(const Verdict& verdict) {
-  if (!verdict.failure) return "ok";
-  return fmt::format("{}: {}", Name(verdict.failure->fault), verdict.failure->detail);
+std::string Outcome(const BenchResult& result) {
+  if (!result.failure) return "ok";
+  return fmt::format("{}: {}", Name(result.failure->fault), result.failure->detail);
 }
 
 TEST_CASE("a wrong shader gets no time, and the next one runs") {
@@ -59,9 +59,9 @@ TEST_CASE("timestamps are scaled by their period, and may wrap round") {
   const Lavapipe lavapipe("wrapping-clock");
   Rig rig = Rig::ForGpu();
   const Program program = rig.Build(kWorkload, "tile_m=4x1,tile_n=5x1,pack=no");
-  const Verdict verdict = TestBench(rig.agent, rig.TaskFor(kWorkload)).Duel(program, nullptr);
-  REQUIRE(Outcome(verdict) == "ok");
-  for (const double seconds : verdict.times[0].seconds) CHECK(seconds == Approx(96000 * 52e-9));
+  const BenchResult result = TestBench(rig.agent, rig.TaskFor(kWorkload)).Duel(program, nullptr);
+  REQUIRE(Outcome(result) == "ok");
+  for (const double seconds : result.times[0].seconds) CHECK(seconds == Approx(96000 * 52e-9));
 }
 
 TEST_CASE("the runtime refuses a program that was made for a larger GPU") {

@@ -90,13 +90,13 @@ int TryMutantsOfOneKernel(Rig& rig, Draw& draw, std::map<Slip, Fates>& fates) {
         TryCompile(problem, Mutate(std::get<Plan>(original), problem.workload, slip, draw));
     if (!mutant) continue;
     ++tried;
-    const Verdict verdict = bench.Duel(*mutant, nullptr);
+    const BenchResult result = bench.Duel(*mutant, nullptr);
     CAPTURE(i, kSlipNames[static_cast<int>(slip)]);
-    if (verdict.failure) {
-      CAPTURE(verdict.failure->detail);
-      const Fault fault = verdict.failure->fault;
+    if (result.failure) {
+      CAPTURE(result.failure->detail);
+      const Fault fault = result.failure->fault;
       CHECK((fault == Fault::kWrongResult || fault == Fault::kCrash));
-      CHECK(verdict.times.empty());
+      CHECK(result.times.empty());
       ++(fault == Fault::kCrash ? fates[slip].crashed : fates[slip].wrong);
     } else {
       const bool is_harmless = slip != Slip::kWritePastEnd && opinion.On(*mutant) == right;

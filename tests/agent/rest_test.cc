@@ -163,9 +163,9 @@ TEST_CASE("a timing during which the device began to throttle is taken again onc
     phone.sys.SetCelsius(80);
     lock.reset();
   });
-  const Verdict verdict = bench.Duel(program, nullptr);
+  const BenchResult result = bench.Duel(program, nullptr);
   CHECK(waits == 1);
-  CHECK(verdict.conditions.celsius == 45);
+  CHECK(result.conditions.celsius == 45);
 }
 
 TEST_CASE("where a phone hides its battery's files, dumpsys gives the level") {

@@ -10,13 +10,13 @@ struct Fakes {
   Contender Taking(double seconds, char name) {
     return {[=, this](int64_t calls) {
       order += name;
-      most_calls = std::max(most_calls, calls);
+      max_calls = std::max(max_calls, calls);
       return seconds;
     }};
   }
 
   std::string order;
-  int64_t most_calls = 0;
+  int64_t max_calls = 0;
 };
 
 TEST_CASE("programs are warmed up and then take turns, with each going first in its turn") {
@@ -34,7 +34,7 @@ TEST_CASE("programs are warmed up and then take turns, with each going first in 
 TEST_CASE("a short call is repeated to fill its sample") {
   Fakes fakes;
   SampleInTurns(std::vector{fakes.Taking(1e-6, 'a')}, {.rounds = 1, .sample_seconds = 1e-3});
-  CHECK(fakes.most_calls == 1000);
+  CHECK(fakes.max_calls == 1000);
 }
 
 TEST_CASE("a program is sampled warm, though the cache takes several calls to let it back in") {

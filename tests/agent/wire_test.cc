@@ -103,7 +103,7 @@ TEST_CASE("a version mismatch says which side to upgrade") {
   const Route route = FindRoutes(fmt::format("127.0.0.1:{}", port), {.insecure = true}).at(0);
   service.version = kProtocolVersion + 1;
   CHECK_THROWS_WITH(Agent(route), Says("upgrade tiletune here"));
-  service.version = kOldestProtocolVersion - 1;
+  service.version = kOldestAgentProtocol - 1;
   CHECK_THROWS_WITH(Agent(route), Says("upgrade the agent"));
 }
 
@@ -162,9 +162,10 @@ TEST_CASE("blobs beyond one message go in chunks, and are sent again after evict
   // message.
   for (const char* workload :
        {"dense:m=3000,n=3000,k=1", "dense:m=3000,n=3000,k=2", "dense:m=3000,n=3000,k=1"}) {
-    const Verdict verdict = TestBench(agent, rig.TaskFor(workload)).RunOn(rig.Build(workload), {});
-    CHECK_FALSE(verdict.failure);
-    CHECK(verdict.output.bytes.size() == 36'000'000);
+    const BenchResult result =
+        TestBench(agent, rig.TaskFor(workload)).RunOn(rig.Build(workload), {});
+    CHECK_FALSE(result.failure);
+    CHECK(result.output.bytes.size() == 36'000'000);
   }
 }
 

@@ -121,8 +121,8 @@ double TrialRate(const std::list<SimulatedPhone>& phones, const Task& task, Comp
                  int trials) {
   std::vector<Member> members;
   for (const SimulatedPhone& phone : phones) members.push_back(phone.Join());
-  Team team(std::move(members), {.unit = {.device = task.device}});
-  DeviceEvaluator evaluator(task, compiler, team);
+  DevicePool pool(std::move(members), {.unit = {.device = task.device}});
+  DeviceEvaluator evaluator(task, compiler, pool);
   const Space space = SearchSpace({task.workload, task.device.target});
   const std::filesystem::path folder = std::filesystem::temp_directory_path() / RandomId();
   CreateFolder(folder);

@@ -1,4 +1,4 @@
-// The files of examples/, used as their first lines say.
+// The files of docs/examples/, used as their first lines say.
 
 #include <filesystem>
 
@@ -23,7 +23,7 @@ void BuildWithCMake(Words options = {}) {
 
 TEST_CASE("the CMake example builds and runs, here and for aarch64", "[slow]") {
   const Sandbox sandbox;
-  std::filesystem::copy(kRoot + "/examples/cmake", ".");
+  std::filesystem::copy(kRoot + "/docs/examples/cmake", ".");
   if (GENERATE(false, true)) {
     TiletuneJson(kExport + " --abi linux-aarch64 --threads 2");
     BuildWithCMake({"-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc"});
@@ -71,7 +71,7 @@ target_link_libraries(second PRIVATE first tiletune::second tiletune::all fourth
 TEST_CASE("the NumPy example runs") {
   const Sandbox sandbox;
   TiletuneJson(kExport);
-  CHECK(Succeed({kPython, kRoot + "/examples/layer.py", "layer/liblayer.so"}) == "right\n");
+  CHECK(Succeed({kPython, kRoot + "/docs/examples/layer.py", "layer/liblayer.so"}) == "right\n");
 }
 
 TEST_CASE("a client in Python lists an agent's devices and runs a program") {
@@ -79,8 +79,8 @@ TEST_CASE("a client in Python lists an agent's devices and runs a program") {
   const ListeningAgent agent("state");
   const auto run = [&](const std::string& workload) {
     WriteFile("program.json", Succeed(TiletuneCommand("show " + workload + " --emit program")));
-    return Process({kPython, kRoot + "/examples/client.py", kRoot + "/proto", agent.pairing_file,
-                    "program.json"})
+    return Process({kPython, kRoot + "/docs/examples/client.py", kRoot + "/proto",
+                    agent.pairing_file, "program.json"})
         .Wait();
   };
   const Finished right = run("dense:m=4,n=8,k=16");

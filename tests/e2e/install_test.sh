@@ -76,7 +76,7 @@ case $kind in
     prefix/bin/tiletune export dense:m=4,n=8,k=8 --require-tuned --name x -o x
     grep '"abi": "android-arm64"' x/x.json
     read -ra flags < <(PKG_CONFIG_PATH=$agent/lib/pkgconfig pkg-config --cflags --libs tiletune)
-    aarch64-linux-gnu-gcc "$source/examples/vulkan.c" "${flags[@]}"
+    aarch64-linux-gnu-gcc "$source/docs/examples/vulkan.c" "${flags[@]}"
     ;;
   clone)
     # What is in the working tree, whether or not it has been committed.

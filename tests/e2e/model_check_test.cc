@@ -8,7 +8,7 @@
 namespace tiletune {
 namespace {
 
-Finished Check(const model::Graph& compiled, const model::Graph& reference,
+Finished Check(const model::OnnxGraph& compiled, const model::OnnxGraph& reference,
                const std::string& options = "") {
   WriteOnnx(compiled, "compiled.onnx");
   WriteOnnx(reference, "model.onnx");
@@ -30,7 +30,7 @@ Finished CheckNearMiss(const std::string& text, const std::string& wrong,
 }
 
 // In one element of a constant.
-model::Graph WithError(model::Graph graph, const std::string& constant, double error) {
+model::OnnxGraph WithError(model::OnnxGraph graph, const std::string& constant, double error) {
   Tensor values = *graph.constants.at(constant);
   values.Set(3, values.At(3) + error);
   Freeze(graph, constant, values);
@@ -38,7 +38,7 @@ model::Graph WithError(model::Graph graph, const std::string& constant, double e
 }
 
 // Layers of 3x3 convolutions of bytes, as a quantiser writes them.
-model::Graph QuantisedNetwork(int layers) {
+model::OnnxGraph QuantisedNetwork(int layers) {
   std::string inputs = "uint8[1,16,12,12] q0";
   std::string nodes =
       R"(step = Constant<value = float {0.02}>()  zero = Constant<value = uint8 {128}>()
@@ -67,7 +67,7 @@ TEST_CASE("a check fails zeros and NaN that come of an overflow in halves") {
 
 TEST_CASE("a check's reference does not overflow where floats would") {
   const Sandbox sandbox;
-  const model::Graph sum =
+  const model::OnnxGraph sum =
       ParseModel("(float[2] x) => (float[] y) { a = Neg(x)  y = Sum(x, x, a) }");
   WriteFile("x.npy", FormatNpy(Floats({3e38, 1})));
   CHECK(Check(ParseModel("(float[2] x) => (float[] y) { y = Identity(x) }"), sum, " --input x.npy")
@@ -117,7 +117,7 @@ TEST_CASE("a few pixels of an image may be one level out, and no more") {
 
 TEST_CASE("a check says when an output is constant") {
   const Sandbox sandbox;
-  const model::Graph graph =
+  const model::OnnxGraph graph =
       ParseModel("(float[8] x) => (float[] y) { a = Abs(x)  b = Neg(a)  y = Relu(b) }");
   const Finished finished = Check(graph, graph);
   CHECK(finished.status == 0);
@@ -126,7 +126,7 @@ TEST_CASE("a check says when an output is constant") {
 
 TEST_CASE("a quantised model is judged layer by layer, and fails at a layer that is wrong") {
   const Sandbox sandbox;
-  const model::Graph graph = QuantisedNetwork(8);
+  const model::OnnxGraph graph = QuantisedNetwork(8);
   const Finished right = Check(graph, graph);
   CHECK(right.status == 0);
   CHECK(right.Json()["by_layer"] == true);
@@ -139,7 +139,7 @@ TEST_CASE("a quantised model is judged layer by layer, and fails at a layer that
 
 TEST_CASE("a tie in one element of a quantised layer excuses no other") {
   const Sandbox sandbox;
-  const model::Graph graph = ParseModel(R"((float[1,200] x, float[200] wb) => (float[] y) {
+  const model::OnnxGraph graph = ParseModel(R"((float[1,200] x, float[200] wb) => (float[] y) {
     step = Constant<value = float {0.1}>()  zero = Constant<value = int8 {0}>()
     q = QuantizeLinear(x, step, zero)  a = DequantizeLinear(q, step, zero)  y = Add(a, wb) })");
   CHECK(Check(WithError(graph, "wb", 0.07), graph).status == 1);
@@ -147,7 +147,7 @@ TEST_CASE("a tie in one element of a quantised layer excuses no other") {
 
 TEST_CASE("where a layer quantises twice, a channel that is one step out still fails") {
   const Sandbox sandbox;
-  const model::Graph graph = ParseModel(R"((float[64,200] x, float[200] wb) => (int8[] y) {
+  const model::OnnxGraph graph = ParseModel(R"((float[64,200] x, float[200] wb) => (int8[] y) {
     step = Constant<value = float {0.1}>()  zero = Constant<value = int8 {0}>()
     q = QuantizeLinear(x, step, zero)  a = DequantizeLinear(q, step, zero)  b = Add(a, wb)
     y = QuantizeLinear(b, step, zero) })");

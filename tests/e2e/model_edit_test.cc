@@ -51,7 +51,7 @@ TEST_CASE("inputs and outputs are transposed and split, in old opsets and new") 
   const Tensors expected = {{"y_0", Floats({-1, -4}, {1, 1, 2})},
                             {"y_1", Floats({-2, -5, -3, -6}, {2, 1, 2})}};
   CheckClose(RunInOnnxRuntime("out.onnx", inputs), expected);
-  model::Graph graph = model::ReadOnnx("out.onnx");
+  model::OnnxGraph graph = model::ReadOnnx("out.onnx");
   SetDims(graph, {{"n", 1}});
   Rig rig;
   const model::Compilation compiled = CompileFor(rig, graph);

@@ -58,7 +58,7 @@ TEST_CASE("what a GPU cannot do goes to the CPU, and the advice says why", "[slo
   CHECK(sandbox.Files() == Words{"model.onnx"});
 
   TiletuneJson(kCompile);
-  const model::Graph graph = model::ReadOnnx("model.onnx");
+  const model::OnnxGraph graph = model::ReadOnnx("model.onnx");
   const Tensors inputs = RandomInputs(graph);
   CheckClose(RunPackage(graph, inputs, " --time 1ms"), RunInOnnxRuntime("model.onnx", inputs),
              1e-5);
@@ -123,7 +123,7 @@ TEST_CASE("bands and constant outputs keep a model wholly on a GPU that has few 
 TEST_CASE("a model is tuned for a GPU, and a check names the layer there that departs", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;
-  model::Graph graph = ParseModel(kMixed);
+  model::OnnxGraph graph = ParseModel(kMixed);
   WriteOnnx(graph, "model.onnx");
   CHECK(TiletuneJson("tune model.onnx --device vulkan --trials 2")["results"].size() == 2);
   for (const json& row : json(TiletuneJson(kCompile + " --require-tuned")["workloads"]))

@@ -24,7 +24,7 @@ struct ImageCase {
 };
 
 // The model hands on what it is given, as NCHW.
-model::Graph EditImage(const ImageCase& c) {
+model::OnnxGraph EditImage(const ImageCase& c) {
   WriteOnnx(ParseModel(
                 fmt::format(
                     "(float{} image) => (float[] y) {{ y = {} }}", model::FormatDims(c.shape),
@@ -37,7 +37,7 @@ model::Graph EditImage(const ImageCase& c) {
   return model::ReadOnnx("model.onnx");
 }
 
-Tensors InputsFor(const model::Graph& graph, const Shot& shot) {
+Tensors InputsFor(const model::OnnxGraph& graph, const Shot& shot) {
   Tensors inputs = RandomInputs(graph);
   if (!inputs.contains("image_frame")) return inputs;
   inputs["image_frame"] = TensorOf(Element::kI32, shot.frame);
@@ -46,7 +46,7 @@ Tensors InputsFor(const model::Graph& graph, const Shot& shot) {
 }
 
 // For the inputs that ONNX Runtime has last been given.
-Tensors ExpectedOf(const ImageCase& c, const model::Graph& graph) {
+Tensors ExpectedOf(const ImageCase& c, const model::OnnxGraph& graph) {
   const size_t first = c.has_channels_last ? 1 : 2;
   Words command = {TEST_PYTHON,
                    std::string(TEST_SOURCES) + "/support/frames.py",
@@ -66,7 +66,7 @@ void CheckImage(const ImageCase& c, const std::vector<Shot>& shots) {
   CAPTURE(c.camera, c.crop, c.opset);
   const Sandbox sandbox;
   const Lavapipe lavapipe;
-  const model::Graph graph = EditImage(c);
+  const model::OnnxGraph graph = EditImage(c);
   Rig cpu;
   Rig gpu = Rig::ForGpu();
   const model::Compilation on_cpu = CompileFor(cpu, graph);
@@ -113,7 +113,7 @@ TEST_CASE("a region is resized wherever it lies, from a frame of any size", "[sl
 TEST_CASE("a frame or a region beyond the limits fails the run, and says which") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;
-  const model::Graph graph = EditImage({"nv12,range=full,stride=48", "max=40x30"});
+  const model::OnnxGraph graph = EditImage({"nv12,range=full,stride=48", "max=40x30"});
   Rig rig(GENERATE(as<std::string>(), "", "vulkan"));
   const model::Compilation compiled = CompileFor(rig, graph);
   const auto complaint = [&](const Shot& shot) {

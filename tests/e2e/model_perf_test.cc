@@ -67,7 +67,7 @@ TEST_CASE("a profile's page draws the graph by time and back end, and names stay
   const Sandbox sandbox;
   const Lavapipe lavapipe;
   const std::string text = "\"'></title></script><img src=x onerror=errors.push(1)>&lt;{}é";
-  model::Graph graph = ParseModel(kBlock);
+  model::OnnxGraph graph = ParseModel(kBlock);
   graph.nodes[0].name = text;
   graph.nodes[1].name = std::string(300, 'w');
   WriteOnnx(graph, "model.onnx");

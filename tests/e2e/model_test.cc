@@ -43,7 +43,7 @@ TEST_CASE("a model is tuned, compiled and run", "[slow]") {
   CHECK(TiletuneJson("tune model.onnx --dim batch=5 --trials 3")["results"].size() == 2);
   TiletuneJson(compile + " --require-tuned");
 
-  model::Graph graph = model::ReadOnnx("model.onnx");
+  model::OnnxGraph graph = model::ReadOnnx("model.onnx");
   SetDims(graph, {{"batch", 5}});
   const Tensors inputs = RandomInputs(graph);
   const Tensors expected = RunInOnnxRuntime("model.onnx", inputs);
@@ -111,7 +111,7 @@ TEST_CASE("the guards around a model's many buffers do not count as memory") {
 
 TEST_CASE("a check names the first layer that departs") {
   const Sandbox sandbox;
-  model::Graph graph = ParseModel(kTwoLayers);
+  model::OnnxGraph graph = ParseModel(kTwoLayers);
   WriteOnnx(graph, "model.onnx");
   TiletuneJson("model compile model.onnx --dim batch=2 -o model.ttpkg");
   Freeze(graph, "w2", *graph.constants.at("w3"));
@@ -132,7 +132,7 @@ TEST_CASE("a C program runs a package, which refuses what would go wrong") {
   BuildWithRuntime(TEST_SOURCES "/e2e/model.c", "application");
   CHECK(Succeed({"./application", "model.ttpkg", "3", "0", "-3"}) ==
         "rows is int64[3]\n78 12 34, with 0 allocations\n");
-  BuildWithRuntime(TEST_SOURCES "/../examples/model.c", "example");
+  BuildWithRuntime(TEST_SOURCES "/../docs/examples/model.c", "example");
   CHECK(Succeed({"./example", "model.ttpkg"}) ==
         "input rows: int64[3]\noutput y: float32[3][1]\nit has run\n");
   const auto complaint = [](const std::string& package, const std::string& index = "0") {
@@ -173,7 +173,7 @@ TEST_CASE("models from real exporters match ONNX Runtime, here, on aarch64 and o
     INFO(file);
     fs::copy_file(file, "model.onnx", fs::copy_options::overwrite_existing);
     fs::permissions("model.onnx", fs::perms::owner_write, fs::perm_options::add);
-    model::Graph graph = model::ReadOnnx(file);
+    model::OnnxGraph graph = model::ReadOnnx(file);
     std::string dims;
     for (int extent = 3; const std::string& name : SymbolicDims(graph)) {
       dims += fmt::format(" --dim {}={}", name, extent);

@@ -37,7 +37,7 @@ TEST_CASE("the tutorial goes from an ONNX file to a C program that classifies a 
     same = Constant<value = float[3,3] {1,0,0, 0,1,0, 0,0,1}>()
     a = GlobalAveragePool(image)  b = Flatten(a)  scores = Gemm(b, same) })");
   WriteFile("frame.nv12", Frame());
-  std::filesystem::copy(TEST_SOURCES "/../examples/camera.c", ".");
+  std::filesystem::copy(TEST_SOURCES "/../docs/examples/camera.c", ".");
   const std::string prefix = std::filesystem::absolute("installed");
   Succeed({"cmake", "--install", BuiltProgram(".."), "--prefix", prefix});
   const Variable path("PATH", prefix + "/bin:" + std::getenv("PATH"));

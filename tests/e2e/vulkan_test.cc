@@ -61,7 +61,7 @@ TEST_CASE("a tuner with no Vulkan tunes an agent's GPU, and the example runs the
   CHECK(ReadFile("layer/" + manifest["dispatches"][1]["shader"].get<std::string>()) ==
         BytesOf(ReadPackage(ReadFile("layer/layer.ttpkg")).at("layer").kernels[1].image));
 
-  const std::string example = TEST_SOURCES "/../examples/vulkan.c";
+  const std::string example = TEST_SOURCES "/../docs/examples/vulkan.c";
   const std::string lib = BuiltProgram("../lib");
   Succeed({"cc", "-std=c99", "-Wall", "-Werror", "-pedantic", example, "-I",
            BuiltProgram("../include"), "-L", lib, "-ltiletune_runtime", "-Wl,-rpath," + lib});

@@ -43,7 +43,7 @@ std::string Network() {
   return proto.SerializeAsString();
 }
 
-void WriteAndPlan(model::Graph graph) {
+void WriteAndPlan(model::OnnxGraph graph) {
   MustSucceed([&] {
     WriteOnnx(graph, ScratchPath("written.onnx"));
     model::ReadOnnx(ScratchPath("written.onnx"));
@@ -89,7 +89,7 @@ std::string MutateModel(const std::string& bytes, unsigned seed) {
 
 // A line for each edit, with tabs between its kind and its arguments.
 void ReadEdits(const std::string& text) {
-  static const model::Graph kGraph = model::ReadOnnx(ScratchFile("network.onnx", Network()));
+  static const model::OnnxGraph kGraph = model::ReadOnnx(ScratchFile("network.onnx", Network()));
   std::vector<std::pair<std::string, model::Words>> edits;
   for (const std::string& line : Split(text, '\n')) {
     const model::Words words = Split(line, '\t');
@@ -98,7 +98,7 @@ void ReadEdits(const std::string& text) {
       throw InputError("the command line would have refused this");
     edits.emplace_back(words[0], model::Words(words.begin() + 1, words.end()));
   }
-  model::Graph graph = kGraph;
+  model::OnnxGraph graph = kGraph;
   ApplyEdits(graph, edits);
   WriteAndPlan(graph);
 }

@@ -80,7 +80,7 @@ void ReadSplit(const std::string& text) {
   const Overrides overrides{.splits = {ParseSplitRule(text)}};
   TryEach(UsualProblems(), [&](const Problem& problem) {
     const Space space = SearchSpace(problem, overrides);
-    Require(space.Admits(space.landmarks.at(0)), "the default is outside its space");
+    Require(space.Admits(space.seeds.at(0)), "the default is outside its space");
   });
 }
 

@@ -15,13 +15,13 @@ std::vector<float> Activate(Rig& rig, const std::string& name,
                             const std::vector<float>& arguments) {
   const std::string workload =
       fmt::format("dense:m=1,n={},k=1,layout=kn,epilogue={}", arguments.size(), name);
-  const Verdict verdict =
+  const BenchResult result =
       TestBench(rig.agent, rig.TaskFor(workload))
           .RunOn(rig.Build(workload),
                  {{"data", Floats({1})}, {"weight", Floats({arguments.begin(), arguments.end()})}});
-  CHECK(verdict.failure.value_or(Failure()).detail.empty());
-  REQUIRE(verdict.output.bytes.size() == BytesOf(arguments).size());
-  return FromBytes<float>(verdict.output.bytes);
+  CHECK(result.failure.value_or(Failure()).detail.empty());
+  REQUIRE(result.output.bytes.size() == BytesOf(arguments).size());
+  return FromBytes<float>(result.output.bytes);
 }
 
 double TrueValue(const std::string& name, double x) {

@@ -166,8 +166,8 @@ TEST_CASE("more workgroups than one dispatch may have give the right result") {
   const Program program = rig.Build(workload, "tile_m=1x1,tile_n=1x1,tile_k=1x1,pack=no");
   REQUIRE(program.steps[0].items == 70000);
   // The later calls, for which the pacer knows that they are brief, have the longest dispatches.
-  const Verdict verdict = TestBench(rig.agent, rig.TaskFor(workload)).Duel(program, nullptr);
-  CHECK(verdict.failure.value_or(Failure()).detail.empty());
+  const BenchResult result = TestBench(rig.agent, rig.TaskFor(workload)).Duel(program, nullptr);
+  CHECK(result.failure.value_or(Failure()).detail.empty());
 }
 
 TEST_CASE("shaders that share memory are right at any subgroup size", "[slow]") {

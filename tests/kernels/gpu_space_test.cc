@@ -85,7 +85,7 @@ void CheckSpaces(const json& limits) {
        {"packed_dense:m=300,n=260,k=520,epilogue=bias+relu", "dense:m=1,n=1000,k=1280"}) {
     const Problem problem{ParseOne(workload), device.target};
     const Space space = SearchSpace(problem);
-    std::vector<Point> points = {space.landmarks.front()};
+    std::vector<Point> points = {space.seeds.front()};
     while (points.size() < 4) {
       if (const Point point = space.Random(random); space.Admits(point)) points.push_back(point);
     }
@@ -162,7 +162,7 @@ TEST_CASE("every shape has a default on every kind of GPU, which is in its space
     CAPTURE(i, workload);
     const Problem problem = On({.kind = static_cast<GpuKind>(i % 3)}, workload);
     const Space space = SearchSpace(problem);
-    CHECK(Spell(space.At(space.landmarks[0])) == Spell(ValueOrThrow(CompleteConfig(problem, {}))));
+    CHECK(Spell(space.At(space.seeds[0])) == Spell(ValueOrThrow(CompleteConfig(problem, {}))));
   }
 }
 

@@ -159,9 +159,9 @@ TEST_CASE("the probes and the eviction of cold weights run on every kind of proc
     const DType type = ParseOne("dense:m=1,n=1,k=1,dtype=" + dtype).dtype;
     programs.push_back(BuildProbe(Probe::kMultiply, rig.device.target, type));
   }
-  const Verdict verdict = TestBench(rig.agent, task).Race(programs, 1e-6);
-  CHECK(verdict.failure.value_or(Failure()).detail == "");
-  CHECK(verdict.times.size() == programs.size());
+  const BenchResult result = TestBench(rig.agent, task).Race(programs, 1e-6);
+  CHECK(result.failure.value_or(Failure()).detail == "");
+  CHECK(result.times.size() == programs.size());
 }
 
 TEST_CASE("no remainder is dropped, whether a tile divides its extent or exceeds it", "[slow]") {

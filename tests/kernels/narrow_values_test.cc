@@ -30,7 +30,7 @@ void OnEachDevice(const std::function<void(Rig&)>& check) {
 }
 
 TEST_CASE("the largest sums at the deepest K neither saturate nor overflow", "[slow]") {
-  constexpr int64_t kK = kMostIntegerDepth;
+  constexpr int64_t kK = kMaxIntegerDepth;
   Numbers weights(kK, -128);
   weights.resize(2 * kK, 127);
   const Tensor weight = TensorOf(kI8, weights);

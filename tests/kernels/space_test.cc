@@ -86,7 +86,7 @@ TEST_CASE("every shape has a default, which is in its space and meets every cons
     CAPTURE(isa, workload);
     const Problem problem = On(isa, workload, 1 + i % 5 / 2);
     const Space space = SearchSpace(problem);
-    CHECK(Spell(space.At(space.landmarks[0])) == Spell(ValueOrThrow(CompleteConfig(problem, {}))));
+    CHECK(Spell(space.At(space.seeds[0])) == Spell(ValueOrThrow(CompleteConfig(problem, {}))));
   }
 }
 
@@ -95,7 +95,7 @@ TEST_CASE("the default's blocks follow the size of the cache") {
   for (const int64_t l2_bytes : {128 << 10, 2 << 20}) {
     problem.target.l2_bytes = l2_bytes;
     const Tiling t = MakeTiling(problem, Completed(problem, ""));
-    const int64_t block_bytes = t.column_block * t.panel.width() * t.depth_block * 4;
+    const int64_t block_bytes = t.column_block * t.panel.width() * t.kc * 4;
     CHECK(block_bytes <= l2_bytes / 2);
     CHECK(block_bytes > l2_bytes / 16);
   }
@@ -130,7 +130,7 @@ TEST_CASE("pins set aside the constraints that only guide a search") {
   const Problem problem = On("avx2", "dense:m=100,n=100,k=100");
   const Space space =
       SearchSpace(problem, {.pins = ParseConfig("tile_m=3,tile_n=5,tile_k=3,pack=no")});
-  CHECK_THAT(Spell(space.At(space.landmarks[0])), Says("tile_m=3,tile_n=5,tile_k=3,pack=no"));
+  CHECK_THAT(Spell(space.At(space.seeds[0])), Says("tile_m=3,tile_n=5,tile_k=3,pack=no"));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "tuner/model/arena.h"
+#include "tuner/model/backend/arena.h"
 
 #include "tests/support/catch.h"
 #include "tests/support/draw.h"

@@ -41,7 +41,7 @@ Tensors ReadTensors(const fs::path& folder, const std::vector<Declaration>& port
 }
 
 // Gives the inputs their shapes, and freezes each on which another shape depends.
-void Specialise(Graph& graph, const Tensors& inputs) {
+void Specialise(OnnxGraph& graph, const Tensors& inputs) {
   for (Declaration& input : graph.inputs) {
     if (const auto given = inputs.find(input.name); given != inputs.end())
       input.dims.emplace(given->second.shape.begin(), given->second.shape.end());
@@ -80,7 +80,7 @@ void CheckOutputs(const Tensors& got, const Tensors& expected) {
 }
 
 // ONNX has since corrected its cases of a Resize that shrinks with aligned corners.
-Tensors ExpectedOf(const fs::path& folder, const Graph& graph, const Tensors& inputs) {
+Tensors ExpectedOf(const fs::path& folder, const OnnxGraph& graph, const Tensors& inputs) {
   const std::string name = folder.filename();
   if (!name.starts_with("test_resize_downsample_scales") || !name.ends_with("align_corners"))
     return ReadTensors(folder, graph.outputs, "output");
@@ -90,7 +90,7 @@ Tensors ExpectedOf(const fs::path& folder, const Graph& graph, const Tensors& in
 
 // Why it is refused, or nothing if it has run.
 std::optional<std::string> RunCase(Rig& rig, const fs::path& folder) {
-  Graph graph = ReadOnnx(folder / "model.onnx");
+  OnnxGraph graph = ReadOnnx(folder / "model.onnx");
   const Tensors inputs = ReadTensors(folder, graph.inputs, "input");
   Specialise(graph, inputs);
   const std::unique_ptr<Lowered> lowered = Lower(graph);

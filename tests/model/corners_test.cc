@@ -14,7 +14,7 @@ namespace {
 
 void CheckAgainstOnnxRuntime(const std::string& text) {
   const Sandbox sandbox;
-  const Graph graph = ParseModel(text);
+  const OnnxGraph graph = ParseModel(text);
   const Tensors inputs = RandomInputs(graph);
   WriteOnnx(graph, "model.onnx");
   Rig rig;
@@ -56,7 +56,7 @@ TEST_CASE("ranges and slices reach to the ends of the integers") {
 }
 
 TEST_CASE("an index out of range is an error even where its row makes no difference") {
-  const Graph graph =
+  const OnnxGraph graph =
       ParseModel(GENERATE("(float[1,3] w, int64[2] i) => (float[] y) { y = Gather(w, i) }",
                           "(float[1] w, int64[2] i) => (float[] y) { y = GatherElements(w, i) }",
                           R"((float[4,3] w, int64[2] i) => (float[] y) {

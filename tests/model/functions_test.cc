@@ -51,7 +51,7 @@ TEST_CASE("each function of reals is accurate, at infinities and NaN too", "[slo
   Rig rig(processor);
   const auto check = [&](const std::string& call, double limit, double tolerance, double floor) {
     CAPTURE(processor, call);
-    const Graph graph = ParseModel(
+    const OnnxGraph graph = ParseModel(
         fmt::format("(float[{0}] x, float[{0}] z) => (float[{0}] y) {{ y = {1} }}", kCount, call));
     const Tensors inputs = {{"x", Arguments(limit, 1)}, {"z", Arguments(30, 2)}};
     CheckEach(inputs.at("x"), RunCompiled(rig, graph, inputs).at("y"),
@@ -75,7 +75,7 @@ TEST_CASE("exponentials, logarithms and softmaxes of doubles keep nearly all of 
                                          {7, 2})}};
   for (const std::string name : {"Exp", "Log", "Softmax"}) {
     INFO(name);
-    const Graph graph =
+    const OnnxGraph graph =
         ParseModel(fmt::format("(double[7,2] x) => (double[] y) {{ y = {}(x) }}", name));
     CheckEach(inputs.at("x"), RunCompiled(rig, graph, inputs).at("y"),
               RunInterpreted(graph, inputs).at("y"), 2e-13, 0);
@@ -90,7 +90,7 @@ TEST_CASE("integers of every width wrap, divide and compare as the plain evaluat
   Rig rig(processor);
   for (const std::string type : {"int8", "uint8", "int16", "int32", "uint32", "int64", "uint64"}) {
     CAPTURE(processor, type);
-    const Graph graph = ParseModel(fmt::format(
+    const OnnxGraph graph = ParseModel(fmt::format(
         R"(({0}[203] x, {0}[203] z) => ({0}[] a, {0}[] b, {0}[] c, {0}[] d, bool[] e, float[] f) {{
           a = Mul(x, z)  b = Div(x, z)  c = Mod(x, z)  d = Max(x, z)  e = Less(x, z)
           f = Cast<to = 1>(x) }})",

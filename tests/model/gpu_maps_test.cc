@@ -10,7 +10,7 @@ namespace {
 // Returns how many steps were left to the CPU.
 size_t CheckOnGpu(Rig& rig, const std::string& text, double tolerance = 1e-4) {
   INFO(text);
-  const Graph graph = ParseModel(text);
+  const OnnxGraph graph = ParseModel(text);
   const Compilation compiled = CompileFor(rig, graph);
   const Tensors inputs = RandomInputs(graph);
   CheckClose(RunCompiled(rig, compiled, inputs), RunInterpreted(graph, inputs), tolerance);

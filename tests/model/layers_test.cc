@@ -88,7 +88,7 @@ std::vector<std::string> WorkloadsOf(const std::string& text, Math math = Math::
 TEST_CASE("blocks of real networks match ONNX Runtime on every processor", "[slow]") {
   const Lavapipe lavapipe;
   const Sandbox sandbox;
-  const Graph graph =
+  const OnnxGraph graph =
       ParseModel(GENERATE(kResidualBlock, kMobileBlock, kAttention, kUpsampling, kOddOutputs));
   const Tensors inputs = RandomInputs(graph);
   WriteOnnx(graph, "model.onnx");
@@ -103,7 +103,7 @@ TEST_CASE("blocks of real networks match ONNX Runtime on every processor", "[slo
 }
 
 TEST_CASE("bias, activation and residual join the product, and the channels stay last") {
-  CHECK(PlanModel(ParseModel(kResidualBlock), {}).flow.Steps().size() == 4);
+  CHECK(PlanModel(ParseModel(kResidualBlock), {}).graph.Steps().size() == 4);
   const std::vector<std::string> workloads = WorkloadsOf(kResidualBlock);
   REQUIRE(workloads.size() == 2);
   CHECK_THAT(workloads[0], Says("epilogue=bias+relu"));
@@ -141,7 +141,7 @@ TEST_CASE("random convolutions and pools are right", "[full]") {
         FormatDims(Shape{pad(), pad(), pad(), pad()}), i % 5 == 0 ? "k" : "w",
         draw.OneOf({"MaxPool", "AveragePool"}), FormatDims(Shape{step(), step()}));
     INFO(text);
-    const Graph graph = ParseModel(text);
+    const OnnxGraph graph = ParseModel(text);
     const Tensors inputs = RandomInputs(graph);
     const Math math = i % 2 == 0 ? Math::kFast : Math::kUsual;
     CheckClose(RunCompiled(rig, graph, inputs, math), RunInterpreted(graph, inputs), 1e-4);
@@ -193,7 +193,7 @@ TEST_CASE("random chains of views, maps and reductions are right when they are f
     for (int node = 0; node < 6; ++node)
       text += RandomNode(draw, fmt::format("t{}", node), fmt::format("t{}", node + 1), shape);
     INFO(text);
-    const Graph graph = ParseModel(text + "}");
+    const OnnxGraph graph = ParseModel(text + "}");
     const Tensors inputs = RandomInputs(graph);
     CheckClose(RunCompiled(rig, graph, inputs), RunInterpreted(graph, inputs), 1e-4);
   }

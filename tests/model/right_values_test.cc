@@ -18,7 +18,7 @@ class Bench {
   // to fill it.
   Numbers Run(const std::string& text, const std::map<std::string, Numbers>& values) {
     UNSCOPED_INFO(rig_.device.name << ": " << text);
-    Graph graph = ParseModel(text);
+    OnnxGraph graph = ParseModel(text);
     Tensors inputs = RandomInputs(graph);
     for (const auto& [name, pattern] : values) {
       Tensor tensor = inputs.contains(name) ? inputs.at(name) : *graph.constants.at(name);

@@ -11,7 +11,7 @@ namespace tiletune::model {
 namespace {
 
 // The operators that are left.
-Words Rewritten(Graph graph, bool is_strict = false) {
+Words Rewritten(OnnxGraph graph, bool is_strict = false) {
   ApplyRules(graph, is_strict);
   Words types;
   for (const Node& node : graph.nodes) types.push_back(node.type);
@@ -22,7 +22,7 @@ Words Rewritten(Graph graph, bool is_strict = false) {
 void CheckRewrite(const std::string& text, const Words& left, int opset = 17,
                   double tolerance = 1e-5) {
   const Sandbox sandbox;
-  Graph graph = ParseModel(text, opset);
+  OnnxGraph graph = ParseModel(text, opset);
   CHECK(Rewritten(graph) == left);
   const Tensors inputs = RandomInputs(graph);
   WriteOnnx(graph, "before.onnx");
@@ -34,7 +34,7 @@ void CheckRewrite(const std::string& text, const Words& left, int opset = 17,
   CheckClose(RunInOnnxRuntime("after.onnx", inputs), expected, tolerance);
 }
 
-Graph Division(const std::string& divisor, const std::string& then = "Neg(q)") {
+OnnxGraph Division(const std::string& divisor, const std::string& then = "Neg(q)") {
   const std::string type = divisor.substr(0, divisor.find_first_of("[ "));
   return ParseModel(fmt::format(
       "({0}[2] x) => ({0}[2] y) {{ c = Constant<value = {1}>() q = Div(x, c) y = {2} }}", type,
@@ -42,7 +42,7 @@ Graph Division(const std::string& divisor, const std::string& then = "Neg(q)") {
 }
 
 TEST_CASE("a division becomes a multiplication only where that is safe") {
-  const auto is_multiplied = [](const Graph& graph, bool is_strict = false) {
+  const auto is_multiplied = [](const OnnxGraph& graph, bool is_strict = false) {
     return Rewritten(graph, is_strict).front() == "Mul";
   };
   CHECK(is_multiplied(Division("float {41}")));
@@ -61,7 +61,7 @@ TEST_CASE("a division becomes a multiplication only where that is safe") {
 }
 
 TEST_CASE("41 divided by 41 is 1, however far on it is rounded or compared") {
-  const Graph graph = ParseModel(R"((float[1,2] x) => (int32[] whole, bool[] less) {
+  const OnnxGraph graph = ParseModel(R"((float[1,2] x) => (int32[] whole, bool[] less) {
     c = Constant<value = float {41}>()
     one = Constant<value = float[2,2] {1, 0, 0, 1}>()
     p = Div(x, c)  p1 = MatMul(p, one)  whole = Cast<to = 6>(p1)
@@ -144,7 +144,7 @@ TEST_CASE("layers between dequantising and quantising run in 8 bits") {
     e = Flatten(d)  f = DequantizeLinear(e, wide, low)
     wf = Reshape(wm, flat)  m = DequantizeLinear(wf, step, none)
     g = MatMul(f, m)  y = QuantizeLinear(g, wide, zero) })";
-  const Graph graph = ParseModel(text);
+  const OnnxGraph graph = ParseModel(text);
   const std::vector<ModelWorkload> layers = PlanModel(graph, {}).Workloads();
   REQUIRE(layers.size() == 2);
   for (const ModelWorkload& layer : layers)
@@ -169,7 +169,8 @@ TEST_CASE("a convolution of bytes is saved in a form that ONNX Runtime has") {
 }
 
 TEST_CASE("8-bit sums neither lose a fine bias nor overflow") {
-  const Graph graph = ParseModel(R"((uint8[1,1] x, uint8[1,40000] z) => (uint8[] y, float[] sum) {
+  const OnnxGraph graph =
+      ParseModel(R"((uint8[1,1] x, uint8[1,40000] z) => (uint8[] y, float[] sum) {
     one = Constant<value = float {1}>()  step = Constant<value = float {0.01}>()
     zero = Constant<value = uint8 {0}>()  bias = Constant<value = float[1] {0.4}>()
     a = DequantizeLinear(x, one)  b = Gemm(a, a, bias)  y = QuantizeLinear(b, step, zero)

@@ -22,7 +22,7 @@ inline void CheckRefused(const std::string& line, const std::string& reason,
 }
 
 // By model run, which also checks it.
-inline Tensors RunPackage(const model::Graph& graph, const Tensors& inputs,
+inline Tensors RunPackage(const model::OnnxGraph& graph, const Tensors& inputs,
                           const std::string& options) {
   Words files;
   for (const auto& [name, tensor] : inputs) {

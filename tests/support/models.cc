@@ -41,7 +41,7 @@ model::ModelDevices DevicesOf(const Rig& rig) {
 std::vector<model::BuiltKernel> BuildDefaults(std::span<const model::KernelOrder> orders) {
   std::vector<model::BuiltKernel> kernels;
   for (const model::KernelOrder& order : orders) {
-    if (const auto* product = std::get_if<model::Product>(&order.what)) {
+    if (const auto* product = std::get_if<model::KernelCall>(&order.what)) {
       const Problem problem{product->workload, order.target};
       const Config config = ValueOrThrow(CompleteConfig(problem, {}));
       kernels.push_back({ValueOrThrow(BuildProgram(problem, config)), config});
@@ -54,7 +54,7 @@ std::vector<model::BuiltKernel> BuildDefaults(std::span<const model::KernelOrder
 
 }  // namespace
 
-model::Graph ParseModel(const std::string& text, int opset) {
+model::OnnxGraph ParseModel(const std::string& text, int opset) {
   const std::string whole =
       fmt::format(R"(<ir_version: 8, opset_import: ["" : {}]> graph {})", opset, text);
   onnx::ModelProto proto;
@@ -63,7 +63,7 @@ model::Graph ParseModel(const std::string& text, int opset) {
   const std::filesystem::path file = std::filesystem::temp_directory_path() / RandomId();
   WriteFile(file, proto.SerializeAsString());
   const std::unique_ptr<const char, int (*)(const char*)> remover(file.c_str(), std::remove);
-  model::Graph graph = model::ReadOnnx(file);
+  model::OnnxGraph graph = model::ReadOnnx(file);
   std::mt19937_64 random(graph.nodes.size());
   for (const model::Declaration& input : std::vector(graph.inputs)) {
     if (input.name.starts_with('w')) Freeze(graph, input.name, RandomTensor(input, random));
@@ -71,7 +71,7 @@ model::Graph ParseModel(const std::string& text, int opset) {
   return graph;
 }
 
-Tensors RandomInputs(const model::Graph& graph, uint64_t seed) {
+Tensors RandomInputs(const model::OnnxGraph& graph, uint64_t seed) {
   std::mt19937_64 random(~seed);
   Tensors inputs;
   for (const model::Declaration& input : graph.inputs)
@@ -79,16 +79,16 @@ Tensors RandomInputs(const model::Graph& graph, uint64_t seed) {
   return inputs;
 }
 
-void Freeze(model::Graph& graph, const std::string& input, const Tensor& value) {
+void Freeze(model::OnnxGraph& graph, const std::string& input, const Tensor& value) {
   graph.constants[input] = std::make_shared<const Tensor>(value);
   std::erase_if(graph.inputs, [&](const model::Declaration& d) { return d.name == input; });
 }
 
-model::Compilation CompileFor(const Rig& rig, const model::Graph& graph,
+model::Compilation CompileFor(const Rig& rig, const model::OnnxGraph& graph,
                               const model::PlanOptions& options) {
   const model::PlannedModel planned = PlanModel(graph, options);
   RefuseAny(planned.unsupported);
-  return CompileModel(planned.flow, DevicesOf(rig), BuildDefaults, options.most_workspace_bytes);
+  return CompileModel(planned.graph, DevicesOf(rig), BuildDefaults, options.max_workspace_bytes);
 }
 
 Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tensors& inputs) {
@@ -97,23 +97,24 @@ Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tenso
   return ValueOrThrow(model::ModelBench(rig.agent, DevicesOf(rig), package, inputs).Run());
 }
 
-Tensors RunCompiled(Rig& rig, const model::Graph& graph, const Tensors& inputs, model::Math math) {
+Tensors RunCompiled(Rig& rig, const model::OnnxGraph& graph, const Tensors& inputs,
+                    model::Math math) {
   return RunCompiled(rig, CompileFor(rig, graph, {math}), inputs);
 }
 
-Tensors RunInterpreted(const model::Graph& graph, const Tensors& inputs) {
+Tensors RunInterpreted(const model::OnnxGraph& graph, const Tensors& inputs) {
   const std::unique_ptr<model::Lowered> lowered = Lower(graph);
   RefuseAny(lowered->unsupported);
-  for (const model::NamedValue& input : lowered->flow.inputs)
+  for (const model::NamedValue& input : lowered->graph.inputs)
     lowered->constants.Give(input.value, inputs.at(input.name));
   Tensors outputs;
-  for (const model::NamedValue& output : lowered->flow.outputs)
+  for (const model::NamedValue& output : lowered->graph.outputs)
     outputs[output.name] = *lowered->constants.Compute(output.value);
   return outputs;
 }
 
 Tensors RunInOnnxRuntime(const std::filesystem::path& file, const Tensors& inputs) {
-  const model::Graph graph = model::ReadOnnx(file);
+  const model::OnnxGraph graph = model::ReadOnnx(file);
   for (size_t i = 0; i < graph.inputs.size(); ++i)
     WriteFile(fmt::format("input{}.npy", i), FormatNpy(inputs.at(graph.inputs[i].name)));
   Succeed({TEST_PYTHON, TEST_SOURCES "/support/onnx_runtime.py", file});

@@ -4,31 +4,31 @@
 #include <filesystem>
 
 #include "tests/support/rig.h"
-#include "tuner/model/compile.h"
+#include "tuner/model/backend/compile.h"
 #include "tuner/model/model.h"
 
 namespace tiletune {
 
 // From ONNX's text form of a graph, less its name: "(float[2] x) => (float[2] y) { y = Relu(x) }".
 // An input whose name starts with 'w' becomes a constant, with random values.
-model::Graph ParseModel(const std::string& text, int opset = 17);
+model::OnnxGraph ParseModel(const std::string& text, int opset = 17);
 
 // Reals are between -1 and 1, bytes take any value, and other integers are 0 or 1.
-Tensors RandomInputs(const model::Graph& graph, uint64_t seed = 1);
+Tensors RandomInputs(const model::OnnxGraph& graph, uint64_t seed = 1);
 
 // Makes an input a constant.
-void Freeze(model::Graph& graph, const std::string& input, const Tensor& value);
+void Freeze(model::OnnxGraph& graph, const std::string& input, const Tensor& value);
 
 // With the default kernels, for the rig's CPU or its GPU. Throws InputError for a node that is not
 // supported.
-model::Compilation CompileFor(const Rig& rig, const model::Graph& graph,
+model::Compilation CompileFor(const Rig& rig, const model::OnnxGraph& graph,
                               const model::PlanOptions& options = {});
 
 Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tensors& inputs);
-Tensors RunCompiled(Rig& rig, const model::Graph& graph, const Tensors& inputs,
+Tensors RunCompiled(Rig& rig, const model::OnnxGraph& graph, const Tensors& inputs,
                     model::Math math = model::Math::kUsual);
 
-Tensors RunInterpreted(const model::Graph& graph, const Tensors& inputs);
+Tensors RunInterpreted(const model::OnnxGraph& graph, const Tensors& inputs);
 
 // With none of its own rewrites. It needs a Sandbox.
 Tensors RunInOnnxRuntime(const std::filesystem::path& file, const Tensors& inputs);

@@ -38,7 +38,7 @@ Recording::Recording(const std::filesystem::path& file) : name(file.stem()) {
   space.constraints.push_back({"recorded", "", [recorded = costs](const Config& config) {
                                  return recorded.contains(Spell(config));
                                }});
-  std::erase_if(space.landmarks, [&](const Point& point) { return !space.Admits(point); });
+  std::erase_if(space.seeds, [&](const Point& point) { return !space.Admits(point); });
 }
 
 std::vector<Recording> Recording::All() {

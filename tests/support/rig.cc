@@ -79,17 +79,17 @@ Rig::Rig(const std::string& processor, int threads) : route(RouteTo(processor)),
 
 void Rig::CheckRight(const std::string& workload, const std::string& config) {
   CAPTURE(device.target.isa.name, workload, config);
-  const Verdict verdict = TestBench(agent, TaskFor(workload)).Check(Build(workload, config));
-  CHECK(verdict.failure.value_or(Failure()).detail == "");
-  CHECK_FALSE(verdict.failure);
+  const BenchResult result = TestBench(agent, TaskFor(workload)).Check(Build(workload, config));
+  CHECK(result.failure.value_or(Failure()).detail == "");
+  CHECK_FALSE(result.failure);
 }
 
 Tensor Rig::Run(const std::string& workload, const Tensors& inputs, const std::string& config) {
   CAPTURE(device.target.isa.name, workload, config);
-  const Verdict verdict =
+  const BenchResult result =
       TestBench(agent, TaskFor(workload)).RunOn(Build(workload, config), inputs);
-  REQUIRE(verdict.failure.value_or(Failure()).detail == "");
-  return verdict.output;
+  REQUIRE(result.failure.value_or(Failure()).detail == "");
+  return result.output;
 }
 
 Program Rig::Build(const std::string& workload, const std::string& config) const {

@@ -9,20 +9,20 @@ namespace {
 using Samples = std::vector<double>;
 
 // Each heat has two samples of each finalist, at these times.
-Verdict Hold(const HeatRules& rules, const std::vector<Samples>& heats, uint32_t& held) {
+BenchResult Hold(const HeatRules& rules, const std::vector<Samples>& heats, uint32_t& held) {
   return HoldHeats(rules, [&](uint32_t heat) {
     held = heat;
-    Verdict verdict;
+    BenchResult result;
     for (const double seconds : heats.at(heat - 1))
-      verdict.times.push_back({.seconds = Samples(2, seconds)});
-    return verdict;
+      result.times.push_back({.seconds = Samples(2, seconds)});
+    return result;
   });
 }
 
 TEST_CASE("a disturbed heat is held again, but not for ever") {
   uint32_t held = 0;
   const std::vector<Samples> heats = {{10, 11}, {15, 14}, {10.1, 11}, {19, 19}};
-  const Verdict patient = Hold({.wanted = 2, .spare = 2, .fastest_seconds = 10}, heats, held);
+  const BenchResult patient = Hold({.wanted = 2, .spare = 2, .fastest_seconds = 10}, heats, held);
   CHECK(held == 3);
   CHECK(patient.times[0].seconds == Samples{10, 10, 10.1, 10.1});
   CHECK(Hold({.wanted = 2, .spare = 2, .fastest_seconds = 5}, heats, held).times[1].seconds ==
@@ -34,10 +34,10 @@ TEST_CASE("a disturbed heat is held again, but not for ever") {
 
 TEST_CASE("one lucky place in memory does not win the finals") {
   uint32_t held = 0;
-  const Verdict verdict = Hold({.wanted = 3}, {{9.5, 10}, {10.5, 10}, {10.5, 10}}, held);
+  const BenchResult result = Hold({.wanted = 3}, {{9.5, 10}, {10.5, 10}, {10.5, 10}}, held);
   std::vector<Measurement> finalists;
-  for (const fb::SamplesT& samples : verdict.times)
-    finalists.push_back({.samples = samples.seconds, .heats = verdict.heats});
+  for (const fb::SamplesT& samples : result.times)
+    finalists.push_back({.samples = samples.seconds, .heats = result.heats});
   CHECK(JudgeFinals(finalists, std::nullopt) == 1);
 }
 

@@ -22,7 +22,7 @@ Space Grid() {
   for (int64_t i = 1; i <= 8; ++i) x.values.emplace_back(Factors{i});
   Knob y = x;
   y.name = "y";
-  return {.knobs = {x, y}, .landmarks = {{0, 7}}};
+  return {.knobs = {x, y}, .seeds = {{0, 7}}};
 }
 
 // A device whose times form a bowl, and which answers the newest candidate first.
@@ -318,8 +318,8 @@ struct Sabotage {
   const Task task = rig.TaskFor(workload);
   const Space space = SearchSpace(rig.ProblemFor(workload));
   Saboteur compiler;
-  Team team{Members(rig.route), {.unit = {.device = rig.device}}};
-  DeviceEvaluator evaluator{task, compiler, team};
+  DevicePool pool{Members(rig.route), {.unit = {.device = rig.device}}};
+  DeviceEvaluator evaluator{task, compiler, pool};
   Log log = Log::ForWriting("tiletune.db");
 };
 
@@ -336,7 +336,7 @@ TEST_CASE("a winner that once fails to compile is compiled again, and keeps its 
   Sabotage s([](int /*number*/) { return false; });
   const std::string winner = Winner(Tune(s.Of(3), s.evaluator, s.log));
   s.compiler.has_hiccup = true;
-  DeviceEvaluator later(s.task, s.compiler, s.team);
+  DeviceEvaluator later(s.task, s.compiler, s.pool);
   const Search search = s.Of(3);
   CHECK(Winner(Tuning(search, s.log).Remeasure(later)) == winner);
   CHECK_FALSE(s.compiler.has_hiccup);

@@ -52,7 +52,7 @@ TEST_CASE("a space of a trillion configs is searched without being listed") {
     space.knobs.push_back({fmt::format("k{}", knob)});
     for (int64_t i = 1; i <= 10; ++i) space.knobs.back().values.emplace_back(Factors{i});
   }
-  space.landmarks = {Point(12, 5)};
+  space.seeds = {Point(12, 5)};
   const auto strategy = MakeStrategy("auto", space, 1, [] { return std::vector<Point>(); });
   std::set<Point> tried;
   double least = HUGE_VAL;

@@ -42,8 +42,8 @@ bool Campaign::Run(Compiler& compiler, std::optional<Log> log) try {
                        member.route.unit));
   }
   ProgressLine line(is_alone_ ? "  " : fmt::format("  {}: ", device().name));
-  Team team(std::move(devices_.members), SettingsFor(a_, device(), line));
-  const Means means{compiler, log, line, team};
+  DevicePool pool(std::move(devices_.members), SettingsFor(a_, device(), line));
+  const Means means{compiler, log, line, pool};
   if (a_.any_m && log) ChoosePanels(means);
   RunRound(main_round_, means);
   return all_succeeded_;
@@ -73,7 +73,7 @@ std::vector<Workload> Campaign::FamilyMembers(const Log* log) const {
     const std::optional<Record> best = log != nullptr ? log->Best(lead) : std::nullopt;
     // The best may be from a search with other --pin or --split.
     const Config config =
-        space.At(best ? space.Nearest(ParseConfig(best->config)) : space.landmarks.front());
+        space.At(best ? space.Nearest(ParseConfig(best->config)) : space.seeds.front());
     std::ranges::copy(family.Members(family.PanelFrom(config, device(), a_.cache)),
                       std::back_inserter(members));
   }
@@ -128,7 +128,7 @@ void Campaign::RunTogether(const Round& round, const Means& means) {
   std::vector<SharedSearch> searches;
   for (size_t i = 0; i < round.tasks.size(); ++i) {
     const Search search = SearchFor(round, i, means.line);
-    LogNamesakes(search, *means.log);
+    LogAliases(search, *means.log);
     if (const auto finished = a_.may_end_early ? Recall(search, means) : std::nullopt) {
       Conclude(round, search, *finished, 0);
       continue;
@@ -138,7 +138,7 @@ void Campaign::RunTogether(const Round& round, const Means& means) {
   }
   if (searches.empty()) return;
   const std::vector<TimedResult> results =
-      TuneTogether(searches, seconds, means.compiler, means.team, *means.log);
+      TuneTogether(searches, seconds, means.compiler, means.pool, *means.log);
   means.line.Clear();
   for (size_t i = 0; i < results.size(); ++i)
     Conclude(round, searches[i].search, results[i].result, results[i].wall_seconds);
@@ -184,20 +184,20 @@ void Campaign::Announce(const Round& round, size_t index, const Search& search) 
 }
 
 // So that the result can be asked for by any of the labels.
-void Campaign::LogNamesakes(const Search& search, Log& log) const {
-  for (const Device& namesake : devices_.namesakes)
-    log.BeginRun({search.task.workload, namesake, a_.cache}, search.settings);
+void Campaign::LogAliases(const Search& search, Log& log) const {
+  for (const Device& alias : devices_.aliases)
+    log.BeginRun({search.task.workload, alias, a_.cache}, search.settings);
 }
 
 SearchResult Campaign::Conduct(Search search, const Means& means) const {
   const Stopwatch preparing;
-  DeviceEvaluator evaluator(search.task, means.compiler, means.team);
+  DeviceEvaluator evaluator(search.task, means.compiler, means.pool);
   if (a_.seconds) {
     search.finals_seconds = std::min(search.finals_seconds, kFinalSamplesShare * *a_.seconds);
     *search.budget.seconds -= preparing.Seconds() + (means.log ? search.WholeFinalsSeconds() : 0);
   }
   if (!means.log) return CheckSpace(search, evaluator);
-  LogNamesakes(search, *means.log);
+  LogAliases(search, *means.log);
   if (a_.remeasure) return Tuning(search, *means.log).Remeasure(evaluator);
   return Tune(search, evaluator, *means.log);
 }

@@ -40,7 +40,7 @@ class Campaign {
     Compiler& compiler;
     std::optional<Log>& log;
     ProgressLine& line;
-    Team& team;
+    DevicePool& pool;
   };
 
   // Searches that do not depend on each other.
@@ -64,7 +64,7 @@ class Campaign {
   Search SearchFor(const Round& round, size_t index, ProgressLine& line) const;
   std::optional<SearchResult> Recall(const Search& search, const Means& means) const;
   void Announce(const Round& round, size_t index, const Search& search) const;
-  void LogNamesakes(const Search& search, Log& log) const;
+  void LogAliases(const Search& search, Log& log) const;
   SearchResult Conduct(Search search, const Means& means) const;
   void Conclude(const Round& round, const Search& search, const SearchResult& result,
                 double wall_seconds);

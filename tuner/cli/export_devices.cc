@@ -19,10 +19,10 @@ namespace {
 // do for `tune`. Anything else that differs is for the user to settle.
 Device OnlyDevice(std::vector<Device> devices) {
   const auto describe = [&](const Device& d) {
-    const bool has_namesake = std::ranges::any_of(devices, [&](const Device& other) {
+    const bool is_ambiguous = std::ranges::any_of(devices, [&](const Device& other) {
       return other.name == d.name && other.fingerprint != d.fingerprint;
     });
-    const std::string name = ShellQuote(has_namesake ? d.FullName() : d.name);
+    const std::string name = ShellQuote(is_ambiguous ? d.FullName() : d.name);
     if (d.gpu) return "--device " + name;
     return fmt::format("--device {} --threads {} --isa {}", name, d.target.threads,
                        d.target.isa.Level().name);

@@ -8,7 +8,7 @@
 namespace tiletune {
 namespace {
 
-constexpr size_t kMostListed = 3;
+constexpr size_t kMaxListed = 3;
 
 // The record's device, or null if the request cannot mean it.
 std::shared_ptr<const Device> Match(const DeviceRequest& request, const Record& record,
@@ -122,8 +122,8 @@ std::string ExplainAbsence(const Workload& workload, const Log& log) {
     return shared.empty() ? "it has not been tuned"
                           : "it has been tuned only for --any-m, as " + Spell(shared.front());
   }
-  if (others.size() > kMostListed) {
-    others.resize(kMostListed);
+  if (others.size() > kMaxListed) {
+    others.resize(kMaxListed);
     others.emplace_back("others");
   }
   return fmt::format(

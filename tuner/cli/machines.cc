@@ -82,7 +82,7 @@ void AddToItsLike(std::vector<LikeDevices>& groups, const Device& device, Member
     groups.push_back({device});
     group = std::prev(groups.end());
   }
-  if (device.name != group->device.name) group->namesakes.push_back(device);
+  if (device.name != group->device.name) group->aliases.push_back(device);
   group->members.push_back(std::move(member));
 }
 
@@ -151,7 +151,7 @@ void CheckFits(const LikeDevices& devices, const Workload& workload) {
   }
 }
 
-TeamSettings SettingsFor(const Arguments& a, const Device& device, ProgressLine& line) {
+PoolSettings SettingsFor(const Arguments& a, const Device& device, ProgressLine& line) {
   return {.unit = {a.request, device, a.rest},
           .reconnect_seconds = a.reconnect_seconds,
           .notify = Note,

@@ -6,7 +6,7 @@
 #include "tuner/cli/arguments.h"
 #include "tuner/cli/progress.h"
 #include "tuner/log/log.h"
-#include "tuner/measure/team.h"
+#include "tuner/measure/device_pool.h"
 
 namespace tiletune {
 
@@ -14,7 +14,7 @@ namespace tiletune {
 struct LikeDevices {
   Device device;
   // The same device, under the other labels that its agents give it.
-  std::vector<Device> namesakes;
+  std::vector<Device> aliases;
   std::vector<Member> members;
 };
 
@@ -28,8 +28,8 @@ LikeDevices ReachOneDevice(const Arguments& arguments);
 // Throws InputError unless the workload fits on all that have answered.
 void CheckFits(const LikeDevices& devices, const Workload& workload);
 
-// The line must outlive the team.
-TeamSettings SettingsFor(const Arguments& arguments, const Device& device, ProgressLine& line);
+// The line must outlive the pool.
+PoolSettings SettingsFor(const Arguments& arguments, const Device& device, ProgressLine& line);
 
 struct Machine {
   // As Route has it. Empty for a snapshot.

@@ -13,13 +13,13 @@
 #include "tuner/cli/output_guard.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/cli/package_runner.h"
-#include "tuner/model/advice.h"
+#include "tuner/model/backend/advice.h"
 #include "tuner/model/estimate.h"
 
 namespace tiletune {
 namespace {
 
-constexpr size_t kMostNameLetters = 48;
+constexpr size_t kMaxNameLetters = 48;
 
 struct Layer {
   ChosenKernel kernel;
@@ -60,15 +60,15 @@ void CheckOptions(const Arguments& a) {
     throw InputError("--max-submit is a second or more; write it with its unit, as in 4ms");
 }
 
-void WarnOfGarbledText(const model::Graph& graph) {
+void WarnOfGarbledText(const model::OnnxGraph& onnx) {
   const auto is_garbled = [](const model::Declaration& edge) { return !IsUtf8(edge.description); };
-  if (!IsUtf8(graph.description) || std::ranges::any_of(graph.inputs, is_garbled) ||
-      std::ranges::any_of(graph.outputs, is_garbled))
+  if (!IsUtf8(onnx.description) || std::ranges::any_of(onnx.inputs, is_garbled) ||
+      std::ranges::any_of(onnx.outputs, is_garbled))
     Warn("a description in the model is not UTF-8 text; replace it with tiletune model describe");
 }
 
-model::PlannedModel Plan(const Arguments& a, const model::Graph& graph) {
-  model::PlannedModel planned = PlanModel(graph, PlanOptionsOf(a));
+model::PlannedModel Plan(const Arguments& a, const model::OnnxGraph& onnx) {
+  model::PlannedModel planned = PlanModel(onnx, PlanOptionsOf(a));
   if (!planned.unsupported.empty()) {
     throw InputError(
         "'{}' cannot be compiled; export it without these, or with other settings:\n{}", a.model,
@@ -81,9 +81,9 @@ model::PlannedModel Plan(const Arguments& a, const model::Graph& graph) {
 std::vector<Layer> ListLayers(const model::Compilation& c, const ModelKernels& kernels) {
   std::vector<Layer> layers;
   for (const int id : c.placement.order) {
-    const auto* product = c.flow[id].As<model::Product>();
-    if (product == nullptr) continue;
-    const ChosenKernel kernel = kernels.Choose(*product, c.placement.on_gpu.contains(id));
+    const auto* call = c.graph[id].As<model::KernelCall>();
+    if (call == nullptr) continue;
+    const ChosenKernel kernel = kernels.Choose(*call, c.placement.on_gpu.contains(id));
     const auto known = std::ranges::find(layers, kernel.task.Id(),
                                          [](const Layer& layer) { return layer.kernel.task.Id(); });
     ++(known != layers.end() ? *known : layers.emplace_back(Layer{kernel})).count;
@@ -112,24 +112,24 @@ void ReportUntuned(const Arguments& a, const std::vector<Layer>& layers, const L
   std::ranges::for_each(lines, Note);
 }
 
-Result Compile(const Arguments& a, const model::Graph& graph, const model::PlannedModel& planned,
+Result Compile(const Arguments& a, const model::OnnxGraph& onnx, const model::PlannedModel& planned,
                const model::ModelDevices& devices, const Log& log) {
   const std::string cache = !a.is_cache_given && planned.HasColdWeights() ? "cold" : a.cache;
   ModelKernels kernels(devices, log, cache, a.jobs.value_or(std::ssize(AllowedCores())));
-  const auto compile = [&](const model::Flow& flow, int64_t most_bytes) {
+  const auto compile = [&](const model::Graph& graph, int64_t max_bytes) {
     model::Compilation made =
-        CompileModel(flow, devices, [&](auto orders) { return kernels.Build(orders); }, most_bytes);
+        CompileModel(graph, devices, [&](auto orders) { return kernels.Build(orders); }, max_bytes);
     made.compiled.program.submit_seconds = a.max_submit_seconds.value_or(0);
     made.compiled.model.cache = cache;
     made.compiled.model.is_strict = a.strict_math;
     made.compiled.model.is_fast_math = a.fast_math;
-    Annotate(made.compiled.model, graph);
+    Annotate(made.compiled.model, onnx);
     return made;
   };
   const auto estimate = [&](const model::Compilation& c) {
     return model::EstimateProfile(c.compiled.Named(""), log).latency.seconds;
   };
-  Result result{compile(planned.flow, a.max_workspace.value_or(INT64_MAX))};
+  Result result{compile(planned.graph, a.max_workspace.value_or(INT64_MAX))};
   if (a.max_workspace) {
     const int64_t limit = *a.max_workspace;
     const auto figures = [&](const model::Compilation& c) {
@@ -138,7 +138,7 @@ Result Compile(const Arguments& a, const model::Graph& graph, const model::Plann
     const bool is_unchanged = result.compilation.cuts == 0 && !a.fast_math;
     Trade trade = is_unchanged
                       ? figures(result.compilation)
-                      : figures(compile(PlanModel(graph, {PlanOptionsOf(a).math}).flow, INT64_MAX));
+                      : figures(compile(PlanModel(onnx, {PlanOptionsOf(a).math}).graph, INT64_MAX));
     if (const int64_t bytes = WorkspaceOf(result.compilation); bytes > limit) {
       throw JobError(
           "the workspace cannot be brought within {}: the least found is {}, down from {}; allow "
@@ -149,7 +149,7 @@ Result Compile(const Arguments& a, const model::Graph& graph, const model::Plann
     result.trade = trade;
   }
   result.layers = ListLayers(result.compilation, kernels);
-  if (a.advice) result.advice = Advise(graph, result.compilation);
+  if (a.advice) result.advice = Advise(onnx, result.compilation);
   return result;
 }
 
@@ -214,7 +214,7 @@ std::string DescribeCost(const Trade& trade, const model::Compilation& compilati
 void Print(const Arguments& a, const Result& result) {
   Table advice = {{"node", "operator", "back end", "reason"}};
   for (const auto& [node, type, backend, reason] : result.advice)
-    advice.push_back({Abridge(node, kMostNameLetters), type, backend, reason});
+    advice.push_back({Abridge(node, kMaxNameLetters), type, backend, reason});
   if (a.advice) PrintTable(advice);
   if (a.file.empty()) return;
 
@@ -239,16 +239,16 @@ void Print(const Arguments& a, const Result& result) {
 
 int CompileFile(const Arguments& a) {
   CheckOptions(a);
-  const model::Graph graph = ReadFixedModel(a, a.model);
+  const model::OnnxGraph onnx = ReadFixedModel(a, a.model);
   OutputGuard guard(a);
-  guard.ProtectExternalData(graph.external_data);
+  guard.ProtectExternalData(onnx.external_data);
   guard.Claim(a.file, FileKind::kPackage);
-  WarnOfGarbledText(graph);
-  const model::PlannedModel planned = Plan(a, graph);
+  WarnOfGarbledText(onnx);
+  const model::PlannedModel planned = Plan(a, onnx);
   const Log log = Log::ForReading(a.db);
   const model::ModelDevices devices =
       model::SelectDevices(FindDevice(ForFindingMachine(a), log).facts, a.request);
-  Result result = Compile(a, graph, planned, devices, log);
+  Result result = Compile(a, onnx, planned, devices, log);
   const model::CompiledModel& compiled = result.compilation.compiled;
   if (devices.gpu && !IsMixed(compiled.program))
     Warn("nothing of the model can run on the GPU, so this is a CPU's build; see --advice");

@@ -10,7 +10,7 @@ namespace tiletune {
 namespace {
 
 int Convert(const Arguments& a) {
-  model::Graph graph = ReadModel(a, a.model);
+  model::OnnxGraph graph = ReadModel(a, a.model);
   OutputGuard guard(a);
   guard.ProtectExternalData(graph.external_data);
   guard.Claim(a.file, FileKind::kModel);

@@ -14,7 +14,8 @@
 namespace tiletune {
 namespace {
 
-void Print(const model::EditReport& report, const model::Graph& graph, const std::string& file) {
+void Print(const model::EditReport& report, const model::OnnxGraph& graph,
+           const std::string& file) {
   for (const std::string& line : report.done) fmt::print("{}\n", Printable(line));
   fmt::print("wrote {}\n", file);
   Table table;
@@ -38,7 +39,7 @@ void RefuseToOverwriteOthers(const Arguments& a) {
 int Edit(const Arguments& a) {
   if (a.edits.empty() && a.dims.empty())
     throw InputError("no edit is given; see tiletune model edit --help");
-  model::Graph graph = model::ReadOnnx(a.model);
+  model::OnnxGraph graph = model::ReadOnnx(a.model);
   OutputGuard guard(a);
   guard.ProtectExternalData(graph.external_data);
   guard.Claim(a.file, FileKind::kModel);

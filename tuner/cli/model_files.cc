@@ -6,15 +6,15 @@
 #include "common/text.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/terminal.h"
+#include "tuner/model/backend/placement.h"
 #include "tuner/model/onnx/onnx_file.h"
-#include "tuner/model/placement.h"
 
 namespace tiletune {
 
 bool NamesAModel(const std::string& argument) { return Lowercase(argument).ends_with(".onnx"); }
 
-model::Graph ReadModel(const Arguments& a, const std::string& path) {
-  model::Graph graph = model::ReadOnnx(path);
+model::OnnxGraph ReadModel(const Arguments& a, const std::string& path) {
+  model::OnnxGraph graph = model::ReadOnnx(path);
   const std::vector<std::string> names = SymbolicDims(graph);
   for (const auto& [name, extent] : a.dims) {
     if (std::ranges::count(names, name) > 0) continue;
@@ -25,7 +25,7 @@ model::Graph ReadModel(const Arguments& a, const std::string& path) {
   return graph;
 }
 
-std::string AskForDims(const model::Graph& graph, const std::string& path) {
+std::string AskForDims(const model::OnnxGraph& graph, const std::string& path) {
   std::vector<std::string> options;
   for (const std::string& name : SymbolicDims(graph))
     options.push_back("--dim " + ShellQuote(name + "=N"));
@@ -34,15 +34,15 @@ std::string AskForDims(const model::Graph& graph, const std::string& path) {
                      Count(std::ssize(options), "symbolic dimension"), Join(options, " "));
 }
 
-model::Graph ReadFixedModel(const Arguments& a, const std::string& path) {
-  model::Graph graph = ReadModel(a, path);
+model::OnnxGraph ReadFixedModel(const Arguments& a, const std::string& path) {
+  model::OnnxGraph graph = ReadModel(a, path);
   if (const std::string request = AskForDims(graph, path); !request.empty())
     throw InputError("{}", request);
   MakeLabelsUnique(graph);
   return graph;
 }
 
-void ClaimExternalData(OutputGuard& guard, const model::Graph& graph, const std::string& path) {
+void ClaimExternalData(OutputGuard& guard, const model::OnnxGraph& graph, const std::string& path) {
   if (const auto data = model::ExternalDataFor(graph, path))
     guard.ClaimOwn(*data, model::IsOwnExternalData);
 }
@@ -77,7 +77,7 @@ std::vector<std::string> ListUnsupported(const std::vector<model::Unsupported>& 
 void ReadModels(Arguments& a) {
   for (const std::string& path : a.workloads) {
     if (!NamesAModel(path) || a.layers.contains(path)) continue;
-    const model::Graph graph = ReadFixedModel(a, path);
+    const model::OnnxGraph graph = ReadFixedModel(a, path);
     a.external_data.insert(a.external_data.end(), graph.external_data.begin(),
                            graph.external_data.end());
     const model::PlannedModel model = PlanModel(graph, PlanOptionsOf(a));

@@ -11,16 +11,16 @@ namespace tiletune {
 bool NamesAModel(const std::string& argument);
 
 // With the extents that --dim gives. Throws InputError.
-model::Graph ReadModel(const Arguments& arguments, const std::string& path);
+model::OnnxGraph ReadModel(const Arguments& arguments, const std::string& path);
 
 // Such as "'m.onnx' needs --dim batch=N". Empty if every dimension has its value.
-std::string AskForDims(const model::Graph& graph, const std::string& path);
+std::string AskForDims(const model::OnnxGraph& graph, const std::string& path);
 
 // The same, but it throws InputError if a dimension has no value.
-model::Graph ReadFixedModel(const Arguments& arguments, const std::string& path);
+model::OnnxGraph ReadFixedModel(const Arguments& arguments, const std::string& path);
 
 // Claims the file that the graph's weights would go into, if it were written to that path.
-void ClaimExternalData(OutputGuard& guard, const model::Graph& graph, const std::string& path);
+void ClaimExternalData(OutputGuard& guard, const model::OnnxGraph& graph, const std::string& path);
 
 model::PlanOptions PlanOptionsOf(const Arguments& arguments);
 

@@ -5,8 +5,8 @@
 #include "tuner/cli/output.h"
 #include "tuner/cli/package_files.h"
 #include "tuner/cli/terminal.h"
-#include "tuner/model/graph.h"
-#include "tuner/model/program_writer.h"
+#include "tuner/model/backend/program_writer.h"
+#include "tuner/model/onnx/graph.h"
 
 namespace tiletune {
 namespace {

@@ -25,16 +25,16 @@ ModelKernels::ModelKernels(const model::ModelDevices& devices, const Log& log, s
              .jobs = jobs,
              .limit_seconds = kLongestCompileSeconds}) {}
 
-// A GPU may take a band of what it could not take whole, or with a config that the band cannot
-// have.
-ChosenKernel ModelKernels::Choose(const model::Product& product, bool on_gpu) const {
+// A GPU may take a row tile of what it could not take whole, or with a config that the row tile
+// cannot have.
+ChosenKernel ModelKernels::Choose(const model::KernelCall& call, bool on_gpu) const {
   const Device& device = on_gpu ? *devices_.gpu : devices_.cpu;
-  if (product.whole && !(on_gpu && model::WhyNotOnGpu(*product.whole, device.target))) {
-    const ChosenKernel whole = LookUp(*product.whole, device);
-    const Problem band{product.workload, whole.task.device.target};
-    if (std::holds_alternative<Config>(CompleteConfig(band, whole.choice.config))) return whole;
+  if (call.whole && !(on_gpu && model::WhyNotOnGpu(*call.whole, device.target))) {
+    const ChosenKernel whole = LookUp(*call.whole, device);
+    const Problem tile{call.workload, whole.task.device.target};
+    if (std::holds_alternative<Config>(CompleteConfig(tile, whole.choice.config))) return whole;
   }
-  return LookUp(product.workload, device);
+  return LookUp(call.workload, device);
 }
 
 ChosenKernel ModelKernels::LookUp(const Workload& workload, const Device& device) const {
@@ -75,23 +75,23 @@ std::vector<model::BuiltKernel> ModelKernels::Build(std::span<const model::Kerne
 
 model::BuiltKernel ModelKernels::Begin(const model::KernelOrder& order,
                                        const Compiler::Deliver& deliver) {
-  const auto* product = std::get_if<model::Product>(&order.what);
-  if (product == nullptr) {
+  const auto* call = std::get_if<model::KernelCall>(&order.what);
+  if (call == nullptr) {
     pool_.Submit(std::get<Map>(order.what), order.target, deliver);
     return {};
   }
-  const auto [task, choice, trials] = Choose(*product, order.target.gpu.has_value());
-  pool_.Submit({product->workload, order.target}, Spell(choice.config), deliver);
+  const auto [task, choice, trials] = Choose(*call, order.target.gpu.has_value());
+  pool_.Submit({call->workload, order.target}, Spell(choice.config), deliver);
   return {.config = choice.config, .trials = trials};
 }
 
 // What was measured is what ships.
 Program ModelKernels::Accept(const model::KernelOrder& order, OrFailure<Program> result) const {
   Program program = ValueOrThrow(std::move(result));
-  const auto* product = std::get_if<model::Product>(&order.what);
-  if (product == nullptr) return program;
-  const auto [task, choice, trials] = Choose(*product, order.target.gpu.has_value());
-  const bool is_as_logged = !choice.record || task.workload != product->workload ||
+  const auto* call = std::get_if<model::KernelCall>(&order.what);
+  if (call == nullptr) return program;
+  const auto [task, choice, trials] = Choose(*call, order.target.gpu.has_value());
+  const bool is_as_logged = !choice.record || task.workload != call->workload ||
                             choice.record->program_hash == HashOf(program);
   return is_as_logged ? program : BuildChosen(task, choice);
 }

@@ -3,13 +3,13 @@
 
 #include "tuner/cli/lookup.h"
 #include "tuner/measure/compile_pool.h"
-#include "tuner/model/assemble.h"
-#include "tuner/model/devices.h"
+#include "tuner/model/backend/assemble.h"
+#include "tuner/model/backend/devices.h"
 
 namespace tiletune {
 
 struct ChosenKernel {
-  // For a band, that of the whole workload.
+  // For a row tile, that of the whole workload.
   Task task;
   ConfigChoice choice;
   // Those that the choice rests on.
@@ -21,7 +21,7 @@ class ModelKernels {
   // The devices and the log must outlive this. Records of the other cache mode are a second choice.
   ModelKernels(const model::ModelDevices& devices, const Log& log, std::string cache, int jobs);
 
-  ChosenKernel Choose(const model::Product& product, bool on_gpu) const;
+  ChosenKernel Choose(const model::KernelCall& call, bool on_gpu) const;
 
   // As model::BuildKernels. Each is compiled once, however often it is ordered.
   std::vector<model::BuiltKernel> Build(std::span<const model::KernelOrder> orders);

@@ -6,7 +6,7 @@
 #include "tuner/cli/output.h"
 #include "tuner/cli/output_guard.h"
 #include "tuner/cli/package_files.h"
-#include "tuner/model/link.h"
+#include "tuner/model/backend/link.h"
 
 namespace tiletune {
 namespace {

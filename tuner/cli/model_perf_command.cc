@@ -26,7 +26,7 @@ model::Profile Measure(const Arguments& a, std::vector<PackagedModel> builds) {
 }
 
 // With no machine to choose for, the options must leave one build.
-model::Profile Foresee(const Arguments& a, std::vector<PackagedModel> builds) {
+model::Profile EstimateCost(const Arguments& a, std::vector<PackagedModel> builds) {
   if (!a.agents.empty() || !a.inputs.empty() || a.seconds)
     throw InputError("--static runs nothing; leave out --agent, --input and --time");
   std::vector<std::string> devices;
@@ -120,7 +120,7 @@ void Print(const Arguments& a, const model::Profile& profile) {
 int ShowProfile(const Arguments& a) {
   OutputGuard(a).Claim(a.file, FileKind::kOther);
   const PackageFile file(a.model);
-  const model::Profile profile = (a.is_static ? Foresee : Measure)(a, file.Builds(a));
+  const model::Profile profile = (a.is_static ? EstimateCost : Measure)(a, file.Builds(a));
   if (profile.layers.empty()) throw InputError("the model computes nothing, so it has no profile");
   if (!a.file.empty()) WriteFile(a.file, WriteProfilePage(profile, a.slower_than_seconds));
   a.json ? PrintJson(ToJson(a, profile)) : Print(a, profile);

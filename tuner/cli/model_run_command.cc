@@ -129,7 +129,7 @@ int Run(const Arguments& a) {
   const Tensors given = ReadInputs(a, ports);
   const std::map<std::string, std::string> files = ParseFiles(a.outputs, ports.outputs, "--output");
   OutputGuard guard(a);
-  std::optional<model::Graph> reference;
+  std::optional<model::OnnxGraph> reference;
   if (!a.check.empty())
     guard.ProtectExternalData(reference.emplace(model::ReadOnnx(a.check)).external_data);
   for (const auto& [name, path] : files) guard.Claim(path, FileKind::kArray);

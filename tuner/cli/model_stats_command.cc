@@ -87,7 +87,7 @@ void Print(const Stats& stats) {
 }
 
 int ShowStats(const Arguments& a) {
-  const model::Graph graph = ReadModel(a, a.model);
+  const model::OnnxGraph graph = ReadModel(a, a.model);
   const std::unique_ptr<model::Lowered> lowered = Lower(graph);
   const Stats stats{graph.opset,
                     graph.inputs,

@@ -25,11 +25,11 @@ std::optional<DeviceRequest> FindAmong(std::span<const Machine> machines, const 
     }
   const auto found = std::ranges::find(devices, record.fingerprint, &Device::fingerprint);
   if (found == devices.end()) return std::nullopt;
-  const bool has_namesake = std::ranges::any_of(devices, [&](const Device& other) {
+  const bool is_ambiguous = std::ranges::any_of(devices, [&](const Device& other) {
     return Lowercase(other.name) == Lowercase(found->name) &&
            other.fingerprint != found->fingerprint;
   });
-  request.device = has_namesake || !logged.fingerprint.empty() ? found->FullName() : found->name;
+  request.device = is_ambiguous || !logged.fingerprint.empty() ? found->FullName() : found->name;
   return request;
 }
 

@@ -45,20 +45,20 @@ Tensor ReadTensor(const Operand& operand, const std::string& source) {
 }
 
 // The worst case for sums in halves is so wide that a result within it may still be useless.
-void WarnIfHalvesFail(const Verdict& verdict) {
+void WarnIfHalvesFail(const BenchResult& result) {
   double largest = 0;
   bool is_finite = true;
-  for (size_t i = 0; i < verdict.output.size(); ++i) {
-    is_finite = is_finite && std::isfinite(verdict.output.At(i));
-    largest = std::max(largest, std::abs(verdict.output.At(i)));
+  for (size_t i = 0; i < result.output.size(); ++i) {
+    is_finite = is_finite && std::isfinite(result.output.At(i));
+    largest = std::max(largest, std::abs(result.output.At(i)));
   }
   if (!is_finite) {
     Warn("some outputs are not finite, as when sums in halves overflow; try without acc=f16");
-  } else if (verdict.max_error > largest / 100) {
+  } else if (result.max_error > largest / 100) {
     Warn(
         fmt::format("summing in halves is off by up to {:.2g}, where the largest output is {:.2g}; "
                     "try without acc=f16",
-                    verdict.max_error, largest));
+                    result.max_error, largest));
   }
 }
 
@@ -82,8 +82,8 @@ Tensors ReadInputs(const Arguments& arguments, const Workload& workload) {
   return tensors;
 }
 
-Record ToRecord(const Task& task, const Config& config, const Verdict& verdict) {
-  const fb::SamplesT& samples = verdict.times.front();
+Record ToRecord(const Task& task, const Config& config, const BenchResult& result) {
+  const fb::SamplesT& samples = result.times.front();
   const Estimate time = Summarize(samples.seconds);
   const bool packs = task.workload.packs_ahead();
   return {.config = Spell(config),
@@ -91,49 +91,49 @@ Record ToRecord(const Task& task, const Config& config, const Verdict& verdict) 
           .gflops = Flops(task.workload) / time.seconds / 1e9,
           .measured_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", fmt::gmtime(std::time(nullptr))),
           .pack_seconds = packs ? samples.setup_seconds : 0,
-          .conditions = verdict.conditions};
+          .conditions = result.conditions};
 }
 
-Verdict Measure(const Arguments& arguments, LikeDevices devices, const Task& task,
-                const Config& config, const Tensors& inputs) {
+BenchResult Measure(const Arguments& arguments, LikeDevices devices, const Task& task,
+                    const Config& config, const Tensors& inputs) {
   const OrFailure<Program> built = BuildProgram({task.workload, task.device.target}, config);
   if (const auto* failure = std::get_if<Failure>(&built)) return {.failure = *failure};
   const auto& program = std::get<Program>(built);
   const auto measure = [&](TestBench& bench) {
-    Verdict timed = bench.Finals({&program, 1});
+    BenchResult timed = bench.Finals({&program, 1});
     if (timed.failure || (inputs.empty() && arguments.outputs.empty())) return timed;
-    Verdict own = bench.RunOn(program, inputs);
+    BenchResult own = bench.RunOn(program, inputs);
     if (!own.failure) own.times = timed.times;
     return own;
   };
   ProgressLine line("");
-  Team team(std::move(devices.members), SettingsFor(arguments, devices.device, line));
-  return team.Run({std::make_shared<Exam>(task), measure});
+  DevicePool pool(std::move(devices.members), SettingsFor(arguments, devices.device, line));
+  return pool.Run({std::make_shared<TestVectors>(task), measure});
 }
 
-void PrintVerdict(const Arguments& arguments, const Task& task, const ConfigChoice& choice,
-                  const Verdict& verdict) {
+void PrintResult(const Arguments& arguments, const Task& task, const ConfigChoice& choice,
+                 const BenchResult& result) {
   std::optional<Record> record;
-  if (!verdict.failure) record = ToRecord(task, choice.config, verdict);
-  const std::string outcome(verdict.failure ? Name(verdict.failure->fault) : "ok");
+  if (!result.failure) record = ToRecord(task, choice.config, result);
+  const std::string outcome(result.failure ? Name(result.failure->fault) : "ok");
   if (arguments.json) {
     Json row = ToJson(task, record);
     row.update({{"config", Spell(choice.config)},
                 {"config_source", choice.source},
                 {"outcome", outcome},
-                {"detail", verdict.failure ? verdict.failure->detail : ""},
-                {"max_error", record ? Json(verdict.max_error) : Json()}});
+                {"detail", result.failure ? result.failure->detail : ""},
+                {"max_error", record ? Json(result.max_error) : Json()}});
     PrintJson(row);
   } else {
     Table table = record ? DescribeTime(*record) : Table{{"config", Spell(choice.config)}};
     table.front().back() += fmt::format(" ({})", choice.source);
     table.push_back(
-        {"outcome", record ? fmt::format("ok, largest error {:.2g}", verdict.max_error) : outcome});
+        {"outcome", record ? fmt::format("ok, largest error {:.2g}", result.max_error) : outcome});
     fmt::print("{}\n", Describe(task));
     PrintTable(table, "  ");
   }
   if (record) WarnIfNoisy(*record);
-  if (verdict.failure) Note(fmt::format("tiletune: {}: {}", outcome, verdict.failure->detail));
+  if (result.failure) Note(fmt::format("tiletune: {}: {}", outcome, result.failure->detail));
 }
 
 int Run(const Arguments& arguments) {
@@ -154,14 +154,14 @@ int Run(const Arguments& arguments) {
     Warn(fmt::format("there is no --input {}=FILE.npy, so random values stand in", operand.name));
   }
 
-  const Verdict verdict = Measure(arguments, std::move(devices), task, choice.config, inputs);
-  if (!verdict.failure && !outputs.empty()) {
-    WriteFile(outputs.at(out.name), FormatNpy(verdict.output));
+  const BenchResult result = Measure(arguments, std::move(devices), task, choice.config, inputs);
+  if (!result.failure && !outputs.empty()) {
+    WriteFile(outputs.at(out.name), FormatNpy(result.output));
   }
-  PrintVerdict(arguments, task, choice, verdict);
-  if (!verdict.failure && !inputs.empty() && task.SumElement() == Element::kF16)
-    WarnIfHalvesFail(verdict);
-  return verdict.failure ? 1 : 0;
+  PrintResult(arguments, task, choice, result);
+  if (!result.failure && !inputs.empty() && task.SumElement() == Element::kF16)
+    WarnIfHalvesFail(result);
+  return result.failure ? 1 : 0;
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace tiletune {
 namespace {
 
-constexpr size_t kMostValuesShown = 12;
+constexpr size_t kMaxValuesShown = 12;
 
 std::vector<std::string> SpellValues(const Knob& knob) {
   std::vector<std::string> values;
@@ -33,7 +33,7 @@ Json SpaceToJson(const Task& task, const Space& space, const Census& census) {
                 {"device", task.device.name},
                 {"size", census.size},
                 {"size_is_estimate", census.is_estimate},
-                {"default", Spell(space.At(space.landmarks.front()))}};
+                {"default", Spell(space.At(space.seeds.front()))}};
   for (const Knob& knob : space.knobs) {
     entry["knobs"].push_back({{"name", knob.name},
                               {"size", knob.values.size()},
@@ -51,13 +51,13 @@ Json SpaceToJson(const Task& task, const Space& space, const Census& census) {
 void PrintSpace(const Task& task, const Space& space, const Census& census) {
   fmt::print("{}\n  {}{} of {:.0f} before constraints\n  default: {}\n\n", Describe(task),
              census.is_estimate ? "an estimated " : "", Count(census.size, "config"),
-             space.Product(), Spell(space.At(space.landmarks.front())));
+             space.Product(), Spell(space.At(space.seeds.front())));
   Table knobs = {{"KNOB", "SIZE", "MEANING AND VALUES"}};
   for (const Knob& knob : space.knobs) {
     std::vector<std::string> values = SpellValues(knob);
-    if (values.size() > kMostValuesShown) {
-      values.erase(values.begin() + kMostValuesShown / 2, values.end() - kMostValuesShown / 2);
-      values.insert(values.begin() + kMostValuesShown / 2, "...");
+    if (values.size() > kMaxValuesShown) {
+      values.erase(values.begin() + kMaxValuesShown / 2, values.end() - kMaxValuesShown / 2);
+      values.insert(values.begin() + kMaxValuesShown / 2, "...");
     }
     knobs.push_back({knob.name, std::to_string(knob.values.size()), Join(Meanings(knob), " x ")});
     knobs.push_back({"", "", Join(values, " ")});

@@ -7,7 +7,7 @@
 namespace tiletune {
 namespace {
 
-constexpr size_t kMostCausesShown = 5;
+constexpr size_t kMaxCausesShown = 5;
 
 std::string_view Explain(Ending ending) {
   switch (ending) {
@@ -45,7 +45,7 @@ void PrintSummary(const Arguments& a, const Task& task, const SearchResult& resu
   if (shares.size() > 1) table.push_back({"", Join(shares, ", ")});
   const std::vector<Cause>& causes = result.tally.causes;
   if (causes.empty()) table.push_back({"failures", "none"});
-  for (size_t i = 0; i < std::min(causes.size(), kMostCausesShown); ++i) {
+  for (size_t i = 0; i < std::min(causes.size(), kMaxCausesShown); ++i) {
     table.push_back(
         {i == 0 ? "failures" : "",
          fmt::format("{} {}, as in {}: {}", causes[i].count, Name(causes[i].failure.fault),

@@ -1,6 +1,4 @@
 tiletune_library(tiletune_export
-  SOURCES abi.cc c_header.cc cmake_files.cc dispatch.cc entry_points.cc library.cc manifest.cc
-          pool_files.cc processor_tests.cc program_calls.cc row_loop.cc row_plan.cc
   PUBLIC tiletune_log tiletune_program
   PRIVATE tiletune_llvm nlohmann_json::nlohmann_json)
 

@@ -13,7 +13,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // The workgroups that any Vulkan device takes in one dispatch.
-constexpr uint32_t kMostWorkgroups = 65535;
+constexpr uint32_t kMaxWorkgroups = 65535;
 
 void AddDispatches(const std::string& symbol, const ExportedKernel& exported, const fb::StepT& step,
                    Json& dispatches) {
@@ -23,12 +23,12 @@ void AddDispatches(const std::string& symbol, const ExportedKernel& exported, co
     bindings.push_back(exported.program.buffers[binding.buffer()].name);
   }
   for (uint32_t pass = 0; pass < step.passes; ++pass) {
-    for (uint32_t first = 0; first < step.items; first += kMostWorkgroups) {
+    for (uint32_t first = 0; first < step.items; first += kMaxWorkgroups) {
       dispatches.push_back({{"shader", ShaderFileName(symbol, kernel)},
                             {"setup", step.setup},
                             {"bindings", bindings},
                             {"push_constants", {first, pass}},
-                            {"workgroups", {std::min(step.items - first, kMostWorkgroups), 1, 1}},
+                            {"workgroups", {std::min(step.items - first, kMaxWorkgroups), 1, 1}},
                             {"workgroup_size", {kernel.threads, 1, 1}},
                             {"shared_bytes", kernel.shared_bytes}});
     }

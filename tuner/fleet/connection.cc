@@ -95,7 +95,7 @@ v1::Description Connection::Describe(bool with_gpus) {
     throw JobError("{} is version {}, too new for this tuner's {}; upgrade tiletune here", name_,
                    description.agent_version(), TILETUNE_VERSION);
   }
-  if (description.protocol_version() < kOldestProtocolVersion) {
+  if (description.protocol_version() < kOldestAgentProtocol) {
     throw JobError("{} is version {}, too old for this tuner's {}; upgrade the agent", name_,
                    description.agent_version(), TILETUNE_VERSION);
   }

@@ -19,7 +19,7 @@ namespace {
 
 constexpr double kStallSeconds = 60;
 constexpr double kExitSeconds = 1;
-constexpr size_t kMostComplaintLines = 3;
+constexpr size_t kMaxComplaintLines = 3;
 
 bool Await(int socket, int16_t event, double seconds) {
   pollfd watched{.fd = socket, .events = event};
@@ -35,7 +35,7 @@ std::string LastLines(const std::string& text) {
   for (const std::string& line : Split(text, '\n')) {
     if (!Trim(line).empty()) lines.emplace_back(Trim(line));
   }
-  return Join(std::span(lines).last(std::min(lines.size(), kMostComplaintLines)), " ");
+  return Join(std::span(lines).last(std::min(lines.size(), kMaxComplaintLines)), " ");
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 namespace tiletune {
 namespace {
 
-constexpr size_t kMostProblems = 20;
+constexpr size_t kMaxProblems = 20;
 
 void FindProblems(const Database& log, const std::function<void(std::string)>& report) {
   log.Query("PRAGMA integrity_check(20)", {}, [&](const SqlRow& row) {
@@ -42,7 +42,7 @@ Soundness CheckLog(const std::string& path) {
     soundness.format = OpenForSalvage(path, Migrations()).Number("PRAGMA user_version");
     const Database log = OpenForReading(path, Migrations());
     FindProblems(log, [&](std::string problem) {
-      if (soundness.problems.size() < kMostProblems &&
+      if (soundness.problems.size() < kMaxProblems &&
           std::ranges::count(soundness.problems, problem) == 0)
         soundness.problems.push_back(std::move(problem));
     });

@@ -55,7 +55,9 @@ int64_t ExportLines(const Database& log, const Sink& write) {
         "{{\"{}\":{}}}\n", noun,
         pseudonyms.Hide(ToRow(row)).dump(-1, ' ', false, Row::error_handler_t::replace));
     ++lines;
-    if (piece.size() > kPieceBytes) write(std::exchange(piece, ""));
+    if (piece.size() <= kPieceBytes) return;
+    write(piece);
+    piece.clear();
   };
   // Under each row come those that `then` puts, given its id.
   using Then = std::function<void(const std::string&)>;

@@ -15,7 +15,7 @@ std::vector<PastTrial> ReadHistory(const Log& log, const std::string& task_id) {
   std::vector<std::pair<PastTrial, double*>> trials;
   log.database().Query(
       "SELECT (julianday(created_at) - 2440587.5) * 86400 AS at, run_id, config, outcome, cost, "
-      "twin_id AS twin_of, unit, clock_khz, celsius, detail, '' AS hash "
+      "twin_id AS duplicate_of, unit, clock_khz, celsius, detail, '' AS hash "
       "FROM trial_outcomes WHERE task_id = ?",
       {task_id}, [&](const SqlRow& row) {
         trials.push_back({{ToTrial(row), row.Real("at")}, &clocks[row.Text("run_id")]});

@@ -16,7 +16,7 @@ struct PastTrial {
   double search_seconds = 0;
 };
 
-// In the order of time. A twin's `twin_of` is only its original's id.
+// In the order of time. A duplicate's `duplicate_of` is only its original's id.
 std::vector<PastTrial> ReadHistory(const Log& log, const std::string& task_id);
 
 struct LoggedTask {

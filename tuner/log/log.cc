@@ -59,7 +59,7 @@ std::string StableSnapshot(DeviceFacts facts) {
 }  // namespace
 
 Trial ToTrial(const SqlRow& row) {
-  Trial trial{row.Text("config"), row.Real("cost"), ToConditions(row), row.Text("twin_of"),
+  Trial trial{row.Text("config"), row.Real("cost"), ToConditions(row), row.Text("duplicate_of"),
               row.Text("hash")};
   if (const std::string outcome = row.Text("outcome"); outcome != "ok")
     trial.cost = Failure{ParseFault(outcome).value_or(Fault::kDeviceError), row.Text("detail")};
@@ -114,10 +114,11 @@ void Log::Append(const RunId& id, const Trial& trial, const std::optional<Compar
          OrNull(trial.conditions.celsius)});
     if (comparison) Insert(id, *comparison);
     const std::string trial_id = TrialId(id.task, trial.config);
-    if (!trial.twin_of.empty()) {
+    if (!trial.duplicate_of.empty()) {
       database_.Execute(
           "UPDATE trial_outcomes SET twin_id = ?, detail = ? WHERE id = ? AND outcome = 'ok'",
-          {TrialId(id.task, trial.twin_of), "the same code as " + trial.twin_of, trial_id});
+          {TrialId(id.task, trial.duplicate_of), "the same code as " + trial.duplicate_of,
+           trial_id});
     } else if (failure != nullptr) {
       database_.Execute(
           "UPDATE trial_outcomes SET outcome = ?, detail = ?, cost = NULL WHERE task_id = ? AND "
@@ -177,7 +178,7 @@ std::string Log::Insert(const RunId& id, const Comparison& comparison) {
 std::vector<Trial> Log::Trials(const Task& task) const {
   std::vector<Trial> trials;
   database_.Query(
-      "SELECT *, (SELECT config FROM trial_outcomes WHERE id = own.twin_id) AS twin_of, "
+      "SELECT *, (SELECT config FROM trial_outcomes WHERE id = own.twin_id) AS duplicate_of, "
       "(SELECT program_hash FROM measurements WHERE trial_id = own.id ORDER BY rowid DESC) AS hash "
       "FROM trial_outcomes own WHERE task_id = ? ORDER BY rowid",
       {task.Id()}, [&](const SqlRow& row) { trials.push_back(ToTrial(row)); });

@@ -38,7 +38,7 @@ struct KnownLimits {
   int64_t surveys = 0;
 };
 
-// From a row of trial_outcomes that also has `twin_of` and `hash`.
+// From a row of trial_outcomes that also has `duplicate_of` and `hash`.
 Trial ToTrial(const SqlRow& row);
 
 class Log {

@@ -3,7 +3,7 @@
 namespace tiletune {
 namespace {
 
-// A twin has no time of its own, so it goes in any case.
+// A duplicate has no time of its own, so it goes in any case.
 constexpr std::string_view kDoomLosers = R"sql(
 INSERT OR IGNORE INTO doomed
 SELECT id FROM (

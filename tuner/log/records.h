@@ -50,7 +50,7 @@ struct Trial {
   OrFailure<double> cost;
   Conditions conditions;
   // The config that was measured for it, if another has the same code.
-  std::string twin_of;
+  std::string duplicate_of;
   // Where it has been measured.
   std::string program_hash;
 };

@@ -21,8 +21,8 @@ struct Rounding {
 Rounding RoundingOf(const DType& dtype, Accuracy accuracy) {
   if (dtype.is_integer()) return {};
   if (dtype.sum == Element::kF32) return {kRoundoff, accuracy.smallest};
-  if (accuracy.has_rough_halves) return {2 * kHalfRoundoff, kLeastNormalHalf};
-  return {kHalfRoundoff, kLeastHalf};
+  if (accuracy.has_rough_halves) return {2 * kHalfRoundoff, kMinNormalHalf};
+  return {kHalfRoundoff, kMinHalf};
 }
 
 // Those that `inputs` has already are kept.
@@ -74,7 +74,7 @@ std::vector<double> WorstErrors(const Workload& w, Accuracy accuracy, const Tens
   const Rounding rounding = RoundingOf(w.dtype, accuracy);
   const std::vector<double> sizes = SumSizes(w, inputs, 0);
   const bool may_flush = accuracy.has_rough_halves && w.dtype.weight == Element::kF16;
-  const std::vector<double> kept = may_flush ? SumSizes(w, inputs, kLeastNormalHalf) : sizes;
+  const std::vector<double> kept = may_flush ? SumSizes(w, inputs, kMinNormalHalf) : sizes;
   for (size_t i = 0; i < errors.size(); ++i) {
     // A partial sum may overflow where the whole does not, and a tiny product may be lost.
     const double each = rounding.roundoff * sizes[i] + rounding.smallest;

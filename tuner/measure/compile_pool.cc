@@ -13,7 +13,7 @@ namespace {
 constexpr double kPollSeconds = 0.05;
 // A kill from outside says little about a config, unless it is for the memory that the config
 // takes.
-constexpr int kMostKills = 3;
+constexpr int kMaxKills = 3;
 
 std::vector<int> CoresBesides(const std::vector<int>& taken) {
   std::vector<int> cores = AllowedCores();
@@ -75,7 +75,7 @@ OrFailure<Program> CompilePool::CompileIn(std::optional<ChildProcess>& child,
     }
     if (const auto reply = Ask(*child, request, options_.limit_seconds)) return DecodeReply(*reply);
     const ChildProcess::Ending ending = child->Finish();
-    if (!ending.was_killed || kills == kMostKills)
+    if (!ending.was_killed || kills == kMaxKills)
       throw JobError("the compiler {}", ending.description);
     child.reset();
   }

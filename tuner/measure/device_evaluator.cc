@@ -10,33 +10,33 @@ namespace {
 
 constexpr double kProbeSeconds = 0.02;
 // Enough that the finals of a usual search compile nothing again.
-constexpr size_t kMostKeptPrograms = 128;
+constexpr size_t kMaxKeptPrograms = 128;
 
 Evaluation ToEvaluation(const Workload& workload, std::span<const std::string> configs,
-                        std::span<const Program> programs, const Verdict& verdict) {
-  if (verdict.failure) {
-    return FailedConfig{configs[verdict.culprit.value_or(0)], *verdict.failure, verdict.conditions};
+                        std::span<const Program> programs, const BenchResult& result) {
+  if (result.failure) {
+    return FailedConfig{configs[result.culprit.value_or(0)], *result.failure, result.conditions};
   }
   const bool packs = workload.packs_ahead();
   std::vector<Measurement> measurements;
-  for (size_t i = 0; i < verdict.times.size(); ++i) {
-    measurements.push_back({configs[i], HashOf(programs[i]), verdict.times[i].seconds,
-                            packs ? verdict.times[i].setup_seconds : 0, verdict.conditions,
-                            verdict.heats});
+  for (size_t i = 0; i < result.times.size(); ++i) {
+    measurements.push_back({configs[i], HashOf(programs[i]), result.times[i].seconds,
+                            packs ? result.times[i].setup_seconds : 0, result.conditions,
+                            result.heats});
   }
   return measurements;
 }
 
 }  // namespace
 
-DeviceEvaluator::DeviceEvaluator(const Task& task, Compiler& compiler, Team& team)
+DeviceEvaluator::DeviceEvaluator(const Task& task, Compiler& compiler, DevicePool& pool)
     : problem_(task.ToProblem()),
-      exam_(std::make_shared<Exam>(task)),
+      test_vectors_(std::make_shared<TestVectors>(task)),
       compiler_(compiler),
-      team_(team) {}
+      pool_(pool) {}
 
 size_t DeviceEvaluator::Room() const {
-  const size_t most = team_.Strength() + compiler_.Lookahead();
+  const size_t most = pool_.Strength() + compiler_.Lookahead();
   return most - std::min(most, candidates_.size());
 }
 
@@ -99,17 +99,17 @@ Probing DeviceEvaluator::ReadLimits(const std::string& config, bool with_bandwid
 Evaluation DeviceEvaluator::Contest(std::span<const std::string> configs, const Judge& judge) {
   for (const std::string& config : configs) Request(config);
   while (!std::ranges::all_of(configs, [&](const auto& config) { return Request(config); }))
-    team_.Wait();
+    pool_.Wait();
   const auto judge_veterans = [judge](TestBench& bench, std::span<const Program> programs) {
-    Verdict verdict = judge(bench, programs);
+    BenchResult result = judge(bench, programs);
     // All of these have run before, so none is suspected without evidence.
-    if (verdict.failure && !verdict.culprit) verdict.failure->fault = Fault::kDeviceError;
-    return verdict;
+    if (result.failure && !result.culprit) result.failure->fault = Fault::kDeviceError;
+    return result;
   };
   std::optional<Evaluation> result;
   Begin({configs.begin(), configs.end()}, judge_veterans,
         [&](Evaluation evaluation) { result = std::move(evaluation); });
-  while (!result) team_.Wait();
+  while (!result) pool_.Wait();
   return *result;
 }
 
@@ -118,8 +118,8 @@ DeviceEvaluator::Result DeviceEvaluator::NextResult(const std::optional<std::str
   LimitPrograms(rival);
   while (results_.empty()) {
     Candidate* const next = NextToBegin(one_at_a_time);
-    if ((rival && !Request(*rival)) || next == nullptr || !team_.HasRoom()) {
-      team_.Wait();
+    if ((rival && !Request(*rival)) || next == nullptr || !pool_.HasRoom()) {
+      pool_.Wait();
       continue;
     }
     next->has_begun = true;
@@ -127,7 +127,7 @@ DeviceEvaluator::Result DeviceEvaluator::NextResult(const std::optional<std::str
       results_.push_back({config, std::move(evaluation)});
     };
     if (const std::optional<std::string> original = OriginalOf(next->config)) {
-      finish(Twin{next->config, *original});
+      finish(Duplicate{next->config, *original});
     } else {
       Begin(rival ? std::vector{next->config, *rival} : std::vector{next->config}, judge, finish);
     }
@@ -142,7 +142,7 @@ DeviceEvaluator::Result DeviceEvaluator::NextResult(const std::optional<std::str
   } else {
     candidates_.erase(candidate);
   }
-  // Only what has passed can stand for its twins.
+  // Only what has passed can stand for its duplicates.
   if (failed != nullptr)
     std::erase_if(originals_, [&](const auto& entry) { return entry.second == failed->config; });
   return result;
@@ -152,7 +152,7 @@ DeviceEvaluator::Candidate* DeviceEvaluator::NextToBegin(bool one_at_a_time) {
   if (one_at_a_time && std::ranges::any_of(candidates_, &Candidate::has_begun)) return nullptr;
   for (Candidate& candidate : candidates_) {
     if (!candidate.has_begun && Request(candidate.config)) {
-      // A twin waits to hear how its original has fared.
+      // A duplicate waits to hear how its original has fared.
       const std::string original = OriginalOf(candidate.config).value_or("");
       if (std::ranges::count(candidates_, original, &Candidate::config) == 0) return &candidate;
     }
@@ -174,7 +174,7 @@ bool DeviceEvaluator::Request(const std::string& config) {
   std::shared_ptr<Slot>& slot = programs_[config];
   if (slot) return slot->has_value();
   slot = std::make_shared<Slot>();
-  compiler_.Submit(problem_, config, [slot, inbox = team_.inbox()](OrFailure<Program> program) {
+  compiler_.Submit(problem_, config, [slot, inbox = pool_.inbox()](OrFailure<Program> program) {
     inbox->Post([slot, program = std::move(program)] { *slot = program; });
   });
   return false;
@@ -196,17 +196,17 @@ void DeviceEvaluator::Begin(const std::vector<std::string>& configs, const Judge
     if (fastest) bench.NoteTime(*fastest);
     return judge(bench, *programs);
   };
-  team_.Add({exam_, run}, [this, configs, programs, finish](const Verdict& verdict) {
-    if (!verdict.times.empty()) {
+  pool_.Add({test_vectors_, run}, [this, configs, programs, finish](const BenchResult& result) {
+    if (!result.times.empty()) {
       fastest_seconds_ = std::min(fastest_seconds_.value_or(HUGE_VAL),
-                                  std::ranges::min(verdict.times.front().seconds));
+                                  std::ranges::min(result.times.front().seconds));
     }
-    finish(ToEvaluation(problem_.workload, configs, *programs, verdict));
+    finish(ToEvaluation(problem_.workload, configs, *programs, result));
   });
 }
 
 void DeviceEvaluator::LimitPrograms(const std::optional<std::string>& rival) {
-  if (programs_.size() <= kMostKeptPrograms) return;
+  if (programs_.size() <= kMaxKeptPrograms) return;
   std::erase_if(programs_, [&](const auto& entry) {
     return entry.first != rival &&
            std::ranges::count(candidates_, entry.first, &Candidate::config) == 0;

@@ -4,17 +4,17 @@
 #include <map>
 
 #include "tuner/measure/compile_pool.h"
+#include "tuner/measure/device_pool.h"
 #include "tuner/measure/evaluator.h"
-#include "tuner/measure/team.h"
 
 namespace tiletune {
 
-// Compiles the next candidates while a team's devices measure these. If it is destroyed with any
-// in flight, the team must not be used again.
+// Compiles the next candidates while a pool's devices measure these. If it is destroyed with any
+// in flight, the pool must not be used again.
 class DeviceEvaluator final : public Evaluator {
  public:
   // Computes the references.
-  DeviceEvaluator(const Task& task, Compiler& compiler, Team& team);
+  DeviceEvaluator(const Task& task, Compiler& compiler, DevicePool& pool);
 
   size_t Room() const override;
   size_t InFlight() const override { return candidates_.size(); }
@@ -25,15 +25,15 @@ class DeviceEvaluator final : public Evaluator {
                     bool may_overrun) override;
   void Remember(const std::string& config, const std::string& program_hash) override;
   Probing ReadLimits(const std::string& config, bool with_bandwidth) override;
-  double SecondsHeldUp() const override { return team_.seconds_held_up(); }
+  double SecondsHeldUp() const override { return pool_.seconds_held_up(); }
 
-  const Exam& exam() const { return *exam_; }
+  const TestVectors& test_vectors() const { return *test_vectors_; }
 
   // Like Next, but with every check and no timing. Gives the config, and its failure if any.
   std::pair<std::string, std::optional<Failure>> NextUntimed();
 
  private:
-  using Judge = std::function<Verdict(TestBench&, std::span<const Program>)>;
+  using Judge = std::function<BenchResult(TestBench&, std::span<const Program>)>;
 
   struct Candidate {
     std::string config;
@@ -56,9 +56,9 @@ class DeviceEvaluator final : public Evaluator {
   void LimitPrograms(const std::optional<std::string>& rival);
 
   const Problem problem_;
-  const std::shared_ptr<const Exam> exam_;
+  const std::shared_ptr<const TestVectors> test_vectors_;
   Compiler& compiler_;
-  Team& team_;
+  DevicePool& pool_;
   std::vector<Candidate> candidates_;
   // Each is empty until its compile ends, which may be after this object has.
   using Slot = std::optional<OrFailure<Program>>;

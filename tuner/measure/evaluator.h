@@ -18,13 +18,13 @@ struct FailedConfig {
 };
 
 // A config whose code is that of one that has been measured.
-struct Twin {
+struct Duplicate {
   std::string config;
   std::string original;
 };
 
-// Configs that were timed in turns, or the one among them that failed. Only Next gives a Twin.
-using Evaluation = std::variant<std::vector<Measurement>, FailedConfig, Twin>;
+// Configs that were timed in turns, or the one among them that failed. Only Next gives a Duplicate.
+using Evaluation = std::variant<std::vector<Measurement>, FailedConfig, Duplicate>;
 
 // From the fastest of samples that were taken in turns.
 struct Reading {

@@ -19,6 +19,6 @@ struct HeatRules {
 
 // `hold` times every finalist in the heat of that number. The result has the samples of the
 // quietest heats, one heat after another and as many of each; or else the first failure.
-Verdict HoldHeats(const HeatRules& rules, const std::function<Verdict(uint32_t)>& hold);
+BenchResult HoldHeats(const HeatRules& rules, const std::function<BenchResult(uint32_t)>& hold);
 
 }  // namespace tiletune

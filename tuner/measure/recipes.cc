@@ -16,8 +16,8 @@ constexpr int64_t kLargestInteger = 7;
 
 // So many terms of 1 or -1 stay within a half's exact sums by eight standard deviations, and within
 // a byte by five.
-constexpr int64_t kMostHalfTerms = 16384;
-constexpr int64_t kMostByteTerms = 512;
+constexpr int64_t kMaxHalfTerms = 16384;
+constexpr int64_t kMaxByteTerms = 512;
 
 float PowerOfTwoBelow(double x) { return std::ldexp(1.0F, std::ilogb(x)); }
 
@@ -53,17 +53,17 @@ bool HidesNegatives(const Workload& w) {
 // The scale of the data at which sums of size `reach` stay where every step responds to them.
 float ResponsiveScale(const Workload& w, double reach) {
   double gain = 1;
-  double most_gain = 1;
+  double max_gain = 1;
   double excess = 0;
   for (const EpilogueStep& step : w.epilogue) {
-    most_gain = std::max(most_gain, gain *= Gain(step));
+    max_gain = std::max(max_gain, gain *= Gain(step));
     const double range = BlindnessOf(step).beyond;
     if (range > 0) excess = std::max(excess, reach * gain / range);
   }
   const double scale = excess == 0 ? 1 : 1 / excess;
   if (w.dtype.data != Element::kF16) return PowerOfTwoBelow(scale);
   // Halves would otherwise overflow, in the sums or in the output.
-  return PowerOfTwoBelow(std::min({scale, 32 / most_gain, 1.0}));
+  return PowerOfTwoBelow(std::min({scale, 32 / max_gain, 1.0}));
 }
 
 // From one to two times a power of two.
@@ -92,10 +92,10 @@ Patterns RealPatterns(const Workload& w, Pattern data) {
                                               .scale = data.scale * PowerOfTwoBelow(gain)};
   }
   // Any smaller, and many halves would be denormal.
-  constexpr float kLeastHalfScale = 0x1p-8;
-  if (w.dtype.data == Element::kF16 && std::abs(data.scale) < kLeastHalfScale) {
-    patterns["weight"].scale = std::abs(data.scale) / kLeastHalfScale;
-    data.scale = std::copysign(kLeastHalfScale, data.scale);
+  constexpr float kMinHalfScale = 0x1p-8;
+  if (w.dtype.data == Element::kF16 && std::abs(data.scale) < kMinHalfScale) {
+    patterns["weight"].scale = std::abs(data.scale) / kMinHalfScale;
+    data.scale = std::copysign(kMinHalfScale, data.scale);
   }
   data.seed = 1;
   patterns["data"] = data;
@@ -122,7 +122,7 @@ double MeanSquare(int64_t largest) {
 
 std::vector<Recipe> ExactRealRecipes(const Workload& w) {
   const bool has_halves = w.dtype.data == Element::kF16;
-  const int64_t terms = std::min(w.k, has_halves ? kMostHalfTerms : kExactSum);
+  const int64_t terms = std::min(w.k, has_halves ? kMaxHalfTerms : kExactSum);
   const auto is_exact = [&](int64_t largest) {
     return has_halves ? 8 * std::sqrt(terms) * MeanSquare(largest) <= kExactHalfSum
                       : terms * largest * largest <= kExactSum;
@@ -197,7 +197,7 @@ std::vector<Recipe> ExactIntegerRecipes(const Workload& w) {
   // Only a term that is a whole step of the output shows there, and few of those fit.
   constexpr float kZeroPoint = 3;
   const Pattern units{.seed = 1, .max_integer = 1, .offset = Middle(w) + kZeroPoint};
-  for (auto [data, window] : Windows(w, kMostByteTerms, units)) {
+  for (auto [data, window] : Windows(w, kMaxByteTerms, units)) {
     const auto add = [&](const char* name, const Pattern& scale, bool rescales) {
       recipes.push_back(
           {name, IntegerPatterns(w, data, kZeroPoint, {.seed = 2, .max_integer = 1}, 3, scale),

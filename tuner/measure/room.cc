@@ -11,7 +11,7 @@
 namespace tiletune {
 namespace {
 
-constexpr double kMostOutputBytes = 0x1p30;
+constexpr double kMaxOutputBytes = 0x1p30;
 
 double Bytes(const Operand& operand) { return static_cast<double>(operand.bytes()); }
 
@@ -61,10 +61,10 @@ void CheckRoomForTask(const Agent& agent, const Task& task) {
   claimant.Needs(TensorBytes(w) + 16 * static_cast<double>(w.batch * w.m * w.n) + references,
                  static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
                  "memory on this machine");
-  claimant.Needs(out, kMostOutputBytes, "room in a report");
-  if (Flops(w) > kMostReferenceFlops) {
+  claimant.Needs(out, kMaxOutputBytes, "room in a report");
+  if (Flops(w) > kMaxReferenceFlops) {
     throw InputError("{} takes {:.2g} operations, and the limit is {:.2g}; use a smaller shape",
-                     Spell(w), Flops(w), kMostReferenceFlops);
+                     Spell(w), Flops(w), kMaxReferenceFlops);
   }
 }
 

@@ -25,15 +25,15 @@ constexpr double kSlowestBytes = 2e7;
 constexpr double kHopelessRatio = 200;
 
 constexpr double kDuelSeconds = 0.04;
-constexpr uint32_t kMostDuelRounds = 24;
-constexpr uint32_t kMostRaceRounds = 120;
-constexpr uint32_t kFewestFinalRounds = 7;
-constexpr uint32_t kMostFinalRounds = 300;
+constexpr uint32_t kMaxDuelRounds = 24;
+constexpr uint32_t kMaxRaceRounds = 120;
+constexpr uint32_t kMinFinalRounds = 7;
+constexpr uint32_t kMaxFinalRounds = 300;
 
 constexpr int kHeats = 3;
 // Beyond these, a heat is slow to set up, and the luck of so many pages evens out by itself.
-constexpr double kMostHeatBytes = 16 << 20;
-constexpr double kMostHeatCallSeconds = 5e-3;
+constexpr double kMaxHeatBytes = 16 << 20;
+constexpr double kMaxHeatCallSeconds = 5e-3;
 
 // Long enough to drown the clock's own cost, which for a fence is a trip to the GPU and back.
 double SampleSeconds(const std::optional<GpuInfo>& gpu) {
@@ -45,7 +45,7 @@ double SampleSeconds(const std::optional<GpuInfo>& gpu) {
 // device, the more rounds it takes before a slow sample means a slow kernel.
 std::vector<double> GiveUpRatios(double noise) {
   std::vector<double> ratios;
-  for (uint32_t round = 0; round < kMostDuelRounds; ++round) {
+  for (uint32_t round = 0; round < kMaxDuelRounds; ++round) {
     ratios.push_back(1 + 0.1 * std::pow(0.5, round) +
                      noise * std::min(1.0, std::pow(0.8, round - 3.0)));
   }
@@ -54,7 +54,7 @@ std::vector<double> GiveUpRatios(double noise) {
 
 }  // namespace
 
-Exam::Exam(const Task& task) : workload(task.workload) {
+TestVectors::TestVectors(const Task& task) : workload(task.workload) {
   if (task.IsCold()) cold_buffers = {workload.packs_ahead() ? kPackedWeight : "weight"};
   if (task.device.target.isa.flushes_denormals) accuracy = kFlushingAccuracy;
   if (task.device.gpu) accuracy = kVulkanAccuracy;
@@ -62,10 +62,11 @@ Exam::Exam(const Task& task) : workload(task.workload) {
   cases.push_back(RandomCase(workload, accuracy, blobs));
 }
 
-TestBench::TestBench(Agent& agent, const Device& device, std::shared_ptr<const Exam> exam,
+TestBench::TestBench(Agent& agent, const Device& device,
+                     std::shared_ptr<const TestVectors> test_vectors,
                      std::optional<double> grace_seconds)
     : agent_(agent),
-      exam_(std::move(exam)),
+      test_vectors_(std::move(test_vectors)),
       cores_(device.cores),
       gpu_(device.gpu),
       grace_seconds_(grace_seconds.value_or(gpu_ ? kGpuGraceSeconds : kGraceSeconds)) {}
@@ -74,72 +75,72 @@ void TestBench::NoteTime(double seconds) {
   fastest_seconds_ = std::min(fastest_seconds_.value_or(seconds), seconds);
 }
 
-Verdict TestBench::Check(const Program& program) { return CheckAll({&program, 1}); }
+BenchResult TestBench::Check(const Program& program) { return CheckAll({&program, 1}); }
 
-Verdict TestBench::Duel(const Program& candidate, const Program* incumbent) {
+BenchResult TestBench::Duel(const Program& candidate, const Program* incumbent) {
   Job job = NewJob({&candidate, 1});
   if (incumbent != nullptr) job.programs.push_back(*incumbent);
-  for (uint32_t i = 0; i + 1 < exam_->cases.size(); ++i) {
+  for (uint32_t i = 0; i + 1 < test_vectors_->cases.size(); ++i) {
     job.checks.push_back({.case_index = i, .placement = fb::Placement::GuardAfter});
   }
-  AddTiming(job, kDuelSeconds, incumbent == nullptr ? 2 : 3, kMostDuelRounds);
+  AddTiming(job, kDuelSeconds, incumbent == nullptr ? 2 : 3, kMaxDuelRounds);
   job.timing->give_up_ratios = GiveUpRatios(noise_);
-  Verdict verdict = Submit(job);
-  if (!verdict.failure && verdict.times.back().seconds.size() >= 4) {
-    std::vector<double> samples = verdict.times.back().seconds;
+  BenchResult result = Submit(job);
+  if (!result.failure && result.times.back().seconds.size() >= 4) {
+    std::vector<double> samples = result.times.back().seconds;
     std::ranges::sort(samples);
     noise_ += (samples[samples.size() * 7 / 8] / samples.front() - 1 - noise_) / 4;
   }
-  return verdict;
+  return result;
 }
 
-Verdict TestBench::Race(std::span<const Program> programs, double seconds) {
+BenchResult TestBench::Race(std::span<const Program> programs, double seconds) {
   Job job = NewJob(programs);
-  AddTiming(job, seconds, 3, kMostRaceRounds);
+  AddTiming(job, seconds, 3, kMaxRaceRounds);
   return Submit(job);
 }
 
-Verdict TestBench::Finals(std::span<const Program> programs, double seconds, bool may_overrun) {
-  Verdict checked = CheckAll(programs);
+BenchResult TestBench::Finals(std::span<const Program> programs, double seconds, bool may_overrun) {
+  BenchResult checked = CheckAll(programs);
   if (checked.failure) return checked;
-  const bool is_small = !gpu_ && TensorBytes(exam_->workload) <= kMostHeatBytes &&
-                        fastest_seconds_.value_or(HUGE_VAL) <= kMostHeatCallSeconds;
+  const bool is_small = !gpu_ && TensorBytes(test_vectors_->workload) <= kMaxHeatBytes &&
+                        fastest_seconds_.value_or(HUGE_VAL) <= kMaxHeatCallSeconds;
   const int heats = is_small ? kHeats : 1;
   return HoldHeats({heats, may_overrun ? heats : 0, fastest_seconds_}, [&](uint32_t heat) {
     Job job = NewJob(programs);
-    AddTiming(job, seconds / heats, kFewestFinalRounds, kMostFinalRounds / heats);
+    AddTiming(job, seconds / heats, kMinFinalRounds, kMaxFinalRounds / heats);
     job.timing->is_brief = false;
     job.timing->heat = heat;
     return Submit(job);
   });
 }
 
-Verdict TestBench::RunOn(const Program& program, const Tensors& inputs) {
+BenchResult TestBench::RunOn(const Program& program, const Tensors& inputs) {
   Job job = NewJob({&program, 1});
   Blobs blobs;
-  job.cases = {UserCase(exam_->workload, exam_->accuracy, inputs, blobs)};
+  job.cases = {UserCase(test_vectors_->workload, test_vectors_->accuracy, inputs, blobs)};
   job.checks = {{.placement = fb::Placement::GuardAfter, .fetch_output = true}};
   return Submit(job, blobs);
 }
 
 Job TestBench::NewJob(std::span<const Program> programs) const {
-  double work_seconds = Flops(exam_->workload) / kSlowestFlops;
+  double work_seconds = Flops(test_vectors_->workload) / kSlowestFlops;
   if (fastest_seconds_) work_seconds = std::min(work_seconds, kHopelessRatio * *fastest_seconds_);
   Job job;
   job.programs.assign(programs.begin(), programs.end());
-  job.cases = exam_->cases;
+  job.cases = test_vectors_->cases;
   job.cores = cores_;
   job.call_limit_seconds =
-      grace_seconds_ + work_seconds + TensorBytes(exam_->workload) / kSlowestBytes;
+      grace_seconds_ + work_seconds + TensorBytes(test_vectors_->workload) / kSlowestBytes;
   if (gpu_) job.gpu = std::make_unique<fb::GpuChoiceT>(ChoiceOf(*gpu_));
   return job;
 }
 
 // A job for each placement, so that the device holds only one copy of the inputs at a time.
 // On a GPU they are all alike.
-Verdict TestBench::CheckAll(std::span<const Program> programs) {
-  const auto reals = static_cast<uint32_t>(exam_->cases.size() - 1);
-  Verdict verdict;
+BenchResult TestBench::CheckAll(std::span<const Program> programs) {
+  const auto reals = static_cast<uint32_t>(test_vectors_->cases.size() - 1);
+  BenchResult result;
   for (const fb::Placement placement :
        {fb::Placement::GuardAfter, fb::Placement::GuardBefore, fb::Placement::Misaligned}) {
     Job job = NewJob(programs);
@@ -148,38 +149,38 @@ Verdict TestBench::CheckAll(std::span<const Program> programs) {
         job.checks.push_back({.program = program, .case_index = i, .placement = placement});
       }
     }
-    verdict = Submit(job);
-    if (verdict.failure || gpu_) break;
+    result = Submit(job);
+    if (result.failure || gpu_) break;
   }
-  return verdict;
+  return result;
 }
 
 void TestBench::AddTiming(Job& job, double seconds, uint32_t fewest_rounds,
-                          uint32_t most_rounds) const {
+                          uint32_t max_rounds) const {
   job.timing = std::make_unique<fb::TimingT>(
-      fb::TimingT{.case_index = static_cast<uint32_t>(exam_->cases.size() - 1),
-                  .rounds = most_rounds,
+      fb::TimingT{.case_index = static_cast<uint32_t>(test_vectors_->cases.size() - 1),
+                  .rounds = max_rounds,
                   .sample_seconds = SampleSeconds(gpu_),
                   .enough_seconds = seconds,
                   .fewest_rounds = fewest_rounds,
                   .is_brief = true,
-                  .cold_buffers = exam_->cold_buffers});
+                  .cold_buffers = test_vectors_->cold_buffers});
   job.timing->cold_buffers.emplace_back(kColdBuffer);
 }
 
-Verdict TestBench::Submit(const Job& job, const Blobs& blobs) {
+BenchResult TestBench::Submit(const Job& job, const Blobs& blobs) {
   const Report report = agent_.Run(job, blobs);
-  const Operand out = Output(exam_->workload);
-  Verdict verdict{.max_error = report.max_error,
-                  .output = {out.element, out.shape, std::string(BytesOf(report.output))},
-                  .conditions = agent_.conditions()};
+  const Operand out = Output(test_vectors_->workload);
+  BenchResult result{.max_error = report.max_error,
+                     .output = {out.element, out.shape, std::string(BytesOf(report.output))},
+                     .conditions = agent_.conditions()};
   if (report.failure) {
-    verdict.failure = ToFailure(*report.failure);
+    result.failure = ToFailure(*report.failure);
     const int program = job.programs.size() == 1 ? 0 : report.failure->program;
-    if (program >= 0 && program < std::ssize(job.programs)) verdict.culprit = program;
-    return verdict;
+    if (program >= 0 && program < std::ssize(job.programs)) result.culprit = program;
+    return result;
   }
-  if (!job.timing) return verdict;
+  if (!job.timing) return result;
 
   const auto is_sound = [&](const fb::SamplesT& samples) {
     return !samples.seconds.empty() && samples.seconds.size() == report.samples[0].seconds.size() &&
@@ -187,13 +188,13 @@ Verdict TestBench::Submit(const Job& job, const Blobs& blobs) {
   };
   if (report.samples.size() != job.programs.size() ||
       !std::ranges::all_of(report.samples, is_sound)) {
-    verdict.failure = {Fault::kDeviceError, "the device's clock gave no usable times"};
-    return verdict;
+    result.failure = {Fault::kDeviceError, "the device's clock gave no usable times"};
+    return result;
   }
-  verdict.times = report.samples;
+  result.times = report.samples;
   // Only the first is sure to be a kernel, and no probe.
-  NoteTime(std::ranges::min(verdict.times.front().seconds));
-  return verdict;
+  NoteTime(std::ranges::min(result.times.front().seconds));
+  return result;
 }
 
 }  // namespace tiletune

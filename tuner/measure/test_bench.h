@@ -12,7 +12,7 @@
 
 namespace tiletune {
 
-struct Verdict {
+struct BenchResult {
   std::optional<Failure> failure;
   // The program that failed, if the device can tell.
   std::optional<size_t> culprit;
@@ -27,8 +27,8 @@ struct Verdict {
 };
 
 // A workload's cases with their right answers, which are slow to compute. Like devices share them.
-struct Exam {
-  explicit Exam(const Task& task);
+struct TestVectors {
+  explicit TestVectors(const Task& task);
 
   Workload workload;
   // Those that are put out of the caches before each timed call.
@@ -42,43 +42,44 @@ struct Exam {
 class TestBench {
  public:
   // Any call may last `grace_seconds` beyond what its work explains.
-  TestBench(Agent& agent, const Device& device, std::shared_ptr<const Exam> exam,
+  TestBench(Agent& agent, const Device& device, std::shared_ptr<const TestVectors> test_vectors,
             std::optional<double> grace_seconds = std::nullopt);
 
-  // With an exam of its own.
+  // With test vectors of its own.
   TestBench(Agent& agent, const Task& task, std::optional<double> grace_seconds = std::nullopt)
-      : TestBench(agent, task.device, std::make_shared<Exam>(task), grace_seconds) {}
+      : TestBench(agent, task.device, std::make_shared<TestVectors>(task), grace_seconds) {}
 
-  const Exam& exam() const { return *exam_; }
+  const TestVectors& test_vectors() const { return *test_vectors_; }
 
   // Of one call, here or on a like device. The fastest sets the time limit.
   void NoteTime(double seconds);
 
   // Every check, and no timing.
-  Verdict Check(const Program& program);
+  BenchResult Check(const Program& program);
 
   // The exact checks on the candidate, then a brief timing in turns with the incumbent, if any.
-  Verdict Duel(const Program& candidate, const Program* incumbent);
+  BenchResult Duel(const Program& candidate, const Program* incumbent);
 
   // Times programs that have passed a duel, in turns, for about that long.
-  Verdict Race(std::span<const Program> programs, double seconds);
+  BenchResult Race(std::span<const Program> programs, double seconds);
 
   // Every check on each program, and then a longer race. If it may overrun, it takes up to twice
   // the time on a device that has become slower.
-  Verdict Finals(std::span<const Program> programs, double seconds = 0.5, bool may_overrun = false);
+  BenchResult Finals(std::span<const Program> programs, double seconds = 0.5,
+                     bool may_overrun = false);
 
   // One checked call on the user's tensors.
-  Verdict RunOn(const Program& program, const Tensors& inputs);
+  BenchResult RunOn(const Program& program, const Tensors& inputs);
 
  private:
   Job NewJob(std::span<const Program> programs) const;
-  Verdict CheckAll(std::span<const Program> programs);
-  void AddTiming(Job& job, double seconds, uint32_t fewest_rounds, uint32_t most_rounds) const;
-  Verdict Submit(const Job& job) { return Submit(job, exam_->blobs); }
-  Verdict Submit(const Job& job, const Blobs& blobs);
+  BenchResult CheckAll(std::span<const Program> programs);
+  void AddTiming(Job& job, double seconds, uint32_t fewest_rounds, uint32_t max_rounds) const;
+  BenchResult Submit(const Job& job) { return Submit(job, test_vectors_->blobs); }
+  BenchResult Submit(const Job& job, const Blobs& blobs);
 
   Agent& agent_;
-  std::shared_ptr<const Exam> exam_;
+  std::shared_ptr<const TestVectors> test_vectors_;
   std::vector<int> cores_;
   std::optional<GpuInfo> gpu_;
   double grace_seconds_;

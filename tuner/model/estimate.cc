@@ -30,14 +30,14 @@ class Estimator {
     Profile profile = OutlineProfile(build_, probed_);
     // Of the products that the log has timed, on the CPU and on the GPU.
     std::array<double, 2> logged{};
-    std::array<double, 2> foreseen{};
+    std::array<double, 2> estimated{};
     for (size_t i = 0; i < profile.layers.size(); ++i) {
       LayerProfile& layer = profile.layers[i];
       const std::optional<double> known = FindLogged(i);
-      layer.seconds = known.value_or(Foresee(i, layer));
+      layer.seconds = known.value_or(EstimateCost(i, layer));
       layer.source = known ? "log" : "estimate";
       logged[SideOf(i)] += known.value_or(0);
-      foreseen[SideOf(i)] += known ? Foresee(i, layer) : 0;
+      estimated[SideOf(i)] += known ? EstimateCost(i, layer) : 0;
     }
     for (size_t i = 0; i < profile.layers.size(); ++i) {
       LayerProfile& layer = profile.layers[i];
@@ -46,7 +46,7 @@ class Estimator {
       const bool is_probed = probed_(side == 1, DType()).flops > 0;
       // The estimate is corrected by how far off it was for those.
       if (logged[side] > 0 && (!layer.workload.empty() || !is_probed))
-        layer.seconds *= logged[side] / foreseen[side];
+        layer.seconds *= logged[side] / estimated[side];
       profile.is_guessed = profile.is_guessed || (!is_probed && logged[side] == 0);
     }
     const double seconds = profile.LayerSeconds() + CountTrips() * kGpuTripSeconds;
@@ -58,14 +58,14 @@ class Estimator {
   size_t SideOf(size_t step) const {
     return build_.program.steps[step].engine == fb::Engine::Gpu ? 1 : 0;
   }
-  const fb::SiteT& SiteOf(bool of_gpu) const {
+  const fb::BuildInfoT& InfoOf(bool of_gpu) const {
     return of_gpu ? *build_.model.gpu : *build_.model.cpu;
   }
   int ThreadsOf(bool of_gpu) const { return of_gpu ? 1 : static_cast<int>(build_.model.threads); }
 
   std::string IsaOf(bool of_gpu, const DType& dtype) const {
     const std::string arch(of_gpu ? kGpuArch : build_.program.arch);
-    return Narrow(FindIsa(SiteOf(of_gpu).isa, arch), dtype).name;
+    return Narrow(FindIsa(InfoOf(of_gpu).isa, arch), dtype).name;
   }
 
   // The time of this very config, in the model's cache mode if the log has that.
@@ -76,7 +76,7 @@ class Estimator {
     const Workload workload = ParseWorkloads(layer.workload)[0];
     std::optional<double> seconds;
     for (const Record& record : log_.Winners(workload)) {
-      const bool is_it = record.fingerprint == SiteOf(on_gpu).fingerprint &&
+      const bool is_it = record.fingerprint == InfoOf(on_gpu).fingerprint &&
                          record.threads == ThreadsOf(on_gpu) && record.config == layer.config &&
                          record.isa == IsaOf(on_gpu, workload.dtype);
       if (is_it && (!seconds || record.cache == build_.model.cache)) seconds = record.time.seconds;
@@ -84,11 +84,11 @@ class Estimator {
     return seconds;
   }
 
-  double Foresee(size_t index, const LayerProfile& layer) const {
+  double EstimateCost(size_t index, const LayerProfile& layer) const {
     const fb::StepT& step = build_.program.steps[index];
     const bool on_gpu = SideOf(index) == 1;
     Limits limits = probed_(on_gpu, DType());
-    if (limits.flops == 0) limits.flops = SiteOf(on_gpu).guessed_peak;
+    if (limits.flops == 0) limits.flops = InfoOf(on_gpu).guessed_peak;
     if (limits.cache_bandwidth == 0) limits.cache_bandwidth = limits.flops / kGuessedCacheRatio;
     if (limits.memory_bandwidth == 0) limits.memory_bandwidth = limits.flops / kGuessedMemoryRatio;
     const double computing = build_.model.layers[index].effort / limits.flops;
@@ -113,7 +113,7 @@ class Estimator {
   const PackagedModel& build_;
   const Log& log_;
   const FindLimits probed_ = Remembering([this](bool of_gpu, const DType& dtype) {
-    return log_.LimitsOf(SiteOf(of_gpu).fingerprint, ThreadsOf(of_gpu), IsaOf(of_gpu, dtype), dtype)
+    return log_.LimitsOf(InfoOf(of_gpu).fingerprint, ThreadsOf(of_gpu), IsaOf(of_gpu, dtype), dtype)
         .highest;
   });
 };

@@ -1,7 +1,7 @@
-// From a graph to a flow, which is also how shapes are inferred.
+// From a graph to a graph, which is also how shapes are inferred.
 #pragma once
 
-#include "tuner/model/interpreter.h"
+#include "tuner/model/graph/interpreter.h"
 
 namespace tiletune::model {
 
@@ -17,8 +17,8 @@ struct Lowered {
   Lowered(const Lowered&) = delete;
 
   // Where a node could not be lowered, what it reads is among the outputs.
-  Flow flow;
-  Interpreter constants{flow};
+  Graph graph;
+  Interpreter constants{graph};
   // By tensor, for those whose shapes are known.
   std::map<std::string, int> values;
   std::vector<Unsupported> unsupported;
@@ -29,6 +29,6 @@ struct Lowered {
 
 // Goes as far as it can. What follows an unsupported node is lowered too, if the file declares the
 // shapes of that node's outputs.
-std::unique_ptr<Lowered> Lower(const Graph& graph);
+std::unique_ptr<Lowered> Lower(const OnnxGraph& onnx);
 
 }  // namespace tiletune::model

@@ -7,17 +7,17 @@
 namespace tiletune::model {
 namespace {
 
-constexpr int64_t kMostWarmWeightBytes = 8 << 20;
+constexpr int64_t kMaxWarmWeightBytes = 8 << 20;
 
 }  // namespace
 
 std::vector<ModelWorkload> PlannedModel::Workloads() const {
   std::vector<ModelWorkload> all;
-  for (const int id : flow.Steps()) {
-    const auto* product = flow[id].As<Product>();
-    if (product == nullptr) continue;
-    const auto known = std::ranges::find(all, product->workload, &ModelWorkload::workload);
-    ++(known != all.end() ? *known : all.emplace_back(ModelWorkload{product->workload})).count;
+  for (const int id : graph.Steps()) {
+    const auto* call = graph[id].As<KernelCall>();
+    if (call == nullptr) continue;
+    const auto known = std::ranges::find(all, call->workload, &ModelWorkload::workload);
+    ++(known != all.end() ? *known : all.emplace_back(ModelWorkload{call->workload})).count;
   }
   return all;
 }
@@ -27,14 +27,14 @@ bool PlannedModel::HasColdWeights() const {
   for (const auto& [workload, count] : Workloads()) {
     if (workload.packs_ahead()) bytes += count * Inputs(workload)[1].bytes();
   }
-  return bytes > kMostWarmWeightBytes;
+  return bytes > kMaxWarmWeightBytes;
 }
 
-PlannedModel PlanModel(Graph graph, const PlanOptions& options) {
-  ApplyRules(graph, options.math == Math::kStrict);
-  const std::unique_ptr<Lowered> lowered = Lower(graph);
-  PlannedModel planned{lowered->flow, lowered->unsupported};
-  Optimise(planned.flow, options);
+PlannedModel PlanModel(OnnxGraph onnx, const PlanOptions& options) {
+  ApplyRules(onnx, options.math == Math::kStrict);
+  const std::unique_ptr<Lowered> lowered = Lower(onnx);
+  PlannedModel planned{lowered->graph, lowered->unsupported};
+  Optimise(planned.graph, options);
   return planned;
 }
 

@@ -14,7 +14,7 @@ struct ModelWorkload {
 
 struct PlannedModel {
   // Rewritten and optimised, as far as its shapes are known.
-  Flow flow;
+  Graph graph;
   std::vector<Unsupported> unsupported;
 
   // Each once, in the order in which they first run.
@@ -24,6 +24,6 @@ struct PlannedModel {
   bool HasColdWeights() const;
 };
 
-PlannedModel PlanModel(Graph graph, const PlanOptions& options);
+PlannedModel PlanModel(OnnxGraph onnx, const PlanOptions& options);
 
 }  // namespace tiletune::model

@@ -20,12 +20,12 @@ constexpr double kSlowestFlops = 1e7;
 constexpr double kSlowestBytes = 1e6;
 
 constexpr double kSampleSeconds = 0.25e-3;
-constexpr uint32_t kFewestRounds = 3;
-constexpr uint32_t kMostRounds = 10000;
+constexpr uint32_t kMinRounds = 3;
+constexpr uint32_t kMaxRounds = 10000;
 
 // A GPU's first rounds go to finding its pace, and a report must fit in one message.
-constexpr uint32_t kFewestStepRounds = 9;
-constexpr size_t kMostStepSamples = 500000;
+constexpr uint32_t kMinStepRounds = 9;
+constexpr size_t kMaxStepSamples = 500000;
 
 constexpr double kProbeSeconds = 0.1;
 constexpr double kProbeSampleSeconds = 2e-3;
@@ -134,21 +134,21 @@ OrFailure<std::vector<fb::SamplesT>> ModelBench::Sample(const Tensors& outputs,
 }
 
 OrFailure<fb::SamplesT> ModelBench::Time(const Tensors& outputs, double seconds) {
-  const auto samples = Sample(outputs, {.rounds = kMostRounds,
+  const auto samples = Sample(outputs, {.rounds = kMaxRounds,
                                         .sample_seconds = kSampleSeconds,
                                         .enough_seconds = seconds,
-                                        .fewest_rounds = kFewestRounds,
+                                        .fewest_rounds = kMinRounds,
                                         .is_brief = true});
   if (const auto* failure = std::get_if<Failure>(&samples)) return *failure;
   return std::get<0>(samples).front();
 }
 
 OrFailure<std::vector<fb::SamplesT>> ModelBench::TimeSteps(const Tensors& outputs, double seconds) {
-  const auto rounds = std::clamp<size_t>(kMostStepSamples / (package_.program.steps.size() + 1),
-                                         kFewestStepRounds, kMostRounds);
+  const auto rounds = std::clamp<size_t>(kMaxStepSamples / (package_.program.steps.size() + 1),
+                                         kMinStepRounds, kMaxRounds);
   return Sample(outputs, {.rounds = static_cast<uint32_t>(rounds),
                           .enough_seconds = seconds,
-                          .fewest_rounds = kFewestStepRounds,
+                          .fewest_rounds = kMinStepRounds,
                           .by_step = true});
 }
 
@@ -158,10 +158,10 @@ Limits ModelBench::ReadLimits(bool of_gpu, const DType& dtype) {
   Job job;
   for (const Probe probe : probes) job.programs.push_back(BuildProbe(probe, target, dtype));
   job.cases = {{.expectations = {{}}}};
-  job.timing = std::make_unique<fb::TimingT>(fb::TimingT{.rounds = kMostRounds,
+  job.timing = std::make_unique<fb::TimingT>(fb::TimingT{.rounds = kMaxRounds,
                                                          .sample_seconds = kProbeSampleSeconds,
                                                          .enough_seconds = kProbeSeconds,
-                                                         .fewest_rounds = kFewestStepRounds,
+                                                         .fewest_rounds = kMinStepRounds,
                                                          .cold_buffers = {kColdBuffer}});
   Address(job, of_gpu);
   const Report report = agent_.Run(job, {});

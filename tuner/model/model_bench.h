@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tuner/log/records.h"
-#include "tuner/model/devices.h"
+#include "tuner/model/backend/devices.h"
 
 namespace tiletune::model {
 

@@ -20,7 +20,7 @@ std::optional<int64_t> DepthOf(const Node& node, const Lowered& lowered) {
 
 }  // namespace
 
-ModelSize MeasureModel(const Graph& graph, const Lowered& lowered) {
+ModelSize MeasureModel(const OnnxGraph& graph, const Lowered& lowered) {
   static const std::set<std::string_view> kProducts = {
       "Conv", "ConvInteger", "Gemm", "MatMul", "MatMulInteger", "QLinearConv", "QLinearMatMul"};
   ModelSize size;
@@ -32,7 +32,7 @@ ModelSize MeasureModel(const Graph& graph, const Lowered& lowered) {
   for (const Node& node : graph.nodes) {
     ++size.nodes[node.type];
     const auto* value = node.type == "Constant" ? node.Find<SharedTensor>("value") : nullptr;
-    if (value != nullptr && (*value)->size() > kMostModelRank) add_parameters(**value);
+    if (value != nullptr && (*value)->size() > kMaxModelRank) add_parameters(**value);
     if (!kProducts.contains(node.type)) continue;
     const std::optional<int64_t> depth = DepthOf(node, lowered);
     size.are_flops_whole = size.are_flops_whole && depth;

@@ -15,6 +15,6 @@ struct ModelSize {
   bool are_flops_whole = true;
 };
 
-ModelSize MeasureModel(const Graph& graph, const Lowered& lowered);
+ModelSize MeasureModel(const OnnxGraph& graph, const Lowered& lowered);
 
 }  // namespace tiletune::model

@@ -1,5 +1,4 @@
 tiletune_library(tiletune_report
-  SOURCES charts.cc digest.cc drawing.cc html.cc knobs.cc layout.cc page.cc plot.cc profile_page.cc
   PUBLIC tiletune_model tiletune_search)
 
 # The page's style and script are kept as files of their own, and compiled in as text.

@@ -10,33 +10,33 @@
 namespace tiletune {
 namespace {
 
-constexpr int64_t kMostSampled = 80;
-constexpr int64_t kMostTemperatures = 400;
+constexpr int64_t kMaxSampled = 80;
+constexpr int64_t kMaxTemperatures = 400;
 // A longer time without a trial is a break, and is drawn this long.
 constexpr double kBreakSeconds = 60;
 
 // Unlike devices of one name get their fingerprints too.
 Setup DescribeSetup(const Log& log, const LoggedTask& task, const DType& dtype,
                     std::span<const LoggedTask> all) {
-  const bool has_namesake = std::ranges::any_of(all, [&](const LoggedTask& other) {
+  const bool is_ambiguous = std::ranges::any_of(all, [&](const LoggedTask& other) {
     return other.device == task.device && other.fingerprint != task.fingerprint;
   });
   std::string details = task.isa;
   if (!task.isa.starts_with(kVulkanIsa)) details += ", " + Count(task.threads, "thread");
   if (dtype.is_integer()) details += ", integers";
   if (task.cache != "warm") details += ", " + task.cache + " weights";
-  return {has_namesake ? task.device + "@" + task.fingerprint.substr(0, 6) : task.device, details,
+  return {is_ambiguous ? task.device + "@" + task.fingerprint.substr(0, 6) : task.device, details,
           log.LimitsOf(task.fingerprint, task.threads, task.isa, dtype).highest};
 }
 
 void TraceSearch(std::span<const PastTrial> history, TaskDigest& task) {
-  const int64_t stride = CeilDiv(std::ssize(history), kMostSampled);
+  const int64_t stride = CeilDiv(std::ssize(history), kMaxSampled);
   KnobWeigher weigher;
   for (const PastTrial& past : history) {
     task.search_seconds = past.search_seconds;
     const auto* cost = std::get_if<double>(&past.trial.cost);
     if (cost == nullptr) ++task.failures;
-    if (cost == nullptr || !past.trial.twin_of.empty()) continue;
+    if (cost == nullptr || !past.trial.duplicate_of.empty()) continue;
     weigher.Add(past.trial.config, *cost);
     const Xy point{past.search_seconds, Flops(task.workload) / *cost / 1e9};
     if (task.progress.empty() || point.y > task.progress.back().y) task.progress.push_back(point);
@@ -49,7 +49,7 @@ void TraceSearch(std::span<const PastTrial> history, TaskDigest& task) {
 // From the times of day to the time spent, keeping the hottest of each stretch.
 std::vector<Xy> Condense(std::vector<Xy> readings) {
   std::ranges::sort(readings, {}, &Xy::x);
-  const int64_t stretch = CeilDiv(std::ssize(readings), kMostTemperatures);
+  const int64_t stretch = CeilDiv(std::ssize(readings), kMaxTemperatures);
   std::vector<Xy> kept;
   double spent = 0;
   for (int64_t i = 0; i < std::ssize(readings); ++i) {

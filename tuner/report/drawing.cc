@@ -14,8 +14,8 @@ constexpr double kRowHeight = 36;
 constexpr double kLaneWidth = 9;
 constexpr double kMargin = 10;
 
-constexpr size_t kMostLanes = 12;
-constexpr size_t kMostNameLetters = 24;
+constexpr size_t kMaxLanes = 12;
+constexpr size_t kMaxNameLetters = 24;
 
 struct Box {
   std::string name;
@@ -70,8 +70,8 @@ class Links {
   size_t TakeLane(size_t from, size_t until) {
     auto lane = std::ranges::find_if(busy_until_, [&](size_t row) { return row <= from; });
     if (lane == busy_until_.end()) {
-      lane = busy_until_.size() < kMostLanes ? busy_until_.insert(lane, 0)
-                                             : std::ranges::min_element(busy_until_);
+      lane = busy_until_.size() < kMaxLanes ? busy_until_.insert(lane, 0)
+                                            : std::ranges::min_element(busy_until_);
     }
     *lane = std::max(*lane, until);
     return lane - busy_until_.begin();
@@ -98,7 +98,7 @@ Html DrawBox(const model::Profile& profile, const Box& box, size_t row, double l
     return Markup(R"(<g class="port"><title>{}</title><rect x="{:g}" y="{:g}" width="{:g}" )"
                   R"(height="{:g}" rx="12"/><text x="{:g}" y="{:g}">{}</text></g>)",
                   box.name, kMargin, y - kBoxHeight / 2, kBoxWidth, kBoxHeight,
-                  kMargin + kBoxWidth / 2, y + 4, Abridge(box.name, kMostNameLetters));
+                  kMargin + kBoxWidth / 2, y + 4, Abridge(box.name, kMaxNameLetters));
   }
   const model::LayerProfile& layer = profile.layers[*box.step];
   return Markup(R"(<a href="#step{0}" class="{1}"><title>{0}: {2}, {3} on {1}</title>)"
@@ -107,7 +107,7 @@ Html DrawBox(const model::Profile& profile, const Box& box, size_t row, double l
                 R"(<text class="last" x="{12:g}" y="{10:g}">{13}</text></a>)",
                 *box.step, layer.backend, layer.name, layer.kind, kMargin, y - kBoxHeight / 2,
                 kBoxWidth, kBoxHeight, 0.03 + 0.52 * layer.seconds / longest, kMargin + 8, y + 4,
-                Abridge(layer.name, kMostNameLetters), kMargin + kBoxWidth - 8,
+                Abridge(layer.name, kMaxNameLetters), kMargin + kBoxWidth - 8,
                 FormatSeconds(layer.seconds));
 }
 

@@ -7,7 +7,7 @@
 namespace tiletune {
 namespace {
 
-constexpr double kFewestTrials = 8;
+constexpr double kMinTrials = 8;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ void KnobWeigher::Add(std::string_view config, double cost) {
 }
 
 KnobShares KnobWeigher::Shares() const {
-  if (all_.count < kFewestTrials) return {};
+  if (all_.count < kMinTrials) return {};
   const double mean = all_.sum / all_.count;
   const double total = squares_ - all_.sum * mean;
   if (total < 1e-9 * all_.count) return {};

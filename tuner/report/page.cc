@@ -14,8 +14,8 @@ namespace tiletune {
 namespace {
 
 // Beyond these a page is too heavy to open, and too long to read.
-constexpr size_t kMostSearches = 2000;
-constexpr size_t kMostCauses = 100;
+constexpr size_t kMaxSearches = 2000;
+constexpr size_t kMaxCauses = 100;
 
 std::optional<double> Gain(const TaskDigest& task) {
   if (!task.best || task.best->default_seconds <= 0) return std::nullopt;
@@ -28,7 +28,7 @@ Html Name(const Setup& setup) {
 
 Html Link(const LogDigest& digest, size_t task) {
   const Html name = Markup("<code>{}</code>", Spell(digest.tasks[task].workload));
-  return task < kMostSearches ? Markup(R"(<a href="#search{}">{}</a>)", task, name) : name;
+  return task < kMaxSearches ? Markup(R"(<a href="#search{}">{}</a>)", task, name) : name;
 }
 
 Html Card(const Html& title, const Html& body) {
@@ -85,7 +85,7 @@ Html ResultCells(const TaskDigest& task, const Setup& setup) {
   return cells;
 }
 
-Html Verdict(const TaskDigest& task) {
+Html BenchResult(const TaskDigest& task) {
   if (!task.best) return Markup(R"(<span class="bad">no kernel has worked</span>)");
   return Markup(R"({} <span class="bad">{}</span>)", Spelling(task.best->config),
                 task.best->is_final ? "" : "search cut short");
@@ -101,7 +101,7 @@ Section BestKernels(const LogDigest& digest) {
                    has_several ? Markup(R"(<td class="name">{}</td>)", Name(setup)) : Html(),
                    ResultCells(task, setup),
                    Number(static_cast<double>(task.trials), std::to_string(task.trials)),
-                   Verdict(task));
+                   BenchResult(task));
   }
   Html headings = has_several ? Headings({"Workload", "Device"}) : Headings({"Workload"});
   headings += Headings({"Time", "±", "GFLOP/s", "Of peak", "Gain", "Trials"}, true);
@@ -178,7 +178,7 @@ Section Failures(const LogDigest& digest) {
   if (digest.causes.empty()) return {"failures", "Failures", "No trial has failed."};
   Html rows;
   for (const auto& [cause, tasks] :
-       std::span(digest.causes).first(std::min(digest.causes.size(), kMostCauses))) {
+       std::span(digest.causes).first(std::min(digest.causes.size(), kMaxCauses))) {
     rows += Markup(
         "<tr>{}{}<td class=\"bad\">{}</td><td class=\"wide\"><samp>{}</samp></td>"
         "<td class=\"wide\">{}<br>{}<br>{}</td></tr>\n",
@@ -190,9 +190,9 @@ Section Failures(const LogDigest& digest) {
   Html headings = Headings({"Trials", "Searches"}, true);
   headings += Headings({"Outcome", "Message", "Example"});
   std::string explanation = "Messages that differ only in their numbers have one cause.";
-  if (digest.causes.size() > kMostCauses)
+  if (digest.causes.size() > kMaxCauses)
     explanation +=
-        fmt::format(" These are the {} commonest of {}.", kMostCauses, digest.causes.size());
+        fmt::format(" These are the {} commonest of {}.", kMaxCauses, digest.causes.size());
   return {"failures", "Failures", explanation, Table(headings, rows)};
 }
 
@@ -209,7 +209,7 @@ Section Temperatures(const LogDigest& digest) {
 
 Section Searches(const LogDigest& digest) {
   Html cards;
-  for (size_t i = 0; i < std::min(digest.tasks.size(), kMostSearches); ++i) {
+  for (size_t i = 0; i < std::min(digest.tasks.size(), kMaxSearches); ++i) {
     const TaskDigest& task = digest.tasks[i];
     const Html knobs =
         Markup("<details><summary>Knobs</summary>{}</details>", KnobBars(task.knobs));
@@ -220,9 +220,9 @@ Section Searches(const LogDigest& digest) {
   std::string explanation =
       "The line is the fastest trial so far, with the device's drift taken out, and the specks are "
       "a sample of the trials. The dot is the winner in the finals, whose timing is more exact.";
-  if (digest.tasks.size() > kMostSearches) {
+  if (digest.tasks.size() > kMaxSearches) {
     explanation += fmt::format(" These are the first {} of {}; name workloads for the others.",
-                               kMostSearches, digest.tasks.size());
+                               kMaxSearches, digest.tasks.size());
   }
   return {"searches", "Best so far", explanation, Cards(cards)};
 }

@@ -15,7 +15,7 @@ using model::Profile;
 constexpr double kUsualSlowShare = 0.05;
 
 // Beyond this a drawing is too heavy to open, and too long to follow.
-constexpr size_t kMostDrawn = 3000;
+constexpr size_t kMaxDrawn = 3000;
 
 std::string FormatCount(double count) {
   for (const auto& [unit, prefix] : {std::pair(1e9, " G"), {1e6, " M"}, {1e3, " k"}}) {
@@ -88,9 +88,9 @@ Section Layers(const Profile& profile) {
   headings += Headings({"Layer"});
   headings += Headings({"Time", "FLOPs", "Moved", "Limit"}, true);
   headings += Headings({"Tuned"});
-  const Html drawing = profile.layers.size() <= kMostDrawn
+  const Html drawing = profile.layers.size() <= kMaxDrawn
                            ? DrawGraph(profile)
-                           : Markup("<p>A graph of over {} layers is not drawn.</p>", kMostDrawn);
+                           : Markup("<p>A graph of over {} layers is not drawn.</p>", kMaxDrawn);
   return {"layers", "Layers",
           fmt::format("{} Together they take {}. The limit is the time that the device's peak or "
                       "its bandwidth would allow, whichever is longer.",

@@ -42,8 +42,8 @@ std::vector<Point> Neighbours(const Space& space, const Point& point) {
 }
 
 std::optional<Point> Descent::Propose(const IsFresh& is_fresh) {
-  const auto landmark = std::ranges::find_if(space_.landmarks, is_fresh);
-  if (landmark != space_.landmarks.end()) return *landmark;
+  const auto seed_point = std::ranges::find_if(space_.seeds, is_fresh);
+  if (seed_point != space_.seeds.end()) return *seed_point;
   for (; !frontier_.empty(); frontier_.erase(frontier_.begin())) {
     std::vector<Point> choices = Neighbours(space_, frontier_.begin()->second);
     std::erase_if(choices, std::not_fn(is_fresh));

@@ -6,7 +6,7 @@
 
 namespace tiletune {
 
-// Tries the space's landmarks, and then always a neighbour of the best point that still has an
+// Tries the space's seeds, and then always a neighbour of the best point that still has an
 // untried one. So it descends while it can, and then widens the search by degrees.
 class Descent final : public Strategy {
  public:

@@ -90,7 +90,7 @@ std::optional<Point> Feeder::Propose() {
     const Config config = search_.space.At(point);
     return search_.space.Violation(config) == nullptr && !tried_.contains(Spell(config));
   };
-  const Point& default_point = search_.space.landmarks.front();
+  const Point& default_point = search_.space.seeds.front();
   return is_fresh(default_point) ? default_point : strategy_->Propose(is_fresh);
 }
 

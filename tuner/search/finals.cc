@@ -8,10 +8,10 @@
 namespace tiletune {
 namespace {
 
-constexpr size_t kMostLeaders = 6;
-constexpr size_t kMostOutsiders = 5;
-constexpr size_t kMostFormerIncumbents = 4;
-constexpr size_t kMostFinalists = 4;
+constexpr size_t kMaxLeaders = 6;
+constexpr size_t kMaxOutsiders = 5;
+constexpr size_t kMaxFormerIncumbents = 4;
+constexpr size_t kMaxFinalists = 4;
 // Wider than the usual error of a duel, than its error in a burst of noise, and than that of a
 // race.
 constexpr double kLeaderMargin = 1.1;
@@ -38,7 +38,7 @@ std::string Family(const std::string& spelling) {
 std::vector<std::string> Contenders(const Standings& standings, double call_seconds) {
   const std::vector<std::string> ranking = standings.Leaders(standings.trials().size());
   // The very lowest costs may be lucky ones, so they do not set the mark.
-  const double mark = *standings.Cost(ranking[std::min(kMostLeaders / 2, ranking.size() - 1)]);
+  const double mark = *standings.Cost(ranking[std::min(kMaxLeaders / 2, ranking.size() - 1)]);
   const double outsider_margin = call_seconds < kLongCallSeconds ? kOutsiderMargin : kLeaderMargin;
   std::vector<std::string> contenders;
   std::set<std::string> families;
@@ -47,14 +47,14 @@ std::vector<std::string> Contenders(const Standings& standings, double call_seco
     const double ratio = *standings.Cost(config) / mark;
     const bool is_first_of_family = families.insert(Family(config)).second;
     const bool is_leader =
-        contenders.empty() || (contenders.size() < kMostLeaders && ratio <= kLeaderMargin);
+        contenders.empty() || (contenders.size() < kMaxLeaders && ratio <= kLeaderMargin);
     if (is_leader ||
-        (is_first_of_family && ratio <= outsider_margin && outsiders++ < kMostOutsiders))
+        (is_first_of_family && ratio <= outsider_margin && outsiders++ < kMaxOutsiders))
       contenders.push_back(config);
   }
   // One lucky win lowers the cost of all that come after it, and so may bury the true best.
   const std::span<const std::string> past = standings.incumbents();
-  for (const std::string& config : past.last(std::min(past.size(), kMostFormerIncumbents))) {
+  for (const std::string& config : past.last(std::min(past.size(), kMaxFormerIncumbents))) {
     if (standings.Cost(config) && std::ranges::count(contenders, config) == 0)
       contenders.push_back(config);
   }
@@ -66,7 +66,7 @@ std::vector<std::string> Finalists(std::span<const Measurement> race) {
   for (const Measurement& runner : race) by_time.emplace(QuietSeconds(runner), runner.config);
   std::vector<std::string> finalists;
   for (const auto& [seconds, config] : by_time) {
-    if (finalists.size() == kMostFinalists || seconds > kFinalistMargin * by_time.begin()->first)
+    if (finalists.size() == kMaxFinalists || seconds > kFinalistMargin * by_time.begin()->first)
       break;
     finalists.push_back(config);
   }

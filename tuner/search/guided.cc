@@ -7,7 +7,7 @@
 namespace tiletune {
 namespace {
 
-constexpr size_t kOpeningLandmarks = 6;
+constexpr size_t kOpeningSeeds = 6;
 // Estimates that are closer than this are put in a random order.
 constexpr double kJitter = 0.02;
 
@@ -42,23 +42,23 @@ Guided::Guided(const Space& space, uint64_t seed, std::vector<Point> hints)
       opening_(std::move(hints)),
 
       rest_(space, seed) {
-  for (size_t i = 0; i < std::min(kOpeningLandmarks, space.landmarks.size()); ++i)
-    opening_.push_back(space.landmarks[i]);
-  essences_.insert(Foresee(space.landmarks.front()).essence);
+  for (size_t i = 0; i < std::min(kOpeningSeeds, space.seeds.size()); ++i)
+    opening_.push_back(space.seeds[i]);
+  dedup_keys_.insert(EstimateCost(space.seeds.front()).dedup_key);
 }
 
 std::optional<Point> Guided::Propose(const IsFresh& is_fresh) {
   const auto is_new = [&](const Point& point) {
-    return is_fresh(point) && !essences_.contains(Foresee(point).essence);
+    return is_fresh(point) && !dedup_keys_.contains(EstimateCost(point).dedup_key);
   };
   std::optional<Point> point = Choose(is_new);
   if (!point) point = rest_.Propose(is_fresh);
-  if (point) essences_.insert(Foresee(*point).essence);
+  if (point) dedup_keys_.insert(EstimateCost(*point).dedup_key);
   return point;
 }
 
 void Guided::Observe(const Point& point, double cost) {
-  essences_.insert(Foresee(point).essence);
+  dedup_keys_.insert(EstimateCost(point).dedup_key);
   ranking_.emplace(cost, point);
 }
 
@@ -67,9 +67,9 @@ std::optional<Point> Guided::Choose(const IsFresh& is_new) {
   if (opening != opening_.end()) return *opening;
   ++turn_;
 
-  // The other landmarks are slipped in, as one may lie in a deeper valley.
-  const auto landmark = std::ranges::find_if(space_.landmarks, is_new);
-  if (landmark != space_.landmarks.end() && (turn_ % 3 == 0 || ranking_.empty())) return *landmark;
+  // The other seeds are slipped in, as one may lie in a deeper valley.
+  const auto seed_point = std::ranges::find_if(space_.seeds, is_new);
+  if (seed_point != space_.seeds.end() && (turn_ % 3 == 0 || ranking_.empty())) return *seed_point;
   return Descend(is_new);
 }
 
@@ -79,7 +79,7 @@ std::optional<Point> Guided::Descend(const IsFresh& is_new) {
     std::map<double, Point> by_estimate;
     for (const Point& to : Steps(space_, from)) {
       const double jitter = 1 + kJitter * static_cast<double>(random_() % 1024) / 1024;
-      if (is_new(to)) by_estimate.emplace(Foresee(to).cost * jitter, to);
+      if (is_new(to)) by_estimate.emplace(EstimateCost(to).cost * jitter, to);
     }
     if (!by_estimate.empty()) return by_estimate.begin()->second;
     exhausted_.insert(from);

@@ -7,7 +7,7 @@
 
 namespace tiletune {
 
-// Opens with the hints and the landmarks, and then descends from the best point so far, by the
+// Opens with the hints and the seeds, and then descends from the best point so far, by the
 // step that the estimate likes best. It spends no trial on a point that does the same work as one
 // before it, while any other is near.
 class Guided final : public Strategy {
@@ -20,13 +20,13 @@ class Guided final : public Strategy {
  private:
   std::optional<Point> Choose(const IsFresh& is_new);
   std::optional<Point> Descend(const IsFresh& is_new);
-  Foresight Foresee(const Point& point) const { return space_.foresee(space_.At(point)); }
+  CostEstimate EstimateCost(const Point& point) const { return space_.estimate(space_.At(point)); }
 
   const Space& space_;
   std::mt19937_64 random_;
   std::vector<Point> opening_;
   int turn_ = 0;
-  std::set<std::string> essences_;
+  std::set<std::string> dedup_keys_;
   std::multimap<double, Point> ranking_;
   std::set<Point> exhausted_;
   RandomSweep rest_;

@@ -11,7 +11,7 @@ namespace tiletune {
 namespace {
 
 // From our own log, and from another tuner's.
-constexpr size_t kMostHints = 4;
+constexpr size_t kMaxHints = 4;
 // In doublings of an extent.
 constexpr double kFarthest = 6;
 
@@ -39,7 +39,7 @@ std::multimap<double, const Record*> ByLikeness(const Task& task, std::span<cons
 // A register tile carries over from shape to shape better than a block does, so it comes first.
 // A block that is not given is the default's.
 Point Adapt(const Space& space, const Config& config) {
-  Point point = space.landmarks.front();
+  Point point = space.seeds.front();
   for (size_t i = 0; i < point.size(); ++i) {
     const Value* given = Find(config, space.knobs[i].name);
     if (given == nullptr) continue;
@@ -62,7 +62,7 @@ std::optional<Point> Fit(const Space& space, const Config& config) {
   const std::vector<Point> neighbours = Neighbours(space, point);
   if (neighbours.empty()) return std::nullopt;
   return std::ranges::min(neighbours, {},
-                          [&](const Point& p) { return space.foresee(space.At(p)).cost; });
+                          [&](const Point& p) { return space.estimate(space.At(p)).cost; });
 }
 
 }  // namespace
@@ -70,7 +70,7 @@ std::optional<Point> Fit(const Space& space, const Config& config) {
 std::vector<Point> FindHints(const Log& log, const Task& task, const Space& space) {
   std::vector<Point> hints;
   const auto take_some = [&](const std::vector<std::string>& configs) {
-    const size_t most = hints.size() + kMostHints;
+    const size_t most = hints.size() + kMaxHints;
     for (auto next = configs.begin(); next != configs.end() && hints.size() < most; ++next) {
       const std::optional<Point> point = Fit(space, ParseConfig(*next));
       if (point && std::ranges::count(hints, *point) == 0) hints.push_back(*point);
@@ -89,7 +89,7 @@ std::vector<Point> FindHints(const Log& log, const Task& task, const Space& spac
 
 Offer OfferNearest(const Task& task, std::span<const Record> records, const Space& space) {
   const Record& nearest = *ByLikeness(task, records).begin()->second;
-  const Point point = Fit(space, ParseConfig(nearest.config)).value_or(space.landmarks.front());
+  const Point point = Fit(space, ParseConfig(nearest.config)).value_or(space.seeds.front());
   return {Spell(space.At(point)), nearest.workload};
 }
 

@@ -67,7 +67,7 @@ Trial Standings::EnterFailure(const Trial& failed) {
   const std::string& config = failed.config;
   Trial trial = Put(failed);
   for (Trial& other : trials_) {
-    if (other.twin_of == config) other.cost = failed.cost;
+    if (other.duplicate_of == config) other.cost = failed.cost;
   }
   if (incumbent_ == config) {
     incumbent_.reset();
@@ -76,21 +76,21 @@ Trial Standings::EnterFailure(const Trial& failed) {
   return trial;
 }
 
-Trial Standings::EnterTwin(const std::string& config, const std::string& original) {
+Trial Standings::EnterDuplicate(const std::string& config, const std::string& original) {
   const Trial& measured = trials_[index_.at(original)];
   return Put({config, measured.cost, measured.conditions, original});
 }
 
 std::string Standings::OriginalOf(const std::string& config) const {
-  const std::string twin_of = Contains(config) ? trials_[index_.at(config)].twin_of : "";
-  return twin_of.empty() ? config : twin_of;
+  const std::string duplicate_of = Contains(config) ? trials_[index_.at(config)].duplicate_of : "";
+  return duplicate_of.empty() ? config : duplicate_of;
 }
 
 std::vector<std::string> Standings::Leaders(size_t count) const {
   std::multimap<double, std::string> by_cost;
   for (const Trial& trial : trials_) {
     const auto* cost = std::get_if<double>(&trial.cost);
-    if (cost != nullptr && trial.twin_of.empty())
+    if (cost != nullptr && trial.duplicate_of.empty())
       by_cost.emplace(trial.config == incumbent_ ? 0 : *cost, trial.config);
   }
   std::vector<std::string> leaders;

@@ -34,9 +34,9 @@ class Standings {
   // Makes a config the incumbent, for having taken that share of the present one's time.
   Trial Promote(const std::string& config, double ratio);
   Trial EnterFailure(const Trial& failed);
-  Trial EnterTwin(const std::string& config, const std::string& original);
+  Trial EnterDuplicate(const std::string& config, const std::string& original);
 
-  // The incumbent, and the cheapest others that are no twins.
+  // The incumbent, and the cheapest others that are no duplicates.
   std::vector<std::string> Leaders(size_t count) const;
 
  private:

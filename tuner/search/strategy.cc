@@ -19,12 +19,12 @@ struct Ingredients {
   const std::function<std::vector<Point>()>& find_hints;
 };
 
-struct Recipe {
+struct StrategyRow {
   std::string_view name;
   Made (*make)(const Ingredients&);
 };
 
-constexpr std::array kStrategies = std::to_array<Recipe>({
+constexpr std::array kStrategies = std::to_array<StrategyRow>({
     {"auto",
      [](const Ingredients& i) -> Made {
        return std::make_unique<Guided>(i.space, i.seed, i.find_hints());
@@ -40,7 +40,7 @@ constexpr std::array kStrategies = std::to_array<Recipe>({
 
 std::vector<std::string> StrategyNames() {
   std::vector<std::string> names;
-  for (const Recipe& recipe : kStrategies) names.emplace_back(recipe.name);
+  for (const StrategyRow& row : kStrategies) names.emplace_back(row.name);
   return names;
 }
 
@@ -48,8 +48,8 @@ std::unique_ptr<Strategy> MakeStrategy(const std::string& name, const Space& spa
                                        const std::function<std::vector<Point>()>& find_hints) {
   // To time a winner again takes no proposals.
   const std::string wanted = name == kRemeasuring ? "grid" : name;
-  for (const Recipe& recipe : kStrategies) {
-    if (recipe.name == wanted) return recipe.make({space, seed, find_hints});
+  for (const StrategyRow& row : kStrategies) {
+    if (row.name == wanted) return row.make({space, seed, find_hints});
   }
   ReportBug("unknown strategy");
 }

@@ -3,7 +3,7 @@
 namespace tiletune {
 namespace {
 
-constexpr int kMostDraws = 20000;
+constexpr int kMaxDraws = 20000;
 
 }  // namespace
 
@@ -17,7 +17,7 @@ std::optional<Point> GridSweep::Propose(const IsFresh& is_fresh) {
 }
 
 std::optional<Point> RandomSweep::Propose(const IsFresh& is_fresh) {
-  for (int draw = 0; draw < kMostDraws; ++draw) {
+  for (int draw = 0; draw < kMaxDraws; ++draw) {
     Point point = space_.Random(random_);
     if (is_fresh(point)) return point;
   }

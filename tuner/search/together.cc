@@ -10,18 +10,18 @@ namespace {
 
 // Long enough to be worth making the device's inputs again.
 constexpr int64_t kSliceTrials = 12;
-constexpr double kMostFinalsShare = 0.15;
+constexpr double kMaxFinalsShare = 0.15;
 // Finals take this many calls for their checks and their fewest rounds, besides their samples.
 constexpr double kCallsInFinals = 80;
-constexpr size_t kMostKeptReferenceBytes = 100 << 20;
+constexpr size_t kMaxKeptReferenceBytes = 100 << 20;
 
 // One search, whose references are computed when they are needed.
 class Entrant {
  public:
-  Entrant(SharedSearch shared, Compiler& compiler, Team& team, Log& log)
+  Entrant(SharedSearch shared, Compiler& compiler, DevicePool& pool, Log& log)
       : shared_(std::move(shared)),
         compiler_(compiler),
-        team_(team),
+        pool_(pool),
         tuning_(shared_.search, log) {}
 
   // Negative once it has ended.
@@ -38,7 +38,7 @@ class Entrant {
   size_t reference_bytes() const {
     size_t bytes = 0;
     if (!evaluator_) return 0;
-    for (const auto& [hash, blob] : evaluator_->exam().blobs) bytes += blob.size();
+    for (const auto& [hash, blob] : evaluator_->test_vectors().blobs) bytes += blob.size();
     return bytes;
   }
 
@@ -61,14 +61,14 @@ class Entrant {
   DeviceEvaluator& Prepared() {
     if (evaluator_) return *evaluator_;
     const Stopwatch preparing;
-    evaluator_.emplace(shared_.search.task, compiler_, team_);
+    evaluator_.emplace(shared_.search.task, compiler_, pool_);
     preparing_seconds_ = preparing.Seconds();
     return *evaluator_;
   }
 
   const SharedSearch shared_;
   Compiler& compiler_;
-  Team& team_;
+  DevicePool& pool_;
   Tuning tuning_;
   std::optional<DeviceEvaluator> evaluator_;
   double preparing_seconds_ = 0;
@@ -79,7 +79,7 @@ void LimitReferences(std::deque<Entrant>& entrants, const Entrant& latest) {
   size_t bytes = latest.reference_bytes();
   for (Entrant& entrant : entrants) {
     if (&entrant == &latest) continue;
-    if (bytes + entrant.reference_bytes() > kMostKeptReferenceBytes) entrant.DropReferences();
+    if (bytes + entrant.reference_bytes() > kMaxKeptReferenceBytes) entrant.DropReferences();
     bytes += entrant.reference_bytes();
   }
 }
@@ -87,26 +87,26 @@ void LimitReferences(std::deque<Entrant>& entrants, const Entrant& latest) {
 }  // namespace
 
 std::vector<TimedResult> TuneTogether(std::vector<SharedSearch> searches, double seconds,
-                                      Compiler& compiler, Team& team, Log& log) {
+                                      Compiler& compiler, DevicePool& pool, Log& log) {
   const Stopwatch clock;
-  const double held_up_before = team.seconds_held_up();
+  const double held_up_before = pool.seconds_held_up();
   std::deque<Entrant> entrants;
   for (SharedSearch& shared : searches) {
     shared.search.stops_when_gains_do = shared.may_converge;
     shared.search.finals_seconds =
         std::min(shared.search.finals_seconds,
-                 kMostFinalsShare * seconds / static_cast<double>(searches.size()));
-    Entrant& entrant = entrants.emplace_back(std::move(shared), compiler, team, log);
+                 kMaxFinalsShare * seconds / static_cast<double>(searches.size()));
+    Entrant& entrant = entrants.emplace_back(std::move(shared), compiler, pool, log);
     entrant.Advance({.trials = 1});
     LimitReferences(entrants, entrant);
   }
 
   while (true) {
-    double left = seconds - clock.Seconds() + team.seconds_held_up() - held_up_before;
+    double left = seconds - clock.Seconds() + pool.seconds_held_up() - held_up_before;
     for (const Entrant& entrant : entrants) left -= entrant.SecondsToFinish();
     Entrant& next = *std::ranges::max_element(entrants, {}, &Entrant::promise);
     if (left <= 0 || next.promise() < 0) break;
-    next.Advance({kSliceTrials * static_cast<int64_t>(team.Strength()), left});
+    next.Advance({kSliceTrials * static_cast<int64_t>(pool.Strength()), left});
     LimitReferences(entrants, next);
   }
 

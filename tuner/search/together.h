@@ -22,6 +22,6 @@ struct TimedResult {
 
 // Each gets one trial and its finals, however short the time. Waiting for a device does not count.
 std::vector<TimedResult> TuneTogether(std::vector<SharedSearch> searches, double seconds,
-                                      Compiler& compiler, Team& team, Log& log);
+                                      Compiler& compiler, DevicePool& pool, Log& log);
 
 }  // namespace tiletune

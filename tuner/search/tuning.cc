@@ -15,9 +15,9 @@ constexpr int64_t kPatience = 40;
 constexpr double kGain = 0.99;
 // A race that the incumbent loses by this much sets the search going again, so many times at most.
 constexpr double kUpset = 0.97;
-constexpr int kMostUpsets = 2;
+constexpr int kMaxUpsets = 2;
 // So that it always ends.
-constexpr int64_t kMostOpenEndedTrials = 200;
+constexpr int64_t kMaxOpenEndedTrials = 200;
 // Shares of the highest peak: enough to stop at, and enough to be worth a probe.
 constexpr double kAtLimit = 0.97;
 constexpr double kNearLimit = 0.85;
@@ -26,7 +26,7 @@ constexpr int64_t kReadings = 3;
 constexpr int64_t kTrialsBetweenReadings = 8;
 // Of a device's limits, for reports. One alone may fall in a throttled moment.
 constexpr int64_t kEnoughSurveys = 5;
-constexpr int kMostChampions = 4;
+constexpr int kMaxChampions = 4;
 
 }  // namespace
 
@@ -112,7 +112,7 @@ void Tuning::TakeResult(Evaluator& evaluator) {
     if (search_.stops_when_gains_do) {
       progress.seconds_left = feeder_.SecondsFor(kPatience - trials_without_gain_);
       if (trials_without_gain_ >= kPatience) feeder_.Stop(Ending::kConverged);
-      if (feeder_.new_trials() >= kMostOpenEndedTrials) feeder_.Stop(Ending::kBudgetSpent);
+      if (feeder_.new_trials() >= kMaxOpenEndedTrials) feeder_.Stop(Ending::kBudgetSpent);
     }
   }
   search_.report(progress);
@@ -139,7 +139,9 @@ Trial Tuning::Enter(const Evaluation& evaluation) {
                    return standings_.EnterFailure(
                        {failed.config, failed.failure, failed.conditions});
                  },
-                 [&](const Twin& twin) { return standings_.EnterTwin(twin.config, twin.original); },
+                 [&](const Duplicate& duplicate) {
+                   return standings_.EnterDuplicate(duplicate.config, duplicate.original);
+                 },
                  [&](const std::vector<Measurement>& duel) {
                    Trial entered = standings_.Enter(duel);
                    comparison = {duel, standings_.incumbent() == entered.config ? 0U : 1U};
@@ -154,7 +156,7 @@ Trial Tuning::Enter(const Evaluation& evaluation) {
 }
 
 void Tuning::NoteGain(const Trial& trial) {
-  if (trial.twin_of.empty()) ++trials_without_gain_;
+  if (trial.duplicate_of.empty()) ++trials_without_gain_;
   const auto* cost = std::get_if<double>(&trial.cost);
   if (cost == nullptr || standings_.incumbent() != trial.config) return;
   if (cost_at_last_gain_ && *cost > kGain * *cost_at_last_gain_) return;
@@ -208,7 +210,7 @@ bool Tuning::TryFinals(Evaluator& evaluator) {
 
   std::vector<std::string> field = Contenders(standings_, best_seconds());
   if (logged_best_) Admit(logged_best_->config, field);
-  for (const std::string& champion : log_.Champions(search_.task, kMostChampions))
+  for (const std::string& champion : log_.Champions(search_.task, kMaxChampions))
     Admit(champion, field);
   if (field.size() > 2) {
     const auto race = Settle(evaluator.Race(field, search_.finals_seconds / 3));
@@ -235,7 +237,7 @@ std::optional<Comparison> Tuning::TimeFinalists(Evaluator& evaluator,
   // A lone finalist needs only a time.
   const double seconds = search_.finals_seconds * (field.size() == 1 ? 1 : 2) / 3;
   const std::optional<size_t> baseline =
-      Admit(Spell(search_.space.At(search_.space.landmarks.front())), field);
+      Admit(Spell(search_.space.At(search_.space.seeds.front())), field);
   const bool has_no_deadline = !search_.budget.seconds && search_.stops_when_gains_do;
   const auto finals = Settle(evaluator.Finals(field, seconds, has_no_deadline));
   if (!finals) return std::nullopt;
@@ -246,7 +248,7 @@ std::optional<Comparison> Tuning::TimeFinalists(Evaluator& evaluator,
 bool Tuning::ResumeAfterUpset(std::span<const Measurement> race) {
   const Measurement& winner = *std::ranges::min_element(race, {}, QuietSeconds);
   const double ratio = QuietSeconds(winner) / QuietSeconds(race.front());
-  if (feeder_.ending() != Ending::kConverged || ratio > kUpset || ++upsets_ > kMostUpsets)
+  if (feeder_.ending() != Ending::kConverged || ratio > kUpset || ++upsets_ > kMaxUpsets)
     return false;
   const Trial promoted = standings_.Promote(winner.config, ratio);
   log_.Append(run_, promoted, std::nullopt);

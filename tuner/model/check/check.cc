@@ -29,17 +29,17 @@ constexpr uint64_t kMaxFetchedBytes = 64 << 20;
 }
 
 // The symbolic dimensions take the package's extents.
-void AdoptShapes(Graph& graph, const fb::ModelT& model) {
-  if (graph.inputs.size() != model.inputs.size()) RefuseModel("their inputs differ");
+void AdoptShapes(OnnxGraph& onnx, const fb::ModelT& model) {
+  if (onnx.inputs.size() != model.inputs.size()) RefuseModel("their inputs differ");
   std::map<std::string, int64_t> extents;
-  for (size_t i = 0; const Declaration& input : graph.inputs) {
+  for (size_t i = 0; const Declaration& input : onnx.inputs) {
     const Shape& shape = model.inputs[i++].shape;
     for (size_t axis = 0; input.dims && axis < std::min(shape.size(), input.dims->size()); ++axis) {
       if (const auto* name = std::get_if<std::string>(&(*input.dims)[axis]))
         extents[*name] = shape[axis];
     }
   }
-  SetDims(graph, extents);
+  SetDims(onnx, extents);
 }
 
 void CheckPorts(const Lowered& lowered, const fb::ModelT& model) {
@@ -50,7 +50,7 @@ void CheckPorts(const Lowered& lowered, const fb::ModelT& model) {
       const Value* value = lowered.Find(OnnxNameOf(port));
       const bool is_alike = value != nullptr && value->element == ElementOf(port) &&
                             value->shape == port.shape &&
-                            (ports == &model.outputs || value->As<Given>() != nullptr);
+                            (ports == &model.outputs || value->As<Input>() != nullptr);
       if (!is_alike)
         RefuseModel(
             fmt::format("it has no '{}' of shape {}", OnnxNameOf(port), FormatDims(port.shape)));
@@ -69,10 +69,10 @@ bool MakesPixels(const Node& node, const Lowered& lowered) {
 }
 
 // The integers that such nodes make, until a Cast or an ArgMax turns them into another type.
-std::set<int> FindIntegers(const Graph& graph, const Lowered& lowered,
+std::set<int> FindIntegers(const OnnxGraph& onnx, const Lowered& lowered,
                            decltype(Quantises) is_source) {
   std::set<int> found;
-  for (const Node& node : graph.nodes) {
+  for (const Node& node : onnx.nodes) {
     for (const std::string& output : node.outputs) {
       const Value* value = lowered.Find(output);
       if (value == nullptr || value->is_constant || IsReal(value->element)) continue;
@@ -102,14 +102,14 @@ Tensor FromStored(const Value& value, const std::vector<int>& order, std::string
 }
 
 // Whether an element of the value may hang on more than one quantising, since the fetched values.
-bool MixesTies(const Flow& flow, int value, const std::set<int>& fetched) {
-  const auto is_open = [&](int id) { return !fetched.contains(id) && !flow[id].is_constant; };
+bool MixesTies(const Graph& graph, int value, const std::set<int>& fetched) {
+  const auto is_open = [&](int id) { return !fetched.contains(id) && !graph[id].is_constant; };
   std::map<int, int> ties;
-  for (const int id : InOrder(flow, {&value, 1}, is_open)) {
-    const auto* map = flow[id].As<Map>();
+  for (const int id : InOrder(graph, {&value, 1}, is_open)) {
+    const auto* map = graph[id].As<Map>();
     int count = 0;
     if (map == nullptr) {
-      for (const int read : flow[id].Reads()) count += 2 * ties[read];
+      for (const int read : graph[id].Reads()) count += 2 * ties[read];
     }
     for (const Term& part : map != nullptr ? Subterms(map->term) : Terms()) {
       if (const auto* read = part.As<Read>()) count += ties[read->tensor];
@@ -131,14 +131,14 @@ bool HasNan(const Tensor& tensor) {
 
 }  // namespace
 
-ModelCheck::ModelCheck(Graph graph, const fb::ModelT& model, Tensors given)
+ModelCheck::ModelCheck(OnnxGraph onnx, const fb::ModelT& model, Tensors given)
     : model_(model), given_(std::move(given)) {
-  AdoptShapes(graph, model);
-  RemoveDeadCode(graph);
-  lowered_ = Lower(graph);
+  AdoptShapes(onnx, model);
+  RemoveDeadCode(onnx);
+  lowered_ = Lower(onnx);
   CheckPorts(*lowered_, model);
-  quantised_ = FindIntegers(graph, *lowered_, Quantises);
-  pixels_ = FindIntegers(graph, *lowered_, MakesPixels);
+  quantised_ = FindIntegers(onnx, *lowered_, Quantises);
+  pixels_ = FindIntegers(onnx, *lowered_, MakesPixels);
   ChooseInputs();
 }
 
@@ -157,14 +157,14 @@ void ModelCheck::ChooseInputs() {
 
 ModelCheck::Fit ModelCheck::TryInputs(const Variety& variety) try {
   variety_ = variety;
-  const Tensors stand_ins = MakeStandIns(lowered_->flow, variety);
+  const Tensors stand_ins = MakeStandIns(lowered_->graph, variety);
   reference_.emplace(lowered_->constants.With({.is_wide = true}));
   for (const fb::PortT& port : model_.inputs) {
     inputs_[port.name] =
         given_.contains(port.name) ? given_.at(port.name) : stand_ins.at(OnnxNameOf(port));
     reference_->Give(ValueOf(port), inputs_.at(port.name));
   }
-  for (const int check : lowered_->flow.checks) reference_->Compute(check);
+  for (const int check : lowered_->graph.checks) reference_->Compute(check);
   const bool gives_nan = std::ranges::any_of(model_.outputs, [&](const fb::PortT& port) {
     return HasNan(*reference_->Compute(ValueOf(port)));
   });
@@ -184,7 +184,7 @@ std::vector<std::string> ModelCheck::ListWeaknesses() {
   for (const fb::PortT& port : model_.outputs) {
     const Tensor& expected = *reference_->Compute(ValueOf(port));
     if (expected.size() == 0 || !IsUniform(expected)) continue;
-    if (lowered_->flow[ValueOf(port)].is_constant) {
+    if (lowered_->graph[ValueOf(port)].is_constant) {
       lines.push_back(fmt::format(
           "'{}' is constant, whatever the inputs, so the check of it shows little", port.name));
     } else if (expected.size() > 1 || HasNan(expected)) {
@@ -200,7 +200,7 @@ std::vector<std::string> ModelCheck::ListWeaknesses() {
 CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
                               std::optional<double> tolerance) {
   const auto is_half = [&](const auto& named) {
-    return lowered_->flow[named.second].element == Element::kF16;
+    return lowered_->graph[named.second].element == Element::kF16;
   };
   const bool has_halves = std::ranges::any_of(lowered_->values, is_half);
   CheckResult result{.tolerance =
@@ -215,7 +215,7 @@ CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const 
             ? Difference()
             : CompareTensors(got, expected, tolerance && quantised_.contains(id), scale);
     if (difference.error >= result.output.difference.error)
-      result.output = {lowered_->flow[id].origin.node, port.name, difference};
+      result.output = {lowered_->graph[id].location.node, port.name, difference};
   }
   result.max_error = result.output.difference.error;
   if (result.max_error <= result.tolerance) return result;
@@ -230,7 +230,7 @@ CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const 
 
 void ModelCheck::ForEachLayer(ModelBench& bench, const fb::ModelT& build,
                               const Visit& visit) const {
-  const Flow& flow = lowered_->flow;
+  const Graph& graph = lowered_->graph;
   for (size_t next = 0; next < build.layers.size();) {
     std::vector<size_t> steps;
     std::vector<int> values;
@@ -238,9 +238,9 @@ void ModelCheck::ForEachLayer(ModelBench& bench, const fb::ModelT& build,
       const fb::LayerT& layer = build.layers[next];
       const auto named = lowered_->values.find(layer.tensor);
       if (named == lowered_->values.end()) continue;
-      const auto fits = [&](int id) { return std::cmp_equal(flow[id].bytes(), layer.bytes); };
+      const auto fits = [&](int id) { return std::cmp_equal(graph[id].bytes(), layer.bytes); };
       const int id = fits(named->second) ? named->second
-                                         : flow[named->second].unrounded.value_or(named->second);
+                                         : graph[named->second].unrounded.value_or(named->second);
       if (!fits(id)) continue;
       steps.push_back(next);
       values.push_back(id);
@@ -250,7 +250,8 @@ void ModelCheck::ForEachLayer(ModelBench& bench, const fb::ModelT& build,
     std::vector<std::string> results = ValueOrThrow(bench.RunLayers(steps));
     for (size_t i = 0; i < steps.size(); ++i) {
       const fb::LayerT& layer = build.layers[steps[i]];
-      if (!visit(layer, values[i], FromStored(flow[values[i]], layer.order, std::move(results[i]))))
+      if (!visit(layer, values[i],
+                 FromStored(graph[values[i]], layer.order, std::move(results[i]))))
         return;
     }
   }
@@ -279,7 +280,7 @@ void ModelCheck::JudgeByLayer(ModelBench& bench, const fb::ModelT& build, const 
   const auto passes = [&](const std::string& node, const std::string& tensor, int id,
                           const Tensor& got) {
     const Roundings expected{*nearest.Compute(id), *up.Compute(id), *down.Compute(id),
-                             MixesTies(lowered_->flow, id, fetched)};
+                             MixesTies(lowered_->graph, id, fetched)};
     const Difference difference = CompareInSteps(got, expected, quantised_.contains(id));
     result.max_error = std::max(result.max_error, difference.error);
     if (difference.error > result.tolerance) result.first_departure = {node, tensor, difference};
@@ -293,7 +294,7 @@ void ModelCheck::JudgeByLayer(ModelBench& bench, const fb::ModelT& build, const 
   });
   for (const fb::PortT& port : model_.outputs) {
     if (result.first_departure) return;
-    passes(lowered_->flow[ValueOf(port)].origin.node, port.name, ValueOf(port),
+    passes(lowered_->graph[ValueOf(port)].location.node, port.name, ValueOf(port),
            outputs.at(port.name));
   }
 }

@@ -16,7 +16,7 @@ namespace {
 // zero and dwarfs the other values, as -10,000 or a half's lowest does.
 constexpr double kHugeMask = 1e30;
 constexpr double kHighestMask = -9000;
-constexpr double kLeastMaskRatio = 100;
+constexpr double kMinMaskRatio = 100;
 
 // Ties may fall differently from one element to the next, which moves a sum of several a little
 // further than when all fall one way.
@@ -26,9 +26,9 @@ constexpr double kMaxDriftInSteps = 0.125;
 constexpr size_t kPixelsForEachTie = 1000;
 
 // A slice is the elements at one place on one axis, such as a channel. Fewer than these say little.
-constexpr size_t kLeastSlice = 32;
+constexpr size_t kMinSlice = 32;
 // A slice that is nearly all zeros still has the rounding errors of what was large on the way.
-constexpr double kLeastSliceScale = 0.01;
+constexpr double kMinSliceScale = 0.01;
 
 struct Slicing {
   size_t SliceOf(size_t element) const { return element / stride % extent; }
@@ -43,7 +43,7 @@ std::vector<Slicing> SlicingsOf(const Tensor& tensor) {
   if (tensor.size() == 0) return slicings;
   for (size_t stride = tensor.size(); const size_t extent : tensor.shape) {
     stride /= extent;
-    if (extent > 1 && tensor.size() / extent >= kLeastSlice) slicings.push_back({stride, extent});
+    if (extent > 1 && tensor.size() / extent >= kMinSlice) slicings.push_back({stride, extent});
   }
   return slicings;
 }
@@ -72,7 +72,7 @@ double ScaleOf(const Tensor& expected) {
     if (y > kHighestMask) others = std::max(others, std::abs(y));
     if (y <= kHighestMask) nearest_mask = std::min(nearest_mask, -y);
   }
-  return others > 0 && nearest_mask >= kLeastMaskRatio * others ? others : largest;
+  return others > 0 && nearest_mask >= kMinMaskRatio * others ? others : largest;
 }
 
 // For each element.
@@ -81,7 +81,7 @@ std::vector<double> ScalesOf(const Tensor& expected, Scale scale) {
   std::vector<double> scales(expected.size(), whole);
   if (scale == Scale::kWhole) return scales;
   for (const Slicing& slicing : SlicingsOf(expected)) {
-    std::vector<double> largest(slicing.extent, kLeastSliceScale * whole);
+    std::vector<double> largest(slicing.extent, kMinSliceScale * whole);
     for (size_t i = 0; i < scales.size(); ++i) {
       double& size = largest[slicing.SliceOf(i)];
       size = std::max(size, std::abs(expected.At(i)));

@@ -20,21 +20,21 @@ struct Use {
 };
 
 // By input. Each is followed for as long as it is only moved, cast, or part of other integers.
-std::map<int, Use> FindUses(const Flow& flow) {
+std::map<int, Use> FindUses(const Graph& graph) {
   std::map<int, Use> uses;
-  std::vector<std::set<int>> sources(flow.size());
+  std::vector<std::set<int>> sources(graph.size());
   const auto sources_of = [&](const Term& term) {
     std::set<int> all;
     for (const Term& read : TensorsRead(term))
       std::ranges::copy(sources[read.As<Read>()->tensor], std::inserter(all, all.end()));
     return all;
   };
-  for (const NamedValue& input : flow.inputs) {
-    if (!IsReal(flow[input.value].element)) sources[input.value] = {input.value};
+  for (const NamedValue& input : graph.inputs) {
+    if (!IsReal(graph[input.value].element)) sources[input.value] = {input.value};
   }
-  for (int id = 0; id < flow.size(); ++id) {
-    const auto* map = flow[id].As<Map>();
-    if (map == nullptr || flow[id].is_constant) continue;
+  for (int id = 0; id < graph.size(); ++id) {
+    const auto* map = graph[id].As<Map>();
+    if (map == nullptr || graph[id].is_constant) continue;
     bool only_moves = true;
     for (const Term& part : Subterms(map->term)) {
       const auto* lookup = part.As<Lookup>();
@@ -49,7 +49,7 @@ std::map<int, Use> FindUses(const Flow& flow) {
       only_moves = only_moves && lookup == nullptr &&
                    (part.As<Call>() == nullptr || part.Calls(Function::kCast));
     }
-    if (only_moves || !IsReal(flow[id].element)) sources[id] = sources_of(map->term);
+    if (only_moves || !IsReal(graph[id].element)) sources[id] = sources_of(map->term);
   }
   return uses;
 }
@@ -83,11 +83,11 @@ Tensor MakeStandIn(const NamedValue& input, Element element, const Use& use, Var
 
 }  // namespace
 
-Tensors MakeStandIns(const Flow& flow, Variety variety) {
-  std::map<int, Use> uses = FindUses(flow);
+Tensors MakeStandIns(const Graph& graph, Variety variety) {
+  std::map<int, Use> uses = FindUses(graph);
   Tensors inputs;
-  for (const NamedValue& input : flow.inputs)
-    inputs[input.name] = MakeStandIn(input, flow[input.value].element, uses[input.value], variety);
+  for (const NamedValue& input : graph.inputs)
+    inputs[input.name] = MakeStandIn(input, graph[input.value].element, uses[input.value], variety);
   return inputs;
 }
 

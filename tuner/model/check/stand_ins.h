@@ -2,7 +2,7 @@
 // numbers of both signs.
 #pragma once
 
-#include "tuner/model/flow.h"
+#include "tuner/model/graph/graph.h"
 
 namespace tiletune::model {
 
@@ -14,7 +14,7 @@ struct Variety {
   bool has_negatives = true;
 };
 
-// By name, for all of the flow's inputs.
-Tensors MakeStandIns(const Flow& flow, Variety variety);
+// By name, for all of the graph's inputs.
+Tensors MakeStandIns(const Graph& graph, Variety variety);
 
 }  // namespace tiletune::model

@@ -11,7 +11,7 @@
 namespace tiletune::model {
 namespace {
 
-constexpr int64_t kMostParts = 1024;
+constexpr int64_t kMaxParts = 1024;
 
 // From "0,2,3,1" or "nchw:nhwc".
 Shape ParseOrder(const std::string& text, const Declaration& declared) {
@@ -30,19 +30,18 @@ Shape ParseOrder(const std::string& text, const Declaration& declared) {
                    declared.name, FormatType(declared), usual.size());
 }
 
-Shape SizesOfParts(const EditOptions& options, const Dim& dim, const Graph& graph) {
+Shape SizesOfParts(const EditOptions& options, const Dim& dim, const OnnxGraph& graph) {
   const auto* extent = std::get_if<int64_t>(&dim);
   if (extent == nullptr) throw InputError("that axis has no fixed length; {}", AskForDims(graph));
   if (options.Has("parts") == options.Has("sizes")) throw InputError("give parts=N or sizes=A/B");
-  if (const std::optional<int64_t> parts = options.Integer("parts", 2, kMostParts)) {
+  if (const std::optional<int64_t> parts = options.Integer("parts", 2, kMaxParts)) {
     if (*extent % *parts != 0 || *extent == 0)
       throw InputError("{} is not {} equal parts; give sizes=A/B", *extent, *parts);
     return Shape(*parts, *extent / *parts);
   }
-  const Shape sizes = options.Integers("sizes", 1, kMostModelElements);
-  if (std::reduce(sizes.begin(), sizes.end()) == *extent && sizes.size() <= kMostParts)
-    return sizes;
-  throw InputError("give up to {} sizes that add up to {}", kMostParts, *extent);
+  const Shape sizes = options.Integers("sizes", 1, kMaxModelElements);
+  if (std::reduce(sizes.begin(), sizes.end()) == *extent && sizes.size() <= kMaxParts) return sizes;
+  throw InputError("give up to {} sizes that add up to {}", kMaxParts, *extent);
 }
 
 }  // namespace
@@ -63,7 +62,7 @@ std::string Rename(Editor& editor, const Words& arguments) {
 }
 
 std::string Erase(Editor& editor, const Words& arguments) {
-  Graph& graph = editor.graph();
+  OnnxGraph& graph = editor.graph();
   const std::string name = editor.Declared(arguments[0]).name;
   const auto is_it = [&](const Declaration& declared) { return declared.name == name; };
   if (std::erase_if(graph.outputs, is_it) > 0) {

@@ -105,7 +105,7 @@ Edge Editor::Find(const std::string& name) {
 // value.
 Declaration Editor::Infer(const std::string& tensor) const {
   for (const int64_t extent : {1, 64, 256}) {
-    Graph fixed = graph_;
+    OnnxGraph fixed = graph_;
     for (const std::string& dim : SymbolicDims(graph_)) SetDims(fixed, {{dim, extent}});
     const std::unique_ptr<Lowered> lowered = Lower(fixed);
     if (const Value* value = lowered->Find(tensor))
@@ -187,7 +187,7 @@ Wire Editor::Add(Node node) {
   return Named(graph_.nodes.emplace_back(std::move(node)).outputs[0]);
 }
 
-std::string AskForDims(const Graph& graph) {
+std::string AskForDims(const OnnxGraph& graph) {
   std::string options;
   for (const std::string& dim : SymbolicDims(graph)) options += " --dim " + ShellQuote(dim + "=N");
   return options.empty() ? "export the model with its shapes" : "add" + options;

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "common/error.h"
-#include "tuner/model/graph.h"
+#include "tuner/model/onnx/graph.h"
 
 namespace tiletune::model {
 
@@ -49,9 +49,9 @@ Wire Clamp(const Wire& x, double low, double high);
 
 class Editor {
  public:
-  explicit Editor(Graph& graph) : graph_(graph), names_(graph) {}
+  explicit Editor(OnnxGraph& graph) : graph_(graph), names_(graph) {}
 
-  Graph& graph() { return graph_; }
+  OnnxGraph& graph() { return graph_; }
 
   // Throws unless there is one of that name. The second also needs it to be a tensor of a known
   // type and rank, which is not both an input and an output.
@@ -97,7 +97,7 @@ class Editor {
   std::set<std::string> image_inputs;
 
  private:
-  Graph& graph_;
+  OnnxGraph& graph_;
   NameMaker names_;
   std::string scope_;
 };
@@ -106,7 +106,7 @@ class Editor {
 inline constexpr std::string_view kQuantisedNote = "Quantised with scale ";
 
 // "add --dim batch=N".
-std::string AskForDims(const Graph& graph);
+std::string AskForDims(const OnnxGraph& graph);
 
 // "float32 [1, 3, 224, 224]".
 std::string FormatType(const Declaration& declared);

@@ -68,7 +68,7 @@ const std::vector<EditKind>& EditKinds() {
   return kKinds;
 }
 
-EditReport ApplyEdits(Graph& graph, Edits edits) {
+EditReport ApplyEdits(OnnxGraph& graph, Edits edits) {
   Editor editor(graph);
   EditReport report;
   for (; !edits.empty(); edits.erase(edits.begin())) {

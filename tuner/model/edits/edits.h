@@ -1,7 +1,7 @@
 // Changes to a model's inputs and outputs, made of standard operators in its own opset.
 #pragma once
 
-#include "tuner/model/graph.h"
+#include "tuner/model/onnx/graph.h"
 
 namespace tiletune::model {
 
@@ -26,7 +26,7 @@ struct EditReport {
 
 // Each is a kind's name and its arguments. They apply in order, except that a crop and a camera for
 // one input are one edit. Throws InputError, naming the one at fault.
-EditReport ApplyEdits(Graph& graph, std::vector<std::pair<std::string, Words>> edits);
+EditReport ApplyEdits(OnnxGraph& graph, std::vector<std::pair<std::string, Words>> edits);
 
 // The kinds. For an image, the arguments are the input, the camera's options and the crop's, either
 // of which may be empty.

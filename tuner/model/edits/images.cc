@@ -53,8 +53,8 @@ Image ReadImage(const Edge& edge, const std::string& layout) {
   const Image image = is_last ? Image{dims[0], shape[3], {shape[2], shape[1]}, true}
                               : Image{dims[0], shape[1], {shape[3], shape[2]}, false};
   const auto [least, most] = std::ranges::minmax(std::span(shape).subspan(1));
-  if (least < 1 || most > kMostImageSide)
-    throw InputError("an image may have 1 to {} along each axis", kMostImageSide);
+  if (least < 1 || most > kMaxImageSide)
+    throw InputError("an image may have 1 to {} along each axis", kMaxImageSide);
   return image;
 }
 
@@ -77,7 +77,7 @@ class ImageEdit {
         crop_(arguments[2], {"max", "filter", "pad", "layout"}),
         image_(ReadImage(edge_, Layout())),
         frame_(has_crop_ ? LargestFrame() : image_.size),
-        stride_(camera_.Integer("stride", frame_.width, kMostStride).value_or(frame_.width)) {}
+        stride_(camera_.Integer("stride", frame_.width, kMaxStride).value_or(frame_.width)) {}
 
   std::string Apply() {
     const std::string& description = edge_.declared.description;
@@ -111,7 +111,7 @@ class ImageEdit {
   }
 
   ImageSize LargestFrame() const {
-    const Shape sides = crop_.Integers("max", 1, kMostImageSide, 'x');
+    const Shape sides = crop_.Integers("max", 1, kMaxImageSide, 'x');
     if (sides.size() != 2) throw InputError("give the largest frame as max=WIDTHxHEIGHT");
     return {sides[0], sides[1]};
   }
@@ -232,9 +232,9 @@ class ImageEdit {
       if (std::ranges::min(scale) < 0.5 && std::ranges::max(scale) > 0)
         editor_.warnings.push_back(
             fmt::format("'{}' is {}, so its scaled values are rounded", name_, type.name));
-      constexpr double kMostWhole = 1 << 24;
-      image = Clamp((image + 0.5).Then("Floor"), std::max(type.lowest, -kMostWhole),
-                    std::min(type.highest, kMostWhole));
+      constexpr double kMaxWhole = 1 << 24;
+      image = Clamp((image + 0.5).Then("Floor"), std::max(type.lowest, -kMaxWhole),
+                    std::min(type.highest, kMaxWhole));
     }
     return element == kF32 ? image : image.As(element);
   }

@@ -42,7 +42,7 @@ struct Taps {
 Taps SampleAxis(int64_t extent, const Wire& start, const Wire& length, const Wire& frame,
                 const Crop& crop) {
   Editor& editor = *start.editor;
-  const Wire size = Clamp(length, 1, kMostRegionValue);
+  const Wire size = Clamp(length, 1, kMaxRegionValue);
   const Wire whole = editor.Int(2 * extent);
   // Bilinear's first tap is half a pixel back, and one more is added to keep this positive.
   const Wire position = Series(editor, kI32, {1, extent}, 1, 2) * size.As(kI32) +
@@ -77,13 +77,13 @@ Samples SampleRegion(Editor& editor, ImageSize image, const Crop& crop) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const Wire frame_is_sound = FailIfPositive(
       Excess(frame, {1, 1, 1},
-             {real(crop.most.width), real(crop.most.height), real(crop.most_stride)}) +
+             {real(crop.most.width), real(crop.most.height), real(crop.max_stride)}) +
           (frame.At(0, 0) - frame.At(0, 2)).Then("Relu"),
       fmt::format("the frame must be from 1x1 to {}x{}, with a stride from its width to {}",
-                  crop.most.width, crop.most.height, crop.most_stride));
+                  crop.most.width, crop.most.height, crop.max_stride));
   const Wire region_is_sound =
-      FailIfPositive(Excess(region, {-kMostRegionValue}, {kMostRegionValue}),
-                     fmt::format("the region must have values from -{0} to {0}", kMostRegionValue));
+      FailIfPositive(Excess(region, {-kMaxRegionValue}, {kMaxRegionValue}),
+                     fmt::format("the region must have values from -{0} to {0}", kMaxRegionValue));
 
   const Taps down =
       SampleAxis(image.height, region.At(0, 1), region.At(0, 3), frame.At(0, 1), crop);

@@ -30,7 +30,7 @@ struct Crop {
   std::string frame;
   std::string region;
   ImageSize most;
-  int64_t most_stride = 0;
+  int64_t max_stride = 0;
   bool is_nearest = false;
   bool repeats_border = false;
 };
@@ -40,8 +40,8 @@ struct Crop {
 Samples SampleRegion(Editor& editor, ImageSize image, const Crop& crop);
 
 // These keep every offset and product within an int32.
-inline constexpr int64_t kMostImageSide = 16000;
-inline constexpr int64_t kMostStride = 65535;
-inline constexpr int64_t kMostRegionValue = 65535;
+inline constexpr int64_t kMaxImageSide = 16000;
+inline constexpr int64_t kMaxStride = 65535;
+inline constexpr int64_t kMaxRegionValue = 65535;
 
 }  // namespace tiletune::model

@@ -12,8 +12,8 @@ namespace {
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
 // Functions that call each other twice over grow without end.
-constexpr int kMostDepth = 64;
-constexpr size_t kMostBytes = 256 << 20;
+constexpr int kMaxDepth = 64;
+constexpr size_t kMaxBytes = 256 << 20;
 
 // Fields that are newer than the generated types.
 constexpr int kDefaultAttributesField = 11;
@@ -88,7 +88,7 @@ class Inliner {
     const auto function =
         functions_.find(KeyOf(node.domain(), node.op_type(), NewerField(node, kNodeOverloadField)));
     if (depth > 0) bytes_ += node.ByteSizeLong() + sizeof node;
-    if (depth > kMostDepth || bytes_ > kMostBytes)
+    if (depth > kMaxDepth || bytes_ > kMaxBytes)
       throw InputError("its function '{}' is recursive, or too large to inline", node.op_type());
     if (function == functions_.end()) return nodes.Add(std::move(node));
     Expand(node, *function->second, nodes, depth + 1);

@@ -1,20 +1,20 @@
-// Between a Graph and an .onnx file. These throw InputError, naming the file.
+// Between a OnnxGraph and an .onnx file. These throw InputError, naming the file.
 #pragma once
 
 #include <filesystem>
 
-#include "tuner/model/graph.h"
+#include "tuner/model/onnx/graph.h"
 
 namespace tiletune::model {
 
 // Calls of the file's own functions are replaced by their bodies. A dimension with no name gets
 // one, such as "x_dim0".
-Graph ReadOnnx(const std::filesystem::path& path);
+OnnxGraph ReadOnnx(const std::filesystem::path& path);
 
-void WriteOnnx(const Graph& graph, const std::filesystem::path& path);
+void WriteOnnx(const OnnxGraph& graph, const std::filesystem::path& path);
 
 // Weights that would take the file past protobuf's 2 GiB go into one beside it, named PATH.data.
-std::optional<std::filesystem::path> ExternalDataFor(const Graph& graph,
+std::optional<std::filesystem::path> ExternalDataFor(const OnnxGraph& graph,
                                                      const std::filesystem::path& path);
 // Whether WriteOnnx made it.
 bool IsOwnExternalData(const std::filesystem::path& path);

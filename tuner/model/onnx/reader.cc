@@ -16,13 +16,13 @@ namespace {
 namespace fs = std::filesystem;
 
 // Protobuf's own limit.
-constexpr uintmax_t kMostFileBytes = INT32_MAX;
+constexpr uintmax_t kMaxFileBytes = INT32_MAX;
 
 bool IsStandard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 onnx::ModelProto Parse(const fs::path& path) {
   std::error_code error;
-  if (const uintmax_t size = fs::file_size(path, error); !error && size > kMostFileBytes)
+  if (const uintmax_t size = fs::file_size(path, error); !error && size > kMaxFileBytes)
     throw InputError("'{}' is over 2 GiB; export it with external data", path.string());
   const std::string bytes = ReadFile(path);
   const google::protobuf::LogSilencer silence;
@@ -115,7 +115,7 @@ Node TakeNode(onnx::NodeProto& proto) {
 }
 
 // Those that cannot be taken stay in the proto.
-void TakeInitializers(onnx::GraphProto& proto, Graph& graph) {
+void TakeInitializers(onnx::GraphProto& proto, OnnxGraph& graph) {
   google::protobuf::RepeatedPtrField<onnx::TensorProto> tensors;
   tensors.Swap(proto.mutable_initializer());
   for (onnx::TensorProto& tensor : tensors) {
@@ -130,8 +130,8 @@ void TakeInitializers(onnx::GraphProto& proto, Graph& graph) {
     graph.others.push_back({sparse.values().name(), "sparse tensor"});
 }
 
-Graph TakeGraph(onnx::ModelProto& model) {
-  Graph graph{.opset = OpsetOf(model), .description = model.doc_string()};
+OnnxGraph TakeGraph(onnx::ModelProto& model) {
+  OnnxGraph graph{.opset = OpsetOf(model), .description = model.doc_string()};
   onnx::GraphProto& proto = *model.mutable_graph();
   TakeInitializers(proto, graph);
   // Older files list their initializers as inputs too.
@@ -157,7 +157,7 @@ Graph TakeGraph(onnx::ModelProto& model) {
 
 }  // namespace
 
-Graph ReadOnnx(const fs::path& path) {
+OnnxGraph ReadOnnx(const fs::path& path) {
   onnx::ModelProto model = Parse(path);
   try {
     ExternalTensors external{path};
@@ -165,7 +165,7 @@ Graph ReadOnnx(const fs::path& path) {
       external.Load(*function.mutable_node());
     external.Load(*model.mutable_graph());
     InlineFunctions(model);
-    Graph graph = TakeGraph(model);
+    OnnxGraph graph = TakeGraph(model);
     graph.external_data.assign(external.files.begin(), external.files.end());
     return graph;
   } catch (const InputError& error) {

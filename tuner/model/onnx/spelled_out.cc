@@ -55,7 +55,7 @@ std::optional<SpelledOut> SpellOut(const Node& node, int opset) {
   if (node.type == "Gelu" && opset < 20 && node.attributes.empty()) return Gelu();
   const auto axis = node.Get<int64_t>("axis", -1);
   const bool is_usual = node.inputs.size() == 3 && node.outputs.size() == 1 && axis < 0 &&
-                        axis >= -static_cast<int64_t>(kMostModelRank);
+                        axis >= -static_cast<int64_t>(kMaxModelRank);
   if (node.type == "LayerNormalization" && opset < 17 && is_usual)
     return LayerNorm(axis, node.Get("epsilon", 1e-5F));
   return std::nullopt;

@@ -2,7 +2,7 @@
 // an opset, each is a call of a function that spells it out.
 #pragma once
 
-#include "tuner/model/graph.h"
+#include "tuner/model/onnx/graph.h"
 
 namespace tiletune::model {
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <set>
 
-#include "tuner/model/graph.h"
+#include "tuner/model/onnx/graph.h"
 
 namespace tiletune::model {
 

@@ -18,8 +18,8 @@ constexpr int64_t kPlainInitializerVersion = 4;
 constexpr int64_t kFunctionVersion = 8;
 
 // This leaves room under protobuf's limit for the nodes.
-constexpr size_t kMostInternalBytes = 1900 << 20;
-constexpr size_t kLeastExternalBytes = 1024;
+constexpr size_t kMaxInternalBytes = 1900 << 20;
+constexpr size_t kMinExternalBytes = 1024;
 // It starts a file of external data, and keeps what follows aligned.
 constexpr std::string_view kDataSignature =
     "The weights of an ONNX model, which tiletune wrote beside this.\n";
@@ -124,8 +124,8 @@ void Update(Infos& infos, const std::vector<Declaration>& declarations) {
   infos.Swap(&updated);
 }
 
-void WriteConstants(const Graph& graph, onnx::GraphProto& proto, const std::filesystem::path& path,
-                    FileUpdate& update) {
+void WriteConstants(const OnnxGraph& graph, onnx::GraphProto& proto,
+                    const std::filesystem::path& path, FileUpdate& update) {
   const std::optional<std::filesystem::path> data_path = ExternalDataFor(graph, path);
   std::vector<std::string_view> external = {kDataSignature};
   size_t offset = kDataSignature.size();
@@ -134,7 +134,7 @@ void WriteConstants(const Graph& graph, onnx::GraphProto& proto, const std::file
     written.set_name(name);
     DescribeTensor(*tensor, written);
     const size_t size = tensor->bytes.size();
-    if (!data_path || size < kLeastExternalBytes) {
+    if (!data_path || size < kMinExternalBytes) {
       written.set_raw_data(tensor->bytes);
       continue;
     }
@@ -155,7 +155,7 @@ void WriteConstants(const Graph& graph, onnx::GraphProto& proto, const std::file
 
 }  // namespace
 
-void WriteOnnx(const Graph& graph, const std::filesystem::path& path) {
+void WriteOnnx(const OnnxGraph& graph, const std::filesystem::path& path) {
   onnx::ModelProto model;
   Require(model.ParseFromString(graph.shell), "a graph has lost the rest of its file");
   model.set_ir_version(std::max(model.ir_version(), kPlainInitializerVersion));
@@ -183,11 +183,11 @@ void WriteOnnx(const Graph& graph, const std::filesystem::path& path) {
   update.Commit();
 }
 
-std::optional<std::filesystem::path> ExternalDataFor(const Graph& graph,
+std::optional<std::filesystem::path> ExternalDataFor(const OnnxGraph& graph,
                                                      const std::filesystem::path& path) {
   size_t total = 0;
   for (const auto& [name, tensor] : graph.constants) total += tensor->bytes.size();
-  if (total <= kMostInternalBytes) return std::nullopt;
+  if (total <= kMaxInternalBytes) return std::nullopt;
   return path.string() + ".data";
 }
 

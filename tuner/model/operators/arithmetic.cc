@@ -13,7 +13,7 @@ using enum Function;
 using Binary = std::function<Term(const Term&, const Term&)>;
 
 // Up to here, a constant power is taken by multiplying.
-constexpr double kMostMultipliedPower = 8;
+constexpr double kMaxMultipliedPower = 8;
 
 // Combines any number of inputs from the left.
 Array Fold(Op& op, const Binary& function, std::optional<Element> result = std::nullopt) {
@@ -142,7 +142,7 @@ Term Power(const Term& base, const Term& exponent) {
   if (known == 0.5) return root(base);
   if (known == -0.5) return 1 / root(base);
   if (known == 0.75) return root(base) * root(root(base));
-  if (known == std::floor(known) && std::abs(known) <= kMostMultipliedPower) {
+  if (known == std::floor(known) && std::abs(known) <= kMaxMultipliedPower) {
     const Term power = WholePower(base, LiteralOf(std::abs(known), Element::kI32));
     return known < 0 ? 1 / power : power;
   }
@@ -165,25 +165,25 @@ OperatorTable ArithmeticOperators() {
       {"BitwiseOr", OfTwo(kOr)},
       {"BitwiseXor", OfTwo(kXor)},
       {"Cast", CastByNumber},
-      {"CastLike", Jumps([](Op& op) { return CastTo(op, op[1].element); })},
+      {"CastLike", Discontinuous([](Op& op) { return CastTo(op, op[1].element); })},
       {"Div", OfTwo(kDiv)},
-      {"Equal", Jumps(Comparison([](X a, X b) { return Equal(a, b); }))},
-      {"Greater", Jumps(Comparison([](X a, X b) { return b < a; }))},
-      {"GreaterOrEqual", Jumps(Comparison([](X a, X b) { return (b < a) | Equal(a, b); }))},
+      {"Equal", Discontinuous(Comparison([](X a, X b) { return Equal(a, b); }))},
+      {"Greater", Discontinuous(Comparison([](X a, X b) { return b < a; }))},
+      {"GreaterOrEqual", Discontinuous(Comparison([](X a, X b) { return (b < a) | Equal(a, b); }))},
       {"IsInf", IsInf},
       {"IsNaN", IsNan},
-      {"Less", Jumps(Comparison([](X a, X b) { return a < b; }))},
-      {"LessOrEqual", Jumps(Comparison([](X a, X b) { return (a < b) | Equal(a, b); }))},
+      {"Less", Discontinuous(Comparison([](X a, X b) { return a < b; }))},
+      {"LessOrEqual", Discontinuous(Comparison([](X a, X b) { return (a < b) | Equal(a, b); }))},
       {"Max", OfMany(kMax)},
       {"Mean", Mean},
       {"Min", OfMany(kMin)},
-      {"Mod", Jumps(Mod)},
+      {"Mod", Discontinuous(Mod)},
       {"Mul", OfTwo(kMul)},
       {"Neg", OfOne([](X x) { return -x; })},
       {"Not", OfOne([](X x) { return !x; })},
       {"Or", OfTwo(kOr)},
-      {"Pow", Jumps(OfTwo(Pow))},
-      {"Sign", Jumps(OfOne([](X x) { return Select(0 < x, 1, Select(x < 0, -1, x)); }))},
+      {"Pow", Discontinuous(OfTwo(Pow))},
+      {"Sign", Discontinuous(OfOne([](X x) { return Select(0 < x, 1, Select(x < 0, -1, x)); }))},
       {"Sub", OfTwo(kSub)},
       {"Sum", OfMany(kAdd)},
       {"Where", Where},

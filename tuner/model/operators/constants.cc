@@ -51,7 +51,7 @@ Arrays Range(Op& op) {
     return IsReal(op[input].element) ? scalar(input) : Cast(scalar(input), Element::kI64);
   };
   const double steps = std::ceil(ValueOf(wide(1) - wide(0)).value() / ValueOf(wide(2)).value());
-  Expect(steps <= kMostModelElements, "it has a step of 0, or too many elements");
+  Expect(steps <= kMaxModelElements, "it has a step of 0, or too many elements");
   return {op.Make(op[0].element, {static_cast<int64_t>(std::max(steps, 0.0))},
                   [&](const Terms& at) { return scalar(0) + scalar(2) * at[0]; })};
 }
@@ -61,7 +61,7 @@ Arrays Range(Op& op) {
 OperatorTable ConstantOperators() {
   return {{"Constant", Constant},
           {"ConstantOfShape", ConstantOfShape},
-          {"Range", Jumps(Range)},
+          {"Range", Discontinuous(Range)},
           {"Shape", ShapeOf},
           {"Size", Size}};
 }

@@ -162,7 +162,7 @@ bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth) {
   const Element element = data.values.element;
   if (depth == 0) return false;
   if (IsByte(element) && IsByte(weight.values.element))
-    return depth <= kMostIntegerDepth && (!data.zero_point || data.zero_point->size() == 1);
+    return depth <= kMaxIntegerDepth && (!data.zero_point || data.zero_point->size() == 1);
   return element == weight.values.element && (element == Element::kF32 || element == Element::kF16);
 }
 

@@ -18,10 +18,10 @@ void CheckCost(double cost, double allowed) {
          cost);
 }
 
-void CheckCostOfConstant(const Flow& flow, const Value& value) {
+void CheckCostOfConstant(const Graph& graph, const Value& value) {
   double allowed = kFreeOperations;
   for (const int read : value.Reads())
-    allowed += kOperationsForEachElementRead * static_cast<double>(flow[read].size());
+    allowed += kOperationsForEachElementRead * static_cast<double>(graph[read].size());
   CheckCost(std::max(static_cast<double>(value.size()), CountOperations(*value.As<Map>())),
             allowed);
 }
@@ -50,9 +50,9 @@ Array Array::Along(int axis, int of_rank) const {
   return As(With(Shape(of_rank, 1), axis, size()));
 }
 
-Op::Op(const Node& node, int opset, const std::vector<std::optional<int>>& inputs, Flow& flow,
+Op::Op(const Node& node, int opset, const std::vector<std::optional<int>>& inputs, Graph& graph,
        Interpreter& constants)
-    : node_(node), opset_(opset), flow_(flow), constants_(constants) {
+    : node_(node), opset_(opset), graph_(graph), constants_(constants) {
   for (const std::optional<int> id : inputs)
     inputs_.push_back(id ? std::optional(ArrayOf(*id)) : std::nullopt);
 }
@@ -125,7 +125,7 @@ void Op::RefuseUnasked() const {
 }
 
 Array Op::ArrayOf(int id) {
-  const Value& value = flow_[id];
+  const Value& value = graph_[id];
   Array array{
       .id = id, .element = value.element, .shape = value.shape, .unrounded = value.unrounded};
   if (value.is_constant && value.size() == 1)
@@ -135,8 +135,8 @@ Array Op::ArrayOf(int id) {
 
 Array Op::Make(const Shape& shape, const Formula& formula) {
   CheckTensorShape(shape);
-  const int id = flow_.Add(Map{shape, formula(PositionsIn(shape))}, {label()});
-  if (flow_[id].is_constant) CheckCostOfConstant(flow_, flow_[id]);
+  const int id = graph_.Add(Map{shape, formula(PositionsIn(shape))}, {label()});
+  if (graph_[id].is_constant) CheckCostOfConstant(graph_, graph_[id]);
   return ArrayOf(id);
 }
 
@@ -148,25 +148,25 @@ Array Op::Make(Element element, const Shape& shape, const Formula& formula) {
   };
   const bool only_moves = Cast(term, element).As<Read>() != nullptr;
   if (element != Element::kF16 || only_moves) return make(element);
-  return ArrayOf(flow_.AddHalves(make(Element::kF32).id));
+  return ArrayOf(graph_.AddHalves(make(Element::kF32).id));
 }
 
 Array Op::Make(Tensor tensor) {
-  return ArrayOf(flow_.Add(std::make_shared<const Tensor>(std::move(tensor)), {label()}));
+  return ArrayOf(graph_.Add(std::make_shared<const Tensor>(std::move(tensor)), {label()}));
 }
 
-Array Op::Make(const Product& product, const Shape& shape) {
+Array Op::Make(const KernelCall& product, const Shape& shape) {
   CheckLimits(product.workload);
-  const int id = flow_.Add(product, shape, {label()});
-  if (flow_[id].is_constant) CheckCost(Flops(product.workload), kMostReferenceFlops);
+  const int id = graph_.Add(product, shape, {label()});
+  if (graph_[id].is_constant) CheckCost(Flops(product.workload), kMaxReferenceFlops);
   return ArrayOf(id);
 }
 
 Term Op::Index(const Term& value, int64_t extent, bool is_check) {
   Expect(!IsReal(value.element()), "its indices are not integers");
   Expect(extent > 0, "it takes elements from an empty axis");
-  const int status = flow_.AddFault(fmt::format("{} node '{}' has an index outside {} to {}",
-                                                node_.type, label(), -extent, extent - 1));
+  const int status = graph_.AddFault(fmt::format("{} node '{}' has an index outside {} to {}",
+                                                 node_.type, label(), -extent, extent - 1));
   return LookUp(value, {extent, status, is_check});
 }
 
@@ -181,7 +181,7 @@ void Op::CheckIndices(const Array& indices, int64_t extent) {
     const auto both = [&](const Terms&) {
       return extreme(Function::kMin) + extreme(Function::kMax);
     };
-    flow_.checks.push_back(Make(Element::kI32, {}, both).id);
+    graph_.checks.push_back(Make(Element::kI32, {}, both).id);
   }
   for (int64_t i = 0; known && i < indices.size(); ++i) {
     const int64_t index = ReadNumber(*known, i).whole;

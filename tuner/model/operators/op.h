@@ -5,11 +5,11 @@
 #include <set>
 
 #include "common/error.h"
-#include "tuner/model/interpreter.h"
+#include "tuner/model/graph/interpreter.h"
 
 namespace tiletune::model {
 
-// A value of the flow, seen in some shape.
+// A value of the graph, seen in some shape.
 struct Array {
   int id = 0;
   Element element = Element::kF32;
@@ -39,7 +39,7 @@ using Formula = std::function<Term(const Terms& at)>;
 
 class Op {
  public:
-  Op(const Node& node, int opset, const std::vector<std::optional<int>>& inputs, Flow& flow,
+  Op(const Node& node, int opset, const std::vector<std::optional<int>>& inputs, Graph& graph,
      Interpreter& constants);
 
   int opset() const { return opset_; }
@@ -52,7 +52,7 @@ class Op {
   std::optional<Array> Optional(size_t input) const;
   Arrays All() const;
 
-  bool IsConstant(const Array& array) const { return flow_[array.id].is_constant; }
+  bool IsConstant(const Array& array) const { return graph_[array.id].is_constant; }
   // Null unless it is.
   SharedTensor Peek(const Array& array);
   // For an input on which a shape depends.
@@ -81,7 +81,7 @@ class Op {
   // Halves are rounded only for the model's outputs, and stay floats for later nodes.
   Array Make(Element element, const Shape& shape, const Formula& formula);
   Array Make(Tensor tensor);
-  Array Make(const Product& product, const Shape& shape);
+  Array Make(const KernelCall& product, const Shape& shape);
 
   // An integer as an index, which is in range or has been through CheckIndices.
   Term Index(const Term& value, int64_t extent, bool is_check = false);
@@ -94,7 +94,7 @@ class Op {
   const Node& node_;
   const int opset_;
   std::vector<std::optional<Array>> inputs_;
-  Flow& flow_;
+  Graph& graph_;
   Interpreter& constants_;
   std::set<std::string> asked_;
 };
@@ -105,14 +105,14 @@ struct Operator {
 
   // Gives the node's outputs, or as many of the first as are supported.
   std::function<Arrays(Op&)> lower;
-  bool jumps = false;
+  bool is_discontinuous = false;
 };
 
 // Marks one whose result can jump when an input changes in its last bit, as a comparison's can,
 // or a root's at the edge of its domain. No division before it becomes a multiplication that
 // rounds.
-inline Operator Jumps(Operator plain) {
-  plain.jumps = true;
+inline Operator Discontinuous(Operator plain) {
+  plain.is_discontinuous = true;
   return plain;
 }
 

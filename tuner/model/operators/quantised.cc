@@ -158,12 +158,12 @@ OperatorTable QuantisedOperators() {
   return {{"ConvInteger",
            [](Op& op) { return Arrays{Convolve(op, Bytes(op, 0, 2, 1), Bytes(op, 1, 3, 0))}; }},
           {"DequantizeLinear", DequantizeLinear},
-          {"DynamicQuantizeLinear", Jumps(DynamicQuantizeLinear)},
+          {"DynamicQuantizeLinear", Discontinuous(DynamicQuantizeLinear)},
           {"MatMulInteger",
            [](Op& op) { return Arrays{MatMul(op, ByRow(op, 0, 2), ByColumn(op, 1, 3))}; }},
-          {"QLinearConv", Jumps(QLinearConv)},
-          {"QLinearMatMul", Jumps(QLinearMatMul)},
-          {"QuantizeLinear", Jumps(QuantizeLinear)}};
+          {"QLinearConv", Discontinuous(QLinearConv)},
+          {"QLinearMatMul", Discontinuous(QLinearMatMul)},
+          {"QuantizeLinear", Discontinuous(QuantizeLinear)}};
 }
 
 }  // namespace tiletune::model

@@ -266,8 +266,8 @@ Arrays BatchNormalization(Op& op) {
 }  // namespace
 
 OperatorTable ReductionOperators() {
-  return {{"ArgMax", Jumps(PlaceOf(kMax))},
-          {"ArgMin", Jumps(PlaceOf(kMin))},
+  return {{"ArgMax", Discontinuous(PlaceOf(kMax))},
+          {"ArgMin", Discontinuous(PlaceOf(kMin))},
           {"BatchNormalization", BatchNormalization},
           {"GlobalAveragePool", Pooled(Average)},
           {"GlobalMaxPool", Pooled(Largest)},
@@ -276,7 +276,7 @@ OperatorTable ReductionOperators() {
           {"LogSoftmax", LogSoftmax},
           {"ReduceL1", Reduced(SumOfSizes)},
           {"ReduceL2", Reduced(Length)},
-          {"ReduceLogSum", Jumps(Reduced(LogSum))},
+          {"ReduceLogSum", Discontinuous(Reduced(LogSum))},
           {"ReduceLogSumExp", Reduced(LogSumExp)},
           {"ReduceMax", Reduced(kMax)},
           {"ReduceMean", Reduced(Average)},

@@ -10,9 +10,9 @@ namespace tiletune::model {
 namespace {
 
 void CheckTableSize(int64_t entries) {
-  constexpr int64_t kMostEntries = 1 << 24;
-  Expect(entries <= kMostEntries, "it takes {} samples along one axis, and {} is the most", entries,
-         kMostEntries);
+  constexpr int64_t kMaxEntries = 1 << 24;
+  Expect(entries <= kMaxEntries, "it takes {} samples along one axis, and {} is the most", entries,
+         kMaxEntries);
 }
 
 // Element i along the axis is the one at sources[i].
@@ -310,9 +310,9 @@ Arrays Pad(Op& op) {
   Expect(pads.size() == 2 * axes.size(), "it does not have two pads for each axis");
   const float usual = op.Real("value", 0);
   for (size_t i = 0; const int axis : axes) {
-    const int64_t before = std::clamp(pads[i], -kMostModelElements, kMostModelElements);
+    const int64_t before = std::clamp(pads[i], -kMaxModelElements, kMaxModelElements);
     const int64_t after =
-        std::clamp(pads[axes.size() + i++], -kMostModelElements, kMostModelElements);
+        std::clamp(pads[axes.size() + i++], -kMaxModelElements, kMaxModelElements);
     if (before == 0 && after == 0) continue;
     const Shape shape = With(x.shape, axis, before + x.shape[axis] + after);
     CheckTensorShape(shape);
@@ -332,7 +332,7 @@ Arrays Pad(Op& op) {
 }  // namespace
 
 OperatorTable ResamplingOperators() {
-  return {{"Pad", Pad}, {"Resize", Jumps(Resize)}, {"Upsample", Jumps(Resize)}};
+  return {{"Pad", Pad}, {"Resize", Discontinuous(Resize)}, {"Upsample", Discontinuous(Resize)}};
 }
 
 }  // namespace tiletune::model

@@ -10,21 +10,21 @@ namespace tiletune::model {
 namespace {
 
 using enum Function;
-using Sweeps = std::vector<Sweep>;
+using WindowAxes = std::vector<WindowAxis>;
 
-constexpr int64_t kMostSweepSize = 1 << 30;
+constexpr int64_t kMaxWindowSize = 1 << 30;
 // A longer sum of reals is taken in blocks, which a convolution's kernel cannot do.
 constexpr int64_t kMaxConvDepth = 1 << 17;
 
 Shape SizesOf(Op& op, const char* attribute, size_t count, int64_t least) {
   const Shape sizes = op.Ints(attribute).value_or(Shape(count, least));
-  const auto fits = [&](int64_t size) { return size >= least && size <= kMostSweepSize; };
+  const auto fits = [&](int64_t size) { return size >= least && size <= kMaxWindowSize; };
   Expect(sizes.size() == count && std::ranges::all_of(sizes, fits),
          "its {} {} are not {} sizes of at least {}", attribute, FormatDims(sizes), count, least);
   return sizes;
 }
 
-Sweeps ReadSweeps(Op& op, const Shape& image, const Shape& taps) {
+WindowAxes ReadAxes(Op& op, const Shape& image, const Shape& taps) {
   const size_t rank = taps.size();
   CheckTensorShape(taps);
   Expect(rank > 0 && image.size() == rank + 2 && ElementCount(taps) > 0,
@@ -33,9 +33,9 @@ Sweeps ReadSweeps(Op& op, const Shape& image, const Shape& taps) {
   const Shape dilations = SizesOf(op, "dilations", rank, 1);
   const Shape pads = SizesOf(op, "pads", 2 * rank, 0);
   const std::string mode = op.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  Sweeps sweeps;
+  WindowAxes axes;
   for (size_t i = 0; i < rank; ++i) {
-    Sweep& s = sweeps.emplace_back(Sweep{image[i + 2], taps[i], strides[i], dilations[i]});
+    WindowAxis& s = axes.emplace_back(WindowAxis{image[i + 2], taps[i], strides[i], dilations[i]});
     if (mode == "NOTSET") std::tie(s.before, s.after) = std::pair(pads[i], pads[i + rank]);
     if (!mode.starts_with("SAME")) continue;
     const int64_t total =
@@ -43,28 +43,28 @@ Sweeps ReadSweeps(Op& op, const Shape& image, const Shape& taps) {
     s.before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     s.after = total - s.before;
   }
-  return sweeps;
+  return axes;
 }
 
-Shape Each(const Sweeps& sweeps, const std::function<int64_t(const Sweep&)>& size) {
+Shape Each(const WindowAxes& axes, const std::function<int64_t(const WindowAxis&)>& size) {
   Shape sizes;
-  for (const Sweep& sweep : sweeps) sizes.push_back(size(sweep));
+  for (const WindowAxis& axis : axes) sizes.push_back(size(axis));
   return sizes;
 }
 
-Shape StopsOf(const Sweeps& sweeps) {
-  const Shape stops = Each(sweeps, &Sweep::Stops);
+Shape StopsOf(const WindowAxes& axes) {
+  const Shape stops = Each(axes, &WindowAxis::Stops);
   Expect(std::ranges::count(stops, 0) == 0, "its window is larger than the padded image");
   return stops;
 }
 
 // What lies under one tap of the window, when that is at one stop.
-Term Under(const Sweeps& sweeps, const Terms& stop, const Terms& tap, const Formula& pixel,
+Term Under(const WindowAxes& axes, const Terms& stop, const Terms& tap, const Formula& pixel,
            const Term& padding) {
   Terms at;
-  for (size_t i = 0; i < sweeps.size(); ++i) at.push_back(sweeps[i].At(stop[i], tap[i]));
+  for (size_t i = 0; i < axes.size(); ++i) at.push_back(axes[i].At(stop[i], tap[i]));
   Term value = pixel(at);
-  for (size_t i = sweeps.size(); i-- > 0;) value = Guarded(at[i], sweeps[i].extent, value, padding);
+  for (size_t i = axes.size(); i-- > 0;) value = Guarded(at[i], axes[i].extent, value, padding);
   return value;
 }
 
@@ -74,12 +74,12 @@ std::vector<int> ToBack(int axis, int rank) {
 }
 
 // With the output channel last in the weight, neighbouring channels make a vector.
-Array ConvolveBySums(Op& op, const Sweeps& sweeps, int64_t groups, const Factor& image,
+Array ConvolveBySums(Op& op, const WindowAxes& axes, int64_t groups, const Factor& image,
                      const Factor& weight) {
   const Shape& w = weight.values.shape;
   const Array whole = op.Make(w, weight);
   const Array turned = Transposed(op, whole, ToBack(0, whole.rank()));
-  const Shape shape = Joined({image.values.shape[0], w[0]}, StopsOf(sweeps));
+  const Shape shape = Joined({image.values.shape[0], w[0]}, StopsOf(axes));
   return op.Make(image.SumType(), shape, [&](const Terms& at) {
     return Reduce(kAdd, Part(w, 1), [&](const Terms& step) {
       const Term channel = FloorDivide(at[1], std::max<int64_t>(w[0] / groups, 1)) * w[1] + step[0];
@@ -87,29 +87,29 @@ Array ConvolveBySums(Op& op, const Sweeps& sweeps, int64_t groups, const Factor&
       const auto product = [&](const Terms& pixel) {
         return image(Joined({at[0], channel}, pixel)) * factor;
       };
-      return Under(sweeps, Part(at, 2), Part(step, 1), product, Neutral(kAdd, factor.element()));
+      return Under(axes, Part(at, 2), Part(step, 1), product, Neutral(kAdd, factor.element()));
     });
   });
 }
 
 // Each group is one matrix of a batch, with its channels last.
-Array ConvolveByProduct(Op& op, Sweeps sweeps, int64_t groups, const Factor& image,
+Array ConvolveByProduct(Op& op, WindowAxes axes, int64_t groups, const Factor& image,
                         const Factor& weight) {
   const int64_t images = image.values.shape[0];
   const int64_t n = weight.values.shape[0] / groups;
   const int64_t c = weight.values.shape[1];
-  const Shape shape = Joined({images, groups * n}, StopsOf(sweeps));
+  const Shape shape = Joined({images, groups * n}, StopsOf(axes));
   CheckTensorShape(shape);
-  if (sweeps.size() == 1) sweeps.insert(sweeps.begin(), Sweep());
-  const Window window{images, sweeps[0], sweeps[1], c};
+  if (axes.size() == 1) axes.insert(axes.begin(), WindowAxis());
+  const Window window{images, axes[0], axes[1], c};
   CheckWindow(window);
   Workload w = WithWindow({.operation = Operation::kPackedDense, .n = n, .batch = groups}, window);
-  const auto is_one_pixel = [](const Sweep& s) {
-    return s == Sweep{.extent = s.extent, .dilation = s.dilation};
+  const auto is_one_pixel = [](const WindowAxis& s) {
+    return s == WindowAxis{.extent = s.extent, .dilation = s.dilation};
   };
-  if (std::ranges::all_of(sweeps, is_one_pixel)) w.window.reset();
+  if (std::ranges::all_of(axes, is_one_pixel)) w.window.reset();
 
-  const int64_t pixels = sweeps[0].extent * sweeps[1].extent;
+  const int64_t pixels = axes[0].extent * axes[1].extent;
   Factor data = image;
   data.values = Transposed(op, image.values.As({images, groups, c, pixels}), {1, 0, 3, 2});
   Factor by{Transposed(op, weight.values.As({groups * n, c, w.k / c}), {0, 2, 1})};
@@ -128,43 +128,43 @@ Arrays Conv(Op& op) {
 }
 
 // With ceil_mode the last window may overhang the padding, though it must start before that.
-Sweeps WithOverhang(Op& op, Sweeps sweeps) {
-  if (!op.Flag("ceil_mode")) return sweeps;
-  for (Sweep& s : sweeps) {
+WindowAxes WithOverhang(Op& op, WindowAxes axes) {
+  if (!op.Flag("ceil_mode")) return axes;
+  for (WindowAxis& s : axes) {
     const int64_t last_start = -FloorDiv(-s.Slack(), s.stride) * s.stride;
     if (last_start < s.before + s.extent) s.after += last_start - s.Slack();
   }
-  return sweeps;
+  return axes;
 }
 
 class Pool {
  public:
   explicit Pool(Op& op)
       : op_(op),
-        padded_(ReadSweeps(op, op[0].shape, op.RequiredInts("kernel_shape"))),
-        sweeps_(WithOverhang(op, padded_)) {}
+        padded_(ReadAxes(op, op[0].shape, op.RequiredInts("kernel_shape"))),
+        axes_(WithOverhang(op, padded_)) {}
 
   Array Make(const Formula& formula) const {
-    return op_.Make(op_[0].element, Joined(Part(op_[0].shape, 0, 2), StopsOf(sweeps_)), formula);
+    return op_.Make(op_[0].element, Joined(Part(op_[0].shape, 0, 2), StopsOf(axes_)), formula);
   }
 
   Term Total(Function function, const Terms& at, const Formula& value) const {
     const auto pixel = [&](const Terms& place) { return value(Joined(Part(at, 0, 2), place)); };
-    return Reduce(function, Each(sweeps_, &Sweep::taps), [&](const Terms& tap) {
-      return Under(sweeps_, Part(at, 2), tap, pixel, Neutral(function, value(at).element()));
+    return Reduce(function, Each(axes_, &WindowAxis::taps), [&](const Terms& tap) {
+      return Under(axes_, Part(at, 2), tap, pixel, Neutral(function, value(at).element()));
     });
   }
 
-  int64_t taps() const { return ElementCount(Each(sweeps_, &Sweep::taps)); }
+  int64_t taps() const { return ElementCount(Each(axes_, &WindowAxis::taps)); }
 
   // How many taps count, at each stop.
   Array Counts(bool with_padding) const {
-    Sweeps counted = padded_;
-    for (Sweep& s : counted) {
+    WindowAxes counted = padded_;
+    for (WindowAxis& s : counted) {
       if (with_padding) s.extent += std::exchange(s.before, 0) + s.after;
     }
-    return op_.Make(StopsOf(sweeps_), [&](const Terms& stop) {
-      return Reduce(kAdd, Each(counted, &Sweep::taps), [&](const Terms& tap) {
+    return op_.Make(StopsOf(axes_), [&](const Terms& stop) {
+      return Reduce(kAdd, Each(counted, &WindowAxis::taps), [&](const Terms& tap) {
         return Under(
             counted, stop, tap, [](const Terms&) { return LiteralOf(1, Element::kF32); }, 0);
       });
@@ -173,8 +173,8 @@ class Pool {
 
  private:
   Op& op_;
-  const Sweeps padded_;
-  const Sweeps sweeps_;
+  const WindowAxes padded_;
+  const WindowAxes axes_;
 };
 
 Arrays MaxPool(Op& op) {
@@ -210,8 +210,8 @@ Arrays LpPool(Op& op) {
 Arrays Lrn(Op& op) {
   const Array& x = op[0];
   const int64_t size = op.Int("size");
-  Expect(x.rank() > 1 && size > 0 && size <= kMostSweepSize, "it needs channels and a size");
-  const Sweeps across = {{.extent = x.shape[1], .taps = size, .before = (size - 1) / 2}};
+  Expect(x.rank() > 1 && size > 0 && size <= kMaxWindowSize, "it needs channels and a size");
+  const WindowAxes across = {{.extent = x.shape[1], .taps = size, .before = (size - 1) / 2}};
   return {op.Make(x.element, x.shape, [&](const Terms& at) {
     const auto square = [&](const Terms& c) { return x(With(at, 1, c[0])) * x(With(at, 1, c[0])); };
     const Term sum = Reduce(
@@ -229,7 +229,7 @@ Array Convolve(Op& op, const Factor& image, const Factor& weight) {
   Expect(w.size() > 2, "its weight has only {} axes", w.size());
   Expect(op.Ints("kernel_shape").value_or(Part(w, 2)) == Part(w, 2),
          "its kernel_shape is not its weight's");
-  const Sweeps sweeps = ReadSweeps(op, image.values.shape, Part(w, 2));
+  const WindowAxes axes = ReadAxes(op, image.values.shape, Part(w, 2));
   const int64_t groups = op.Int("group", 1);
   const int64_t channels = image.values.shape[1];
   Expect(groups > 0 && w[0] % groups == 0 && channels % groups == 0 && channels / groups == w[1],
@@ -237,10 +237,10 @@ Array Convolve(Op& op, const Factor& image, const Factor& weight) {
   const bool is_depthwise = groups > 1 && w[1] == 1;
   const bool is_empty = image.values.size() == 0 || weight.values.size() == 0;
   const int64_t depth = ElementCount(Part(w, 1));
-  if (is_depthwise || is_empty || sweeps.size() > 2 || depth > kMaxConvDepth ||
+  if (is_depthwise || is_empty || axes.size() > 2 || depth > kMaxConvDepth ||
       !HasGenerator(image, weight, depth))
-    return ConvolveBySums(op, sweeps, groups, image, weight);
-  return ConvolveByProduct(op, sweeps, groups, image, weight);
+    return ConvolveBySums(op, axes, groups, image, weight);
+  return ConvolveByProduct(op, axes, groups, image, weight);
 }
 
 OperatorTable WindowOperators() {

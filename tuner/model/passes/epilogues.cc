@@ -31,13 +31,13 @@ bool IsValid(const Workload& workload) try {
 
 class Peeler {
  public:
-  Peeler(Flow& flow, int product, int reader)
-      : flow_(flow),
-        id_(product),
+  Peeler(Graph& graph, int call, int reader)
+      : graph_(graph),
+        id_(call),
         reader_(reader),
-        map_(*flow[reader].As<Map>()),
+        map_(*graph[reader].As<Map>()),
         offset_(OffsetOf(map_.shape, PositionsIn(map_.shape))),
-        sums_(ReadInOrder(flow, product, map_.shape)) {
+        sums_(ReadInOrder(graph, call, map_.shape)) {
     map_.term = Rewrite(map_.term, [&](const Term& part) {
       return part.As<Read>() != nullptr && part.As<Read>()->tensor == id_ &&
                      OffsetOf(part) == offset_
@@ -56,18 +56,18 @@ class Peeler {
   }
 
  private:
-  const Workload& workload() const { return flow_[id_].As<Product>()->workload; }
+  const Workload& workload() const { return graph_[id_].As<KernelCall>()->workload; }
 
   bool IsReadAt(const Term& term, const Term& offset, int64_t size) const {
     const auto* read = term.As<Read>();
-    return read != nullptr && read->tensor != id_ && flow_[read->tensor].size() == size &&
+    return read != nullptr && read->tensor != id_ && graph_[read->tensor].size() == size &&
            OffsetOf(term) == offset;
   }
 
   // Constant halves are widened ahead.
   bool IsByColumn(const Term& term) const {
     if (term.Calls(kCast) && term[0].element() == Element::kF16 && term[0].As<Read>() != nullptr)
-      return flow_[term[0].As<Read>()->tensor].is_constant && IsByColumn(term[0]);
+      return graph_[term[0].As<Read>()->tensor].is_constant && IsByColumn(term[0]);
     return term.As<Literal>() != nullptr ||
            IsReadAt(term, Remainder(offset_, workload().n), workload().n);
   }
@@ -76,7 +76,7 @@ class Peeler {
     const Term& x = sums_;
     if (const std::optional<Term> other = Beside(part, kAdd, x)) {
       if (IsByColumn(*other)) return Match{part, {StepKind::kBias}, {{"bias", *other}}};
-      if (IsReadAt(*other, offset_, flow_[id_].size()))
+      if (IsReadAt(*other, offset_, graph_[id_].size()))
         return Match{part, {StepKind::kResidual}, {{"residual", *other}}};
     }
     if (const std::optional<Term> factor = Beside(part, kMul, x); factor && ValueOf(*factor))
@@ -102,14 +102,14 @@ class Peeler {
   // The term is a read, a literal, or a constant that is widened.
   int OperandFor(const Term& term, const Shape& shape) {
     if (const auto* read = term.As<Read>()) return read->tensor;
-    if (!term.Calls(kCast)) return flow_.Add(Map{shape, term});
-    const Term halves = ReadInOrder(flow_, term[0].As<Read>()->tensor, shape);
-    return flow_.Add(Map{shape, Cast(halves, term.element())});
+    if (!term.Calls(kCast)) return graph_.Add(Map{shape, term});
+    const Term halves = ReadInOrder(graph_, term[0].As<Read>()->tensor, shape);
+    return graph_.Add(Map{shape, Cast(halves, term.element())});
   }
 
   bool Move(const Match& match) {
-    Product product = *flow_[id_].As<Product>();
-    product.workload.epilogue.push_back(match.step);
+    KernelCall call = *graph_[id_].As<KernelCall>();
+    call.workload.epilogue.push_back(match.step);
     // While it is checked that nothing else reads the old result, the new one is read from no
     // value.
     const auto read_from = [&](int value) {
@@ -117,19 +117,19 @@ class Peeler {
     };
     const Terms others = TensorsRead(Replace(map_.term, match.part, read_from(-1)));
     const auto reads_result = [&](const Term& read) { return read.As<Read>()->tensor == id_; };
-    if (std::ranges::any_of(others, reads_result) || !IsValid(product.workload)) return false;
+    if (std::ranges::any_of(others, reads_result) || !IsValid(call.workload)) return false;
 
     for (const auto& [name, term] : match.operands) {
-      const Shape shape = {name == kOutZeroPoint ? 1 : product.workload.n};
-      product.operands[name] = OperandFor(term, shape);
+      const Shape shape = {name == kOutZeroPoint ? 1 : call.workload.n};
+      call.operands[name] = OperandFor(term, shape);
     }
-    flow_.Redefine(id_, product);
-    flow_.origin(id_).tensor.clear();
-    flow_.Redefine(reader_, Map{map_.shape, Replace(map_.term, match.part, read_from(id_))});
+    graph_.Redefine(id_, call);
+    graph_.location(id_).tensor.clear();
+    graph_.Redefine(reader_, Map{map_.shape, Replace(map_.term, match.part, read_from(id_))});
     return true;
   }
 
-  Flow& flow_;
+  Graph& graph_;
   const int id_;
   const int reader_;
   Map map_;
@@ -138,31 +138,31 @@ class Peeler {
 };
 
 // Where nothing is left of the map, the product takes its place.
-bool FuseOne(Flow& flow, int id, const std::set<int>& readers) {
+bool FuseOne(Graph& graph, int id, const std::set<int>& readers) {
   const int reader = *readers.begin();
-  if (flow[id].As<Product>() == nullptr || readers.size() > 1 || reader == Flow::kCaller)
+  if (graph[id].As<KernelCall>() == nullptr || readers.size() > 1 || reader == Graph::kCaller)
     return false;
-  const auto* map = flow[reader].As<Map>();
-  if (map == nullptr || flow[reader].size() != flow[id].size() || !map->unroll.empty())
+  const auto* map = graph[reader].As<Map>();
+  if (map == nullptr || graph[reader].size() != graph[id].size() || !map->unroll.empty())
     return false;
   bool has_changed = false;
-  while (Peeler(flow, id, reader).Peel()) has_changed = true;
-  if (AliasOf(flow, *flow[reader].As<Map>()) != id) return has_changed;
-  flow.Redefine(reader, *flow[id].As<Product>());
-  flow.origin(reader).node = flow[id].origin.node;
+  while (Peeler(graph, id, reader).Peel()) has_changed = true;
+  if (AliasOf(graph, *graph[reader].As<Map>()) != id) return has_changed;
+  graph.Redefine(reader, *graph[id].As<KernelCall>());
+  graph.location(reader).node = graph[id].location.node;
   return true;
 }
 
 }  // namespace
 
 // A sum of two products can only become one's residual when the other has taken its own bias.
-void FuseEpilogues(Flow& flow) {
+void FuseEpilogues(Graph& graph) {
   for (bool has_changed = true; std::exchange(has_changed, false);) {
-    const std::vector<std::set<int>> readers = flow.Readers();
+    const std::vector<std::set<int>> readers = graph.Readers();
     std::set<int> changed;
-    for (const int id : flow.Steps()) {
+    for (const int id : graph.Steps()) {
       const int reader = *readers[id].begin();
-      if (changed.contains(reader) || !FuseOne(flow, id, readers[id])) continue;
+      if (changed.contains(reader) || !FuseOne(graph, id, readers[id])) continue;
       changed.insert({id, reader});
       has_changed = true;
     }

@@ -10,7 +10,7 @@ namespace tiletune::model {
 namespace {
 
 // Beyond this a kernel takes long to compile, and runs out of registers.
-constexpr size_t kMostTerms = 300;
+constexpr size_t kMaxTerms = 300;
 
 // To store an element and load it again costs about as much as this many operations.
 constexpr double kStoreCost = 4;
@@ -41,7 +41,7 @@ bool IsInOrder(const Map& reader, const Term& read, const Map& source) {
 double CountEvaluations(const Map& reader, const Term& read) {
   double count = static_cast<double>(ElementCount(LoopsAround(reader, read)));
   for (const Term& part : Subterms(read)) {
-    if (part.As<Position>() != nullptr && AxisOf(part) >= kMostRank)
+    if (part.As<Position>() != nullptr && AxisOf(part) >= kMaxRank)
       count *= static_cast<double>(ExtentOf(part));
   }
   return count;
@@ -53,7 +53,7 @@ bool HasGuards(const Map& map) {
 }
 
 bool AreSmall(const Map& source, const Map& reader, size_t reads) {
-  return reads * Subterms(source.term).size() + Subterms(reader.term).size() <= kMostTerms;
+  return reads * Subterms(source.term).size() + Subterms(reader.term).size() <= kMaxTerms;
 }
 
 // A reduction, or a guard, is only fast in the loops that were chosen for it.
@@ -76,44 +76,45 @@ bool Pays(const Map& source, int value, std::span<const Map* const> readers) {
 }  // namespace
 
 // The two take the source's shape, since that may be unrolled.
-void FuseChains(Flow& flow) {
-  const std::vector<std::set<int>> readers = flow.Readers();
-  for (const int id : flow.Steps()) {
-    const auto* source = flow[id].As<Map>();
-    if (source == nullptr || readers[id].size() != 1 || readers[id].contains(Flow::kCaller))
+void FuseChains(Graph& graph) {
+  const std::vector<std::set<int>> readers = graph.Readers();
+  for (const int id : graph.Steps()) {
+    const auto* source = graph[id].As<Map>();
+    if (source == nullptr || readers[id].size() != 1 || readers[id].contains(Graph::kCaller))
       continue;
     const int reader_id = *readers[id].begin();
-    const auto* reader = flow[reader_id].As<Map>();
-    if (reader == nullptr || flow[reader_id].size() != flow[id].size() || !reader->unroll.empty())
+    const auto* reader = graph[reader_id].As<Map>();
+    if (reader == nullptr || graph[reader_id].size() != graph[id].size() || !reader->unroll.empty())
       continue;
     const Terms reads = ReadsOf(*reader, id);
     if (reads.size() != 1 || !IsInOrder(*reader, reads[0], *source) || HasGuards(*reader)) continue;
     if (source->unroll.empty()) {
       if (!AreSmall(*source, *reader, 1)) continue;
-      flow.Redefine(reader_id, Map{reader->shape, Inline(reader->term, id, *source)});
-    } else if (reader->term.reduced_axes() == 0 && Subterms(reader->term).size() < kMostTerms / 8) {
-      const Term in_order = Inline(ReadInOrder(flow, reader_id, source->shape), reader_id, *reader);
-      flow.Redefine(reader_id, Map{source->shape, Inline(in_order, id, *source), source->unroll});
+      graph.Redefine(reader_id, Map{reader->shape, Inline(reader->term, id, *source)});
+    } else if (reader->term.reduced_axes() == 0 && Subterms(reader->term).size() < kMaxTerms / 8) {
+      const Term in_order =
+          Inline(ReadInOrder(graph, reader_id, source->shape), reader_id, *reader);
+      graph.Redefine(reader_id, Map{source->shape, Inline(in_order, id, *source), source->unroll});
     }
   }
 }
 
 // From the last step back, so that each is judged by the readers that it will really have.
-void FuseTheRest(Flow& flow) {
-  std::vector<std::set<int>> readers = flow.Readers();
-  const std::vector<int> steps = flow.Steps();
+void FuseTheRest(Graph& graph) {
+  std::vector<std::set<int>> readers = graph.Readers();
+  const std::vector<int> steps = graph.Steps();
   for (const int id : steps | std::views::reverse) {
-    const auto* source = flow[id].As<Map>();
-    if (source == nullptr || !source->unroll.empty() || readers[id].contains(Flow::kCaller))
+    const auto* source = graph[id].As<Map>();
+    if (source == nullptr || !source->unroll.empty() || readers[id].contains(Graph::kCaller))
       continue;
     std::vector<const Map*> maps;
-    for (const int reader : readers[id]) maps.push_back(flow[reader].As<Map>());
+    for (const int reader : readers[id]) maps.push_back(graph[reader].As<Map>());
     if (std::ranges::count(maps, nullptr) > 0 || !Pays(*source, id, maps)) continue;
     for (const int reader : readers[id]) {
-      const Map& map = *flow[reader].As<Map>();
-      flow.Redefine(reader, Map{map.shape, Inline(map.term, id, *source)});
+      const Map& map = *graph[reader].As<Map>();
+      graph.Redefine(reader, Map{map.shape, Inline(map.term, id, *source)});
     }
-    for (const int read : flow[id].Reads()) {
+    for (const int read : graph[id].Reads()) {
       readers[read].erase(id);
       readers[read].insert(readers[id].begin(), readers[id].end());
     }

@@ -7,24 +7,24 @@ namespace tiletune::model {
 namespace {
 
 // A chain of reshapes and transposes can double an index's size at each link.
-constexpr size_t kMostViewTerms = 200;
+constexpr size_t kMaxViewTerms = 200;
 
 // Whether it only says where each element lies. A constant is better rearranged once and for all,
 // unless that would spread it out.
-bool IsView(const Flow& flow, const Value& value) {
+bool IsView(const Graph& graph, const Value& value) {
   const auto* map = value.As<Map>();
   if (map == nullptr || value.size() == 0) return false;
   if (map->term.As<Literal>() != nullptr) return true;
   const auto* read = map->term.As<Read>();
-  if (read == nullptr || value.Reads().size() > 1 || Subterms(map->term).size() > kMostViewTerms)
+  if (read == nullptr || value.Reads().size() > 1 || Subterms(map->term).size() > kMaxViewTerms)
     return false;
-  return !value.is_constant || flow[read->tensor].size() < value.size();
+  return !value.is_constant || graph[read->tensor].size() < value.size();
 }
 
-Map ThroughViews(const Flow& flow, const Value& value) {
+Map ThroughViews(const Graph& graph, const Value& value) {
   Map map = *value.As<Map>();
   for (const int read : value.Reads()) {
-    if (IsView(flow, flow[read])) map.term = Inline(map.term, read, *flow[read].As<Map>());
+    if (IsView(graph, graph[read])) map.term = Inline(map.term, read, *graph[read].As<Map>());
   }
   return map;
 }
@@ -40,11 +40,11 @@ int64_t RoughStride(const Term& offset, int axis) {
   return stride;
 }
 
-std::optional<Term> LargestRead(const Flow& flow, const Map& map) {
+std::optional<Term> LargestRead(const Graph& graph, const Map& map) {
   std::optional<Term> largest;
   int64_t most = 0;
   for (const Term& part : Subterms(map.term)) {
-    if (part.As<Read>() == nullptr || flow[part.As<Read>()->tensor].is_constant) continue;
+    if (part.As<Read>() == nullptr || graph[part.As<Read>()->tensor].is_constant) continue;
     int64_t count = 1;
     for (int axis = 0; const int64_t extent : map.shape) count *= part.Uses(axis++) ? extent : 1;
     if (count > most) std::tie(largest, most) = std::pair(part, count);
@@ -53,10 +53,10 @@ std::optional<Term> LargestRead(const Flow& flow, const Map& map) {
 }
 
 // Outermost first. An axis along which that read does not move keeps its place.
-std::vector<int> MemoryOrder(const Flow& flow, const Map& map) {
+std::vector<int> MemoryOrder(const Graph& graph, const Map& map) {
   std::vector<int> order(map.shape.size());
   std::iota(order.begin(), order.end(), 0);
-  const std::optional<Term> read = LargestRead(flow, map);
+  const std::optional<Term> read = LargestRead(graph, map);
   if (!read) return order;
   const auto stride = [offset = OffsetOf(*read)](int axis) { return RoughStride(offset, axis); };
   std::vector<int> moving = order;
@@ -74,56 +74,57 @@ Terms Permuted(const Terms& indices, const std::vector<int>& order) {
   return permuted;
 }
 
-void ArrangeMap(Flow& flow, int id) {
-  flow.Redefine(id, ThroughViews(flow, flow[id]));
-  const Map map = *flow[id].As<Map>();
-  const std::vector<int> order = MemoryOrder(flow, map);
+void ArrangeMap(Graph& graph, int id) {
+  graph.Redefine(id, ThroughViews(graph, graph[id]));
+  const Map map = *graph[id].As<Map>();
+  const std::vector<int> order = MemoryOrder(graph, map);
   const Map stored = Transpose(map, order);
-  Origin origin = flow[id].origin;
-  origin.order = order;
-  if (IsView(flow, flow[id])) {
-    const std::optional<int> source = AliasOf(flow, stored);
-    if (source && flow[*source].origin.tensor.empty()) flow.origin(*source) = origin;
+  SourceLocation location = graph[id].location;
+  location.order = order;
+  if (IsView(graph, graph[id])) {
+    const std::optional<int> source = AliasOf(graph, stored);
+    if (source && graph[*source].location.tensor.empty()) graph.location(*source) = location;
   } else if (!std::ranges::is_sorted(order)) {
-    const Read read{flow.Add(stored, origin), stored.shape};
-    flow.Redefine(id, Map{map.shape,
-                          Term(read, map.term.element(), Permuted(PositionsIn(map.shape), order))});
+    const Read read{graph.Add(stored, location), stored.shape};
+    graph.Redefine(id, Map{map.shape, Term(read, map.term.element(),
+                                           Permuted(PositionsIn(map.shape), order))});
   }
 }
 
-int PastAlias(const Flow& flow, int id) {
-  const auto* map = flow[id].As<Map>();
-  return map != nullptr ? AliasOf(flow, *map).value_or(id) : id;
+int PastAlias(const Graph& graph, int id) {
+  const auto* map = graph[id].As<Map>();
+  return map != nullptr ? AliasOf(graph, *map).value_or(id) : id;
 }
 
 // A weight that is packed is always [n,k], as it is in a workload that a user would write. Another
 // is taken in whichever order needs no transposing.
-void ArrangeProduct(Flow& flow, int id) {
-  Product product = *flow[id].As<Product>();
-  Workload& w = product.workload;
+void ArrangeProduct(Graph& graph, int id) {
+  KernelCall call = *graph[id].As<KernelCall>();
+  Workload& w = call.workload;
   if (w.layout == Layout::kKN) {
-    int& weight = product.operands.at("weight");
+    int& weight = call.operands.at("weight");
     const Shape shape = {w.batch, w.n, w.k};
-    const Term read(Read{weight, {w.batch, w.k, w.n}}, flow[weight].element,
+    const Term read(Read{weight, {w.batch, w.k, w.n}}, graph[weight].element,
                     Permuted(PositionsIn(shape), {0, 2, 1}));
-    const Map turned{
-        shape, IsView(flow, flow[weight]) ? Inline(read, weight, *flow[weight].As<Map>()) : read};
+    const Map turned{shape, IsView(graph, graph[weight])
+                                ? Inline(read, weight, *graph[weight].As<Map>())
+                                : read};
     const bool runs_along_k =
         turned.term.As<Read>() != nullptr && StrideAlong(OffsetOf(turned.term), 2) == 1;
     if (w.packs_ahead() || runs_along_k) {
-      weight = flow.Add(turned, {flow[weight].origin.node});
+      weight = graph.Add(turned, {graph[weight].location.node});
       w.layout = Layout::kNK;
     }
   }
-  for (auto& [name, operand] : product.operands) operand = PastAlias(flow, operand);
-  flow.Redefine(id, product);
+  for (auto& [name, operand] : call.operands) operand = PastAlias(graph, operand);
+  graph.Redefine(id, call);
 }
 
 }  // namespace
 
-void ChooseLayouts(Flow& flow) {
-  for (const int id : flow.Steps())
-    flow[id].As<Map>() != nullptr ? ArrangeMap(flow, id) : ArrangeProduct(flow, id);
+void ChooseLayouts(Graph& graph) {
+  for (const int id : graph.Steps())
+    graph[id].As<Map>() != nullptr ? ArrangeMap(graph, id) : ArrangeProduct(graph, id);
 }
 
 }  // namespace tiletune::model

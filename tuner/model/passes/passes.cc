@@ -2,26 +2,26 @@
 
 namespace tiletune::model {
 
-void Optimise(Flow& flow, const PlanOptions& options) {
-  ChooseLayouts(flow);
-  if (options.math == Math::kFast) UseWinograd(flow, options.most_workspace_bytes);
-  FuseChains(flow);
-  FuseEpilogues(flow);
-  FuseTheRest(flow);
-  GiveOutputsSteps(flow);
+void Optimise(Graph& graph, const PlanOptions& options) {
+  ChooseLayouts(graph);
+  if (options.math == Math::kFast) UseWinograd(graph, options.max_workspace_bytes);
+  FuseChains(graph);
+  FuseEpilogues(graph);
+  FuseTheRest(graph);
+  GiveOutputsSteps(graph);
 }
 
-void GiveOutputsSteps(Flow& flow) {
+void GiveOutputsSteps(Graph& graph) {
   std::set<int> taken;
-  for (NamedValue& output : flow.outputs) {
-    const Value& value = flow[output.value];
+  for (NamedValue& output : graph.outputs) {
+    const Value& value = graph[output.value];
     const auto* map = value.As<Map>();
-    const int source = map != nullptr ? AliasOf(flow, *map).value_or(output.value) : output.value;
-    const bool is_free = !flow[source].is_constant && flow[source].As<Given>() == nullptr &&
+    const int source = map != nullptr ? AliasOf(graph, *map).value_or(output.value) : output.value;
+    const bool is_free = !graph[source].is_constant && graph[source].As<Input>() == nullptr &&
                          taken.insert(source).second;
     output.value = is_free ? source
-                           : flow.Add(Map{output.shape, ReadInOrder(flow, source, output.shape)},
-                                      value.origin);
+                           : graph.Add(Map{output.shape, ReadInOrder(graph, source, output.shape)},
+                                       value.location);
   }
 }
 

@@ -1,8 +1,8 @@
-// From a flow with a value for each node to one with as few steps as pay. None of these changes
+// From a graph with a value for each node to one with as few steps as pay. None of these changes
 // what the caller sees, and only Winograd's changes any arithmetic.
 #pragma once
 
-#include "tuner/model/flow.h"
+#include "tuner/model/graph/graph.h"
 
 namespace tiletune::model {
 
@@ -11,40 +11,40 @@ enum class Math : uint8_t { kStrict, kUsual, kFast };
 
 struct PlanOptions {
   Math math = Math::kUsual;
-  int64_t most_workspace_bytes = INT64_MAX;
+  int64_t max_workspace_bytes = INT64_MAX;
 };
 
 // Those that suit any device, in order.
-void Optimise(Flow& flow, const PlanOptions& options);
+void Optimise(Graph& graph, const PlanOptions& options);
 
 // Reshapes, transposes and slices become part of whatever reads them, and each map is stored in the
 // order in which its largest input is. So the channels stay last from one convolution to the next.
-void ChooseLayouts(Flow& flow);
+void ChooseLayouts(Graph& graph);
 
 // A 3x3 convolution becomes 16 or 36 smaller products, between two maps, unless those would not
 // fit in the workspace. An output then feels the rounding, and any NaN, of pixels outside its
 // window.
-void UseWinograd(Flow& flow, int64_t most_bytes);
+void UseWinograd(Graph& graph, int64_t max_bytes);
 
 // A map joins its one reader, where that takes each element in order.
-void FuseChains(Flow& flow);
+void FuseChains(Graph& graph);
 
 // What follows a product moves into its epilogue, as far as there are steps for it.
-void FuseEpilogues(Flow& flow);
+void FuseEpilogues(Graph& graph);
 
 // A map is computed where it is read, if that is cheaper than to store it.
-void FuseTheRest(Flow& flow);
+void FuseTheRest(Graph& graph);
 
 // Each output becomes the result of a step of its own, which is a copy if it has to be.
-void GiveOutputsSteps(Flow& flow);
+void GiveOutputsSteps(Graph& graph);
 
 // For a GPU: a reduction that one workgroup could not share among all its readers becomes a step.
-void SetReductionsApart(Flow& flow);
+void SetReductionsApart(Graph& graph);
 
-// Where more than so many bytes would be alive at once, a chain of steps is computed a band at a
-// time, so that what lies within it is never whole. Bands repeat the rows where they overlap. It
-// stops at the limit, or when it can get no nearer, and returns how many chains it has cut.
-int CutIntoBands(Flow& flow, int64_t most_bytes, int64_t most_bands);
+// Where more than so many bytes would be alive at once, a chain of steps is computed a row tile at
+// a time, so that what lies within it is never whole. Row tiles repeat the rows where they overlap.
+// It stops at the limit, or when it can get no nearer, and returns how many chains it has cut.
+int TileRows(Graph& graph, int64_t max_bytes, int64_t max_tiles);
 
 // The term with each read of the value replaced by the element of the map.
 Term Inline(const Term& term, int value, const Map& map);

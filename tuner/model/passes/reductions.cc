@@ -9,7 +9,7 @@ namespace tiletune::model {
 namespace {
 
 // One workgroup would take too long over a row of more.
-constexpr int64_t kMostRowLength = 8192;
+constexpr int64_t kMaxRowLength = 8192;
 
 // One that is shared by more than a row of the map, or by a row that is too long.
 std::optional<Term> FindWideReduction(const Map& map) {
@@ -20,7 +20,7 @@ std::optional<Term> FindWideReduction(const Map& map) {
     const auto row = [&](size_t level) {
       return ElementCount(std::span(map.shape).subspan(level));
     };
-    return row(LevelOf(reduction)) > std::min(row(deepest), kMostRowLength);
+    return row(LevelOf(reduction)) > std::min(row(deepest), kMaxRowLength);
   };
   const auto found = std::ranges::find_if(reductions, is_wide);
   return found == reductions.end() ? std::nullopt : std::optional(*found);
@@ -28,17 +28,17 @@ std::optional<Term> FindWideReduction(const Map& map) {
 
 }  // namespace
 
-void SetReductionsApart(Flow& flow) {
-  for (const int id : flow.Steps()) {
-    while (const auto* map = flow[id].As<Map>()) {
+void SetReductionsApart(Graph& graph) {
+  for (const int id : graph.Steps()) {
+    while (const auto* map = graph[id].As<Map>()) {
       const std::optional<Term> reduction = FindWideReduction(*map);
       if (!reduction) break;
       Shape shape = map->shape;
       shape.resize(LevelOf(*reduction));
-      const int apart = flow.Add(Map{shape, *reduction}, {flow[id].origin.node});
-      flow.Redefine(id,
-                    Map{map->shape, Replace(map->term, *reduction, ReadInOrder(flow, apart, shape)),
-                        map->unroll});
+      const int apart = graph.Add(Map{shape, *reduction}, {graph[id].location.node});
+      graph.Redefine(
+          id, Map{map->shape, Replace(map->term, *reduction, ReadInOrder(graph, apart, shape)),
+                  map->unroll});
     }
   }
 }

@@ -60,8 +60,8 @@ Tiles TilesOf(const Window& window, const Transforms& t) {
 }
 
 // Null where the plain convolution is the cheapest.
-const Transforms* ChooseTransforms(const Workload& w, int64_t most_bytes) {
-  const auto is_plain = [](const Sweep& s) {
+const Transforms* ChooseTransforms(const Workload& w, int64_t max_bytes) {
+  const auto is_plain = [](const WindowAxis& s) {
     return s.taps == 3 && s.stride == 1 && s.dilation == 1;
   };
   if (!w.window || w.batch != 1 || w.dtype != DType() || !is_plain(w.window->down) ||
@@ -77,9 +77,8 @@ const Transforms* ChooseTransforms(const Workload& w, int64_t most_bytes) {
     const auto products = static_cast<double>(t.patch_size() * t.patch_size());
     const double cost = products * (weights * (rows + kWeightCost) + edges * rows * kTransformCost);
     // Half of the workspace is left for the images on either side, and for residuals.
-    const bool fits =
-        products * std::max(weights, edges * rows) < kMostModelElements &&
-        2 * products * edges * rows * sizeof(float) <= static_cast<double>(most_bytes);
+    const bool fits = products * std::max(weights, edges * rows) < kMaxModelElements &&
+                      2 * products * edges * rows * sizeof(float) <= static_cast<double>(max_bytes);
     if (fits && cost < least) std::tie(best, least) = std::pair(&t, cost);
   }
   return best;
@@ -116,7 +115,7 @@ Term Floats(int value, const Shape& shape, const Terms& at) {
 }
 
 // G g G' is itself a product, over the nine taps, and the interpreter does those quickly.
-int TransformWeight(Flow& flow, int weight, const Workload& w, const Transforms& t) {
+int TransformWeight(Graph& graph, int weight, const Workload& w, const Transforms& t) {
   const int64_t p = t.patch_size();
   const int64_t c = w.window->channels;
   Tensor both = Tensor::Zeros(Element::kF32, {p * p, 9});
@@ -124,11 +123,11 @@ int TransformWeight(Flow& flow, int weight, const Workload& w, const Transforms&
     both.Set(i, t.kernel[i / 9 / p][i % 9 / 3] * t.kernel[i / 9 % p][i % 3]);
   const Shape by_tap = {9, w.n, c};
   const Terms at = PositionsIn(by_tap);
-  const int taps = flow.Add(Map{by_tap, Floats(weight, {w.n, 9, c}, {at[1], at[0], at[2]})});
-  const Product product{
+  const int taps = graph.Add(Map{by_tap, Floats(weight, {w.n, 9, c}, {at[1], at[0], at[2]})});
+  const KernelCall product{
       {.m = p * p, .n = w.n * c, .k = 9, .layout = Layout::kKN},
-      {{"data", flow.Add(std::make_shared<const Tensor>(both))}, {"weight", taps}}};
-  return flow.Add(product, {p * p, w.n, c});
+      {{"data", graph.Add(std::make_shared<const Tensor>(both))}, {"weight", taps}}};
+  return graph.Add(product, {p * p, w.n, c});
 }
 
 Map TransformPatches(int image, const Window& window, const Transforms& t) {
@@ -164,24 +163,24 @@ Map TransformSums(int sums, const Workload& w, const Transforms& t) {
 
 }  // namespace
 
-void UseWinograd(Flow& flow, int64_t most_bytes) {
-  for (const int id : flow.Steps()) {
-    if (flow[id].As<Product>() == nullptr) continue;
-    const auto [w, operands, whole] = *flow[id].As<Product>();
-    const Transforms* t = ChooseTransforms(w, most_bytes);
-    if (t == nullptr || !flow[operands.at("weight")].is_constant) continue;
-    const Origin origin{flow[id].origin.node};
+void UseWinograd(Graph& graph, int64_t max_bytes) {
+  for (const int id : graph.Steps()) {
+    if (graph[id].As<KernelCall>() == nullptr) continue;
+    const auto [w, operands, whole] = *graph[id].As<KernelCall>();
+    const Transforms* t = ChooseTransforms(w, max_bytes);
+    if (t == nullptr || !graph[operands.at("weight")].is_constant) continue;
+    const SourceLocation location{graph[id].location.node};
     const Tiles tiles = TilesOf(*w.window, *t);
     const Workload products{.operation = Operation::kPackedDense,
                             .m = w.window->images * tiles.down * tiles.across,
                             .n = w.n,
                             .k = w.window->channels,
                             .batch = t->patch_size() * t->patch_size()};
-    const int patches = flow.Add(TransformPatches(operands.at("data"), *w.window, *t), origin);
-    const int weight = TransformWeight(flow, operands.at("weight"), w, *t);
-    const int sums = flow.Add({products, {{"data", patches}, {"weight", weight}}},
-                              Output(products).shape, origin);
-    flow.Redefine(id, TransformSums(sums, w, *t));
+    const int patches = graph.Add(TransformPatches(operands.at("data"), *w.window, *t), location);
+    const int weight = TransformWeight(graph, operands.at("weight"), w, *t);
+    const int sums = graph.Add({products, {{"data", patches}, {"weight", weight}}},
+                               Output(products).shape, location);
+    graph.Redefine(id, TransformSums(sums, w, *t));
   }
 }
 

@@ -17,15 +17,15 @@ bool IsPermutation(const Shape* order) {
 }
 
 // An attribute in the older opsets, and a constant input in the newer ones.
-std::optional<Shape> PadsOf(const Site& site, const Node& pad) {
+std::optional<Shape> PadsOf(const Rewriter& rewriter, const Node& pad) {
   if (const auto* pads = pad.Find<Shape>("pads")) return *pads;
-  const Tensor* pads = site.ConstantInput(pad, 1);
+  const Tensor* pads = rewriter.ConstantInput(pad, 1);
   if (pads == nullptr || pads->element != Element::kI64) return std::nullopt;
   return FromBytes<int64_t>(pads->bytes);
 }
 
-bool PadsWithZeros(const Site& site, const Node& pad) {
-  const Tensor* value = site.ConstantInput(pad, 2);
+bool PadsWithZeros(const Rewriter& rewriter, const Node& pad) {
+  const Tensor* value = rewriter.ConstantInput(pad, 2);
   const bool has_value = pad.inputs.size() > 2 && !pad.inputs[2].empty();
   return pad.Get<std::string>("mode", "constant") == "constant" && pad.Get("value", 0.F) == 0 &&
          (!has_value || (value != nullptr && value->size() == 1 && value->At(0) == 0));
@@ -34,71 +34,71 @@ bool PadsWithZeros(const Site& site, const Node& pad) {
 }  // namespace
 
 // That a Dropout has been lowered shows that it does not train.
-bool Bypass(Site& site) {
-  const Node& node = site.root();
-  const Value* before = site.Find(site["x"]);
-  const Value* after = site.Find(node.outputs[0]);
+bool Bypass(Rewriter& rewriter) {
+  const Node& node = rewriter.root();
+  const Value* before = rewriter.Find(rewriter["x"]);
+  const Value* after = rewriter.Find(node.outputs[0]);
   const bool keeps_type =
       before != nullptr && after != nullptr && before->element == after->element;
-  const bool has_mask = node.outputs.size() > 1 && site.CountReaders(node.outputs[1]) > 0;
-  return (node.type == "Identity" || keeps_type) && !has_mask && site.Replace(site["x"]);
+  const bool has_mask = node.outputs.size() > 1 && rewriter.CountReaders(node.outputs[1]) > 0;
+  return (node.type == "Identity" || keeps_type) && !has_mask && rewriter.Replace(rewriter["x"]);
 }
 
 // Quantised weights stay as they are, for the rules that make a layer run in 8 bits.
-bool FoldConstants(Site& site) {
-  const Node& node = site.root();
+bool FoldConstants(Rewriter& rewriter) {
+  const Node& node = rewriter.root();
   const bool needs_only_shapes = node.type == "Shape" || node.type == "Size";
-  if (needs_only_shapes && !site.options().are_shapes_final) return false;
-  int64_t most_bytes = kSmallBytes;
+  if (needs_only_shapes && !rewriter.options().are_shapes_final) return false;
+  int64_t max_bytes = kSmallBytes;
   for (const std::string& input : node.Reads()) {
-    const Tensor* constant = site.graph().Constant(input);
+    const Tensor* constant = rewriter.graph().Constant(input);
     if (constant == nullptr && !needs_only_shapes) return false;
-    if (constant != nullptr) most_bytes += 2 * std::ssize(constant->bytes);
+    if (constant != nullptr) max_bytes += 2 * std::ssize(constant->bytes);
   }
-  if (node.type == "Constant") most_bytes = INT64_MAX;
-  const Tensor* first = site.ConstantInput(node, 0);
+  if (node.type == "Constant") max_bytes = INT64_MAX;
+  const Tensor* first = rewriter.ConstantInput(node, 0);
   if (node.type == "DequantizeLinear" && first != nullptr && first->element != Element::kI32)
     return false;
   std::vector<SharedTensor> results;
   for (const std::string& output : node.outputs) {
-    const Value* value = site.Find(output);
-    if (!output.empty() && (value == nullptr || !value->is_constant || value->bytes() > most_bytes))
+    const Value* value = rewriter.Find(output);
+    if (!output.empty() && (value == nullptr || !value->is_constant || value->bytes() > max_bytes))
       return false;
-    if (!output.empty() && site.IsChangedByRounding(output)) return false;
-    results.push_back(output.empty() ? nullptr : site.Compute(output));
+    if (!output.empty() && rewriter.IsChangedByRounding(output)) return false;
+    results.push_back(output.empty() ? nullptr : rewriter.Compute(output));
   }
-  return site.ReplaceByConstants(results);
+  return rewriter.ReplaceByConstants(results);
 }
 
-bool MergeTransposes(Site& site) {
-  const auto* inner = site.NodeOf("inner").Find<Shape>("perm");
-  const auto* outer = site.root().Find<Shape>("perm");
+bool MergeTransposes(Rewriter& rewriter) {
+  const auto* inner = rewriter.NodeOf("inner").Find<Shape>("perm");
+  const auto* outer = rewriter.root().Find<Shape>("perm");
   if (!IsPermutation(inner) || !IsPermutation(outer) || inner->size() != outer->size())
     return false;
   Shape both;
   for (const int64_t axis : *outer) both.push_back((*inner)[axis]);
-  if (std::ranges::is_sorted(both)) return site.Replace(site["x"]);
-  return site.Replace({"Transpose", {site["x"]}, {}, {{"perm", both}}});
+  if (std::ranges::is_sorted(both)) return rewriter.Replace(rewriter["x"]);
+  return rewriter.Replace({"Transpose", {rewriter["x"]}, {}, {{"perm", both}}});
 }
 
-bool TransposeInGemm(Site& site) {
-  if (site.NodeOf("inner").Get("perm", Shape{1, 0}) != Shape{1, 0}) return false;
-  Node gemm = site.root();
-  const size_t input = gemm.inputs[0] == site["inner"] ? 0 : 1;
+bool TransposeInGemm(Rewriter& rewriter) {
+  if (rewriter.NodeOf("inner").Get("perm", Shape{1, 0}) != Shape{1, 0}) return false;
+  Node gemm = rewriter.root();
+  const size_t input = gemm.inputs[0] == rewriter["inner"] ? 0 : 1;
   const std::string flag = input == 0 ? "transA" : "transB";
-  gemm.inputs[input] = site["x"];
+  gemm.inputs[input] = rewriter["x"];
   gemm.attributes[flag] = int64_t{gemm.Get<int64_t>(flag, 0) == 0 ? 1 : 0};
-  return site.Replace(gemm);
+  return rewriter.Replace(gemm);
 }
 
-bool PadInConv(Site& site) {
-  const Node& pad = site.NodeOf("pad");
-  Node conv = site.root();
-  const Shape added = PadsOf(site, pad).value_or(Shape());
+bool PadInConv(Rewriter& rewriter) {
+  const Node& pad = rewriter.NodeOf("pad");
+  Node conv = rewriter.root();
+  const Shape added = PadsOf(rewriter, pad).value_or(Shape());
   const size_t rank = added.size() / 2;
-  if (rank < 3 || pad.inputs.size() > 3 || !PadsWithZeros(site, pad)) return false;
+  if (rank < 3 || pad.inputs.size() > 3 || !PadsWithZeros(rewriter, pad)) return false;
   // A Conv may skip its own padding, where zero times an infinite weight would have been NaN.
-  const Tensor* weight = site.ConstantInput(conv, 1);
+  const Tensor* weight = rewriter.ConstantInput(conv, 1);
   if (weight != nullptr && !IsFinite(*weight)) return false;
   Shape pads = conv.Get("pads", Shape(2 * (rank - 2), 0));
   if (conv.Get<std::string>("auto_pad", "").starts_with("SAME") || pads.size() != 2 * (rank - 2))
@@ -108,10 +108,10 @@ bool PadInConv(Site& site) {
     if (added[i] < 0 || added[i] > INT32_MAX || (!is_spatial && added[i] != 0)) return false;
     if (is_spatial) pads[next++] += added[i];
   }
-  conv.inputs[0] = site["x"];
+  conv.inputs[0] = rewriter["x"];
   conv.attributes.erase("auto_pad");
   conv.attributes["pads"] = pads;
-  return site.Replace(conv);
+  return rewriter.Replace(conv);
 }
 
 }  // namespace tiletune::model::rules

@@ -14,7 +14,7 @@ class Matcher {
  public:
   using Then = std::function<bool(const Bindings&)>;
 
-  Matcher(const Graph& graph, const FindProducer& producer_of)
+  Matcher(const OnnxGraph& graph, const FindProducer& producer_of)
       : graph_(graph), producer_of_(producer_of) {}
 
   bool Try(const Pattern& pattern, const std::string& tensor, Bindings bound,
@@ -58,7 +58,7 @@ class Matcher {
     });
   }
 
-  const Graph& graph_;
+  const OnnxGraph& graph_;
   const FindProducer& producer_of_;
 };
 
@@ -85,8 +85,8 @@ Pattern operator-(const Pattern& a, const Pattern& b) { return Call("Sub", {a, b
 Pattern operator*(const Pattern& a, const Pattern& b) { return Call("Mul", {a, b}); }
 Pattern operator/(const Pattern& a, const Pattern& b) { return Call("Div", {a, b}); }
 
-std::optional<Bindings> Match(const Pattern& pattern, const std::string& tensor, const Graph& graph,
-                              const FindProducer& producer_of) {
+std::optional<Bindings> Match(const Pattern& pattern, const std::string& tensor,
+                              const OnnxGraph& graph, const FindProducer& producer_of) {
   std::optional<Bindings> found;
   Matcher(graph, producer_of).Try(pattern, tensor, {}, [&](const Bindings& bound) {
     found = bound;

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "tuner/model/graph.h"
+#include "tuner/model/onnx/graph.h"
 
 namespace tiletune::model::rules {
 
@@ -50,7 +50,7 @@ using Bindings = std::map<std::string, std::string>;
 // The node that makes a tensor, or null.
 using FindProducer = std::function<const Node*(const std::string&)>;
 
-std::optional<Bindings> Match(const Pattern& pattern, const std::string& tensor, const Graph& graph,
-                              const FindProducer& producer_of);
+std::optional<Bindings> Match(const Pattern& pattern, const std::string& tensor,
+                              const OnnxGraph& graph, const FindProducer& producer_of);
 
 }  // namespace tiletune::model::rules

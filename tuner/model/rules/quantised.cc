@@ -11,7 +11,7 @@ namespace tiletune::model::rules {
 namespace {
 
 // To round a bias may move the result by this share of its step.
-constexpr double kMostBiasError = 1.0 / 64;
+constexpr double kMaxBiasError = 1.0 / 64;
 // The inputs of a DequantizeLinear.
 struct Bytes {
   std::string values;
@@ -25,12 +25,12 @@ struct Bytes {
 
 // They must have one scale, or one for each slice along `axis`, which counts from the end if
 // negative.
-std::optional<Bytes> BytesOf(const Site& site, const std::string& label,
+std::optional<Bytes> BytesOf(const Rewriter& rewriter, const std::string& label,
                              std::optional<int64_t> axis) {
-  const Node& node = site.NodeOf(label);
-  const Value* values = site.Find(node.inputs[0]);
-  const Tensor* scales = site.ConstantInput(node, 1);
-  if (values == nullptr || site.Find(site[label]) == nullptr || values->shape.size() < 2)
+  const Node& node = rewriter.NodeOf(label);
+  const Value* values = rewriter.Find(node.inputs[0]);
+  const Tensor* scales = rewriter.ConstantInput(node, 1);
+  if (values == nullptr || rewriter.Find(rewriter[label]) == nullptr || values->shape.size() < 2)
     return std::nullopt;
   const int64_t rank = std::ssize(values->shape);
   const bool is_along_axis =
@@ -66,16 +66,16 @@ std::optional<Tensor> WholeBias(const Tensor* bias, const Tensor& scale, double 
     const double unit = scale.At(i % scale.size());
     const double units = std::rint(bias->At(i) / unit);
     fits = fits && std::abs(units) <= static_cast<double>(RoomForBias(depth)) &&
-           std::abs(units * unit - bias->At(i)) <= kMostBiasError * step;
+           std::abs(units * unit - bias->At(i)) <= kMaxBiasError * step;
     return units;
   });
   return fits ? std::optional(std::move(whole)) : std::nullopt;
 }
 
 // Whether the root quantises to bytes, with one positive step.
-bool HasPlainStep(const Site& site) {
-  const Tensor& step = site.ConstantOf("step");
-  const Tensor& zero = site.ConstantOf("zero");
+bool HasPlainStep(const Rewriter& rewriter) {
+  const Tensor& step = rewriter.ConstantOf("step");
+  const Tensor& zero = rewriter.ConstantOf("zero");
   return step.size() == 1 && step.element == Element::kF32 && step.At(0) > 0 && zero.size() == 1 &&
          IsByte(zero.element);
 }
@@ -85,131 +85,133 @@ bool HasInput(const Node& node, size_t input) {
 }
 
 // The root becomes the sums as reals, plus any bias.
-bool ReplaceByScaledSums(Site& site, Node sums, Tensor scale, const std::string& bias) {
+bool ReplaceByScaledSums(Rewriter& rewriter, Node sums, Tensor scale, const std::string& bias) {
   while (sums.inputs.back().empty()) sums.inputs.pop_back();
-  const Node cast{"Cast", {site.Add(sums)}, {}, {{"to", int64_t{OnnxTypeOf(Element::kF32)}}}};
-  const Node scaled{"Mul", {site.Add(cast), site.Add(std::move(scale))}};
-  return site.Replace(bias.empty() ? scaled : Node{"Add", {site.Add(scaled), bias}});
+  const Node cast{"Cast", {rewriter.Add(sums)}, {}, {{"to", int64_t{OnnxTypeOf(Element::kF32)}}}};
+  const Node scaled{"Mul", {rewriter.Add(cast), rewriter.Add(std::move(scale))}};
+  return rewriter.Replace(bias.empty() ? scaled : Node{"Add", {rewriter.Add(scaled), bias}});
 }
 
 }  // namespace
 
 // Saturating does the same, where the bounds lie at or beyond the ends of the range.
-bool DropClampBeforeQuantising(Site& site) {
-  if (!HasPlainStep(site)) return false;
-  const Node& clamp = site.NodeOf("clamp");
+bool DropClampBeforeQuantising(Rewriter& rewriter) {
+  if (!HasPlainStep(rewriter)) return false;
+  const Node& clamp = rewriter.NodeOf("clamp");
   const auto quantised_bound = [&](const char* name, size_t input, float usual) {
-    const Tensor* given = site.ConstantInput(clamp, input);
+    const Tensor* given = rewriter.ConstantInput(clamp, input);
     const bool is_known = given != nullptr && given->size() == 1;
     const double bound = is_known                 ? given->At(0)
                          : HasInput(clamp, input) ? NAN
                                                   : clamp.Get(name, usual);
-    return std::rint(static_cast<float>(bound / site.ConstantOf("step").At(0))) +
-           site.ConstantOf("zero").At(0);
+    return std::rint(static_cast<float>(bound / rewriter.ConstantOf("step").At(0))) +
+           rewriter.ConstantOf("zero").At(0);
   };
-  const ElementTraits& range = TraitsOf(site.ConstantOf("zero").element);
+  const ElementTraits& range = TraitsOf(rewriter.ConstantOf("zero").element);
   const bool is_idle =
       quantised_bound("min", 1, clamp.type == "Relu" ? 0 : -INFINITY) <= range.lowest &&
       quantised_bound("max", 2, INFINITY) >= range.highest;
-  Node quantise = site.root();
-  quantise.inputs[0] = site["x"];
-  return is_idle && site.Replace(quantise);
+  Node quantise = rewriter.root();
+  quantise.inputs[0] = rewriter["x"];
+  return is_idle && rewriter.Replace(quantise);
 }
 
-bool MakeQuantisedConv(Site& site) {
-  const Node& conv = site.NodeOf("conv");
-  const std::optional<Bytes> data = BytesOf(site, "data", std::nullopt);
-  const std::optional<Bytes> weight = BytesOf(site, "weight", 0);
-  if (!data || !weight || !HasPlainStep(site) || site.CountReaders(site["conv"]) > 1) return false;
+bool MakeQuantisedConv(Rewriter& rewriter) {
+  const Node& conv = rewriter.NodeOf("conv");
+  const std::optional<Bytes> data = BytesOf(rewriter, "data", std::nullopt);
+  const std::optional<Bytes> weight = BytesOf(rewriter, "weight", 0);
+  if (!data || !weight || !HasPlainStep(rewriter) || rewriter.CountReaders(rewriter["conv"]) > 1)
+    return false;
   // ONNX Runtime has no QLinearConv of signed data with unsigned weights.
   const bool has_usual_types = data->element == Element::kU8 || weight->element == Element::kI8;
   if (!has_usual_types || !SumsFit(std::span(weight->shape).subspan(1))) return false;
-  std::optional<Tensor> bias =
-      WholeBias(site.ConstantInput(conv, 2), ScaleOfSums(*data, *weight),
-                site.ConstantOf("step").At(0), ElementCount(std::span(weight->shape).subspan(1)));
-  if ((HasInput(conv, 2) && !bias) || site.ConstantOf("zero").element != data->element)
+  std::optional<Tensor> bias = WholeBias(
+      rewriter.ConstantInput(conv, 2), ScaleOfSums(*data, *weight),
+      rewriter.ConstantOf("step").At(0), ElementCount(std::span(weight->shape).subspan(1)));
+  if ((HasInput(conv, 2) && !bias) || rewriter.ConstantOf("zero").element != data->element)
     return false;
   const auto zero_point = [&](const Bytes& x) {
-    return x.zero_point.empty() ? site.Add(Tensor::Zeros(x.element, x.scales->shape))
+    return x.zero_point.empty() ? rewriter.Add(Tensor::Zeros(x.element, x.scales->shape))
                                 : x.zero_point;
   };
   Node quantised{"QLinearConv",
                  {data->values, data->scale, zero_point(*data), weight->values, weight->scale,
-                  zero_point(*weight), site["step"], site["zero"]},
+                  zero_point(*weight), rewriter["step"], rewriter["zero"]},
                  {},
                  conv.attributes};
-  if (bias) quantised.inputs.push_back(site.Add(*std::move(bias)));
-  return site.Replace(quantised);
+  if (bias) quantised.inputs.push_back(rewriter.Add(*std::move(bias)));
+  return rewriter.Replace(quantised);
 }
 
 // ONNX Runtime has only one zero point for a ConvInteger's weight.
-bool MakeIntegerConv(Site& site) {
-  const Node& conv = site.root();
-  const std::optional<Bytes> data = BytesOf(site, "data", std::nullopt);
-  std::optional<Bytes> weight = BytesOf(site, "weight", 0);
-  const Tensor* bias = site.ConstantInput(conv, 2);
+bool MakeIntegerConv(Rewriter& rewriter) {
+  const Node& conv = rewriter.root();
+  const std::optional<Bytes> data = BytesOf(rewriter, "data", std::nullopt);
+  std::optional<Bytes> weight = BytesOf(rewriter, "weight", 0);
+  const Tensor* bias = rewriter.ConstantInput(conv, 2);
   if (!data || !weight || (HasInput(conv, 2) && bias == nullptr)) return false;
   if (!SumsFit(std::span(weight->shape).subspan(1))) return false;
   if (!weight->zero_point.empty() && weight->scales->size() > 1) {
-    const Tensor* points = site.graph().Constant(weight->zero_point);
+    const Tensor* points = rewriter.graph().Constant(weight->zero_point);
     if (points == nullptr || points->bytes.find_first_not_of(points->bytes[0]) != std::string::npos)
       return false;
-    weight->zero_point = site.Add(Tensor{points->element, {}, points->bytes.substr(0, 1)});
+    weight->zero_point = rewriter.Add(Tensor{points->element, {}, points->bytes.substr(0, 1)});
   }
   const Shape trailing(weight->shape.size() - 2, 1);
   Shape by_channel = trailing;
   by_channel.insert(by_channel.begin(), bias != nullptr ? static_cast<int64_t>(bias->size()) : 1);
   return ReplaceByScaledSums(
-      site,
+      rewriter,
       {"ConvInteger",
        {data->values, weight->values, data->zero_point, weight->zero_point},
        {},
        conv.attributes},
       ScaleOfSums(*data, *weight, trailing),
-      bias != nullptr ? site.Add(Tensor{bias->element, by_channel, bias->bytes}) : "");
+      bias != nullptr ? rewriter.Add(Tensor{bias->element, by_channel, bias->bytes}) : "");
 }
 
-bool MakeIntegerMatMul(Site& site) {
-  const Node& layer = site.root();
+bool MakeIntegerMatMul(Rewriter& rewriter) {
+  const Node& layer = rewriter.root();
   const bool is_turned = layer.Get<int64_t>("transB", 0) != 0;
-  const std::optional<Bytes> data = BytesOf(site, "data", std::nullopt);
-  const std::optional<Bytes> weight = BytesOf(site, "weight", is_turned ? 0 : -1);
+  const std::optional<Bytes> data = BytesOf(rewriter, "data", std::nullopt);
+  const std::optional<Bytes> weight = BytesOf(rewriter, "weight", is_turned ? 0 : -1);
   const bool is_plain = layer.Get<int64_t>("transA", 0) == 0 && layer.Get("alpha", 1.F) == 1 &&
                         layer.Get("beta", 1.F) == 1;
   if (!data || !weight || !is_plain || (weight->shape.size() > 2 && weight->scales->size() > 1))
     return false;
   if (!SumsFit(std::span(data->shape).last(1))) return false;
   const std::string columns =
-      is_turned ? site.Add(Node{"Transpose", {weight->values}}) : weight->values;
+      is_turned ? rewriter.Add(Node{"Transpose", {weight->values}}) : weight->values;
   return ReplaceByScaledSums(
-      site, {"MatMulInteger", {data->values, columns, data->zero_point, weight->zero_point}},
+      rewriter, {"MatMulInteger", {data->values, columns, data->zero_point, weight->zero_point}},
       ScaleOfSums(*data, *weight), HasInput(layer, 2) ? layer.inputs[2] : "");
 }
 
 // The bias joins the integer sums, and the step their scale. That is the form of the `requant`
 // step.
-bool RequantiseSums(Site& site) {
-  const Tensor& scale = site.ConstantOf("scale");
-  const double step = HasPlainStep(site) ? site.ConstantOf("step").At(0) : 0;
+bool RequantiseSums(Rewriter& rewriter) {
+  const Tensor& scale = rewriter.ConstantOf("scale");
+  const double step = HasPlainStep(rewriter) ? rewriter.ConstantOf("step").At(0) : 0;
   if (step == 0 || scale.element != Element::kF32 || scale.shape.size() > 1 ||
-      (step == 1 && !site.Has("bias")))
+      (step == 1 && !rewriter.Has("bias")))
     return false;
-  std::string sums = site["sums"];
-  if (site.Has("bias")) {
-    const Value* data = site.Find(site.NodeOf("sums").inputs[0]);
+  std::string sums = rewriter["sums"];
+  if (rewriter.Has("bias")) {
+    const Value* data = rewriter.Find(rewriter.NodeOf("sums").inputs[0]);
     if (data == nullptr) return false;
     std::optional<Tensor> bias =
-        WholeBias(&site.ConstantOf("bias"), scale, step, data->shape.back());
+        WholeBias(&rewriter.ConstantOf("bias"), scale, step, data->shape.back());
     if (!bias) return false;
-    sums = site.Add(Node{"Add", {sums, site.Add(*std::move(bias))}});
+    sums = rewriter.Add(Node{"Add", {sums, rewriter.Add(*std::move(bias))}});
   }
   const Node cast{"Cast", {sums}, {}, {{"to", int64_t{OnnxTypeOf(Element::kF32)}}}};
   const auto in_steps = [&](size_t i) { return scale.At(i) / step; };
-  const Node scaled{"Mul",
-                    {site.Add(cast), site.Add(Tabulate(Element::kF32, scale.shape, in_steps))}};
+  const Node scaled{
+      "Mul", {rewriter.Add(cast), rewriter.Add(Tabulate(Element::kF32, scale.shape, in_steps))}};
   const Tensor one =
-      Tabulate(Element::kF32, site.ConstantOf("step").shape, [](size_t) { return 1; });
-  return site.Replace({"QuantizeLinear", {site.Add(scaled), site.Add(one), site["zero"]}});
+      Tabulate(Element::kF32, rewriter.ConstantOf("step").shape, [](size_t) { return 1; });
+  return rewriter.Replace(
+      {"QuantizeLinear", {rewriter.Add(scaled), rewriter.Add(one), rewriter["zero"]}});
 }
 
 }  // namespace tiletune::model::rules

@@ -68,12 +68,12 @@ std::vector<Rule> Rules() {
   };
 }
 
-std::unique_ptr<Lowered> LowerWithExamples(const Graph& graph) {
+std::unique_ptr<Lowered> LowerWithExamples(const OnnxGraph& graph) {
   std::unique_ptr<Lowered> best;
   for (const int64_t extent : kExampleExtents) {
     std::map<std::string, int64_t> examples;
     for (const std::string& name : SymbolicDims(graph)) examples[name] = extent;
-    Graph example = graph;
+    OnnxGraph example = graph;
     SetDims(example, examples);
     std::unique_ptr<Lowered> lowered = Lower(example);
     if (!best || lowered->unsupported.size() < best->unsupported.size()) best = std::move(lowered);
@@ -86,7 +86,7 @@ std::unique_ptr<Lowered> LowerWithExamples(const Graph& graph) {
 }  // namespace rules
 
 // Once a rule has fired, the earlier ones have their turn again before the later ones have theirs.
-RuleCounts ApplyRules(Graph& graph, bool is_strict) {
+RuleCounts ApplyRules(OnnxGraph& graph, bool is_strict) {
   const std::vector<rules::Rule> list = rules::Rules();
   const rules::RewriteOptions options{is_strict, SymbolicDims(graph).empty()};
   RuleCounts counts;
@@ -94,10 +94,10 @@ RuleCounts ApplyRules(Graph& graph, bool is_strict) {
   counts.emplace_back("dead code", RemoveDeadCode(graph));
   for (int fired = 1; fired > 0;) {
     const std::unique_ptr<Lowered> lowered = rules::LowerWithExamples(graph);
-    rules::Site site(graph, *lowered, options);
+    rules::Rewriter rewriter(graph, *lowered, options);
     fired = 0;
     for (size_t i = 0; i < list.size() && fired == 0; ++i) {
-      if (!is_strict || !list[i].rounds) counts[i].second += fired = site.Sweep(list[i]);
+      if (!is_strict || !list[i].rounds) counts[i].second += fired = rewriter.Sweep(list[i]);
     }
     RemoveDeadCode(graph);
   }

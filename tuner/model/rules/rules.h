@@ -1,7 +1,7 @@
 // The rewrites of an ONNX graph. Whatever they make is still standard ONNX.
 #pragma once
 
-#include "tuner/model/rules/site.h"
+#include "tuner/model/rules/rewriter.h"
 
 namespace tiletune::model {
 
@@ -10,29 +10,29 @@ namespace tiletune::model {
 using RuleCounts = std::vector<std::pair<std::string, int>>;
 
 // Applies the rules until none fires. What they make holds for any value of a symbolic dimension.
-RuleCounts ApplyRules(Graph& graph, bool is_strict);
+RuleCounts ApplyRules(OnnxGraph& graph, bool is_strict);
 
 namespace rules {
 
 // cleaning.cc
-bool Bypass(Site& site);
-bool FoldConstants(Site& site);
-bool MergeTransposes(Site& site);
-bool TransposeInGemm(Site& site);
-bool PadInConv(Site& site);
+bool Bypass(Rewriter& rewriter);
+bool FoldConstants(Rewriter& rewriter);
+bool MergeTransposes(Rewriter& rewriter);
+bool TransposeInGemm(Rewriter& rewriter);
+bool PadInConv(Rewriter& rewriter);
 
 // arithmetic.cc
-bool MultiplyByReciprocal(Site& site);
-bool MakeGelu(Site& site);
-bool MakeLayerNorm(Site& site);
-bool FoldBatchNorm(Site& site);
+bool MultiplyByReciprocal(Rewriter& rewriter);
+bool MakeGelu(Rewriter& rewriter);
+bool MakeLayerNorm(Rewriter& rewriter);
+bool FoldBatchNorm(Rewriter& rewriter);
 
 // quantised.cc
-bool DropClampBeforeQuantising(Site& site);
-bool MakeQuantisedConv(Site& site);
-bool MakeIntegerConv(Site& site);
-bool MakeIntegerMatMul(Site& site);
-bool RequantiseSums(Site& site);
+bool DropClampBeforeQuantising(Rewriter& rewriter);
+bool MakeQuantisedConv(Rewriter& rewriter);
+bool MakeIntegerConv(Rewriter& rewriter);
+bool MakeIntegerMatMul(Rewriter& rewriter);
+bool RequantiseSums(Rewriter& rewriter);
 
 }  // namespace rules
 }  // namespace tiletune::model

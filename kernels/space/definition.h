@@ -1,0 +1,30 @@
+// What a generator offers for one problem, from which come both its space and its default.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "common/outcome.h"
+#include "kernels/space/overrides.h"
+
+namespace tiletune {
+
+using IsAllowed = std::function<bool(const Config&)>;
+
+struct SpaceDefinition {
+  std::vector<Knob> knobs;
+  std::vector<Constraint> constraints;
+  // Up to `count` allowed, complete configs that agree with `given`, the most promising first.
+  // If none is allowed, one that is not.
+  std::function<std::vector<Config>(const Config& given, size_t count, const IsAllowed&)> suggest;
+  Estimator estimate;
+};
+
+// Throws InputError if the overrides are at fault or leave nothing.
+Space MakeSpace(const SpaceDefinition& definition, const Overrides& overrides);
+
+// Gives what the config leaves out a value that fits, or rejects it with the constraint's name.
+// The empty config gives the default. Throws InputError for an unknown knob or a malformed value.
+OrFailure<Config> Complete(const SpaceDefinition& definition, const Config& config);
+
+}  // namespace tiletune

@@ -1,0 +1,73 @@
+#include "tuner/model/backend/costs.h"
+
+#include <algorithm>
+#include <set>
+
+#include "common/arithmetic.h"
+#include "kernels/gen/map_axes.h"
+#include "kernels/gen/term_writer.h"
+
+namespace tiletune::model {
+namespace {
+
+// An operation of a map against one at the peak, which is half of a multiply-add and has no load.
+constexpr double kOperationEffort = 4;
+
+// How many values it takes throughout the map.
+double CountValues(const Term& part) {
+  double count = 1;
+  for (const Term& inner : Subterms(part)) {
+    if (inner.As<Position>() != nullptr) count *= static_cast<double>(ExtentOf(inner));
+  }
+  return count;
+}
+
+}  // namespace
+
+double FlopsOf(const Map& map) {
+  if (map.unroll.empty()) return CountOperations(map);
+  Shape blocks;
+  for (size_t axis = 0; axis < map.shape.size(); ++axis)
+    blocks.push_back(CeilDiv(map.shape[axis], map.unroll[axis]));
+  std::set<Digest> calls;
+  for (int64_t i = 0; i < ElementCount(map.unroll); ++i) {
+    Terms at = IndicesOf(map.unroll, i);
+    for (size_t axis = 0; const Term& block : PositionsIn(blocks)) {
+      at[axis] = at[axis] + block * map.unroll[axis];
+      ++axis;
+    }
+    for (const Term& part : Subterms(ElementAt(map, at))) {
+      if (part.As<Call>() != nullptr || part.As<Read>() != nullptr) calls.insert(part.digest());
+    }
+  }
+  return static_cast<double>(std::ssize(calls) * ElementCount(blocks));
+}
+
+uint64_t TrafficOf(const Map& map) {
+  std::map<int, double> bytes_read;
+  for (const Term& part : Subterms(map.term)) {
+    const auto* read = part.As<Read>();
+    if (read == nullptr) continue;
+    const double size = TraitsOf(part.element()).bytes;
+    double& bytes = bytes_read[read->tensor];
+    bytes = std::min(bytes + size * CountValues(part),
+                     size * static_cast<double>(ElementCount(read->shape)));
+  }
+  uint64_t total = ElementCount(map.shape) * TraitsOf(map.term.element()).bytes;
+  for (const auto& [tensor, bytes] : bytes_read) total += static_cast<uint64_t>(bytes);
+  return total;
+}
+
+// A read that is not a vector's takes as long for each lane.
+double EffortOf(const Map& map, const Target& target, int64_t threads) {
+  const double operations = FlopsOf(map);
+  if (target.gpu) return kOperationEffort * operations;
+  const Map simple = Simplify(map);
+  const Walk walk = WalkAlong(simple.term, static_cast<int>(simple.shape.size()) - 1);
+  const double gathers =
+      SuitsLanes(simple) ? walk.scattered * static_cast<double>(ElementCount(map.shape)) : 0;
+  return kOperationEffort * (operations + gathers * target.isa.lanes) * target.threads /
+         static_cast<double>(threads);
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,68 @@
+#include "tuner/model/backend/placement.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "kernels/gen/gpu_map.h"
+#include "kernels/gen/gpu_space.h"
+#include "kernels/program/build.h"
+
+namespace tiletune::model {
+namespace {
+
+// A CPU does this many in about the time of a trip to a GPU and back.
+constexpr double kMaxLightOperations = 2e6;
+
+std::optional<std::string> FindObstacle(const Graph& graph, int id, const Target& gpu) {
+  const auto* map = graph[id].As<Map>();
+  return map != nullptr ? tiletune::WhyNotOnGpu(*map, *gpu.gpu)
+                        : WhyNotOnGpu(graph[id].As<KernelCall>()->workload, gpu);
+}
+
+// The steps that pass the test, as do all those that they depend on.
+std::set<int> ClosedUnder(const Graph& graph, const std::function<bool(int)>& passes) {
+  const std::vector<int> steps = graph.Steps();
+  std::set<int> failed;
+  std::set<int> passed;
+  for (const int id : steps) {
+    const auto has_failed = [&](int read) { return failed.contains(read); };
+    (passes(id) && std::ranges::none_of(graph[id].Reads(), has_failed) ? passed : failed)
+        .insert(id);
+  }
+  return passed;
+}
+
+}  // namespace
+
+std::optional<std::string> WhyNotOnGpu(const Workload& workload, const Target& gpu) {
+  if (const std::optional<Misfit> misfit = FindMisfit(workload, *gpu.gpu)) return misfit->reason;
+  const OrFailure<Config> config = CompleteConfig({workload, Narrow(gpu, workload.dtype)}, {});
+  const auto* failure = std::get_if<Failure>(&config);
+  return failure != nullptr ? std::optional(failure->detail) : std::nullopt;
+}
+
+Placement PlaceSteps(const Graph& graph, const std::optional<Target>& gpu) {
+  Placement placement{.order = graph.Steps()};
+  if (!gpu) return placement;
+  const std::vector<std::set<int>> readers = graph.Readers();
+  const std::set<int> light = ClosedUnder(graph, [&](int id) {
+    const auto* map = graph[id].As<Map>();
+    return map != nullptr && CountOperations(*map) <= kMaxLightOperations;
+  });
+  const auto is_on_cpu = [&](int id) { return placement.reasons.contains(id); };
+  for (const int id : placement.order | std::views::reverse) {
+    if (const std::optional<std::string> reason = FindObstacle(graph, id, *gpu)) {
+      placement.reasons[id] = *reason;
+    } else if (light.contains(id) && std::ranges::any_of(readers[id], is_on_cpu)) {
+      placement.reasons[id] = "it is small, and the CPU both has its inputs and needs its result";
+    } else {
+      placement.on_gpu.insert(id);
+    }
+  }
+  // What the CPU can do at once goes first, so that it does not break up the GPU's work.
+  const std::set<int> early = ClosedUnder(graph, is_on_cpu);
+  std::ranges::stable_partition(placement.order, [&](int id) { return early.contains(id); });
+  return placement;
+}
+
+}  // namespace tiletune::model

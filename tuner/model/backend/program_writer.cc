@@ -1,0 +1,91 @@
+#include "tuner/model/backend/program_writer.h"
+
+#include <algorithm>
+
+#include "common/arithmetic.h"
+#include "common/error.h"
+#include "common/text.h"
+#include "kernels/gen/plan.h"
+
+namespace tiletune::model {
+
+Place ProgramWriter::AddPort(fb::Role role, int64_t bytes, uint32_t alignment) {
+  return AddBuffer(role, bytes, false, alignment);
+}
+
+Place ProgramWriter::AddConstant(std::string_view bytes, bool on_gpu) {
+  const auto [place, is_new] = stored_.try_emplace({DigestOf(bytes), on_gpu});
+  if (!is_new) return place->second;
+  place->second = AddBuffer(fb::Role::Constant, std::ssize(bytes), on_gpu);
+  out_.constants.resize(RoundUp(std::ssize(out_.constants), kConstantAlignment));
+  out_.model.constants.push_back({.buffer = place->second.index, .offset = out_.constants.size()});
+  out_.constants += bytes;
+  return place->second;
+}
+
+uint32_t ProgramWriter::AddKernel(const fb::KernelT& kernel) {
+  const auto [number, is_new] =
+      images_.try_emplace(DigestOf(BytesOf(kernel.image)), images_.size());
+  if (is_new) out_.program.kernels.push_back(kernel);
+  return number->second;
+}
+
+Place ProgramWriter::AddBlock(int64_t bytes, bool on_gpu) {
+  std::vector<Lifetime>& blocks = blocks_[on_gpu ? 1 : 0];
+  blocks.push_back({std::max<int64_t>(bytes, 1), bindings_.size(), bindings_.size()});
+  return {true, on_gpu, static_cast<uint32_t>(blocks.size() - 1), blocks.back().bytes};
+}
+
+void ProgramWriter::AddStep(const fb::StepT& step, std::vector<Place> bindings, fb::LayerT layer) {
+  fb::StepT& added = out_.program.steps.emplace_back(step);
+  added.bindings.clear();
+  for (const Place& place : bindings) {
+    if (place.is_in_arena) blocks_[place.on_gpu ? 1 : 0][place.index].last = bindings_.size();
+    added.bindings.emplace_back(place.index, 0);
+    if (step.engine != fb::Engine::Cpu) added.spans.push_back(place.bytes);
+  }
+  bindings_.push_back(std::move(bindings));
+  out_.model.layers.push_back(std::move(layer));
+}
+
+CompiledModel ProgramWriter::Finish() {
+  for (const bool on_gpu : {false, true}) BindArena(on_gpu);
+  return std::move(out_);
+}
+
+Place ProgramWriter::AddBuffer(fb::Role role, int64_t bytes, bool on_gpu, uint32_t alignment) {
+  const auto index = static_cast<uint32_t>(out_.program.buffers.size());
+  if (pointer_bits_ == 32 && bytes > INT32_MAX)
+    throw JobError(
+        "the model is too large for a 32-bit processor; use a smaller --dim, or a 64-bit device");
+  out_.program.buffers.push_back({.name = fmt::format("{}{}", Lowercase(EnumNameRole(role)), index),
+                                  .role = role,
+                                  .bytes = static_cast<uint64_t>(bytes),
+                                  .alignment = alignment,
+                                  .on_gpu = on_gpu});
+  return {false, on_gpu, index, bytes};
+}
+
+void ProgramWriter::BindArena(bool on_gpu) {
+  const Arena arena = PlanArena(blocks_[on_gpu ? 1 : 0], on_gpu ? kGpuAlignment : kLineBytes);
+  if (arena.bytes == 0) return;
+  const Place whole = AddBuffer(fb::Role::Scratch, arena.bytes, on_gpu);
+  for (size_t step = 0; step < bindings_.size(); ++step) {
+    for (size_t i = 0; i < bindings_[step].size(); ++i) {
+      const Place& place = bindings_[step][i];
+      if (place.is_in_arena && place.on_gpu == on_gpu)
+        out_.program.steps[step].bindings[i] = fb::Binding(whole.index, arena.offsets[place.index]);
+    }
+  }
+}
+
+int64_t WorkspaceBytes(const Program& program, std::optional<bool> on_gpu) {
+  int64_t bytes = 0;
+  for (const fb::BufferT& buffer : program.buffers) {
+    if (buffer.role == fb::Role::Scratch && buffer.on_gpu == on_gpu.value_or(buffer.on_gpu))
+      bytes += static_cast<int64_t>(buffer.bytes);
+  }
+  return bytes;
+}
+
+}  // namespace tiletune::model

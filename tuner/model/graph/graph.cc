@@ -1,0 +1,132 @@
+#include "tuner/model/graph/graph.h"
+
+#include <algorithm>
+#include <set>
+
+#include "common/error.h"
+#include "kernels/map/formula.h"
+
+namespace tiletune::model {
+
+std::vector<int> Value::Reads() const {
+  std::vector<int> reads;
+  if (const auto* map = As<Map>()) {
+    for (const Term& read : TensorsRead(map->term)) reads.push_back(read.As<Read>()->tensor);
+  } else if (const auto* call = As<KernelCall>()) {
+    for (const auto& [name, operand] : call->operands) {
+      if (std::ranges::count(reads, operand) == 0) reads.push_back(operand);
+    }
+  }
+  return reads;
+}
+
+int Graph::Add(Value value) {
+  CheckTensorShape(value.shape);
+  value.is_constant =
+      value.As<Input>() == nullptr &&
+      std::ranges::all_of(value.Reads(), [&](int read) { return values_.at(read).is_constant; });
+  values_.push_back(std::move(value));
+  return size() - 1;
+}
+
+int Graph::AddInput(Element element, const Shape& shape, const SourceLocation& location) {
+  return Add(Value{Input{}, element, shape, location});
+}
+
+int Graph::Add(SharedTensor tensor, const SourceLocation& location) {
+  return Add(Value{tensor, tensor->element, tensor->shape, location});
+}
+
+int Graph::Add(Map map, const SourceLocation& location) {
+  return Add(Value{map, map.term.element(), map.shape, location});
+}
+
+int Graph::Add(KernelCall call, const Shape& shape, const SourceLocation& location) {
+  return Add(Value{call, OutputElement(call.workload), shape, location});
+}
+
+int Graph::AddHalves(int floats) {
+  const Value& source = values_.at(floats);
+  const Term term = Cast(ReadInOrder(*this, floats, source.shape), Element::kF16);
+  const int halves = Add(Map{source.shape, term}, source.location);
+  values_.back().unrounded = floats;
+  return halves;
+}
+
+void Graph::Truncate(int size) { values_.erase(values_.begin() + size, values_.end()); }
+
+void Graph::Redefine(int value, Map map) {
+  Value& changed = values_.at(value);
+  Require(ElementCount(map.shape) == changed.size(), "a value has changed its size");
+  changed.element = map.term.element();
+  changed.shape = map.shape;
+  changed.source = std::move(map);
+}
+
+void Graph::Redefine(int value, KernelCall call) {
+  values_.at(value).element = OutputElement(call.workload);
+  values_.at(value).source = std::move(call);
+}
+
+std::vector<int> Graph::Steps() const {
+  std::vector<int> roots = checks;
+  for (const NamedValue& output : outputs) roots.push_back(output.value);
+  return InOrder(*this, roots, [&](int id) {
+    const Value& value = values_.at(id);
+    return !value.is_constant && value.As<Input>() == nullptr && value.size() > 0;
+  });
+}
+
+std::vector<std::set<int>> Graph::Readers() const {
+  std::vector<std::set<int>> readers(values_.size());
+  for (const int step : Steps()) {
+    for (const int read : values_[step].Reads()) readers[read].insert(step);
+  }
+  for (const NamedValue& output : outputs) readers[output.value].insert(kCaller);
+  for (const int check : checks) readers[check].insert(kCaller);
+  return readers;
+}
+
+int Graph::AddFault(std::string reason) {
+  faults_.push_back(std::move(reason));
+  return static_cast<int>(faults_.size());
+}
+
+// With a stack of its own, since a model may be deeper than the thread's.
+std::vector<int> InOrder(const Graph& graph, std::span<const int> roots,
+                         const std::function<bool(int)>& is_wanted) {
+  struct Visit {
+    int value;
+    bool is_ready;
+  };
+  std::vector<Visit> stack;
+  const auto push_all = [&](std::span<const int> values) {
+    for (size_t i = values.size(); i-- > 0;) stack.push_back({values[i], false});
+  };
+  std::set<int> seen;
+  std::vector<int> order;
+  for (push_all(roots); !stack.empty();) {
+    const Visit visit = stack.back();
+    stack.pop_back();
+    if (visit.is_ready) {
+      order.push_back(visit.value);
+    } else if (is_wanted(visit.value) && seen.insert(visit.value).second) {
+      stack.push_back({visit.value, true});
+      push_all(graph[visit.value].Reads());
+    }
+  }
+  return order;
+}
+
+std::optional<int> AliasOf(const Graph& graph, const Map& map) {
+  const auto* read = map.term.As<Read>();
+  if (read == nullptr || graph[read->tensor].size() != ElementCount(map.shape)) return std::nullopt;
+  const bool is_in_order = OffsetOf(map.term) == OffsetOf(map.shape, PositionsIn(map.shape));
+  return is_in_order ? std::optional(read->tensor) : std::nullopt;
+}
+
+Term ReadInOrder(const Graph& graph, int value, const Shape& shape) {
+  return {Read{value, shape}, graph[value].element, PositionsIn(shape)};
+}
+
+}  // namespace tiletune::model

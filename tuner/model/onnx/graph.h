@@ -1,0 +1,134 @@
+// An ONNX model in plain types: what is read, rewritten and saved.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/tensor.h"
+
+namespace tiletune::model {
+
+inline constexpr int kNewestOpset = 21;
+
+// The limits of any tensor in a model.
+inline constexpr size_t kMaxModelRank = 12;
+inline constexpr int64_t kMaxModelElements = INT32_MAX;
+
+// Throws InputError if the shape is beyond them.
+void CheckTensorShape(const Shape& shape);
+
+using SharedTensor = std::shared_ptr<const Tensor>;
+
+// An attribute that is only carried along, such as a subgraph.
+struct Opaque {
+  std::string encoded;
+};
+
+using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>,
+                               std::vector<float>, SharedTensor, Opaque>;
+
+struct Node {
+  // Such as "Conv", or "com.example::Conv" outside ONNX's own domain.
+  std::string type;
+  // One that is left out is empty.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute> attributes;
+  std::string name;
+  // What its subgraphs read from outside.
+  std::vector<std::string> captures;
+  // Its fields that are newer than our reader, encoded. Absent unless the node is from a file.
+  std::optional<std::string> newer_fields;
+
+  // Its name, or else that of what it makes.
+  const std::string& Label() const { return name.empty() ? outputs.front() : name; }
+
+  // Inputs and captures.
+  std::vector<std::string> Reads() const;
+
+  // Null if it is absent or of another type.
+  template <typename T>
+  const T* Find(const std::string& attribute) const {
+    const auto found = attributes.find(attribute);
+    return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  }
+  template <typename T>
+  T Get(const std::string& attribute, const T& fallback) const {
+    return Find<T>(attribute) != nullptr ? *Find<T>(attribute) : fallback;
+  }
+};
+
+// An extent, or the name of a symbolic one.
+using Dim = std::variant<int64_t, std::string>;
+
+// What the file says of a tensor.
+struct Declaration {
+  std::string name;
+  // Such as "float32" or "sequence".
+  std::string type;
+  // Empty for a type that is not supported.
+  std::optional<Element> element;
+  std::optional<std::vector<Dim>> dims;
+  std::string description;
+
+  // If every extent is known.
+  std::optional<Shape> FixedShape() const;
+};
+
+struct OnnxGraph {
+  int opset = kNewestOpset;
+  std::vector<Declaration> inputs;
+  std::vector<Declaration> outputs;
+  // Of the tensors between them, and of initializers whose type is not supported.
+  std::vector<Declaration> others;
+  std::map<std::string, SharedTensor> constants;
+  // Each comes after those that it reads.
+  std::vector<Node> nodes;
+  std::string description;
+  // The rest of the file, encoded.
+  std::string shell;
+  // The other files that it was read from.
+  std::vector<std::filesystem::path> external_data;
+
+  // Null unless the tensor is an initializer.
+  const Tensor* Constant(const std::string& name) const;
+};
+
+// Throws InputError if they form a cycle, or if a tensor has no source or two.
+void SortNodes(OnnxGraph& graph);
+
+// Also removes the constants that nothing reads. Returns how many nodes it has removed.
+int RemoveDeadCode(OnnxGraph& graph);
+
+// ONNX lets nodes share a name.
+void MakeLabelsUnique(OnnxGraph& graph);
+
+// Equal for graphs that compute alike from equal weights, whatever their tensors are called.
+std::string HashOf(const OnnxGraph& graph);
+
+// Those of the inputs, in order and each once.
+std::vector<std::string> SymbolicDims(const OnnxGraph& graph);
+
+void SetDims(OnnxGraph& graph, const std::map<std::string, int64_t>& extents);
+
+// "[batch, 3, 224, 224]".
+std::string FormatDims(const std::vector<Dim>& dims);
+std::string FormatDims(const Shape& shape);
+
+// Gives one that is not yet in the graph.
+class NameMaker {
+ public:
+  explicit NameMaker(const OnnxGraph& graph);
+  std::string Fresh(const std::string& stem);
+
+ private:
+  // How many have been made from each.
+  std::map<std::string, int> taken_;
+};
+
+}  // namespace tiletune::model
