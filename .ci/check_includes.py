@@ -7,7 +7,7 @@ from pathlib import Path
 # Within a group, a folder may include those after it.
 GROUPS = {
     "tuner": ["cli", "report", "export", "model", "search", "measure", "log", "fleet"],
-    "kernels": ["program", "llvm", "spirv", "gen", "ir", "space", "map", "workload"],
+    "kernels": ["program", "llvm", "spirv", "ops", "gen", "ir", "space", "map", "target"],
     "agent": ["daemon", "worker", "runtime"],
     "proto": [],
     "common": [],

@@ -59,6 +59,12 @@ std::string Join(std::span<const std::string> pieces, std::string_view separator
   return joined;
 }
 
+std::string ListWords(std::span<const std::string> words, std::string_view conjunction) {
+  if (words.size() < 2) return Join(words, "");
+  return fmt::format("{} {} {}", Join(words.first(words.size() - 1), ", "), conjunction,
+                     words.back());
+}
+
 std::optional<int64_t> ParseInteger(std::string_view text, int base) {
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
@@ -114,6 +120,11 @@ std::string Abridge(const std::string& text, size_t max_letters) {
   const size_t head = max_letters / 3;
   return text.substr(0, starts[head]) + "…" +
          text.substr(starts[starts.size() - (max_letters - head - 1)]);
+}
+
+std::string AsIdentifier(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return text;
 }
 
 std::string ShellQuote(const std::string& word) {

@@ -19,6 +19,9 @@ std::string Normalize(std::string_view text);
 std::vector<std::string> Split(std::string_view text, char separator);
 std::string Join(std::span<const std::string> pieces, std::string_view separator);
 
+// "a, b or c".
+std::string ListWords(std::span<const std::string> words, std::string_view conjunction);
+
 // Empty unless the whole text is one number that fits.
 std::optional<int64_t> ParseInteger(std::string_view text, int base = 10);
 std::optional<double> ParseReal(std::string_view text);
@@ -40,6 +43,9 @@ std::string FormatGflops(double gflops);
 
 // With its middle left out if it has more letters than that, which are UTF-8.
 std::string Abridge(const std::string& text, size_t max_letters);
+
+// With _ for all but letters and digits.
+std::string AsIdentifier(std::string text);
 
 // One word to a POSIX shell, whatever it holds.
 std::string ShellQuote(const std::string& word);

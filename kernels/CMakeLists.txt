@@ -1,3 +1,3 @@
-foreach(folder workload map space ir gen llvm spirv program)
+foreach(folder target map space ir gen ops llvm spirv program)
   add_subdirectory(${folder})
 endforeach()

@@ -1,13 +1,11 @@
 #include "agent/runtime/executable.h"
 
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include <cstring>
-#include <map>
 
-#include "common/cpu_features.h"
 #include "common/error.h"
+#include "common/features.h"
 
 namespace tiletune {
 namespace {
@@ -36,26 +34,11 @@ std::string_view HostArch() {
 #endif
 }
 
-bool HostHas(std::string_view feature) {
-#if defined(__x86_64__)
-  // These also ask whether the system saves the registers.
-  const std::map<std::string_view, bool> has = {
-      {"sse4.2", __builtin_cpu_supports("sse4.2")},
-      {"avx2", __builtin_cpu_supports("avx2")},
-      {"fma", __builtin_cpu_supports("fma")},
-      {"f16c", __builtin_cpu_supports("f16c")},
-      {"avxvnni", __builtin_cpu_supports("avxvnni")},
-      {"avx512f", __builtin_cpu_supports("avx512f")},
-      {"avx512bw", __builtin_cpu_supports("avx512bw")},
-      {"avx512dq", __builtin_cpu_supports("avx512dq")},
-      {"avx512vl", __builtin_cpu_supports("avx512vl")},
-      {"avx512vnni", __builtin_cpu_supports("avx512vnni")}};
-  return has.contains(feature) && has.at(feature);
-#else
-  if (HostArch() == "aarch64" && feature == "neon") return true;
-  const std::optional<int> bit = HwcapBit(HostArch(), feature);
-  return bit && HasHwcap(*bit, getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
-#endif
+bool HostHas(std::string_view name) {
+  std::array<uintptr_t, kFeatureWords> words{};
+  ReadFeatureWords(words.data());
+  const Feature* const feature = FindFeature(HostArch(), name);
+  return feature != nullptr ? feature->IsIn(words) : HostArch() == "aarch64" && name == "neon";
 }
 
 Executable::Executable(const Program& program, std::span<std::byte* const> buffers) {

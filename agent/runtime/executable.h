@@ -16,7 +16,7 @@ namespace tiletune {
 std::string_view HostArch();
 
 // In LLVM's spelling. False for one that is not known.
-bool HostHas(std::string_view feature);
+bool HostHas(std::string_view name);
 
 using Pool = std::unique_ptr<tiletune_pool, void (*)(tiletune_pool*)>;
 

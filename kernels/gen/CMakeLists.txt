@@ -1,2 +1,2 @@
 tiletune_library(tiletune_gen
-  PUBLIC tiletune_ir tiletune_map tiletune_space tiletune_workload)
+  PUBLIC tiletune_ir tiletune_map tiletune_space tiletune_target)

@@ -1,5 +1,5 @@
 // Smooth activations as straight-line vector code, within the bounds in
-// kernels/workload/epilogue.h. NaN gives NaN, and an infinity gives the function's limit.
+// kernels/ops/epilogue.h. NaN gives NaN, and an infinity gives the function's limit.
 #pragma once
 
 #include "kernels/ir/builder.h"

@@ -1,96 +1,126 @@
 #include "kernels/gen/epilogue.h"
 
+#include <array>
+
 #include "common/error.h"
-#include "kernels/gen/activations.h"
+#include "kernels/map/index.h"
 
 namespace tiletune {
 namespace {
 
 using ir::Expr;
 
-// Clamping comes first, since only small values can be rounded.
-Expr Requantise(ir::Builder& b, const Expr& sums, const Expr& scale, const Expr& zero_point,
-                Element out) {
-  const int lanes = sums.type().lanes;
-  const auto less_zero_point = [&](double limit) {
-    const Expr zero = Cast(zero_point, ir::Scalar::kF32);
-    return Broadcast(ir::Splat(static_cast<float>(limit), 1) - zero, lanes);
-  };
-  const Expr scaled = b.Let("scaled", Cast(sums, ir::Scalar::kF32) * scale);
-  const Expr floored = b.Let("floored", Max(scaled, less_zero_point(TraitsOf(out).lowest)));
-  return Round(Min(floored, less_zero_point(TraitsOf(out).highest))) + Broadcast(zero_point, lanes);
-}
+// An Indexing's bits are the set of these that it depends on.
+constexpr int kRowAxis = 0;
+constexpr int kColumnAxis = 1;
 
-// For the steps that have no operand.
-Expr ApplyFunction(ir::Builder& b, const EpilogueStep& step, const Expr& x) {
-  const auto splat = [&](float value) { return ir::Splat(value, x.type().lanes); };
-  switch (step.kind) {
-    case StepKind::kBias:
-    case StepKind::kResidual:
-    case StepKind::kRequant: break;
-    case StepKind::kRelu: return Max(x, ir::Splat(0, x.type()));
-    case StepKind::kRelu6: return Min(Max(x, splat(0)), splat(6));
-    case StepKind::kGelu: return Gelu(b, x);
-    case StepKind::kSilu: return Silu(b, x);
-    case StepKind::kSigmoid: return Sigmoid(b, x);
-    case StepKind::kTanh: return Tanh(b, x);
-    case StepKind::kMul: return x * splat(step.constant);
-    case StepKind::kDiv: return x / splat(step.constant);
-  }
-  ReportBug("the step needs its operand");
+int TensorOf(const Term& read) { return read.As<Read>()->tensor; }
+
+Expr Widen(const Expr& x) {
+  return Cast(x, IsReal(x.type().scalar) ? ir::Scalar::kF32 : ir::Scalar::kI32);
 }
 
 }  // namespace
 
-ir::Scalar WholeSumType(const Workload& w) {
-  return w.dtype.is_integer() ? ir::Scalar::kI32 : ir::Scalar::kF32;
-}
-
-bool SumsFitOutput(const Workload& w) { return ir::ScalarOf(OutputElement(w)) == WholeSumType(w); }
-
-Temporary PartialSums(const Workload& w) {
-  return {"partial_sums", w.batch * w.m * w.n * SizeOf(WholeSumType(w))};
-}
-
-EpilogueWriter::EpilogueWriter(ir::Builder& b, const Workload& workload) : w_(workload) {
-  for (const Operand& input : Inputs(w_)) {
-    if (input.name == "data" || input.name == "weight") continue;
-    const ir::Address start = b.Bind(input.name, ir::ScalarOf(input.element));
-    operands_.emplace(input.name, start);
-    if (input.name == kDataZeroPoint) data_zero_point_ = b.Let(input.name, LoadVector(start, 1, 1));
-    if (input.name == kOutZeroPoint)
-      out_zero_point_ = b.Let(input.name, Cast(LoadVector(start, 1, 1), ir::Scalar::kI32));
+Term ReadOperand(int tensor, Element element, Indexing indexing) {
+  Terms indices;
+  for (const int axis : {kRowAxis, kColumnAxis}) {
+    if ((static_cast<AxisSet>(indexing) & Only(axis)) != 0)
+      indices.push_back(PositionOn(axis, INT32_MAX));
   }
+  return {Read{tensor, Shape(indices.size(), INT32_MAX)}, element, indices};
 }
 
-bool EpilogueWriter::is_empty() const {
-  return w_.epilogue.empty() && !w_.dtype.has_weight_scale() && SumsFitOutput(w_);
+Indexing IndexingOf(const Term& read) { return static_cast<Indexing>(read.axes()); }
+
+std::string OperandName(const Term& read) {
+  static constexpr std::array kNames = {"sums", "bias", "residual", "scale", "out_zero_point"};
+  const int tensor = TensorOf(read);
+  return tensor < kFirstUnnamed ? kNames.at(tensor)
+                                : fmt::format("operand{}", tensor - kFirstUnnamed);
 }
 
-Expr EpilogueWriter::Apply(ir::Builder& b, Expr x, const Reader& by_column,
-                           const Reader& by_element) const {
-  const Element out = OutputElement(w_);
-  if (w_.dtype.has_weight_scale()) x = x * by_column(operands_.at("scale"));
-  for (const EpilogueStep& step : w_.epilogue) {
-    x = b.Let(fmt::format("before_{}", Name(step.kind)), x);
-    if (step.kind == StepKind::kBias) {
-      x = x + by_column(operands_.at("bias"));
-    } else if (step.kind == StepKind::kResidual) {
-      x = x + by_element(operands_.at("residual"));
-    } else if (step.kind == StepKind::kRequant) {
-      x = Requantise(b, x, by_column(operands_.at("scale")), *out_zero_point_, out);
-    } else if (UsesReciprocal(w_, step)) {
-      x = x * ir::Splat(1 / step.constant, x.type().lanes);
-    } else {
-      x = ApplyFunction(b, step, x);
+Terms OperandsOf(const Term& epilogue) {
+  Terms reads = TensorsRead(epilogue);
+  std::erase_if(reads, [](const Term& read) { return TensorOf(read) == kSums; });
+  return reads;
+}
+
+bool SuitsEpilogue(const Term& part) {
+  return (part.As<Call>() != nullptr || part.As<Literal>() != nullptr) && !WhyNotInShader(part) &&
+         std::ranges::none_of(part.args(), &Term::is_index);
+}
+
+// The code for one vector. Each call is written once, and an operand is loaded where it is used.
+class EpilogueWriter::Emission {
+ public:
+  Emission(const EpilogueWriter& writer, ir::Builder& b, const Expr& sums, const Reader& read)
+      : writer_(writer), b_(b), sums_(sums), read_(read) {}
+
+  // What would only be narrowed to be stored stays wide.
+  Expr Result(const Term& term) {
+    if (term.Calls(Function::kQuantise)) {
+      const Expr x = Argument(term[0]);
+      const bool is_scalar = term[1].As<Read>() != nullptr && term[1].axes() == 0;
+      return Quantise(b_, x, is_scalar ? writer_.scalars_.at(TensorOf(term[1])) : Argument(term[1]),
+                      term.element());
     }
+    const bool is_rounded = term.Calls(Function::kCast) && term.element() == Element::kF16;
+    return Widen(Write(is_rounded ? term[0] : term));
   }
-  return x;
+
+ private:
+  int lanes() const { return sums_.type().lanes; }
+
+  Expr Write(const Term& term) {
+    if (term.As<Literal>() != nullptr) return WriteLiteral(term, lanes());
+    if (term.As<Read>() != nullptr) return Cast(Load(term), ir::ScalarOf(term.element()));
+    if (term.Calls(Function::kCast) && term[0].As<Read>() != nullptr)
+      return WriteCall(b_, term, std::array{Load(term[0])}, writer_.dialect_);
+    std::vector<Expr> args;
+    for (const Term& arg : term.args()) args.push_back(Argument(arg));
+    return WriteCall(b_, term, args, writer_.dialect_);
+  }
+
+  Expr Argument(const Term& term) {
+    if (term.As<Call>() == nullptr || term.Calls(Function::kCast)) return Write(term);
+    if (!written_.contains(term.digest()))
+      written_.emplace(term.digest(), b_.Let("result", Write(term)));
+    return written_.at(term.digest());
+  }
+
+  Expr Load(const Term& read) {
+    if (TensorOf(read) == kSums) return sums_ = b_.Let("sums", sums_);
+    if (read.axes() == 0) return Broadcast(writer_.scalars_.at(TensorOf(read)), lanes());
+    return read_(writer_.starts_.at(TensorOf(read)), IndexingOf(read));
+  }
+
+  const EpilogueWriter& writer_;
+  ir::Builder& b_;
+  Expr sums_;
+  const Reader& read_;
+  std::map<Digest, Expr> written_;
+};
+
+EpilogueWriter::EpilogueWriter(ir::Builder& b, Term epilogue, Dialect dialect)
+    : term_(std::move(epilogue)), dialect_(dialect) {
+  for (const Term& read : OperandsOf(term_)) {
+    const ir::Address start = b.Bind(OperandName(read), ir::ScalarOf(read.element()));
+    starts_.emplace(TensorOf(read), start);
+    if (read.axes() == 0)
+      scalars_.emplace(TensorOf(read), b.Let(OperandName(read), LoadWide(start, 1, 1)));
+  }
 }
 
-Expr LoadWhole(const ir::Address& from, int lanes, int live) {
-  const Expr values = LoadVector(from, lanes, live);
-  return IsReal(values.type().scalar) ? Cast(values, ir::Scalar::kF32) : values;
+Expr EpilogueWriter::Apply(ir::Builder& b, const Expr& sums, const Reader& read) const {
+  const bool is_only_stored =
+      is_empty() || (term_.Calls(Function::kCast) && term_.element() == Element::kF16 &&
+                     term_[0].As<Read>() != nullptr);
+  return is_only_stored ? sums : Emission(*this, b, sums, read).Result(term_);
+}
+
+Expr LoadWide(const ir::Address& from, int lanes, int live) {
+  return Widen(LoadVector(from, lanes, live));
 }
 
 }  // namespace tiletune

@@ -1,49 +1,60 @@
-// From whole sums to the values that are stored, on a CPU and on a GPU alike.
+// An epilogue is a Term for one element of an operation's output, over the sum for that element and
+// over other operands. The output is seen as rows and columns. This is its one emitter.
 #pragma once
 
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 
-#include "kernels/gen/plan.h"
-#include "kernels/ir/builder.h"
+#include "kernels/gen/functions.h"
 
 namespace tiletune {
 
-// The type in which sums wait between blocks of depth, and in which the epilogue takes them.
-ir::Scalar WholeSumType(const Workload& workload);
+// The tensors that it reads. A formula from a model numbers its own from the last on.
+enum EpilogueTensor : uint8_t { kSums, kBias, kResidual, kScale, kOutZeroPoint, kFirstUnnamed };
 
-// Whether they can wait in the output. If not, they need a buffer of its shape.
-bool SumsFitOutput(const Workload& workload);
-Temporary PartialSums(const Workload& workload);
+// Which of an operand's values goes with an output.
+enum class Indexing : uint8_t { kScalar, kByRow, kByColumn, kByElement };
+
+// It has no sizes in it, so that one epilogue serves any shape.
+Term ReadOperand(int tensor, Element element, Indexing indexing);
+inline Term ReadSums(Element element) { return ReadOperand(kSums, element, Indexing::kByElement); }
+
+// Of such a read.
+Indexing IndexingOf(const Term& read);
+std::string OperandName(const Term& read);
+
+// A read of each but the sums, in order.
+Terms OperandsOf(const Term& epilogue);
+
+// Whether it is a function, or a literal, that an epilogue can have on every back end.
+bool SuitsEpilogue(const Term& part);
 
 class EpilogueWriter {
  public:
-  // Gives the values of an operand that go with the sums, as their WholeSumType or as floats.
-  using Reader = std::function<ir::Expr(const ir::Address& start)>;
+  // Gives an operand's values that go with the sums, by way of LoadWide.
+  using Reader = std::function<ir::Expr(const ir::Address& start, Indexing indexing)>;
 
-  // Binds every input but the data and the weight.
-  EpilogueWriter(ir::Builder& b, const Workload& workload);
-
-  // As it is stored. Only integers have one.
-  const std::optional<ir::Expr>& data_zero_point() const { return data_zero_point_; }
+  // Binds the operands.
+  EpilogueWriter(ir::Builder& b, Term epilogue, Dialect dialect);
 
   // Whether sums are stored as they are.
-  bool is_empty() const;
+  bool is_empty() const { return term_.As<Read>() != nullptr; }
 
-  // The sums `x` stay a WholeSumType, which only has to be cast to the output's.
-  ir::Expr Apply(ir::Builder& b, ir::Expr x, const Reader& by_column,
-                 const Reader& by_element) const;
+  // The sums are floats or int32s. The result only has to be cast to the output's type.
+  ir::Expr Apply(ir::Builder& b, const ir::Expr& sums, const Reader& read) const;
 
  private:
-  const Workload& w_;
-  std::map<std::string, ir::Address> operands_;
-  std::optional<ir::Expr> data_zero_point_;
-  std::optional<ir::Expr> out_zero_point_;
+  class Emission;
+
+  const Term term_;
+  const Dialect dialect_;
+  // By tensor.
+  std::map<int, ir::Address> starts_;
+  std::map<int, ir::Expr> scalars_;
 };
 
-// With halves as floats.
-ir::Expr LoadWhole(const ir::Address& from, int lanes, int live);
+// With halves as floats, and bytes as int32s.
+ir::Expr LoadWide(const ir::Address& from, int lanes, int live);
 
 }  // namespace tiletune

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "kernels/gen/activations.h"
 #include "kernels/gen/elementary.h"
+#include "kernels/map/formula.h"
 
 namespace tiletune {
 namespace {
@@ -49,14 +50,6 @@ Expr Convert(const Expr& x, Element to) {
   return Cast(is_cut_short ? Cast(x, Scalar::kI32) : x, scalar);
 }
 
-// Clamping comes first, since only small values can be rounded.
-Expr Quantise(Builder& b, const Expr& x, const Expr& zero_point, Element to) {
-  const Expr zero = b.Let("zero", Cast(zero_point, Scalar::kF32));
-  const Expr floored = b.Let("floored", Max(x, Like(x, TraitsOf(to).lowest) - zero));
-  const Expr whole = Round(Min(floored, Like(x, TraitsOf(to).highest) - zero));
-  return Cast(whole + Cast(zero_point, Scalar::kI32), ir::ScalarOf(to));
-}
-
 }  // namespace
 
 ir::Type ValueType(Element element, int lanes) {
@@ -84,7 +77,8 @@ Expr WriteCall(Builder& b, Signature signature, std::span<const Expr> args) {
     case Function::kXor: return x ^ y;
     case Function::kSelect: return Select(x, y, z);
     case Function::kCast: return Convert(x, signature.result);
-    case Function::kQuantise: return Quantise(b, x, y, signature.result);
+    case Function::kQuantise:
+      return Cast(Quantise(b, x, y, signature.result), ir::ScalarOf(signature.result));
     case Function::kSqrt: return Sqrt(x);
     case Function::kFloor: return Floor(b, x);
     case Function::kRound: return RoundReal(b, x);
@@ -99,9 +93,61 @@ Expr WriteCall(Builder& b, Signature signature, std::span<const Expr> args) {
     case Function::kAtan: return Atan(b, x);
     case Function::kTanh: return Tanh(b, x);
     case Function::kSigmoid: return Sigmoid(b, x);
+    case Function::kSilu: return Silu(b, x);
     case Function::kGelu: return Gelu(b, x);
   }
   ReportBug("unknown function");
+}
+
+Expr WriteCall(Builder& b, const Term& call, std::span<const Expr> args, Dialect dialect) {
+  const Function function = call.As<Call>()->function;
+  const Expr result = WriteCall(b, {function, call[0].element(), call.element()}, args);
+  if (dialect != Dialect::kShader || call.element() != Element::kF32) return result;
+  if (function == Function::kMul && (ValueOf(call[0]) == 0 || ValueOf(call[1]) == 0)) {
+    // A driver may take any product with a literal 0 for 0.
+    const Expr size = Abs(args[ValueOf(call[0]) == 0 ? 1 : 0]);
+    return Select(size < Like(size, HUGE_VAL), result, Like(size, NAN));
+  }
+  if (function == Function::kDiv)
+    return RefineQuotient(b, args[0], args[1], b.Let("rough", result));
+  return function == Function::kSqrt ? RefineRoot(b, args[0], b.Let("rough", result)) : result;
+}
+
+Expr WriteLiteral(const Term& literal, int lanes) {
+  const Number number = literal.As<Literal>()->number;
+  if (literal.element() == Element::kF16)
+    return Cast(SplatReal(number.real, ir::F32(lanes)), Scalar::kF16);
+  const ir::Type type = ValueType(literal.element(), lanes);
+  return IsReal(literal.element()) ? SplatReal(number.real, type)
+                                   : SplatInteger(number.whole, type);
+}
+
+// Clamping comes first, since only small values can be rounded.
+Expr Quantise(Builder& b, const Expr& x, const Expr& zero_point, Element to) {
+  const int lanes = x.type().lanes;
+  const auto spread = [&](const Expr& e) {
+    return e.type().lanes == lanes ? e : Broadcast(e, lanes);
+  };
+  const Expr zero = Cast(zero_point, Scalar::kF32);
+  const Expr floored = b.Let("floored", Max(x, spread(Like(zero, TraitsOf(to).lowest) - zero)));
+  return Round(Min(floored, spread(Like(zero, TraitsOf(to).highest) - zero))) +
+         spread(Cast(zero_point, Scalar::kI32));
+}
+
+std::optional<std::string> WhyNotInShader(const Term& part) {
+  if (part.As<Lookup>() != nullptr && part.As<Lookup>()->is_check)
+    return "its indices are checked on the CPU, since a shader cannot end a run";
+  if (part.is_index()) {
+    if (part.bounds().low > INT32_MIN / 2 && part.bounds().high < INT32_MAX) return std::nullopt;
+    return "its indices need more than 32 bits";
+  }
+  if (part.Calls(Function::kSin) || part.Calls(Function::kCos))
+    return "its sines and cosines need float64, which shaders lack";
+  const ElementTraits& type = TraitsOf(part.element());
+  const bool is_known = type.bytes == 1 || part.element() == Element::kF32 ||
+                        part.element() == Element::kF16 || part.element() == Element::kI32;
+  if (is_known) return std::nullopt;
+  return fmt::format("it has {} values, which shaders lack", type.name);
 }
 
 }  // namespace tiletune

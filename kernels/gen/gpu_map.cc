@@ -222,22 +222,6 @@ class GpuMap {
   int last_shared_ = 0;
 };
 
-std::optional<std::string> WhyNotInShader(const Term& part) {
-  if (part.As<Lookup>() != nullptr && part.As<Lookup>()->is_check)
-    return "its indices are checked on the CPU, since a shader cannot end a run";
-  if (part.is_index()) {
-    if (part.bounds().low > INT32_MIN / 2 && part.bounds().high < INT32_MAX) return std::nullopt;
-    return "its indices need more than 32 bits";
-  }
-  if (part.Calls(Function::kSin) || part.Calls(Function::kCos))
-    return "its sines and cosines need float64, which shaders lack";
-  const ElementTraits& type = TraitsOf(part.element());
-  const bool is_known = type.bytes == 1 || part.element() == Element::kF32 ||
-                        part.element() == Element::kF16 || part.element() == Element::kI32;
-  if (is_known) return std::nullopt;
-  return fmt::format("it has {} values, which shaders lack", type.name);
-}
-
 }  // namespace
 
 size_t LevelOf(const Term& reduction) { return std::bit_width(reduction.axes() & kOwnAxes); }

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "kernels/gen/operands.h"
-#include "kernels/gen/plan.h"
 #include "kernels/space/space.h"
 
 namespace tiletune {
@@ -32,7 +31,7 @@ class KnobField {
   std::variant<Numbers, bool*, Operands*> members_;
 };
 
-template <typename Schedule>
+template <typename Problem, typename Schedule>
 struct KnobRow {
   std::string_view name;
   // As Knob has them.
@@ -40,22 +39,22 @@ struct KnobRow {
   KnobField (*field)(Schedule&);
   std::vector<Value> (*values)(const Problem&);
   // Set for a split.
-  int64_t (*extent)(const Workload&) = nullptr;
+  int64_t (*extent)(const Problem&) = nullptr;
   // Set for one that means nothing for some problems.
   bool (*applies)(const Problem&) = nullptr;
 };
 
-template <typename Schedule>
+template <typename Problem, typename Schedule>
 class KnobTable {
  public:
-  KnobTable(std::initializer_list<KnobRow<Schedule>> rows) : rows_(rows) {}
+  KnobTable(std::initializer_list<KnobRow<Problem, Schedule>> rows) : rows_(rows) {}
 
   std::vector<Knob> KnobsFor(const Problem& problem) const {
     std::vector<Knob> knobs;
     for (const auto& row : rows_) {
       if (row.applies != nullptr && !row.applies(problem)) continue;
       knobs.push_back({std::string(row.name), row.meanings, row.values(problem)});
-      if (row.extent != nullptr) knobs.back().extent = row.extent(problem.workload);
+      if (row.extent != nullptr) knobs.back().extent = row.extent(problem);
     }
     return knobs;
   }
@@ -80,7 +79,7 @@ class KnobTable {
   }
 
  private:
-  std::vector<KnobRow<Schedule>> rows_;
+  std::vector<KnobRow<Problem, Schedule>> rows_;
 };
 
 // The values of a knob that is one number.

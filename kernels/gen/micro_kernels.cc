@@ -1,46 +1,57 @@
 #include "kernels/gen/micro_kernels.h"
 
+#include <array>
+
+#include "common/error.h"
+
 namespace tiletune {
+namespace {
+
+using enum ir::Scalar;
+using enum Form;
+using ir::Dot;
+using ir::Fma;
+
+// The first that suits is taken. x86's pmaddubsw would be twice as fast as pmaddwd, but it
+// saturates.
+// clang-format off
+constexpr std::array kMicroKernels = std::to_array<MicroKernelKind>({
+    {"aarch64", "fullfp16",      kF16, kF16, kF16, 1, kByLane,   Fma, nullptr, 2},  // fmla
+    {"spirv",   "shaderFloat16", kF16, kF16, kF16, 1, kSeparate, Fma},
+
+    {"x86_64",  "fma",           kF32, kF32, kF32, 1, kFused,    Fma},  // vfmadd
+    {"aarch64", "",              kF32, kF32, kF32, 1, kByLane,   Fma},  // fmla
+    {"armv7",   "vfp4",          kF32, kF32, kF32, 1, kFused,    Fma},  // vfma
+    {"armv7",   "neon",          kF32, kF32, kF32, 1, kByLane,   Fma},  // vmla
+    {"",        "",              kF32, kF32, kF32, 1, kSeparate, Fma},
+
+    {"x86_64",  "avx512vnni",    kU8,  kI8,  kI32, 4, kFused,    Dot},  // vpdpbusd
+    {"x86_64",  "avxvnni",       kU8,  kI8,  kI32, 4, kFused,    Dot},
+    {"x86_64",  "",              kI16, kI16, kI32, 2, kSeparate, Dot},  // pmaddwd
+    {"aarch64", "i8mm",          kI8,  kI8,  kI32, 4, kByLane,   Dot, ir::MatrixDot},  // smmla
+    {"aarch64", "dotprod",       kI8,  kI8,  kI32, 4, kByLane,   Dot},  // sdot
+    // One load and one widening of weights serve both smlal and smlal2.
+    {"aarch64", "",              kI16, kI16, kI32, 1, kByLane,   Dot, nullptr, 2, 2},
+    {"armv7",   "neon",          kI16, kI16, kI32, 1, kByLane,   Dot},  // vmlal
+    {"spirv",   "",              kI8,  kI8,  kI32, 4, kSeparate, Dot, nullptr, 1, 1, true},
+    {"",        "",              kI16, kI16, kI32, 1, kSeparate, Dot},
+});
+// clang-format on
+
+}  // namespace
 
 MicroKernel MicroKernelFor(const DType& dtype, const Isa& isa) {
-  using enum ir::Scalar;
-  const bool is_gpu = isa.arch == "spirv";
-  MicroKernel m{.lanes = isa.lanes,
-                .registers = isa.registers,
-                .by_lane = isa.multiplies_by_lane,
-                .is_fused = isa.has_fma || isa.multiplies_by_lane,
-                .stored_data = ir::ScalarOf(dtype.data),
-                .stored_weight = ir::ScalarOf(dtype.weight)};
-  if (dtype.sum == Element::kF16 && isa.multiplies_halves) {
-    m.data = m.weight = m.sum = kF16;
-    m.lanes *= is_gpu ? 1 : 2;
+  const ir::Scalar sum = ir::ScalarOf(dtype.sum);
+  for (const MicroKernelKind& kind : kMicroKernels) {
+    if (kind.sum != sum && !(kind.sum == kF32 && sum == kF16)) continue;
+    if (!kind.arch.empty() && kind.arch != isa.arch) continue;
+    if (!kind.feature.empty() && !isa.Has(kind.feature)) continue;
+    MicroKernel m{kind, isa.lanes * kind.sums_per_float, isa.registers, ir::ScalarOf(dtype.data),
+                  ir::ScalarOf(dtype.weight.element)};
+    if (m.takes_either_sign) m.data = m.stored_data;
+    return m;
   }
-  if (!dtype.is_integer()) return m;
-
-  const bool is_x86 = isa.arch == "x86_64";
-  m.sum = kI32;
-  m.data = m.weight = kI16;
-  if (is_gpu) {
-    m.data = m.stored_data;
-    m.weight = kI8;
-    m.depth = 4;
-  } else if (isa.has_dot) {
-    m.data = is_x86 ? kU8 : kI8;
-    m.weight = kI8;
-    m.depth = 4;
-    m.can_pair_rows = isa.has_matrix_dot;
-  } else if (is_x86) {
-    m.depth = 2;
-    m.is_fused = false;
-  } else if (isa.arch == "aarch64") {
-    // One load and one widening of weights then serve two multiplies.
-    m.lanes *= 2;
-    m.registers_per_sum = 2;
-  } else {
-    // Unlike that of floats, NEON's multiply of integers can always take a lane.
-    m.by_lane = m.is_fused = isa.Has("neon");
-  }
-  return m;
+  ReportBug("no micro-kernel has such sums");
 }
 
 }  // namespace tiletune

@@ -1,47 +1,60 @@
-// How a device multiplies one dtype. This is all that the generators know of types and
-// instructions.
-//
-//   dtype        instruction          data                  weight     depth
-//   f32          fma                  as it is              as it is   1
-//   f16w, i8w    fma                  as it is              to f32     1
-//   f16          fma                  to f32                to f32     1
-//   acc=f16      fmla on halves       as it is              as it is   1
-//   i8, u8       vpdpbusd             to unsigned           as it is   4
-//                sdot, smmla          to signed             as it is   4
-//                pmaddwd              to i16, less its zero to i16     2
-//                smlal, vmlal         to i16, less its zero to i16     1
-//                a GPU's dot          as it is              as it is   4
-//
-// x86's pmaddubsw would be twice as fast as pmaddwd, but it saturates.
+// A micro-kernel is the instruction with which a register tile, of mr rows by nr columns,
+// multiplies one dtype on one kind of processor. It is all that the generators know of either.
 #pragma once
 
+#include <string_view>
+
 #include "kernels/ir/expr.h"
-#include "kernels/workload/isa.h"
+#include "kernels/target/isa.h"
 
 namespace tiletune {
 
-struct MicroKernel {
+using MultiplyAdd = ir::Expr (*)(const ir::Expr& data, const ir::Expr& weight, const ir::Expr& sum);
+
+enum class Form : uint8_t {
+  // The product needs a register of its own.
+  kSeparate,
+  kFused,
+  // It can also take its data from one lane of a register, which saves a broadcast.
+  kByLane,
+};
+
+// A row of the table.
+struct MicroKernelKind {
+  // Empty for any.
+  std::string_view arch;
+  std::string_view feature;
+
   // As the instruction takes them.
   ir::Scalar data = ir::Scalar::kF32;
   ir::Scalar weight = ir::Scalar::kF32;
   ir::Scalar sum = ir::Scalar::kF32;
-  // Sums in a vector, and the depth values that each takes at once.
-  int lanes = 1;
+  // The depth values that each sum takes at once: kr.
   int depth = 1;
-  // The device's vector registers, and how many a vector of sums takes.
-  int registers = 0;
+  Form form = Form::kSeparate;
+  MultiplyAdd multiply_add = ir::Fma;
+  // Where a column has two lanes, this takes two rows at once.
+  MultiplyAdd multiply_add_row_pair = nullptr;
+
+  // The sums in a vector, for each float that a register holds, and the registers that those take.
+  int sums_per_float = 1;
   int registers_per_sum = 1;
-  // It can take its data from one lane of a register.
-  bool by_lane = false;
-  // Otherwise the product needs a register of its own.
-  bool is_fused = false;
-  // Where a column has two lanes, it can take two rows at once.
-  bool can_pair_rows = false;
+  // Then `data` is whichever kind of byte is stored.
+  bool takes_either_sign = false;
+};
+
+struct MicroKernel : MicroKernelKind {
+  // Sums in a vector, and the device's vector registers.
+  int lanes = 1;
+  int registers = 0;
 
   // Data that is stored otherwise is converted a block at a time, and weights as they are loaded.
   ir::Scalar stored_data = ir::Scalar::kF32;
   ir::Scalar stored_weight = ir::Scalar::kF32;
 
+  bool is_fused() const { return form != Form::kSeparate; }
+  bool by_lane() const { return form == Form::kByLane; }
+  bool can_pair_rows() const { return multiply_add_row_pair != nullptr; }
   bool converts_data() const { return data != stored_data; }
   bool converts_weight() const { return weight != stored_weight; }
 
@@ -52,6 +65,7 @@ struct MicroKernel {
   int values() const { return lanes * depth; }
 };
 
+// Floats stand in for sums of halves where there is none for those.
 MicroKernel MicroKernelFor(const DType& dtype, const Isa& isa);
 
 }  // namespace tiletune

@@ -16,8 +16,6 @@ Accumulators DeclareAccumulators(ir::Builder& b, int64_t rows, int64_t vectors, 
   return sums;
 }
 
-MultiplyAdd MultiplyAddFor(ir::Scalar sum) { return IsReal(sum) ? ir::Fma : ir::Dot; }
-
 void AddOuterProduct(ir::Builder& b, MultiplyAdd multiply_add, const Accumulators& sums,
                      bool rows_outermost, const std::function<ir::Expr(size_t row)>& data,
                      std::vector<Lazy>& weights) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/gen/micro_kernels.h"
 #include "kernels/ir/builder.h"
 
 namespace tiletune {
@@ -27,11 +28,6 @@ class Lazy {
   std::string name_;
   ir::Expr value_;
 };
-
-using MultiplyAdd = ir::Expr (*)(const ir::Expr& data, const ir::Expr& weight, const ir::Expr& sum);
-
-// Fma for reals, and Dot for integers.
-MultiplyAdd MultiplyAddFor(ir::Scalar sum);
 
 // Only the operands of the inner loop have to stay in registers.
 void AddOuterProduct(ir::Builder& b, MultiplyAdd multiply_add, const Accumulators& sums,

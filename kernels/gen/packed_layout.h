@@ -1,34 +1,56 @@
-// Where a packed weight's values lie. It is plain data, so the workstation can pack for a device
-// that is not at hand.
+// Where a packed weight's values lie, for a CPU and a GPU alike. A panel is nr columns over the
+// whole depth, and panels lie one after another. Padding, in either direction, is zero.
 #pragma once
 
-#include <algorithm>
 #include <string>
 
-#include "kernels/gen/cpu_schedule.h"
-#include "kernels/gen/gpu_schedule.h"
+#include "common/tensor.h"
+#include "kernels/target/dtype.h"
 
 namespace tiletune {
 
-// Packed panels lie one after another, each `depth` deep.
+// `group` depth values of a column lie side by side.
+constexpr int64_t PackedIndex(int64_t column, int64_t k, int64_t width, int64_t group) {
+  return (k / group * width + column) * group + k % group;
+}
+
+// Sizes count weights.
 struct PackedLayout {
-  const Tiling& tiling;
-  int64_t depth;
+  struct Panel {
+    // The columns with their padding.
+    int64_t width = 1;
+    int64_t group = 1;
+  };
 
-  int64_t PaddedDepth() const {
-    return RoundUp(depth, std::max(tiling.panel.group, tiling.edge_panel.group));
-  }
-  int64_t PanelSize() const { return tiling.panel.width() * PaddedDepth(); }
+  WeightFormat format;
+  int64_t nr = 1;
+  int64_t panels = 1;
+  // Padded to whole groups.
+  int64_t depth = 1;
+  Panel whole;
+  Panel last;
+  int64_t alignment_bits = 8;
+  // An int32 for each column follows the panels, if this is not 0.
+  int64_t column_sum_bytes = 0;
 
-  // The weights of that many panels, the last of which may be the edge.
-  int64_t Size(int64_t panels) const;
+  int64_t PanelSize() const { return whole.width * depth; }
+
+  // Of that many neighbouring panels.
+  int64_t Size(int64_t count) const;
+  int64_t MatrixBytes() const { return Size(panels) * format.bits / 8 + column_sum_bytes; }
 };
 
-// They follow the panels of a matrix that is packed ahead.
-int64_t ColumnSumBytes(const MicroKernel& micro_kernel, int64_t columns);
+// The matrices of a weight as they arrive.
+struct WeightStrides {
+  int64_t batch;
+  int64_t n;
+  int64_t k;
+  int64_t column_stride;
+  int64_t depth_stride;
+};
 
-// What the set-up step of a packed_dense makes of the weight.
-std::string PackWeight(const Problem& problem, const CpuSchedule& schedule, const Tensor& weight);
-std::string PackWeight(const Problem& problem, const GpuSchedule& schedule, const Tensor& weight);
+// What a kernel's set-up step makes of the weight, so that it can be packed with no device at hand.
+// Of weights that share a byte, the first is in its lowest bits.
+std::string PackWeight(const PackedLayout& layout, const WeightStrides& from, const Tensor& weight);
 
 }  // namespace tiletune

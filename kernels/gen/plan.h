@@ -1,4 +1,4 @@
-// What a generator is asked for, and what it makes: a program whose kernels are not yet compiled.
+// What a generator makes: a program whose kernels are not yet compiled.
 #pragma once
 
 #include <cstdint>
@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "kernels/ir/ir.h"
-#include "kernels/workload/target.h"
-#include "kernels/workload/workload.h"
+#include "kernels/target/target.h"
 
 namespace tiletune {
 
@@ -16,15 +15,8 @@ inline constexpr int kGeneratorVersion = 2;
 
 inline constexpr int64_t kLineBytes = 64;
 
-// The name of the buffer that holds a packed_dense weight after set-up.
+// The name of the buffer that holds a weight after set-up.
 inline constexpr const char* kPackedWeight = "packed_weight";
-
-struct Problem {
-  Workload workload;
-  Target target;
-  // It only widens the search.
-  bool has_cold_weights = false;
-};
 
 // A buffer that is not one of the workload's operands.
 struct Temporary {

@@ -7,8 +7,6 @@
 
 #include "common/arithmetic.h"
 #include "common/error.h"
-#include "kernels/gen/elementary.h"
-#include "kernels/gen/functions.h"
 
 namespace tiletune {
 namespace {
@@ -130,7 +128,7 @@ Expr TermWriter::Write(const Term& term) {
 }
 
 Expr TermWriter::Write(const Term& term, int lanes) {
-  if (const auto* literal = term.As<Literal>()) return Write(*literal, term, lanes);
+  if (term.As<Literal>() != nullptr) return WriteLiteral(term, lanes);
   const Expr value = Write(term);
   return value.type().lanes == lanes ? value : b_.Let("all", Broadcast(value, lanes));
 }
@@ -183,12 +181,8 @@ void TermWriter::ResolveLanes(const Term& offset) {
   }
 }
 
-Expr TermWriter::Write(const Literal& literal, const Term& term, int lanes) {
-  if (term.element() == Element::kF16)
-    return Cast(SplatReal(literal.number.real, ir::F32(lanes)), ir::Scalar::kF16);
-  const ir::Type type = ValueType(term.element(), lanes);
-  return IsReal(term.element()) ? SplatReal(literal.number.real, type)
-                                : SplatInteger(literal.number.whole, type);
+Expr TermWriter::Write(const Literal& /*literal*/, const Term& term) {
+  return WriteLiteral(term, 1);
 }
 
 Expr TermWriter::Write(const Read& read, const Term& term) {
@@ -231,22 +225,12 @@ Expr TermWriter::Write(const Guard& guard, const Term& term) {
   return result.Get();
 }
 
-Expr TermWriter::Write(const Call& call, const Term& term) {
+Expr TermWriter::Write(const Call& /*call*/, const Term& term) {
   if (term[0].is_index() && term.Uses(kLaneAxis)) return LaneByLane(term);
   std::vector<Expr> args;
   const int lanes = Lanes(term);
   for (const Term& arg : term.args()) args.push_back(Write(arg, lanes));
-  const Expr result = WriteCall(b_, {call.function, term[0].element(), term.element()}, args);
-  if (!is_shader_ || term.element() != Element::kF32) return result;
-  if (call.function == Function::kMul && (ValueOf(term[0]) == 0 || ValueOf(term[1]) == 0)) {
-    // A driver may take any product with a literal 0 for 0.
-    const Expr size = Abs(args[ValueOf(term[0]) == 0 ? 1 : 0]);
-    return Select(size < Like(size, HUGE_VAL), result, Like(size, NAN));
-  }
-  if (call.function == Function::kDiv)
-    return RefineQuotient(b_, args[0], args[1], b_.Let("rough", result));
-  return call.function == Function::kSqrt ? RefineRoot(b_, args[0], b_.Let("rough", result))
-                                          : result;
+  return WriteCall(b_, term, args, is_shader_ ? Dialect::kShader : Dialect::kCpu);
 }
 
 Expr TermWriter::LaneByLane(const Term& term) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "kernels/gen/functions.h"
 #include "kernels/ir/builder.h"
 #include "kernels/map/rewrite.h"
 
@@ -22,10 +23,6 @@ Walk WalkAlong(const Term& term, int axis);
 // Whether the map's last axis should have the lanes. Otherwise they go to a reduction, which reads
 // along its own axis and not along that one.
 bool SuitsLanes(const Map& map);
-
-// In a shader every index is clamped to its tensor, so that any term may be evaluated anywhere:
-// that spares it branches. Its vectors are whole and aligned, and it cannot end a run.
-enum class Dialect : uint8_t { kCpu, kShader };
 
 class TermWriter {
  public:
@@ -65,7 +62,7 @@ class TermWriter {
   ir::Expr Write(const Linear& linear, const Term& term);
   ir::Expr Write(const Quotient& quotient, const Term& term);
   ir::Expr Write(const Lookup& lookup, const Term& term);
-  static ir::Expr Write(const Literal& literal, const Term& term, int lanes = 1);
+  static ir::Expr Write(const Literal& literal, const Term& term);
   ir::Expr Write(const Read& read, const Term& term);
   ir::Expr Write(const Guard& guard, const Term& term);
   ir::Expr Write(const Call& call, const Term& term);

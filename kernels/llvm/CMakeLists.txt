@@ -1,5 +1,5 @@
 tiletune_library(tiletune_llvm
-  PUBLIC tiletune_ir tiletune_workload
+  PUBLIC tiletune_ir tiletune_target
   PRIVATE LLVM lldELF lldCommon)
 target_include_directories(tiletune_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 # LLVM's inline code draws this warning from GCC even in a system header.

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "kernels/ir/ir.h"
-#include "kernels/workload/target.h"
+#include "kernels/target/target.h"
 
 namespace tiletune {
 

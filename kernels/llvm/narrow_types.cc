@@ -79,14 +79,14 @@ intrinsic::ID ByWidth(Value* sum, const std::array<intrinsic::ID, 3>& forms) {
 }  // namespace
 
 Value* HalfToFloat(IRBuilderBase& b, const Isa& isa, Value* bits) {
-  if (!isa.converts_halves) return HalfToFloatByBits(b, bits);
+  if (!isa.ConvertsHalves()) return HalfToFloatByBits(b, bits);
   if (isa.arch == "armv7") return b.CreateIntrinsic(intrinsic::arm_neon_vcvthf2fp, {}, {bits});
   return b.CreateFPExt(b.CreateBitCast(bits, LanesOf(bits, b.getHalfTy())),
                        LanesOf(bits, b.getFloatTy()));
 }
 
 Value* FloatToHalf(IRBuilderBase& b, const Isa& isa, Value* x) {
-  if (!isa.converts_halves) return FloatToHalfByBits(b, x);
+  if (!isa.ConvertsHalves()) return FloatToHalfByBits(b, x);
   if (isa.arch == "armv7") return b.CreateIntrinsic(intrinsic::arm_neon_vcvtfp2hf, {}, {x});
   return b.CreateBitCast(b.CreateFPTrunc(x, LanesOf(x, b.getHalfTy())), LanesOf(x, b.getInt16Ty()));
 }

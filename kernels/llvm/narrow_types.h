@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/ir/ir.h"
-#include "kernels/workload/isa.h"
+#include "kernels/target/isa.h"
 
 namespace llvm {
 class IRBuilderBase;

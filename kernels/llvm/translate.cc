@@ -331,7 +331,7 @@ class Translator {
     if (scalar == ir::Scalar::kIndex) return IndexType();
     if (scalar == ir::Scalar::kF32) return b_.getFloatTy();
     if (scalar == ir::Scalar::kF64) return b_.getDoubleTy();
-    if (scalar == ir::Scalar::kF16 && isa_.multiplies_halves) return b_.getHalfTy();
+    if (scalar == ir::Scalar::kF16 && isa_.MultipliesHalves()) return b_.getHalfTy();
     return b_.getIntNTy(8 * SizeOf(scalar));
   }
 

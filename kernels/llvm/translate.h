@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/ir/ir.h"
-#include "kernels/workload/target.h"
+#include "kernels/target/target.h"
 
 namespace llvm {
 class Module;

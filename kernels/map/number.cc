@@ -80,6 +80,7 @@ double OnReals(Function function, double a, double b, double c) {
     case Function::kAtan: return std::atan(a);
     case Function::kTanh: return std::tanh(a);
     case Function::kSigmoid: return 1 / (1 + std::exp(-a));
+    case Function::kSilu: return a == -HUGE_VAL ? 0 : a / (1 + std::exp(-a));
     case Function::kGelu: return a == -HUGE_VAL ? 0 : a * std::erfc(-a / std::numbers::sqrt2) / 2;
     default: ReportBug("not a function of reals");
   }

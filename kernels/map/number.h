@@ -55,6 +55,7 @@ enum class Function : uint8_t {
   kAtan,
   kTanh,
   kSigmoid,
+  kSilu,
   kGelu,
 };
 

@@ -1,3 +1,3 @@
 tiletune_library(tiletune_program
-  PUBLIC tiletune_gen tiletune_schema
+  PUBLIC tiletune_ops tiletune_schema
   PRIVATE tiletune_llvm tiletune_spirv)

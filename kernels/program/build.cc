@@ -4,13 +4,15 @@
 #include <type_traits>
 
 #include "common/error.h"
-#include "kernels/gen/cpu_knobs.h"
 
 namespace tiletune {
 namespace {
 
-SpaceDefinition DefineSpace(const Problem& problem) {
-  return ToolchainFor(problem.target).definition(problem);
+Generator GeneratorFor(const Problem& problem) {
+  const Toolchain& toolchain = ToolchainFor(problem.target);
+  if (const std::optional<Misfit> misfit = toolchain.FindMisfit(problem.workload, problem.target))
+    throw InputError("{}; {}", misfit->reason, misfit->remedy);
+  return toolchain.GeneratorFor(problem);
 }
 
 template <typename Use>
@@ -32,10 +34,10 @@ std::vector<fb::BufferT> DeclareBuffers(const std::optional<Workload>& workload,
                        .alignment = alignment});
   };
   if (workload) {
-    for (const Operand& input : Inputs(*workload)) {
+    for (const Operand& input : (*workload)->Inputs()) {
       declare(input.name, fb::Role::Input, input.bytes(), TraitsOf(input.element).bytes);
     }
-    const Operand output = Output(*workload);
+    const Operand output = (*workload)->Output();
     declare(output.name, fb::Role::Output, output.bytes(), TraitsOf(output.element).bytes);
   }
   for (const Temporary& temporary : plan.temporaries) {
@@ -46,7 +48,7 @@ std::vector<fb::BufferT> DeclareBuffers(const std::optional<Workload>& workload,
 }
 
 fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target) {
-  const std::string image = ToolchainFor(target).compile(kernel, target);
+  const std::string image = ToolchainFor(target).Compile(kernel, target);
   fb::KernelT compiled{.name = kernel.name,
                        .image = {image.begin(), image.end()},
                        .threads = static_cast<uint32_t>(kernel.threads)};
@@ -90,26 +92,28 @@ Program Assemble(const std::optional<Workload>& workload, const Target& target, 
 OrFailure<Plan> GeneratePlan(const Problem& problem, const Config& config) {
   const OrFailure<Config> complete = CompleteConfig(problem, config);
   if (const auto* rejection = std::get_if<Failure>(&complete)) return *rejection;
-  return ToolchainFor(problem.target).generate_matmul(problem, std::get<Config>(complete));
+  return GeneratorFor(problem).generate(std::get<Config>(complete));
 }
 
 Program CompilePlan(const Problem& problem, const Plan& plan) {
-  return Assemble(problem.workload, Narrow(problem.target, problem.workload.dtype), plan);
+  return Assemble(problem.workload, Narrow(problem.target, problem.workload->dtype()), plan);
 }
 
 Program BuildProbe(Probe probe, const Target& target, const DType& dtype) {
-  return Assemble(std::nullopt, Narrow(target, dtype), GenerateProbe(probe, target, dtype).plan);
+  return Assemble(
+      std::nullopt, Narrow(target, dtype),
+      GenerateProbe(probe, ToolchainFor(target).ProbeLayoutOf(target), target.isa, dtype).plan);
 }
 
 Program BuildMap(const Map& map, const Target& target) {
-  const Stage stage = ToolchainFor(target).generate_map(map, target);
+  const Stage stage = ToolchainFor(target).GenerateMap(map, target);
   return {.kernels = {CompileKernel(stage.kernel, {.isa = target.isa.Level(), .gpu = target.gpu})},
           .steps = {{.items = static_cast<uint32_t>(stage.items),
                      .slots = static_cast<uint32_t>(stage.slots)}}};
 }
 
 Space SearchSpace(const Problem& problem, const Overrides& overrides) {
-  return MakeSpace(DefineSpace(problem), overrides);
+  return MakeSpace(GeneratorFor(problem).space, overrides);
 }
 
 OrFailure<Program> BuildProgram(const Problem& problem, const Config& config) {
@@ -117,30 +121,25 @@ OrFailure<Program> BuildProgram(const Problem& problem, const Config& config) {
 }
 
 OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config) {
-  return Complete(DefineSpace(problem), config);
+  return Complete(GeneratorFor(problem).space, config);
 }
 
 double EstimateEffort(const Problem& problem, const Config& config) {
-  return DefineSpace(problem).estimate(config).cost *
-         ToolchainFor(problem.target).flops_per_cost(problem.target);
-}
-
-PanelLayout PanelLayoutOf(const Problem& problem, const Config& config) {
-  return PanelLayoutOf(problem, Overlay(config));
+  return GeneratorFor(problem).space.estimate(config).cost *
+         ToolchainFor(problem.target).FlopsPerCost(problem.target);
 }
 
 std::string PackWeight(const Problem& problem, const Config& config, const Tensor& weight) {
-  return ToolchainFor(problem.target).pack_weight(problem, config, weight);
+  return GeneratorFor(problem).pack_weight(config, weight);
 }
 
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing) {
-  const Toolchain& toolchain = ToolchainFor(problem.target);
-  if (!toolchain.listings.contains(listing)) throw InputError("{}", toolchain.other_listing);
+  const Toolchain::Emit emit = ToolchainFor(problem.target).EmitterOf(listing);
   return WithPlan(problem, config, [&](const Plan& plan) {
-    const Target target = Narrow(problem.target, problem.workload.dtype);
+    const Target target = Narrow(problem.target, problem.workload->dtype());
     std::string text;
     for (const Stage& stage : plan.stages) {
-      text += (text.empty() ? "" : "\n") + toolchain.listings.at(listing)(stage.kernel, target);
+      text += (text.empty() ? "" : "\n") + emit(stage.kernel, target);
     }
     return text;
   });

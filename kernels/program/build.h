@@ -6,6 +6,7 @@
 #include "common/outcome.h"
 #include "kernels/gen/probes.h"
 #include "kernels/map/term.h"
+#include "kernels/ops/registry.h"
 #include "kernels/program/toolchain.h"
 #include "kernels/space/overrides.h"
 #include "proto/program.h"
@@ -28,10 +29,7 @@ OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config);
 // the device's peak.
 double EstimateEffort(const Problem& problem, const Config& config);
 
-// What a complete config makes of a weight that is packed for a CPU.
-PanelLayout PanelLayoutOf(const Problem& problem, const Config& config);
-
-// The bytes that its set-up step would make of it.
+// The bytes that the set-up step would make of a weight that is packed ahead.
 std::string PackWeight(const Problem& problem, const Config& config, const Tensor& weight);
 
 // Also throws if the listing is for the other kind of device.

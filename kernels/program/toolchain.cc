@@ -1,14 +1,9 @@
 #include "kernels/program/toolchain.h"
 
-#include "kernels/gen/cpu_knobs.h"
+#include "common/error.h"
+#include "common/text.h"
 #include "kernels/gen/cpu_map.h"
-#include "kernels/gen/cpu_matmul.h"
-#include "kernels/gen/cpu_space.h"
-#include "kernels/gen/gpu_knobs.h"
 #include "kernels/gen/gpu_map.h"
-#include "kernels/gen/gpu_matmul.h"
-#include "kernels/gen/gpu_space.h"
-#include "kernels/gen/packed_layout.h"
 #include "kernels/ir/print.h"
 #include "kernels/llvm/compile.h"
 #include "kernels/spirv/compile.h"
@@ -19,56 +14,123 @@ namespace {
 
 std::string Loops(const ir::Kernel& kernel, const Target& /*target*/) { return ir::Print(kernel); }
 
-std::string Glsl(const ir::Kernel& kernel, const Target& target) {
-  return WriteGlsl(kernel, target.isa);
-}
+class CpuToolchain final : public Toolchain {
+  Generator GeneratorFor(const Problem& p) const override {
+    return p.workload->OnCpu(p.target, p.has_cold_weights);
+  }
+  Stage GenerateMap(const Map& map, const Target& t) const override {
+    return GenerateCpuMap(map, t);
+  }
+  std::string Compile(const ir::Kernel& k, const Target& t) const override {
+    return CompileImage(k, t);
+  }
 
-std::string Spirv(const ir::Kernel& kernel, const Target& target) {
-  return CompileGlsl(Glsl(kernel, target));
-}
+  Emit EmitterOf(Listing listing) const override {
+    if (listing == Listing::kLoops) return Loops;
+    if (listing == Listing::kLlvm) return PrintLlvm;
+    if (listing == Listing::kAssembly) return PrintAssembly;
+    throw InputError("only a GPU has shaders; add --device vulkan, or use --emit llvm or asm");
+  }
 
-std::string SpirvText(const ir::Kernel& kernel, const Target& target) {
-  return DisassembleSpirv(Spirv(kernel, target));
-}
+  Accuracy AccuracyOf(const Target& t) const override {
+    return t.isa.flushes_denormals ? kFlushingAccuracy : Accuracy();
+  }
 
-Toolchain ForCpu() {
-  return {
-      .definition = DefineCpuSpace,
-      .generate_matmul = [](const Problem& p,
-                            const Config& c) { return GenerateCpuMatmul(p, Overlay(c)); },
-      .generate_map = GenerateCpuMap,
-      .pack_weight = [](const Problem& p, const Config& c,
-                        const Tensor& weight) { return PackWeight(p, Overlay(c), weight); },
-      // A cycle has two multiply-adds a lane.
-      .flops_per_cost = [](const Target& t) { return 4.0 * t.isa.lanes * t.threads; },
-      .compile = CompileImage,
-      .listings = {{Listing::kLoops, Loops},
-                   {Listing::kLlvm, PrintLlvm},
-                   {Listing::kAssembly, PrintAssembly}},
-      .other_listing = "only a GPU has shaders; add --device vulkan, or use --emit llvm or asm"};
-}
+  // Many items, so that no fast core waits long for a slow one.
+  ProbeLayout ProbeLayoutOf(const Target& t) const override {
+    const int64_t items = t.threads == 1 ? 1 : int64_t{16} * t.threads;
+    return {.lanes = t.isa.lanes,
+            .slots = t.threads,
+            .items = items,
+            .turns = 8192,
+            .registers = t.isa.registers,
+            .memory_bytes = 8 << 20,
+            .memory_items = items,
+            .cache_bytes = t.l2_bytes};
+  }
 
-Toolchain ForVulkan() {
-  return {
-      .definition = DefineGpuSpace,
-      .generate_matmul = [](const Problem& p,
-                            const Config& c) { return GenerateGpuMatmul(p, GpuOverlay(c)); },
-      .generate_map = [](const Map& map, const Target&) { return GenerateGpuMap(map); },
-      .pack_weight = [](const Problem& p, const Config& c,
-                        const Tensor& weight) { return PackWeight(p, GpuOverlay(c), weight); },
-      // Its cost is in multiply-adds.
-      .flops_per_cost = [](const Target&) { return 2.0; },
-      .compile = Spirv,
-      .listings = {{Listing::kLoops, Loops}, {Listing::kGlsl, Glsl}, {Listing::kSpirv, SpirvText}},
-      .other_listing = "a GPU's driver makes its own machine code; use --emit glsl or spirv"};
-}
+  // A cycle has two multiply-adds a lane.
+  double FlopsPerCost(const Target& t) const override { return 4.0 * t.isa.lanes * t.threads; }
+  double GuessPeak(const Target& t, double hertz) const override { return hertz * FlopsPerCost(t); }
+  double GraceSeconds() const override { return 2; }
+  bool PlacesBuffers() const override { return true; }
+};
+
+class VulkanToolchain final : public Toolchain {
+  static std::string Glsl(const ir::Kernel& k, const Target& t) { return WriteGlsl(k, t.isa); }
+
+  template <typename T>
+  static T ByKind(const Target& t, T integrated, T discrete, T software) {
+    if (t.gpu->kind == GpuKind::kSoftware) return software;
+    return t.gpu->kind == GpuKind::kDiscrete ? discrete : integrated;
+  }
+
+  Generator GeneratorFor(const Problem& p) const override { return p.workload->OnVulkan(p.target); }
+  Stage GenerateMap(const Map& map, const Target& /*target*/) const override {
+    return GenerateGpuMap(map);
+  }
+  std::string Compile(const ir::Kernel& k, const Target& t) const override {
+    return CompileGlsl(Glsl(k, t));
+  }
+
+  Emit EmitterOf(Listing listing) const override {
+    if (listing == Listing::kLoops) return Loops;
+    if (listing == Listing::kGlsl) return Glsl;
+    if (listing == Listing::kSpirv)
+      return [](const auto& k, const auto& t) { return DisassembleSpirv(CompileGlsl(Glsl(k, t))); };
+    throw InputError("a GPU's driver makes its own machine code; use --emit glsl or spirv");
+  }
+
+  std::optional<Misfit> FindMisfit(const Workload& w, const Target& target) const override {
+    const GpuLimits& gpu = *target.gpu;
+    std::vector<Operand> tensors = w->Inputs();
+    tensors.push_back(w->Output());
+    for (const Operand& tensor : tensors) {
+      const auto bytes = static_cast<double>(tensor.bytes());
+      if (bytes <= static_cast<double>(gpu.buffer_bytes)) continue;
+      return Misfit{fmt::format("{} has {} of {}, but this GPU's maxStorageBufferRange is {}",
+                                Spell(Tunable(w)), FormatBytes(bytes), tensor.name,
+                                FormatBytes(static_cast<double>(gpu.buffer_bytes))),
+                    "cut the layer into parts"};
+    }
+    if (std::ssize(tensors) <= gpu.buffers) return std::nullopt;
+    return Misfit{
+        fmt::format("{} has {} tensors, but this GPU's maxPerStageDescriptorStorageBuffers is {}",
+                    Spell(Tunable(w)), tensors.size(), gpu.buffers),
+        "use a shorter epilogue, or add the bias to the residual"};
+  }
+
+  Accuracy AccuracyOf(const Target& /*target*/) const override { return kVulkanAccuracy; }
+
+  // A GPU cannot flush a buffer, so it gets one that outgrows its caches.
+  ProbeLayout ProbeLayoutOf(const Target& t) const override {
+    const int64_t bytes = ByKind(t, 16, 120, 16) << 20;
+    return {.lanes = 4,
+            .threads = 64,
+            .items = ByKind(t, 512, 8192, 32),
+            .turns = 512,
+            .registers = 10,
+            .memory_bytes = bytes,
+            .memory_items = bytes >> 16};
+  }
+
+  // Its cost is in multiply-adds.
+  double FlopsPerCost(const Target& /*target*/) const override { return 2; }
+  double GuessPeak(const Target& t, double /*hertz*/) const override {
+    return ByKind(t, 3e11, 5e12, 3e10);
+  }
+
+  // The first call waits for the driver's compiler.
+  double GraceSeconds() const override { return 30; }
+  bool PlacesBuffers() const override { return false; }
+};
 
 }  // namespace
 
 const Toolchain& ToolchainFor(const Target& target) {
-  static const Toolchain kCpu = ForCpu();
-  static const Toolchain kVulkan = ForVulkan();
-  return target.gpu ? kVulkan : kCpu;
+  static const CpuToolchain kCpu;
+  static const VulkanToolchain kVulkan;
+  return target.gpu ? static_cast<const Toolchain&>(kVulkan) : kCpu;
 }
 
 }  // namespace tiletune

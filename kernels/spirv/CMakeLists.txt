@@ -1,4 +1,4 @@
 tiletune_library(tiletune_spirv
-  PUBLIC tiletune_ir tiletune_workload
+  PUBLIC tiletune_ir tiletune_target
   PRIVATE glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits
           SPIRV-Tools-static)

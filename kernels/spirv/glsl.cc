@@ -125,7 +125,7 @@ class Writer {
                   AsApply(let.value, Op::kShuffle) == nullptr &&
                   AsApply(let.value, Op::kCast) == nullptr;
     const ir::Type type = let.value.type();
-    const bool is_rounded = type.scalar == ir::Scalar::kF16 && !isa_.multiplies_halves &&
+    const bool is_rounded = type.scalar == ir::Scalar::kF16 && !isa_.MultipliesHalves() &&
                             AsApply(let.value, Op::kCast) != nullptr;
     Line("{}{} {} = {};", is_precise_ ? "precise " : "", types_.Name(type), Name(let.var),
          is_rounded ? types_.RoundToHalves(type, Text(let.value)) : Text(let.value));

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "kernels/ir/ir.h"
-#include "kernels/workload/isa.h"
+#include "kernels/target/isa.h"
 
 namespace tiletune {
 

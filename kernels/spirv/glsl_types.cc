@@ -66,8 +66,8 @@ std::string GlslTypes::Name(Type type) const {
     case Scalar::kIndex: return Vector("uint", "u", type.lanes);
     case Scalar::kF32: return Vector("float", "", type.lanes);
     case Scalar::kF16:
-      return isa_.multiplies_halves ? Vector("float16_t", "f16", type.lanes)
-                                    : Name(ir::F32(type.lanes));
+      return isa_.MultipliesHalves() ? Vector("float16_t", "f16", type.lanes)
+                                     : Name(ir::F32(type.lanes));
     case Scalar::kI32:
     case Scalar::kI8:
     case Scalar::kU8: return Words(type);
@@ -94,7 +94,7 @@ std::string GlslTypes::Load(Type type, const std::string& buffer, const std::str
   if (type.scalar != Scalar::kF16) return words;
   const int pairs = (type.lanes + 1) / 2;
   const auto unpack = [&](int pair) {
-    return fmt::format("{}2x16(uint({}))", isa_.multiplies_halves ? "unpackFloat" : "unpackHalf",
+    return fmt::format("{}2x16(uint({}))", isa_.MultipliesHalves() ? "unpackFloat" : "unpackHalf",
                        Lane(words, pairs, pair));
   };
   return fmt::format("{}({})", Name(type), JoinEach(pairs, ", ", unpack));
@@ -106,7 +106,7 @@ std::string GlslTypes::Store(Type type, const std::string& buffer, const std::st
   std::string words = value;
   if (type.scalar == Scalar::kF16) {
     const auto pack = [&](int pair) {
-      return fmt::format("{}2x16({}({}{}))", isa_.multiplies_halves ? "packFloat" : "packHalf",
+      return fmt::format("{}2x16({}({}{}))", isa_.MultipliesHalves() ? "packFloat" : "packHalf",
                          Name({Scalar::kF16, 2}), "(" + value + ")",
                          type.lanes < 4 ? ""
                          : pair == 0    ? ".xy"
@@ -147,7 +147,7 @@ std::string GlslTypes::RoundToHalves(Type type, const std::string& value) const 
 
 std::string GlslTypes::Dot(Type data, const std::string& a, const std::string& b,
                            const std::string& sum) {
-  if (isa_.has_dot) {
+  if (HasDot()) {
     dot_functions_ =
         fmt::format(kDotInstruction, data.scalar == Scalar::kI8 ? kSignedDot : kMixedDot);
   } else {
@@ -166,10 +166,10 @@ std::string GlslTypes::Dot(Type data, const std::string& a, const std::string& b
 
 std::string GlslTypes::Preamble() const {
   std::string text;
-  if (isa_.multiplies_halves)
+  if (isa_.MultipliesHalves())
     text += "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require\n";
-  if (isa_.has_dot) text += "#extension GL_EXT_spirv_intrinsics : require";
-  return text + (isa_.has_dot && dot_functions_.empty() ? "\n" : dot_functions_);
+  if (HasDot()) text += "#extension GL_EXT_spirv_intrinsics : require";
+  return text + (HasDot() && dot_functions_.empty() ? "\n" : dot_functions_);
 }
 
 }  // namespace tiletune

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "kernels/ir/ir.h"
-#include "kernels/workload/isa.h"
+#include "kernels/target/isa.h"
 
 namespace tiletune {
 
@@ -45,6 +45,8 @@ class GlslTypes {
   std::string Preamble() const;
 
  private:
+  bool HasDot() const { return isa_.Has("shaderIntegerDotProduct"); }
+
   const Isa& isa_;
   std::string dot_functions_;
 };

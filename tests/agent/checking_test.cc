@@ -93,7 +93,7 @@ TEST_CASE("a missing or misplaced epilogue step is caught") {
                                                 {"div:3", "mul:0.3333"}}));
   Rig rig;
   CHECK_THAT(WhatIsWrong(Try(rig, "dense:m=8,n=8,k=64,epilogue=" + wanted,
-                             {.epilogue = ParseEpilogue(applied)})),
+                             {.epilogue = Epilogue{ParseSteps(applied)}})),
              Says("expected"));
 }
 

@@ -22,7 +22,7 @@ class SecondOpinion {
  public:
   SecondOpinion(Rig& rig, const Workload& workload, Draw& draw) : rig_(rig) {
     for (int i = 0; i < kSecondOpinions; ++i) {
-      fb::CaseT& own = cases_.emplace_back(UserCase(workload, {}, Tensors(), blobs_));
+      fb::CaseT& own = cases_.emplace_back(UserCase(*workload, {}, Tensors(), blobs_));
       own.expectations[0].values_blob = own.expectations[0].tolerances_blob = "";
       for (fb::SourceT& source : own.sources) {
         Pattern pattern = PatternOf(source);

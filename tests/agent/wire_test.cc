@@ -112,13 +112,13 @@ TEST_CASE("the agent verifies every index, size and hash that it is given") {
   Blobs blobs;
   Job sound;
   sound.programs = {rig.Build(kWorkload)};
-  sound.cases = ExactCases(ParseOne(kWorkload), {}, blobs);
+  sound.cases = {TestCases(*ParseOne(kWorkload), {}, blobs).front()};
   sound.checks = {{}};
   sound.cores = rig.device.cores;
   sound.call_limit_seconds = 30;
 
   Blobs forged = blobs;
-  forged.begin()->second[0] ^= 1;
+  forged.at(sound.cases[0].expectations[0].values_blob)[0] ^= 1;
   CHECK_THROWS_WITH(rig.agent.Run(sound, forged), Says("does not match its hash"));
 
   const std::vector<std::function<void(Job&)>> malformations = {

@@ -33,7 +33,7 @@ TEST_CASE("a list of every type is tuned, reported and exported, each under its 
   REQUIRE(tuned.size() == 7);
   for (const json& row : tuned) {
     CHECK(row["failures"].empty());
-    CHECK(row["isa"] == Narrow(FindIsa(best), ParseOne(row["workload"]).dtype).name);
+    CHECK(row["isa"] == Narrow(FindIsa(best), ParseOne(row["workload"])->dtype()).name);
   }
   CHECK(tuned[0]["isa"] == FindIsa(best).Level().name);
   CHECK(TiletuneJson("best list.csv --isa " + best)["results"].size() == 7);

@@ -32,7 +32,7 @@ TEST_CASE("released models give their outputs", "[slow]") {
     return Tensors{{"y", ParseNpy(ReadFile(file), Element::kF32, file)}};
   };
   for (const std::string package : {"cpu.ttpkg", "gpu.ttpkg", "linked.ttpkg"}) {
-    if (!CanRun("avx2") && package == "cpu.ttpkg") continue;
+    if (package == "cpu.ttpkg" && Skips("avx2")) continue;
     TiletuneJson("model run --time 1ms --input x.npy --output got.npy --check tiny.onnx " +
                  package);
     CheckClose(read("got.npy"), read("y.npy"), 1e-5);

@@ -70,10 +70,10 @@ void main() {
   if (part_11 < 1u) {
     if ((first_row_7 + row_9) < 3u) {
       uint row_start_37 = (first_row_7 + row_9) * 8u;
-      vec2 before_bias_38 = sum0_0_21;
+      vec2 sums_38 = sum0_0_21;
       vec2 run_39 = bias_6[(first_column_8 / 2u) + column_10];
-      precise vec2 before_relu_40 = before_bias_38 + vec2(run_39.x, run_39.y);
-      sum0_0_21 = mix(before_relu_40, vec2(0.0), lessThan(before_relu_40, vec2(0.0)));
+      precise vec2 result_40 = sums_38 + vec2(run_39.x, run_39.y);
+      sum0_0_21 = mix(result_40, vec2(0.0), lessThan(result_40, vec2(0.0)));
       out_5[(row_start_37 / 2u) + ((first_column_8 / 2u) + column_10)] = sum0_0_21;
     }
   }

@@ -105,9 +105,8 @@ TEST_CASE("no shader reads outside its buffers, as the instrumenting validation 
   for (int i = 0; i < 18; ++i) {
     const std::string dtype = i < 12 ? "f32" : kNarrowTypes[i - 12];
     Problem problem{ParseOne(draw.Workload(i % 2 == 0 || i >= 12 ? 1 : 4, dtype)), target};
-    problem.workload.epilogue = ParseEpilogue(i < 4     ? "bias+residual"
-                                              : i == 12 ? "requant"
-                                                        : "relu");
+    const char* steps = i < 4 ? "bias+residual" : i == 12 ? "requant" : "relu";
+    problem.workload = problem.workload->WithEpilogue({ParseSteps(steps)});
     Config config = OddConfig(draw, problem);
     // Each access takes long to compile once it is instrumented.
     config[0].value = Factors{draw.UpTo(4) + 2, 2};

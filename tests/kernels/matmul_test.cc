@@ -156,7 +156,7 @@ TEST_CASE("the probes and the eviction of cold weights run on every kind of proc
   for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache})
     programs.push_back(BuildProbe(probe, rig.device.target, {}));
   for (const std::string& dtype : kNarrowTypes) {
-    const DType type = ParseOne("dense:m=1,n=1,k=1,dtype=" + dtype).dtype;
+    const DType type = ParseOne("dense:m=1,n=1,k=1,dtype=" + dtype)->dtype();
     programs.push_back(BuildProbe(Probe::kMultiply, rig.device.target, type));
   }
   const BenchResult result = TestBench(rig.agent, task).Race(programs, 1e-6);

@@ -15,7 +15,7 @@ using enum Element;
 void OnEachDevice(const std::function<void(Rig&)>& check) {
   for (const char* processor : {"sse2", "avx2", "avx512", "avx512+vnni", "cortex-a53", "cortex-a76",
                                 "max", "cortex-a9", "cortex-a15", "cortex-r5f"}) {
-    if (!CanRun(processor)) continue;
+    if (Skips(processor)) continue;
     INFO(processor);
     Rig rig(processor);
     check(rig);
@@ -60,7 +60,7 @@ TEST_CASE("requant rounds half to even before it adds the zero point, and satura
                    {"weight", TensorOf(kI8, {1, 3, 5, -1, -3, -5, 127, -128, 0, 0, 1})},
                    {"bias", TensorOf(kI32, {0, 0, 0, 0, 0, 0, 0, 0, INT32_MAX, INT32_MIN, 9})},
                    {"scale", Floats({0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 3, 3, 1e30, INFINITY, -0.25})},
-                   {kOutZeroPoint, TensorOf(element, {101})}}));
+                   {"out_zero_point", TensorOf(element, {101})}}));
     };
     CHECK(run("u8", kU8) == Numbers{101, 103, 103, 101, 99, 99, 255, 0, 255, 0, 99});
     CHECK(run("i8", kI8) == Numbers{101, 103, 103, 101, 99, 99, 127, -128, 127, -128, 99});
@@ -101,7 +101,7 @@ TEST_CASE("halves are summed as floats unless the workload says otherwise") {
       return rig.Run(workload, {{"data", ones}, {"weight", ones}}, config).At(0);
     };
     CHECK(sum("f32") == kK);
-    CHECK((sum("f16") < kK) == rig.device.target.isa.multiplies_halves);
+    CHECK((sum("f16") < kK) == rig.device.target.isa.MultipliesHalves());
   });
 }
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "common/overloaded.h"
-#include "kernels/gen/cpu_knobs.h"
-#include "kernels/gen/cpu_matmul.h"
+#include "kernels/ops/matmul/cpu_knobs.h"
+#include "kernels/ops/matmul/cpu_matmul.h"
 #include "tests/support/catch.h"
 #include "tests/support/rig.h"
 
@@ -82,7 +82,8 @@ TEST_CASE("prefetching covers every block but the first, and nothing that the it
        4},
   }));
   CAPTURE(shape, config);
-  const Problem problem{ParseOne("packed_dense:" + shape), {.isa = FindIsa("avx2"), .threads = 2}};
+  const MatmulProblem problem =
+      AsMatmul({ParseOne("packed_dense:" + shape), {.isa = FindIsa("avx2"), .threads = 2}});
   const Plan plan = GenerateCpuMatmul(problem, Overlay(ParseConfig(config)));
   const Tracer trace(plan.stages.back().kernel, 0, buffer);
   CHECK(trace.missed.size() == trace.read.size() / blocks);

@@ -1,5 +1,5 @@
-#include "kernels/gen/cpu_knobs.h"
-#include "kernels/gen/cpu_schedule.h"
+#include "kernels/ops/matmul/cpu_knobs.h"
+#include "kernels/ops/matmul/cpu_schedule.h"
 #include "tests/support/catch.h"
 #include "tests/support/errors.h"
 #include "tests/support/rig.h"
@@ -94,7 +94,7 @@ TEST_CASE("the default's blocks follow the size of the cache") {
   Problem problem = On("neon", "packed_dense:m=512,n=4096,k=4096");
   for (const int64_t l2_bytes : {128 << 10, 2 << 20}) {
     problem.target.l2_bytes = l2_bytes;
-    const Tiling t = MakeTiling(problem, Completed(problem, ""));
+    const Tiling t = MakeTiling(AsMatmul(problem), Completed(problem, ""));
     const int64_t block_bytes = t.column_block * t.panel.width() * t.kc * 4;
     CHECK(block_bytes <= l2_bytes / 2);
     CHECK(block_bytes > l2_bytes / 16);

@@ -1,8 +1,8 @@
-#include "kernels/workload/workload.h"
+#include "kernels/ops/registry.h"
 
 #include <cmath>
 
-#include "kernels/workload/reference.h"
+#include "kernels/ops/matmul/reference.h"
 #include "tests/support/catch.h"
 #include "tests/support/errors.h"
 #include "tests/support/tensors.h"
@@ -32,7 +32,7 @@ TEST_CASE("a conv is spelled with as few sizes as say it all") {
         "conv:h=8,w=9,c=3,n=4,kernel=3x3,stride=2,pad=1");
   const Workload uneven = ParseWorkloads("conv:h=8,w=9,c=3,n=4,kernel=1x2,pad=0x1x2x3,images=2")[0];
   CHECK(ParseWorkloads(Spell(uneven))[0] == uneven);
-  CHECK(Output(uneven).shape == Shape{2, 10, 12, 4});
+  CHECK(uneven->Output().shape == Shape{2, 10, 12, 4});
 }
 
 TEST_CASE("math=strict is spelled only where it changes the code") {
@@ -99,7 +99,7 @@ TEST_CASE("a bad workload is refused with the fix") {
 
 TEST_CASE("the reference agrees with sums done by hand") {
   const auto sums = [&](std::string_view text) {
-    return ReferenceSums(ParseWorkloads(text)[0],
+    return ReferenceSums(*ParseWorkloads(text)[0].As<Matmul>(),
                          {{"data", Floats({1, 2, 3, 4})}, {"weight", Floats({5, 6, 7, 8})}});
   };
   CHECK(sums("dense:m=2,n=2,k=2") == std::vector<double>{17, 23, 39, 53});
@@ -111,8 +111,9 @@ TEST_CASE("an epilogue adds a tolerance only where it rounds") {
   const Tensors operands = {{"bias", Floats({1, -9})}, {"residual", Floats({0.5, 0.25, 0, 8})}};
   const auto apply = [&](const std::string& epilogue) {
     const auto sum_at = [](size_t i) { return Bounded{static_cast<double>(i + 1), 0}; };
-    return ReferenceOutput(ParseWorkloads("dense:m=2,n=2,k=1,epilogue=" + epilogue)[0], sum_at,
-                           operands);
+    return ReferenceOutput(
+        *ParseWorkloads("dense:m=2,n=2,k=1,epilogue=" + epilogue)[0].As<Matmul>(), sum_at,
+        operands);
   };
   const Expected exact = apply("bias+mul:2+relu6+residual");
   CHECK(ValuesOf(exact.values) == Numbers{4.5, 0.25, 6, 8});

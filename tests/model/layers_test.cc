@@ -95,7 +95,7 @@ TEST_CASE("blocks of real networks match ONNX Runtime on every processor", "[slo
   const Tensors expected = RunInOnnxRuntime("model.onnx", inputs);
   CheckClose(RunInterpreted(graph, inputs), expected, 1e-5);
   for (const char* processor : {"sse2", "avx2", "avx512", "cortex-a53", "cortex-a15", "vulkan"}) {
-    if (!CanRun(processor)) continue;
+    if (Skips(processor)) continue;
     INFO(processor);
     Rig rig(processor, 3);
     CheckClose(RunCompiled(rig, graph, inputs), expected, 1e-4);

@@ -25,6 +25,8 @@ inline auto Says(const std::string& text) {
 
 // Leaves the test, which is then reported as skipped, unless another part of it fails.
 [[noreturn]] void Skip(const std::string& reason);
+// The test goes on, and is reported as skipped unless it fails.
+void SkipPart(const std::string& reason);
 
 inline void SkipUnless(bool can_run, const std::string& reason) {
   if (!can_run) Skip(reason);

@@ -42,7 +42,7 @@ std::string MadeUpConfig(int trial) {
 void LogMadeUpSearch(Log& log, const Task& task, const MadeUpSearch& search) {
   const RunId run = log.BeginRun(task, {.strategy = "auto"});
   log.AppendLimits(run, {.flops = 32e9, .cache_bandwidth = 40e9, .memory_bandwidth = 8e9});
-  const double best_seconds = Flops(task.workload) / search.gflops / 1e9;
+  const double best_seconds = task.workload->Flops() / search.gflops / 1e9;
   const int last = search.first_trial + search.trials - 2;
   Conditions conditions{.unit = task.device.facts.label, .celsius = 40};
   const Measurement usual = Measure(0, 2 * best_seconds, search.noise, conditions);

@@ -17,9 +17,13 @@ bool has_skipped = false;
 }  // namespace
 
 // Catch takes this exception for the end of a test, and counts no failure for it.
-void Skip(const std::string& reason) {
+void SkipPart(const std::string& reason) {
   WARN("skipped: " << reason);
   has_skipped = true;
+}
+
+void Skip(const std::string& reason) {
+  SkipPart(reason);
   throw Catch::TestFailureException();
 }
 

@@ -88,9 +88,9 @@ bool WritePastEnd(ir::Kernel& kernel, const Operand& out, int64_t beyond) {
 std::optional<Plan> Mutate(Plan plan, const Workload& workload, Slip slip, Draw& draw) {
   Stage& stage = plan.stages[draw.UpTo(std::ssize(plan.stages)) - 1];
   if (slip == Slip::kWritePastEnd) {
-    const int64_t beyond = draw.UpTo(draw.UpTo(workload.n)) - 1;
-    return WritePastEnd(stage.kernel, Output(workload), beyond) ? std::optional(plan)
-                                                                : std::nullopt;
+    const int64_t beyond = draw.UpTo(draw.UpTo(workload->Output().shape.back())) - 1;
+    return WritePastEnd(stage.kernel, workload->Output(), beyond) ? std::optional(plan)
+                                                                  : std::nullopt;
   }
   Mutator counter(slip, 0, 0);
   counter.Visit(stage);

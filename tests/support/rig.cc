@@ -38,6 +38,10 @@ Expr RoundToHalf(ir::Builder& b, const Expr& x) {
 
 Workload ParseOne(const std::string& text) { return ParseWorkloads(text).at(0); }
 
+MatmulProblem AsMatmul(const Problem& problem) {
+  return problem.workload.As<Matmul>()->On(problem.target, problem.has_cold_weights);
+}
+
 std::vector<std::string> Emulated(const std::string& core, const std::string& program) {
   const bool is_32_bit = core == "cortex-a9" || core == "cortex-a15" || core == "cortex-r5f";
   return {"env", "QEMU_CPU=" + core,
@@ -57,6 +61,12 @@ bool CanRun(const std::string& processor) {
 
 void SkipUnlessRuns(const std::string& processor) {
   SkipUnless(CanRun(processor), "this machine cannot run " + processor);
+}
+
+bool Skips(const std::string& processor) {
+  if (CanRun(processor)) return false;
+  SkipPart("this machine cannot run " + processor);
+  return true;
 }
 
 void CheckGolden(const std::string& file, const std::string& text) {
@@ -131,13 +141,14 @@ Program Rig::CallsSystemThenSpins(const std::string& workload, int number,
                             call, number, arguments[0], arguments[1], arguments[2], arguments[3]));
 }
 
-void PlainMatmul(ir::Builder& b, const Workload& w, const Flaws& flaws) {
+void PlainMatmul(ir::Builder& b, const Workload& workload, const Flaws& flaws) {
+  const MatmulParams& w = workload.As<Matmul>()->params();
   const ir::Address data = b.Bind("data", ir::ScalarOf(w.dtype.data));
-  const ir::Address weight = b.Bind("weight", ir::ScalarOf(w.dtype.weight));
+  const ir::Address weight = b.Bind("weight", ir::ScalarOf(w.dtype.weight.element));
   const ir::Address out = b.Bind("out", ir::ScalarOf(OutputElement(w)));
-  Workload applied = w;
-  applied.epilogue = flaws.epilogue.value_or(w.epilogue);
-  const EpilogueWriter epilogue(b, applied);
+  const std::optional<Expr> zero = BindDataZeroPoint(b, w.dtype);
+  const EpilogueWriter epilogue(b, TermOf(flaws.epilogue.value_or(w.epilogue), w.dtype),
+                                Dialect::kCpu);
   const ir::Type type{WholeSumType(w)};
   const auto load = [&](const ir::Address& from) {
     const Expr value = b.Let("value", Cast(LoadVector(from, 1, 1), type.scalar));
@@ -149,8 +160,7 @@ void PlainMatmul(ir::Builder& b, const Workload& w, const Flaws& flaws) {
     b.For("k", k_begin, k_end, 1, [&](const Expr& k) {
       const Expr a = load(data + index / w.n * w.k + k);
       const Expr x = load(weight + index % w.n * w.k + k);
-      if (const std::optional<Expr>& zero = epilogue.data_zero_point())
-        b.Set(sum, sum.Get() - Cast(*zero, type.scalar) * x);
+      if (zero) b.Set(sum, sum.Get() - Cast(*zero, type.scalar) * x);
       b.Set(pair, pair.Get() + a * x);
       b.If(flaws.saturates ? 0 < k % 2 : Expr(0) < 1, [&] {
         const Expr clamped =
@@ -160,10 +170,9 @@ void PlainMatmul(ir::Builder& b, const Workload& w, const Flaws& flaws) {
       });
       if (flaws.half_precision_sums) b.Set(sum, RoundToHalf(b, sum.Get()));
     });
-    const Expr value = epilogue.Apply(
-        b, sum.Get(),
-        [&](const ir::Address& start) { return LoadWhole(start + index % w.n, 1, 1); },
-        [&](const ir::Address& start) { return LoadWhole(start + index, 1, 1); });
+    const Expr value = epilogue.Apply(b, sum.Get(), [&](const ir::Address& start, Indexing how) {
+      return LoadWide(start + (how == Indexing::kByColumn ? index % w.n : index), 1, 1);
+    });
     b.Store(out + index, Cast(value, out.buffer.element), 1);
   };
   const bool everywhere = flaws.only_at < 0;

@@ -5,12 +5,15 @@
 #include <string>
 
 #include "kernels/ir/builder.h"
+#include "kernels/ops/matmul/matmul.h"
+#include "kernels/ops/registry.h"
 #include "kernels/program/build.h"
 #include "tuner/measure/test_bench.h"
 
 namespace tiletune {
 
 Workload ParseOne(const std::string& text);
+MatmulProblem AsMatmul(const Problem& problem);
 
 // The command that runs one of deploy/build-agent's programs under qemu, as "cortex-a53",
 // "cortex-a76" or "max", or the 32-bit "cortex-a15", "cortex-a9" or "cortex-r5f", which has no
@@ -21,6 +24,8 @@ std::vector<std::string> Emulated(const std::string& core, const std::string& pr
 // processor may also be "vulkan", which needs a Lavapipe.
 bool CanRun(const std::string& processor);
 void SkipUnlessRuns(const std::string& processor);
+// For a loop over processors: true, with the part reported as skipped, if this one cannot run.
+bool Skips(const std::string& processor);
 
 // Against a file under tests/, which TILETUNE_UPDATE_GOLDEN rewrites.
 void CheckGolden(const std::string& file, const std::string& text);

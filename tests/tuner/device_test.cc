@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "kernels/workload/workload.h"
+#include "kernels/ops/registry.h"
 #include "tests/support/catch.h"
 #include "tests/support/errors.h"
 #include "tests/support/rig.h"
@@ -99,7 +99,7 @@ TEST_CASE("extensions come from the device, and --isa leaves only those that it 
 
 TEST_CASE("a type keeps only the extensions that serve it") {
   const auto narrow = [](const std::string& dtype) {
-    const DType type = ParseWorkloads("dense:m=1,n=1,k=1,dtype=" + dtype)[0].dtype;
+    const DType type = ParseWorkloads("dense:m=1,n=1,k=1,dtype=" + dtype)[0]->dtype();
     return Narrow(FindIsa("neon+i8mm+fp16"), type).features;
   };
   for (const char* dtype : {"f32", "f16", "f16w", "i8w"}) CHECK(narrow(dtype) == "neon");

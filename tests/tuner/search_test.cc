@@ -179,7 +179,7 @@ TEST_CASE("a search that has converged round the wrong config goes on from the r
 
 TEST_CASE("a search stops at the device's peak, but not at that of a throttled probe") {
   const Sandbox sandbox;
-  const double best_flops = Flops(kTask.workload);
+  const double best_flops = kTask.workload->Flops();
   const auto search = [&](const std::string& log_name, double peak_share, double kernel_share) {
     Simulation device;
     device.read_peak = [&](const std::string& config) {
@@ -206,7 +206,7 @@ TEST_CASE("a throttled start does not end the first search on a device") {
   const Sandbox sandbox;
   Simulation device;
   device.read_peak = [&](const std::string& /*config*/) {
-    const double flops = Flops(kTask.workload);
+    const double flops = kTask.workload->Flops();
     return Reading{flops / 2, {device.submitted.size() < 12 ? flops / 2 : flops}};
   };
   CHECK(Winner(Simulate(device, "descent", {})) == kLowest);

@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include "kernels/ops/operation.h"
 #include "kernels/space/overrides.h"
-#include "kernels/workload/workload.h"
 #include "tuner/fleet/agent.h"
 
 namespace tiletune {

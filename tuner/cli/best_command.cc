@@ -28,7 +28,7 @@ std::vector<Json> OfferRows(const Arguments& a, const Workload& workload,
                             std::span<const LoggedBest> all) {
   std::map<std::string, std::pair<const Device*, std::vector<Record>>> by_device;
   for (const auto& [record, device] : all) {
-    if (DTypeOf(record) != workload.dtype) continue;
+    if (DTypeOf(record) != workload->dtype()) continue;
     auto& entry =
         by_device[fmt::format("{} {} {}", record.fingerprint, record.threads, record.isa)];
     entry.first = device.get();

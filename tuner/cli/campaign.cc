@@ -145,7 +145,7 @@ void Campaign::RunTogether(const Round& round, const Means& means) {
 }
 
 std::optional<Workload> Campaign::AsNamed(Workload workload) const {
-  if (!agenda_.counts.contains(Spell(workload))) workload.panel.reset();
+  if (!agenda_.counts.contains(Spell(workload))) workload = WithPanel(workload, std::nullopt);
   return agenda_.counts.contains(Spell(workload)) ? std::optional(workload) : std::nullopt;
 }
 
@@ -155,7 +155,7 @@ Search Campaign::SearchFor(const Round& round, size_t index, ProgressLine& line)
   const std::string subject =
       a_.total_seconds && round.tasks.size() > 1 ? Spell(task.workload) + ": " : "";
   const auto report = [&line, &task, subject](const Progress& progress) {
-    line.Update(subject, progress, Flops(task.workload));
+    line.Update(subject, progress, task.workload->Flops());
   };
   return {task, round.spaces[index], Settings(a_), {a_.trials, a_.seconds}, report};
 }

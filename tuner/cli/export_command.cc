@@ -16,7 +16,8 @@ void PrintLibrary(const ExportedLibrary& library, const Contents& contents) {
     std::string symbol = function.symbol;
     for (const Variant& variant : function.variants) {
       for (const ExportedKernel& kernel : variant.kernels) {
-        if (function.takes_m() && !function.named_sizes.contains(kernel.task.workload.m)) continue;
+        if (function.takes_m() && !function.named_sizes.contains(kernel.task.workload->Rows()))
+          continue;
         table.push_back({std::exchange(symbol, ""),
                          function.variants.size() == 1
                              ? Describe(kernel.task)

@@ -11,26 +11,6 @@
 namespace tiletune {
 namespace {
 
-std::string AsIdentifier(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  return text;
-}
-
-// A symbol depends on its own workload alone, so that it stays put when the list changes.
-std::string Suffix(const NamedWorkload& entry, bool any_m) {
-  if (!entry.name.empty()) return AsIdentifier(entry.name);
-  const Workload& w = entry.workload;
-  std::string suffix = fmt::format("{}n{}_k{}", any_m ? "" : fmt::format("m{}_", w.m), w.n, w.k);
-  if (w.window) suffix = "conv_" + AsIdentifier(Spell(*w.window, w.n));
-  if (w.batch != 1) suffix += fmt::format("_batch{}", w.batch);
-  if (w.layout == Layout::kKN) suffix += "_kn";
-  if (w.dtype != DType()) suffix += "_" + AsIdentifier(Spell(w.dtype));
-  if (!w.epilogue.empty()) suffix += "_" + AsIdentifier(Spell(w.epilogue));
-  if (w.is_strict) suffix += "_strict";
-  if (w.panel) suffix += "_panel" + Spell(*w.panel);
-  return w.packs_ahead() ? suffix : suffix + "_dense";
-}
-
 class VariantBuilder {
  public:
   // Nobody asked for a baseline, so it takes neither their --config nor their panel, and need not
@@ -44,7 +24,7 @@ class VariantBuilder {
         log_(log) {}
 
   Variant ForOne(Workload workload) const {
-    if (is_baseline_) workload.panel.reset();
+    if (is_baseline_) workload = WithPanel(workload, std::nullopt);
     Variant variant{Name(), {Build(workload)}};
     ReportIfUntuned(variant, Describe(TaskFor(workload)),
                     [&] { return ExplainAbsence(workload, log_); });
@@ -56,7 +36,7 @@ class VariantBuilder {
     Variant variant{Name()};
     for (const Workload& member : family.Members(ChoosePanel(family)))
       variant.kernels.push_back(Build(member));
-    ReportIfUntuned(variant, fmt::format("{} on {}", SpellForAnyM(family.Lead()), Name()),
+    ReportIfUntuned(variant, fmt::format("{} on {}", family.Spelling(), Name()),
                     [&] { return ExplainUntuned(family, variant); });
     return variant;
   }
@@ -97,12 +77,12 @@ class VariantBuilder {
   std::string ExplainUntuned(const Family& family, const Variant& variant) const {
     std::vector<std::string> untuned;
     for (const ExportedKernel& kernel : variant.kernels) {
-      if (!kernel.record) untuned.push_back(std::to_string(kernel.task.workload.m));
+      if (!kernel.record) untuned.push_back(std::to_string(kernel.task.workload->Rows()));
     }
     // Where there is none at all, the log may have them for another device or cache mode.
     Workload smallest = variant.kernels.front().task.workload;
     if (const auto panels = family.LoggedPanels(log_); !panels.empty())
-      smallest.panel = *panels.begin();
+      smallest = WithPanel(smallest, *panels.begin());
     const bool is_elsewhere = !log_.Winners(smallest).empty() || log_.database().path().empty();
     if (untuned.size() == variant.kernels.size() && is_elsewhere)
       return ExplainAbsence(smallest, log_);
@@ -131,9 +111,8 @@ std::vector<NamedWorkload> OneForEachFunction(std::span<const NamedWorkload> ent
   std::vector<NamedWorkload> firsts;
   std::set<std::pair<std::string, std::string>> seen;
   for (const NamedWorkload& entry : entries) {
-    Workload shape = entry.workload;
-    if (any_m) shape.m = 1;
-    if (seen.emplace(entry.name, Spell(shape)).second) firsts.push_back(entry);
+    const std::string shape = any_m ? Family(entry.workload).Identifier() : Spell(entry.workload);
+    if (seen.emplace(entry.name, shape).second) firsts.push_back(entry);
   }
   return firsts;
 }
@@ -164,10 +143,15 @@ std::vector<ExportedFunction> BuildFunctions(const Arguments& a,
     const auto family =
         std::ranges::find_if(families, [&](const Family& f) { return f.Has(entry.workload); });
     ExportedFunction& function = functions.emplace_back();
-    function.symbol = a.name + (firsts.size() == 1 ? "" : "_" + Suffix(entry, a.any_m));
+    // A symbol depends on its own workload alone, so that it stays put when the list changes.
+    const std::string own = a.any_m ? family->Identifier() : entry.workload->Identifier();
+    function.symbol =
+        a.name +
+        (firsts.size() == 1 ? "" : "_" + (entry.name.empty() ? own : AsIdentifier(entry.name)));
+    function.spelling = a.any_m ? family->Spelling() : Spell(entry.workload);
     function.tells_variant = devices.are_several();
     if (a.any_m) function.named_sizes = family->named_sizes();
-    const VariantDevices variants = ChooseVariants(devices, entry.workload.dtype);
+    const VariantDevices variants = ChooseVariants(devices, entry.workload->dtype());
     for (const std::string& note : variants.notes) {
       if (noted.insert(note).second) Note(note);
     }

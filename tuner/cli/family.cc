@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "kernels/ops/conv/conv.h"
 #include "kernels/program/build.h"
 
 namespace tiletune {
@@ -11,23 +12,38 @@ namespace {
 // A kernel for so few rows is bound by memory, and a second call would double its time.
 constexpr int64_t kEverySizeUpTo = 8;
 
-Workload With(Workload workload, int64_t m, const std::optional<PanelLayout>& panel) {
-  workload.m = m;
-  workload.panel = panel;
-  return workload;
+const MatmulParams& ParamsOf(const Workload& workload) {
+  if (workload.As<Matmul>() == nullptr || workload.As<Convolution>() != nullptr)
+    throw InputError("--any-m does not take a {}; leave it out",
+                     Split(Spell(workload), ':').front());
+  return workload.As<Matmul>()->params();
+}
+
+Workload With(MatmulParams params, int64_t m, const std::optional<PanelLayout>& panel) {
+  params.m = m;
+  params.panel = panel;
+  return Workload::Make<Matmul>(params);
 }
 
 }  // namespace
 
-Family::Family(const Workload& member) : shape_(With(member, 1, member.panel)), named_{member.m} {
-  if (member.window) throw InputError("--any-m does not take a conv; leave it out");
-  if (member.batch == 1) return;
+Family::Family(const Workload& member) : shape_(ParamsOf(member)), named_{shape_.m} {
+  if (shape_.batch == 1) return;
   throw InputError("--any-m does not take a batch, as in {}; call the function for each matrix",
                    Spell(member));
 }
 
 bool Family::Has(const Workload& workload) const {
-  return With(workload, 1, workload.panel) == shape_;
+  return With(shape_, ParamsOf(workload).m, shape_.panel) == workload;
+}
+
+std::string Family::Spelling() const {
+  std::string text = Spell(With(shape_, 1, std::nullopt));
+  return text.replace(text.find("m=1"), 3, "m=any");
+}
+
+std::string Family::Identifier() const {
+  return With(shape_, 1, shape_.panel)->Identifier().substr(std::strlen("m1_"));
 }
 
 Workload Family::Lead() const { return With(shape_, *Sizes().rbegin(), shape_.panel); }
@@ -38,13 +54,14 @@ std::vector<Workload> Family::Members(const std::optional<PanelLayout>& panel) c
   return members;
 }
 
-bool Family::NeedsPanel() const { return shape_.packs_ahead() && !shape_.panel; }
+bool Family::NeedsPanel() const { return shape_.packs_ahead && !shape_.panel; }
 
 std::optional<PanelLayout> Family::PanelFrom(const Config& config, const Device& device,
                                              const std::string& cache) const {
   if (!NeedsPanel()) return shape_.panel;
   const Problem problem = Task{Lead(), device, cache}.ToProblem();
-  return PanelLayoutOf(problem, ValueOrThrow(CompleteConfig(problem, config)));
+  return problem.workload.As<Matmul>()->PanelOf(problem.target,
+                                                ValueOrThrow(CompleteConfig(problem, config)));
 }
 
 Family Family::WithoutPanel() const {
@@ -57,7 +74,8 @@ std::set<PanelLayout> Family::LoggedPanels(const Log& log) const {
   std::set<PanelLayout> panels;
   if (!NeedsPanel()) return panels;
   // Every family has a member with one row.
-  for (const Workload& member : log.WithPanels(shape_)) panels.insert(*member.panel);
+  for (const Workload& member : LoggedWithPanels(With(shape_, 1, std::nullopt), log))
+    panels.insert(*ParamsOf(member).panel);
   return panels;
 }
 
@@ -76,7 +94,7 @@ std::vector<Family> GatherFamilies(std::span<const Workload> workloads) {
     if (own == families.end()) {
       families.emplace_back(workload);
     } else {
-      own->Add(workload.m);
+      own->Add(workload->Rows());
     }
   }
   return families;
@@ -95,6 +113,17 @@ std::vector<Family> GatherFamilies(std::span<const Workload> workloads, Shard sh
 void CheckAnyM(const Arguments& arguments, bool is_gpu) {
   if (arguments.any_m && is_gpu)
     throw InputError("--any-m is for a CPU; for a GPU, leave it out and name each m");
+}
+
+Workload WithPanel(const Workload& workload, const std::optional<PanelLayout>& panel) {
+  const auto* const matmul = workload.As<Matmul>();
+  if (matmul == nullptr || matmul->params().panel == panel) return workload;
+  return With(matmul->params(), matmul->params().m, panel);
+}
+
+// A panel is the last part of a spelling.
+std::vector<Workload> LoggedWithPanels(const Workload& workload, const Log& log) {
+  return log.WorkloadsStartingWith(Spell(workload) + ",panel=");
 }
 
 }  // namespace tiletune

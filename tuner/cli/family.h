@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/ops/matmul/params.h"
 #include "tuner/cli/workload_list.h"
 #include "tuner/log/log.h"
 
@@ -19,6 +20,10 @@ class Family {
   bool Has(const Workload& workload) const;
   void Add(int64_t m) { named_.insert(m); }
   const std::set<int64_t>& named_sizes() const { return named_; }
+
+  // With "any" for m, and no panel; and what tells its C function from others.
+  std::string Spelling() const;
+  std::string Identifier() const;
 
   // The largest member, with no panel but the user's. Most of the time is spent in it, so its best
   // config decides the panel of all.
@@ -43,8 +48,8 @@ class Family {
  private:
   std::set<int64_t> Sizes() const;
 
-  // Its m is 1.
-  Workload shape_;
+  // Its m means nothing.
+  MatmulParams shape_;
   std::set<int64_t> named_;
 };
 
@@ -56,5 +61,10 @@ std::vector<Family> GatherFamilies(std::span<const Workload> workloads, Shard sh
 
 // Throws InputError if --any-m is given for a GPU.
 void CheckAnyM(const Arguments& arguments, bool is_gpu);
+
+Workload WithPanel(const Workload& workload, const std::optional<PanelLayout>& panel);
+
+// The workload with each panel for which the log has a task.
+std::vector<Workload> LoggedWithPanels(const Workload& workload, const Log& log);
 
 }  // namespace tiletune

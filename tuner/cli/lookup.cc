@@ -2,7 +2,9 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "kernels/ops/registry.h"
 #include "kernels/program/build.h"
+#include "tuner/cli/family.h"
 #include "tuner/cli/output.h"
 
 namespace tiletune {
@@ -35,10 +37,9 @@ std::shared_ptr<const Device> Match(const DeviceRequest& request, const Record& 
 
 }  // namespace
 
-DType DTypeOf(const Record& record) try {
-  return ParseWorkloads(record.workload).front().dtype;
-} catch (const InputError&) {
-  return {.name = "unknown"};  // A later version's.
+DType DTypeOf(const Record& record) {
+  const std::optional<Workload> workload = TryParseWorkload(record.workload);
+  return workload ? (*workload)->dtype() : DType{.name = "unknown"};
 }
 
 ConfigChoice LookUpConfig(const std::optional<std::string>& given, const Task& task,
@@ -118,7 +119,7 @@ std::string ExplainAbsence(const Workload& workload, const Log& log) {
   for (const Record& record : log.Winners(workload)) others.push_back(DescribeKey(record));
   if (log.database().path().empty()) return "it has not been tuned: the log does not exist";
   if (others.empty()) {
-    const std::vector<Workload> shared = log.WithPanels(workload);
+    const std::vector<Workload> shared = LoggedWithPanels(workload, log);
     return shared.empty() ? "it has not been tuned"
                           : "it has been tuned only for --any-m, as " + Spell(shared.front());
   }

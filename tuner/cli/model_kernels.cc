@@ -25,16 +25,18 @@ ModelKernels::ModelKernels(const model::ModelDevices& devices, const Log& log, s
              .jobs = jobs,
              .limit_seconds = kLongestCompileSeconds}) {}
 
-// A GPU may take a row tile of what it could not take whole, or with a config that the row tile
-// cannot have.
+// A config that was tuned for the whole workload, or without its formula, may be one that the call
+// cannot have. A GPU may also take a row tile of what it could not take whole.
 ChosenKernel ModelKernels::Choose(const model::KernelCall& call, bool on_gpu) const {
   const Device& device = on_gpu ? *devices_.gpu : devices_.cpu;
-  if (call.whole && !(on_gpu && model::WhyNotOnGpu(*call.whole, device.target))) {
-    const ChosenKernel whole = LookUp(*call.whole, device);
-    const Problem tile{call.workload, whole.task.device.target};
-    if (std::holds_alternative<Config>(CompleteConfig(tile, whole.choice.config))) return whole;
+  for (const Workload& workload : {call.whole.value_or(call.workload), call.workload}) {
+    if (on_gpu && model::WhyNotOnGpu(Tunable(workload), device.target)) continue;
+    const ChosenKernel chosen = LookUp(Tunable(workload), device);
+    const Problem own{call.workload, chosen.task.device.target};
+    if (std::holds_alternative<Config>(CompleteConfig(own, chosen.choice.config))) return chosen;
   }
-  return LookUp(call.workload, device);
+  const Task task{Tunable(call.workload), device, cache_};
+  return {task, {ValueOrThrow(CompleteConfig({call.workload, task.device.target}, {})), "default"}};
 }
 
 ChosenKernel ModelKernels::LookUp(const Workload& workload, const Device& device) const {

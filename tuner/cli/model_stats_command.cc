@@ -41,7 +41,7 @@ Json ToJson(const Stats& stats) {
                  {"unsupported", Json::array()}};
   for (const auto& [workload, count] : stats.planned.Workloads())
     answer["workloads"].push_back(
-        {{"workload", Spell(workload)}, {"count", count}, {"flops", Flops(workload)}});
+        {{"workload", Spell(workload)}, {"count", count}, {"flops", workload->Flops()}});
   for (const model::Unsupported& node : stats.planned.unsupported)
     answer["unsupported"].push_back(
         {{"node", node.node}, {"operator", node.type}, {"reason", node.reason}});
@@ -80,7 +80,7 @@ void Print(const Stats& stats) {
   Table workloads;
   for (const auto& [workload, count] : stats.planned.Workloads())
     workloads.push_back(
-        {fmt::format("{} x", count), Spell(workload), FormatFlops(count * Flops(workload))});
+        {fmt::format("{} x", count), Spell(workload), FormatFlops(count * workload->Flops())});
   PrintSection("workloads", workloads);
   if (!stats.planned.unsupported.empty())
     fmt::print("unsupported\n{}\n", Join(ListUnsupported(stats.planned.unsupported), "\n"));

@@ -98,7 +98,7 @@ std::string Describe(const Task& task) {
                         target.isa.features.empty() ? "" : ", " + target.isa.name,
                         gpu->has_timestamps ? "" : ", fence timing")
           : fmt::format("{}, {}", target.isa.name, Count(target.threads, "thread"));
-  const bool lacks_halves = task.SumElement() != task.workload.dtype.sum;
+  const bool lacks_halves = task.SumElement() != task.workload->dtype().sum;
   return Printable(fmt::format("{} on {} ({}{}{})", Spell(task.workload), task.device.name, details,
                                lacks_halves ? ", f32 sums for want of half arithmetic" : "",
                                task.IsCold() ? ", cold weights" : ""));

@@ -6,6 +6,7 @@
 #include "common/files.h"
 #include "common/npy.h"
 #include "common/text.h"
+#include "kernels/ops/conv/conv.h"
 #include "kernels/program/build.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/lookup.h"
@@ -63,7 +64,7 @@ void WarnIfHalvesFail(const BenchResult& result) {
 }
 
 Tensors ReadInputs(const Arguments& arguments, const Workload& workload) {
-  const std::vector<Operand> operands = Inputs(workload);
+  const std::vector<Operand> operands = workload->Inputs();
   Tensors tensors;
   for (const auto& [name, path] : ParseOperandFiles(arguments.inputs, operands, "--input")) {
     const Operand& operand = *std::ranges::find(operands, name, &Operand::name);
@@ -72,10 +73,10 @@ Tensors ReadInputs(const Arguments& arguments, const Workload& workload) {
     if (HaveOneLayout(tensor.shape, wanted)) continue;
     const std::string complaint = fmt::format("'{}' has shape {}, but {} must be {}", path,
                                               FormatShape(tensor.shape), name, FormatShape(wanted));
-    if (name == "weight") std::swap(wanted.back(), wanted[wanted.size() - 2]);
-    if (name == "weight" && !workload.window && wanted == tensor.shape) {
+    if (name == kWeight && wanted.size() > 1) std::swap(wanted.back(), wanted[wanted.size() - 2]);
+    if (name == kWeight && wanted == tensor.shape && workload.As<Convolution>() == nullptr) {
       throw InputError("{}; transpose it, or use layout={}", complaint,
-                       workload.layout == Layout::kNK ? "kn" : "nk");
+                       Spell(workload).find("layout=kn") == std::string::npos ? "kn" : "nk");
     }
     throw InputError("{}; change the array or the workload", complaint);
   }
@@ -85,10 +86,10 @@ Tensors ReadInputs(const Arguments& arguments, const Workload& workload) {
 Record ToRecord(const Task& task, const Config& config, const BenchResult& result) {
   const fb::SamplesT& samples = result.times.front();
   const Estimate time = Summarize(samples.seconds);
-  const bool packs = task.workload.packs_ahead();
+  const bool packs = task.workload->packs_ahead();
   return {.config = Spell(config),
           .time = time,
-          .gflops = Flops(task.workload) / time.seconds / 1e9,
+          .gflops = task.workload->Flops() / time.seconds / 1e9,
           .measured_at = fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", fmt::gmtime(std::time(nullptr))),
           .pack_seconds = packs ? samples.setup_seconds : 0,
           .conditions = result.conditions};
@@ -139,7 +140,7 @@ void PrintResult(const Arguments& arguments, const Task& task, const ConfigChoic
 int Run(const Arguments& arguments) {
   const Workload workload = ReadOneWorkload(arguments, "run");
   const Tensors inputs = ReadInputs(arguments, workload);
-  const Operand out = Output(workload);
+  const Operand out = workload->Output();
   const auto outputs = ParseOperandFiles(arguments.outputs, {&out, 1}, "--output");
   for (const auto& [name, path] : outputs) OutputGuard(arguments).Claim(path, FileKind::kArray);
   std::optional<Log> log = Log::ForReading(arguments.db);
@@ -149,7 +150,7 @@ int Run(const Arguments& arguments) {
   const ConfigChoice choice = ChooseConfig(arguments, task, *log);
   log.reset();  // Its lock might hold up the tuner whose lease we are about to wait for.
   CheckFits(devices, workload);
-  for (const Operand& operand : Inputs(workload)) {
+  for (const Operand& operand : workload->Inputs()) {
     if (inputs.empty() || inputs.contains(operand.name) || operand.shape.empty()) continue;
     Warn(fmt::format("there is no --input {}=FILE.npy, so random values stand in", operand.name));
   }

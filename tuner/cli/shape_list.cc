@@ -8,6 +8,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "common/text_file.h"
+#include "kernels/ops/registry.h"
 #include "tuner/cli/csv.h"
 #include "tuner/cli/output.h"
 

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "kernels/ops/registry.h"
 #include "tuner/cli/shape_list.h"
 
 namespace tiletune {
@@ -70,7 +71,7 @@ std::map<std::string, double> CountWorkloads(std::span<const NamedWorkload> entr
 
 std::vector<Workload> TakeShard(std::vector<Workload> workloads, Shard shard) {
   std::set<std::pair<double, std::string>, std::greater<>> by_size;
-  for (const Workload& workload : workloads) by_size.emplace(Flops(workload), Spell(workload));
+  for (const Workload& workload : workloads) by_size.emplace(workload->Flops(), Spell(workload));
   std::set<std::string> ours;
   for (int64_t rank = 0; const auto& [flops, spelling] : by_size) {
     if (rank++ % shard.count == shard.index) ours.insert(spelling);

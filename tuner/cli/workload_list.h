@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/workload/workload.h"
+#include "kernels/ops/operation.h"
 #include "tuner/cli/arguments.h"
 
 namespace tiletune {

@@ -47,7 +47,7 @@ std::string Describe(const ExportedFunction& function, const Variant& variant) {
   const Target& target = variant.device().target;
   std::vector<std::string> sizes;
   for (const ExportedKernel& kernel : variant.kernels)
-    sizes.push_back(std::to_string(kernel.task.workload.m));
+    sizes.push_back(std::to_string(kernel.task.workload->Rows()));
   return fmt::format(
       "For {} with {}, on up to {}: {}", target.isa.arch, target.isa.name,
       Count(target.threads, "thread"),
@@ -66,24 +66,23 @@ std::string Declare(const ExportedFunction& function) {
       return parameters.push_back(fmt::format("{} {}", type, operand.name));
     std::vector<std::string> extents;
     for (const int64_t extent : operand.shape) extents.push_back(std::to_string(extent));
-    if (function.takes_m() && operand.name != "weight" && extents.size() == 2) extents[0] = "m";
+    if (function.takes_m() && operand.name != kWeight && extents.size() == 2) extents[0] = "m";
     shapes.push_back(fmt::format("{}[{}]", operand.name, Join(extents, "][")));
     parameters.push_back(
-        fmt::format("{}{}* {}", qualifier, operand.name == "weight" ? "void" : type, operand.name));
+        fmt::format("{}{}* {}", qualifier, operand.name == kWeight ? "void" : type, operand.name));
   };
-  for (const Operand& input : Inputs(w)) describe(input, "const ");
-  describe(Output(w), "");
+  for (const Operand& input : w->Inputs()) describe(input, "const ");
+  describe(w->Output(), "");
 
-  std::vector<std::string> lines = {function.takes_m() ? SpellForAnyM(w) : Spell(w),
-                                    Join(shapes, ", ")};
+  std::vector<std::string> lines = {function.spelling, Join(shapes, ", ")};
   for (const Variant& variant : function.variants) lines.push_back(Describe(function, variant));
   std::string text =
       fmt::format("/* {} */\nint {}_supported(void);\n", Join(lines, "\n * "), symbol);
   if (function.tells_variant) text += fmt::format("const char* {}_variant(void);\n", symbol);
-  if (w.packs_ahead()) {
+  if (w->packs_ahead()) {
     text += fmt::format("size_t {}_weight_bytes(void);\n", symbol);
     text += fmt::format("void {}_pack_weight(const {}* weight, void* packed);\n", symbol,
-                        TraitsOf(w.dtype.weight).c_type);
+                        TraitsOf(WeightOf(*w)->element).c_type);
   }
   text += fmt::format("size_t {}_workspace_bytes(void);\n", symbol);
   return text + fmt::format("int {}({},\n{}void* workspace, tiletune_pool* pool);\n", symbol,

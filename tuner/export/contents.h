@@ -34,6 +34,8 @@ struct Variant {
 struct ExportedFunction {
   // A C identifier.
   std::string symbol;
+  // Of its workload, with "any" for an m that it takes.
+  std::string spelling;
   // As ArrangeVariants puts their devices.
   std::vector<Variant> variants;
   // For a function that takes m, those that the user named. Otherwise empty.

@@ -34,28 +34,28 @@ struct Entry {
 };
 
 // Kernels take only pointers, so zero points, which C passes by value, are put on the stack.
-struct Signature {
+struct Prototype {
   std::string parameters;
   std::string prologue;
   std::string arguments;
 };
 
-Signature SignatureOf(const ExportedFunction& function, const std::string& size) {
+Prototype PrototypeOf(const ExportedFunction& function, const std::string& size) {
   const std::string m = function.takes_m() ? size + " %m, " : "";
-  Signature signature{m, "", m};
-  for (const Operand& input : Inputs(function.any_kernel().task.workload)) {
-    signature.arguments += fmt::format("ptr %{}, ", input.name);
+  Prototype prototype{m, "", m};
+  for (const Operand& input : function.any_kernel().task.workload->Inputs()) {
+    prototype.arguments += fmt::format("ptr %{}, ", input.name);
     if (!input.shape.empty()) {
-      signature.parameters += fmt::format("ptr %{}, ", input.name);
+      prototype.parameters += fmt::format("ptr %{}, ", input.name);
       continue;
     }
-    signature.parameters += fmt::format("i8 %{}.value, ", input.name);
-    signature.prologue +=
+    prototype.parameters += fmt::format("i8 %{}.value, ", input.name);
+    prototype.prologue +=
         fmt::format("  %{0} = alloca i8\n  store i8 %{0}.value, ptr %{0}\n", input.name);
   }
-  for (std::string* list : {&signature.parameters, &signature.arguments})
+  for (std::string* list : {&prototype.parameters, &prototype.arguments})
     *list += "ptr %out, ptr %workspace, ptr %pool";
-  return signature;
+  return prototype;
 }
 
 std::string Define(const std::string& symbol, const Entry& entry) {
@@ -92,7 +92,7 @@ std::string DefineVariant(const std::string& name, const ExportedFunction& funct
   std::vector<std::string> callees;
   for (const ExportedKernel& kernel : variant.kernels) {
     Require(PackingImages(kernel.program) == PackingImages(first), "kernels pack unlike weights");
-    callees.push_back(fmt::format("{}.m{}", name, kernel.task.workload.m));
+    callees.push_back(fmt::format("{}.m{}", name, kernel.task.workload->Rows()));
     text += DefineCall(callees.back(), kernel.program);
   }
   return text + DefineRowLoop(name, variant, function.named_sizes, callees);
@@ -119,13 +119,13 @@ std::string WriteEntryPoints(const ExportedFunction& function) {
   const Program& program = function.any_kernel().program;
   const Isa& least_isa = function.variants.back().device().target.isa;
   const std::string size = fmt::format("i{}", least_isa.pointer_bits);
-  const Signature signature = SignatureOf(function, size);
+  const Prototype prototype = PrototypeOf(function, size);
   Entry weight_bytes{size, "_weight_bytes"};
   Entry pack_weight{"void", "_pack_weight", "ptr %weight, ptr %packed"};
   Entry workspace_bytes{size, "_workspace_bytes"};
   Entry variant_name{"ptr", "_variant"};
-  Entry call{"i32", "", signature.parameters};
-  call.prologue = signature.prologue;
+  Entry call{"i32", "", prototype.parameters};
+  call.prologue = prototype.prologue;
 
   std::string text = fmt::format("{}{}", StepRunner(), ProcessorTestImports());
   for (size_t i = 0; i < function.variants.size(); ++i) {
@@ -135,8 +135,8 @@ std::string WriteEntryPoints(const ExportedFunction& function) {
     const int64_t workspace = MostWorkspace(variant);
     call.bodies.push_back(
         fmt::format("{3}  %status{0} = {4}call i32 @{1}({2})\n  ret i32 %status{0}\n", i, name,
-                    signature.arguments, workspace > 0 ? RequireWorkspace(i) : "",
-                    signature.prologue.empty() ? "tail " : ""));
+                    prototype.arguments, workspace > 0 ? RequireWorkspace(i) : "",
+                    prototype.prologue.empty() ? "tail " : ""));
     weight_bytes.bodies.push_back(
         fmt::format("  ret {} {}\n", size, PackedWeightBytes(variant.kernels[0].program)));
     pack_weight.bodies.push_back(

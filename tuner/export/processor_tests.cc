@@ -5,8 +5,8 @@
 
 #include <map>
 
-#include "common/cpu_features.h"
 #include "common/error.h"
+#include "common/features.h"
 #include "tuner/fleet/arm_cores.h"
 
 namespace tiletune {
@@ -191,15 +191,15 @@ std::string ArmSupportedBody(const Isa& isa) {
     has_all = "%credible";
   }
   for (const std::string& feature : isa.Features()) {
-    const std::optional<int> bit = HwcapBit(isa.arch, feature);
-    if (!bit) continue;
+    const Feature* const known = FindFeature(isa.arch, feature);
+    if (known == nullptr) continue;
     body += fmt::format(R"(  %pointer.{0} = call ptr @getauxval(ptr inttoptr (i32 {1} to ptr))
   %word.{0} = ptrtoint ptr %pointer.{0} to i32
   %shifted.{0} = lshr i32 %word.{0}, {2}
   %has.{0} = trunc i32 %shifted.{0} to i1
   %all.{0} = and i1 {3}, %has.{0}
 )",
-                        feature, *bit < 64 ? AT_HWCAP : AT_HWCAP2, *bit % 64, has_all);
+                        feature, known->word == kHwcap ? AT_HWCAP : AT_HWCAP2, known->bit, has_all);
     has_all = "%all." + feature;
   }
   return body + fmt::format("  %answer = zext i1 {} to i32\n  ret i32 %answer\n", has_all);

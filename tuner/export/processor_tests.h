@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/workload/target.h"
+#include "kernels/target/target.h"
 
 namespace tiletune {
 

@@ -50,7 +50,7 @@ int64_t RowBytes(const Variant& variant, const std::string& operand) {
     const Program& program = variant.kernels[kernel].program;
     return std::ranges::find(program.buffers, operand, &fb::BufferT::name)->bytes;
   };
-  const auto rows = [&](size_t kernel) { return variant.kernels[kernel].task.workload.m; };
+  const auto rows = [&](size_t kernel) { return variant.kernels[kernel].task.workload->Rows(); };
   return static_cast<int64_t>(bytes(1) - bytes(0)) / (rows(1) - rows(0));
 }
 
@@ -78,7 +78,7 @@ std::string DefineRowLoop(const std::string& name, const Variant& variant,
   std::string calls;
   for (size_t i = 0; i < callees.size(); ++i) {
     const ExportedKernel& own = variant.kernels[i];
-    const int64_t rows = own.task.workload.m;
+    const int64_t rows = own.task.workload->Rows();
     kernels.push_back({rows, own.record ? std::optional(own.record->time.seconds) : std::nullopt,
                        named_sizes.contains(rows)});
     sizes.push_back(fmt::format("{} {}", size, rows));

@@ -1,3 +1,3 @@
 tiletune_library(tiletune_fleet
-  PUBLIC tiletune_schema tiletune_workload
+  PUBLIC tiletune_schema tiletune_target
   PRIVATE tiletune_wire nlohmann_json::nlohmann_json)

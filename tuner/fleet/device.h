@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/workload/target.h"
+#include "kernels/target/target.h"
 #include "tuner/fleet/facts.h"
 #include "tuner/fleet/gpu.h"
 

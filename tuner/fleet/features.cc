@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
-#include "common/cpu_features.h"
+#include "common/features.h"
 #include "common/text.h"
 #include "tuner/fleet/arm_cores.h"
 
 namespace tiletune {
 namespace {
 
-bool IsAdvertised(const CpuFeature& feature, const DeviceFacts& facts, const CpuFiles& files) {
+bool IsAdvertised(const Feature& feature, const DeviceFacts& facts, const CpuFiles& files) {
   // These are the worker's own, where the files may be an emulator's host's or a 64-bit kernel's.
-  if (feature.bit >= 0 && facts.hwcap != 0) return HasHwcap(feature.bit, facts.hwcap, facts.hwcap2);
+  if (facts.arch != "x86_64" && facts.hwcap != 0)
+    return feature.IsIn(std::array{facts.hwcap, facts.hwcap2});
   const std::vector<std::string> lists =
       files.Values(facts.arch == "x86_64" ? "flags" : "Features");
   return !lists.empty() && std::ranges::all_of(lists, [&](const std::string& list) {
@@ -32,9 +33,9 @@ std::set<std::string> CommonFeatures(const DeviceFacts& facts, const CpuFiles& f
     };
     if (std::ranges::any_of(core_types, is_doubtful)) return features;
   }
-  for (const CpuFeature& feature : kCpuFeatures) {
+  for (const Feature& feature : kFeatures) {
     if (feature.arch == facts.arch && IsAdvertised(feature, facts, files))
-      features.insert(feature.name);
+      features.emplace(feature.name);
   }
   return features;
 }

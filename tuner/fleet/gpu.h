@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "kernels/workload/target.h"
+#include "kernels/target/target.h"
 #include "proto/job.h"
 #include "tuner/fleet/facts.h"
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "common/error.h"
+#include "kernels/ops/registry.h"
 
 namespace tiletune {
 namespace {

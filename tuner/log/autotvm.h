@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "kernels/ops/operation.h"
 #include "kernels/space/config.h"
-#include "kernels/workload/workload.h"
 
 namespace tiletune {
 

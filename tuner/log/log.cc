@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/hash.h"
 #include "kernels/gen/plan.h"
+#include "kernels/ops/registry.h"
 #include "tuner/log/open.h"
 #include "tuner/log/schema.h"
 
@@ -82,7 +83,7 @@ RunId Log::BeginRun(const Task& task, const RunSettings& settings) {
     database_.Execute(
         "INSERT OR IGNORE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         {id.task, Spell(task.workload), device.fingerprint, device.target.threads,
-         device.target.isa.name, task.cache, kGeneratorVersion, Flops(task.workload)});
+         device.target.isa.name, task.cache, kGeneratorVersion, task.workload->Flops()});
     database_.Execute(
         "INSERT INTO runs (id, task_id, device, snapshot_id, version, space, strategy, seed) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -255,12 +256,11 @@ std::vector<Record> Log::Winners(const std::optional<Workload>& workload) const 
   return records;
 }
 
-// A panel is the last part of a spelling.
-std::vector<Workload> Log::WithPanels(const Workload& workload) const {
+std::vector<Workload> Log::WorkloadsStartingWith(const std::string& prefix) const {
   std::vector<Workload> found;
   database_.Query(
       "SELECT DISTINCT workload FROM tasks WHERE workload BETWEEN ?1 AND ?1 || '~' ORDER BY 1",
-      {Spell(workload) + ",panel="},
+      {prefix},
       [&](const SqlRow& row) { found.push_back(ParseWorkloads(row.Text("workload")).front()); });
   return found;
 }
@@ -300,15 +300,19 @@ std::vector<std::string> Log::ImportedWorkloads() const {
 }
 
 std::vector<std::string> Log::ImportedTiles(const Workload& workload) const {
-  const auto spell_as = [&](Operation operation) {
-    return Spell(
-        Workload{operation, workload.m, workload.n, workload.k, 1, Layout::kNK, workload.dtype});
-  };
+  std::set<std::string> alike;
+  for (const std::string& spelling : ImportedWorkloads()) {
+    const std::optional<Workload> theirs = TryParseWorkload(spelling);
+    if (theirs && (*theirs)->Extents() == workload->Extents() &&
+        (*theirs)->dtype() == workload->dtype())
+      alike.insert(spelling);
+  }
   std::vector<std::string> configs;
-  database_.Query(
-      "SELECT config FROM leads WHERE workload IN (?, ?) AND config <> '' ORDER BY their_seconds",
-      {spell_as(Operation::kDense), spell_as(Operation::kPackedDense)},
-      [&](const SqlRow& row) { configs.push_back(row.Text("config")); });
+  if (alike.empty()) return configs;
+  database_.Query("SELECT * FROM leads WHERE config <> '' ORDER BY their_seconds", {},
+                  [&](const SqlRow& row) {
+                    if (alike.contains(row.Text("workload"))) configs.push_back(row.Text("config"));
+                  });
   return configs;
 }
 

@@ -76,8 +76,7 @@ class Log {
   // The best of each task, from every generator, for one workload or for all.
   std::vector<Record> Winners(const std::optional<Workload>& workload) const;
 
-  // The workload with each panel for which it has a task.
-  std::vector<Workload> WithPanels(const Workload& workload) const;
+  std::vector<Workload> WorkloadsStartingWith(const std::string& prefix) const;
 
   bool HasOtherCacheMode(std::string_view cache) const;
 
@@ -85,7 +84,7 @@ class Log {
   std::vector<LoggedDevice> Devices(const std::optional<std::string>& task_id) const;
   DeviceFacts FactsOf(const LoggedDevice& device) const;
 
-  // From other tuners' logs. The tiles are for that m, n and k, the fastest there first.
+  // From other tuners' logs. The tiles are for those extents, the fastest there first.
   std::vector<std::string> ImportedWorkloads() const;
   std::vector<std::string> ImportedTiles(const Workload& workload) const;
 

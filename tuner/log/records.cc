@@ -11,7 +11,7 @@ namespace tiletune {
 
 Task::Task(Workload of, Device on, std::string cache_mode)
     : workload(std::move(of)), device(std::move(on)), cache(std::move(cache_mode)) {
-  device.target = Narrow(device.target, workload.dtype);
+  device.target = Narrow(device.target, workload->dtype());
 }
 
 std::string Task::Id() const {
@@ -20,8 +20,8 @@ std::string Task::Id() const {
 }
 
 Element Task::SumElement() const {
-  const Element asked = workload.dtype.sum;
-  return asked == Element::kF16 && !device.target.isa.multiplies_halves ? Element::kF32 : asked;
+  const Element asked = workload->dtype().sum;
+  return asked == Element::kF16 && !device.target.isa.MultipliesHalves() ? Element::kF32 : asked;
 }
 
 std::string TaskId(std::string_view workload, std::string_view fingerprint, int threads,

@@ -8,6 +8,7 @@
 
 #include "common/outcome.h"
 #include "kernels/gen/plan.h"
+#include "kernels/ops/registry.h"
 #include "tuner/fleet/agent.h"
 
 namespace tiletune {

@@ -6,6 +6,7 @@
 #include "common/hash.h"
 #include "common/outcome.h"
 #include "common/overloaded.h"
+#include "kernels/ops/registry.h"
 #include "kernels/space/config.h"
 #include "tuner/fleet/facts.h"
 #include "tuner/log/open.h"

@@ -9,23 +9,27 @@
 #include "common/error.h"
 #include "common/overloaded.h"
 #include "kernels/map/encode.h"
+#include "kernels/ops/registry.h"
 #include "proto/encoding.h"
 
 namespace tiletune {
 namespace {
 
-// Both ends are the same build, so the messages need no versions. A request is a line for the
-// target, a line for the workload, and then the config; or an empty line, and then a map. A reply
-// is a fault's number and its detail, or kCompiled and a program.
+// Both ends are the same build, so the messages need no versions. A request is a line each for the
+// target, the workload and the size of a map; that map; and the config. The map is the formula in
+// the workload's epilogue, if it has one. With no workload, it is what to compile. A reply is a
+// fault's number and its detail, or kCompiled and a program.
 constexpr char kCompiled = 'P';
 
-std::string EncodeRequest(const Target& target, std::string_view workload, std::string_view rest) {
+std::string EncodeRequest(const Target& target, std::string_view workload, std::string_view map,
+                          std::string_view config) {
   // Taken apart, so that a new field cannot be forgotten here.
   const auto& [isa, l1_bytes, l2_bytes, threads, speeds, gpu] = target;
   const auto [kind, gpu_threads, shared_bytes, buffer_bytes, buffers] = gpu.value_or(GpuLimits());
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}\n{}\n{}", isa.name, isa.arch, l1_bytes,
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}\n{}\n{}\n{}{}", isa.name, isa.arch, l1_bytes,
                      l2_bytes, threads, static_cast<int>(kind), gpu_threads, shared_bytes,
-                     buffer_bytes, buffers, fmt::join(speeds, " "), workload, rest);
+                     buffer_bytes, buffers, fmt::join(speeds, " "), workload, map.size(), map,
+                     config);
 }
 
 std::string TakeLine(std::string_view& text) {
@@ -53,10 +57,17 @@ Target DecodeTarget(const std::string& line) {
 OrFailure<Program> CompileRequest(std::string_view request) try {
   const Target t = DecodeTarget(TakeLine(request));
   const std::string workload = TakeLine(request);
-  if (workload.empty()) return BuildMap(DecodeMap(request), t);
-  const Workload parsed = ParseWorkloads(workload).front();
+  const size_t map_bytes = std::stoul(TakeLine(request));
+  const std::string_view map = request.substr(0, map_bytes);
+  request.remove_prefix(map_bytes);
+  if (workload.empty()) return BuildMap(DecodeMap(map), t);
+
+  Workload parsed = ParseWorkloads(workload).front();
+  if (!map.empty())
+    parsed = parsed->WithEpilogue(
+        {parsed->epilogue()->steps, parsed->epilogue()->is_strict, DecodeMap(map).term});
   for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache}) {
-    if (request == SpellProbe(probe)) return BuildProbe(probe, t, parsed.dtype);
+    if (request == SpellProbe(probe)) return BuildProbe(probe, t, parsed->dtype());
   }
   return BuildProgram({parsed, t}, ParseConfig(request));
 } catch (const std::exception& error) {
@@ -75,11 +86,14 @@ std::string EncodeReply(const OrFailure<Program>& result) {
 std::string SpellProbe(Probe probe) { return fmt::format("probe-{}", static_cast<int>(probe)); }
 
 std::string RequestFor(const Problem& problem, const std::string& config) {
-  return EncodeRequest(problem.target, Spell(problem.workload), config);
+  const Epilogue* const epilogue = problem.workload->epilogue();
+  const bool has_formula = epilogue != nullptr && epilogue->formula;
+  return EncodeRequest(problem.target, Spell(Tunable(problem.workload)),
+                       has_formula ? EncodeMap({{}, *epilogue->formula}) : "", config);
 }
 
 std::string RequestFor(const Map& map, const Target& target) {
-  return EncodeRequest(target, "", EncodeMap(map));
+  return EncodeRequest(target, "", EncodeMap(map), "");
 }
 
 OrFailure<Program> DecodeReply(const std::string& reply) {

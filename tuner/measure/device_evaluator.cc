@@ -17,7 +17,7 @@ Evaluation ToEvaluation(const Workload& workload, std::span<const std::string> c
   if (result.failure) {
     return FailedConfig{configs[result.culprit.value_or(0)], *result.failure, result.conditions};
   }
-  const bool packs = workload.packs_ahead();
+  const bool packs = workload->packs_ahead();
   std::vector<Measurement> measurements;
   for (size_t i = 0; i < result.times.size(); ++i) {
     measurements.push_back({configs[i], HashOf(programs[i]), result.times[i].seconds,
@@ -91,9 +91,9 @@ Probing DeviceEvaluator::ReadLimits(const std::string& config, bool with_bandwid
   if (times == nullptr) return NoProbe();
   std::vector<double> fastest;
   for (const Measurement& time : *times) fastest.push_back(std::ranges::min(time.samples));
-  return Reading{
-      Flops(problem_.workload) / fastest.front(),
-      LimitsFrom(probes, std::span(fastest).subspan(1), problem_.target, problem_.workload.dtype)};
+  return Reading{problem_.workload->Flops() / fastest.front(),
+                 LimitsFrom(probes, std::span(fastest).subspan(1), problem_.target,
+                            problem_.workload->dtype())};
 }
 
 Evaluation DeviceEvaluator::Contest(std::span<const std::string> configs, const Judge& judge) {

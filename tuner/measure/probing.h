@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/gen/probes.h"
+#include "kernels/target/target.h"
 #include "tuner/log/records.h"
 
 namespace tiletune {

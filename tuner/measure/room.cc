@@ -5,8 +5,7 @@
 #include "common/arithmetic.h"
 #include "common/error.h"
 #include "common/text.h"
-#include "kernels/workload/reference.h"
-#include "tuner/measure/recipes.h"
+#include "kernels/ops/operation.h"
 
 namespace tiletune {
 namespace {
@@ -41,30 +40,31 @@ void CheckRoomForTask(const Agent& agent, const Task& task) {
   const Workload& w = task.workload;
   const Claimant claimant{Spell(w), "use a smaller shape"};
   // Each case has its own inputs but for the weight, and each finalist its own packed weight.
-  const auto cases = static_cast<double>(ExactRecipes(w).size() + 1);
-  const double weight = Bytes(Inputs(w)[1]);
-  const double out = Bytes(Output(w));
-  const double tolerances =
-      w.dtype.is_integer() ? 0 : static_cast<double>(w.batch * w.m * w.n) * sizeof(float);
-  const double references = cases * (out + tolerances);
-  const double padding =
-      static_cast<double>(RoundUp(w.n, task.device.target.isa.lanes)) / static_cast<double>(w.n);
+  const auto cases = static_cast<double>(w->MakeTestVectors().size());
+  const double weight = Bytes(WeightOf(*w).value_or(Operand()));
+  const Operand output = w->Output();
+  const double out = Bytes(output);
+  const auto outputs = static_cast<double>(ElementCount(output.shape));
+  const double references = cases * (out + (IsReal(output.element) ? outputs * sizeof(float) : 0));
+  const int64_t columns = output.shape.empty() ? 1 : output.shape.back();
+  const double padding = static_cast<double>(RoundUp(columns, task.device.target.isa.lanes)) /
+                         static_cast<double>(columns);
   const std::optional<GpuInfo>& gpu = task.device.gpu;
-  const double packed = w.packs_ahead() || gpu ? 7 * weight * padding : 0;
-  const double buffers = cases * (TensorBytes(w) - weight) + 2 * weight + packed + 7 * out;
+  const double packed = w->packs_ahead() || gpu ? 7 * weight * padding : 0;
+  const double buffers = cases * (TensorBytes(*w) - weight) + 2 * weight + packed + 7 * out;
   if (gpu && gpu->memory_bytes > 0) {
     claimant.Needs(buffers, static_cast<double>(gpu->memory_bytes), "memory in the GPU");
   }
   const bool has_own_memory = gpu && gpu->limits.kind == GpuKind::kDiscrete;
   claimant.NeedsOfAgent(agent, (has_own_memory ? 7 * out + weight : buffers) + references,
                         references);
-  claimant.Needs(TensorBytes(w) + 16 * static_cast<double>(w.batch * w.m * w.n) + references,
+  claimant.Needs(TensorBytes(*w) + 16 * outputs + references,
                  static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
                  "memory on this machine");
   claimant.Needs(out, kMaxOutputBytes, "room in a report");
-  if (Flops(w) > kMaxReferenceFlops) {
+  if (w->Flops() > kMaxReferenceFlops) {
     throw InputError("{} takes {:.2g} operations, and the limit is {:.2g}; use a smaller shape",
-                     Spell(w), Flops(w), kMaxReferenceFlops);
+                     Spell(w), w->Flops(), kMaxReferenceFlops);
   }
 }
 

@@ -7,16 +7,12 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "kernels/gen/probes.h"
+#include "kernels/program/toolchain.h"
 #include "tuner/measure/cases.h"
 #include "tuner/measure/heats.h"
-#include "tuner/measure/recipes.h"
 
 namespace tiletune {
 namespace {
-
-constexpr double kGraceSeconds = 2;
-// A GPU's first call waits for the driver's compiler.
-constexpr double kGpuGraceSeconds = 30;
 
 // What even a scalar kernel on a throttled or emulated core manages in a second.
 constexpr double kSlowestFlops = 1e7;
@@ -55,11 +51,9 @@ std::vector<double> GiveUpRatios(double noise) {
 }  // namespace
 
 TestVectors::TestVectors(const Task& task) : workload(task.workload) {
-  if (task.IsCold()) cold_buffers = {workload.packs_ahead() ? kPackedWeight : "weight"};
-  if (task.device.target.isa.flushes_denormals) accuracy = kFlushingAccuracy;
-  if (task.device.gpu) accuracy = kVulkanAccuracy;
-  cases = ExactCases(workload, accuracy, blobs);
-  cases.push_back(RandomCase(workload, accuracy, blobs));
+  if (task.IsCold()) cold_buffers = {workload->packs_ahead() ? kPackedWeight : kWeight};
+  accuracy = ToolchainFor(task.device.target).AccuracyOf(task.device.target);
+  cases = TestCases(*workload, accuracy, blobs);
 }
 
 TestBench::TestBench(Agent& agent, const Device& device,
@@ -69,7 +63,8 @@ TestBench::TestBench(Agent& agent, const Device& device,
       test_vectors_(std::move(test_vectors)),
       cores_(device.cores),
       gpu_(device.gpu),
-      grace_seconds_(grace_seconds.value_or(gpu_ ? kGpuGraceSeconds : kGraceSeconds)) {}
+      places_buffers_(ToolchainFor(device.target).PlacesBuffers()),
+      grace_seconds_(grace_seconds.value_or(ToolchainFor(device.target).GraceSeconds())) {}
 
 void TestBench::NoteTime(double seconds) {
   fastest_seconds_ = std::min(fastest_seconds_.value_or(seconds), seconds);
@@ -103,7 +98,7 @@ BenchResult TestBench::Race(std::span<const Program> programs, double seconds) {
 BenchResult TestBench::Finals(std::span<const Program> programs, double seconds, bool may_overrun) {
   BenchResult checked = CheckAll(programs);
   if (checked.failure) return checked;
-  const bool is_small = !gpu_ && TensorBytes(test_vectors_->workload) <= kMaxHeatBytes &&
+  const bool is_small = places_buffers_ && TensorBytes(*test_vectors_->workload) <= kMaxHeatBytes &&
                         fastest_seconds_.value_or(HUGE_VAL) <= kMaxHeatCallSeconds;
   const int heats = is_small ? kHeats : 1;
   return HoldHeats({heats, may_overrun ? heats : 0, fastest_seconds_}, [&](uint32_t heat) {
@@ -118,26 +113,25 @@ BenchResult TestBench::Finals(std::span<const Program> programs, double seconds,
 BenchResult TestBench::RunOn(const Program& program, const Tensors& inputs) {
   Job job = NewJob({&program, 1});
   Blobs blobs;
-  job.cases = {UserCase(test_vectors_->workload, test_vectors_->accuracy, inputs, blobs)};
+  job.cases = {UserCase(*test_vectors_->workload, test_vectors_->accuracy, inputs, blobs)};
   job.checks = {{.placement = fb::Placement::GuardAfter, .fetch_output = true}};
   return Submit(job, blobs);
 }
 
 Job TestBench::NewJob(std::span<const Program> programs) const {
-  double work_seconds = Flops(test_vectors_->workload) / kSlowestFlops;
+  double work_seconds = test_vectors_->workload->Flops() / kSlowestFlops;
   if (fastest_seconds_) work_seconds = std::min(work_seconds, kHopelessRatio * *fastest_seconds_);
   Job job;
   job.programs.assign(programs.begin(), programs.end());
   job.cases = test_vectors_->cases;
   job.cores = cores_;
   job.call_limit_seconds =
-      grace_seconds_ + work_seconds + TensorBytes(test_vectors_->workload) / kSlowestBytes;
+      grace_seconds_ + work_seconds + TensorBytes(*test_vectors_->workload) / kSlowestBytes;
   if (gpu_) job.gpu = std::make_unique<fb::GpuChoiceT>(ChoiceOf(*gpu_));
   return job;
 }
 
 // A job for each placement, so that the device holds only one copy of the inputs at a time.
-// On a GPU they are all alike.
 BenchResult TestBench::CheckAll(std::span<const Program> programs) {
   const auto reals = static_cast<uint32_t>(test_vectors_->cases.size() - 1);
   BenchResult result;
@@ -150,7 +144,7 @@ BenchResult TestBench::CheckAll(std::span<const Program> programs) {
       }
     }
     result = Submit(job);
-    if (result.failure || gpu_) break;
+    if (result.failure || !places_buffers_) break;
   }
   return result;
 }
@@ -170,7 +164,7 @@ void TestBench::AddTiming(Job& job, double seconds, uint32_t fewest_rounds,
 
 BenchResult TestBench::Submit(const Job& job, const Blobs& blobs) {
   const Report report = agent_.Run(job, blobs);
-  const Operand out = Output(test_vectors_->workload);
+  const Operand out = test_vectors_->workload->Output();
   BenchResult result{.max_error = report.max_error,
                      .output = {out.element, out.shape, std::string(BytesOf(report.output))},
                      .conditions = agent_.conditions()};

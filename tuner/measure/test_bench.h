@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/workload/reference.h"
+#include "kernels/ops/operation.h"
 #include "tuner/fleet/agent.h"
 #include "tuner/log/records.h"
 
@@ -82,6 +82,7 @@ class TestBench {
   std::shared_ptr<const TestVectors> test_vectors_;
   std::vector<int> cores_;
   std::optional<GpuInfo> gpu_;
+  bool places_buffers_;
   double grace_seconds_;
   std::optional<double> fastest_seconds_;
   // How far a kernel's slower samples have lately been above its fastest, as a fraction.

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/error.h"
+#include "kernels/ops/registry.h"
 
 namespace tiletune::model {
 namespace {
@@ -78,7 +79,7 @@ class Estimator {
     for (const Record& record : log_.Winners(workload)) {
       const bool is_it = record.fingerprint == InfoOf(on_gpu).fingerprint &&
                          record.threads == ThreadsOf(on_gpu) && record.config == layer.config &&
-                         record.isa == IsaOf(on_gpu, workload.dtype);
+                         record.isa == IsaOf(on_gpu, workload->dtype());
       if (is_it && (!seconds || record.cache == build_.model.cache)) seconds = record.time.seconds;
     }
     return seconds;

@@ -16,8 +16,9 @@ std::vector<ModelWorkload> PlannedModel::Workloads() const {
   for (const int id : graph.Steps()) {
     const auto* call = graph[id].As<KernelCall>();
     if (call == nullptr) continue;
-    const auto known = std::ranges::find(all, call->workload, &ModelWorkload::workload);
-    ++(known != all.end() ? *known : all.emplace_back(ModelWorkload{call->workload})).count;
+    const Workload tuned = Tunable(call->workload);
+    const auto known = std::ranges::find(all, tuned, &ModelWorkload::workload);
+    ++(known != all.end() ? *known : all.emplace_back(ModelWorkload{tuned})).count;
   }
   return all;
 }
@@ -25,7 +26,7 @@ std::vector<ModelWorkload> PlannedModel::Workloads() const {
 bool PlannedModel::HasColdWeights() const {
   int64_t bytes = 0;
   for (const auto& [workload, count] : Workloads()) {
-    if (workload.packs_ahead()) bytes += count * Inputs(workload)[1].bytes();
+    if (workload->packs_ahead()) bytes += count * WeightOf(*workload)->bytes();
   }
   return bytes > kMaxWarmWeightBytes;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "kernels/ops/registry.h"
 
 namespace tiletune::model {
 namespace {
@@ -12,13 +13,16 @@ constexpr double kNearLimit = 0.7;
 
 std::string KindOf(const fb::StepT& step, const fb::LayerT& layer) {
   if (step.engine == fb::Engine::Copy) return "copy";
-  if (!layer.workload.empty()) return layer.workload.starts_with("conv") ? "conv" : "matmul";
+  if (!layer.workload.empty()) {
+    const std::string name = Split(layer.workload, ':').front();
+    return name.ends_with("dense") ? "matmul" : name;
+  }
   return layer.bytes == 0 ? "pack" : "map";
 }
 
 // Floats, unless it multiplies integers or sums halves, which have peaks of their own.
 DType PeakTypeOf(const fb::LayerT& layer) {
-  const DType dtype = layer.workload.empty() ? DType() : ParseWorkloads(layer.workload)[0].dtype;
+  const DType dtype = layer.workload.empty() ? DType() : ParseWorkloads(layer.workload)[0]->dtype();
   return dtype.sum == Element::kF32 ? DType() : dtype;
 }
 

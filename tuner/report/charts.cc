@@ -27,7 +27,7 @@ TimeUnit UnitFor(double seconds) {
 }
 
 // Operations for each byte of the tensors, as if each were moved once.
-double Intensity(const Workload& workload) { return Flops(workload) / TensorBytes(workload); }
+double Intensity(const Workload& workload) { return workload->Flops() / TensorBytes(*workload); }
 
 // A slope from the plot's edge up to the peak.
 void DrawSlope(Plot& plot, double gflops, double gigabytes, std::string_view style) {

@@ -6,6 +6,7 @@
 #include "common/arithmetic.h"
 #include "common/interrupt.h"
 #include "common/text.h"
+#include "kernels/ops/registry.h"
 
 namespace tiletune {
 namespace {
@@ -38,7 +39,7 @@ void TraceSearch(std::span<const PastTrial> history, TaskDigest& task) {
     if (cost == nullptr) ++task.failures;
     if (cost == nullptr || !past.trial.duplicate_of.empty()) continue;
     weigher.Add(past.trial.config, *cost);
-    const Xy point{past.search_seconds, Flops(task.workload) / *cost / 1e9};
+    const Xy point{past.search_seconds, task.workload->Flops() / *cost / 1e9};
     if (task.progress.empty() || point.y > task.progress.back().y) task.progress.push_back(point);
     if ((&past - history.data()) % stride == 0) task.sample.push_back(point);
   }
@@ -60,12 +61,8 @@ std::vector<Xy> Condense(std::vector<Xy> readings) {
   return kept;
 }
 
-// A later version may have logged workloads that this one cannot read.
-bool IsOfAnotherVersion(const LoggedTask& task) try {
-  ParseWorkloads(task.workload);
-  return task.generator != kGeneratorVersion;
-} catch (const InputError&) {
-  return true;
+bool IsOfAnotherVersion(const LoggedTask& task) {
+  return task.generator != kGeneratorVersion || !TryParseWorkload(task.workload);
 }
 
 class Digester {
@@ -75,7 +72,7 @@ class Digester {
   }
 
   void Add(const LoggedTask& logged, const Workload& workload, std::span<const LoggedTask> all) {
-    TaskDigest task{workload, SetupOf(logged, workload.dtype, all)};
+    TaskDigest task{workload, SetupOf(logged, workload->dtype(), all)};
     if (winners_.contains(logged.id)) task.best = winners_[logged.id];
     const std::vector<PastTrial> history = ReadHistory(log_, logged.id);
     TraceSearch(history, task);
@@ -135,7 +132,8 @@ LogDigest DigestLog(const Log& log, std::span<const Workload> workloads) {
     ordered.emplace_back(ParseWorkloads(task.workload).front(), &task);
   std::ranges::sort(ordered, {}, [](const auto& entry) {
     const auto& [w, t] = entry;
-    return std::tie(w.operation, w.m, w.n, w.k, t->workload, t->device, t->threads, t->isa, t->id);
+    return std::pair(std::pair(w->packs_ahead(), w->Extents()),
+                     std::tie(t->workload, t->device, t->threads, t->isa, t->id));
   });
 
   Digester digester(log);

@@ -46,7 +46,7 @@ Html Spelling(const std::string& text) {
   return {"<code>" + Join(pieces, ",<wbr>") + "</code>"};
 }
 
-Html Number(double value, const std::string& text) {
+Html NumberCell(double value, const std::string& text) {
   return Markup(R"(<td class="number" data-value="{:g}">{}</td>)", value, text);
 }
 

@@ -38,7 +38,7 @@ Html TotalsList(const std::vector<Total>& totals);
 Html Spelling(const std::string& text);
 
 // Cells. The value is what one sorts by.
-Html Number(double value, const std::string& text);
+Html NumberCell(double value, const std::string& text);
 Html Blank();
 
 Html Heading(const Html& text, bool is_number = false);

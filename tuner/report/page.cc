@@ -77,11 +77,11 @@ Html ResultCells(const TaskDigest& task, const Setup& setup) {
   const double width = 50 * (best.time.high - best.time.low) / best.time.seconds;
   const double share = setup.limits.flops > 0 ? 1e11 * best.gflops / setup.limits.flops : 0;
   const std::optional<double> gain = Gain(task);
-  cells += Number(best.time.seconds, FormatSeconds(best.time.seconds));
-  cells += Number(width, fmt::format("{:.1f}%", width));
-  cells += Number(best.gflops, FormatGflops(best.gflops));
-  cells += share > 0 ? Number(share, fmt::format("{:.0f}%", share)) : Blank();
-  cells += gain ? Number(*gain, fmt::format("{:.2f}×", *gain)) : Blank();
+  cells += NumberCell(best.time.seconds, FormatSeconds(best.time.seconds));
+  cells += NumberCell(width, fmt::format("{:.1f}%", width));
+  cells += NumberCell(best.gflops, FormatGflops(best.gflops));
+  cells += share > 0 ? NumberCell(share, fmt::format("{:.0f}%", share)) : Blank();
+  cells += gain ? NumberCell(*gain, fmt::format("{:.2f}×", *gain)) : Blank();
   return cells;
 }
 
@@ -100,7 +100,7 @@ Section BestKernels(const LogDigest& digest) {
     rows += Markup("<tr><td>{}</td>{}{}{}<td class=\"wide\">{}</td></tr>\n", Link(digest, i),
                    has_several ? Markup(R"(<td class="name">{}</td>)", Name(setup)) : Html(),
                    ResultCells(task, setup),
-                   Number(static_cast<double>(task.trials), std::to_string(task.trials)),
+                   NumberCell(static_cast<double>(task.trials), std::to_string(task.trials)),
                    BenchResult(task));
   }
   Html headings = has_several ? Headings({"Workload", "Device"}) : Headings({"Workload"});
@@ -182,8 +182,8 @@ Section Failures(const LogDigest& digest) {
     rows += Markup(
         "<tr>{}{}<td class=\"bad\">{}</td><td class=\"wide\"><samp>{}</samp></td>"
         "<td class=\"wide\">{}<br>{}<br>{}</td></tr>\n",
-        Number(static_cast<double>(cause.count), std::to_string(cause.count)),
-        Number(static_cast<double>(tasks.size()), std::to_string(tasks.size())),
+        NumberCell(static_cast<double>(cause.count), std::to_string(cause.count)),
+        NumberCell(static_cast<double>(tasks.size()), std::to_string(tasks.size())),
         Name(cause.failure.fault), cause.failure.detail, Link(digest, tasks[0]),
         Name(digest.setups[digest.tasks[tasks[0]].setup]), Spelling(cause.config));
   }

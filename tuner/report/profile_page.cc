@@ -63,16 +63,16 @@ Html Row(const Profile& profile, size_t step) {
   const LayerProfile& layer = profile.layers[step];
   const double share = 100 * layer.seconds / std::max(profile.LayerSeconds(), 1e-12);
   const std::optional<double> limit = layer.ShareOfLimit();
-  Html cells = Number(static_cast<double>(step), std::to_string(step));
+  Html cells = NumberCell(static_cast<double>(step), std::to_string(step));
   cells += Name(layer);
   cells += Markup(R"(<td class="number bar" data-value="{:g}" style="--share:{:.0f}%">{}{} )"
                   "<small>{:.1f}%</small></td>",
                   layer.seconds, 100 * layer.seconds / profile.LongestSeconds(),
                   layer.source == "estimate" ? "≈ " : "", FormatSeconds(layer.seconds), share);
-  cells += layer.flops > 0 ? Number(layer.flops, FormatCount(layer.flops)) : Blank();
-  cells += layer.bytes > 0 ? Number(layer.bytes, FormatBytes(layer.bytes)) : Blank();
-  cells +=
-      limit ? Number(*limit, fmt::format("{:.0f}% of {}", 100 * *limit, layer.BoundBy())) : Blank();
+  cells += layer.flops > 0 ? NumberCell(layer.flops, FormatCount(layer.flops)) : Blank();
+  cells += layer.bytes > 0 ? NumberCell(layer.bytes, FormatBytes(layer.bytes)) : Blank();
+  cells += limit ? NumberCell(*limit, fmt::format("{:.0f}% of {}", 100 * *limit, layer.BoundBy()))
+                 : Blank();
   cells += layer.workload.empty()
                ? Markup("<td></td>")
                : Markup(R"(<td><details><summary class="{}">{}</summary>{}<br>{}</details></td>)",
@@ -108,7 +108,7 @@ Section SlowLayers(const Profile& profile, double seconds) {
     const LayerProfile& layer = profile.layers[step];
     rows += Markup(R"(<tr><td class="number" data-value="{0}"><a href="#step{0}">{0}</a></td>)"
                    "{1}{2}<td class=\"wide\">{3}</td></tr>\n",
-                   step, Name(layer), Number(layer.seconds, FormatSeconds(layer.seconds)),
+                   step, Name(layer), NumberCell(layer.seconds, FormatSeconds(layer.seconds)),
                    Suggest(layer));
   }
   Html headings = Headings({"Step"}, true);

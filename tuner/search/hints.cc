@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/error.h"
+#include "kernels/ops/registry.h"
 #include "tuner/search/descent.h"
 
 namespace tiletune {
@@ -15,19 +16,13 @@ constexpr size_t kMaxHints = 4;
 // In doublings of an extent.
 constexpr double kFarthest = 6;
 
-double Unlikeness(const Task& task, const Record& record) try {
-  const Workload& ours = task.workload;
-  const Workload theirs = ParseWorkloads(record.workload).front();
+double Unlikeness(const Task& task, const Record& record) {
   const Device& device = task.device;
-  if (record.isa != device.target.isa.name || theirs.dtype != ours.dtype) return HUGE_VAL;
-  return Distance(Factors{ours.m, ours.n, ours.k}, Factors{theirs.m, theirs.n, theirs.k}) +
-         (theirs.operation != ours.operation ? kFarthest + 1 : 0) +
-         (theirs.layout != ours.layout ? 2 : 0) + (theirs.epilogue != ours.epilogue ? 0.1 : 0) +
-         (theirs.batch != ours.batch ? 0.1 : 0) +
+  if (record.isa != device.target.isa.name) return HUGE_VAL;
+  const std::optional<Workload> theirs = TryParseWorkload(record.workload);
+  return (theirs ? task.workload->DistanceTo(**theirs) : HUGE_VAL) +
          (record.fingerprint != device.fingerprint ? 2 : 0) +
          (record.threads != device.target.threads ? 1 : 0) + (record.cache != task.cache ? 1 : 0);
-} catch (const InputError&) {
-  return HUGE_VAL;  // A later version may have logged workloads that this one cannot read.
 }
 
 std::multimap<double, const Record*> ByLikeness(const Task& task, std::span<const Record> records) {

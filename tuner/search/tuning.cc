@@ -67,7 +67,7 @@ std::optional<Prospect> Tuning::prospect() const {
   if (feeder_.has_ended()) return std::nullopt;
   return Prospect{
       .seconds = best_seconds(),
-      .least_seconds = highest_peak_ > 0 ? Flops(search_.task.workload) / highest_peak_ : 0,
+      .least_seconds = highest_peak_ > 0 ? search_.task.workload->Flops() / highest_peak_ : 0,
       .seconds_per_trial = feeder_.SecondsFor(1),
       .trials_without_gain = trials_without_gain_};
 }
@@ -173,7 +173,7 @@ bool Tuning::IsAtLimit(Evaluator& evaluator) {
       trials_without_gain_ < readings_ * kTrialsBetweenReadings)
     return false;
   ++readings_;
-  if (Flops(search_.task.workload) / *best_seconds_ < kNearLimit * highest_peak_) return false;
+  if (search_.task.workload->Flops() / *best_seconds_ < kNearLimit * highest_peak_) return false;
   const std::optional<Reading> reading = ReadLimits(evaluator, /*with_bandwidth=*/false);
   if (!reading || (is_new_device_ && readings_ < kReadings)) return false;
   return reading->kernel_flops >= kAtLimit * highest_peak_ &&
@@ -193,7 +193,7 @@ std::optional<Reading> Tuning::ReadLimits(Evaluator& evaluator, bool with_bandwi
 KnownLimits Tuning::KnownLimitsOfDevice() const {
   const Device& device = search_.task.device;
   return log_.LimitsOf(device.fingerprint, device.target.threads, device.target.isa.name,
-                       search_.task.workload.dtype);
+                       search_.task.workload->dtype());
 }
 
 // The measurements, unless one of the configs has failed.

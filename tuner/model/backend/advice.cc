@@ -94,12 +94,13 @@ class Adviser {
         {"Div", StepKind::kMul},        {"Gelu", StepKind::kGelu},    {"Tanh", StepKind::kTanh},
         {"Sigmoid", StepKind::kSigmoid}};
     // By tensor, the product that makes it, and the steps of that still to come.
-    std::map<std::string, std::pair<int, Epilogue>> open;
+    std::map<std::string, std::pair<int, std::vector<EpilogueStep>>> open;
     for (size_t i = 0; i < homes_.size(); ++i) {
       const Node& node = onnx_.nodes[i];
       for (const int step : homes_[i].is_own ? homes_[i].steps : std::set<int>()) {
-        if (const auto* call = graph_[step].As<KernelCall>())
-          open[node.outputs[0]] = {step, call->workload.epilogue};
+        const auto* call = graph_[step].As<KernelCall>();
+        if (call != nullptr && call->workload->epilogue() != nullptr)
+          open[node.outputs[0]] = {step, call->workload->epilogue()->steps};
       }
       for (const std::string& input : node.inputs) {
         if (!open.contains(input) || !homes_[i].steps.empty()) continue;

@@ -81,7 +81,7 @@ class Assembler {
       const Target& target = TargetOf(id);
       const auto* call = graph_[id].As<KernelCall>();
       const KernelOrder order = call != nullptr
-                                    ? KernelOrder{*call, Narrow(target, call->workload.dtype)}
+                                    ? KernelOrder{*call, Narrow(target, call->workload->dtype())}
                                     : KernelOrder{Anonymous(graph_[id]), target};
       AddFeatures(call != nullptr ? order.target.isa : target.isa.Level(),
                   features_[IsOnGpu(id) ? 1 : 0]);
@@ -175,21 +175,22 @@ class Assembler {
     const Problem problem{call.workload, orders_[order_of_.at(id)].target};
     const auto& [program, config, trials] = kernels_[order_of_.at(id)];
     const bool on_gpu = IsOnGpu(id);
-    const int weight = call.operands.at("weight");
+    const auto weight = call.operands.find(kWeight);
+    const bool is_packed = weight != call.operands.end() && graph_[weight->second].is_constant;
     for (const auto& [name, operand] : call.operands) {
       if (!graph_[operand].is_constant) Fetch(operand, on_gpu);
     }
     const auto place_of = [&](const fb::BufferT& buffer) {
       if (buffer.role == fb::Role::Input) return Fetch(call.operands.at(buffer.name), on_gpu);
       if (buffer.role == fb::Role::Output) return Allot(id, on_gpu);
-      if (buffer.role == fb::Role::Constant && graph_[weight].is_constant)
-        return writer_.AddConstant(PackWeight(problem, config, *constants_.Compute(weight)),
+      if (buffer.role == fb::Role::Constant && is_packed)
+        return writer_.AddConstant(PackWeight(problem, config, *constants_.Compute(weight->second)),
                                    on_gpu);
       return writer_.AddBlock(static_cast<int64_t>(buffer.bytes), on_gpu);
     };
     std::map<uint32_t, Place> own;
     for (const fb::StepT& step : program.steps) {
-      if (step.setup && graph_[weight].is_constant) continue;
+      if (step.setup && is_packed) continue;
       const bool is_last = &step == &program.steps.back();
       fb::LayerT layer = is_last ? LayerOf(id) : fb::LayerT{.name = graph_[id].location.node};
       std::vector<Place> bindings;
@@ -202,14 +203,14 @@ class Assembler {
         if (!own.contains(binding.buffer())) own[binding.buffer()] = place_of(buffer);
         bindings.push_back(own[binding.buffer()]);
       }
-      layer.traffic = is_last ? static_cast<uint64_t>(TensorBytes(problem.workload))
-                              : 2 * graph_[weight].bytes();
+      layer.traffic = is_last ? static_cast<uint64_t>(TensorBytes(*problem.workload))
+                              : 2 * WeightOf(*call.workload).value_or(Operand()).bytes();
       if (is_last) {
-        layer.workload = Spell(problem.workload);
+        layer.workload = Spell(Tunable(problem.workload));
         layer.config = Spell(config);
         layer.is_tuned = trials > 0;
         layer.trials = static_cast<uint32_t>(trials);
-        layer.flops = Flops(problem.workload);
+        layer.flops = problem.workload->Flops();
         layer.effort = EstimateEffort(problem, config);
       }
       AddStep(id, program, step, bindings, layer);

@@ -21,14 +21,9 @@ constexpr double kMinAimShare = 1.0 / 16;
 
 // Operations on floats a second, for a device that nothing has timed.
 double GuessPeak(const Device& device) {
-  const Target& t = device.target;
-  if (t.gpu) {
-    return t.gpu->kind == GpuKind::kDiscrete     ? 5e12
-           : t.gpu->kind == GpuKind::kIntegrated ? 3e11
-                                                 : 3e10;
-  }
   const int64_t khz = DescribeProcessor(device.facts).clusters.front().max_khz;
-  return (khz > 0 ? 1e3 * static_cast<double>(khz) : 3e9) * 4 * t.isa.lanes * t.threads;
+  return ToolchainFor(device.target)
+      .GuessPeak(device.target, khz > 0 ? 1e3 * static_cast<double>(khz) : 3e9);
 }
 
 std::unique_ptr<fb::BuildInfoT> InfoOf(const Device& device) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/map/term.h"
-#include "kernels/workload/target.h"
+#include "kernels/target/target.h"
 
 namespace tiletune::model {
 

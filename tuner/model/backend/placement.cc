@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "kernels/gen/gpu_map.h"
-#include "kernels/gen/gpu_space.h"
 #include "kernels/program/build.h"
 
 namespace tiletune::model {
@@ -35,8 +34,9 @@ std::set<int> ClosedUnder(const Graph& graph, const std::function<bool(int)>& pa
 }  // namespace
 
 std::optional<std::string> WhyNotOnGpu(const Workload& workload, const Target& gpu) {
-  if (const std::optional<Misfit> misfit = FindMisfit(workload, *gpu.gpu)) return misfit->reason;
-  const OrFailure<Config> config = CompleteConfig({workload, Narrow(gpu, workload.dtype)}, {});
+  if (const std::optional<Misfit> misfit = ToolchainFor(gpu).FindMisfit(workload, gpu))
+    return misfit->reason;
+  const OrFailure<Config> config = CompleteConfig({workload, Narrow(gpu, workload->dtype())}, {});
   const auto* failure = std::get_if<Failure>(&config);
   return failure != nullptr ? std::optional(failure->detail) : std::nullopt;
 }

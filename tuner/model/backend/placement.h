@@ -1,7 +1,7 @@
 // Which steps of a model run on the GPU.
 #pragma once
 
-#include "kernels/workload/target.h"
+#include "kernels/target/target.h"
 #include "tuner/model/graph/graph.h"
 
 namespace tiletune::model {

@@ -42,7 +42,7 @@ int Graph::Add(Map map, const SourceLocation& location) {
 }
 
 int Graph::Add(KernelCall call, const Shape& shape, const SourceLocation& location) {
-  return Add(Value{call, OutputElement(call.workload), shape, location});
+  return Add(Value{call, call.workload->Output().element, shape, location});
 }
 
 int Graph::AddHalves(int floats) {
@@ -64,7 +64,7 @@ void Graph::Redefine(int value, Map map) {
 }
 
 void Graph::Redefine(int value, KernelCall call) {
-  values_.at(value).element = OutputElement(call.workload);
+  values_.at(value).element = call.workload->Output().element;
   values_.at(value).source = std::move(call);
 }
 

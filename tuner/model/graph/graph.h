@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "kernels/map/rewrite.h"
-#include "kernels/workload/workload.h"
+#include "kernels/ops/operation.h"
 #include "tuner/model/onnx/graph.h"
 
 namespace tiletune::model {

@@ -2,7 +2,7 @@
 
 #include "common/error.h"
 #include "kernels/map/evaluate.h"
-#include "kernels/workload/reference.h"
+#include "kernels/ops/operation.h"
 
 namespace tiletune::model {
 
@@ -52,13 +52,10 @@ Tensor Interpreter::ComputeMap(const Value& value) const try {
 
 Tensor Interpreter::Compute(const KernelCall& call) const {
   Tensors operands;
-  for (const Operand& input : Inputs(call.workload)) {
+  for (const Operand& input : call.workload->Inputs()) {
     (operands[input.name] = *known_.at(call.operands.at(input.name))).shape = input.shape;
   }
-  const std::vector<double> sums = ReferenceSums(call.workload, operands);
-  return ReferenceOutput(
-             call.workload, [&](size_t i) { return Bounded{sums[i]}; }, operands)
-      .values;
+  return call.workload->Reference(operands);
 }
 
 }  // namespace tiletune::model

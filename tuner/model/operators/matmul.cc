@@ -12,6 +12,13 @@ namespace {
 constexpr int64_t kMaxRealDepth = 1 << 15;
 constexpr int64_t kBlockDepth = 1 << 12;
 
+Array MakeSums(Op& op, const MatmulParams& w, const std::optional<Window>& window,
+               const std::map<std::string, int>& operands) {
+  const Workload workload =
+      window ? Workload::Make<Convolution>(*window, w) : Workload::Make<Matmul>(w);
+  return op.Make({workload, operands}, {w.batch, w.m, w.n});
+}
+
 bool IsAllZero(Op& op, const Array& array) {
   const SharedTensor known = op.Peek(array);
   return known && std::ranges::all_of(known->bytes, [](char byte) { return byte == 0; });
@@ -19,7 +26,8 @@ bool IsAllZero(Op& op, const Array& array) {
 
 // The kernels take signed weights with no zero point. What that leaves out is the zero point times
 // the sum of the data's row, which is a product with a column of ones.
-Array MultiplyBytes(Op& op, Workload w, const Factor& data, const Factor& weight) {
+Array MultiplyBytes(Op& op, MatmulParams w, const Factor& data, const Factor& weight,
+                    const std::optional<Window>& window) {
   const int shift = weight.values.element == Element::kU8 ? 128 : 0;
   const auto shifted = [&](Element element, const Array& array) {
     return op.Make(element, array.shape,
@@ -27,17 +35,16 @@ Array MultiplyBytes(Op& op, Workload w, const Factor& data, const Factor& weight
   };
   const Array no_point = op.Make(Tensor::Zeros(data.values.element, {}));
   const auto multiply = [&](const Array& by) {
-    return op.Make({w,
+    return MakeSums(op, w, window,
                     {{"data", data.values.id},
                      {"weight", by.id},
-                     {kDataZeroPoint, data.zero_point.value_or(no_point).id}}},
-                   {w.batch, w.m, w.n});
+                     {kDataZeroPoint, data.zero_point.value_or(no_point).id}});
   };
   const Array sums = multiply(shift == 0 ? weight.values : shifted(Element::kI8, weight.values));
   const Array left_out = shifted(Element::kI32, weight.zero_point.value_or(no_point));
   if (IsAllZero(op, left_out)) return sums;
   w.n = 1;
-  w.operation = Operation::kPackedDense;
+  w.packs_ahead = true;
   const Array row_sums =
       multiply(op.Make(Element::kI8, {w.batch, w.k}, [](const Terms&) { return 1; }));
   return op.Make(sums.shape,
@@ -50,17 +57,16 @@ Array AsFloats(Op& op, const Array& x) {
 }
 
 // Halves that are stored anyway, as weights are, are read as they lie. All else is floats.
-Array MultiplyReals(Op& op, const Workload& shape, const Array& data, const Array& weight) {
-  Workload w = shape;
+Array MultiplyReals(Op& op, MatmulParams w, const Array& data, const Array& weight,
+                    const std::optional<Window>& window = std::nullopt) {
   const bool is_stored = weight.element == Element::kF16 && !weight.unrounded;
   w.dtype = ParseDType(is_stored ? "f16w" : "f32");
-  return op.Make({w,
+  return MakeSums(op, w, window,
                   {{"data", AsFloats(op, data).id},
-                   {"weight", is_stored ? weight.id : AsFloats(op, weight).id}}},
-                 {w.batch, w.m, w.n});
+                   {"weight", is_stored ? weight.id : AsFloats(op, weight).id}});
 }
 
-Array MultiplyInBlocks(Op& op, const Workload& w, const Array& data, const Array& weight) {
+Array MultiplyInBlocks(Op& op, const MatmulParams& w, const Array& data, const Array& weight) {
   const int64_t blocks = CeilDiv(w.k, kBlockDepth);
   const auto cut = [&](const Array& x, int64_t rows, Layout layout) {
     return op.Make(x.element, {w.batch, blocks, rows, kBlockDepth}, [&](const Terms& at) {
@@ -71,8 +77,11 @@ Array MultiplyInBlocks(Op& op, const Workload& w, const Array& data, const Array
                      0);
     });
   };
-  const Workload shallow{
-      .operation = w.operation, .m = w.m, .n = w.n, .k = kBlockDepth, .batch = w.batch * blocks};
+  const MatmulParams shallow{.packs_ahead = w.packs_ahead,
+                             .m = w.m,
+                             .n = w.n,
+                             .k = kBlockDepth,
+                             .batch = w.batch * blocks};
   const Array parts =
       MultiplyReals(op, shallow, cut(data, w.m, Layout::kNK), cut(weight, w.n, w.layout))
           .As({w.batch, blocks, w.m, w.n});
@@ -105,8 +114,8 @@ Array MultiplyMatrices(Op& op, const Factor& a, const Factor& b) {
       });
     });
   }
-  Workload w{.m = m, .n = n, .k = k, .batch = ElementCount(batch), .layout = Layout::kKN};
-  if (op.IsConstant(b.values)) w.operation = Operation::kPackedDense;
+  MatmulParams w{.m = m, .n = n, .k = k, .batch = ElementCount(batch), .layout = Layout::kKN};
+  if (op.IsConstant(b.values)) w.packs_ahead = true;
   const auto spread = [&](const Factor& x, const Shape& matrix) {
     const Shape whole = Joined(batch, matrix);
     CheckTensorShape(whole);
@@ -166,13 +175,15 @@ bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth) {
   return element == weight.values.element && (element == Element::kF32 || element == Element::kF16);
 }
 
-Array Multiply(Op& op, Workload w, const Factor& data, const Factor& weight) {
+Array Multiply(Op& op, MatmulParams w, const Factor& data, const Factor& weight,
+               const std::optional<Window>& window) {
   if (IsReal(data.values.element)) {
-    return (w.k > kMaxRealDepth && !w.window ? MultiplyInBlocks : MultiplyReals)(op, w, data.values,
-                                                                                 weight.values);
+    return w.k > kMaxRealDepth && !window
+               ? MultiplyInBlocks(op, w, data.values, weight.values)
+               : MultiplyReals(op, w, data.values, weight.values, window);
   }
   w.dtype = ParseDType(data.values.element == Element::kI8 ? "i8" : "u8");
-  return MultiplyBytes(op, w, data, weight);
+  return MultiplyBytes(op, w, data, weight, window);
 }
 
 // A vector stands for one row on the left, and for one column on the right.

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "common/text.h"
-#include "kernels/workload/reference.h"
+#include "kernels/ops/operation.h"
 
 namespace tiletune::model {
 namespace {
@@ -156,9 +156,8 @@ Array Op::Make(Tensor tensor) {
 }
 
 Array Op::Make(const KernelCall& product, const Shape& shape) {
-  CheckLimits(product.workload);
   const int id = graph_.Add(product, shape, {label()});
-  if (graph_[id].is_constant) CheckCost(Flops(product.workload), kMaxReferenceFlops);
+  if (graph_[id].is_constant) CheckCost(product.workload->Flops(), kMaxReferenceFlops);
   return ArrayOf(id);
 }
 

@@ -2,6 +2,7 @@
 // that have a generator become workloads, and the rest are reductions.
 #pragma once
 
+#include "kernels/ops/conv/conv.h"
 #include "tuner/model/operators/op.h"
 
 namespace tiletune::model {
@@ -28,8 +29,9 @@ constexpr int64_t RoomForBias(int64_t depth) { return INT32_MAX - depth * 255 * 
 bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth);
 
 // The sums, of shape [batch, m, n]. The values are in the workload's order, and the weight's zero
-// point broadcasts to the sums. The workload's type is set here.
-Array Multiply(Op& op, Workload workload, const Factor& data, const Factor& weight);
+// point broadcasts to the sums. The type is set here. With a window, it is a convolution.
+Array Multiply(Op& op, MatmulParams params, const Factor& data, const Factor& weight,
+               const std::optional<Window>& window = std::nullopt);
 
 // As NumPy's matmul.
 Array MatMul(Op& op, const Factor& a, const Factor& b);

@@ -103,11 +103,12 @@ Array ConvolveByProduct(Op& op, WindowAxes axes, int64_t groups, const Factor& i
   if (axes.size() == 1) axes.insert(axes.begin(), WindowAxis());
   const Window window{images, axes[0], axes[1], c};
   CheckWindow(window);
-  Workload w = WithWindow({.operation = Operation::kPackedDense, .n = n, .batch = groups}, window);
+  const MatmulParams w{
+      .packs_ahead = true, .m = window.Stops(), .n = n, .k = window.Depth(), .batch = groups};
   const auto is_one_pixel = [](const WindowAxis& s) {
     return s == WindowAxis{.extent = s.extent, .dilation = s.dilation};
   };
-  if (std::ranges::all_of(axes, is_one_pixel)) w.window.reset();
+  const bool is_pointwise = std::ranges::all_of(axes, is_one_pixel);
 
   const int64_t pixels = axes[0].extent * axes[1].extent;
   Factor data = image;
@@ -115,7 +116,8 @@ Array ConvolveByProduct(Op& op, WindowAxes axes, int64_t groups, const Factor& i
   Factor by{Transposed(op, weight.values.As({groups * n, c, w.k / c}), {0, 2, 1})};
   if (const auto& point = weight.zero_point)
     by.zero_point = point->As(point->size() == 1 ? Shape() : Shape{groups, 1, n});
-  const Array sums = Multiply(op, w, data, by).As({groups, images, w.m / images, n});
+  const Array sums = Multiply(op, w, data, by, is_pointwise ? std::nullopt : std::optional(window))
+                         .As({groups, images, w.m / images, n});
   return Transposed(op, sums, {1, 0, 3, 2}).As(shape);
 }
 

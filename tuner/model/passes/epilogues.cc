@@ -1,172 +1,248 @@
+// Maps into the epilogues of the kernels whose results they read. What can be spelled as steps goes
+// first, since that is what gets tuned. Then any formula that makes up the rest of a map follows.
+
 #include <algorithm>
 
 #include "common/error.h"
+#include "kernels/map/formula.h"
+#include "kernels/map/index.h"
+#include "kernels/map/rewrite.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
 namespace {
 
-using enum Function;
+// A formula is written out for each vector of a register tile, and its operands are buffers, of
+// which a GPU may have few.
+constexpr double kMaxOperations = 48;
+constexpr size_t kMaxOperands = 4;
 
-// A step that a part of the map carries out on the product's result.
-struct Match {
-  Term part;
-  EpilogueStep step;
-  // By the name of the workload's input.
-  std::map<std::string, Term> operands;
-};
+// What stands for each read of a pattern, by tensor.
+using Matches = std::map<int, std::pair<Term, Term>>;
 
-// The other operand, where the term is a call on this one.
-std::optional<Term> Beside(const Term& term, Function function, const Term& operand) {
-  if (!term.Calls(function) || (term[0] == operand) == (term[1] == operand)) return std::nullopt;
-  return term[0] == operand ? term[1] : term[0];
+bool Match(const Term& pattern, const Term& part, Matches& matches) {
+  if (pattern.element() != part.element()) return false;
+  if (const auto* read = pattern.As<Read>())
+    return matches.try_emplace(read->tensor, pattern, part).first->second.second == part;
+  const auto* call = pattern.As<Call>();
+  if (call == nullptr || !part.Calls(call->function)) return pattern == part;
+  const auto match_all = [&](const Terms& args) {
+    Matches tried = matches;
+    const auto match = [&](const Term& a, const Term& b) { return Match(a, b, tried); };
+    if (!std::ranges::equal(pattern.args(), args, match)) return false;
+    matches = tried;
+    return true;
+  };
+  const bool commutes = call->function == Function::kAdd || call->function == Function::kMul;
+  return match_all(part.args()) || (commutes && match_all({part[1], part[0]}));
 }
 
-// The user's spelling has every rule on which steps may go together.
-bool IsValid(const Workload& workload) try {
-  return ParseWorkloads(Spell(workload)).front() == workload;
-} catch (const InputError&) {
-  return false;
-}
-
-class Peeler {
+class Fuser {
  public:
-  Peeler(Graph& graph, int call, int reader)
+  Fuser(Graph& graph, int id, int reader)
       : graph_(graph),
-        id_(call),
+        id_(id),
         reader_(reader),
+        call_(*graph[id].As<KernelCall>()),
+        epilogue_(*call_.workload->epilogue()),
         map_(*graph[reader].As<Map>()),
         offset_(OffsetOf(map_.shape, PositionsIn(map_.shape))),
-        sums_(ReadInOrder(graph, call, map_.shape)) {
+        result_(ReadInOrder(graph, id, map_.shape)) {
     map_.term = Rewrite(map_.term, [&](const Term& part) {
-      return part.As<Read>() != nullptr && part.As<Read>()->tensor == id_ &&
-                     OffsetOf(part) == offset_
-                 ? sums_
-                 : part;
+      return Reads(part, id_) && OffsetOf(part) == offset_ ? result_ : part;
     });
   }
 
   // Moves one step, which must be all that reads the result. The longest is tried first.
-  bool Peel() {
-    const Terms parts = Subterms(map_.term);
-    return std::any_of(parts.rbegin(), parts.rend(), [&](const Term& part) {
-      const std::optional<Match> match = Recognise(part);
-      return match && Move(*match);
+  bool MoveStep() {
+    if (epilogue_.formula || IsByte(result_.element())) return false;
+    for (const Terms parts = Subterms(map_.term); const Term& part : parts | std::views::reverse) {
+      for (const StepKind kind : StepsFor(result_.element())) {
+        if (TryStep(kind, part)) return true;
+      }
+    }
+    return false;
+  }
+
+  // Moves the whole map.
+  bool MoveFormula() {
+    const Element element = map_.term.element();
+    if (map_.term == result_ || element == Element::kBool) return false;
+    const Term before = epilogue_.formula.value_or(ReadSums(result_.element()));
+    const auto first = static_cast<int>(kFirstUnnamed + OperandsOf(before).size());
+    Matches operands;
+    std::map<Digest, Term> reads = {{result_.digest(), before}};
+    for (const Term& part : Subterms(map_.term, std::not_fn(&Term::is_index))) {
+      if (part == result_ || SuitsEpilogue(part)) continue;
+      const std::optional<Indexing> indexing = IndexingOf(part);
+      if (!indexing || WhyNotInShader(part) || part.element() == Element::kBool) return false;
+      const int tensor = first + static_cast<int>(operands.size());
+      const Term read = ReadOperand(tensor, part.element(), *indexing);
+      operands.try_emplace(tensor, read, part);
+      reads.emplace(part.digest(), read);
+    }
+    const Term formula = Rewrite(map_.term, [&](const Term& part) {
+      return part.As<Read>() != nullptr ? reads.at(part.digest()) : part;
     });
+    const Epilogue epilogue{epilogue_.steps, epilogue_.is_strict, formula};
+    const Term whole = TermOf(epilogue, call_.workload->dtype());
+    return CountOperations({{}, whole}) <= kMaxOperations &&
+           OperandsOf(whole).size() <= kMaxOperands && Move(map_.term, epilogue, operands);
   }
 
  private:
-  const Workload& workload() const { return graph_[id_].As<KernelCall>()->workload; }
-
-  bool IsReadAt(const Term& term, const Term& offset, int64_t size) const {
-    const auto* read = term.As<Read>();
-    return read != nullptr && read->tensor != id_ && graph_[read->tensor].size() == size &&
-           OffsetOf(term) == offset;
+  static bool Reads(const Term& part, int value) {
+    return part.As<Read>() != nullptr && part.As<Read>()->tensor == value;
   }
 
-  // Constant halves are widened ahead.
-  bool IsByColumn(const Term& term) const {
-    if (term.Calls(kCast) && term[0].element() == Element::kF16 && term[0].As<Read>() != nullptr)
-      return graph_[term[0].As<Read>()->tensor].is_constant && IsByColumn(term[0]);
-    return term.As<Literal>() != nullptr ||
-           IsReadAt(term, Remainder(offset_, workload().n), workload().n);
+  // A division has become a product already, where it may.
+  static std::vector<StepKind> StepsFor(Element element) {
+    using enum StepKind;
+    if (element == Element::kI32) return {kBias, kResidual, kRelu, kRequant};
+    return {kBias, kResidual, kMul, kRelu, kRelu6, kGelu, kSilu, kSigmoid, kTanh};
   }
 
-  std::optional<Match> Recognise(const Term& part) const {
-    const Term& x = sums_;
-    if (const std::optional<Term> other = Beside(part, kAdd, x)) {
-      if (IsByColumn(*other)) return Match{part, {StepKind::kBias}, {{"bias", *other}}};
-      if (IsReadAt(*other, offset_, graph_[id_].size()))
-        return Match{part, {StepKind::kResidual}, {{"residual", *other}}};
+  // How many values an operand has, and which of them goes with each element of the map.
+  std::pair<int64_t, Term> Layout(Indexing indexing) const {
+    const int64_t size = graph_[id_].size();
+    const int64_t columns = call_.workload->Output().shape.back();
+    switch (indexing) {
+      case Indexing::kScalar: return {1, 0};
+      case Indexing::kByRow: return {size / columns, FloorDivide(offset_, columns)};
+      case Indexing::kByColumn: return {columns, Remainder(offset_, columns)};
+      case Indexing::kByElement: break;
     }
-    if (const std::optional<Term> factor = Beside(part, kMul, x); factor && ValueOf(*factor))
-      return Match{part, {StepKind::kMul, static_cast<float>(*ValueOf(*factor))}};
-    if (part == Max(x, 0)) return Match{part, {StepKind::kRelu}};
-    if (x.element() != Element::kF32) return RecogniseRequantising(part);
-    if (part == Min(Max(x, 0), 6)) return Match{part, {StepKind::kRelu6}};
-    if (part == Apply(kGelu, {x})) return Match{part, {StepKind::kGelu}};
-    if (Beside(part, kMul, x) == Apply(kSigmoid, {x})) return Match{part, {StepKind::kSilu}};
-    if (part == Apply(kSigmoid, {x})) return Match{part, {StepKind::kSigmoid}};
-    if (part == Apply(kTanh, {x})) return Match{part, {StepKind::kTanh}};
+    return {size, offset_};
+  }
+
+  bool IsReadAs(const Term& part, Indexing indexing) const {
+    const auto* read = part.As<Read>();
+    if (read == nullptr || read->tensor == id_) return false;
+    const auto [size, offset] = Layout(indexing);
+    return graph_[read->tensor].size() == size && OffsetOf(part) == offset &&
+           graph_[read->tensor].element == part.element();
+  }
+
+  std::optional<Indexing> IndexingOf(const Term& part) const {
+    using enum Indexing;
+    for (const Indexing indexing : {kScalar, kByColumn, kByRow, kByElement}) {
+      if (IsReadAs(part, indexing)) return indexing;
+    }
     return std::nullopt;
   }
 
-  std::optional<Match> RecogniseRequantising(const Term& part) const {
-    if (!part.Calls(kQuantise) || part.element() != workload().dtype.data) return std::nullopt;
-    const std::optional<Term> scale = Beside(part[0], kMul, Cast(sums_, Element::kF32));
-    const bool has_one_point = part[1].As<Literal>() != nullptr || IsReadAt(part[1], 0, 1);
-    if (!scale || !IsByColumn(*scale) || !has_one_point) return std::nullopt;
-    return Match{part, {StepKind::kRequant}, {{"scale", *scale}, {kOutZeroPoint, part[1]}}};
+  // A step's small operands may also be made ahead: from a literal, or from constant halves.
+  bool CanStandFor(const Term& part, Indexing indexing) const {
+    if (IsReadAs(part, indexing)) return true;
+    if (indexing == Indexing::kByElement) return false;
+    return part.As<Literal>() != nullptr ||
+           (part.Calls(Function::kCast) && part[0].element() == Element::kF16 &&
+            IsReadAs(part[0], indexing) && graph_[part[0].As<Read>()->tensor].is_constant);
   }
 
-  // The term is a read, a literal, or a constant that is widened.
-  int OperandFor(const Term& term, const Shape& shape) {
-    if (const auto* read = term.As<Read>()) return read->tensor;
-    if (!term.Calls(kCast)) return graph_.Add(Map{shape, term});
-    const Term halves = ReadInOrder(graph_, term[0].As<Read>()->tensor, shape);
-    return graph_.Add(Map{shape, Cast(halves, term.element())});
+  bool TryStep(StepKind kind, const Term& part) {
+    const Term x = ReadSums(result_.element());
+    const Term constant = ReadOperand(kFirstUnnamed, x.element(), Indexing::kScalar);
+    const DType dtype = call_.workload->dtype();
+    const Term pattern = kind == StepKind::kSilu ? x * Apply(Function::kSigmoid, {x})
+                                                 : FormulaOf(kind, x, constant, dtype);
+    Matches matches = {{kSums, {x, result_}}};
+    if (!Match(pattern, part, matches)) return false;
+    matches.erase(kSums);
+
+    Epilogue epilogue = epilogue_;
+    epilogue.steps.push_back({kind});
+    if (const auto factor = matches.extract(kFirstUnnamed)) {
+      if (!ValueOf(factor.mapped().second)) return false;
+      epilogue.steps.back().constant = static_cast<float>(*ValueOf(factor.mapped().second));
+    }
+    for (const auto& [read, operand] : matches | std::views::values) {
+      if (!CanStandFor(operand, tiletune::IndexingOf(read))) return false;
+    }
+    try {
+      CheckSteps(epilogue.steps, dtype);
+    } catch (const InputError&) {
+      return false;  // No workload has these steps together.
+    }
+    return Move(part, epilogue, matches);
   }
 
-  bool Move(const Match& match) {
-    KernelCall call = *graph_[id_].As<KernelCall>();
-    call.workload.epilogue.push_back(match.step);
+  // The operand is as CanStandFor allows.
+  int ValueFor(const Term& read, const Term& operand) {
+    if (operand.As<Read>() != nullptr) return operand.As<Read>()->tensor;
+    const Shape shape = {Layout(tiletune::IndexingOf(read)).first};
+    if (operand.As<Literal>() != nullptr) return graph_.Add(Map{shape, operand});
+    const Term halves = ReadInOrder(graph_, operand[0].As<Read>()->tensor, shape);
+    return graph_.Add(Map{shape, Cast(halves, operand.element())});
+  }
+
+  bool Move(const Term& part, const Epilogue& epilogue, const Matches& operands) {
     // While it is checked that nothing else reads the old result, the new one is read from no
     // value.
-    const auto read_from = [&](int value) {
-      return Term(Read{value, map_.shape}, match.part.element(), PositionsIn(map_.shape));
+    const auto rest_with = [&](int value) {
+      return Replace(map_.term, part,
+                     Term(Read{value, map_.shape}, part.element(), PositionsIn(map_.shape)));
     };
-    const Terms others = TensorsRead(Replace(map_.term, match.part, read_from(-1)));
-    const auto reads_result = [&](const Term& read) { return read.As<Read>()->tensor == id_; };
-    if (std::ranges::any_of(others, reads_result) || !IsValid(call.workload)) return false;
+    if (std::ranges::any_of(TensorsRead(rest_with(-1)),
+                            [&](const Term& t) { return Reads(t, id_); }))
+      return false;
 
-    for (const auto& [name, term] : match.operands) {
-      const Shape shape = {name == kOutZeroPoint ? 1 : call.workload.n};
-      call.operands[name] = OperandFor(term, shape);
-    }
-    graph_.Redefine(id_, call);
+    call_.workload = call_.workload->WithEpilogue(epilogue);
+    for (const auto& [read, operand] : operands | std::views::values)
+      call_.operands[OperandName(read)] = ValueFor(read, operand);
+    graph_.Redefine(id_, call_);
     graph_.location(id_).tensor.clear();
-    graph_.Redefine(reader_, Map{map_.shape, Replace(map_.term, match.part, read_from(id_))});
+    graph_.Redefine(reader_, Map{map_.shape, rest_with(id_)});
     return true;
   }
 
   Graph& graph_;
   const int id_;
   const int reader_;
+  KernelCall call_;
+  const Epilogue epilogue_;
   Map map_;
   const Term offset_;
-  const Term sums_;
+  // What the kernel gives so far, as the map reads it.
+  const Term result_;
 };
 
-// Where nothing is left of the map, the product takes its place.
-bool FuseOne(Graph& graph, int id, const std::set<int>& readers) {
+// Where nothing is left of the map, the kernel takes its place.
+bool FuseOne(Graph& graph, int id, const std::set<int>& readers, bool takes_formulas) {
   const int reader = *readers.begin();
-  if (graph[id].As<KernelCall>() == nullptr || readers.size() > 1 || reader == Graph::kCaller)
+  const auto* call = graph[id].As<KernelCall>();
+  if (call == nullptr || call->workload->epilogue() == nullptr || readers.size() > 1 ||
+      reader == Graph::kCaller)
     return false;
   const auto* map = graph[reader].As<Map>();
   if (map == nullptr || graph[reader].size() != graph[id].size() || !map->unroll.empty())
     return false;
   bool has_changed = false;
-  while (Peeler(graph, id, reader).Peel()) has_changed = true;
+  while (Fuser(graph, id, reader).MoveStep()) has_changed = true;
+  if (takes_formulas && Fuser(graph, id, reader).MoveFormula()) has_changed = true;
   if (AliasOf(graph, *graph[reader].As<Map>()) != id) return has_changed;
   graph.Redefine(reader, *graph[id].As<KernelCall>());
   graph.location(reader).node = graph[id].location.node;
   return true;
 }
 
-}  // namespace
-
 // A sum of two products can only become one's residual when the other has taken its own bias.
-void FuseEpilogues(Graph& graph) {
+void FuseAll(Graph& graph, bool takes_formulas) {
   for (bool has_changed = true; std::exchange(has_changed, false);) {
     const std::vector<std::set<int>> readers = graph.Readers();
     std::set<int> changed;
     for (const int id : graph.Steps()) {
       const int reader = *readers[id].begin();
-      if (changed.contains(reader) || !FuseOne(graph, id, readers[id])) continue;
+      if (changed.contains(reader) || !FuseOne(graph, id, readers[id], takes_formulas)) continue;
       changed.insert({id, reader});
       has_changed = true;
     }
   }
 }
+
+}  // namespace
+
+void FuseSteps(Graph& graph) { FuseAll(graph, false); }
+void FuseFormulas(Graph& graph) { FuseAll(graph, true); }
 
 }  // namespace tiletune::model

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/ops/matmul/matmul.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
@@ -100,8 +101,9 @@ int PastAlias(const Graph& graph, int id) {
 // is taken in whichever order needs no transposing.
 void ArrangeProduct(Graph& graph, int id) {
   KernelCall call = *graph[id].As<KernelCall>();
-  Workload& w = call.workload;
-  if (w.layout == Layout::kKN) {
+  const auto* const matmul = call.workload.As<Matmul>();
+  if (matmul != nullptr && matmul->params().layout == Layout::kKN) {
+    MatmulParams w = matmul->params();
     int& weight = call.operands.at("weight");
     const Shape shape = {w.batch, w.n, w.k};
     const Term read(Read{weight, {w.batch, w.k, w.n}}, graph[weight].element,
@@ -111,9 +113,10 @@ void ArrangeProduct(Graph& graph, int id) {
                                 : read};
     const bool runs_along_k =
         turned.term.As<Read>() != nullptr && StrideAlong(OffsetOf(turned.term), 2) == 1;
-    if (w.packs_ahead() || runs_along_k) {
+    if (w.packs_ahead || runs_along_k) {
       weight = graph.Add(turned, {graph[weight].location.node});
       w.layout = Layout::kNK;
+      call.workload = Workload::Make<Matmul>(w);
     }
   }
   for (auto& [name, operand] : call.operands) operand = PastAlias(graph, operand);

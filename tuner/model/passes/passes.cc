@@ -6,8 +6,9 @@ void Optimise(Graph& graph, const PlanOptions& options) {
   ChooseLayouts(graph);
   if (options.math == Math::kFast) UseWinograd(graph, options.max_workspace_bytes);
   FuseChains(graph);
-  FuseEpilogues(graph);
+  FuseSteps(graph);
   FuseTheRest(graph);
+  FuseFormulas(graph);
   GiveOutputsSteps(graph);
 }
 

@@ -29,8 +29,11 @@ void UseWinograd(Graph& graph, int64_t max_bytes);
 // A map joins its one reader, where that takes each element in order.
 void FuseChains(Graph& graph);
 
-// What follows a product moves into its epilogue, as far as there are steps for it.
-void FuseEpilogues(Graph& graph);
+// What follows a kernel moves into its epilogue, as far as there are steps for it.
+void FuseSteps(Graph& graph);
+
+// So does the rest of a map, if it is a small formula on each element.
+void FuseFormulas(Graph& graph);
 
 // A map is computed where it is read, if that is cheaper than to store it.
 void FuseTheRest(Graph& graph);

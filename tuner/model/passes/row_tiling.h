@@ -9,7 +9,7 @@ namespace tiletune::model {
 // The extent of the outermost axis along which a step can be cut.
 int64_t RowsOf(const Value& value);
 
-bool CanBeCut(const Value& value);
+inline bool CanBeCut(const Value& value) { return RowsOf(value) > 1; }
 
 // Adds steps that compute the chain in so many row tiles, and returns a map that joins them, which
 // can stand for the chain's last step. Each of the others is read only by the next.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/arithmetic.h"
+#include "kernels/ops/conv/conv.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
@@ -60,20 +61,19 @@ Tiles TilesOf(const Window& window, const Transforms& t) {
 }
 
 // Null where the plain convolution is the cheapest.
-const Transforms* ChooseTransforms(const Workload& w, int64_t max_bytes) {
+const Transforms* ChooseTransforms(const MatmulParams& w, const Window& window, int64_t max_bytes) {
   const auto is_plain = [](const WindowAxis& s) {
     return s.taps == 3 && s.stride == 1 && s.dilation == 1;
   };
-  if (!w.window || w.batch != 1 || w.dtype != DType() || !is_plain(w.window->down) ||
-      !is_plain(w.window->across))
+  if (w.batch != 1 || w.dtype != DType() || !is_plain(window.down) || !is_plain(window.across))
     return nullptr;
-  const auto weights = static_cast<double>(w.n * w.window->channels);
-  const auto edges = static_cast<double>(w.n + w.window->channels);
+  const auto weights = static_cast<double>(w.n * window.channels);
+  const auto edges = static_cast<double>(w.n + window.channels);
   double least = 9 * weights * (static_cast<double>(w.m) + kWeightCost);
   const Transforms* best = nullptr;
   for (const Transforms& t : AllTransforms()) {
-    const Tiles tiles = TilesOf(*w.window, t);
-    const auto rows = static_cast<double>(w.window->images * tiles.down * tiles.across);
+    const Tiles tiles = TilesOf(window, t);
+    const auto rows = static_cast<double>(window.images * tiles.down * tiles.across);
     const auto products = static_cast<double>(t.patch_size() * t.patch_size());
     const double cost = products * (weights * (rows + kWeightCost) + edges * rows * kTransformCost);
     // Half of the workspace is left for the images on either side, and for residuals.
@@ -115,9 +115,10 @@ Term Floats(int value, const Shape& shape, const Terms& at) {
 }
 
 // G g G' is itself a product, over the nine taps, and the interpreter does those quickly.
-int TransformWeight(Graph& graph, int weight, const Workload& w, const Transforms& t) {
+int TransformWeight(Graph& graph, int weight, const MatmulParams& w, const Window& window,
+                    const Transforms& t) {
   const int64_t p = t.patch_size();
-  const int64_t c = w.window->channels;
+  const int64_t c = window.channels;
   Tensor both = Tensor::Zeros(Element::kF32, {p * p, 9});
   for (size_t i = 0; i < both.size(); ++i)
     both.Set(i, t.kernel[i / 9 / p][i % 9 / 3] * t.kernel[i / 9 % p][i % 3]);
@@ -125,7 +126,7 @@ int TransformWeight(Graph& graph, int weight, const Workload& w, const Transform
   const Terms at = PositionsIn(by_tap);
   const int taps = graph.Add(Map{by_tap, Floats(weight, {w.n, 9, c}, {at[1], at[0], at[2]})});
   const KernelCall product{
-      {.m = p * p, .n = w.n * c, .k = 9, .layout = Layout::kKN},
+      Workload::Make<Matmul>(MatmulParams{.m = p * p, .n = w.n * c, .k = 9, .layout = Layout::kKN}),
       {{"data", graph.Add(std::make_shared<const Tensor>(both))}, {"weight", taps}}};
   return graph.Add(product, {p * p, w.n, c});
 }
@@ -146,11 +147,11 @@ Map TransformPatches(int image, const Window& window, const Transforms& t) {
   return {shape, term, {p, p, 1, 1, 1, 1}};
 }
 
-Map TransformSums(int sums, const Workload& w, const Transforms& t) {
-  const Tiles tiles = TilesOf(*w.window, t);
+Map TransformSums(int sums, const MatmulParams& w, const Window& window, const Transforms& t) {
+  const Tiles tiles = TilesOf(window, t);
   const int64_t p = t.patch_size();
   const int64_t size = t.tile_size();
-  const Shape shape = Output(w).shape;
+  const Shape shape = {window.images, window.down.Stops(), window.across.Stops(), w.n};
   const Terms at = PositionsIn(shape);
   const Term term = MixBothWays(
       t.tile, Remainder(at[1], size), Remainder(at[2], size), [&](int64_t row, int64_t column) {
@@ -166,21 +167,26 @@ Map TransformSums(int sums, const Workload& w, const Transforms& t) {
 void UseWinograd(Graph& graph, int64_t max_bytes) {
   for (const int id : graph.Steps()) {
     if (graph[id].As<KernelCall>() == nullptr) continue;
-    const auto [w, operands, whole] = *graph[id].As<KernelCall>();
-    const Transforms* t = ChooseTransforms(w, max_bytes);
+    const auto [workload, operands, whole] = *graph[id].As<KernelCall>();
+    const auto* const conv = workload.As<Convolution>();
+    if (conv == nullptr) continue;
+    const MatmulParams& w = conv->params();
+    const Window& window = conv->window();
+    const Transforms* t = ChooseTransforms(w, window, max_bytes);
     if (t == nullptr || !graph[operands.at("weight")].is_constant) continue;
     const SourceLocation location{graph[id].location.node};
-    const Tiles tiles = TilesOf(*w.window, *t);
-    const Workload products{.operation = Operation::kPackedDense,
-                            .m = w.window->images * tiles.down * tiles.across,
-                            .n = w.n,
-                            .k = w.window->channels,
-                            .batch = t->patch_size() * t->patch_size()};
-    const int patches = graph.Add(TransformPatches(operands.at("data"), *w.window, *t), location);
-    const int weight = TransformWeight(graph, operands.at("weight"), w, *t);
+    const Tiles tiles = TilesOf(window, *t);
+    const Workload products =
+        Workload::Make<Matmul>(MatmulParams{.packs_ahead = true,
+                                            .m = window.images * tiles.down * tiles.across,
+                                            .n = w.n,
+                                            .k = window.channels,
+                                            .batch = t->patch_size() * t->patch_size()});
+    const int patches = graph.Add(TransformPatches(operands.at("data"), window, *t), location);
+    const int weight = TransformWeight(graph, operands.at("weight"), w, window, *t);
     const int sums = graph.Add({products, {{"data", patches}, {"weight", weight}}},
-                               Output(products).shape, location);
-    graph.Redefine(id, TransformSums(sums, w, *t));
+                               products->Output().shape, location);
+    graph.Redefine(id, TransformSums(sums, w, window, *t));
   }
 }
 

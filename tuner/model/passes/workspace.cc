@@ -60,7 +60,7 @@ struct Occupancy {
 double WorkOf(const Value& value) {
   const auto* map = value.As<Map>();
   return kStepCost +
-         (map != nullptr ? 4 * CountOperations(*map) : Flops(value.As<KernelCall>()->workload));
+         (map != nullptr ? 4 * CountOperations(*map) : value.As<KernelCall>()->workload->Flops());
 }
 
 // One pass over the steps that are beyond the limit, the fullest first. Its cuts are of chains that

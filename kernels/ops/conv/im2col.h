@@ -1,0 +1,12 @@
+// The rows of a convolution's data. The whole im2col matrix is never made: a CPU gathers a cache
+// block of it at a time, and a GPU gathers as it reads.
+#pragma once
+
+#include "kernels/ops/conv/window.h"
+#include "kernels/ops/matmul/row_reader.h"
+
+namespace tiletune {
+
+std::shared_ptr<const RowReader> MakeIm2col(const Window& window);
+
+}  // namespace tiletune

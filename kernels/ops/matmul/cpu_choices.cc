@@ -1,0 +1,229 @@
+#include "kernels/ops/matmul/cpu_choices.h"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "kernels/ops/matmul/cpu_cost.h"
+#include "kernels/ops/matmul/cpu_knobs.h"
+#include "kernels/ops/matmul/register_tile.h"
+#include "kernels/ops/matmul/row_reader.h"
+
+namespace tiletune {
+namespace {
+
+using Sizes = std::set<int64_t>;
+
+constexpr int64_t kMaxVectors = 8;
+constexpr int64_t kShallowestBlock = 64;
+
+// Schedules whose estimate is this much worse than the best are left to the search to find.
+constexpr double kPromisingRatio = 1.5;
+
+int64_t DataBytes(const MatmulProblem& p) { return TraitsOf(p.params.dtype.data).bytes; }
+int64_t WeightBytes(const MatmulProblem& p) {
+  return TraitsOf(p.params.dtype.weight.element).bytes;
+}
+
+Sizes RowTiles(const MatmulProblem& p) {
+  Sizes sizes;
+  for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 24, 28}) {
+    if (rows < p.target.isa.registers - 1) sizes.insert(Axis::Balanced(p.params.m, rows).size);
+  }
+  return sizes;
+}
+
+// Whole vectors, or all of N. Groups are for widths that plain vectors would not fill.
+Sizes ColumnTiles(const MatmulProblem& p, int group) {
+  if (p.params.panel) return {std::min(p.params.panel->columns, p.params.n)};
+  const MicroKernel m = MicroKernelFor(p);
+  const int64_t lanes = m.lanes;
+  Sizes sizes;
+  for (int64_t vectors = 1; vectors <= kMaxVectors + (group == 4 ? 1 : 0); ++vectors) {
+    const int64_t columns = std::min(vectors * lanes / group, p.params.n);
+    const bool is_for_pairs = m.can_pair_rows() && group == 2 && vectors % 2 == 0;
+    if (group == 1 || group == lanes || is_for_pairs || p.params.n % columns == 0)
+      sizes.insert(columns);
+  }
+  return sizes;
+}
+
+struct TileForm {
+  bool pack;
+  int64_t group;
+};
+
+std::vector<TileForm> TileForms(const MatmulProblem& p) {
+  if (p.params.panel) return {{true, p.params.panel->group}};
+  std::vector<TileForm> forms;
+  for (const int group : kGroups) forms.push_back({true, group});
+  if (!p.params.packs_ahead) forms.push_back({false, 1});
+  return forms;
+}
+
+Sizes ColumnTiles(const MatmulProblem& p, const TileForm& form) {
+  return ColumnTiles(
+      p, MainPanel(p, {.pack = form.pack, .group = form.group}).group / MicroKernelFor(p).depth);
+}
+
+// Blocks matter only to operands that outgrow the first-level cache.
+bool FitsInL1(const MatmulProblem& p) {
+  const MatmulParams& w = p.params;
+  return (w.m * DataBytes(p) + w.n * WeightBytes(p)) * w.k +
+             w.m * w.n * TraitsOf(OutputElement(w)).bytes <=
+         p.target.l1_bytes;
+}
+
+std::vector<Value> WithBlocks(const MatmulProblem& p, int64_t extent, const Sizes& tiles,
+                              const Sizes& blocks) {
+  std::vector<Value> values;
+  for (const int64_t tile : tiles) {
+    const int64_t all = CeilDiv(extent, tile);
+    for (const int64_t block : blocks) {
+      if (block < all && !FitsInL1(p)) values.emplace_back(Factors{block, tile});
+    }
+    values.emplace_back(Factors{all, tile});
+  }
+  return values;
+}
+
+// Threads take items as they come free. So on mixed cores, either the items are small enough for a
+// slow core's last one to keep nobody waiting, or they are so few that only fast cores get one.
+Sizes ItemCounts(const Target& target) {
+  const int64_t threads = target.threads;
+  Sizes counts = {threads, 4 * threads};
+  if (!target.speeds.empty()) counts.insert({8 * threads, 16 * threads});
+  for (int64_t fast = 1; fast < std::ssize(target.speeds); ++fast) {
+    if (target.speeds[fast] < target.speeds[fast - 1]) counts.insert(fast);
+  }
+  return counts;
+}
+
+// The block, in tiles, that cuts `tiles` into equal pieces of no more than `most`.
+int64_t EvenBlock(int64_t tiles, int64_t most) {
+  return CeilDiv(tiles, CeilDiv(tiles, std::max<int64_t>(most, 1)));
+}
+
+// Four steps, or all that one load of data brings.
+int64_t UsualUnroll(const MatmulProblem& p) {
+  const MicroKernel m = MicroKernelFor(p);
+  return m.by_lane() ? m.values() : 4 * m.depth;
+}
+
+// A block of weights stays in L2, with room for the next, and is swept by one row tile after
+// another. K is cut only when it must be, since each cut costs a pass over the output.
+CpuSchedule WithCacheBlocks(const MatmulProblem& p, const Config& given, CpuSchedule s) {
+  const MatmulParams& w = p.params;
+  s = Overlay(given, s);
+  const PanelShape panel = MainPanel(p, s);
+  // A tile with few sums needs several steps a turn, to keep several sets of them in flight.
+  const int64_t steps = std::clamp<int64_t>(8 / (std::min(s.m.tile, w.m) * panel.vectors()), 1, 4);
+  s.k.tile = std::min(std::max(UsualUnroll(p), steps * panel.group), RoundUp(w.k, panel.group));
+  s = Overlay(given, s);
+
+  const int64_t row_tiles = CeilDiv(w.m, s.m.tile * s.parts.rows);
+  const bool is_reused = row_tiles > 1 || (s.pack && !p.params.packs_ahead);
+  const int64_t room = p.target.l2_bytes * 3 / 8 / WeightBytes(p);
+  // The dot-product form loads as much data as weight, and so needs its rows in L1.
+  const int64_t deepest = !s.pack && w.layout == Layout::kNK
+                              ? p.target.l1_bytes / 2 / SizeOf(MicroKernelFor(p).data) / s.m.tile
+                              : room / panel.width();
+  const int64_t turns = CeilDiv(w.k, s.k.tile);
+  s.k.block = is_reused ? EvenBlock(turns, deepest / s.k.tile) : turns;
+  s = Overlay(given, s);
+
+  const int64_t depth = std::min(s.k.block * s.k.tile, w.k);
+  const int64_t panels = CeilDiv(w.n, s.n.tile);
+  s.n.block = is_reused ? EvenBlock(panels, room / panel.width() / depth) : panels;
+  s.m.block = FitsInL1(p) ? CeilDiv(w.m, s.m.tile) : 1;
+
+  const auto outgrows_l2 = [&](int64_t bytes) { return bytes > p.target.l2_bytes / 2; };
+  if (outgrows_l2(w.m * w.k / s.parts.rows * DataBytes(p)) && s.n.block >= 2 &&
+      !p.rows->is_gathered())
+    s.prefetch = {.data = true};
+  // With many row tiles, the wait for a block of weights is a small part of its use.
+  if (outgrows_l2(w.n * w.k / s.parts.columns * WeightBytes(p)) && row_tiles >= 4 &&
+      row_tiles <= 64)
+    s.prefetch = {.weight = true};
+  return Overlay(given, s);
+}
+
+}  // namespace
+
+std::vector<Value> FitRows(const MatmulProblem& p) {
+  return WithBlocks(p, p.params.m, RowTiles(p), {1, 4, 16});
+}
+
+std::vector<Value> FitColumns(const MatmulProblem& p) {
+  Sizes tiles;
+  for (const TileForm& form : TileForms(p)) tiles.merge(ColumnTiles(p, form));
+  return WithBlocks(p, p.params.n, tiles, {1, 2, 4, 8});
+}
+
+std::vector<Value> FitDepths(const MatmulProblem& p) {
+  const int64_t k = p.params.k;
+  const int64_t usual = UsualUnroll(p);
+  Sizes unrolls = {std::min(k, usual / 2), usual, 2 * usual};
+  if (!p.params.packs_ahead && p.params.layout == Layout::kNK)
+    unrolls.insert(MicroKernelFor(p).values());
+  if (k <= 8 * usual) unrolls.insert(k);
+  std::set<Factors> depths;
+  for (const int64_t unroll : unrolls) {
+    for (const int64_t cuts : {1, 2, 3, 4, 6, 8, 12, 16}) {
+      if (cuts > 1 && (FitsInL1(p) || k / cuts < kShallowestBlock)) break;
+      depths.insert({CeilDiv(CeilDiv(k, unroll), cuts), unroll});
+    }
+  }
+  return {depths.begin(), depths.end()};
+}
+
+std::vector<Value> FitParts(const MatmulProblem& p) {
+  const MatmulParams& w = p.params;
+  std::set<Factors> parts = {{1, 1, 1}};
+  for (const int64_t items : ItemCounts(p.target)) {
+    for (int64_t batch = 1; batch <= items; ++batch) {
+      for (int64_t rows = 1; batch * rows <= items; ++rows) {
+        if (items % (batch * rows) != 0) continue;
+        parts.insert(
+            {std::min(batch, w.batch), std::min(rows, w.m), std::min(items / (batch * rows), w.n)});
+      }
+    }
+  }
+  return {parts.begin(), parts.end()};
+}
+
+std::vector<Config> PromisingCpuConfigs(const MatmulProblem& p, const Config& given, size_t count,
+                                        const IsAllowed& is_allowed) {
+  const std::vector<Value> all_parts = p.target.threads > 1 && Find(given, "parts") == nullptr
+                                           ? FitParts(p)
+                                           : std::vector<Value>{Factors{1}};
+  std::vector<std::pair<double, CpuSchedule>> ranked;
+  for (const TileForm& form : TileForms(p)) {
+    for (const int64_t rows : RowTiles(p)) {
+      for (const int64_t columns : ColumnTiles(p, form)) {
+        for (const Value& parts : all_parts) {
+          CpuSchedule s{
+              .m{.tile = rows}, .n{.tile = columns}, .pack = form.pack, .group = form.group};
+          s = WithCacheBlocks(p, given, Overlay({{"parts", parts}}, s));
+          ranked.emplace_back(EstimateCycles(p, s), s);
+        }
+      }
+    }
+  }
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+
+  std::vector<Config> configs;
+  std::set<std::string> seen;
+  double max_cycles = std::numeric_limits<double>::infinity();
+  for (const auto& [cycles, schedule] : ranked) {
+    if (configs.size() == count || cycles > max_cycles) break;
+    const Config config = ToConfig(p, schedule);
+    if (!seen.insert(Spell(config)).second || !is_allowed(config)) continue;
+    configs.push_back(config);
+    max_cycles = std::min(max_cycles, kPromisingRatio * cycles);
+  }
+  if (configs.empty()) configs.push_back(ToConfig(p, ranked.front().second));
+  return configs;
+}
+
+}  // namespace tiletune

@@ -1,0 +1,106 @@
+#include "kernels/ops/matmul/cpu_cost.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/ops/matmul/data_block.h"
+#include "kernels/ops/matmul/register_tile.h"
+
+namespace tiletune {
+namespace {
+
+constexpr double kWakeThreadsCycles = 1500;
+constexpr double kLongCallCycles = 4e6;
+constexpr double kSharedCacheBytesPerCycle = 16;
+
+// Rows whose stride is a multiple of 4 KiB crowd into the same sets of the first-level cache, and
+// evict each other once they leave the weights no room.
+bool RowsAlias(const MatmulProblem& problem, int64_t rows) {
+  constexpr int64_t kWayBytes = 4096;
+  const int64_t sets =
+      kWayBytes / std::gcd(kWayBytes, problem.params.k * TraitsOf(problem.params.dtype.data).bytes);
+  return CeilDiv(rows, sets) > problem.target.l1_bytes / kWayBytes * 3 / 4;
+}
+
+double ColumnCycles(const MatmulProblem& problem, const Tiling& t, const PanelShape& shape,
+                    bool is_packed) {
+  const double blocks = static_cast<double>(problem.params.k) / static_cast<double>(t.kc);
+  // The dot-product form streams rows of the weight beside those of the data.
+  const bool is_dot = !is_packed && problem.params.layout == Layout::kNK;
+  // Where only fetching matters, one stream comes from L2 much faster than several.
+  const bool is_one_stream = problem.params.m == 1 && shape.columns == 1;
+  const double dot_penalty = !is_dot || is_one_stream ? 1 : (problem.params.m == 1 ? 1.6 : 1.25);
+  const auto tiles = [&](int64_t count, int64_t rows) {
+    const int64_t rows_in_place = NeedsDataBlock(problem, t.micro_kernel) ? 0 : rows;
+    const bool aliases = RowsAlias(problem, rows_in_place + (is_dot ? shape.columns : 0));
+    return static_cast<double>(count) * (aliases ? 1.5 : 1) * dot_penalty *
+           TileCycles(t.micro_kernel, rows, shape, t.kc);
+  };
+  return blocks * (tiles(t.rows.count, t.rows.size) + tiles(t.rows.edge_count, t.rows.edge_size));
+}
+
+// The share of an axis that falls to the busiest part.
+double Share(int64_t tiles, int64_t parts) {
+  return static_cast<double>(CeilDiv(tiles, parts)) / static_cast<double>(tiles);
+}
+
+// When the last of these equal items ends, in units of one item on the fastest core.
+double Rounds(int64_t items, const Target& target) {
+  if (target.speeds.empty()) return static_cast<double>(CeilDiv(items, target.threads));
+  std::vector<double> ends(target.speeds.size());
+  for (int64_t item = 0; item < items; ++item) {
+    const auto first_free = std::ranges::min_element(ends);
+    *first_free += 100.0 / target.speeds[first_free - ends.begin()];
+  }
+  // The speeds are guesses, so a slow core may well begin an item just before the others finish.
+  const double luckless = items > target.threads ? 50.0 / target.speeds.back() : 0;
+  return std::max(std::ranges::max(ends), std::ranges::min(ends) + luckless);
+}
+
+}  // namespace
+
+double EstimateCycles(const MatmulProblem& problem, const CpuSchedule& schedule) {
+  const MatmulParams& w = problem.params;
+  const Tiling t = MakeTiling(problem, schedule);
+  const double row_share = Share(t.rows.tiles(), t.parts.rows);
+  const double column_share = Share(t.columns.tiles(), t.parts.columns);
+
+  // The edge may be far cheaper than a whole tile, and it falls to the last part.
+  const double whole = ColumnCycles(problem, t, t.panel, schedule.pack);
+  const double last =
+      t.columns.edge_count == 0 ? whole : ColumnCycles(problem, t, t.edge_panel, schedule.pack);
+  const int64_t in_last_part = CeilDiv(t.columns.tiles(), t.parts.columns);
+  const int64_t in_another =
+      t.parts.columns == 1 ? 0 : CeilDiv(t.columns.tiles() - in_last_part, t.parts.columns - 1);
+  double matrix = row_share * std::max(static_cast<double>(in_last_part - 1) * whole + last,
+                                       static_cast<double>(in_another) * whole);
+
+  const double weights = static_cast<double>(w.n * w.k) * column_share;
+  if (!w.packs_ahead && schedule.pack) {
+    const int shuffled = w.layout == Layout::kNK ? t.panel.columns_per_vector() : t.panel.group;
+    const double cycles_per_vector = 3 + std::log2(shuffled) / 2;
+    matrix += weights / t.panel.lanes * cycles_per_vector;
+  }
+  // Each thread fetches its own operands, mostly in the shadow of the multiplies. Data that does
+  // not stay in L2 is fetched again for each block of columns.
+  const double data_bytes =
+      static_cast<double>(w.m * w.k) * row_share * SizeOf(t.micro_kernel.stored_data);
+  const bool data_stays = data_bytes < static_cast<double>(problem.target.l2_bytes) / 2;
+  const int64_t blocks = CeilDiv(t.columns.tiles(), t.parts.columns * t.column_block);
+  const double bytes = weights * SizeOf(t.micro_kernel.stored_weight) +
+                       data_bytes * static_cast<double>(data_stays ? 1 : blocks);
+  matrix += bytes / kSharedCacheBytesPerCycle / 4;
+  if (NeedsDataBlock(problem, t.micro_kernel))
+    matrix += 2 * row_share * static_cast<double>(w.m * CeilDiv(w.k, t.panel.lanes) * blocks);
+
+  const int64_t items = t.parts.batch * t.parts.rows * t.parts.columns;
+  const double rounds = Rounds(items, problem.target);
+  const double cycles = matrix * static_cast<double>(CeilDiv(w.batch, t.parts.batch)) * rounds;
+  if (items == 1) return cycles;
+  // In a long call one core falls behind, and the others wait for a share of its last item.
+  const double straggling = cycles > kLongCallCycles ? 0.2 / rounds : 0;
+  return cycles * (1 + straggling) + kWakeThreadsCycles;
+}
+
+}  // namespace tiletune

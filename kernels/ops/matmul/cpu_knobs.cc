@@ -1,0 +1,67 @@
+#include "kernels/ops/matmul/cpu_knobs.h"
+
+#include "kernels/gen/knob_table.h"
+#include "kernels/ops/matmul/cpu_choices.h"
+
+namespace tiletune {
+namespace {
+
+std::vector<Value> Groups(const MatmulProblem& p) {
+  return p.params.panel ? std::vector<Value>{Factors{p.params.panel->group}} : EachOf(kGroups);
+}
+
+// Add rows at the end: the log spells configs in this order, and a search takes the first two knobs
+// for the register tile.
+const KnobTable<MatmulProblem, CpuSchedule>& Table() {
+  using S = CpuSchedule;
+  static const KnobTable<MatmulProblem, S> kTable = {
+      {.name = "tile_m",
+       .meanings = {"row tiles in a cache block", "most rows in a register tile"},
+       .field = [](S& s) { return KnobField(s.m.block, s.m.tile); },
+       .values = FitRows,
+       .extent = [](const MatmulProblem& p) { return p.params.m; }},
+      {.name = "tile_n",
+       .meanings = {"column tiles in a cache block", "columns in a register tile"},
+       .field = [](S& s) { return KnobField(s.n.block, s.n.tile); },
+       .values = FitColumns,
+       .extent = [](const MatmulProblem& p) { return p.params.n; }},
+      {.name = "tile_k",
+       .meanings = {"loop turns in a cache block", "depth values in a turn"},
+       .field = [](S& s) { return KnobField(s.k.block, s.k.tile); },
+       .values = FitDepths,
+       .extent = [](const MatmulProblem& p) { return p.params.k; }},
+      {.name = "pack",
+       .meanings = {"whether weights are packed on the way or read in place"},
+       .field = [](S& s) { return KnobField(s.pack); },
+       .values = [](const MatmulProblem&) { return std::vector<Value>{"yes", "no"}; },
+       .applies = [](const MatmulProblem& p) { return !p.params.packs_ahead; }},
+      {.name = "group",
+       .meanings = {"lanes of a packed vector that each column takes"},
+       .field = [](S& s) { return KnobField(s.group); },
+       .values = Groups},
+      {.name = "prefetch",
+       .meanings = {"whose next block is fetched during this one"},
+       .field = [](S& s) { return KnobField(s.prefetch); },
+       .values = [](const MatmulProblem&) { return Operands::AllValues(); }},
+      {.name = "parts",
+       .meanings = {"work items across the batch", "across the rows", "across the columns"},
+       .field = [](S& s) { return KnobField(s.parts.batch, s.parts.rows, s.parts.columns); },
+       .values = FitParts,
+       .applies = [](const MatmulProblem& p) { return p.target.threads > 1; }},
+  };
+  return kTable;
+}
+
+}  // namespace
+
+CpuSchedule Overlay(const Config& config, const CpuSchedule& base) {
+  return Table().Overlay(config, base);
+}
+
+Config ToConfig(const MatmulProblem& problem, const CpuSchedule& schedule) {
+  return Table().ToConfig(problem, schedule);
+}
+
+std::vector<Knob> CpuKnobs(const MatmulProblem& problem) { return Table().KnobsFor(problem); }
+
+}  // namespace tiletune

@@ -1,0 +1,300 @@
+// The five loops of BLIS around a register tile, except that data of the micro-kernel's own type is
+// read where it lies: with its strides known, each row is only a displacement from one pointer.
+
+#include "kernels/ops/matmul/cpu_matmul.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "common/error.h"
+#include "kernels/gen/packed_layout.h"
+#include "kernels/ops/matmul/data_block.h"
+#include "kernels/ops/matmul/row_reader.h"
+#include "kernels/ops/matmul/write_back.h"
+
+namespace tiletune {
+namespace {
+
+using ir::Address;
+using ir::Builder;
+using ir::Expr;
+
+enum class Packing : uint8_t { kAhead, kEachBlock, kNone };
+
+// In tiles.
+struct Area {
+  Range rows;
+  Range columns;
+};
+
+// What an item needs for one matrix of the batch.
+struct Matrices {
+  Address data;
+  std::optional<Expr> zero_point;
+  Address weight;
+  Destination destination;
+  // The item's own scratch memory, for those who need it.
+  std::optional<Address> packed_block;
+  std::optional<Address> data_block;
+  std::optional<ZeroPointExcess> excess;
+};
+
+class CpuMatmul {
+ public:
+  CpuMatmul(const MatmulProblem& problem, const CpuSchedule& schedule)
+      : problem_(problem),
+        w_(problem.params),
+        rows_(*problem.rows),
+        t_(MakeTiling(problem, schedule)),
+        m_(t_.micro_kernel),
+        packing_(w_.packs_ahead  ? Packing::kAhead
+                 : schedule.pack ? Packing::kEachBlock
+                                 : Packing::kNone),
+        prefetch_(schedule.prefetch),
+        layout_(PackedLayoutOf(w_, t_, packing_ == Packing::kAhead ? w_.k : t_.kc)),
+        items_(t_.parts.batch * t_.parts.rows * t_.parts.columns),
+        slots_(std::min<int64_t>(items_, problem.target.threads)) {}
+
+  Plan Generate() const {
+    Plan plan;
+    if (packing_ == Packing::kAhead) {
+      plan.temporaries.push_back({kPackedWeight, w_.batch * layout_.MatrixBytes(), true});
+      plan.stages.push_back({.kernel = PackKernel(), .is_setup = true});
+    }
+    plan.stages.push_back({MatmulKernel(plan.temporaries), items_, slots_});
+    return plan;
+  }
+
+ private:
+  ir::Kernel PackKernel() const {
+    Builder b("pack");
+    const Address weight = b.Bind("weight", m_.stored_weight);
+    const Address all_packed = b.Bind(kPackedWeight, m_.stored_weight);
+    const Range columns{0, t_.columns.tiles()};
+    const Range depth{0, w_.k};
+    b.For("batch", 0, w_.batch, 1, [&](const Expr& batch) {
+      const Address packed = all_packed + batch * WeightSize();
+      PackBlock(b, weight + batch * (w_.n * w_.k), packed, columns, depth);
+      if (!m_.needs_column_sums()) return;
+      // Kernels for several m may share this one, so their unroll must have no part in it.
+      ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
+        SumColumns(b, PanelInWeight(b, packed, j), j, depth, m_.values(), ColumnSumsIn(packed));
+      });
+    });
+    return b.Finish();
+  }
+
+  ir::Kernel MatmulKernel(std::vector<Temporary>& temporaries) const {
+    Builder b("matmul");
+    const Address data = b.Bind("data", m_.stored_data);
+    const Address weight =
+        b.Bind(packing_ == Packing::kAhead ? kPackedWeight : "weight", m_.stored_weight);
+    const Address out = b.Bind("out", ir::ScalarOf(OutputElement(w_)));
+    const std::optional<Expr> zero_point = BindDataZeroPoint(b, w_.dtype);
+    const EpilogueWriter epilogue(b, TermOf(w_.epilogue, w_.dtype), Dialect::kCpu);
+    Matrices first{data, zero_point, weight, {epilogue, out, out, 0}};
+    BindScratch(b, first, temporaries);
+
+    const Parts& parts = t_.parts;
+    const Expr batch_part = b.item() / (parts.rows * parts.columns) % parts.batch;
+    const Range batches = Share(b, "batch", w_.batch, batch_part, parts.batch);
+    const Range rows =
+        Share(b, "i", t_.rows.tiles(), b.item() / parts.columns % parts.rows, parts.rows);
+    const Range columns =
+        Share(b, "j", t_.columns.tiles(), b.item() % parts.columns, parts.columns);
+    b.For("batch", batches.begin, batches.end, 1,
+          [&](const Expr& batch) { Multiply(b, Advance(first, batch), {rows, columns}); });
+    return b.Finish();
+  }
+
+  void Multiply(Builder& b, const Matrices& x, const Area& mine) const {
+    const int64_t max_rows = CeilDiv(t_.rows.tiles(), t_.parts.rows);
+    const int64_t max_columns = CeilDiv(t_.columns.tiles(), t_.parts.columns);
+    const auto unroll = static_cast<int>(t_.unroll);
+    ForBlocks(b, "jc", mine.columns, max_columns, t_.column_block, [&](const Range& columns) {
+      ForBlocks(b, "pc", {0, w_.k}, w_.k, t_.kc, [&](const Range& depth) {
+        PrepareWeights(b, x, columns, depth);
+        ForBlocks(b, "ic", mine.rows, max_rows, t_.row_block, [&](const Range& rows) {
+          const DataBlock block = PrepareData(b, x, rows, depth);
+          ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
+            const Panel panel = PanelOf(b, x, j, columns, depth);
+            ForTiles(b, "i", t_.rows, rows, [&](const Tile& i) {
+              const DataRows data{b.Let("rows", block.origin + i.start * block.stride), i.size,
+                                  w_.k, block.stride};
+              WriteBack(b, w_, x.destination, x.excess, i, j, depth,
+                        MultiplyTile(b, m_, data, panel, depth, unroll,
+                                     Prefetchers(b, x, i, j, mine, {rows, columns}, depth)));
+            });
+          });
+        });
+      });
+    });
+  }
+
+  // What was not done ahead.
+  void PrepareWeights(Builder& b, const Matrices& x, const Range& columns,
+                      const Range& depth) const {
+    if (x.packed_block) PackBlock(b, x.weight, *x.packed_block, columns, depth);
+    if (!x.excess || packing_ == Packing::kAhead) return;
+    ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
+      SumColumns(b, PanelOf(b, x, j, columns, depth), j, depth, static_cast<int>(t_.unroll),
+                 x.excess->column_sums);
+    });
+  }
+
+  DataBlock PrepareData(Builder& b, const Matrices& x, const Range& tiles,
+                        const Range& depth) const {
+    if (!x.data_block) return {x.data, w_.k};
+    const Range rows{b.Let("first_row", t_.rows.Start(tiles.begin)),
+                     Min(t_.rows.Start(tiles.end), w_.m)};
+    const int64_t stride = DataBlockStride(rows_, m_, t_.kc);
+    const DataBlock block{b.Let("block", *x.data_block + (0 - rows.begin * stride - depth.begin)),
+                          stride};
+    const RowCopier copier(b, m_, x.data, x.zero_point);
+    b.For("row", rows.begin, rows.end, 1, [&](const Expr& row) {
+      rows_.CopyRow(b, copier, row, depth, block.origin + row * stride);
+    });
+    return block;
+  }
+
+  void SumColumns(Builder& b, const Panel& panel, const Tile& j, const Range& depth, int unroll,
+                  const Address& to) const {
+    const DataRows ones{std::nullopt, 1, w_.k};
+    AddColumnSums(b, to, j, depth, MultiplyTile(b, m_, ones, panel, depth, unroll, {})[0]);
+  }
+
+  std::vector<Prefetcher> Prefetchers(Builder& b, const Matrices& x, const Tile& i, const Tile& j,
+                                      const Area& mine, const Area& block,
+                                      const Range& depth) const {
+    std::vector<Prefetcher> prefetchers;
+    if (prefetch_.weight) {
+      prefetchers.emplace_back(b, NextWeights(x.weight, j, mine, depth), i.index - mine.rows.begin,
+                               CeilDiv(t_.rows.tiles(), t_.parts.rows), depth.begin, t_.kc);
+    }
+    if (prefetch_.data && !rows_.is_gathered()) {
+      prefetchers.emplace_back(b, NextRows(x.data, i, mine, block, depth),
+                               j.index - block.columns.begin, t_.column_block, depth.begin, t_.kc);
+    }
+    return prefetchers;
+  }
+
+  Expr NextDepth(const Range& depth) const { return Select(depth.end < w_.k, depth.end, 0); }
+
+  // What will take this row tile's place in the next block. After the last come the first again.
+  Region NextRows(const Address& data, const Tile& i, const Area& mine, const Area& block,
+                  const Range& depth) const {
+    const Expr below = i.index + t_.row_block;
+    const Expr again = i.index - block.rows.begin + mine.rows.begin;
+    const Expr start = Select(below < mine.rows.end, t_.rows.Start(below) * w_.k + depth.begin,
+                              t_.rows.Start(again) * w_.k + NextDepth(depth));
+    return {data + start, t_.rows.size, t_.kc, w_.k};
+  }
+
+  // The same for this panel, which stands in for itself where the item has no more.
+  Region NextWeights(const Address& weight, const Tile& j, const Area& mine,
+                     const Range& depth) const {
+    const Expr beside = j.index + Select(depth.end < w_.k, 0, t_.column_block);
+    const Expr tile = Select(beside < mine.columns.end, beside, j.index);
+    const Expr k = Select(beside < mine.columns.end, NextDepth(depth), depth.begin);
+    const int64_t width = t_.panel.width();
+    const int64_t columns = t_.columns.size;
+    if (packing_ == Packing::kAhead) {
+      return {weight + tile * layout_.PanelSize() + k * width, t_.kc, width, width};
+    }
+    if (w_.layout == Layout::kNK) {
+      return {weight + tile * (columns * w_.k) + k, columns, t_.kc, w_.k};
+    }
+    return {weight + k * w_.n + tile * columns, t_.kc, columns, w_.n};
+  }
+
+  void PackBlock(Builder& b, const Address& weight, const Address& block, const Range& columns,
+                 const Range& depth) const {
+    ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
+      Pack(b, w_, weight, j.start, depth, PanelInBlock(b, block, j, columns, depth));
+    });
+  }
+
+  PanelShape ShapeOf(const Tile& j) const { return j.is_edge ? t_.edge_panel : t_.panel; }
+
+  // In a packed block that starts at the first of `columns` and of `depth`.
+  Panel PanelInBlock(Builder& b, const Address& block, const Tile& j, const Range& columns,
+                     const Range& depth) const {
+    const Expr start = (j.index - columns.begin) * layout_.PanelSize();
+    return Panel::Packed(ShapeOf(j),
+                         b.Let("panel", block + (start - depth.begin * ShapeOf(j).width())));
+  }
+
+  Panel PanelInWeight(Builder& b, const Address& weight, const Tile& j) const {
+    if (packing_ == Packing::kNone) return Panel::InPlace(ShapeOf(j), w_, weight, j.start);
+    return PanelInBlock(b, weight, j, {0, t_.columns.tiles()}, {0, w_.k});
+  }
+
+  Panel PanelOf(Builder& b, const Matrices& x, const Tile& j, const Range& columns,
+                const Range& depth) const {
+    return x.packed_block ? PanelInBlock(b, *x.packed_block, j, columns, depth)
+                          : PanelInWeight(b, x.weight, j);
+  }
+
+  void BindScratch(Builder& b, Matrices& x, std::vector<Temporary>& temporaries) const {
+    const auto for_each_slot = [&](const char* name, ir::Scalar element, int64_t size) {
+      temporaries.push_back({name, slots_ * size * SizeOf(element)});
+      return b.Bind(name, element) + (slots_ == 1 ? 0 : b.slot()) * size;
+    };
+    if (packing_ == Packing::kEachBlock) {
+      x.packed_block =
+          for_each_slot("packed_block", m_.stored_weight, layout_.Size(t_.column_block));
+    }
+    if (NeedsDataBlock(problem_, m_)) {
+      x.data_block = for_each_slot("data_block", m_.data,
+                                   t_.row_block * t_.rows.size * DataBlockStride(rows_, m_, t_.kc));
+    }
+    if (m_.needs_column_sums()) {
+      x.excess = {b.Let("zero_point", ConvertZeroPoint(m_, *x.zero_point)),
+                  packing_ == Packing::kAhead
+                      ? ColumnSumsIn(x.weight)
+                      : for_each_slot("column_sums", ir::Scalar::kI8, layout_.column_sum_bytes)};
+    }
+    if (t_.kc < w_.k && !SumsFitOutput(w_)) {
+      x.destination.partial_sums =
+          b.Bind(temporaries.emplace_back(PartialSums(w_)).name, WholeSumType(w_));
+    }
+  }
+
+  Matrices Advance(Matrices x, const Expr& batch) const {
+    x.data = x.data + batch * rows_.Size();
+    x.weight = x.weight + batch * WeightSize();
+    x.destination.start = batch * (w_.m * w_.n);
+    if (x.excess && packing_ == Packing::kAhead) x.excess->column_sums = ColumnSumsIn(x.weight);
+    return x;
+  }
+
+  // They follow the panels of a matrix that is packed ahead.
+  Address ColumnSumsIn(const Address& packed) const {
+    return packed + layout_.Size(t_.columns.tiles());
+  }
+
+  // Of one matrix, as the matmul kernel gets it.
+  int64_t WeightSize() const {
+    if (packing_ != Packing::kAhead) return w_.n * w_.k;
+    return layout_.Size(t_.columns.tiles()) + layout_.column_sum_bytes;
+  }
+
+  const MatmulProblem& problem_;
+  const MatmulParams& w_;
+  const RowReader& rows_;
+  const Tiling t_;
+  const MicroKernel& m_;
+  const Packing packing_;
+  const Operands prefetch_;
+  const PackedLayout layout_;
+  const int64_t items_;
+  const int64_t slots_;
+};
+
+}  // namespace
+
+Plan GenerateCpuMatmul(const MatmulProblem& problem, const CpuSchedule& schedule) {
+  return CpuMatmul(problem, schedule).Generate();
+}
+
+}  // namespace tiletune

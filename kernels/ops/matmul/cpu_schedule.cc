@@ -1,0 +1,79 @@
+#include "kernels/ops/matmul/cpu_schedule.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "kernels/ops/matmul/data_block.h"
+#include "kernels/ops/matmul/register_tile.h"
+#include "kernels/ops/matmul/row_reader.h"
+
+namespace tiletune {
+namespace {
+
+constexpr int kUsualRows = 4;
+
+// The edge takes whichever group suits its few columns, within the main tile's registers.
+PanelShape EdgePanel(const MatmulProblem& problem, const Tiling& tiling, bool is_packed) {
+  PanelShape best = tiling.panel;
+  best.columns = tiling.columns.edge_size;
+  if (!is_packed || best.columns == 0) return best;
+  // A layout that is shared must not depend on the rows.
+  const int64_t rows = problem.params.panel ? kUsualRows : tiling.rows.size;
+  const auto cycles = [&](const PanelShape& shape) {
+    return TileCycles(tiling.micro_kernel, rows, shape, problem.params.k);
+  };
+  for (const int group : kGroups) {
+    const PanelShape shape{best.columns, group * tiling.micro_kernel.depth, best.lanes};
+    if (shape.vectors() <= tiling.panel.vectors() && cycles(shape) < cycles(best)) best = shape;
+  }
+  return best;
+}
+
+}  // namespace
+
+PanelShape MainPanel(const MatmulProblem& problem, const CpuSchedule& s) {
+  const MicroKernel m = MicroKernelFor(problem);
+  const int in_place_group = problem.params.layout == Layout::kNK ? m.lanes : 1;
+  return {std::min(s.n.tile, problem.params.n),
+          (s.pack ? static_cast<int>(s.group) : in_place_group) * m.depth, m.values()};
+}
+
+PanelLayout PanelLayoutOf(const MatmulProblem& problem, const CpuSchedule& s) {
+  return {MainPanel(problem, s).columns, s.group};
+}
+
+Tiling MakeTiling(const MatmulProblem& problem, const CpuSchedule& s) {
+  const MatmulParams& w = problem.params;
+  Tiling t{.micro_kernel = MicroKernelFor(problem),
+           .rows = Axis::Balanced(w.m, s.m.tile),
+           .columns = Axis::WithRemainder(w.n, s.n.tile),
+           .panel = MainPanel(problem, s)};
+  t.edge_panel = EdgePanel(problem, t, s.pack);
+  t.parts = {std::min(s.parts.batch, w.batch), std::min(s.parts.rows, t.rows.tiles()),
+             std::min(s.parts.columns, t.columns.tiles())};
+  t.row_block = std::min(s.m.block, CeilDiv(t.rows.tiles(), t.parts.rows));
+  t.column_block = std::min(s.n.block, CeilDiv(t.columns.tiles(), t.parts.columns));
+
+  t.unroll = RoundUp(std::min(s.k.tile, w.k), std::max(t.panel.group, t.edge_panel.group));
+  const bool packs_each_block = s.pack && !w.packs_ahead;
+  int64_t multiple = std::lcm(t.unroll, packs_each_block ? t.panel.lanes : 1);
+  if (NeedsDataBlock(problem, t.micro_kernel))
+    multiple = std::lcm(multiple, problem.rows->CopyLength(t.micro_kernel));
+  t.kc = std::min(RoundUp(s.k.block * s.k.tile, multiple), w.k);
+  return t;
+}
+
+PackedLayout PackedLayoutOf(const MatmulParams& w, const Tiling& t, int64_t depth) {
+  const PanelShape& last = t.columns.edge_count > 0 ? t.edge_panel : t.panel;
+  const MicroKernel& m = t.micro_kernel;
+  return {.format = w.dtype.weight,
+          .nr = t.columns.size,
+          .panels = t.columns.tiles(),
+          .depth = RoundUp(depth, std::max(t.panel.group, last.group)),
+          .whole = {t.panel.width(), t.panel.group},
+          .last = {last.width(), last.group},
+          .alignment_bits = 8 * kLineBytes,
+          .column_sum_bytes = m.needs_column_sums() ? RoundUp(w.n * SizeOf(m.sum), kLineBytes) : 0};
+}
+
+}  // namespace tiletune

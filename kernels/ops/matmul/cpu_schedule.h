@@ -1,0 +1,71 @@
+// The CPU matmul's knobs as plain data, and what they come to for one shape.
+#pragma once
+
+#include <array>
+
+#include "kernels/gen/micro_kernels.h"
+#include "kernels/gen/operands.h"
+#include "kernels/ops/matmul/panel.h"
+#include "kernels/ops/matmul/params.h"
+#include "kernels/space/config.h"
+
+namespace tiletune {
+
+struct BlockAndTile {
+  // Tiles in a cache block.
+  int64_t block = 1;
+  int64_t tile = 1;
+};
+
+// How many ways each axis is shared out among threads.
+struct Parts {
+  int64_t batch = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+};
+
+struct CpuSchedule {
+  BlockAndTile m;
+  BlockAndTile n;
+  BlockAndTile k;
+  bool pack = true;
+  // Lanes for each column.
+  int64_t group = 1;
+  Operands prefetch;
+  Parts parts;
+};
+
+// A schedule clamped to the extents and rounded to what the generator can do.
+struct Tiling {
+  MicroKernel micro_kernel;
+  Axis rows;
+  Axis columns;
+  PanelShape panel;
+  PanelShape edge_panel;
+  // In tiles.
+  int64_t row_block = 1;
+  int64_t column_block = 1;
+  // In depth values. The block is a multiple of the unroll, or all of K.
+  int64_t kc = 1;
+  int64_t unroll = 1;
+  Parts parts;
+};
+
+inline MicroKernel MicroKernelFor(const MatmulProblem& problem) {
+  return MicroKernelFor(problem.params.dtype, problem.target.isa);
+}
+
+// The schedule's group must be 1, 2 or 4.
+Tiling MakeTiling(const MatmulProblem& problem, const CpuSchedule& schedule);
+
+// The shape of the whole column tiles, which is cheaper to find than all of the above.
+PanelShape MainPanel(const MatmulProblem& problem, const CpuSchedule& schedule);
+
+PanelLayout PanelLayoutOf(const MatmulProblem& problem, const CpuSchedule& schedule);
+
+inline constexpr std::array kGroups = {1, 2, 4};
+
+// Of panels that are so deep.
+PackedLayout PackedLayoutOf(const MatmulParams& params, const Tiling& tiling, int64_t depth);
+
+}  // namespace tiletune

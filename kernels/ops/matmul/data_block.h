@@ -1,0 +1,49 @@
+// Data that the micro-kernel cannot take as it is stored is converted a cache block at a time, mc
+// rows by kc values, and a convolution's rows are gathered there too. Each value meets every column
+// tile of the block, so to do this at each use would cost far more.
+#pragma once
+
+#include "kernels/gen/axis.h"
+#include "kernels/gen/micro_kernels.h"
+#include "kernels/ops/matmul/params.h"
+
+namespace tiletune {
+
+bool NeedsDataBlock(const MatmulProblem& problem, const MicroKernel& micro_kernel);
+
+// Between the rows of a block that is so deep.
+int64_t DataBlockStride(const RowReader& rows, const MicroKernel& micro_kernel, int64_t depth);
+
+// The zero point of converted bytes, as an int32.
+ir::Expr ConvertZeroPoint(const MicroKernel& micro_kernel, const ir::Expr& zero_point);
+
+struct DataBlock {
+  // Where row 0 and depth 0 would be.
+  ir::Address origin;
+  int64_t stride;
+};
+
+// It stores whole vectors, so each run spills into the next, and the last into the row's slack.
+class RowCopier {
+ public:
+  // Only integers have a zero point.
+  RowCopier(ir::Builder& b, const MicroKernel& m, ir::Address data,
+            std::optional<ir::Expr> zero_point)
+      : b_(b), m_(m), data_(std::move(data)), zero_point_(std::move(zero_point)) {}
+
+  // Part of a run that is `extent` long.
+  void Copy(const ir::Expr& from, const ir::Address& to, const Range& part, int64_t extent) const;
+
+  void CopyRun(const ir::Expr& from, const ir::Address& to, int64_t count) const;
+  void PadRun(const ir::Address& to, int64_t count) const;
+
+ private:
+  ir::Expr Prepare(const ir::Expr& stored) const;
+
+  ir::Builder& b_;
+  const MicroKernel& m_;
+  const ir::Address data_;
+  const std::optional<ir::Expr> zero_point_;
+};
+
+}  // namespace tiletune

@@ -1,0 +1,243 @@
+// An item is a workgroup, which makes one tile of the output. Each of its threads sums a register
+// tile, over all of K or over a share of it.
+
+#include "kernels/ops/matmul/gpu_matmul.h"
+
+#include <numeric>
+
+#include "common/arithmetic.h"
+#include "common/error.h"
+#include "kernels/gen/epilogue.h"
+#include "kernels/ops/matmul/gpu_tile.h"
+#include "kernels/ops/matmul/row_reader.h"
+
+namespace tiletune {
+namespace {
+
+using ir::Address;
+using ir::Builder;
+using ir::Expr;
+
+// Every Vulkan device allows this many.
+constexpr int64_t kPackThreads = 64;
+
+// The start of a workgroup's tile.
+struct Corner {
+  Expr batch;
+  Expr row;
+  Expr column;
+};
+
+struct Destination {
+  const EpilogueWriter& epilogue;
+  Address out;
+  Address partial_sums;
+};
+
+class GpuMatmul {
+ public:
+  GpuMatmul(const MatmulProblem& problem, const GpuSchedule& schedule)
+      : w_(problem.params),
+        rows_(*problem.rows),
+        t_(MakeTiling(problem, schedule)),
+        m_(t_.micro_kernel),
+        depth_(GpuDepth(w_)),
+        is_constant_(w_.packs_ahead),
+        packed_name_(is_constant_ ? kPackedWeight : "packed_block") {}
+
+  Plan Generate() const {
+    Plan plan;
+    if (t_.pack) {
+      plan.temporaries.push_back({packed_name_, PackedBytes(w_, t_), is_constant_});
+      plan.stages.push_back(PackStage());
+    }
+    if (NeedsPartialSums()) plan.temporaries.push_back(PartialSums(w_));
+    plan.stages.push_back({.kernel = MatmulKernel(),
+                           .items = w_.batch * t_.row_tiles * t_.column_tiles,
+                           .passes = t_.passes});
+    return plan;
+  }
+
+ private:
+  // Each thread moves a block of the weight that is whole vectors both before and after.
+  Stage PackStage() const {
+    const int64_t width = t_.columns.size();
+    const VectorLayout& to = t_.weight;
+    const VectorLayout from = WeightInPlace(w_, std::gcd(t_.vector, width), t_.vector);
+    const int columns = std::max(from.outer_lanes, to.outer_lanes);
+    const int depth = std::max(from.depth_lanes, to.depth_lanes);
+    const int64_t across = width / columns;
+    const int64_t down = PackedDepth(w_, t_) / depth;
+    const int64_t blocks = w_.batch * t_.column_tiles * down * across;
+
+    Builder b("pack", kPackThreads);
+    const Address weight = Bind(b, "weight", from, m_.stored_weight);
+    const Address packed = Bind(b, packed_name_, to, m_.stored_weight);
+    const Expr block = b.Let("block", b.item() * kPackThreads + b.slot());
+    b.If(Below(block, RoundUp(blocks, kPackThreads), blocks), [&] {
+      const Expr panel = b.Let("panel", block / (down * across));
+      const Corner corner{panel / t_.column_tiles, 0, panel % t_.column_tiles * width};
+      const Expr column = b.Let("column", block % across * columns);
+      const Expr k = b.Let("k", block / across % down * depth);
+      std::vector<Expr> outers;
+      for (int i = 0; i < columns; ++i) outers.push_back(column + i);
+      const Fragment values = FragmentReader(b, "w", WeightPanel(b, weight, from, corner), outers)
+                                  .Read(b, k, depth, depth_ % depth != 0);
+      const GpuPanel target = PackedPanel(b, packed, corner);
+      for (int j = 0; j < columns; j += to.outer_lanes) {
+        for (int p = 0; p < depth; p += to.depth_lanes) {
+          const Expr vector = ir::Gather(to.lanes(), [&](int lane) {
+            return values[j + lane % to.outer_lanes][p + lane % to.depth_lanes];
+          });
+          b.Store(target.Start(column + j) + (k + p) * to.depth_stride,
+                  Cast(vector, packed.buffer.element), to.lanes());
+        }
+      }
+    });
+    return {.kernel = b.Finish(), .items = CeilDiv(blocks, kPackThreads), .is_setup = is_constant_};
+  }
+
+  ir::Kernel MatmulKernel() const {
+    Builder b("matmul", t_.threads());
+    const Address data = Bind(b, "data", t_.data, m_.stored_data);
+    const Address weight = Bind(b, t_.pack ? packed_name_ : "weight", t_.weight, m_.stored_weight);
+    const Address out = b.Bind("out", ir::ScalarOf(OutputElement(w_)));
+    const std::optional<Expr> zero_point = BindDataZeroPoint(b, w_.dtype);
+    const EpilogueWriter epilogue(b, TermOf(w_.epilogue, w_.dtype), Dialect::kShader);
+    const Destination to{epilogue, out,
+                         NeedsPartialSums() ? b.Bind(PartialSums(w_).name, WholeSumType(w_)) : out};
+
+    const Corner corner{
+        b.Let("batch", b.item() / (t_.row_tiles * t_.column_tiles) % w_.batch),
+        b.Let("first_row", b.item() / t_.column_tiles % t_.row_tiles * t_.rows.size()),
+        b.Let("first_column", b.item() % t_.column_tiles * t_.columns.size())};
+    const ThreadShare share = ShareOfThread(b, t_);
+    const GpuPanel rows = DataPanel(b, data, corner, zero_point);
+    const GpuPanel columns =
+        t_.pack ? PackedPanel(b, weight, corner) : WeightPanel(b, weight, t_.weight, corner);
+    const Expr begin = b.Let("k_begin", t_.passes == 1 ? 0 : b.pass() * t_.pass_depth);
+    const Range depth{begin, b.Let("k_end", Min(begin + t_.pass_depth, depth_))};
+
+    const Accumulators sums = MultiplyPanels(b, t_, share, rows, columns, depth, zero_point);
+    b.If(share.part < 1, [&] { WriteBack(b, to, corner, share, depth, sums); });
+    return b.Finish();
+  }
+
+  // Partial sums wait in memory, and the epilogue runs once, in the last pass.
+  void WriteBack(Builder& b, const Destination& to, const Corner& corner, const ThreadShare& share,
+                 const Range& depth, const Accumulators& sums) const {
+    const int lanes = sums[0][0].type.lanes;
+    // The columns that are neighbours both among the sums and, aligned, in memory.
+    const auto run = static_cast<int>(std::gcd<int64_t>(t_.weight.outer_lanes, w_.n));
+    const int64_t padded_columns = t_.column_tiles * t_.columns.size();
+
+    const auto write_vector = [&](ir::Register sum, const Expr& row_start, size_t first) {
+      const auto column = [&](int lane) { return corner.column + share.columns[first + lane]; };
+      const auto is_inside = [&](int lane) { return Below(column(lane), padded_columns, w_.n); };
+      const auto by_column = [&](const Address& start) {
+        std::vector<Expr> runs;
+        for (int lane = 0; lane < lanes; lane += run) {
+          const Expr values = LoadWide(start + column(lane), run, run);
+          runs.push_back(
+              b.Let("run", Select(is_inside(lane), values, ir::Splat(0, values.type()))));
+        }
+        return ir::Gather(lanes, [&](int lane) { return Slice(runs[lane / run], lane % run, 1); });
+      };
+      const auto read = [&](const Address& start, Indexing indexing) {
+        if (indexing != Indexing::kByRow)
+          return by_column(indexing == Indexing::kByColumn ? start : start + row_start);
+        return Broadcast(b.Let("of_row", LoadWide(start + row_start / w_.n, 1, 1)), lanes);
+      };
+      const auto store = [&](const ir::Register& from, const Address& start) {
+        for (int lane = 0; lane < lanes; lane += run) {
+          const Expr values = Cast(Slice(from.Get(), lane, run), start.buffer.element);
+          b.If(is_inside(lane), [&] { b.Store(start + row_start + column(lane), values, run); });
+        }
+      };
+
+      if (sum.type.scalar != WholeSumType(w_))
+        sum = b.Declare("whole", Cast(sum.Get(), WholeSumType(w_)));
+      b.If(0 < depth.begin,
+           [&] { b.Set(sum, sum.Get() + read(to.partial_sums, Indexing::kByElement)); });
+
+      // The epilogue may make reals of integers, or integers of reals.
+      const ir::Type type{IsReal(OutputElement(w_)) ? ir::Scalar::kF32 : ir::Scalar::kI32, lanes};
+      const ir::Register result = type == sum.type ? sum : b.Declare("result", ir::Splat(0, type));
+      const Expr is_last = depth_ - 1 < depth.end;
+      if (!to.epilogue.is_empty())
+        b.If(is_last, [&] { b.Set(result, to.epilogue.Apply(b, sum.Get(), read)); });
+      if (!NeedsPartialSums()) return store(result, to.out);
+      b.If(is_last, [&] { store(result, to.out); });
+      b.If(depth.end < depth_, [&] { store(sum, to.partial_sums); });
+    };
+    for (size_t i = 0; i < sums.size(); ++i) {
+      const Expr row = corner.row + share.rows[i];
+      b.If(Below(row, t_.row_tiles * t_.rows.size(), w_.m), [&] {
+        const Expr row_start = b.Let("row_start", (corner.batch * w_.m + row) * w_.n);
+        for (size_t v = 0; v < sums[i].size(); ++v) write_vector(sums[i][v], row_start, v * lanes);
+      });
+    }
+  }
+
+  bool NeedsPartialSums() const { return t_.passes > 1 && !SumsFitOutput(w_); }
+
+  // Integers are bound as words, unless those have to be gathered.
+  Address Bind(Builder& b, const std::string& name, const VectorLayout& layout,
+               ir::Scalar stored) const {
+    return b.Bind(name, m_.depth > 1 && layout.loose_bytes == 0 ? m_.sum : stored);
+  }
+
+  GpuPanel DataPanel(Builder& b, const Address& data, const Corner& corner,
+                     const std::optional<Expr>& zero_point) const {
+    GpuPanel panel = InPlace(b, t_.data, data, corner.batch, corner.row, t_.rows, w_.m);
+    if (!rows_.is_gathered()) return panel;
+    const int64_t unit = data.buffer.element == ir::Scalar::kI32 ? kBytesInWord : 1;
+    panel.origin = data + corner.batch * (rows_.Size() / unit);
+    panel.gather = rows_.GatherOnGpu(
+        corner.row, zero_point ? InEachByte(b, *zero_point) : ir::Splat(0, {m_.sum}));
+    return panel;
+  }
+
+  GpuPanel WeightPanel(Builder& b, const Address& weight, const VectorLayout& layout,
+                       const Corner& corner) const {
+    return InPlace(b, layout, weight, corner.batch, corner.column, t_.columns, w_.n);
+  }
+
+  GpuPanel InPlace(Builder& b, const VectorLayout& layout, const Address& start, const Expr& batch,
+                   const Expr& first, const Spread& tile, int64_t extent) const {
+    const Address matrix = start + batch * (extent * (layout.loose_bytes > 0 ? w_.k : depth_));
+    GpuPanel panel{.layout = layout,
+                   .origin = b.Let("panel", matrix + first * layout.outer_stride),
+                   .depth = depth_,
+                   .type = m_.sum};
+    if (extent % tile.size() != 0) {
+      panel.last_outer = b.Let("last", Expr(extent - layout.outer_lanes) - first);
+    }
+    return panel;
+  }
+
+  // The panels lie one after another, all as wide as a tile.
+  GpuPanel PackedPanel(Builder& b, const Address& packed, const Corner& corner) const {
+    const Expr column = corner.batch * (t_.column_tiles * t_.columns.size()) + corner.column;
+    return {.layout = t_.weight,
+            .origin = b.Let("panel", packed + column * PackedDepth(w_, t_)),
+            .depth = PackedDepth(w_, t_),
+            .type = m_.sum};
+  }
+
+  const MatmulParams& w_;
+  const RowReader& rows_;
+  const GpuTiling t_;
+  const MicroKernel& m_;
+  const int64_t depth_;
+  const bool is_constant_;
+  const std::string packed_name_;
+};
+
+}  // namespace
+
+Plan GenerateGpuMatmul(const MatmulProblem& problem, const GpuSchedule& schedule) {
+  return GpuMatmul(problem, schedule).Generate();
+}
+
+}  // namespace tiletune

@@ -1,0 +1,116 @@
+// Seen as (outer, depth), data and weight are read alike, whether they lie as they came, in packed
+// panels or in shared memory. Outer is the row for the data and the column for the weight.
+//
+// Nothing here branches at an edge. A read past the outer edge repeats the last vector, and feeds
+// only sums that are never stored. A read past the end of K gives zeros.
+//
+// Bytes that are multiplied as integers go in words of four depth values, and depth counts words.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/ir/builder.h"
+
+namespace tiletune {
+
+inline constexpr int kBytesInWord = 4;
+
+// A word that holds the byte four times.
+ir::Expr InEachByte(ir::Builder& b, const ir::Expr& byte);
+
+// Vectors run along one of the two axes, so one count of lanes is 1. Strides are in the buffer's
+// elements, and hold for the first lane of each vector.
+struct VectorLayout {
+  int outer_lanes = 1;
+  int depth_lanes = 1;
+  int64_t outer_stride = 1;
+  int64_t depth_stride = 1;
+  // K, where words must be gathered a byte at a time: it is no multiple of four, or runs across the
+  // rows. The buffer then holds bytes. Otherwise 0.
+  int64_t loose_bytes = 0;
+
+  int lanes() const { return outer_lanes * depth_lanes; }
+
+  // Whether neighbours in memory differ in depth, and so should neighbouring threads.
+  bool runs_along_depth() const { return depth_stride < outer_stride; }
+};
+
+// Where depth 0 lies for one outer index. Under a window, that is the start of the image, and the
+// rest says where the window stands, counted from the start of the padding.
+struct GpuLine {
+  ir::Address start;
+  ir::Expr y = 0;
+  ir::Expr x = 0;
+};
+
+struct GpuPanel;
+
+// For data whose rows are gathered as they are read.
+class GpuGather {
+ public:
+  virtual ~GpuGather() = default;
+  virtual GpuLine Line(ir::Builder& b, const GpuPanel& panel, const std::string& name,
+                       const ir::Expr& outer) const = 0;
+  virtual ir::Expr Read(ir::Builder& b, const GpuPanel& panel, const GpuLine& line,
+                        const ir::Expr& k) const = 0;
+};
+
+// The part of an operand that one workgroup multiplies.
+struct GpuPanel {
+  VectorLayout layout;
+  ir::Address origin;
+  // The start of the last vector, if the workgroup's tile can reach past it.
+  std::optional<ir::Expr> last_outer;
+  int64_t depth = 0;
+  // What its vectors are widened to.
+  ir::Scalar type = ir::Scalar::kF32;
+  std::shared_ptr<const GpuGather> gather;
+
+  // Of a panel that is not gathered: where depth 0 lies for this outer index.
+  ir::Address Start(const ir::Expr& outer) const;
+
+  ir::Expr Clamp(const ir::Expr& outer) const {
+    return last_outer ? Min(outer, *last_outer) : outer;
+  }
+  ir::Expr Widen(ir::Builder& b, const ir::Expr& stored) const;
+  GpuLine Line(ir::Builder& b, const std::string& name, const ir::Expr& outer) const;
+
+  ir::Expr Vector(ir::Builder& b, const GpuLine& line, const ir::Expr& k, bool may_pass_end) const;
+};
+
+// By outer index, then by depth.
+using Fragment = std::vector<std::vector<ir::Expr>>;
+
+// One thread's reads of a panel. Their addresses are worked out once, outside the loop over K.
+class FragmentReader {
+ public:
+  // `outers` is what the thread needs. It runs in whole vectors.
+  FragmentReader(ir::Builder& b, std::string name, GpuPanel panel,
+                 const std::vector<ir::Expr>& outers);
+
+  // `depth` is a multiple of the panel's lanes along it.
+  Fragment Read(ir::Builder& b, const ir::Expr& k, int depth, bool may_pass_end) const;
+
+ private:
+  std::string name_;
+  GpuPanel panel_;
+  std::vector<GpuLine> lines_;
+};
+
+// A copy in shared memory of `outers` by `depth` values, in the order of its source.
+struct StagedBlock {
+  VectorLayout source;
+  int64_t outers;
+  int64_t depth;
+  // Unused vectors after each run, which move the next run to other banks.
+  bool pad;
+
+  VectorLayout Layout() const;
+  int64_t Size() const;
+  int64_t Vectors() const { return outers * depth / source.lanes(); }
+};
+
+}  // namespace tiletune

@@ -1,0 +1,35 @@
+// The seeded inputs on which kernels are checked, chosen so that no error can hide.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/test_data.h"
+#include "kernels/ops/matmul/reference.h"
+
+namespace tiletune {
+
+struct InputPattern {
+  std::string name;
+  Patterns patterns;
+  // The products outside it are zero.
+  Interval depth{0, INT64_MAX};
+  // Its data and weight are those of the one before, but for their scales.
+  bool rescales_previous = false;
+
+  double TermScale() const { return patterns.at("data").scale * patterns.at("weight").scale; }
+};
+
+// No term is zero and every sum is exact in any order, so that one dropped or doubled term shows.
+// There are several where one could hide an error: behind a clamp, or in a K too long for the sums
+// or for the output.
+std::vector<InputPattern> ExactPatterns(const MatmulParams& params, bool is_gathered);
+
+// Random values of full precision, which catch a loss of it and draw the power that real data does.
+InputPattern RandomPattern(const MatmulParams& params);
+
+// The size of its sums, as a standard deviation.
+double TypicalSum(const MatmulParams& params, const InputPattern& random);
+
+}  // namespace tiletune

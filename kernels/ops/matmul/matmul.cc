@@ -1,0 +1,136 @@
+#include "kernels/ops/matmul/matmul.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/error.h"
+#include "kernels/ops/matmul/cpu_knobs.h"
+#include "kernels/ops/matmul/cpu_matmul.h"
+#include "kernels/ops/matmul/cpu_space.h"
+#include "kernels/ops/matmul/gpu_knobs.h"
+#include "kernels/ops/matmul/gpu_matmul.h"
+#include "kernels/ops/matmul/gpu_space.h"
+#include "kernels/ops/matmul/row_reader.h"
+
+namespace tiletune {
+namespace {
+
+constexpr double kMaxElements = 0x1p40;
+
+void CheckLimits(const MatmulParams& w) {
+  CheckSteps(w.epilogue.steps, w.dtype);
+  if (w.dtype.is_integer() && w.k > kMaxIntegerDepth) {
+    throw InputError(
+        "k={} could overflow the int32 sums of dtype={}; cut it into parts of at most {}", w.k,
+        w.dtype.name, kMaxIntegerDepth);
+  }
+  const auto elements = [&](int64_t rows, int64_t columns) {
+    return static_cast<double>(w.batch) * static_cast<double>(rows) * static_cast<double>(columns);
+  };
+  const double largest = std::max({elements(w.m, w.k), elements(w.n, w.k), elements(w.m, w.n)});
+  if (largest > kMaxElements || std::max({w.m, w.n, w.k, w.batch}) > kMaxExtent) {
+    throw InputError(
+        "m={},n={},k={} has a tensor of {:.2g} values, beyond any device's memory; use a smaller "
+        "shape",
+        w.m, w.n, w.k, largest);
+  }
+}
+
+std::string Pack(const MatmulParams& w, const PackedLayout& layout, const Tensor& weight) {
+  const bool is_nk = w.layout == Layout::kNK;
+  return PackWeight(layout, {w.batch, w.n, w.k, is_nk ? w.k : 1, is_nk ? 1 : w.n}, weight);
+}
+
+}  // namespace
+
+Matmul::Matmul(const MatmulParams& w)
+    : Matmul(
+          w, std::make_shared<RowReader>(w.m, w.k),
+          {{w.m, w.k}, w.layout == Layout::kNK ? Shape{w.n, w.k} : Shape{w.k, w.n}, {w.m, w.n}}) {}
+
+Matmul::Matmul(MatmulParams params, std::shared_ptr<const RowReader> rows, Shapes shapes)
+    : w_(std::move(params)), rows_(std::move(rows)), shapes_(std::move(shapes)) {
+  CheckLimits(w_);
+}
+
+std::vector<Operand> Matmul::Inputs() const {
+  std::vector<Operand> inputs = {{"data", w_.dtype.data, Batched(shapes_.data)},
+                                 {kWeight, w_.dtype.weight.element, Batched(shapes_.weight)}};
+  if (w_.dtype.is_integer()) inputs.push_back({kDataZeroPoint, w_.dtype.data});
+  // By Indexing.
+  const std::array<Shape, 4> shapes = {Shape(), Batched({w_.m}), {w_.n}, Output().shape};
+  for (const Term& read : OperandsOf(TermOf(w_.epilogue, w_.dtype)))
+    inputs.push_back(
+        {OperandName(read), read.element(), shapes[static_cast<int>(IndexingOf(read))]});
+  return inputs;
+}
+
+Operand Matmul::Output() const { return {"out", OutputElement(w_), Batched(shapes_.out)}; }
+
+double Matmul::Flops() const {
+  return 2 * static_cast<double>(w_.batch * w_.m * w_.n) * static_cast<double>(w_.k);
+}
+
+Generator Matmul::OnCpu(const Target& target, bool has_cold_weights) const {
+  const MatmulProblem p = On(target, has_cold_weights);
+  return {DefineCpuSpace(p), [p](const Config& c) { return GenerateCpuMatmul(p, Overlay(c)); },
+          [p](const Config& c, const Tensor& weight) {
+            return Pack(p.params, PackedLayoutOf(p.params, MakeTiling(p, Overlay(c)), p.params.k),
+                        weight);
+          }};
+}
+
+Generator Matmul::OnVulkan(const Target& target) const {
+  const MatmulProblem p = On(target);
+  return {DefineGpuSpace(p), [p](const Config& c) { return GenerateGpuMatmul(p, GpuOverlay(c)); },
+          [p](const Config& c, const Tensor& weight) {
+            return Pack(p.params, PackedLayoutOf(p.params, MakeTiling(p, GpuOverlay(c))), weight);
+          }};
+}
+
+PanelLayout Matmul::PanelOf(const Target& target, const Config& config) const {
+  return PanelLayoutOf(On(target), Overlay(config));
+}
+
+// To pack at each call changes the best config more than any size does.
+double Matmul::DistanceTo(const Operation& other) const {
+  const auto* const matmul = dynamic_cast<const Matmul*>(&other);
+  if (matmul == nullptr || matmul->dtype() != dtype()) return HUGE_VAL;
+  const MatmulParams& theirs = matmul->w_;
+  return Distance(Extents(), other.Extents()) + (theirs.packs_ahead != w_.packs_ahead ? 7 : 0) +
+         (theirs.layout != w_.layout ? 2 : 0) +
+         (theirs.epilogue.steps != w_.epilogue.steps ? 0.1 : 0) +
+         (theirs.batch != w_.batch ? 0.1 : 0);
+}
+
+Workload Matmul::WithEpilogue(const Epilogue& epilogue) const {
+  MatmulParams params = w_;
+  params.epilogue = epilogue;
+  return With(params);
+}
+
+RowTile Matmul::TileRows(Interval rows) const {
+  MatmulParams params = w_;
+  (w_.batch > 1 ? params.batch : params.m) = rows.size();
+  RowTile tile{With(params), EpilogueParts(rows)};
+  tile.inputs["data"] = rows * (w_.batch > 1 ? rows_->Size() : w_.k);
+  if (w_.batch > 1) tile.inputs[kWeight] = rows * (w_.n * w_.k);
+  return tile;
+}
+
+std::map<std::string, Interval> Matmul::EpilogueParts(Interval rows) const {
+  const Interval of_matrices = rows * (w_.batch * w_.m / Rows());
+  std::map<std::string, Interval> parts;
+  for (const Term& read : OperandsOf(TermOf(w_.epilogue, w_.dtype))) {
+    if (IndexingOf(read) == Indexing::kByRow) parts[OperandName(read)] = of_matrices;
+    if (IndexingOf(read) == Indexing::kByElement) parts[OperandName(read)] = of_matrices * w_.n;
+  }
+  return parts;
+}
+
+Shape Matmul::Batched(Shape shape) const {
+  if (w_.batch != 1) shape.insert(shape.begin(), w_.batch);
+  return shape;
+}
+
+}  // namespace tiletune

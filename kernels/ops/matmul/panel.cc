@@ -1,0 +1,130 @@
+#include "kernels/ops/matmul/panel.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace tiletune {
+namespace {
+
+using ir::Address;
+using ir::Builder;
+using ir::Expr;
+
+// Laid end to end, the results hold the first `unit` lanes of each vector, then the next of each,
+// and so on: a transpose, by log2(vectors) perfect shuffles.
+std::vector<Expr> Interleave(Builder& b, std::vector<Expr> vectors, int unit) {
+  const int lanes = vectors[0].type().lanes;
+  const size_t half = vectors.size() / 2;
+  for (size_t done = 1; done < vectors.size(); done *= 2) {
+    std::vector<Expr> zipped;
+    for (size_t i = 0; i < half; ++i) {
+      for (const int first : {0, lanes / 2}) {
+        const auto source_of = [&](int lane) {
+          return lane / unit % 2 * lanes + first + lane / (2 * unit) * unit + lane % unit;
+        };
+        zipped.push_back(b.Let("zip" + std::to_string(done) + "_" + std::to_string(zipped.size()),
+                               ir::Shuffle({vectors[i], vectors[i + half]}, lanes, source_of)));
+      }
+    }
+    vectors = std::move(zipped);
+  }
+  return vectors;
+}
+
+// `count` vectors a stride apart, of which only `live_count` exist, each with `live` lanes.
+std::vector<Expr> LoadRows(Builder& b, const Address& first, int64_t stride, int count,
+                           int live_count, int lanes, int live) {
+  std::vector<Expr> rows(count, ir::Splat(0, {first.buffer.element, lanes}));
+  for (int i = 0; i < live_count; ++i) {
+    rows[i] = b.Let("row" + std::to_string(i), LoadVector(first + i * stride, lanes, live));
+  }
+  return rows;
+}
+
+// One vector, straight from `group` rows of a [k,n] weight, of which `live_depth` exist.
+Expr GatherGroups(const Address& first, int64_t stride, int group, int live_depth, int columns,
+                  int live_columns) {
+  if (live_depth <= 0) return ir::Splat(0, {first.buffer.element, group * columns});
+  if (group == 1) return LoadVector(first, columns, live_columns);
+  const int half = group / 2;
+  return ir::Shuffle(
+      {GatherGroups(first, stride, half, live_depth, columns, live_columns),
+       GatherGroups(first + half * stride, stride, half, live_depth - half, columns, live_columns)},
+      group * columns,
+      [&](int lane) { return (lane / half % 2 * columns + lane / group) * half + lane % half; });
+}
+
+// The rows of an [n,k] weight are columns: those of one vector, `lanes` deep, make several steps.
+void PackFromNK(Builder& b, const MatmulParams& w, const Address& weight, const Range& depth,
+                const Panel& panel) {
+  const PanelShape& shape = panel.shape;
+  const int per_vector = shape.columns_per_vector();
+  const Axis vectors = Axis::WithRemainder(shape.columns, per_vector);
+  ForTiles(b, "v", vectors, {0, vectors.tiles()}, [&](const Tile& vector) {
+    ForDepth(b, depth, w.k, shape.lanes, [&](const Expr& k, int values) {
+      const Address from = b.Let("from", weight + vector.start * w.k + k);
+      const Address to = b.Let("to", panel.origin + k * shape.width() + vector.index * shape.lanes);
+      const std::vector<Expr> steps = Interleave(
+          b, LoadRows(b, from, w.k, per_vector, vector.size, shape.lanes, values), shape.group);
+      for (int step = 0; step * shape.group < values; ++step) {
+        b.Store(to + PackedIndex(0, int64_t{step} * shape.group, shape.width(), shape.group),
+                steps[step], shape.lanes);
+      }
+    });
+  });
+}
+
+// The rows of a [k,n] weight are depths: a group of them, `lanes` wide, makes several vectors.
+void PackFromKN(Builder& b, const MatmulParams& w, const Address& weight, const Range& depth,
+                const Panel& panel) {
+  const PanelShape& shape = panel.shape;
+  ForDepth(b, depth, w.k, shape.group, [&](const Expr& k, int values) {
+    const Address from = b.Let("from", weight + k * w.n);
+    const Address to = b.Let("to", panel.origin + k * shape.width());
+    for (int64_t column = 0; column < shape.columns; column += shape.lanes) {
+      const int live = static_cast<int>(std::min<int64_t>(shape.lanes, shape.columns - column));
+      const std::vector<Expr> vectors =
+          Interleave(b, LoadRows(b, from + column, w.n, shape.group, values, shape.lanes, live), 1);
+      for (int i = 0; i * shape.columns_per_vector() < live; ++i) {
+        const int64_t first = column + int64_t{i} * shape.columns_per_vector();
+        b.Store(to + PackedIndex(first, 0, shape.width(), shape.group), vectors[i], shape.lanes);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+Panel Panel::Packed(PanelShape shape, const Address& origin) {
+  return {shape, origin, shape.width(), shape.lanes, true};
+}
+
+Panel Panel::InPlace(PanelShape shape, const MatmulParams& w, const Address& weight,
+                     const Expr& first_column) {
+  if (w.layout == Layout::kNK) return {shape, weight + first_column * w.k, 1, w.k, false};
+  return {shape, weight + first_column,     w.n, shape.columns_per_vector(),
+          false, shape.group == 1 ? 0 : w.n};
+}
+
+Expr Panel::Vector(int vector, const Expr& k, int live_depth) const {
+  const int64_t per_vector = shape.columns_per_vector();
+  const int64_t live_columns = std::min(per_vector, shape.columns - vector * per_vector);
+  const Address first = origin + k * depth_stride + vector * vector_stride;
+  if (gap != 0) {
+    return GatherGroups(first, gap, shape.group, live_depth, static_cast<int>(per_vector),
+                        static_cast<int>(live_columns));
+  }
+  return LoadVector(first, shape.lanes,
+                    is_padded ? shape.lanes : static_cast<int>(live_columns) * live_depth);
+}
+
+void Pack(Builder& b, const MatmulParams& w, const Address& weight, const Expr& first_column,
+          const Range& depth, const Panel& panel) {
+  if (w.layout == Layout::kNK) {
+    PackFromNK(b, w, weight + first_column * w.k, depth, panel);
+  } else {
+    PackFromKN(b, w, weight + first_column, depth, panel);
+  }
+}
+
+}  // namespace tiletune

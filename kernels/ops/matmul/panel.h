@@ -1,0 +1,55 @@
+// A panel is the weights of one column tile, as the vectors that a register tile multiplies.
+//
+// A vector holds `group` consecutive depth values for each of `lanes / group` columns. Group 1 is
+// the classic outer-product form. Larger groups fill the lanes when the columns alone cannot, and
+// group == lanes is the dot-product form, in which an [n,k] weight needs no packing at all. Their
+// price is a horizontal sum for each output, which shows when K is short.
+//
+// Here all of these count weights. Where an instruction sums several into one lane, as with bytes,
+// a group is at least that many.
+#pragma once
+
+#include "common/arithmetic.h"
+#include "kernels/gen/axis.h"
+#include "kernels/gen/packed_layout.h"
+#include "kernels/ops/matmul/params.h"
+
+namespace tiletune {
+
+struct PanelShape {
+  int64_t columns = 0;
+  int group = 1;
+  int lanes = 1;
+
+  int columns_per_vector() const { return lanes / group; }
+  int64_t vectors() const { return CeilDiv(columns, columns_per_vector()); }
+  // The columns with their padding.
+  int64_t width() const { return vectors() * columns_per_vector(); }
+};
+
+// Vector v at depth k lies at origin + k * depth_stride + v * vector_stride.
+struct Panel {
+  PanelShape shape;
+  ir::Address origin;
+  int64_t depth_stride;
+  int64_t vector_stride;
+  bool is_padded;
+  // Between the depth values of a group, unless they are neighbours.
+  int64_t gap = 0;
+
+  // `origin` is where depth 0 would be.
+  static Panel Packed(PanelShape shape, const ir::Address& origin);
+
+  // The group must be `lanes` for Layout::kNK.
+  static Panel InPlace(PanelShape shape, const MatmulParams& params, const ir::Address& weight,
+                       const ir::Expr& first_column);
+
+  // Only `live_depth` values of the group exist, which is fewer at the end of K.
+  ir::Expr Vector(int vector, const ir::Expr& k, int live_depth) const;
+};
+
+// Fills the packed panel over `depth`, which starts at a multiple of the lanes.
+void Pack(ir::Builder& b, const MatmulParams& params, const ir::Address& weight,
+          const ir::Expr& first_column, const Range& depth, const Panel& panel);
+
+}  // namespace tiletune

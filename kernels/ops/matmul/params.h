@@ -1,0 +1,68 @@
+// What the generators of a matmul are asked for:
+// out[m,n] = epilogue(data[m,k] x weight[n,k]^T), all row-major.
+#pragma once
+
+#include "kernels/ops/operation.h"
+
+namespace tiletune {
+
+enum class Layout : uint8_t { kNK, kKN };
+
+// The form of a packed weight, which is otherwise the search's to choose.
+struct PanelLayout {
+  int64_t columns = 1;
+  // Lanes of a vector that each column takes.
+  int64_t group = 1;
+
+  auto operator<=>(const PanelLayout&) const = default;
+};
+
+struct MatmulParams {
+  // Then the weight is constant, and is packed once. Otherwise it arrives as it is at each call.
+  bool packs_ahead = false;
+  int64_t m = 1;
+  int64_t n = 1;
+  int64_t k = 1;
+  // A leading dimension of data, weight, residual and out. The bias is shared.
+  int64_t batch = 1;
+  Layout layout = Layout::kNK;
+  DType dtype;
+  Epilogue epilogue;
+  // Kernels that have the same can share one packed weight, whatever their m.
+  std::optional<PanelLayout> panel;
+};
+
+class RowReader;
+
+struct MatmulProblem {
+  MatmulParams params;
+  std::shared_ptr<const RowReader> rows;
+  Target target;
+  bool has_cold_weights = false;
+};
+
+inline constexpr const char* kDataZeroPoint = "data_zero_point";
+
+inline Element OutputElement(const MatmulParams& w) { return OutputElement(w.epilogue, w.dtype); }
+
+// The type in which sums wait between blocks of depth, and in which the epilogue takes them.
+inline ir::Scalar WholeSumType(const MatmulParams& w) {
+  return w.dtype.is_integer() ? ir::Scalar::kI32 : ir::Scalar::kF32;
+}
+
+// Whether they can wait in the output. If not, they need a buffer of its shape.
+inline bool SumsFitOutput(const MatmulParams& w) {
+  return ir::ScalarOf(OutputElement(w)) == WholeSumType(w);
+}
+
+inline Temporary PartialSums(const MatmulParams& w) {
+  return {"partial_sums", w.batch * w.m * w.n * SizeOf(WholeSumType(w))};
+}
+
+// As it is stored. Only integers have one.
+inline std::optional<ir::Expr> BindDataZeroPoint(ir::Builder& b, const DType& dtype) {
+  if (!dtype.is_integer()) return std::nullopt;
+  return b.Let(kDataZeroPoint, LoadVector(b.Bind(kDataZeroPoint, ir::ScalarOf(dtype.data)), 1, 1));
+}
+
+}  // namespace tiletune

@@ -1,0 +1,40 @@
+// The innermost loop: a few rows of data times a panel, summed in registers.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernels/gen/micro_kernels.h"
+#include "kernels/gen/prefetcher.h"
+#include "kernels/ops/matmul/panel.h"
+
+namespace tiletune {
+
+// `count` rows from `first`, each `k_extent` long. With no address, they are all ones.
+struct DataRows {
+  std::optional<ir::Address> first;
+  int count;
+  int64_t k_extent;
+  int64_t stride = 0;
+};
+
+// By row, then by vector of consecutive columns.
+using TileSums = std::vector<std::vector<ir::Expr>>;
+
+// Each turn of the loop takes `unroll` depth values, a multiple of the panel's group.
+TileSums MultiplyTile(ir::Builder& b, const MicroKernel& micro_kernel, const DataRows& data,
+                      const Panel& panel, const Range& depth, int unroll,
+                      std::span<const Prefetcher> prefetchers);
+
+// Whether one instruction takes two of the rows.
+bool PairsRows(const MicroKernel& micro_kernel, int64_t rows, const PanelShape& shape);
+
+// The vector registers that such a tile needs if it is not to spill.
+int64_t RegistersNeeded(const MicroKernel& micro_kernel, int64_t rows, const PanelShape& shape);
+
+// A rough time for such a tile, on a core with two multipliers and two load ports.
+double TileCycles(const MicroKernel& micro_kernel, int64_t rows, const PanelShape& shape,
+                  int64_t depth);
+
+}  // namespace tiletune

@@ -1,0 +1,46 @@
+// How a matmul reads the rows of its data. These lie as they are; a convolution's are gathered.
+#pragma once
+
+#include "kernels/ops/matmul/data_block.h"
+#include "kernels/ops/matmul/gpu_operand.h"
+
+namespace tiletune {
+
+class RowReader {
+ public:
+  RowReader(int64_t m, int64_t k) : m_(m), k_(k) {}
+  virtual ~RowReader() = default;
+
+  virtual bool is_gathered() const { return false; }
+
+  // The elements of one matrix of the batch.
+  virtual int64_t Size() const { return m_ * k_; }
+
+  // A row is runs of so many values that lie side by side.
+  virtual int64_t RunLength() const { return k_; }
+
+  // Where a value lies. Empty in the padding.
+  virtual std::optional<int64_t> Locate(int64_t row, int64_t k) const { return row * k_ + k; }
+
+  // On a CPU: the values that are copied together, and which a block of depth must not cut.
+  virtual int64_t CopyLength(const MicroKernel& micro_kernel) const {
+    return micro_kernel.values();
+  }
+
+  virtual void CopyRow(ir::Builder& /*b*/, const RowCopier& copier, const ir::Expr& row,
+                       const Range& depth, const ir::Address& to) const {
+    copier.Copy(row * k_, to, depth, k_);
+  }
+
+  // On a GPU. Null for rows that are read where they lie. The padding fills a lane.
+  virtual std::shared_ptr<const GpuGather> GatherOnGpu(const ir::Expr& /*first_row*/,
+                                                       const ir::Expr& /*padding*/) const {
+    return nullptr;
+  }
+
+ private:
+  int64_t m_;
+  int64_t k_;
+};
+
+}  // namespace tiletune

@@ -1,0 +1,107 @@
+// Between a matmul and its text. matmul.h declares these.
+
+#include "common/error.h"
+#include "kernels/ops/matmul/matmul.h"
+
+namespace tiletune {
+namespace {
+
+std::string ValueOf(const Keys& keys, const std::string& key, const std::string& usual) {
+  return keys.contains(key) ? keys.at(key) : usual;
+}
+
+PanelLayout ParsePanel(const std::string& text) {
+  const std::vector<std::string> factors = Split(text, 'x');
+  const PanelLayout panel{ParseExtent({{"panel", factors[0]}}, "panel"),
+                          factors.size() == 1 ? 1 : ParseInteger(factors[1]).value_or(0)};
+  if (factors.size() > 2 || (panel.group != 1 && panel.group != 2 && panel.group != 4))
+    throw InputError("cannot use panel={}; give its columns, and then x2 or x4 for a group", text);
+  return panel;
+}
+
+std::string Spell(const PanelLayout& panel) {
+  return std::to_string(panel.columns) + (panel.group == 1 ? "" : fmt::format("x{}", panel.group));
+}
+
+void SetSumType(DType& dtype, const std::string& name) {
+  const std::string_view usual = dtype.is_integer() ? "i32" : "f32";
+  if (name == "f16" && dtype.data == Element::kF16) {
+    dtype.sum = Element::kF16;
+  } else if (name != usual) {
+    throw InputError("dtype={} cannot sum in '{}'; leave acc out, or use dtype=f16,acc=f16",
+                     dtype.name, name);
+  }
+}
+
+template <bool PacksAhead>
+Workload Parse(const Keys& keys) {
+  MatmulParams w = ParseSharedKeys(keys);
+  w.packs_ahead = PacksAhead;
+  w.m = ParseExtent(keys, "m");
+  w.k = ParseExtent(keys, "k");
+  const std::string layout = ValueOf(keys, "layout", "nk");
+  if (layout != "nk" && layout != "kn")
+    throw InputError("unknown layout '{}'; use nk or kn", layout);
+  w.layout = layout == "nk" ? Layout::kNK : Layout::kKN;
+  if (keys.contains("panel")) {
+    if (!PacksAhead)
+      throw InputError("panel={} is for packed_dense; leave it out", keys.at("panel"));
+    w.panel = ParsePanel(keys.at("panel"));
+  }
+  return Workload::Make<Matmul>(w);
+}
+
+OperationKind KindOf(const char* name, Workload (*parse)(const Keys&)) {
+  return {name,
+          {"m", "n", "k"},
+          {"batch", "layout", "dtype", "acc", "epilogue", "math", "panel"},
+          "m=128,n=768,k=768",
+          parse};
+}
+
+}  // namespace
+
+OperationKind DenseKind() { return KindOf("dense", Parse<false>); }
+OperationKind PackedDenseKind() { return KindOf("packed_dense", Parse<true>); }
+
+MatmulParams ParseSharedKeys(const Keys& keys) {
+  MatmulParams w{.n = ParseExtent(keys, "n"),
+                 .batch = ParseExtent(keys, "batch"),
+                 .dtype = ParseDType(ValueOf(keys, "dtype", "f32"))};
+  if (keys.contains("acc")) SetSumType(w.dtype, keys.at("acc"));
+  if (keys.contains("epilogue")) w.epilogue.steps = ParseSteps(keys.at("epilogue"));
+  w.epilogue.is_strict = keys.contains("math");
+  if (w.epilogue.is_strict && keys.at("math") != "strict")
+    throw InputError("unknown math '{}'; use math=strict, or leave it out", keys.at("math"));
+  return w;
+}
+
+std::string Matmul::Spelling() const {
+  return fmt::format("{}:m={},n={},k={}{}", w_.packs_ahead ? "packed_dense" : "dense", w_.m, w_.n,
+                     w_.k, SpellOptions());
+}
+
+std::string Matmul::SpellOptions() const {
+  std::string text = w_.batch == 1 ? "" : fmt::format(",batch={}", w_.batch);
+  if (w_.layout == Layout::kKN) text += ",layout=kn";
+  if (w_.dtype != DType()) text += ",dtype=" + Spell(w_.dtype);
+  text += Spell(w_.epilogue, w_.dtype);
+  return w_.panel ? text + ",panel=" + Spell(*w_.panel) : text;
+}
+
+std::string Matmul::Identifier() const {
+  return fmt::format("m{}_n{}_k{}{}{}", w_.m, w_.n, w_.k, IdentifyOptions(),
+                     w_.packs_ahead ? "" : "_dense");
+}
+
+// A word needs no key, and a number does.
+std::string Matmul::IdentifyOptions() const {
+  std::string text;
+  for (const auto& [key, value] : ParseKeyValues(SpellOptions(), "a workload")) {
+    const bool is_number = key == "batch" || key == "panel";
+    text += "_" + (is_number ? key : key == "acc" ? "acc_" : "") + AsIdentifier(value);
+  }
+  return text;
+}
+
+}  // namespace tiletune

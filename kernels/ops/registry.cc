@@ -1,0 +1,94 @@
+#include "kernels/ops/registry.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "kernels/ops/conv/conv.h"
+#include "kernels/ops/matmul/matmul.h"
+
+namespace tiletune {
+namespace {
+
+constexpr size_t kMaxWorkloads = 10000;
+
+std::vector<OperationKind>& Kinds() {
+  static std::vector<OperationKind> kinds = {DenseKind(), PackedDenseKind(), ConvKind()};
+  return kinds;
+}
+
+const OperationKind& FindKind(std::string_view name) {
+  std::vector<std::string> names;
+  for (const OperationKind& kind : Kinds()) {
+    if (kind.name == name) return kind;
+    names.push_back(kind.name);
+  }
+  throw InputError("unknown operation '{}'; use {}, as in packed_dense:m=128,n=768,k=768", name,
+                   ListWords(names, "or"));
+}
+
+void CheckKey(const OperationKind& kind, const std::string& key) {
+  std::vector<std::string> keys = kind.required_keys;
+  keys.insert(keys.end(), kind.optional_keys.begin(), kind.optional_keys.end());
+  if (std::ranges::count(keys, key) == 0)
+    throw InputError("unknown key '{}' in a {}; use {}", key, kind.name, ListWords(keys, "or"));
+}
+
+// Spaces do not matter, but "m=16 64" is more likely two sizes than 1664.
+void CheckSpacing(std::string_view text) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  for (size_t at = 1; (at = text.find(' ', at)) != std::string_view::npos; ++at) {
+    const std::string_view rest = Trim(text.substr(at));
+    if (is_digit(text[at - 1]) && !rest.empty() && is_digit(rest[0])) {
+      throw InputError("'{}' has a space within a number; close it up, or list sizes as 16/64",
+                       text);
+    }
+  }
+}
+
+}  // namespace
+
+void RegisterOperation(OperationKind kind) { Kinds().push_back(std::move(kind)); }
+
+std::vector<Workload> ParseWorkloads(std::string_view text) {
+  CheckSpacing(text);
+  const std::string normal = Normalize(text);
+  const size_t colon = normal.find(':');
+  const OperationKind& kind = FindKind(normal.substr(0, colon));
+
+  std::vector<Keys> combinations(1);
+  for (const auto& [key, values] :
+       ParseKeyValues(colon == std::string::npos ? "" : normal.substr(colon + 1), "the workload")) {
+    CheckKey(kind, key);
+    const std::vector<std::string> alternatives = Split(values, '/');
+    if (combinations.size() * alternatives.size() > kMaxWorkloads)
+      throw InputError("the lists stand for over {} workloads; shorten them", kMaxWorkloads);
+    for (const Keys& keys : std::exchange(combinations, {})) {
+      for (const std::string& value : alternatives) combinations.emplace_back(keys)[key] = value;
+    }
+  }
+  for (const std::string& required : kind.required_keys) {
+    if (combinations.front().contains(required)) continue;
+    throw InputError("'{}' lacks {}; give {}, as in {}:{}{}", normal, required,
+                     ListWords(kind.required_keys, "and"), kind.name, kind.example,
+                     normal.ends_with(',') ? ", in quotes if it has spaces" : "");
+  }
+  std::vector<Workload> workloads;
+  std::ranges::transform(combinations, std::back_inserter(workloads), kind.parse);
+  return workloads;
+}
+
+std::optional<Workload> TryParseWorkload(std::string_view text) try {
+  return ParseWorkloads(text).front();
+} catch (const InputError&) {
+  return std::nullopt;
+}
+
+int64_t ParseExtent(const Keys& keys, const std::string& key) {
+  if (!keys.contains(key)) return 1;
+  const int64_t extent = ParseInteger(keys.at(key)).value_or(0);
+  if (extent >= 1 && extent <= kMaxExtent) return extent;
+  throw InputError("{}={} is not a size; use a whole number from 1 to {}", key, keys.at(key),
+                   kMaxExtent);
+}
+
+}  // namespace tiletune

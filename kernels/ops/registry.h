@@ -1,0 +1,38 @@
+// The operations that can be named, and the way from text to workloads.
+#pragma once
+
+#include <string_view>
+
+#include "common/text.h"
+#include "kernels/ops/operation.h"
+
+namespace tiletune {
+
+inline constexpr int64_t kMaxExtent = INT32_MAX;
+
+// Normalized, with one value for each key.
+using Keys = std::map<std::string, std::string>;
+
+struct OperationKind {
+  // What stands before the colon.
+  std::string name;
+  std::vector<std::string> required_keys;
+  std::vector<std::string> optional_keys;
+  std::string example;
+  // Throws InputError if a value is at fault.
+  Workload (*parse)(const Keys& keys);
+};
+
+// For an operation that is not built in. The compilers' processes must register it too.
+void RegisterOperation(OperationKind kind);
+
+// One spelling may stand for several, as in "dense:m=16/64,n=8,k=8". Throws InputError.
+std::vector<Workload> ParseWorkloads(std::string_view text);
+
+// Empty for one that a later version has logged.
+std::optional<Workload> TryParseWorkload(std::string_view text);
+
+// 1 if the key is absent. Throws InputError.
+int64_t ParseExtent(const Keys& keys, const std::string& key);
+
+}  // namespace tiletune

@@ -1,0 +1,1 @@
+tiletune_library(tiletune_target PUBLIC tiletune_common)
