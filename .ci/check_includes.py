@@ -6,7 +6,7 @@ from pathlib import Path
 
 # Within a group, a folder may include those after it.
 GROUPS = {
-    "tuner": ["cli", "report", "export", "model", "search", "measure", "log", "fleet"],
+    "tuner": ["cli", "api", "report", "export", "model", "search", "measure", "log", "fleet"],
     "kernels": ["program", "llvm", "spirv", "ops", "gen", "ir", "space", "map", "target"],
     "agent": ["daemon", "worker", "runtime"],
     "proto": [],
@@ -28,7 +28,8 @@ LIBRARIES = {
     r"llvm/|lld/": ("kernels/llvm",),
     r"glslang/|spirv-tools/": ("kernels/spirv",),
     r"volk|vulkan/": ("agent/runtime",),
-    r"spdlog/": ("tuner/cli", "agent/daemon"),
+    r"spdlog/": ("agent/daemon",),
+    r"CLI/": ("tuner/cli/parser.cc", "agent/daemon"),
 }
 
 
@@ -40,6 +41,8 @@ def is_allowed(source: Path, header: str, is_ours: bool) -> bool:
     other_group, _, rest = header.partition("/")
     if not is_ours or not rest:
         return True
+    if header == "agent/runtime/tiletune_pool.h" and source.suffix == ".c":
+        return True  # The glue calls the pool.
     if other_group != group:
         return other_group in MAY_ALSO_INCLUDE[group]
     order = GROUPS[group]

@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "common/error.h"
 #include "common/text.h"
 
 namespace tiletune {

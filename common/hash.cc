@@ -6,7 +6,6 @@
 #include <xxhash.h>
 
 #include <array>
-#include <cstdint>
 
 #include "common/error.h"
 #include "common/files.h"

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <atomic>
 #include <csignal>
 
 #include "common/clock.h"
@@ -41,7 +40,12 @@ void SleepUnlessInterrupted(double seconds) {
   for (const Stopwatch slept; slept.Seconds() < seconds; usleep(20'000)) ThrowIfInterrupted();
 }
 
-void InterruptThisThreadBy(const std::atomic<bool>* flag) { own_flag = flag; }
+InterruptScope::InterruptScope(const std::atomic<bool>* flag) : outer_(own_flag) {
+  if (flag != nullptr) own_flag = flag;
+}
+
+InterruptScope::~InterruptScope() { own_flag = outer_; }
+
 const std::atomic<bool>* FlagOfThisThread() { return own_flag; }
 
 }  // namespace tiletune

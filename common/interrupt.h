@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <future>
 
 namespace tiletune {
 
@@ -14,8 +15,26 @@ void ThrowIfInterrupted();
 // Throws Interrupted.
 void SleepUnlessInterrupted(double seconds);
 
-// From now on this thread is also interrupted by `flag`, if that is not null. It must outlive it.
-void InterruptThisThreadBy(const std::atomic<bool>* flag);
+// While this lives, its thread is also interrupted by `flag`, if that is not null.
+class InterruptScope {
+ public:
+  explicit InterruptScope(const std::atomic<bool>* flag);
+  InterruptScope(const InterruptScope&) = delete;
+  ~InterruptScope();
+
+ private:
+  const std::atomic<bool>* outer_;
+};
+
 const std::atomic<bool>* FlagOfThisThread();
+
+// On a thread that is interrupted along with this one.
+template <typename Work>
+auto Async(Work work) {
+  return std::async(std::launch::async, [work, flag = FlagOfThisThread()] {
+    const InterruptScope scope(flag);
+    return work();
+  });
+}
 
 }  // namespace tiletune

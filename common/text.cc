@@ -122,6 +122,11 @@ std::string Abridge(const std::string& text, size_t max_letters) {
          text.substr(starts[starts.size() - (max_letters - head - 1)]);
 }
 
+std::string Printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return text;
+}
+
 std::string AsIdentifier(std::string text) {
   std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   return text;

@@ -44,6 +44,10 @@ std::string FormatGflops(double gflops);
 // With its middle left out if it has more letters than that, which are UTF-8.
 std::string Abridge(const std::string& text, size_t max_letters);
 
+// With ? for each control character. Labels and names come from elsewhere, and must not steer a
+// terminal.
+std::string Printable(std::string text);
+
 // With _ for all but letters and digits.
 std::string AsIdentifier(std::string text);
 

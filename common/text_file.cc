@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <optional>
 
 #include "common/error.h"
 #include "common/text.h"

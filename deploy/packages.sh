@@ -4,7 +4,7 @@
 PRODUCT_PACKAGES=(
   g++ cmake ninja-build pkg-config
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libssl-dev
-  llvm-19-dev liblld-19-dev libzstd-dev zlib1g-dev
+  clang-19 llvm-19-dev liblld-19-dev libzstd-dev zlib1g-dev
   glslang-dev glslang-tools spirv-tools libvulkan-dev libvulkan-volk-dev
   libflatbuffers-dev flatbuffers-compiler libxxhash-dev libseccomp-dev
   libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev libonnx-dev
@@ -20,7 +20,7 @@ AGENT_LIBRARIES=(
   libgrpc++-dev libgrpc-dev libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev libssl-dev
   zlib1g-dev libseccomp-dev
 )
-SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev lld-19 llvm-19)
+SANITIZER_PACKAGES=(libclang-rt-19-dev lld-19 llvm-19)
 LINT_PACKAGES=(clang-format-19 clang-22 clang-tidy-22 python3 python3-venv shellcheck)
 BENCH_PACKAGES=(libxsmm-dev libxnnpack-dev libpthreadpool-dev)
 

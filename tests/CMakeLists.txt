@@ -31,12 +31,13 @@ add_subdirectory(fuzz)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(tiletune-tests ${test_sources}
-  support/lavapipe.cc support/main.cc support/models.cc support/mutants.cc support/rig.cc
-  support/shell.cc)
+  support/lavapipe.cc support/llvm_text.cc support/main.cc support/models.cc support/mutants.cc
+  support/rig.cc support/shell.cc)
+target_include_directories(tiletune-tests SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_precompile_headers(tiletune-tests PRIVATE ../deploy/cmake/precompiled.h support/catch.h)
 set_source_files_properties(support/main.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(tiletune-tests PRIVATE
-  tiletune_c_api tiletune_daemon tiletune_export tiletune_fuzz_targets tiletune_llvm
+  tiletune_api tiletune_c_api tiletune_daemon tiletune_fuzz_targets tiletune_llvm
   tiletune_made_up_log tiletune_model tiletune_replay tiletune_spirv tiletune_worker Catch2::Catch2
   nlohmann_json::nlohmann_json ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY})
 set_source_files_properties(e2e/files_test.cc e2e/model_image_test.cc model/conformance_test.cc

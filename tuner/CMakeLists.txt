@@ -1,3 +1,3 @@
-foreach(folder fleet log measure search model export report cli)
+foreach(folder fleet log measure search model export report api cli)
   add_subdirectory(${folder})
 endforeach()

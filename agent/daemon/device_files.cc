@@ -3,9 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
 

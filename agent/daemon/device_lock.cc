@@ -11,7 +11,6 @@
 #include <set>
 
 #include "common/clock.h"
-#include "common/error.h"
 #include "common/process_status.h"
 #include "common/text.h"
 

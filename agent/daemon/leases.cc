@@ -10,7 +10,6 @@
 #include <cmath>
 #include <csignal>
 #include <ctime>
-#include <tuple>
 
 #include "common/error.h"
 #include "common/text.h"

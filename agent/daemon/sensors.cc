@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "agent/daemon/device_files.h"
-#include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
 

@@ -1,20 +1,6 @@
-# Exported libraries carry this very object file.
-add_library(tiletune_pool OBJECT tiletune_pool.c)
-target_compile_definitions(tiletune_pool PRIVATE TILETUNE_POOL_IS_WEAK)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
-  target_compile_options(tiletune_pool PRIVATE -mno-outline-atomics)  # Those would need libgcc.
-endif()
-
-# A user's program has no sanitizer's runtime, so a sanitized build keeps a second copy to run.
-set(pool $<TARGET_OBJECTS:tiletune_pool>)
-if(TILETUNE_SANITIZE)
-  target_compile_options(tiletune_pool PRIVATE -fno-sanitize=all -g0)
-  set(pool tiletune_pool.c)
-  set_source_files_properties(tiletune_pool.c PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-endif()
-
+set_source_files_properties(tiletune_pool.c PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 tiletune_library(tiletune_runtime
-  SOURCES executable.cc loaded_model.cc mapping.cc mixed_executable.cc ${pool}
+  SOURCES executable.cc loaded_model.cc mapping.cc mixed_executable.cc tiletune_pool.c
           gpu.cc gpu_buffer.cc gpu_executable.cc gpu_features.cc gpu_pipelines.cc pacer.cc vulkan.cc
           vulkan_loader.cc
   PUBLIC tiletune_schema ${CMAKE_DL_LIBS})

@@ -1,7 +1,6 @@
 #include "agent/runtime/pacer.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 #include <utility>
 

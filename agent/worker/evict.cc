@@ -4,7 +4,6 @@
 #include <cpuid.h>
 #endif
 
-#include <cstdint>
 #include <vector>
 
 namespace tiletune {

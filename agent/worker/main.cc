@@ -9,7 +9,6 @@
 #include "agent/worker/last_words.h"
 #include "agent/worker/runner.h"
 #include "agent/worker/sandbox.h"
-#include "common/error.h"
 #include "common/text.h"
 
 namespace tiletune {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/arithmetic.h"
-#include "common/error.h"
 #include "kernels/gen/map_axes.h"
 #include "kernels/gen/term_writer.h"
 

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "common/error.h"
 #include "kernels/map/index.h"
 
 namespace tiletune {

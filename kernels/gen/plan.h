@@ -10,9 +10,6 @@
 
 namespace tiletune {
 
-// Raised whenever a config would compile to other code, since the log's times then no longer hold.
-inline constexpr int kGeneratorVersion = 2;
-
 inline constexpr int64_t kLineBytes = 64;
 
 // The name of the buffer that holds a weight after set-up.

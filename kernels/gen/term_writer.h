@@ -3,7 +3,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "kernels/gen/functions.h"
 #include "kernels/ir/builder.h"

@@ -4,7 +4,6 @@
 
 #include <functional>
 #include <optional>
-#include <span>
 
 #include "common/element.h"
 #include "kernels/ir/ir.h"

@@ -1,5 +1,6 @@
 #include "kernels/llvm/codegen.h"
 
+#include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -81,6 +82,15 @@ CodeGenerator::~CodeGenerator() = default;
 void CodeGenerator::Adopt(llvm::Module& module) const {
   module.setTargetTriple(machine_->getTargetTriple().str());
   module.setDataLayout(machine_->createDataLayout());
+}
+
+void CodeGenerator::Optimise(llvm::Module& module) const {
+  const std::unique_ptr<LLVMOpaquePassBuilderOptions, void (*)(LLVMPassBuilderOptionsRef)> options(
+      LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
+  LLVMErrorRef error =
+      LLVMRunPasses(llvm::wrap(&module), "globaldce,default<O2>",
+                    reinterpret_cast<LLVMTargetMachineRef>(machine_.get()), options.get());
+  Require(error == nullptr, "LLVM cannot optimise");
 }
 
 std::string CodeGenerator::Emit(llvm::Module& module, bool as_text) const {

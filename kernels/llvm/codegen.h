@@ -22,6 +22,9 @@ class CodeGenerator {
   // Gives the module this machine's triple and data layout.
   void Adopt(llvm::Module& module) const;
 
+  // For glue. A kernel is scheduled already.
+  void Optimise(llvm::Module& module) const;
+
   std::string Object(llvm::Module& module) const { return Emit(module, false); }
   std::string Assembly(llvm::Module& module) const { return Emit(module, true); }
 

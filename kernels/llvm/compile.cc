@@ -1,9 +1,8 @@
 #include "kernels/llvm/compile.h"
 
-#include <llvm/AsmParser/Parser.h>
+#include <llvm-c/Core.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
-#include <llvm/Support/SourceMgr.h>
 
 #include "common/error.h"
 #include "kernels/llvm/codegen.h"
@@ -51,19 +50,10 @@ std::string PrintAssembly(const ir::Kernel& kernel, const Target& target) {
   return unit.generator.Assembly(unit.module);
 }
 
-std::string CompileLlvmText(std::string_view text, const std::string& triple) {
-  const CodeGenerator generator(triple, "");
-  llvm::LLVMContext context;
-  llvm::SMDiagnostic problem;
-  const std::unique_ptr<llvm::Module> module =
-      llvm::parseAssemblyString(std::string(text), problem, context);
-  if (!module) {
-    throw JobError("invalid LLVM IR: {} in '{}'", problem.getMessage().str(),
-                   problem.getLineContents().str());
-  }
-  generator.Adopt(*module);
-  VerifyModule(*module);
-  return generator.Object(*module);
+std::string LlvmVersion() {
+  std::array<unsigned, 3> parts{};
+  LLVMGetVersion(&parts[0], &parts[1], &parts[2]);
+  return fmt::format("{}", fmt::join(parts, "."));
 }
 
 }  // namespace tiletune

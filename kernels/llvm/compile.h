@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "kernels/ir/ir.h"
 #include "kernels/target/target.h"
@@ -17,7 +16,7 @@ std::string CompileImage(const ir::Kernel& kernel, const Target& target);
 std::string PrintLlvm(const ir::Kernel& kernel, const Target& target);
 std::string PrintAssembly(const ir::Kernel& kernel, const Target& target);
 
-// An ELF object from LLVM's text form, for the plainest processor of the triple's architecture.
-std::string CompileLlvmText(std::string_view text, const std::string& triple);
+// Of the library that is loaded.
+std::string LlvmVersion();
 
 }  // namespace tiletune

@@ -1,6 +1,5 @@
 #include "kernels/map/number.h"
 
-#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -128,6 +127,23 @@ Number Compute(Signature signature, Number a, Number b, Number c) {
   }
   if (IsReal(operand)) return NumberFrom(OnReals(function, a.real, b.real, c.real), result);
   return Wrap(OnIntegers(function, IsSigned(operand), a.whole, b.whole, c.whole), result);
+}
+
+std::string_view Name(Function function) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"+",     "-",     "*",    "fma",     "neg",  "abs",    "/",    "min",      "max",
+       "<",     "==",    "&",    "|",       "^",    "select", "cast", "quantise", "sqrt",
+       "floor", "round", "exp",  "expm1",   "log",  "log1p",  "pow",  "erf",      "sin",
+       "cos",   "atan",  "tanh", "sigmoid", "silu", "gelu"});
+  static_assert(kNames.size() == static_cast<size_t>(Function::kGelu) + 1);
+  return kNames.at(static_cast<size_t>(function));
+}
+
+size_t ArityOf(Function function) {
+  using enum Function;
+  if (function == kMultiplyAdd || function == kSelect) return 3;
+  if (function == kNegate || function == kAbs || function == kCast) return 1;
+  return function <= kQuantise || function == kPow ? 2 : 1;
 }
 
 }  // namespace tiletune

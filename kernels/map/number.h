@@ -59,6 +59,10 @@ enum class Function : uint8_t {
   kGelu,
 };
 
+// As it is printed: a sign that stands between two operands, or else a word.
+std::string_view Name(Function function);
+size_t ArityOf(Function function);
+
 constexpr bool IsReal(Element element) {
   return element == Element::kF32 || element == Element::kF16 || element == Element::kF64;
 }

@@ -1,7 +1,5 @@
 #include "kernels/map/rewrite.h"
 
-#include <algorithm>
-
 #include "common/error.h"
 #include "common/overloaded.h"
 

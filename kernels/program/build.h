@@ -41,6 +41,9 @@ Program BuildProbe(Probe probe, const Target& target, const DType& dtype);
 // One kernel, and one step with no bindings yet. Throws JobError if it does not compile.
 Program BuildMap(const Map& map, const Target& target);
 
+// The same for builds of tiletune that make the same code of every config.
+const std::string& CompilerId();
+
 // The two halves of BuildProgram. The second takes a plan from anywhere, and throws JobError if it
 // does not compile.
 OrFailure<Plan> GeneratePlan(const Problem& problem, const Config& config);

@@ -2,8 +2,6 @@
 // the tuner asks here, and not whether a device is a GPU.
 #pragma once
 
-#include <map>
-
 #include "kernels/gen/probes.h"
 #include "kernels/ops/operation.h"
 

@@ -17,7 +17,7 @@ struct SpaceDefinition {
   // Up to `count` allowed, complete configs that agree with `given`, the most promising first.
   // If none is allowed, one that is not.
   std::function<std::vector<Config>(const Config& given, size_t count, const IsAllowed&)> suggest;
-  Estimator estimate;
+  Estimator estimate = Space().estimate;
 };
 
 // Throws InputError if the overrides are at fault or leave nothing.

@@ -14,7 +14,7 @@
 #include "proto/agent.grpc.pb.h"
 #include "proto/encoding.h"
 #include "proto/wire.h"
-#include "tuner/cli/commands.h"
+#include "tuner/measure/compile_server.h"
 #include "tuner/search/tune.h"
 
 namespace tiletune {

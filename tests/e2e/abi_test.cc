@@ -49,7 +49,7 @@ TEST_CASE("each system's library has its machine, pages, C library and float con
   // A linker takes an object without this note to need an executable stack.
   CHECK_THAT(ReadElf("--sections", "layer/liblayer.a"), Says(".note.GNU-stack"));
   CHECK(Matches(ReadElf("--arch-specific", "layer/liblayer.a"), "(VFP registers)").size() ==
-        (abi == "linux-armhf" ? 1 : 0));
+        (abi == "linux-armhf" ? 2 : 0));
 }
 
 TEST_CASE("nothing in a library for Android touches x18") {
@@ -72,8 +72,7 @@ TEST_CASE("the shared libraries for ARM Linux link and run under qemu") {
       {{"linux-aarch64", "aarch64-linux-gnu", "qemu-aarch64"},
        {"linux-armhf", "arm-linux-gnueabihf", "qemu-arm"}}));
   TiletuneJson(kExportAnyM + " --threads 2 --abi " + abi);
-  BuildApplication("any_m.c", {triple + "-gcc"},
-                   {"layer/tiletune_pool.c", "-Llayer", "-llayer", "-Wl,-rpath,layer"});
+  BuildApplication("any_m.c", {triple + "-gcc"}, {"-Llayer", "-llayer", "-Wl,-rpath,layer"});
   CHECK_THAT(ReadElf("--dynamic", "application"), Says("liblayer.so"));
   CHECK(Succeed({qemu, "-L", "/usr/" + triple, "application"}) == "right\n");
 }

@@ -66,7 +66,7 @@ TEST_CASE("the nearest shape's config is offered as not measured, and it runs") 
   CHECK(TiletuneJson("best --nearest packed_dense:m=1,n=16,k=900")["results"][0]["measured"]);
 }
 
-TEST_CASE("another device's record, or an older generator's, is not applied, and a note says why") {
+TEST_CASE("another device's record is not applied, and a note says why") {
   const Sandbox sandbox;
   LogMadeUpSearch("tiletune.db", MadeUpTask(kSmall));
   WriteFile("board.json", ToSnapshot(MadeUpBoard("board")));
@@ -78,14 +78,6 @@ TEST_CASE("another device's record, or an older generator's, is not applied, and
   const Finished elsewhere = show("other.json");
   CHECK(elsewhere.Json()["config_source"] == "default");
   CHECK_THAT(elsewhere.err, Says("tuned only for board/cpu"));
-
-  Sql("UPDATE tasks SET generator = generator - 1, id = 'old'");
-  for (const char* table : {"runs", "trial_outcomes", "comparisons"})
-    Sql(fmt::format("UPDATE {} SET task_id = 'old'", table));
-  const Finished outdated = show("board.json");
-  CHECK(outdated.Json()["config_source"] == "default");
-  CHECK_THAT(outdated.err, Says("another version of the generator"));
-  CHECK(Tiletune("best " + kSmall).status == 1);
 }
 
 TEST_CASE("export needs only the log, and does not guess between devices") {

@@ -167,8 +167,8 @@ TEST_CASE("a damaged log is named as such, left as it is, and salvaged") {
   CHECK_THAT(Tiletune("db merge --salvage --db saved.db tiletune.db").err, Says("left behind"));
   CHECK(ReadFile("tiletune.db") == bytes);
   CHECK(TiletuneJson("db check --db saved.db")["trials"] >= 400);
-  const std::string early = "best dense:m=1/2/3/4,n=8,k=8 --db ";
-  CHECK(TiletuneJson(early + "saved.db") == TiletuneJson(early + "whole.db"));
+  const std::string early = "dense:m=1/2/3/4,n=8,k=8 --db ";
+  CHECK(BestTimes(early + "saved.db") == BestTimes(early + "whole.db"));
 }
 
 TEST_CASE("trials whose device, task or run is lost are salvaged once it has been tuned again") {
@@ -198,7 +198,7 @@ TEST_CASE("pruning keeps the best configs and the kernels that were caught out")
   LogMadeUpSearch("tiletune.db", MadeUpTask("dense:m=1,n=1,k=1"), {.trials = 5});
   Sql("UPDATE tasks SET generator = 0");
   LogMadeUpSearch("tiletune.db", MadeUpTask(kWorkload), {.trials = 200, .message = "why"});
-  const auto best = TiletuneJson("best");
+  const auto best = BestTimes(kWorkload);
   const std::string before = Dump("tiletune.db");
   CHECK(TiletuneJson("db prune --keep 10 --dry-run")["trials"] == 5 + 200 - 10 - 28);
   CHECK(Dump("tiletune.db") == before);
@@ -210,7 +210,7 @@ TEST_CASE("pruning keeps the best configs and the kernels that were caught out")
   TiletuneJson("db prune --keep 10");
   CHECK(Sql("SELECT outcome || count(*) AS x FROM trials GROUP BY outcome") ==
         Words{"crash28", "ok10"});
-  CHECK(TiletuneJson("best") == best);
+  CHECK(BestTimes() == best);
   CHECK(TiletuneJson("db check")["ok"]);
   CHECK(Sql("SELECT task_id AS x FROM unsettled_tasks").empty());
 }
@@ -218,7 +218,7 @@ TEST_CASE("pruning keeps the best configs and the kernels that were caught out")
 // Each holds the same two searches, with as much of them as its format could.
 TEST_CASE("a log of every format opens whole, to read, to merge and to write") {
   const Sandbox sandbox;
-  const size_t format = kOldestLogFormat;
+  const size_t format = kOldestLogFormat + GENERATE(range(size_t{0}, Migrations().size()));
   const std::string bytes = ReadFile(fmt::format(TEST_SOURCES "/e2e/logs/format{}.db", format));
   WriteFile("old.db", bytes);
   WriteFile("tiletune.db", bytes);

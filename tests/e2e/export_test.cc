@@ -68,7 +68,7 @@ TEST_CASE("a library exported for ARMv7 runs under qemu, and knows whether the c
         (has_fma ? "unsupported\n" : "right\n"));
 }
 
-TEST_CASE("the library holds the very code that was measured, or is not written") {
+TEST_CASE("the library holds the very code that was measured, or says that it does not") {
   const Sandbox sandbox;
   const auto tuned = TiletuneJson("tune " + kLayer + " --trials 2")["results"][0];
   const std::string command = "export " + kLayer + " --name layer -o ";
@@ -83,11 +83,10 @@ TEST_CASE("the library holds the very code that was measured, or is not written"
 
   Sql("UPDATE measurements SET program_hash = 'from another compiler'");
   const Finished stale = Tiletune(command + "third");
-  CHECK(stale.status == 1);
-  CHECK_THAT(stale.err, Says("run tune again"));
-  CHECK_FALSE(std::filesystem::exists("third"));
+  CHECK_THAT(stale.err, Says("out of date") && Says("run tune again"));
+  CHECK(nlohmann::json::parse(ReadFile("third/layer.json"))["out_of_date"] == true);
   TiletuneJson("tune " + kLayer + " --trials 2");
-  TiletuneJson(command + "third");
+  CHECK(TiletuneJson(command + "third")["out_of_date"] == false);
 }
 
 TEST_CASE("a name that would break the header, or hide another, is refused") {

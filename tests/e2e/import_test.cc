@@ -42,7 +42,7 @@ TEST_CASE("a log goes to JSON Lines and back without a change") {
   TiletuneJson("db export -o a.jsonl");
   TiletuneJson("db import a.jsonl --db copy.db");
   CHECK(ExportedLines("copy.db") == ExportedLines("tiletune.db"));
-  CHECK(TiletuneJson("best --db copy.db") == TiletuneJson("best"));
+  CHECK(BestTimes("--db copy.db") == BestTimes());
   const std::string trials =
       "SELECT config || detail || ifnull(seconds, 0) AS x FROM trials ORDER BY 1";
   CHECK(Sql(trials, "copy.db") == Sql(trials));
@@ -63,7 +63,7 @@ TEST_CASE("new work only adds lines, and both sides of a version control merge c
   both.insert(both.end(), before.begin(), before.end());
   WriteFile("both.jsonl", "\xef\xbb\xbf" + Join(both, "\r\n\r\n"));
   TiletuneJson("db import both.jsonl --db copy.db");
-  CHECK(TiletuneJson("best --db copy.db") == TiletuneJson("best"));
+  CHECK(BestTimes("--db copy.db") == BestTimes());
   CHECK(ExportedLines("copy.db").size() == after.size());
 }
 

@@ -3,7 +3,7 @@
 
 #include "tests/support/model_commands.h"
 #include "tests/support/tensors.h"
-#include "tuner/model/check/difference.h"
+#include "tuner/api/model/difference.h"
 
 namespace tiletune {
 namespace {

@@ -75,7 +75,7 @@ TEST_CASE("a model with nothing to tune does not stand for the whole log") {
   const Sandbox sandbox;
   TiletuneJson("tune dense:m=4,n=4,k=4 --trials 1");
   WriteModel("(float[4] x) => (float[4] y) { y = Relu(x) }");
-  for (const std::string command : {"tune", "best", "report -o r.html", "export --name m -o lib"}) {
+  for (const std::string command : {"tune", "best", "report -o r.html", "export --name k -o lib"}) {
     const Finished finished = Tiletune(command + " model.onnx");
     CHECK_THAT(finished.err, Says("no matmul or convolution"));
     CHECK_THAT(finished.out, !Says("dense:"));

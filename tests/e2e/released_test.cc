@@ -19,7 +19,7 @@ TEST_CASE("a released log gives its results, as a database and as lines") {
   const Released released;
   TiletuneJson("db import log.jsonl --db lines.db");
   for (const std::string log : {"log.db", "lines.db"}) {
-    CHECK(TiletuneJson("best --db " + log) == nlohmann::json::parse(ReadFile("best.json")));
+    CHECK(BestTimes("--db " + log) == nlohmann::json::parse(ReadFile("best.json")));
     CHECK(TiletuneJson("db check --db " + log)["ok"] == true);
   }
   CHECK(TiletuneJson("devices --snapshot snapshot.json")["devices"][0]["arch"] == "x86_64");

@@ -6,7 +6,7 @@
 #include "tests/fuzz/targets.h"
 #include "tests/support/draw.h"
 #include "tests/support/made_up_log.h"
-#include "tuner/cli/shape_list.h"
+#include "tuner/api/shape_list.h"
 #include "tuner/log/export_lines.h"
 #include "tuner/log/import_lines.h"
 #include "tuner/log/open.h"
@@ -90,7 +90,8 @@ Seeds SplitSeeds() {
 }
 
 void ReadCsv(const std::string& text) {
-  for (const NamedWorkload& entry : ReadShapeList(ScratchFile("shapes.csv", text))) {
+  for (const api::NamedWorkload& entry :
+       api::ReadShapeList(ScratchFile("shapes.csv", text), [](const std::string&) {})) {
     CheckSpelling(entry.workload);
     Require(entry.count >= 0, "a count is no number");
   }

@@ -3,6 +3,7 @@
 #include "kernels/llvm/compile.h"
 #include "kernels/llvm/link.h"
 #include "tests/support/catch.h"
+#include "tests/support/llvm_text.h"
 #include "tests/support/rig.h"
 
 namespace tiletune {

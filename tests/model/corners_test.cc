@@ -5,7 +5,7 @@
 #include "tests/support/models.h"
 #include "tests/support/shell.h"
 #include "tests/support/tensors.h"
-#include "tuner/model/check/difference.h"
+#include "tuner/api/model/difference.h"
 #include "tuner/model/model.h"
 #include "tuner/model/onnx/onnx_file.h"
 

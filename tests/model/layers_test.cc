@@ -111,6 +111,32 @@ TEST_CASE("bias, activation and residual join the product, and the channels stay
   CHECK(WorkloadsOf(kMobileBlock).at(1) == "packed_dense:m=220,n=40,k=8,epilogue=bias+relu6");
 }
 
+TEST_CASE("a formula joins the product before it, on every back end", "[slow]") {
+  const auto [output, tail] = GENERATE(table<std::string, std::string>({
+      {"float", "y = HardSwish(b)"},
+      {"float", "s = Sigmoid(b)  y = Mul(b, s)"},
+      {"float", "s = HardSigmoid(b)  y = Mul(gate, s)"},
+      {"float", "s = Mul(b, by_row)  y = LeakyRelu(s)"},
+      {"float", "s = PRelu(b, wb)  y = Sub(gate, s)"},
+      {"float16", "s = Relu(b)  y = Cast<to = 10>(s)"},
+  }));
+  CAPTURE(tail);
+  const OnnxGraph graph = ParseModel(fmt::format(
+      "(float[13,300] x, float[300,21] w, float[21] wb, float[13,21] gate, float[13,1] by_row) => "
+      "({}[13,21] y) {{ a = MatMul(x, w)  b = Add(a, wb)  {} }}",
+      output, tail));
+  CHECK(PlanModel(graph, {}).graph.Steps().size() == 1);
+
+  const Lavapipe lavapipe;
+  const Tensors inputs = RandomInputs(graph);
+  const Tensors expected = RunInterpreted(graph, inputs);
+  for (const char* processor : {"", "sse2", "cortex-a53", "cortex-a15", "vulkan"}) {
+    INFO(processor);
+    Rig rig(processor, 2);
+    CheckClose(RunCompiled(rig, graph, inputs), expected, output == "float" ? 1e-5 : 1e-3);
+  }
+}
+
 TEST_CASE("Winograd's form is used only with fast math") {
   CHECK_THAT(WorkloadsOf(kResidualBlock).at(0), Says("conv:"));
   CHECK_THAT(WorkloadsOf(kResidualBlock, Math::kFast).at(0),

@@ -6,6 +6,7 @@
 #endif
 
 #include "tests/support/catch.h"
+#include "tuner/measure/compile_server.h"
 
 namespace {
 
@@ -28,6 +29,11 @@ void Skip(const std::string& reason) {
 }
 
 int main(int argc, char** argv) {
+  // Operations that tests register can only be compiled by this program.
+  if (argc == 2 && std::string_view(argv[1]) == tiletune::kCompileServerFlag) {
+    tiletune::ServeCompiles();
+    return 0;
+  }
   if (Catch::Session().run(argc, argv) != 0) return 1;
   return has_skipped ? kSkippedStatus : 0;
 }

@@ -10,8 +10,8 @@
 #include "common/npy.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
-#include "tuner/model/check/difference.h"
-#include "tuner/model/model_bench.h"
+#include "tuner/api/model/difference.h"
+#include "tuner/api/model/model_bench.h"
 #include "tuner/model/onnx/onnx_file.h"
 
 namespace tiletune {

@@ -8,6 +8,7 @@
 #include "kernels/llvm/compile.h"
 #include "kernels/llvm/link.h"
 #include "tests/support/catch.h"
+#include "tests/support/llvm_text.h"
 #include "tuner/fleet/routes.h"
 
 namespace tiletune {

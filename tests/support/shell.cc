@@ -152,6 +152,12 @@ Words Sql(const std::string& query, const std::string& log) {
   return values;
 }
 
+nlohmann::json BestTimes(const std::string& arguments) {
+  nlohmann::json best = TiletuneJson(arguments.empty() ? "best" : "best " + arguments);
+  for (nlohmann::json& row : best["results"]) CHECK(row.erase("out_of_date") == 1);
+  return best;
+}
+
 size_t LoggedTrials() {
   // The view appears with the first transaction, and is only then worth asking for.
   return std::filesystem::exists("tiletune.db-wal") &&

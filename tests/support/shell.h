@@ -71,6 +71,9 @@ Finished Tiletune(const std::string& line, const Words& more = {});
 // Adds --json, and requires success.
 nlohmann::json TiletuneJson(const std::string& line, const Words& more = {});
 
+// What `best` says with these arguments, but for whether each result is out of date.
+nlohmann::json BestTimes(const std::string& arguments = "");
+
 // Requires success, and returns the standard output.
 std::string Succeed(const Words& command);
 

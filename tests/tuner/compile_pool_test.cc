@@ -5,7 +5,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/rig.h"
 #include "tests/support/shell.h"
-#include "tuner/cli/commands.h"
+#include "tuner/measure/compile_server.h"
 
 namespace tiletune {
 namespace {

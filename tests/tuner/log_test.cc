@@ -63,7 +63,7 @@ TEST_CASE("timing a winner again changes its time, and overrules no later finals
   CHECK(Sql("SELECT config || seconds AS x FROM best_configs") == Words{"a5.0e-06"});
 }
 
-TEST_CASE("another device, thread count, instruction set or generator has its own records") {
+TEST_CASE("another device, thread count or instruction set has its own records") {
   const Sandbox sandbox;
   Log log = Log::ForWriting("tiletune.db");
   FillLog(log);
@@ -72,8 +72,6 @@ TEST_CASE("another device, thread count, instruction set or generator has its ow
   others[1].device.target.threads = 2;
   others[2].device.target.isa = FindIsa("avx2");
   for (const Task& other : others) CHECK((log.Trials(other).empty() && !log.Best(other)));
-  Sql("UPDATE current_generator SET version = version + 1");
-  CHECK(Sql("SELECT config AS x FROM best_configs").empty());
 }
 
 TEST_CASE("an old log is migrated when written, and left alone when read") {

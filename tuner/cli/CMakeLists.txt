@@ -1,5 +1,4 @@
-tiletune_library(tiletune_cli
-  PUBLIC tiletune_export tiletune_model tiletune_report tiletune_search CLI11::CLI11 spdlog::spdlog)
+tiletune_library(tiletune_cli PUBLIC tiletune_api PRIVATE CLI11::CLI11)
 
 add_executable(tiletune main.cc)
 target_link_libraries(tiletune PRIVATE tiletune_cli)

@@ -1,35 +1,34 @@
+// Each is a Command's `run`.
 #pragma once
 
-#include <filesystem>
+#include "common/error.h"
+#include "common/text.h"
+#include "tuner/cli/console.h"
+#include "tuner/cli/options.h"
 
-#include "tuner/cli/arguments.h"
+namespace tiletune::cli {
 
-namespace tiletune {
+int DevicesCommand(Parser& parser);
+int SpaceCommand(Parser& parser);
+int TuneCommand(Parser& parser);
+int RunCommand(Parser& parser);
+int ShowCommand(Parser& parser);
+int BestCommand(Parser& parser);
+int ExportCommand(Parser& parser);
+int ReportCommand(Parser& parser);
+int DbCheckCommand(Parser& parser);
+int DbMergeCommand(Parser& parser);
+int DbExportCommand(Parser& parser);
+int DbImportCommand(Parser& parser);
+int DbPruneCommand(Parser& parser);
+int ModelStatsCommand(Parser& parser);
+int ModelConvertCommand(Parser& parser);
+int ModelEditCommand(Parser& parser);
+int ModelCompileCommand(Parser& parser);
+int ModelLinkCommand(Parser& parser);
+int ModelInfoCommand(Parser& parser);
+int ModelDescribeCommand(Parser& parser);
+int ModelRunCommand(Parser& parser);
+int ModelPerfCommand(Parser& parser);
 
-// The argument that makes the tuner a child of a compile pool.
-inline constexpr const char* kCompileServerFlag = "--serve-compiles";
-
-inline std::vector<std::string> CompileServerCommand() {
-  return {std::filesystem::read_symlink("/proc/self/exe"), kCompileServerFlag};
-}
-
-Command DevicesCommand();
-Command SpaceCommand();
-Command TuneCommand();
-Command RunCommand();
-Command ShowCommand();
-Command BestCommand();
-Command ExportCommand();
-Command ReportCommand();
-std::vector<Command> DbCommands();
-Command ModelStatsCommand();
-Command ModelConvertCommand();
-Command ModelEditCommand();
-Command ModelCompileCommand();
-Command ModelLinkCommand();
-Command ModelInfoCommand();
-Command ModelDescribeCommand();
-Command ModelRunCommand();
-Command ModelPerfCommand();
-
-}  // namespace tiletune
+}  // namespace tiletune::cli

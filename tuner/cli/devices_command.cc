@@ -1,14 +1,9 @@
 #include "common/core_list.h"
-#include "common/error.h"
-#include "common/files.h"
-#include "common/text.h"
+#include "tuner/api/machines.h"
 #include "tuner/cli/commands.h"
-#include "tuner/cli/machines.h"
-#include "tuner/cli/output.h"
-#include "tuner/cli/output_guard.h"
 #include "tuner/fleet/processor.h"
 
-namespace tiletune {
+namespace tiletune::cli {
 namespace {
 
 Json UnlessZero(int64_t number) { return number > 0 ? Json(number) : Json(); }
@@ -70,7 +65,7 @@ class Inventory {
                  {"isas", isas},
                  {"isa", isas.empty() ? Json() : Json(best)},
                  {"triple", isas.empty() ? Json() : Json(supported.back().Triple())},
-                 {"celsius", OrNull(cluster.celsius)}});
+                 {"celsius", api::OrNull(cluster.celsius)}});
       json_["clusters"].push_back({{"device", id},
                                    {"name", cluster.name},
                                    {"cpus", cluster.cpus},
@@ -80,7 +75,7 @@ class Inventory {
                                    {"l2_bytes", UnlessZero(cluster.l2_bytes_per_core)},
                                    {"l3_bytes", UnlessZero(cluster.l3_bytes)},
                                    {"features", features},
-                                   {"celsius", OrNull(cluster.celsius)}});
+                                   {"celsius", api::OrNull(cluster.celsius)}});
       cpus_.push_back({id, AgentCell(unit_), SpellCoreList(cluster.cpus), cluster.core,
                        cluster.max_khz > 0 ? FormatClock(cluster.max_khz) : "-",
                        DescribeCaches(cluster), DescribeHeat(cluster.celsius), best,
@@ -110,7 +105,7 @@ class Inventory {
                  {"driver", gpu.driver},
                  {"isa", SelectDevice(facts, {GpuSelector(facts, i)}).target.isa.name},
                  {"timer", gpu.timer()},
-                 {"celsius", OrNull(celsius)},
+                 {"celsius", api::OrNull(celsius)},
                  {"facts", facts.gpus[i]}});
       gpus_.push_back({id, AgentCell(unit_), gpu.name, gpu.driver, gpu.api_version,
                        DescribeHeat(celsius), gpu.timer()});
@@ -140,29 +135,26 @@ class Inventory {
   std::vector<std::string> notes_;
 };
 
-int Devices(const Arguments& arguments) {
-  OutputGuard(arguments).Claim(arguments.save_snapshot, FileKind::kOther);
-  const std::vector<Machine> machines = DescribeMachines(arguments);
-  if (!arguments.save_snapshot.empty()) {
-    if (machines.size() > 1) throw InputError("a snapshot is of one machine; give one --agent");
-    WriteFile(arguments.save_snapshot, ToSnapshot(*machines.front().facts));
-  }
+}  // namespace
+
+int DevicesCommand(Parser& p) {
+  api::DeviceOptions a;
+  std::string save_snapshot;
+  AddAgents(p, a);
+  AddSnapshot(p, a);
+  p.Text("--save-snapshot", save_snapshot, "FILE", "Write the device's facts to a file");
+  AddLog(p, a.db);
+  const bool json = p.Parse();
+
+  const std::vector<api::Machine> machines =
+      api::DescribeMachines(a, Console().context(), save_snapshot);
   Inventory inventory(machines.size() > 1);
   for (const auto& [unit, facts] : machines)
     facts ? inventory.Add(unit, *facts) : inventory.AddUnreachable(unit);
-  inventory.Print(arguments.json);
-  return std::ranges::all_of(machines, [](const Machine& m) { return m.facts.has_value(); }) ? 0
-                                                                                             : 1;
+  inventory.Print(json);
+  return std::ranges::all_of(machines, [](const api::Machine& m) { return m.facts.has_value(); })
+             ? 0
+             : 1;
 }
 
-}  // namespace
-
-Command DevicesCommand() {
-  return {"devices",
-          "List what can be tuned",
-          "devices --agent agent.json",
-          {Takes::kAgent, Takes::kSnapshot, Takes::kSaveSnapshot, Takes::kLog, Takes::kJson},
-          Devices};
-}
-
-}  // namespace tiletune
+}  // namespace tiletune::cli

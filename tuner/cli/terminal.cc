@@ -7,8 +7,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
+#include "common/text.h"
 
-namespace tiletune {
+namespace tiletune::cli {
 namespace {
 
 struct Shown {
@@ -30,11 +31,6 @@ size_t TerminalWidth() {
 bool IsTerminal() {
   const char* kind = std::getenv("TERM");
   return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
-
-std::string Printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
 }
 
 Printing::Printing() : lock_(mutex) {
@@ -60,4 +56,4 @@ void LiveLine::Set(const std::string& text) {
   std::erase_if(lines, [](const Shown& line) { return line.text.empty(); });
 }
 
-}  // namespace tiletune
+}  // namespace tiletune::cli

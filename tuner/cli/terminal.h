@@ -5,13 +5,10 @@
 #include <mutex>
 #include <string>
 
-namespace tiletune {
+namespace tiletune::cli {
 
 // Whether standard error can show such lines.
 bool IsTerminal();
-
-// Labels and failure details come from other machines, and must not steer the terminal.
-std::string Printable(std::string text);
 
 // While this lives, its thread alone prints, and the live lines are out of the way.
 class Printing {
@@ -34,4 +31,4 @@ class LiveLine {
   void Set(const std::string& text);
 };
 
-}  // namespace tiletune
+}  // namespace tiletune::cli

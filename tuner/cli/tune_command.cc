@@ -1,164 +1,160 @@
-#include <future>
-
-#include "common/error.h"
-#include "tuner/cli/campaign.h"
+#include "tuner/api/results.h"
+#include "tuner/api/tune.h"
 #include "tuner/cli/commands.h"
-#include "tuner/cli/log_files.h"
-#include "tuner/cli/model_files.h"
-#include "tuner/cli/remeasure.h"
-#include "tuner/cli/tune_summary.h"
-#include "tuner/cli/workload_list.h"
-#include "tuner/fleet/processor.h"
+#include "tuner/search/strategy.h"
 
-namespace tiletune {
+namespace tiletune::cli {
 namespace {
 
-constexpr int kUsualJobs = 4;
-constexpr double kUsualModelSeconds = 90;
+constexpr size_t kMaxCausesShown = 5;
 
-CompilePoolOptions CompilerFor(const Arguments& a, std::span<const LikeDevices> groups) {
-  CompilePoolOptions options{.command = CompileServerCommand()};
-  int units = 0;
-  for (const LikeDevices& group : groups) {
-    for (const Member& member : group.members) {
-      ++units;
-      if (a.check_only || !member.agent || !member.agent->is_on_this_machine()) continue;
-      const Device own = SelectDevice(member.agent->facts(), a.request);
-      std::ranges::copy(WithSiblings(own.facts, own.cores),
-                        std::back_inserter(options.timed_cores));
-    }
+std::string_view Explain(Ending ending) {
+  switch (ending) {
+    case Ending::kBudgetSpent: return "the budget was spent";
+    case Ending::kConverged: return "gains stopped";
+    case Ending::kAtLimit: return "it is within 3% of the device's peak";
+    case Ending::kSpaceExhausted: return "that is the whole space";
+    case Ending::kHopeless: return "stopped early, as one after another failed";
+    case Ending::kNothingToDo:
+      return "none was run, as the log has enough; raise --trials to search on";
+    case Ending::kRemeasured: return "the winner was timed again";
+    case Ending::kWinnerFailed: return "the winner no longer works";
   }
-  options.jobs = a.jobs.value_or(std::max(kUsualJobs, units));
-  return options;
+  ReportBug("unknown ending");
 }
 
-void CheckOptions(const Arguments& a) {
-  if (a.total_seconds && (a.seconds || a.check_only))
-    throw InputError("--total-time does not go with --time or --check-only; keep one");
-  const bool shapes_a_search = a.trials || a.seconds || a.total_seconds || a.check_only ||
-                               a.imported || !a.strategy.empty() || !a.splits.empty() ||
-                               !a.pins.empty();
-  if (a.remeasure && shapes_a_search)
-    throw InputError("--remeasure does not search; leave out the options of a search");
-  if (a.remeasure && a.any_m)
-    throw InputError("--remeasure times each logged kernel by itself; leave out --any-m");
-  CheckAnyM(a, a.request.WantsGpu());
-  if (a.remeasure || a.imported) RequireLog(a.db);
-  if (a.workloads.empty() && !a.remeasure && !a.imported)
-    throw InputError(
-        "a workload is required, such as dense:m=8,n=64,k=256; see tiletune tune --help");
+// Schedulers count from 0 or from 1, so 0 stands for N.
+api::Shard ParseShard(const std::string& text) {
+  const std::vector<std::string> parts = Split(Normalize(text), '/');
+  const int64_t index = ParseInteger(parts.front()).value_or(-1);
+  const int64_t count = ParseInteger(parts.back()).value_or(0);
+  if (parts.size() != 2 || count < 1 || index < 0 || index > count) {
+    throw InputError("cannot use --shard {}; write I/N, with I from 1 to N (or from 0 to N-1)",
+                     text);
+  }
+  return {(index == 0 ? count : index) - 1, count};
 }
 
-// Those that are named, and those that --imported takes from the log.
-std::vector<NamedWorkload> GatherWorkloads(Arguments a) {
-  if (a.imported) {
-    const std::vector<std::string> imported = Log::ForReading(a.db).ImportedWorkloads();
-    if (imported.empty()) throw InputError("'{}' has no imported workloads; see db import", a.db);
-    a.workloads.insert(a.workloads.end(), imported.begin(), imported.end());
+void PrintSummary(const api::TuneOptions& a, const api::TuneRow& row) {
+  const auto& [task, result, wall_seconds, is_named] = row;
+  Table table = result.best ? DescribeTime(*result.best) : Table();
+  if (result.best && result.best->default_seconds > 0) {
+    const double seconds = result.best->default_seconds;
+    table.push_back(
+        {"gain", fmt::format("{:.2f}x over the default's {}", seconds / result.best->time.seconds,
+                             FormatSeconds(seconds))});
   }
-  // A model with nothing to tune is still fit to be compiled.
-  for (const auto& [model, layers] : a.layers) {
-    if (layers.empty()) std::erase(a.workloads, model);
+  const std::string count =
+      a.check_only ? Count(result.tally.trials, "config")
+                   : fmt::format("{}, {} of them new", result.tally.trials, result.new_trials);
+  table.push_back(
+      {a.check_only ? "checked" : "trials",
+       fmt::format("{}, in {:.1f} s: {}", count, wall_seconds, Explain(result.ending))});
+  std::vector<std::string> shares;
+  for (const auto& [unit, trials] : result.tally.trials_by_unit)
+    shares.push_back(fmt::format("{} on {}", trials, unit));
+  if (shares.size() > 1) table.push_back({"", Join(shares, ", ")});
+  const std::vector<Cause>& causes = result.tally.causes;
+  if (causes.empty()) table.push_back({"failures", "none"});
+  for (size_t i = 0; i < std::min(causes.size(), kMaxCausesShown); ++i) {
+    table.push_back(
+        {i == 0 ? "failures" : "",
+         fmt::format("{} {}, as in {}: {}", causes[i].count, Name(causes[i].failure.fault),
+                     causes[i].config, causes[i].failure.detail)});
   }
-  return ReadNamedWorkloads(a);
+  const Printing printing;
+  fmt::print("{}\n", api::Describe(task));
+  PrintTable(table, "  ");
 }
 
-Agenda MakeAgenda(const Arguments& a) {
-  const std::vector<NamedWorkload> entries = GatherWorkloads(a);
-  Agenda agenda{.workloads = Distinct(entries), .counts = CountWorkloads(entries)};
-  if (!a.any_m) {
-    agenda.workloads = TakeShard(agenda.workloads, a.shard);
-    return agenda;
+// With the options that make it find what has just been tuned.
+std::string NextCommand(const api::TuneOptions& a, const api::TuneResult& tuned,
+                        const Device& device) {
+  const bool compiles = tuned.models.size() == 1;
+  std::vector<std::string> words = {"tiletune", "export"};
+  if (compiles) {
+    words = {"tiletune", "model", "compile", tuned.models[0]};
+  } else if (a.shard.count == 1 && !a.imported) {
+    words.insert(words.end(), a.workloads.begin(), a.workloads.end());
+  } else {
+    for (const Workload& workload : tuned.workloads) words.push_back(Spell(workload));
   }
-  agenda.families = GatherFamilies(agenda.workloads, a.shard);
-  std::erase_if(agenda.workloads, [&](const Workload& workload) {
-    return std::ranges::none_of(agenda.families, [&](const Family& f) { return f.Has(workload); });
-  });
-  return agenda;
+  const auto add = [&](bool is_needed, const std::vector<std::string>& more) {
+    if (is_needed) words.insert(words.end(), more.begin(), more.end());
+  };
+  add(a.any_m && !compiles, {"--any-m"});
+  for (const auto& [name, extent] : a.dims)
+    add(true, {"--dim", fmt::format("{}={}", name, extent)});
+  add(a.max_workspace.has_value(),
+      {"--max-workspace", std::to_string(a.max_workspace.value_or(0))});
+  add(a.strict_math, {"--strict-math"});
+  add(a.fast_math, {"--fast-math"});
+  add(true, {"--device", device.name});
+  add(device.target.threads > 1, {"--threads", std::to_string(device.target.threads)});
+  add(!a.request.isa.empty(), {"--isa", device.target.isa.name});
+  add(tuned.models.empty() ? a.cache == "cold" : !a.cache.empty(), {"--cache", a.cache});
+  add(a.db != api::kUsualLog, {"--db", a.db});
+  add(!compiles, {"--name", "matmul", "-o", "matmul"});
+  if (compiles)
+    add(true, {"-o", std::filesystem::path(tuned.models[0]).stem().string() + ".ttpkg"});
+  std::ranges::transform(words, words.begin(), ShellQuote);
+  return fmt::format("To {}: {}", compiles ? "compile" : "export", Join(words, " "));
 }
 
-void Append(Json& rows, const Json& more) {
-  for (const Json& row : more) rows.push_back(row);
+void AddSearch(Parser& p, api::TuneOptions& a) {
+  p.Number("--trials", a.trials, 1, 1'000'000'000, "Stop when the log holds N trials");
+  p.Quantity("--time", a.seconds, ParseDuration, "30s",
+             "Search time for each workload (with neither limit: until gains stop)");
+  p.Quantity("--total-time", a.total_seconds, ParseDuration, "30s",
+             "Time for all the workloads, spent where it saves the most (for a model, by default "
+             "up to 90s)");
+  p.Choice("--strategy", a.strategy, StrategyNames(), "How to search (default: auto)");
+  p.Number("--seed", a.seed, 0, INT64_MAX, "The search's seed");
+  p.Number("--jobs", a.jobs, 1, 1024, "Parallel compiles, on cores that are not being timed");
+  p.Option("--shard", "I/N", "Tune only the Ith of N shares of the workloads",
+           [&](const std::string& text) { a.shard = ParseShard(text); });
+  p.Flag("--check-only", a.check_only, "Check the space; time and log nothing");
+  p.Flag("--remeasure", a.remeasure,
+         "Only time the logged winners again: those named, or all that the agents can");
+  p.Flag("--imported", a.imported, "Also tune the workloads that db import has found");
 }
 
-// Adds to the answer, and returns whether all has gone well.
-bool TuneWorkloads(Arguments a, Json& answer) {
-  Agenda agenda = MakeAgenda(a);
-  ParseOverrides(a);  // A slip in these should not wait for the agents.
-  if (agenda.workloads.empty()) {
-    if (a.shard.count > 1) Note("this shard has no workloads");
-    return true;
-  }
-  std::vector<LikeDevices> groups = ReachDevices(a);
-  if (a.request.WantsGpu() && !a.layers.empty()) {
-    for (const LikeDevices& group : groups) KeepLayersForGpu(a, group.device);
-    agenda = MakeAgenda(a);
-    if (agenda.workloads.empty()) return true;
-  }
-  CompilePool compiler(CompilerFor(a, groups));
-  std::vector<Campaign> campaigns;
-  for (LikeDevices& group : groups) {
-    campaigns.emplace_back(a, agenda, std::move(group), groups.size() == 1);
+// It prints each result as it comes.
+struct TuneConsole final : Console {
+  void OnSearchEnd(const api::TuneRow& row) override {
+    if (row.is_named && !is_json) PrintSummary(options, row);
   }
 
-  // A connection each, all opened before any writes.
-  std::vector<std::optional<Log>> logs(campaigns.size());
-  for (std::optional<Log>& log : logs) {
-    if (!a.check_only) log = Log::ForWriting(a.db);
-  }
-  std::vector<std::future<bool>> outcomes;
-  for (size_t i = 0; i < campaigns.size(); ++i) {
-    outcomes.push_back(std::async(
-        std::launch::async, [&, i] { return campaigns[i].Run(compiler, std::move(logs[i])); }));
-  }
-  bool all_succeeded = true;
-  for (std::future<bool>& outcome : outcomes) all_succeeded = outcome.get() && all_succeeded;
-
-  for (const Campaign& campaign : campaigns) {
-    Append(answer["results"], campaign.rows());
-    if (a.any_m) Append(answer["added"], campaign.added_rows());
-    if (a.json || a.check_only || a.remeasure || !all_succeeded) continue;
-    if (a.layers.size() == 1) {
-      fmt::print("\nTo compile: {}\n", CompileCommandLine(a, campaign.device()));
-      continue;
-    }
-    fmt::print("\nTo export: {}\n", ExportCommandLine(a, campaign.device(), agenda.workloads));
-  }
-  return all_succeeded;
-}
-
-// A model's layers share their time, so that it goes to those that matter.
-Arguments WithUsualTime(Arguments a) {
-  const bool has_own_limit =
-      a.trials || a.seconds || a.total_seconds || a.check_only || a.remeasure;
-  if (a.layers.empty() || has_own_limit) return a;
-  a.total_seconds = kUsualModelSeconds * static_cast<double>(a.layers.size());
-  a.may_end_early = true;
-  return a;
-}
-
-int TuneAll(const Arguments& given) {
-  CheckOptions(given);
-  const Arguments a = WithUsualTime(given);
-  Json answer = {{"results", Json::array()}};
-  if (a.any_m) answer["added"] = Json::array();
-  bool all_succeeded = true;
-  for (const Arguments& command :
-       a.remeasure&& a.workloads.empty() ? PlanRemeasuring(a) : std::vector{a})
-    all_succeeded = TuneWorkloads(command, answer) && all_succeeded;
-  if (a.json) PrintJson(answer);
-  return all_succeeded ? 0 : 1;
-}
+  api::TuneOptions options;
+  bool is_json = false;
+};
 
 }  // namespace
 
-Command TuneCommand() {
-  return {"tune",
-          "Search for the fastest correct kernel, and log every trial",
-          "tune packed_dense:m=128,n=768,k=768",
-          {Takes::kOptionalWorkloads, Takes::kSearch, Takes::kAnyM, Takes::kOverrides,
-           Takes::kDevice, Takes::kAgent, Takes::kPatience, Takes::kLog, Takes::kJson},
-          TuneAll};
+int TuneCommand(Parser& p) {
+  TuneConsole console;
+  api::TuneOptions& a = console.options;
+  AddWorkloads(p, a, false);
+  AddSearch(p, a);
+  AddAnyM(p, a.any_m);
+  AddOverrides(p, a);
+  AddDevice(p, a);
+  AddAgents(p, a);
+  AddPatience(p, a);
+  console.is_json = p.Parse();
+
+  const api::TuneResult result = api::Tune(a, console.context());
+  if (console.is_json) {
+    Json answer = {{"results", Json::array()}};
+    if (a.any_m) answer["added"] = Json::array();
+    for (const api::TuneRow& row : result.rows)
+      answer[row.is_named ? "results" : "added"].push_back(ToJson(row));
+    PrintJson(answer);
+  } else if (!a.check_only && !a.remeasure && result.failures.empty()) {
+    for (const Device& device : result.devices)
+      fmt::print("\n{}\n", NextCommand(a, result, device));
+  }
+  return result.failures.empty() ? 0 : 1;
 }
 
-}  // namespace tiletune
+}  // namespace tiletune::cli

@@ -6,9 +6,8 @@
 #include <cctype>
 #include <regex>
 
-#include "common/error.h"
 #include "common/text.h"
-#include "tuner/export/pool_files.h"
+#include "tuner/export/carried_files.h"
 
 namespace tiletune {
 namespace {
@@ -124,7 +123,8 @@ extern "C" {{
 #endif
 )",
                      fmt::arg("version", TILETUNE_VERSION), fmt::arg("abi", contents.abi->name),
-                     fmt::arg("library", contents.name), fmt::arg("pool", PoolHeader()),
+                     fmt::arg("library", contents.name),
+                     fmt::arg("pool", CarriedFile("tiletune_pool.h")),
                      fmt::arg("declarations", Join(declarations, "\n")));
 }
 

@@ -1,14 +1,9 @@
-// Choosing among a function's variants, once, at the first call. The best instruction set that the
-// processor has comes first. Among the variants for that, it is the first whose type of core the
-// calling thread may run on, or else the first of all. Nearly every phone has the same little
-// cores, so their variants are only for a thread that has no other.
+// The order of a function's variants, among which glue/function.c chooses at the first call.
 #pragma once
 
-#include <span>
-#include <string>
 #include <vector>
 
-#include "tuner/export/contents.h"
+#include "tuner/fleet/device.h"
 
 namespace tiletune {
 
@@ -22,7 +17,9 @@ struct Arrangement {
 // The devices are CPUs of one architecture.
 Arrangement ArrangeVariants(std::vector<Device> devices);
 
-// LLVM IR for a private `i32 chosen.variant()`. The last variant must run anywhere.
-std::string DefineChoice(std::span<const Variant> variants);
+// Of its fastest cores. There are no ids on ARMv7, which does not tell a program what its cores
+// are.
+std::vector<uint32_t> CoreIdsOf(const Device& device);
+bool HasLittleCores(const Device& device);
 
 }  // namespace tiletune

@@ -4,15 +4,14 @@
 
 #include "common/error.h"
 #include "common/files.h"
-#include "common/text.h"
-#include "kernels/llvm/compile.h"
+#include "kernels/llvm/glue.h"
 #include "kernels/llvm/link.h"
 #include "proto/package.h"
 #include "tuner/export/c_header.h"
+#include "tuner/export/carried_files.h"
 #include "tuner/export/cmake_files.h"
-#include "tuner/export/entry_points.h"
+#include "tuner/export/function_object.h"
 #include "tuner/export/manifest.h"
-#include "tuner/export/pool_files.h"
 
 namespace tiletune {
 namespace {
@@ -39,19 +38,18 @@ Files LibraryFiles(const Contents& contents) {
   const std::string triple(abi.triple);
   // A member each, so that a program links only the functions that it calls, and one pool.
   std::vector<ObjectFile> objects;
-  for (const ExportedFunction& function : contents.functions) {
-    objects.push_back(
-        {function.symbol + ".o", CompileLlvmText(WriteEntryPoints(function), triple)});
-  }
-  if (const auto pool = PoolObject(abi)) objects.push_back({"tiletune_pool.o", std::string(*pool)});
+  for (const ExportedFunction& function : contents.functions)
+    objects.push_back({function.symbol + ".o", CompileFunction(function, abi)});
+  objects.push_back(
+      {"tiletune_pool.o", CompileGlue(CarriedFile("tiletune_pool." + triple + ".bc"), triple)});
   const SharedLibrary shared{.soname = fmt::format("lib{}.so", contents.name),
                              .page_bytes = abi.page_bytes,
-                             .needs = {std::string(abi.c_library()), CompileLlvmText("", triple)}};
+                             .needs = {std::string(abi.c_library()), CompileGlue("", triple)}};
   return {{contents.name + ".h", WriteHeader(contents)},
           {fmt::format("lib{}.a", contents.name), MakeArchive(objects)},
           {shared.soname, LinkSharedLibrary(objects, shared)},
-          {"tiletune_pool.h", std::string(PoolHeader())},
-          {"tiletune_pool.c", std::string(PoolSource())},
+          {"tiletune_pool.h", std::string(CarriedFile("tiletune_pool.h"))},
+          {"tiletune_pool.c", std::string(CarriedFile("tiletune_pool.c"))},
           {CMakeTargetFileName(contents.name), WriteCMakeTarget(contents.name, abi)}};
 }
 
@@ -97,11 +95,7 @@ ExportedLibrary ExportLibrary(const Contents& contents, const std::filesystem::p
   } else if (contents.abi) {
     files.emplace_back("CMakeLists.txt", CMakeLists());
   }
-  if (contents.abi && !PoolObject(*contents.abi)) {
-    library.notes.push_back(fmt::format(
-        "for a thread pool on {}, add tiletune_pool.c to your build, or with CMake the folder",
-        contents.abi->name));
-  }
+
   for (auto& [file, bytes] : files) library.files.emplace_back(folder / file, std::move(bytes));
   return library;
 }

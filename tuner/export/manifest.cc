@@ -54,8 +54,9 @@ Json DescribeForVulkan(const std::string& symbol, const ExportedKernel& exported
 Json Describe(const ExportedFunction& function, const Variant& variant,
               const ExportedKernel& kernel) {
   const Device& device = kernel.task.device;
+  const bool is_out_of_date = kernel.record && kernel.record->is_out_of_date;
   const auto measured = [&](auto field) {
-    return kernel.record ? Json(field(*kernel.record)) : Json();
+    return kernel.record && !is_out_of_date ? Json(field(*kernel.record)) : Json();
   };
   Json entry = {{"symbol", function.symbol},
                 {"any_m", function.takes_m()},
@@ -70,6 +71,7 @@ Json Describe(const ExportedFunction& function, const Variant& variant,
                 {"sums", TraitsOf(kernel.task.SumElement()).name},
                 {"config", kernel.config},
                 {"config_source", kernel.config_source},
+                {"out_of_date", is_out_of_date},
                 {"program_hash", HashOf(kernel.program)},
                 {"seconds", measured([](const Record& r) { return r.time.seconds; })},
                 {"gflops", measured([](const Record& r) { return r.gflops; })},

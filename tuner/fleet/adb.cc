@@ -163,14 +163,15 @@ class AdbLink final : public Link {
 };
 
 std::unique_ptr<Link> Open(const std::string& adb, const std::string& serial,
-                           const Notify& notify) {
+                           const RouteOptions& options) {
   CheckReady(adb, serial);
   Phone phone(adb, serial);
   // Its apps' architecture, which may be narrower than its kernel's.
-  const AgentBuild build = FindAgentBuild(phone.Run("getprop ro.product.cpu.abi"), true, phone);
+  const AgentBuild build =
+      FindAgentBuild(phone.Run("getprop ro.product.cpu.abi"), true, phone, options.tools);
   const std::string label = Slug(phone.Run("getprop ro.product.model"));
   auto link = std::make_unique<AdbLink>(
-      phone, InstallAgent(phone, build, kHome, notify) + " --label " + ShellQuote(label));
+      phone, InstallAgent(phone, build, kHome, options.notify) + " --label " + ShellQuote(label));
   link->is_to_android = true;
   if (!build.has_gpu_worker) {
     link->no_gpu_reason = build.arch == "aarch64"
@@ -183,13 +184,13 @@ std::unique_ptr<Link> Open(const std::string& adb, const std::string& serial,
 
 }  // namespace
 
-Route AdbRoute(std::string serial, const Notify& notify) {
+Route AdbRoute(std::string serial, const RouteOptions& options) {
   const std::string adb = FindAdb();
   if (serial.ends_with('/')) serial.pop_back();
   if (serial.empty()) serial = Variable("ANDROID_SERIAL");
   if (serial.empty()) serial = OnlySerial(adb);
   return {"adb://" + serial, "the agent on adb://" + serial,
-          [=] { return Open(adb, serial, notify); }};
+          [=] { return Open(adb, serial, options); }};
 }
 
 }  // namespace tiletune

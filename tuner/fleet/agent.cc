@@ -9,7 +9,6 @@
 #include "common/hash.h"
 #include "common/interrupt.h"
 #include "proto/encoding.h"
-#include "proto/wire.h"
 #include "tuner/fleet/connection.h"
 
 namespace tiletune {

@@ -43,7 +43,7 @@ class Call {
  private:
   grpc::ClientContext context_;
   std::jthread watcher_{[this, flag = FlagOfThisThread()](const std::stop_token& stop) {
-    InterruptThisThreadBy(flag);
+    const InterruptScope scope(flag);
     while (Sleep(stop, 50ms)) {
       if (WasInterrupted()) context_.TryCancel();
     }

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "common/core_list.h"
-#include "common/error.h"
 #include "common/text.h"
 #include "tuner/fleet/arm_cores.h"
 

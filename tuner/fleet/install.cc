@@ -12,11 +12,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path AgentsFolder() {
+fs::path AgentsFolder(const fs::path& tools) {
   const char* const chosen = std::getenv("TILETUNE_AGENTS");
   if (chosen != nullptr && *chosen != '\0') return chosen;
-  const bool is_build_tree = exists(SiblingProgram("../CMakeCache.txt"));
-  return SiblingProgram(is_build_tree ? "../agents" : "../lib/tiletune/agents").lexically_normal();
+  const bool is_build_tree = exists(tools / "../CMakeCache.txt");
+  return (tools / (is_build_tree ? "../agents" : "../lib/tiletune/agents")).lexically_normal();
 }
 
 std::string TarballName(const std::string& arch) {
@@ -24,9 +24,9 @@ std::string TarballName(const std::string& arch) {
 }
 
 // As deploy/build-agent leaves them, or as their tarball unpacks.
-fs::path ProgramsFor(const std::string& arch) {
-  const fs::path built = AgentsFolder() / arch;
-  return exists(built) ? built : AgentsFolder() / TarballName(arch) / "bin";
+fs::path ProgramsFor(const std::string& arch, const fs::path& tools) {
+  const fs::path built = AgentsFolder(tools) / arch;
+  return exists(built) ? built : AgentsFolder(tools) / TarballName(arch) / "bin";
 }
 
 std::string ArchOf(const std::string& machine, const RemoteShell& shell) {
@@ -55,25 +55,27 @@ std::string RemoteShell::Run(const std::string& script) {
   return output;
 }
 
-AgentBuild FindAgentBuild(const std::string& machine, bool for_android, const RemoteShell& shell) {
+AgentBuild FindAgentBuild(const std::string& machine, bool for_android, const RemoteShell& shell,
+                          const fs::path& tools) {
   AgentBuild build{.arch = ArchOf(machine, shell)};
-  fs::path folder = ProgramsFor(build.arch);
+  fs::path folder = ProgramsFor(build.arch, tools);
   const auto is_built = [&] {
     return exists(folder / "tiletune-agent") && exists(folder / "tiletune-worker");
   };
   if (!is_built() && !for_android && build.arch == kOwnArch) {
-    folder = SiblingProgram("");
+    folder = tools;
     build.is_borrowed = true;
   }
   if (!is_built()) {
     throw JobError(
         "{} needs an agent for {}, and '{}' has none; unpack {}.tar.gz there, or in a checkout "
         "run: deploy/build-agent {}",
-        shell.name(), build.arch, AgentsFolder().string(), TarballName(build.arch), build.arch);
+        shell.name(), build.arch, AgentsFolder(tools).string(), TarballName(build.arch),
+        build.arch);
   }
   build.files = {folder / "tiletune-agent", folder / "tiletune-worker"};
 
-  if (for_android) folder = ProgramsFor("android-arm64");
+  if (for_android) folder = ProgramsFor("android-arm64", tools);
   build.has_gpu_worker =
       exists(folder / "tiletune-gpu-worker") && (!for_android || build.arch == "aarch64");
   if (build.has_gpu_worker) build.files.push_back(folder / "tiletune-gpu-worker");

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,7 +37,8 @@ struct AgentBuild {
 
 // What deploy/build-agent made for a machine that gives this as its architecture or ABI.
 // Throws JobError, with the command that would make it.
-AgentBuild FindAgentBuild(const std::string& machine, bool for_android, const RemoteShell& shell);
+AgentBuild FindAgentBuild(const std::string& machine, bool for_android, const RemoteShell& shell,
+                          const std::filesystem::path& tools);
 
 // Uploads the build to a folder within `home`, unless it is there. Returns the command that
 // becomes its agent, to which options may be added.

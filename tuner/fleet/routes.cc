@@ -59,8 +59,8 @@ Route DirectRoute(const std::string& address, const std::function<Endpoint()>& r
 
 std::vector<Route> FindRoutes(const std::string& agent, const RouteOptions& options) {
   const std::string scheme = Lowercase(agent.substr(0, 6));
-  if (scheme == "adb://") return {AdbRoute(agent.substr(6), options.notify)};
-  if (scheme == "ssh://") return {SshRoute(agent.substr(6), options.notify)};
+  if (scheme == "adb://") return {AdbRoute(agent.substr(6), options)};
+  if (scheme == "ssh://") return {SshRoute(agent.substr(6), options)};
 
   const auto resolve = [=] {
     return ResolveEndpoint(agent, options.credentials, options.insecure);

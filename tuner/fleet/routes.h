@@ -13,6 +13,8 @@ struct RouteOptions {
   std::string credentials;
   bool insecure = false;
   Notify notify = [](const std::string& /*text*/) {};
+  // The folder of tiletune's programs, from which the agents for other machines are found.
+  std::filesystem::path tools;
 };
 
 // One, but for a name with several addresses. Throws InputError or JobError.

@@ -84,7 +84,7 @@ class SshLink final : public Link, public RemoteShell {
 };
 
 std::unique_ptr<Link> Open(const std::vector<std::string>& command, const std::string& name,
-                           bool may_prompt, const Notify& notify) {
+                           bool may_prompt, const RouteOptions& options) {
   // Two prompts at once would each get half of a password.
   static std::mutex terminal;
   std::unique_lock turn(terminal, std::defer_lock);
@@ -97,15 +97,15 @@ std::unique_ptr<Link> Open(const std::vector<std::string>& command, const std::s
   if (const std::string system = link->Run("uname -s"); system != "Linux") machine = system;
   // Raspberry Pi OS runs 32-bit programs on a 64-bit kernel.
   if (machine == "aarch64" && link->Run("getconf LONG_BIT || true") == "32") machine = "armv7l";
-  const AgentBuild build = FindAgentBuild(machine, false, *link);
+  const AgentBuild build = FindAgentBuild(machine, false, *link, options.tools);
   const std::string home = link->Run(R"(printf %s "${XDG_CACHE_HOME:-$HOME/.cache}/tiletune")");
-  link->BecomeAgent(InstallAgent(*link, build, home, notify), build);
+  link->BecomeAgent(InstallAgent(*link, build, home, options.notify), build);
   return link;
 }
 
 }  // namespace
 
-Route SshRoute(std::string destination, const Notify& notify) {
+Route SshRoute(std::string destination, const RouteOptions& options) {
   if (destination.ends_with('/')) destination.pop_back();
   const std::vector<std::string> words = DestinationWords(destination);
   const std::optional<std::string> ssh = FindProgram("ssh");
@@ -120,7 +120,7 @@ Route SshRoute(std::string destination, const Notify& notify) {
             if (!may_prompt) command.emplace_back("-oBatchMode=yes");
             command.insert(command.end(), words.begin(), words.end());
             command.emplace_back("sh");  // Whichever shell the user has.
-            return Open(command, name, may_prompt, notify);
+            return Open(command, name, may_prompt, options);
           }};
 }
 

@@ -10,7 +10,6 @@
 #include <cstdlib>
 
 #include "common/clock.h"
-#include "common/error.h"
 #include "common/interrupt.h"
 #include "common/text.h"
 

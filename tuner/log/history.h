@@ -1,8 +1,6 @@
 // How a task's searches went, from its trials alone, which is quick for millions of them.
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <string>
 
 #include "tuner/log/log.h"

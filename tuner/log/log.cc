@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "common/error.h"
 #include "common/hash.h"
-#include "kernels/gen/plan.h"
 #include "kernels/ops/registry.h"
+#include "kernels/program/build.h"
 #include "tuner/log/open.h"
 #include "tuner/log/schema.h"
 
@@ -38,6 +37,8 @@ Record ToRecord(const SqlRow& row) {
           .pack_seconds = row.Real("pack_seconds"),
           .default_seconds = row.Real("default_seconds"),
           .program_hash = row.Text("program_hash"),
+          .is_out_of_date = row.Integer("out_of_date") != 0,
+          .checked_by = row.Text("checked_by"),
           .fingerprint = row.Text("fingerprint"),
           .generator = static_cast<int>(row.Integer("generator")),
           .task_id = row.Text("task_id"),
@@ -172,8 +173,14 @@ std::string Log::Insert(const RunId& id, const Comparison& comparison) {
                       {comparison_id, TrialId(id.task, m.config), m.program_hash,
                        fmt::format("[{:.5g}]", fmt::join(m.samples, ",")), time.seconds, time.low,
                        time.high, m.pack_seconds});
+    RememberCompiled({{TrialId(id.task, m.config), m.program_hash}});
   }
   return comparison_id;
+}
+
+void Log::RememberCompiled(const std::map<std::string, std::string>& hashes) {
+  for (const auto& [trial_id, hash] : hashes)
+    database_.Execute("REPLACE INTO compiled VALUES (?, ?, ?)", {trial_id, CompilerId(), hash});
 }
 
 std::vector<Trial> Log::Trials(const Task& task) const {
@@ -238,8 +245,11 @@ std::vector<std::string> Log::Champions(const Task& task, int count) const {
 
 std::optional<Record> Log::Best(const Task& task) const {
   std::optional<Record> best;
-  database_.Query("SELECT * FROM winners WHERE task_id = ?", {task.Id()},
-                  [&](const SqlRow& row) { best = ToRecord(row); });
+  database_.Query(
+      "SELECT * FROM winners WHERE (workload, fingerprint, threads, isa, cache) = (?, ?, ?, ?, ?)",
+      {Spell(task.workload), task.device.fingerprint, task.device.target.threads,
+       task.device.target.isa.name, task.cache},
+      [&](const SqlRow& row) { best = ToRecord(row); });
   return best;
 }
 

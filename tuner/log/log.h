@@ -54,6 +54,9 @@ class Log {
   void AppendFinals(const RunId& id, const Comparison& finals, int64_t trials, bool converged);
   // A new time for a config that has won already. It takes the rank of that win.
   void AppendRetiming(const RunId& id, const Comparison& comparison);
+  // What these trials' configs compile to in this build, by their ids.
+  void RememberCompiled(const std::map<std::string, std::string>& hashes);
+
   void AppendLimits(const RunId& id, const Limits& limits);
 
   KnownLimits LimitsOf(std::string_view fingerprint, int threads, std::string_view isa,
@@ -73,7 +76,7 @@ class Log {
   // The latest winners of the task's finals, which merged logs may never have compared.
   std::vector<std::string> Champions(const Task& task, int count) const;
 
-  // The best of each task, from every generator, for one workload or for all.
+  // The best of each task, for one workload or for all.
   std::vector<Record> Winners(const std::optional<Workload>& workload) const;
 
   std::vector<Workload> WorkloadsStartingWith(const std::string& prefix) const;

@@ -126,8 +126,12 @@ Database OpenForWriting(const std::string& path, std::span<const std::string_vie
   return database;
 }
 
+bool IsOfNewestFormat(const std::string& path, std::span<const std::string_view> migrations) {
+  return CountApplied(Peek(path), path, migrations.size()) == migrations.size();
+}
+
 Database OpenForReading(const std::string& path, std::span<const std::string_view> migrations) {
-  if (CountApplied(Peek(path), path, migrations.size()) == migrations.size()) return Freeze(path);
+  if (IsOfNewestFormat(path, migrations)) return Freeze(path);
   Database copy = Peek(path).CopyToMemory();
   Migrate(copy, path, migrations);
   return copy;

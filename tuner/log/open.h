@@ -19,6 +19,8 @@ Database OpenForWriting(const std::string& path, std::span<const std::string_vie
 // date in memory. What others write from now on is not seen.
 Database OpenForReading(const std::string& path, std::span<const std::string_view> migrations);
 
+bool IsOfNewestFormat(const std::string& path, std::span<const std::string_view> migrations);
+
 Database OpenInMemory(std::span<const std::string_view> migrations);
 
 // For reading a damaged file, which is left in its own format.

@@ -24,6 +24,7 @@ DELETE FROM comparisons WHERE winner_id IN doomed OR
 DELETE FROM measurements
   WHERE trial_id IN doomed OR comparison_id NOT IN (SELECT id FROM comparisons);
 UPDATE trial_outcomes SET twin_id = NULL WHERE twin_id IN doomed;
+DELETE FROM compiled WHERE trial_id IN doomed;
 DELETE FROM trial_outcomes WHERE id IN doomed;
 DROP TABLE doomed)sql";
 

@@ -5,7 +5,6 @@
 
 #include "common/error.h"
 #include "common/hash.h"
-#include "kernels/gen/plan.h"
 
 namespace tiletune {
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +11,9 @@
 #include "tuner/fleet/agent.h"
 
 namespace tiletune {
+
+// It is part of each task's id. Whether a time still holds is decided by its program's hash.
+inline constexpr int kGeneratorVersion = 2;
 
 // Times are comparable only within one task.
 struct Task {
@@ -103,6 +105,9 @@ struct Record {
   // From the same comparison, or 0.
   double default_seconds = 0;
   std::string program_hash;
+  // Whether the config is known to compile to other code now, and the CompilerId that last tried.
+  bool is_out_of_date = false;
+  std::string checked_by;
   std::string fingerprint;
   int generator = 0;
   std::string task_id;

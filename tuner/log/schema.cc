@@ -115,7 +115,22 @@ CREATE TABLE leads (
   their_seconds REAL,
   PRIMARY KEY (workload, config)
 );
+)sql";
 
+// Views hold no data, so only the last script to change them makes them.
+constexpr std::string_view kFormat6 = R"sql(
+-- What a config was last seen to compile to, and by which build of tiletune. It can be found out
+-- again, so it is neither merged nor exported.
+CREATE TABLE compiled (
+  trial_id     TEXT PRIMARY KEY,
+  compiler     TEXT NOT NULL,
+  program_hash TEXT NOT NULL
+) WITHOUT ROWID;
+
+DROP VIEW IF EXISTS trials;
+DROP VIEW IF EXISTS best_configs;
+DROP VIEW IF EXISTS unsettled_tasks;
+DROP VIEW IF EXISTS winners;
 
 -- The latest finals decide. A search that has not yet had any is led by its incumbent.
 CREATE VIEW winners AS
@@ -125,7 +140,8 @@ SELECT task.workload, run.device, task.threads, task.isa, task.cache, trial.conf
        (SELECT seconds FROM measurements WHERE comparison_id = c.id AND trial_id = c.default_id)
          AS default_seconds,
        task.id AS task_id, run.gpu, run.driver, run.timer, c.unit, c.clock_khz, c.celsius,
-       c.trials_ranked
+       c.trials_ranked, compiled.compiler AS checked_by,
+       ifnull(compiled.program_hash <> m.program_hash, 0) AS out_of_date
 FROM tasks task
 JOIN comparisons c ON c.id = (
   SELECT latest.id FROM comparisons latest
@@ -135,7 +151,13 @@ JOIN comparisons c ON c.id = (
            latest.measured_at DESC, latest.rowid DESC LIMIT 1)
 JOIN runs run ON run.id = c.run_id
 JOIN trial_outcomes trial ON trial.id = c.winner_id
-JOIN measurements m ON m.comparison_id = c.id AND m.trial_id = trial.id;
+JOIN measurements m ON m.comparison_id = c.id AND m.trial_id = trial.id
+LEFT JOIN compiled ON compiled.trial_id = trial.id
+WHERE NOT EXISTS (
+  SELECT 1 FROM tasks later JOIN comparisons ON comparisons.task_id = later.id
+  WHERE (later.workload, later.fingerprint, later.threads, later.isa, later.cache) =
+        (task.workload, task.fingerprint, task.threads, task.isa, task.cache)
+    AND later.generator > task.generator);
 
 -- Those with trials that their finals did not know of, from a merge or a search that was cut short.
 CREATE VIEW unsettled_tasks AS
@@ -144,8 +166,9 @@ SELECT task_id FROM winners w WHERE ifnull(trials_ranked, 0) <
 
 CREATE VIEW best_configs AS
 SELECT workload, device, threads, isa, cache, config, seconds, seconds_low, seconds_high, gflops,
-       measured_at, is_final, fingerprint, gpu, driver, timer, unit, clock_khz, celsius
-FROM winners WHERE generator = (SELECT version FROM current_generator);
+       measured_at, is_final, fingerprint, gpu, driver, timer, unit, clock_khz, celsius,
+       out_of_date
+FROM winners;
 
 -- A trial's time is from its latest finals, or else from its first comparison.
 CREATE VIEW trials AS
@@ -153,10 +176,12 @@ SELECT task.workload, run.device, task.threads, task.isa, task.cache, trial.conf
        m.seconds, m.seconds_low, m.seconds_high, task.flops / m.seconds / 1e9 AS gflops,
        trial.created_at AS measured_at, trial.outcome, trial.detail, trial.run_id,
        task.fingerprint, task.generator, run.gpu, run.driver, run.timer,
-       trial.unit, trial.clock_khz, trial.celsius
+       trial.unit, trial.clock_khz, trial.celsius,
+       ifnull(compiled.program_hash <> m.program_hash, 0) AS out_of_date
 FROM trial_outcomes trial
 JOIN tasks task ON task.id = trial.task_id
 JOIN runs run ON run.id = trial.run_id
+LEFT JOIN compiled ON compiled.trial_id = ifnull(trial.twin_id, trial.id)
 LEFT JOIN measurements m ON trial.outcome = 'ok' AND m.rowid = (
   SELECT own.rowid FROM measurements own JOIN comparisons c ON c.id = own.comparison_id
   WHERE own.trial_id = ifnull(trial.twin_id, trial.id)
@@ -167,7 +192,7 @@ ORDER BY trial.rowid;
 }  // namespace
 
 std::span<const std::string_view> Migrations() {
-  static constexpr std::array kScripts = {kFormat5};
+  static constexpr std::array kScripts = {kFormat5, kFormat6};
   return kScripts;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "common/hash.h"
 #include "common/outcome.h"
 #include "common/overloaded.h"
 #include "kernels/ops/registry.h"

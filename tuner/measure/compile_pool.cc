@@ -87,7 +87,7 @@ OrFailure<Program> CompilePool::CompileIn(std::optional<ChildProcess>& child,
 }
 
 void CompilePool::TendChild() try {
-  InterruptThisThreadBy(&is_stopping_);
+  const InterruptScope scope(&is_stopping_);
   std::optional<ChildProcess> child;
   for (;; ThrowIfInterrupted()) {
     const std::optional<Request> request = requests_.Take();

@@ -13,6 +13,9 @@ std::string RequestFor(const Map& map, const Target& target);
 // Throws JobError if it is malformed.
 OrFailure<Program> DecodeReply(const std::string& reply);
 
+// The argument that makes a program call ServeCompiles.
+inline constexpr const char* kCompileServerFlag = "--serve-compiles";
+
 // Returns when the parent has gone.
 void ServeCompiles();
 

@@ -28,7 +28,7 @@ void DeviceThread::Stop() {
 }
 
 void DeviceThread::Live() {
-  InterruptThisThreadBy(&is_stopping_);
+  const InterruptScope scope(&is_stopping_);
   try {
     for (double pause = kFirstRetrySeconds;; pause = std::min(2 * pause, kLongestRetrySeconds)) {
       try {

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/arithmetic.h"
-#include "common/error.h"
-#include "common/text.h"
 #include "kernels/gen/probes.h"
 #include "kernels/program/toolchain.h"
 #include "tuner/measure/cases.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "common/error.h"
 #include "kernels/ops/registry.h"
 
 namespace tiletune::model {

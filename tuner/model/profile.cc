@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/error.h"
 #include "kernels/ops/registry.h"
 
 namespace tiletune::model {
@@ -126,28 +125,6 @@ Profile OutlineProfile(const PackagedModel& build, const FindLimits& find_limits
     out.is_bound_by_memory = moving > computing;
   }
   Connect(build, profile.layers);
-  return profile;
-}
-
-OrFailure<Profile> MeasureProfile(const PackagedModel& build, ModelBench& bench,
-                                  const std::string& device, double seconds) {
-  const OrFailure<Tensors> outputs = bench.Run();
-  if (const auto* failure = std::get_if<Failure>(&outputs)) return *failure;
-  const OrFailure<fb::SamplesT> calls = bench.Time(std::get<Tensors>(outputs), seconds);
-  if (const auto* failure = std::get_if<Failure>(&calls)) return *failure;
-  const auto steps = bench.TimeSteps(std::get<Tensors>(outputs), seconds);
-  if (const auto* failure = std::get_if<Failure>(&steps)) return *failure;
-
-  Profile profile = OutlineProfile(build, Remembering([&](bool of_gpu, const DType& dtype) {
-                                     return bench.ReadLimits(of_gpu, dtype);
-                                   }));
-  profile.device = device;
-  profile.is_measured = true;
-  profile.latency = Summarize(std::get<fb::SamplesT>(calls).seconds);
-  for (size_t i = 0; LayerProfile & layer : profile.layers) {
-    layer.seconds = Summarize(std::get<0>(steps)[i++].seconds).seconds;
-    layer.source = "measured";
-  }
   return profile;
 }
 

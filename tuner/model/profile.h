@@ -1,7 +1,8 @@
 // Where a model's time goes, step by step: measured, or estimated from the log.
 #pragma once
 
-#include "tuner/model/model_bench.h"
+#include "proto/model_package.h"
+#include "tuner/log/records.h"
 
 namespace tiletune::model {
 
@@ -57,10 +58,6 @@ FindLimits Remembering(const FindLimits& find);
 
 // With no times yet.
 Profile OutlineProfile(const PackagedModel& build, const FindLimits& find_limits);
-
-// `device` is what the bench runs on.
-OrFailure<Profile> MeasureProfile(const PackagedModel& build, ModelBench& bench,
-                                  const std::string& device, double seconds);
 
 // What to try, for a layer that is thought too slow.
 std::string Suggest(const LayerProfile& layer);

@@ -1,6 +1,5 @@
 #include "tuner/report/plot.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace tiletune {

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 
-#include "common/error.h"
 #include "kernels/ops/registry.h"
 #include "tuner/search/descent.h"
 

@@ -1,8 +1,6 @@
 // Several searches that share one time, which goes where the most run time can still be saved.
 #pragma once
 
-#include <span>
-
 #include "tuner/search/tune.h"
 
 namespace tiletune {

@@ -28,6 +28,12 @@ constexpr int64_t kTrialsBetweenReadings = 8;
 constexpr int64_t kEnoughSurveys = 5;
 constexpr int kMaxChampions = 4;
 
+// Another generator's has no trial here, and is only a hint.
+std::optional<Record> OwnBest(const Log& log, const Task& task) {
+  const std::optional<Record> best = log.Best(task);
+  return best && best->task_id == task.Id() ? best : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Trial> FinishedTrials(const Log& log, const Task& task) {
@@ -43,7 +49,7 @@ Tuning::Tuning(const Search& search, Log& log)
     : search_(search),
       log_(log),
       run_(log.BeginRun(search.task, search.settings)),
-      logged_best_(log.Best(search.task)),
+      logged_best_(OwnBest(log, search.task)),
       standings_(FinishedTrials(log, search.task),
                  logged_best_ ? std::optional(logged_best_->config) : std::nullopt),
       feeder_(search,

@@ -6,8 +6,6 @@
 
 #include "kernels/ops/matmul/cpu_cost.h"
 #include "kernels/ops/matmul/cpu_knobs.h"
-#include "kernels/ops/matmul/register_tile.h"
-#include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
 namespace {

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "common/error.h"
 #include "kernels/gen/packed_layout.h"
 #include "kernels/ops/matmul/data_block.h"
 #include "kernels/ops/matmul/row_reader.h"

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "common/error.h"
 #include "kernels/ops/matmul/cpu_choices.h"
 #include "kernels/ops/matmul/cpu_cost.h"
 #include "kernels/ops/matmul/cpu_knobs.h"
 #include "kernels/ops/matmul/register_tile.h"
-#include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
 namespace {

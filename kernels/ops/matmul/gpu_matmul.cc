@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "common/arithmetic.h"
-#include "common/error.h"
 #include "kernels/gen/epilogue.h"
 #include "kernels/ops/matmul/gpu_tile.h"
 #include "kernels/ops/matmul/row_reader.h"

@@ -7,7 +7,6 @@
 // Bytes that are multiplied as integers go in words of four depth values, and depth counts words.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "common/arithmetic.h"
-#include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
 namespace {

@@ -7,7 +7,6 @@
 #include "kernels/ops/matmul/gpu_choices.h"
 #include "kernels/ops/matmul/gpu_cost.h"
 #include "kernels/ops/matmul/gpu_knobs.h"
-#include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
 namespace {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <numeric>
-#include <optional>
 
 #include "common/arithmetic.h"
 #include "kernels/ops/matmul/gpu_staging.h"

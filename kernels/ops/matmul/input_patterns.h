@@ -1,7 +1,6 @@
 // The seeded inputs on which kernels are checked, chosen so that no error can hide.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 

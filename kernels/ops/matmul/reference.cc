@@ -206,7 +206,7 @@ std::vector<double> ReferenceSums(const Matmul& matmul, const Tensors& inputs, I
     }
   };
   std::vector<std::future<void>> threads(std::min<int64_t>(blocks, std::ssize(AllowedCores())));
-  for (std::future<void>& thread : threads) thread = std::async(std::launch::async, work);
+  for (std::future<void>& thread : threads) thread = Async(work);
   for (std::future<void>& thread : threads) thread.get();
   return sums;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/error.h"
 #include "kernels/gen/outer_product.h"
 
 namespace tiletune {

@@ -8,6 +8,7 @@
 
 #include "common/text.h"
 #include "tuner/fleet/processor.h"
+#include "tuner/model/graph/verify.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
@@ -55,7 +56,11 @@ Compilation Attempt(Graph graph, const ModelDevices& devices, const BuildKernels
   const int cuts =
       TileRows(graph, aim,
                targets.gpu ? std::min(kMaxRowTiles, targets.gpu->gpu->buffers - 1) : kMaxRowTiles);
-  if (targets.gpu) SetReductionsApart(graph);
+  Verify(graph, "tile-rows");
+  if (targets.gpu) {
+    SetReductionsApart(graph);
+    Verify(graph, "set-reductions-apart");
+  }
   Placement placement = PlaceSteps(graph, targets.gpu);
   CompiledModel compiled = AssembleModel(graph, placement, targets, build);
   NameDevices(compiled, devices);

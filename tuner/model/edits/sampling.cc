@@ -1,7 +1,5 @@
 #include "tuner/model/edits/sampling.h"
 
-#include <numeric>
-
 namespace tiletune::model {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "tuner/model/graph/graph.h"
 
 #include <algorithm>
-#include <set>
 
 #include "common/error.h"
 #include "kernels/map/formula.h"

@@ -1,7 +1,6 @@
 #include "tuner/model/graph/interpreter.h"
 
 #include "common/error.h"
-#include "kernels/map/evaluate.h"
 #include "kernels/ops/operation.h"
 
 namespace tiletune::model {

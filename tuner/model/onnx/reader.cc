@@ -4,7 +4,6 @@
 
 #include "common/error.h"
 #include "common/files.h"
-#include "common/text.h"
 #include "proto/package.h"
 #include "tuner/model/onnx/functions.h"
 #include "tuner/model/onnx/onnx_file.h"

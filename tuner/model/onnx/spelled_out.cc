@@ -4,8 +4,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "common/error.h"
-
 namespace tiletune::model {
 namespace {
 

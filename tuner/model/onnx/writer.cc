@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include "common/error.h"
 #include "common/files.h"

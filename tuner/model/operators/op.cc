@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "common/text.h"
 #include "kernels/ops/operation.h"
 
 namespace tiletune::model {

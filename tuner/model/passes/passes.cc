@@ -1,15 +1,23 @@
 #include "tuner/model/passes/passes.h"
+#include "tuner/model/graph/verify.h"
 
 namespace tiletune::model {
 
 void Optimise(Graph& graph, const PlanOptions& options) {
-  ChooseLayouts(graph);
-  if (options.math == Math::kFast) UseWinograd(graph, options.max_workspace_bytes);
-  FuseChains(graph);
-  FuseSteps(graph);
-  FuseTheRest(graph);
-  FuseFormulas(graph);
-  GiveOutputsSteps(graph);
+  const auto run = [&](std::string_view name, const std::function<void(Graph&)>& pass) {
+    pass(graph);
+    if (options.after_pass) options.after_pass(name, graph);
+    Verify(graph, name);
+  };
+  run("lower", [](Graph& /*as_it_is*/) {});
+  run("choose-layouts", ChooseLayouts);
+  if (options.math == Math::kFast)
+    run("winograd", [&](Graph& g) { UseWinograd(g, options.max_workspace_bytes); });
+  run("fuse-chains", FuseChains);
+  run("fuse-steps", FuseSteps);
+  run("fuse-the-rest", FuseTheRest);
+  run("fuse-formulas", FuseFormulas);
+  run("give-outputs-steps", GiveOutputsSteps);
 }
 
 void GiveOutputsSteps(Graph& graph) {

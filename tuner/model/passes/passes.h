@@ -12,9 +12,11 @@ enum class Math : uint8_t { kStrict, kUsual, kFast };
 struct PlanOptions {
   Math math = Math::kUsual;
   int64_t max_workspace_bytes = INT64_MAX;
+  // Is shown the graph as it was lowered, and after each pass.
+  std::function<void(std::string_view pass, const Graph&)> after_pass;
 };
 
-// Those that suit any device, in order.
+// Those that suit any device, in order. The graph is verified after each.
 void Optimise(Graph& graph, const PlanOptions& options);
 
 // Reshapes, transposes and slices become part of whatever reads them, and each map is stored in the

@@ -1,6 +1,5 @@
 // Rewrites that take a layer between DequantizeLinear and QuantizeLinear nodes into 8 bits.
 
-#include <algorithm>
 #include <cmath>
 
 #include "tuner/model/onnx/onnx_file.h"

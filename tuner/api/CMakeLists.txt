@@ -1,0 +1,1 @@
+tiletune_library(tiletune_api PUBLIC tiletune_export tiletune_report)

@@ -1,0 +1,135 @@
+#include "tuner/api/best.h"
+
+#include <set>
+
+#include "common/cores.h"
+#include "common/error.h"
+#include "common/interrupt.h"
+#include "common/text.h"
+#include "tuner/api/compile_batch.h"
+#include "tuner/api/results.h"
+
+namespace tiletune::api {
+namespace {
+
+// For each device that has results of its type, the config of its likest workload.
+std::vector<NearestConfig> FindNearest(const BestOptions& a, const Workload& workload,
+                                       std::span<const LoggedBest> all, const Context& context) {
+  std::map<std::string, std::pair<const Device*, std::vector<Record>>> by_device;
+  for (const auto& [record, device] : all) {
+    if (DTypeOf(record) != workload->dtype()) continue;
+    auto& entry =
+        by_device[fmt::format("{} {} {}", record.fingerprint, record.threads, record.isa)];
+    entry.first = device.get();
+    entry.second.push_back(record);
+  }
+  std::vector<NearestConfig> rows;
+  for (const auto& [key, entry] : by_device) {
+    const auto& [device, records] = entry;
+    if (std::ranges::count(records, Spell(workload), &Record::workload) > 0) continue;
+    const Task task{workload, *device, a.cache};
+    try {
+      rows.push_back({task, OfferNearest(task, records, SearchSpace(task.ToProblem()))});
+
+    } catch (const InputError& beyond_limits) {
+      context.Note(beyond_limits.what());
+    }
+  }
+  return rows;
+}
+
+std::string ExplainEmptiness(const BestOptions& a, const Log& log) {
+  if (!std::filesystem::exists(a.db))
+    return fmt::format("there is no log '{}'; run tune first, or name one with --db", a.db);
+  std::set<std::string> kinds;
+  for (const Record& record : log.Winners(std::nullopt)) kinds.insert(DescribeKey(record));
+  if (!kinds.empty()) {
+    return fmt::format("'{}' has no such results, only those for {}", a.db,
+                       Join(std::vector(kinds.begin(), kinds.end()), " and "));
+  }
+  return fmt::format("'{}' has no results; run tune{} first", a.db,
+                     log.ImportedWorkloads().empty() ? "" : " --imported");
+}
+
+// Compiles the configs that this build has not.
+void CheckAge(std::vector<LoggedBest>& found, Results& results, const Context& context) {
+  CompileBatch batch(context, std::ssize(AllowedCores()));
+  for (auto& [record, device] : found) {
+    const std::optional<Workload> workload =
+        record.checked_by == CompilerId() ? std::nullopt : TryParseWorkload(record.workload);
+    if (!workload) continue;
+    batch.Add(Task(*workload, *device).ToProblem(), record.config,
+              [&results, &own = record](const OrFailure<Program>& program) {
+                results.Compare(own, program);
+              });
+  }
+  batch.Finish();
+}
+
+}  // namespace
+
+void CheckSelector(const DeviceOptions& a, const Log& log) {
+  if (a.request.device.empty()) return;
+  std::optional<InputError> complaint;
+  for (const LoggedDevice& logged : log.Devices(std::nullopt)) {
+    if (Lowercase(a.request.device) == Lowercase(ParseDeviceName(logged.name).label))
+      throw InputError("'{}' is only a label; use --device {}", a.request.device, logged.name);
+    try {
+      SelectDevice(log.FactsOf(logged), {ParseDeviceName(a.request.device).selector});
+      return;
+    } catch (const InputError& error) {
+      complaint = error;
+    }
+  }
+  if (complaint) throw InputError(*complaint);
+}
+
+BestResult Best(BestOptions a, const Context& context) {
+  const InterruptScope scope(context.cancel);
+  if (a.nearest && a.workloads.empty())
+    throw InputError("--nearest takes workloads; name those that you want");
+  const std::vector<Workload> workloads = ReadWorkloads(a, context).Distinct();
+  Results results(a.db, context);
+  const Log& log = results.log();
+  CheckSelector(a, log);
+
+  BestFinder finder(a, log);
+  const std::vector<LoggedBest> all =
+      a.nearest || workloads.empty() ? finder.Find(std::nullopt) : std::vector<LoggedBest>();
+  std::vector<LoggedBest> found = workloads.empty() ? all : std::vector<LoggedBest>();
+  if (workloads.empty() && all.empty()) context.Note(ExplainEmptiness(a, log));
+  if (!found.empty() && log.HasOtherCacheMode(a.cache))
+    context.Note(fmt::format("the log also has results for --cache {}",
+                             a.cache == "warm" ? "cold" : "warm"));
+  for (const Workload& workload : workloads)
+    std::ranges::move(finder.Find(workload), std::back_inserter(found));
+  CheckAge(found, results, context);
+
+  BestResult result;
+  auto next = found.begin();
+  for (const Workload& workload : workloads) {
+    const size_t before = result.rows.size();
+    for (; next != found.end() && next->record.workload == Spell(workload); ++next)
+      result.rows.emplace_back(next->record);
+    if (result.rows.size() == before)
+      context.Note(fmt::format("'{}' has no result for {}: {}", a.db, Spell(workload),
+                               ExplainAbsence(workload, log)));
+    std::ranges::move(FindNearest(a, workload, all, context), std::back_inserter(result.rows));
+    if (result.rows.size() == before) result.missing.push_back(Spell(workload));
+  }
+  for (; next != found.end(); ++next) result.rows.emplace_back(next->record);
+  results.Close();
+  return result;
+}
+
+Json ToJson(const std::variant<Record, NearestConfig>& row, bool nearest) {
+  const auto* const other = std::get_if<NearestConfig>(&row);
+  Json json = other != nullptr ? ToJson(other->task, std::nullopt) : ToJson(std::get<Record>(row));
+  if (other != nullptr) json["config"] = other->offer.config;
+  if (nearest)
+    json.update({{"measured", other == nullptr},
+                 {"nearest", other != nullptr ? Json(other->offer.source) : Json()}});
+  return json;
+}
+
+}  // namespace tiletune::api

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tuner/api/workload_list.h"
+#include "tuner/export/contents.h"
+
+namespace tiletune::api {
+
+struct ExportOptions : WorkloadOptions {
+  std::string name;
+  std::string folder;
+  std::string abi;
+  std::optional<std::string> config;
+  bool require_tuned = false;
+  bool any_m = false;
+
+  // Several make a variant each. They take the place of the single ones.
+  std::vector<std::string> snapshots;
+  std::vector<std::string> devices;
+  std::vector<std::string> isas;
+};
+
+struct ExportResult {
+  Contents contents;
+  std::vector<std::string> files;
+  // As in NAME.json.
+  std::string manifest;
+};
+
+// Writes the best kernels as a C library, or for a GPU as a package.
+ExportResult Export(ExportOptions options, const Context& context);
+
+}  // namespace tiletune::api

@@ -1,0 +1,217 @@
+#include "tuner/api/export_devices.h"
+
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "tuner/api/machines.h"
+#include "tuner/export/dispatch.h"
+
+namespace tiletune::api {
+namespace {
+
+// Where the command leaves them open, one thread and the best instruction set come first, as they
+// do for `tune`. Anything else that differs is for the user to settle.
+Device OnlyDevice(std::vector<Device> devices) {
+  const auto describe = [&](const Device& d) {
+    const bool is_ambiguous = std::ranges::any_of(devices, [&](const Device& other) {
+      return other.name == d.name && other.fingerprint != d.fingerprint;
+    });
+    const std::string name = ShellQuote(is_ambiguous ? d.FullName() : d.name);
+    if (d.gpu) return "--device " + name;
+    return fmt::format("--device {} --threads {} --isa {}", name, d.target.threads,
+                       d.target.isa.Level().name);
+  };
+  const auto is_outranked = [&](const Device& d) {
+    return std::ranges::any_of(devices, [&](const Device& other) {
+      if (other.fingerprint != d.fingerprint) return false;
+      return other.target.threads == d.target.threads
+                 ? other.target.isa.Level().Rank() > d.target.isa.Level().Rank()
+                 : other.target.threads == 1;
+    });
+  };
+  std::map<std::string, const Device*> distinct;
+  for (const Device& d : devices) {
+    if (!is_outranked(d))
+      distinct.emplace(fmt::format("{} {}", d.fingerprint, d.target.threads), &d);
+  }
+  if (distinct.size() == 1) return *distinct.begin()->second;
+  std::vector<std::string> choices;
+  for (const auto& [key, device] : distinct) choices.push_back(describe(*device));
+  throw InputError("the log has results for several devices; add {}, or several --device",
+                   Join(choices, " or "));
+}
+
+// With the best extensions that the type was tuned for at the device's level, or else all of them.
+Target TargetFor(const Device& device, const DType& dtype, std::span<const LoggedBest> winners) {
+  Target target = device.target;
+  int best_rank = -1;
+  for (const auto& [record, own] : winners) {
+    const Isa& isa = own->target.isa;
+    if (record.fingerprint != device.fingerprint || record.threads != target.threads ||
+        isa.Level().name != target.isa.Level().name || isa.Rank() <= best_rank ||
+        DTypeOf(record) != dtype) {
+      continue;
+    }
+    target.isa = isa;
+    best_rank = isa.Rank();
+  }
+  return Narrow(target, dtype);
+}
+
+// For a system of which no device is at hand. It has the least that has vectors.
+Device GenericDevice(const Abi& abi, const DeviceRequest& request) {
+  const DeviceFacts facts{.label = "generic",
+                          .arch = std::string(abi.arch),
+                          .files = {{"/sys/devices/system/cpu/present",
+                                     fmt::format("0-{}", request.threads.value_or(1) - 1)}}};
+  Device device = SelectDevice(facts, request);
+  const std::string usual = abi.arch == "x86_64" ? "sse4" : "neon";
+  device.target.isa = FindIsa(request.isa.empty() ? usual : request.isa, abi.arch);
+  return device;
+}
+
+// Most likely a slip in a label that was meant to be the log's.
+Device FindOrListLabels(const ExportOptions& a, const Log& log, const Context& context) try {
+  return FindDevice(a, log, context);
+} catch (const InputError& error) {
+  std::set<std::string> names;
+  for (const LoggedDevice& logged : log.Devices(std::nullopt)) names.insert(logged.name);
+  if (names.empty()) throw;
+  throw InputError("{}; the log has {}", error.what(),
+                   Join(std::vector(names.begin(), names.end()), ", "));
+}
+
+// The machine that is named, else the one that these workloads were tuned on, else this one, else
+// any of the system that is asked for. Adds the winners that are to settle its extensions.
+Device ChooseDevice(const ExportOptions& a, std::span<const Workload> workloads, const Log& log,
+                    std::vector<LoggedBest>& winners, const Context& context) {
+  if (NamesAMachine(a)) return FindDevice(a, log, context);
+  const auto suits = [&](const Device& device) {
+    return a.abi.empty() || device.target.isa.arch == FindAbi(a.abi).arch;
+  };
+  std::vector<Device> tuned;
+  BestFinder finder(a, log);
+  std::set<const Device*> seen;
+  for (const Workload& workload : workloads) {
+    for (const LoggedBest& best : finder.Find(workload)) {
+      if (!suits(*best.device)) continue;
+      if (a.request.isa.empty()) winners.push_back(best);
+      if (seen.insert(best.device.get()).second) tuned.push_back(*best.device);
+    }
+  }
+  if (!tuned.empty()) {
+    Device device = OnlyDevice(std::move(tuned));
+    const Isa most =
+        SelectDevice(device.facts, {device.name, device.target.threads, a.request.isa}).target.isa;
+    if (most.Level().name == device.target.isa.Level().name) device.target.isa = most;
+    return device;
+  }
+  const bool is_anonymous =
+      ParseDeviceName(a.request.device).label.empty() && !a.request.WantsGpu();
+  if (is_anonymous && !a.abi.empty() && FindAbi(a.abi).arch != kOwnArch)
+    return GenericDevice(FindAbi(a.abi), a.request);
+  return FindOrListLabels(a, log, context);
+}
+
+std::vector<std::string> OrElse(std::vector<std::string> values, const std::string& single) {
+  if (values.empty()) values.push_back(single);
+  return values;
+}
+
+// Of several snapshots, a label picks its own.
+std::vector<std::pair<std::string, std::string>> PairUp(const ExportOptions& a) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (const std::string& snapshot : OrElse(a.snapshots, a.snapshot)) {
+    std::vector<std::string> devices = OrElse(a.devices, a.request.device);
+    if (a.snapshots.size() > 1) {
+      const DeviceFacts facts = ParseSnapshot(ReadFile(snapshot), snapshot);
+      std::erase_if(devices, [&](const std::string& device) { return !IsMeant(facts, {device}); });
+    }
+    if (devices.empty())
+      throw InputError("no --device has the label of '{}'; add one, or leave it out", snapshot);
+    for (const std::string& device : devices) pairs.emplace_back(snapshot, device);
+  }
+  for (const std::string& device : a.devices) {
+    if (std::ranges::count(pairs | std::views::values, device) == 0)
+      throw InputError("no --snapshot is of '{}'; add one, or leave it out", device);
+  }
+  return pairs;
+}
+
+Abi ChooseAbi(const ExportOptions& a, std::span<const Device> devices, const Context& context) {
+  const Device& first = devices.front();
+  const Abi& abi = a.abi.empty() ? AbiOf(first.facts) : FindAbi(a.abi);
+  for (const Device& device : devices) {
+    const std::string_view arch = device.target.isa.arch;
+    if (arch == abi.arch) continue;
+    if (a.abi.empty()) {
+      throw InputError("{} is {} and {} is {}; export a library for each architecture", first.name,
+                       abi.arch, device.name, arch);
+    }
+    throw InputError("--abi {} is for {}, but {} is {}; name a device of that architecture",
+                     abi.name, abi.arch, device.name, arch);
+  }
+  if (!a.abi.empty()) return abi;
+  for (const Device& device : devices) {
+    const bool differs = AbiOf(device.facts).name != abi.name;
+    if (!differs && !device.facts.system.empty()) continue;
+    context.Note(fmt::format("taking the system to be {}, {}; --abi names another", abi.name,
+                             differs ? "which is not that of " + device.name
+                                     : "as none is on record for " + device.name));
+    break;
+  }
+  return abi;
+}
+
+}  // namespace
+
+ExportDevices ChooseExportDevices(const ExportOptions& a, std::span<const Workload> workloads,
+                                  const Log& log, const Context& context) {
+  std::vector<Device> devices;
+  std::vector<LoggedBest> winners;
+  for (const auto& [snapshot, device] : PairUp(a)) {
+    for (const std::string& isa : OrElse(a.isas, a.request.isa)) {
+      ExportOptions one = a;
+      one.snapshot = snapshot;
+      one.request = {device, a.request.threads, isa};
+      if (a.agents.empty() || !snapshot.empty()) {
+        devices.push_back(ChooseDevice(one, workloads, log, winners, context));
+        continue;
+      }
+      for (const LikeDevices& group : ReachDevices(one, context)) devices.push_back(group.device);
+    }
+  }
+  if (std::ranges::any_of(devices, [](const Device& device) { return device.gpu.has_value(); })) {
+    if (devices.size() > 1) throw InputError("a package is for one GPU; export each by itself");
+    if (!a.abi.empty()) throw InputError("a GPU's package is for every system; leave out --abi");
+    return {devices, winners};
+  }
+  return {devices, winners, ChooseAbi(a, devices, context)};
+}
+
+VariantDevices ChooseVariants(const ExportDevices& asked, const DType& dtype) {
+  std::vector<Device> devices = asked.devices;
+  for (Device& device : devices) device.target = TargetFor(device, dtype, asked.winners);
+  if (!asked.are_several()) return {devices};
+  const Arrangement arranged = ArrangeVariants(devices);
+  VariantDevices variants{arranged.devices, arranged.devices.back().target.isa.Rank() > 0};
+  for (const auto& [device, rival] : arranged.hidden) {
+    const auto describe = [](const Device& d) {
+      return fmt::format("{} on {}", d.name, Count(d.target.threads, "thread"));
+    };
+    if (describe(device) == describe(rival) && device.IsLike(rival)) continue;
+    variants.notes.push_back(
+        fmt::format("a library cannot tell {} from {}, so both get the latter's kernels",
+                    describe(device), describe(rival)));
+  }
+  if (variants.ends_in_baseline)
+    variants.devices.emplace_back(arranged.devices.back()).target.isa =
+        BaselineIsa(asked.abi->arch);
+  return variants;
+}
+
+}  // namespace tiletune::api

@@ -1,0 +1,302 @@
+#include "tuner/api/model/check.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "common/error.h"
+#include "kernels/map/rewrite.h"
+
+namespace tiletune::model {
+namespace {
+
+constexpr double kFloatTolerance = 1e-3;
+constexpr double kHalfTolerance = 5e-3;
+
+// A value within so many steps of a tie may be rounded either way: twice what rounding a bias to
+// the sums' units may move it.
+constexpr double kTieWidth = 1.0 / 32;
+
+// Of the layers that are fetched from one run.
+constexpr uint64_t kMaxFetchedBytes = 64 << 20;
+
+[[noreturn]] void RefuseModel(const std::string& reason) {
+  throw InputError(
+      "the package was not compiled from the model that --check names: {}; give that model, or "
+      "compile this one",
+      reason);
+}
+
+// The symbolic dimensions take the package's extents.
+void AdoptShapes(OnnxGraph& onnx, const fb::ModelT& model) {
+  if (onnx.inputs.size() != model.inputs.size()) RefuseModel("their inputs differ");
+  std::map<std::string, int64_t> extents;
+  for (size_t i = 0; const Declaration& input : onnx.inputs) {
+    const Shape& shape = model.inputs[i++].shape;
+    for (size_t axis = 0; input.dims && axis < std::min(shape.size(), input.dims->size()); ++axis) {
+      if (const auto* name = std::get_if<std::string>(&(*input.dims)[axis]))
+        extents[*name] = shape[axis];
+    }
+  }
+  SetDims(onnx, extents);
+}
+
+void CheckPorts(const Lowered& lowered, const fb::ModelT& model) {
+  for (const Unsupported& node : lowered.unsupported)
+    RefuseModel(fmt::format("{} '{}': {}", node.type, node.node, node.reason));
+  for (const auto* ports : {&model.inputs, &model.outputs}) {
+    for (const fb::PortT& port : *ports) {
+      const Value* value = lowered.Find(OnnxNameOf(port));
+      const bool is_alike = value != nullptr && value->element == ElementOf(port) &&
+                            value->shape == port.shape &&
+                            (ports == &model.outputs || value->As<Input>() != nullptr);
+      if (!is_alike)
+        RefuseModel(
+            fmt::format("it has no '{}' of shape {}", OnnxNameOf(port), FormatDims(port.shape)));
+    }
+  }
+}
+
+bool Quantises(const Node& node, const Lowered& /*lowered*/) {
+  return node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") ||
+         node.type.ends_with("Integer");
+}
+
+bool MakesPixels(const Node& node, const Lowered& lowered) {
+  return node.type == "Cast" && IsReal(lowered.Find(node.inputs[0])->element) &&
+         IsByte(lowered.Find(node.outputs[0])->element);
+}
+
+// The integers that such nodes make, until a Cast or an ArgMax turns them into another type.
+std::set<int> FindIntegers(const OnnxGraph& onnx, const Lowered& lowered,
+                           decltype(Quantises) is_source) {
+  std::set<int> found;
+  for (const Node& node : onnx.nodes) {
+    for (const std::string& output : node.outputs) {
+      const Value* value = lowered.Find(output);
+      if (value == nullptr || value->is_constant || IsReal(value->element)) continue;
+      const auto passes_on = [&](const std::string& input) {
+        return found.contains(lowered.values.at(input)) &&
+               lowered.Find(input)->element == value->element;
+      };
+      if (is_source(node, lowered) || std::ranges::any_of(node.Reads(), passes_on))
+        found.insert(lowered.values.at(output));
+    }
+  }
+  return found;
+}
+
+// From the device's bytes, where its axes are in that order.
+Tensor FromStored(const Value& value, const std::vector<int>& order, std::string bytes) {
+  Tensor stored{value.element, value.shape, std::move(bytes)};
+  std::vector<int> back(value.shape.size());
+  std::iota(back.begin(), back.end(), 0);
+  if (order == back || !std::ranges::is_permutation(order, back)) return stored;
+  for (int place = 0; const int axis : order) {
+    stored.shape[place] = value.shape[axis];
+    back[axis] = place++;
+  }
+  const Map whole{stored.shape, {Read{0, stored.shape}, stored.element, PositionsIn(stored.shape)}};
+  return Evaluate(Transpose(whole, back), [&](int /*tensor*/) -> const Tensor& { return stored; });
+}
+
+// Whether an element of the value may hang on more than one quantising, since the fetched values.
+bool MixesTies(const Graph& graph, int value, const std::set<int>& fetched) {
+  const auto is_open = [&](int id) { return !fetched.contains(id) && !graph[id].is_constant; };
+  std::map<int, int> ties;
+  for (const int id : InOrder(graph, {&value, 1}, is_open)) {
+    const auto* map = graph[id].As<Map>();
+    int count = 0;
+    if (map == nullptr) {
+      for (const int read : graph[id].Reads()) count += 2 * ties[read];
+    }
+    for (const Term& part : map != nullptr ? Subterms(map->term) : Terms()) {
+      if (const auto* read = part.As<Read>()) count += ties[read->tensor];
+      if (part.Calls(Function::kQuantise)) ++count;
+      if (part.As<Reduction>() != nullptr) count *= 2;
+      count = std::min(count, 2);
+    }
+    ties[id] = std::min(count, 2);
+  }
+  return ties[value] > 1;
+}
+
+bool HasNan(const Tensor& tensor) {
+  for (size_t i = 0, size = tensor.size(); i < size; ++i) {
+    if (std::isnan(tensor.At(i))) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+ModelCheck::ModelCheck(OnnxGraph onnx, const fb::ModelT& model, Tensors given)
+    : model_(model), given_(std::move(given)) {
+  AdoptShapes(onnx, model);
+  RemoveDeadCode(onnx);
+  lowered_ = Lower(onnx);
+  CheckPorts(*lowered_, model);
+  quantised_ = FindIntegers(onnx, *lowered_, Quantises);
+  pixels_ = FindIntegers(onnx, *lowered_, MakesPixels);
+  ChooseInputs();
+}
+
+// The most varied that give no NaN, or else that the model takes at all.
+void ModelCheck::ChooseInputs() {
+  std::optional<Variety> taken;
+  for (const Integers integers : {Integers::kAny, Integers::kBits, Integers::kOnes}) {
+    for (const bool has_negatives : {true, false}) {
+      const Fit fit = TryInputs({integers, has_negatives});
+      if (fit == Fit::kGood || given_.size() == inputs_.size()) return;
+      if (fit == Fit::kGivesNan && !taken) taken = variety_;
+    }
+  }
+  if (taken) TryInputs(*taken);
+}
+
+ModelCheck::Fit ModelCheck::TryInputs(const Variety& variety) try {
+  variety_ = variety;
+  const Tensors stand_ins = MakeStandIns(lowered_->graph, variety);
+  reference_.emplace(lowered_->constants.With({.is_wide = true}));
+  for (const fb::PortT& port : model_.inputs) {
+    inputs_[port.name] =
+        given_.contains(port.name) ? given_.at(port.name) : stand_ins.at(OnnxNameOf(port));
+    reference_->Give(ValueOf(port), inputs_.at(port.name));
+  }
+  for (const int check : lowered_->graph.checks) reference_->Compute(check);
+  const bool gives_nan = std::ranges::any_of(model_.outputs, [&](const fb::PortT& port) {
+    return HasNan(*reference_->Compute(ValueOf(port)));
+  });
+  return gives_nan ? Fit::kGivesNan : Fit::kGood;
+} catch (const InputError&) {
+  // An index is out of range, as the device will say if no other inputs do better.
+  return Fit::kRefused;
+}
+
+std::vector<std::string> ModelCheck::ListWeaknesses() {
+  std::vector<std::string> lines;
+  if (variety_.integers != Integers::kAny) {
+    lines.emplace_back(
+        "the model does not take varied integers, so the made-up ones are 0 or 1, and the check "
+        "shows little; give real ones with --input");
+  }
+  for (const fb::PortT& port : model_.outputs) {
+    const Tensor& expected = *reference_->Compute(ValueOf(port));
+    if (expected.size() == 0 || !IsUniform(expected)) continue;
+    if (lowered_->graph[ValueOf(port)].is_constant) {
+      lines.push_back(fmt::format(
+          "'{}' is constant, whatever the inputs, so the check of it shows little", port.name));
+    } else if (expected.size() > 1 || HasNan(expected)) {
+      lines.push_back(
+          fmt::format("'{}' is constant for these inputs, {:g} throughout, so the check of it "
+                      "shows little; give others with --input",
+                      port.name, expected.At(0)));
+    }
+  }
+  return lines;
+}
+
+CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
+                              std::optional<double> tolerance) {
+  const auto is_half = [&](const auto& named) {
+    return lowered_->graph[named.second].element == Element::kF16;
+  };
+  const bool has_halves = std::ranges::any_of(lowered_->values, is_half);
+  CheckResult result{.tolerance =
+                         tolerance.value_or(has_halves ? kHalfTolerance : kFloatTolerance)};
+  const Scale scale = tolerance ? Scale::kWhole : Scale::kBySlice;
+  for (const fb::PortT& port : model_.outputs) {
+    const int id = ValueOf(port);
+    const Tensor& got = outputs.at(port.name);
+    const Tensor& expected = *reference_->Compute(id);
+    const Difference difference =
+        pixels_.contains(id) && AreSameImage(got, expected)
+            ? Difference()
+            : CompareTensors(got, expected, tolerance && quantised_.contains(id), scale);
+    if (difference.error >= result.output.difference.error)
+      result.output = {lowered_->graph[id].location.node, port.name, difference};
+  }
+  result.max_error = result.output.difference.error;
+  if (result.max_error <= result.tolerance) return result;
+  if (quantised_.empty() || tolerance) {
+    result.first_departure =
+        FindFirstLayer(bench, build, result.tolerance, scale).value_or(result.output);
+  } else {
+    JudgeByLayer(bench, build, outputs, result);
+  }
+  return result;
+}
+
+void ModelCheck::ForEachLayer(ModelBench& bench, const fb::ModelT& build,
+                              const Visit& visit) const {
+  const Graph& graph = lowered_->graph;
+  for (size_t next = 0; next < build.layers.size();) {
+    std::vector<size_t> steps;
+    std::vector<int> values;
+    for (uint64_t bytes = 0; next < build.layers.size() && bytes < kMaxFetchedBytes; ++next) {
+      const fb::LayerT& layer = build.layers[next];
+      const auto named = lowered_->values.find(layer.tensor);
+      if (named == lowered_->values.end()) continue;
+      const auto fits = [&](int id) { return std::cmp_equal(graph[id].bytes(), layer.bytes); };
+      const int id = fits(named->second) ? named->second
+                                         : graph[named->second].unrounded.value_or(named->second);
+      if (!fits(id)) continue;
+      steps.push_back(next);
+      values.push_back(id);
+      bytes += layer.bytes;
+    }
+    if (steps.empty()) return;
+    std::vector<std::string> results = ValueOrThrow(bench.RunLayers(steps));
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const fb::LayerT& layer = build.layers[steps[i]];
+      if (!visit(layer, values[i],
+                 FromStored(graph[values[i]], layer.order, std::move(results[i]))))
+        return;
+    }
+  }
+}
+
+std::optional<Departure> ModelCheck::FindFirstLayer(ModelBench& bench, const fb::ModelT& build,
+                                                    double tolerance, Scale scale) {
+  std::optional<Departure> first;
+  ForEachLayer(bench, build, [&](const fb::LayerT& layer, int id, const Tensor& got) {
+    const Difference difference =
+        CompareTensors(got, *reference_->Compute(id), quantised_.contains(id), scale);
+    if (difference.error > tolerance) first = {layer.name, layer.tensor, difference};
+    return !first;
+  });
+  return first;
+}
+
+void ModelCheck::JudgeByLayer(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
+                              CheckResult& result) const {
+  Interpreter nearest = reference_->With({.is_wide = true});
+  Interpreter up = reference_->With({.is_wide = true, .nudge = kTieWidth});
+  Interpreter down = reference_->With({.is_wide = true, .nudge = -kTieWidth});
+  std::set<int> fetched;
+  result.is_by_layer = true;
+  result.max_error = 0;
+  const auto passes = [&](const std::string& node, const std::string& tensor, int id,
+                          const Tensor& got) {
+    const Roundings expected{*nearest.Compute(id), *up.Compute(id), *down.Compute(id),
+                             MixesTies(lowered_->graph, id, fetched)};
+    const Difference difference = CompareInSteps(got, expected, quantised_.contains(id));
+    result.max_error = std::max(result.max_error, difference.error);
+    if (difference.error > result.tolerance) result.first_departure = {node, tensor, difference};
+    return !result.first_departure;
+  };
+  ForEachLayer(bench, build, [&](const fb::LayerT& layer, int id, const Tensor& got) {
+    if (!passes(layer.name, layer.tensor, id, got)) return false;
+    for (Interpreter* reference : {&nearest, &up, &down}) reference->Give(id, got);
+    fetched.insert(id);
+    return true;
+  });
+  for (const fb::PortT& port : model_.outputs) {
+    if (result.first_departure) return;
+    passes(lowered_->graph[ValueOf(port)].location.node, port.name, ValueOf(port),
+           outputs.at(port.name));
+  }
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,253 @@
+#include "tuner/api/model/compile.h"
+
+#include "common/cores.h"
+#include "common/files.h"
+#include "common/text_file.h"
+#include "tuner/api/model/package_runner.h"
+#include "tuner/api/model/plan.h"
+#include "tuner/model/estimate.h"
+
+namespace tiletune::api {
+namespace {
+
+std::string Size(int64_t bytes) { return FormatBytes(static_cast<double>(bytes)); }
+
+int64_t WorkspaceOf(const model::Compilation& c) {
+  return model::WorkspaceBytes(c.compiled.program);
+}
+
+int64_t CountSteps(const Program& program, fb::Engine engine) {
+  return std::ranges::count(program.steps, engine, &fb::StepT::engine);
+}
+
+void CheckOptions(const CompileOptions& a) {
+  if (a.output.empty() && !a.advice)
+    throw InputError("-o is required, unless with --advice; see tiletune model compile --help");
+  if (!IsUtf8(a.name))
+    throw InputError("--name is not UTF-8 text; use a terminal or a script in UTF-8");
+  if (a.tune_seconds && !a.snapshot.empty())
+    throw InputError(
+        "--tune needs the device itself; give --agent in place of --snapshot, or leave it out");
+  if (a.max_submit_seconds && !a.request.WantsGpu())
+    throw InputError("--max-submit is for a GPU; add --device vulkan, or leave it out");
+  if (a.max_submit_seconds >= 1)
+    throw InputError("--max-submit is a second or more; write it with its unit, as in 4ms");
+}
+
+void WarnOfGarbledText(const model::OnnxGraph& onnx, const Context& context) {
+  const auto is_garbled = [](const model::Declaration& edge) { return !IsUtf8(edge.description); };
+  if (!IsUtf8(onnx.description) || std::ranges::any_of(onnx.inputs, is_garbled) ||
+      std::ranges::any_of(onnx.outputs, is_garbled))
+    context.Warn(
+        "a description in the model is not UTF-8 text; replace it with tiletune model describe");
+}
+
+// What the GPU cannot take is tuned on the CPU, with its share of the time.
+TuneResult TuneLayers(const CompileOptions& a, const WorkloadList& layers,
+                      const model::ModelDevices& devices, const Context& context) {
+  TuneResult result;
+  for (const bool on_gpu : {true, false}) {
+    WorkloadList own = layers;
+    std::erase_if(own.entries, [&](const NamedWorkload& layer) {
+      return on_gpu != (devices.gpu && !model::WhyNotOnGpu(layer.workload, devices.gpu->target));
+    });
+    if (own.entries.empty()) continue;
+    TuneOptions options;
+    static_cast<DeviceOptions&>(options) = a;
+    const Device& device = on_gpu ? *devices.gpu : devices.cpu;
+    if (devices.gpu)
+      options.request = {device.name, on_gpu ? std::nullopt : a.request.threads,
+                         device.target.isa.name};
+    options.total_seconds = a.tune_seconds.value() * static_cast<double>(own.entries.size()) /
+                            static_cast<double>(layers.entries.size());
+    options.may_end_early = true;
+    options.jobs = a.jobs;
+    TuneList(options, own, context, result);
+  }
+  if (!result.failures.empty())
+    throw JobError("the model is not compiled, as its tuning has failed");
+  return result;
+}
+
+// Each once, in the order in which they first run.
+std::vector<CompiledLayer> ListLayers(const model::Compilation& c, const ModelKernels& kernels) {
+  std::vector<CompiledLayer> layers;
+  for (const int id : c.placement.order) {
+    const auto* call = c.graph[id].As<model::KernelCall>();
+    if (call == nullptr) continue;
+    const ChosenKernel kernel = kernels.Choose(*call, c.placement.on_gpu.contains(id));
+    const auto known = std::ranges::find(layers, kernel.task.Id(), [](const CompiledLayer& layer) {
+      return layer.kernel.task.Id();
+    });
+    ++(known != layers.end() ? *known : layers.emplace_back(CompiledLayer{kernel})).count;
+  }
+  return layers;
+}
+
+void ReportUntuned(const CompileOptions& a, const std::vector<CompiledLayer>& layers,
+                   const Log& log, const Context& context) {
+  std::vector<std::string> lines;
+  for (const auto& [kernel, count] : layers) {
+    if (kernel.choice.record) continue;
+    const Workload& workload = kernel.task.workload;
+    const bool is_left = a.request.WantsGpu() && !kernel.task.device.gpu;
+    lines.push_back(fmt::format("  {}{}: {}", Spell(workload), is_left ? ", on the CPU" : "",
+                                ExplainAbsence(workload, log)));
+  }
+  if (lines.empty()) return;
+  const std::string share =
+      fmt::format("{} of {}", lines.size(), Count(std::ssize(layers), "workload"));
+  const char* const how = a.max_workspace ? ", with the same --max-workspace" : "";
+  if (a.require_tuned)
+    throw JobError("--require-tuned is not met by {}; run tune on the model{}:\n{}", share, how,
+                   Join(lines, "\n"));
+  context.Note(fmt::format(
+      "the default config stands in for {}; for more speed, run tune on the model{}:", share, how));
+  for (const std::string& line : lines) context.Note(line);
+}
+
+void Build(const CompileOptions& a, const ModelPlan& plan, const std::string& cache,
+           Results& results, const Context& context, CompileResult& result) {
+  const model::ModelDevices& devices = result.devices;
+  ModelKernels kernels(devices, results, cache, a.jobs.value_or(std::ssize(AllowedCores())),
+                       context);
+
+  const auto compile = [&](const model::Graph& graph, int64_t max_bytes) {
+    model::Compilation made =
+        CompileModel(graph, devices, [&](auto orders) { return kernels.Build(orders); }, max_bytes);
+    made.compiled.program.submit_seconds = a.max_submit_seconds.value_or(0);
+    made.compiled.model.cache = cache;
+    made.compiled.model.is_strict = a.strict_math;
+    made.compiled.model.is_fast_math = a.fast_math;
+    Annotate(made.compiled.model, plan.onnx);
+    return made;
+  };
+  const auto estimate = [&](const model::Compilation& c) {
+    return model::EstimateProfile(c.compiled.Named(""), results.log()).latency.seconds;
+  };
+  result.compilation = compile(plan.planned.graph, a.max_workspace.value_or(INT64_MAX));
+  if (a.max_workspace) {
+    const int64_t limit = *a.max_workspace;
+    const auto figures = [&](const model::Compilation& c) {
+      return WorkspaceCost{WorkspaceOf(c), estimate(c)};
+    };
+    const bool is_unchanged = result.compilation.cuts == 0 && !a.fast_math;
+    const ModelOptions unlimited{a.dims, a.strict_math, a.fast_math};
+    WorkspaceCost cost =
+        is_unchanged
+            ? figures(result.compilation)
+            : figures(compile(PlanFile(plan.onnx, unlimited, OutputGuard({})).planned.graph,
+                              INT64_MAX));
+    if (const int64_t bytes = WorkspaceOf(result.compilation); bytes > limit) {
+      throw JobError(
+          "the workspace cannot be brought within {}: the least found is {}, down from {}; allow "
+          "that much, or use smaller inputs",
+          Size(limit), Size(bytes), Size(cost.free_bytes));
+    }
+    cost.seconds = estimate(result.compilation);
+    result.workspace_cost = cost;
+  }
+  result.layers = ListLayers(result.compilation, kernels);
+  if (a.advice) result.advice = Advise(plan.onnx, result.compilation);
+}
+
+ModelRun Check(const CompileOptions& a, const std::string& package, model::OnnxGraph onnx,
+               const Context& context) {
+  RunModelOptions options;
+  static_cast<DeviceOptions&>(options) = a;
+  // A CPU's build, where the GPU could run nothing of the model.
+  std::vector<PackagedModel> builds = ReadModelPackage(package);
+  if (a.request.WantsGpu() && !IsMixed(builds.front().program))
+    options.request = {.threads = a.request.threads};
+  ModelRun run = RunBuilds(options, std::move(builds), {}, std::move(onnx), context);
+  if (!run.failure) return run;
+  throw JobError(
+      "the package fails its check, and is not written: {}: {}; compile without --tune to look "
+      "into it with model run",
+      Name(run.failure->fault), run.failure->detail);
+}
+
+}  // namespace
+
+CompileResult Compile(const CompileOptions& a, const Context& context) {
+  const InterruptScope scope(context.cancel);
+  CheckOptions(a);
+  model::OnnxGraph onnx = ReadFixedModel(a.model, a, context);
+  OutputGuard guard({a.model}, a);
+  guard.ProtectExternalData(onnx.external_data);
+  guard.Claim(a.output, FileKind::kPackage);
+  WarnOfGarbledText(onnx, context);
+  const ModelPlan plan = PlanFile(std::move(onnx), a, guard);
+  if (!plan.planned.unsupported.empty()) {
+    throw InputError(
+        "'{}' cannot be compiled; export it without these, or with other settings:\n{}", a.model,
+        Join(ListUnsupported(plan.planned.unsupported), "\n"));
+  }
+  const WorkloadList layers = plan.Layers(a.model, a.cache);
+
+  const DeviceFacts facts = FindDevice(ForFindingMachine(a), Log::ForReading(a.db), context).facts;
+  CompileResult result{model::SelectDevices(facts, a.request)};
+  if (a.tune_seconds) result.tuning = TuneLayers(a, layers, result.devices, context);
+
+  Results results(a.db, context);
+  Build(a, plan, layers.cache, results, context, result);
+  DumpLastPass(result.compilation.graph, a, guard);
+  const model::CompiledModel& compiled = result.compilation.compiled;
+  if (result.devices.gpu && !IsMixed(compiled.program))
+    context.Warn("nothing of the model can run on the GPU, so this is a CPU's build; see --advice");
+  if (!a.output.empty() || a.require_tuned) ReportUntuned(a, result.layers, results.log(), context);
+  results.Close();
+  if (a.output.empty() && !a.tune_seconds) return result;
+
+  const std::string name = a.name.empty() ? std::filesystem::path(a.model).stem().string() : a.name;
+  const std::string bytes = WriteModelPackage(std::array{compiled.Named(name)});
+  if (a.tune_seconds) result.check = Check(a, bytes, plan.onnx, context);
+  if (!a.output.empty()) {
+    WriteFile(a.output, bytes);
+    result.file_bytes = bytes.size();
+  }
+  return result;
+}
+
+Json ToJson(const CompileOptions& a, const CompileResult& result) {
+  const model::ModelDevices& devices = result.devices;
+  const Program& program = result.compilation.compiled.program;
+  Json answer = {{"file", a.output.empty() ? Json() : Json(a.output)},
+                 {"bytes", result.file_bytes},
+                 {"device", devices.main().name},
+                 {"threads", devices.cpu.target.threads},
+                 {"features", program.features},
+                 {"gpu_features", program.gpu_features},
+                 {"steps", program.steps.size()},
+                 {"gpu_steps", CountSteps(program, fb::Engine::Gpu)},
+                 {"copies", CountSteps(program, fb::Engine::Copy)},
+                 {"kernels", program.kernels.size()},
+                 {"arena_bytes", model::WorkspaceBytes(program)},
+                 {"gpu_arena_bytes", model::WorkspaceBytes(program, true)},
+                 {"workloads", Json::array()}};
+  for (const auto& [kernel, count] : result.layers) {
+    Json& row = answer["workloads"].emplace_back(ToJson(kernel.task, kernel.choice.record));
+    row.update({{"config", Spell(kernel.choice.config)},
+                {"config_source", kernel.choice.source},
+                {"trials", kernel.trials},
+                {"count", count}});
+  }
+  if (const std::optional<WorkspaceCost>& cost = result.workspace_cost) {
+    answer["workspace"] = {{"limit_bytes", *a.max_workspace},
+                           {"unlimited_bytes", cost->free_bytes},
+                           {"cuts", result.compilation.cuts},
+                           {"estimated_seconds", cost->seconds},
+                           {"unlimited_estimated_seconds", cost->free_seconds}};
+  }
+  if (result.check) {
+    answer.update({{"tuning", Json::array()}, {"check", ToJson(*result.check)}});
+    for (const TuneRow& row : result.tuning.rows) answer["tuning"].push_back(ToJson(row));
+  }
+  if (a.advice) answer["advice"] = Json::array();
+  for (const auto& [node, type, backend, reason] : result.advice)
+    answer["advice"].push_back(
+        {{"node", node}, {"operator", type}, {"backend", backend}, {"reason", reason}});
+  return answer;
+}
+
+}  // namespace tiletune::api

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "tuner/api/model/kernels.h"
+#include "tuner/api/model/run.h"
+#include "tuner/api/tune.h"
+#include "tuner/model/backend/advice.h"
+
+namespace tiletune::api {
+
+struct CompileOptions : ModelOptions, DeviceOptions {
+  std::string model;
+  // It may be empty with `advice`.
+  std::string output;
+  // In the package. By default the file's.
+  std::string name;
+  // Tunes for at most this long first, and checks the package on the device.
+  std::optional<double> tune_seconds;
+  bool require_tuned = false;
+  bool advice = false;
+  std::optional<double> max_submit_seconds;
+  std::optional<int> jobs;
+};
+
+struct CompiledLayer {
+  ChosenKernel kernel;
+  int count = 0;
+};
+
+// What --max-workspace has cost.
+struct WorkspaceCost {
+  int64_t free_bytes = 0;
+  double free_seconds = 0;
+  double seconds = 0;
+};
+
+struct CompileResult {
+  model::ModelDevices devices;
+  model::Compilation compilation;
+  // Each workload once, in the order in which they first run.
+  std::vector<CompiledLayer> layers;
+  std::optional<WorkspaceCost> workspace_cost;
+  std::vector<model::NodeAdvice> advice;
+  size_t file_bytes = 0;
+
+  // With `tune_seconds`.
+  TuneResult tuning;
+  std::optional<ModelRun> check;
+};
+
+// Builds a package with the log's best kernels. One that fails its check is not written.
+CompileResult Compile(const CompileOptions& options, const Context& context);
+
+Json ToJson(const CompileOptions& options, const CompileResult& result);
+
+}  // namespace tiletune::api

@@ -1,0 +1,215 @@
+#include "tuner/api/model/model_bench.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/error.h"
+#include "common/hash.h"
+#include "kernels/program/build.h"
+#include "tuner/measure/probing.h"
+#include "tuner/measure/room.h"
+
+namespace tiletune::model {
+namespace {
+
+// A call may last as long as a slow or emulated core would need.
+constexpr double kGraceSeconds = 30;
+// For a driver to compile one.
+constexpr double kShaderSeconds = 10;
+constexpr double kSlowestFlops = 1e7;
+constexpr double kSlowestBytes = 1e6;
+
+constexpr double kSampleSeconds = 0.25e-3;
+constexpr uint32_t kMinRounds = 3;
+constexpr uint32_t kMaxRounds = 10000;
+
+// A GPU's first rounds go to finding its pace, and a report must fit in one message.
+constexpr uint32_t kMinStepRounds = 9;
+constexpr size_t kMaxStepSamples = 500000;
+
+constexpr double kProbeSeconds = 0.1;
+constexpr double kProbeSampleSeconds = 2e-3;
+
+}  // namespace
+
+ModelBench::ModelBench(Agent& agent, ModelDevices devices, const PackagedModel& package,
+                       const Tensors& inputs)
+    : agent_(agent), package_(package), devices_(std::move(devices)) {
+  CheckRoomForModel(agent, package.program);
+  const std::vector<fb::BufferT>& buffers = package.program.buffers;
+  for (const fb::PortT& port : package.model.inputs) {
+    if (port.buffer >= 0)
+      sources_.push_back(
+          {.buffer = buffers[port.buffer].name, .blob = AddBlob(inputs.at(port.name).bytes)});
+  }
+  for (const fb::StoredT& stored : package.model.constants)
+    sources_.push_back(
+        {.buffer = buffers[stored.buffer].name, .blob = AddBlob(package.BytesOf(stored))});
+}
+
+std::string ModelBench::AddBlob(std::string_view bytes) {
+  return blobs_.try_emplace(Hash(bytes), bytes).first->first;
+}
+
+// Its case expects each output, with any values.
+Job ModelBench::NewJob() const {
+  Job job;
+  Program& program = job.programs.emplace_back(package_.program);
+  for (const fb::StoredT& stored : package_.model.constants)
+    program.buffers[stored.buffer].role = fb::Role::Input;
+  fb::CaseT& test_case =
+      job.cases.emplace_back(fb::CaseT{.name = "a repeat of the first run", .sources = sources_});
+  for (const fb::PortT& port : package_.model.outputs) {
+    if (port.buffer < 0) continue;
+    const fb::BufferT& buffer = program.buffers[port.buffer];
+    test_case.expectations.push_back({.buffer = buffer.name,
+                                      .shape = {static_cast<int64_t>(buffer.bytes)},
+                                      .element = fb::Element::U8});
+  }
+  Address(job, IsMixed(program));
+  if (job.gpu)
+    job.call_limit_seconds += kShaderSeconds * static_cast<double>(program.kernels.size());
+  for (const fb::LayerT& layer : package_.model.layers)
+    job.call_limit_seconds +=
+        layer.flops / kSlowestFlops + static_cast<double>(layer.bytes) / kSlowestBytes;
+  return job;
+}
+
+void ModelBench::Address(Job& job, bool to_gpu) const {
+  job.call_limit_seconds = kGraceSeconds;
+  job.cores = (to_gpu ? *devices_.gpu : devices_.cpu).cores;
+  if (!to_gpu) return;
+  job.gpu = std::make_unique<fb::GpuChoiceT>(ChoiceOf(*devices_.gpu->gpu));
+  job.gpu->cpu_threads = devices_.cpu.target.threads;
+}
+
+OrFailure<Report> ModelBench::Submit(const Job& job) {
+  Report report = agent_.Run(job, blobs_);
+  if (!report.failure) return report;
+  if (report.failure->status != 0)
+    throw InputError("{}; check the model's inputs",
+                     DescribeStatus(package_.model, report.failure->status));
+  return ToFailure(*report.failure);
+}
+
+OrFailure<Tensors> ModelBench::Run() {
+  Job job = NewJob();
+  job.checks = {{.placement = fb::Placement::GuardAfter, .fetch_output = true, .fetch_all = true}};
+  const OrFailure<Report> report = job.cases[0].expectations.empty() ? Report() : Submit(job);
+  if (const auto* failure = std::get_if<Failure>(&report)) return *failure;
+  std::string_view rest = BytesOf(std::get<Report>(report).output);
+  Tensors outputs;
+  for (const fb::PortT& port : package_.model.outputs) {
+    if (rest.size() < BytesIn(port))
+      return Failure{Fault::kDeviceError, "the agent left out an output"};
+    outputs[port.name] = {ElementOf(port), port.shape, std::string(rest.substr(0, BytesIn(port)))};
+    rest.remove_prefix(BytesIn(port));
+  }
+  return outputs;
+}
+
+OrFailure<std::vector<fb::SamplesT>> ModelBench::Sample(const Tensors& outputs,
+                                                        const fb::TimingT& timing) {
+  Job job = NewJob();
+  const size_t count = timing.by_step ? package_.program.steps.size() : 1;
+  if (job.cases[0].expectations.empty()) return std::vector<fb::SamplesT>(count, {.seconds = {0}});
+  for (size_t i = 0; const fb::PortT& port : package_.model.outputs) {
+    if (port.buffer >= 0)
+      job.cases[0].expectations[i++].values_blob = AddBlob(outputs.at(port.name).bytes);
+  }
+  job.timing = std::make_unique<fb::TimingT>(timing);
+  const OrFailure<Report> report = Submit(job);
+  if (const auto* failure = std::get_if<Failure>(&report)) return *failure;
+  const std::vector<fb::SamplesT>& samples = std::get<Report>(report).samples;
+  // A short step may end within one tick.
+  const auto is_sound = [&](double s) {
+    return std::isfinite(s) && (timing.by_step ? s >= 0 : s > 0);
+  };
+  const auto are_sound = [&](const fb::SamplesT& s) {
+    return !s.seconds.empty() && std::ranges::all_of(s.seconds, is_sound);
+  };
+  if (samples.size() != count || !std::ranges::all_of(samples, are_sound))
+    return Failure{Fault::kDeviceError, "the device's clock gave no usable times"};
+  return samples;
+}
+
+OrFailure<fb::SamplesT> ModelBench::Time(const Tensors& outputs, double seconds) {
+  const auto samples = Sample(outputs, {.rounds = kMaxRounds,
+                                        .sample_seconds = kSampleSeconds,
+                                        .enough_seconds = seconds,
+                                        .fewest_rounds = kMinRounds,
+                                        .is_brief = true});
+  if (const auto* failure = std::get_if<Failure>(&samples)) return *failure;
+  return std::get<0>(samples).front();
+}
+
+OrFailure<std::vector<fb::SamplesT>> ModelBench::TimeSteps(const Tensors& outputs, double seconds) {
+  const auto rounds = std::clamp<size_t>(kMaxStepSamples / (package_.program.steps.size() + 1),
+                                         kMinStepRounds, kMaxRounds);
+  return Sample(outputs, {.rounds = static_cast<uint32_t>(rounds),
+                          .enough_seconds = seconds,
+                          .fewest_rounds = kMinStepRounds,
+                          .by_step = true});
+}
+
+Limits ModelBench::ReadLimits(bool of_gpu, const DType& dtype) {
+  const Target& target = (of_gpu ? *devices_.gpu : devices_.cpu).target;
+  const std::vector<Probe> probes = ProbesFor(target, /*with_bandwidth=*/dtype == DType());
+  Job job;
+  for (const Probe probe : probes) job.programs.push_back(BuildProbe(probe, target, dtype));
+  job.cases = {{.expectations = {{}}}};
+  job.timing = std::make_unique<fb::TimingT>(fb::TimingT{.rounds = kMaxRounds,
+                                                         .sample_seconds = kProbeSampleSeconds,
+                                                         .enough_seconds = kProbeSeconds,
+                                                         .fewest_rounds = kMinStepRounds,
+                                                         .cold_buffers = {kColdBuffer}});
+  Address(job, of_gpu);
+  const Report report = agent_.Run(job, {});
+  std::vector<double> fastest;
+  for (const fb::SamplesT& samples : report.samples)
+    fastest.push_back(samples.seconds.empty() ? 0 : std::ranges::min(samples.seconds));
+  return LimitsFrom(probes, fastest, target, dtype);
+}
+
+// Each of them writes to an output of its own, where the later steps then read it.
+OrFailure<std::vector<std::string>> ModelBench::RunLayers(std::span<const size_t> steps) {
+  Job job = NewJob();
+  Program& program = job.programs[0];
+  program.steps.resize(steps.back() + 1);
+  job.cases[0].expectations.clear();
+  std::map<std::pair<uint32_t, uint64_t>, uint32_t> moved;
+  for (size_t i = 0; i < program.steps.size(); ++i) {
+    const fb::LayerT& layer = package_.model.layers.at(i);
+    for (uint32_t b = 0; b < program.steps[i].bindings.size(); ++b) {
+      fb::Binding& binding = program.steps[i].bindings[b];
+      const std::pair place(binding.buffer(), binding.offset());
+      if (b == layer.result || std::ranges::count(layer.scratch, b) > 0) moved.erase(place);
+      if (b == layer.result && std::ranges::binary_search(steps, i)) {
+        moved[place] = program.buffers.size();
+        program.buffers.push_back({.name = fmt::format("layer{}", i),
+                                   .role = fb::Role::Output,
+                                   .bytes = layer.bytes,
+                                   .alignment = 64,
+                                   .on_gpu = program.buffers[place.first].on_gpu});
+        job.cases[0].expectations.push_back({.buffer = program.buffers.back().name});
+      }
+      if (moved.contains(place)) binding = {moved.at(place), 0};
+    }
+  }
+  job.checks = {{.placement = fb::Placement::Aligned, .fetch_output = true, .fetch_all = true}};
+  const OrFailure<Report> report = Submit(job);
+  if (const auto* failure = std::get_if<Failure>(&report)) return *failure;
+
+  std::string_view rest = BytesOf(std::get<Report>(report).output);
+  std::vector<std::string> results;
+  for (const size_t step : steps) {
+    const size_t bytes = package_.model.layers[step].bytes;
+    if (rest.size() < bytes)
+      return Failure{Fault::kDeviceError, "the agent left out a layer's result"};
+    results.emplace_back(rest.substr(0, bytes));
+    rest.remove_prefix(bytes);
+  }
+  return results;
+}
+
+}  // namespace tiletune::model

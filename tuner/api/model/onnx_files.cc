@@ -1,0 +1,133 @@
+#include "tuner/api/model/onnx_files.h"
+
+#include "common/error.h"
+#include "common/interrupt.h"
+#include "common/text.h"
+#include "tuner/model/edits/edits.h"
+#include "tuner/model/onnx/onnx_file.h"
+
+namespace tiletune::api {
+namespace {
+
+// What has been inferred takes the place of what the file declares.
+std::vector<model::Declaration> Inferred(std::vector<model::Declaration> ports,
+                                         const model::Lowered& lowered) {
+  for (model::Declaration& port : ports) {
+    const model::Value* value = lowered.Find(port.name);
+    if (value == nullptr) continue;
+    port.type = TraitsOf(value->element).name;
+    port.dims.emplace(value->shape.begin(), value->shape.end());
+  }
+  return ports;
+}
+
+OutputGuard ClaimModel(const OnnxOptions& a, const model::OnnxGraph& graph) {
+  OutputGuard guard({a.model});
+  guard.ProtectExternalData(graph.external_data);
+  guard.Claim(a.output, FileKind::kModel);
+  return guard;
+}
+
+// The file that the graph's weights would go into.
+void ClaimExternalData(OutputGuard& guard, const model::OnnxGraph& graph, const std::string& path) {
+  if (const auto data = model::ExternalDataFor(graph, path))
+    guard.ClaimOwn(*data, model::IsOwnExternalData);
+}
+
+// Such as another model's external data.
+void RefuseToOverwriteOthers(const OnnxOptions& a) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (NamesAModel(a.output) || !fs::is_regular_file(a.output, error) ||
+      fs::file_size(a.output, error) == 0)
+    return;
+  throw InputError("-o {} would overwrite a file that is not a model; name an .onnx file",
+                   a.output);
+}
+
+}  // namespace
+
+ModelStats MeasureModel(const OnnxOptions& a, const Context& context) {
+  const InterruptScope scope(context.cancel);
+  const auto [onnx, planned] = PlanFile(ReadModel(a.model, a, context), a, OutputGuard({a.model}));
+  const std::unique_ptr<model::Lowered> lowered = Lower(onnx);
+  const std::string request = AskForDims(onnx, a.model);
+  if (!request.empty()) context.Note(request + " for its FLOPs and workloads");
+  return {onnx.opset,
+          onnx.inputs,
+          Inferred(onnx.outputs, *lowered),
+          SymbolicDims(onnx),
+          model::MeasureModel(onnx, *lowered),
+          planned.Workloads(),
+          planned.unsupported};
+}
+
+Json ToJson(const ModelStats& stats) {
+  Json answer = {{"opset", stats.opset},
+                 {"inputs", ToJson(stats.inputs)},
+                 {"outputs", ToJson(stats.outputs)},
+                 {"missing_dims", stats.missing_dims},
+                 {"operators", stats.size.nodes},
+                 {"parameters", stats.size.parameters},
+                 {"parameter_bytes", stats.size.parameter_bytes},
+                 {"flops", stats.size.are_flops_whole ? Json(stats.size.flops) : Json()},
+                 {"workloads", Json::array()},
+                 {"unsupported", Json::array()}};
+  for (const auto& [workload, count] : stats.workloads)
+    answer["workloads"].push_back(
+        {{"workload", Spell(workload)}, {"count", count}, {"flops", workload->Flops()}});
+  for (const model::Unsupported& node : stats.unsupported)
+    answer["unsupported"].push_back(
+        {{"node", node.node}, {"operator", node.type}, {"reason", node.reason}});
+  return answer;
+}
+
+ConvertResult ConvertModel(const OnnxOptions& a, const Context& context) {
+  const InterruptScope scope(context.cancel);
+  model::OnnxGraph graph = ReadModel(a.model, a, context);
+  OutputGuard guard = ClaimModel(a, graph);
+  ClaimExternalData(guard, graph, a.output);
+  const auto nodes_before = std::ssize(graph.nodes);
+  const model::RuleCounts counts = ApplyRules(graph, a.strict_math);
+  ClaimExternalData(guard, graph, a.output);  // The rules may have made it larger.
+  WriteOnnx(graph, a.output);
+  return {nodes_before, std::ssize(graph.nodes), counts};
+}
+
+EditResult EditModel(const EditOptions& a, const Context& context) {
+  const InterruptScope scope(context.cancel);
+  if (a.edits.empty() && a.dims.empty())
+    throw InputError("no edit is given; see tiletune model edit --help");
+  model::OnnxGraph graph = model::ReadOnnx(a.model);
+  OutputGuard guard = ClaimModel(a, graph);
+
+  RefuseToOverwriteOthers(a);
+  const std::vector<std::string> dims = SymbolicDims(graph);
+  for (const auto& [name, extent] : a.dims) {
+    if (std::ranges::count(dims, name) > 0) continue;
+    throw InputError("no input has a dimension named '{}'; {}", name,
+                     dims.empty() ? "their shapes are fixed" : "they have " + Join(dims, ", "));
+  }
+  SetDims(graph, a.dims);
+  const model::EditReport report = ApplyEdits(graph, a.edits);
+  ClaimExternalData(guard, graph, a.output);
+  WriteOnnx(graph, a.output);
+  for (const std::string& warning : report.warnings) context.Warn(warning);
+  return {report.done, graph.inputs, graph.outputs};
+}
+
+Json ToJson(const std::vector<model::Declaration>& ports) {
+  Json list = Json::array();
+  for (const model::Declaration& port : ports) {
+    Json shape = port.dims ? Json::array() : Json();
+    for (const model::Dim& dim : port.dims.value_or(std::vector<model::Dim>()))
+      std::visit([&](const auto& extent) { shape.push_back(extent); }, dim);
+    list.push_back({{"name", port.name},
+                    {"type", port.type},
+                    {"shape", shape},
+                    {"description", port.description}});
+  }
+  return list;
+}
+
+}  // namespace tiletune::api

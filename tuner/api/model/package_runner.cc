@@ -1,0 +1,55 @@
+#include "tuner/api/model/package_runner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/text.h"
+
+namespace tiletune::api {
+
+std::string Describe(const model::ModelDevices& devices) {
+  if (devices.gpu) return devices.gpu->name;
+  return fmt::format("{} ({})", devices.cpu.name, Count(devices.cpu.target.threads, "thread"));
+}
+
+DeviceOptions ForFindingMachine(DeviceOptions a) {
+  if (a.request.WantsGpu()) a.request = {a.request.device};
+  return a;
+}
+
+PackageRunner::PackageRunner(const DeviceOptions& a, std::vector<PackagedModel> builds,
+                             const Tensors& inputs, const Context& context)
+    : context_(context),
+      rest_(a.rest),
+      machine_(ReachOneDevice(ForFindingMachine(a), context)),
+      build_(ChooseBuild(a.request, std::move(builds))),
+      devices_(ChooseDevices(a.request)),
+      bench_(agent(), devices_, build_, inputs) {}
+
+model::ModelBench& PackageRunner::AwaitTurn() {
+  agent().AwaitTurn(devices_.main(), rest_,
+                    [this](const std::string& why) { context_.observer.OnWaiting("", why); });
+  context_.observer.OnIdle("");
+  if (devices_.gpu)
+    context_.Note("the GPU's driver compiles the shaders first, which may take a while");
+  return bench_;
+}
+
+PackagedModel PackageRunner::ChooseBuild(const DeviceRequest& request,
+                                         std::vector<PackagedModel> builds) {
+  const auto uses_gpu = [](const PackagedModel& build) { return IsMixed(build.program); };
+  if (request.device.empty() && std::ranges::any_of(builds, uses_gpu)) agent().AskForGpus();
+  const BuildKind kind = request.device.empty()
+                             ? BuildKind::kAny
+                             : (request.WantsGpu() ? BuildKind::kGpu : BuildKind::kCpu);
+  return RankBuilds(std::move(builds), model::HostOf(agent().facts(), request), kind).front();
+}
+
+model::ModelDevices PackageRunner::ChooseDevices(DeviceRequest request) {
+  if (IsMixed(build_.program) && request.device.empty()) request.device = "vulkan";
+  if (!request.threads && build_.model.threads > 1) request.threads = build_.model.threads;
+  return model::SelectDevices(agent().facts(), request);
+}
+
+}  // namespace tiletune::api

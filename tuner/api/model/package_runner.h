@@ -1,0 +1,44 @@
+// The agent that the options name, with the best build of a model that it can run.
+#pragma once
+
+#include "tuner/api/machines.h"
+#include "tuner/api/model/model_bench.h"
+
+namespace tiletune::api {
+
+inline constexpr double kUsualTimingSeconds = 0.5;
+
+// "pi/cpu (4 threads)", or "pi/vulkan".
+std::string Describe(const model::ModelDevices& devices);
+
+// --device, as it is for finding a machine. Threads and a CPU's --isa do not go with a GPU there.
+DeviceOptions ForFindingMachine(DeviceOptions options);
+
+// Everything here throws InputError or JobError.
+class PackageRunner {
+ public:
+  PackageRunner(const DeviceOptions& options, std::vector<PackagedModel> builds,
+                const Tensors& inputs, const Context& context);
+  PackageRunner(const PackageRunner&) = delete;
+
+  const PackagedModel& build() const { return build_; }
+  const model::ModelDevices& devices() const { return devices_; }
+
+  // Returns once the device is ours, and fit to be timed.
+  model::ModelBench& AwaitTurn();
+
+ private:
+  Agent& agent() { return machine_.members.front().agent.value(); }
+  PackagedModel ChooseBuild(const DeviceRequest& request, std::vector<PackagedModel> builds);
+  model::ModelDevices ChooseDevices(DeviceRequest request);
+
+  const Context& context_;
+  const RestRules rest_;
+  LikeDevices machine_;
+  const PackagedModel build_;
+  const model::ModelDevices devices_;
+
+  model::ModelBench bench_;
+};
+
+}  // namespace tiletune::api

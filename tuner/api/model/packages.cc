@@ -1,0 +1,94 @@
+#include "tuner/api/model/packages.h"
+
+#include <list>
+
+#include "common/files.h"
+#include "tuner/api/model/package_file.h"
+#include "tuner/api/output_guard.h"
+#include "tuner/model/backend/link.h"
+#include "tuner/model/backend/program_writer.h"
+
+namespace tiletune::api {
+namespace {
+
+Json ToJson(const std::vector<fb::PortT>& ports) {
+  Json list = Json::array();
+  for (const fb::PortT& port : ports) {
+    list.push_back({{"name", port.name},
+                    {"type", TraitsOf(ElementOf(port)).name},
+                    {"shape", port.shape},
+                    {"bytes", BytesIn(port)},
+                    {"description", port.description}});
+  }
+  return list;
+}
+
+Json ToJson(const PackagedModel& build) {
+  const Program& program = build.program;
+  size_t weights = 0;
+  for (const fb::StoredT& stored : build.model.constants) weights += build.BytesOf(stored).size();
+  size_t code = 0;
+  for (const fb::KernelT& kernel : program.kernels) code += kernel.image.size();
+  const auto is_product = [](const fb::LayerT& layer) { return !layer.workload.empty(); };
+  return {
+      {"device", build.model.device},
+      {"arch", program.arch},
+      {"features", program.features},
+      {"threads", build.model.threads},
+      {"uses_gpu", IsMixed(program)},
+      {"gpu_features", program.gpu_features},
+      {"max_submit_seconds", program.submit_seconds > 0 ? Json(program.submit_seconds) : Json()},
+      {"strict_math", build.model.is_strict},
+      {"fast_math", build.model.is_fast_math},
+      {"steps", program.steps.size()},
+      {"products", std::ranges::count_if(build.model.layers, is_product)},
+      {"tuned", std::ranges::count_if(build.model.layers, &fb::LayerT::is_tuned)},
+      {"only_timed", std::ranges::count(build.model.layers, 1U, &fb::LayerT::trials)},
+      {"weight_bytes", weights},
+      {"kernel_bytes", code},
+      {"arena_bytes", model::WorkspaceBytes(program)}};
+}
+
+Json ToJson(const PackageFile& file) {
+  Json models = Json::array();
+  for (const PackagedModel& build : file.models()) {
+    const auto is_it = [&](const Json& model) { return model["name"] == Json(build.name); };
+    const auto known = std::find_if(models.begin(), models.end(), is_it);
+    Json& model = known != models.end()
+                      ? *known
+                      : models.emplace_back(Json{{"name", build.name},
+                                                 {"description", build.model.description},
+                                                 {"inputs", ToJson(build.model.inputs)},
+                                                 {"outputs", ToJson(build.model.outputs)}});
+    model["targets"].push_back(ToJson(build));
+  }
+  return models;
+}
+
+}  // namespace
+
+LinkResult LinkPackages(const std::vector<std::string>& files, const std::string& output) {
+  OutputGuard(files).Claim(output, FileKind::kPackage);
+  std::list<PackageFile> packages;
+  model::Linker linker;
+  int64_t bytes_before = 0;
+  for (const std::string& path : files) {
+    const PackageFile& file = packages.emplace_back(path);
+    for (const PackagedModel& model : file.models()) linker.Add(model, path);
+    bytes_before += static_cast<int64_t>(file.size());
+  }
+  const std::string bytes = WriteModelPackage(linker.builds());
+  WriteFile(output, bytes);
+
+  LinkResult result{std::ssize(bytes), bytes_before};
+  for (const PackagedModel& build : linker.builds())
+    result.builds.emplace_back(build.name, build.model.device);
+  return result;
+}
+
+Json DescribePackage(const std::string& package) {
+  const PackageFile file(package);
+  return {{"file", package}, {"bytes", file.size()}, {"models", ToJson(file)}};
+}
+
+}  // namespace tiletune::api

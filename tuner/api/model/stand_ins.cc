@@ -1,0 +1,94 @@
+#include "tuner/api/model/stand_ins.h"
+
+#include <algorithm>
+#include <random>
+
+#include "common/text.h"
+#include "kernels/map/formula.h"
+
+namespace tiletune::model {
+namespace {
+
+// For integers whose use is not known.
+constexpr int64_t kSmallIntegers = 10;
+
+// What the model does with an input of integers.
+struct Use {
+  // Of the shortest axis that it indexes.
+  std::optional<int64_t> extent;
+  bool is_mask = false;
+};
+
+// By input. Each is followed for as long as it is only moved, cast, or part of other integers.
+std::map<int, Use> FindUses(const Graph& graph) {
+  std::map<int, Use> uses;
+  std::vector<std::set<int>> sources(graph.size());
+  const auto sources_of = [&](const Term& term) {
+    std::set<int> all;
+    for (const Term& read : TensorsRead(term))
+      std::ranges::copy(sources[read.As<Read>()->tensor], std::inserter(all, all.end()));
+    return all;
+  };
+  for (const NamedValue& input : graph.inputs) {
+    if (!IsReal(graph[input.value].element)) sources[input.value] = {input.value};
+  }
+  for (int id = 0; id < graph.size(); ++id) {
+    const auto* map = graph[id].As<Map>();
+    if (map == nullptr || graph[id].is_constant) continue;
+    bool only_moves = true;
+    for (const Term& part : Subterms(map->term)) {
+      const auto* lookup = part.As<Lookup>();
+      const bool masks = (part.Calls(Function::kCast) && part.element() == Element::kBool) ||
+                         (part.Calls(Function::kSub) && ValueOf(part[0]) == 1);
+      for (const int input : lookup != nullptr || masks ? sources_of(part) : std::set<int>()) {
+        Use& use = uses[input];
+        use.is_mask = use.is_mask || masks;
+        if (lookup != nullptr)
+          use.extent = std::min(use.extent.value_or(INT64_MAX), lookup->extent);
+      }
+      only_moves = only_moves && lookup == nullptr &&
+                   (part.As<Call>() == nullptr || part.Calls(Function::kCast));
+    }
+    if (only_moves || !IsReal(graph[id].element)) sources[id] = sources_of(map->term);
+  }
+  return uses;
+}
+
+double Draw(std::mt19937_64& random, int64_t count) {
+  return static_cast<double>(random() % count);
+}
+
+Tensor MakeStandIn(const NamedValue& input, Element element, const Use& use, Variety variety) {
+  std::mt19937_64 random(input.value);
+  Tensor tensor = Tensor::Zeros(element, input.shape);
+  const ElementTraits& type = TraitsOf(element);
+  const bool is_mask = !use.extent && (use.is_mask || element == Element::kBool ||
+                                       Lowercase(input.name).find("mask") != std::string::npos);
+  const size_t row = input.shape.empty() ? 1 : input.shape.back();
+  const auto draw = [&](size_t i) -> double {
+    if (IsReal(element)) {
+      const double share = (Draw(random, 1 << 20) + 0.5) / (1 << 20);
+      return variety.has_negatives ? 2 * share - 1 : share;
+    }
+    if (variety.integers == Integers::kOnes) return use.extent == 1 ? 0 : 1;
+    const bool is_padding = i % row >= row - (row + 2) / 4;
+    if (is_mask) return is_padding ? 0 : 1;
+    if (variety.integers == Integers::kBits) return Draw(random, use.extent == 1 ? 1 : 2);
+    if (use.extent) return is_padding ? 0 : Draw(random, *use.extent);
+    return IsByte(element) ? type.lowest + Draw(random, 256) : Draw(random, kSmallIntegers);
+  };
+  for (size_t i = 0, size = tensor.size(); i < size; ++i) tensor.Set(i, draw(i));
+  return tensor;
+}
+
+}  // namespace
+
+Tensors MakeStandIns(const Graph& graph, Variety variety) {
+  std::map<int, Use> uses = FindUses(graph);
+  Tensors inputs;
+  for (const NamedValue& input : graph.inputs)
+    inputs[input.name] = MakeStandIn(input, graph[input.value].element, uses[input.value], variety);
+  return inputs;
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,62 @@
+// The options that several jobs share. They are the command's, with the same names and defaults.
+#pragma once
+
+#include <cstdlib>
+#include <map>
+
+#include "tuner/fleet/agent.h"
+#include "tuner/fleet/device.h"
+
+namespace tiletune::api {
+
+inline constexpr const char* kUsualLog = "tiletune.db";
+
+// $TILETUNE_DB, or else the usual one.
+inline std::string DefaultLog() {
+  const char* const db = std::getenv("TILETUNE_DB");
+  return db != nullptr && *db != '\0' ? db : kUsualLog;
+}
+
+// Which device is meant, how to reach it, and where its results are.
+struct DeviceOptions {
+  std::vector<std::string> agents;
+  std::string credentials;
+  bool insecure = false;
+  std::string snapshot;
+  DeviceRequest request;
+  RestRules rest;
+  double reconnect_seconds = 20;
+
+  std::string db = DefaultLog();
+  // "warm" or "cold". By default warm, but for a large model.
+  std::string cache;
+};
+
+// All that a model's plan depends on.
+struct ModelOptions {
+  std::map<std::string, int64_t> dims;
+  bool strict_math = false;
+  bool fast_math = false;
+  std::optional<int64_t> max_workspace;
+  // A folder for the graph after each pass.
+  std::string dump_passes;
+};
+
+struct WorkloadOptions : ModelOptions, DeviceOptions {
+  // Each is a spelling, a CSV file or a model.
+  std::vector<std::string> workloads;
+};
+
+// As --split and --pin.
+struct SpaceOptions : WorkloadOptions {
+  std::vector<std::string> splits;
+  std::vector<std::string> pins;
+};
+
+// The index is below the count.
+struct Shard {
+  int64_t index = 0;
+  int64_t count = 1;
+};
+
+}  // namespace tiletune::api

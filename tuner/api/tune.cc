@@ -1,0 +1,164 @@
+#include "tuner/api/tune.h"
+
+#include "common/error.h"
+#include "common/interrupt.h"
+#include "tuner/api/remeasure.h"
+#include "tuner/api/results.h"
+#include "tuner/api/tuning_run.h"
+#include "tuner/fleet/processor.h"
+#include "tuner/model/backend/placement.h"
+
+namespace tiletune::api {
+namespace {
+
+constexpr int kUsualJobs = 4;
+constexpr double kUsualModelSeconds = 90;
+
+CompilePoolOptions CompilerFor(const TuneOptions& a, std::span<const LikeDevices> groups,
+                               const Context& context) {
+  CompilePoolOptions options{.command = context.CompileCommand()};
+  int units = 0;
+  for (const LikeDevices& group : groups) {
+    for (const Member& member : group.members) {
+      ++units;
+      if (a.check_only || !member.agent || !member.agent->is_on_this_machine()) continue;
+      const Device own = SelectDevice(member.agent->facts(), a.request);
+      std::ranges::copy(WithSiblings(own.facts, own.cores),
+                        std::back_inserter(options.timed_cores));
+    }
+  }
+  options.jobs = a.jobs.value_or(std::max(kUsualJobs, units));
+  return options;
+}
+
+void CheckOptions(const TuneOptions& a) {
+  if (a.total_seconds && (a.seconds || a.check_only))
+    throw InputError("--total-time does not go with --time or --check-only; keep one");
+  const bool shapes_a_search = a.trials || a.seconds || a.total_seconds || a.check_only ||
+                               a.imported || !a.strategy.empty() || !a.splits.empty() ||
+                               !a.pins.empty();
+  if (a.remeasure && shapes_a_search)
+    throw InputError("--remeasure does not search; leave out the options of a search");
+  if (a.remeasure && a.any_m)
+    throw InputError("--remeasure times each logged kernel by itself; leave out --any-m");
+  CheckAnyM(a.any_m, a.request.WantsGpu());
+  if (a.remeasure || a.imported) RequireLog(a.db);
+  if (a.workloads.empty() && !a.remeasure && !a.imported)
+    throw InputError(
+        "a workload is required, such as dense:m=8,n=64,k=256; see tiletune tune --help");
+}
+
+TaskList ListTasks(const TuneOptions& a, const WorkloadList& list) {
+  TaskList tasks{.workloads = list.Distinct()};
+  for (const NamedWorkload& entry : list.entries)
+    tasks.counts[Spell(entry.workload)] += entry.count;
+  if (!a.any_m) {
+    tasks.workloads = TakeShard(tasks.workloads, a.shard);
+    return tasks;
+  }
+  tasks.families = GatherFamilies(tasks.workloads, a.shard);
+  std::erase_if(tasks.workloads, [&](const Workload& workload) {
+    return std::ranges::none_of(tasks.families, [&](const Family& f) { return f.Has(workload); });
+  });
+  return tasks;
+}
+
+// A model's layer that the device cannot take is left to its CPU, as it is when the model is
+// compiled.
+void KeepLayersFor(const Device& device, WorkloadList& list, const Context& context) {
+  std::erase_if(list.entries, [&](const NamedWorkload& entry) {
+    const auto reason = entry.is_layer && device.gpu
+                            ? model::WhyNotOnGpu(entry.workload, device.target)
+                            : std::nullopt;
+    if (reason) context.Note("left to the CPU, for which it can be tuned apart: " + *reason);
+    return reason.has_value();
+  });
+}
+
+// A model's layers share their time, so that it goes to those that matter.
+void SetUsualTime(TuneOptions& a, const WorkloadList& list) {
+  const bool has_own_limit =
+      a.trials || a.seconds || a.total_seconds || a.check_only || a.remeasure;
+  if (list.models.empty() || has_own_limit) return;
+  a.total_seconds = kUsualModelSeconds * static_cast<double>(list.models.size());
+  a.may_end_early = true;
+}
+
+}  // namespace
+
+void TuneList(TuneOptions a, WorkloadList list, const Context& context, TuneResult& result) {
+  const InterruptScope scope(context.cancel);
+  a.cache = list.cache;
+  SetUsualTime(a, list);
+  ParseOverrides(a);  // A slip in these should not wait for the agents.
+  result.models = list.models;
+  if (ListTasks(a, list).workloads.empty()) {
+    if (a.shard.count > 1) context.Note("this shard has no workloads");
+    return;
+  }
+  std::vector<LikeDevices> groups = ReachDevices(a, context);
+  for (const LikeDevices& group : groups) KeepLayersFor(group.device, list, context);
+  const TaskList tasks = ListTasks(a, list);
+  if (tasks.workloads.empty()) return;
+  std::ranges::copy(tasks.workloads, std::back_inserter(result.workloads));
+
+  CompilePool compiler(CompilerFor(a, groups, context));
+  std::deque<TuningRun> runs;
+  for (LikeDevices& group : groups)
+    runs.emplace_back(a, tasks, std::move(group), groups.size() == 1, context);
+
+  // A connection each, all opened before any writes.
+  std::vector<std::optional<Log>> logs(runs.size());
+  for (std::optional<Log>& log : logs) {
+    if (!a.check_only) log = Log::ForWriting(a.db);
+  }
+  std::vector<std::future<void>> threads;
+  for (size_t i = 0; i < runs.size(); ++i)
+    threads.push_back(Async([&, i] { runs[i].Run(compiler, std::move(logs[i])); }));
+  for (std::future<void>& thread : threads) thread.get();
+
+  for (const TuningRun& run : runs) {
+    result.devices.push_back(run.device());
+    std::ranges::copy(run.rows(), std::back_inserter(result.rows));
+    std::ranges::copy(run.failures(), std::back_inserter(result.failures));
+  }
+}
+
+TuneResult Tune(const TuneOptions& options, const Context& context) {
+  const InterruptScope scope(context.cancel);
+  CheckOptions(options);
+  TuneResult result;
+  const bool remeasures_all = options.remeasure && options.workloads.empty();
+  for (TuneOptions& a : remeasures_all ? PlanRemeasuring(options, context) : std::vector{options}) {
+    if (a.imported) {
+      const std::vector<std::string> imported = Log::ForReading(a.db).ImportedWorkloads();
+      if (imported.empty()) throw InputError("'{}' has no imported workloads; see db import", a.db);
+      a.workloads.insert(a.workloads.end(), imported.begin(), imported.end());
+    }
+    TuneList(a, ReadWorkloadsOrNone(a, context), context, result);
+  }
+  return result;
+}
+
+Json ToJson(const TuneRow& tuned) {
+  const auto& [task, result, wall_seconds, is_named] = tuned;
+  Json row = ToJson(task, result.best);
+  const bool has_default = result.best && result.best->default_seconds > 0;
+  row.update({{"trials", result.tally.trials},
+              {"new_trials", result.new_trials},
+              {"trials_by_unit", result.tally.trials_by_unit},
+              {"failures", Json::object()},
+              {"causes", Json::array()},
+              {"default_seconds", has_default ? Json(result.best->default_seconds) : Json()},
+              {"wall_seconds", wall_seconds}});
+  for (const auto& [fault, count] : result.tally.failures) row["failures"][Name(fault)] = count;
+  for (const Cause& cause : result.tally.causes) {
+    row["causes"].push_back({{"outcome", Name(cause.failure.fault)},
+                             {"count", cause.count},
+                             {"detail", cause.failure.detail},
+                             {"config", cause.config}});
+  }
+  return row;
+}
+
+}  // namespace tiletune::api

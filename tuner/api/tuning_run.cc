@@ -1,0 +1,247 @@
+#include "tuner/api/tuning_run.h"
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "kernels/program/build.h"
+#include "tuner/api/results.h"
+#include "tuner/search/together.h"
+
+namespace tiletune::api {
+namespace {
+
+constexpr double kLongCheckConfigs = 1e4;
+// Of --time, at most.
+constexpr double kFinalSamplesShare = 0.25;
+// Of --total-time.
+constexpr double kChoosingPanelsShare = 0.2;
+
+RunSettings Settings(const TuneOptions& a) {
+  const std::string usual_strategy(a.remeasure ? kRemeasuring : (a.check_only ? "random" : "auto"));
+  return {.space = Normalize(Join(a.splits, ";") + ";" + Join(a.pins, ",")),
+          .strategy = a.strategy.empty() ? usual_strategy : a.strategy,
+          .seed = a.seed};
+}
+
+}  // namespace
+
+TuningRun::TuningRun(const TuneOptions& a, const TaskList& tasks, LikeDevices devices,
+                     bool is_alone, const Context& context)
+    : a_(a),
+      tasks_(tasks),
+      devices_(std::move(devices)),
+      context_(context),
+      name_(is_alone ? "" : device().name) {
+  const std::vector<Workload> workloads = a.any_m ? FamilyMembers(nullptr) : tasks.workloads;
+  main_round_ = Plan(workloads);
+  for (const Workload& workload : workloads) CheckFits(devices_, workload);
+}
+
+void TuningRun::Run(Compiler& compiler, std::optional<Log> log) try {
+  if (log && device().facts.arch != "x86_64" && device().facts.celsius.empty()) {
+    context_.Note(
+        fmt::format("{} shows no temperature, so throttling may go unseen", device().name));
+  }
+  for (const Member& member : devices_.members) {
+    if (member.agent && member.agent->hides_battery() && a_.rest.least_battery_percent > 0)
+      context_.Warn(fmt::format("{} does not show its battery, so --min-battery cannot pause it",
+                                member.route.unit));
+  }
+
+  DevicePool pool(std::move(devices_.members), SettingsFor(a_, device(), context_, name_));
+  const Resources resources{compiler, log, pool};
+  if (a_.any_m && log) ChoosePanels(resources);
+  RunRound(main_round_, resources);
+  context_.observer.OnIdle(name_);
+} catch (const Interrupted&) {
+  throw;
+} catch (const std::exception& error) {
+  if (name_.empty()) throw;
+  context_.observer.OnIdle(name_);
+  Fail(fmt::format("{}: {}", device().name, error.what()));
+}
+
+TuningRun::Round TuningRun::Plan(std::span<const Workload> workloads) const {
+  Round round;
+  for (const Workload& workload : workloads) {
+    round.tasks.push_back({workload, device(), a_.cache});
+    round.spaces.push_back(SearchSpace(round.tasks.back().ToProblem(), ParseOverrides(a_)));
+  }
+  return round;
+}
+
+// Each family takes its panel from its lead's best config in the log, or else from its default.
+std::vector<Workload> TuningRun::FamilyMembers(const Log* log) const {
+  std::vector<Workload> members;
+  for (const Family& family : tasks_.families) {
+    const Task lead{family.Lead(), device(), a_.cache};
+    const Space space = SearchSpace(lead.ToProblem(), ParseOverrides(a_));
+    const std::optional<Record> best = log != nullptr ? log->Best(lead) : std::nullopt;
+    // The best may be from a search with other --pin or --split.
+    const Config config =
+        space.At(best ? space.Nearest(ParseConfig(best->config)) : space.seeds.front());
+    std::ranges::copy(family.Members(family.PanelFrom(config, device(), a_.cache)),
+                      std::back_inserter(members));
+  }
+  return members;
+}
+
+// Tunes the families' leads, and plans the main round again with their panels.
+void TuningRun::ChoosePanels(const Resources& resources) {
+  std::vector<Workload> leads;
+  for (const Family& family : tasks_.families) {
+    if (family.NeedsPanel()) leads.push_back(family.Lead());
+  }
+  if (leads.empty()) return;
+  context_.Note("choosing the packed weight's panel first");
+  Round round = Plan(leads);
+  round.share_of_time = kChoosingPanelsShare;
+  round.is_preliminary = true;
+  RunRound(round, resources);
+  main_round_ = Plan(FamilyMembers(&*resources.log));
+  main_round_.share_of_time = 1 - kChoosingPanelsShare;
+}
+
+void TuningRun::RunRound(const Round& round, const Resources& resources) {
+  a_.total_seconds ? RunTogether(round, resources) : RunInTurn(round, resources);
+}
+
+void TuningRun::RunInTurn(const Round& round, const Resources& resources) {
+  for (size_t i = 0; i < round.tasks.size(); ++i) {
+    const Stopwatch wall;
+    const Search search = SearchFor(round, i);
+    if (a_.remeasure &&
+        resources.log->Best(search.task).value_or(Record()).task_id != search.task.Id()) {
+      Fail(fmt::format("{} has no winner to time again: {}", Describe(search.task),
+                       ExplainAbsence(search.task.workload, *resources.log)));
+      continue;
+    }
+    std::optional<SearchResult> result =
+        resources.log && !a_.remeasure ? Recall(search, resources) : std::nullopt;
+    if (!result) {
+      Announce(round, i, search);
+      result = Conduct(search, resources);
+      context_.observer.OnIdle(name_);
+    }
+    Conclude(round, search, *result, wall.Seconds());
+  }
+}
+
+void TuningRun::RunTogether(const Round& round, const Resources& resources) {
+  const double seconds = round.share_of_time * *a_.total_seconds;
+  context_.Note(fmt::format("tuning {} on {} for {}{}", Count(std::ssize(round.tasks), "workload"),
+                            device().name, a_.may_end_early ? "up to " : "",
+                            FormatSeconds(seconds)));
+  std::vector<SharedSearch> searches;
+  for (size_t i = 0; i < round.tasks.size(); ++i) {
+    const Search search = SearchFor(round, i);
+    LogAliases(search, *resources.log);
+    if (const auto finished = a_.may_end_early ? Recall(search, resources) : std::nullopt) {
+      Conclude(round, search, *finished, 0);
+      continue;
+    }
+    const std::optional<Workload> named = AsNamed(round.tasks[i].workload);
+    searches.push_back({search, named ? tasks_.counts.at(Spell(*named)) : 1, a_.may_end_early});
+  }
+  if (searches.empty()) return;
+  const std::vector<TimedResult> results =
+      TuneTogether(searches, seconds, resources.compiler, resources.pool, *resources.log);
+  context_.observer.OnIdle(name_);
+  for (size_t i = 0; i < results.size(); ++i)
+    Conclude(round, searches[i].search, results[i].result, results[i].wall_seconds);
+}
+
+std::optional<Workload> TuningRun::AsNamed(Workload workload) const {
+  if (!tasks_.counts.contains(Spell(workload))) workload = WithPanel(workload, std::nullopt);
+  return tasks_.counts.contains(Spell(workload)) ? std::optional(workload) : std::nullopt;
+}
+
+Search TuningRun::SearchFor(const Round& round, size_t index) const {
+  const Task& task = round.tasks[index];
+  const bool takes_turns = a_.total_seconds && round.tasks.size() > 1;
+  const auto report = [this, &task, takes_turns](const Progress& progress) {
+    context_.observer.OnSearch(name_, {task, progress, takes_turns});
+  };
+  return {task, round.spaces[index], Settings(a_), {a_.trials, a_.seconds}, report};
+}
+
+// After an upgrade, a config may give other code, which has to be checked and timed.
+std::optional<SearchResult> TuningRun::Recall(const Search& search,
+                                              const Resources& resources) const {
+  std::optional<SearchResult> finished = FindFinished(search, *resources.log);
+  if (!finished || !finished->best) return std::nullopt;
+  const OrFailure<Program> built =
+      resources.compiler.Compile(search.task.ToProblem(), finished->best->config);
+  const auto* program = std::get_if<Program>(&built);
+  const std::string hash = program == nullptr ? "" : HashOf(*program);
+  resources.log->RememberCompiled(
+      {{TrialId(finished->best->task_id, finished->best->config), hash}});
+  finished->best->is_out_of_date = false;
+  if (hash != finished->best->program_hash) return std::nullopt;
+  return finished;
+}
+
+void TuningRun::Announce(const Round& round, size_t index, const Search& search) const {
+  const std::string position =
+      round.tasks.size() == 1 ? "" : fmt::format("[{}/{}] ", index + 1, round.tasks.size());
+  context_.Note(fmt::format("{}{} {}", position,
+                            a_.check_only ? "checking" : (a_.remeasure ? "timing" : "tuning"),
+                            Describe(search.task)));
+  if (a_.check_only && !a_.trials && !a_.seconds && search.space.Product() > kLongCheckConfigs) {
+    context_.Note(fmt::format("  that is {}; --trials or --time checks a random sample",
+                              Count(TakeCensus(search.space).size, "config")));
+  }
+}
+
+// So that the result can be asked for by any of the labels.
+void TuningRun::LogAliases(const Search& search, Log& log) const {
+  for (const Device& alias : devices_.aliases)
+    log.BeginRun({search.task.workload, alias, a_.cache}, search.settings);
+}
+
+SearchResult TuningRun::Conduct(Search search, const Resources& resources) const {
+  const Stopwatch preparing;
+  DeviceEvaluator evaluator(search.task, resources.compiler, resources.pool);
+  if (a_.seconds) {
+    search.finals_seconds = std::min(search.finals_seconds, kFinalSamplesShare * *a_.seconds);
+    *search.budget.seconds -=
+        preparing.Seconds() + (resources.log ? search.WholeFinalsSeconds() : 0);
+  }
+  if (!resources.log) return CheckSpace(search, evaluator);
+  LogAliases(search, *resources.log);
+  if (a_.remeasure) return Tuning(search, *resources.log).Remeasure(evaluator);
+  return Tune(search, evaluator, *resources.log);
+}
+
+void TuningRun::Conclude(const Round& round, const Search& search, const SearchResult& result,
+                         double wall_seconds) {
+  const bool is_named = !round.is_preliminary && AsNamed(search.task.workload);
+  context_.observer.OnSearchEnd(rows_.emplace_back(search.task, result, wall_seconds, is_named));
+  const std::string& workload = Spell(search.task.workload);
+  if (result.best) {
+    WarnIfNoisy(*result.best, context_);
+    const Config config = ParseConfig(result.best->config);
+    if (search.space.At(search.space.Nearest(config)) != config)
+      context_.Note(
+          "the best config is from a search with other --pin or --split; use a new --db to rank "
+          "this space alone");
+    if (result.tally.trials == 1 && result.ending == Ending::kBudgetSpent && !a_.trials)
+      context_.Warn(fmt::format(
+          "there was time only for the default config of {}, and no search; allow more time",
+          workload));
+  }
+  if (result.ending == Ending::kWinnerFailed)
+    return Fail(
+        fmt::format("the winner for {} no longer works, and has been struck off", workload));
+  if (result.tally.causes.empty() || (result.best && !a_.check_only)) return;
+  const Cause& cause = result.tally.causes.front();
+  Fail(fmt::format("{} for {}; {} of {} ended in {}: {}",
+                   a_.check_only ? "the check failed" : "no kernel works", workload, cause.count,
+                   Count(result.tally.trials, "trial"), Name(cause.failure.fault),
+                   cause.failure.detail));
+}
+
+void TuningRun::Fail(const std::string& why) {
+  context_.observer.OnFailure(failures_.emplace_back(why));
+}
+
+}  // namespace tiletune::api

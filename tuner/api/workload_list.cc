@@ -1,0 +1,105 @@
+#include "tuner/api/workload_list.h"
+
+#include <set>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "tuner/api/model/plan.h"
+#include "tuner/api/shape_list.h"
+
+namespace tiletune::api {
+namespace {
+
+bool NamesAFile(const std::string& argument) {
+  if (Lowercase(argument).ends_with(".csv")) return true;
+  if (argument.find('=') != std::string::npos) return false;
+  std::error_code ignored;
+  return std::filesystem::exists(argument, ignored) ||
+         (argument.find(':') == std::string::npos && argument.find('.') != std::string::npos);
+}
+
+}  // namespace
+
+std::vector<Workload> WorkloadList::Distinct() const {
+  std::vector<Workload> workloads;
+  std::set<std::string> seen;
+  for (const NamedWorkload& entry : entries) {
+    if (seen.insert(Spell(entry.workload)).second) workloads.push_back(entry.workload);
+  }
+  return workloads;
+}
+
+WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& a, const Context& context) {
+  WorkloadList list{.cache = a.cache.empty() ? "warm" : a.cache};
+  std::map<std::pair<std::string, std::string>, size_t> places;
+  const auto add = [&](NamedWorkload entry) {
+    if (a.strict_math) entry.workload = WithStrictMath(entry.workload);
+    const auto [place, is_new] =
+        places.try_emplace({entry.name, Spell(entry.workload)}, list.entries.size());
+    if (is_new) list.entries.push_back({entry.name, entry.workload, 0, true});
+    list.entries[place->second].count += entry.count;
+    list.entries[place->second].is_layer &= entry.is_layer;
+  };
+  for (const std::string& argument : a.workloads) {
+    if (NamesAModel(argument)) {
+      const ModelPlan plan = PlanFile(ReadFixedModel(argument, a, context), a, OutputGuard({}));
+      WarnIfUnsupported(plan, argument, context);
+      const WorkloadList own = plan.Layers(argument, a.cache);
+      if (own.entries.empty())
+        context.Note(fmt::format("'{}' has no matmul or convolution to tune", argument));
+      std::ranges::for_each(own.entries, add);
+      if (std::ranges::count(list.models, argument) == 0) list.models.push_back(argument);
+      std::ranges::copy(own.external_data, std::back_inserter(list.external_data));
+      if (own.cache == "cold") list.cache = own.cache;
+    } else if (Lowercase(argument).ends_with(".ttpkg")) {
+      throw InputError("'{}' is a package; use model run, or name the .onnx file that it came from",
+                       argument);
+    } else if (NamesAFile(argument)) {
+      std::ranges::for_each(
+          ReadShapeList(argument, [&](const std::string& text) { context.Note(text); }), add);
+    } else {
+      for (const Workload& workload : ParseWorkloads(argument)) add({"", workload});
+    }
+  }
+  if (!a.workloads.empty() && list.models.empty() && (!a.dims.empty() || a.max_workspace)) {
+    throw InputError("{} is for a model; name an .onnx file, or leave it out",
+                     a.max_workspace ? "--max-workspace" : "--dim");
+  }
+  return list;
+}
+
+WorkloadList ReadWorkloads(WorkloadOptions& a, const Context& context) {
+  WorkloadList list = ReadWorkloadsOrNone(a, context);
+  if (list.entries.empty() && !a.workloads.empty())
+    throw InputError("there is no workload to work on; name one, or another model");
+  a.cache = list.cache;
+  return list;
+}
+
+WorkloadList ReadOneWorkload(WorkloadOptions& a, std::string_view job, const Context& context) {
+  WorkloadList list = ReadWorkloads(a, context);
+  if (list.Distinct().size() == 1) return list;
+  throw InputError(
+      "{} takes one workload, not {}; name just one{}", job, list.Distinct().size(),
+      list.models.empty() ? "" : ", or use model compile and model run for a whole model");
+}
+
+Overrides ParseOverrides(const SpaceOptions& a) {
+  Overrides overrides{.pins = ParseConfig(Join(a.pins, ","))};
+  for (const std::string& split : a.splits) overrides.splits.push_back(ParseSplitRule(split));
+  return overrides;
+}
+
+std::vector<Workload> TakeShard(std::vector<Workload> workloads, Shard shard) {
+  std::set<std::pair<double, std::string>, std::greater<>> by_size;
+  for (const Workload& workload : workloads) by_size.emplace(workload->Flops(), Spell(workload));
+  std::set<std::string> ours;
+  for (int64_t rank = 0; const auto& [flops, spelling] : by_size) {
+    if (rank++ % shard.count == shard.index) ours.insert(spelling);
+  }
+  std::erase_if(workloads,
+                [&](const Workload& workload) { return !ours.contains(Spell(workload)); });
+  return workloads;
+}
+
+}  // namespace tiletune::api

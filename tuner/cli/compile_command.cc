@@ -1,0 +1,91 @@
+#include "tuner/api/model/compile.h"
+#include "tuner/cli/commands.h"
+
+namespace tiletune::cli {
+namespace {
+
+constexpr size_t kMaxNameLetters = 48;
+
+// A search that had time only for its first trial has found nothing.
+std::string DescribeTuning(const std::vector<api::CompiledLayer>& layers) {
+  int64_t searched = 0;
+  int64_t timed = 0;
+  int64_t trials = 0;
+  for (const auto& [kernel, count] : layers) {
+    searched += kernel.trials > 1 ? 1 : 0;
+    timed += kernel.trials == 1 ? 1 : 0;
+    trials += kernel.trials > 1 ? kernel.trials : 0;
+  }
+  return fmt::format("{} of {}{}{}", searched, Count(std::ssize(layers), "workload"),
+                     searched > 0 ? ", in " + Count(trials, "trial") : "",
+                     timed > 0 ? fmt::format("; for {}, only the default was timed", timed) : "");
+}
+
+std::string DescribeCost(const api::WorkspaceCost& cost, const model::Compilation& compilation) {
+  if (model::WorkspaceBytes(compilation.compiled.program) == cost.free_bytes)
+    return "nothing: it was within the limit";
+  return fmt::format("an estimated {} in place of {} ({:+.0f}%), to come down from {}",
+                     FormatSeconds(cost.seconds), FormatSeconds(cost.free_seconds),
+                     100 * (cost.seconds / cost.free_seconds - 1), FormatSize(cost.free_bytes));
+}
+
+void Print(const api::CompileOptions& a, const api::CompileResult& result) {
+  Table advice = {{"node", "operator", "back end", "reason"}};
+  for (const auto& [node, type, backend, reason] : result.advice)
+    advice.push_back({Abridge(node, kMaxNameLetters), type, backend, reason});
+  if (a.advice) PrintTable(advice);
+  if (a.output.empty()) return;
+
+  const model::CompiledModel& compiled = result.compilation.compiled;
+  const Program& program = compiled.program;
+  fmt::print("{}wrote {} for {}\n", a.advice ? "\n" : "", a.output, compiled.model.device);
+  Table table = {{"size", FormatSize(static_cast<int64_t>(result.file_bytes))},
+                 {"workspace", FormatSize(model::WorkspaceBytes(program))},
+                 {"steps", fmt::format("{}, with {}", program.steps.size(),
+                                       Count(std::ssize(program.kernels), "kernel"))},
+                 {"tuned", DescribeTuning(result.layers)}};
+  if (IsMixed(program)) {
+    const auto count = [&](fb::Engine engine) {
+      return std::ranges::count(program.steps, engine, &fb::StepT::engine);
+    };
+    table.push_back({"placed", fmt::format("{} on the GPU, {} on the CPU, and {} between them",
+                                           count(fb::Engine::Gpu), count(fb::Engine::Cpu),
+                                           count(fb::Engine::Copy))});
+  }
+  if (result.workspace_cost)
+    table.push_back({"limit's cost", DescribeCost(*result.workspace_cost, result.compilation)});
+  if (result.check) {
+    table.push_back({"check", api::Describe(*result.check->check)});
+    table.push_back({"time", FormatSeconds(result.check->time->seconds)});
+  }
+  PrintTable(table, "  ");
+}
+
+}  // namespace
+
+int ModelCompileCommand(Parser& p) {
+  api::CompileOptions a;
+  p.Text("model", a.model, "", "An .onnx file").Required();
+  AddOutput(p, a.output);
+  AddModelOptions(p, a);
+  p.Quantity("--tune", a.tune_seconds, ParseDuration, "60s",
+             "Tune for at most this long first, and check the package on the device");
+  p.Text("--name", a.name, "NAME", "The model's name in the package (default: the file's)");
+  p.Flag("--advice", a.advice, "List each node's back end, and why; -o may then be left out");
+  p.Quantity("--max-submit", a.max_submit_seconds, ParseDuration, "4ms",
+             "The longest that one submission to the GPU should last");
+  p.Number("--jobs", a.jobs, 1, 1024, "Parallel compiles (default: one for each core)");
+  AddRequireTuned(p, a.require_tuned);
+  AddDumpPasses(p, a);
+  AddDevice(p, a);
+  AddSnapshot(p, a);
+  AddAgents(p, a);
+  AddPatience(p, a);
+  const bool json = p.Parse();
+
+  const api::CompileResult result = api::Compile(a, Console().context());
+  json ? PrintJson(ToJson(a, result)) : Print(a, result);
+  return 0;
+}
+
+}  // namespace tiletune::cli

@@ -1,0 +1,100 @@
+// model run and model perf.
+
+#include "tuner/api/model/package_runner.h"
+#include "tuner/api/model/run.h"
+#include "tuner/cli/commands.h"
+
+namespace tiletune::cli {
+namespace {
+
+constexpr size_t kSlowestListed = 5;
+
+void AddRunning(Parser& p, api::PackageOptions& a) {
+  AddPackage(p, a.package);
+  p.Text("--name", a.name, "NAME", "Which of the package's models");
+  p.Number("--build", a.build, 1, 1'000'000, "Which of its builds, as model info numbers them");
+  p.List("--input", a.inputs, "NAME=F.npy", "An input (default: seeded values)");
+  p.Text("--device", a.request.device, "[LABEL/]D",
+         std::string(kDeviceHelp) + " (default: whichever the best build is for)");
+  p.Number("--threads", a.request.threads, 1, 1024, "Default: those it was compiled for");
+  p.Quantity("--time", a.seconds, ParseDuration, "30s", "How long to time it for (default: 500ms)");
+  AddAgents(p, a);
+  AddPatience(p, a);
+}
+
+void Print(const api::ModelRun& run) {
+  Table table;
+  for (const fb::PortT& port : run.build.outputs)
+    table.push_back({"output", fmt::format("{}, {} {}", port.name, TraitsOf(ElementOf(port)).name,
+                                           model::FormatDims(port.shape))});
+  if (const std::optional<Estimate>& t = run.time)
+    table.push_back({"time", fmt::format("{} ({} to {})", FormatSeconds(t->seconds),
+                                         FormatSeconds(t->low), FormatSeconds(t->high))});
+  if (!run.submit_seconds.empty()) {
+    table.push_back(
+        {"submissions", fmt::format("{} in the last run, the longest {}", run.submit_seconds.size(),
+                                    FormatSeconds(std::ranges::max(run.submit_seconds)))});
+  }
+  if (run.check && !run.failure) table.push_back({"check", api::Describe(*run.check)});
+  table.push_back({"outcome", std::string(run.failure ? Name(run.failure->fault) : "ok")});
+  fmt::print("{} on {}\n", Printable(run.name), api::Describe(run.devices));
+  PrintTable(table, "  ");
+}
+
+void Print(const api::ProfileOptions& a, const model::Profile& profile) {
+  fmt::print("{} on {}: {}{}, {} frames a second\n", Printable(profile.model),
+             Printable(profile.device), profile.is_measured ? "" : "an estimated ",
+             FormatSeconds(profile.latency.seconds), FormatGflops(1 / profile.latency.seconds));
+  std::vector<size_t> steps = profile.SlowerThan(a.slower_than_seconds.value_or(0));
+  if (a.slower_than_seconds) {
+    fmt::print("{} of {} over {}\n", steps.size(), Count(std::ssize(profile.layers), "layer"),
+               FormatSeconds(*a.slower_than_seconds));
+  } else {
+    steps.resize(std::min(steps.size(), kSlowestListed));
+  }
+  Table table = {
+      {"step", "layer", "kind", "on", "time", "of limit", a.slower_than_seconds ? "try" : ""}};
+  for (const size_t step : steps) {
+    const model::LayerProfile& layer = profile.layers[step];
+    const std::optional<double> share = layer.ShareOfLimit();
+    table.push_back({std::to_string(step), layer.name, layer.kind, layer.backend,
+                     FormatSeconds(layer.seconds),
+                     share ? fmt::format("{:.0f}%", 100 * *share) : "",
+                     a.slower_than_seconds ? Suggest(layer) : ""});
+  }
+  if (!steps.empty()) PrintTable(table, "  ");
+  if (!a.output.empty()) Note("wrote " + a.output);
+}
+
+}  // namespace
+
+int ModelRunCommand(Parser& p) {
+  api::RunModelOptions a;
+  AddRunning(p, a);
+  p.List("--output", a.outputs, "NAME=F.npy", "Save an output");
+  p.Text("--check", a.check, "MODEL.onnx", "Compare with a plain evaluation of this model");
+  p.Quantity("--tolerance", a.tolerance, ParsePercentage, "0.1%",
+             "The error that --check allows, as a share of a tensor's largest value");
+  const bool json = p.Parse();
+
+  const api::ModelRun run = api::RunModel(a, Console().context());
+  json ? PrintJson(ToJson(run)) : Print(run);
+  return run.failure ? Fail(*run.failure) : 0;
+}
+
+int ModelPerfCommand(Parser& p) {
+  api::ProfileOptions a;
+  AddRunning(p, a);
+  AddOutput(p, a.output);
+  p.Flag("--static", a.is_static, "Run nothing: estimate from the log and the cost estimate");
+  p.Quantity("--slower-than", a.slower_than_seconds, ParseWait, "100us",
+             "List the layers that take longer, with what to try");
+  AddLog(p, a.db);
+  const bool json = p.Parse();
+
+  const model::Profile profile = api::ProfileModel(a, Console().context());
+  json ? PrintJson(ToJson(a, profile)) : Print(a, profile);
+  return 0;
+}
+
+}  // namespace tiletune::cli

@@ -1,0 +1,131 @@
+// model stats, model convert and model edit.
+
+#include "common/text_file.h"
+#include "tuner/api/model/onnx_files.h"
+#include "tuner/cli/commands.h"
+#include "tuner/model/edits/editor.h"
+#include "tuner/model/edits/edits.h"
+
+namespace tiletune::cli {
+namespace {
+
+std::string FormatFlops(double flops) { return FormatGflops(flops / 1e6) + " MFLOP"; }
+
+void PrintSection(std::string_view title, const Table& table) {
+  if (table.empty()) return;
+  fmt::print("{}\n", title);
+  PrintTable(table, "  ");
+}
+
+void Print(const api::ModelStats& stats) {
+  for (const auto& [title, ports] :
+       {std::pair{"inputs", &stats.inputs}, {"outputs", &stats.outputs}}) {
+    Table table;
+    for (const model::Declaration& port : *ports)
+      table.push_back(
+          {port.name, port.type, port.dims ? model::FormatDims(*port.dims) : "of unknown shape"});
+    PrintSection(title, table);
+  }
+  Table operators;
+  for (const auto& [type, count] : stats.size.nodes)
+    operators.push_back({type, std::to_string(count)});
+  PrintSection(fmt::format("operators (opset {})", stats.opset), operators);
+
+  const model::ModelSize& size = stats.size;
+  const std::string flops = size.are_flops_whole ? FormatFlops(size.flops)
+                            : size.flops > 0     ? "at least " + FormatFlops(size.flops)
+                                                 : "unknown";
+  PrintTable({{"parameters", fmt::format("{} ({})", size.parameters,
+                                         FormatBytes(static_cast<double>(size.parameter_bytes)))},
+              {"FLOPs", flops}});
+  Table workloads;
+  for (const auto& [workload, count] : stats.workloads)
+    workloads.push_back(
+        {fmt::format("{} x", count), Spell(workload), FormatFlops(count * workload->Flops())});
+  PrintSection("workloads", workloads);
+  if (!stats.unsupported.empty())
+    fmt::print("unsupported\n{}\n", Join(api::ListUnsupported(stats.unsupported), "\n"));
+}
+
+void Print(const api::EditResult& result, const std::string& file) {
+  for (const std::string& line : result.done) fmt::print("{}\n", Printable(line));
+  fmt::print("wrote {}\n", file);
+  Table table;
+  for (const auto& [kind, list] :
+       {std::pair{"input", &result.inputs}, {"output", &result.outputs}}) {
+    for (const model::Declaration& port : *list)
+      table.push_back({kind, port.name, FormatType(port), port.description});
+  }
+  PrintTable(table, "  ");
+}
+
+void AddModel(Parser& p, api::OnnxOptions& a, bool writes) {
+  p.Text("model", a.model, "", "An .onnx file").Required();
+  if (!writes) return;
+  AddOutput(p, a.output);
+  p.Required();
+}
+
+}  // namespace
+
+int ModelStatsCommand(Parser& p) {
+  api::OnnxOptions a;
+  AddModel(p, a, false);
+  AddModelOptions(p, a);
+  AddDumpPasses(p, a);
+  const bool json = p.Parse();
+
+  const api::ModelStats stats = api::MeasureModel(a, Console().context());
+  json ? PrintJson(ToJson(stats)) : Print(stats);
+  return 0;
+}
+
+int ModelConvertCommand(Parser& p) {
+  api::OnnxOptions a;
+  AddModel(p, a, true);
+  AddModelOptions(p, a);
+  const bool json = p.Parse();
+
+  const auto [nodes_before, nodes, counts] = api::ConvertModel(a, Console().context());
+  Json rules = Json::object();
+  Table table;
+  for (const auto& [rule, count] : counts) {
+    rules[rule] = count;
+    table.push_back({rule, std::to_string(count)});
+  }
+  if (json) {
+    PrintJson(
+        {{"file", a.output}, {"nodes_before", nodes_before}, {"nodes", nodes}, {"rules", rules}});
+    return 0;
+  }
+  PrintTable(table.empty() ? Table{{"no rule applies"}} : table);
+  fmt::print("wrote {}: {} in place of {}\n", a.output, Count(nodes, "node"), nodes_before);
+  return 0;
+}
+
+int ModelEditCommand(Parser& p) {
+  api::EditOptions a;
+  AddModel(p, a, true);
+  for (const model::EditKind& kind : model::EditKinds()) {
+    p.InOrder("--" + kind.name, kind.arguments, kind.help,
+              [&a, &kind](const std::vector<std::string>& words) {
+                if (!std::ranges::all_of(words, IsUtf8))
+                  throw InputError(
+                      "what follows --{} is not UTF-8 text; use a terminal or a script in UTF-8",
+                      kind.name);
+                a.edits.emplace_back(kind.name, words);
+              });
+  }
+  AddDims(p, a);
+  const bool json = p.Parse();
+
+  const api::EditResult result = api::EditModel(a, Console().context());
+  json ? PrintJson({{"file", a.output},
+                    {"edits", result.done},
+                    {"inputs", api::ToJson(result.inputs)},
+                    {"outputs", api::ToJson(result.outputs)}})
+       : Print(result, a.output);
+  return 0;
+}
+
+}  // namespace tiletune::cli

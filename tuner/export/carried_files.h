@@ -1,0 +1,11 @@
+// Files that are built into the tuner: the thread pool's source, and the glue as NAME.TRIPLE.bc.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tiletune {
+
+std::string_view CarriedFile(const std::string& name);
+
+}  // namespace tiletune

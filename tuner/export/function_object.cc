@@ -1,0 +1,170 @@
+#include "tuner/export/function_object.h"
+
+#include <algorithm>
+
+#include "common/arithmetic.h"
+#include "common/error.h"
+#include "common/features.h"
+#include "kernels/llvm/glue.h"
+#include "tuner/export/carried_files.h"
+#include "tuner/export/dispatch.h"
+#include "tuner/export/row_plan.h"
+#include "tuner/fleet/arm_cores.h"
+
+namespace tiletune {
+namespace {
+
+// As in function.c.
+constexpr size_t kMaxBindings = 16;
+
+struct Place {
+  int64_t argument = 0;
+  int64_t offset = 0;
+  int64_t row_bytes = 0;
+};
+
+// By buffer.
+using Places = std::map<std::string, Place>;
+
+void Append(Fields& fields, const Fields& more) {
+  fields.insert(fields.end(), more.begin(), more.end());
+}
+
+Fields IdList(const std::vector<uint32_t>& ids) {
+  Fields list(ids.begin(), ids.end());
+  list.emplace_back(0);
+  return list;
+}
+
+int64_t BytesOf(const ExportedKernel& kernel, const std::string& name) {
+  const std::vector<fb::BufferT>& buffers = kernel.program.buffers;
+  const auto buffer = std::ranges::find(buffers, name, &fb::BufferT::name);
+  return buffer == buffers.end() ? 0 : static_cast<int64_t>(buffer->bytes);
+}
+
+// Of its set-up steps, or of the others.
+Fields ProgramFields(const ExportedKernel& kernel, bool setup, const Places& places) {
+  const Program& program = kernel.program;
+  Fields steps;
+  for (const fb::StepT& step : program.steps) {
+    if (step.setup != setup) continue;
+    Require(step.bindings.size() <= kMaxBindings, "a kernel has too many bindings to export");
+    Fields bindings;
+    for (const fb::Binding& binding : step.bindings) {
+      const auto [argument, offset, row_bytes] = places.at(program.buffers[binding.buffer()].name);
+      Append(bindings, {argument, offset + static_cast<int64_t>(binding.offset()), row_bytes});
+    }
+    Append(steps, {Image(program.kernels[step.kernel].image), step.items, step.slots,
+                   std::ssize(step.bindings), bindings});
+  }
+  return {kernel.task.workload->Rows(), std::ranges::count(program.steps, setup, &fb::StepT::setup),
+          steps};
+}
+
+// Raises `workspace_bytes` to what the kernel needs.
+Places PlacesOf(const ExportedKernel& kernel, const Variant& variant, int64_t& workspace_bytes) {
+  const bool takes_m = variant.kernels.size() > 1;
+  Places places;
+  int64_t argument = takes_m ? 1 : 0;
+  int64_t offset = 0;
+  // The operands come first. The first two kernels are for one row and for two.
+  for (const fb::BufferT& buffer : kernel.program.buffers) {
+    if (buffer.role == fb::Role::Scratch) {
+      places[buffer.name] = {argument, offset};
+      offset += RoundUp(static_cast<int64_t>(buffer.bytes), kLineBytes);
+    } else if (buffer.role == fb::Role::Constant) {
+      Require(buffer.name == kPackedWeight, "a constant has no place in the C interface");
+      places[buffer.name] = places.at(kWeight);
+    } else {
+      places[buffer.name] = {argument++, 0,
+                             takes_m ? BytesOf(variant.kernels[1], buffer.name) -
+                                           BytesOf(variant.kernels[0], buffer.name)
+                                     : 0};
+    }
+  }
+  workspace_bytes = std::max(workspace_bytes, offset);
+  return places;
+}
+
+Fields RowPlan(const ExportedFunction& function, const Variant& variant) {
+  Fields plan;
+  if (!function.takes_m()) return plan;
+  std::vector<RowKernel> kernels;
+  for (const ExportedKernel& kernel : variant.kernels) {
+    const int64_t rows = kernel.task.workload->Rows();
+    kernels.push_back({rows,
+                       kernel.record ? std::optional(kernel.record->time.seconds) : std::nullopt,
+                       function.named_sizes.contains(rows)});
+  }
+  for (const size_t first : PlanRows(kernels)) plan.emplace_back(static_cast<int64_t>(first));
+  return plan;
+}
+
+bool PackAlike(const ExportedKernel& a, const ExportedKernel& b) {
+  return !a.program.steps[0].setup || a.program.kernels[0].image == b.program.kernels[0].image;
+}
+
+Fields VariantFields(const ExportedFunction& function, const Variant& variant) {
+  const Isa& isa = variant.device().target.isa;
+  std::array<int64_t, kFeatureWords> features{};
+  for (const std::string& name : isa.Features()) {
+    if (const Feature* feature = FindFeature(isa.arch, name))
+      features.at(feature->word) |= int64_t{1} << feature->bit;
+  }
+  const ExportedKernel& first = variant.kernels.front();
+  Fields programs;
+  int64_t workspace_bytes = 0;
+  for (const ExportedKernel& kernel : variant.kernels) {
+    Require(PackAlike(kernel, first), "kernels pack unlike weights");
+    Append(programs, ProgramFields(kernel, false, PlacesOf(kernel, variant, workspace_bytes)));
+  }
+  const Fields plan = RowPlan(function, variant);
+  const bool has_choice = function.variants.size() > 1;
+
+  Fields fields = {function.tells_variant ? variant.name : "", isa.Rank()};
+  fields.insert(fields.end(), features.begin(), features.end());
+  Append(fields, {has_choice && HasLittleCores(variant.device()) ? 1 : 0,
+                  IdList(has_choice ? CoreIdsOf(variant.device()) : std::vector<uint32_t>()),
+                  BytesOf(first, kPackedWeight), workspace_bytes});
+  Append(fields, ProgramFields(first, true, {{kWeight, {0}}, {kPackedWeight, {1}}}));
+  Append(fields, {std::ssize(variant.kernels), programs, std::ssize(plan), plan});
+  return fields;
+}
+
+}  // namespace
+
+std::string CompileFunction(const ExportedFunction& function, const Abi& abi) {
+  const Task& task = function.any_kernel().task;
+  const std::string& symbol = function.symbol;
+  GlueExport call{"Call", symbol};
+  if (function.takes_m())
+    call.parameters.emplace_back(task.device.target.isa.pointer_bits == 32 ? Element::kU32
+                                                                           : Element::kU64);
+  for (const Operand& input : task.workload->Inputs())
+    call.parameters.push_back(input.shape.empty() ? std::optional(input.element) : std::nullopt);
+  call.parameters.resize(call.parameters.size() + 3);  // The output, the workspace and the pool.
+
+  std::vector<GlueExport> exports = {
+      call, {"Supported", symbol + "_supported"}, {"WorkspaceBytes", symbol + "_workspace_bytes"}};
+  if (task.workload->packs_ahead()) {
+    exports.push_back({"WeightBytes", symbol + "_weight_bytes"});
+    exports.push_back({"PackWeight", symbol + "_pack_weight"});
+  }
+  if (function.tells_variant) exports.push_back({"VariantName", symbol + "_variant"});
+
+  Require(function.variants.size() == 1 || function.variants.back().device().target.isa.Rank() == 0,
+          "no variant runs anywhere");
+  Fields variants;
+  for (const Variant& variant : function.variants)
+    Append(variants, VariantFields(function, variant));
+  const Fields table = {function.takes_m() ? 1 : 0,
+                        std::ssize(call.parameters),
+                        std::ssize(function.variants),
+                        variants,
+                        IdList(InOrderCoreIds()),
+                        IdList(abi.arch == "aarch64" ? EarlyCoreIds() : std::vector<uint32_t>())};
+  const std::string triple(abi.triple);
+  return CompileGlue(CarriedFile("function." + triple + ".bc"), triple, table, exports);
+}
+
+}  // namespace tiletune

@@ -1,0 +1,57 @@
+#include "tuner/model/graph/verify.h"
+
+#include "common/error.h"
+#include "kernels/map/verify.h"
+
+namespace tiletune::model {
+namespace {
+
+bool Is(const Value& value, Element element, const Shape& shape) {
+  return value.element == element && value.size() == ElementCount(shape);
+}
+
+std::optional<std::string> FindFlaw(const Graph& graph, const Value& value) {
+  if (const auto* map = value.As<Map>()) {
+    if (!Is(value, map->term.element(), map->shape)) return "it is unlike its map";
+    for (const Term& part : Subterms(map->term)) {
+      const auto* read = part.As<Read>();
+      if (read != nullptr && !Is(graph[read->tensor], part.element(), read->shape))
+        return fmt::format("it reads %{} with another type or size", read->tensor);
+    }
+    return FindFlaw(*map);
+  }
+  const auto& [workload, operands, whole] = *value.As<KernelCall>();
+  if (!Is(value, workload->Output().element, workload->Output().shape))
+    return "it is unlike its kernel's output";
+  const std::vector<Operand> inputs = workload->Inputs();
+  for (const Operand& input : inputs) {
+    if (!operands.contains(input.name) ||
+        !Is(graph[operands.at(input.name)], input.element, input.shape))
+      return fmt::format("its {} is missing, or has another type or size", input.name);
+  }
+  return inputs.size() == operands.size() ? std::nullopt
+                                          : std::optional("it has an operand too many");
+}
+
+}  // namespace
+
+void Verify(const Graph& graph, std::string_view after_pass) {
+  const auto refuse = [&](int id, const std::string& flaw) {
+    ReportBug(fmt::format("after the pass {}, %{} of '{}' is wrong: {}", after_pass, id,
+                          graph[id].location.node, flaw));
+  };
+  const std::vector<int> steps = graph.Steps();
+  std::set<int> to_come(steps.begin(), steps.end());
+  for (const int id : steps) {
+    if (std::ranges::any_of(graph[id].Reads(), [&](int read) { return to_come.contains(read); }))
+      refuse(id, "it depends on itself");
+    if (const std::optional<std::string> flaw = FindFlaw(graph, graph[id])) refuse(id, *flaw);
+    to_come.erase(id);
+  }
+  for (const NamedValue& output : graph.outputs) {
+    if (graph[output.value].size() != ElementCount(output.shape))
+      refuse(output.value, "it is unlike its output");
+  }
+}
+
+}  // namespace tiletune::model
