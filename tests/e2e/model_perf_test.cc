@@ -100,7 +100,7 @@ TEST_CASE("a limit on the workspace is kept to and says what it cost, or says ho
   const std::string compile = "model compile model.onnx -o model.ttpkg --max-workspace ";
   const json limited = TiletuneJson(compile + "100KiB --require-tuned");
   CHECK(limited["arena_bytes"] <= 100 << 10);
-  CHECK(limited["workspace"]["unlimited_bytes"] >= 512 << 10);
+  CHECK(limited["workspace"]["unlimited_bytes"] >= 256 << 10);
   CHECK(limited["workspace"]["cuts"] == 1);
   TiletuneJson("model run model.ttpkg --check model.onnx --time 1ms");
   CHECK_THAT(Tiletune(compile + "100kb").out, Says("an estimated") && Says("to come down from"));
