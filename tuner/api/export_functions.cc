@@ -16,11 +16,10 @@ class VariantBuilder {
   // be tuned.
   VariantBuilder(const ExportOptions& a, const Device& device, bool is_baseline, Results& results,
                  const Context& context)
-      : device_(device),
+      : a_(a),
+        device_(device),
         is_baseline_(is_baseline),
-        cache_(a.cache),
         config_(is_baseline ? std::nullopt : a.config),
-        require_tuned_(a.require_tuned),
         results_(results),
         context_(context) {}
 
@@ -43,7 +42,7 @@ class VariantBuilder {
   }
 
  private:
-  Task TaskFor(const Workload& workload) const { return {workload, device_, cache_}; }
+  Task TaskFor(const Workload& workload) const { return {workload, device_, a_.cache}; }
 
   std::string Name() const {
     return fmt::format("{} ({})", is_baseline_ ? "baseline" : device_.name,
@@ -52,10 +51,10 @@ class VariantBuilder {
 
   // Of those in the log, the one with the most members tuned, and then the fastest lead.
   std::optional<PanelLayout> ChoosePanel(const Family& family) const {
-    if (config_) return family.PanelFrom(ParseConfig(*config_), device_, cache_);
+    if (config_) return family.PanelFrom(ParseConfig(*config_), device_, a_.cache);
     const std::optional<Record> lead = log_.Best(TaskFor(family.Lead()));
     std::optional<PanelLayout> best =
-        family.PanelFrom(lead ? ParseConfig(lead->config) : Config(), device_, cache_);
+        family.PanelFrom(lead ? ParseConfig(lead->config) : Config(), device_, a_.cache);
     std::pair<int, double> best_merit = {0, 0};
     for (const PanelLayout& panel : family.LoggedPanels(log_)) {
       std::pair<int, double> merit;
@@ -97,15 +96,14 @@ class VariantBuilder {
     if (is_baseline_ ||
         std::ranges::count(variant.kernels, "default", &ExportedKernel::config_source) == 0)
       return;
-    if (require_tuned_) throw JobError("--require-tuned is not met by {}: {}", subject, why());
+    if (a_.require_tuned) throw JobError("--require-tuned is not met by {}: {}", subject, why());
     context_.Note(fmt::format("{} gets the default config: {}", subject, why()));
   }
 
+  const ExportOptions& a_;
   const Device& device_;
   const bool is_baseline_;
-  const std::string cache_;
   const std::optional<std::string> config_;
-  const bool require_tuned_;
   Results& results_;
   const Log& log_ = results_.log();
   const Context& context_;

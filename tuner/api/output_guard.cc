@@ -23,11 +23,6 @@ bool IsAmong(std::span<const fs::path> files, const fs::path& path) {
   return std::ranges::any_of(files, [&](const fs::path& file) { return AreOneFile(file, path); });
 }
 
-bool HoldsAnything(const fs::path& path) {
-  std::error_code error;
-  return fs::is_regular_file(path, error) && fs::file_size(path, error) > 0;
-}
-
 FileKind KindOf(const fs::path& path) {
   if (!HoldsAnything(path)) return FileKind::kOther;
   const std::string start = ReadStart(path, kPackageStartBytes);
@@ -42,6 +37,11 @@ FileKind KindOf(const fs::path& path) {
 }
 
 }  // namespace
+
+bool HoldsAnything(const fs::path& path) {
+  std::error_code error;
+  return fs::is_regular_file(path, error) && fs::file_size(path, error) > 0;
+}
 
 bool NamesAModel(const std::string& path) { return Lowercase(path).ends_with(".onnx"); }
 

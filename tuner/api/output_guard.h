@@ -39,6 +39,8 @@ class OutputGuard {
   std::vector<std::filesystem::path> claimed_;
 };
 
+// Whether it is a regular file, and not empty.
+bool HoldsAnything(const std::filesystem::path& path);
 bool NamesAModel(const std::string& path);
 
 }  // namespace tiletune::api

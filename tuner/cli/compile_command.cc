@@ -45,9 +45,7 @@ void Print(const api::CompileOptions& a, const api::CompileResult& result) {
                                        Count(std::ssize(program.kernels), "kernel"))},
                  {"tuned", DescribeTuning(result.layers)}};
   if (IsMixed(program)) {
-    const auto count = [&](fb::Engine engine) {
-      return std::ranges::count(program.steps, engine, &fb::StepT::engine);
-    };
+    const auto count = [&](fb::Engine engine) { return api::CountSteps(program, engine); };
     table.push_back({"placed", fmt::format("{} on the GPU, {} on the CPU, and {} between them",
                                            count(fb::Engine::Gpu), count(fb::Engine::Cpu),
                                            count(fb::Engine::Copy))});

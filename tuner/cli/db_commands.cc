@@ -169,7 +169,7 @@ int DbPruneCommand(Parser& p) {
   const auto [db, json] = ParseWithLog(p);
 
   api::RequireLog(db);
-  const uintmax_t before = std::filesystem::file_size(db);
+  const auto before = static_cast<int64_t>(std::filesystem::file_size(db));
   Pruned pruned;
   {
     Database log = dry_run ? OpenForReading(db, Migrations()).CopyToMemory()
@@ -177,7 +177,7 @@ int DbPruneCommand(Parser& p) {
     pruned = Prune(log, keep);
     if (!dry_run) log.Execute("VACUUM");
   }
-  const uintmax_t after = std::filesystem::file_size(db);
+  const auto after = static_cast<int64_t>(std::filesystem::file_size(db));
   if (json) {
     PrintJson({{"tasks", pruned.tasks},
                {"trials", pruned.trials},
@@ -191,8 +191,7 @@ int DbPruneCommand(Parser& p) {
                               dry_run ? "would remove" : "removed", Count(pruned.tasks, "result"),
                               Count(pruned.trials, "trial"), Count(pruned.samples, "measurement"))},
        {"", dry_run ? "nothing is changed"
-                    : fmt::format("from {} to {}", FormatBytes(static_cast<double>(before)),
-                                  FormatBytes(static_cast<double>(after)))}});
+                    : fmt::format("from {} to {}", FormatSize(before), FormatSize(after))}});
   return 0;
 }
 

@@ -34,6 +34,7 @@ class Inventory {
   }
 
   void AddUnreachable(const std::string& unit) { json_["unreachable"].push_back(unit); }
+  bool has_unreachable() const { return !json_["unreachable"].empty(); }
 
   void Print(bool as_json) const {
     as_json ? PrintJson(json_) : PrintTable(cpus_);
@@ -152,9 +153,7 @@ int DevicesCommand(Parser& p) {
   for (const auto& [unit, facts] : machines)
     facts ? inventory.Add(unit, *facts) : inventory.AddUnreachable(unit);
   inventory.Print(json);
-  return std::ranges::all_of(machines, [](const api::Machine& m) { return m.facts.has_value(); })
-             ? 0
-             : 1;
+  return inventory.has_unreachable() ? 1 : 0;
 }
 
 }  // namespace tiletune::cli

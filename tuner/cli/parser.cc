@@ -11,8 +11,8 @@ namespace {
 
 // "db" for "db check", and "" for "tune".
 std::string GroupOf(const Command& command) {
-  return command.name.substr(
-      0, command.name.find(' ') == std::string::npos ? 0 : command.name.find(' '));
+  const size_t space = command.name.find(' ');
+  return space == std::string::npos ? "" : command.name.substr(0, space);
 }
 
 std::string LastWord(const Command& command) { return Split(command.name, ' ').back(); }

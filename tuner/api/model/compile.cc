@@ -16,10 +16,6 @@ int64_t WorkspaceOf(const model::Compilation& c) {
   return model::WorkspaceBytes(c.compiled.program);
 }
 
-int64_t CountSteps(const Program& program, fb::Engine engine) {
-  return std::ranges::count(program.steps, engine, &fb::StepT::engine);
-}
-
 void CheckOptions(const CompileOptions& a) {
   if (a.output.empty() && !a.advice)
     throw InputError("-o is required, unless with --advice; see tiletune model compile --help");
@@ -168,6 +164,10 @@ ModelRun Check(const CompileOptions& a, const std::string& package, model::OnnxG
 }
 
 }  // namespace
+
+int64_t CountSteps(const Program& program, fb::Engine engine) {
+  return std::ranges::count(program.steps, engine, &fb::StepT::engine);
+}
 
 CompileResult Compile(const CompileOptions& a, const Context& context) {
   const InterruptScope scope(context.cancel);

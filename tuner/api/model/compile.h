@@ -47,6 +47,8 @@ struct CompileResult {
   std::optional<ModelRun> check;
 };
 
+int64_t CountSteps(const Program& program, fb::Engine engine);
+
 // Builds a package with the log's best kernels. One that fails its check is not written.
 CompileResult Compile(const CompileOptions& options, const Context& context);
 

@@ -36,11 +36,7 @@ void ClaimExternalData(OutputGuard& guard, const model::OnnxGraph& graph, const 
 
 // Such as another model's external data.
 void RefuseToOverwriteOthers(const OnnxOptions& a) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  if (NamesAModel(a.output) || !fs::is_regular_file(a.output, error) ||
-      fs::file_size(a.output, error) == 0)
-    return;
+  if (NamesAModel(a.output) || !HoldsAnything(a.output)) return;
   throw InputError("-o {} would overwrite a file that is not a model; name an .onnx file",
                    a.output);
 }
