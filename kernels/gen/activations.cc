@@ -8,9 +8,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Builder;
-using ir::Expr;
-
 // A minimax fit, weighted by its effect on the result, of
 // P(X > a)^(1/8) for a in [0, kGeluReach]. The eighth root flattens the tail enough for a
 // polynomial, and three squarings cost less than an exponential or a division.

@@ -7,10 +7,10 @@
 namespace tiletune {
 
 // x P(X <= x) for a standard normal X: the erf form, and not the tanh approximation.
-ir::Expr Gelu(ir::Builder& b, const ir::Expr& x);
-ir::Expr Erf(ir::Builder& b, const ir::Expr& x);
-ir::Expr Silu(ir::Builder& b, const ir::Expr& x);
-ir::Expr Sigmoid(ir::Builder& b, const ir::Expr& x);
-ir::Expr Tanh(ir::Builder& b, const ir::Expr& x);
+Expr Gelu(Builder& b, const Expr& x);
+Expr Erf(Builder& b, const Expr& x);
+Expr Silu(Builder& b, const Expr& x);
+Expr Sigmoid(Builder& b, const Expr& x);
+Expr Tanh(Builder& b, const Expr& x);
 
 }  // namespace tiletune

@@ -6,8 +6,6 @@
 
 namespace tiletune {
 
-using ir::Expr;
-
 Axis Axis::WithRemainder(int64_t extent, int64_t size) {
   size = std::min(size, extent);
   return {size, extent / size, extent % size, extent % size == 0 ? 0 : 1};
@@ -25,14 +23,13 @@ Expr Axis::Start(const Expr& index) const {
   return index * edge_size + Min(index, count) * (size - edge_size);
 }
 
-Range Share(ir::Builder& b, const std::string& name, int64_t extent, const Expr& part,
-            int64_t parts) {
+Range Share(Builder& b, const std::string& name, int64_t extent, const Expr& part, int64_t parts) {
   return {b.Let(name + "_begin", part * extent / parts),
           b.Let(name + "_end", (part + 1) * extent / parts)};
 }
 
-void ForBlocks(ir::Builder& b, const std::string& name, const Range& range, int64_t most,
-               int64_t block, const std::function<void(const Range&)>& body) {
+void ForBlocks(Builder& b, const std::string& name, const Range& range, int64_t most, int64_t block,
+               const std::function<void(const Range&)>& body) {
   if (block >= most) {
     body(range);
     return;
@@ -42,7 +39,7 @@ void ForBlocks(ir::Builder& b, const std::string& name, const Range& range, int6
   });
 }
 
-void ForTiles(ir::Builder& b, const std::string& name, const Axis& axis, const Range& tiles,
+void ForTiles(Builder& b, const std::string& name, const Axis& axis, const Range& tiles,
               const std::function<void(const Tile&)>& body) {
   const Expr whole_end = axis.edge_count == 0 ? tiles.end : Min(tiles.end, axis.count);
   b.For(name, tiles.begin, whole_end, 1, [&](const Expr& index) {
@@ -57,7 +54,7 @@ void ForTiles(ir::Builder& b, const std::string& name, const Axis& axis, const R
   if (axis.edge_count > 1) b.For(name, Max(tiles.begin, axis.count), tiles.end, 1, edge);
 }
 
-void ForDepth(ir::Builder& b, const Range& depth, int64_t k_extent, int64_t step,
+void ForDepth(Builder& b, const Range& depth, int64_t k_extent, int64_t step,
               const std::function<void(const Expr& k, int values)>& body) {
   const int64_t whole_end = k_extent / step * step;
   b.For("k", depth.begin, whole_end == k_extent ? depth.end : Min(depth.end, whole_end), step,

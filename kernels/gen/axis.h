@@ -25,36 +25,35 @@ struct Axis {
   int64_t tiles() const { return count + edge_count; }
 
   // Where a tile of either size starts.
-  ir::Expr Start(const ir::Expr& index) const;
+  Expr Start(const Expr& index) const;
 };
 
 struct Range {
-  ir::Expr begin;
-  ir::Expr end;
+  Expr begin;
+  Expr end;
 };
 
 struct Tile {
-  ir::Expr index;
-  ir::Expr start;
+  Expr index;
+  Expr start;
   int size;
   bool is_edge;
 };
 
 // Part `part` of [0, extent) cut evenly into `parts`, which must not exceed the extent.
-Range Share(ir::Builder& b, const std::string& name, int64_t extent, const ir::Expr& part,
-            int64_t parts);
+Range Share(Builder& b, const std::string& name, int64_t extent, const Expr& part, int64_t parts);
 
 // `most` bounds the length of the range, so that a lone block needs no loop.
-void ForBlocks(ir::Builder& b, const std::string& name, const Range& range, int64_t most,
-               int64_t block, const std::function<void(const Range&)>& body);
+void ForBlocks(Builder& b, const std::string& name, const Range& range, int64_t most, int64_t block,
+               const std::function<void(const Range&)>& body);
 
 // `tiles` is a range of tile indices, and is not empty.
-void ForTiles(ir::Builder& b, const std::string& name, const Axis& axis, const Range& tiles,
+void ForTiles(Builder& b, const std::string& name, const Axis& axis, const Range& tiles,
               const std::function<void(const Tile&)>& body);
 
 // Steps through `depth`, and calls `body` once more, with fewer values, if the end of K falls
 // short of a step. `depth` starts at a multiple of the step, and ends at one or at `k_extent`.
-void ForDepth(ir::Builder& b, const Range& depth, int64_t k_extent, int64_t step,
-              const std::function<void(const ir::Expr& k, int values)>& body);
+void ForDepth(Builder& b, const Range& depth, int64_t k_extent, int64_t step,
+              const std::function<void(const Expr& k, int values)>& body);
 
 }  // namespace tiletune

@@ -9,8 +9,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Expr;
-
 // In operations on single elements. Less is not worth waking a thread for.
 constexpr double kMinWorkOfAnItem = 40000;
 
@@ -32,7 +30,7 @@ class CpuMap {
       : map_(Simplify(map)),
         lanes_(SuitsLanes(map_) ? target.isa.lanes : 1),
         out_(b_.Bind("out", ir::ScalarOf(map.term.element()))),
-        writer_(b_, target.isa.lanes, BindTensors(map.term)) {
+        writer_(b_, target.isa.lanes, BindTensors(b_, map.term, map.term)) {
     const int wanted = target.threads * (target.speeds.empty() ? 1 : kItemsOfAnUnlikeCore);
     items_ = static_cast<int64_t>(
         std::clamp<double>(CountOperations(map_) / kMinWorkOfAnItem, 1, wanted));
@@ -53,15 +51,6 @@ class CpuMap {
   }
 
  private:
-  std::map<int, ir::Address> BindTensors(const Term& term) {
-    std::map<int, ir::Address> tensors;
-    for (const Term& read : TensorsRead(term)) {
-      tensors.emplace(read.As<Read>()->tensor,
-                      b_.Bind(fmt::format("in{}", tensors.size()), ir::ScalarOf(read.element())));
-    }
-    return tensors;
-  }
-
   void Nest(int axis, const Elements& elements, int64_t pieces) {
     if (axis == std::ssize(map_.shape)) {
       for (size_t i = 0; i < elements.values.size(); ++i)
@@ -117,8 +106,8 @@ class CpuMap {
 
   const Map map_;
   const int lanes_;
-  ir::Builder b_{"map"};
-  const ir::Address out_;
+  Builder b_{"map"};
+  const Address out_;
   TermWriter writer_;
   int shared_axis_ = 0;
   int64_t items_ = 1;

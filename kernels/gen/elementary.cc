@@ -11,8 +11,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Builder;
-using ir::Expr;
 using ir::Scalar;
 using std::numbers::pi;
 

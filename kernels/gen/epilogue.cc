@@ -7,8 +7,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Expr;
-
 // An Indexing's bits are the set of these that it depends on.
 constexpr int kRowAxis = 0;
 constexpr int kColumnAxis = 1;
@@ -53,7 +51,7 @@ bool SuitsEpilogue(const Term& part) {
 // The code for one vector. Each call is written once, and an operand is loaded where it is used.
 class EpilogueWriter::Emission {
  public:
-  Emission(const EpilogueWriter& writer, ir::Builder& b, const Expr& sums, const Reader& read)
+  Emission(const EpilogueWriter& writer, Builder& b, const Expr& sums, const Reader& read)
       : writer_(writer), b_(b), sums_(sums), read_(read) {}
 
   // What would only be narrowed to be stored stays wide.
@@ -95,30 +93,30 @@ class EpilogueWriter::Emission {
   }
 
   const EpilogueWriter& writer_;
-  ir::Builder& b_;
+  Builder& b_;
   Expr sums_;
   const Reader& read_;
   std::map<Digest, Expr> written_;
 };
 
-EpilogueWriter::EpilogueWriter(ir::Builder& b, Term epilogue, Dialect dialect)
+EpilogueWriter::EpilogueWriter(Builder& b, Term epilogue, Dialect dialect)
     : term_(std::move(epilogue)), dialect_(dialect) {
   for (const Term& read : OperandsOf(term_)) {
-    const ir::Address start = b.Bind(OperandName(read), ir::ScalarOf(read.element()));
+    const Address start = b.Bind(OperandName(read), ir::ScalarOf(read.element()));
     starts_.emplace(TensorOf(read), start);
     if (read.axes() == 0)
       scalars_.emplace(TensorOf(read), b.Let(OperandName(read), LoadWide(start, 1, 1)));
   }
 }
 
-Expr EpilogueWriter::Apply(ir::Builder& b, const Expr& sums, const Reader& read) const {
+Expr EpilogueWriter::Apply(Builder& b, const Expr& sums, const Reader& read) const {
   const bool is_only_stored =
       is_empty() || (term_.Calls(Function::kCast) && term_.element() == Element::kF16 &&
                      term_[0].As<Read>() != nullptr);
   return is_only_stored ? sums : Emission(*this, b, sums, read).Result(term_);
 }
 
-Expr LoadWide(const ir::Address& from, int lanes, int live) {
+Expr LoadWide(const Address& from, int lanes, int live) {
   return Widen(LoadVector(from, lanes, live));
 }
 

@@ -33,16 +33,16 @@ bool SuitsEpilogue(const Term& part);
 class EpilogueWriter {
  public:
   // Gives an operand's values that go with the sums, by way of LoadWide.
-  using Reader = std::function<ir::Expr(const ir::Address& start, Indexing indexing)>;
+  using Reader = std::function<Expr(const Address& start, Indexing indexing)>;
 
   // Binds the operands.
-  EpilogueWriter(ir::Builder& b, Term epilogue, Dialect dialect);
+  EpilogueWriter(Builder& b, Term epilogue, Dialect dialect);
 
   // Whether sums are stored as they are.
   bool is_empty() const { return term_.As<Read>() != nullptr; }
 
   // The sums are floats or int32s. The result only has to be cast to the output's type.
-  ir::Expr Apply(ir::Builder& b, const ir::Expr& sums, const Reader& read) const;
+  Expr Apply(Builder& b, const Expr& sums, const Reader& read) const;
 
  private:
   class Emission;
@@ -50,11 +50,11 @@ class EpilogueWriter {
   const Term term_;
   const Dialect dialect_;
   // By tensor.
-  std::map<int, ir::Address> starts_;
-  std::map<int, ir::Expr> scalars_;
+  std::map<int, Address> starts_;
+  std::map<int, Expr> scalars_;
 };
 
 // With halves as floats, and bytes as int32s.
-ir::Expr LoadWide(const ir::Address& from, int lanes, int live);
+Expr LoadWide(const Address& from, int lanes, int live);
 
 }  // namespace tiletune

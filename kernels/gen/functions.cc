@@ -10,8 +10,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Builder;
-using ir::Expr;
 using ir::Scalar;
 
 Expr ZeroLike(const Expr& x) { return Splat(0, x.type()); }

@@ -13,8 +13,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Expr;
-
 // Every Vulkan device allows this many.
 constexpr int64_t kThreads = 64;
 constexpr int kLanes = 4;
@@ -78,9 +76,8 @@ struct Division {
     while (team < kThreads && work >= team * kRadix * kLanes) team *= kRadix;
   }
 
-  int64_t StepOf(size_t axis) const {
-    return map.unroll[axis] * (axis + 1 == map.shape.size() ? lanes : 1);
-  }
+  int64_t WidthOf(size_t axis) const { return axis + 1 == map.shape.size() ? lanes : 1; }
+  int64_t StepOf(size_t axis) const { return map.unroll[axis] * WidthOf(axis); }
 
   // The most that one thread's loops may take.
   int64_t Turns() const {
@@ -102,7 +99,7 @@ class GpuMap {
   explicit GpuMap(const Map& map)
       : d_(map),
         out_(b_.Bind("out", ir::ScalarOf(map.term.element()))),
-        writer_(b_, kLanes, BindInOrderOf(map.term), Dialect::kShader) {}
+        writer_(b_, kLanes, BindTensors(b_, map.term, d_.map.term), Dialect::kShader) {}
 
   // Threads past the last row repeat an earlier one, so that they too reach the barriers.
   Stage Generate() {
@@ -122,20 +119,6 @@ class GpuMap {
   }
 
  private:
-  // With the types that they are read as.
-  std::map<int, ir::Address> BindInOrderOf(const Term& term) {
-    std::map<int, Element> elements;
-    for (const Term& read : TensorsRead(d_.map.term))
-      elements.emplace(read.As<Read>()->tensor, read.element());
-    std::map<int, ir::Address> tensors;
-    for (const Term& read : TensorsRead(term)) {
-      const int tensor = read.As<Read>()->tensor;
-      const Element element = elements.try_emplace(tensor, read.element()).first->second;
-      tensors.emplace(tensor, b_.Bind(fmt::format("in{}", tensors.size()), ir::ScalarOf(element)));
-    }
-    return tensors;
-  }
-
   // `neighbour` says which of the elements that a thread computes together this is.
   void WriteRow(Expr is_wanted, const Terms& neighbour) {
     const Shape& shape = d_.map.shape;
@@ -147,7 +130,7 @@ class GpuMap {
     for (size_t axis = 0; axis < at.size(); ++axis) {
       at[axis] = at[axis] * d_.map.unroll[axis] + neighbour[axis];
       if (d_.map.unroll[axis] > 1)
-        is_wanted = is_wanted & writer_.IsWithin(at[axis], shape[axis] / WidthOf(axis));
+        is_wanted = is_wanted & writer_.IsWithin(at[axis], shape[axis] / d_.WidthOf(axis));
     }
     at.back() = at.back() * d_.lanes + PositionOn(kLaneAxis, d_.lanes);
 
@@ -158,8 +141,6 @@ class GpuMap {
     };
     length <= d_.team ? store() : writer_.For(turn, 0, ExtentOf(turn), {value}, store);
   }
-
-  int64_t WidthOf(size_t axis) const { return d_.StepOf(axis) / d_.map.unroll[axis]; }
 
   // The term, with its reductions worked out by the team and read from shared memory.
   Term Cooperate(Term term) {
@@ -199,7 +180,7 @@ class GpuMap {
     const Shape shape = {kThreads, own.Uses(kLaneAxis) ? d_.lanes : 1};
     const Term lane = PositionOn(kLaneAxis, shape[1]);
     const Term me = team_ * d_.team + member_;
-    const ir::Address shared = b_.Share("shares", ir::ScalarOf(own.element()), ElementCount(shape));
+    const Address shared = b_.Share("shares", ir::ScalarOf(own.element()), ElementCount(shape));
     writer_.Define(tensor, shared);
     writer_.Store(shared, OffsetOf(shape, {me, lane}), own);
     b_.Barrier();
@@ -213,8 +194,8 @@ class GpuMap {
   }
 
   const Division d_;
-  ir::Builder b_{"map", kThreads};
-  const ir::Address out_;
+  Builder b_{"map", kThreads};
+  const Address out_;
   TermWriter writer_;
   const Term team_ = PositionOn(kTeamAxis, kThreads / d_.team);
   const Term member_ = PositionOn(kMemberAxis, d_.team);

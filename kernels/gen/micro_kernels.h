@@ -4,12 +4,12 @@
 
 #include <string_view>
 
-#include "kernels/ir/expr.h"
+#include "kernels/ir/builder.h"
 #include "kernels/target/isa.h"
 
 namespace tiletune {
 
-using MultiplyAdd = ir::Expr (*)(const ir::Expr& data, const ir::Expr& weight, const ir::Expr& sum);
+using MultiplyAdd = Expr (*)(const Expr& data, const Expr& weight, const Expr& sum);
 
 enum class Form : uint8_t {
   // The product needs a register of its own.

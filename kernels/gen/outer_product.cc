@@ -4,7 +4,7 @@
 
 namespace tiletune {
 
-Accumulators DeclareAccumulators(ir::Builder& b, int64_t rows, int64_t vectors, ir::Type type,
+Accumulators DeclareAccumulators(Builder& b, int64_t rows, int64_t vectors, ir::Type type,
                                  int chain) {
   Accumulators sums(rows);
   for (int64_t row = 0; row < rows; ++row) {
@@ -16,14 +16,14 @@ Accumulators DeclareAccumulators(ir::Builder& b, int64_t rows, int64_t vectors, 
   return sums;
 }
 
-void AddOuterProduct(ir::Builder& b, MultiplyAdd multiply_add, const Accumulators& sums,
-                     bool rows_outermost, const std::function<ir::Expr(size_t row)>& data,
+void AddOuterProduct(Builder& b, MultiplyAdd multiply_add, const Accumulators& sums,
+                     bool rows_outermost, const std::function<Expr(size_t row)>& data,
                      std::vector<Lazy>& weights) {
   const size_t rows = sums.size();
   for (size_t i = 0; i < rows * weights.size(); ++i) {
     const size_t row = rows_outermost ? i / weights.size() : i % rows;
     const size_t v = rows_outermost ? i % weights.size() : i / rows;
-    const ir::Expr weight = weights[v].Get(b);
+    const Expr weight = weights[v].Get(b);
     b.Set(sums[row][v], multiply_add(data(row), weight, sums[row][v].Get()));
   }
 }

@@ -14,24 +14,24 @@ namespace tiletune {
 using Accumulators = std::vector<std::vector<ir::Register>>;
 
 // `chain` tells apart several sets of them.
-Accumulators DeclareAccumulators(ir::Builder& b, int64_t rows, int64_t vectors, ir::Type type,
+Accumulators DeclareAccumulators(Builder& b, int64_t rows, int64_t vectors, ir::Type type,
                                  int chain);
 
 // A value that is loaded where it is first used, so that it holds a register no longer than need
 // be.
 class Lazy {
  public:
-  Lazy(std::string name, ir::Expr value) : name_(std::move(name)), value_(std::move(value)) {}
-  const ir::Expr& Get(ir::Builder& b) { return value_ = b.Let(name_, value_); }
+  Lazy(std::string name, Expr value) : name_(std::move(name)), value_(std::move(value)) {}
+  const Expr& Get(Builder& b) { return value_ = b.Let(name_, value_); }
 
  private:
   std::string name_;
-  ir::Expr value_;
+  Expr value_;
 };
 
 // Only the operands of the inner loop have to stay in registers.
-void AddOuterProduct(ir::Builder& b, MultiplyAdd multiply_add, const Accumulators& sums,
-                     bool rows_outermost, const std::function<ir::Expr(size_t row)>& data,
+void AddOuterProduct(Builder& b, MultiplyAdd multiply_add, const Accumulators& sums,
+                     bool rows_outermost, const std::function<Expr(size_t row)>& data,
                      std::vector<Lazy>& weights);
 
 }  // namespace tiletune

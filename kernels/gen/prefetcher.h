@@ -12,7 +12,7 @@ namespace tiletune {
 
 // `runs` runs of `run` values, `stride` apart.
 struct Region {
-  ir::Address start;
+  Address start;
   int64_t runs;
   int64_t run;
   int64_t stride;
@@ -21,17 +21,17 @@ struct Region {
 class Prefetcher {
  public:
   // For the tile that is `turn` of `turns`, each of which sums `depth` values from `first_k`.
-  Prefetcher(ir::Builder& b, const Region& region, const ir::Expr& turn, int64_t turns,
-             const ir::Expr& first_k, int64_t depth);
+  Prefetcher(Builder& b, const Region& region, const Expr& turn, int64_t turns, const Expr& first_k,
+             int64_t depth);
 
   // Fetches what falls to these depth values.
-  void Advance(ir::Builder& b, const ir::Expr& k, int values) const;
+  void Advance(Builder& b, const Expr& k, int values) const;
 
  private:
   Region region_;
   int64_t values_per_depth_;
   // How far into the region the tile would be at depth 0.
-  ir::Expr origin_;
+  Expr origin_;
 };
 
 }  // namespace tiletune

@@ -8,10 +8,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Address;
-using ir::Builder;
-using ir::Expr;
-
 constexpr int64_t kFloatBytes = sizeof(float);
 // Several keep more fetches in flight than one does.
 constexpr int64_t kStreams = 4;

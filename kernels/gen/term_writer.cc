@@ -10,8 +10,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Expr;
-
 // Independent totals, which hide the latency of an addition.
 constexpr int64_t kMaxTotals = 4;
 // A total of reals takes so many addends at most, so that a sum's error grows only with the
@@ -58,6 +56,19 @@ bool SuitsLanes(const Map& map) {
   });
 }
 
+std::map<int, Address> BindTensors(Builder& b, const Term& term, const Term& rewritten) {
+  std::map<int, Element> elements;
+  for (const Term& read : TensorsRead(rewritten))
+    elements.emplace(read.As<Read>()->tensor, read.element());
+  std::map<int, Address> tensors;
+  for (const Term& read : TensorsRead(term)) {
+    const int tensor = read.As<Read>()->tensor;
+    const Element element = elements.try_emplace(tensor, read.element()).first->second;
+    tensors.emplace(tensor, b.Bind(fmt::format("in{}", tensors.size()), ir::ScalarOf(element)));
+  }
+  return tensors;
+}
+
 void TermWriter::Fix(const Term& position, const Expr& index) {
   if (position.axes() != 0) positions_.emplace(AxisOf(position), b_.Let("p", index));
 }
@@ -73,15 +84,15 @@ void TermWriter::For(const Term& position, const Expr& begin, const Expr& end, c
   });
 }
 
-void TermWriter::Store(const ir::Address& to, const Term& offset, const Term& value) {
+void TermWriter::Store(const Address& to, const Term& offset, const Term& value) {
   StoreIf(Splat(1, ir::kBool), to, offset, value);
 }
 
-void TermWriter::StoreIf(const Expr& condition, const ir::Address& to, const Term& offset,
+void TermWriter::StoreIf(const Expr& condition, const Address& to, const Term& offset,
                          const Term& value) {
   const Expr stored = Cast(Write(value, Lanes(offset)), to.buffer.element);
   const Expr start = Write(InLane(offset, 0));
-  const ir::Address place = to + (is_shader_ ? b_.Let("to", start) : start);
+  const Address place = to + (is_shader_ ? b_.Let("to", start) : start);
   b_.If(condition, [&] { b_.Store(place, stored, LiveLanes(offset)); });
 }
 

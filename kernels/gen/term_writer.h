@@ -23,57 +23,58 @@ Walk WalkAlong(const Term& term, int axis);
 // along its own axis and not along that one.
 bool SuitsLanes(const Map& map);
 
+// In the order that `term` reads them, with the types that `rewritten` reads them as.
+std::map<int, Address> BindTensors(Builder& b, const Term& term, const Term& rewritten);
+
 class TermWriter {
  public:
   // `tensors` has an address for each that a term reads.
-  TermWriter(ir::Builder& b, int lanes, std::map<int, ir::Address> tensors,
-             Dialect dialect = Dialect::kCpu)
+  TermWriter(Builder& b, int lanes, std::map<int, Address> tensors, Dialect dialect = Dialect::kCpu)
       : b_(b),
         lanes_(lanes),
         is_shader_(dialect == Dialect::kShader),
         tensors_(std::move(tensors)) {}
 
-  void Define(int tensor, const ir::Address& start) { tensors_.emplace(tensor, start); }
+  void Define(int tensor, const Address& start) { tensors_.emplace(tensor, start); }
 
   // From here on, the position has this value.
-  void Fix(const Term& position, const ir::Expr& index);
+  void Fix(const Term& position, const Expr& index);
 
   // A loop over the position's values from `begin` up to `end`. What `terms` have that stays the
   // same throughout is written ahead of it.
-  void For(const Term& position, const ir::Expr& begin, const ir::Expr& end, const Terms& terms,
+  void For(const Term& position, const Expr& begin, const Expr& end, const Terms& terms,
            const std::function<void()>& body);
 
   // If the offset depends on the lane axis, it does so with a stride of 1.
-  void Store(const ir::Address& to, const Term& offset, const Term& value);
+  void Store(const Address& to, const Term& offset, const Term& value);
   // The value is worked out in any case.
-  void StoreIf(const ir::Expr& condition, const ir::Address& to, const Term& offset,
-               const Term& value);
+  void StoreIf(const Expr& condition, const Address& to, const Term& offset, const Term& value);
 
   // Whether the index is in [0, extent).
-  ir::Expr IsWithin(const Term& index, int64_t extent);
+  Expr IsWithin(const Term& index, int64_t extent);
 
  private:
-  ir::Expr Write(const Term& term);
+  Expr Write(const Term& term);
   // A scalar is broadcast.
-  ir::Expr Write(const Term& term, int lanes);
+  Expr Write(const Term& term, int lanes);
 
-  ir::Expr Write(const Position& position, const Term& term);
-  ir::Expr Write(const Linear& linear, const Term& term);
-  ir::Expr Write(const Quotient& quotient, const Term& term);
-  ir::Expr Write(const Lookup& lookup, const Term& term);
-  static ir::Expr Write(const Literal& literal, const Term& term);
-  ir::Expr Write(const Read& read, const Term& term);
-  ir::Expr Write(const Guard& guard, const Term& term);
-  ir::Expr Write(const Call& call, const Term& term);
-  ir::Expr Write(const Reduction& reduction, const Term& term);
+  Expr Write(const Position& position, const Term& term);
+  Expr Write(const Linear& linear, const Term& term);
+  Expr Write(const Quotient& quotient, const Term& term);
+  Expr Write(const Lookup& lookup, const Term& term);
+  static Expr Write(const Literal& literal, const Term& term);
+  Expr Write(const Read& read, const Term& term);
+  Expr Write(const Guard& guard, const Term& term);
+  Expr Write(const Call& call, const Term& term);
+  Expr Write(const Reduction& reduction, const Term& term);
 
   // A Lookup's index, in the type of its value.
-  ir::Expr Resolve(const Term& term);
+  Expr Resolve(const Term& term);
   void ResolveLanes(const Term& offset);
 
   // Of a read that takes neighbouring elements.
-  ir::Expr StartOf(const Term& read);
-  ir::Expr LaneByLane(const Term& term);
+  Expr StartOf(const Term& read);
+  Expr LaneByLane(const Term& term);
   void Hoist(const Terms& terms);
 
   // What the body writes is forgotten afterwards.
@@ -83,8 +84,8 @@ class TermWriter {
   using AddTo = std::function<void(Totals)>;
   // Of a loop that runs at `most` times, and adds so many `addends` to each total each time.
   struct Turns {
-    ir::Expr begin;
-    ir::Expr end;
+    Expr begin;
+    Expr end;
     int64_t most;
     int64_t addends;
   };
@@ -99,12 +100,12 @@ class TermWriter {
   // The lanes from `live` on are left as they are.
   void Combine(Function function, const ir::Register& total, const Term& value, int64_t live);
 
-  ir::Builder& b_;
+  Builder& b_;
   const int lanes_;
   const bool is_shader_;
-  std::map<int, ir::Address> tensors_;
-  std::map<int, ir::Expr> positions_;
-  std::map<Digest, ir::Expr> written_;
+  std::map<int, Address> tensors_;
+  std::map<int, Expr> positions_;
+  std::map<Digest, Expr> written_;
 };
 
 }  // namespace tiletune

@@ -61,3 +61,10 @@ class Builder {
 };
 
 }  // namespace tiletune::ir
+
+// The words in which every generator is written.
+namespace tiletune {
+using ir::Address;
+using ir::Builder;
+using ir::Expr;
+}  // namespace tiletune

@@ -1,5 +1,7 @@
 #include "kernels/ir/print.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -75,9 +77,7 @@ std::string PrintApply(const Apply& apply, Scalar result, int context) {
     if (std::ranges::count(apply.lanes, apply.lanes[0]) == std::ssize(apply.lanes)) {
       return fmt::format("broadcast({}, {})", Join(args, ", "), apply.lanes[0]);
     }
-    std::vector<std::string> lanes;
-    for (const int lane : apply.lanes) lanes.push_back(std::to_string(lane));
-    args.push_back("<" + Join(lanes, " ") + ">");
+    args.push_back(fmt::format("<{}>", fmt::join(apply.lanes, " ")));
   }
   return fmt::format("{}{}({})", symbol, symbol.ends_with('_') ? Name(result) : "",
                      Join(args, ", "));

@@ -12,18 +12,14 @@
 namespace tiletune {
 namespace {
 
-void VerifyModule(const llvm::Module& module) {
-  std::string complaint;
-  llvm::raw_string_ostream stream(complaint);
-  if (llvm::verifyModule(module, &stream)) throw JobError("invalid LLVM IR: {}", complaint);
-}
-
 struct Translated {
   Translated(const ir::Kernel& kernel, const Target& target)
       : generator(target.isa.Triple(), target.isa.features), module(kernel.name, context) {
     generator.Adopt(module);
     Translate(kernel, target.isa, module);
-    VerifyModule(module);
+    std::string complaint;
+    llvm::raw_string_ostream stream(complaint);
+    if (llvm::verifyModule(module, &stream)) throw JobError("invalid LLVM IR: {}", complaint);
   }
 
   CodeGenerator generator;

@@ -194,15 +194,15 @@ class Translator {
       case ir::Op::kOr: return b_.CreateOr(x, y);
       case ir::Op::kXor: return b_.CreateXor(x, y);
       case ir::Op::kMin:
-        return HasNanMax(x) ? b_.CreateMinimum(x, y) : Select(Less(y, x, from), y, x);
+        return HasNanMax(x) ? b_.CreateMinimum(x, y) : b_.CreateSelect(Less(y, x, from), y, x);
       case ir::Op::kMax:
-        return HasNanMax(x) ? b_.CreateMaximum(x, y) : Select(Less(x, y, from), y, x);
+        return HasNanMax(x) ? b_.CreateMaximum(x, y) : b_.CreateSelect(Less(x, y, from), y, x);
       case ir::Op::kSqrt: return b_.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x);
       case ir::Op::kNegate: return b_.CreateFNeg(x);
       case ir::Op::kAbs: return b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
       case ir::Op::kPowerOfTwo: return PowerOfTwo(x);
       case ir::Op::kRound: return Round(x, TypeOf(type));
-      case ir::Op::kSelect: return Select(x, y, args[2]);
+      case ir::Op::kSelect: return b_.CreateSelect(x, y, args[2]);
       case ir::Op::kFma: return b_.CreateIntrinsic(MultiplyAdd(), {x->getType()}, args);
       case ir::Op::kDot:
         return EmitDot(b_, isa_, {x, from}, {y, apply.args[1].type().scalar}, args[2]);
@@ -260,10 +260,6 @@ class Translator {
   Value* Less(Value* x, Value* y, ir::Scalar scalar) {
     if (IsReal(scalar)) return b_.CreateFCmpOLT(x, y);
     return IsUnsigned(scalar) ? b_.CreateICmpULT(x, y) : b_.CreateICmpSLT(x, y);
-  }
-
-  Value* Select(Value* condition, Value* yes, Value* no) {
-    return b_.CreateSelect(condition, yes, no);
   }
 
   // ARM's maximum passes on any NaN. That of x86 is a compare and select, and is matched as one.

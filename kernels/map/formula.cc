@@ -55,15 +55,6 @@ std::optional<Term> DropNeutral(Function function, const Terms& args) {
 
 bool AreIndices(const Term& a, const Term& b) { return a.is_index() && b.is_index(); }
 
-Term ChooseAmong(const Term& index, std::span<const int64_t> extents, size_t first,
-                 const std::function<Term(size_t, const Term&)>& choice) {
-  if (extents.size() == 1) return choice(first, index);
-  const size_t half = extents.size() / 2;
-  const int64_t before = std::reduce(extents.begin(), extents.begin() + std::ssize(extents) / 2);
-  return Guarded(index, before, ChooseAmong(index, extents.first(half), first, choice),
-                 ChooseAmong(index - before, extents.subspan(half), first + half, choice));
-}
-
 }  // namespace
 
 Term LiteralOf(Number number, Element element) { return {Literal{number}, element, {}}; }
@@ -171,7 +162,12 @@ Term Guarded(const Term& index, int64_t extent, const Term& inside, const Term& 
 
 Term Choose(const Term& index, std::span<const int64_t> extents,
             const std::function<Term(size_t, const Term&)>& choice) {
-  return ChooseAmong(index, extents, 0, choice);
+  if (extents.size() == 1) return choice(0, index);
+  const size_t half = extents.size() / 2;
+  const int64_t before = std::reduce(extents.begin(), extents.begin() + std::ssize(extents) / 2);
+  const auto later = [&](size_t i, const Term& within) { return choice(half + i, within); };
+  return Guarded(index, before, Choose(index, extents.first(half), choice),
+                 Choose(index - before, extents.subspan(half), later));
 }
 
 // Adding +0 would change a real that is -0.

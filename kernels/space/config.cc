@@ -1,5 +1,7 @@
 #include "kernels/space/config.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -44,9 +46,7 @@ Config ParseConfig(std::string_view text) {
 
 std::string Spell(const Value& value) {
   if (const auto* word = std::get_if<std::string>(&value)) return *word;
-  std::vector<std::string> factors;
-  for (const int64_t factor : std::get<Factors>(value)) factors.push_back(std::to_string(factor));
-  return Join(factors, "x");
+  return fmt::format("{}", fmt::join(std::get<Factors>(value), "x"));
 }
 
 std::string Spell(const Config& config) {

@@ -20,9 +20,10 @@ using ir::Expr;
 using ir::Op;
 
 // The id keeps a name clear of other scopes' and of keywords.
-std::string Identifier(std::string name, int id) {
+std::string Name(const auto& named) {
+  std::string name = named.name;
   std::erase(name, '\'');
-  return fmt::format("{}_{}", name, id);
+  return fmt::format("{}_{}", name, named.id);
 }
 
 const ir::Apply* AsApply(const Expr& e, Op op) {
@@ -99,8 +100,6 @@ class Writer {
 
     ir::Type Of(const ir::Buffer& buffer) const { return {buffer.element, std::max(lanes, 1)}; }
   };
-
-  static std::string Name(const auto& named) { return Identifier(named.name, named.id); }
 
   template <typename... Args>
   void Line(fmt::format_string<Args...> format, Args&&... args) {

@@ -3,10 +3,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Address;
-using ir::Builder;
-using ir::Expr;
-
 class GpuIm2col final : public GpuGather {
  public:
   GpuIm2col(const Window& window, Expr first_row, Expr padding)

@@ -6,6 +6,7 @@
 
 #include "kernels/ops/matmul/cpu_cost.h"
 #include "kernels/ops/matmul/cpu_knobs.h"
+#include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
 namespace {
@@ -18,30 +19,10 @@ constexpr int64_t kShallowestBlock = 64;
 // Schedules whose estimate is this much worse than the best are left to the search to find.
 constexpr double kPromisingRatio = 1.5;
 
-int64_t DataBytes(const MatmulProblem& p) { return TraitsOf(p.params.dtype.data).bytes; }
-int64_t WeightBytes(const MatmulProblem& p) {
-  return TraitsOf(p.params.dtype.weight.element).bytes;
-}
-
 Sizes RowTiles(const MatmulProblem& p) {
   Sizes sizes;
   for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 24, 28}) {
     if (rows < p.target.isa.registers - 1) sizes.insert(Axis::Balanced(p.params.m, rows).size);
-  }
-  return sizes;
-}
-
-// Whole vectors, or all of N. Groups are for widths that plain vectors would not fill.
-Sizes ColumnTiles(const MatmulProblem& p, int group) {
-  if (p.params.panel) return {std::min(p.params.panel->columns, p.params.n)};
-  const MicroKernel m = MicroKernelFor(p);
-  const int64_t lanes = m.lanes;
-  Sizes sizes;
-  for (int64_t vectors = 1; vectors <= kMaxVectors + (group == 4 ? 1 : 0); ++vectors) {
-    const int64_t columns = std::min(vectors * lanes / group, p.params.n);
-    const bool is_for_pairs = m.can_pair_rows() && group == 2 && vectors % 2 == 0;
-    if (group == 1 || group == lanes || is_for_pairs || p.params.n % columns == 0)
-      sizes.insert(columns);
   }
   return sizes;
 }
@@ -51,17 +32,27 @@ struct TileForm {
   int64_t group;
 };
 
+// Whole vectors, or all of N. Groups are for widths that plain vectors would not fill.
+Sizes ColumnTiles(const MatmulProblem& p, const TileForm& form) {
+  if (p.params.panel) return {std::min(p.params.panel->columns, p.params.n)};
+  const MicroKernel m = MicroKernelFor(p);
+  const int group = MainPanel(p, {.pack = form.pack, .group = form.group}).group / m.depth;
+  Sizes sizes;
+  for (int64_t vectors = 1; vectors <= kMaxVectors + (group == 4 ? 1 : 0); ++vectors) {
+    const int64_t columns = std::min(vectors * m.lanes / group, p.params.n);
+    const bool is_for_pairs = m.can_pair_rows() && group == 2 && vectors % 2 == 0;
+    if (group == 1 || group == m.lanes || is_for_pairs || p.params.n % columns == 0)
+      sizes.insert(columns);
+  }
+  return sizes;
+}
+
 std::vector<TileForm> TileForms(const MatmulProblem& p) {
   if (p.params.panel) return {{true, p.params.panel->group}};
   std::vector<TileForm> forms;
   for (const int group : kGroups) forms.push_back({true, group});
   if (!p.params.packs_ahead) forms.push_back({false, 1});
   return forms;
-}
-
-Sizes ColumnTiles(const MatmulProblem& p, const TileForm& form) {
-  return ColumnTiles(
-      p, MainPanel(p, {.pack = form.pack, .group = form.group}).group / MicroKernelFor(p).depth);
 }
 
 // Blocks matter only to operands that outgrow the first-level cache.

@@ -18,8 +18,7 @@ constexpr double kSharedCacheBytesPerCycle = 16;
 // evict each other once they leave the weights no room.
 bool RowsAlias(const MatmulProblem& problem, int64_t rows) {
   constexpr int64_t kWayBytes = 4096;
-  const int64_t sets =
-      kWayBytes / std::gcd(kWayBytes, problem.params.k * TraitsOf(problem.params.dtype.data).bytes);
+  const int64_t sets = kWayBytes / std::gcd(kWayBytes, problem.params.k * DataBytes(problem));
   return CeilDiv(rows, sets) > problem.target.l1_bytes / kWayBytes * 3 / 4;
 }
 

@@ -14,10 +14,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Address;
-using ir::Builder;
-using ir::Expr;
-
 enum class Packing : uint8_t { kAhead, kEachBlock, kNone };
 
 // In tiles.

@@ -5,6 +5,7 @@
 
 #include "kernels/ops/matmul/data_block.h"
 #include "kernels/ops/matmul/register_tile.h"
+#include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
 namespace {

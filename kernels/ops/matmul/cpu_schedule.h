@@ -55,6 +55,12 @@ inline MicroKernel MicroKernelFor(const MatmulProblem& problem) {
   return MicroKernelFor(problem.params.dtype, problem.target.isa);
 }
 
+// Of one value, as it is stored.
+inline int64_t DataBytes(const MatmulProblem& p) { return TraitsOf(p.params.dtype.data).bytes; }
+inline int64_t WeightBytes(const MatmulProblem& p) {
+  return TraitsOf(p.params.dtype.weight.element).bytes;
+}
+
 // The schedule's group must be 1, 2 or 4.
 Tiling MakeTiling(const MatmulProblem& problem, const CpuSchedule& schedule);
 

@@ -6,6 +6,7 @@
 #include "kernels/ops/matmul/cpu_cost.h"
 #include "kernels/ops/matmul/cpu_knobs.h"
 #include "kernels/ops/matmul/register_tile.h"
+#include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
 namespace {
@@ -80,10 +81,7 @@ std::vector<Constraint> Constraints(const MatmulProblem& p) {
        on_schedule([](const MatmulProblem& q, const CpuSchedule& s) {
          const MatmulParams& w = q.params;
          return !s.prefetch.any() || q.has_cold_weights ||
-                (w.m * TraitsOf(w.dtype.data).bytes +
-                 w.n * TraitsOf(w.dtype.weight.element).bytes) *
-                        w.k >
-                    q.target.l2_bytes / 2;
+                (w.m * DataBytes(q) + w.n * WeightBytes(q)) * w.k > q.target.l2_bytes / 2;
        }),
        {"prefetch"}},
       {"unused_group",

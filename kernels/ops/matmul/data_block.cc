@@ -6,9 +6,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Address;
-using ir::Expr;
-
 constexpr int64_t kVectorsInStep = 4;
 
 // A byte changes its signedness by moving 128, as its zero point does too.

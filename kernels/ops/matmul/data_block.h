@@ -15,11 +15,11 @@ bool NeedsDataBlock(const MatmulProblem& problem, const MicroKernel& micro_kerne
 int64_t DataBlockStride(const RowReader& rows, const MicroKernel& micro_kernel, int64_t depth);
 
 // The zero point of converted bytes, as an int32.
-ir::Expr ConvertZeroPoint(const MicroKernel& micro_kernel, const ir::Expr& zero_point);
+Expr ConvertZeroPoint(const MicroKernel& micro_kernel, const Expr& zero_point);
 
 struct DataBlock {
   // Where row 0 and depth 0 would be.
-  ir::Address origin;
+  Address origin;
   int64_t stride;
 };
 
@@ -27,23 +27,22 @@ struct DataBlock {
 class RowCopier {
  public:
   // Only integers have a zero point.
-  RowCopier(ir::Builder& b, const MicroKernel& m, ir::Address data,
-            std::optional<ir::Expr> zero_point)
+  RowCopier(Builder& b, const MicroKernel& m, Address data, std::optional<Expr> zero_point)
       : b_(b), m_(m), data_(std::move(data)), zero_point_(std::move(zero_point)) {}
 
   // Part of a run that is `extent` long.
-  void Copy(const ir::Expr& from, const ir::Address& to, const Range& part, int64_t extent) const;
+  void Copy(const Expr& from, const Address& to, const Range& part, int64_t extent) const;
 
-  void CopyRun(const ir::Expr& from, const ir::Address& to, int64_t count) const;
-  void PadRun(const ir::Address& to, int64_t count) const;
+  void CopyRun(const Expr& from, const Address& to, int64_t count) const;
+  void PadRun(const Address& to, int64_t count) const;
 
  private:
-  ir::Expr Prepare(const ir::Expr& stored) const;
+  Expr Prepare(const Expr& stored) const;
 
-  ir::Builder& b_;
+  Builder& b_;
   const MicroKernel& m_;
-  const ir::Address data_;
-  const std::optional<ir::Expr> zero_point_;
+  const Address data_;
+  const std::optional<Expr> zero_point_;
 };
 
 }  // namespace tiletune

@@ -111,8 +111,6 @@ std::vector<Value> FitGpuSplits(const MatmulProblem& p) {
   return values;
 }
 
-int64_t FewestThreads(const MatmulProblem& p) { return CharacterOf(p).fewest_threads; }
-
 std::vector<Config> PromisingGpuConfigs(const MatmulProblem& p, const Config& given, size_t count,
                                         const IsAllowed& is_allowed) {
   std::vector<std::pair<double, GpuSchedule>> ranked;

@@ -17,9 +17,6 @@ std::vector<Value> FitGpuColumns(const MatmulProblem& problem);
 std::vector<Value> FitGpuDepths(const MatmulProblem& problem);
 std::vector<Value> FitGpuSplits(const MatmulProblem& problem);
 
-// The smallest workgroup that is worth a trial.
-int64_t FewestThreads(const MatmulProblem& problem);
-
 // As SpaceDefinition::suggest. The estimate is crude, so they are the best of different families.
 std::vector<Config> PromisingGpuConfigs(const MatmulProblem& problem, const Config& given,
                                         size_t count, const IsAllowed& is_allowed);

@@ -10,7 +10,7 @@ namespace tiletune {
 struct GpuCharacter {
   // Threads in flight that keep it busy, and those of a good workgroup.
   double busy_threads;
-  int64_t fewest_threads;
+  int64_t fewest_threads;  // The smallest that is worth a trial.
   int64_t usual_threads;
   // The sums that a thread can hold, and the depth values worth unrolling.
   int64_t sums;

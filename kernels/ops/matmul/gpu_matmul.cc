@@ -13,10 +13,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Address;
-using ir::Builder;
-using ir::Expr;
-
 // Every Vulkan device allows this many.
 constexpr int64_t kPackThreads = 64;
 
@@ -41,13 +37,12 @@ class GpuMatmul {
         t_(MakeTiling(problem, schedule)),
         m_(t_.micro_kernel),
         depth_(GpuDepth(w_)),
-        is_constant_(w_.packs_ahead),
-        packed_name_(is_constant_ ? kPackedWeight : "packed_block") {}
+        packed_name_(w_.packs_ahead ? kPackedWeight : "packed_block") {}
 
   Plan Generate() const {
     Plan plan;
     if (t_.pack) {
-      plan.temporaries.push_back({packed_name_, PackedBytes(w_, t_), is_constant_});
+      plan.temporaries.push_back({packed_name_, PackedBytes(w_, t_), w_.packs_ahead});
       plan.stages.push_back(PackStage());
     }
     if (NeedsPartialSums()) plan.temporaries.push_back(PartialSums(w_));
@@ -93,7 +88,8 @@ class GpuMatmul {
         }
       }
     });
-    return {.kernel = b.Finish(), .items = CeilDiv(blocks, kPackThreads), .is_setup = is_constant_};
+    return {
+        .kernel = b.Finish(), .items = CeilDiv(blocks, kPackThreads), .is_setup = w_.packs_ahead};
   }
 
   ir::Kernel MatmulKernel() const {
@@ -229,7 +225,6 @@ class GpuMatmul {
   const GpuTiling t_;
   const MicroKernel& m_;
   const int64_t depth_;
-  const bool is_constant_;
   const std::string packed_name_;
 };
 

@@ -4,13 +4,10 @@
 
 namespace tiletune {
 
-using ir::Address;
-using ir::Expr;
-
 namespace {
 
 // Bytes past the end of K are zeros.
-Expr GatherWord(ir::Builder& b, const GpuPanel& panel, const GpuLine& line, const Expr& word) {
+Expr GatherWord(Builder& b, const GpuPanel& panel, const GpuLine& line, const Expr& word) {
   const int64_t k = panel.layout.loose_bytes;
   const auto read = [&](const Expr& at) {
     if (panel.gather) return panel.gather->Read(b, panel, line, at);
@@ -28,7 +25,7 @@ Expr GatherWord(ir::Builder& b, const GpuPanel& panel, const GpuLine& line, cons
 
 }  // namespace
 
-Expr InEachByte(ir::Builder& b, const Expr& byte) {
+Expr InEachByte(Builder& b, const Expr& byte) {
   const Expr bytes =
       Cast(Broadcast(Cast(byte, ir::Scalar::kI32), kBytesInWord), byte.type().scalar);
   return b.Let("zeros", Bitcast(bytes, ir::Scalar::kI32));
@@ -38,15 +35,15 @@ Address GpuPanel::Start(const Expr& outer) const {
   return origin + Clamp(outer) * layout.outer_stride;
 }
 
-Expr GpuPanel::Widen(ir::Builder& b, const Expr& stored) const {
+Expr GpuPanel::Widen(Builder& b, const Expr& stored) const {
   return stored.type().scalar == type ? stored : Cast(b.Let("narrow", stored), type);
 }
 
-GpuLine GpuPanel::Line(ir::Builder& b, const std::string& name, const Expr& outer) const {
+GpuLine GpuPanel::Line(Builder& b, const std::string& name, const Expr& outer) const {
   return gather ? gather->Line(b, *this, name, outer) : GpuLine{b.Let(name, Start(outer))};
 }
 
-Expr GpuPanel::Vector(ir::Builder& b, const GpuLine& line, const Expr& k, bool may_pass_end) const {
+Expr GpuPanel::Vector(Builder& b, const GpuLine& line, const Expr& k, bool may_pass_end) const {
   const auto at = [&](const Expr& inside) {
     const int lanes = layout.lanes();
     if (layout.loose_bytes > 0) return GatherWord(b, *this, line, inside);
@@ -59,7 +56,7 @@ Expr GpuPanel::Vector(ir::Builder& b, const GpuLine& line, const Expr& k, bool m
   return Select(k < depth, clamped, ir::Splat(0, clamped.type()));
 }
 
-FragmentReader::FragmentReader(ir::Builder& b, std::string name, GpuPanel panel,
+FragmentReader::FragmentReader(Builder& b, std::string name, GpuPanel panel,
                                const std::vector<Expr>& outers)
     : name_(std::move(name)), panel_(std::move(panel)) {
   for (size_t i = 0; i < outers.size(); i += panel_.layout.outer_lanes) {
@@ -67,7 +64,7 @@ FragmentReader::FragmentReader(ir::Builder& b, std::string name, GpuPanel panel,
   }
 }
 
-Fragment FragmentReader::Read(ir::Builder& b, const Expr& k, int depth, bool may_pass_end) const {
+Fragment FragmentReader::Read(Builder& b, const Expr& k, int depth, bool may_pass_end) const {
   const VectorLayout& layout = panel_.layout;
   Fragment fragment(lines_.size() * layout.outer_lanes);
   for (int at = 0; at < depth; at += layout.depth_lanes) {

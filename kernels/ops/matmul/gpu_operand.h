@@ -18,7 +18,7 @@ namespace tiletune {
 inline constexpr int kBytesInWord = 4;
 
 // A word that holds the byte four times.
-ir::Expr InEachByte(ir::Builder& b, const ir::Expr& byte);
+Expr InEachByte(Builder& b, const Expr& byte);
 
 // Vectors run along one of the two axes, so one count of lanes is 1. Strides are in the buffer's
 // elements, and hold for the first lane of each vector.
@@ -40,9 +40,9 @@ struct VectorLayout {
 // Where depth 0 lies for one outer index. Under a window, that is the start of the image, and the
 // rest says where the window stands, counted from the start of the padding.
 struct GpuLine {
-  ir::Address start;
-  ir::Expr y = 0;
-  ir::Expr x = 0;
+  Address start;
+  Expr y = 0;
+  Expr x = 0;
 };
 
 struct GpuPanel;
@@ -51,47 +51,44 @@ struct GpuPanel;
 class GpuGather {
  public:
   virtual ~GpuGather() = default;
-  virtual GpuLine Line(ir::Builder& b, const GpuPanel& panel, const std::string& name,
-                       const ir::Expr& outer) const = 0;
-  virtual ir::Expr Read(ir::Builder& b, const GpuPanel& panel, const GpuLine& line,
-                        const ir::Expr& k) const = 0;
+  virtual GpuLine Line(Builder& b, const GpuPanel& panel, const std::string& name,
+                       const Expr& outer) const = 0;
+  virtual Expr Read(Builder& b, const GpuPanel& panel, const GpuLine& line,
+                    const Expr& k) const = 0;
 };
 
 // The part of an operand that one workgroup multiplies.
 struct GpuPanel {
   VectorLayout layout;
-  ir::Address origin;
+  Address origin;
   // The start of the last vector, if the workgroup's tile can reach past it.
-  std::optional<ir::Expr> last_outer;
+  std::optional<Expr> last_outer;
   int64_t depth = 0;
   // What its vectors are widened to.
   ir::Scalar type = ir::Scalar::kF32;
   std::shared_ptr<const GpuGather> gather;
 
   // Of a panel that is not gathered: where depth 0 lies for this outer index.
-  ir::Address Start(const ir::Expr& outer) const;
+  Address Start(const Expr& outer) const;
 
-  ir::Expr Clamp(const ir::Expr& outer) const {
-    return last_outer ? Min(outer, *last_outer) : outer;
-  }
-  ir::Expr Widen(ir::Builder& b, const ir::Expr& stored) const;
-  GpuLine Line(ir::Builder& b, const std::string& name, const ir::Expr& outer) const;
+  Expr Clamp(const Expr& outer) const { return last_outer ? Min(outer, *last_outer) : outer; }
+  Expr Widen(Builder& b, const Expr& stored) const;
+  GpuLine Line(Builder& b, const std::string& name, const Expr& outer) const;
 
-  ir::Expr Vector(ir::Builder& b, const GpuLine& line, const ir::Expr& k, bool may_pass_end) const;
+  Expr Vector(Builder& b, const GpuLine& line, const Expr& k, bool may_pass_end) const;
 };
 
 // By outer index, then by depth.
-using Fragment = std::vector<std::vector<ir::Expr>>;
+using Fragment = std::vector<std::vector<Expr>>;
 
 // One thread's reads of a panel. Their addresses are worked out once, outside the loop over K.
 class FragmentReader {
  public:
   // `outers` is what the thread needs. It runs in whole vectors.
-  FragmentReader(ir::Builder& b, std::string name, GpuPanel panel,
-                 const std::vector<ir::Expr>& outers);
+  FragmentReader(Builder& b, std::string name, GpuPanel panel, const std::vector<Expr>& outers);
 
   // `depth` is a multiple of the panel's lanes along it.
-  Fragment Read(ir::Builder& b, const ir::Expr& k, int depth, bool may_pass_end) const;
+  Fragment Read(Builder& b, const Expr& k, int depth, bool may_pass_end) const;
 
  private:
   std::string name_;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "common/arithmetic.h"
+#include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
 namespace {

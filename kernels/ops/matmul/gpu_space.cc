@@ -7,6 +7,7 @@
 #include "kernels/ops/matmul/gpu_choices.h"
 #include "kernels/ops/matmul/gpu_cost.h"
 #include "kernels/ops/matmul/gpu_knobs.h"
+#include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
 namespace {
@@ -82,7 +83,7 @@ std::vector<Constraint> Constraints(const MatmulProblem& p) {
        "a workgroup should have enough threads to fill the device's lanes, or all there is work "
        "for",
        on_tiling([p](const GpuTiling& t) {
-         return t.threads() >= FewestThreads(p) || t.row_tiles * t.column_tiles == 1;
+         return t.threads() >= CharacterOf(p).fewest_threads || t.row_tiles * t.column_tiles == 1;
        }),
        {"tile_m", "tile_n", "split_k"}},
   };

@@ -4,9 +4,7 @@
 
 namespace tiletune {
 
-using ir::Expr;
-
-Staging::Staging(ir::Builder& b, const std::string& name, GpuPanel source, const StagedBlock& block,
+Staging::Staging(Builder& b, const std::string& name, GpuPanel source, const StagedBlock& block,
                  int64_t threads)
     : source_(std::move(source)),
       shared_{.layout = block.Layout(),
@@ -36,13 +34,13 @@ Staging::Staging(ir::Builder& b, const std::string& name, GpuPanel source, const
   }
 }
 
-void Staging::Fetch(ir::Builder& b, const Expr& k, bool may_pass_end) const {
+void Staging::Fetch(Builder& b, const Expr& k, bool may_pass_end) const {
   for (const Transfer& transfer : transfers_) {
     b.Set(transfer.held, source_.Vector(b, transfer.line, k + transfer.k, may_pass_end));
   }
 }
 
-void Staging::Commit(ir::Builder& b) const {
+void Staging::Commit(Builder& b) const {
   for (const Transfer& transfer : transfers_) {
     b.If(transfer.is_needed,
          [&] { b.Store(transfer.to, transfer.held.Get(), transfer.held.type.lanes); });

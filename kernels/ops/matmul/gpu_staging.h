@@ -15,14 +15,14 @@ namespace tiletune {
 
 class Staging {
  public:
-  Staging(ir::Builder& b, const std::string& name, GpuPanel source, const StagedBlock& block,
+  Staging(Builder& b, const std::string& name, GpuPanel source, const StagedBlock& block,
           int64_t threads);
 
   // Loads this thread's share of the step that starts at `k` into registers.
-  void Fetch(ir::Builder& b, const ir::Expr& k, bool may_pass_end) const;
+  void Fetch(Builder& b, const Expr& k, bool may_pass_end) const;
 
   // Stores them.
-  void Commit(ir::Builder& b) const;
+  void Commit(Builder& b) const;
 
   // The copy, whose depth counts from the start of the step.
   const GpuPanel& panel() const { return shared_; }
@@ -30,10 +30,10 @@ class Staging {
  private:
   struct Transfer {
     // False for threads that the last round has no vector for.
-    ir::Expr is_needed;
+    Expr is_needed;
     GpuLine line;
-    ir::Expr k;
-    ir::Address to;
+    Expr k;
+    Address to;
     ir::Register held;
   };
 

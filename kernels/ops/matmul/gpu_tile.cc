@@ -10,9 +10,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Builder;
-using ir::Expr;
-
 // The parts that one thread adds between two barriers.
 constexpr int64_t kReductionRadix = 8;
 
@@ -75,10 +72,10 @@ void TakeOffLastRow(Builder& b, Accumulators& sums) {
 // were the readers of the last, and of other places, so one barrier a round is enough.
 void SumParts(Builder& b, const GpuTiling& t, const ThreadShare& share, const Accumulators& sums) {
   const int lanes = sums[0][0].type.lanes;
-  const ir::Address mine =
+  const Address mine =
       b.Share("parts", t.micro_kernel.sum, t.threads() * t.sums()) + b.slot() * lanes;
   const auto for_each_sum = [&](const auto& visit) {
-    ir::Address place = mine;
+    Address place = mine;
     for (const auto& row : sums) {
       for (const ir::Register& sum : row) {
         visit(sum, place);
@@ -98,7 +95,7 @@ void SumParts(Builder& b, const GpuTiling& t, const ThreadShare& share, const Ac
       for (int64_t gap = kept; gap < left; gap += kept) {
         b.If(Below(share.part, kept, left - gap), [&] {
           for_each_sum([&](const auto& sum, const auto& place) {
-            const ir::Address other = place + gap * share.part_stride * lanes;
+            const Address other = place + gap * share.part_stride * lanes;
             b.Set(sum, sum.Get() + LoadVector(other, lanes, lanes));
           });
         });

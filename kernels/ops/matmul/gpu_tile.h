@@ -13,19 +13,19 @@ namespace tiletune {
 // What falls to one thread, counted within its workgroup's tile. Threads take turns at rows and at
 // vectors of columns, so that neighbours read and write neighbouring memory.
 struct ThreadShare {
-  std::vector<ir::Expr> rows;
-  std::vector<ir::Expr> columns;
+  std::vector<Expr> rows;
+  std::vector<Expr> columns;
   // Which of the threads that split K this is, and how far apart their slots are.
-  ir::Expr part;
+  Expr part;
   int64_t part_stride;
 };
 
-ThreadShare ShareOfThread(ir::Builder& b, const GpuTiling& tiling);
+ThreadShare ShareOfThread(Builder& b, const GpuTiling& tiling);
 
 // Every thread must come here. The whole sums end up with those whose part is 0, in vectors that
 // follow the share's columns. Only integers have a zero point.
-Accumulators MultiplyPanels(ir::Builder& b, const GpuTiling& tiling, const ThreadShare& share,
+Accumulators MultiplyPanels(Builder& b, const GpuTiling& tiling, const ThreadShare& share,
                             const GpuPanel& data, const GpuPanel& weight, const Range& depth,
-                            const std::optional<ir::Expr>& zero_point);
+                            const std::optional<Expr>& zero_point);
 
 }  // namespace tiletune

@@ -6,10 +6,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Address;
-using ir::Builder;
-using ir::Expr;
-
 // Laid end to end, the results hold the first `unit` lanes of each vector, then the next of each,
 // and so on: a transpose, by log2(vectors) perfect shuffles.
 std::vector<Expr> Interleave(Builder& b, std::vector<Expr> vectors, int unit) {

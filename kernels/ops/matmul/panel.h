@@ -30,7 +30,7 @@ struct PanelShape {
 // Vector v at depth k lies at origin + k * depth_stride + v * vector_stride.
 struct Panel {
   PanelShape shape;
-  ir::Address origin;
+  Address origin;
   int64_t depth_stride;
   int64_t vector_stride;
   bool is_padded;
@@ -38,18 +38,18 @@ struct Panel {
   int64_t gap = 0;
 
   // `origin` is where depth 0 would be.
-  static Panel Packed(PanelShape shape, const ir::Address& origin);
+  static Panel Packed(PanelShape shape, const Address& origin);
 
   // The group must be `lanes` for Layout::kNK.
-  static Panel InPlace(PanelShape shape, const MatmulParams& params, const ir::Address& weight,
-                       const ir::Expr& first_column);
+  static Panel InPlace(PanelShape shape, const MatmulParams& params, const Address& weight,
+                       const Expr& first_column);
 
   // Only `live_depth` values of the group exist, which is fewer at the end of K.
-  ir::Expr Vector(int vector, const ir::Expr& k, int live_depth) const;
+  Expr Vector(int vector, const Expr& k, int live_depth) const;
 };
 
 // Fills the packed panel over `depth`, which starts at a multiple of the lanes.
-void Pack(ir::Builder& b, const MatmulParams& params, const ir::Address& weight,
-          const ir::Expr& first_column, const Range& depth, const Panel& panel);
+void Pack(Builder& b, const MatmulParams& params, const Address& weight, const Expr& first_column,
+          const Range& depth, const Panel& panel);
 
 }  // namespace tiletune

@@ -60,7 +60,7 @@ inline Temporary PartialSums(const MatmulParams& w) {
 }
 
 // As it is stored. Only integers have one.
-inline std::optional<ir::Expr> BindDataZeroPoint(ir::Builder& b, const DType& dtype) {
+inline std::optional<Expr> BindDataZeroPoint(Builder& b, const DType& dtype) {
   if (!dtype.is_integer()) return std::nullopt;
   return b.Let(kDataZeroPoint, LoadVector(b.Bind(kDataZeroPoint, ir::ScalarOf(dtype.data)), 1, 1));
 }

@@ -8,9 +8,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Builder;
-using ir::Expr;
-
 // Two multipliers with a latency of four are idle unless this many sums are in flight.
 constexpr int kSumsInFlight = 8;
 

@@ -13,17 +13,17 @@ namespace tiletune {
 
 // `count` rows from `first`, each `k_extent` long. With no address, they are all ones.
 struct DataRows {
-  std::optional<ir::Address> first;
+  std::optional<Address> first;
   int count;
   int64_t k_extent;
   int64_t stride = 0;
 };
 
 // By row, then by vector of consecutive columns.
-using TileSums = std::vector<std::vector<ir::Expr>>;
+using TileSums = std::vector<std::vector<Expr>>;
 
 // Each turn of the loop takes `unroll` depth values, a multiple of the panel's group.
-TileSums MultiplyTile(ir::Builder& b, const MicroKernel& micro_kernel, const DataRows& data,
+TileSums MultiplyTile(Builder& b, const MicroKernel& micro_kernel, const DataRows& data,
                       const Panel& panel, const Range& depth, int unroll,
                       std::span<const Prefetcher> prefetchers);
 

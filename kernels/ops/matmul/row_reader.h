@@ -27,14 +27,14 @@ class RowReader {
     return micro_kernel.values();
   }
 
-  virtual void CopyRow(ir::Builder& /*b*/, const RowCopier& copier, const ir::Expr& row,
-                       const Range& depth, const ir::Address& to) const {
+  virtual void CopyRow(Builder& /*b*/, const RowCopier& copier, const Expr& row, const Range& depth,
+                       const Address& to) const {
     copier.Copy(row * k_, to, depth, k_);
   }
 
   // On a GPU. Null for rows that are read where they lie. The padding fills a lane.
-  virtual std::shared_ptr<const GpuGather> GatherOnGpu(const ir::Expr& /*first_row*/,
-                                                       const ir::Expr& /*padding*/) const {
+  virtual std::shared_ptr<const GpuGather> GatherOnGpu(const Expr& /*first_row*/,
+                                                       const Expr& /*padding*/) const {
     return nullptr;
   }
 

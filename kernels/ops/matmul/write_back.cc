@@ -7,10 +7,6 @@
 namespace tiletune {
 namespace {
 
-using ir::Address;
-using ir::Builder;
-using ir::Expr;
-
 constexpr int kSumBytes = sizeof(int32_t);
 
 Expr LoadColumnSums(const Address& column_sums, const Expr& column, int lanes, int live) {

@@ -11,25 +11,25 @@ namespace tiletune {
 // Where the sums of one matrix of the batch go.
 struct Destination {
   const EpilogueWriter& epilogue;
-  ir::Address out;
-  ir::Address partial_sums;
+  Address out;
+  Address partial_sums;
   // Of the matrix, within an operand that has the output's shape.
-  ir::Expr start;
+  Expr start;
 };
 
 // What the data's zero point has added to the sums of each column: itself, times the column's sum.
 struct ZeroPointExcess {
-  ir::Expr zero_point;
+  Expr zero_point;
   // As the bytes of an int32 for each column.
-  ir::Address column_sums;
+  Address column_sums;
 };
 
-void WriteBack(ir::Builder& b, const MatmulParams& params, const Destination& to,
+void WriteBack(Builder& b, const MatmulParams& params, const Destination& to,
                const std::optional<ZeroPointExcess>& excess, const Tile& i, const Tile& j,
                const Range& depth, const TileSums& sums);
 
 // Adds a row of sums to a ZeroPointExcess's column sums, which the first block of depth starts.
-void AddColumnSums(ir::Builder& b, const ir::Address& column_sums, const Tile& j,
-                   const Range& depth, const std::vector<ir::Expr>& sums);
+void AddColumnSums(Builder& b, const Address& column_sums, const Tile& j, const Range& depth,
+                   const std::vector<Expr>& sums);
 
 }  // namespace tiletune
