@@ -95,13 +95,10 @@ SearchResult Tuning::Remeasure(Evaluator& evaluator) {
     if (!timed) continue;
     timed->is_final = logged_best_->is_final;
     log_.AppendRetiming(run_, *timed);
-    break;
+    return {Ending::kRemeasured, log_.Best(search_.task), TallyUp(standings_.trials())};
   }
-  const bool has_held = standings_.Cost(winner).has_value();
-  SearchResult result = has_held ? SearchResult{.best = log_.Best(search_.task),
-                                                .tally = TallyUp(standings_.trials())}
-                                 : Finish(evaluator);
-  result.ending = has_held ? Ending::kRemeasured : Ending::kWinnerFailed;
+  SearchResult result = Finish(evaluator);
+  result.ending = Ending::kWinnerFailed;
   return result;
 }
 

@@ -9,10 +9,6 @@
 namespace tiletune::model {
 namespace {
 
-bool Has(const std::vector<Declaration>& list, const std::string& name) {
-  return std::ranges::count(list, name, &Declaration::name) > 0;
-}
-
 std::string ListNames(const std::vector<Declaration>& list) {
   std::vector<std::string> names;
   for (const Declaration& declared : list) names.push_back(declared.name);
@@ -83,8 +79,8 @@ Declaration& Editor::Declared(const std::string& name) {
 }
 
 Edge Editor::Find(const std::string& name) {
-  Edge edge{Declared(name), Has(graph_.inputs, name)};
-  if (edge.is_input && Has(graph_.outputs, name))
+  Edge edge{Declared(name), graph_.IsInput(name)};
+  if (edge.is_input && graph_.IsOutput(name))
     throw InputError("'{}' is both an input and an output; erase the output first", name);
   if (std::ranges::count(graph_.outputs, name, &Declaration::name) > 1)
     throw InputError("'{}' is among the outputs twice; export the model with it once", name);
@@ -141,7 +137,7 @@ void Editor::RenameTensor(const std::string& from, const std::string& to) {
 
 void Editor::Claim(const std::string& name) {
   if (name.empty()) throw InputError("a name cannot be empty");
-  if (Has(graph_.inputs, name) || Has(graph_.outputs, name))
+  if (graph_.IsInput(name) || graph_.IsOutput(name))
     throw InputError("the model already has a '{}'; rename that first", name);
   if (const std::string spare = names_.Fresh(name); spare != name) RenameTensor(name, spare);
 }
@@ -169,8 +165,7 @@ void Editor::WarnOfStaleAxis(const Declaration& edge) {
 }
 
 Wire Editor::Constant(Element element, const Shape& shape, const std::vector<double>& values) {
-  Tensor tensor = Tensor::Zeros(element, shape);
-  for (size_t i = 0; i < tensor.size(); ++i) tensor.Set(i, values.at(i));
+  Tensor tensor = Tabulate(element, shape, [&](size_t i) { return values.at(i); });
   const std::string name = names_.Fresh(scope_ + "/constant");
   graph_.constants[name] = std::make_shared<const Tensor>(std::move(tensor));
   return Named(name);

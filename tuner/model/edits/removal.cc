@@ -85,12 +85,8 @@ class Remover {
   const std::string& source() const { return node_.inputs.at(0); }
   const std::string& result() const { return node_.outputs[0]; }
 
-  bool IsInput(const std::string& tensor) const {
-    return std::ranges::count(editor_.graph().inputs, tensor, &Declaration::name) > 0;
-  }
-  bool IsOutput(const std::string& tensor) const {
-    return std::ranges::count(editor_.graph().outputs, tensor, &Declaration::name) > 0;
-  }
+  bool IsInput(const std::string& tensor) const { return editor_.graph().IsInput(tensor); }
+  bool IsOutput(const std::string& tensor) const { return editor_.graph().IsOutput(tensor); }
 
   const Tensor* ValueOf(const std::string& tensor) const {
     for (const Node& node : editor_.graph().nodes) {
@@ -113,7 +109,7 @@ class Remover {
   }
 
   std::string ListValues(size_t input) const {
-    if (input >= node_.inputs.size() || node_.inputs[input].empty()) return "0";
+    if (!node_.HasInput(input)) return "0";
     const Tensor& tensor = *ValueOf(node_.inputs[input]);
     Words values;
     for (size_t i = 0; i < tensor.size(); ++i)

@@ -124,6 +124,16 @@ std::optional<int> AliasOf(const Graph& graph, const Map& map) {
   return is_in_order ? std::optional(read->tensor) : std::nullopt;
 }
 
+int PastAlias(const Graph& graph, int value) {
+  const auto* map = graph[value].As<Map>();
+  return map != nullptr ? AliasOf(graph, *map).value_or(value) : value;
+}
+
+bool IsReadOf(const Term& part, int value) {
+  const auto* read = part.As<Read>();
+  return read != nullptr && read->tensor == value;
+}
+
 Term ReadInOrder(const Graph& graph, int value, const Shape& shape) {
   return {Read{value, shape}, graph[value].element, PositionsIn(shape)};
 }

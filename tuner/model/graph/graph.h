@@ -114,6 +114,10 @@ std::vector<int> InOrder(const Graph& graph, std::span<const int> roots,
 
 // The value that the map copies without moving an element, if there is one.
 std::optional<int> AliasOf(const Graph& graph, const Map& map);
+// The value that this one is such a copy of, or else itself.
+int PastAlias(const Graph& graph, int value);
+
+bool IsReadOf(const Term& part, int value);
 
 // The element at the same place in memory as the one that a map of this shape is computing.
 Term ReadInOrder(const Graph& graph, int value, const Shape& shape);

@@ -49,6 +49,13 @@ void CheckTensorShape(const Shape& shape) {
   }
 }
 
+Tensor Tabulate(Element element, const Shape& shape,
+                const std::function<double(size_t)>& value_at) {
+  Tensor tensor = Tensor::Zeros(element, shape);
+  for (size_t i = 0, size = tensor.size(); i < size; ++i) tensor.Set(i, value_at(i));
+  return tensor;
+}
+
 std::vector<std::string> Node::Reads() const {
   std::vector<std::string> reads = inputs;
   reads.insert(reads.end(), captures.begin(), captures.end());
@@ -69,6 +76,14 @@ std::optional<Shape> Declaration::FixedShape() const {
 const Tensor* OnnxGraph::Constant(const std::string& name) const {
   const auto found = constants.find(name);
   return found == constants.end() ? nullptr : found->second.get();
+}
+
+bool OnnxGraph::IsInput(const std::string& tensor) const {
+  return std::ranges::count(inputs, tensor, &Declaration::name) > 0;
+}
+
+bool OnnxGraph::IsOutput(const std::string& tensor) const {
+  return std::ranges::count(outputs, tensor, &Declaration::name) > 0;
 }
 
 // Of the nodes that are ready the earliest goes next, so an order that is right is kept.

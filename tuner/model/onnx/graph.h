@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -21,6 +22,9 @@ inline constexpr int64_t kMaxModelElements = INT32_MAX;
 
 // Throws InputError if the shape is beyond them.
 void CheckTensorShape(const Shape& shape);
+
+// Element i is value_at(i).
+Tensor Tabulate(Element element, const Shape& shape, const std::function<double(size_t)>& value_at);
 
 using SharedTensor = std::shared_ptr<const Tensor>;
 
@@ -48,6 +52,7 @@ struct Node {
   // Its name, or else that of what it makes.
   const std::string& Label() const { return name.empty() ? outputs.front() : name; }
 
+  bool HasInput(size_t input) const { return input < inputs.size() && !inputs[input].empty(); }
   // Inputs and captures.
   std::vector<std::string> Reads() const;
 
@@ -97,6 +102,8 @@ struct OnnxGraph {
 
   // Null unless the tensor is an initializer.
   const Tensor* Constant(const std::string& name) const;
+  bool IsInput(const std::string& tensor) const;
+  bool IsOutput(const std::string& tensor) const;
 };
 
 // Throws InputError if they form a cycle, or if a tensor has no source or two.

@@ -8,8 +8,7 @@ namespace tiletune::model {
 namespace {
 
 Node Scalar(const std::string& name, double value) {
-  Tensor tensor = Tensor::Zeros(Element::kF32, {});
-  tensor.Set(0, value);
+  const Tensor tensor = Tabulate(Element::kF32, {}, [&](size_t) { return value; });
   return {"Constant", {}, {name}, {{"value", std::make_shared<const Tensor>(tensor)}}};
 }
 

@@ -232,9 +232,7 @@ void ExpectBroadcastsTo(const Array& array, const Shape& shape) {
 }
 
 Tensor VectorOf(Element element, const std::vector<double>& values) {
-  Tensor tensor = Tensor::Zeros(element, {std::ssize(values)});
-  for (size_t i = 0; i < values.size(); ++i) tensor.Set(i, values[i]);
-  return tensor;
+  return Tabulate(element, {std::ssize(values)}, [&](size_t i) { return values[i]; });
 }
 
 Array Transposed(Op& op, const Array& x, const std::vector<int>& order) {

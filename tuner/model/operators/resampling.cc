@@ -35,8 +35,6 @@ struct Scaling {
   int64_t from = 1;
   int64_t to = 1;
   float scale = 1;
-  // `to`, before it was rounded.
-  float length = 1;
   // The region of interest.
   float start = 0;
   float end = 1;
@@ -232,7 +230,7 @@ std::vector<float> Reals(Op& op, size_t input, size_t count) {
 Scaling ByScale(int64_t from, float scale, float rounding = 0) {
   const float length = scale * static_cast<float>(from);
   Expect(scale > 0 && length < 0x1p31F, "it cannot scale by {}", scale);
-  return {from, static_cast<int64_t>(length + rounding), scale, length};
+  return {from, static_cast<int64_t>(length + rounding), scale};
 }
 
 std::vector<Scaling> ScalingsOfSizes(Op& op, const std::vector<int>& axes,
@@ -243,12 +241,8 @@ std::vector<Scaling> ScalingsOfSizes(Op& op, const std::vector<int>& axes,
   std::vector<Scaling> scalings;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t from = op[0].shape[axes[i]];
-    const auto length = static_cast<float>(sizes[i]);
-    scalings.push_back({.from = from,
-                        .to = sizes[i],
-                        .scale = length / static_cast<float>(from),
-                        .length = length,
-                        .is_by_size = true});
+    const float scale = static_cast<float>(sizes[i]) / static_cast<float>(from);
+    scalings.push_back({.from = from, .to = sizes[i], .scale = scale, .is_by_size = true});
   }
   if (policy == "stretch" || scalings.empty()) return scalings;
   const auto [least, most] = std::ranges::minmax(scalings, {}, &Scaling::scale);

@@ -68,17 +68,12 @@ Term Under(const WindowAxes& axes, const Terms& stop, const Terms& tap, const Fo
   return value;
 }
 
-// Puts an axis last.
-std::vector<int> ToBack(int axis, int rank) {
-  return Joined(Joined(AxisRange(0, axis), AxisRange(axis + 1, rank)), {axis});
-}
-
 // With the output channel last in the weight, neighbouring channels make a vector.
 Array ConvolveBySums(Op& op, const WindowAxes& axes, int64_t groups, const Factor& image,
                      const Factor& weight) {
   const Shape& w = weight.values.shape;
   const Array whole = op.Make(w, weight);
-  const Array turned = Transposed(op, whole, ToBack(0, whole.rank()));
+  const Array turned = Transposed(op, whole, Joined(AxisRange(1, whole.rank()), {0}));
   const Shape shape = Joined({image.values.shape[0], w[0]}, StopsOf(axes));
   return op.Make(image.SumType(), shape, [&](const Terms& at) {
     return Reduce(kAdd, Part(w, 1), [&](const Terms& step) {

@@ -49,7 +49,7 @@ class Fuser {
         offset_(OffsetOf(map_.shape, PositionsIn(map_.shape))),
         result_(ReadInOrder(graph, id, map_.shape)) {
     map_.term = Rewrite(map_.term, [&](const Term& part) {
-      return Reads(part, id_) && OffsetOf(part) == offset_ ? result_ : part;
+      return IsReadOf(part, id_) && OffsetOf(part) == offset_ ? result_ : part;
     });
   }
 
@@ -91,10 +91,6 @@ class Fuser {
   }
 
  private:
-  static bool Reads(const Term& part, int value) {
-    return part.As<Read>() != nullptr && part.As<Read>()->tensor == value;
-  }
-
   // A division has become a product already, where it may.
   static std::vector<StepKind> StepsFor(Element element) {
     using enum StepKind;
@@ -184,7 +180,7 @@ class Fuser {
                      Term(Read{value, map_.shape}, part.element(), PositionsIn(map_.shape)));
     };
     if (std::ranges::any_of(TensorsRead(rest_with(-1)),
-                            [&](const Term& t) { return Reads(t, id_); }))
+                            [&](const Term& t) { return IsReadOf(t, id_); }))
       return false;
 
     call_.workload = call_.workload->WithEpilogue(epilogue);
@@ -220,7 +216,7 @@ bool FuseOne(Graph& graph, int id, const std::set<int>& readers, bool takes_form
   bool has_changed = false;
   while (Fuser(graph, id, reader).MoveStep()) has_changed = true;
   if (takes_formulas && Fuser(graph, id, reader).MoveFormula()) has_changed = true;
-  if (AliasOf(graph, *graph[reader].As<Map>()) != id) return has_changed;
+  if (PastAlias(graph, reader) != id) return has_changed;
   graph.Redefine(reader, *graph[id].As<KernelCall>());
   graph.location(reader).node = graph[id].location.node;
   return true;

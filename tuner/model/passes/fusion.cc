@@ -17,9 +17,7 @@ constexpr double kStoreCost = 4;
 
 Terms ReadsOf(const Map& reader, int value) {
   Terms reads = Subterms(reader.term);
-  std::erase_if(reads, [&](const Term& part) {
-    return part.As<Read>() == nullptr || part.As<Read>()->tensor != value;
-  });
+  std::erase_if(reads, [&](const Term& part) { return !IsReadOf(part, value); });
   return reads;
 }
 

@@ -92,11 +92,6 @@ void ArrangeMap(Graph& graph, int id) {
   }
 }
 
-int PastAlias(const Graph& graph, int id) {
-  const auto* map = graph[id].As<Map>();
-  return map != nullptr ? AliasOf(graph, *map).value_or(id) : id;
-}
-
 // A weight that is packed is always [n,k], as it is in a workload that a user would write. Another
 // is taken in whichever order needs no transposing.
 void ArrangeProduct(Graph& graph, int id) {

@@ -23,23 +23,20 @@ void Optimise(Graph& graph, const PlanOptions& options) {
 void GiveOutputsSteps(Graph& graph) {
   std::set<int> taken;
   for (NamedValue& output : graph.outputs) {
-    const Value& value = graph[output.value];
-    const auto* map = value.As<Map>();
-    const int source = map != nullptr ? AliasOf(graph, *map).value_or(output.value) : output.value;
+    const int source = PastAlias(graph, output.value);
     const bool is_free = !graph[source].is_constant && graph[source].As<Input>() == nullptr &&
                          taken.insert(source).second;
     output.value = is_free ? source
                            : graph.Add(Map{output.shape, ReadInOrder(graph, source, output.shape)},
-                                       value.location);
+                                       graph[output.value].location);
   }
 }
 
 Term Inline(const Term& term, int value, const Map& map) {
   return Rewrite(term, [&](const Term& part) {
-    const auto* read = part.As<Read>();
-    if (read == nullptr || read->tensor != value) return part;
-    return ElementAt(map,
-                     read->shape == map.shape ? part.args() : IndicesOf(map.shape, OffsetOf(part)));
+    if (!IsReadOf(part, value)) return part;
+    const bool has_its_shape = part.As<Read>()->shape == map.shape;
+    return ElementAt(map, has_its_shape ? part.args() : IndicesOf(map.shape, OffsetOf(part)));
   });
 }
 

@@ -119,9 +119,9 @@ int TransformWeight(Graph& graph, int weight, const MatmulParams& w, const Windo
                     const Transforms& t) {
   const int64_t p = t.patch_size();
   const int64_t c = window.channels;
-  Tensor both = Tensor::Zeros(Element::kF32, {p * p, 9});
-  for (size_t i = 0; i < both.size(); ++i)
-    both.Set(i, t.kernel[i / 9 / p][i % 9 / 3] * t.kernel[i / 9 % p][i % 3]);
+  const Tensor both = Tabulate(Element::kF32, {p * p, 9}, [&](size_t i) {
+    return t.kernel[i / 9 / p][i % 9 / 3] * t.kernel[i / 9 % p][i % 3];
+  });
   const Shape by_tap = {9, w.n, c};
   const Terms at = PositionsIn(by_tap);
   const int taps = graph.Add(Map{by_tap, Floats(weight, {w.n, 9, c}, {at[1], at[0], at[2]})});

@@ -26,9 +26,8 @@ std::optional<Shape> PadsOf(const Rewriter& rewriter, const Node& pad) {
 
 bool PadsWithZeros(const Rewriter& rewriter, const Node& pad) {
   const Tensor* value = rewriter.ConstantInput(pad, 2);
-  const bool has_value = pad.inputs.size() > 2 && !pad.inputs[2].empty();
   return pad.Get<std::string>("mode", "constant") == "constant" && pad.Get("value", 0.F) == 0 &&
-         (!has_value || (value != nullptr && value->size() == 1 && value->At(0) == 0));
+         (!pad.HasInput(2) || (value != nullptr && value->size() == 1 && value->At(0) == 0));
 }
 
 }  // namespace

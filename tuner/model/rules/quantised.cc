@@ -37,18 +37,18 @@ std::optional<Bytes> BytesOf(const Rewriter& rewriter, const std::string& label,
   if (!IsByte(values->element) || scales->element != Element::kF32 || scales->shape.size() > 1 ||
       (scales->size() != 1 && !is_along_axis))
     return std::nullopt;
-  return Bytes{node.inputs[0],  node.inputs[1], node.inputs.size() > 2 ? node.inputs[2] : "",
+  return Bytes{node.inputs[0],  node.inputs[1], node.HasInput(2) ? node.inputs[2] : "",
                values->element, values->shape,  scales};
 }
 
-bool SumsFit(std::span<const int64_t> summed_axes) {
-  return RoomForBias(ElementCount(summed_axes)) >= 0;
-}
+// Of a convolution with this weight.
+int64_t DepthOf(const Bytes& weight) { return ElementCount(Part(weight.shape, 1)); }
+
+bool SumsFit(int64_t depth) { return RoomForBias(depth) >= 0; }
 
 // What a sum of 1 stands for, in each column or in all.
 Tensor ScaleOfSums(const Bytes& data, const Bytes& weight, const Shape& trailing = {}) {
-  Shape shape = trailing;
-  shape.insert(shape.begin(), static_cast<int64_t>(weight.scales->size()));
+  const Shape shape = Joined({ElementCount(weight.scales->shape)}, trailing);
   return Tabulate(Element::kF32, shape,
                   [&](size_t i) { return data.scales->At(0) * weight.scales->At(i); });
 }
@@ -79,15 +79,16 @@ bool HasPlainStep(const Rewriter& rewriter) {
          IsByte(zero.element);
 }
 
-bool HasInput(const Node& node, size_t input) {
-  return input < node.inputs.size() && !node.inputs[input].empty();
+// The integer sums as reals.
+Node Scaled(Rewriter& rewriter, const std::string& sums, Tensor scale) {
+  const Node cast{"Cast", {sums}, {}, {{"to", int64_t{OnnxTypeOf(Element::kF32)}}}};
+  return {"Mul", {rewriter.Add(cast), rewriter.Add(std::move(scale))}};
 }
 
 // The root becomes the sums as reals, plus any bias.
 bool ReplaceByScaledSums(Rewriter& rewriter, Node sums, Tensor scale, const std::string& bias) {
   while (sums.inputs.back().empty()) sums.inputs.pop_back();
-  const Node cast{"Cast", {rewriter.Add(sums)}, {}, {{"to", int64_t{OnnxTypeOf(Element::kF32)}}}};
-  const Node scaled{"Mul", {rewriter.Add(cast), rewriter.Add(std::move(scale))}};
+  const Node scaled = Scaled(rewriter, rewriter.Add(sums), std::move(scale));
   return rewriter.Replace(bias.empty() ? scaled : Node{"Add", {rewriter.Add(scaled), bias}});
 }
 
@@ -100,9 +101,9 @@ bool DropClampBeforeQuantising(Rewriter& rewriter) {
   const auto quantised_bound = [&](const char* name, size_t input, float usual) {
     const Tensor* given = rewriter.ConstantInput(clamp, input);
     const bool is_known = given != nullptr && given->size() == 1;
-    const double bound = is_known                 ? given->At(0)
-                         : HasInput(clamp, input) ? NAN
-                                                  : clamp.Get(name, usual);
+    const double bound = is_known                ? given->At(0)
+                         : clamp.HasInput(input) ? NAN
+                                                 : clamp.Get(name, usual);
     return std::rint(static_cast<float>(bound / rewriter.ConstantOf("step").At(0))) +
            rewriter.ConstantOf("zero").At(0);
   };
@@ -123,11 +124,11 @@ bool MakeQuantisedConv(Rewriter& rewriter) {
     return false;
   // ONNX Runtime has no QLinearConv of signed data with unsigned weights.
   const bool has_usual_types = data->element == Element::kU8 || weight->element == Element::kI8;
-  if (!has_usual_types || !SumsFit(std::span(weight->shape).subspan(1))) return false;
-  std::optional<Tensor> bias = WholeBias(
-      rewriter.ConstantInput(conv, 2), ScaleOfSums(*data, *weight),
-      rewriter.ConstantOf("step").At(0), ElementCount(std::span(weight->shape).subspan(1)));
-  if ((HasInput(conv, 2) && !bias) || rewriter.ConstantOf("zero").element != data->element)
+  if (!has_usual_types || !SumsFit(DepthOf(*weight))) return false;
+  std::optional<Tensor> bias =
+      WholeBias(rewriter.ConstantInput(conv, 2), ScaleOfSums(*data, *weight),
+                rewriter.ConstantOf("step").At(0), DepthOf(*weight));
+  if ((conv.HasInput(2) && !bias) || rewriter.ConstantOf("zero").element != data->element)
     return false;
   const auto zero_point = [&](const Bytes& x) {
     return x.zero_point.empty() ? rewriter.Add(Tensor::Zeros(x.element, x.scales->shape))
@@ -148,8 +149,8 @@ bool MakeIntegerConv(Rewriter& rewriter) {
   const std::optional<Bytes> data = BytesOf(rewriter, "data", std::nullopt);
   std::optional<Bytes> weight = BytesOf(rewriter, "weight", 0);
   const Tensor* bias = rewriter.ConstantInput(conv, 2);
-  if (!data || !weight || (HasInput(conv, 2) && bias == nullptr)) return false;
-  if (!SumsFit(std::span(weight->shape).subspan(1))) return false;
+  if (!data || !weight || (conv.HasInput(2) && bias == nullptr)) return false;
+  if (!SumsFit(DepthOf(*weight))) return false;
   if (!weight->zero_point.empty() && weight->scales->size() > 1) {
     const Tensor* points = rewriter.graph().Constant(weight->zero_point);
     if (points == nullptr || points->bytes.find_first_not_of(points->bytes[0]) != std::string::npos)
@@ -157,8 +158,7 @@ bool MakeIntegerConv(Rewriter& rewriter) {
     weight->zero_point = rewriter.Add(Tensor{points->element, {}, points->bytes.substr(0, 1)});
   }
   const Shape trailing(weight->shape.size() - 2, 1);
-  Shape by_channel = trailing;
-  by_channel.insert(by_channel.begin(), bias != nullptr ? static_cast<int64_t>(bias->size()) : 1);
+  const Shape by_channel = Joined({bias != nullptr ? ElementCount(bias->shape) : 1}, trailing);
   return ReplaceByScaledSums(
       rewriter,
       {"ConvInteger",
@@ -178,12 +178,12 @@ bool MakeIntegerMatMul(Rewriter& rewriter) {
                         layer.Get("beta", 1.F) == 1;
   if (!data || !weight || !is_plain || (weight->shape.size() > 2 && weight->scales->size() > 1))
     return false;
-  if (!SumsFit(std::span(data->shape).last(1))) return false;
+  if (!SumsFit(data->shape.back())) return false;
   const std::string columns =
       is_turned ? rewriter.Add(Node{"Transpose", {weight->values}}) : weight->values;
   return ReplaceByScaledSums(
       rewriter, {"MatMulInteger", {data->values, columns, data->zero_point, weight->zero_point}},
-      ScaleOfSums(*data, *weight), HasInput(layer, 2) ? layer.inputs[2] : "");
+      ScaleOfSums(*data, *weight), layer.HasInput(2) ? layer.inputs[2] : "");
 }
 
 // The bias joins the integer sums, and the step their scale. That is the form of the `requant`
@@ -203,10 +203,8 @@ bool RequantiseSums(Rewriter& rewriter) {
     if (!bias) return false;
     sums = rewriter.Add(Node{"Add", {sums, rewriter.Add(*std::move(bias))}});
   }
-  const Node cast{"Cast", {sums}, {}, {{"to", int64_t{OnnxTypeOf(Element::kF32)}}}};
   const auto in_steps = [&](size_t i) { return scale.At(i) / step; };
-  const Node scaled{
-      "Mul", {rewriter.Add(cast), rewriter.Add(Tabulate(Element::kF32, scale.shape, in_steps))}};
+  const Node scaled = Scaled(rewriter, sums, Tabulate(Element::kF32, scale.shape, in_steps));
   const Tensor one =
       Tabulate(Element::kF32, rewriter.ConstantOf("step").shape, [](size_t) { return 1; });
   return rewriter.Replace(

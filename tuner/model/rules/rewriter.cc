@@ -107,10 +107,6 @@ int Rewriter::CountReaders(const std::string& tensor) const {
   return found == reader_counts_.end() ? 0 : found->second;
 }
 
-bool Rewriter::IsOutput(const std::string& tensor) const {
-  return std::ranges::count(graph_.outputs, tensor, &Declaration::name) > 0;
-}
-
 std::string Rewriter::Add(Tensor constant) {
   std::string name = names_.Fresh(root_->outputs[0] + "_constant");
   graph_.constants[name] = std::make_shared<const Tensor>(std::move(constant));
@@ -134,7 +130,7 @@ bool Rewriter::Replace(Node node) {
 // An output must keep its name, and so must what a subgraph reads.
 bool Rewriter::Replace(const std::string& tensor) {
   const std::string& old_name = root_->outputs[0];
-  if (!IsOutput(old_name) && !captured_.contains(old_name)) {
+  if (!graph_.IsOutput(old_name) && !captured_.contains(old_name)) {
     renamed_[old_name] = tensor;
     return true;
   }
@@ -146,13 +142,6 @@ bool Rewriter::ReplaceByConstants(const std::vector<SharedTensor>& outputs) {
     if (outputs[i]) graph_.constants[root_->outputs[i]] = outputs[i];
   }
   return true;
-}
-
-Tensor Tabulate(Element element, const Shape& shape,
-                const std::function<double(size_t)>& value_at) {
-  Tensor tensor = Tensor::Zeros(element, shape);
-  for (size_t i = 0, size = tensor.size(); i < size; ++i) tensor.Set(i, value_at(i));
-  return tensor;
 }
 
 bool IsFinite(const Tensor& tensor) {

@@ -59,7 +59,6 @@ class Rewriter {
   bool IsChangedByRounding(const std::string& tensor);
   // An output of the model counts as one more.
   int CountReaders(const std::string& tensor) const;
-  bool IsOutput(const std::string& tensor) const;
   // Whether anything that depends on it is rounded or compared.
   bool ReachesAThreshold(const std::string& tensor) const {
     return before_threshold_.contains(tensor);
@@ -97,9 +96,6 @@ class Rewriter {
   const Node* root_ = nullptr;
   Bindings bindings_;
 };
-
-// Element i is value_at(i).
-Tensor Tabulate(Element element, const Shape& shape, const std::function<double(size_t)>& value_at);
 
 bool IsFinite(const Tensor& tensor);
 
