@@ -124,9 +124,7 @@ std::string FormatNpy(const Tensor& tensor) {
 }
 
 std::string FormatShape(const Shape& shape) {
-  std::vector<std::string> extents;
-  for (const int64_t extent : shape) extents.push_back(std::to_string(extent));
-  return fmt::format("({}{})", Join(extents, ", "), shape.size() == 1 ? "," : "");
+  return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
 }
 
 }  // namespace tiletune

@@ -51,12 +51,7 @@ std::vector<std::string> Split(std::string_view text, char separator) {
 }
 
 std::string Join(std::span<const std::string> pieces, std::string_view separator) {
-  std::string joined;
-  for (const std::string& piece : pieces) {
-    if (&piece != pieces.data()) joined += separator;
-    joined += piece;
-  }
-  return joined;
+  return fmt::to_string(fmt::join(pieces, separator));
 }
 
 std::string ListWords(std::span<const std::string> words, std::string_view conjunction) {

@@ -50,7 +50,7 @@ std::string SystemName(const std::filesystem::path& root) {
 uint64_t MemoryBytes() {
   int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
   const auto limit_by = [&](const std::filesystem::path& file) {
-    bytes = std::min(bytes, ParseInteger(Trim(TryReadFile(file).value_or(""))).value_or(bytes));
+    bytes = std::min(bytes, ParseInteger(ReadAttribute(file)).value_or(bytes));
   };
   limit_by("/sys/fs/cgroup/memory/memory.limit_in_bytes");
   for (const std::string& line : Split(TryReadFile("/proc/self/cgroup").value_or(""), '\n')) {

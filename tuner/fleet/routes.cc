@@ -47,10 +47,11 @@ std::set<std::string> AddressesOf(const std::string& address) {
 }
 
 // The pairing file is read each time, since an agent that restarts may rewrite it.
-Route DirectRoute(const std::string& address, const std::function<Endpoint()>& resolve) {
-  return {address, "the agent at " + address, [resolve] {
+Route DirectRoute(const std::string& address, const std::string& agent,
+                  const RouteOptions& options) {
+  return {address, "the agent at " + address, [agent, options] {
             auto link = std::make_unique<Link>();
-            link->endpoint = resolve();
+            link->endpoint = ResolveEndpoint(agent, options.credentials, options.insecure);
             return link;
           }};
 }
@@ -62,18 +63,13 @@ std::vector<Route> FindRoutes(const std::string& agent, const RouteOptions& opti
   if (scheme == "adb://") return {AdbRoute(agent.substr(6), options)};
   if (scheme == "ssh://") return {SshRoute(agent.substr(6), options)};
 
-  const auto resolve = [=] {
-    return ResolveEndpoint(agent, options.credentials, options.insecure);
-  };
-  const std::string named = resolve().address;
+  const std::string named = ResolveEndpoint(agent, options.credentials, options.insecure).address;
   const std::set<std::string> addresses = AddressesOf(named);
   // The addresses of a pairing file's name are one machine's, and gRPC tries each.
-  if (addresses.size() <= 1 || named != agent) return {DirectRoute(named, resolve)};
+  if (addresses.size() <= 1 || named != agent) return {DirectRoute(named, agent, options)};
   std::vector<Route> routes;
-  for (const std::string& address : addresses) {
-    routes.push_back(DirectRoute(
-        address, [=] { return ResolveEndpoint(address, options.credentials, options.insecure); }));
-  }
+  for (const std::string& address : addresses)
+    routes.push_back(DirectRoute(address, address, options));
   return routes;
 }
 

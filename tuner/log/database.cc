@@ -10,9 +10,9 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <optional>
 
+#include "common/files.h"
 #include "common/interrupt.h"
 #include "common/overloaded.h"
 #include "common/text.h"
@@ -138,6 +138,11 @@ void Database::Query(std::string_view sql, std::initializer_list<SqlValue> value
   Run(sql, values, each_row);
 }
 
+std::vector<std::string> Database::Texts(std::string_view sql,
+                                         std::initializer_list<SqlValue> values) const {
+  return Rows(sql, values, [](const SqlRow& row) { return row.Text(row.columns()[0]); });
+}
+
 int64_t Database::Number(std::string_view sql, std::initializer_list<SqlValue> values) const {
   std::optional<int64_t> number;
   Run(sql, values,
@@ -157,9 +162,9 @@ int64_t Database::Execute(std::string_view sql, std::span<const SqlValue> values
 // A statement that throws is not kept, so none is ever left half run.
 void Database::Run(std::string_view sql, std::span<const SqlValue> values,
                    const std::function<void(const SqlRow&)>& each_row) const {
-  const auto idle = statements_.find(sql);
-  Statement statement =
-      idle != statements_.end() && idle->second ? std::move(idle->second) : Prepare(sql);
+  auto idle = statements_.find(sql);
+  if (idle == statements_.end()) idle = statements_.emplace(sql, Prepare(sql)).first;
+  Statement statement = idle->second ? std::move(idle->second) : Prepare(sql);
   for (int index = 1; const SqlValue& value : values) Expect(Bind(statement.get(), index++, value));
   int status = sqlite3_step(statement.get());
   for (const SqlRow row(statement.get()); status == SQLITE_ROW;
@@ -167,11 +172,7 @@ void Database::Run(std::string_view sql, std::span<const SqlValue> values,
     each_row(row);
   Expect(status);
   sqlite3_reset(statement.get());
-  if (idle != statements_.end()) {
-    idle->second = std::move(statement);
-  } else {
-    statements_.emplace(sql, std::move(statement));
-  }
+  idle->second = std::move(statement);
 }
 
 Database::Statement Database::Prepare(std::string_view sql) const {
@@ -257,9 +258,8 @@ void Database::Expect(int status) const {
 
 bool IsDatabase(const std::string& path) {
   std::error_code ignored;
-  std::string start(15, '\0');
   return std::filesystem::is_regular_file(path, ignored) &&
-         std::ifstream(path).read(start.data(), std::ssize(start)) && start == "SQLite format 3";
+         ReadStart(path, 15) == "SQLite format 3";
 }
 
 std::string SalvageAdvice(const std::string& path) {

@@ -74,6 +74,16 @@ class Database {
   void Query(std::string_view sql, std::initializer_list<SqlValue> values,
              const std::function<void(const SqlRow&)>& each_row) const;
 
+  // What `convert` makes of each row.
+  template <typename Convert>
+  auto Rows(std::string_view sql, std::initializer_list<SqlValue> values, Convert convert) const {
+    std::vector<std::invoke_result_t<Convert, const SqlRow&>> rows;
+    Query(sql, values, [&](const SqlRow& row) { rows.push_back(convert(row)); });
+    return rows;
+  }
+  // The first column of each row.
+  std::vector<std::string> Texts(std::string_view sql,
+                                 std::initializer_list<SqlValue> values = {}) const;
   // The first column of the first row, or 0.
   int64_t Number(std::string_view sql, std::initializer_list<SqlValue> values = {}) const;
 

@@ -14,12 +14,10 @@ constexpr size_t kPieceBytes = 1 << 16;
 // Takes serials and logins out of rows.
 class Pseudonyms {
  public:
-  explicit Pseudonyms(const Database& log) {
-    log.Query(
-        "SELECT unit FROM (SELECT unit FROM trial_outcomes UNION SELECT unit FROM comparisons) "
-        "WHERE unit LIKE '___://_%' ORDER BY length(unit) DESC",
-        {}, [&](const SqlRow& row) { units_.push_back(row.Text("unit")); });
-  }
+  explicit Pseudonyms(const Database& log)
+      : units_(log.Texts(
+            "SELECT unit FROM (SELECT unit FROM trial_outcomes UNION SELECT unit FROM comparisons) "
+            "WHERE unit LIKE '___://_%' ORDER BY length(unit) DESC")) {}
 
   Row Hide(Row row) const {
     for (const char* column : {"unit", "detail"}) {

@@ -23,6 +23,8 @@ Conditions ToConditions(const SqlRow& row) {
   return conditions;
 }
 
+LoggedDevice ToDevice(const SqlRow& row) { return {row.Text("device"), row.Text("snapshot_id")}; }
+
 Record ToRecord(const SqlRow& row) {
   return {.workload = row.Text("workload"),
           .device = row.Text("device"),
@@ -98,6 +100,7 @@ RunId Log::BeginRun(const Task& task, const RunSettings& settings) {
 }
 
 void Log::Append(const RunId& id, const Trial& trial, const std::optional<Comparison>& comparison) {
+  const std::string trial_id = TrialId(id.task, trial.config);
   const auto* failure = std::get_if<Failure>(&trial.cost);
   database_.Transaction([&] {
     database_.Execute(
@@ -108,14 +111,12 @@ void Log::Append(const RunId& id, const Trial& trial, const std::optional<Compar
         "unit = excluded.unit, clock_khz = ?9, celsius = ?10 "
         // Another tuner's pass does not clear a kernel that was once caught out.
         "WHERE outcome NOT IN ('wrong_result', 'crash')",
-        {TrialId(id.task, trial.config), id.task, id.run, trial.config,
-         failure != nullptr ? Name(failure->fault) : "ok",
+        {trial_id, id.task, id.run, trial.config, failure != nullptr ? Name(failure->fault) : "ok",
          failure != nullptr ? failure->detail : "",
          failure != nullptr ? SqlValue(nullptr) : std::get<double>(trial.cost),
          trial.conditions.unit, OrNull(trial.conditions.clock_khz),
          OrNull(trial.conditions.celsius)});
     if (comparison) Insert(id, *comparison);
-    const std::string trial_id = TrialId(id.task, trial.config);
     if (!trial.duplicate_of.empty()) {
       database_.Execute(
           "UPDATE trial_outcomes SET twin_id = ?, detail = ? WHERE id = ? AND outcome = 'ok'",
@@ -184,13 +185,11 @@ void Log::RememberCompiled(const std::map<std::string, std::string>& hashes) {
 }
 
 std::vector<Trial> Log::Trials(const Task& task) const {
-  std::vector<Trial> trials;
-  database_.Query(
+  return database_.Rows(
       "SELECT *, (SELECT config FROM trial_outcomes WHERE id = own.twin_id) AS duplicate_of, "
       "(SELECT program_hash FROM measurements WHERE trial_id = own.id ORDER BY rowid DESC) AS hash "
       "FROM trial_outcomes own WHERE task_id = ? ORDER BY rowid",
-      {task.Id()}, [&](const SqlRow& row) { trials.push_back(ToTrial(row)); });
-  return trials;
+      {task.Id()}, ToTrial);
 }
 
 void Log::AppendLimits(const RunId& id, const Limits& limits) {
@@ -234,13 +233,11 @@ bool Log::IsSettled(const Task& task, const RunSettings& settings) const {
 }
 
 std::vector<std::string> Log::Champions(const Task& task, int count) const {
-  std::vector<std::string> configs;
-  database_.Query(
+  return database_.Texts(
       "SELECT config FROM comparisons c JOIN trial_outcomes trial ON trial.id = winner_id "
       "WHERE c.task_id = ? AND is_final = 1 AND decided_at IS NULL AND outcome = 'ok' "
       "GROUP BY config ORDER BY max(measured_at) DESC LIMIT ?",
-      {task.Id(), count}, [&](const SqlRow& row) { configs.push_back(row.Text("config")); });
-  return configs;
+      {task.Id(), count});
 }
 
 std::optional<Record> Log::Best(const Task& task) const {
@@ -254,25 +251,16 @@ std::optional<Record> Log::Best(const Task& task) const {
 }
 
 std::vector<Record> Log::Winners(const std::optional<Workload>& workload) const {
-  std::vector<Record> records;
-  const auto collect = [&](const SqlRow& row) { records.push_back(ToRecord(row)); };
   constexpr std::string_view kQuery =
       "SELECT * FROM winners {} ORDER BY workload, device, threads, isa, cache";
-  if (workload) {
-    database_.Query(fmt::format(kQuery, "WHERE workload = ?"), {Spell(*workload)}, collect);
-  } else {
-    database_.Query(fmt::format(kQuery, ""), {}, collect);
-  }
-  return records;
+  if (!workload) return database_.Rows(fmt::format(kQuery, ""), {}, ToRecord);
+  return database_.Rows(fmt::format(kQuery, "WHERE workload = ?"), {Spell(*workload)}, ToRecord);
 }
 
 std::vector<Workload> Log::WorkloadsStartingWith(const std::string& prefix) const {
-  std::vector<Workload> found;
-  database_.Query(
+  return database_.Rows(
       "SELECT DISTINCT workload FROM tasks WHERE workload BETWEEN ?1 AND ?1 || '~' ORDER BY 1",
-      {prefix},
-      [&](const SqlRow& row) { found.push_back(ParseWorkloads(row.Text("workload")).front()); });
-  return found;
+      {prefix}, [](const SqlRow& row) { return ParseWorkloads(row.Text("workload")).front(); });
 }
 
 bool Log::HasOtherCacheMode(std::string_view cache) const {
@@ -280,19 +268,11 @@ bool Log::HasOtherCacheMode(std::string_view cache) const {
 }
 
 std::vector<LoggedDevice> Log::Devices(const std::optional<std::string>& task_id) const {
-  std::vector<LoggedDevice> devices;
-  const auto collect = [&](const SqlRow& row) {
-    devices.push_back({row.Text("device"), row.Text("snapshot_id")});
-  };
   constexpr std::string_view kQuery =
       "SELECT device, snapshot_id FROM runs {} GROUP BY 1, 2 "
       "ORDER BY max(started_at) DESC, max(rowid) DESC";
-  if (task_id) {
-    database_.Query(fmt::format(kQuery, "WHERE task_id = ?"), {*task_id}, collect);
-  } else {
-    database_.Query(fmt::format(kQuery, ""), {}, collect);
-  }
-  return devices;
+  if (!task_id) return database_.Rows(fmt::format(kQuery, ""), {}, ToDevice);
+  return database_.Rows(fmt::format(kQuery, "WHERE task_id = ?"), {*task_id}, ToDevice);
 }
 
 DeviceFacts Log::FactsOf(const LoggedDevice& device) const {
@@ -303,10 +283,7 @@ DeviceFacts Log::FactsOf(const LoggedDevice& device) const {
 }
 
 std::vector<std::string> Log::ImportedWorkloads() const {
-  std::vector<std::string> workloads;
-  database_.Query("SELECT DISTINCT workload FROM leads ORDER BY 1", {},
-                  [&](const SqlRow& row) { workloads.push_back(row.Text("workload")); });
-  return workloads;
+  return database_.Texts("SELECT DISTINCT workload FROM leads ORDER BY 1");
 }
 
 std::vector<std::string> Log::ImportedTiles(const Workload& workload) const {

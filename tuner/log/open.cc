@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 constexpr uintmax_t kPageBytes = 4096;
 
 // How many of the migrations the file has had.
-size_t CountApplied(const Database& database, const std::string& path, size_t migrations) {
+size_t CountApplied(const Database& database, size_t migrations) {
+  const std::string& path = database.path();
   const size_t newest = kOldestLogFormat + migrations - 1;
   int64_t version = 0;
   database.Query(
@@ -36,11 +37,10 @@ size_t CountApplied(const Database& database, const std::string& path, size_t mi
   return version == 0 ? 0 : version - kOldestLogFormat + 1;
 }
 
-void Migrate(Database& database, const std::string& path,
-             std::span<const std::string_view> migrations) {
+void Migrate(Database& database, std::span<const std::string_view> migrations) {
   database.Transaction([&] {
     // Asked again under the lock, since another tuner may have just done the work.
-    const size_t applied = CountApplied(database, path, migrations.size());
+    const size_t applied = CountApplied(database, migrations.size());
     if (applied == migrations.size()) return;
     for (const std::string_view script : migrations.subspan(applied)) {
       database.ExecuteScript(std::string(script));
@@ -114,39 +114,39 @@ Database Freeze(const std::string& path) {
 }  // namespace
 
 Database OpenForWriting(const std::string& path, std::span<const std::string_view> migrations) {
-  CountApplied(Peek(path), path, migrations.size());
+  CountApplied(Peek(path), migrations.size());
   if (IsReadOnly(path)) {
     throw InputError("the log '{}' is read-only; make it writable, or name another with --db",
                      path);
   }
   Database database(path, Database::Access::kReadWrite);
   database.ChooseJournal();
-  Migrate(database, path, migrations);
+  Migrate(database, migrations);
   database.Execute("PRAGMA foreign_keys = ON");
   return database;
 }
 
 bool IsOfNewestFormat(const std::string& path, std::span<const std::string_view> migrations) {
-  return CountApplied(Peek(path), path, migrations.size()) == migrations.size();
+  return CountApplied(Peek(path), migrations.size()) == migrations.size();
 }
 
 Database OpenForReading(const std::string& path, std::span<const std::string_view> migrations) {
   if (IsOfNewestFormat(path, migrations)) return Freeze(path);
   Database copy = Peek(path).CopyToMemory();
-  Migrate(copy, path, migrations);
+  Migrate(copy, migrations);
   return copy;
 }
 
 Database OpenInMemory(std::span<const std::string_view> migrations) {
   Database blank("", Database::Access::kReadWrite);
-  Migrate(blank, "", migrations);
+  Migrate(blank, migrations);
   return blank;
 }
 
 Database OpenForSalvage(const std::string& path, std::span<const std::string_view> migrations) {
   Database file = Peek(path);
   file.Execute("PRAGMA writable_schema = ON");  // So that a file that was cut short still opens.
-  CountApplied(file, path, migrations.size());
+  CountApplied(file, migrations.size());
   return file;
 }
 
