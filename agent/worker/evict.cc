@@ -28,7 +28,7 @@ void EvictFromCaches(std::span<const std::byte> bytes) {
            (ebx & bit_CLFLUSHOPT) != 0;
   }();
   ForEachLine(bytes, 64, [](const std::byte* line) {
-    if (has_clflushopt) {
+    if (has_clflushopt) {  // NOLINT(bugprone-branch-clone): the instructions differ.
       asm volatile("clflushopt %0" ::"m"(*line));
     } else {
       asm volatile("clflush %0" ::"m"(*line));

@@ -108,6 +108,8 @@ TEST_CASE("a limit on the workspace is kept to and says what it cost, or says ho
   const Finished hopeless = Tiletune(compile + "1KiB");
   CHECK(hopeless.status == 1);
   CHECK_THAT(hopeless.err, Says("the least found is"));
+  const std::string advice = hopeless.err.substr(hopeless.err.rfind("--max-workspace"));
+  TiletuneJson(compile + Split(Split(advice, ',').at(0), ' ').at(1));
   CheckRefused(compile + "lots", "write a size such as");
 }
 

@@ -22,6 +22,7 @@ TEST_CASE("a released log gives its results, as a database and as lines") {
     CHECK(BestTimes("--db " + log) == nlohmann::json::parse(ReadFile("best.json")));
     CHECK(TiletuneJson("db check --db " + log)["ok"] == true);
   }
+  CHECK(ReadFile("log.db") == ReadFile(TEST_SOURCES "/e2e/released/log.db"));
   CHECK(TiletuneJson("devices --snapshot snapshot.json")["devices"][0]["arch"] == "x86_64");
 }
 

@@ -75,6 +75,7 @@ TEST_CASE("bad input is thrown, and what is missing is returned") {
   const Sandbox sandbox;
   Listener listener;
   CHECK_THAT(Complaint([&] { TuneFor(1, "dense:m=8", listener); }), Says("n"));
+  CheckRefused("tune " + kSmall + " --strict-math --fast-math", "keep one");
   CHECK(sandbox.Files() == Words{});
 
   TuneFor(1, kSmall, listener);
@@ -134,6 +135,9 @@ TEST_CASE("the graph is written after each pass") {
   CHECK_THAT(ReadFile(files.back()), Says("epilogue=bias"));
   // Its own files are replaced.
   TiletuneJson("model stats model.onnx --dump-passes passes");
+  CHECK_FALSE(std::filesystem::exists(files.back()));
+  WriteModel("(float[rows,4] x) => (float[rows,4] y) { y = Relu(x) }");
+  CheckRefused("model stats model.onnx --dump-passes passes", "--dim");
 }
 
 TEST_CASE("a result stands while its config compiles to the same code") {

@@ -50,6 +50,17 @@ TEST_CASE("the latest finals decide the best, never the smallest time") {
   CHECK(log.Best(kTask).value_or(Record()).config == "b");
 }
 
+TEST_CASE("a duplicate that gets code of its own, as after an upgrade, gets a time of its own") {
+  const Sandbox sandbox;
+  Log log = Log::ForWriting("tiletune.db");
+  const RunId run = FillLog(log);
+  const std::string query = "SELECT seconds AS x FROM trials WHERE config = 'd'";
+  log.Append(run, {.config = "d", .cost = 2.0, .duplicate_of = "b"}, std::nullopt);
+  CHECK(Sql(query) == Words{"1.0e-06"});
+  log.Append(run, {"d", 3.0}, Compare({{"d", 4e-6}, {"b", 1e-6}}, 1, false));
+  CHECK(Sql(query) == Words{"4.0e-06"});
+}
+
 TEST_CASE("timing a winner again changes its time, and overrules no later finals") {
   const Sandbox sandbox;
   Log log = Log::ForWriting("tiletune.db");

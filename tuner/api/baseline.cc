@@ -85,18 +85,18 @@ std::vector<std::string> ListMissing(const Changes& changes, std::span<const Rec
 
 }  // namespace
 
-BaselineResult CompareWithBaseline(BaselineOptions a, const Context& context) {
+BaselineResult CompareWithBaseline(BaselineOptions options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  RequireLog(a.baseline);
-  const std::vector<Workload> workloads = ReadWorkloads(a, context).Distinct();
-  const Log log = Log::ForReading(a.db);
-  CheckSelector(a, log);
-  const Log old = Log::ForReading(a.baseline);
-  const std::vector<Record> present = RecordsOf(BestFinder(a, log), workloads);
-  Changes changes = PairUp(RecordsOf(BestFinder(a, old), workloads), present);
+  RequireLog(options.baseline);
+  const std::vector<Workload> workloads = ReadWorkloads(options, context).Distinct();
+  const Log log = Log::ForReading(options.db);
+  CheckSelector(options, log);
+  const Log old = Log::ForReading(options.baseline);
+  const std::vector<Record> present = RecordsOf(BestFinder(options, log), workloads);
+  Changes changes = PairUp(RecordsOf(BestFinder(options, old), workloads), present);
   for (Change& change : changes.compared)
     change.is_regression =
-        change.slowdown() > a.max_regression && change.now.time.low > change.before.time.high;
+        change.slowdown() > options.max_regression && change.now.time.low > change.before.time.high;
   return {changes.compared, ListMissing(changes, present, workloads, context)};
 }
 

@@ -13,7 +13,7 @@ namespace tiletune::api {
 namespace {
 
 // For each device that has results of its type, the config of its likest workload.
-std::vector<NearestConfig> FindNearest(const BestOptions& a, const Workload& workload,
+std::vector<NearestConfig> FindNearest(const BestOptions& options, const Workload& workload,
                                        std::span<const LoggedBest> all, const Context& context) {
   std::map<std::string, std::pair<const Device*, std::vector<Record>>> by_device;
   for (const auto& [record, device] : all) {
@@ -27,7 +27,7 @@ std::vector<NearestConfig> FindNearest(const BestOptions& a, const Workload& wor
   for (const auto& [key, entry] : by_device) {
     const auto& [device, records] = entry;
     if (std::ranges::count(records, Spell(workload), &Record::workload) > 0) continue;
-    const Task task{workload, *device, a.cache};
+    const Task task{workload, *device, options.cache};
     try {
       rows.push_back({task, OfferNearest(task, records, SearchSpace(task.ToProblem()))});
 
@@ -38,16 +38,16 @@ std::vector<NearestConfig> FindNearest(const BestOptions& a, const Workload& wor
   return rows;
 }
 
-std::string ExplainEmptiness(const BestOptions& a, const Log& log) {
-  if (!std::filesystem::exists(a.db))
-    return fmt::format("there is no log '{}'; run tune first, or name one with --db", a.db);
+std::string ExplainEmptiness(const BestOptions& options, const Log& log) {
+  if (!std::filesystem::exists(options.db))
+    return fmt::format("there is no log '{}'; run tune first, or name one with --db", options.db);
   std::set<std::string> kinds;
   for (const Record& record : log.Winners(std::nullopt)) kinds.insert(DescribeKey(record));
   if (!kinds.empty()) {
-    return fmt::format("'{}' has no such results, only those for {}", a.db,
+    return fmt::format("'{}' has no such results, only those for {}", options.db,
                        Join(std::vector(kinds.begin(), kinds.end()), " and "));
   }
-  return fmt::format("'{}' has no results; run tune{} first", a.db,
+  return fmt::format("'{}' has no results; run tune{} first", options.db,
                      log.ImportedWorkloads().empty() ? "" : " --imported");
 }
 
@@ -68,14 +68,15 @@ void CheckAge(std::vector<LoggedBest>& found, Results& results, const Context& c
 
 }  // namespace
 
-void CheckSelector(const DeviceOptions& a, const Log& log) {
-  if (a.request.device.empty()) return;
+void CheckSelector(const DeviceOptions& options, const Log& log) {
+  if (options.request.device.empty()) return;
   std::optional<InputError> complaint;
   for (const LoggedDevice& logged : log.Devices(std::nullopt)) {
-    if (Lowercase(a.request.device) == Lowercase(ParseDeviceName(logged.name).label))
-      throw InputError("'{}' is only a label; use --device {}", a.request.device, logged.name);
+    if (Lowercase(options.request.device) == Lowercase(ParseDeviceName(logged.name).label))
+      throw InputError("'{}' is only a label; use --device {}", options.request.device,
+                       logged.name);
     try {
-      SelectDevice(log.FactsOf(logged), {ParseDeviceName(a.request.device).selector});
+      SelectDevice(log.FactsOf(logged), {ParseDeviceName(options.request.device).selector});
       return;
     } catch (const InputError& error) {
       complaint = error;
@@ -84,23 +85,23 @@ void CheckSelector(const DeviceOptions& a, const Log& log) {
   if (complaint) throw InputError(*complaint);
 }
 
-BestResult Best(BestOptions a, const Context& context) {
+BestResult Best(BestOptions options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  if (a.nearest && a.workloads.empty())
+  if (options.nearest && options.workloads.empty())
     throw InputError("--nearest takes workloads; name those that you want");
-  const std::vector<Workload> workloads = ReadWorkloads(a, context).Distinct();
-  Results results(a.db, context);
+  const std::vector<Workload> workloads = ReadWorkloads(options, context).Distinct();
+  Results results(options.db, context);
   const Log& log = results.log();
-  CheckSelector(a, log);
+  CheckSelector(options, log);
 
-  BestFinder finder(a, log);
+  BestFinder finder(options, log);
   const std::vector<LoggedBest> all =
-      a.nearest || workloads.empty() ? finder.Find(std::nullopt) : std::vector<LoggedBest>();
+      options.nearest || workloads.empty() ? finder.Find(std::nullopt) : std::vector<LoggedBest>();
   std::vector<LoggedBest> found = workloads.empty() ? all : std::vector<LoggedBest>();
-  if (workloads.empty() && all.empty()) context.Note(ExplainEmptiness(a, log));
-  if (!found.empty() && log.HasOtherCacheMode(a.cache))
+  if (workloads.empty() && all.empty()) context.Note(ExplainEmptiness(options, log));
+  if (!found.empty() && log.HasOtherCacheMode(options.cache))
     context.Note(fmt::format("the log also has results for --cache {}",
-                             a.cache == "warm" ? "cold" : "warm"));
+                             options.cache == "warm" ? "cold" : "warm"));
   for (const Workload& workload : workloads)
     std::ranges::move(finder.Find(workload), std::back_inserter(found));
   CheckAge(found, results, context);
@@ -112,9 +113,10 @@ BestResult Best(BestOptions a, const Context& context) {
     for (; next != found.end() && next->record.workload == Spell(workload); ++next)
       result.rows.emplace_back(next->record);
     if (result.rows.size() == before)
-      context.Note(fmt::format("'{}' has no result for {}: {}", a.db, Spell(workload),
+      context.Note(fmt::format("'{}' has no result for {}: {}", options.db, Spell(workload),
                                ExplainAbsence(workload, log)));
-    std::ranges::move(FindNearest(a, workload, all, context), std::back_inserter(result.rows));
+    std::ranges::move(FindNearest(options, workload, all, context),
+                      std::back_inserter(result.rows));
     if (result.rows.size() == before) result.missing.push_back(Spell(workload));
   }
   for (; next != found.end(); ++next) result.rows.emplace_back(next->record);

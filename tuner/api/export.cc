@@ -9,31 +9,32 @@
 
 namespace tiletune::api {
 
-ExportResult Export(ExportOptions a, const Context& context) {
+ExportResult Export(ExportOptions options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  CheckLibraryName(a.name);
-  const WorkloadList list = ReadWorkloads(a, context);
-  Results results(a.db, context);
-  const ExportDevices devices =
-      ChooseExportDevices(a, WorkloadsToLookUp(a, list, results.log()), results.log(), context);
-  CheckAnyM(a.any_m, !devices.abi);
+  CheckLibraryName(options.name);
+  const WorkloadList list = ReadWorkloads(options, context);
+  Results results(options.db, context);
+  const ExportDevices devices = ChooseExportDevices(
+      options, WorkloadsToLookUp(options, list, results.log()), results.log(), context);
+  CheckAnyM(options.any_m, !devices.abi);
 
-  std::vector<std::string> read = a.workloads;
-  read.insert(read.end(), a.snapshots.begin(), a.snapshots.end());
-  OutputGuard guard(read, a);
+  std::vector<std::string> read = options.workloads;
+  read.insert(read.end(), options.snapshots.begin(), options.snapshots.end());
+  OutputGuard guard(read, options);
   guard.ProtectExternalData(list.external_data);
   const auto claim = [&](const std::filesystem::path& path) {
-    guard.ClaimOwn(path,
-                   [&](const std::filesystem::path& old) { return WasExported(old, a.name); });
+    guard.ClaimOwn(
+        path, [&](const std::filesystem::path& old) { return WasExported(old, options.name); });
   };
-  for (const std::string& file : ExportedFileNames(a.name, !devices.abi))
-    claim(std::filesystem::path(a.folder) / file);
+  for (const std::string& file : ExportedFileNames(options.name, !devices.abi))
+    claim(std::filesystem::path(options.folder) / file);
 
-  const Contents contents{a.name, devices.abi, BuildFunctions(a, list, devices, results, context)};
+  const Contents contents{options.name, devices.abi,
+                          BuildFunctions(options, list, devices, results, context)};
   results.Close();
-  const ExportedLibrary library = ExportLibrary(contents, a.folder);
+  const ExportedLibrary library = ExportLibrary(contents, options.folder);
   for (const auto& [file, bytes] : library.files) claim(file);
-  CreateFolder(a.folder);
+  CreateFolder(options.folder);
   FileUpdate update;
   for (const auto& [file, bytes] : library.files) update.Add(file, bytes);
   update.Commit();

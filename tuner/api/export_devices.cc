@@ -75,8 +75,8 @@ Device GenericDevice(const Abi& abi, const DeviceRequest& request) {
 }
 
 // Most likely a slip in a label that was meant to be the log's.
-Device FindOrListLabels(const ExportOptions& a, const Log& log, const Context& context) try {
-  return FindDevice(a, log, context);
+Device FindOrListLabels(const ExportOptions& options, const Log& log, const Context& context) try {
+  return FindDevice(options, log, context);
 } catch (const InputError& error) {
   std::set<std::string> names;
   for (const LoggedDevice& logged : log.Devices(std::nullopt)) names.insert(logged.name);
@@ -87,34 +87,35 @@ Device FindOrListLabels(const ExportOptions& a, const Log& log, const Context& c
 
 // The machine that is named, else the one that these workloads were tuned on, else this one, else
 // any of the system that is asked for. Adds the winners that are to settle its extensions.
-Device ChooseDevice(const ExportOptions& a, std::span<const Workload> workloads, const Log& log,
-                    std::vector<LoggedBest>& winners, const Context& context) {
-  if (NamesAMachine(a)) return FindDevice(a, log, context);
+Device ChooseDevice(const ExportOptions& options, std::span<const Workload> workloads,
+                    const Log& log, std::vector<LoggedBest>& winners, const Context& context) {
+  if (NamesAMachine(options)) return FindDevice(options, log, context);
   const auto suits = [&](const Device& device) {
-    return a.abi.empty() || device.target.isa.arch == FindAbi(a.abi).arch;
+    return options.abi.empty() || device.target.isa.arch == FindAbi(options.abi).arch;
   };
   std::vector<Device> tuned;
-  BestFinder finder(a, log);
+  BestFinder finder(options, log);
   std::set<const Device*> seen;
   for (const Workload& workload : workloads) {
     for (const LoggedBest& best : finder.Find(workload)) {
       if (!suits(*best.device)) continue;
-      if (a.request.isa.empty()) winners.push_back(best);
+      if (options.request.isa.empty()) winners.push_back(best);
       if (seen.insert(best.device.get()).second) tuned.push_back(*best.device);
     }
   }
   if (!tuned.empty()) {
     Device device = OnlyDevice(std::move(tuned));
     const Isa most =
-        SelectDevice(device.facts, {device.name, device.target.threads, a.request.isa}).target.isa;
+        SelectDevice(device.facts, {device.name, device.target.threads, options.request.isa})
+            .target.isa;
     if (most.Level().name == device.target.isa.Level().name) device.target.isa = most;
     return device;
   }
   const bool is_anonymous =
-      ParseDeviceName(a.request.device).label.empty() && !a.request.WantsGpu();
-  if (is_anonymous && !a.abi.empty() && FindAbi(a.abi).arch != kOwnArch)
-    return GenericDevice(FindAbi(a.abi), a.request);
-  return FindOrListLabels(a, log, context);
+      ParseDeviceName(options.request.device).label.empty() && !options.request.WantsGpu();
+  if (is_anonymous && !options.abi.empty() && FindAbi(options.abi).arch != kOwnArch)
+    return GenericDevice(FindAbi(options.abi), options.request);
+  return FindOrListLabels(options, log, context);
 }
 
 std::vector<std::string> OrElse(std::vector<std::string> values, const std::string& single) {
@@ -123,11 +124,11 @@ std::vector<std::string> OrElse(std::vector<std::string> values, const std::stri
 }
 
 // Of several snapshots, a label picks its own.
-std::vector<std::pair<std::string, std::string>> PairUp(const ExportOptions& a) {
+std::vector<std::pair<std::string, std::string>> PairUp(const ExportOptions& options) {
   std::vector<std::pair<std::string, std::string>> pairs;
-  for (const std::string& snapshot : OrElse(a.snapshots, a.snapshot)) {
-    std::vector<std::string> devices = OrElse(a.devices, a.request.device);
-    if (a.snapshots.size() > 1) {
+  for (const std::string& snapshot : OrElse(options.snapshots, options.snapshot)) {
+    std::vector<std::string> devices = OrElse(options.devices, options.request.device);
+    if (options.snapshots.size() > 1) {
       const DeviceFacts facts = ParseSnapshot(ReadFile(snapshot), snapshot);
       std::erase_if(devices, [&](const std::string& device) { return !IsMeant(facts, {device}); });
     }
@@ -135,27 +136,28 @@ std::vector<std::pair<std::string, std::string>> PairUp(const ExportOptions& a) 
       throw InputError("no --device has the label of '{}'; add one, or leave it out", snapshot);
     for (const std::string& device : devices) pairs.emplace_back(snapshot, device);
   }
-  for (const std::string& device : a.devices) {
+  for (const std::string& device : options.devices) {
     if (std::ranges::count(pairs | std::views::values, device) == 0)
       throw InputError("no --snapshot is of '{}'; add one, or leave it out", device);
   }
   return pairs;
 }
 
-Abi ChooseAbi(const ExportOptions& a, std::span<const Device> devices, const Context& context) {
+Abi ChooseAbi(const ExportOptions& options, std::span<const Device> devices,
+              const Context& context) {
   const Device& first = devices.front();
-  const Abi& abi = a.abi.empty() ? AbiOf(first.facts) : FindAbi(a.abi);
+  const Abi& abi = options.abi.empty() ? AbiOf(first.facts) : FindAbi(options.abi);
   for (const Device& device : devices) {
     const std::string_view arch = device.target.isa.arch;
     if (arch == abi.arch) continue;
-    if (a.abi.empty()) {
+    if (options.abi.empty()) {
       throw InputError("{} is {} and {} is {}; export a library for each architecture", first.name,
                        abi.arch, device.name, arch);
     }
     throw InputError("--abi {} is for {}, but {} is {}; name a device of that architecture",
                      abi.name, abi.arch, device.name, arch);
   }
-  if (!a.abi.empty()) return abi;
+  if (!options.abi.empty()) return abi;
   for (const Device& device : devices) {
     const bool differs = AbiOf(device.facts).name != abi.name;
     if (!differs && !device.facts.system.empty()) continue;
@@ -169,16 +171,16 @@ Abi ChooseAbi(const ExportOptions& a, std::span<const Device> devices, const Con
 
 }  // namespace
 
-ExportDevices ChooseExportDevices(const ExportOptions& a, std::span<const Workload> workloads,
+ExportDevices ChooseExportDevices(const ExportOptions& options, std::span<const Workload> workloads,
                                   const Log& log, const Context& context) {
   std::vector<Device> devices;
   std::vector<LoggedBest> winners;
-  for (const auto& [snapshot, device] : PairUp(a)) {
-    for (const std::string& isa : OrElse(a.isas, a.request.isa)) {
-      ExportOptions one = a;
+  for (const auto& [snapshot, device] : PairUp(options)) {
+    for (const std::string& isa : OrElse(options.isas, options.request.isa)) {
+      ExportOptions one = options;
       one.snapshot = snapshot;
-      one.request = {device, a.request.threads, isa};
-      if (a.agents.empty() || !snapshot.empty()) {
+      one.request = {device, options.request.threads, isa};
+      if (options.agents.empty() || !snapshot.empty()) {
         devices.push_back(ChooseDevice(one, workloads, log, winners, context));
         continue;
       }
@@ -187,10 +189,11 @@ ExportDevices ChooseExportDevices(const ExportOptions& a, std::span<const Worklo
   }
   if (std::ranges::any_of(devices, [](const Device& device) { return device.gpu.has_value(); })) {
     if (devices.size() > 1) throw InputError("a package is for one GPU; export each by itself");
-    if (!a.abi.empty()) throw InputError("a GPU's package is for every system; leave out --abi");
+    if (!options.abi.empty())
+      throw InputError("a GPU's package is for every system; leave out --abi");
     return {devices, winners};
   }
-  return {devices, winners, ChooseAbi(a, devices, context)};
+  return {devices, winners, ChooseAbi(options, devices, context)};
 }
 
 VariantDevices ChooseVariants(const ExportDevices& asked, const DType& dtype) {

@@ -14,12 +14,12 @@ class VariantBuilder {
  public:
   // Nobody asked for a baseline, so it takes neither their --config nor their panel, and need not
   // be tuned.
-  VariantBuilder(const ExportOptions& a, const Device& device, bool is_baseline, Results& results,
-                 const Context& context)
-      : a_(a),
+  VariantBuilder(const ExportOptions& options, const Device& device, bool is_baseline,
+                 Results& results, const Context& context)
+      : options_(options),
         device_(device),
         is_baseline_(is_baseline),
-        config_(is_baseline ? std::nullopt : a.config),
+        config_(is_baseline ? std::nullopt : options.config),
         results_(results),
         context_(context) {}
 
@@ -42,7 +42,7 @@ class VariantBuilder {
   }
 
  private:
-  Task TaskFor(const Workload& workload) const { return {workload, device_, a_.cache}; }
+  Task TaskFor(const Workload& workload) const { return {workload, device_, options_.cache}; }
 
   std::string Name() const {
     return fmt::format("{} ({})", is_baseline_ ? "baseline" : device_.name,
@@ -51,10 +51,10 @@ class VariantBuilder {
 
   // Of those in the log, the one with the most members tuned, and then the fastest lead.
   std::optional<PanelLayout> ChoosePanel(const Family& family) const {
-    if (config_) return family.PanelFrom(ParseConfig(*config_), device_, a_.cache);
+    if (config_) return family.PanelFrom(ParseConfig(*config_), device_, options_.cache);
     const std::optional<Record> lead = log_.Best(TaskFor(family.Lead()));
     std::optional<PanelLayout> best =
-        family.PanelFrom(lead ? ParseConfig(lead->config) : Config(), device_, a_.cache);
+        family.PanelFrom(lead ? ParseConfig(lead->config) : Config(), device_, options_.cache);
     std::pair<int, double> best_merit = {0, 0};
     for (const PanelLayout& panel : family.LoggedPanels(log_)) {
       std::pair<int, double> merit;
@@ -96,11 +96,12 @@ class VariantBuilder {
     if (is_baseline_ ||
         std::ranges::count(variant.kernels, "default", &ExportedKernel::config_source) == 0)
       return;
-    if (a_.require_tuned) throw JobError("--require-tuned is not met by {}: {}", subject, why());
+    if (options_.require_tuned)
+      throw JobError("--require-tuned is not met by {}: {}", subject, why());
     context_.Note(fmt::format("{} gets the default config: {}", subject, why()));
   }
 
-  const ExportOptions& a_;
+  const ExportOptions& options_;
   const Device& device_;
   const bool is_baseline_;
   const std::optional<std::string> config_;
@@ -122,10 +123,10 @@ std::vector<NamedWorkload> OneForEachFunction(std::span<const NamedWorkload> ent
 
 }  // namespace
 
-std::vector<Workload> WorkloadsToLookUp(const ExportOptions& a, const WorkloadList& list,
+std::vector<Workload> WorkloadsToLookUp(const ExportOptions& options, const WorkloadList& list,
                                         const Log& log) {
   std::vector<Workload> workloads = list.Distinct();
-  if (!a.any_m) return workloads;
+  if (!options.any_m) return workloads;
   std::vector<Workload> members;
   for (const Family& family : GatherFamilies(workloads)) {
     for (const PanelLayout& panel : family.LoggedPanels(log))
@@ -134,12 +135,12 @@ std::vector<Workload> WorkloadsToLookUp(const ExportOptions& a, const WorkloadLi
   return members.empty() ? workloads : members;
 }
 
-std::vector<ExportedFunction> BuildFunctions(const ExportOptions& a, const WorkloadList& list,
+std::vector<ExportedFunction> BuildFunctions(const ExportOptions& options, const WorkloadList& list,
                                              const ExportDevices& devices, Results& results,
                                              const Context& context) {
   const std::vector<Family> families =
-      a.any_m ? GatherFamilies(list.Distinct()) : std::vector<Family>();
-  const std::vector<NamedWorkload> firsts = OneForEachFunction(list.entries, a.any_m);
+      options.any_m ? GatherFamilies(list.Distinct()) : std::vector<Family>();
+  const std::vector<NamedWorkload> firsts = OneForEachFunction(list.entries, options.any_m);
   std::vector<ExportedFunction> functions;
   std::set<std::string> noted;
   for (const NamedWorkload& entry : firsts) {
@@ -147,22 +148,22 @@ std::vector<ExportedFunction> BuildFunctions(const ExportOptions& a, const Workl
         std::ranges::find_if(families, [&](const Family& f) { return f.Has(entry.workload); });
     ExportedFunction& function = functions.emplace_back();
     // A symbol depends on its own workload alone, so that it stays put when the list changes.
-    const std::string own = a.any_m ? family->Identifier() : entry.workload->Identifier();
+    const std::string own = options.any_m ? family->Identifier() : entry.workload->Identifier();
     function.symbol =
-        a.name +
+        options.name +
         (firsts.size() == 1 ? "" : "_" + (entry.name.empty() ? own : AsIdentifier(entry.name)));
-    function.spelling = a.any_m ? family->Spelling() : Spell(entry.workload);
+    function.spelling = options.any_m ? family->Spelling() : Spell(entry.workload);
     function.tells_variant = devices.are_several();
-    if (a.any_m) function.named_sizes = family->named_sizes();
+    if (options.any_m) function.named_sizes = family->named_sizes();
     const VariantDevices variants = ChooseVariants(devices, entry.workload->dtype());
     for (const std::string& note : variants.notes) {
       if (noted.insert(note).second) context.Note(note);
     }
     for (const Device& device : variants.devices) {
       const bool is_baseline = variants.ends_in_baseline && &device == &variants.devices.back();
-      const VariantBuilder builder(a, device, is_baseline, results, context);
-      function.variants.push_back(a.any_m ? builder.ForAnyM(*family)
-                                          : builder.ForOne(entry.workload));
+      const VariantBuilder builder(options, device, is_baseline, results, context);
+      function.variants.push_back(options.any_m ? builder.ForAnyM(*family)
+                                                : builder.ForOne(entry.workload));
     }
   }
   return functions;

@@ -20,15 +20,15 @@ Notify NotifyOf(const Context& context) {
   return [&context](const std::string& text) { context.observer.OnNote(text); };
 }
 
-std::vector<Route> AllRoutes(const DeviceOptions& a, const Context& context) {
-  if (a.agents.empty() && (a.insecure || !a.credentials.empty())) {
+std::vector<Route> AllRoutes(const DeviceOptions& options, const Context& context) {
+  if (options.agents.empty() && (options.insecure || !options.credentials.empty())) {
     throw InputError("--credentials and --insecure are for a remote agent; add --agent HOST:PORT");
   }
-  if (a.agents.empty()) return {LocalRoute({context.tools / "tiletune-agent"})};
+  if (options.agents.empty()) return {LocalRoute({context.tools / "tiletune-agent"})};
   std::vector<Route> routes;
-  for (const std::string& agent : a.agents) {
-    for (Route& route :
-         FindRoutes(agent, {a.credentials, a.insecure, NotifyOf(context), context.tools})) {
+  for (const std::string& agent : options.agents) {
+    for (Route& route : FindRoutes(
+             agent, {options.credentials, options.insecure, NotifyOf(context), context.tools})) {
       // An address is left to its agent's id, as two pairing files may have the same by mistake.
       const bool is_repeated = route.unit.find("://") != std::string::npos &&
                                std::ranges::count(routes, route.unit, &Route::unit) > 0;
@@ -39,8 +39,9 @@ std::vector<Route> AllRoutes(const DeviceOptions& a, const Context& context) {
 }
 
 // All at once, and each agent only once, by however many addresses it is named.
-std::vector<Member> ReachAgents(const DeviceOptions& a, bool with_gpus, const Context& context) {
-  const std::vector<Route> routes = AllRoutes(a, context);
+std::vector<Member> ReachAgents(const DeviceOptions& options, bool with_gpus,
+                                const Context& context) {
+  const std::vector<Route> routes = AllRoutes(options, context);
   std::vector<std::future<Agent>> answers;
   for (const Route& route : routes) {
     answers.push_back(Async([&route, with_gpus] {
@@ -101,36 +102,36 @@ void TellApart(std::vector<LikeDevices>& groups) {
   }
 }
 
-DeviceFacts ReadSnapshot(const DeviceOptions& a) {
-  if (!a.agents.empty()) throw InputError("--snapshot stands in for --agent; keep one");
-  return ParseSnapshot(ReadFile(a.snapshot), a.snapshot);
+DeviceFacts ReadSnapshot(const DeviceOptions& options) {
+  if (!options.agents.empty()) throw InputError("--snapshot stands in for --agent; keep one");
+  return ParseSnapshot(ReadFile(options.snapshot), options.snapshot);
 }
 
 }  // namespace
 
-std::vector<LikeDevices> ReachDevices(const DeviceOptions& a, const Context& context) {
-  std::vector<Member> members = ReachAgents(a, a.request.WantsGpu(), context);
+std::vector<LikeDevices> ReachDevices(const DeviceOptions& options, const Context& context) {
+  std::vector<Member> members = ReachAgents(options, options.request.WantsGpu(), context);
   std::vector<LikeDevices> groups;
   std::vector<Route> absent;
   std::vector<std::string> other_labels;
   for (Member& member : members) {
     if (!member.agent) {
       absent.push_back(member.route);
-    } else if (members.size() > 1 && !IsMeant(member.agent->facts(), a.request)) {
+    } else if (members.size() > 1 && !IsMeant(member.agent->facts(), options.request)) {
       other_labels.push_back(LabelOf(member.agent->facts()));
     } else {
-      const Device device = SelectOn(member, a.request, members.size() > 1);
-      WarnIfNotFastest(device, a.request, context);
+      const Device device = SelectOn(member, options.request, members.size() > 1);
+      WarnIfNotFastest(device, options.request, context);
       AddToItsLike(groups, device, std::move(member));
     }
   }
   if (groups.empty() && !absent.empty()) {
     throw JobError("the agents that answer are {}, and not '{}'; bring back {}",
-                   Join(other_labels, ", "), a.request.device, absent.front().name);
+                   Join(other_labels, ", "), options.request.device, absent.front().name);
   }
   if (groups.empty()) {
-    throw InputError("no agent has the device '{}'; those that answer are {}", a.request.device,
-                     Join(other_labels, ", "));
+    throw InputError("no agent has the device '{}'; those that answer are {}",
+                     options.request.device, Join(other_labels, ", "));
   }
   TellApart(groups);
   // What they are is not known until they answer.
@@ -140,8 +141,8 @@ std::vector<LikeDevices> ReachDevices(const DeviceOptions& a, const Context& con
   return groups;
 }
 
-LikeDevices ReachOneDevice(const DeviceOptions& a, const Context& context) {
-  std::vector<LikeDevices> groups = ReachDevices(a, context);
+LikeDevices ReachOneDevice(const DeviceOptions& options, const Context& context) {
+  std::vector<LikeDevices> groups = ReachDevices(options, context);
   if (groups.size() == 1) return std::move(groups[0]);
   std::vector<std::string> names;
   for (const LikeDevices& group : groups) names.push_back(group.device.name);
@@ -157,24 +158,24 @@ void CheckFits(const LikeDevices& devices, const Workload& workload) {
   }
 }
 
-PoolSettings SettingsFor(const DeviceOptions& a, const Device& device, const Context& context,
+PoolSettings SettingsFor(const DeviceOptions& options, const Device& device, const Context& context,
                          const std::string& name) {
-  return {.unit = {a.request, device, a.rest},
-          .reconnect_seconds = a.reconnect_seconds,
+  return {.unit = {options.request, device, options.rest},
+          .reconnect_seconds = options.reconnect_seconds,
           .notify = NotifyOf(context),
           .show_status = [&context, name](const std::string& why) {
             context.observer.OnWaiting(name, why);
           }};
 }
 
-std::vector<Machine> DescribeMachines(const DeviceOptions& a, const Context& context,
+std::vector<Machine> DescribeMachines(const DeviceOptions& options, const Context& context,
                                       const std::string& save_snapshot) {
   const InterruptScope scope(context.cancel);
-  OutputGuard({}, a).Claim(save_snapshot, FileKind::kOther);
+  OutputGuard({}, options).Claim(save_snapshot, FileKind::kOther);
   std::vector<Machine> machines;
-  if (!a.snapshot.empty()) machines.push_back({.facts = ReadSnapshot(a)});
+  if (!options.snapshot.empty()) machines.push_back({.facts = ReadSnapshot(options)});
   for (const Member& member :
-       a.snapshot.empty() ? ReachAgents(a, true, context) : std::vector<Member>()) {
+       options.snapshot.empty() ? ReachAgents(options, true, context) : std::vector<Member>()) {
     machines.push_back({member.route.unit});
     if (member.agent) machines.back().facts = member.agent->facts();
   }
@@ -184,19 +185,22 @@ std::vector<Machine> DescribeMachines(const DeviceOptions& a, const Context& con
   return machines;
 }
 
-bool NamesAMachine(const DeviceOptions& a) { return !a.agents.empty() || !a.snapshot.empty(); }
+bool NamesAMachine(const DeviceOptions& options) {
+  return !options.agents.empty() || !options.snapshot.empty();
+}
 
-Device FindDevice(const DeviceOptions& a, const Log& log, const Context& context) {
-  const std::string label = ParseDeviceName(a.request.device).label;
-  if (!NamesAMachine(a) && !label.empty()) {
+Device FindDevice(const DeviceOptions& options, const Log& log, const Context& context) {
+  const std::string label = ParseDeviceName(options.request.device).label;
+  if (!NamesAMachine(options) && !label.empty()) {
     for (const LoggedDevice& logged : log.Devices(std::nullopt)) {
       const DeviceFacts facts = log.FactsOf(logged);
-      const bool knows_enough = !a.request.WantsGpu() || !facts.gpus.empty();
-      if (knows_enough && IsMeant(facts, a.request)) return SelectDevice(facts, a.request);
+      const bool knows_enough = !options.request.WantsGpu() || !facts.gpus.empty();
+      if (knows_enough && IsMeant(facts, options.request))
+        return SelectDevice(facts, options.request);
     }
   }
-  return a.snapshot.empty() ? ReachOneDevice(a, context).device
-                            : SelectDevice(ReadSnapshot(a), a.request);
+  return options.snapshot.empty() ? ReachOneDevice(options, context).device
+                                  : SelectDevice(ReadSnapshot(options), options.request);
 }
 
 }  // namespace tiletune::api

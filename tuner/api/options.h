@@ -40,6 +40,10 @@ struct ModelOptions {
   std::optional<int64_t> max_workspace;
   // A folder for the graph after each pass.
   std::string dump_passes;
+
+  void Check() const {
+    if (strict_math && fast_math) throw InputError("--strict-math excludes --fast-math; keep one");
+  }
 };
 
 struct WorkloadOptions : ModelOptions, DeviceOptions {

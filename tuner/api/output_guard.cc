@@ -45,11 +45,12 @@ bool HoldsAnything(const fs::path& path) {
 
 bool NamesAModel(const std::string& path) { return Lowercase(path).ends_with(".onnx"); }
 
-OutputGuard::OutputGuard(const std::vector<std::string>& read, const DeviceOptions& a)
-    : named_{a.snapshot, a.credentials} {
-  for (const auto* list : {&read, &a.agents})
+OutputGuard::OutputGuard(const std::vector<std::string>& read, const DeviceOptions& options)
+    : named_{options.snapshot, options.credentials} {
+  for (const auto* list : {&read, &options.agents})
     named_.insert(named_.end(), list->begin(), list->end());
-  for (const char* suffix : {"", "-wal", "-shm", "-journal"}) named_.emplace_back(a.db + suffix);
+  for (const char* suffix : {"", "-wal", "-shm", "-journal"})
+    named_.emplace_back(options.db + suffix);
   // In NAME=FILE, either may have a '=' of its own.
   for (const std::string& input : read) {
     for (size_t at = 0; (at = input.find('=', at)) != std::string::npos;)

@@ -32,27 +32,26 @@ std::optional<DeviceRequest> FindAmong(std::span<const Machine> machines, const 
   return request;
 }
 
-// Under each DescribeKey. The usual cache mode is no filter here, as it may not have been asked
-// for.
-std::map<std::string, std::vector<Record>> FindWinners(DeviceOptions a) {
-  const Log log = Log::ForReading(a.db);
+// Under each DescribeKey. With no --cache, those of both modes.
+std::map<std::string, std::vector<Record>> FindWinners(DeviceOptions options) {
+  const Log log = Log::ForReading(options.db);
   std::map<std::string, std::vector<Record>> winners;
-  const auto add = [&] {
-    for (const LoggedBest& best : BestFinder(a, log).Find(std::nullopt))
+  for (const std::string asked = options.cache; const char* mode : {"warm", "cold"}) {
+    if (!asked.empty() && asked != mode) continue;
+    options.cache = mode;
+    for (const LoggedBest& best : BestFinder(options, log).Find(std::nullopt))
       winners[DescribeKey(best.record)].push_back(best.record);
-  };
-  if (a.cache.empty()) a.cache = "warm";
-  add();
-  if (std::exchange(a.cache, "cold") != "cold") add();
+  }
   return winners;
 }
 
 }  // namespace
 
-std::vector<TuneOptions> PlanRemeasuring(const TuneOptions& a, const Context& context) {
-  const std::map<std::string, std::vector<Record>> winners = FindWinners(a);
-  if (winners.empty()) throw JobError("'{}' has no such winners to time again; see best", a.db);
-  const std::vector<Machine> machines = DescribeMachines(a, context);
+std::vector<TuneOptions> PlanRemeasuring(const TuneOptions& options, const Context& context) {
+  const std::map<std::string, std::vector<Record>> winners = FindWinners(options);
+  if (winners.empty())
+    throw JobError("'{}' has no such winners to time again; see best", options.db);
+  const std::vector<Machine> machines = DescribeMachines(options, context);
   std::vector<TuneOptions> commands;
   for (const auto& [key, records] : winners) {
     const std::optional<DeviceRequest> request = FindAmong(machines, records.front());
@@ -60,12 +59,13 @@ std::vector<TuneOptions> PlanRemeasuring(const TuneOptions& a, const Context& co
       context.Note("not timed again, as no agent has it: " + key);
       continue;
     }
-    TuneOptions& command = commands.emplace_back(a);
+    TuneOptions& command = commands.emplace_back(options);
     command.request = *request;
     command.cache = records.front().cache;
     for (const Record& record : records) command.workloads.push_back(record.workload);
   }
-  if (commands.empty()) throw JobError("'{}' has no winners for these devices; add --agent", a.db);
+  if (commands.empty())
+    throw JobError("'{}' has no winners for these devices; add --agent", options.db);
   return commands;
 }
 

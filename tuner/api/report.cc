@@ -8,26 +8,26 @@
 
 namespace tiletune::api {
 
-ReportResult WriteReport(ReportOptions a, const Context& context) {
+ReportResult WriteReport(ReportOptions options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  const WorkloadList list = ReadWorkloads(a, context);
+  const WorkloadList list = ReadWorkloads(options, context);
   const std::vector<Workload> workloads = list.Distinct();
-  const std::string file = a.output.empty() ? "report.html" : a.output;
-  OutputGuard guard(a.workloads, a);
+  const std::string file = options.output.empty() ? "report.html" : options.output;
+  OutputGuard guard(options.workloads, options);
   guard.ProtectExternalData(list.external_data);
   const auto is_report = [](const std::filesystem::path& path) {
     return IsOwnPage(ReadStart(path, 4096));
   };
-  a.output.empty() ? guard.ClaimOwn(file, is_report) : guard.Claim(file, FileKind::kOther);
-  RequireLog(a.db);
-  const LogDigest digest = DigestLog(Log::ForReading(a.db), workloads);
+  options.output.empty() ? guard.ClaimOwn(file, is_report) : guard.Claim(file, FileKind::kOther);
+  RequireLog(options.db);
+  const LogDigest digest = DigestLog(Log::ForReading(options.db), workloads);
   if (digest.tasks.empty()) {
-    throw JobError("'{}' has nothing to report{}; run tune first", a.db,
+    throw JobError("'{}' has nothing to report{}; run tune first", options.db,
                    digest.retired_tasks > 0 ? " but results of another version of the generator"
                    : workloads.empty()      ? ""
                                             : " on these workloads");
   }
-  WriteFile(file, WritePage(digest, std::filesystem::path(a.db).filename()));
+  WriteFile(file, WritePage(digest, std::filesystem::path(options.db).filename()));
 
   int64_t trials = 0;
   for (const TaskDigest& task : digest.tasks) trials += task.trials;

@@ -99,7 +99,6 @@ void Results::Compare(Record& record, const OrFailure<Program>& program) {
   record.is_out_of_date = hash != record.program_hash;
   if (is_change || record.checked_by != CompilerId())
     learnt_[TrialId(record.task_id, record.config)] = hash;
-  has_found_change_ |= is_change;
 }
 
 void Results::Compare(ConfigChoice& choice, const OrFailure<Program>& program) {
@@ -108,15 +107,14 @@ void Results::Compare(ConfigChoice& choice, const OrFailure<Program>& program) {
   if (!choice.record->is_out_of_date) return;
   context_.Warn(
       fmt::format("the result for {} is out of date: its config is used, but now compiles to other "
-                  "code than was "
-                  "checked and timed; run tune again",
+                  "code than was checked and timed; run tune again",
                   choice.record->workload));
 }
 
-// An older log is not migrated only to say that all is well.
+// Only a job that writes may migrate a log, which older tuners may share.
 void Results::Close() try {
   log_.reset();
-  if (learnt_.empty() || (!has_found_change_ && !IsOfNewestFormat(path_, Migrations()))) return;
+  if (learnt_.empty() || !IsOfNewestFormat(path_, Migrations())) return;
   Log::ForWriting(path_).RememberCompiled(std::exchange(learnt_, {}));
 } catch (const Error&) {
   return;  // It is read-only, or on a full disk. The next job finds the same out again.

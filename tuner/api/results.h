@@ -54,7 +54,6 @@ class Results {
   std::optional<Log> log_;
   // Hashes of programs, by trial.
   std::map<std::string, std::string> learnt_;
-  bool has_found_change_ = false;
 };
 
 struct LoggedBest {

@@ -57,10 +57,10 @@ void WarnIfHalvesFail(const BenchResult& result, const Context& context) {
   }
 }
 
-Tensors ReadInputs(const RunOptions& a, const Workload& workload) {
+Tensors ReadInputs(const RunOptions& options, const Workload& workload) {
   const std::vector<Operand> operands = workload->Inputs();
   Tensors tensors;
-  for (const auto& [name, path] : ParseOperandFiles(a.inputs, operands, "--input")) {
+  for (const auto& [name, path] : ParseOperandFiles(options.inputs, operands, "--input")) {
     const Operand& operand = *std::ranges::find(operands, name, &Operand::name);
     const Tensor& tensor = tensors[name] = ReadTensor(operand, path);
     Shape wanted = operand.shape;
@@ -89,42 +89,42 @@ Record ToRecord(const Task& task, const Config& config, const BenchResult& resul
           .conditions = result.conditions};
 }
 
-BenchResult Measure(const RunOptions& a, LikeDevices devices, const Task& task,
+BenchResult Measure(const RunOptions& options, LikeDevices devices, const Task& task,
                     const OrFailure<Program>& built, const Tensors& inputs,
                     const Context& context) {
   if (const auto* failure = std::get_if<Failure>(&built)) return {.failure = *failure};
   const auto& program = std::get<Program>(built);
   const auto measure = [&](TestBench& bench) {
     BenchResult timed = bench.Finals({&program, 1});
-    if (timed.failure || (inputs.empty() && a.outputs.empty())) return timed;
+    if (timed.failure || (inputs.empty() && options.outputs.empty())) return timed;
     BenchResult own = bench.RunOn(program, inputs);
     if (!own.failure) own.times = timed.times;
     return own;
   };
 
-  DevicePool pool(std::move(devices.members), SettingsFor(a, devices.device, context));
+  DevicePool pool(std::move(devices.members), SettingsFor(options, devices.device, context));
   return pool.Run({std::make_shared<TestVectors>(task), measure});
 }
 
 }  // namespace
 
-RunResult Run(RunOptions a, const Context& context) {
+RunResult Run(RunOptions options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  const WorkloadList list = ReadOneWorkload(a, "run", context);
+  const WorkloadList list = ReadOneWorkload(options, "run", context);
   const Workload& workload = list.entries.front().workload;
-  const Tensors inputs = ReadInputs(a, workload);
+  const Tensors inputs = ReadInputs(options, workload);
   const Operand out = workload->Output();
-  const auto outputs = ParseOperandFiles(a.outputs, {&out, 1}, "--output");
-  std::vector<std::string> read = a.workloads;
-  read.insert(read.end(), a.inputs.begin(), a.inputs.end());
-  OutputGuard guard(read, a);
+  const auto outputs = ParseOperandFiles(options.outputs, {&out, 1}, "--output");
+  std::vector<std::string> read = options.workloads;
+  read.insert(read.end(), options.inputs.begin(), options.inputs.end());
+  OutputGuard guard(read, options);
   guard.ProtectExternalData(list.external_data);
   for (const auto& [name, path] : outputs) guard.Claim(path, FileKind::kArray);
 
-  Results results(a.db, context);
-  LikeDevices devices = ReachOneDevice(a, context);
-  const Task task{workload, devices.device, a.cache};
-  ConfigChoice choice = results.Choose(a.config, task);
+  Results results(options.db, context);
+  LikeDevices devices = ReachOneDevice(options, context);
+  const Task task{workload, devices.device, options.cache};
+  ConfigChoice choice = results.Choose(options.config, task);
   CheckFits(devices, workload);
   const OrFailure<Program> built = BuildProgram({workload, task.device.target}, choice.config);
   results.Compare(choice, built);
@@ -135,7 +135,7 @@ RunResult Run(RunOptions a, const Context& context) {
     context.Warn(
         fmt::format("there is no --input {}=FILE.npy, so random values stand in", operand.name));
   }
-  const BenchResult result = Measure(a, std::move(devices), task, built, inputs, context);
+  const BenchResult result = Measure(options, std::move(devices), task, built, inputs, context);
   context.observer.OnIdle("");
   if (result.failure) return {task, choice, *result.failure};
 

@@ -84,24 +84,24 @@ Json SpaceToJson(const Task& task, const Space& space, const Census& census) {
 
 }  // namespace
 
-ShowResult Show(ShowOptions a, const Context& context) {
+ShowResult Show(ShowOptions options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  const Workload workload = ReadOneWorkload(a, "show", context).entries.front().workload;
-  const Results results(a.db, context);
-  const Task task{workload, FindDevice(a, results.log(), context), a.cache};
-  const ConfigChoice choice = results.Choose(a.config, task);
-  return {task, choice, Emit({workload, task.device.target}, choice.config, a.emit)};
+  const Workload workload = ReadOneWorkload(options, "show", context).entries.front().workload;
+  const Results results(options.db, context);
+  const Task task{workload, FindDevice(options, results.log(), context), options.cache};
+  const ConfigChoice choice = results.Choose(options.config, task);
+  return {task, choice, Emit({workload, task.device.target}, choice.config, options.emit)};
 }
 
-SpaceResult DescribeSpaces(SpaceOptions a, const Context& context) {
+SpaceResult DescribeSpaces(SpaceOptions options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  const WorkloadList list = ReadWorkloads(a, context);
-  const Overrides overrides = ParseOverrides(a);
-  const Device device = FindDevice(a, Log::ForReading(a.db), context);
+  const WorkloadList list = ReadWorkloads(options, context);
+  const Overrides overrides = ParseOverrides(options);
+  const Device device = FindDevice(options, Log::ForReading(options.db), context);
   SpaceResult result{list.entries};
   for (const Workload& workload : list.Distinct()) {
     ThrowIfInterrupted();
-    const Task task{workload, device, a.cache};
+    const Task task{workload, device, options.cache};
     const Space space = SearchSpace(task.ToProblem(), overrides);
     result.spaces.push_back({task, space, TakeCensus(space)});
   }

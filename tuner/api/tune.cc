@@ -14,49 +14,49 @@ namespace {
 constexpr int kUsualJobs = 4;
 constexpr double kUsualModelSeconds = 90;
 
-CompilePoolOptions CompilerFor(const TuneOptions& a, std::span<const LikeDevices> groups,
+CompilePoolOptions CompilerFor(const TuneOptions& options, std::span<const LikeDevices> groups,
                                const Context& context) {
-  CompilePoolOptions options{.command = context.CompileCommand()};
+  CompilePoolOptions pool{.command = context.CompileCommand()};
   int units = 0;
   for (const LikeDevices& group : groups) {
     for (const Member& member : group.members) {
       ++units;
-      if (a.check_only || !member.agent || !member.agent->is_on_this_machine()) continue;
-      const Device own = SelectDevice(member.agent->facts(), a.request);
-      std::ranges::copy(WithSiblings(own.facts, own.cores),
-                        std::back_inserter(options.timed_cores));
+      if (options.check_only || !member.agent || !member.agent->is_on_this_machine()) continue;
+      const Device own = SelectDevice(member.agent->facts(), options.request);
+      std::ranges::copy(WithSiblings(own.facts, own.cores), std::back_inserter(pool.timed_cores));
     }
   }
-  options.jobs = a.jobs.value_or(std::max(kUsualJobs, units));
-  return options;
+  pool.jobs = options.jobs.value_or(std::max(kUsualJobs, units));
+  return pool;
 }
 
-void CheckOptions(const TuneOptions& a) {
-  if (a.total_seconds && (a.seconds || a.check_only))
+void CheckOptions(const TuneOptions& options) {
+  if (options.total_seconds && (options.seconds || options.check_only))
     throw InputError("--total-time does not go with --time or --check-only; keep one");
-  const bool shapes_a_search = a.trials || a.seconds || a.total_seconds || a.check_only ||
-                               a.imported || !a.strategy.empty() || !a.splits.empty() ||
-                               !a.pins.empty();
-  if (a.remeasure && shapes_a_search)
+  const bool shapes_a_search = options.trials || options.seconds || options.total_seconds ||
+                               options.check_only || options.imported ||
+                               !options.strategy.empty() || !options.splits.empty() ||
+                               !options.pins.empty();
+  if (options.remeasure && shapes_a_search)
     throw InputError("--remeasure does not search; leave out the options of a search");
-  if (a.remeasure && a.any_m)
+  if (options.remeasure && options.any_m)
     throw InputError("--remeasure times each logged kernel by itself; leave out --any-m");
-  CheckAnyM(a.any_m, a.request.WantsGpu());
-  if (a.remeasure || a.imported) RequireLog(a.db);
-  if (a.workloads.empty() && !a.remeasure && !a.imported)
+  CheckAnyM(options.any_m, options.request.WantsGpu());
+  if (options.remeasure || options.imported) RequireLog(options.db);
+  if (options.workloads.empty() && !options.remeasure && !options.imported)
     throw InputError(
         "a workload is required, such as dense:m=8,n=64,k=256; see tiletune tune --help");
 }
 
-TaskList ListTasks(const TuneOptions& a, const WorkloadList& list) {
+TaskList ListTasks(const TuneOptions& options, const WorkloadList& list) {
   TaskList tasks{.workloads = list.Distinct()};
   for (const NamedWorkload& entry : list.entries)
     tasks.counts[Spell(entry.workload)] += entry.count;
-  if (!a.any_m) {
-    tasks.workloads = TakeShard(tasks.workloads, a.shard);
+  if (!options.any_m) {
+    tasks.workloads = TakeShard(tasks.workloads, options.shard);
     return tasks;
   }
-  tasks.families = GatherFamilies(tasks.workloads, a.shard);
+  tasks.families = GatherFamilies(tasks.workloads, options.shard);
   std::erase_if(tasks.workloads, [&](const Workload& workload) {
     return std::ranges::none_of(tasks.families, [&](const Family& f) { return f.Has(workload); });
   });
@@ -76,41 +76,41 @@ void KeepLayersFor(const Device& device, WorkloadList& list, const Context& cont
 }
 
 // A model's layers share their time, so that it goes to those that matter.
-void SetUsualTime(TuneOptions& a, const WorkloadList& list) {
-  const bool has_own_limit =
-      a.trials || a.seconds || a.total_seconds || a.check_only || a.remeasure;
+void SetUsualTime(TuneOptions& options, const WorkloadList& list) {
+  const bool has_own_limit = options.trials || options.seconds || options.total_seconds ||
+                             options.check_only || options.remeasure;
   if (list.models.empty() || has_own_limit) return;
-  a.total_seconds = kUsualModelSeconds * static_cast<double>(list.models.size());
-  a.may_end_early = true;
+  options.total_seconds = kUsualModelSeconds * static_cast<double>(list.models.size());
+  options.may_end_early = true;
 }
 
 }  // namespace
 
-void TuneList(TuneOptions a, WorkloadList list, const Context& context, TuneResult& result) {
+void TuneList(TuneOptions options, WorkloadList list, const Context& context, TuneResult& result) {
   const InterruptScope scope(context.cancel);
-  a.cache = list.cache;
-  SetUsualTime(a, list);
-  ParseOverrides(a);  // A slip in these should not wait for the agents.
+  options.cache = list.cache;
+  SetUsualTime(options, list);
+  ParseOverrides(options);  // A slip in these should not wait for the agents.
   result.models = list.models;
-  if (ListTasks(a, list).workloads.empty()) {
-    if (a.shard.count > 1) context.Note("this shard has no workloads");
+  if (ListTasks(options, list).workloads.empty()) {
+    if (options.shard.count > 1) context.Note("this shard has no workloads");
     return;
   }
-  std::vector<LikeDevices> groups = ReachDevices(a, context);
+  std::vector<LikeDevices> groups = ReachDevices(options, context);
   for (const LikeDevices& group : groups) KeepLayersFor(group.device, list, context);
-  const TaskList tasks = ListTasks(a, list);
+  const TaskList tasks = ListTasks(options, list);
   if (tasks.workloads.empty()) return;
   std::ranges::copy(tasks.workloads, std::back_inserter(result.workloads));
 
-  CompilePool compiler(CompilerFor(a, groups, context));
+  CompilePool compiler(CompilerFor(options, groups, context));
   std::deque<TuningRun> runs;
   for (LikeDevices& group : groups)
-    runs.emplace_back(a, tasks, std::move(group), groups.size() == 1, context);
+    runs.emplace_back(options, tasks, std::move(group), groups.size() == 1, context);
 
   // A connection each, all opened before any writes.
   std::vector<std::optional<Log>> logs(runs.size());
   for (std::optional<Log>& log : logs) {
-    if (!a.check_only) log = Log::ForWriting(a.db);
+    if (!options.check_only) log = Log::ForWriting(options.db);
   }
   std::vector<std::future<void>> threads;
   for (size_t i = 0; i < runs.size(); ++i)
@@ -129,13 +129,15 @@ TuneResult Tune(const TuneOptions& options, const Context& context) {
   CheckOptions(options);
   TuneResult result;
   const bool remeasures_all = options.remeasure && options.workloads.empty();
-  for (TuneOptions& a : remeasures_all ? PlanRemeasuring(options, context) : std::vector{options}) {
-    if (a.imported) {
-      const std::vector<std::string> imported = Log::ForReading(a.db).ImportedWorkloads();
-      if (imported.empty()) throw InputError("'{}' has no imported workloads; see db import", a.db);
-      a.workloads.insert(a.workloads.end(), imported.begin(), imported.end());
+  for (TuneOptions& one :
+       remeasures_all ? PlanRemeasuring(options, context) : std::vector{options}) {
+    if (one.imported) {
+      const std::vector<std::string> imported = Log::ForReading(one.db).ImportedWorkloads();
+      if (imported.empty())
+        throw InputError("'{}' has no imported workloads; see db import", one.db);
+      one.workloads.insert(one.workloads.end(), imported.begin(), imported.end());
     }
-    TuneList(a, ReadWorkloadsOrNone(a, context), context, result);
+    TuneList(one, ReadWorkloadsOrNone(one, context), context, result);
   }
   return result;
 }

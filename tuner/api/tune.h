@@ -49,6 +49,6 @@ TuneResult Tune(const TuneOptions& options, const Context& context);
 // result.
 void TuneList(TuneOptions options, WorkloadList list, const Context& context, TuneResult& result);
 
-Json ToJson(const TuneRow& row);
+Json ToJson(const TuneRow& tuned);
 
 }  // namespace tiletune::api

@@ -15,23 +15,24 @@ constexpr double kFinalSamplesShare = 0.25;
 // Of --total-time.
 constexpr double kChoosingPanelsShare = 0.2;
 
-RunSettings Settings(const TuneOptions& a) {
-  const std::string usual_strategy(a.remeasure ? kRemeasuring : (a.check_only ? "random" : "auto"));
-  return {.space = Normalize(Join(a.splits, ";") + ";" + Join(a.pins, ",")),
-          .strategy = a.strategy.empty() ? usual_strategy : a.strategy,
-          .seed = a.seed};
+RunSettings Settings(const TuneOptions& options) {
+  const std::string usual_strategy(options.remeasure ? kRemeasuring
+                                                     : (options.check_only ? "random" : "auto"));
+  return {.space = Normalize(Join(options.splits, ";") + ";" + Join(options.pins, ",")),
+          .strategy = options.strategy.empty() ? usual_strategy : options.strategy,
+          .seed = options.seed};
 }
 
 }  // namespace
 
-TuningRun::TuningRun(const TuneOptions& a, const TaskList& tasks, LikeDevices devices,
+TuningRun::TuningRun(const TuneOptions& options, const TaskList& tasks, LikeDevices devices,
                      bool is_alone, const Context& context)
-    : a_(a),
+    : options_(options),
       tasks_(tasks),
       devices_(std::move(devices)),
       context_(context),
       name_(is_alone ? "" : device().name) {
-  const std::vector<Workload> workloads = a.any_m ? FamilyMembers(nullptr) : tasks.workloads;
+  const std::vector<Workload> workloads = options.any_m ? FamilyMembers(nullptr) : tasks.workloads;
   main_round_ = Plan(workloads);
   for (const Workload& workload : workloads) CheckFits(devices_, workload);
 }
@@ -42,15 +43,19 @@ void TuningRun::Run(Compiler& compiler, std::optional<Log> log) try {
         fmt::format("{} shows no temperature, so throttling may go unseen", device().name));
   }
   for (const Member& member : devices_.members) {
-    if (member.agent && member.agent->hides_battery() && a_.rest.least_battery_percent > 0)
+    if (member.agent && member.agent->hides_battery() && options_.rest.least_battery_percent > 0)
       context_.Warn(fmt::format("{} does not show its battery, so --min-battery cannot pause it",
                                 member.route.unit));
   }
 
-  DevicePool pool(std::move(devices_.members), SettingsFor(a_, device(), context_, name_));
+  DevicePool pool(std::move(devices_.members), SettingsFor(options_, device(), context_, name_));
   const Resources resources{compiler, log, pool};
-  if (a_.any_m && log) ChoosePanels(resources);
+  if (options_.any_m && log) ChoosePanels(resources);
   RunRound(main_round_, resources);
+  if (!unsearched_.empty())
+    context_.Warn(fmt::format(
+        "there was time only for the default config of {}, and no search; allow more time",
+        unsearched_.size() == 1 ? unsearched_[0] : Count(std::ssize(unsearched_), "workload")));
   context_.observer.OnIdle(name_);
 } catch (const Interrupted&) {
   throw;
@@ -63,8 +68,8 @@ void TuningRun::Run(Compiler& compiler, std::optional<Log> log) try {
 TuningRun::Round TuningRun::Plan(std::span<const Workload> workloads) const {
   Round round;
   for (const Workload& workload : workloads) {
-    round.tasks.push_back({workload, device(), a_.cache});
-    round.spaces.push_back(SearchSpace(round.tasks.back().ToProblem(), ParseOverrides(a_)));
+    round.tasks.push_back({workload, device(), options_.cache});
+    round.spaces.push_back(SearchSpace(round.tasks.back().ToProblem(), ParseOverrides(options_)));
   }
   return round;
 }
@@ -73,13 +78,13 @@ TuningRun::Round TuningRun::Plan(std::span<const Workload> workloads) const {
 std::vector<Workload> TuningRun::FamilyMembers(const Log* log) const {
   std::vector<Workload> members;
   for (const Family& family : tasks_.families) {
-    const Task lead{family.Lead(), device(), a_.cache};
-    const Space space = SearchSpace(lead.ToProblem(), ParseOverrides(a_));
+    const Task lead{family.Lead(), device(), options_.cache};
+    const Space space = SearchSpace(lead.ToProblem(), ParseOverrides(options_));
     const std::optional<Record> best = log != nullptr ? log->Best(lead) : std::nullopt;
     // The best may be from a search with other --pin or --split.
     const Config config =
         space.At(best ? space.Nearest(ParseConfig(best->config)) : space.seeds.front());
-    std::ranges::copy(family.Members(family.PanelFrom(config, device(), a_.cache)),
+    std::ranges::copy(family.Members(family.PanelFrom(config, device(), options_.cache)),
                       std::back_inserter(members));
   }
   return members;
@@ -102,21 +107,21 @@ void TuningRun::ChoosePanels(const Resources& resources) {
 }
 
 void TuningRun::RunRound(const Round& round, const Resources& resources) {
-  a_.total_seconds ? RunTogether(round, resources) : RunInTurn(round, resources);
+  options_.total_seconds ? RunTogether(round, resources) : RunInTurn(round, resources);
 }
 
 void TuningRun::RunInTurn(const Round& round, const Resources& resources) {
   for (size_t i = 0; i < round.tasks.size(); ++i) {
     const Stopwatch wall;
     const Search search = SearchFor(round, i);
-    if (a_.remeasure &&
+    if (options_.remeasure &&
         resources.log->Best(search.task).value_or(Record()).task_id != search.task.Id()) {
       Fail(fmt::format("{} has no winner to time again: {}", Describe(search.task),
                        ExplainAbsence(search.task.workload, *resources.log)));
       continue;
     }
     std::optional<SearchResult> result =
-        resources.log && !a_.remeasure ? Recall(search, resources) : std::nullopt;
+        resources.log && !options_.remeasure ? Recall(search, resources) : std::nullopt;
     if (!result) {
       Announce(round, i, search);
       result = Conduct(search, resources);
@@ -127,20 +132,21 @@ void TuningRun::RunInTurn(const Round& round, const Resources& resources) {
 }
 
 void TuningRun::RunTogether(const Round& round, const Resources& resources) {
-  const double seconds = round.share_of_time * *a_.total_seconds;
+  const double seconds = round.share_of_time * *options_.total_seconds;
   context_.Note(fmt::format("tuning {} on {} for {}{}", Count(std::ssize(round.tasks), "workload"),
-                            device().name, a_.may_end_early ? "up to " : "",
+                            device().name, options_.may_end_early ? "up to " : "",
                             FormatSeconds(seconds)));
   std::vector<SharedSearch> searches;
   for (size_t i = 0; i < round.tasks.size(); ++i) {
     const Search search = SearchFor(round, i);
     LogAliases(search, *resources.log);
-    if (const auto finished = a_.may_end_early ? Recall(search, resources) : std::nullopt) {
+    if (const auto finished = options_.may_end_early ? Recall(search, resources) : std::nullopt) {
       Conclude(round, search, *finished, 0);
       continue;
     }
     const std::optional<Workload> named = AsNamed(round.tasks[i].workload);
-    searches.push_back({search, named ? tasks_.counts.at(Spell(*named)) : 1, a_.may_end_early});
+    searches.push_back(
+        {search, named ? tasks_.counts.at(Spell(*named)) : 1, options_.may_end_early});
   }
   if (searches.empty()) return;
   const std::vector<TimedResult> results =
@@ -157,11 +163,12 @@ std::optional<Workload> TuningRun::AsNamed(Workload workload) const {
 
 Search TuningRun::SearchFor(const Round& round, size_t index) const {
   const Task& task = round.tasks[index];
-  const bool takes_turns = a_.total_seconds && round.tasks.size() > 1;
+  const bool takes_turns = options_.total_seconds && round.tasks.size() > 1;
   const auto report = [this, &task, takes_turns](const Progress& progress) {
     context_.observer.OnSearch(name_, {task, progress, takes_turns});
   };
-  return {task, round.spaces[index], Settings(a_), {a_.trials, a_.seconds}, report};
+  return {
+      task, round.spaces[index], Settings(options_), {options_.trials, options_.seconds}, report};
 }
 
 // After an upgrade, a config may give other code, which has to be checked and timed.
@@ -183,10 +190,12 @@ std::optional<SearchResult> TuningRun::Recall(const Search& search,
 void TuningRun::Announce(const Round& round, size_t index, const Search& search) const {
   const std::string position =
       round.tasks.size() == 1 ? "" : fmt::format("[{}/{}] ", index + 1, round.tasks.size());
-  context_.Note(fmt::format("{}{} {}", position,
-                            a_.check_only ? "checking" : (a_.remeasure ? "timing" : "tuning"),
-                            Describe(search.task)));
-  if (a_.check_only && !a_.trials && !a_.seconds && search.space.Product() > kLongCheckConfigs) {
+  context_.Note(
+      fmt::format("{}{} {}", position,
+                  options_.check_only ? "checking" : (options_.remeasure ? "timing" : "tuning"),
+                  Describe(search.task)));
+  if (options_.check_only && !options_.trials && !options_.seconds &&
+      search.space.Product() > kLongCheckConfigs) {
     context_.Note(fmt::format("  that is {}; --trials or --time checks a random sample",
                               Count(TakeCensus(search.space).size, "config")));
   }
@@ -195,20 +204,20 @@ void TuningRun::Announce(const Round& round, size_t index, const Search& search)
 // So that the result can be asked for by any of the labels.
 void TuningRun::LogAliases(const Search& search, Log& log) const {
   for (const Device& alias : devices_.aliases)
-    log.BeginRun({search.task.workload, alias, a_.cache}, search.settings);
+    log.BeginRun({search.task.workload, alias, options_.cache}, search.settings);
 }
 
 SearchResult TuningRun::Conduct(Search search, const Resources& resources) const {
   const Stopwatch preparing;
   DeviceEvaluator evaluator(search.task, resources.compiler, resources.pool);
-  if (a_.seconds) {
-    search.finals_seconds = std::min(search.finals_seconds, kFinalSamplesShare * *a_.seconds);
+  if (options_.seconds) {
+    search.finals_seconds = std::min(search.finals_seconds, kFinalSamplesShare * *options_.seconds);
     *search.budget.seconds -=
         preparing.Seconds() + (resources.log ? search.WholeFinalsSeconds() : 0);
   }
   if (!resources.log) return CheckSpace(search, evaluator);
   LogAliases(search, *resources.log);
-  if (a_.remeasure) return Tuning(search, *resources.log).Remeasure(evaluator);
+  if (options_.remeasure) return Tuning(search, *resources.log).Remeasure(evaluator);
   return Tune(search, evaluator, *resources.log);
 }
 
@@ -224,19 +233,17 @@ void TuningRun::Conclude(const Round& round, const Search& search, const SearchR
       context_.Note(
           "the best config is from a search with other --pin or --split; use a new --db to rank "
           "this space alone");
-    if (result.tally.trials == 1 && result.ending == Ending::kBudgetSpent && !a_.trials)
-      context_.Warn(fmt::format(
-          "there was time only for the default config of {}, and no search; allow more time",
-          workload));
+    if (result.tally.trials == 1 && result.ending == Ending::kBudgetSpent && !options_.trials)
+      unsearched_.push_back(workload);
   }
   if (result.ending == Ending::kWinnerFailed)
     return Fail(
         fmt::format("the winner for {} no longer works, and has been struck off", workload));
-  if (result.tally.causes.empty() || (result.best && !a_.check_only)) return;
+  if (result.tally.causes.empty() || (result.best && !options_.check_only)) return;
   const Cause& cause = result.tally.causes.front();
   Fail(fmt::format("{} for {}; {} of {} ended in {}: {}",
-                   a_.check_only ? "the check failed" : "no kernel works", workload, cause.count,
-                   Count(result.tally.trials, "trial"), Name(cause.failure.fault),
+                   options_.check_only ? "the check failed" : "no kernel works", workload,
+                   cause.count, Count(result.tally.trials, "trial"), Name(cause.failure.fault),
                    cause.failure.detail));
 }
 

@@ -23,7 +23,7 @@ struct TaskList {
 class TuningRun {
  public:
   // Bad input shows here: before the first search, and before a log is created.
-  TuningRun(const TuneOptions& a, const TaskList& tasks, LikeDevices devices, bool is_alone,
+  TuningRun(const TuneOptions& options, const TaskList& tasks, LikeDevices devices, bool is_alone,
             const Context& context);
 
   const Device& device() const { return devices_.device; }
@@ -70,7 +70,7 @@ class TuningRun {
                 double wall_seconds);
   void Fail(const std::string& why);
 
-  const TuneOptions& a_;
+  const TuneOptions& options_;
   const TaskList& tasks_;
   LikeDevices devices_;
   const Context& context_;
@@ -79,6 +79,7 @@ class TuningRun {
   Round main_round_;
   std::vector<TuneRow> rows_;
   std::vector<std::string> failures_;
+  std::vector<std::string> unsearched_;
 };
 
 }  // namespace tiletune::api

@@ -29,22 +29,24 @@ std::vector<Workload> WorkloadList::Distinct() const {
   return workloads;
 }
 
-WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& a, const Context& context) {
-  WorkloadList list{.cache = a.cache.empty() ? "warm" : a.cache};
+WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& options, const Context& context) {
+  options.Check();
+  WorkloadList list{.cache = options.cache.empty() ? "warm" : options.cache};
   std::map<std::pair<std::string, std::string>, size_t> places;
   const auto add = [&](NamedWorkload entry) {
-    if (a.strict_math) entry.workload = WithStrictMath(entry.workload);
+    if (options.strict_math) entry.workload = WithStrictMath(entry.workload);
     const auto [place, is_new] =
         places.try_emplace({entry.name, Spell(entry.workload)}, list.entries.size());
     if (is_new) list.entries.push_back({entry.name, entry.workload, 0, true});
     list.entries[place->second].count += entry.count;
     list.entries[place->second].is_layer &= entry.is_layer;
   };
-  for (const std::string& argument : a.workloads) {
+  for (const std::string& argument : options.workloads) {
     if (NamesAModel(argument)) {
-      const ModelPlan plan = PlanFile(ReadFixedModel(argument, a, context), a, OutputGuard({}));
+      const ModelPlan plan =
+          PlanFile(ReadFixedModel(argument, options, context), options, OutputGuard({}));
       WarnIfUnsupported(plan, argument, context);
-      const WorkloadList own = plan.Layers(argument, a.cache);
+      const WorkloadList own = plan.Layers(argument, options.cache);
       if (own.entries.empty())
         context.Note(fmt::format("'{}' has no matmul or convolution to tune", argument));
       std::ranges::for_each(own.entries, add);
@@ -61,32 +63,34 @@ WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& a, const Context& contex
       for (const Workload& workload : ParseWorkloads(argument)) add({"", workload});
     }
   }
-  if (!a.workloads.empty() && list.models.empty() && (!a.dims.empty() || a.max_workspace)) {
+  if (!options.workloads.empty() && list.models.empty() &&
+      (!options.dims.empty() || options.max_workspace)) {
     throw InputError("{} is for a model; name an .onnx file, or leave it out",
-                     a.max_workspace ? "--max-workspace" : "--dim");
+                     options.max_workspace ? "--max-workspace" : "--dim");
   }
   return list;
 }
 
-WorkloadList ReadWorkloads(WorkloadOptions& a, const Context& context) {
-  WorkloadList list = ReadWorkloadsOrNone(a, context);
-  if (list.entries.empty() && !a.workloads.empty())
+WorkloadList ReadWorkloads(WorkloadOptions& options, const Context& context) {
+  WorkloadList list = ReadWorkloadsOrNone(options, context);
+  if (list.entries.empty() && !options.workloads.empty())
     throw InputError("there is no workload to work on; name one, or another model");
-  a.cache = list.cache;
+  options.cache = list.cache;
   return list;
 }
 
-WorkloadList ReadOneWorkload(WorkloadOptions& a, std::string_view job, const Context& context) {
-  WorkloadList list = ReadWorkloads(a, context);
+WorkloadList ReadOneWorkload(WorkloadOptions& options, std::string_view job,
+                             const Context& context) {
+  WorkloadList list = ReadWorkloads(options, context);
   if (list.Distinct().size() == 1) return list;
   throw InputError(
       "{} takes one workload, not {}; name just one{}", job, list.Distinct().size(),
       list.models.empty() ? "" : ", or use model compile and model run for a whole model");
 }
 
-Overrides ParseOverrides(const SpaceOptions& a) {
-  Overrides overrides{.pins = ParseConfig(Join(a.pins, ","))};
-  for (const std::string& split : a.splits) overrides.splits.push_back(ParseSplitRule(split));
+Overrides ParseOverrides(const SpaceOptions& options) {
+  Overrides overrides{.pins = ParseConfig(Join(options.pins, ","))};
+  for (const std::string& split : options.splits) overrides.splits.push_back(ParseSplitRule(split));
   return overrides;
 }
 

@@ -23,15 +23,15 @@ std::vector<std::string> TableRow(const Json& row) {
           row["config"].get<std::string>() + remark};
 }
 
-int ListBest(const api::BestOptions& a, Format format) {
-  const api::BestResult result = api::Best(a, Console().context());
+int ListBest(const api::BestOptions& options, Format format) {
+  const api::BestResult result = api::Best(options, Console().context());
   Json rows = Json::array();
   Table table = {{"WORKLOAD", "DEVICE", "THREADS", "ISA", "TIME", "GFLOP/S", "CONFIG"}};
   for (const auto& row : result.rows)
-    table.push_back(TableRow(rows.emplace_back(api::ToJson(row, a.nearest))));
+    table.push_back(TableRow(rows.emplace_back(api::ToJson(row, options.nearest))));
   if (format == Format::kJson) PrintJson({{"results", rows}, {"missing", result.missing}});
   if (format == Format::kCsv)
-    fmt::print("{}", api::FormatCsv(api::ToJson(Record(), a.nearest), rows));
+    fmt::print("{}", api::FormatCsv(api::ToJson(Record(), options.nearest), rows));
   if (format == Format::kTable && !rows.empty()) PrintTable(table);
   return result.missing.empty() && !rows.empty() ? 0 : 1;
 }
@@ -46,8 +46,8 @@ void PrintRegressions(const Json& regressions) {
   if (!regressions.empty()) PrintTable(table);
 }
 
-int ListRegressions(const api::BaselineOptions& a, Format format) {
-  const auto [changes, missing] = api::CompareWithBaseline(a, Console().context());
+int ListRegressions(const api::BaselineOptions& options, Format format) {
+  const auto [changes, missing] = api::CompareWithBaseline(options, Console().context());
   Json rows = Json::array();
   Json regressions = Json::array();
   int64_t stale = 0;
@@ -55,7 +55,7 @@ int ListRegressions(const api::BaselineOptions& a, Format format) {
   for (const api::Change& change : changes) {
     rows.push_back(ToJson(change));
     if (change.is_regression) regressions.push_back(rows.back());
-    doubtful += change.slowdown() > a.max_regression && !change.is_regression ? 1 : 0;
+    doubtful += change.slowdown() > options.max_regression && !change.is_regression ? 1 : 0;
     stale += change.now.measured_at == change.before.measured_at ? 1 : 0;
   }
   if (format == Format::kJson)
@@ -66,9 +66,9 @@ int ListRegressions(const api::BaselineOptions& a, Format format) {
     throw JobError(
         "'{}' and '{}' have no such result in common; tune the same workloads on the same device "
         "into both",
-        a.db, a.baseline);
+        options.db, options.baseline);
   Note(fmt::format("{} of {} slowed by more than {:g}%", regressions.size(),
-                   Count(std::ssize(rows), "result"), 100 * a.max_regression));
+                   Count(std::ssize(rows), "result"), 100 * options.max_regression));
   if (doubtful > 0) Note(fmt::format("{} more did, but within the noise of the timing", doubtful));
   if (stale > 0)
     Warn(fmt::format("not timed since the baseline: {}; run tune --remeasure",
@@ -79,27 +79,27 @@ int ListRegressions(const api::BaselineOptions& a, Format format) {
 }  // namespace
 
 int BestCommand(Parser& p) {
-  api::BestOptions a;
+  api::BestOptions options;
   bool csv = false;
   std::string baseline;
   std::optional<double> max_regression;
-  AddWorkloads(p, a, false);
-  AddDevice(p, a);
+  AddWorkloads(p, options, false);
+  AddDevice(p, options);
   p.Flag("--csv", csv, "Print CSV");
-  p.Flag("--nearest", a.nearest, "Offer the closest shape's config where there is no result");
+  p.Flag("--nearest", options.nearest, "Offer the closest shape's config where there is no result");
   p.Text("--baseline", baseline, "FILE", "Exit 1, listing what is slower than in this older log");
   p.Quantity("--max-regression", max_regression, ParsePercentage, "5%",
              "The slowdown that --baseline allows (default: 5%)");
   const bool json = p.Parse();
   if (json && csv) throw InputError("--csv does not go with --json; keep one");
-  if (a.nearest && !baseline.empty())
+  if (options.nearest && !baseline.empty())
     throw InputError("--nearest takes workloads, and no --baseline; keep one");
   if (max_regression && baseline.empty())
     throw InputError("--max-regression needs an older log; add --baseline OLD.db");
 
   const Format format = json ? Format::kJson : (csv ? Format::kCsv : Format::kTable);
-  if (baseline.empty()) return ListBest(a, format);
-  api::BaselineOptions comparison{a, baseline};
+  if (baseline.empty()) return ListBest(options, format);
+  api::BaselineOptions comparison{options, baseline};
   if (max_regression) comparison.max_regression = *max_regression;
   return ListRegressions(comparison, format);
 }

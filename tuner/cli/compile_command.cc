@@ -29,16 +29,17 @@ std::string DescribeCost(const api::WorkspaceCost& cost, const model::Compilatio
                      100 * (cost.seconds / cost.free_seconds - 1), FormatSize(cost.free_bytes));
 }
 
-void Print(const api::CompileOptions& a, const api::CompileResult& result) {
+void Print(const api::CompileOptions& options, const api::CompileResult& result) {
   Table advice = {{"node", "operator", "back end", "reason"}};
   for (const auto& [node, type, backend, reason] : result.advice)
     advice.push_back({Abridge(node, kMaxNameLetters), type, backend, reason});
-  if (a.advice) PrintTable(advice);
-  if (a.output.empty()) return;
+  if (options.advice) PrintTable(advice);
+  if (options.output.empty()) return;
 
   const model::CompiledModel& compiled = result.compilation.compiled;
   const Program& program = compiled.program;
-  fmt::print("{}wrote {} for {}\n", a.advice ? "\n" : "", a.output, compiled.model.device);
+  fmt::print("{}wrote {} for {}\n", options.advice ? "\n" : "", options.output,
+             compiled.model.device);
   Table table = {{"size", FormatSize(static_cast<int64_t>(result.file_bytes))},
                  {"workspace", FormatSize(model::WorkspaceBytes(program))},
                  {"steps", fmt::format("{}, with {}", program.steps.size(),
@@ -62,27 +63,27 @@ void Print(const api::CompileOptions& a, const api::CompileResult& result) {
 }  // namespace
 
 int ModelCompileCommand(Parser& p) {
-  api::CompileOptions a;
-  p.Text("model", a.model, "", "An .onnx file").Required();
-  AddOutput(p, a.output);
-  AddModelOptions(p, a);
-  p.Quantity("--tune", a.tune_seconds, ParseDuration, "60s",
-             "Tune for at most this long first, and check the package on the device");
-  p.Text("--name", a.name, "NAME", "The model's name in the package (default: the file's)");
-  p.Flag("--advice", a.advice, "List each node's back end, and why; -o may then be left out");
-  p.Quantity("--max-submit", a.max_submit_seconds, ParseDuration, "4ms",
+  api::CompileOptions options;
+  p.Text("model", options.model, "", "An .onnx file").Required();
+  AddOutput(p, options.output);
+  AddModelOptions(p, options);
+  p.Quantity("--tune", options.tune_seconds, ParseDuration, "60s",
+             "Tune for this long first, and check the package on the device");
+  p.Text("--name", options.name, "NAME", "The model's name in the package (default: the file's)");
+  p.Flag("--advice", options.advice, "List each node's back end, and why; -o may then be left out");
+  p.Quantity("--max-submit", options.max_submit_seconds, ParseDuration, "4ms",
              "The longest that one submission to the GPU should last");
-  p.Number("--jobs", a.jobs, 1, 1024, "Parallel compiles (default: one for each core)");
-  AddRequireTuned(p, a.require_tuned);
-  AddDumpPasses(p, a);
-  AddDevice(p, a);
-  AddSnapshot(p, a);
-  AddAgents(p, a);
-  AddPatience(p, a);
+  p.Number("--jobs", options.jobs, 1, 1024, "Parallel compiles (default: one for each core)");
+  AddRequireTuned(p, options.require_tuned);
+  AddDumpPasses(p, options);
+  AddDevice(p, options);
+  AddSnapshot(p, options);
+  AddAgents(p, options);
+  AddPatience(p, options);
   const bool json = p.Parse();
 
-  const api::CompileResult result = api::Compile(a, Console().context());
-  json ? PrintJson(ToJson(a, result)) : Print(a, result);
+  const api::CompileResult result = api::Compile(options, Console().context());
+  json ? PrintJson(ToJson(options, result)) : Print(options, result);
   return 0;
 }
 

@@ -139,16 +139,16 @@ class Inventory {
 }  // namespace
 
 int DevicesCommand(Parser& p) {
-  api::DeviceOptions a;
+  api::DeviceOptions options;
   std::string save_snapshot;
-  AddAgents(p, a);
-  AddSnapshot(p, a);
+  AddAgents(p, options);
+  AddSnapshot(p, options);
   p.Text("--save-snapshot", save_snapshot, "FILE", "Write the device's facts to a file");
-  AddLog(p, a.db);
+  AddLog(p, options.db);
   const bool json = p.Parse();
 
   const std::vector<api::Machine> machines =
-      api::DescribeMachines(a, Console().context(), save_snapshot);
+      api::DescribeMachines(options, Console().context(), save_snapshot);
   Inventory inventory(machines.size() > 1);
   for (const auto& [unit, facts] : machines)
     facts ? inventory.Add(unit, *facts) : inventory.AddUnreachable(unit);

@@ -31,19 +31,19 @@ void PrintLibrary(const api::ExportResult& result) {
 }  // namespace
 
 int ExportCommand(Parser& p) {
-  api::ExportOptions a;
-  AddWorkloads(p, a);
-  p.Text("--name", a.name, "NAME", "The name of the library and its functions").Required();
-  p.Text("-o,--output", a.folder, "DIR", "The folder to write to").Required();
-  p.Choice("--abi", a.abi, AbiNames(), "The system to link for (default: the device's)");
-  AddRequireTuned(p, a.require_tuned);
-  AddAnyM(p, a.any_m);
-  AddConfig(p, a.config);
-  AddDevice(p, a, &a);
-  AddAgents(p, a);
+  api::ExportOptions options;
+  AddWorkloads(p, options);
+  p.Text("--name", options.name, "NAME", "The name of the library and its functions").Required();
+  p.Text("-o,--output", options.folder, "DIR", "The folder to write to").Required();
+  p.Choice("--abi", options.abi, AbiNames(), "The system to link for (default: the device's)");
+  AddRequireTuned(p, options.require_tuned);
+  AddAnyM(p, options.any_m);
+  AddConfig(p, options.config);
+  AddDevice(p, options, &options);
+  AddAgents(p, options);
   const bool json = p.Parse();
 
-  const api::ExportResult result = api::Export(a, Console().context());
+  const api::ExportResult result = api::Export(options, Console().context());
   Json answer = Json::parse(result.manifest);
   answer["files"] = result.files;
   json ? PrintJson(answer) : PrintLibrary(result);

@@ -61,56 +61,56 @@ void PrintRun(const api::RunResult& result) {
 }  // namespace
 
 int SpaceCommand(Parser& p) {
-  api::SpaceOptions a;
-  AddWorkloads(p, a);
-  AddOverrides(p, a);
-  AddDevice(p, a);
-  AddAgents(p, a);
-  AddSnapshot(p, a);
+  api::SpaceOptions options;
+  AddWorkloads(p, options);
+  AddOverrides(p, options);
+  AddDevice(p, options);
+  AddAgents(p, options);
+  AddSnapshot(p, options);
   const bool json = p.Parse();
 
-  const api::SpaceResult result = api::DescribeSpaces(a, Console().context());
+  const api::SpaceResult result = api::DescribeSpaces(options, Console().context());
   json ? PrintJson(ToJson(result)) : PrintSpaces(result);
   return 0;
 }
 
 int RunCommand(Parser& p) {
-  api::RunOptions a;
-  AddWorkloads(p, a);
-  AddConfig(p, a.config);
-  p.List("--input", a.inputs, "NAME=F.npy",
+  api::RunOptions options;
+  AddWorkloads(p, options);
+  AddConfig(p, options.config);
+  p.List("--input", options.inputs, "NAME=F.npy",
          "Your own data, weight, bias, residual, scale, data_zero_point or out_zero_point; "
          "the last three may be numbers");
-  p.List("--output", a.outputs, "out=F.npy", "Save the result");
-  AddDevice(p, a);
-  AddAgents(p, a);
-  AddPatience(p, a);
+  p.List("--output", options.outputs, "out=F.npy", "Save the result");
+  AddDevice(p, options);
+  AddAgents(p, options);
+  AddPatience(p, options);
   const bool json = p.Parse();
 
-  const api::RunResult result = api::Run(a, Console().context());
+  const api::RunResult result = api::Run(options, Console().context());
   json ? PrintJson(ToJson(result)) : PrintRun(result);
   return std::holds_alternative<Failure>(result.outcome) ? Fail(std::get<Failure>(result.outcome))
                                                          : 0;
 }
 
 int ShowCommand(Parser& p) {
-  api::ShowOptions a;
-  AddWorkloads(p, a);
-  p.Choice("--emit", a.emit, {"loops", "llvm", "asm", "glsl", "spirv", "program"},
+  api::ShowOptions options;
+  AddWorkloads(p, options);
+  p.Choice("--emit", options.emit, {"loops", "llvm", "asm", "glsl", "spirv", "program"},
            "What to print (default: loops)");
-  AddConfig(p, a.config);
-  AddDevice(p, a);
-  AddAgents(p, a);
-  AddSnapshot(p, a);
+  AddConfig(p, options.config);
+  AddDevice(p, options);
+  AddAgents(p, options);
+  AddSnapshot(p, options);
   const bool json = p.Parse();
 
-  const auto [task, choice, text] = api::Show(a, Console().context());
+  const auto [task, choice, text] = api::Show(options, Console().context());
   if (json) {
     PrintJson({{"workload", Spell(task.workload)},
                {"device", task.device.name},
                {"config", Spell(choice.config)},
                {"config_source", choice.source},
-               {"emit", a.emit},
+               {"emit", options.emit},
                {"text", text}});
   } else {
     Note(fmt::format("{} ({})", Spell(choice.config), choice.source));

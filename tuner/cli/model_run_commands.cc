@@ -9,17 +9,19 @@ namespace {
 
 constexpr size_t kSlowestListed = 5;
 
-void AddRunning(Parser& p, api::PackageOptions& a) {
-  AddPackage(p, a.package);
-  p.Text("--name", a.name, "NAME", "Which of the package's models");
-  p.Number("--build", a.build, 1, 1'000'000, "Which of its builds, as model info numbers them");
-  p.List("--input", a.inputs, "NAME=F.npy", "An input (default: seeded values)");
-  p.Text("--device", a.request.device, "[LABEL/]D",
+void AddRunning(Parser& p, api::PackageOptions& options) {
+  AddPackage(p, options.package);
+  p.Text("--name", options.name, "NAME", "Which of the package's models");
+  p.Number("--build", options.build, 1, 1'000'000,
+           "Which of its builds, as model info numbers them");
+  p.List("--input", options.inputs, "NAME=F.npy", "An input (default: seeded values)");
+  p.Text("--device", options.request.device, "[LABEL/]D",
          std::string(kDeviceHelp) + " (default: whichever the best build is for)");
-  p.Number("--threads", a.request.threads, 1, 1024, "Default: those it was compiled for");
-  p.Quantity("--time", a.seconds, ParseDuration, "30s", "How long to time it for (default: 500ms)");
-  AddAgents(p, a);
-  AddPatience(p, a);
+  p.Number("--threads", options.request.threads, 1, 1024, "Default: those it was compiled for");
+  p.Quantity("--time", options.seconds, ParseDuration, "30s",
+             "How long to time it for (default: 500ms)");
+  AddAgents(p, options);
+  AddPatience(p, options);
 }
 
 void Print(const api::ModelRun& run) {
@@ -41,59 +43,59 @@ void Print(const api::ModelRun& run) {
   PrintTable(table, "  ");
 }
 
-void Print(const api::ProfileOptions& a, const model::Profile& profile) {
+void Print(const api::ProfileOptions& options, const model::Profile& profile) {
   fmt::print("{} on {}: {}{}, {} frames a second\n", Printable(profile.model),
              Printable(profile.device), profile.is_measured ? "" : "an estimated ",
              FormatSeconds(profile.latency.seconds), FormatGflops(1 / profile.latency.seconds));
-  std::vector<size_t> steps = profile.SlowerThan(a.slower_than_seconds.value_or(0));
-  if (a.slower_than_seconds) {
+  std::vector<size_t> steps = profile.SlowerThan(options.slower_than_seconds.value_or(0));
+  if (options.slower_than_seconds) {
     fmt::print("{} of {} over {}\n", steps.size(), Count(std::ssize(profile.layers), "layer"),
-               FormatSeconds(*a.slower_than_seconds));
+               FormatSeconds(*options.slower_than_seconds));
   } else {
     steps.resize(std::min(steps.size(), kSlowestListed));
   }
-  Table table = {
-      {"step", "layer", "kind", "on", "time", "of limit", a.slower_than_seconds ? "try" : ""}};
+  Table table = {{"step", "layer", "kind", "on", "time", "of limit",
+                  options.slower_than_seconds ? "try" : ""}};
   for (const size_t step : steps) {
     const model::LayerProfile& layer = profile.layers[step];
     const std::optional<double> share = layer.ShareOfLimit();
     table.push_back({std::to_string(step), layer.name, layer.kind, layer.backend,
                      FormatSeconds(layer.seconds),
                      share ? fmt::format("{:.0f}%", 100 * *share) : "",
-                     a.slower_than_seconds ? Suggest(layer) : ""});
+                     options.slower_than_seconds ? Suggest(layer) : ""});
   }
   if (!steps.empty()) PrintTable(table, "  ");
-  if (!a.output.empty()) Note("wrote " + a.output);
+  if (!options.output.empty()) Note("wrote " + options.output);
 }
 
 }  // namespace
 
 int ModelRunCommand(Parser& p) {
-  api::RunModelOptions a;
-  AddRunning(p, a);
-  p.List("--output", a.outputs, "NAME=F.npy", "Save an output");
-  p.Text("--check", a.check, "MODEL.onnx", "Compare with a plain evaluation of this model");
-  p.Quantity("--tolerance", a.tolerance, ParsePercentage, "0.1%",
+  api::RunModelOptions options;
+  AddRunning(p, options);
+  p.List("--output", options.outputs, "NAME=F.npy", "Save an output");
+  p.Text("--check", options.check, "MODEL.onnx", "Compare with a plain evaluation of this model");
+  p.Quantity("--tolerance", options.tolerance, ParsePercentage, "0.1%",
              "The error that --check allows, as a share of a tensor's largest value");
   const bool json = p.Parse();
 
-  const api::ModelRun run = api::RunModel(a, Console().context());
+  const api::ModelRun run = api::RunModel(options, Console().context());
   json ? PrintJson(ToJson(run)) : Print(run);
   return run.failure ? Fail(*run.failure) : 0;
 }
 
 int ModelPerfCommand(Parser& p) {
-  api::ProfileOptions a;
-  AddRunning(p, a);
-  AddOutput(p, a.output);
-  p.Flag("--static", a.is_static, "Run nothing: estimate from the log and the cost estimate");
-  p.Quantity("--slower-than", a.slower_than_seconds, ParseWait, "100us",
+  api::ProfileOptions options;
+  AddRunning(p, options);
+  AddOutput(p, options.output);
+  p.Flag("--static", options.is_static, "Run nothing: estimate from the log and the cost estimate");
+  p.Quantity("--slower-than", options.slower_than_seconds, ParseWait, "100us",
              "List the layers that take longer, with what to try");
-  AddLog(p, a.db);
+  AddLog(p, options.db);
   const bool json = p.Parse();
 
-  const model::Profile profile = api::ProfileModel(a, Console().context());
-  json ? PrintJson(ToJson(a, profile)) : Print(a, profile);
+  const model::Profile profile = api::ProfileModel(options, Console().context());
+  json ? PrintJson(ToJson(options, profile)) : Print(options, profile);
   return 0;
 }
 

@@ -59,34 +59,34 @@ void Print(const api::EditResult& result, const std::string& file) {
   PrintTable(table, "  ");
 }
 
-void AddModel(Parser& p, api::OnnxOptions& a, bool writes) {
-  p.Text("model", a.model, "", "An .onnx file").Required();
+void AddModel(Parser& p, api::OnnxOptions& options, bool writes) {
+  p.Text("model", options.model, "", "An .onnx file").Required();
   if (!writes) return;
-  AddOutput(p, a.output);
+  AddOutput(p, options.output);
   p.Required();
 }
 
 }  // namespace
 
 int ModelStatsCommand(Parser& p) {
-  api::OnnxOptions a;
-  AddModel(p, a, false);
-  AddModelOptions(p, a);
-  AddDumpPasses(p, a);
+  api::OnnxOptions options;
+  AddModel(p, options, false);
+  AddModelOptions(p, options);
+  AddDumpPasses(p, options);
   const bool json = p.Parse();
 
-  const api::ModelStats stats = api::MeasureModel(a, Console().context());
+  const api::ModelStats stats = api::MeasureModel(options, Console().context());
   json ? PrintJson(ToJson(stats)) : Print(stats);
   return 0;
 }
 
 int ModelConvertCommand(Parser& p) {
-  api::OnnxOptions a;
-  AddModel(p, a, true);
-  AddModelOptions(p, a);
+  api::OnnxOptions options;
+  AddModel(p, options, true);
+  AddModelOptions(p, options);
   const bool json = p.Parse();
 
-  const auto [nodes_before, nodes, counts] = api::ConvertModel(a, Console().context());
+  const auto [nodes_before, nodes, counts] = api::ConvertModel(options, Console().context());
   Json rules = Json::object();
   Table table;
   for (const auto& [rule, count] : counts) {
@@ -94,37 +94,39 @@ int ModelConvertCommand(Parser& p) {
     table.push_back({rule, std::to_string(count)});
   }
   if (json) {
-    PrintJson(
-        {{"file", a.output}, {"nodes_before", nodes_before}, {"nodes", nodes}, {"rules", rules}});
+    PrintJson({{"file", options.output},
+               {"nodes_before", nodes_before},
+               {"nodes", nodes},
+               {"rules", rules}});
     return 0;
   }
   PrintTable(table.empty() ? Table{{"no rule applies"}} : table);
-  fmt::print("wrote {}: {} in place of {}\n", a.output, Count(nodes, "node"), nodes_before);
+  fmt::print("wrote {}: {} in place of {}\n", options.output, Count(nodes, "node"), nodes_before);
   return 0;
 }
 
 int ModelEditCommand(Parser& p) {
-  api::EditOptions a;
-  AddModel(p, a, true);
+  api::EditOptions options;
+  AddModel(p, options, true);
   for (const model::EditKind& kind : model::EditKinds()) {
     p.InOrder("--" + kind.name, kind.arguments, kind.help,
-              [&a, &kind](const std::vector<std::string>& words) {
+              [&options, &kind](const std::vector<std::string>& words) {
                 if (!std::ranges::all_of(words, IsUtf8))
                   throw InputError(
                       "what follows --{} is not UTF-8 text; use a terminal or a script in UTF-8",
                       kind.name);
-                a.edits.emplace_back(kind.name, words);
+                options.edits.emplace_back(kind.name, words);
               });
   }
-  AddDims(p, a);
+  AddDims(p, options);
   const bool json = p.Parse();
 
-  const api::EditResult result = api::EditModel(a, Console().context());
-  json ? PrintJson({{"file", a.output},
+  const api::EditResult result = api::EditModel(options, Console().context());
+  json ? PrintJson({{"file", options.output},
                     {"edits", result.done},
                     {"inputs", api::ToJson(result.inputs)},
                     {"outputs", api::ToJson(result.outputs)}})
-       : Print(result, a.output);
+       : Print(result, options.output);
   return 0;
 }
 

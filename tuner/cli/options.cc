@@ -48,74 +48,75 @@ void AddAnyM(Parser& p, bool& any_m) {
   p.Flag("--any-m", any_m, "One function for every m; name the usual ones, as m=1/8/128");
 }
 
-void AddAgents(Parser& p, api::DeviceOptions& a) {
-  p.List("--agent", a.agents, "AGENT",
+void AddAgents(Parser& p, api::DeviceOptions& options) {
+  p.List("--agent", options.agents, "AGENT",
          "A pairing file, HOST:PORT, adb://[SERIAL] or ssh://[USER@]HOST[:PORT]; may be "
          "repeated (default: this machine)");
-  p.Text("--credentials", a.credentials, "FILE", "The pairing file for HOST:PORT");
-  p.Flag("--insecure", a.insecure, "Connect with no TLS and no token");
+  p.Text("--credentials", options.credentials, "FILE", "The pairing file for HOST:PORT");
+  p.Flag("--insecure", options.insecure, "Connect with no TLS and no token");
 }
 
-void AddPatience(Parser& p, api::DeviceOptions& a) {
-  p.Quantity("--cool-time", a.rest.cool_seconds, ParseWait, "30s",
+void AddPatience(Parser& p, api::DeviceOptions& options) {
+  p.Quantity("--cool-time", options.rest.cool_seconds, ParseWait, "30s",
              "The longest wait for a throttled device to cool (default: 60s)");
-  p.Number("--min-battery", a.rest.least_battery_percent, 0, 100,
+  p.Number("--min-battery", options.rest.least_battery_percent, 0, 100,
            "Pause below this percentage, or a third of it while charging (default: 15)");
-  p.Quantity("--reconnect-time", a.reconnect_seconds, ParseWait, "30s",
+  p.Quantity("--reconnect-time", options.reconnect_seconds, ParseWait, "30s",
              "How long to keep trying when every agent is lost (default: 20s)");
 }
 
-void AddSnapshot(Parser& p, api::DeviceOptions& a) {
-  p.Text("--snapshot", a.snapshot, "FILE", kSnapshotHelp);
+void AddSnapshot(Parser& p, api::DeviceOptions& options) {
+  p.Text("--snapshot", options.snapshot, "FILE", kSnapshotHelp);
 }
 
-void AddDevice(Parser& p, api::DeviceOptions& a, api::ExportOptions* several) {
+void AddDevice(Parser& p, api::DeviceOptions& options, api::ExportOptions* several) {
   const auto add = [&](const char* name, std::string& one, auto list, const char* type,
                        const std::string& help) {
     several != nullptr ? p.List(name, several->*list, type, help + "; several make a variant each")
                        : p.Text(name, one, type, help);
   };
-  add("--device", a.request.device, &api::ExportOptions::devices, "[LABEL/]D", kDeviceHelp);
-  p.Number("--threads", a.request.threads, 1, 1024, "Default: 1, or every core that is named");
-  add("--isa", a.request.isa, &api::ExportOptions::isas, "NAME",
+  add("--device", options.request.device, &api::ExportOptions::devices, "[LABEL/]D", kDeviceHelp);
+  p.Number("--threads", options.request.threads, 1, 1024,
+           "Default: 1, or every core that is named");
+  add("--isa", options.request.isa, &api::ExportOptions::isas, "NAME",
       "Use no more than sse2, sse4, avx2, avx512, vfp, neon or neonfma, and any extensions named, "
       "as in avx512+vnni or neon+dotprod");
   if (several != nullptr)
-    add("--snapshot", a.snapshot, &api::ExportOptions::snapshots, "FILE", kSnapshotHelp);
-  p.Choice("--cache", a.cache, {"warm", "cold"},
+    add("--snapshot", options.snapshot, &api::ExportOptions::snapshots, "FILE", kSnapshotHelp);
+  p.Choice("--cache", options.cache, {"warm", "cold"},
            "Whether weights are in cache when timed (default: warm, but for a large model)");
-  AddLog(p, a.db);
+  AddLog(p, options.db);
 }
 
-void AddDims(Parser& p, api::ModelOptions& a) {
+void AddDims(Parser& p, api::ModelOptions& options) {
   p.Repeated("--dim", "NAME=N", "The value of a model's symbolic dimension",
-             [&](const std::string& text) { SetDim(a.dims, text); });
+             [&](const std::string& text) { SetDim(options.dims, text); });
 }
 
-void AddModelOptions(Parser& p, api::ModelOptions& a) {
-  AddDims(p, a);
-  p.Flag("--strict-math", a.strict_math, "Keep only the rewrites that are exact");
-  p.Flag("--fast-math", a.fast_math,
+void AddModelOptions(Parser& p, api::ModelOptions& options) {
+  AddDims(p, options);
+  p.Flag("--strict-math", options.strict_math, "Keep only the rewrites that are exact");
+  p.Flag("--fast-math", options.fast_math,
          "Allow rewrites that can be worse than rounding, such as Winograd's");
-  p.Quantity("--max-workspace", a.max_workspace, ParseSize, "4MiB",
+  p.Quantity("--max-workspace", options.max_workspace, ParseSize, "4MiB",
              "The most memory for what lies between a model's layers, at some cost in speed");
 }
 
-void AddDumpPasses(Parser& p, api::ModelOptions& a) {
-  p.Text("--dump-passes", a.dump_passes, "DIR", "Write the graph there after each pass");
+void AddDumpPasses(Parser& p, api::ModelOptions& options) {
+  p.Text("--dump-passes", options.dump_passes, "DIR", "Write the graph there after each pass");
 }
 
-void AddWorkloads(Parser& p, api::WorkloadOptions& a, bool are_required) {
-  p.List("workload", a.workloads, "",
+void AddWorkloads(Parser& p, api::WorkloadOptions& options, bool are_required) {
+  p.List("workload", options.workloads, "",
          "Such as dense:m=8,n=64,k=256, or a .csv or .onnx file of them");
   if (are_required) p.Required();
-  AddModelOptions(p, a);
+  AddModelOptions(p, options);
 }
 
-void AddOverrides(Parser& p, api::SpaceOptions& a) {
-  p.List("--split", a.splits, "NAME:KEY=VALUE,...",
+void AddOverrides(Parser& p, api::SpaceOptions& options) {
+  p.List("--split", options.splits, "NAME:KEY=VALUE,...",
          "Redefine a split: outputs, policy, values, max, tails");
-  p.List("--pin", a.pins, "KNOB=VALUE", "Fix a knob");
+  p.List("--pin", options.pins, "KNOB=VALUE", "Fix a knob");
 }
 
 }  // namespace tiletune::cli

@@ -162,7 +162,7 @@ Parser& Parser::Choice(const std::string& name, std::string& field,
                        const std::vector<std::string>& choices, const std::string& help) {
   return Option(name, Join(choices, "|"), help, [=, &field](const std::string& text) {
     if (std::ranges::count(choices, field = Normalize(text)) == 0)
-      throw InputError("cannot use {} {}; use {}", name, text, Join(choices, " or "));
+      throw InputError("cannot use {} {}; use {}", name, text, ListWords(choices, "or"));
   });
 }
 

@@ -4,13 +4,13 @@
 namespace tiletune::cli {
 
 int ReportCommand(Parser& p) {
-  api::ReportOptions a;
-  AddWorkloads(p, a, false);
-  AddOutput(p, a.output);
-  AddLog(p, a.db);
+  api::ReportOptions options;
+  AddWorkloads(p, options, false);
+  AddOutput(p, options.output);
+  AddLog(p, options.db);
   const bool json = p.Parse();
 
-  const auto [file, results, trials] = api::WriteReport(a, Console().context());
+  const auto [file, results, trials] = api::WriteReport(options, Console().context());
   json ? PrintJson({{"file", file}, {"results", results}, {"trials", trials}})
        : Note(fmt::format("wrote {}: {}, from {}", file, Count(results, "result"),
                           Count(trials, "trial")));

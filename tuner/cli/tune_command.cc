@@ -35,7 +35,7 @@ api::Shard ParseShard(const std::string& text) {
   return {(index == 0 ? count : index) - 1, count};
 }
 
-void PrintSummary(const api::TuneOptions& a, const api::TuneRow& row) {
+void PrintSummary(const api::TuneOptions& options, const api::TuneRow& row) {
   const auto& [task, result, wall_seconds, is_named] = row;
   Table table = result.best ? DescribeTime(*result.best) : Table();
   if (result.best && result.best->default_seconds > 0) {
@@ -45,10 +45,11 @@ void PrintSummary(const api::TuneOptions& a, const api::TuneRow& row) {
                              FormatSeconds(seconds))});
   }
   const std::string count =
-      a.check_only ? Count(result.tally.trials, "config")
-                   : fmt::format("{}, {} of them new", result.tally.trials, result.new_trials);
+      options.check_only
+          ? Count(result.tally.trials, "config")
+          : fmt::format("{}, {} of them new", result.tally.trials, result.new_trials);
   table.push_back(
-      {a.check_only ? "checked" : "trials",
+      {options.check_only ? "checked" : "trials",
        fmt::format("{}, in {:.1f} s: {}", count, wall_seconds, Explain(result.ending))});
   std::vector<std::string> shares;
   for (const auto& [unit, trials] : result.tally.trials_by_unit)
@@ -68,32 +69,33 @@ void PrintSummary(const api::TuneOptions& a, const api::TuneRow& row) {
 }
 
 // With the options that make it find what has just been tuned.
-std::string NextCommand(const api::TuneOptions& a, const api::TuneResult& tuned,
+std::string NextCommand(const api::TuneOptions& options, const api::TuneResult& tuned,
                         const Device& device) {
   const bool compiles = tuned.models.size() == 1;
   std::vector<std::string> words = {"tiletune", "export"};
   if (compiles) {
     words = {"tiletune", "model", "compile", tuned.models[0]};
-  } else if (a.shard.count == 1 && !a.imported) {
-    words.insert(words.end(), a.workloads.begin(), a.workloads.end());
+  } else if (options.shard.count == 1 && !options.imported) {
+    words.insert(words.end(), options.workloads.begin(), options.workloads.end());
   } else {
     for (const Workload& workload : tuned.workloads) words.push_back(Spell(workload));
   }
   const auto add = [&](bool is_needed, const std::vector<std::string>& more) {
     if (is_needed) words.insert(words.end(), more.begin(), more.end());
   };
-  add(a.any_m && !compiles, {"--any-m"});
-  for (const auto& [name, extent] : a.dims)
+  add(options.any_m && !compiles, {"--any-m"});
+  for (const auto& [name, extent] : options.dims)
     add(true, {"--dim", fmt::format("{}={}", name, extent)});
-  add(a.max_workspace.has_value(),
-      {"--max-workspace", std::to_string(a.max_workspace.value_or(0))});
-  add(a.strict_math, {"--strict-math"});
-  add(a.fast_math, {"--fast-math"});
+  add(options.max_workspace.has_value(),
+      {"--max-workspace", std::to_string(options.max_workspace.value_or(0))});
+  add(options.strict_math, {"--strict-math"});
+  add(options.fast_math, {"--fast-math"});
   add(true, {"--device", device.name});
   add(device.target.threads > 1, {"--threads", std::to_string(device.target.threads)});
-  add(!a.request.isa.empty(), {"--isa", device.target.isa.name});
-  add(tuned.models.empty() ? a.cache == "cold" : !a.cache.empty(), {"--cache", a.cache});
-  add(a.db != api::kUsualLog, {"--db", a.db});
+  add(!options.request.isa.empty(), {"--isa", device.target.isa.name});
+  add(tuned.models.empty() ? options.cache == "cold" : !options.cache.empty(),
+      {"--cache", options.cache});
+  add(options.db != api::kUsualLog, {"--db", options.db});
   add(!compiles, {"--name", "matmul", "-o", "matmul"});
   if (compiles)
     add(true, {"-o", std::filesystem::path(tuned.models[0]).stem().string() + ".ttpkg"});
@@ -101,22 +103,22 @@ std::string NextCommand(const api::TuneOptions& a, const api::TuneResult& tuned,
   return fmt::format("To {}: {}", compiles ? "compile" : "export", Join(words, " "));
 }
 
-void AddSearch(Parser& p, api::TuneOptions& a) {
-  p.Number("--trials", a.trials, 1, 1'000'000'000, "Stop when the log holds N trials");
-  p.Quantity("--time", a.seconds, ParseDuration, "30s",
+void AddSearch(Parser& p, api::TuneOptions& options) {
+  p.Number("--trials", options.trials, 1, 1'000'000'000, "Stop when the log holds N trials");
+  p.Quantity("--time", options.seconds, ParseDuration, "30s",
              "Search time for each workload (with neither limit: until gains stop)");
-  p.Quantity("--total-time", a.total_seconds, ParseDuration, "30s",
+  p.Quantity("--total-time", options.total_seconds, ParseDuration, "30s",
              "Time for all the workloads, spent where it saves the most (for a model, by default "
              "up to 90s)");
-  p.Choice("--strategy", a.strategy, StrategyNames(), "How to search (default: auto)");
-  p.Number("--seed", a.seed, 0, INT64_MAX, "The search's seed");
-  p.Number("--jobs", a.jobs, 1, 1024, "Parallel compiles, on cores that are not being timed");
+  p.Choice("--strategy", options.strategy, StrategyNames(), "How to search (default: auto)");
+  p.Number("--seed", options.seed, 0, INT64_MAX, "The search's seed");
+  p.Number("--jobs", options.jobs, 1, 1024, "Parallel compiles, on cores that are not being timed");
   p.Option("--shard", "I/N", "Tune only the Ith of N shares of the workloads",
-           [&](const std::string& text) { a.shard = ParseShard(text); });
-  p.Flag("--check-only", a.check_only, "Check the space; time and log nothing");
-  p.Flag("--remeasure", a.remeasure,
+           [&](const std::string& text) { options.shard = ParseShard(text); });
+  p.Flag("--check-only", options.check_only, "Check the space; time and log nothing");
+  p.Flag("--remeasure", options.remeasure,
          "Only time the logged winners again: those named, or all that the agents can");
-  p.Flag("--imported", a.imported, "Also tune the workloads that db import has found");
+  p.Flag("--imported", options.imported, "Also tune the workloads that db import has found");
 }
 
 // It prints each result as it comes.
@@ -133,26 +135,26 @@ struct TuneConsole final : Console {
 
 int TuneCommand(Parser& p) {
   TuneConsole console;
-  api::TuneOptions& a = console.options;
-  AddWorkloads(p, a, false);
-  AddSearch(p, a);
-  AddAnyM(p, a.any_m);
-  AddOverrides(p, a);
-  AddDevice(p, a);
-  AddAgents(p, a);
-  AddPatience(p, a);
+  api::TuneOptions& options = console.options;
+  AddWorkloads(p, options, false);
+  AddSearch(p, options);
+  AddAnyM(p, options.any_m);
+  AddOverrides(p, options);
+  AddDevice(p, options);
+  AddAgents(p, options);
+  AddPatience(p, options);
   console.is_json = p.Parse();
 
-  const api::TuneResult result = api::Tune(a, console.context());
+  const api::TuneResult result = api::Tune(options, console.context());
   if (console.is_json) {
     Json answer = {{"results", Json::array()}};
-    if (a.any_m) answer["added"] = Json::array();
+    if (options.any_m) answer["added"] = Json::array();
     for (const api::TuneRow& row : result.rows)
       answer[row.is_named ? "results" : "added"].push_back(ToJson(row));
     PrintJson(answer);
-  } else if (!a.check_only && !a.remeasure && result.failures.empty()) {
+  } else if (!options.check_only && !options.remeasure && result.failures.empty()) {
     for (const Device& device : result.devices)
-      fmt::print("\n{}\n", NextCommand(a, result, device));
+      fmt::print("\n{}\n", NextCommand(options, result, device));
   }
   return result.failures.empty() ? 0 : 1;
 }

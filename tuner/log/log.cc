@@ -108,7 +108,7 @@ void Log::Append(const RunId& id, const Trial& trial, const std::optional<Compar
         "(id, task_id, run_id, config, outcome, detail, cost, unit, clock_khz, celsius) "
         "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, nullif(?8, ''), ?9, ?10) "
         "ON CONFLICT (id) DO UPDATE SET run_id = ?3, outcome = ?5, detail = ?6, cost = ?7, "
-        "unit = excluded.unit, clock_khz = ?9, celsius = ?10 "
+        "unit = excluded.unit, clock_khz = ?9, celsius = ?10, twin_id = NULL "
         // Another tuner's pass does not clear a kernel that was once caught out.
         "WHERE outcome NOT IN ('wrong_result', 'crash')",
         {trial_id, id.task, id.run, trial.config, failure != nullptr ? Name(failure->fault) : "ok",

@@ -72,6 +72,6 @@ PanelLayout PanelLayoutOf(const MatmulProblem& problem, const CpuSchedule& sched
 inline constexpr std::array kGroups = {1, 2, 4};
 
 // Of panels that are so deep.
-PackedLayout PackedLayoutOf(const MatmulParams& params, const Tiling& tiling, int64_t depth);
+PackedLayout PackedLayoutOf(const MatmulParams& w, const Tiling& tiling, int64_t depth);
 
 }  // namespace tiletune

@@ -39,7 +39,7 @@ struct GpuSchedule {
 inline constexpr std::array kGpuVectors = {1, 2, 4};
 
 // K, in the values or words that a lane takes.
-int64_t GpuDepth(const MatmulParams& params);
+int64_t GpuDepth(const MatmulParams& w);
 
 // A schedule clamped to the extents and rounded to what the generator can do.
 struct GpuTiling : GpuSchedule {
@@ -66,13 +66,13 @@ struct GpuTiling : GpuSchedule {
 // The schedule's vector and group must be among kGpuVectors.
 GpuTiling MakeTiling(const MatmulProblem& problem, const GpuSchedule& schedule);
 
-PackedLayout PackedLayoutOf(const MatmulParams& params, const GpuTiling& tiling);
+PackedLayout PackedLayoutOf(const MatmulParams& w, const GpuTiling& tiling);
 
 // The depth of a packed panel, and the size of a whole packed weight with its batch.
-int64_t PackedDepth(const MatmulParams& params, const GpuTiling& tiling);
-int64_t PackedBytes(const MatmulParams& params, const GpuTiling& tiling);
+int64_t PackedDepth(const MatmulParams& w, const GpuTiling& tiling);
+int64_t PackedBytes(const MatmulParams& w, const GpuTiling& tiling);
 
 // The weight as it arrives, read in vectors of at most that many columns or depth values.
-VectorLayout WeightInPlace(const MatmulParams& params, int64_t columns, int64_t depth);
+VectorLayout WeightInPlace(const MatmulParams& w, int64_t columns, int64_t depth);
 
 }  // namespace tiletune

@@ -23,12 +23,12 @@ struct InputPattern {
 // No term is zero and every sum is exact in any order, so that one dropped or doubled term shows.
 // There are several where one could hide an error: behind a clamp, or in a K too long for the sums
 // or for the output.
-std::vector<InputPattern> ExactPatterns(const MatmulParams& params, bool is_gathered);
+std::vector<InputPattern> ExactPatterns(const MatmulParams& w, bool is_gathered);
 
 // Random values of full precision, which catch a loss of it and draw the power that real data does.
-InputPattern RandomPattern(const MatmulParams& params);
+InputPattern RandomPattern(const MatmulParams& w);
 
 // The size of its sums, as a standard deviation.
-double TypicalSum(const MatmulParams& params, const InputPattern& random);
+double TypicalSum(const MatmulParams& w, const InputPattern& random);
 
 }  // namespace tiletune

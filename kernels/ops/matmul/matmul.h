@@ -9,7 +9,7 @@ namespace tiletune {
 class Matmul : public Operation {
  public:
   // Throws InputError if it is beyond the limits.
-  explicit Matmul(const MatmulParams& params);
+  explicit Matmul(const MatmulParams& w);
 
   const MatmulParams& params() const { return w_; }
   const RowReader& rows() const { return *rows_; }

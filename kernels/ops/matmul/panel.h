@@ -41,7 +41,7 @@ struct Panel {
   static Panel Packed(PanelShape shape, const Address& origin);
 
   // The group must be `lanes` for Layout::kNK.
-  static Panel InPlace(PanelShape shape, const MatmulParams& params, const Address& weight,
+  static Panel InPlace(PanelShape shape, const MatmulParams& w, const Address& weight,
                        const Expr& first_column);
 
   // Only `live_depth` values of the group exist, which is fewer at the end of K.
@@ -49,7 +49,7 @@ struct Panel {
 };
 
 // Fills the packed panel over `depth`, which starts at a multiple of the lanes.
-void Pack(Builder& b, const MatmulParams& params, const Address& weight, const Expr& first_column,
+void Pack(Builder& b, const MatmulParams& w, const Address& weight, const Expr& first_column,
           const Range& depth, const Panel& panel);
 
 }  // namespace tiletune

@@ -32,7 +32,7 @@ class ModelCheck {
  public:
   // The inputs that are not given are made up. Throws InputError unless the graph has the model's
   // inputs and outputs, and is supported.
-  ModelCheck(OnnxGraph graph, const fb::ModelT& model, Tensors given);
+  ModelCheck(OnnxGraph onnx, const fb::ModelT& model, Tensors given);
 
   const Tensors& inputs() const { return inputs_; }
 

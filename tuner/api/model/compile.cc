@@ -16,17 +16,17 @@ int64_t WorkspaceOf(const model::Compilation& c) {
   return model::WorkspaceBytes(c.compiled.program);
 }
 
-void CheckOptions(const CompileOptions& a) {
-  if (a.output.empty() && !a.advice)
+void CheckOptions(const CompileOptions& options) {
+  if (options.output.empty() && !options.advice)
     throw InputError("-o is required, unless with --advice; see tiletune model compile --help");
-  if (!IsUtf8(a.name))
+  if (!IsUtf8(options.name))
     throw InputError("--name is not UTF-8 text; use a terminal or a script in UTF-8");
-  if (a.tune_seconds && !a.snapshot.empty())
+  if (options.tune_seconds && !options.snapshot.empty())
     throw InputError(
         "--tune needs the device itself; give --agent in place of --snapshot, or leave it out");
-  if (a.max_submit_seconds && !a.request.WantsGpu())
+  if (options.max_submit_seconds && !options.request.WantsGpu())
     throw InputError("--max-submit is for a GPU; add --device vulkan, or leave it out");
-  if (a.max_submit_seconds >= 1)
+  if (options.max_submit_seconds >= 1)
     throw InputError("--max-submit is a second or more; write it with its unit, as in 4ms");
 }
 
@@ -39,7 +39,7 @@ void WarnOfGarbledText(const model::OnnxGraph& onnx, const Context& context) {
 }
 
 // What the GPU cannot take is tuned on the CPU, with its share of the time.
-TuneResult TuneLayers(const CompileOptions& a, const WorkloadList& layers,
+TuneResult TuneLayers(const CompileOptions& options, const WorkloadList& layers,
                       const model::ModelDevices& devices, const Context& context) {
   TuneResult result;
   for (const bool on_gpu : {true, false}) {
@@ -48,17 +48,17 @@ TuneResult TuneLayers(const CompileOptions& a, const WorkloadList& layers,
       return on_gpu != (devices.gpu && !model::WhyNotOnGpu(layer.workload, devices.gpu->target));
     });
     if (own.entries.empty()) continue;
-    TuneOptions options;
-    static_cast<DeviceOptions&>(options) = a;
+    TuneOptions tuning;
+    static_cast<DeviceOptions&>(tuning) = options;
     const Device& device = on_gpu ? *devices.gpu : devices.cpu;
     if (devices.gpu)
-      options.request = {device.name, on_gpu ? std::nullopt : a.request.threads,
-                         device.target.isa.name};
-    options.total_seconds = a.tune_seconds.value() * static_cast<double>(own.entries.size()) /
-                            static_cast<double>(layers.entries.size());
-    options.may_end_early = true;
-    options.jobs = a.jobs;
-    TuneList(options, own, context, result);
+      tuning.request = {device.name, on_gpu ? std::nullopt : options.request.threads,
+                        device.target.isa.name};
+    tuning.total_seconds = options.tune_seconds.value() * static_cast<double>(own.entries.size()) /
+                           static_cast<double>(layers.entries.size());
+    tuning.may_end_early = true;
+    tuning.jobs = options.jobs;
+    TuneList(tuning, own, context, result);
   }
   if (!result.failures.empty())
     throw JobError("the model is not compiled, as its tuning has failed");
@@ -80,21 +80,21 @@ std::vector<CompiledLayer> ListLayers(const model::Compilation& c, const ModelKe
   return layers;
 }
 
-void ReportUntuned(const CompileOptions& a, const std::vector<CompiledLayer>& layers,
+void ReportUntuned(const CompileOptions& options, const std::vector<CompiledLayer>& layers,
                    const Log& log, const Context& context) {
   std::vector<std::string> lines;
   for (const auto& [kernel, count] : layers) {
     if (kernel.choice.record) continue;
     const Workload& workload = kernel.task.workload;
-    const bool is_left = a.request.WantsGpu() && !kernel.task.device.gpu;
+    const bool is_left = options.request.WantsGpu() && !kernel.task.device.gpu;
     lines.push_back(fmt::format("  {}{}: {}", Spell(workload), is_left ? ", on the CPU" : "",
                                 ExplainAbsence(workload, log)));
   }
   if (lines.empty()) return;
   const std::string share =
       fmt::format("{} of {}", lines.size(), Count(std::ssize(layers), "workload"));
-  const char* const how = a.max_workspace ? ", with the same --max-workspace" : "";
-  if (a.require_tuned)
+  const char* const how = options.max_workspace ? ", with the same --max-workspace" : "";
+  if (options.require_tuned)
     throw JobError("--require-tuned is not met by {}; run tune on the model{}:\n{}", share, how,
                    Join(lines, "\n"));
   context.Note(fmt::format(
@@ -102,33 +102,33 @@ void ReportUntuned(const CompileOptions& a, const std::vector<CompiledLayer>& la
   for (const std::string& line : lines) context.Note(line);
 }
 
-void Build(const CompileOptions& a, const ModelPlan& plan, const std::string& cache,
+void Build(const CompileOptions& options, const ModelPlan& plan, const std::string& cache,
            Results& results, const Context& context, CompileResult& result) {
   const model::ModelDevices& devices = result.devices;
-  ModelKernels kernels(devices, results, cache, a.jobs.value_or(std::ssize(AllowedCores())),
+  ModelKernels kernels(devices, results, cache, options.jobs.value_or(std::ssize(AllowedCores())),
                        context);
 
   const auto compile = [&](const model::Graph& graph, int64_t max_bytes) {
     model::Compilation made =
         CompileModel(graph, devices, [&](auto orders) { return kernels.Build(orders); }, max_bytes);
-    made.compiled.program.submit_seconds = a.max_submit_seconds.value_or(0);
+    made.compiled.program.submit_seconds = options.max_submit_seconds.value_or(0);
     made.compiled.model.cache = cache;
-    made.compiled.model.is_strict = a.strict_math;
-    made.compiled.model.is_fast_math = a.fast_math;
+    made.compiled.model.is_strict = options.strict_math;
+    made.compiled.model.is_fast_math = options.fast_math;
     Annotate(made.compiled.model, plan.onnx);
     return made;
   };
   const auto estimate = [&](const model::Compilation& c) {
     return model::EstimateProfile(c.compiled.Named(""), results.log()).latency.seconds;
   };
-  result.compilation = compile(plan.planned.graph, a.max_workspace.value_or(INT64_MAX));
-  if (a.max_workspace) {
-    const int64_t limit = *a.max_workspace;
+  result.compilation = compile(plan.planned.graph, options.max_workspace.value_or(INT64_MAX));
+  if (options.max_workspace) {
+    const int64_t limit = *options.max_workspace;
     const auto figures = [&](const model::Compilation& c) {
       return WorkspaceCost{WorkspaceOf(c), estimate(c)};
     };
-    const bool is_unchanged = result.compilation.cuts == 0 && !a.fast_math;
-    const ModelOptions unlimited{a.dims, a.strict_math, a.fast_math};
+    const bool is_unchanged = result.compilation.cuts == 0 && !options.fast_math;
+    const ModelOptions unlimited{options.dims, options.strict_math, options.fast_math};
     WorkspaceCost cost =
         is_unchanged
             ? figures(result.compilation)
@@ -136,26 +136,26 @@ void Build(const CompileOptions& a, const ModelPlan& plan, const std::string& ca
                               INT64_MAX));
     if (const int64_t bytes = WorkspaceOf(result.compilation); bytes > limit) {
       throw JobError(
-          "the workspace cannot be brought within {}: the least found is {}, down from {}; allow "
-          "that much, or use smaller inputs",
-          Size(limit), Size(bytes), Size(cost.free_bytes));
+          "the workspace cannot be brought within {}: the least found is {}, down from {}; give "
+          "--max-workspace {}, or use smaller inputs",
+          Size(limit), Size(bytes), Size(cost.free_bytes), bytes);
     }
     cost.seconds = estimate(result.compilation);
     result.workspace_cost = cost;
   }
   result.layers = ListLayers(result.compilation, kernels);
-  if (a.advice) result.advice = Advise(plan.onnx, result.compilation);
+  if (options.advice) result.advice = Advise(plan.onnx, result.compilation);
 }
 
-ModelRun Check(const CompileOptions& a, const std::string& package, model::OnnxGraph onnx,
+ModelRun Check(const CompileOptions& options, const std::string& package, model::OnnxGraph onnx,
                const Context& context) {
-  RunModelOptions options;
-  static_cast<DeviceOptions&>(options) = a;
+  RunModelOptions running;
+  static_cast<DeviceOptions&>(running) = options;
   // A CPU's build, where the GPU could run nothing of the model.
   std::vector<PackagedModel> builds = ReadModelPackage(package);
-  if (a.request.WantsGpu() && !IsMixed(builds.front().program))
-    options.request = {.threads = a.request.threads};
-  ModelRun run = RunBuilds(options, std::move(builds), {}, std::move(onnx), context);
+  if (options.request.WantsGpu() && !IsMixed(builds.front().program))
+    running.request = {.threads = options.request.threads};
+  ModelRun run = RunBuilds(running, std::move(builds), {}, std::move(onnx), context);
   if (!run.failure) return run;
   throw JobError(
       "the package fails its check, and is not written: {}: {}; compile without --tune to look "
@@ -169,50 +169,53 @@ int64_t CountSteps(const Program& program, fb::Engine engine) {
   return std::ranges::count(program.steps, engine, &fb::StepT::engine);
 }
 
-CompileResult Compile(const CompileOptions& a, const Context& context) {
+CompileResult Compile(const CompileOptions& options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  CheckOptions(a);
-  model::OnnxGraph onnx = ReadFixedModel(a.model, a, context);
-  OutputGuard guard({a.model}, a);
+  CheckOptions(options);
+  model::OnnxGraph onnx = ReadFixedModel(options.model, options, context);
+  OutputGuard guard({options.model}, options);
   guard.ProtectExternalData(onnx.external_data);
-  guard.Claim(a.output, FileKind::kPackage);
+  guard.Claim(options.output, FileKind::kPackage);
   WarnOfGarbledText(onnx, context);
-  const ModelPlan plan = PlanFile(std::move(onnx), a, guard);
+  const ModelPlan plan = PlanFile(std::move(onnx), options, guard);
   if (!plan.planned.unsupported.empty()) {
     throw InputError(
-        "'{}' cannot be compiled; export it without these, or with other settings:\n{}", a.model,
-        Join(ListUnsupported(plan.planned.unsupported), "\n"));
+        "'{}' cannot be compiled; export it without these, or with other settings:\n{}",
+        options.model, Join(ListUnsupported(plan.planned.unsupported), "\n"));
   }
-  const WorkloadList layers = plan.Layers(a.model, a.cache);
+  const WorkloadList layers = plan.Layers(options.model, options.cache);
 
-  const DeviceFacts facts = FindDevice(ForFindingMachine(a), Log::ForReading(a.db), context).facts;
-  CompileResult result{model::SelectDevices(facts, a.request)};
-  if (a.tune_seconds) result.tuning = TuneLayers(a, layers, result.devices, context);
+  const DeviceFacts facts =
+      FindDevice(ForFindingMachine(options), Log::ForReading(options.db), context).facts;
+  CompileResult result{model::SelectDevices(facts, options.request)};
+  if (options.tune_seconds) result.tuning = TuneLayers(options, layers, result.devices, context);
 
-  Results results(a.db, context);
-  Build(a, plan, layers.cache, results, context, result);
-  DumpLastPass(result.compilation.graph, a, guard);
+  Results results(options.db, context);
+  Build(options, plan, layers.cache, results, context, result);
+  DumpLastPass(result.compilation.graph, options, guard);
   const model::CompiledModel& compiled = result.compilation.compiled;
   if (result.devices.gpu && !IsMixed(compiled.program))
     context.Warn("nothing of the model can run on the GPU, so this is a CPU's build; see --advice");
-  if (!a.output.empty() || a.require_tuned) ReportUntuned(a, result.layers, results.log(), context);
+  if (!options.output.empty() || options.require_tuned)
+    ReportUntuned(options, result.layers, results.log(), context);
   results.Close();
-  if (a.output.empty() && !a.tune_seconds) return result;
+  if (options.output.empty() && !options.tune_seconds) return result;
 
-  const std::string name = a.name.empty() ? std::filesystem::path(a.model).stem().string() : a.name;
+  const std::string name =
+      options.name.empty() ? std::filesystem::path(options.model).stem().string() : options.name;
   const std::string bytes = WriteModelPackage(std::array{compiled.Named(name)});
-  if (a.tune_seconds) result.check = Check(a, bytes, plan.onnx, context);
-  if (!a.output.empty()) {
-    WriteFile(a.output, bytes);
+  if (options.tune_seconds) result.check = Check(options, bytes, plan.onnx, context);
+  if (!options.output.empty()) {
+    WriteFile(options.output, bytes);
     result.file_bytes = bytes.size();
   }
   return result;
 }
 
-Json ToJson(const CompileOptions& a, const CompileResult& result) {
+Json ToJson(const CompileOptions& options, const CompileResult& result) {
   const model::ModelDevices& devices = result.devices;
   const Program& program = result.compilation.compiled.program;
-  Json answer = {{"file", a.output.empty() ? Json() : Json(a.output)},
+  Json answer = {{"file", options.output.empty() ? Json() : Json(options.output)},
                  {"bytes", result.file_bytes},
                  {"device", devices.main().name},
                  {"threads", devices.cpu.target.threads},
@@ -233,7 +236,7 @@ Json ToJson(const CompileOptions& a, const CompileResult& result) {
                 {"count", count}});
   }
   if (const std::optional<WorkspaceCost>& cost = result.workspace_cost) {
-    answer["workspace"] = {{"limit_bytes", *a.max_workspace},
+    answer["workspace"] = {{"limit_bytes", *options.max_workspace},
                            {"unlimited_bytes", cost->free_bytes},
                            {"cuts", result.compilation.cuts},
                            {"estimated_seconds", cost->seconds},
@@ -243,7 +246,7 @@ Json ToJson(const CompileOptions& a, const CompileResult& result) {
     answer.update({{"tuning", Json::array()}, {"check", ToJson(*result.check)}});
     for (const TuneRow& row : result.tuning.rows) answer["tuning"].push_back(ToJson(row));
   }
-  if (a.advice) answer["advice"] = Json::array();
+  if (options.advice) answer["advice"] = Json::array();
   for (const auto& [node, type, backend, reason] : result.advice)
     answer["advice"].push_back(
         {{"node", node}, {"operator", type}, {"backend", backend}, {"reason", reason}});

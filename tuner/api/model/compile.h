@@ -13,7 +13,7 @@ struct CompileOptions : ModelOptions, DeviceOptions {
   std::string output;
   // In the package. By default the file's.
   std::string name;
-  // Tunes for at most this long first, and checks the package on the device.
+  // Tunes for this long first, and checks the package on the device.
   std::optional<double> tune_seconds;
   bool require_tuned = false;
   bool advice = false;

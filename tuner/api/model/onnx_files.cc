@@ -21,10 +21,10 @@ std::vector<model::Declaration> Inferred(std::vector<model::Declaration> ports,
   return ports;
 }
 
-OutputGuard ClaimModel(const OnnxOptions& a, const model::OnnxGraph& graph) {
-  OutputGuard guard({a.model});
+OutputGuard ClaimModel(const OnnxOptions& options, const model::OnnxGraph& graph) {
+  OutputGuard guard({options.model});
   guard.ProtectExternalData(graph.external_data);
-  guard.Claim(a.output, FileKind::kModel);
+  guard.Claim(options.output, FileKind::kModel);
   return guard;
 }
 
@@ -35,19 +35,21 @@ void ClaimExternalData(OutputGuard& guard, const model::OnnxGraph& graph, const 
 }
 
 // Such as another model's external data.
-void RefuseToOverwriteOthers(const OnnxOptions& a) {
-  if (NamesAModel(a.output) || !HoldsAnything(a.output)) return;
+void RefuseToOverwriteOthers(const OnnxOptions& options) {
+  if (NamesAModel(options.output) || !HoldsAnything(options.output)) return;
   throw InputError("-o {} would overwrite a file that is not a model; name an .onnx file",
-                   a.output);
+                   options.output);
 }
 
 }  // namespace
 
-ModelStats MeasureModel(const OnnxOptions& a, const Context& context) {
+ModelStats MeasureModel(const OnnxOptions& options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  const auto [onnx, planned] = PlanFile(ReadModel(a.model, a, context), a, OutputGuard({a.model}));
+  const auto read = options.dump_passes.empty() ? ReadModel : ReadFixedModel;
+  const auto [onnx, planned] =
+      PlanFile(read(options.model, options, context), options, OutputGuard({options.model}));
   const std::unique_ptr<model::Lowered> lowered = Lower(onnx);
-  const std::string request = AskForDims(onnx, a.model);
+  const std::string request = AskForDims(onnx, options.model);
   if (!request.empty()) context.Note(request + " for its FLOPs and workloads");
   return {onnx.opset,
           onnx.inputs,
@@ -78,36 +80,36 @@ Json ToJson(const ModelStats& stats) {
   return answer;
 }
 
-ConvertResult ConvertModel(const OnnxOptions& a, const Context& context) {
+ConvertResult ConvertModel(const OnnxOptions& options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  model::OnnxGraph graph = ReadModel(a.model, a, context);
-  OutputGuard guard = ClaimModel(a, graph);
-  ClaimExternalData(guard, graph, a.output);
+  model::OnnxGraph graph = ReadModel(options.model, options, context);
+  OutputGuard guard = ClaimModel(options, graph);
+  ClaimExternalData(guard, graph, options.output);
   const auto nodes_before = std::ssize(graph.nodes);
-  const model::RuleCounts counts = ApplyRules(graph, a.strict_math);
-  ClaimExternalData(guard, graph, a.output);  // The rules may have made it larger.
-  WriteOnnx(graph, a.output);
+  const model::RuleCounts counts = ApplyRules(graph, options.strict_math);
+  ClaimExternalData(guard, graph, options.output);  // The rules may have made it larger.
+  WriteOnnx(graph, options.output);
   return {nodes_before, std::ssize(graph.nodes), counts};
 }
 
-EditResult EditModel(const EditOptions& a, const Context& context) {
+EditResult EditModel(const EditOptions& options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  if (a.edits.empty() && a.dims.empty())
+  if (options.edits.empty() && options.dims.empty())
     throw InputError("no edit is given; see tiletune model edit --help");
-  model::OnnxGraph graph = model::ReadOnnx(a.model);
-  OutputGuard guard = ClaimModel(a, graph);
+  model::OnnxGraph graph = model::ReadOnnx(options.model);
+  OutputGuard guard = ClaimModel(options, graph);
 
-  RefuseToOverwriteOthers(a);
+  RefuseToOverwriteOthers(options);
   const std::vector<std::string> dims = SymbolicDims(graph);
-  for (const auto& [name, extent] : a.dims) {
+  for (const auto& [name, extent] : options.dims) {
     if (std::ranges::count(dims, name) > 0) continue;
     throw InputError("no input has a dimension named '{}'; {}", name,
                      dims.empty() ? "their shapes are fixed" : "they have " + Join(dims, ", "));
   }
-  SetDims(graph, a.dims);
-  const model::EditReport report = ApplyEdits(graph, a.edits);
-  ClaimExternalData(guard, graph, a.output);
-  WriteOnnx(graph, a.output);
+  SetDims(graph, options.dims);
+  const model::EditReport report = ApplyEdits(graph, options.edits);
+  ClaimExternalData(guard, graph, options.output);
+  WriteOnnx(graph, options.output);
   for (const std::string& warning : report.warnings) context.Warn(warning);
   return {report.done, graph.inputs, graph.outputs};
 }

@@ -13,18 +13,18 @@ std::string Describe(const model::ModelDevices& devices) {
   return fmt::format("{} ({})", devices.cpu.name, Count(devices.cpu.target.threads, "thread"));
 }
 
-DeviceOptions ForFindingMachine(DeviceOptions a) {
-  if (a.request.WantsGpu()) a.request = {a.request.device};
-  return a;
+DeviceOptions ForFindingMachine(DeviceOptions options) {
+  if (options.request.WantsGpu()) options.request = {options.request.device};
+  return options;
 }
 
-PackageRunner::PackageRunner(const DeviceOptions& a, std::vector<PackagedModel> builds,
+PackageRunner::PackageRunner(const DeviceOptions& options, std::vector<PackagedModel> builds,
                              const Tensors& inputs, const Context& context)
     : context_(context),
-      rest_(a.rest),
-      machine_(ReachOneDevice(ForFindingMachine(a), context)),
-      build_(ChooseBuild(a.request, std::move(builds))),
-      devices_(ChooseDevices(a.request)),
+      rest_(options.rest),
+      machine_(ReachOneDevice(ForFindingMachine(options), context)),
+      build_(ChooseBuild(options.request, std::move(builds))),
+      devices_(ChooseDevices(options.request)),
       bench_(agent(), devices_, build_, inputs) {}
 
 model::ModelBench& PackageRunner::AwaitTurn() {

@@ -1,5 +1,7 @@
 #include "tuner/api/model/plan.h"
 
+#include <regex>
+
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
@@ -11,31 +13,38 @@ namespace {
 
 constexpr std::string_view kDumpMark = "# tiletune's graph after the pass ";
 
+bool IsDump(const std::filesystem::path& file) {
+  return is_regular_file(file) && ReadStart(file, kDumpMark.size()) == kDumpMark;
+}
+
+// The first takes away those of an earlier model, which may have had more passes.
 void Dump(const std::string& folder, int number, std::string_view pass, const model::Graph& graph,
           OutputGuard& guard) {
+  static const std::regex kName(R"(\d\d-[a-z-]+\.txt)");
   const std::filesystem::path file =
       std::filesystem::path(folder) / fmt::format("{:02}-{}.txt", number, pass);
-  guard.ClaimOwn(file, [](const std::filesystem::path& old) {
-    return ReadStart(old, kDumpMark.size()) == kDumpMark;
-  });
+  guard.ClaimOwn(file, IsDump);
   CreateFolder(folder);
+  for (const std::filesystem::path& old : std::filesystem::directory_iterator(folder)) {
+    if (number == 1 && std::regex_match(old.filename().string(), kName) && IsDump(old)) remove(old);
+  }
   WriteFile(file, fmt::format("{}{}\n{}", kDumpMark, pass, Print(graph)));
 }
 
 }  // namespace
 
-model::OnnxGraph ReadModel(const std::string& path, const ModelOptions& a, const Context& context) {
-  if (a.strict_math && a.fast_math)
-    throw InputError("--strict-math excludes --fast-math; keep one");
+model::OnnxGraph ReadModel(const std::string& path, const ModelOptions& options,
+                           const Context& context) {
+  options.Check();
   model::OnnxGraph graph = model::ReadOnnx(path);
   const std::vector<std::string> names = SymbolicDims(graph);
-  for (const auto& [name, extent] : a.dims) {
+  for (const auto& [name, extent] : options.dims) {
     if (std::ranges::count(names, name) > 0) continue;
     context.Warn(
         fmt::format("'{}' has no dimension named '{}'; {}", path, name,
                     names.empty() ? "its shapes are fixed" : "it has " + Join(names, ", ")));
   }
-  SetDims(graph, a.dims);
+  SetDims(graph, options.dims);
   return graph;
 }
 
@@ -48,9 +57,9 @@ std::string AskForDims(const model::OnnxGraph& graph, const std::string& path) {
                      Count(std::ssize(options), "symbolic dimension"), Join(options, " "));
 }
 
-model::OnnxGraph ReadFixedModel(const std::string& path, const ModelOptions& a,
+model::OnnxGraph ReadFixedModel(const std::string& path, const ModelOptions& options,
                                 const Context& context) {
-  model::OnnxGraph graph = ReadModel(path, a, context);
+  model::OnnxGraph graph = ReadModel(path, options, context);
   if (const std::string request = AskForDims(graph, path); !request.empty())
     throw InputError("{}", request);
   MakeLabelsUnique(graph);
@@ -66,23 +75,23 @@ WorkloadList ModelPlan::Layers(const std::string& path, const std::string& cache
   return list;
 }
 
-ModelPlan PlanFile(model::OnnxGraph onnx, const ModelOptions& a, OutputGuard guard) {
+ModelPlan PlanFile(model::OnnxGraph onnx, const ModelOptions& options, OutputGuard guard) {
   using enum model::Math;
-  model::PlanOptions options{a.strict_math ? kStrict : (a.fast_math ? kFast : kUsual),
-                             a.max_workspace.value_or(INT64_MAX)};
+  model::PlanOptions planning{options.strict_math ? kStrict : (options.fast_math ? kFast : kUsual),
+                              options.max_workspace.value_or(INT64_MAX)};
   guard.ProtectExternalData(onnx.external_data);
   int passes = 0;
-  if (!a.dump_passes.empty()) {
-    options.after_pass = [&](std::string_view pass, const model::Graph& graph) {
-      Dump(a.dump_passes, ++passes, pass, graph, guard);
+  if (!options.dump_passes.empty()) {
+    planning.after_pass = [&](std::string_view pass, const model::Graph& graph) {
+      Dump(options.dump_passes, ++passes, pass, graph, guard);
     };
   }
-  model::PlannedModel planned = PlanModel(onnx, options);
+  model::PlannedModel planned = PlanModel(onnx, planning);
   return {std::move(onnx), std::move(planned)};
 }
 
-void DumpLastPass(const model::Graph& graph, const ModelOptions& a, OutputGuard guard) {
-  if (!a.dump_passes.empty()) Dump(a.dump_passes, 99, "fit-device", graph, guard);
+void DumpLastPass(const model::Graph& graph, const ModelOptions& options, OutputGuard guard) {
+  if (!options.dump_passes.empty()) Dump(options.dump_passes, 99, "fit-device", graph, guard);
 }
 
 std::vector<std::string> ListUnsupported(const std::vector<model::Unsupported>& nodes) {

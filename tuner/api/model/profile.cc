@@ -11,13 +11,13 @@
 namespace tiletune::api {
 namespace {
 
-model::Profile Measure(const ProfileOptions& a, std::vector<PackagedModel> builds,
+model::Profile Measure(const ProfileOptions& options, std::vector<PackagedModel> builds,
                        const Context& context) {
   const fb::ModelT& ports = builds.front().model;
-  const Tensors inputs = WithStandIns(ReadInputs(a.inputs, ports, false, context), ports);
-  PackageRunner runner(a, std::move(builds), inputs, context);
+  const Tensors inputs = WithStandIns(ReadInputs(options.inputs, ports, false, context), ports);
+  PackageRunner runner(options, std::move(builds), inputs, context);
   model::ModelBench& bench = runner.AwaitTurn();
-  const double seconds = a.seconds.value_or(kUsualTimingSeconds);
+  const double seconds = options.seconds.value_or(kUsualTimingSeconds);
   const Tensors outputs = ValueOrThrow(bench.Run());
   const fb::SamplesT calls = ValueOrThrow(bench.Time(outputs, seconds));
   const std::vector<fb::SamplesT> steps = ValueOrThrow(bench.TimeSteps(outputs, seconds));
@@ -37,28 +37,30 @@ model::Profile Measure(const ProfileOptions& a, std::vector<PackagedModel> build
 }
 
 // With no machine to choose for, the options must leave one build.
-model::Profile EstimateOnly(const ProfileOptions& a, std::vector<PackagedModel> builds,
+model::Profile EstimateOnly(const ProfileOptions& options, std::vector<PackagedModel> builds,
                             const Context& context) {
-  if (!a.agents.empty() || !a.inputs.empty() || a.seconds)
+  if (!options.agents.empty() || !options.inputs.empty() || options.seconds)
     throw InputError("--static runs nothing; leave out --agent, --input and --time");
   std::vector<std::string> devices;
   for (const PackagedModel& build : builds)
     devices.push_back(fmt::format("{}: {}", devices.size() + 1, build.model.device));
-  const DeviceName wanted = ParseDeviceName(a.request.device);
+  const DeviceName wanted = ParseDeviceName(options.request.device);
   std::erase_if(builds, [&](const PackagedModel& build) {
     const DeviceName own = ParseDeviceName(Split(build.model.device, '(').front());
     const bool is_named = own.selector.starts_with(wanted.selector) &&
                           (wanted.label.empty() || Lowercase(own.label) == Lowercase(wanted.label));
-    return (!a.request.device.empty() && !is_named) ||
-           std::cmp_not_equal(a.request.threads.value_or(build.model.threads), build.model.threads);
+    return (!options.request.device.empty() && !is_named) ||
+           std::cmp_not_equal(options.request.threads.value_or(build.model.threads),
+                              build.model.threads);
   });
   if (builds.empty()) throw InputError("no build is for that; there are: {}", Join(devices, "; "));
   if (builds.size() > 1)
     context.Note("this is the first build that suits; --build picks among " + Join(devices, "; "));
-  const model::Profile profile = model::EstimateProfile(builds.front(), Log::ForReading(a.db));
+  const model::Profile profile =
+      model::EstimateProfile(builds.front(), Log::ForReading(options.db));
   if (profile.is_guessed)
-    context.Warn(
-        fmt::format("'{}' has no times from this device, so its speed is guessed; run tune", a.db));
+    context.Warn(fmt::format(
+        "'{}' has no times from this device, so its speed is guessed; run tune", options.db));
   return profile;
 }
 
@@ -82,24 +84,25 @@ Json LayerToJson(const model::LayerProfile& layer, size_t step) {
 
 }  // namespace
 
-model::Profile ProfileModel(const ProfileOptions& a, const Context& context) {
+model::Profile ProfileModel(const ProfileOptions& options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  std::vector<std::string> read = a.inputs;
-  read.push_back(a.package);
-  OutputGuard(read, a).Claim(a.output, FileKind::kOther);
-  const PackageFile file(a.package);
-  model::Profile profile =
-      (a.is_static ? EstimateOnly : Measure)(a, file.Builds(a.name, a.build), context);
+  std::vector<std::string> read = options.inputs;
+  read.push_back(options.package);
+  OutputGuard(read, options).Claim(options.output, FileKind::kOther);
+  const PackageFile file(options.package);
+  model::Profile profile = (options.is_static ? EstimateOnly : Measure)(
+      options, file.Builds(options.name, options.build), context);
   if (profile.layers.empty()) throw InputError("the model computes nothing, so it has no profile");
-  if (!a.output.empty()) WriteFile(a.output, WriteProfilePage(profile, a.slower_than_seconds));
+  if (!options.output.empty())
+    WriteFile(options.output, WriteProfilePage(profile, options.slower_than_seconds));
   return profile;
 }
 
-Json ToJson(const ProfileOptions& a, const model::Profile& profile) {
+Json ToJson(const ProfileOptions& options, const model::Profile& profile) {
   const auto measured = [&](double seconds) {
     return profile.is_measured ? Json(seconds) : Json();
   };
-  Json answer = {{"file", a.output.empty() ? Json() : Json(a.output)},
+  Json answer = {{"file", options.output.empty() ? Json() : Json(options.output)},
                  {"model", profile.model},
                  {"device", profile.device},
                  {"estimated", !profile.is_measured},
@@ -110,9 +113,9 @@ Json ToJson(const ProfileOptions& a, const model::Profile& profile) {
                  {"layers", Json::array()}};
   for (size_t step = 0; step < profile.layers.size(); ++step)
     answer["layers"].push_back(LayerToJson(profile.layers[step], step));
-  if (!a.slower_than_seconds) return answer;
+  if (!options.slower_than_seconds) return answer;
   answer["slow_layers"] = Json::array();
-  for (const size_t step : profile.SlowerThan(*a.slower_than_seconds)) {
+  for (const size_t step : profile.SlowerThan(*options.slower_than_seconds)) {
     Json& row = answer["slow_layers"].emplace_back(LayerToJson(profile.layers[step], step));
     row["try"] = Suggest(profile.layers[step]);
   }

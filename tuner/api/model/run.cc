@@ -40,15 +40,15 @@ std::string Describe(const model::CheckResult& check) {
       margin, Describe(check.output));
 }
 
-ModelRun RunBuilds(const RunModelOptions& a, std::vector<PackagedModel> builds,
+ModelRun RunBuilds(const RunModelOptions& options, std::vector<PackagedModel> builds,
                    const Tensors& inputs, std::optional<model::OnnxGraph> reference,
                    const Context& context) {
   const InterruptScope scope(context.cancel);
   const fb::ModelT ports = builds.front().model;
   std::optional<model::ModelCheck> check;
   if (reference) check.emplace(std::move(*reference), ports, inputs);
-  PackageRunner runner(a, std::move(builds), check ? check->inputs() : WithStandIns(inputs, ports),
-                       context);
+  PackageRunner runner(options, std::move(builds),
+                       check ? check->inputs() : WithStandIns(inputs, ports), context);
   ModelRun run{runner.build().name, runner.build().model, runner.devices()};
   // Keeps the value, or else the failure.
   const auto take = [&]<typename T>(OrFailure<T> outcome, T& value) {
@@ -60,34 +60,36 @@ ModelRun RunBuilds(const RunModelOptions& a, std::vector<PackagedModel> builds,
   model::ModelBench& bench = runner.AwaitTurn();
   if (!take(bench.Run(), run.outputs)) return run;
   if (check) {
-    run.check = check->Judge(bench, run.build, run.outputs, a.tolerance);
+    run.check = check->Judge(bench, run.build, run.outputs, options.tolerance);
     for (const std::string& weakness : check->ListWeaknesses()) context.Warn(weakness);
     if ((run.failure = FailureOf(*run.check))) return run;
   }
   fb::SamplesT samples;
-  if (!take(bench.Time(run.outputs, a.seconds.value_or(kUsualTimingSeconds)), samples)) return run;
+  if (!take(bench.Time(run.outputs, options.seconds.value_or(kUsualTimingSeconds)), samples))
+    return run;
   run.time = Summarize(samples.seconds);
   run.submit_seconds = samples.submit_seconds;
   return run;
 }
 
-ModelRun RunModel(const RunModelOptions& a, const Context& context) {
-  if (a.tolerance && a.check.empty())
+ModelRun RunModel(const RunModelOptions& options, const Context& context) {
+  if (options.tolerance && options.check.empty())
     throw InputError("--tolerance is for --check; add that, or leave it out");
-  const PackageFile file(a.package);
-  std::vector<PackagedModel> builds = file.Builds(a.name, a.build);
-  const Tensors given = ReadInputs(a.inputs, builds.front().model, !a.outputs.empty(), context);
+  const PackageFile file(options.package);
+  std::vector<PackagedModel> builds = file.Builds(options.name, options.build);
+  const Tensors given =
+      ReadInputs(options.inputs, builds.front().model, !options.outputs.empty(), context);
   const std::map<std::string, std::string> files =
-      ParseFiles(a.outputs, builds.front().model.outputs, "--output");
-  std::vector<std::string> read = a.inputs;
-  read.insert(read.end(), {a.package, a.check});
-  OutputGuard guard(read, a);
+      ParseFiles(options.outputs, builds.front().model.outputs, "--output");
+  std::vector<std::string> read = options.inputs;
+  read.insert(read.end(), {options.package, options.check});
+  OutputGuard guard(read, options);
   std::optional<model::OnnxGraph> reference;
-  if (!a.check.empty())
-    guard.ProtectExternalData(reference.emplace(model::ReadOnnx(a.check)).external_data);
+  if (!options.check.empty())
+    guard.ProtectExternalData(reference.emplace(model::ReadOnnx(options.check)).external_data);
   for (const auto& [name, path] : files) guard.Claim(path, FileKind::kArray);
 
-  ModelRun result = RunBuilds(a, std::move(builds), given, std::move(reference), context);
+  ModelRun result = RunBuilds(options, std::move(builds), given, std::move(reference), context);
   // A wrong output is worth a look, but not the loss of the input that it would replace.
   FileUpdate update;
   for (const auto& [name, path] : files) {

@@ -14,6 +14,6 @@ struct NodeAdvice {
 };
 
 // For each node of the graph as it was read.
-std::vector<NodeAdvice> Advise(const OnnxGraph& graph, const Compilation& compilation);
+std::vector<NodeAdvice> Advise(const OnnxGraph& onnx, const Compilation& compilation);
 
 }  // namespace tiletune::model

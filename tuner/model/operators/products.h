@@ -30,7 +30,7 @@ bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth);
 
 // The sums, of shape [batch, m, n]. The values are in the workload's order, and the weight's zero
 // point broadcasts to the sums. The type is set here. With a window, it is a convolution.
-Array Multiply(Op& op, MatmulParams params, const Factor& data, const Factor& weight,
+Array Multiply(Op& op, MatmulParams w, const Factor& data, const Factor& weight,
                const std::optional<Window>& window = std::nullopt);
 
 // As NumPy's matmul.
