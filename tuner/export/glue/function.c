@@ -134,13 +134,31 @@ __attribute__((always_inline)) static inline int Run(const Program* program, voi
 }
 
 /* Beyond the plan, the largest that fits. */
-static const Program* ProgramFor(const Variant* variant, Word rows) {
-  for (const Program* large = &variant->programs[variant->program_count - 1];
-       large->rows > variant->planned_rows; --large) {
-    if (large->rows <= rows) return large;
+static inline Word ProgramFor(const Variant* variant, Word rows) {
+  for (Word i = variant->program_count - 1; variant->programs[i].rows > variant->planned_rows;
+       --i) {
+    if (variant->programs[i].rows <= rows) return i;
   }
-  return &variant->programs
-              [variant->plan[(rows < variant->planned_rows ? rows : variant->planned_rows) - 1]];
+  return variant->plan[(rows < variant->planned_rows ? rows : variant->planned_rows) - 1];
+}
+
+/* This search and the one for a variant are unrolled, so that the tables become constants. */
+__attribute__((always_inline)) static inline int RunVariant(const Variant* variant,
+                                                            void* const* arguments) {
+  tiletune_pool* pool = arguments[kTable.argument_count - 1];
+  if (variant->workspace_bytes > 0 && arguments[kTable.argument_count - 2] == NULL) return 1;
+  if (!kTable.takes_m) return Run(variant->programs, arguments, 0, pool);
+  const Word m = *(const size_t*)arguments[0];
+  int status = m > PTRDIFF_MAX;
+  for (Word row = 0; row < m && status == 0;) {
+    const Word chosen = ProgramFor(variant, m - row);
+#pragma clang loop unroll(full)
+    for (Word i = 0; i < variant->program_count; ++i) {
+      if (i == chosen) status = Run(&variant->programs[i], arguments, row, pool);
+    }
+    row += variant->programs[chosen].rows;
+  }
+  return status;
 }
 
 /* What follows is exported, under the names in the library's header. */
@@ -156,17 +174,11 @@ void PackWeight(const void* weight, void* packed) {
 
 /* An argument that is a number is given by its address. */
 int Call(void* const* arguments) {
-  const Variant* variant = Chosen();
-  tiletune_pool* pool = arguments[kTable.argument_count - 1];
-  if (variant->workspace_bytes > 0 && arguments[kTable.argument_count - 2] == NULL) return 1;
-  if (!kTable.takes_m) return Run(variant->programs, arguments, 0, pool);
-
-  const Word m = *(const size_t*)arguments[0];
-  int status = m > PTRDIFF_MAX;
-  for (Word row = 0; row < m && status == 0;) {
-    const Program* program = ProgramFor(variant, m - row);
-    status = Run(program, arguments, row, pool);
-    row += program->rows;
+  const Word chosen = (Word)(Chosen() - kTable.variants);
+  int status = 0;
+#pragma clang loop unroll(full)
+  for (Word i = 0; i < kTable.variant_count; ++i) {
+    if (i == chosen) status = RunVariant(&kTable.variants[i], arguments);
   }
   return status;
 }

@@ -64,10 +64,11 @@ class Fuser {
     return false;
   }
 
-  // Moves the whole map.
+  // Moves the whole map. Bytes are so cheap to read again that a step of its own is faster.
   bool MoveFormula() {
     const Element element = map_.term.element();
-    if (map_.term == result_ || element == Element::kBool) return false;
+    if (map_.term == result_ || element == Element::kBool || IsByte(result_.element()))
+      return false;
     const Term before = epilogue_.formula.value_or(ReadSums(result_.element()));
     const auto first = static_cast<int>(kFirstUnnamed + OperandsOf(before).size());
     Matches operands;
