@@ -37,7 +37,7 @@ TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no fi
       {"tune dense:m=1,n=1,k=1 --split pack:max=2", "--pin"},
       {"tune dense:m=1,n=1,k=1 --trials 0", "from 1 to"},
       {"tune dense:m=1,n=1,k=1 --time soon", "30s"},
-      {"tune dense:m=1,n=1,k=1 --strategy luck", "descent or grid"},
+      {"tune dense:m=1,n=1,k=1 --strategy luck", "descent, grid"},
       {"tune dense:m=1,n=1,k=1 --threads 1000", "or fewer"},
       {"tune dense:m=1,n=1,k=1 --device cpu:1", "cpu:big (cores"},
       {"tune dense:m=1,n=1,k=1 --db no/such/folder.db", "check its folder"},

@@ -150,7 +150,7 @@ TEST_CASE("devices that cannot share a library are refused") {
            {two + " --device cpu --device c/cpu", "no --snapshot is of 'c/cpu'"},
            {" --device cpu --device vulkan", "a package is for one GPU"},
            {" --device vulkan --abi android-arm64", "leave out --abi"},
-           {" --abi ios", "use android-arm64 or"}}) {
+           {" --abi ios", "use android-arm64, "}}) {
     const Finished refused = Tiletune("export dense:m=1,n=1,k=1 --name x -o x" + options);
     CHECK(refused.status == 2);
     CHECK_THAT(refused.err, Says(complaint));
