@@ -23,7 +23,7 @@ MAY_ALSO_INCLUDE = {
 LIBRARIES = {
     r"grpc|proto/agent\.": ("tuner/fleet", "agent/daemon"),
     r"google/protobuf": ("tuner/fleet", "tuner/model/onnx", "agent/daemon"),
-    r"onnx/": ("tuner/model/onnx",),
+    r"onnx_format": ("tuner/model/onnx",),
     r"sqlite3": ("tuner/log",),
     r"llvm/|lld/": ("kernels/llvm",),
     r"glslang/|spirv-tools/": ("kernels/spirv",),

@@ -56,7 +56,8 @@ void Check(const PackagedModel& m) {
     ExpectSound(is_stored[i] == (buffers[i].role == fb::Role::Constant));
   ExpectSound(m.model.layers.size() == m.program.steps.size() && m.model.threads > 0);
   for (size_t i = 0; i < m.model.layers.size(); ++i)
-    ExpectSound(m.model.layers[i].result < m.program.steps[i].bindings.size());
+    ExpectSound(IsJump(m.program.steps[i]) !=
+                (m.model.layers[i].result < m.program.steps[i].bindings.size()));
 }
 
 class PackageWriter {
@@ -64,6 +65,7 @@ class PackageWriter {
   void Add(const PackagedModel& model) {
     fb::NamedProgramT& entry = file_.programs.emplace_back();
     entry.name = model.name;
+    if (HasJumps(model.program)) file_.version = kNewestPackageVersion;
     entry.program = std::make_unique<Program>(model.program);
     entry.hash = HashOf(model.program);
     entry.model = std::make_unique<fb::ModelT>(model.model);
@@ -101,7 +103,7 @@ class PackageWriter {
     return place->second;
   }
 
-  fb::PackageT file_{.version = kNewestPackageVersion};
+  fb::PackageT file_{.version = kJumplessPackageVersion};
   std::map<Digest, uint32_t> kernels_;
   std::map<Digest, uint64_t> offsets_;
   std::vector<std::pair<uint64_t, std::string_view>> pieces_;
@@ -117,6 +119,7 @@ std::string WriteModelPackage(std::span<const PackagedModel> models) {
 
 std::string DescribeStatus(const fb::ModelT& model, int status) {
   if (status > 0 && status <= std::ssize(model.faults)) return model.faults[status - 1];
+  if (status == kOutOfTime) return "a loop has not ended within the time limit";
   return fmt::format("a kernel returned status {}", status);
 }
 

@@ -37,7 +37,23 @@ void ValidateBindings(const Program& program, const fb::StepT& step) {
   }
 }
 
+void ValidateControl(const Program& program, const fb::StepT& step) {
+  Expect(program.arch != kGpuArch && step.bindings.size() == step.spans.size(),
+         "a step has an engine that it cannot have");
+  const std::vector<uint64_t>& spans = step.spans;
+  if (IsJump(step)) {
+    Expect(spans.size() == 1 && step.target <= program.steps.size() &&
+               step.target != &step - program.steps.data(),
+           "a jump has no condition, or no target");
+  } else {
+    Expect(spans.size() == 2 ? spans[0] == spans[1] : spans.size() == 3 && spans[2] == 8,
+           "a move is not between like parts");
+  }
+}
+
 }  // namespace
+
+bool HasJumps(const Program& program) { return std::ranges::any_of(program.steps, IsJump); }
 
 bool IsMixed(const Program& program) {
   return program.arch != kGpuArch && std::ranges::any_of(program.buffers, &fb::BufferT::on_gpu);
@@ -59,16 +75,18 @@ void Validate(const Program& program) {
   Expect(program.submit_seconds >= 0, "its limit on a submission is negative");
   const bool is_mixed = IsMixed(program);
   for (const fb::StepT& step : program.steps) {
-    Expect(step.engine == fb::Engine::Cpu || (is_mixed && step.engine <= fb::Engine::MAX),
+    Expect(step.engine <= fb::Engine::MAX && (is_mixed || IsOnHost(step)),
            "a step has an engine that it cannot have");
-    Expect(step.engine == fb::Engine::Copy || step.kernel < program.kernels.size(),
-           "a step names no kernel");
+    Expect(!HasKernel(step) || step.kernel < program.kernels.size(), "a step names no kernel");
     Expect(step.items > 0 && step.items <= kMaxItems, "a step has no items or too many");
     Expect(step.slots > 0 && step.slots <= step.items, "a step has no slots or too many");
     Expect(step.passes == 1 || (step.passes > 1 && EngineOf(program, step) == fb::Engine::Gpu),
            "a step has no passes, or several on a CPU");
     Expect(!step.setup || !is_mixed, "a program with two memories has a set-up step");
+    Expect(!step.setup || (HasKernel(step) && !HasJumps(program)),
+           "a program with jumps has a set-up step");
     ValidateBindings(program, step);
+    if (IsOnHost(step) && !HasKernel(step)) ValidateControl(program, step);
   }
 }
 
@@ -88,7 +106,8 @@ std::string HashOf(const Program& program) {
       summary += fmt::format(",{}+{}", binding.buffer(), binding.offset());
     }
     for (const uint64_t span : step.spans) summary += fmt::format("#{}", span);
-    if (step.engine == fb::Engine::Copy) continue;
+    if (IsJump(step)) summary += fmt::format("{}{}", EnumNameEngine(step.engine), step.target);
+    if (!HasKernel(step)) continue;
     const std::vector<uint8_t>& image = program.kernels.at(step.kernel).image;
     summary.append(image.begin(), image.end());
   }

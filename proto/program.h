@@ -19,6 +19,19 @@ inline fb::Engine EngineOf(const Program& program, const fb::StepT& step) {
   return program.arch == kGpuArch ? fb::Engine::Gpu : step.engine;
 }
 
+inline bool HasKernel(const fb::StepT& step) { return step.engine <= fb::Engine::Gpu; }
+inline bool IsJump(const fb::StepT& step) {
+  return step.engine == fb::Engine::JumpIf || step.engine == fb::Engine::JumpUnless;
+}
+inline bool IsOnHost(const fb::StepT& step) {
+  return step.engine != fb::Engine::Gpu && step.engine != fb::Engine::Copy;
+}
+bool HasJumps(const Program& program);
+
+// The statuses of a run that no kernel gives.
+inline constexpr int32_t kNoSuchRow = -1;
+inline constexpr int32_t kOutOfTime = -2;
+
 // Whether it has buffers both on a GPU and in the host's memory.
 bool IsMixed(const Program& program);
 

@@ -6,9 +6,10 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 10;
+inline constexpr uint32_t kProtocolVersion = 11;
 // What a tuner needs of an agent.
 inline constexpr uint32_t kOldestAgentProtocol = 9;
+inline constexpr uint32_t kOldestProtocolWithJumps = 11;
 // Fields and calls have only been added, so an agent serves every client.
 inline constexpr uint32_t kOldestClientProtocol = 1;
 

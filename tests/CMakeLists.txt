@@ -1,6 +1,7 @@
 find_package(Catch2 REQUIRED)
 include(Catch)
 find_library(ONNX_LIBRARY onnx REQUIRED)  # For its parser of models in text.
+find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
 
 add_library(tiletune_quirky_driver MODULE support/quirky_driver.cc)
 target_link_libraries(tiletune_quirky_driver PRIVATE ${CMAKE_DL_LIBS})
@@ -27,6 +28,14 @@ tiletune_library(tiletune_replay SOURCES support/replay.cc PUBLIC tiletune_searc
 target_compile_definitions(tiletune_replay PUBLIC TEST_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}")
 tiletune_library(tiletune_made_up_log SOURCES support/made_up_log.cc PUBLIC tiletune_log)
 
+# ONNX's current node tests, which its package holds as Python.
+set(node_cases ${PROJECT_BINARY_DIR}/node-cases)
+add_custom_command(OUTPUT ${node_cases}/version
+  COMMAND ${PROJECT_SOURCE_DIR}/build/test-tools/bin/python -B model/node_cases.py ${node_cases}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  DEPENDS model/node_cases.py requirements.txt)
+add_custom_target(node-cases DEPENDS ${node_cases}/version)
+
 add_subdirectory(fuzz)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
@@ -38,13 +47,13 @@ target_precompile_headers(tiletune-tests PRIVATE ../deploy/cmake/precompiled.h s
 set_source_files_properties(support/main.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(tiletune-tests PRIVATE
   tiletune_api tiletune_c_api tiletune_daemon tiletune_fuzz_targets tiletune_llvm
-  tiletune_made_up_log tiletune_model tiletune_replay tiletune_spirv tiletune_worker Catch2::Catch2
-  nlohmann_json::nlohmann_json ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY})
+  tiletune_made_up_log tiletune_model tiletune_onnx_format tiletune_replay tiletune_spirv
+  tiletune_worker Catch2::Catch2 nlohmann_json::nlohmann_json ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY})
 set_source_files_properties(e2e/files_test.cc e2e/model_image_test.cc model/conformance_test.cc
   model/onnx_file_test.cc support/models.cc PROPERTIES COMPILE_DEFINITIONS
-  "ONNX_ML;ONNX_NAMESPACE=onnx;TEST_PYTHON=\"${PROJECT_BINARY_DIR}/test-tools/bin/python\"")
+  "ONNX_ML;ONNX_NAMESPACE=onnx;TEST_PYTHON=\"${PROJECT_BINARY_DIR}/test-tools/bin/python\";NODE_CASES=\"${node_cases}\"")
 target_compile_options(tiletune-tests PRIVATE -O0)
-add_dependencies(tiletune-tests run-package tiletune tiletune_isolated_core tiletune_network_disk
+add_dependencies(tiletune-tests node-cases run-package tiletune tiletune_isolated_core tiletune_network_disk
   tiletune_quirky_driver)
 if(TILETUNE_SANITIZE STREQUAL thread)
   # The files whose tests run threads against each other. TSan holds a signal back until the next

@@ -128,4 +128,13 @@ int tiletune_model_run(tiletune_model* model, const void* const* inputs, void* c
     model->model->Run(inputs, outputs, pool);
   });
 }
+int tiletune_model_limit_time(tiletune_model* model, double seconds) {
+  return Guarded([&] {
+    const auto turn = Given(model, "the model").guard.Take();
+    if (!(seconds > 0))
+      throw tiletune::InputError("the time limit is {}; give one above 0", seconds);
+    model->model->LimitTime(seconds);
+  });
+}
+
 // NOLINTEND(readability-identifier-naming)

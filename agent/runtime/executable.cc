@@ -49,15 +49,20 @@ Executable::Executable(const Program& program, std::span<std::byte* const> buffe
                    program.arch, HostArch());
   }
   for (const fb::StepT& step : program.steps) {
-    if (step.engine != fb::Engine::Cpu) {
+    if (!IsOnHost(step)) {
       calls_.emplace_back();
       continue;
     }
-    if (!images_.contains(step.kernel))
-      images_.emplace(step.kernel, MapImage(program.kernels[step.kernel].image));
-    Call call{.kernel = reinterpret_cast<tiletune_kernel*>(images_.at(step.kernel).pages().data()),
+    Call call{.engine = step.engine,
               .items = static_cast<int32_t>(step.items),
-              .slots = static_cast<int32_t>(step.slots)};
+              .slots = static_cast<int32_t>(step.slots),
+              .spans = step.spans,
+              .target = step.target};
+    if (HasKernel(step)) {
+      if (!images_.contains(step.kernel))
+        images_.emplace(step.kernel, MapImage(program.kernels[step.kernel].image));
+      call.kernel = reinterpret_cast<tiletune_kernel*>(images_.at(step.kernel).pages().data());
+    }
     call.bindings.reserve(step.bindings.size());
     for (const fb::Binding& binding : step.bindings) {
       void*& address = call.bindings.emplace_back(buffers[binding.buffer()] + binding.offset());
@@ -66,6 +71,39 @@ Executable::Executable(const Program& program, std::span<std::byte* const> buffe
     }
     (step.setup ? setup_ : calls_).push_back(std::move(call));
   }
+}
+
+Progress Executable::Follow(std::span<const Call> calls, size_t first, size_t end,
+                            tiletune_pool* pool) const {
+  int32_t status = 0;
+  size_t next = first;
+  while (status == 0 && next >= first && next < end) {
+    const Call& call = calls[next++];
+    if (call.engine == fb::Engine::Cpu) {
+      status = call.items == 1 ? call.kernel(call.bindings.data(), 0, 0)
+                               : tiletune_pool_run(pool, call.kernel, call.bindings.data(),
+                                                   call.items, call.slots);
+    } else if (call.engine == fb::Engine::Move) {
+      status = Move(call);
+    } else if ((*static_cast<uint8_t*>(call.bindings[0]) != 0) ==
+               (call.engine == fb::Engine::JumpIf)) {
+      if (call.target < next && limit_seconds_ > 0 && since_.Seconds() > limit_seconds_)
+        status = kOutOfTime;
+      next = call.target;
+    }
+  }
+  return {status, next};
+}
+
+int32_t Executable::Move(const Call& call) {
+  uint64_t row = 0;
+  if (call.bindings.size() == 3) {
+    std::memcpy(&row, call.bindings[2], sizeof row);
+    if (row >= call.spans[0] / call.spans[1]) return kNoSuchRow;
+  }
+  std::memmove(static_cast<char*>(call.bindings[0]) + row * call.spans[1], call.bindings[1],
+               call.spans[1]);
+  return 0;
 }
 
 }  // namespace tiletune

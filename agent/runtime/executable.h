@@ -8,6 +8,7 @@
 
 #include "agent/runtime/mapping.h"
 #include "agent/runtime/tiletune_pool.h"
+#include "common/clock.h"
 #include "proto/program.h"
 
 namespace tiletune {
@@ -19,6 +20,12 @@ std::string_view HostArch();
 bool HostHas(std::string_view name);
 
 using Pool = std::unique_ptr<tiletune_pool, void (*)(tiletune_pool*)>;
+
+// How far a run has got.
+struct Progress {
+  int32_t status = 0;
+  size_t next_step = 0;
+};
 
 // A program with its code mapped and its buffers bound.
 class Executable {
@@ -34,20 +41,31 @@ class Executable {
       *operand.address = buffers[operand.binding.buffer()] + operand.binding.offset();
   }
 
+  // A loop that goes round over so many seconds from now ends the run with kOutOfTime. 0 is never.
+  void SetDeadline(double seconds) {
+    limit_seconds_ = seconds;
+    since_ = Stopwatch();
+  }
+
   // These return 0, or the first other status that a kernel gives.
-  int32_t Setup(tiletune_pool* pool) const { return RunAll(setup_, pool); }
-  int32_t Run(tiletune_pool* pool) const { return RunAll(calls_, pool); }
-  // In a program with no set-up, the steps from `first` up to `end`, which are all for the CPU.
-  int32_t RunSteps(size_t first, size_t end, tiletune_pool* pool) const {
-    return RunAll(std::span(calls_).subspan(first, end - first), pool);
+  int32_t Setup(tiletune_pool* pool) const { return Follow(setup_, 0, setup_.size(), pool).status; }
+  int32_t Run(tiletune_pool* pool) const { return RunSteps(0, calls_.size(), pool).status; }
+
+  // In a program with no set-up: from `first` on, until the next step is before that or is not
+  // before `end`. Those between are all on the host.
+  Progress RunSteps(size_t first, size_t end, tiletune_pool* pool) const {
+    return Follow(calls_, first, end, pool);
   }
 
  private:
   struct Call {
+    fb::Engine engine;
     tiletune_kernel* kernel;
     std::vector<void*> bindings;
     int32_t items;
     int32_t slots;
+    std::vector<uint64_t> spans;
+    size_t target;
   };
 
   // A place in some call's bindings.
@@ -56,22 +74,16 @@ class Executable {
     fb::Binding binding;
   };
 
-  static int32_t RunAll(std::span<const Call> calls, tiletune_pool* pool) {
-    for (const Call& call : calls) {
-      const int32_t status =
-          call.items == 1
-              ? call.kernel(call.bindings.data(), 0, 0)
-              : tiletune_pool_run(pool, call.kernel, call.bindings.data(), call.items, call.slots);
-      if (status != 0) return status;
-    }
-    return 0;
-  }
+  Progress Follow(std::span<const Call> calls, size_t first, size_t end, tiletune_pool* pool) const;
+  static int32_t Move(const Call& call);
 
   // By kernel.
   std::map<uint32_t, Mapping> images_;
   std::vector<Call> setup_;
   std::vector<Call> calls_;
   std::vector<Operand> operands_;
+  Stopwatch since_;
+  double limit_seconds_ = 0;
 };
 
 }  // namespace tiletune

@@ -92,6 +92,7 @@ void LoadedModel::Run(const void* const* inputs, void* const* outputs, tiletune_
   Bind(package_.model.outputs, outputs);
   const auto run = [&](auto& executable) {
     executable.Rebind(addresses_);
+    if (limit_seconds_ > 0) executable.SetDeadline(limit_seconds_);
     return executable.Run(pool);
   };
   if (const int32_t status = mixed_ ? run(*mixed_) : run(*on_cpu_); status != 0)

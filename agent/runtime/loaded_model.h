@@ -19,6 +19,9 @@ class LoadedModel {
   const fb::ModelT& description() const { return package_.model; }
   bool uses_gpu() const { return gpu_.has_value(); }
 
+  // For the loops of each run.
+  void LimitTime(double seconds) { limit_seconds_ = seconds; }
+
   // Takes a pointer for each port. Throws InputError if one is at fault, or what it points to.
   void Run(const void* const* inputs, void* const* outputs, tiletune_pool* pool);
 
@@ -34,6 +37,7 @@ class LoadedModel {
   // By buffer.
   std::vector<std::byte*> addresses_;
   std::vector<GpuPlace> places_;
+  double limit_seconds_ = 0;
   // One of the two.
   std::optional<Executable> on_cpu_;
   std::optional<MixedExecutable> mixed_;

@@ -18,6 +18,10 @@ std::vector<VkDescriptorBufferInfo> RangesOf(const Program& program,
   return ranges;
 }
 
+bool AreAlike(const fb::StepT& a, const fb::StepT& b) {
+  return a.engine == b.engine || (IsOnHost(a) && IsOnHost(b));
+}
+
 }  // namespace
 
 MixedExecutable::MixedExecutable(Gpu& gpu, const Program& program,
@@ -37,31 +41,35 @@ void MixedExecutable::Rebind(std::span<std::byte* const> addresses) {
 
 int32_t MixedExecutable::Run(tiletune_pool* pool) {
   submissions_.clear();
-  for (size_t first = 0, end = 0; first < steps_.size(); first = end) {
-    while (end < steps_.size() && steps_[end].engine == steps_[first].engine) ++end;
+  Progress progress;
+  while (progress.status == 0 && progress.next_step < steps_.size()) {
+    const size_t first = progress.next_step;
+    size_t end = first;
+    while (end < steps_.size() && AreAlike(steps_[end], steps_[first])) ++end;
     if (steps_[first].engine == fb::Engine::Gpu) {
       gpu_.RunSteps(first, end, false);
       std::ranges::copy(gpu_.submissions(), std::back_inserter(submissions_));
-    } else if (const int32_t status = RunOnHost(first, end, pool); status != 0) {
-      return status;
+      progress.next_step = end;
+    } else {
+      progress = RunOnHost(first, end, pool);
     }
   }
-  return 0;
+  return progress.status;
 }
 
 MixedExecutable::StepResult MixedExecutable::RunStep(size_t step, tiletune_pool* pool,
                                                      bool use_timestamps) {
   if (steps_[step].engine == fb::Engine::Gpu)
-    return {0, gpu_.RunSteps(step, step + 1, use_timestamps)};
+    return {{0, step + 1}, gpu_.RunSteps(step, step + 1, use_timestamps)};
   const Stopwatch stopwatch;
-  const int32_t status = RunOnHost(step, step + 1, pool);
-  return {status, stopwatch.Seconds()};
+  const Progress progress = RunOnHost(step, step + 1, pool);
+  return {progress, stopwatch.Seconds()};
 }
 
-int32_t MixedExecutable::RunOnHost(size_t first, size_t end, tiletune_pool* pool) {
-  if (steps_[first].engine == fb::Engine::Cpu) return cpu_.RunSteps(first, end, pool);
+Progress MixedExecutable::RunOnHost(size_t first, size_t end, tiletune_pool* pool) {
+  if (IsOnHost(steps_[first])) return cpu_.RunSteps(first, end, pool);
   for (size_t step = first; step < end; ++step) Copy(steps_[step]);
-  return 0;
+  return {0, end};
 }
 
 void MixedExecutable::Copy(const fb::StepT& step) {

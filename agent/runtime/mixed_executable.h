@@ -25,8 +25,10 @@ class MixedExecutable {
   // Returns 0, or the first other status that a kernel gives.
   int32_t Run(tiletune_pool* pool);
 
+  void SetDeadline(double seconds) { cpu_.SetDeadline(seconds); }
+
   struct StepResult {
-    int32_t status;
+    Progress progress;
     double seconds;
   };
   StepResult RunStep(size_t step, tiletune_pool* pool, bool use_timestamps);
@@ -35,8 +37,8 @@ class MixedExecutable {
   const std::vector<double>& submissions() const { return submissions_; }
 
  private:
-  // The steps have one engine.
-  int32_t RunOnHost(size_t first, size_t end, tiletune_pool* pool);
+  // The steps are all copies, or all on the host.
+  Progress RunOnHost(size_t first, size_t end, tiletune_pool* pool);
   void Copy(const fb::StepT& step);
 
   std::vector<fb::StepT> steps_;

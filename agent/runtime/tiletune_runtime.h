@@ -69,6 +69,10 @@ const char* tiletune_model_description(const tiletune_model* model);
 int tiletune_model_run(tiletune_model* model, const void* const* inputs, void* const* outputs,
                        tiletune_pool* pool);
 
+/* A model with a Loop may never end. After this, a run fails if a loop is still going round so many
+ * seconds after its start. There is no limit at first. */
+int tiletune_model_limit_time(tiletune_model* model, double seconds);
+
 /* Kernels on a GPU. */
 
 typedef struct tiletune_program tiletune_program;

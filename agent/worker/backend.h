@@ -54,8 +54,8 @@ class LoadedProgram {
   virtual double Setup() = 0;
   virtual double Run(int64_t calls) = 0;
 
-  // Only for a model.
-  virtual double RunStep(size_t /*step*/) { ReportBug("the program has no steps to time"); }
+  // Only for a model. It leaves `step` at the one that comes next, and past the last if it fails.
+  virtual double RunStep(size_t& /*step*/) { ReportBug("the program has no steps to time"); }
   virtual std::vector<double> submissions() const { return {}; }
 
   // Not 0 if any kernel has reported bad input.

@@ -33,9 +33,11 @@ class CpuProgram final : public LoadedProgram {
     return seconds;
   }
 
-  double RunStep(size_t step) override {
+  double RunStep(size_t& step) override {
     const Stopwatch stopwatch;
-    status_ |= executable_.RunSteps(step, step + 1, pool_.get());
+    const auto [status, next] = executable_.RunSteps(step, step + 1, pool_.get());
+    status_ |= status;
+    step = status == 0 ? next : SIZE_MAX;
     return stopwatch.Seconds();
   }
 

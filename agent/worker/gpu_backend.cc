@@ -125,9 +125,10 @@ class MixedProgram final : public LoadedProgram {
     return stopwatch.Seconds();
   }
 
-  double RunStep(size_t step) override {
-    const auto [status, seconds] = executable_.RunStep(step, pool_.get(), use_timestamps_);
-    status_ |= status;
+  double RunStep(size_t& step) override {
+    const auto [progress, seconds] = executable_.RunStep(step, pool_.get(), use_timestamps_);
+    status_ |= progress.status;
+    step = progress.status == 0 ? progress.next_step : SIZE_MAX;
     return seconds;
   }
 

@@ -25,7 +25,7 @@ class Instance {
   // makes a few calls at most, since that takes far longer than a short call.
   double Run(int64_t calls, std::span<const std::string> cold_buffers = {});
 
-  double RunStep(size_t step) { return loaded_->RunStep(step); }
+  double RunStep(size_t& step) { return loaded_->RunStep(step); }
   std::vector<double> submissions() const { return loaded_->submissions(); }
 
   // A call whose time means nothing.

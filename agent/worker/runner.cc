@@ -145,8 +145,14 @@ void Runner::TimeSteps(const Job& job, const fb::TimingT& timing, Report& report
     if (round >= timing.fewest_rounds && spent >= timing.enough_seconds) break;
     link_.Heartbeat();
     const Blame blame(0, *instance);
-    for (size_t step = 0; step < samples.size(); ++step)
-      spent += samples[step].seconds.emplace_back(instance->RunStep(step));
+    // In a loop a step runs many times, and in a branch perhaps never.
+    for (fb::SamplesT& of_step : samples) of_step.seconds.push_back(0);
+    for (size_t step = 0; step < samples.size();) {
+      double& total = samples[step].seconds.back();
+      const double seconds = instance->RunStep(step);
+      total += seconds;
+      spent += seconds;
+    }
   }
   backend_.Confirm();
   if (Judge(0, *instance, test_case, report)) report.samples = std::move(samples);

@@ -1,4 +1,4 @@
-# Everything comes from the system's packages; deploy/packages.sh lists them.
+# These come from the system's packages, which deploy/packages.sh lists.
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
@@ -8,7 +8,6 @@ find_package(gRPC CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
-find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)  # Only its protobuf types are used.
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)

@@ -183,6 +183,10 @@ Expr Exp(Builder& b, const Expr& x) {
 }
 
 Expr Expm1(Builder& b, const Expr& x) {
+  if (x.type().scalar == Scalar::kF64) {
+    const Expr series = x * Series(14, x, [](double n) { return 1 / (n + 1); });
+    return Select(Abs(x) < Like(x, 0.5), series, ExpOfDouble(b, x) - Like(x, 1));
+  }
   const auto [e, gain] = SplitAnyExp(b, x);
   return Fma(e.scale, e.excess, e.scale - Like(x, 1)) * gain;
 }

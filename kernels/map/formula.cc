@@ -38,8 +38,7 @@ Element Unify(std::span<Term> operands) {
 
 bool Takes(Function function, Element element) {
   if (function == kPow) return element == Element::kF64;
-  if (function == kExp || function == kLog) return IsReal(element);
-  if (function >= kExp) return element == Element::kF32;
+
   if (function >= kSqrt) return IsReal(element);
   if (function >= kAnd && function <= kXor) return !IsReal(element);
   return function >= kMin || element != Element::kBool;

@@ -42,8 +42,8 @@ enum class Function : uint8_t {
   kSqrt,
   kFloor,
   kRound,
-  // From here on the code is approximate, and takes floats. kExp and kLog also take doubles, and
-  // kPow takes only those.
+  // From here on the code is approximate. kPow takes only doubles, and those after it have code
+  // only for floats.
   kExp,
   kExpm1,
   kLog,

@@ -147,6 +147,9 @@ class Operation {
   // What tells its C function from the others of a library.
   virtual std::string Identifier() const;
 
+  // False for one that only a model can have, and that has one kernel.
+  virtual bool is_tunable() const { return true; }
+
   // For models. An operation that has an epilogue takes in the formulas that follow it.
   virtual const Epilogue* epilogue() const { return nullptr; }
   virtual Workload WithEpilogue(const Epilogue& epilogue) const;

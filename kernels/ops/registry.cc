@@ -5,6 +5,8 @@
 #include "common/error.h"
 #include "kernels/ops/conv/conv.h"
 #include "kernels/ops/matmul/matmul.h"
+#include "kernels/ops/serial/scatter.h"
+#include "kernels/ops/serial/top_k.h"
 
 namespace tiletune {
 namespace {
@@ -12,13 +14,15 @@ namespace {
 constexpr size_t kMaxWorkloads = 10000;
 
 std::vector<OperationKind>& Kinds() {
-  static std::vector<OperationKind> kinds = {DenseKind(), PackedDenseKind(), ConvKind()};
+  static std::vector<OperationKind> kinds = {DenseKind(), PackedDenseKind(), ConvKind(),
+                                             ScatterKind(), TopKKind()};
   return kinds;
 }
 
 const OperationKind& FindKind(std::string_view name) {
   std::vector<std::string> names;
   for (const OperationKind& kind : Kinds()) {
+    if (!kind.is_tunable) continue;
     if (kind.name == name) return kind;
     names.push_back(kind.name);
   }
@@ -75,6 +79,16 @@ std::vector<Workload> ParseWorkloads(std::string_view text) {
   std::vector<Workload> workloads;
   std::ranges::transform(combinations, std::back_inserter(workloads), kind.parse);
   return workloads;
+}
+
+Workload ParseSpelling(std::string_view spelling) {
+  const size_t colon = spelling.find(':');
+  const auto kind = std::ranges::find(Kinds(), spelling.substr(0, colon), &OperationKind::name);
+  if (kind == Kinds().end() || kind->is_tunable) return ParseWorkloads(spelling).front();
+  Keys keys;
+  for (const auto& [key, value] : ParseKeyValues(spelling.substr(colon + 1), "a spelling"))
+    keys[key] = value;
+  return kind->parse(keys);
 }
 
 std::optional<Workload> TryParseWorkload(std::string_view text) try {

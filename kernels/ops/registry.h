@@ -21,6 +21,8 @@ struct OperationKind {
   std::string example;
   // Throws InputError if a value is at fault.
   Workload (*parse)(const Keys& keys);
+  // As Operation has it. Users cannot name one that is not.
+  bool is_tunable = true;
 };
 
 // For an operation that is not built in. The compilers' processes must register it too.
@@ -28,6 +30,9 @@ void RegisterOperation(OperationKind kind);
 
 // One spelling may stand for several, as in "dense:m=16/64,n=8,k=8". Throws InputError.
 std::vector<Workload> ParseWorkloads(std::string_view text);
+
+// From what Spell gave, whether or not it is tunable.
+Workload ParseSpelling(std::string_view spelling);
 
 // Empty for one that a later version has logged.
 std::optional<Workload> TryParseWorkload(std::string_view text);

@@ -2,12 +2,14 @@
 
 import argparse
 import ctypes
+import math
 import os
 import random
 import statistics
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,9 +25,17 @@ NETWORKS = {
     "MiniLM": networks.minilm,
     "ResNet-18": networks.resnet18,
     "MobileNetV2": networks.mobilenet_v2,
+    "U-Net": networks.unet,
+    "Silero": networks.deployed("silero_vad.onnx"),
+    "GTCRN": networks.deployed("gtcrn_simple.onnx"),
+    "DTLN": networks.deployed("dtln_1.onnx"),
 }
-DIMS = {"sequence_length": 128}
-CALLS_A_TURN = 3
+USUAL = ["MiniLM", "ResNet-18", "MobileNetV2"]
+# Silero's are 32 ms at 16 kHz, with its context.
+DIMS = {"sequence_length": 128, "input_dim1": 576}
+INTEGERS = {"input_ids": (100, 1000), "sr": (16000, 16001)}
+SAMPLES_A_TURN = 3
+SAMPLE_SECONDS = 1e-3
 
 runtime = ctypes.CDLL(str(BUILD / "lib/libtiletune_runtime.so"))
 runtime.tiletune_model_open.restype = ctypes.c_void_p
@@ -44,11 +54,21 @@ def open_session(model: Path, dims: dict[str, int], threads: int) -> Any:
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
-def make_input(port: Any) -> Any:
+def make_input(port: dict[str, Any]) -> Any:
     values = np.random.default_rng(1)
-    if port.type != "tensor(int64)":
-        return values.normal(size=port.shape).astype(port.type[7:-1].replace("float", "float32"))
-    return values.integers(*((100, 1000) if port.name == "input_ids" else (1, 2)), port.shape)
+    if port["type"] != "int64":
+        return values.normal(size=port["shape"]).astype(port["type"])
+    return np.array(values.integers(*INTEGERS.get(port["name"], (1, 2)), port["shape"]))
+
+
+def bound_call(session: Any, inputs: dict[str, Any], outputs: list[Any]) -> Callable[[], Any]:
+    """With its tensors bound ahead as ours are, so that Python takes little of a short call."""
+    binding = session.io_binding()
+    for name, array in inputs.items():
+        binding.bind_cpu_input(name, array)
+    for port, y in zip(session.get_outputs(), outputs, strict=True):
+        binding.bind_output(port.name, "cpu", 0, y.dtype, y.shape, y.ctypes.data)
+    return lambda: session.run_with_iobinding(binding)
 
 
 def time_in_turns(calls: list[Callable[[], Any]], seconds: float) -> list[list[float]]:
@@ -56,14 +76,12 @@ def time_in_turns(calls: list[Callable[[], Any]], seconds: float) -> list[list[f
     turns: list[tuple[Callable[[], Any], list[float]]] = [(call, []) for call in calls]
     deadline = time.monotonic() + seconds
     with pinned():
+        count = math.ceil(SAMPLE_SECONDS / min(timeit.repeat(calls[0], number=1, repeat=3)))
         while time.monotonic() < deadline:
             for call, samples in random.sample(turns, len(turns)):
                 time.sleep(SETTLE_SECONDS)
-                ends = []
-                for _ in range(1 + CALLS_A_TURN):
-                    call()
-                    ends.append(time.perf_counter())
-                samples.append(float(np.diff(ends).min()))
+                totals = timeit.repeat(call, number=count, repeat=1 + SAMPLES_A_TURN)
+                samples.append(min(totals[1:]) / count)
     return [samples for _, samples in turns]
 
 
@@ -81,7 +99,8 @@ def compare(model: Path, threads: int, options: argparse.Namespace) -> tuple[flo
     building = time.monotonic() - start
 
     session = open_session(model, dims, threads)
-    inputs = {port.name: make_input(port) for port in session.get_inputs()}
+    stats = tiletune("model", "stats", model, *(f"--dim={d}={dims[d]}" for d in dims))
+    inputs = {port["name"]: make_input(port) for port in stats["inputs"]}
     expected = session.run(None, inputs)
     outputs = [np.zeros_like(output) for output in expected]
     handle = ctypes.c_void_p(runtime.tiletune_model_open(os.fsencode(package), None))
@@ -100,14 +119,14 @@ def compare(model: Path, threads: int, options: argparse.Namespace) -> tuple[flo
     ours, theirs = time_in_turns(
         [
             lambda: runtime.tiletune_model_run(handle, *ports, pool),
-            lambda: session.run(None, inputs),
+            bound_call(session, inputs, expected),
         ],
         options.seconds,
     )
     runtime.tiletune_pool_destroy(pool)
     runtime.tiletune_model_close(handle)
     lead = statistics.median(y / x for x, y in zip(ours, theirs, strict=True))
-    times = " | ".join(f"{1e3 * statistics.median(t):.2f} ms" for t in (ours, theirs))
+    times = " | ".join(f"{1e3 * statistics.median(t):.3g} ms" for t in (ours, theirs))
     estimate = tiletune("model", "perf", package, "--static", f"--db={options.db}")["seconds"]
     miss = f"{estimate / statistics.median(ours) - 1:+.0%}"
     return lead, f"{threads} | {times} | {lead:.2f} | {error:.0e} | {building:.0f} s | {miss} |"
@@ -130,7 +149,7 @@ def main() -> None:
     leads = []
     with tempfile.TemporaryDirectory() as folder:
         options.db = options.db or Path(folder) / "bench.db"
-        for name in options.models or NETWORKS:
+        for name in options.models or USUAL:
             model = NETWORKS[name](files) if name in NETWORKS else Path(name)
             for threads in options.threads:
                 lead, row = compare(model, threads, options)

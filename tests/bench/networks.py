@@ -1,5 +1,6 @@
 """The benchmark's models, as ONNX files."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ Weights = Callable[[str, list[int]], Any]
 
 
 class Builder:
-    """Writes an image classifier as PyTorch's exporter would, but with BatchNorm left in."""
+    """Writes a network for images as PyTorch's exporter would, but with BatchNorm left in."""
 
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
@@ -40,13 +41,15 @@ class Builder:
         statistics = [self.parameter(f"{names[1]}.{part}", shape[0]) for part in parts]
         return self.node("BatchNormalization", x, *statistics)
 
-    def save(self, features: str, count: int, path: Path) -> Path:
+    def classify(self, features: str, count: int, path: Path) -> Path:
         pooled = self.node("Flatten", self.node("GlobalAveragePool", features))
         weight, bias = self.parameter("fc.weight", 1000, count), self.parameter("fc.bias", 1000)
-        scores = self.node("Gemm", pooled, weight, bias, transB=1)
+        return self.save(224, self.node("Gemm", pooled, weight, bias, transB=1), [1, 1000], path)
+
+    def save(self, size: int, output: str, shape: list[int], path: Path) -> Path:
         declare = onnx.helper.make_tensor_value_info
-        image = declare("image", onnx.TensorProto.FLOAT, [1, 3, 224, 224])
-        result = declare(scores, onnx.TensorProto.FLOAT, [1, 1000])
+        image = declare("image", onnx.TensorProto.FLOAT, [1, 3, size, size])
+        result = declare(output, onnx.TensorProto.FLOAT, shape)
         graph = onnx.helper.make_graph(self.nodes, path.stem, [image], [result], self.constants)
         opsets = [onnx.helper.make_opsetid("", 17)]
         onnx.save(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
@@ -72,11 +75,10 @@ def resnet18(folder: Path) -> Path:
             names = (f"{at}.downsample.0", f"{at}.downsample.1")
             x = b.conv(x, names, [after, before, 1, 1], strides=strides)
         x, before = b.node("Relu", b.node("Add", y, x)), after
-    return b.save(x, before, folder / "resnet18.onnx")
+    return b.classify(x, before, folder / "resnet18.onnx")
 
 
-def mobilenet_v2(folder: Path) -> Path:
-    """With the layers of Sandler and others' paper, and random weights."""
+def random_weights() -> Weights:
     random = np.random.default_rng(1)
 
     def weights(name: str, shape: list[int]) -> Any:
@@ -84,7 +86,12 @@ def mobilenet_v2(folder: Path) -> Path:
             return random.uniform(0.7, 1.3, shape)
         return random.normal(0, np.prod(shape[1:]) ** -0.5 if shape[1:] else 0.1, shape)
 
-    b = Builder(weights)
+    return weights
+
+
+def mobilenet_v2(folder: Path) -> Path:
+    """With the layers of Sandler and others' paper, and random weights."""
+    b = Builder(random_weights())
     names = ("conv", "norm")
     bounds = [b.constant(0), b.constant(6)]
 
@@ -100,4 +107,30 @@ def mobilenet_v2(folder: Path) -> Path:
             y = clipped(y, [wide, 1, 3, 3], group=wide, strides=[stride] * 2)
             y = b.conv(y, names, [after, wide, 1, 1])
             x, before = b.node("Add", x, y) if after == before else y, after
-    return b.save(clipped(x, [1280, before, 1, 1]), 1280, folder / "mobilenet_v2.onnx")
+    return b.classify(clipped(x, [1280, before, 1, 1]), 1280, folder / "mobilenet_v2.onnx")
+
+
+def unet(folder: Path) -> Path:
+    """Ronneberger and others' layers at half the width, padded, for 256x256, with random weights."""
+    b = Builder(random_weights())
+
+    def block(x: str, before: int, after: int) -> str:
+        for channels in (before, after):
+            x = b.node("Relu", b.conv(x, ("conv", "norm"), [after, channels, 3, 3]))
+        return x
+
+    x, skips = block("image", 3, 32), []
+    for width in (32, 64, 128, 256):
+        skips.append(x)
+        x = block(b.node("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2]), width, 2 * width)
+    for width in (256, 128, 64, 32):
+        weight, bias = b.parameter("up", 2 * width, width, 2, 2), b.parameter("up", width)
+        x = b.node("ConvTranspose", x, weight, bias, strides=[2, 2])
+        x = block(b.node("Concat", x, skips.pop(), axis=1), 2 * width, width)
+    mask = b.node("Sigmoid", b.node("Conv", x, b.parameter("last", 1, 32, 1, 1)))
+    return b.save(256, mask, [1, 1, 256, 256], folder / "unet.onnx")
+
+
+def deployed(file: str) -> Callable[[Path], Path]:
+    """As its makers publish it, in $TILETUNE_TEST_DATA/deployed."""
+    return lambda _: Path(os.environ["TILETUNE_TEST_DATA"]) / "deployed" / file

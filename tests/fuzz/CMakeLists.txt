@@ -3,7 +3,8 @@ tiletune_library(tiletune_fuzz_targets
   PRIVATE tiletune_api tiletune_made_up_log tiletune_runtime ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY}
           protobuf::libprotobuf)
 target_compile_definitions(tiletune_fuzz_targets PRIVATE
-  ONNX_ML ONNX_NAMESPACE=onnx TEST_SOURCES="${PROJECT_SOURCE_DIR}/tests")
+  ONNX_ML ONNX_NAMESPACE=onnx TEST_SOURCES="${PROJECT_SOURCE_DIR}/tests" NODE_CASES="${node_cases}")
+add_dependencies(tiletune_fuzz_targets node-cases)
 
 if(TILETUNE_SANITIZE MATCHES fuzzer)
   add_executable(tiletune-fuzz main.cc)

@@ -61,7 +61,8 @@ void ReadModel(const std::string& bytes) {
 
 Seeds ModelSeeds() {
   Seeds seeds = {Network()};
-  for (const auto& folder : ListFolder("/usr/share/libonnx-testdata/data/node")) {
+  for (const auto& folder : ListFolder(NODE_CASES "/node")) {
+    if (folder.string().find("_expanded") != std::string::npos) continue;
     onnx::ModelProto proto;
     proto.ParseFromString(ReadFile(folder / "model.onnx"));
     seeds.push_back(proto.SerializeAsString());

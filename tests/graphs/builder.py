@@ -31,6 +31,10 @@ TAKE_ANYTHING = words("""Abs Add AveragePool Concat Conv DepthToSpace Div Dropou
     SpaceToDepth Split Squeeze Sub Tile Transpose Trilu Unsqueeze Where""")
 
 
+# Their recipes choose inputs that keep within what ONNX defines.
+PARTICULAR = words("""CenterCropPad Col2Im Compress DFT GridSample If Loop MaxUnpool NonZero OneHot
+    MeanVarianceNormalization ReverseSequence RoiAlign ScatterElements ScatterND STFT TensorScatter
+""")
 # Each adds a few nodes that read the tensor x, and returns their result.
 RECIPES = []
 
@@ -47,7 +51,9 @@ class Builder:
     def __init__(self, seed):
         self.r = random.Random(seed)
         self.np = np.random.default_rng(seed)
-        self.graph = Graph(self.r.choice([11, 12, 13, 13, 14, 17, 17, 18, 19, 20, 21]))
+        self.graph = Graph(
+            self.r.choice([11, 12, 13, 13, 14, 17, 17, 18, 19, 20, 21, 22, 23, 24, 26, 28])
+        )
         self.values, self.opset = self.graph.values, self.graph.opset
         self.has_specials = self.chance(0.1)
         self.has_zeros = self.chance(0.06)
@@ -131,12 +137,16 @@ class Builder:
     def op(self, kind, *inputs, outputs=1, **attributes):
         first = len(self.values)
         names = [f"t{first + i}" for i in range(outputs)]
-        need(kind not in NOT_FOR_DOUBLES or self.dtype(inputs[0]) != F64)
+        dtype = self.dtype(inputs[{"Where": 1, "Loop": 2}.get(kind, 0)])
+        need(kind not in NOT_FOR_DOUBLES or dtype != F64)
         if kind not in TAKE_ANYTHING or (kind == "Conv" and not self.has_specials):
             for x in (self.values[name] for name in inputs if name):
                 allowed = np.isfinite(x) | (kind.endswith("Softmax") & np.isneginf(x))
                 need(allowed.all())
-        proto = helper.make_node(kind, inputs, names, f"{kind}_{first}", **attributes)
+        domain, _, kind = kind.rpartition("::")
+        proto = helper.make_node(
+            kind, inputs, names, f"{kind}_{first}", domain=domain, **attributes
+        )
         try:
             node = Node(proto, self.values, self.opset)
             results = node.run(self.values)
@@ -148,7 +158,7 @@ class Builder:
         if kind == "Cast":
             is_half = attributes["to"] == TensorProto.FLOAT16
         else:
-            is_half = self.dtype(inputs[1 if kind == "Where" else 0]) == F16
+            is_half = dtype == F16
         self.graph.halves -= set(names)
         self.graph.halves |= {name for name in names if is_half and is_real(results[name])}
         self.values.update(results)
@@ -158,7 +168,8 @@ class Builder:
     def again(self, node, *inputs):
         """A node like this one, with these inputs."""
         attributes = {a.name: helper.get_attribute_value(a) for a in node.proto.attribute}
-        need(len(node.proto.output) == 1)
+        need(len(node.proto.output) == 1 and node.proto.op_type not in PARTICULAR)
+        need(not node.proto.domain)
         # ONNX Runtime takes a scalar's axis, and a window beyond the image, which ONNX does not.
         shape, kernel = self.shape(inputs[0]), attributes.get("kernel_shape", [])
         need(shape and all(n >= k for n, k in zip(shape[2:], kernel, strict=False)))

@@ -60,7 +60,7 @@ class Check:
             raise Fault("timeout", " ".join(command[1:3])) from error
         if done.returncode != 0:
             message = " ".join(done.stderr.split())[-400:]
-            need("cannot be brought within" not in message)
+            need("cannot be brought within" not in message and "Runtime differ" not in done.stderr)
             raise Fault("refused" if "cannot be compiled" in done.stderr else "failed", message)
         return json.loads(done.stdout)
 

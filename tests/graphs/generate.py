@@ -2,7 +2,11 @@
 
 import math
 
+import contrib  # noqa: F401
+import control  # noqa: F401
 import elements  # noqa: F401
+import indexing  # noqa: F401
+import layers  # noqa: F401
 import moves  # noqa: F401
 import products  # noqa: F401
 import quantised  # noqa: F401
@@ -13,6 +17,7 @@ from graph import F16, F32, F64, I32, I64, Unsuitable, words
 # Some graphs keep to a few recipes, so that those meet each other often.
 IMAGES = words("conv pooling pad spread cut concat binary unary qdq normalise transpose repeat")
 VIEWS = words("transpose reshape cut concat split pad gather spread binary reduce softmax")
+LAYERS = {"contrib", "control", "indexing", "layers"}
 
 
 def random_graph(seed):
@@ -20,10 +25,14 @@ def random_graph(seed):
     shape = [g.extent() for _ in range(g.r.choice([1, 2, 2, 3, 3, 3, 4, 4, 4, 5]))]
     while math.prod(shape) > MOST_ELEMENTS // 4:
         shape[shape.index(max(shape))] //= 2
-    theme = g.one(None, None, IMAGES, VIEWS)
-    recipes = [each for each in RECIPES if not theme or each.__name__ in theme]
-    if theme is IMAGES or g.chance(0.1):  # From 16 channels, Winograd may be used.
+    theme = g.one(None, None, IMAGES, VIEWS, LAYERS)
+    recipes = [each for each in RECIPES if not theme or {each.__name__, each.__module__} & {*theme}]
+    if theme is IMAGES or g.chance(
+        0.3 if theme is LAYERS else 0.1
+    ):  # From 16 channels, Winograd may be used.
         shape = [g.one(1, 1, 2), g.one(3, 4, 8, 16, 24, 33), *g.np.integers(7, 30, 2)]
+    if theme is LAYERS and g.chance(0.7):
+        g.graph.opset = g.opset = g.one(24, 26, 28)
     dtype = g.one(*[F32] * 15, F16, F16, F16, I64, I32, F64)
     g.pool.append(g.input(g.data(shape, dtype, True)))
     wanted = g.r.randint(3, 10)

@@ -22,15 +22,18 @@ def words(text):
 EXACT = words("""Abs Ceil Clip Concat DepthToSpace Dropout Expand Flatten Floor Gather Cast CastLike
     GatherElements GlobalMaxPool Identity Max MaxPool Min Neg Pad ReduceMax ReduceMin Relu Reshape
     Round Sign Slice SpaceToDepth Split Squeeze ThresholdedRelu Tile Transpose Trilu Unsqueeze
-    Where""")
+    Where CenterCropPad GatherND MaxUnpool OneHot ReverseSequence TensorScatter TopK""")
 # An element's error goes with the sizes of the terms that it adds up, and with no others.
-SUMS = words("AveragePool Conv GlobalAveragePool MatMul Mean ReduceMean ReduceSum Sum")
+SUMS = words("""AveragePool Col2Im Conv ConvTranspose CumSum Einsum GlobalAveragePool MatMul Mean
+    ReduceMean ReduceSum Sum""")
 # Their error goes with the size of the whole tensor.
 MIXES = words("""BatchNormalization Gemm InstanceNormalization LayerNormalization LogSoftmax
-    ReduceLogSumExp Resize""")
+    ReduceLogSumExp Resize AffineGrid Attention DeformConv DFT GridSample GroupNormalization GRU
+    MeanVarianceNormalization NegativeLogLikelihoodLoss RNN RoiAlign RotaryEmbedding ScatterElements
+    LSTM CausalConvWithState LinearAttention ScatterND SoftmaxCrossEntropyLoss STFT""")
 # ONNX Runtime's approximations of these have an absolute error.
 APPROXIMATED = words("""Celu Elu Erf Gelu HardSigmoid HardSwish Mish Selu Sigmoid Softplus Tanh Log
-    ReduceLogSum""")
+    ReduceLogSum If Loop Scan SwiGLU Swish BlackmanWindow HammingWindow HannWindow""")
 # The error of one node, as a share of those sizes.
 NOISE = 3e-6
 
@@ -70,7 +73,8 @@ def declare(name, array):
 
 def make_model(nodes, inputs, outputs, constants, opset):
     graph = helper.make_graph(nodes, "g", inputs, outputs, constants)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
 def open_session(model):
@@ -81,10 +85,19 @@ def open_session(model):
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
+def reads_of(node):
+    """With what its bodies take from outside."""
+    reads = set(node.input)
+    for body in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        own = {port.name for port in body.input} | {y for inner in body.node for y in inner.output}
+        reads |= {name for inner in body.node for name in reads_of(inner)} - own
+    return reads - {""}
+
+
 class Node:
     def __init__(self, proto, values, opset):
         self.proto = proto
-        self.reads = sorted({name for name in proto.input if name})
+        self.reads = sorted(reads_of(proto))
         inputs = [declare(name, values[name]) for name in self.reads]
         outputs = [onnx.ValueInfoProto(name=name) for name in proto.output]
         self.session = open_session(make_model([proto], inputs, outputs, [], opset))
@@ -96,7 +109,7 @@ class Node:
     def error_scale(self, values, y, is_fast_math):
         """What each element's rounding error is in proportion to."""
         kind, size = self.proto.op_type, np.abs(y.astype(F64))
-        if kind in MIXES or (kind == "Conv" and is_fast_math):
+        if kind in MIXES or self.proto.domain or (kind == "Conv" and is_fast_math):
             return size + largest(y) + largest(values[self.proto.input[0]])
         if kind in SUMS:
             sizes = {n: np.abs(x) if is_real(x := values[n]) else x for n in self.reads}
@@ -166,6 +179,11 @@ class Graph:
             if node in quantisers:  # A bias may be rounded by 1/64 of a step.
                 x, step = node.proto.input[:2]
                 given = {**values, x: shake(values[x], values[step].min() / 16)}
+            if (
+                node.proto.domain and "Q" in node.proto.op_type
+            ):  # Any of its ties may fall otherwise.
+                reals = [name for name in node.reads if is_real(values[name])]
+                given = {**values, **{x: shake(values[x], values[x] * 2e-5) for x in reals}}
             for name, y in node.run(given).items():
                 if is_real(y) and y.size and node.proto.op_type not in EXACT:
                     y = shake(y, NOISE * node.error_scale(given, y, is_fast_math))

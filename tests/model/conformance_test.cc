@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include <fstream>
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
@@ -20,8 +21,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const fs::path kCases = "/usr/share/libonnx-testdata/data";
-constexpr std::array kSuites = {"node", "pytorch-converted", "pytorch-operator", "simple"};
+// Debian's are those of ONNX 1.12, and so have the older opsets.
+const fs::path kOldCases = "/usr/share/libonnx-testdata/data";
+const std::vector<std::pair<std::string, fs::path>> kSuites = {
+    {"node", NODE_CASES "/node"},
+    {"uncounted node", NODE_CASES "/uncounted"},
+    {"node of ONNX 1.12", kOldCases / "node"},
+    {"pytorch-converted", kOldCases / "pytorch-converted"},
+    {"pytorch-operator", kOldCases / "pytorch-operator"},
+    {"simple", kOldCases / "simple"}};
 
 std::set<fs::path> FoldersIn(const fs::path& folder) {
   return {fs::directory_iterator(folder), fs::directory_iterator()};
@@ -50,17 +58,28 @@ void Specialise(OnnxGraph& graph, const Tensors& inputs) {
        std::exchange(before, graph.inputs.size()) > graph.inputs.size();) {
     const std::unique_ptr<Lowered> lowered = Lower(graph);
     for (const Unsupported& node : lowered->unsupported) {
-      for (const auto& [name, tensor] : inputs) {
-        if (node.reason == fmt::format("its input '{}' must be a constant", name) ||
-            (node.type == "Range" && tensor.size() == 1))
-          Freeze(graph, name, tensor);
-      }
+      for (const std::string& name : node.inputs) Freeze(graph, name, inputs.at(name));
     }
   }
 }
 
-// With the tolerances of ONNX's own runner.
-void CheckOutputs(const Tensors& got, const Tensors& expected) {
+// Those of ONNX's own runner, unless the case has its own.
+struct Tolerances {
+  explicit Tolerances(const fs::path& folder) {
+    const std::string name = folder.filename();
+    // Spelled out, these take the logarithm of a sum that has been rounded to 1.
+    if (name.find("_small_lo") != std::string::npos && name.find("_expanded") != std::string::npos)
+      return;
+    std::ifstream(folder / "tolerances") >> relative >> absolute;
+    // Where the answer is 0, these expect NumPy's rounding error of 1.9e-7.
+    if (name.starts_with("test_dft_inverse")) absolute = 2e-7;
+  }
+
+  double relative = 1e-3;
+  double absolute = 1e-7;
+};
+
+void CheckOutputs(const Tensors& got, const Tensors& expected, const Tolerances& tolerances) {
   REQUIRE(got.size() == expected.size());
   for (const auto& [name, tensor] : expected) {
     const Tensor& ours = got.at(name);
@@ -69,8 +88,9 @@ void CheckOutputs(const Tensors& got, const Tensors& expected) {
     for (size_t i = 0; i < tensor.size() && wrong == 0; ++i) {
       const double x = ours.At(i);
       const double y = tensor.At(i);
-      const double slack =
-          IsReal(tensor.element) && std::isfinite(y) ? 1e-7 + 1e-3 * std::abs(y) : 0;
+      const double slack = IsReal(tensor.element) && std::isfinite(y)
+                               ? tolerances.absolute + tolerances.relative * std::abs(y)
+                               : 0;
       if (x == y || std::abs(x - y) <= slack || (std::isnan(x) && std::isnan(y))) continue;
       UNSCOPED_INFO("element " << i << " is " << x << ", not " << y);
       ++wrong;
@@ -79,10 +99,14 @@ void CheckOutputs(const Tensors& got, const Tensors& expected) {
   }
 }
 
-// ONNX has since corrected its cases of a Resize that shrinks with aligned corners.
+// ONNX has since corrected its cases of a Resize that shrinks with aligned corners, and of a
+// MaxUnpool with a shape.
 Tensors ExpectedOf(const fs::path& folder, const OnnxGraph& graph, const Tensors& inputs) {
   const std::string name = folder.filename();
-  if (!name.starts_with("test_resize_downsample_scales") || !name.ends_with("align_corners"))
+  const bool is_corrected =
+      name == "test_maxunpool_export_with_output_shape" ||
+      (name.starts_with("test_resize_downsample_scales") && name.ends_with("align_corners"));
+  if (!is_corrected || exists(folder / "tolerances"))
     return ReadTensors(folder, graph.outputs, "output");
   const Sandbox sandbox;
   return RunInOnnxRuntime(folder / "model.onnx", inputs);
@@ -97,20 +121,20 @@ std::optional<std::string> RunCase(Rig& rig, const fs::path& folder) {
   if (const std::vector<Unsupported>& nodes = lowered->unsupported; !nodes.empty())
     return fmt::format("{}: {}", nodes[0].type, nodes[0].reason);
   const Tensors expected = ExpectedOf(folder, graph, inputs);
-  CheckOutputs(RunInterpreted(graph, inputs), expected);
-  CheckOutputs(RunCompiled(rig, graph, inputs), expected);
+  CheckOutputs(RunInterpreted(graph, inputs), expected, Tolerances(folder));
+  CheckOutputs(RunCompiled(rig, graph, inputs), expected, Tolerances(folder));
   return std::nullopt;
 }
 
 TEST_CASE("ONNX's own cases pass, or are refused by name", "[slow]") {
   Rig rig;
   std::string summary;
-  for (const char* suite : kSuites) {
+  for (const auto& [suite, root] : kSuites) {
     std::map<std::string, int> refusals;
     int passed = 0;
-    const std::set<fs::path> folders = FoldersIn(kCases / suite);
+    const std::set<fs::path> folders = FoldersIn(root);
     for (const fs::path& folder : folders) {
-      INFO(folder.filename());
+      INFO(suite << " " << folder.filename());
       std::optional<std::string> refusal;
       CHECK_NOTHROW(refusal = RunCase(rig, folder));
       ++(refusal ? refusals[*refusal] : passed);
@@ -121,24 +145,28 @@ TEST_CASE("ONNX's own cases pass, or are refused by name", "[slow]") {
   CheckGolden("model/refusals.txt", summary);
 }
 
-// A driver compiles slowly, so each test takes a quarter of them.
-void CheckOnGpu(int quarter) {
+// One in so many, as a driver compiles slowly.
+void CheckOnGpu(int first, int step) {
   const Lavapipe lavapipe;
   Rig rig = Rig::ForGpu();
+  int tried = 0;
   int passed = 0;
-  for (int i = 0; const char* suite : kSuites) {
-    for (const fs::path& folder : FoldersIn(kCases / suite)) {
-      INFO(folder.filename());
-      if (i++ % 4 == quarter && !RunCase(rig, folder)) ++passed;
+  for (int i = 0; const auto& [suite, root] : kSuites) {
+    for (const fs::path& folder : FoldersIn(root)) {
+      if (i++ % step != first) continue;
+      INFO(suite << " " << folder.filename());
+      ++tried;
+      CHECK_NOTHROW(passed += RunCase(rig, folder) ? 0 : 1);
     }
   }
-  CHECK(passed > 150);
+  CHECK(passed > tried * 2 / 3);
 }
 
-TEST_CASE("ONNX's own cases pass on a GPU, 1 of 4", "[slow]") { CheckOnGpu(0); }
-TEST_CASE("ONNX's own cases pass on a GPU, 2 of 4", "[slow]") { CheckOnGpu(1); }
-TEST_CASE("ONNX's own cases pass on a GPU, 3 of 4", "[slow]") { CheckOnGpu(2); }
-TEST_CASE("ONNX's own cases pass on a GPU, 4 of 4", "[slow]") { CheckOnGpu(3); }
+TEST_CASE("some of ONNX's own cases pass on a GPU", "[slow]") { CheckOnGpu(0, 23); }
+TEST_CASE("ONNX's own cases pass on a GPU, 1 of 4", "[full]") { CheckOnGpu(0, 4); }
+TEST_CASE("ONNX's own cases pass on a GPU, 2 of 4", "[full]") { CheckOnGpu(1, 4); }
+TEST_CASE("ONNX's own cases pass on a GPU, 3 of 4", "[full]") { CheckOnGpu(2, 4); }
+TEST_CASE("ONNX's own cases pass on a GPU, 4 of 4", "[full]") { CheckOnGpu(3, 4); }
 
 }  // namespace
 }  // namespace tiletune::model

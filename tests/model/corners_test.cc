@@ -104,5 +104,26 @@ TEST_CASE("a mask does not hide the errors beside it") {
   CHECK(CompareTensors(Floats({-65504, 1, 3}), Floats({-65504, 1, 2}), false).error == 0.5);
 }
 
+TEST_CASE("any function of doubles can be worked out for a constant") {
+  const std::string angles = R"(base = Constant<value = double {10000}>()
+    powers = Constant<value = double[3] {0.1, 0.3, -0.7}>()  rates = Pow(base, powers) )";
+  CheckAgainstOnnxRuntime("(double[3] x) => (double[] y) {" + angles +
+                          "s = Sin(rates)  y = Mul(x, s) }");
+  CHECK_THAT(RefusalOf("(double[3] x) => (double[] y) { y = Sin(x) }"),
+             Says("not supported for float64"));
+  CHECK_THAT(RefusalOf("(double[3] x) => (double[] y) { y = Pow(x, x) }"),
+             Says("not supported for float64"));
+}
+
+TEST_CASE("a rule for a Gemm of matrices leaves alone one with a batch") {
+  const OnnxGraph graph = ParseModel(R"((float[3,3,3] x, float[3,3] w, float[3] wb) => (float[] y) {
+    one = Constant<value = float[3] {1, 2, 3}>()
+    t = Transpose(x)  g = Gemm(t, w)  y = BatchNormalization(g, wb, wb, wb, one) })",
+                                     29);
+  Rig rig;
+  const Tensors inputs = RandomInputs(graph);
+  CheckClose(RunCompiled(rig, graph, inputs), RunInterpreted(graph, inputs), 1e-5);
+}
+
 }  // namespace
 }  // namespace tiletune::model

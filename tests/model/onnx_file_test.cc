@@ -1,6 +1,6 @@
 #include "tuner/model/onnx/onnx_file.h"
 
-#include <onnx/onnx_pb.h>
+#include <onnx_format.pb.h>
 
 #include <random>
 

@@ -39,7 +39,7 @@ void Print(const api::ModelStats& stats) {
                                          FormatBytes(static_cast<double>(size.parameter_bytes)))},
               {"FLOPs", flops}});
   Table workloads;
-  for (const auto& [workload, count] : stats.workloads)
+  for (const auto& [workload, count, calls] : stats.workloads)
     workloads.push_back(
         {fmt::format("{} x", count), Spell(workload), FormatFlops(count * workload->Flops())});
   PrintSection("workloads", workloads);

@@ -9,6 +9,7 @@
 #include "common/hash.h"
 #include "common/interrupt.h"
 #include "proto/encoding.h"
+#include "proto/wire.h"
 #include "tuner/fleet/connection.h"
 
 namespace tiletune {
@@ -36,6 +37,7 @@ v1::Lease LeaseNamed(const std::string& id) {
 Agent::Agent(const Route& route)
     : connection_(std::make_unique<Connection>(route)), conditions_{.unit = route.unit} {
   const v1::Description d = connection_->Describe(false);
+  protocol_ = d.protocol_version();
   facts_ = {.label = d.label(),
             .arch = d.arch(),
             .system = connection_->link().is_to_android ? "android" : d.system(),
@@ -56,6 +58,12 @@ Agent::Agent(const Route& route)
 
 Agent::Agent(Agent&&) noexcept = default;
 Agent::~Agent() = default;
+
+void Agent::CheckCanRun(const Program& program) const {
+  if (protocol_ < kOldestProtocolWithJumps && HasJumps(program))
+    throw InputError(
+        "the model has loops or branches, which this agent is too old for; upgrade it");
+}
 
 void Agent::AskForGpus() {
   facts_.gpus.clear();

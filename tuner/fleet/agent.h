@@ -44,6 +44,9 @@ class Agent {
   uint64_t worker_memory_bytes() const { return worker_memory_bytes_; }
   uint64_t blob_cache_bytes() const { return blob_cache_bytes_; }
 
+  // Throws InputError if the agent is too old for it.
+  void CheckCanRun(const Program& program) const;
+
   bool hides_battery() const { return hides_battery_; }
   // The same by whichever route it is reached.
   const std::string& instance_id() const { return instance_id_; }
@@ -77,6 +80,7 @@ class Agent {
 
   std::unique_ptr<Connection> connection_;
   DeviceFacts facts_;
+  uint32_t protocol_ = 0;
   uint64_t worker_memory_bytes_ = 0;
   uint64_t blob_cache_bytes_ = 0;
   std::string instance_id_;

@@ -62,7 +62,7 @@ OrFailure<Program> CompileRequest(std::string_view request) try {
   request.remove_prefix(map_bytes);
   if (workload.empty()) return BuildMap(DecodeMap(map), t);
 
-  Workload parsed = ParseWorkloads(workload).front();
+  Workload parsed = ParseSpelling(workload);
   if (!map.empty())
     parsed = parsed->WithEpilogue(
         {parsed->epilogue()->steps, parsed->epilogue()->is_strict, DecodeMap(map).term});

@@ -69,6 +69,7 @@ void CheckRoomForTask(const Agent& agent, const Task& task) {
 }
 
 void CheckRoomForModel(const Agent& agent, const Program& program) {
+  agent.CheckCanRun(program);
   double blobs = 0;
   double scratch = 0;
   for (const fb::BufferT& buffer : program.buffers)

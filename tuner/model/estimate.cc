@@ -18,6 +18,8 @@ constexpr double kShareOfCacheBandwidth = 0.25;
 
 // To start a step, and to hand a GPU some work and hear back.
 constexpr double kCpuStepSeconds = 0.1e-6;
+// In a loop its code is at hand.
+constexpr double kRepeatSeconds = 5e-9;
 constexpr double kWakeThreadsSeconds = 1e-6;
 constexpr double kGpuStepSeconds = 10e-6;
 constexpr double kGpuTripSeconds = 150e-6;
@@ -79,7 +81,8 @@ class Estimator {
       const bool is_it = record.fingerprint == InfoOf(on_gpu).fingerprint &&
                          record.threads == ThreadsOf(on_gpu) && record.config == layer.config &&
                          record.isa == IsaOf(on_gpu, workload->dtype());
-      if (is_it && (!seconds || record.cache == build_.model.cache)) seconds = record.time.seconds;
+      if (is_it && (!seconds || record.cache == build_.model.cache))
+        seconds = layer.repeats * record.time.seconds;
     }
     return seconds;
   }
@@ -91,22 +94,26 @@ class Estimator {
     if (limits.flops == 0) limits.flops = InfoOf(on_gpu).guessed_peak;
     if (limits.cache_bandwidth == 0) limits.cache_bandwidth = limits.flops / kGuessedCacheRatio;
     if (limits.memory_bandwidth == 0) limits.memory_bandwidth = limits.flops / kGuessedMemoryRatio;
-    const double computing = build_.model.layers[index].effort / limits.flops;
+    const double repeats = build_.model.layers[index].repeats;
+    const double computing = repeats * build_.model.layers[index].effort / limits.flops;
     if (!layer.workload.empty()) return std::max(computing, layer.least_seconds);
     // A product's estimate has its packing in it, as has its time in the log.
     if (layer.kind == "pack") return 0;
-    if (step.engine != fb::Engine::Cpu)
-      return kGpuStepSeconds + std::max(computing, layer.bytes / limits.memory_bandwidth);
+    if (!IsOnHost(step))
+      return repeats * kGpuStepSeconds + std::max(computing, layer.bytes / limits.memory_bandwidth);
     const double bandwidth =
         kShareOfCacheBandwidth * limits.cache_bandwidth * step.slots / ThreadsOf(false);
-    return (step.items > 1 ? kWakeThreadsSeconds : kCpuStepSeconds) +
-           std::max(computing, layer.bytes / bandwidth);
+    const double starting =
+        step.items > 1 ? repeats * kWakeThreadsSeconds
+                       : (HasKernel(step) ? kCpuStepSeconds : 0) + repeats * kRepeatSeconds;
+    return starting + std::max(computing, layer.bytes / bandwidth);
   }
 
-  int CountTrips() const {
-    int trips = 0;
+  double CountTrips() const {
+    double trips = 0;
     for (size_t i = 0; i < build_.program.steps.size(); ++i)
-      trips += SideOf(i) == 1 && (i == 0 || SideOf(i - 1) == 0) ? 1 : 0;
+      trips +=
+          SideOf(i) == 1 && (i == 0 || SideOf(i - 1) == 0) ? build_.model.layers[i].repeats : 0;
     return trips;
   }
 

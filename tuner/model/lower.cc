@@ -2,65 +2,114 @@
 
 #include <algorithm>
 
-#include "common/interrupt.h"
 #include "tuner/model/operators/operators.h"
+#include "tuner/model/scope.h"
 
 namespace tiletune::model {
 namespace {
 
-// A formula may be as deep as its node has inputs, and is walked by recursion.
-constexpr size_t kMaxInputs = 4096;
+// Each takes a walk through the graph.
+constexpr size_t kMaxTracedRefusals = 64;
 
 class Lowerer {
  public:
   Lowerer(const OnnxGraph& onnx, Lowered& lowered)
-      : onnx_(onnx), out_(lowered), graph_(lowered.graph) {
-    for (const auto* list : {&onnx.inputs, &onnx.others, &onnx.outputs}) {
-      for (const Declaration& declared : *list) declared_.emplace(declared.name, &declared);
-    }
-  }
+      : onnx_(onnx), out_(lowered), graph_(lowered.graph) {}
 
   void Run() {
-    for (const auto& [name, tensor] : onnx_.constants)
-      out_.values[name] = graph_.Add(tensor, {"", name});
+    for (const auto& [name, tensor] : onnx_.constants) Record(name);
     for (const Declaration& input : onnx_.inputs) AddInput(input);
-    for (const Node& node : onnx_.nodes) {
-      ThrowIfInterrupted();
-      try {
-        LowerNode(node);
-      } catch (const InputError& error) {
-        out_.unsupported.push_back({node.Label(), node.type, error.what()});
-      }
-      const auto is_unknown = [&](const std::string& name) {
-        return !name.empty() && out_.Find(name) == nullptr;
-      };
-      if (std::ranges::any_of(node.outputs, is_unknown)) Strand(node);
-    }
+    for (const Node& node : onnx_.nodes) AddNode(node);
     for (const Declaration& output : onnx_.outputs) {
       AddOutput(output.name);
-      const Declaration& first = *declared_.at(output.name);
-      if (out_.Find(output.name) == nullptr && !first.element && out_.unsupported.empty() &&
-          SymbolicDims(onnx_).empty())
-        out_.unsupported.push_back({output.name, "output", first.type + " is not supported"});
+      if (out_.Find(output.name) == nullptr && out_.unsupported.empty() &&
+          SymbolicDims(onnx_).empty()) {
+        const bool is_sequence = scope_.Find(output.name) != nullptr;
+        out_.unsupported.push_back(
+            {output.name, "output",
+             (is_sequence ? "a sequence" : scope_.DeclarationOf(output.name)->type) +
+                 " is not supported"});
+      }
     }
   }
 
  private:
   void AddInput(const Declaration& input) try {
-    Expect(input.element.has_value(), "{} is not supported", input.type);
-    Expect(input.dims.has_value(), "the file does not give its shape");
+    Expect(input.element.has_value(), Cause::kUnsupported, "{} is not supported", input.type);
+    Expect(input.dims.has_value(), Cause::kRunTimeSize, "the file does not give its shape");
     const std::optional<Shape> shape = input.FixedShape();
     if (!shape) return;
-    out_.values[input.name] = graph_.AddInput(*input.element, *shape, {"", input.name});
+    Give(input.name, *input.element, *shape);
     graph_.inputs.push_back({input.name, out_.values[input.name], *shape});
-  } catch (const InputError& error) {
-    out_.unsupported.push_back({input.name, "input", error.what()});
+  } catch (const Refusal& refusal) {
+    out_.unsupported.push_back({input.name, "input", refusal.what(), refusal.cause});
+  }
+
+  void AddNode(const Node& node) {
+    std::string refused;
+    try {
+      scope_.Lower(node);
+    } catch (const Refusal& refusal) {
+      out_.unsupported.push_back({refused = refusal.node, refusal.type, refusal.what(),
+                                  refusal.cause, InputsBehind(refusal.unknown)});
+    }
+    const auto is_unknown = [&](const std::string& name) {
+      return !name.empty() && scope_.Find(name) == nullptr;
+    };
+    if (std::ranges::any_of(node.outputs, is_unknown)) Strand(node, refused);
+    for (const std::string& output : node.outputs) Record(output);
+  }
+
+  std::vector<std::string> InputsBehind(std::optional<int> value) const {
+    if (!value || out_.unsupported.size() >= kMaxTracedRefusals) return {};
+    std::vector<std::string> names;
+    for (const int id :
+         InOrder(graph_, {&*value, 1}, [&](int read) { return !graph_[read].is_constant; })) {
+      const std::string& tensor = graph_[id].location.tensor;
+      if (graph_[id].As<Input>() != nullptr && onnx_.IsInput(tensor)) names.push_back(tensor);
+    }
+    return names;
   }
 
   // What the node reads is still worth computing, and tuning.
-  void Strand(const Node& node) {
+  void Strand(const Node& node, const std::string& refused) {
     for (const std::string& tensor : node.Reads()) AddOutput(tensor);
     for (const std::string& output : node.outputs) Assume(output);
+    ListUnknownWithin(node, refused);
+  }
+
+  // A body is given up at its first fault, yet the user should hear of all of its operators.
+  void ListUnknownWithin(const Node& node, const std::string& listed) {
+    for (const auto& [name, attribute] : node.attributes) {
+      const auto* opaque = std::get_if<Opaque>(&attribute);
+      if (opaque == nullptr || !opaque->graph) continue;
+      for (const Node& inner : opaque->graph->nodes) try {
+          ListUnknownWithin(inner, listed);
+          if (inner.Label() != listed) FindOperator(inner.type);
+        } catch (const Refusal& refusal) {
+          out_.unsupported.push_back({inner.Label(), inner.type, refusal.what(), refusal.cause});
+        }
+    }
+  }
+
+  // Takes the file's word for a tensor that could not be worked out.
+  void Assume(const std::string& tensor) try {
+    const Declaration* declared = scope_.DeclarationOf(tensor);
+    if (scope_.Find(tensor) != nullptr || declared == nullptr) return;
+    const std::optional<Shape> shape = declared->FixedShape();
+    if (shape && declared->element) Give(tensor, *declared->element, *shape);
+  } catch (const Refusal&) {
+    return;  // It is beyond the limits, and stays unknown.
+  }
+
+  void Give(const std::string& tensor, Element element, const Shape& shape) {
+    scope_.Define(tensor, graph_.AddInput(element, shape, {"", tensor}));
+    Record(tensor);
+  }
+
+  void Record(const std::string& tensor) {
+    const Array* array = scope_.Find(tensor);
+    if (array != nullptr && !array->items) out_.values[tensor] = array->id;
   }
 
   void AddOutput(const std::string& tensor) {
@@ -68,55 +117,10 @@ class Lowerer {
       graph_.outputs.push_back({tensor, out_.values.at(tensor), value->shape});
   }
 
-  // Takes the file's word for a tensor that could not be worked out.
-  void Assume(const std::string& tensor) try {
-    const auto declared = declared_.find(tensor);
-    if (out_.values.contains(tensor) || declared == declared_.end()) return;
-    const std::optional<Shape> shape = declared->second->FixedShape();
-    if (shape && declared->second->element)
-      out_.values[tensor] = graph_.AddInput(*declared->second->element, *shape, {"", tensor});
-  } catch (const InputError&) {
-    return;  // It is beyond the limits, and stays unknown.
-  }
-
-  void LowerNode(const Node& node) {
-    const auto lowering = Operators().find(node.type);
-    Expect(lowering != Operators().end(), "the operator is not supported");
-    Expect(node.inputs.size() <= kMaxInputs, "it has over {} inputs", kMaxInputs);
-    for (const std::string& input : node.Reads()) {
-      const auto declared = declared_.find(input);
-      if (out_.values.contains(input) || declared == declared_.end()) continue;
-      Expect(declared->second->element.has_value(),
-             "its input '{}' has type {}, which is not supported", input, declared->second->type);
-    }
-    std::vector<std::optional<int>> inputs;
-    for (const std::string& input : node.inputs) {
-      if (!input.empty() && !out_.values.contains(input)) return;
-      inputs.push_back(input.empty() ? std::nullopt : std::optional(out_.values.at(input)));
-    }
-    const int first_new = graph_.size();
-    Op op(node, onnx_.opset, inputs, graph_, out_.constants);
-    const Arrays results = lowering->second.lower(op);
-    op.RefuseUnasked();
-    for (size_t i = results.size(); i < node.outputs.size(); ++i)
-      Expect(node.outputs[i].empty(), "its output '{}' is not supported", node.outputs[i]);
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (node.outputs[i].empty()) continue;
-      Array result = results[i];
-      const Value& value = graph_[result.id];
-      const bool is_own =
-          result.id >= first_new && value.location.tensor.empty() && value.shape == result.shape;
-      if (!is_own) result = op.Make(result.element, result.shape, result);
-      graph_.location(result.id).tensor = node.outputs[i];
-      if (result.unrounded) graph_.location(*result.unrounded).tensor = node.outputs[i];
-      out_.values[node.outputs[i]] = result.id;
-    }
-  }
-
   const OnnxGraph& onnx_;
   Lowered& out_;
   Graph& graph_;
-  std::map<std::string, const Declaration*> declared_;
+  Scope scope_{onnx_, graph_, out_.constants};
 };
 
 }  // namespace

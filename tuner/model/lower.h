@@ -1,7 +1,8 @@
-// From a graph to a graph, which is also how shapes are inferred.
+// From an ONNX graph to a graph of values, which is also how shapes are inferred.
 #pragma once
 
 #include "tuner/model/graph/interpreter.h"
+#include "tuner/model/onnx/refusal.h"
 
 namespace tiletune::model {
 
@@ -10,6 +11,9 @@ struct Unsupported {
   std::string node;
   std::string type;
   std::string reason;
+  Cause cause = Cause::kUnsupported;
+  // For a size that only a run gives: the inputs that it hangs on.
+  std::vector<std::string> inputs;
 };
 
 struct Lowered {

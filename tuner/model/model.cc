@@ -13,19 +13,21 @@ constexpr int64_t kMaxWarmWeightBytes = 8 << 20;
 
 std::vector<ModelWorkload> PlannedModel::Workloads() const {
   std::vector<ModelWorkload> all;
-  for (const int id : graph.Steps()) {
-    const auto* call = graph[id].As<KernelCall>();
-    if (call == nullptr) continue;
+  ForEachStep(graph, [&](const Value& step, double repeats) {
+    const auto* call = step.As<KernelCall>();
+    if (call == nullptr || !call->workload->is_tunable()) return;
     const Workload tuned = Tunable(call->workload);
     const auto known = std::ranges::find(all, tuned, &ModelWorkload::workload);
-    ++(known != all.end() ? *known : all.emplace_back(ModelWorkload{tuned})).count;
-  }
+    ModelWorkload& entry = known != all.end() ? *known : all.emplace_back(ModelWorkload{tuned});
+    ++entry.count;
+    entry.calls += repeats;
+  });
   return all;
 }
 
 bool PlannedModel::HasColdWeights() const {
   int64_t bytes = 0;
-  for (const auto& [workload, count] : Workloads()) {
+  for (const auto& [workload, count, calls] : Workloads()) {
     if (workload->packs_ahead()) bytes += count * WeightOf(*workload)->bytes();
   }
   return bytes > kMaxWarmWeightBytes;

@@ -8,8 +8,9 @@ namespace tiletune::model {
 
 struct ModelWorkload {
   Workload workload;
-  // How many layers have it.
+  // How many layers have it, and how often those run, with the turns of their loops.
   int count = 0;
+  double calls = 0;
 };
 
 struct PlannedModel {

@@ -12,6 +12,7 @@ constexpr double kNearLimit = 0.7;
 
 std::string KindOf(const fb::StepT& step, const fb::LayerT& layer) {
   if (step.engine == fb::Engine::Copy) return "copy";
+  if (!HasKernel(step)) return "control";
   if (!layer.workload.empty()) {
     const std::string name = Split(layer.workload, ':').front();
     return name.ends_with("dense") ? "matmul" : name;
@@ -54,7 +55,8 @@ void Connect(const PackagedModel& build, std::vector<LayerProfile>& layers) {
           std::ranges::count(layers[i].reads, writer->second) == 0)
         layers[i].reads.push_back(writer->second);
     }
-    writers[{bindings[layer.result].buffer(), bindings[layer.result].offset()}] = i;
+    if (layer.result < bindings.size())
+      writers[{bindings[layer.result].buffer(), bindings[layer.result].offset()}] = i;
   }
 }
 
@@ -104,15 +106,15 @@ Profile OutlineProfile(const PackagedModel& build, const FindLimits& find_limits
     LayerProfile& out = profile.layers.emplace_back(
         LayerProfile{.name = layer.name.empty() ? layer.tensor : layer.name,
                      .kind = KindOf(step, layer),
-                     .backend = on_gpu                           ? "vulkan"
-                                : step.engine == fb::Engine::Cpu ? "cpu"
-                                                                 : "copy",
+                     .backend = on_gpu           ? "vulkan"
+                                : IsOnHost(step) ? "cpu"
+                                                 : "copy",
                      .workload = layer.workload,
                      .config = layer.config,
                      .is_tuned = layer.is_tuned,
-                     .flops = layer.flops,
-                     .bytes = static_cast<double>(layer.traffic)});
-    if (step.engine == fb::Engine::Copy) continue;
+                     .flops = layer.repeats * layer.flops,
+                     .bytes = layer.repeats * static_cast<double>(layer.traffic)});
+    if (!HasKernel(step)) continue;
 
     const auto time = [](double work, double rate) { return rate > 0 ? work / rate : 0; };
     const Limits floats = find_limits(on_gpu, DType());
@@ -133,6 +135,8 @@ std::string Suggest(const LayerProfile& layer) {
   if (layer.kind == "copy")
     return "a narrower type at the model's edge, or fewer steps on the CPU: see model compile "
            "--advice";
+  if (layer.kind == "control")
+    return "fewer turns of the loop, or a smaller state, which each turn copies";
   if (layer.kind == "pack") return "a constant weight, which would be packed ahead";
   if (layer.kind == "map") {
     return layer.is_bound_by_memory || !layer.ShareOfLimit()

@@ -8,7 +8,7 @@ namespace tiletune::model {
 
 struct LayerProfile {
   std::string name;
-  // "matmul", "conv", "pack", "map" or "copy".
+  // "matmul", "conv", "pack", "map", "control" or "copy".
   std::string kind;
   // "cpu", "vulkan" or "copy".
   std::string backend;

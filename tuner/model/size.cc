@@ -1,5 +1,7 @@
 #include "tuner/model/size.h"
 
+#include <algorithm>
+#include <regex>
 #include <set>
 
 namespace tiletune::model {
@@ -15,7 +17,8 @@ std::optional<int64_t> DepthOf(const Node& node, const Lowered& lowered) {
   if (operand == nullptr || operand->shape.empty() || lowered.Find(node.outputs[0]) == nullptr)
     return std::nullopt;
   if (is_conv) return ElementCount(std::span(operand->shape).subspan(1));
-  return node.Get<int64_t>("transA", 0) != 0 ? operand->shape.front() : operand->shape.back();
+  const bool is_turned = node.Get<int64_t>("transA", 0) != 0 && operand->shape.size() > 1;
+  return operand->shape.rbegin()[is_turned ? 1 : 0];
 }
 
 }  // namespace
@@ -23,6 +26,10 @@ std::optional<int64_t> DepthOf(const Node& node, const Lowered& lowered) {
 ModelSize MeasureModel(const OnnxGraph& graph, const Lowered& lowered) {
   static const std::set<std::string_view> kProducts = {
       "Conv", "ConvInteger", "Gemm", "MatMul", "MatMulInteger", "QLinearConv", "QLinearMatMul"};
+  // Those that hold products, which are counted as they are lowered.
+  static const std::regex kHolders(
+      "If|Loop|Scan|Einsum|GRU|RNN|DFT|STFT|.*(LSTM|Conv|MatMul|Gemm|Attention).*");
+  std::set<std::string> counted;
   ModelSize size;
   const auto add_parameters = [&](const Tensor& tensor) {
     size.parameters += ElementCount(tensor.shape);
@@ -33,12 +40,25 @@ ModelSize MeasureModel(const OnnxGraph& graph, const Lowered& lowered) {
     ++size.nodes[node.type];
     const auto* value = node.type == "Constant" ? node.Find<SharedTensor>("value") : nullptr;
     if (value != nullptr && (*value)->size() > kMaxModelRank) add_parameters(**value);
-    if (!kProducts.contains(node.type)) continue;
+    if (!kProducts.contains(node.type)) {
+      const auto is_known = [&](const std::string& output) {
+        return lowered.Find(output) != nullptr;
+      };
+      if (std::ranges::none_of(node.outputs, is_known) && std::regex_match(node.type, kHolders))
+        size.are_flops_whole = false;
+      continue;
+    }
+    counted.insert(node.Label());
     const std::optional<int64_t> depth = DepthOf(node, lowered);
     size.are_flops_whole = size.are_flops_whole && depth;
     if (depth)
       size.flops += 2 * static_cast<double>(*depth * lowered.Find(node.outputs[0])->size());
   }
+  ForEachStep(lowered.graph, [&](const Value& step, double repeats) {
+    const auto* call = step.As<KernelCall>();
+    if (call != nullptr && call->workload->is_tunable() && !counted.contains(step.location.node))
+      size.flops += repeats * call->workload->Flops();
+  });
   return size;
 }
 

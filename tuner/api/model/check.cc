@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/error.h"
+#include "common/text.h"
 #include "kernels/map/rewrite.h"
 
 namespace tiletune::model {
@@ -59,8 +60,9 @@ void CheckPorts(const Lowered& lowered, const fb::ModelT& model) {
 }
 
 bool Quantises(const Node& node, const Lowered& /*lowered*/) {
-  return node.type.ends_with("QuantizeLinear") || node.type.starts_with("QLinear") ||
-         node.type.ends_with("Integer");
+  const std::string name = Split(node.type, ':').back();
+  return name.find("Quantize") != std::string::npos || name.starts_with("QLinear") ||
+         name.ends_with("Integer") || name == "QGemm" || name == "QAttention";
 }
 
 bool MakesPixels(const Node& node, const Lowered& lowered) {
@@ -77,8 +79,9 @@ std::set<int> FindIntegers(const OnnxGraph& onnx, const Lowered& lowered,
       const Value* value = lowered.Find(output);
       if (value == nullptr || value->is_constant || IsReal(value->element)) continue;
       const auto passes_on = [&](const std::string& input) {
-        return found.contains(lowered.values.at(input)) &&
-               lowered.Find(input)->element == value->element;
+        const Value* read = lowered.Find(input);
+        return read != nullptr && read->element == value->element &&
+               found.contains(lowered.values.at(input));
       };
       if (is_source(node, lowered) || std::ranges::any_of(node.Reads(), passes_on))
         found.insert(lowered.values.at(output));
@@ -110,6 +113,7 @@ bool MixesTies(const Graph& graph, int value, const std::set<int>& fetched) {
     int count = 0;
     if (map == nullptr) {
       for (const int read : graph[id].Reads()) count += 2 * ties[read];
+      if (graph[id].As<Control>() != nullptr) count = 2;
     }
     for (const Term& part : map != nullptr ? Subterms(map->term) : Terms()) {
       if (const auto* read = part.As<Read>()) count += ties[read->tensor];
@@ -138,6 +142,10 @@ ModelCheck::ModelCheck(OnnxGraph onnx, const fb::ModelT& model, Tensors given)
   lowered_ = Lower(onnx);
   CheckPorts(*lowered_, model);
   quantised_ = FindIntegers(onnx, *lowered_, Quantises);
+  ForEachStep(lowered_->graph, [&](const Value& step, double /*repeats*/) {
+    const auto* map = step.As<Map>();
+    has_ties_ = has_ties_ || (map != nullptr && map->term.Calls(Function::kQuantise));
+  });
   pixels_ = FindIntegers(onnx, *lowered_, MakesPixels);
   ChooseInputs();
 }
@@ -219,7 +227,7 @@ CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const 
   }
   result.max_error = result.output.difference.error;
   if (result.max_error <= result.tolerance) return result;
-  if (quantised_.empty() || tolerance) {
+  if ((quantised_.empty() && !has_ties_) || tolerance) {
     result.first_departure =
         FindFirstLayer(bench, build, result.tolerance, scale).value_or(result.output);
   } else {

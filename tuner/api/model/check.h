@@ -62,6 +62,8 @@ class ModelCheck {
   std::unique_ptr<Lowered> lowered_;
   // The values whose integers stand for reals, or are sums of such.
   std::set<int> quantised_;
+  // Whether anything is quantised, if only within a node.
+  bool has_ties_ = false;
   // The bytes that are cast from reals.
   std::set<int> pixels_;
   Variety variety_;

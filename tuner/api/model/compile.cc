@@ -66,18 +66,21 @@ TuneResult TuneLayers(const CompileOptions& options, const WorkloadList& layers,
 }
 
 // Each once, in the order in which they first run.
-std::vector<CompiledLayer> ListLayers(const model::Compilation& c, const ModelKernels& kernels) {
-  std::vector<CompiledLayer> layers;
-  for (const int id : c.placement.order) {
-    const auto* call = c.graph[id].As<model::KernelCall>();
-    if (call == nullptr) continue;
-    const ChosenKernel kernel = kernels.Choose(*call, c.placement.on_gpu.contains(id));
+void ListLayers(const model::Graph& graph, const model::Placement& placement,
+                const ModelKernels& kernels, std::vector<CompiledLayer>& layers) {
+  for (const int id : placement.order) {
+    if (const auto* control = graph[id].As<model::Control>()) {
+      for (size_t i = 0; const model::Body& body : control->bodies)
+        ListLayers(*body.graph, placement.bodies.at(id)[i++], kernels, layers);
+    }
+    const auto* call = graph[id].As<model::KernelCall>();
+    if (call == nullptr || !call->workload->is_tunable()) continue;
+    const ChosenKernel kernel = kernels.Choose(*call, placement.on_gpu.contains(id));
     const auto known = std::ranges::find(layers, kernel.task.Id(), [](const CompiledLayer& layer) {
       return layer.kernel.task.Id();
     });
     ++(known != layers.end() ? *known : layers.emplace_back(CompiledLayer{kernel})).count;
   }
-  return layers;
 }
 
 void ReportUntuned(const CompileOptions& options, const std::vector<CompiledLayer>& layers,
@@ -143,7 +146,7 @@ void Build(const CompileOptions& options, const ModelPlan& plan, const std::stri
     cost.seconds = estimate(result.compilation);
     result.workspace_cost = cost;
   }
-  result.layers = ListLayers(result.compilation, kernels);
+  ListLayers(result.compilation.graph, result.compilation.placement, kernels, result.layers);
   if (options.advice) result.advice = Advise(plan.onnx, result.compilation);
 }
 
@@ -179,9 +182,8 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
   WarnOfGarbledText(onnx, context);
   const ModelPlan plan = PlanFile(std::move(onnx), options, guard);
   if (!plan.planned.unsupported.empty()) {
-    throw InputError(
-        "'{}' cannot be compiled; export it without these, or with other settings:\n{}",
-        options.model, Join(ListUnsupported(plan.planned.unsupported), "\n"));
+    throw InputError("'{}' cannot be compiled:\n{}", options.model,
+                     Join(ListUnsupported(plan.planned.unsupported), "\n"));
   }
   const WorkloadList layers = plan.Layers(options.model, options.cache);
 

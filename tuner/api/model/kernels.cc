@@ -11,6 +11,7 @@ ModelKernels::ModelKernels(const model::ModelDevices& devices, Results& results,
 ChosenKernel ModelKernels::Choose(const model::KernelCall& call, bool on_gpu) const {
   const Device& device = on_gpu ? *devices_.gpu : devices_.cpu;
   for (const Workload& workload : {call.whole.value_or(call.workload), call.workload}) {
+    if (!workload->is_tunable()) break;
     if (on_gpu && model::WhyNotOnGpu(Tunable(workload), device.target)) continue;
     const ChosenKernel chosen = LookUp(Tunable(workload), device);
     const Problem own{call.workload, chosen.task.device.target};

@@ -8,12 +8,13 @@
 #include "kernels/program/build.h"
 #include "tuner/measure/probing.h"
 #include "tuner/measure/room.h"
+#include "tuner/model/graph/interpreter.h"
 
 namespace tiletune::model {
 namespace {
 
 // A call may last as long as a slow or emulated core would need.
-constexpr double kGraceSeconds = 30;
+constexpr double kGraceSeconds = kLoopSeconds;
 // For a driver to compile one.
 constexpr double kShaderSeconds = 10;
 constexpr double kSlowestFlops = 1e7;
@@ -70,8 +71,8 @@ Job ModelBench::NewJob() const {
   if (job.gpu)
     job.call_limit_seconds += kShaderSeconds * static_cast<double>(program.kernels.size());
   for (const fb::LayerT& layer : package_.model.layers)
-    job.call_limit_seconds +=
-        layer.flops / kSlowestFlops + static_cast<double>(layer.bytes) / kSlowestBytes;
+    job.call_limit_seconds += layer.repeats * (layer.flops / kSlowestFlops +
+                                               static_cast<double>(layer.bytes) / kSlowestBytes);
   return job;
 }
 
@@ -89,7 +90,10 @@ OrFailure<Report> ModelBench::Submit(const Job& job) {
   if (report.failure->status != 0)
     throw InputError("{}; check the model's inputs",
                      DescribeStatus(package_.model, report.failure->status));
-  return ToFailure(*report.failure);
+  Failure failure = ToFailure(*report.failure);
+  if (failure.fault == Fault::kTimeout && HasJumps(package_.program))
+    failure.detail += "; a Loop of the model may never end for these inputs";
+  return failure;
 }
 
 OrFailure<Tensors> ModelBench::Run() {

@@ -71,7 +71,7 @@ Json ToJson(const ModelStats& stats) {
                  {"flops", stats.size.are_flops_whole ? Json(stats.size.flops) : Json()},
                  {"workloads", Json::array()},
                  {"unsupported", Json::array()}};
-  for (const auto& [workload, count] : stats.workloads)
+  for (const auto& [workload, count, calls] : stats.workloads)
     answer["workloads"].push_back(
         {{"workload", Spell(workload)}, {"count", count}, {"flops", workload->Flops()}});
   for (const model::Unsupported& node : stats.unsupported)

@@ -70,8 +70,8 @@ WorkloadList ModelPlan::Layers(const std::string& path, const std::string& cache
   WorkloadList list{.models = {path},
                     .external_data = onnx.external_data,
                     .cache = !cache.empty() ? cache : (planned.HasColdWeights() ? "cold" : "warm")};
-  for (const auto& [workload, count] : planned.Workloads())
-    list.entries.push_back({"", workload, static_cast<double>(count), true});
+  for (const auto& [workload, count, calls] : planned.Workloads())
+    list.entries.push_back({"", workload, std::max(calls, 1.0), true});
   return list;
 }
 
@@ -92,13 +92,6 @@ ModelPlan PlanFile(model::OnnxGraph onnx, const ModelOptions& options, OutputGua
 
 void DumpLastPass(const model::Graph& graph, const ModelOptions& options, OutputGuard guard) {
   if (!options.dump_passes.empty()) Dump(options.dump_passes, 99, "fit-device", graph, guard);
-}
-
-std::vector<std::string> ListUnsupported(const std::vector<model::Unsupported>& nodes) {
-  std::vector<std::string> lines;
-  for (const model::Unsupported& node : nodes)
-    lines.push_back(Printable(fmt::format("  {} '{}': {}", node.type, node.node, node.reason)));
-  return lines;
 }
 
 void WarnIfUnsupported(const ModelPlan& plan, const std::string& path, const Context& context) {

@@ -2,6 +2,7 @@
 // agree.
 #pragma once
 
+#include "tuner/api/model/refusals.h"
 #include "tuner/api/output_guard.h"
 #include "tuner/api/workload_list.h"
 #include "tuner/model/model.h"
@@ -33,8 +34,6 @@ ModelPlan PlanFile(model::OnnxGraph onnx, const ModelOptions& options, OutputGua
 // Adds a step that comes after the plan's to `dump_passes`, if that is set.
 void DumpLastPass(const model::Graph& graph, const ModelOptions& options, OutputGuard guard);
 
-// A line for each.
-std::vector<std::string> ListUnsupported(const std::vector<model::Unsupported>& nodes);
 void WarnIfUnsupported(const ModelPlan& plan, const std::string& path, const Context& context);
 
 }  // namespace tiletune::api

@@ -73,6 +73,7 @@ ModelRun RunBuilds(const RunModelOptions& options, std::vector<PackagedModel> bu
 }
 
 ModelRun RunModel(const RunModelOptions& options, const Context& context) {
+  const InterruptScope scope(context.cancel);
   if (options.tolerance && options.check.empty())
     throw InputError("--tolerance is for --check; add that, or leave it out");
   const PackageFile file(options.package);

@@ -17,6 +17,8 @@ struct Use {
   // Of the shortest axis that it indexes.
   std::optional<int64_t> extent;
   bool is_mask = false;
+  // What it is first compared with, as a choice among branches is.
+  std::optional<double> choice;
 };
 
 // By input. Each is followed for as long as it is only moved, cast, or part of other integers.
@@ -46,6 +48,10 @@ std::map<int, Use> FindUses(const Graph& graph) {
         if (lookup != nullptr)
           use.extent = std::min(use.extent.value_or(INT64_MAX), lookup->extent);
       }
+      if (part.Calls(Function::kEqual) && graph[id].size() == 1 && ValueOf(part[1])) {
+        for (const int input : sources_of(part))
+          uses[input].choice = uses[input].choice.value_or(*ValueOf(part[1]));
+      }
       only_moves = only_moves && lookup == nullptr &&
                    (part.As<Call>() == nullptr || part.Calls(Function::kCast));
     }
@@ -71,6 +77,7 @@ Tensor MakeStandIn(const NamedValue& input, Element element, const Use& use, Var
       return variety.has_negatives ? 2 * share - 1 : share;
     }
     if (variety.integers == Integers::kOnes) return use.extent == 1 ? 0 : 1;
+    if (use.choice && variety.integers == Integers::kAny && tensor.size() == 1) return *use.choice;
     const bool is_padding = i % row >= row - (row + 2) / 4;
     if (is_mask) return is_padding ? 0 : 1;
     if (variety.integers == Integers::kBits) return Draw(random, use.extent == 1 ? 1 : 2);

@@ -39,7 +39,8 @@ class Adviser {
 
     std::vector<std::string> backends;
     const auto is_on_gpu = [&](int id) { return placement_.on_gpu.contains(id); };
-    if (std::ranges::any_of(steps, is_on_gpu)) backends.emplace_back("vulkan");
+    if (std::ranges::any_of(steps, [&](int id) { return placement_.UsesGpu(id); }))
+      backends.emplace_back("vulkan");
     const auto on_cpu = std::ranges::find_if_not(steps, is_on_gpu);
     if (on_cpu != steps.end()) backends.emplace_back("cpu");
     const int telling = on_cpu != steps.end() ? *on_cpu : *steps.begin();

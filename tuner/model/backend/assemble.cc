@@ -3,111 +3,57 @@
 #include <algorithm>
 
 #include "common/interrupt.h"
-#include "kernels/map/encode.h"
 #include "tuner/model/backend/costs.h"
 #include "tuner/model/graph/interpreter.h"
 
 namespace tiletune::model {
 namespace {
 
-// With its tensors numbered from 0, so that like layers share a kernel.
-Map Anonymous(const Value& value) {
-  const std::vector<int> reads = value.Reads();
-  const auto renumber = [&](const Term& part) {
-    const auto* read = part.As<Read>();
-    if (read == nullptr) return part;
-    const auto number = static_cast<int>(std::ranges::find(reads, read->tensor) - reads.begin());
-    return Term(Read{number, read->shape}, part.element(), part.args());
-  };
-  const Map& map = *value.As<Map>();
-  return {map.shape, Rewrite(map.term, renumber), map.unroll};
-}
-
-void AddFeatures(const Isa& isa, std::vector<std::string>& features) {
-  for (const std::string& feature : isa.Features()) {
-    if (std::ranges::count(features, feature) == 0) features.push_back(feature);
-  }
-}
-
+// Writes the steps of one graph, whose inputs and outputs are in the host's memory.
 class Assembler {
  public:
-  Assembler(const Graph& graph, const Placement& placement, const Targets& targets)
-      : graph_(graph), placement_(placement), targets_(targets) {}
+  Assembler(const Graph& graph, const Placement& placement, const KernelSet& kernels,
+            ProgramWriter& writer, double repeats = 1)
+      : graph_(graph),
+        placement_(placement),
+        kernels_(kernels),
+        writer_(writer),
+        repeats_(repeats) {}
 
-  CompiledModel Run(const BuildKernels& build) {
-    std::vector<int> steps = placement_.order;
-    // A constant output comes from the GPU if there is one, which may spare the need for a CPU.
-    std::vector<int> constants;
-    for (const NamedValue& output : graph_.outputs) {
-      if (graph_[output.value].is_constant && graph_[output.value].size() > 0)
-        (placement_.on_gpu.empty() ? steps : constants).push_back(output.value);
+  // There is a place for each input and output, which means nothing for one with no elements.
+  void Run(std::span<const Place> inputs, std::span<const Place> outputs) {
+    for (size_t i = 0; const NamedValue& output : graph_.outputs)
+      ports_[output.value] = outputs[i++];
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const int id = graph_.inputs[i].value;
+      if (graph_[id].size() == 0) continue;
+      places_[{id, false}] = inputs[i];
+      Publish(id);
     }
-    OrderKernels(steps, build);
-    const std::vector<fb::PortT> inputs = AddPorts(graph_.inputs, fb::Role::Input);
-    const std::vector<fb::PortT> outputs = AddPorts(graph_.outputs, fb::Role::Output);
-    for (const NamedValue& input : graph_.inputs) {
-      if (graph_[input.value].size() == 0) continue;
-      Allot(input.value, false);
-      Publish(input.value);
-    }
-    for (const int id : steps) {
+    for (const int id : StepsToWrite(graph_, placement_)) {
       ThrowIfInterrupted();
-      graph_[id].As<Map>() != nullptr ? AddMap(id) : AddCall(id);
+      if (graph_[id].As<Map>() != nullptr) AddMap(id);
+      if (graph_[id].As<KernelCall>() != nullptr) AddCall(id);
+      if (const auto* control = graph_[id].As<Control>())
+        control->is_loop() ? AddLoop(id) : AddBranch(id);
       Publish(id);
     }
     for (const NamedValue& output : graph_.outputs) {
       if (IsOnGpu(output.value)) Fetch(output.value, false);
     }
-    for (const int id : constants) AddCopy(id, ports_.at(id), Fetch(id, true));
-
-    CompiledModel compiled = writer_.Finish();
-    const bool uses_cpu = placement_.on_gpu.empty() || placement_.on_gpu.size() < steps.size();
-    compiled.program.arch = uses_cpu ? targets_.cpu.isa.arch : kAnyArch;
-    compiled.program.features = features_[0];
-    compiled.program.gpu_features = features_[1];
-    compiled.model.inputs = inputs;
-    compiled.model.outputs = outputs;
-    compiled.model.faults = graph_.faults();
-    return compiled;
+    // A constant output comes from the GPU if there is one, which may spare the need for a CPU.
+    for (const auto& [name, id, shape] : graph_.outputs) {
+      if (graph_[id].is_constant && graph_[id].size() > 0 && !placement_.on_gpu.empty())
+        AddCopy(id, ports_.at(id), Fetch(id, true));
+    }
   }
 
  private:
   bool IsOnGpu(int id) const { return placement_.on_gpu.contains(id); }
-  const Target& TargetOf(int id) const { return IsOnGpu(id) ? *targets_.gpu : targets_.cpu; }
-
-  void OrderKernels(std::span<const int> steps, const BuildKernels& build) {
-    std::map<std::string, size_t> known;
-    for (const int id : steps) {
-      const Target& target = TargetOf(id);
-      const auto* call = graph_[id].As<KernelCall>();
-      const KernelOrder order = call != nullptr
-                                    ? KernelOrder{*call, Narrow(target, call->workload->dtype())}
-                                    : KernelOrder{Anonymous(graph_[id]), target};
-      AddFeatures(call != nullptr ? order.target.isa : target.isa.Level(),
-                  features_[IsOnGpu(id) ? 1 : 0]);
-      const auto [place, is_new] = known.try_emplace(order.Key(), orders_.size());
-      if (is_new) orders_.push_back(order);
-      order_of_[id] = place->second;
-    }
-    kernels_ = build(orders_);
-  }
-
-  std::vector<fb::PortT> AddPorts(std::span<const NamedValue> tensors, fb::Role role) {
-    std::vector<fb::PortT> ports;
-    for (const auto& [name, id, shape] : tensors) {
-      const Value& value = graph_[id];
-      ports.push_back(
-          {.name = name, .element = static_cast<uint8_t>(value.element), .shape = shape});
-      if (value.size() == 0) continue;
-      const Place place = writer_.AddPort(role, value.bytes(), TraitsOf(value.element).bytes);
-      ports.back().buffer = static_cast<int>(ports_.emplace(id, place).first->second.index);
-    }
-    return ports;
-  }
 
   // Where a value that is about to be written in that memory goes.
   Place Allot(int id, bool on_gpu) {
-    const bool is_port = !on_gpu && ports_.contains(id);
+    const bool is_port = !on_gpu && ports_.contains(id) && graph_[id].size() > 0;
     return places_[{id, on_gpu}] =
                is_port ? ports_.at(id) : writer_.AddBlock(graph_[id].bytes(), on_gpu);
   }
@@ -130,7 +76,8 @@ class Assembler {
     writer_.AddStep({.engine = fb::Engine::Copy}, {to, from},
                     {.name = location.tensor.empty() ? location.node : location.tensor,
                      .bytes = bytes,
-                     .traffic = 2 * bytes});
+                     .traffic = 2 * bytes,
+                     .repeats = repeats_});
   }
 
   // What the host has made goes to the GPU at once, where a later copy would break up its work.
@@ -147,7 +94,8 @@ class Assembler {
   }
 
   void AddStep(int id, const Program& program, fb::StepT step, const std::vector<Place>& bindings,
-               const fb::LayerT& layer) {
+               fb::LayerT layer) {
+    layer.repeats = repeats_;
     step.kernel = writer_.AddKernel(program.kernels[step.kernel]);
     step.engine = IsOnGpu(id) ? fb::Engine::Gpu : fb::Engine::Cpu;
     step.setup = false;
@@ -155,8 +103,9 @@ class Assembler {
   }
 
   void AddMap(int id) {
-    const Map& map = std::get<Map>(orders_[order_of_.at(id)].what);
-    const Program& program = kernels_[order_of_.at(id)].program;
+    const KernelOrder& order = kernels_.OrderOf(graph_[id]);
+    const Map& map = std::get<Map>(order.what);
+    const Program& program = kernels_.KernelOf(graph_[id]).program;
     const std::vector<int> reads = graph_[id].Reads();
     std::vector<Place> bindings(1);
     for (const Term& read : TensorsRead(map.term))
@@ -165,15 +114,15 @@ class Assembler {
     fb::LayerT layer = LayerOf(id);
     layer.flops = FlopsOf(map);
     layer.traffic = TrafficOf(map);
-    layer.effort = EffortOf(map, TargetOf(id), program.steps[0].slots);
+    layer.effort = EffortOf(map, order.target, program.steps[0].slots);
     AddStep(id, program, program.steps[0], bindings, layer);
   }
 
   // A weight that is not a constant is packed at each run.
   void AddCall(int id) {
     const KernelCall& call = *graph_[id].As<KernelCall>();
-    const Problem problem{call.workload, orders_[order_of_.at(id)].target};
-    const auto& [program, config, trials] = kernels_[order_of_.at(id)];
+    const Problem problem{call.workload, kernels_.OrderOf(graph_[id]).target};
+    const auto& [program, config, trials] = kernels_.KernelOf(graph_[id]);
     const bool on_gpu = IsOnGpu(id);
     const auto weight = call.operands.find(kWeight);
     const bool is_packed = weight != call.operands.end() && graph_[weight->second].is_constant;
@@ -205,47 +154,156 @@ class Assembler {
       }
       layer.traffic = is_last ? static_cast<uint64_t>(TensorBytes(*problem.workload))
                               : 2 * WeightOf(*call.workload).value_or(Operand()).bytes();
-      if (is_last) {
+      if (is_last) layer.flops = layer.effort = problem.workload->Flops();
+      if (is_last && problem.workload->is_tunable()) {
         layer.workload = Spell(Tunable(problem.workload));
         layer.config = Spell(config);
         layer.is_tuned = trials > 0;
         layer.trials = static_cast<uint32_t>(trials);
-        layer.flops = problem.workload->Flops();
         layer.effort = EstimateEffort(problem, config);
       }
       AddStep(id, program, step, bindings, layer);
     }
   }
 
+  void AddBranch(int id) {
+    const Control& branch = *graph_[id].As<Control>();
+    const Place condition = Fetch(branch.condition, false);
+    const std::array inputs = {OperandsOf(branch.bodies[0]), OperandsOf(branch.bodies[1])};
+    const std::vector<Place> results = AllotResults(id);
+
+    const size_t to_second = AddJump(id, fb::Engine::JumpUnless, condition);
+    AddBody(id, 0, inputs[0], results);
+    const size_t to_end = AddJump(id, fb::Engine::JumpIf, condition);
+    writer_.SetTarget(to_second, writer_.here());
+    AddBody(id, 1, inputs[1], results);
+    writer_.SetTarget(to_end, writer_.here());
+  }
+
+  // The state lives in the loop's results.
+  void AddLoop(int id) {
+    const Control& loop = *graph_[id].As<Control>();
+    const Graph& body = *loop.bodies[0].graph;
+    std::vector<Place> inputs = OperandsOf(loop.bodies[0]);
+    const std::vector<Place> results = AllotResults(id);
+    const auto move = [&](size_t output, std::vector<Place> places, double times) {
+      const auto bytes = static_cast<uint64_t>(body[body.outputs[output].value].bytes());
+      if (bytes == 0 || (output >= loop.carried && loop.turns == 0)) return;
+      writer_.AddStep({.engine = fb::Engine::Move}, std::move(places),
+                      {.name = graph_[id].location.node,
+                       .bytes = bytes,
+                       .traffic = 2 * bytes,
+                       .repeats = times * repeats_});
+    };
+    for (size_t i = 0; i < loop.carried; ++i)
+      move(i, {results[i], std::exchange(inputs[i], results[i])}, 1);
+    const Place& condition = results[0];
+    const Place& turn = results[1];
+    const size_t to_end = AddJump(id, fb::Engine::JumpUnless, condition);
+
+    const size_t start = writer_.here();
+    std::vector<Place> outputs;
+    for (const NamedValue& output : body.outputs)
+      outputs.push_back(writer_.AddBlock(body[output.value].bytes(), false));
+    AddBody(id, 0, inputs, outputs);
+    for (size_t i = loop.carried; i < outputs.size(); ++i)
+      move(i, {results[i], outputs[i], turn}, loop.Repeats());
+    for (size_t i = 0; i < loop.carried; ++i) move(i, {results[i], outputs[i]}, loop.Repeats());
+    writer_.SetTarget(AddJump(id, fb::Engine::JumpIf, condition), start);
+    writer_.CloseLoop(start);
+    writer_.SetTarget(to_end, writer_.here());
+  }
+
+  std::vector<Place> OperandsOf(const Body& body) {
+    std::vector<Place> places;
+    for (const int operand : body.operands) places.push_back(Fetch(operand, false));
+    return places;
+  }
+
+  // One for each of the bodies' outputs, even if nothing reads it.
+  std::vector<Place> AllotResults(int id) {
+    const Control& control = *graph_[id].As<Control>();
+    const Graph& body = *control.bodies[0].graph;
+    std::map<size_t, int> wanted;
+    for (const int reader : readers_[id]) wanted[graph_[reader].As<Result>()->output] = reader;
+    std::vector<Place> places;
+    for (size_t i = 0; i < body.outputs.size(); ++i) {
+      const int64_t rows = control.is_loop() && i >= control.carried ? *control.turns : 1;
+      places.push_back(wanted.contains(i)
+                           ? Allot(wanted[i], false)
+                           : writer_.AddBlock(rows * body[body.outputs[i].value].bytes(), false));
+    }
+    return places;
+  }
+
+  void AddBody(int id, size_t which, std::span<const Place> inputs,
+               std::span<const Place> outputs) {
+    const Control& control = *graph_[id].As<Control>();
+    Assembler(*control.bodies[which].graph, placement_.bodies.at(id)[which], kernels_, writer_,
+              repeats_ * control.Repeats())
+        .Run(inputs, outputs);
+  }
+
+  // Returns its number. Its target is still to be set.
+  size_t AddJump(int id, fb::Engine engine, const Place& condition) {
+    writer_.AddStep({.engine = engine}, {condition},
+                    {.name = graph_[id].location.node, .result = 1, .repeats = repeats_});
+    return writer_.here() - 1;
+  }
+
   const Graph& graph_;
   const Placement& placement_;
-  const Targets& targets_;
+  const KernelSet& kernels_;
+  ProgramWriter& writer_;
+  const double repeats_;
   const std::vector<std::set<int>> readers_ = graph_.Readers();
   Interpreter constants_{graph_};
-  ProgramWriter writer_{targets_.cpu.isa.pointer_bits};
-
-  std::vector<KernelOrder> orders_;
-  std::vector<BuiltKernel> kernels_;
-  // By value.
-  std::map<int, size_t> order_of_;
+  // Of the outputs, by value.
   std::map<int, Place> ports_;
   // By value, and whether on the GPU.
   std::map<std::pair<int, bool>, Place> places_;
-  // The CPU's, and the GPU's.
-  std::array<std::vector<std::string>, 2> features_;
 };
+
+struct Ports {
+  std::vector<fb::PortT> described;
+  std::vector<Place> places;
+};
+
+Ports AddPorts(const Graph& graph, std::span<const NamedValue> tensors, fb::Role role,
+               ProgramWriter& writer) {
+  Ports ports;
+  for (const auto& [name, id, shape] : tensors) {
+    const Value& value = graph[id];
+    fb::PortT& port = ports.described.emplace_back(
+        fb::PortT{.name = name, .element = static_cast<uint8_t>(value.element), .shape = shape});
+    Place& place = ports.places.emplace_back();
+    if (value.size() == 0) continue;
+    place = writer.AddPort(role, value.bytes(), TraitsOf(value.element).bytes);
+    port.buffer = static_cast<int>(place.index);
+  }
+  return ports;
+}
 
 }  // namespace
 
-std::string KernelOrder::Key() const {
-  const auto* call = std::get_if<KernelCall>(&what);
-  if (call == nullptr) return target.isa.name + Hash(EncodeMap(std::get<Map>(what)));
-  return target.isa.name + Spell(call->workload) + (call->whole ? Spell(*call->whole) : "");
-}
-
 CompiledModel AssembleModel(const Graph& graph, const Placement& placement, const Targets& targets,
                             const BuildKernels& build) {
-  return Assembler(graph, placement, targets).Run(build);
+  const KernelSet kernels(graph, placement, targets, build);
+  ProgramWriter writer(targets.cpu.isa.pointer_bits);
+  const Ports inputs = AddPorts(graph, graph.inputs, fb::Role::Input, writer);
+  const Ports outputs = AddPorts(graph, graph.outputs, fb::Role::Output, writer);
+  Assembler(graph, placement, kernels, writer).Run(inputs.places, outputs.places);
+
+  CompiledModel compiled = writer.Finish();
+  const bool uses_cpu =
+      placement.on_gpu.empty() || placement.on_gpu.size() < placement.order.size();
+  compiled.program.arch = uses_cpu ? targets.cpu.isa.arch : kAnyArch;
+  compiled.program.features = kernels.features(false);
+  compiled.program.gpu_features = kernels.features(true);
+  compiled.model.inputs = inputs.described;
+  compiled.model.outputs = outputs.described;
+  compiled.model.faults = graph.faults();
+  return compiled;
 }
 
 }  // namespace tiletune::model

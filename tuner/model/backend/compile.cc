@@ -58,7 +58,7 @@ Compilation Attempt(Graph graph, const ModelDevices& devices, const BuildKernels
                targets.gpu ? std::min(kMaxRowTiles, targets.gpu->gpu->buffers - 1) : kMaxRowTiles);
   Verify(graph, "tile-rows");
   if (targets.gpu) {
-    SetReductionsApart(graph);
+    ChangeEachGraph(graph, SetReductionsApart);
     Verify(graph, "set-reductions-apart");
   }
   Placement placement = PlaceSteps(graph, targets.gpu);

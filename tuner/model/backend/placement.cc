@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "common/error.h"
 #include "kernels/gen/gpu_map.h"
 #include "kernels/program/build.h"
 
@@ -13,9 +14,18 @@ namespace {
 constexpr double kMaxLightOperations = 2e6;
 
 std::optional<std::string> FindObstacle(const Graph& graph, int id, const Target& gpu) {
-  const auto* map = graph[id].As<Map>();
-  return map != nullptr ? tiletune::WhyNotOnGpu(*map, *gpu.gpu)
-                        : WhyNotOnGpu(graph[id].As<KernelCall>()->workload, gpu);
+  if (const auto* map = graph[id].As<Map>()) return tiletune::WhyNotOnGpu(*map, *gpu.gpu);
+  if (const auto* call = graph[id].As<KernelCall>()) return WhyNotOnGpu(call->workload, gpu);
+  return "the CPU decides what runs next, and keeps what goes in and out of a branch or a loop";
+}
+
+bool IsLight(const Graph& graph) {
+  double operations = 0;
+  ForEachStep(graph, [&](const Value& step, double repeats) {
+    if (const auto* map = step.As<Map>()) operations += repeats * CountOperations(*map);
+    if (const auto* call = step.As<KernelCall>()) operations += repeats * call->workload->Flops();
+  });
+  return operations <= kMaxLightOperations;
 }
 
 // The steps that pass the test, as do all those that they depend on.
@@ -33,16 +43,34 @@ std::set<int> ClosedUnder(const Graph& graph, const std::function<bool(int)>& pa
 
 }  // namespace
 
-std::optional<std::string> WhyNotOnGpu(const Workload& workload, const Target& gpu) {
+std::optional<std::string> WhyNotOnGpu(const Workload& workload, const Target& gpu) try {
   if (const std::optional<Misfit> misfit = ToolchainFor(gpu).FindMisfit(workload, gpu))
     return misfit->reason;
   const OrFailure<Config> config = CompleteConfig({workload, Narrow(gpu, workload->dtype())}, {});
   const auto* failure = std::get_if<Failure>(&config);
   return failure != nullptr ? std::optional(failure->detail) : std::nullopt;
+} catch (const InputError& error) {
+  return error.what();
+}
+
+bool Placement::UsesGpu(int step) const {
+  const auto uses_gpu = [](const Placement& body) {
+    return std::ranges::any_of(body.order, [&](int inner) { return body.UsesGpu(inner); });
+  };
+  return on_gpu.contains(step) ||
+         (bodies.contains(step) && std::ranges::any_of(bodies.at(step), uses_gpu));
 }
 
 Placement PlaceSteps(const Graph& graph, const std::optional<Target>& gpu) {
   Placement placement{.order = graph.Steps()};
+  for (const int id : placement.order) {
+    const auto* control = graph[id].As<Control>();
+    if (control == nullptr) continue;
+    // Each turn of a loop would be a trip of its own.
+    for (const Body& body : control->bodies)
+      placement.bodies[id].push_back(
+          PlaceSteps(*body.graph, control->is_loop() && IsLight(*body.graph) ? std::nullopt : gpu));
+  }
   if (!gpu) return placement;
   const std::vector<std::set<int>> readers = graph.Readers();
   const std::set<int> light = ClosedUnder(graph, [&](int id) {

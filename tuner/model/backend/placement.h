@@ -12,6 +12,11 @@ struct Placement {
   std::map<int, std::string> reasons;
   // All the steps, in the order in which they run.
   std::vector<int> order;
+  // By Control, one for each of its bodies.
+  std::map<int, std::vector<Placement>> bodies;
+
+  // In its bodies too.
+  bool UsesGpu(int step) const;
 };
 
 // Empty if the GPU has a kernel for it.

@@ -48,6 +48,20 @@ void ProgramWriter::AddStep(const fb::StepT& step, std::vector<Place> bindings, 
   out_.model.layers.push_back(std::move(layer));
 }
 
+void ProgramWriter::SetTarget(size_t jump, size_t target) {
+  out_.program.steps[jump].target = static_cast<uint32_t>(target);
+}
+
+void ProgramWriter::CloseLoop(size_t first) {
+  for (const std::vector<Place>& step : std::span(bindings_).subspan(first)) {
+    for (const Place& place : step) {
+      if (!place.is_in_arena) continue;
+      Lifetime& block = blocks_[place.on_gpu ? 1 : 0][place.index];
+      if (block.first < first) block.last = here() - 1;
+    }
+  }
+}
+
 CompiledModel ProgramWriter::Finish() {
   for (const bool on_gpu : {false, true}) BindArena(on_gpu);
   return std::move(out_);

@@ -45,6 +45,12 @@ class ProgramWriter {
 
   void AddStep(const fb::StepT& step, std::vector<Place> bindings, fb::LayerT layer);
 
+  // The number of the next step.
+  size_t here() const { return bindings_.size(); }
+  void SetTarget(size_t jump, size_t target);
+  // The steps from `first` up to here are a loop. What it takes from before must outlast each turn.
+  void CloseLoop(size_t first);
+
   // With buffers, kernels, steps, layers and constants.
   CompiledModel Finish();
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <ranges>
 #include "common/error.h"
 #include "kernels/map/formula.h"
 
@@ -9,12 +10,18 @@ namespace tiletune::model {
 
 std::vector<int> Value::Reads() const {
   std::vector<int> reads;
+  const auto add = [&](int value) {
+    if (std::ranges::count(reads, value) == 0) reads.push_back(value);
+  };
   if (const auto* map = As<Map>()) {
     for (const Term& read : TensorsRead(map->term)) reads.push_back(read.As<Read>()->tensor);
   } else if (const auto* call = As<KernelCall>()) {
-    for (const auto& [name, operand] : call->operands) {
-      if (std::ranges::count(reads, operand) == 0) reads.push_back(operand);
-    }
+    std::ranges::for_each(call->operands | std::views::values, add);
+  } else if (const auto* control = As<Control>()) {
+    add(control->condition);
+    for (const Body& body : control->bodies) std::ranges::for_each(body.operands, add);
+  } else if (const auto* result = As<Result>()) {
+    add(result->control);
   }
   return reads;
 }
@@ -22,7 +29,7 @@ std::vector<int> Value::Reads() const {
 int Graph::Add(Value value) {
   CheckTensorShape(value.shape);
   value.is_constant =
-      value.As<Input>() == nullptr &&
+      value.As<Input>() == nullptr && value.As<Control>() == nullptr &&
       std::ranges::all_of(value.Reads(), [&](int read) { return values_.at(read).is_constant; });
   values_.push_back(std::move(value));
   return size() - 1;
@@ -67,6 +74,8 @@ void Graph::Redefine(int value, KernelCall call) {
   values_.at(value).source = std::move(call);
 }
 
+void Graph::Redefine(int value, Control control) { values_.at(value).source = std::move(control); }
+
 std::vector<int> Graph::Steps() const {
   std::vector<int> roots = checks;
   for (const NamedValue& output : outputs) roots.push_back(output.value);
@@ -87,8 +96,14 @@ std::vector<std::set<int>> Graph::Readers() const {
 }
 
 int Graph::AddFault(std::string reason) {
-  faults_.push_back(std::move(reason));
-  return static_cast<int>(faults_.size());
+  faults_->push_back(std::move(reason));
+  return static_cast<int>(faults_->size());
+}
+
+Graph Graph::NewBody() const {
+  Graph body;
+  body.faults_ = faults_;
+  return body;
 }
 
 // With a stack of its own, since a model may be deeper than the thread's.
@@ -117,6 +132,31 @@ std::vector<int> InOrder(const Graph& graph, std::span<const int> roots,
   return order;
 }
 
+void ChangeEachGraph(Graph& graph, const std::function<void(Graph&)>& change) {
+  change(graph);
+  for (const int id : graph.Steps()) {
+    if (graph[id].As<Control>() == nullptr) continue;
+    Control control = *graph[id].As<Control>();
+    for (Body& body : control.bodies) {
+      Graph changed = *body.graph;
+      ChangeEachGraph(changed, change);
+      body.graph = std::make_shared<const Graph>(std::move(changed));
+    }
+    graph.Redefine(id, std::move(control));
+  }
+}
+
+void ForEachStep(const Graph& graph, const std::function<void(const Value&, double repeats)>& visit,
+                 double repeats) {
+  for (const int id : graph.Steps()) {
+    visit(graph[id], repeats);
+    if (const auto* control = graph[id].As<Control>()) {
+      for (const Body& body : control->bodies)
+        ForEachStep(*body.graph, visit, repeats * control->Repeats());
+    }
+  }
+}
+
 std::optional<int> AliasOf(const Graph& graph, const Map& map) {
   const auto* read = map.term.As<Read>();
   if (read == nullptr || graph[read->tensor].size() != ElementCount(map.shape)) return std::nullopt;
@@ -127,6 +167,15 @@ std::optional<int> AliasOf(const Graph& graph, const Map& map) {
 int PastAlias(const Graph& graph, int value) {
   const auto* map = graph[value].As<Map>();
   return map != nullptr ? AliasOf(graph, *map).value_or(value) : value;
+}
+
+Term RenumberReads(const Term& term, const std::function<int(int)>& number_of) {
+  return Rewrite(term, [&](const Term& part) {
+    const auto* read = part.As<Read>();
+    return read == nullptr
+               ? part
+               : Term(Read{number_of(read->tensor), read->shape}, part.element(), part.args());
+  });
 }
 
 bool IsReadOf(const Term& part, int value) {

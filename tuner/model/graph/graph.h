@@ -1,4 +1,5 @@
-// A model as tensors of known shape, each of which is a map or a matrix product of others.
+// A model as tensors of known shape, each of which is a map or a kernel's result from others, or
+// comes out of a branch or a loop.
 #pragma once
 
 #include <deque>
@@ -26,6 +27,38 @@ struct KernelCall {
   std::optional<Workload> whole;
 };
 
+class Graph;
+
+// A graph within a step.
+struct Body {
+  std::shared_ptr<const Graph> graph;
+  // The values outside that its inputs take, in order.
+  std::vector<int> operands;
+};
+
+// A branch runs its first body if the condition holds, and else its second.
+//
+// A loop has one body. Its first inputs are its state, which its first outputs replace after each
+// turn. That starts with the condition for another turn, and the turn's number. Each further output
+// is a row of a result that has one for each turn.
+struct Control {
+  int condition;
+  std::vector<Body> bodies;
+  // Of a loop: how many values its state has, and its turns, if those are known.
+  size_t carried = 0;
+  std::optional<int64_t> turns;
+
+  bool is_loop() const { return bodies.size() == 1; }
+  // Of each body, for estimates.
+  double Repeats() const { return static_cast<double>(turns.value_or(1)); }
+};
+
+// What a Control makes of one of its bodies' outputs.
+struct Result {
+  int control;
+  size_t output;
+};
+
 // What a value is called in the ONNX model.
 struct SourceLocation {
   std::string node;
@@ -36,11 +69,11 @@ struct SourceLocation {
 };
 
 struct Value {
-  std::variant<Input, SharedTensor, Map, KernelCall> source;
+  std::variant<Input, SharedTensor, Map, KernelCall, Control, Result> source;
   Element element = Element::kF32;
   Shape shape;
   SourceLocation location;
-  // Whether it depends on nothing that is given.
+  // Whether it depends on nothing that is given, and on no loop, which might never end.
   bool is_constant = false;
   // For halves that a node has computed: the floats that they are rounded from. A half is only a
   // way to store a number, so later nodes read those.
@@ -71,6 +104,7 @@ class Graph {
   int Add(SharedTensor tensor, const SourceLocation& location = {});
   int Add(Map map, const SourceLocation& location = {});
   int Add(KernelCall call, const Shape& shape, const SourceLocation& location = {});
+  int Add(Value value);
   // The floats, rounded.
   int AddHalves(int floats);
   // Takes back the latest values, which nothing else may read.
@@ -83,6 +117,7 @@ class Graph {
   // Its elements must stay the same for whoever reads it, and it must not be a constant.
   void Redefine(int value, Map map);
   void Redefine(int value, KernelCall call);
+  void Redefine(int value, Control control);
 
   // The values that must be computed at each run, each after those that it reads.
   std::vector<int> Steps() const;
@@ -93,7 +128,9 @@ class Graph {
 
   // The status for a run that ends for this reason.
   int AddFault(std::string reason);
-  const std::vector<std::string>& faults() const { return faults_; }
+  const std::vector<std::string>& faults() const { return *faults_; }
+  // An empty graph with the same faults.
+  Graph NewBody() const;
 
   std::vector<NamedValue> inputs;
   std::vector<NamedValue> outputs;
@@ -101,10 +138,8 @@ class Graph {
   std::vector<int> checks;
 
  private:
-  int Add(Value value);
-
   std::deque<Value> values_;
-  std::vector<std::string> faults_;
+  std::shared_ptr<std::vector<std::string>> faults_ = std::make_shared<std::vector<std::string>>();
 };
 
 // The roots and all that they read, each after what it reads. One that is not wanted is not looked
@@ -112,11 +147,18 @@ class Graph {
 std::vector<int> InOrder(const Graph& graph, std::span<const int> roots,
                          const std::function<bool(int)>& is_wanted);
 
+// The graph, and then the bodies within it, however deep.
+void ChangeEachGraph(Graph& graph, const std::function<void(Graph&)>& change);
+// Those of the bodies too, with how often each is thought to run.
+void ForEachStep(const Graph& graph, const std::function<void(const Value&, double repeats)>& visit,
+                 double repeats = 1);
+
 // The value that the map copies without moving an element, if there is one.
 std::optional<int> AliasOf(const Graph& graph, const Map& map);
 // The value that this one is such a copy of, or else itself.
 int PastAlias(const Graph& graph, int value);
 
+Term RenumberReads(const Term& term, const std::function<int(int)>& number_of);
 bool IsReadOf(const Term& part, int value);
 
 // The element at the same place in memory as the one that a map of this shape is computing.

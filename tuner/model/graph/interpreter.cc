@@ -1,17 +1,31 @@
 #include "tuner/model/graph/interpreter.h"
 
+#include <algorithm>
+#include "common/clock.h"
 #include "common/error.h"
+#include "common/interrupt.h"
 #include "kernels/ops/operation.h"
 
 namespace tiletune::model {
 
+namespace {
+
+// A large body is far slower here than on a device.
+constexpr double kMinEndlessTurns = 10000;
+
+}  // namespace
+
 Interpreter Interpreter::With(const Arithmetic& arithmetic) const {
   Interpreter other = *this;
   other.arithmetic_ = arithmetic;
-  std::erase_if(other.known_, [&](const auto& known) {
+  other.Forget();
+  return other;
+}
+
+void Interpreter::Forget() {
+  std::erase_if(known_, [&](const auto& known) {
     return !graph_[known.first].is_constant && graph_[known.first].template As<Input>() == nullptr;
   });
-  return other;
 }
 
 void Interpreter::Give(int value, Tensor tensor) {
@@ -24,11 +38,18 @@ SharedTensor Interpreter::Compute(int value) {
     Require(next.As<Input>() == nullptr, "an input is not given");
     if (const auto* tensor = next.As<SharedTensor>()) {
       known_[id] = *tensor;
-      continue;
+    } else if (next.As<Control>() != nullptr) {
+      results_[id] = Run(next);
+      known_[id] = nullptr;
+    } else {
+      const auto* of_control = next.As<Result>();
+      Tensor result = of_control != nullptr
+                          ? *results_.at(of_control->control).at(of_control->output)
+                      : next.As<Map>() != nullptr ? ComputeMap(next)
+                                                  : Compute(*next.As<KernelCall>());
+      result.shape = next.shape;
+      Give(id, std::move(result));
     }
-    Tensor result = next.As<Map>() != nullptr ? ComputeMap(next) : Compute(*next.As<KernelCall>());
-    result.shape = next.shape;
-    Give(id, std::move(result));
   }
   return known_.at(value);
 }
@@ -55,6 +76,54 @@ Tensor Interpreter::Compute(const KernelCall& call) const {
     (operands[input.name] = *known_.at(call.operands.at(input.name))).shape = input.shape;
   }
   return call.workload->Reference(operands);
+}
+
+std::vector<SharedTensor> Interpreter::Run(const Value& control) const {
+  const Control& c = *control.As<Control>();
+  const Body& body = c.bodies[c.is_loop() || known_.at(c.condition)->At(0) != 0 ? 0 : 1];
+  std::vector<SharedTensor> inputs;
+  for (const int operand : body.operands) inputs.push_back(known_.at(operand));
+  Interpreter inner = Interpreter(*body.graph).With(arithmetic_);
+  return c.is_loop() ? RunLoop(control, inner, inputs) : inner.Call(inputs);
+}
+
+std::vector<SharedTensor> Interpreter::RunLoop(const Value& loop, Interpreter& body,
+                                               std::vector<SharedTensor> inputs) const {
+  const Control& c = *loop.As<Control>();
+  std::vector<Tensor> stacks;
+  for (const NamedValue& row : std::span(body.graph_.outputs).subspan(c.carried))
+    stacks.push_back({body.graph_[row.value].element});
+  for (const Stopwatch running; inputs[0]->At(0) != 0; ThrowIfInterrupted()) {
+    if (!c.turns && inputs[1]->At(0) > kMinEndlessTurns && running.Seconds() > kLoopSeconds) {
+      throw JobError(
+          "timeout: the loop '{}' has not ended after {} s in the reference; give inputs for which "
+          "it ends",
+          loop.location.node, kLoopSeconds);
+    }
+    const std::vector<SharedTensor> outputs = body.Call(inputs);
+    std::copy_n(outputs.begin(), c.carried, inputs.begin());
+    for (size_t i = 0; i < stacks.size(); ++i) stacks[i].bytes += outputs[c.carried + i]->bytes;
+  }
+  inputs.resize(c.carried);
+  for (Tensor& stack : stacks) inputs.push_back(std::make_shared<const Tensor>(std::move(stack)));
+  return inputs;
+}
+
+std::vector<SharedTensor> Interpreter::Call(const std::vector<SharedTensor>& inputs) {
+  Forget();
+  for (size_t i = 0; i < inputs.size(); ++i) known_[graph_.inputs[i].value] = inputs[i];
+  for (const int check : graph_.checks) Compute(check);
+  std::vector<SharedTensor> outputs;
+  for (const NamedValue& output : graph_.outputs) {
+    const SharedTensor x = Compute(output.value);
+    // It may have been kept in doubles.
+    const Element element = graph_[output.value].element;
+    outputs.push_back(x->element == element
+                          ? x
+                          : std::make_shared<const Tensor>(
+                                Tabulate(element, x->shape, [&](size_t i) { return x->At(i); })));
+  }
+  return outputs;
 }
 
 }  // namespace tiletune::model

@@ -7,6 +7,9 @@
 
 namespace tiletune::model {
 
+// A loop whose turns are not known is taken to be endless after this long, here and on a device.
+inline constexpr double kLoopSeconds = 30;
+
 class Interpreter {
  public:
   // The graph may grow, and must outlive this.
@@ -18,16 +21,26 @@ class Interpreter {
   // Any value may be given, and is then not computed.
   void Give(int value, Tensor tensor);
 
-  // Throws InputError if an index is out of range. What it needed on the way is kept.
+  // Throws InputError if an index is out of range, and JobError if a loop does not end. What it
+  // needed on the way is kept.
   SharedTensor Compute(int value);
 
  private:
   Tensor ComputeMap(const Value& value) const;
   Tensor Compute(const KernelCall& call) const;
+  std::vector<SharedTensor> Run(const Value& control) const;
+  std::vector<SharedTensor> RunLoop(const Value& loop, Interpreter& body,
+                                    std::vector<SharedTensor> inputs) const;
+  // Of a body: the outputs for these inputs.
+  std::vector<SharedTensor> Call(const std::vector<SharedTensor>& inputs);
+  // All but the constants and the inputs.
+  void Forget();
 
   const Graph& graph_;
   Arithmetic arithmetic_;
   std::map<int, SharedTensor> known_;
+  // By Control.
+  std::map<int, std::vector<SharedTensor>> results_;
 };
 
 }  // namespace tiletune::model

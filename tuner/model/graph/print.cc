@@ -28,6 +28,15 @@ std::string PrintValue(const Graph& graph, int id) {
     if (const Epilogue* epilogue = call->workload->epilogue())
       body = Indented(tiletune::Print(TermOf(*epilogue, call->workload->dtype()), OperandName));
   }
+  if (const auto* control = value.As<Control>()) {
+    what = fmt::format("{} %{}", control->is_loop() ? "while" : "if", control->condition);
+    for (const auto& [inner, operands] : control->bodies) {
+      body += Indented(fmt::format("body of %{}:", fmt::join(operands, ", %")) +
+                       Indented(std::string(Trim(Print(*inner)))));
+    }
+  }
+  if (const auto* result = value.As<Result>())
+    what = fmt::format("output {} of %{}", result->output, result->control);
   const auto& [node, tensor, order] = value.location;
   return fmt::format("%{}: {}[{}] = {}{}{}{}\n", id, TraitsOf(value.element).name,
                      fmt::join(value.shape, ","), what,

@@ -10,7 +10,37 @@ bool Is(const Value& value, Element element, const Shape& shape) {
   return value.element == element && value.size() == ElementCount(shape);
 }
 
+std::optional<std::string> FindFlaw(const Graph& graph, const Control& control) {
+  if (!Is(graph[control.condition], Element::kBool, {})) return "its condition is not one bool";
+  for (const Body& body : control.bodies) {
+    const Graph& inner = *body.graph;
+    const auto are_alike = [&](int operand, const NamedValue& port) {
+      return Is(graph[operand], inner[port.value].element, port.shape);
+    };
+    if (!std::ranges::equal(body.operands, inner.inputs, are_alike))
+      return "its operands are unlike its body's inputs";
+    for (size_t i = 0; i < control.carried; ++i) {
+      if (!are_alike(body.operands[i], inner.outputs.at(i)))
+        return "its state changes its type or size";
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> FindFlaw(const Graph& graph, const Value& value, const Result& result) {
+  const Control& control = *graph[result.control].As<Control>();
+  for (const Body& body : control.bodies) {
+    const Value& output = (*body.graph)[body.graph->outputs.at(result.output).value];
+    const int64_t rows =
+        control.is_loop() && result.output >= control.carried ? control.turns.value() : 1;
+    if (!Is(value, output.element, {rows, output.size()})) return "it is unlike its body's output";
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> FindFlaw(const Graph& graph, const Value& value) {
+  if (const auto* control = value.As<Control>()) return FindFlaw(graph, *control);
+  if (const auto* result = value.As<Result>()) return FindFlaw(graph, value, *result);
   if (const auto* map = value.As<Map>()) {
     if (!Is(value, map->term.element(), map->shape)) return "it is unlike its map";
     for (const Term& part : Subterms(map->term)) {
@@ -46,6 +76,9 @@ void Verify(const Graph& graph, std::string_view after_pass) {
     if (std::ranges::any_of(graph[id].Reads(), [&](int read) { return to_come.contains(read); }))
       refuse(id, "it depends on itself");
     if (const std::optional<std::string> flaw = FindFlaw(graph, graph[id])) refuse(id, *flaw);
+    if (const auto* control = graph[id].As<Control>()) {
+      for (const Body& body : control->bodies) Verify(*body.graph, after_pass);
+    }
     to_come.erase(id);
   }
   for (const NamedValue& output : graph.outputs) {

@@ -15,39 +15,14 @@ using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 constexpr int kMaxDepth = 64;
 constexpr size_t kMaxBytes = 256 << 20;
 
-// Fields that are newer than the generated types.
-constexpr int kDefaultAttributesField = 11;
-constexpr int kFunctionOverloadField = 13;
-constexpr int kNodeOverloadField = 8;
-
-template <typename Message>
-std::vector<std::string> NewerField(const Message& message, int number) {
-  std::vector<std::string> values;
-  for (int i = 0; i < message.unknown_fields().field_count(); ++i) {
-    const google::protobuf::UnknownField& field = message.unknown_fields().field(i);
-    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED)
-      values.push_back(field.length_delimited());
-  }
-  return values;
-}
-
-std::string KeyOf(const std::string& domain, const std::string& name,
-                  const std::vector<std::string>& overload) {
-  return fmt::format("{}::{}:{}", domain, name, overload.empty() ? "" : overload.back());
-}
-
-bool HasSubgraphs(const onnx::FunctionProto& function) {
-  return std::ranges::any_of(function.node(), [](const onnx::NodeProto& node) {
-    return std::ranges::any_of(node.attribute(), &onnx::AttributeProto::has_g);
-  });
+std::string KeyOf(const std::string& domain, const std::string& name, const std::string& overload) {
+  return fmt::format("{}::{}:{}", domain, name, overload);
 }
 
 void BindAttributes(onnx::NodeProto& node, const onnx::NodeProto& call,
                     const onnx::FunctionProto& function) {
   std::map<std::string, onnx::AttributeProto> given;
-  for (const std::string& encoded : NewerField(function, kDefaultAttributesField)) {
-    if (onnx::AttributeProto usual; usual.ParseFromString(encoded)) given[usual.name()] = usual;
-  }
+  for (const onnx::AttributeProto& usual : function.attribute_proto()) given[usual.name()] = usual;
   for (const onnx::AttributeProto& attribute : call.attribute())
     given[attribute.name()] = attribute;
   google::protobuf::RepeatedPtrField<onnx::AttributeProto> written;
@@ -75,42 +50,77 @@ void AdoptOpsets(onnx::ModelProto& model) {
   }
 }
 
-class Inliner {
+// One call of a function, which makes the body's names and attributes the caller's.
+class Instance {
  public:
-  explicit Inliner(const onnx::ModelProto& model) {
-    for (const onnx::FunctionProto& f : model.functions()) {
-      if (HasSubgraphs(f)) continue;
-      functions_[KeyOf(f.domain(), f.name(), NewerField(f, kFunctionOverloadField))] = &f;
+  Instance(const onnx::NodeProto& call, const onnx::FunctionProto& function, int64_t number)
+      : call_(call), function_(function), prefix_(fmt::format("{}#{}/", function.name(), number)) {
+    for (int i = 0; i < function.input_size(); ++i)
+      names_[function.input(i)] = i < call.input_size() ? call.input(i) : "";
+    for (int i = 0; i < std::min(function.output_size(), call.output_size()); ++i) {
+      if (!call.output(i).empty()) names_[function.output(i)] = call.output(i);
     }
   }
 
-  void Add(onnx::NodeProto node, Nodes& nodes, int depth) {
-    const auto function =
-        functions_.find(KeyOf(node.domain(), node.op_type(), NewerField(node, kNodeOverloadField)));
-    if (depth > 0) bytes_ += node.ByteSizeLong() + sizeof node;
-    if (depth > kMaxDepth || bytes_ > kMaxBytes)
-      throw InputError("its function '{}' is recursive, or too large to inline", node.op_type());
-    if (function == functions_.end()) return nodes.Add(std::move(node));
-    Expand(node, *function->second, nodes, depth + 1);
+  // A subgraph that the caller passes is already in the caller's terms, and so is bound last.
+  void Adapt(onnx::NodeProto& node) {
+    for (auto* tensors : {node.mutable_input(), node.mutable_output()}) {
+      for (std::string& name : *tensors) Rename(name);
+    }
+    if (!node.name().empty()) node.set_name(prefix_ + node.name());
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) Adapt(*attribute.mutable_g());
+    }
+    BindAttributes(node, call_, function_);
   }
 
  private:
-  void Expand(const onnx::NodeProto& call, const onnx::FunctionProto& function, Nodes& nodes,
-              int depth) {
-    const std::string prefix = fmt::format("{}#{}/", function.name(), ++calls_);
-    std::map<std::string, std::string> names = {{"", ""}};
-    for (int i = 0; i < function.input_size(); ++i)
-      names[function.input(i)] = i < call.input_size() ? call.input(i) : "";
-    for (int i = 0; i < std::min(function.output_size(), call.output_size()); ++i) {
-      if (!call.output(i).empty()) names[function.output(i)] = call.output(i);
+  void Adapt(onnx::GraphProto& graph) {
+    for (auto* infos :
+         {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
+      for (onnx::ValueInfoProto& info : *infos) Rename(*info.mutable_name());
     }
-    for (onnx::NodeProto node : function.node()) {
-      for (auto* tensors : {node.mutable_input(), node.mutable_output()}) {
-        for (std::string& name : *tensors) name = names.emplace(name, prefix + name).first->second;
+    for (onnx::TensorProto& tensor : *graph.mutable_initializer()) Rename(*tensor.mutable_name());
+    for (onnx::NodeProto& node : *graph.mutable_node()) Adapt(node);
+  }
+
+  void Rename(std::string& name) { name = names_.emplace(name, prefix_ + name).first->second; }
+
+  const onnx::NodeProto& call_;
+  const onnx::FunctionProto& function_;
+  const std::string prefix_;
+  std::map<std::string, std::string> names_ = {{"", ""}};
+};
+
+class Inliner {
+ public:
+  explicit Inliner(const onnx::ModelProto& model) {
+    for (const onnx::FunctionProto& f : model.functions())
+      functions_[KeyOf(f.domain(), f.name(), f.overload())] = &f;
+  }
+
+  void Inline(onnx::GraphProto& graph, int depth) {
+    Nodes written;
+    written.Swap(graph.mutable_node());
+    for (onnx::NodeProto& node : written) Add(std::move(node), *graph.mutable_node(), depth);
+  }
+
+ private:
+  void Add(onnx::NodeProto node, Nodes& nodes, int depth) {
+    if (depth > 0) bytes_ += node.ByteSizeLong() + sizeof node;
+    if (depth > kMaxDepth || bytes_ > kMaxBytes)
+      throw InputError("its function '{}' is recursive, or too large to inline", node.op_type());
+    const auto function = functions_.find(KeyOf(node.domain(), node.op_type(), node.overload()));
+    if (function == functions_.end()) {
+      for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+        if (attribute.has_g()) Inline(*attribute.mutable_g(), depth);
       }
-      if (!node.name().empty()) node.set_name(prefix + node.name());
-      BindAttributes(node, call, function);
-      Add(std::move(node), nodes, depth);
+      return nodes.Add(std::move(node));
+    }
+    Instance instance(node, *function->second, ++calls_);
+    for (onnx::NodeProto inner : function->second->node()) {
+      instance.Adapt(inner);
+      Add(std::move(inner), nodes, depth + 1);
     }
   }
 
@@ -124,11 +134,7 @@ class Inliner {
 void InlineFunctions(onnx::ModelProto& model) {
   if (model.functions().empty()) return;
   AdoptOpsets(model);
-  Inliner inliner(model);
-  Nodes written;
-  written.Swap(model.mutable_graph()->mutable_node());
-  for (onnx::NodeProto& node : written)
-    inliner.Add(std::move(node), *model.mutable_graph()->mutable_node(), 0);
+  Inliner(model).Inline(*model.mutable_graph(), 0);
 }
 
 }  // namespace tiletune::model

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <onnx/onnx_pb.h>
+#include <onnx_format.pb.h>
 
 namespace tiletune::model {
 

@@ -9,6 +9,7 @@
 #include "common/hash.h"
 #include "common/overloaded.h"
 #include "common/text.h"
+#include "tuner/model/onnx/refusal.h"
 
 namespace tiletune::model {
 namespace {
@@ -23,6 +24,7 @@ std::map<std::string, size_t> FindSources(const OnnxGraph& graph) {
     throw InputError("tensor '{}' has two sources", tensor);
   };
   for (const Declaration& input : graph.inputs) add(input.name, kOutside);
+  for (const std::string& capture : graph.captures) add(capture, kOutside);
   for (const auto& [name, tensor] : graph.constants) add(name, kOutside);
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     for (const std::string& output : graph.nodes[i].outputs) add(output, i);
@@ -36,16 +38,17 @@ std::map<std::string, size_t> FindSources(const OnnxGraph& graph) {
 }  // namespace
 
 void CheckTensorShape(const Shape& shape) {
-  if (shape.size() > kMaxModelRank)
-    throw InputError("a tensor has {} axes, and the most is {}", shape.size(), kMaxModelRank);
+  Expect(shape.size() <= kMaxModelRank, Cause::kLimit, "a tensor has {} axes, and the most is {}",
+         shape.size(), kMaxModelRank);
   double count = 1;
   for (const int64_t extent : shape) {
-    if (extent < 0) throw InputError("a tensor would have the shape {}", FormatDims(shape));
+    if (extent < 0)
+      throw Refusal(Cause::kInvalid, "a tensor would have the shape {}", FormatDims(shape));
     count *= static_cast<double>(std::max<int64_t>(extent, 1));
   }
   if (count > kMaxModelElements) {
-    throw InputError("a tensor of shape {} is too large; the most is {} elements",
-                     FormatDims(shape), kMaxModelElements);
+    throw Refusal(Cause::kLimit, "a tensor of shape {} is too large; the most is {} elements",
+                  FormatDims(shape), kMaxModelElements);
   }
 }
 
@@ -54,6 +57,11 @@ Tensor Tabulate(Element element, const Shape& shape,
   Tensor tensor = Tensor::Zeros(element, shape);
   for (size_t i = 0, size = tensor.size(); i < size; ++i) tensor.Set(i, value_at(i));
   return tensor;
+}
+
+const std::string& Node::Label() const {
+  const auto first = std::ranges::find_if_not(outputs, &std::string::empty);
+  return name.empty() && first != outputs.end() ? *first : name;
 }
 
 std::vector<std::string> Node::Reads() const {
@@ -143,6 +151,7 @@ std::string HashOf(const OnnxGraph& graph) {
                                       Hash(x->bytes));
                  },
                  [](const Opaque& x) { return x.encoded; },
+                 [](const std::vector<std::string>& x) { return Join(x, ","); },
                  []<typename T>(const std::vector<T>& x) { return std::string(BytesOf(x)); },
                  [](const auto& x) { return fmt::format("{}", x); }};
   std::map<std::string, std::string> hashes;

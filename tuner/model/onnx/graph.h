@@ -14,13 +14,15 @@
 
 namespace tiletune::model {
 
-inline constexpr int kNewestOpset = 21;
+inline constexpr int kNewestOpset = 29;
+// Of graphs within graphs.
+inline constexpr int kMaxNesting = 16;
 
 // The limits of any tensor in a model.
 inline constexpr size_t kMaxModelRank = 12;
 inline constexpr int64_t kMaxModelElements = INT32_MAX;
 
-// Throws InputError if the shape is beyond them.
+// Throws Refusal if the shape is beyond them.
 void CheckTensorShape(const Shape& shape);
 
 // Element i is value_at(i).
@@ -28,13 +30,19 @@ Tensor Tabulate(Element element, const Shape& shape, const std::function<double(
 
 using SharedTensor = std::shared_ptr<const Tensor>;
 
-// An attribute that is only carried along, such as a subgraph.
+struct OnnxGraph;
+
+// An attribute that no rewrite changes.
 struct Opaque {
+  // Empty within a subgraph, which is saved whole.
   std::string encoded;
+  // Set for a subgraph.
+  std::shared_ptr<const OnnxGraph> graph;
 };
 
 using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>,
-                               std::vector<float>, SharedTensor, Opaque>;
+                               std::vector<float>, std::vector<std::string>, SharedTensor, Opaque>;
+using Attributes = std::map<std::string, Attribute>;
 
 struct Node {
   // Such as "Conv", or "com.example::Conv" outside ONNX's own domain.
@@ -42,15 +50,15 @@ struct Node {
   // One that is left out is empty.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::map<std::string, Attribute> attributes;
+  Attributes attributes;
   std::string name;
   // What its subgraphs read from outside.
   std::vector<std::string> captures;
-  // Its fields that are newer than our reader, encoded. Absent unless the node is from a file.
-  std::optional<std::string> newer_fields;
+  // Its other fields, encoded. Absent unless the node is from a file.
+  std::optional<std::string> other_fields;
 
   // Its name, or else that of what it makes.
-  const std::string& Label() const { return name.empty() ? outputs.front() : name; }
+  const std::string& Label() const;
 
   bool HasInput(size_t input) const { return input < inputs.size() && !inputs[input].empty(); }
   // Inputs and captures.
@@ -95,6 +103,8 @@ struct OnnxGraph {
   // Each comes after those that it reads.
   std::vector<Node> nodes;
   std::string description;
+  // What a subgraph reads from the graphs around it.
+  std::vector<std::string> captures;
   // The rest of the file, encoded.
   std::string shell;
   // The other files that it was read from.

@@ -31,21 +31,29 @@ onnx::ModelProto Parse(const fs::path& path) {
     throw InputError("'{}' only points to a file in Git LFS; run git lfs pull", path.string());
   if (IsPackage(bytes))
     throw InputError("'{}' is a package; name the .onnx file that it came from", path.string());
+  // Protobuf gives up at about twice that depth.
+  if (google::protobuf::UnknownFieldSet fields; model.has_graph() && fields.ParseFromString(bytes))
+    throw InputError("'{}' is damaged, or nests graphs more than {} deep; export it again",
+                     path.string(), kMaxNesting);
   throw InputError("'{}' is not an ONNX model, or is cut short; copy or export it again",
                    path.string());
 }
 
-int OpsetOf(const onnx::ModelProto& model) {
+int OpsetOf(const onnx::ModelProto& model, const fs::path& path) {
   if (model.opset_import().empty()) {
     if (model.ir_version() < 3) return 1;
-    throw InputError("it names no opset, and may be cut short");
+    throw InputError("cannot use '{}': it names no opset, and may be cut short; export it again",
+                     path.string());
   }
   int64_t opset = kNewestOpset;
   for (const onnx::OperatorSetIdProto& set : model.opset_import()) {
     if (IsStandard(set.domain())) opset = set.version();
   }
   if (opset >= 1 && opset <= kNewestOpset) return static_cast<int>(opset);
-  throw InputError("it has opset {}, and the newest that is supported is {}", opset, kNewestOpset);
+  throw InputError(
+      "'{0}' has opset {1}, and the newest that this tiletune knows is {2}; export it with opset "
+      "{2} or lower, or upgrade tiletune",
+      path.string(), opset, kNewestOpset);
 }
 
 struct ExternalTensors {
@@ -68,23 +76,26 @@ struct ExternalTensors {
   std::set<fs::path> files;
 };
 
-std::set<std::string> CapturesOf(const onnx::GraphProto& graph) {
+std::vector<std::string> CapturesOf(const OnnxGraph& graph) {
   std::set<std::string> reads;
-  for (const onnx::ValueInfoProto& output : graph.output()) reads.insert(output.name());
-  for (const onnx::NodeProto& node : graph.node()) {
-    reads.insert(node.input().begin(), node.input().end());
-    for (const onnx::AttributeProto& attribute : node.attribute())
-      reads.merge(CapturesOf(attribute.g()));
+  for (const Declaration& output : graph.outputs) reads.insert(output.name);
+  for (const Node& node : graph.nodes)
+    std::ranges::copy(node.Reads(), std::inserter(reads, reads.end()));
+  for (const Declaration& input : graph.inputs) reads.erase(input.name);
+  for (const Declaration& other : graph.others) {
+    if (!other.element) reads.erase(other.name);
   }
-  for (const onnx::ValueInfoProto& input : graph.input()) reads.erase(input.name());
-  for (const onnx::TensorProto& tensor : graph.initializer()) reads.erase(tensor.name());
-  for (const onnx::NodeProto& node : graph.node()) {
-    for (const std::string& output : node.output()) reads.erase(output);
+  for (const auto& [name, tensor] : graph.constants) reads.erase(name);
+  for (const Node& node : graph.nodes) {
+    for (const std::string& output : node.outputs) reads.erase(output);
   }
-  return reads;
+  return {reads.begin(), reads.end()};
 }
 
-Attribute TakeAttribute(onnx::AttributeProto& a) {
+// `depth` counts the graphs around it.
+OnnxGraph TakeGraph(onnx::GraphProto& proto, int depth);
+
+Attribute TakeAttribute(onnx::AttributeProto& a, int depth) {
   switch (a.type()) {
     case onnx::AttributeProto::INT: return a.i();
     case onnx::AttributeProto::FLOAT: return a.f();
@@ -92,24 +103,34 @@ Attribute TakeAttribute(onnx::AttributeProto& a) {
     case onnx::AttributeProto::INTS: return std::vector<int64_t>(a.ints().begin(), a.ints().end());
     case onnx::AttributeProto::FLOATS:
       return std::vector<float>(a.floats().begin(), a.floats().end());
+    case onnx::AttributeProto::STRINGS:
+      return std::vector<std::string>(a.strings().begin(), a.strings().end());
     default: break;
   }
   if (a.has_t() && ElementOfOnnx(a.t().data_type()))
     return std::make_shared<const Tensor>(TakeTensor(*a.mutable_t()));
-  return Opaque{a.SerializeAsString()};
+  Opaque opaque{depth == 0 ? a.SerializeAsString() : ""};
+  if (a.has_g())
+    opaque.graph = std::make_shared<const OnnxGraph>(TakeGraph(*a.mutable_g(), depth + 1));
+  return opaque;
 }
 
-Node TakeNode(onnx::NodeProto& proto) {
+Node TakeNode(onnx::NodeProto& proto, int depth) {
   Node node{.type = (IsStandard(proto.domain()) ? "" : proto.domain() + "::") + proto.op_type(),
             .inputs = {proto.input().begin(), proto.input().end()},
             .outputs = {proto.output().begin(), proto.output().end()},
             .name = proto.name()};
-  proto.unknown_fields().SerializeToString(&node.newer_fields.emplace());
+
   if (node.outputs.empty()) throw InputError("a {} node has no output", node.type);
   for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
-    for (const std::string& tensor : CapturesOf(attribute.g())) node.captures.push_back(tensor);
-    node.attributes[attribute.name()] = TakeAttribute(attribute);
+    const Attribute& taken = node.attributes[attribute.name()] = TakeAttribute(attribute, depth);
+    if (const auto* opaque = std::get_if<Opaque>(&taken); opaque != nullptr && opaque->graph)
+      std::ranges::copy(opaque->graph->captures, std::back_inserter(node.captures));
   }
+  proto.clear_input();
+  proto.clear_output();
+  proto.clear_attribute();
+  node.other_fields = proto.SerializeAsString();
   return node;
 }
 
@@ -129,9 +150,9 @@ void TakeInitializers(onnx::GraphProto& proto, OnnxGraph& graph) {
     graph.others.push_back({sparse.values().name(), "sparse tensor"});
 }
 
-OnnxGraph TakeGraph(onnx::ModelProto& model) {
-  OnnxGraph graph{.opset = OpsetOf(model), .description = model.doc_string()};
-  onnx::GraphProto& proto = *model.mutable_graph();
+OnnxGraph TakeGraph(onnx::GraphProto& proto, int depth) {
+  if (depth > kMaxNesting) throw InputError("it nests graphs more than {} deep", kMaxNesting);
+  OnnxGraph graph;
   TakeInitializers(proto, graph);
   // Older files list their initializers as inputs too.
   std::set<std::string> initializers;
@@ -147,10 +168,10 @@ OnnxGraph TakeGraph(onnx::ModelProto& model) {
       graph.others.push_back(declared);
   }
   if (graph.outputs.empty()) throw InputError("it has no outputs");
-  for (onnx::NodeProto& node : *proto.mutable_node()) graph.nodes.push_back(TakeNode(node));
+  for (onnx::NodeProto& node : *proto.mutable_node()) graph.nodes.push_back(TakeNode(node, depth));
+  if (depth > 0) graph.captures = CapturesOf(graph);
   SortNodes(graph);
   proto.clear_node();
-  graph.shell = model.SerializeAsString();
   return graph;
 }
 
@@ -158,13 +179,17 @@ OnnxGraph TakeGraph(onnx::ModelProto& model) {
 
 OnnxGraph ReadOnnx(const fs::path& path) {
   onnx::ModelProto model = Parse(path);
+  const int opset = OpsetOf(model, path);
   try {
     ExternalTensors external{path};
     for (onnx::FunctionProto& function : *model.mutable_functions())
       external.Load(*function.mutable_node());
     external.Load(*model.mutable_graph());
     InlineFunctions(model);
-    OnnxGraph graph = TakeGraph(model);
+    OnnxGraph graph = TakeGraph(*model.mutable_graph(), 0);
+    graph.opset = opset;
+    graph.description = model.doc_string();
+    graph.shell = model.SerializeAsString();
     graph.external_data.assign(external.files.begin(), external.files.end());
     return graph;
   } catch (const InputError& error) {

@@ -48,7 +48,7 @@ SpelledOut LayerNorm(int64_t axis, float epsilon) {
 }  // namespace
 
 std::optional<SpelledOut> SpellOut(const Node& node, int opset) {
-  if (node.newer_fields) return std::nullopt;  // The file had it so, and its runtime knows it.
+  if (node.other_fields) return std::nullopt;  // The file had it so, and its runtime knows it.
   if (node.type == "Gelu" && opset < 20 && node.attributes.empty()) return Gelu();
   const auto axis = node.Get<int64_t>("axis", -1);
   const bool is_usual = node.inputs.size() == 3 && node.outputs.size() == 1 && axis < 0 &&

@@ -41,7 +41,13 @@ constexpr std::array kTypes = std::to_array<OnnxType>({{"undefined"},
                                                        {"float8e5m2"},
                                                        {"float8e5m2fnuz"},
                                                        {"uint4"},
-                                                       {"int4"}});
+                                                       {"int4"},
+                                                       {"float4e2m1"},
+                                                       {"float8e8m0"},
+                                                       {"uint2"},
+                                                       {"int2"},
+                                                       {"float6e2m3"},
+                                                       {"float6e3m2"}});
 
 // A list holds narrow values, and the bits of halves, in the low end of wider ones.
 template <typename T>

@@ -1,7 +1,7 @@
 // ONNX's tensors, whose values may be raw bytes, a list or a part of another file.
 #pragma once
 
-#include <onnx/onnx_pb.h>
+#include <onnx_format.pb.h>
 
 #include <filesystem>
 #include <set>

@@ -39,6 +39,9 @@ void WriteAttribute(const Attribute& attribute, onnx::AttributeProto& proto) {
                  [&](const std::vector<float>& x) {
                    as(proto.FLOATS).mutable_floats()->Add(x.begin(), x.end());
                  },
+                 [&](const std::vector<std::string>& x) {
+                   as(proto.STRINGS).mutable_strings()->Add(x.begin(), x.end());
+                 },
                  [&](const SharedTensor& x) {
                    DescribeTensor(*x, *as(proto.TENSOR).mutable_t());
                    proto.mutable_t()->set_raw_data(x->bytes);
@@ -49,7 +52,7 @@ void WriteAttribute(const Attribute& attribute, onnx::AttributeProto& proto) {
 }
 
 void WriteNode(const Node& node, onnx::NodeProto& proto) {
-  proto.ParseFromString(node.newer_fields.value_or(""));
+  proto.ParseFromString(node.other_fields.value_or(""));
   const size_t colons = node.type.rfind("::");
   proto.set_op_type(colons == std::string::npos ? node.type : node.type.substr(colons + 2));
   if (colons != std::string::npos) proto.set_domain(node.type.substr(0, colons));

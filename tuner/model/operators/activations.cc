@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "common/text.h"
 #include "tuner/model/operators/operators.h"
 
 namespace tiletune::model {
@@ -70,9 +71,22 @@ auto WithAlpha(float usual, Term (*function)(const Term& x, const Term& alpha)) 
   };
 }
 
-Arrays Gelu(Op& op) {
-  if (op.Choice("approximate", {"none", "tanh"}) == "tanh") return EachElement(op, TanhGelu);
-  return Plain(kGelu)(op);
+Term Gelu(Op& op, const Term& x) {
+  return op.Choice("approximate", {"none", "tanh"}) == "tanh" ? TanhGelu(x) : F(kGelu, x);
+}
+
+Term Swish(Op& op, const Term& x) { return x * F(kSigmoid, Like(x, op.Real("alpha", 1)) * x); }
+
+auto WithAttributes(Term (*function)(Op&, const Term&)) {
+  return [=](Op& op) { return EachElement(op, [&](const Term& x) { return function(op, x); }); };
+}
+
+auto Gated(Term (*gate)(Op&, const Term&)) {
+  return [=](Op& op) -> Arrays {
+    Expect(op[0].shape == op[1].shape, "its inputs differ in shape");
+    return {op.Make(op[0].element, op[0].shape,
+                    [&](const Terms& at) { return gate(op, op[0](at)) * op[1](at); })};
+  };
 }
 
 Arrays HardSigmoid(Op& op) {
@@ -116,6 +130,44 @@ Arrays Clip(Op& op) {
 
 }  // namespace
 
+Activation ActivationNamed(Op& op, const std::string& name, const FindParameter& parameter) {
+  if (name == "Affine" || name == "ScaledTanh") {
+    const float alpha = parameter("alpha").value_or(name == "Affine" ? 1 : 0);
+    const float beta = parameter("beta").value_or(0);
+    return [=, &op](const Array& x) {
+      return op.Make(x.shape, [&](const Terms& at) {
+        const Term a = Like(x(at), alpha);
+        const Term b = Like(x(at), beta);
+        return name == "Affine" ? a * x(at) + b : a * F(kTanh, b * x(at));
+      });
+    };
+  }
+  static const std::map<std::string, std::vector<std::string>> kAttributes = {
+      {"Clip", {"min", "max"}},
+      {"Elu", {"alpha"}},
+      {"HardSigmoid", {"alpha", "beta"}},
+      {"HardSwish", {}},
+      {"LeakyRelu", {"alpha"}},
+      {"Relu", {}},
+      {"Selu", {"alpha", "gamma"}},
+      {"Sigmoid", {}},
+      {"Softplus", {}},
+      {"Softsign", {}},
+      {"Tanh", {}},
+      {"ThresholdedRelu", {"alpha"}}};
+  const auto known = std::ranges::find(kAttributes, Lowercase(name),
+                                       [](const auto& row) { return Lowercase(row.first); });
+  Expect(known != kAttributes.end(), Cause::kUnsupported, "its activation '{}' is not supported",
+         name);
+  Attributes attributes;
+  for (const std::string& attribute : known->second) {
+    if (const std::optional<float> value = parameter(attribute)) attributes[attribute] = *value;
+  }
+  return [&op, type = known->first, attributes](const Array& x) {
+    return op.Call(type, {x}, attributes);
+  };
+}
+
 OperatorTable ActivationOperators() {
   using X = const Term&;
   return {
@@ -134,12 +186,15 @@ OperatorTable ActivationOperators() {
       {"Elu", WithAlpha(1, [](X x, X a) { return Select(x < 0, a * F(kExpm1, x), x); })},
       {"Erf", Plain(kErf)},
       {"Exp", Plain(kExp)},
+      {"Expm1", Plain(kExpm1)},
       {"Floor", Discontinuous(Plain(kFloor))},
-      {"Gelu", Gelu},
+      {"GeGLU", Gated(Gelu)},
+      {"Gelu", WithAttributes(Gelu)},
       {"HardSigmoid", HardSigmoid},
       {"HardSwish", Plain([](X x) { return x * Ramp(x, 1.F / 6, 0.5); })},
       {"LeakyRelu", WithAlpha(0.01F, [](X x, X a) { return Select(x < 0, a * x, x); })},
       {"Log", Discontinuous(Plain(kLog))},
+      {"Log1p", Discontinuous(Plain(kLog1p))},
       {"Mish", Plain([](X x) { return x * F(kTanh, Softplus(x)); })},
       {"PRelu", PRelu},
       {"Reciprocal", Discontinuous(Plain([](X x) { return 1 / x; }))},
@@ -153,6 +208,8 @@ OperatorTable ActivationOperators() {
       {"Softplus", Plain(Softplus)},
       {"Softsign", Plain([](X x) { return x / (1 + F(kAbs, x)); })},
       {"Sqrt", Discontinuous(Plain(kSqrt))},
+      {"SwiGLU", Gated(Swish)},
+      {"Swish", WithAttributes(Swish)},
       {"Tan", Discontinuous(Plain([](X x) { return F(kSin, x) / F(kCos, x); }))},
       {"Tanh", Plain(kTanh)},
       {"ThresholdedRelu",

@@ -3,7 +3,6 @@
 #include <bit>
 #include <cmath>
 
-#include "tuner/model/onnx/onnx_file.h"
 #include "tuner/model/operators/operators.h"
 
 namespace tiletune::model {
@@ -72,24 +71,52 @@ Term IntegerPower(const Term& base, const Term& exponent) {
 }
 
 Term Pow(const Term& base, const Term& exponent) {
-  if (!IsReal(base.element())) return IntegerPower(base, exponent);
-  Term power = Power(base, exponent);
-  Expect(!power.Calls(kPow), "it is not supported for float64");
-  return power;
+  return IsReal(base.element()) ? Power(base, exponent) : IntegerPower(base, exponent);
+}
+
+// A double holds a float's product with a quotient of 28 bits exactly, so each round takes off so
+// many bits of it.
+Term RealRemainder(const Term& a, const Term& b) {
+  Expect(a.element() == Element::kF32, Cause::kUnsupported, "it is not supported for float64");
+  const Term divisor = Apply(kAbs, {Cast(b, Element::kF64)});
+  Term rest = Apply(kAbs, {Cast(a, Element::kF64)});
+  for (int shift = 252; shift >= 0; shift -= 28) {
+    const Term step = divisor * Like(rest, std::ldexp(1, shift));
+    rest = rest - Apply(kFloor, {rest / step}) * step;
+  }
+  const Term size = Cast(Select(rest < 0, rest + divisor, rest), Element::kF32);
+  return Select(Apply(kAbs, {a}) < Apply(kAbs, {b}), a, Select(a < 0, -size, size));
+}
+
+// One step for each bit of the amount, which must be less than the type's width.
+Arrays BitShift(Op& op) {
+  Expect(!IsReal(op[0].element) && op[0].element != Element::kBool, "it takes integers");
+  const bool is_left = op.Choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  const int bits = 8 * TraitsOf(op[0].element).bytes;
+  return OfTwo([&](const Term& x, const Term& amount) {
+    Term shifted = x;
+    for (int step = 1; step < bits; step *= 2) {
+      const int64_t power = int64_t{1} << step;
+      const Term next = is_left ? shifted * power : (shifted - (shifted & (power - 1))) / power;
+      shifted = Select(Equal(amount & step, 0), shifted, next);
+    }
+    const Term fill = is_left ? Like(x, 0) : Select(x < 0, Like(x, -1), 0);
+    return Select((amount < 0) | (bits - 1 < amount), fill, shifted);
+  })(op);
 }
 
 Arrays Mod(Op& op) {
-  Expect(!IsReal(op[0].element), "it is only supported for integers");
   const bool follows_dividend = op.Flag("fmod");
   return OfTwo([&](const Term& a, const Term& b) {
-    const Term rest = a - a / b * b;
+    const Term rest = IsReal(a.element()) ? RealRemainder(a, b) : a - a / b * b;
     if (follows_dividend) return rest;
-    return Select((!Equal(rest, 0)) & Apply(kXor, {rest < 0, b < 0}), rest + b, rest);
+    const Term zero = Select(b < 0, -Like(b, 0), 0);
+    return Select(Equal(rest, 0), zero, Select(Apply(kXor, {rest < 0, b < 0}), rest + b, rest));
   })(op);
 }
 
 Arrays Mean(Op& op) {
-  Expect(IsReal(op[0].element), "it is only supported for reals");
+  Expect(IsReal(op[0].element), Cause::kUnsupported, "it is only supported for reals");
   const Arrays all = op.All();
   return {op.Make(op[0].element, Broadcast(all), [&](const Terms& at) {
     const Term share = Like(all[0](at), ShareOf(std::ssize(all)));
@@ -105,15 +132,9 @@ Arrays Where(Op& op) {
 }
 
 Arrays CastTo(Op& op, Element element) {
-  op.Ignore("saturate");  // It is for 8-bit floats.
+  for (const char* of_float8 : {"saturate", "round_mode"}) op.Ignore(of_float8);
   if (element == op[0].element) return {op[0]};
   return {op.Make(op[0].shape, [&](const Terms& at) { return Cast(op[0](at), element); })};
-}
-
-Arrays CastByNumber(Op& op) {
-  const std::optional<Element> element = ElementOfOnnx(op.Int("to"));
-  Expect(element.has_value(), "{} is not supported", NameOfOnnxType(op.Int("to")));
-  return CastTo(op, *element);
 }
 
 Arrays IsNan(Op& op) {
@@ -160,11 +181,12 @@ OperatorTable ArithmeticOperators() {
       {"Abs", OfOne([](X x) { return Apply(kAbs, {x}); })},
       {"Add", OfTwo(kAdd)},
       {"And", OfTwo(kAnd)},
+      {"BitShift", BitShift},
       {"BitwiseAnd", OfTwo(kAnd)},
       {"BitwiseNot", OfOne([](X x) { return -x - 1; })},
       {"BitwiseOr", OfTwo(kOr)},
       {"BitwiseXor", OfTwo(kXor)},
-      {"Cast", CastByNumber},
+      {"Cast", [](Op& op) { return CastTo(op, ElementFor(op.Int("to"))); }},
       {"CastLike", Discontinuous([](Op& op) { return CastTo(op, op[1].element); })},
       {"Div", OfTwo(kDiv)},
       {"Equal", Discontinuous(Comparison([](X a, X b) { return Equal(a, b); }))},

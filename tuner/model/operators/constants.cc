@@ -44,7 +44,17 @@ Arrays ShapeOf(Op& op) {
 
 Arrays Size(Op& op) { return {op.Make(ListOf(Element::kI64, Shape{op[0].size()})).As({})}; }
 
+Arrays EyeLike(Op& op) {
+  const Shape& shape = op[0].shape;
+  Expect(shape.size() == 2, "its input is not a matrix");
+  const int64_t type = op.Int("dtype", 0);
+  const int64_t k = std::clamp(op.Int("k", 0), -shape[0], shape[1]);
+  return {op.Make(type == 0 ? op[0].element : ElementFor(type), shape,
+                  [&](const Terms& at) { return Guarded(at[1] - at[0] - k, 1, 1, 0); })};
+}
+
 Arrays Range(Op& op) {
+  op.Ignore("stash_type");  // Halves are worked out in floats in any case.
   const auto scalar = [&](size_t input) { return op[input].As({})({}); };
   for (size_t input = 0; input < 3; ++input) op.Known(input);
   const auto wide = [&](size_t input) {
@@ -59,11 +69,9 @@ Arrays Range(Op& op) {
 }  // namespace
 
 OperatorTable ConstantOperators() {
-  return {{"Constant", Constant},
-          {"ConstantOfShape", ConstantOfShape},
-          {"Range", Discontinuous(Range)},
-          {"Shape", ShapeOf},
-          {"Size", Size}};
+  return {{"Constant", Constant}, {"ConstantOfShape", ConstantOfShape},
+          {"EyeLike", EyeLike},   {"Range", Discontinuous(Range)},
+          {"Shape", ShapeOf},     {"Size", Size}};
 }
 
 }  // namespace tiletune::model

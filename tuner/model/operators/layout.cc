@@ -15,7 +15,8 @@ Arrays Dropout(Op& op) {
     return op.Known(input).size() == 1 && op.Known(input).At(0) == 0;
   };
   const bool trains = op.Has(2) ? !is_zero(2) : !op.Flag("is_test", op.opset() >= 7);
-  Expect(!trains || (op.Has(1) && is_zero(1)), "it is in training mode, which is not supported");
+  Expect(!trains || (op.Has(1) && is_zero(1)), Cause::kUnsupported,
+         "it is in training mode, which is not supported");
   const Element mask = op.opset() < 10 ? op[0].element : Element::kBool;
   return {op[0], op.Make(mask, op[0].shape, [](const Terms&) { return 1; })};
 }
@@ -73,24 +74,7 @@ Arrays Permute(Op& op) {
   return {Transposed(op, op[0], order)};
 }
 
-Arrays Concat(Op& op) {
-  const Arrays parts = op.All();
-  const Array& first = parts.front();
-  const int axis = ToAxis(op.Int("axis"), first.rank());
-  Shape extents;
-  for (const Array& part : parts) {
-    Expect(part.rank() == first.rank() && With(part.shape, axis, 0) == With(first.shape, axis, 0),
-           "the shapes {} and {} cannot be joined", FormatDims(first.shape),
-           FormatDims(part.shape));
-    extents.push_back(part.shape[axis]);
-  }
-  const Shape shape = With(first.shape, axis, std::reduce(extents.begin(), extents.end()));
-  return {op.Make(first.element, shape, [&](const Terms& at) {
-    return Choose(at[axis], extents, [&](size_t which, const Term& within) {
-      return parts[which](With(at, axis, within));
-    });
-  })};
-}
+Arrays Concat(Op& op) { return {Concatenated(op, op.All(), ToAxis(op.Int("axis"), op[0].rank()))}; }
 
 Arrays Split(Op& op) {
   const Array& x = op[0];
@@ -103,8 +87,7 @@ Arrays Split(Op& op) {
   Arrays parts;
   int64_t start = 0;
   for (const int64_t extent : extents) {
-    parts.push_back(op.Make(x.element, With(x.shape, axis, extent),
-                            [&](const Terms& at) { return x(With(at, axis, at[axis] + start)); }));
+    parts.push_back(Sliced(op, x, axis, start, extent));
     start += extent;
   }
   Expect(start == x.shape[axis], "the parts {} do not add up to {}", FormatDims(extents),
@@ -148,30 +131,6 @@ Arrays Slice(Op& op) {
   })};
 }
 
-Arrays Gather(Op& op) {
-  const Array& x = op[0];
-  const int axis = ToAxis(op.Int("axis", 0), x.rank());
-  const int end = axis + op[1].rank();
-  op.CheckIndices(op[1], x.shape[axis]);
-  const Shape shape = Joined(Joined(Part(x.shape, 0, axis), op[1].shape), Part(x.shape, axis + 1));
-  return {op.Make(x.element, shape, [&](const Terms& at) {
-    const Term index = op.Index(op[1](Part(at, axis, end)), x.shape[axis]);
-    return x(Joined(Joined(Part(at, 0, axis), {index}), Part(at, end)));
-  })};
-}
-
-Arrays GatherElements(Op& op) {
-  const Array& x = op[0];
-  const int axis = ToAxis(op.Int("axis", 0), x.rank());
-  Expect(op[1].rank() == x.rank() &&
-             std::ranges::equal(With(op[1].shape, axis, 0), x.shape, std::less_equal()),
-         "indices of shape {} do not suit {}", FormatDims(op[1].shape), FormatDims(x.shape));
-  op.CheckIndices(op[1], x.shape[axis]);
-  return {op.Make(x.element, op[1].shape, [&](const Terms& at) {
-    return x(With(at, axis, op.Index(op[1](at), x.shape[axis])));
-  })};
-}
-
 Arrays Expand(Op& op) {
   return {op.Make(op[0].element, Broadcast(op[0].shape, op.RequiredInts("shape", 1)), op[0])};
 }
@@ -193,11 +152,15 @@ Arrays Trilu(Op& op) {
   const Array& x = op[0];
   const int rows = ToAxis(-2, x.rank());
   const int64_t reach = x.shape[rows] + x.shape.back();
-  const Shape diagonal = op.Ints("k", 1).value_or(Shape{0});
-  Expect(diagonal.size() == 1, "its k is not one number");
+  const Array k = op.Has(1) ? op[1].As({}) : Filled(op, Element::kI64, {}, 0);
+  const bool is_upper = op.Flag("upper", true);
   return {op.Make(x.element, x.shape, [&](const Terms& at) {
-    const Term above = at.back() - at[rows] - std::clamp(diagonal[0], -reach, reach);
-    return Guarded(op.Flag("upper", true) ? above : above * -1, 2 * reach, x(at), 0);
+    if (k.only) {
+      const Term above = at.back() - at[rows] - std::clamp(k.only->whole, -reach, reach);
+      return Guarded(is_upper ? above : above * -1, 2 * reach, x(at), 0);
+    }
+    const Term diagonal = at.back() - at[rows];
+    return Select(is_upper ? diagonal < k(at) : k(at) < diagonal, 0, x(at));
   })};
 }
 
@@ -222,7 +185,10 @@ Arrays SpaceToDepth(Op& op) {
   const int64_t b = BlockSize(op);
   const Shape& s = op[0].shape;
   const Array blocks = op[0].As({s[0], s[1], s[2] / b, b, s[3] / b, b});
-  return {Transposed(op, blocks, {0, 3, 5, 1, 2, 4}).As({s[0], s[1] * b * b, s[2] / b, s[3] / b})};
+  const bool is_depth_first = op.Choice("mode", {"DCR", "CRD"}) == "DCR";
+  const std::vector<int> order =
+      is_depth_first ? std::vector{0, 3, 5, 1, 2, 4} : std::vector{0, 1, 3, 5, 2, 4};
+  return {Transposed(op, blocks, order).As({s[0], s[1] * b * b, s[2] / b, s[3] / b})};
 }
 
 }  // namespace
@@ -233,9 +199,8 @@ OperatorTable LayoutOperators() {
           {"Dropout", Dropout},
           {"Expand", Expand},
           {"Flatten", Flatten},
-          {"Gather", Gather},
-          {"GatherElements", GatherElements},
-          {"Identity", [](Op& op) { return Arrays{op[0]}; }},
+
+          {"Identity", [](Op& op) { return Arrays{op.Any(0)}; }},
           {"Reshape", Reshape},
           {"Slice", Slice},
           {"SpaceToDepth", SpaceToDepth},

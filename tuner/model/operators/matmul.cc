@@ -51,19 +51,14 @@ Array MultiplyBytes(Op& op, MatmulParams w, const Factor& data, const Factor& we
                  [&](const Terms& at) { return sums(at) - left_out(at) * row_sums(at); });
 }
 
-Array AsFloats(Op& op, const Array& x) {
-  if (x.unrounded) return {*x.unrounded, Element::kF32, x.shape};
-  return x.element == Element::kF32 ? x : op.Make(Element::kF32, x.shape, x);
-}
-
 // Halves that are stored anyway, as weights are, are read as they lie. All else is floats.
 Array MultiplyReals(Op& op, MatmulParams w, const Array& data, const Array& weight,
                     const std::optional<Window>& window = std::nullopt) {
   const bool is_stored = weight.element == Element::kF16 && !weight.unrounded;
   w.dtype = ParseDType(is_stored ? "f16w" : "f32");
-  return MakeSums(op, w, window,
-                  {{"data", AsFloats(op, data).id},
-                   {"weight", is_stored ? weight.id : AsFloats(op, weight).id}});
+  return MakeSums(
+      op, w, window,
+      {{"data", Widened(op, data).id}, {"weight", is_stored ? weight.id : Widened(op, weight).id}});
 }
 
 Array MultiplyInBlocks(Op& op, const MatmulParams& w, const Array& data, const Array& weight) {
@@ -132,13 +127,16 @@ Array MultiplyMatrices(Op& op, const Factor& a, const Factor& b) {
 
 Arrays Gemm(Op& op) {
   const auto matrix = [&](size_t input, const char* is_transposed) {
-    Expect(op[input].rank() == 2, "input {} is not a matrix", input);
-    return Factor{op.Flag(is_transposed) ? Transposed(op, op[input], {1, 0}) : op[input]};
+    const int rank = op[input].rank();
+    Expect(rank == 2 || (input == 0 && op.opset() >= 29), "input {} is not a matrix", input);
+    return Factor{op.Flag(is_transposed) && rank > 1 ? Moved(op, op[input], rank - 1, rank - 2)
+                                                     : op[input]};
   };
   const Array sums = MatMul(op, matrix(0, "transA"), matrix(1, "transB"));
   const float alpha = op.Real("alpha", 1);
   const float beta = op.Real("beta", 1);
-  Expect(IsReal(sums.element) || (alpha == 1 && beta == 1), "integers cannot be scaled");
+  Expect(IsReal(sums.element) || (alpha == 1 && beta == 1), Cause::kUnsupported,
+         "integers cannot be scaled");
   const auto scaled = [&](const Array& x, float factor) {
     return op.Make(x.shape, [&](const Terms& at) { return x(at) * Like(x(at), factor); });
   };
@@ -148,6 +146,25 @@ Arrays Gemm(Op& op) {
   const Array offset = scaled(op[2], beta);
   return {
       AsResult(op, op.Make(sums.shape, [&](const Terms& at) { return product(at) + offset(at); }))};
+}
+
+Arrays GroupedMatMul(Op& op) {
+  const Array& x = op[0];
+  const Array& groups = op[2];
+  Expect(x.rank() == 2 && op[1].rank() == 3 && groups.rank() == 2 && groups.shape[0] == x.shape[0],
+         "it needs rows, a stack of weights, and groups for each row");
+  const Array weights = op.Flag("transB") ? Moved(op, op[1], 1, 2) : op[1];
+  const Shape& w = weights.shape;
+  Expect(w[1] == x.shape[1], "the shapes {} and {} cannot be multiplied", FormatDims(x.shape),
+         FormatDims(op[1].shape));
+  op.CheckIndices(groups, w[0]);
+  return {op.Make(x.element, Joined(groups.shape, {w[2]}), [&](const Terms& at) {
+    const Term group = op.Index(groups({at[0], at[1]}), w[0]);
+    const Term sum = Reduce(Function::kAdd, {w[1]}, [&](const Terms& k) {
+      return x({at[0], k[0]}) * weights({group, k[0], at[2]});
+    });
+    return op.Has(3) ? sum + op[3].As({w[0], w[2]})({group, at[2]}) : sum;
+  })};
 }
 
 }  // namespace
@@ -199,8 +216,10 @@ Array MatMul(Op& op, const Factor& a, const Factor& b) {
   return sums.As(shape);
 }
 
-OperatorTable MatmulOperators() {
-  return {{"Gemm", Gemm},
+OperatorTable ProductOperators() {
+  return {{"Einsum", Einsum},
+          {"Gemm", Gemm},
+          {"GroupedMatMul", GroupedMatMul},
           {"MatMul", [](Op& op) { return Arrays{AsResult(op, MatMul(op, {op[0]}, {op[1]}))}; }}};
 }
 

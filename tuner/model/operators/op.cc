@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "kernels/ops/operation.h"
+#include "tuner/model/operators/operators.h"
 
 namespace tiletune::model {
 namespace {
@@ -13,8 +14,8 @@ constexpr double kFreeOperations = 1 << 28;
 constexpr double kOperationsForEachElementRead = 64;
 
 void CheckCost(double cost, double allowed) {
-  Expect(cost <= allowed, "it makes a constant that would take {:.2g} operations to work out",
-         cost);
+  Expect(cost <= allowed, Cause::kLimit,
+         "it makes a constant that would take {:.2g} operations to work out", cost);
 }
 
 void CheckCostOfConstant(const Graph& graph, const Value& value) {
@@ -23,6 +24,17 @@ void CheckCostOfConstant(const Graph& graph, const Value& value) {
     allowed += kOperationsForEachElementRead * static_cast<double>(graph[read].size());
   CheckCost(std::max(static_cast<double>(value.size()), CountOperations(*value.As<Map>())),
             allowed);
+}
+
+// A constant may have any function of doubles, as the tables of a position's angles often do.
+void CheckHasCode(const Term& term) {
+  const auto lacks_code = [](const Term& part) {
+    return part.As<Call>() != nullptr && part.As<Call>()->function > Function::kPow &&
+           part.element() == Element::kF64;
+  };
+  // A power of doubles is only exact enough to become a float.
+  Expect(!term.Calls(Function::kPow) && std::ranges::none_of(Subterms(term), lacks_code),
+         Cause::kUnsupported, "it is not supported for float64");
 }
 
 }  // namespace
@@ -49,20 +61,31 @@ Array Array::Along(int axis, int of_rank) const {
   return As(With(Shape(of_rank, 1), axis, size()));
 }
 
-Op::Op(const Node& node, int opset, const std::vector<std::optional<int>>& inputs, Graph& graph,
-       Interpreter& constants)
-    : node_(node), opset_(opset), graph_(graph), constants_(constants) {
-  for (const std::optional<int> id : inputs)
-    inputs_.push_back(id ? std::optional(ArrayOf(*id)) : std::nullopt);
+Array Lowering::ArrayOf(int value) const {
+  const Value& v = graph[value];
+  Array array{.id = value, .element = v.element, .shape = v.shape, .unrounded = v.unrounded};
+  if (v.is_constant && v.size() == 1)
+    array.only = ReadNumber(*constants.Compute(v.unrounded.value_or(value)), 0);
+  return array;
 }
 
 const Array& Op::operator[](size_t input) const {
+  Expect(!Any(input).items, "its input {} is a sequence", input);
+  return Any(input);
+}
+
+const Array& Op::Any(size_t input) const {
   Expect(Has(input), "it lacks input {}", input);
   return *inputs_[input];
 }
 
+const Arrays& Op::Sequence(size_t input) const {
+  Expect(Any(input).items != nullptr, "its input {} is not a sequence", input);
+  return *Any(input).items;
+}
+
 std::optional<Array> Op::Optional(size_t input) const {
-  return Has(input) ? inputs_[input] : std::nullopt;
+  return Has(input) ? std::optional((*this)[input]) : std::nullopt;
 }
 
 Arrays Op::All() const {
@@ -72,13 +95,21 @@ Arrays Op::All() const {
 }
 
 SharedTensor Op::Peek(const Array& array) {
-  return IsConstant(array) ? constants_.Compute(array.id) : nullptr;
+  return IsConstant(array) ? lowering_.constants.Compute(array.id) : nullptr;
 }
 
 const Tensor& Op::Known(size_t input) {
   const SharedTensor tensor = Peek((*this)[input]);
-  Expect(tensor != nullptr, "its input '{}' must be a constant", node_.inputs[input]);
-  return *tensor;
+  if (tensor != nullptr) return *tensor;
+  Refusal refusal(Cause::kRunTimeSize, "its input '{}' must be a constant", NameOf(input));
+  refusal.unknown = Any(input).id;
+  throw refusal;
+}
+
+int64_t Op::KnownInt(size_t input) {
+  Expect((*this)[input].size() == 1 && !IsReal((*this)[input].element),
+         "its input {} is not one integer", input);
+  return ReadNumber(Known(input), 0).whole;
 }
 
 int64_t Op::Int(const std::string& attribute, std::optional<int64_t> usual) {
@@ -96,14 +127,15 @@ float Op::Real(const std::string& attribute, float usual) {
 std::string Op::Choice(const std::string& attribute, const std::vector<std::string>& choices) {
   std::string choice = Find<std::string>(attribute).value_or("");
   if (choice.empty()) return choices.front();
-  Expect(std::ranges::count(choices, choice) > 0, "{}='{}' is not supported", attribute, choice);
+  Expect(std::ranges::count(choices, choice) > 0, Cause::kUnsupported, "{}='{}' is not supported",
+         attribute, choice);
   return choice;
 }
 
 std::optional<Shape> Op::Ints(const std::string& attribute, size_t or_input) {
   if (!Has(or_input)) return Find<Shape>(attribute);
   const Tensor& tensor = Known(or_input);
-  Expect(!IsReal(tensor.element), "its input '{}' must hold integers", node_.inputs[or_input]);
+  Expect(!IsReal(tensor.element), "its input '{}' must hold integers", NameOf(or_input));
   Shape values(tensor.size());
   for (int64_t i = 0; int64_t& value : values) value = ReadNumber(tensor, i++).whole;
   return values;
@@ -115,28 +147,27 @@ Shape Op::RequiredInts(const std::string& attribute, size_t or_input) {
   return *values;
 }
 
+const OnnxGraph& Op::Subgraph(const std::string& attribute) {
+  Ignore(attribute);
+  const auto* opaque = node_.Find<Opaque>(attribute);
+  Expect(opaque != nullptr && opaque->graph, "it lacks the graph '{}'", attribute);
+  return *opaque->graph;
+}
+
 void Op::RefuseUnasked() const {
   for (const auto& [name, value] : node_.attributes) {
     // The oldest opsets have hints that mean nothing to the result.
     if (name == "consumed_inputs" || name == "broadcast") continue;
-    Expect(asked_.contains(name), "its attribute '{}' is not supported", name);
+    Expect(asked_.contains(name), Cause::kUnsupported, "its attribute '{}' is not supported", name);
   }
-}
-
-Array Op::ArrayOf(int id) {
-  const Value& value = graph_[id];
-  Array array{
-      .id = id, .element = value.element, .shape = value.shape, .unrounded = value.unrounded};
-  if (value.is_constant && value.size() == 1)
-    array.only = ReadNumber(*constants_.Compute(value.unrounded.value_or(id)), 0);
-  return array;
 }
 
 Array Op::Make(const Shape& shape, const Formula& formula) {
   CheckTensorShape(shape);
   const int id = graph_.Add(Map{shape, formula(PositionsIn(shape))}, {label()});
-  if (graph_[id].is_constant) CheckCostOfConstant(graph_, graph_[id]);
-  return ArrayOf(id);
+  graph_[id].is_constant ? CheckCostOfConstant(graph_, graph_[id])
+                         : CheckHasCode(graph_[id].As<Map>()->term);
+  return lowering_.ArrayOf(id);
 }
 
 Array Op::Make(Element element, const Shape& shape, const Formula& formula) {
@@ -147,17 +178,39 @@ Array Op::Make(Element element, const Shape& shape, const Formula& formula) {
   };
   const bool only_moves = Cast(term, element).As<Read>() != nullptr;
   if (element != Element::kF16 || only_moves) return make(element);
-  return ArrayOf(graph_.AddHalves(make(Element::kF32).id));
+  return lowering_.ArrayOf(graph_.AddHalves(make(Element::kF32).id));
 }
 
 Array Op::Make(Tensor tensor) {
-  return ArrayOf(graph_.Add(std::make_shared<const Tensor>(std::move(tensor)), {label()}));
+  return lowering_.ArrayOf(
+      graph_.Add(std::make_shared<const Tensor>(std::move(tensor)), {label()}));
 }
 
 Array Op::Make(const KernelCall& product, const Shape& shape) {
   const int id = graph_.Add(product, shape, {label()});
   if (graph_[id].is_constant) CheckCost(product.workload->Flops(), kMaxReferenceFlops);
-  return ArrayOf(id);
+  return lowering_.ArrayOf(id);
+}
+
+Array Op::Make(Value value) {
+  value.location = {label()};
+  return lowering_.ArrayOf(graph_.Add(std::move(value)));
+}
+
+// Messages still name this node.
+Array Op::Call(const std::string& type, Inputs inputs, Attributes attributes) {
+  const Node node{node_.type, {}, {label()}, std::move(attributes), label()};
+  Lowering newest = lowering_;
+  newest.opset = kNewestOpset;
+  Op inner(node, std::move(inputs), newest);
+  return FindOperator(type).lower(inner).front();
+}
+
+Arrays Op::Forward(const std::string& type, Inputs inputs) {
+  Op inner(node_, std::move(inputs), lowering_);
+  Arrays results = FindOperator(type).lower(inner);
+  asked_.merge(inner.asked_);
+  return results;
 }
 
 Term Op::Index(const Term& value, int64_t extent, bool is_check) {
@@ -188,56 +241,17 @@ void Op::CheckIndices(const Array& indices, int64_t extent) {
   }
 }
 
-int ToAxis(int64_t axis, int rank) {
-  Expect(axis >= -rank && axis < rank, "a tensor of rank {} has no axis {}", rank, axis);
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
-std::vector<int> ToAxes(const Shape& axes, int rank) {
-  std::vector<int> found;
-  for (const int64_t axis : axes) {
-    Expect(std::ranges::count(found, ToAxis(axis, rank)) == 0, "it names axis {} twice", axis);
-    found.push_back(ToAxis(axis, rank));
-  }
-  return found;
-}
-
-std::vector<int> AxisRange(int first, int end) {
-  std::vector<int> axes(std::max(end - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
-
-Shape Broadcast(const Shape& a, const Shape& b) {
-  if (a.size() < b.size()) return Broadcast(b, a);
-  Shape both = a;
-  for (size_t i = a.size() - b.size(); const int64_t extent : b) {
-    Expect(extent == 1 || both[i] == 1 || both[i] == extent,
-           "the shapes {} and {} do not broadcast", FormatDims(a), FormatDims(b));
-    both[i] = extent == 1 ? both[i] : extent;
-    ++i;
-  }
-  return both;
-}
-
-Shape Broadcast(const Arrays& arrays) {
-  Shape all;
-  for (const Array& array : arrays) all = Broadcast(all, array.shape);
-  return all;
-}
-
-void ExpectBroadcastsTo(const Array& array, const Shape& shape) {
-  Expect(Broadcast(array.shape, shape) == shape, "the shape {} does not broadcast to {}",
-         FormatDims(array.shape), FormatDims(shape));
-}
-
-Tensor VectorOf(Element element, const std::vector<double>& values) {
-  return Tabulate(element, {std::ssize(values)}, [&](size_t i) { return values[i]; });
-}
-
-Array Transposed(Op& op, const Array& x, const std::vector<int>& order) {
-  const Map turned = Transpose({x.shape, x(PositionsIn(x.shape))}, order);
-  return op.Make(x.element, turned.shape, [&](const Terms& /*at*/) { return turned.term; });
+void Op::Check(const Shape& shape, const Formula& holds, const std::string& otherwise) {
+  if (ElementCount(shape) == 0) return;
+  const Array fails = Make({}, [&](const Terms&) {
+    return Reduce(Function::kMax, shape,
+                  [&](const Terms& at) { return Cast(!holds(at), Element::kI32); });
+  });
+  if (fails.only) return Expect(fails.only->whole == 0, "it {}", otherwise);
+  const int status =
+      graph_.AddFault(fmt::format("{} node '{}' {}", node_.type, label(), otherwise));
+  const auto check = [&](const Terms& at) { return LookUp(fails(at), {1, status, true}); };
+  graph_.checks.push_back(Make(Element::kI32, {}, check).id);
 }
 
 }  // namespace tiletune::model

@@ -4,12 +4,12 @@
 
 #include <set>
 
-#include "common/error.h"
 #include "tuner/model/graph/interpreter.h"
+#include "tuner/model/onnx/refusal.h"
 
 namespace tiletune::model {
 
-// A value of the graph, seen in some shape.
+// A value of the graph, seen in some shape, or a sequence of such.
 struct Array {
   int id = 0;
   Element element = Element::kF32;
@@ -18,6 +18,8 @@ struct Array {
   std::optional<Number> only;
   // As a Value's.
   std::optional<int> unrounded;
+  // Set for a sequence, which is gone once the model is lowered. Nothing else then counts.
+  std::shared_ptr<const std::vector<Array>> items;
 
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t size() const { return ElementCount(shape); }
@@ -37,18 +39,38 @@ using Arrays = std::vector<Array>;
 // The element at these positions.
 using Formula = std::function<Term(const Terms& at)>;
 
+// Empty where one is left out.
+using Inputs = std::vector<std::optional<Array>>;
+
+// What the nodes of a graph are lowered into.
+struct Lowering {
+  int opset;
+  Graph& graph;
+  Interpreter& constants;
+  // Lowers a node's body, where it sees the tensors around the node.
+  std::function<Arrays(const Node&, const OnnxGraph& body, const Arrays& arguments)> call;
+
+  Array ArrayOf(int value) const;
+};
+
 class Op {
  public:
-  Op(const Node& node, int opset, const std::vector<std::optional<int>>& inputs, Graph& graph,
-     Interpreter& constants);
+  Op(const Node& node, Inputs inputs, const Lowering& lowering)
+      : node_(node), inputs_(std::move(inputs)), lowering_(lowering), graph_(lowering.graph) {}
 
-  int opset() const { return opset_; }
+  int opset() const { return lowering_.opset; }
   const std::string& label() const { return node_.Label(); }
   size_t input_count() const { return inputs_.size(); }
   size_t output_count() const { return node_.outputs.size(); }
+  bool Wants(size_t output) const {
+    return output < output_count() && !node_.outputs[output].empty();
+  }
 
   bool Has(size_t input) const { return input < inputs_.size() && inputs_[input].has_value(); }
+  // A tensor. Only Any and Sequence take a sequence.
   const Array& operator[](size_t input) const;
+  const Array& Any(size_t input) const;
+  const Arrays& Sequence(size_t input) const;
   std::optional<Array> Optional(size_t input) const;
   Arrays All() const;
 
@@ -57,6 +79,7 @@ class Op {
   SharedTensor Peek(const Array& array);
   // For an input on which a shape depends.
   const Tensor& Known(size_t input);
+  int64_t KnownInt(size_t input);
 
   // An attribute that is never asked for makes the node unsupported, so none is overlooked.
   template <typename T>
@@ -64,7 +87,8 @@ class Op {
     Ignore(attribute);
     if (const T* value = node_.Find<T>(attribute)) return *value;
     if (!node_.attributes.contains(attribute)) return std::nullopt;
-    throw InputError("its attribute '{}' is of a type that is not supported", attribute);
+    throw Refusal(Cause::kUnsupported, "its attribute '{}' is of a type that is not supported",
+                  attribute);
   }
   int64_t Int(const std::string& attribute, std::optional<int64_t> usual = std::nullopt);
   bool Flag(const std::string& attribute, bool usual = false);
@@ -74,6 +98,7 @@ class Op {
   // Later opsets made inputs of many attributes.
   std::optional<Shape> Ints(const std::string& attribute, size_t or_input = SIZE_MAX);
   Shape RequiredInts(const std::string& attribute, size_t or_input = SIZE_MAX);
+  const OnnxGraph& Subgraph(const std::string& attribute);
   void Ignore(const std::string& attribute) { asked_.insert(attribute); }
   void RefuseUnasked() const;
 
@@ -83,19 +108,33 @@ class Op {
   Array Make(Tensor tensor);
   Array Make(const KernelCall& product, const Shape& shape);
 
+  Array Make(Value value);
+
+  // As another operator would have it, in the newest opset.
+  Array Call(const std::string& type, Inputs inputs, Attributes attributes = {});
+  // The same with this node's opset, attributes and outputs.
+  Arrays Forward(const std::string& type, Inputs inputs);
+  Arrays Call(const OnnxGraph& body, const Arrays& arguments) {
+    return lowering_.call(node_, body, arguments);
+  }
+  Graph& graph() { return graph_; }
+
   // An integer as an index, which is in range or has been through CheckIndices.
   Term Index(const Term& value, int64_t extent, bool is_check = false);
   // One that is out of range ends the run, and the message names the node.
   void CheckIndices(const Array& indices, int64_t extent);
+  // The same for a condition that must hold throughout the shape.
+  void Check(const Shape& shape, const Formula& holds, const std::string& otherwise);
 
  private:
-  Array ArrayOf(int id);
+  std::string NameOf(size_t input) const {
+    return node_.HasInput(input) ? node_.inputs[input] : std::to_string(input);
+  }
 
   const Node& node_;
-  const int opset_;
-  std::vector<std::optional<Array>> inputs_;
+  const Inputs inputs_;
+  const Lowering& lowering_;
   Graph& graph_;
-  Interpreter& constants_;
   std::set<std::string> asked_;
 };
 
@@ -117,45 +156,5 @@ inline Operator Discontinuous(Operator plain) {
 }
 
 using OperatorTable = std::map<std::string, Operator, std::less<>>;
-
-template <typename... Args>
-void Expect(bool holds, fmt::format_string<Args...> otherwise, Args&&... args) {
-  if (!holds) throw InputError(otherwise, std::forward<Args>(args)...);
-}
-
-// One that is negative counts from the end.
-int ToAxis(int64_t axis, int rank);
-// In the order given. None may be repeated.
-std::vector<int> ToAxes(const Shape& axes, int rank);
-// From `first` up to `end`.
-std::vector<int> AxisRange(int first, int end);
-
-Shape Broadcast(const Shape& a, const Shape& b);
-Shape Broadcast(const Arrays& arrays);
-void ExpectBroadcastsTo(const Array& array, const Shape& shape);
-
-// The list with one item replaced.
-template <typename T>
-std::vector<T> With(std::vector<T> list, int at, const std::type_identity_t<T>& item) {
-  list.at(at) = item;
-  return list;
-}
-
-// The items from `first` up to `end`.
-template <typename T>
-std::vector<T> Part(const std::vector<T>& list, int first, int end = INT32_MAX) {
-  return {list.begin() + first, list.begin() + std::min<int64_t>(end, std::ssize(list))};
-}
-
-template <typename T>
-std::vector<T> Joined(std::vector<T> first, const std::vector<T>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Tensor VectorOf(Element element, const std::vector<double>& values);
-
-// Axis i of the result is axis order[i] of x.
-Array Transposed(Op& op, const Array& x, const std::vector<int>& order);
 
 }  // namespace tiletune::model

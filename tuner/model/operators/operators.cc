@@ -2,19 +2,58 @@
 
 namespace tiletune::model {
 
+std::span<const OperatorFamily> OperatorFamilies() {
+  static constexpr auto kFamilies = std::to_array<OperatorFamily>({
+      {"products", ProductOperators},
+      {"convolutions", ConvolutionOperators},
+      {"recurrent layers", RecurrentOperators},
+      {"attention", AttentionOperators},
+      {"pools", PoolOperators},
+      {"normalising", NormOperators},
+      {"reducing", ReductionOperators},
+      {"running totals", CumulativeOperators},
+      {"losses", LossOperators},
+      {"arithmetic and logic", ArithmeticOperators},
+      {"functions of one real", ActivationOperators},
+      {"moving", LayoutOperators},
+      {"indexing", IndexingOperators},
+      {"scattering", ScatterOperators},
+      {"resizing and padding", ResamplingOperators},
+      {"sampling", SamplingOperators},
+      {"signals", SignalOperators},
+      {"constants", ConstantOperators},
+      {"control flow", ControlOperators},
+      {"sequences", SequenceOperators},
+      {"quantised", QuantisedOperators},
+      {"fused by ONNX Runtime", FusedOperators},
+      {"ONNX Runtime's transformer layers", TransformerOperators},
+      {"quantised by ONNX Runtime", QLinearOperators},
+  });
+  return kFamilies;
+}
+
 const OperatorTable& Operators() {
   static const OperatorTable kAll = [] {
     OperatorTable all;
-    for (const auto family : {ActivationOperators, ArithmeticOperators, ConstantOperators,
-                              LayoutOperators, MatmulOperators, QuantisedOperators,
-                              ReductionOperators, ResamplingOperators, WindowOperators}) {
-      OperatorTable table = family();
+    for (const OperatorFamily& family : OperatorFamilies()) {
+      OperatorTable table = family.table();
       all.merge(table);
       Require(table.empty(), "an operator is in two tables");
     }
     return all;
   }();
   return kAll;
+}
+
+const Operator& FindOperator(const std::string& type) {
+  const auto found = Operators().find(type);
+  if (found != Operators().end()) return found->second;
+  Expect(type != "NonMaxSuppression" && type != "Unique", Cause::kRunTimeSize,
+         "the size of its result depends on its input's values");
+  Expect(!type.starts_with("com.microsoft.nchwc::"), Cause::kUnsupported,
+         "ONNX Runtime saved it for one processor; save with ORT_ENABLE_EXTENDED, or give the "
+         "original");
+  throw Refusal(Cause::kUnsupported, "the operator is not supported");
 }
 
 Arrays EachElement(Op& op, const std::function<Term(const Term&)>& function) {

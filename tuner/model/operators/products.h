@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/ops/conv/conv.h"
-#include "tuner/model/operators/op.h"
+#include "tuner/model/operators/arrays.h"
 
 namespace tiletune::model {
 
@@ -36,6 +36,7 @@ Array Multiply(Op& op, MatmulParams w, const Factor& data, const Factor& weight,
 // As NumPy's matmul.
 Array MatMul(Op& op, const Factor& a, const Factor& b);
 
+Arrays Einsum(Op& op);
 // With the node's attributes, and no bias.
 Array Convolve(Op& op, const Factor& image, const Factor& weight);
 

@@ -1,4 +1,3 @@
-#include "tuner/model/onnx/onnx_file.h"
 #include "tuner/model/operators/operators.h"
 #include "tuner/model/operators/products.h"
 
@@ -10,7 +9,7 @@ using enum Function;
 Term Quantise(const Term& x, const Term& zero_point) {
   const ElementTraits& traits = TraitsOf(zero_point.element());
   Expect(traits.is_integer && traits.bytes <= 2 && zero_point.element() != Element::kBool,
-         "it cannot quantise to {}", traits.name);
+         Cause::kUnsupported, "it cannot quantise to {}", traits.name);
   return Apply(kQuantise, {Cast(x, Element::kF32), zero_point});
 }
 
@@ -33,11 +32,12 @@ Formula Parameter(Op& op, const Array& parameter) {
 Arrays QuantizeLinear(Op& op) {
   op.Ignore("saturate");  // It is for 8-bit floats.
   const int64_t type = op.Int("output_dtype", 0);
-  const std::optional<Element> element = type == 0 ? Element::kU8 : ElementOfOnnx(type);
-  Expect(element.has_value(), "{} is not supported", NameOfOnnxType(type));
+  const Element element = type == 0 ? Element::kU8 : ElementFor(type);
+  const int64_t precision = op.Int("precision", 0);
+  Expect(precision == 0 || ElementFor(precision) == Element::kF32, Cause::kUnsupported,
+         "its precision must be float32");
   const Formula scale = Parameter(op, op[1]);
-  const Formula zero_point =
-      Parameter(op, op.Has(2) ? op[2] : op.Make(Tensor::Zeros(*element, {})));
+  const Formula zero_point = Parameter(op, op.Has(2) ? op[2] : op.Make(Tensor::Zeros(element, {})));
   return {op.Make(op[0].shape, [&](const Terms& at) {
     return Quantise(Cast(op[0](at), Element::kF32) / scale(at), zero_point(at));
   })};
@@ -48,7 +48,8 @@ Arrays DequantizeLinear(Op& op) {
   const Formula zero_point =
       Parameter(op, op.Has(2) ? op[2] : op.Make(Tensor::Zeros(Element::kI32, {})));
   Expect(!IsReal(op[0].element), "its input does not hold integers");
-  return {op.Make(op[1].element, op[0].shape, [&](const Terms& at) {
+  const int64_t type = op.Int("output_dtype", 0);
+  return {op.Make(type == 0 ? op[1].element : ElementFor(type), op[0].shape, [&](const Terms& at) {
     const Term whole = Cast(op[0](at), Element::kI32) - Cast(zero_point(at), Element::kI32);
     return Cast(whole, Element::kF32) * scale(at);
   })};
@@ -148,7 +149,7 @@ Arrays QLinearConv(Op& op) {
       return Cast(sums(at), element) + Cast(bias(at), element);
     });
   }
-  Expect(op[1].size() == 1, "its input has more than one scale");
+  Expect(op[1].size() == 1, Cause::kUnsupported, "its input has more than one scale");
   return Requantise(op, sums, 0, 1);
 }
 

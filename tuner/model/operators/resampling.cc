@@ -9,12 +9,6 @@
 namespace tiletune::model {
 namespace {
 
-void CheckTableSize(int64_t entries) {
-  constexpr int64_t kMaxEntries = 1 << 24;
-  Expect(entries <= kMaxEntries, "it takes {} samples along one axis, and {} is the most", entries,
-         kMaxEntries);
-}
-
 // Element i along the axis is the one at sources[i].
 Array Pick(Op& op, const Array& x, int axis, const std::vector<double>& sources) {
   const int64_t extent = std::ssize(sources);
@@ -88,6 +82,8 @@ class Resizer {
 
   Array Resize(Array x, const std::vector<Scaling>& scalings) const {
     const Element element = x.element;
+    const bool rounds = !IsReal(element) && filter_ != Filter::kNearest;
+    if (rounds) x = Converted(op_, x, TraitsOf(element).bytes <= 2 ? Element::kF32 : Element::kF64);
     for (int axis = x.rank(); axis-- > 0;) {
       const Scaling& s = scalings[axis];
       if (s.scale == 1 && s.start == 0 && s.end == 1) continue;
@@ -97,7 +93,12 @@ class Resizer {
       x = filter_ == Filter::kNearest ? Nearest(x, axis, s) : Interpolate(x, axis, s);
       if (crops()) x = Extrapolate(x, axis, s);
     }
-    return op_.Make(element, x.shape, x);
+    return op_.Make(element, x.shape, [&](const Terms& at) {
+      if (!rounds) return x(at);
+      const ElementTraits& range = TraitsOf(element);
+      return Min(Max(Apply(Function::kRound, {x(at)}), Like(x(at), range.lowest)),
+                 Like(x(at), range.highest));
+    });
   }
 
  private:
@@ -145,7 +146,6 @@ class Resizer {
   }
 
   Array Interpolate(const Array& x, int axis, const Scaling& s) const {
-    Expect(IsReal(x.element), "integers can only be resized with mode=nearest");
     const double squeeze =
         antialiases_ ? std::clamp<double>(s.scale, 0.5 / static_cast<double>(s.from), 1) : 1;
     const auto reach =
@@ -323,10 +323,29 @@ Arrays Pad(Op& op) {
   return {x};
 }
 
+// Where a pixel is left over, the end gets the padding, and loses the pixel.
+Arrays CenterCropPad(Op& op) {
+  const Array& x = op[0];
+  const std::vector<int> axes = AxesOrAll(op);
+  const Shape sizes = op.RequiredInts("shape", 1);
+  Expect(sizes.size() == axes.size(), "it does not have a size for each axis");
+  Shape shape = x.shape;
+  for (size_t i = 0; const int axis : axes) shape[axis] = sizes[i++];
+  return {op.Make(x.element, shape, [&](Terms at) {
+    for (const int axis : axes) at[axis] = at[axis] + (x.shape[axis] - shape[axis]) / 2;
+    Term value = x(at);
+    for (const int axis : axes) value = Guarded(at[axis], x.shape[axis], value, 0);
+    return value;
+  })};
+}
+
 }  // namespace
 
 OperatorTable ResamplingOperators() {
-  return {{"Pad", Pad}, {"Resize", Discontinuous(Resize)}, {"Upsample", Discontinuous(Resize)}};
+  return {{"CenterCropPad", CenterCropPad},
+          {"Pad", Pad},
+          {"Resize", Discontinuous(Resize)},
+          {"Upsample", Discontinuous(Resize)}};
 }
 
 }  // namespace tiletune::model

@@ -118,11 +118,23 @@ void ArrangeProduct(Graph& graph, int id) {
   graph.Redefine(id, call);
 }
 
+void ArrangeControl(Graph& graph, int id) {
+  Control control = *graph[id].As<Control>();
+  control.condition = PastAlias(graph, control.condition);
+  for (Body& body : control.bodies) {
+    for (int& operand : body.operands) operand = PastAlias(graph, operand);
+  }
+  graph.Redefine(id, control);
+}
+
 }  // namespace
 
 void ChooseLayouts(Graph& graph) {
-  for (const int id : graph.Steps())
-    graph[id].As<Map>() != nullptr ? ArrangeMap(graph, id) : ArrangeProduct(graph, id);
+  for (const int id : graph.Steps()) {
+    if (graph[id].As<Map>() != nullptr) ArrangeMap(graph, id);
+    if (graph[id].As<KernelCall>() != nullptr) ArrangeProduct(graph, id);
+    if (graph[id].As<Control>() != nullptr) ArrangeControl(graph, id);
+  }
 }
 
 }  // namespace tiletune::model

@@ -5,7 +5,7 @@ namespace tiletune::model {
 
 void Optimise(Graph& graph, const PlanOptions& options) {
   const auto run = [&](std::string_view name, const std::function<void(Graph&)>& pass) {
-    pass(graph);
+    ChangeEachGraph(graph, pass);
     if (options.after_pass) options.after_pass(name, graph);
     Verify(graph, name);
   };

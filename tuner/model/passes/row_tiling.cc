@@ -109,7 +109,8 @@ int64_t RowsOf(const Value& value) {
     const auto axis = std::ranges::find_if(map->shape, [](int64_t extent) { return extent > 1; });
     return axis == map->shape.end() || !map->unroll.empty() ? 1 : *axis;
   }
-  return value.As<KernelCall>()->workload->Rows();
+  const auto* call = value.As<KernelCall>();
+  return call != nullptr ? call->workload->Rows() : 1;
 }
 
 Map CutChain(Graph& graph, std::span<const int> chain, int64_t count) {

@@ -85,7 +85,7 @@ bool FoldBatchNorm(Rewriter& rewriter) {
     return false;
   // A shape that is only the file's word has not been checked against the weight.
   if (x->As<Input>() != nullptr) return false;
-  if (layer.type == "MatMul") {
+  if (layer.type != "Conv") {
     if (x->shape.size() != 2 || weight.shape.size() != 2) return false;
     layer.type = "Gemm";
   }

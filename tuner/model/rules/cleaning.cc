@@ -81,7 +81,9 @@ bool MergeTransposes(Rewriter& rewriter) {
 }
 
 bool TransposeInGemm(Rewriter& rewriter) {
-  if (rewriter.NodeOf("inner").Get("perm", Shape{1, 0}) != Shape{1, 0}) return false;
+  const Value* x = rewriter.Find(rewriter["x"]);
+  const bool is_matrix = rewriter.graph().opset < 29 || (x != nullptr && x->shape.size() == 2);
+  if (!is_matrix || rewriter.NodeOf("inner").Get("perm", Shape{1, 0}) != Shape{1, 0}) return false;
   Node gemm = rewriter.root();
   const size_t input = gemm.inputs[0] == rewriter["inner"] ? 0 : 1;
   const std::string flag = input == 0 ? "transA" : "transB";

@@ -17,6 +17,7 @@ bool IsThreshold(const OnnxGraph& graph, const Node& node) {
     return node.inputs.size() != 2 || graph.Constant(node.inputs[1]) == nullptr;
   const std::optional<Element> to = ElementOfOnnx(node.Get<int64_t>("to", 0));
   if (node.type == "Cast") return to != Element::kF32 && to != Element::kF64;
+  if (node.type == "MaxPool") return node.outputs.size() > 1;
   const auto known = Operators().find(node.type);
   return known == Operators().end() || known->second.is_discontinuous;
 }

@@ -1,0 +1,53 @@
+"""Architectures of many kinds, as PyTorch exports them by default, match ONNX Runtime."""
+
+import argparse
+import pathlib
+import sys
+import tempfile
+
+import numpy as np
+import onnx
+import torch
+from lib.versus import judge
+from lib.zoo import ARCHITECTURES
+
+
+def export(name, file):
+    torch.manual_seed(0)
+    module, inputs = ARCHITECTURES[name]()
+    with torch.no_grad():
+        # With the statistics that it starts with, a deep BatchNorm network gives nearly zeros.
+        for layer in module.modules():
+            if isinstance(layer, torch.nn.modules.batchnorm._BatchNorm):
+                layer.running_var.uniform_(0.3, 0.6)
+                layer.bias.uniform_(-0.5, 0.5)
+    torch.onnx.export(module.eval(), inputs, file, verbose=False)
+    ports = onnx.load(file, load_external_data=False).graph.input
+    arrays = {port.name: x.numpy() for port, x in zip(ports, inputs, strict=True)}
+    np.savez(file.with_suffix(".npz"), **arrays)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tiletune", type=pathlib.Path)
+    parser.add_argument("names", nargs="*", default=list(ARCHITECTURES))
+    parser.add_argument("--keep", type=pathlib.Path, help="a folder for the exports, to reuse")
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    matches = 0
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.names:
+            file = (options.keep or pathlib.Path(folder)).resolve() / f"{name}.onnx"
+            if not file.with_suffix(".npz").exists():
+                export(name, file)
+            inputs = dict(np.load(file.with_suffix(".npz")))
+            device = [f"--device={options.device}"]
+            is_match, remark = judge(options.tiletune.resolve(), file, inputs, device)
+            matches += is_match
+            print(f"{name}: {'matches' if is_match else 'FAILS'}, {remark}", flush=True)
+    print(f"{matches} of {len(options.names)} architectures match ONNX Runtime")
+    return 0 if matches == len(options.names) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,196 @@
+#include "tuner/model/operators/control.h"
+
+#include <algorithm>
+
+#include "tuner/model/graph/outline.h"
+
+namespace tiletune::model {
+namespace {
+
+constexpr int64_t kMaxUnrolledTurns = 4096;
+
+bool IsSequence(const Array& x) { return x.items != nullptr; }
+
+// A half is only a way to store a number, so it goes in and out of a body as a float.
+std::vector<int> ValuesOf(Op& op, const Arrays& arrays) {
+  std::vector<int> values;
+  for (const Array& x : arrays) values.push_back(Widened(op, x).id);
+  return values;
+}
+
+Array ResultOf(Op& op, const Array& control, size_t output, Element element, const Shape& shape) {
+  const Element stored = element == Element::kF16 ? Element::kF32 : element;
+  return Converted(op, op.Make(Value{Result{control.id, output}, stored, shape}), element);
+}
+
+void ExpectAlike(const Array& a, const Array& b, std::string_view what) {
+  Expect(!IsSequence(a) && !IsSequence(b), Cause::kRunTimeSize,
+         "{} a sequence, whose length only a run gives", what);
+  Expect(a.element == b.element, "{} tensors of different types", what);
+  Expect(a.shape == b.shape, Cause::kRunTimeSize, "{} the shapes {} and {}", what,
+         FormatDims(a.shape), FormatDims(b.shape));
+}
+
+bool IsTrue(const Array& condition) { return condition.only && condition.only->whole != 0; }
+
+Array Whole(Op& op, int64_t number) {
+  return op.Make({}, [&](const Terms&) { return LiteralOf(Number{number}, Element::kI64); });
+}
+
+// As steps that go round on the device.
+Arrays Roll(Op& op, const Array& limit, const Arrays& state, const Turn& turn) {
+  const auto goes_on = [&](const Array& wish, const Array& number) {
+    return op.Make({}, [&](const Terms& at) { return wish(at) & (number(at) < limit(at)); });
+  };
+  const Array zero = Whole(op, 0);
+  const Arrays first = Joined({goes_on(state[0], zero), zero}, Part(state, 1));
+  std::vector<int> operands = ValuesOf(op, first);
+
+  const Mark mark(op.graph());
+  Arrays inner;
+  for (const Array& x : first)
+    inner.push_back(op.Make(Value{Input{}, Widened(op, x).element, x.shape}));
+  const std::vector<int> inputs = ValuesOf(op, inner);
+  for (size_t i = 0; i < inner.size(); ++i) inner[i] = Converted(op, inner[i], first[i].element);
+  const Arrays given = turn(inner[1], Joined({Filled(op, Element::kBool, {}, 1)}, Part(inner, 2)));
+  for (size_t i = 0; i < given.size(); ++i)
+    ExpectAlike(given[i], i < state.size() ? state[i] : given[i], "its turns give");
+  const Array next = op.Make({}, [&](const Terms& at) { return inner[1](at) + 1; });
+  const Arrays outputs = Joined({goes_on(given[0], next), next}, Part(given, 1));
+
+  std::optional<int64_t> turns;
+  if (limit.only && limit.only->whole <= kMaxModelElements && IsTrue(state[0]) && IsTrue(given[0]))
+    turns = limit.only->whole;
+  if (first[0].only && !IsTrue(first[0])) turns = 0;
+  if (!turns && outputs.size() > first.size()) {
+    Refusal refusal(Cause::kRunTimeSize,
+                    "it has a row for each turn, so their number must be a constant");
+    refusal.unknown = first[0].only ? outputs[0].id : first[0].id;
+    throw refusal;
+  }
+  Body body = Outline(op.graph(), mark, inputs, ValuesOf(op, outputs), /*hoists=*/turns > 0);
+  std::ranges::copy(operands, body.operands.begin());
+  const Array control =
+      op.Make(Value{Control{operands[0], {body}, first.size(), turns}, Element::kBool});
+
+  Arrays results = {Filled(op, Element::kBool, {}, 0)};
+  for (size_t i = 2; i < outputs.size(); ++i) {
+    const Shape& shape = outputs[i].shape;
+    results.push_back(ResultOf(op, control, i, outputs[i].element,
+                               i < first.size() ? shape : Joined({*turns}, shape)));
+  }
+  return results;
+}
+
+// Turn by turn. Empty unless each turn's condition is a constant.
+std::optional<Arrays> Unroll(Op& op, int64_t limit, Arrays state, const Turn& turn) {
+  std::vector<Arrays> rows;
+  for (int64_t number = 0; number < limit && IsTrue(state[0]); ++number) {
+    Expect(number < kMaxUnrolledTurns, Cause::kLimit,
+           "its shapes or sequences change from turn to turn, for over {} turns",
+           kMaxUnrolledTurns);
+    const Arrays given = turn(Whole(op, number), state);
+    rows.resize(given.size() - state.size());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const Array& row = given[state.size() + i];
+      Expect(!IsSequence(row), "it would stack sequences");
+      rows[i].push_back(row.As(Joined({1}, row.shape)));
+    }
+    std::copy_n(given.begin(), state.size(), state.begin());
+    if (!state[0].only && number + 1 < limit) return std::nullopt;
+  }
+  for (const Arrays& parts : rows) state.push_back(Concatenated(op, parts, 0));
+  return state;
+}
+
+}  // namespace
+
+Arrays Iterate(Op& op, const std::optional<Array>& limit, const Arrays& state, const Turn& turn) {
+  const Array most = limit ? *limit : Whole(op, INT64_MAX);
+  Expect(most.element == Element::kI64 && state[0].element == Element::kBool,
+         "its trip count is not an int64, or its condition not a bool");
+  const bool is_known = most.only && state[0].only;
+  if (is_known && most.only->whole == 1 && IsTrue(state[0]))
+    return Unroll(op, 1, state, turn).value();
+  const size_t checks = op.graph().checks.size();
+  try {
+    for (const Array& x : state) ExpectAlike(x, x, "its state has");
+    return Roll(op, most, state, turn);
+  } catch (const Refusal& refusal) {
+    if (refusal.cause != Cause::kRunTimeSize || !is_known) throw;
+    op.graph().checks.resize(checks);
+    if (std::optional<Arrays> unrolled = Unroll(op, most.only->whole, state, turn))
+      return *unrolled;
+    throw;
+  }
+}
+
+Arrays Repeat(Op& op, const Array& count, const Arrays& state, const Turn& turn) {
+  const Arrays always = {Filled(op, Element::kBool, {}, 1)};
+  return Part(Iterate(op, count, Joined(always, state),
+                      [&](const Array& number, const Arrays& now) {
+                        return Joined(always, turn(number, Part(now, 1)));
+                      }),
+              1);
+}
+
+Arrays Repeat(Op& op, int64_t count, const Arrays& state, const Turn& turn) {
+  return Repeat(op, Whole(op, count), state, turn);
+}
+
+Array PartForTurn(Op& op, const Array& x, int axis, const Array& number, bool is_backwards) {
+  const int64_t length = x.shape[axis];
+  return op.Make(
+      x.element, Joined(Part(x.shape, 0, axis), Part(x.shape, axis + 1)), [&](const Terms& at) {
+        if (length == 0) return Term(0);
+        const Term index = op.Index(number({}), length);
+        return x(Joined(Joined(Part(at, 0, axis), {is_backwards ? length - 1 - index : index}),
+                        Part(at, axis)));
+      });
+}
+
+Array Reversed(Op& op, const Array& x, int axis) {
+  return op.Make(x.element, x.shape,
+                 [&](const Terms& at) { return x(With(at, axis, x.shape[axis] - 1 - at[axis])); });
+}
+
+Arrays Branch(Op& op, const Array& condition, const std::function<Arrays(bool)>& side) {
+  if (condition.only) return side(IsTrue(condition));
+  Control control{condition.id, std::vector<Body>(2)};
+  std::array<Arrays, 2> outputs;
+  std::array<std::optional<Refusal>, 2> flaws;
+  for (const int i : {0, 1}) {
+    const Mark mark(op.graph());
+    try {
+      outputs[i] = side(i == 0);
+    } catch (const Refusal& refusal) {
+      if (refusal.cause != Cause::kInvalid || flaws[0]) throw;
+      op.graph().checks.resize(mark.first_check);
+      flaws[i] = refusal;
+      continue;
+    }
+    for (const Array& x : outputs[i]) ExpectAlike(x, x, "a branch gives");
+    control.bodies[i] = Outline(op.graph(), mark, {}, ValuesOf(op, outputs[i]), /*hoists=*/false);
+  }
+  for (const int i : {0, 1}) {
+    if (!flaws[i]) continue;
+    const Mark mark(op.graph());
+    op.Check(
+        {}, [&](const Terms& at) { return i == 0 ? !condition(at) : condition(at); },
+        fmt::format(
+            "has taken its {} branch, which is invalid at the compiled shapes ({} '{}': {})",
+            i == 0 ? "then" : "else", flaws[i]->type, flaws[i]->node, flaws[i]->what()));
+    for (const Array& x : outputs[1 - i]) outputs[i].push_back(Filled(op, x.element, x.shape, 0));
+    control.bodies[i] = Outline(op.graph(), mark, {}, ValuesOf(op, outputs[i]), /*hoists=*/false);
+  }
+  Expect(outputs[0].size() == outputs[1].size(), "its branches differ in their number of outputs");
+  const Array step = op.Make(Value{control, Element::kBool});
+  Arrays results;
+  for (size_t i = 0; const Array& x : outputs[0]) {
+    ExpectAlike(x, outputs[1][i], "its branches give");
+    results.push_back(ResultOf(op, step, i++, x.element, x.shape));
+  }
+  return results;
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,143 @@
+// Pools, which reduce what lies under a window.
+#include <algorithm>
+
+#include "common/arithmetic.h"
+#include "tuner/model/operators/operators.h"
+#include "tuner/model/operators/windows.h"
+
+namespace tiletune::model {
+namespace {
+
+using enum Function;
+
+// With ceil_mode the last window may overhang the padding, though it must start before that.
+WindowAxes WithOverhang(Op& op, WindowAxes axes) {
+  if (!op.Flag("ceil_mode")) return axes;
+  for (WindowAxis& s : axes) {
+    const int64_t last_start = -FloorDiv(-s.Slack(), s.stride) * s.stride;
+    if (last_start < s.before + s.extent) s.after += last_start - s.Slack();
+  }
+  return axes;
+}
+
+class Pool {
+ public:
+  explicit Pool(Op& op)
+      : op_(op),
+        padded_(ReadAxes(op, op[0].shape, op.RequiredInts("kernel_shape"))),
+        axes_(WithOverhang(op, padded_)) {}
+
+  Array Make(const Formula& formula) const {
+    return op_.Make(op_[0].element, Joined(Part(op_[0].shape, 0, 2), StopsOf(axes_)), formula);
+  }
+
+  Term Total(Function function, const Terms& at, const Formula& value) const {
+    const auto pixel = [&](const Terms& place) { return value(Joined(Part(at, 0, 2), place)); };
+    return Reduce(function, Each(axes_, &WindowAxis::taps), [&](const Terms& tap) {
+      return Under(axes_, Part(at, 2), tap, pixel, Neutral(function, value(at).element()));
+    });
+  }
+
+  int64_t taps() const { return ElementCount(Each(axes_, &WindowAxis::taps)); }
+
+  bool HasDilatedOverhang() const {
+    return !std::ranges::equal(padded_, axes_, [](const WindowAxis& a, const WindowAxis& b) {
+      return a.dilation == 1 || b.after <= a.after;
+    });
+  }
+
+  // How many taps count, at each stop.
+  Array Counts(bool with_padding) const {
+    WindowAxes counted = padded_;
+    for (WindowAxis& s : counted) {
+      if (with_padding) s.extent += std::exchange(s.before, 0) + s.after;
+    }
+    return op_.Make(StopsOf(axes_), [&](const Terms& stop) {
+      return Reduce(kAdd, Each(counted, &WindowAxis::taps), [&](const Terms& tap) {
+        return Under(
+            counted, stop, tap, [](const Terms&) { return LiteralOf(1, Element::kF32); }, 0);
+      });
+    });
+  }
+
+ private:
+  Op& op_;
+  const WindowAxes padded_;
+  const WindowAxes axes_;
+};
+
+// An index counts through the whole input, and is that of the window's first largest value.
+Arrays MaxPool(Op& op) {
+  const Array& x = op[0];
+  const Pool pool(op);
+  const Array largest = pool.Make([&](const Terms& at) { return pool.Total(kMax, at, x); });
+  const bool is_column_major = op.Flag("storage_order");
+  if (!op.Wants(1)) return {largest};
+  const Array first = op.Make(largest.shape, [&](const Terms& stop) {
+    return pool.Total(kMin, stop, [&](const Terms& at) {
+      const Term is_largest = Equal(x(at), largest(stop)) | !Equal(x(at), x(at));
+      return Select(is_largest, Cast(OffsetOf(x.shape, at), Element::kI32),
+                    Neutral(kMin, Element::kI32));
+    });
+  });
+  return {largest, op.Make(Element::kI64, first.shape, [&](const Terms& at) {
+            if (!is_column_major || x.size() == 0) return first(at);
+            Shape shape = x.shape;
+            Terms place = IndicesOf(shape, op.Index(Min(first(at), x.size() - 1), x.size()));
+            std::reverse(shape.begin() + 2, shape.end());
+            std::reverse(place.begin() + 2, place.end());
+            return OffsetOf(shape, place);
+          })};
+}
+
+Arrays AveragePool(Op& op) {
+  Expect(IsReal(op[0].element), Cause::kUnsupported, "it is only supported for reals");
+  const Pool pool(op);
+  // With no dilation PyTorch settles it, as ONNX Runtime has it.
+  Expect(op.opset() < 22 || !op.Flag("count_include_pad") || !pool.HasDilatedOverhang(),
+         Cause::kUnsupported,
+         "ONNX and ONNX Runtime differ on a dilated window that overhangs the padding; set "
+         "ceil_mode or count_include_pad to 0");
+  const Array counts = pool.Counts(op.Flag("count_include_pad"));
+  return {pool.Make([&](const Terms& at) {
+    const Term share = Like(op[0](at), ShareOf(pool.taps()));
+    const Term sum = pool.Total(kAdd, at, [&](const Terms& i) { return op[0](i) * share; });
+    return sum / (Cast(counts(at), sum.element()) * share);
+  })};
+}
+
+// In doubles, which hold the powers.
+Arrays LpPool(Op& op) {
+  const Pool pool(op);
+  const Term p = LiteralOf(static_cast<double>(op.Int("p", 2)), Element::kF64);
+  const auto power = [&](const Terms& at) {
+    return Power(Apply(kAbs, {Cast(op[0](at), Element::kF64)}), p);
+  };
+  return {pool.Make([&](const Terms& at) {
+    const Term sum = pool.Total(kAdd, at, power);
+    return Select(Equal(sum, 0), sum, Power(sum, 1 / p));
+  })};
+}
+
+Arrays Lrn(Op& op) {
+  const Array& x = op[0];
+  const int64_t size = op.Int("size");
+  Expect(x.rank() > 1 && size > 0 && size <= kMaxWindowSize, "it needs channels and a size");
+  const WindowAxes across = {{.extent = x.shape[1], .taps = size, .before = (size - 1) / 2}};
+  return {op.Make(x.element, x.shape, [&](const Terms& at) {
+    const auto square = [&](const Terms& c) { return x(With(at, 1, c[0])) * x(With(at, 1, c[0])); };
+    const Term sum = Reduce(
+        kAdd, {size}, [&](const Terms& tap) { return Under(across, {at[1]}, tap, square, 0); });
+    const Term base =
+        Like(sum, op.Real("bias", 1)) + Like(sum, op.Real("alpha", 1e-4F)) / size * sum;
+    return x(at) / Power(base, Like(sum, op.Real("beta", 0.75F)));
+  })};
+}
+
+}  // namespace
+
+OperatorTable PoolOperators() {
+  return {{"AveragePool", AveragePool}, {"LRN", Lrn}, {"LpPool", LpPool}, {"MaxPool", MaxPool}};
+}
+
+}  // namespace tiletune::model

@@ -1,0 +1,29 @@
+// Windows that slide over images, which are [batch, channel, ...] here, as ONNX has them.
+#pragma once
+
+#include "kernels/ops/conv/window.h"
+#include "tuner/model/operators/arrays.h"
+
+namespace tiletune::model {
+
+using WindowAxes = std::vector<WindowAxis>;
+
+inline constexpr int64_t kMaxWindowSize = 1 << 30;
+
+// An attribute with so many sizes, each of which is usually the least.
+Shape SizesOf(Op& op, const char* attribute, size_t count, int64_t least);
+// With the node's strides, dilations and padding.
+WindowAxes ReadAxes(Op& op, const Shape& image, const Shape& taps);
+
+Shape Each(const WindowAxes& axes, const std::function<int64_t(const WindowAxis&)>& size);
+Shape StopsOf(const WindowAxes& axes);
+
+// What lies under one tap of the window, when that is at one stop.
+Term Under(const WindowAxes& axes, const Terms& stop, const Terms& tap, const Formula& pixel,
+           const Term& padding);
+
+// The other way round: the sum over the stops and taps that lie on one pixel.
+Term SumOnto(const WindowAxes& axes, const Shape& stops, const Terms& pixel,
+             const std::function<Term(const Terms& stop, const Terms& tap)>& value);
+
+}  // namespace tiletune::model
