@@ -111,7 +111,7 @@ def mobilenet_v2(folder: Path) -> Path:
 
 
 def unet(folder: Path) -> Path:
-    """Ronneberger and others' layers at half the width, padded, for 256x256, with random weights."""
+    """The original's layers at half the width, padded, for 256x256, with random weights."""
     b = Builder(random_weights())
 
     def block(x: str, before: int, after: int) -> str:

@@ -58,6 +58,7 @@ TEST_CASE("a check names the first layer that departs, past a branch") {
                        last);
   };
   WriteModel(model("Sqrt"));
+  CHECK(TiletuneJson("model stats model.onnx")["operators"]["Exp"] == 1);
   TiletuneJson("model compile model.onnx -o model.ttpkg");
   TiletuneJson("model run model.ttpkg --time 1ms --check model.onnx");
   CheckRefused("model run model.ttpkg", "has taken its else branch");

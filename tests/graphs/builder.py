@@ -155,10 +155,7 @@ class Builder:
         for y in results.values():
             need(y.size <= MOST_ELEMENTS and y.ndim <= 6 and (self.has_zeros or y.size))
             need(not is_real(y) or largest(y) < 1e12)
-        if kind == "Cast":
-            is_half = attributes["to"] == TensorProto.FLOAT16
-        else:
-            is_half = dtype == F16
+        is_half = attributes["to"] == TensorProto.FLOAT16 if kind == "Cast" else dtype == F16
         self.graph.halves -= set(names)
         self.graph.halves |= {name for name in names if is_half and is_real(results[name])}
         self.values.update(results)

@@ -125,7 +125,8 @@ TEST_CASE("a model that is saved again keeps what its functions and its own node
   weight.add_external_data()->set_key("location");
   weight.mutable_external_data(0)->set_value("w.bin");
   WriteFile("w.bin", "four");
-  model.mutable_graph()->mutable_node(0)->mutable_unknown_fields()->AddLengthDelimited(8, "fast");
+  model.mutable_graph()->mutable_node(0)->set_overload("fast");
+  model.mutable_graph()->mutable_node(0)->mutable_unknown_fields()->AddLengthDelimited(99, "new");
   model.mutable_graph()->mutable_node(1)->set_op_type("Gelu");
   WriteFile("model.onnx", model.SerializeAsString());
 
@@ -133,7 +134,8 @@ TEST_CASE("a model that is saved again keeps what its functions and its own node
   REQUIRE(model.ParseFromString(ReadFile("out.onnx")));
   CHECK(model.opset_import().rbegin()->domain() == "com.example");
   CHECK(model.functions(0).node(0).attribute(0).t().raw_data() == "four");
-  CHECK(model.graph().node(0).unknown_fields().field(0).length_delimited() == "fast");
+  CHECK(model.graph().node(0).overload() == "fast");
+  CHECK(model.graph().node(0).unknown_fields().field_count() == 1);
   CHECK(model.graph().node(1).domain().empty());
 }
 

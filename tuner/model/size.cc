@@ -21,6 +21,23 @@ std::optional<int64_t> DepthOf(const Node& node, const Lowered& lowered) {
   return operand->shape.rbegin()[is_turned ? 1 : 0];
 }
 
+void CountNodesAndParameters(const OnnxGraph& graph, ModelSize& size) {
+  const auto add_parameters = [&](const Tensor& tensor) {
+    size.parameters += ElementCount(tensor.shape);
+    size.parameter_bytes += std::ssize(tensor.bytes);
+  };
+  for (const auto& [name, tensor] : graph.constants) add_parameters(*tensor);
+  for (const Node& node : graph.nodes) {
+    ++size.nodes[node.type];
+    const auto* value = node.type == "Constant" ? node.Find<SharedTensor>("value") : nullptr;
+    if (value != nullptr && (*value)->size() > kMaxModelRank) add_parameters(**value);
+    for (const auto& [name, attribute] : node.attributes) {
+      const auto* opaque = std::get_if<Opaque>(&attribute);
+      if (opaque != nullptr && opaque->graph) CountNodesAndParameters(*opaque->graph, size);
+    }
+  }
+}
+
 }  // namespace
 
 ModelSize MeasureModel(const OnnxGraph& graph, const Lowered& lowered) {
@@ -31,15 +48,8 @@ ModelSize MeasureModel(const OnnxGraph& graph, const Lowered& lowered) {
       "If|Loop|Scan|Einsum|GRU|RNN|DFT|STFT|.*(LSTM|Conv|MatMul|Gemm|Attention).*");
   std::set<std::string> counted;
   ModelSize size;
-  const auto add_parameters = [&](const Tensor& tensor) {
-    size.parameters += ElementCount(tensor.shape);
-    size.parameter_bytes += std::ssize(tensor.bytes);
-  };
-  for (const auto& [name, tensor] : graph.constants) add_parameters(*tensor);
+  CountNodesAndParameters(graph, size);
   for (const Node& node : graph.nodes) {
-    ++size.nodes[node.type];
-    const auto* value = node.type == "Constant" ? node.Find<SharedTensor>("value") : nullptr;
-    if (value != nullptr && (*value)->size() > kMaxModelRank) add_parameters(**value);
     if (!kProducts.contains(node.type)) {
       const auto is_known = [&](const std::string& output) {
         return lowered.Find(output) != nullptr;

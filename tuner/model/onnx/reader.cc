@@ -120,13 +120,13 @@ Node TakeNode(onnx::NodeProto& proto, int depth) {
             .inputs = {proto.input().begin(), proto.input().end()},
             .outputs = {proto.output().begin(), proto.output().end()},
             .name = proto.name()};
-
   if (node.outputs.empty()) throw InputError("a {} node has no output", node.type);
   for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
     const Attribute& taken = node.attributes[attribute.name()] = TakeAttribute(attribute, depth);
     if (const auto* opaque = std::get_if<Opaque>(&taken); opaque != nullptr && opaque->graph)
       std::ranges::copy(opaque->graph->captures, std::back_inserter(node.captures));
   }
+  proto.clear_domain();
   proto.clear_input();
   proto.clear_output();
   proto.clear_attribute();
