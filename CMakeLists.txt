@@ -1,4 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
+# The glue needs Clang anyway, and it builds the rest in two thirds of GCC's time.
+if(NOT DEFINED ENV{CXX} AND NOT CMAKE_TOOLCHAIN_FILE)
+  find_program(CMAKE_CXX_COMPILER NAMES clang++-19 c++)
+endif()
 project(tiletune VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Auto-tuner for matrix multiply kernels")
 

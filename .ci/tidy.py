@@ -17,6 +17,10 @@ PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tilet
 TIDY, CLANG = "clang-tidy-22", "clang++-22"
 # To Clang, every stable_sort of libstdc++ 12 looks deprecated.
 FLAGS = ["-std=c++20", "-DFMT_SHARED", "-Wno-deprecated-declarations"]
+HEADERS = {
+    "source": ["deploy/cmake/precompiled.h"],
+    "tests": ["deploy/cmake/precompiled.h", "tests/support/catch.h"],
+}
 
 
 def output_of(*command: str) -> str:
@@ -45,11 +49,19 @@ def flags_of(entry: dict[str, str]) -> list[str]:
     return [word for word in words if word.startswith(wanted)]
 
 
-def check(entry: dict[str, str], settings: str, precompiled: Path) -> bool:
+def precompile(folder: Path, name: str) -> None:
+    header = folder / f"{name}.h"
+    header.write_text("".join(f'#include "{Path(file).resolve()}"\n' for file in HEADERS[name]))
+    options = ["-x", "c++-header", "-fpch-instantiate-templates", "-o", f"{folder / name}.pch"]
+    subprocess.run([CLANG, *FLAGS, *options, header], check=True)
+
+
+def check(entry: dict[str, str], settings: str, folder: Path) -> bool:
     stamp = PASSED / fingerprint(entry, settings)
     if stamp.exists():
         return True
-    flags = [*FLAGS, *flags_of(entry), "-include-pch", str(precompiled)]
+    name = "tests" if entry["file"].endswith("_test.cc") else "source"
+    flags = [*FLAGS, *flags_of(entry), "-include-pch", f"{folder / name}.pch"]
     command = [TIDY, "--quiet", entry["file"], "--", *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
@@ -69,10 +81,8 @@ def main() -> int:
     ]
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
-        precompiled = Path(folder) / "precompiled.pch"
-        header = ["-x", "c++-header", "deploy/cmake/precompiled.h", "-fpch-instantiate-templates"]
-        subprocess.run([CLANG, *FLAGS, *header, "-o", precompiled], check=True)
-        run = functools.partial(check, settings=settings, precompiled=precompiled)
+        list(pool.map(functools.partial(precompile, Path(folder)), HEADERS))
+        run = functools.partial(check, settings=settings, folder=Path(folder))
         results = list(pool.map(run, entries))
     print(f"clang-tidy passed {sum(results)} of {len(results)} files")
     return 0 if results and all(results) else 1

@@ -19,6 +19,8 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_options(-pthread)  # gRPC brings it, and all must agree with the precompiled header.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+# To Clang, every stable_sort of libstdc++ 12 looks deprecated.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 if(TILETUNE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
