@@ -55,9 +55,11 @@ void Check(const PackagedModel& m) {
   for (size_t i = 0; i < buffers.size(); ++i)
     ExpectSound(is_stored[i] == (buffers[i].role == fb::Role::Constant));
   ExpectSound(m.model.layers.size() == m.program.steps.size() && m.model.threads > 0);
-  for (size_t i = 0; i < m.model.layers.size(); ++i)
-    ExpectSound(IsJump(m.program.steps[i]) !=
-                (m.model.layers[i].result < m.program.steps[i].bindings.size()));
+  for (size_t i = 0; const fb::LayerT& layer : m.model.layers) {
+    const fb::StepT& step = m.program.steps[i++];
+    const bool has_result = layer.result < step.bindings.size();
+    ExpectSound(has_result == !IsJump(step) && layer.repeats >= 0);
+  }
 }
 
 class PackageWriter {

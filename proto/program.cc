@@ -38,13 +38,13 @@ void ValidateBindings(const Program& program, const fb::StepT& step) {
 }
 
 void ValidateControl(const Program& program, const fb::StepT& step) {
-  Expect(program.arch != kGpuArch && step.bindings.size() == step.spans.size(),
-         "a step has an engine that it cannot have");
+  Expect(program.arch != kGpuArch, "a step has an engine that it cannot have");
+  Expect(step.bindings.size() == step.spans.size(), "a move or a jump lacks a binding's span");
   const std::vector<uint64_t>& spans = step.spans;
   if (IsJump(step)) {
     Expect(spans.size() == 1 && step.target <= program.steps.size() &&
                step.target != &step - program.steps.data(),
-           "a jump has no condition, or no target");
+           "a jump has no condition, or no other step as its target");
   } else {
     Expect(spans.size() == 2 ? spans[0] == spans[1] : spans.size() == 3 && spans[2] == 8,
            "a move is not between like parts");
@@ -84,7 +84,7 @@ void Validate(const Program& program) {
            "a step has no passes, or several on a CPU");
     Expect(!step.setup || !is_mixed, "a program with two memories has a set-up step");
     Expect(!step.setup || (HasKernel(step) && !HasJumps(program)),
-           "a program with jumps has a set-up step");
+           "a set-up step has no kernel, or is in a program with jumps");
     ValidateBindings(program, step);
     if (IsOnHost(step) && !HasKernel(step)) ValidateControl(program, step);
   }

@@ -67,6 +67,23 @@ TEST_CASE("a check names the first layer that departs, past a branch") {
         "y");
 }
 
+TEST_CASE("an input that a branch reads can be edited, and a check finds the valid branch") {
+  const Sandbox sandbox;
+  WriteModel(R"((float[2,3] x, bool c) => (float[] y) {
+    y = If<then_branch = t () => (float[] p) { s = Constant<value = int64[1] {5}>()  p = Reshape(x, s) },
+           else_branch = e () => (float[] q) { q = Softmax(x) }>(c) })");
+  CheckRefused("model edit model.onnx -o out.onnx --rename x q", "already has a 'q'");
+  TiletuneJson("model edit model.onnx -o out.onnx --rename x z --transpose z 1,0");
+  TiletuneJson("model compile out.onnx -o model.ttpkg");
+  TiletuneJson("model run model.ttpkg --time 1ms --check out.onnx");
+  const Tensor no = Tensor::Zeros(Element::kBool, {});
+  const Tensors edited = {{"z", Floats({1, 4, 2, 6, 3, 9}, {3, 2})}, {"c", no}};
+  const Tensors expected =
+      RunInOnnxRuntime("model.onnx", {{"x", Floats({1, 2, 3, 4, 6, 9}, {2, 3})}, {"c", no}});
+  CheckClose(RunInOnnxRuntime("out.onnx", edited), expected, 1e-6);
+  CheckClose(RunPackage(model::ReadOnnx("out.onnx"), edited, ""), expected, 1e-6);
+}
+
 TEST_CASE("an application can limit the time of a loop") {
   const Sandbox sandbox;
   WriteModel(kDoubling);
@@ -110,11 +127,12 @@ TEST_CASE("what is refused is grouped by cause, however many the nodes") {
   const Finished refused = Tiletune("model compile model.onnx -o model.ttpkg");
   CHECK(refused.status == 2);
   CHECK(Split(refused.err, '\n').size() < 25);
-  CHECK_THAT(refused.err, Says("Det 'd0' and 999 more: the operator is not supported") &&
-                              Says("and 989 other nodes") &&
-                              Says("must be a constant, and hangs on the model's input 'shape'") &&
-                              Says("-> export the model without") &&
-                              Says("-> every shape is fixed") && Says("check each --dim"));
+  CHECK_THAT(refused.err,
+             Says("Det 'd0' and 999 more: the operator is not supported") &&
+                 Says("and 989 other nodes") &&
+                 Says("must be a constant, and depends on the model's input 'shape'") &&
+                 Says("-> export the model without") && Says("-> every shape is fixed") &&
+                 Says("check each --dim"));
   CHECK(TiletuneJson("model stats model.onnx")["unsupported"].size() == 2002);
 }
 

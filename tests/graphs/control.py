@@ -118,7 +118,8 @@ def sequence(g, x):
     """Within a branch, since the tensors of a graph here are arrays."""
     axis, body = g.axis(tame(g, x)), Body(g)
     need(g.shape(x)[axis] <= 9)
-    items = body.op("SplitToSequence", x, axis=axis, keepdims=g.one(0, 1))
+    size = g.one([], [body.const(np.array(1, I64))])
+    items = body.op("SplitToSequence", x, *size, axis=axis, keepdims=g.one(0, 1))
     last = body.op("SequenceAt", items, body.const(np.array(-1, I64)))
     items = body.op("SequenceInsert", items, body.op("Neg", last), body.const(np.array(0, I64)))
     if g.chance(0.5):

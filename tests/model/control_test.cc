@@ -122,6 +122,14 @@ TEST_CASE("loops that would be unrolled within each other without end are refuse
   CHECK(RefusalOf(text).cause == Cause::kLimit);
 }
 
+TEST_CASE("a loop is not unrolled if its turns add up to too much") {
+  const Unsupported large = RefusalOf(R"((float[1] x) => (float[] y) {
+    n = Constant<value = int64 {4000}>()  size = Constant<value = int64[1] {100000000}>()
+    y = Loop<body = f (int64 i, bool c, float[] s) => (bool c, float[] t) {
+      all = Expand(i, size)  t = Concat<axis = 0>(s, x) }>(n, , x) })");
+  CHECK_THAT(large.reason, Says("too large to unroll"));
+}
+
 TEST_CASE("graphs nest only so deep") {
   const auto nested = [](int depth) {
     std::string node = "y0 = Neg(x)";

@@ -37,6 +37,49 @@ TEST_CASE("aligned corners stay aligned at any scale") {
   for (const double scale : {0.5, 0.6, 1.1, 1.5}) CheckAgainstOnnxRuntime(AlignedResize(scale));
 }
 
+TEST_CASE("empty inputs, unbinding and a wide ignore_index are as in ONNX Runtime") {
+  for (const char* text : {
+           R"((float[3,4] x) => (float[] y) { one = Constant<value = int64 {1}>()
+              rows = SplitToSequence<keepdims = 0>(x, one)  y = SequenceAt(rows, one) })",
+           R"((float[0] x, int64[0] i, float[2] z) => (float[] y) {
+              g = Gather(x, i)  y = Concat<axis = 0>(g, z) })",
+           R"((float[0,2] x, float[2] z) => (float[] y) { n = Constant<value = int64 {0}>()
+              y = Loop<body = f (int64 i, bool c, float[2] s) => (bool d, float[2] t) {
+                d = Identity(c)  row = Gather(x, i)  t = Add(s, row) }>(n, , z) })",
+           R"((float[0,1,3] x, float[1,8,3] w, float[1,8,2] wr, float[1,1,2] h) => (float[] y) {
+              all, y = LSTM<hidden_size = 2>(x, w, wr, , , h) })",
+           R"((float[9,2] x, int32[9] labels) => (float[] y) {
+              y = SoftmaxCrossEntropyLoss<ignore_index = 4294967296>(x, labels) })"}) {
+    INFO(text);
+    CheckAgainstOnnxRuntime(text);
+  }
+}
+
+TEST_CASE("attention refuses inputs that do not suit each other") {
+  for (const char* text : {
+           R"((float[1,5,4] x, float[1,2,4] d) => (float[] y) { y, s = LinearAttention<
+              q_num_heads = 1, kv_num_heads = 1, update_rule = "gated">(x, x, x, , d) })",
+           R"((float[1,5,4] x) => (float[] y) { y, s = LinearAttention<
+              q_num_heads = 1, kv_num_heads = 1, update_rule = "delta">(x, x, x, , , x) })",
+           "(float[1,1,3,4] x, float[3,4] p) => (float[] y) { y = Attention(x, x, x, , p, p) }"}) {
+    INFO(text);
+    const std::vector<Unsupported> nodes = PlanModel(ParseModel(text, 29), {}).unsupported;
+    REQUIRE(nodes.size() == 1);
+    CHECK(nodes[0].cause == Cause::kInvalid);
+  }
+}
+
+TEST_CASE("a mask with one column is broadcast in opset 23") {
+  const auto attend = [](const char* mask) {
+    const OnnxGraph graph = ParseModel(
+        fmt::format(
+            "(float[1,1,3,4] x, float[3,1] m) => (float[] y) {{ y = Attention(x, x, x{}) }}", mask),
+        23);
+    return RunInterpreted(graph, RandomInputs(graph));
+  };
+  CheckClose(attend(", m"), attend(""), 1e-5);
+}
+
 TEST_CASE("an average does not count what overhangs the padding") {
   const std::string text = R"((float[1,1,4] x) => (float[1,1,3] y) {
     y = AveragePool<kernel_shape = [3], strides = [2], pads = [1,1], ceil_mode = 1,

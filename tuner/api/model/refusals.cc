@@ -20,7 +20,8 @@ std::string_view RemedyFor(Cause cause) {
              "onnx.utils.extract_model cuts a model before a node";
     case Cause::kRunTimeSize:
       return "every shape is fixed when compiling, so export with constants for what decides them, "
-             "or cut the model before these with onnx.utils.extract_model";
+             "use Where in place of indexing by a mask, or cut the model before these with "
+             "onnx.utils.extract_model";
     case Cause::kLimit:
       return "these are beyond tiletune's limits; use smaller shapes, or a smaller --dim";
     case Cause::kInvalid:
@@ -51,8 +52,8 @@ std::string Describe(const Group& group) {
   std::string line = fmt::format(
       "  {} '{}'{}: {}", Abridge(node.type, kMaxNameLetters), Abridge(node.node, kMaxNameLetters),
       group.count > 1 ? fmt::format(" and {} more", group.count - 1) : "", node.reason);
-  if (!node.inputs.empty())
-    line += fmt::format(", and hangs on the model's input '{}'{}", node.inputs[0],
+  if (!node.inputs.empty() && node.reason.find("'" + node.inputs[0] + "'") == std::string::npos)
+    line += fmt::format(", and depends on the model's input '{}'{}", node.inputs[0],
                         node.inputs.size() > 1 ? " and others" : "");
   return Printable(line);
 }

@@ -40,6 +40,7 @@ std::map<int, Use> FindUses(const Graph& graph) {
     bool only_moves = true;
     for (const Term& part : Subterms(map->term)) {
       const auto* lookup = part.As<Lookup>();
+      if (lookup != nullptr && lookup->is_check) continue;
       const bool masks = (part.Calls(Function::kCast) && part.element() == Element::kBool) ||
                          (part.Calls(Function::kSub) && ValueOf(part[0]) == 1);
       for (const int input : lookup != nullptr || masks ? sources_of(part) : std::set<int>()) {
@@ -79,6 +80,8 @@ Tensor MakeStandIn(const NamedValue& input, Element element, const Use& use, Var
     if (variety.integers == Integers::kOnes) return use.extent == 1 ? 0 : 1;
     if (use.choice && variety.integers == Integers::kAny && tensor.size() == 1) return *use.choice;
     const bool is_padding = i % row >= row - (row + 2) / 4;
+    // A lone bool may choose a branch, of which only the second is valid.
+    if (element == Element::kBool && tensor.size() == 1) return variety.has_negatives ? 1 : 0;
     if (is_mask) return is_padding ? 0 : 1;
     if (variety.integers == Integers::kBits) return Draw(random, use.extent == 1 ? 1 : 2);
     if (use.extent) return is_padding ? 0 : Draw(random, *use.extent);

@@ -244,7 +244,7 @@ class Assembler {
         .Run(inputs, outputs);
   }
 
-  // Returns its number. Its target is still to be set.
+  // Returns its number. Its target is still to be set, and its result is past its bindings.
   size_t AddJump(int id, fb::Engine engine, const Place& condition) {
     writer_.AddStep({.engine = engine}, {condition},
                     {.name = graph_[id].location.node, .result = 1, .repeats = repeats_});

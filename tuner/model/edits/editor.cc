@@ -121,11 +121,7 @@ std::vector<const Node*> Editor::ReadersOf(const std::string& tensor) const {
 
 void Editor::RenameTensor(const std::string& from, const std::string& to) {
   for (Node& node : graph_.nodes) {
-    if (std::ranges::count(node.captures, from) > 0)
-      throw InputError(
-          "a subgraph of '{}' reads '{}', and cannot be edited; make this change before the model "
-          "is exported",
-          node.Label(), from);
+    if (std::ranges::count(node.captures, from) > 0) RenameCapture(node, from, to);
     std::ranges::replace(node.inputs, from, to);
     std::ranges::replace(node.outputs, from, to);
   }

@@ -11,6 +11,9 @@ namespace tiletune::model {
 // one, such as "x_dim0".
 OnnxGraph ReadOnnx(const std::filesystem::path& path);
 
+// Within the node's subgraphs.
+void RenameCapture(Node& node, const std::string& from, const std::string& to);
+
 void WriteOnnx(const OnnxGraph& graph, const std::filesystem::path& path);
 
 // Weights that would take the file past protobuf's 2 GiB go into one beside it, named PATH.data.

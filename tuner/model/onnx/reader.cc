@@ -175,7 +175,38 @@ OnnxGraph TakeGraph(onnx::GraphProto& proto, int depth) {
   return graph;
 }
 
+void ForEachName(onnx::GraphProto& graph, const std::function<void(std::string&)>& visit) {
+  for (auto* infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
+    for (onnx::ValueInfoProto& info : *infos) visit(*info.mutable_name());
+  }
+  for (onnx::TensorProto& tensor : *graph.mutable_initializer()) visit(*tensor.mutable_name());
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    std::ranges::for_each(*node.mutable_input(), visit);
+    std::ranges::for_each(*node.mutable_output(), visit);
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) ForEachName(*attribute.mutable_g(), visit);
+    }
+  }
+}
+
 }  // namespace
+
+void RenameCapture(Node& node, const std::string& from, const std::string& to) {
+  for (auto& [name, attribute] : node.attributes) {
+    const auto* opaque = std::get_if<Opaque>(&attribute);
+    if (opaque == nullptr || !opaque->graph) continue;
+    onnx::AttributeProto proto;
+    Require(proto.ParseFromString(opaque->encoded), "a subgraph has lost its encoding");
+    ForEachName(*proto.mutable_g(), [&](std::string& tensor) {
+      if (tensor == to)
+        throw InputError("a subgraph of '{}' already has a '{}'; choose another name", node.Label(),
+                         to);
+      if (tensor == from) tensor = to;
+    });
+    attribute = TakeAttribute(proto, 0);
+  }
+  std::ranges::replace(node.captures, from, to);
+}
 
 OnnxGraph ReadOnnx(const fs::path& path) {
   onnx::ModelProto model = Parse(path);

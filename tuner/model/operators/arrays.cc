@@ -97,7 +97,8 @@ Array Concatenated(Op& op, const Arrays& parts, int axis) {
   const Array& first = parts.front();
   Shape extents;
   for (const Array& part : parts) {
-    Expect(part.rank() == first.rank() && With(part.shape, axis, 0) == With(first.shape, axis, 0),
+    Expect(axis < part.rank() && axis < first.rank() &&
+               With(part.shape, axis, 0) == With(first.shape, axis, 0),
            "the shapes {} and {} cannot be joined", FormatDims(first.shape),
            FormatDims(part.shape));
     extents.push_back(part.shape[axis]);

@@ -35,6 +35,18 @@ std::vector<T> Joined(std::vector<T> first, const std::vector<T>& second) {
   return first;
 }
 
+template <typename T>
+std::vector<T> Inserted(std::vector<T> list, int at, const std::type_identity_t<T>& item) {
+  list.insert(list.begin() + at, item);
+  return list;
+}
+
+template <typename T>
+std::vector<T> Without(std::vector<T> list, int at) {
+  list.erase(list.begin() + at);
+  return list;
+}
+
 // Those on either side of the axis, joined: (before, along, after).
 Shape Around(const Shape& shape, int axis);
 // For a table that is worked out entry by entry.

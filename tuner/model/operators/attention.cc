@@ -16,11 +16,13 @@ Array Extended(Op& op, const Array& now, size_t past) {
   return op.Has(past) ? Concatenated(op, {op[past], now}, 2) : now;
 }
 
-// A mask may stop short of the last keys, which are then masked too.
+// A mask may stop short of the last keys, which are then masked too. In opset 23, one with a single
+// column is broadcast instead.
 Array Masked(Op& op, const Array& scores) {
   const int64_t keys = scores.shape[3];
   const std::optional<Array> mask = op.Optional(3);
-  const int64_t covered = mask && mask->rank() > 0 ? mask->shape.back() : keys;
+  const bool may_stop = mask && mask->rank() > 0 && (op.opset() > 23 || mask->shape.back() != 1);
+  const int64_t covered = may_stop ? mask->shape.back() : keys;
   if (mask) ExpectBroadcastsTo(*mask, With(scores.shape, 3, std::min(covered, keys)));
   const std::optional<Array> valid =
       op.Has(6) ? std::optional(op[6].As({scores.shape[0], 1, 1, 1})) : std::nullopt;
@@ -116,8 +118,9 @@ class LinearAttention {
   Array Rate(size_t input, const Array& number) const {
     const Shape& shape = op_[input].shape;
     const int64_t heads = first_.shape[1];
-    const Array rate = Token(
-        SplitHeads(op_, op_[input], shape.size() == 3 && shape[2] == 1 ? 1 : heads), number, heads);
+    Expect(shape.size() == 3 && shape[1] == value_.shape[2],
+           "its input of shape {} does not have a row for each token", FormatDims(shape));
+    const Array rate = Token(SplitHeads(op_, op_[input], shape[2] == 1 ? 1 : heads), number, heads);
     const Array factor = rate.As(Joined(rate.shape, {1}));
     ExpectBroadcastsTo(factor, first_.shape);
     return factor;
@@ -130,6 +133,7 @@ class LinearAttention {
       state = op_.Call("Mul", {state, op_.Call("Exp", {Rate(4, number)})});
     if (rule_.ends_with("delta")) {
       const Array beta = Rate(5, number);
+      Expect(beta.shape[2] == 1, "its beta has more than one value for a head");
       value = op_.Make(value.shape, [&](const Terms& at) {
         const Term recalled = Reduce(kAdd, {key.shape[2]}, [&](const Terms& i) {
           return key(With(at, 2, i[0])) * state({at[0], at[1], i[0], at[2]});

@@ -22,6 +22,9 @@ Arrays Loop(Op& op) {
   for (size_t input = 2; input < op.input_count(); ++input) state.push_back(op.Any(input));
   Expect(body.inputs.size() == state.size() + 1 && body.outputs.size() >= state.size(),
          "its body's inputs and outputs do not suit it");
+  // With no turn, the body need not make sense at these shapes.
+  const bool is_skipped = op.Has(0) && op[0].only && op.KnownInt(0) <= 0;
+  if (is_skipped && body.outputs.size() == state.size()) return Part(state, 1);
   const auto as_declared = [&](const Array& scalar, size_t input) {
     const auto& dims = body.inputs[input].dims;
     return scalar.As(dims && dims->size() == 1 ? Shape{1} : Shape());

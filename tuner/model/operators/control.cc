@@ -8,8 +8,15 @@ namespace tiletune::model {
 namespace {
 
 constexpr int64_t kMaxUnrolledTurns = 4096;
+// In elements of constants, all of which are kept. A tensor that a formula reads costs as much time
+// as some hundreds do.
+constexpr int64_t kMaxUnrolledEffort = 1 << 28;
+constexpr int64_t kEffortOfARead = 512;
 
-bool IsSequence(const Array& x) { return x.items != nullptr; }
+// In a rolled loop's state.
+constexpr int kGoesOn = 0;
+constexpr int kNumber = 1;
+constexpr int kOwnState = 2;
 
 // A half is only a way to store a number, so it goes in and out of a body as a float.
 std::vector<int> ValuesOf(Op& op, const Arrays& arrays) {
@@ -23,9 +30,12 @@ Array ResultOf(Op& op, const Array& control, size_t output, Element element, con
   return Converted(op, op.Make(Value{Result{control.id, output}, stored, shape}), element);
 }
 
+void ExpectTensors(const Arrays& arrays, std::string_view what) {
+  for (const Array& x : arrays)
+    Expect(!x.items, Cause::kRunTimeSize, "{} a sequence, whose length only a run gives", what);
+}
+
 void ExpectAlike(const Array& a, const Array& b, std::string_view what) {
-  Expect(!IsSequence(a) && !IsSequence(b), Cause::kRunTimeSize,
-         "{} a sequence, whose length only a run gives", what);
   Expect(a.element == b.element, "{} tensors of different types", what);
   Expect(a.shape == b.shape, Cause::kRunTimeSize, "{} the shapes {} and {}", what,
          FormatDims(a.shape), FormatDims(b.shape));
@@ -52,29 +62,30 @@ Arrays Roll(Op& op, const Array& limit, const Arrays& state, const Turn& turn) {
     inner.push_back(op.Make(Value{Input{}, Widened(op, x).element, x.shape}));
   const std::vector<int> inputs = ValuesOf(op, inner);
   for (size_t i = 0; i < inner.size(); ++i) inner[i] = Converted(op, inner[i], first[i].element);
-  const Arrays given = turn(inner[1], Joined({Filled(op, Element::kBool, {}, 1)}, Part(inner, 2)));
-  for (size_t i = 0; i < given.size(); ++i)
-    ExpectAlike(given[i], i < state.size() ? state[i] : given[i], "its turns give");
-  const Array next = op.Make({}, [&](const Terms& at) { return inner[1](at) + 1; });
+  const Arrays given =
+      turn(inner[kNumber], Joined({Filled(op, Element::kBool, {}, 1)}, Part(inner, kOwnState)));
+  ExpectTensors(given, "its turns give");
+  for (size_t i = 0; i < state.size(); ++i) ExpectAlike(given[i], state[i], "its turns give");
+  const Array next = op.Make({}, [&](const Terms& at) { return inner[kNumber](at) + 1; });
   const Arrays outputs = Joined({goes_on(given[0], next), next}, Part(given, 1));
 
   std::optional<int64_t> turns;
   if (limit.only && limit.only->whole <= kMaxModelElements && IsTrue(state[0]) && IsTrue(given[0]))
     turns = limit.only->whole;
-  if (first[0].only && !IsTrue(first[0])) turns = 0;
+  if (first[kGoesOn].only && !IsTrue(first[kGoesOn])) turns = 0;
   if (!turns && outputs.size() > first.size()) {
     Refusal refusal(Cause::kRunTimeSize,
                     "it has a row for each turn, so their number must be a constant");
-    refusal.unknown = first[0].only ? outputs[0].id : first[0].id;
+    refusal.unknown = first[kGoesOn].only ? outputs[kGoesOn].id : first[kGoesOn].id;
     throw refusal;
   }
   Body body = Outline(op.graph(), mark, inputs, ValuesOf(op, outputs), /*hoists=*/turns > 0);
   std::ranges::copy(operands, body.operands.begin());
   const Array control =
-      op.Make(Value{Control{operands[0], {body}, first.size(), turns}, Element::kBool});
+      op.Make(Value{Control{operands[kGoesOn], {body}, first.size(), turns}, Element::kBool});
 
   Arrays results = {Filled(op, Element::kBool, {}, 0)};
-  for (size_t i = 2; i < outputs.size(); ++i) {
+  for (size_t i = kOwnState; i < outputs.size(); ++i) {
     const Shape& shape = outputs[i].shape;
     results.push_back(ResultOf(op, control, i, outputs[i].element,
                                i < first.size() ? shape : Joined({*turns}, shape)));
@@ -82,18 +93,34 @@ Arrays Roll(Op& op, const Array& limit, const Arrays& state, const Turn& turn) {
   return results;
 }
 
-// Turn by turn. Empty unless each turn's condition is a constant.
+int64_t EffortSince(const Graph& graph, const Mark& mark) {
+  int64_t effort = 0;
+  for (int id = mark.first_value; id < graph.size(); ++id) {
+    const Value& value = graph[id];
+    if (value.As<SharedTensor>() != nullptr) continue;
+    effort += value.is_constant ? value.size() : kEffortOfARead * std::ssize(value.Reads());
+  }
+  return effort;
+}
+
+// Turn by turn. Empty unless there is a turn, and each one's condition is a constant.
 std::optional<Arrays> Unroll(Op& op, int64_t limit, Arrays state, const Turn& turn) {
+  if (limit <= 0 || !IsTrue(state[0])) return std::nullopt;
   std::vector<Arrays> rows;
+  int64_t effort = 0;
   for (int64_t number = 0; number < limit && IsTrue(state[0]); ++number) {
     Expect(number < kMaxUnrolledTurns, Cause::kLimit,
            "its shapes or sequences change from turn to turn, for over {} turns",
            kMaxUnrolledTurns);
+    const Mark mark(op.graph());
     const Arrays given = turn(Whole(op, number), state);
+    effort += EffortSince(op.graph(), mark);
+    Expect(number == 0 || effort <= kMaxUnrolledEffort, Cause::kLimit,
+           "its shapes or sequences change from turn to turn, and it is too large to unroll");
     rows.resize(given.size() - state.size());
     for (size_t i = 0; i < rows.size(); ++i) {
       const Array& row = given[state.size() + i];
-      Expect(!IsSequence(row), "it would stack sequences");
+      Expect(!row.items, "it would stack sequences");
       rows[i].push_back(row.As(Joined({1}, row.shape)));
     }
     std::copy_n(given.begin(), state.size(), state.begin());
@@ -114,7 +141,7 @@ Arrays Iterate(Op& op, const std::optional<Array>& limit, const Arrays& state, c
     return Unroll(op, 1, state, turn).value();
   const size_t checks = op.graph().checks.size();
   try {
-    for (const Array& x : state) ExpectAlike(x, x, "its state has");
+    ExpectTensors(state, "its state has");
     return Roll(op, most, state, turn);
   } catch (const Refusal& refusal) {
     if (refusal.cause != Cause::kRunTimeSize || !is_known) throw;
@@ -140,13 +167,11 @@ Arrays Repeat(Op& op, int64_t count, const Arrays& state, const Turn& turn) {
 
 Array PartForTurn(Op& op, const Array& x, int axis, const Array& number, bool is_backwards) {
   const int64_t length = x.shape[axis];
-  return op.Make(
-      x.element, Joined(Part(x.shape, 0, axis), Part(x.shape, axis + 1)), [&](const Terms& at) {
-        if (length == 0) return Term(0);
-        const Term index = op.Index(number({}), length);
-        return x(Joined(Joined(Part(at, 0, axis), {is_backwards ? length - 1 - index : index}),
-                        Part(at, axis)));
-      });
+  return op.Make(x.element, Without(x.shape, axis), [&](const Terms& at) {
+    if (length == 0) return Term(0);
+    const Term index = op.Index(number({}), length);
+    return x(Inserted(at, axis, is_backwards ? length - 1 - index : index));
+  });
 }
 
 Array Reversed(Op& op, const Array& x, int axis) {
@@ -169,7 +194,7 @@ Arrays Branch(Op& op, const Array& condition, const std::function<Arrays(bool)>&
       flaws[i] = refusal;
       continue;
     }
-    for (const Array& x : outputs[i]) ExpectAlike(x, x, "a branch gives");
+    ExpectTensors(outputs[i], "a branch gives");
     control.bodies[i] = Outline(op.graph(), mark, {}, ValuesOf(op, outputs[i]), /*hoists=*/false);
   }
   for (const int i : {0, 1}) {

@@ -14,6 +14,7 @@ Arrays Gather(Op& op) {
   const int end = axis + op[1].rank();
   op.CheckIndices(op[1], x.shape[axis]);
   const Shape shape = Joined(Joined(Part(x.shape, 0, axis), op[1].shape), Part(x.shape, axis + 1));
+  if (op[1].size() == 0) return {Filled(op, x.element, shape, 0)};
   return {op.Make(x.element, shape, [&](const Terms& at) {
     const Term index = op.Index(op[1](Part(at, axis, end)), x.shape[axis]);
     return x(Joined(Joined(Part(at, 0, axis), {index}), Part(at, end)));
@@ -27,6 +28,7 @@ Arrays GatherElements(Op& op) {
              std::ranges::equal(With(op[1].shape, axis, 0), x.shape, std::less_equal()),
          "indices of shape {} do not suit {}", FormatDims(op[1].shape), FormatDims(x.shape));
   op.CheckIndices(op[1], x.shape[axis]);
+  if (op[1].size() == 0) return {Filled(op, x.element, op[1].shape, 0)};
   return {op.Make(x.element, op[1].shape, [&](const Terms& at) {
     return x(With(at, axis, op.Index(op[1](at), x.shape[axis])));
   })};
@@ -58,11 +60,11 @@ Arrays OneHot(Op& op) {
   Expect(given >= 1 && given <= kMaxModelElements, "its depth is not one size");
   const auto depth = static_cast<int64_t>(given);
   const Array values = op[2].As({2});
-  const Array wanted =
-      op.Make(Element::kI32, indices.shape, [&](const Terms& at) {
-          const Term index = Min(Max(Cast(indices(at), Element::kI64), -depth - 1), depth);
-          return Select(index < 0, index + depth, index);
-        }).As(Joined(Joined(Part(indices.shape, 0, axis), {1}), Part(indices.shape, axis)));
+  const Array wanted = op.Make(Element::kI32, indices.shape, [&](const Terms& at) {
+                           const Term index =
+                               Min(Max(Cast(indices(at), Element::kI64), -depth - 1), depth);
+                           return Select(index < 0, index + depth, index);
+                         }).As(Inserted(indices.shape, axis, 1));
   const Array place = Iota(op, depth).Along(axis, wanted.rank());
   return {op.Make(values.element, With(wanted.shape, axis, depth), [&](const Terms& at) {
     return Select(Equal(wanted(at), place(at)), values({1}), values({0}));

@@ -13,7 +13,7 @@ Array Loss(Op& op, const Array& log_odds) {
          FormatDims(log_odds.shape));
   const std::optional<int64_t> ignored = op.Find<int64_t>("ignore_index");
   const auto unless_ignored = [&](const Terms& at, const Term& value) {
-    return ignored ? Select(Equal(op[1](at), *ignored), 0, value) : value;
+    return ignored ? Select(Equal(Cast(op[1](at), Element::kI64), *ignored), 0, value) : value;
   };
   const Array labels =
       op.Make(shape, [&](const Terms& at) { return unless_ignored(at, op[1](at)); });

@@ -204,6 +204,7 @@ class Recurrence {
              FormatDims(given.shape), FormatDims(shape));
       first.push_back(cell.Make([&](const Terms& at) {
         const Term value = given(Joined({cell.direction}, at));
+        if (steps == 0) return Like(value, 0);
         return lengths_ ? Select(0 < (*lengths_)(at), value, 0) : value;
       }));
     }

@@ -56,10 +56,12 @@ Arrays SequenceLength(Op& op) {
 Arrays SplitToSequence(Op& op) {
   const Array& x = op[0];
   const int axis = ToAxis(op.Int("axis", 0), x.rank());
-  const bool drops_axis = !op.Flag("keepdims", true) && !op.Has(1);
   const int64_t length = x.shape[axis];
-  Shape extents = op.Ints("split", 1).value_or(Shape{1});
-  if (!op.Has(1) || op[1].rank() == 0) {
+  const bool is_even = !op.Has(1) || op[1].rank() == 0;
+  Shape extents = op.Has(1) ? op.RequiredInts("split", 1) : Shape{1};
+  // ONNX ignores keepdims if a size is given, but PyTorch's unbind relies on ONNX Runtime not to.
+  const bool drops_axis = !op.Flag("keepdims", true) && is_even && extents[0] == 1;
+  if (is_even) {
     const int64_t each = std::min(extents[0], kMaxModelElements);
     Expect(each > 0, "its parts would be empty");
     CheckLength(CeilDiv(length, each));
@@ -70,8 +72,7 @@ Arrays SplitToSequence(Op& op) {
   int64_t start = 0;
   for (const int64_t extent : extents) {
     const Array item = Sliced(op, x, axis, start, extent);
-    items.push_back(drops_axis ? item.As(Joined(Part(x.shape, 0, axis), Part(x.shape, axis + 1)))
-                               : item);
+    items.push_back(drops_axis ? item.As(Without(x.shape, axis)) : item);
     start += extent;
   }
   Expect(start == length, "the parts {} do not add up to {}", FormatDims(extents), length);
@@ -85,8 +86,7 @@ Arrays ConcatFromSequence(Op& op) {
   const int axis = ToAxis(op.Int("axis"), items[0].rank() + (stacks ? 1 : 0));
   for (Array& item : items) {
     Expect(item.rank() >= axis, "its tensors differ in rank");
-    if (stacks)
-      item = item.As(Joined(Joined(Part(item.shape, 0, axis), {1}), Part(item.shape, axis)));
+    if (stacks) item = item.As(Inserted(item.shape, axis, 1));
   }
   return {Concatenated(op, items, axis)};
 }

@@ -138,9 +138,9 @@ Arrays MultiHeadAttention(Op& op) {
   for (size_t input = 0; input < 3; ++input) {
     const size_t source = op.Has(input) ? input : op.Has(1) ? 1 : 0;
     Array x = op[source];
-    if (x.rank() == 5) {
+    if (x.rank() == 5 || source != input) {
       const auto which = static_cast<int64_t>(input - source);
-      Expect(x.shape[3] == static_cast<int64_t>(3 - source),
+      Expect(x.rank() == 5 && x.shape[3] == static_cast<int64_t>(3 - source),
              "its input of shape {} does not pack heads", FormatDims(x.shape));
       x = Sliced(op, x, 3, which, 1).As({x.shape[0], x.shape[1], x.shape[2] * x.shape[4]});
     }
