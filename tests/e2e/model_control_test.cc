@@ -74,14 +74,16 @@ TEST_CASE("an input that a branch reads can be edited, and a check finds the val
            else_branch = e () => (float[] q) { q = Softmax(x) }>(c) })");
   CheckRefused("model edit model.onnx -o out.onnx --rename x q", "already has a 'q'");
   TiletuneJson("model edit model.onnx -o out.onnx --rename x z --transpose z 1,0");
-  TiletuneJson("model compile out.onnx -o model.ttpkg");
-  TiletuneJson("model run model.ttpkg --time 1ms --check out.onnx");
   const Tensor no = Tensor::Zeros(Element::kBool, {});
   const Tensors edited = {{"z", Floats({1, 4, 2, 6, 3, 9}, {3, 2})}, {"c", no}};
   const Tensors expected =
       RunInOnnxRuntime("model.onnx", {{"x", Floats({1, 2, 3, 4, 6, 9}, {2, 3})}, {"c", no}});
   CheckClose(RunInOnnxRuntime("out.onnx", edited), expected, 1e-6);
-  CheckClose(RunPackage(model::ReadOnnx("out.onnx"), edited, ""), expected, 1e-6);
+
+  fs::rename("out.onnx", "model.onnx");
+  TiletuneJson("model compile model.onnx -o model.ttpkg");
+  TiletuneJson("model run model.ttpkg --time 1ms --check model.onnx");
+  CheckClose(RunPackage(model::ReadOnnx("model.onnx"), edited, " --time 1ms"), expected, 1e-6);
 }
 
 TEST_CASE("an application can limit the time of a loop") {

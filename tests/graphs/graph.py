@@ -98,12 +98,20 @@ class Node:
     def __init__(self, proto, values, opset):
         self.proto = proto
         self.reads = sorted(reads_of(proto))
-        inputs = [declare(name, values[name]) for name in self.reads]
+        # In floats, ONNX Runtime's DFT loses four digits at some lengths.
+        self.in_doubles = proto.op_type == "DFT"
+        inputs = [declare(name, x) for name, x in self.feeds(values).items()]
         outputs = [onnx.ValueInfoProto(name=name) for name in proto.output]
         self.session = open_session(make_model([proto], inputs, outputs, [], opset))
 
+    def feeds(self, values):
+        feeds = {name: values[name] for name in self.reads}
+        return {n: x.astype(F64) if self.in_doubles and is_real(x) else x for n, x in feeds.items()}
+
     def run(self, values):
-        results = self.session.run(None, {name: values[name] for name in self.reads})
+        results = self.session.run(None, self.feeds(values))
+        if self.in_doubles:
+            results = [y.astype(values[self.proto.input[0]].dtype) for y in results]
         return {name: widened(y) for name, y in zip(self.proto.output, results, strict=True)}
 
     def error_scale(self, values, y, is_fast_math):

@@ -88,6 +88,7 @@ def top_k(g, x):
 def one_hot(g, x):
     if g.chance(0.4):
         return g.op("Hardmax", g.real(x), axis=g.axis(x))
+    need(g.values[x].size)
     labels = g.op("ArgMax", x, axis=g.axis(x), keepdims=0)
     values = g.const([g.one(0, -2), 3], F32)
     return g.op("OneHot", labels, g.const(g.one(1, 4, 9)), values, axis=g.axis(labels, 1))
