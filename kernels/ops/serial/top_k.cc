@@ -43,7 +43,8 @@ class Heap {
   // Moves a node's place down among the first `size` nodes, until no child comes after it.
   void SiftDown(const Expr& from, const Expr& size) const {
     const ir::Register current = b_.Declare("current", Cast(from, Scalar::kI32));
-    b_.For("level", 0, std::bit_width(static_cast<uint64_t>(p_.k)), 1, [&](const Expr& /*level*/) {
+    const auto levels = static_cast<int>(std::bit_width(static_cast<uint64_t>(p_.k)));
+    b_.For("level", 0, levels, 1, [&](const Expr& /*level*/) {
       const Expr node = b_.Let("node", Cast(current.Get(), Scalar::kIndex));
       b_.If(node < size / 2, [&] {
         const Expr left = b_.Let("left", node * 2 + 1);

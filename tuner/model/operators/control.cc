@@ -77,7 +77,7 @@ Arrays Roll(Op& op, const Array& limit, const Arrays& state, const Turn& turn) {
     Refusal refusal(Cause::kRunTimeSize,
                     "it has a row for each turn, so their number must be a constant");
     refusal.unknown = first[kGoesOn].only ? outputs[kGoesOn].id : first[kGoesOn].id;
-    throw refusal;
+    throw Refusal(std::move(refusal));
   }
   Body body = Outline(op.graph(), mark, inputs, ValuesOf(op, outputs), /*hoists=*/turns > 0);
   std::ranges::copy(operands, body.operands.begin());

@@ -103,7 +103,7 @@ const Tensor& Op::Known(size_t input) {
   if (tensor != nullptr) return *tensor;
   Refusal refusal(Cause::kRunTimeSize, "its input '{}' must be a constant", NameOf(input));
   refusal.unknown = Any(input).id;
-  throw refusal;
+  throw Refusal(std::move(refusal));
 }
 
 int64_t Op::KnownInt(size_t input) {
