@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "common/error.h"
 #include "common/hash.h"
@@ -43,7 +44,7 @@ void ValidateControl(const Program& program, const fb::StepT& step) {
   const std::vector<uint64_t>& spans = step.spans;
   if (IsJump(step)) {
     Expect(spans.size() == 1 && step.target <= program.steps.size() &&
-               step.target != &step - program.steps.data(),
+               std::cmp_not_equal(step.target, &step - program.steps.data()),
            "a jump has no condition, or no other step as its target");
   } else {
     Expect(spans.size() == 2 ? spans[0] == spans[1] : spans.size() == 3 && spans[2] == 8,
