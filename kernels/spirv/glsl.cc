@@ -240,6 +240,9 @@ class Writer {
       return fmt::format("bvec{0}(ivec{0}({1}) {2} ivec{0}({3}))", type.lanes, Text(x), symbol,
                          Text(y));
     };
+    const auto extreme = [&](const char* name, char of_bools) {
+      return type.scalar == ir::Scalar::kBool ? logic(of_bools) : call(name);
+    };
     switch (apply.op) {
       case Op::kAdd: return infix('+');
       case Op::kSub: return infix('-');
@@ -247,8 +250,8 @@ class Writer {
       case Op::kDiv: return infix('/');
       case Op::kMod: return infix('%');
       // GLSL's own leave the fate of a NaN open.
-      case Op::kMin: return !IsReal(type.scalar) ? call("min") : Text(Select(y < x, y, x));
-      case Op::kMax: return !IsReal(type.scalar) ? call("max") : Text(Select(x < y, y, x));
+      case Op::kMin: return !IsReal(type.scalar) ? extreme("min", '&') : Text(Select(y < x, y, x));
+      case Op::kMax: return !IsReal(type.scalar) ? extreme("max", '|') : Text(Select(x < y, y, x));
       case Op::kLess: return type.lanes == 1 ? infix('<') : call("lessThan");
       case Op::kEqual:
         return type.lanes == 1 ? fmt::format("{} == {}", Term(x), Term(y)) : call("equal");

@@ -164,6 +164,7 @@ TEST_CASE("models from applications match ONNX Runtime, here, on aarch64 and on 
     Tensors inputs = RandomInputs(graph);
     if (rate != 0) inputs.at("sr").Set(0, rate);
     const Tensors expected = RunInOnnxRuntime(file, inputs);
+    WriteFile("model.onnx", ReadFile(file));
     for (const std::string& device :
          Words{"", " --agent " + arm.pairing_file, " --device vulkan"}) {
       TiletuneJson("model compile -o model.ttpkg" + dims + device, {file});

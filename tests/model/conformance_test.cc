@@ -162,6 +162,13 @@ void CheckOnGpu(int first, int step) {
   CHECK(passed > tried * 2 / 3);
 }
 
+TEST_CASE("the largest and the least of bools are found on a GPU") {
+  const Lavapipe lavapipe;
+  Rig rig = Rig::ForGpu();
+  for (const char* name : {"test_reduce_max_bool_inputs", "test_reduce_min_bool_inputs"})
+    CHECK_FALSE(RunCase(rig, kSuites.front().second / name));
+}
+
 TEST_CASE("some of ONNX's own cases pass on a GPU", "[slow]") { CheckOnGpu(0, 23); }
 TEST_CASE("ONNX's own cases pass on a GPU, 1 of 4", "[full]") { CheckOnGpu(0, 4); }
 TEST_CASE("ONNX's own cases pass on a GPU, 2 of 4", "[full]") { CheckOnGpu(1, 4); }
