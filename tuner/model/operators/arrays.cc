@@ -60,6 +60,13 @@ void CheckTableSize(int64_t entries) {
          "it takes {} samples along one axis, and {} is the most", entries, kMaxEntries);
 }
 
+void CheckLengths(Op& op, const Array& lengths, int64_t steps) {
+  op.Check(
+      lengths.shape,
+      [&](const Terms& at) { return (-1 < lengths(at)) & (lengths(at) < steps + 1); },
+      fmt::format("has a length outside 0 to {}", steps));
+}
+
 Element ElementFor(int64_t onnx_type) {
   const std::optional<Element> element = ElementOfOnnx(onnx_type);
   Expect(element.has_value(), Cause::kUnsupported, "{} is not supported",
@@ -88,9 +95,25 @@ Array Widened(Op& op, const Array& x) {
   return x.element == Element::kF16 ? Converted(op, x, Element::kF32) : x;
 }
 
+Array Plus(Op& op, const Array& x, size_t input) {
+  return op.Has(input) ? op.Call("Add", {x, op[input]}) : x;
+}
+
 Array Sliced(Op& op, const Array& x, int axis, int64_t first, int64_t count) {
   return op.Make(x.element, With(x.shape, axis, count),
                  [&](const Terms& at) { return x(With(at, axis, at[axis] + first)); });
+}
+
+Arrays SplitInto(Op& op, const Array& x, int axis, const Shape& extents) {
+  Arrays parts;
+  int64_t start = 0;
+  for (const int64_t extent : extents) {
+    parts.push_back(Sliced(op, x, axis, start, extent));
+    start += extent;
+  }
+  Expect(start == x.shape[axis], "the parts {} do not add up to {}", FormatDims(extents),
+         x.shape[axis]);
+  return parts;
 }
 
 Array Concatenated(Op& op, const Arrays& parts, int axis) {
@@ -113,10 +136,7 @@ Array Concatenated(Op& op, const Arrays& parts, int axis) {
 
 Array Moved(Op& op, const Array& x, int from, int to) {
   if (from == to) return x;
-  std::vector<int> order = AxisRange(0, x.rank());
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
-  return Transposed(op, x, order);
+  return Transposed(op, x, Inserted(Without(AxisRange(0, x.rank()), from), to, from));
 }
 
 Array Transposed(Op& op, const Array& x, const std::vector<int>& order) {

@@ -51,6 +51,8 @@ std::vector<T> Without(std::vector<T> list, int at) {
 Shape Around(const Shape& shape, int axis);
 // For a table that is worked out entry by entry.
 void CheckTableSize(int64_t entries);
+// One that is not from 0 to `steps` ends the run.
+void CheckLengths(Op& op, const Array& lengths, int64_t steps);
 // By its number in ONNX.
 Element ElementFor(int64_t onnx_type);
 
@@ -61,8 +63,12 @@ Array Iota(Op& op, int64_t count);
 Array Converted(Op& op, const Array& x, Element element);
 // Halves as floats, and all else as it is.
 Array Widened(Op& op, const Array& x);
+// With the node's input added, if it has that one.
+Array Plus(Op& op, const Array& x, size_t input);
 // So many elements along an axis.
 Array Sliced(Op& op, const Array& x, int axis, int64_t first, int64_t count);
+// The extents must add up to the axis's.
+Arrays SplitInto(Op& op, const Array& x, int axis, const Shape& extents);
 Array Concatenated(Op& op, const Arrays& parts, int axis);
 // The axis moves, and the others keep their order.
 Array Moved(Op& op, const Array& x, int from, int to);

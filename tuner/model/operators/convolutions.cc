@@ -98,13 +98,6 @@ Array ConvolveAlong(Op& op, const WindowAxes& axes, int64_t groups, const Factor
   return ConvolveInPlanes(op, axes, groups, image, weight);
 }
 
-Shape TapsOf(Op& op, const Shape& weight) {
-  Expect(weight.size() > 2, "its weight has only {} axes", weight.size());
-  Expect(op.Ints("kernel_shape").value_or(Part(weight, 2)) == Part(weight, 2),
-         "its kernel_shape is not its weight's");
-  return Part(weight, 2);
-}
-
 Arrays WithBias(Op& op, const Array& sums) {
   if (!op.Has(2)) return {AsResult(op, sums)};
   const Array bias = op[2].Along(1, sums.rank());

@@ -6,10 +6,6 @@
 namespace tiletune::model {
 namespace {
 
-Array Plus(Op& op, const Array& x, size_t input) {
-  return op.Has(input) ? op.Call("Add", {x, op[input]}) : x;
-}
-
 Array Activated(Op& op, const Array& x, const FindParameter& parameter) {
   const std::string name = op.Find<std::string>("activation").value_or("");
   return name.empty() ? x : ActivationNamed(op, name, parameter)(x);
@@ -58,13 +54,11 @@ Arrays QuickGelu(Op& op) {
 
 OperatorTable FusedOperators() {
   return {{"com.microsoft::BiasGelu", GeluWithBias("none")},
-
           {"com.microsoft::FastGelu", GeluWithBias("tanh")},
           {"com.microsoft::FusedConv", FusedConv},
           {"com.microsoft::FusedGemm", FusedGemm},
           {"com.microsoft::FusedMatMul", FusedMatMul},
           {"com.microsoft::Gelu", GeluWithBias("none")},
-
           {"com.microsoft::QuickGelu", QuickGelu}};
 }
 

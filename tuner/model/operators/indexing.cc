@@ -79,10 +79,7 @@ Arrays ReverseSequence(Op& op) {
          "it needs a length for each sequence");
   const int64_t steps = x.shape[time];
   const Array lengths = op[1].Along(batch, x.rank());
-  op.Check(
-      lengths.shape,
-      [&](const Terms& at) { return (-1 < lengths(at)) & (lengths(at) < steps + 1); },
-      fmt::format("has a length outside 0 to {}", steps));
+  CheckLengths(op, lengths, steps);
   if (steps == 0) return {x};
   const Array sources =
       op.Make(Element::kI32, With(lengths.shape, time, steps), [&](const Terms& at) {

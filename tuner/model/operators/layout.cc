@@ -84,15 +84,7 @@ Arrays Split(Op& op) {
   Shape extents(count, CeilDiv(x.shape[axis], count));
   extents.back() = x.shape[axis] - (count - 1) * extents.front();
   extents = op.Ints("split", 1).value_or(extents);
-  Arrays parts;
-  int64_t start = 0;
-  for (const int64_t extent : extents) {
-    parts.push_back(Sliced(op, x, axis, start, extent));
-    start += extent;
-  }
-  Expect(start == x.shape[axis], "the parts {} do not add up to {}", FormatDims(extents),
-         x.shape[axis]);
-  return parts;
+  return SplitInto(op, x, axis, extents);
 }
 
 Arrays Slice(Op& op) {
@@ -199,7 +191,6 @@ OperatorTable LayoutOperators() {
           {"Dropout", Dropout},
           {"Expand", Expand},
           {"Flatten", Flatten},
-
           {"Identity", [](Op& op) { return Arrays{op.Any(0)}; }},
           {"Reshape", Reshape},
           {"Slice", Slice},

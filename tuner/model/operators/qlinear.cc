@@ -79,9 +79,9 @@ Arrays QGemm(Op& op) {
     Expect(op[input].rank() == 2, "input {} is not a matrix", input);
     return op.Flag(is_transposed) ? Moved(op, op[input], 0, 1) : op[input];
   };
-  Array sums = op.Call("MatMulInteger",
-                       {matrix(0, "transA"), matrix(3, "transB"), op.Optional(2), op.Optional(5)});
-  if (op.Has(6)) sums = op.Call("Add", {sums, op[6]});
+  const Array product = op.Call(
+      "MatMulInteger", {matrix(0, "transA"), matrix(3, "transB"), op.Optional(2), op.Optional(5)});
+  const Array sums = Plus(op, product, 6);
   const Array scale = op.Make(op[4].shape, [&](const Terms& at) {
     const Term of_sums = op[1].As({})({}) * op[4](at) * Like(op[4](at), op.Real("alpha", 1));
     return op.Has(7) ? of_sums / op[7].As({})({}) : of_sums;
@@ -96,7 +96,7 @@ Arrays MatMulIntegerToFloat(Op& op) {
   const Array sums = op.Call("MatMulInteger", {op[0], op[1], op.Optional(4), op.Optional(5)});
   const Array reals =
       Scaled(op, sums, op.Call("Mul", {op[2].size() == 1 ? op[2].As({}) : op[2], op[3]}));
-  return {op.Has(6) ? op.Call("Add", {reals, op[6]}) : reals};
+  return {Plus(op, reals, 6)};
 }
 
 Arrays DynamicQuantizeMatMul(Op& op) {
@@ -123,7 +123,6 @@ OperatorTable QLinearOperators() {
           {"com.microsoft::QLinearGlobalAveragePool", Discontinuous(OfOne("GlobalAveragePool"))},
           {"com.microsoft::QLinearLeakyRelu", Discontinuous(OfOne("LeakyRelu"))},
           {"com.microsoft::QLinearMul", Discontinuous(OfTwo("Mul"))},
-
           {"com.microsoft::QLinearSigmoid", Discontinuous(OfOne("Sigmoid"))},
           {"com.microsoft::QLinearSoftmax", Discontinuous(QLinearSoftmax)},
           {"com.microsoft::QLinearWhere", Discontinuous(QLinearWhere)},

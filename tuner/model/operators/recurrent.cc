@@ -119,12 +119,7 @@ class Recurrence {
            "its weights do not suit its hidden_size and direction");
     if (!op.Has(kLengths)) return;
     lengths_ = op[kLengths].As({x_.shape[1], 1});
-    op.Check(
-        lengths_->shape,
-        [&](const Terms& at) {
-          return (-1 < (*lengths_)(at)) & ((*lengths_)(at) < x_.shape[0] + 1);
-        },
-        fmt::format("has a length outside 0 to {}", x_.shape[0]));
+    CheckLengths(op, *lengths_, x_.shape[0]);
   }
 
   Arrays Run() {

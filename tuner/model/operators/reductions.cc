@@ -121,11 +121,9 @@ auto PlaceOf(Function extreme) {
 OperatorTable ReductionOperators() {
   return {{"ArgMax", Discontinuous(PlaceOf(kMax))},
           {"ArgMin", Discontinuous(PlaceOf(kMin))},
-
           {"GlobalAveragePool", Pooled(Average)},
           {"GlobalLpPool", GlobalLpPool},
           {"GlobalMaxPool", Pooled(Largest)},
-
           {"ReduceL1", Reduced(SumOfSizes)},
           {"ReduceL2", Reduced(Length)},
           {"ReduceLogSum", Discontinuous(Reduced(LogSum))},

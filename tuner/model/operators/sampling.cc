@@ -269,9 +269,7 @@ class RoiAlign {
 Arrays DeformConv(Op& op) {
   const Array& x = op[0];
   const Shape& w = op[1].shape;
-  Expect(w.size() > 2 && op.Ints("kernel_shape").value_or(Part(w, 2)) == Part(w, 2),
-         "its kernel_shape is not its weight's");
-  const Shape taps = Part(w, 2);
+  const Shape taps = TapsOf(op, w);
   const WindowAxes window = ReadAxes(op, x.shape, taps);
   const Shape stops = StopsOf(window);
   const int64_t groups = op.Int("offset_group", 1);

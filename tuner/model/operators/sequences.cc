@@ -68,14 +68,10 @@ Arrays SplitToSequence(Op& op) {
     extents.assign(length / each, each);
     if (length % each != 0) extents.push_back(length % each);
   }
-  Arrays items;
-  int64_t start = 0;
-  for (const int64_t extent : extents) {
-    const Array item = Sliced(op, x, axis, start, extent);
-    items.push_back(drops_axis ? item.As(Without(x.shape, axis)) : item);
-    start += extent;
+  Arrays items = SplitInto(op, x, axis, extents);
+  if (drops_axis) {
+    for (Array& item : items) item = item.As(Without(x.shape, axis));
   }
-  Expect(start == length, "the parts {} do not add up to {}", FormatDims(extents), length);
   return {SequenceOf(std::move(items))};
 }
 

@@ -16,8 +16,7 @@ Arrays SkipAndNormalise(Op& op, const std::string& norm, const std::optional<Arr
   Expect(!op.Wants(1) && !op.Wants(2), Cause::kUnsupported,
          "its outputs for training are not supported");
   ExpectBroadcastsTo(op[1], op[0].shape);
-  const Array sum =
-      op.Call("Add", {op.Has(bias) ? op.Call("Add", {op[0], op[bias]}) : op[0], op[1]});
+  const Array sum = op.Call("Add", {Plus(op, op[0], bias), op[1]});
   return {op.Call(norm, {sum, op[2], beta}, EpsilonOf(op)), sum, sum, sum};
 }
 
@@ -118,7 +117,7 @@ Arrays AttendToSelf(Op& op, const Array& projected, size_t mask, size_t past,
 
 Arrays Attention(Op& op) {
   const Array sums = op.Call("MatMul", {op[0], op[1]});
-  return AttendToSelf(op, op.Has(2) ? op.Call("Add", {sums, op[2]}) : sums, 3, 4, op.Optional(5));
+  return AttendToSelf(op, Plus(op, sums, 2), 3, 4, op.Optional(5));
 }
 
 Arrays QAttention(Op& op) {

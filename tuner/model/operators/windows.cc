@@ -42,6 +42,13 @@ Shape Each(const WindowAxes& axes, const std::function<int64_t(const WindowAxis&
   return sizes;
 }
 
+Shape TapsOf(Op& op, const Shape& weight) {
+  Expect(weight.size() > 2, "its weight has only {} axes", weight.size());
+  Expect(op.Ints("kernel_shape").value_or(Part(weight, 2)) == Part(weight, 2),
+         "its kernel_shape is not its weight's");
+  return Part(weight, 2);
+}
+
 Shape StopsOf(const WindowAxes& axes) {
   const Shape stops = Each(axes, &WindowAxis::Stops);
   Expect(std::ranges::count(stops, 0) == 0, "its window is larger than the padded image");

@@ -12,6 +12,8 @@ inline constexpr int64_t kMaxWindowSize = 1 << 30;
 
 // An attribute with so many sizes, each of which is usually the least.
 Shape SizesOf(Op& op, const char* attribute, size_t count, int64_t least);
+// Of a convolution's weight, with which the node's kernel_shape must agree.
+Shape TapsOf(Op& op, const Shape& weight);
 // With the node's strides, dilations and padding.
 WindowAxes ReadAxes(Op& op, const Shape& image, const Shape& taps);
 
