@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each C++ file, unless it has passed with the same sources and settings."""
+"""Runs clang-tidy on each unit of the build, unless it has passed with the same sources and settings."""
 
 import functools
 import hashlib
@@ -60,7 +60,7 @@ def check(entry: dict[str, str], settings: str, folder: Path) -> bool:
     stamp = PASSED / fingerprint(entry, settings)
     if stamp.exists():
         return True
-    name = "tests" if entry["file"].endswith("_test.cc") else "source"
+    name = "tests" if "/tiletune-tests.dir/Unity/" in entry["file"] else "source"
     flags = [*FLAGS, *flags_of(entry), "-include-pch", f"{folder / name}.pch"]
     command = [TIDY, "--quiet", entry["file"], "--", *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -71,20 +71,27 @@ def check(entry: dict[str, str], settings: str, folder: Path) -> bool:
     return done.returncode == 0
 
 
+def is_ours(file: Path) -> bool:
+    """A unity file includes several of ours. The rest of the build folder is generated."""
+    if file.suffix == ".cxx" and file.parent.name == "Unity":
+        return str(BUILD) not in file.read_text()
+    return file.suffix == ".cc" and not file.is_relative_to(BUILD)
+
+
 def main() -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
     settings = output_of(TIDY, "--version") + digest(Path(".clang-tidy")) + repr(FLAGS)
     entries = [
         entry
         for entry in json.loads((BUILD / "compile_commands.json").read_text())
-        if entry["file"].endswith(".cc") and not Path(entry["file"]).is_relative_to(BUILD)
+        if is_ours(Path(entry["file"]))
     ]
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
         list(pool.map(functools.partial(precompile, Path(folder)), HEADERS))
         run = functools.partial(check, settings=settings, folder=Path(folder))
         results = list(pool.map(run, entries))
-    print(f"clang-tidy passed {sum(results)} of {len(results)} files")
+    print(f"clang-tidy passed {sum(results)} of {len(results)} units")
     return 0 if results and all(results) else 1
 
 

@@ -13,7 +13,7 @@ constexpr uint32_t kMaxGpus = 64;
 constexpr uint32_t kMaxRounds = 10000;
 constexpr double kMaxSampleSeconds = 1;
 
-void Expect(bool holds, std::string_view otherwise) {
+void ExpectOfJob(bool holds, std::string_view otherwise) {
   if (!holds) throw InputError("malformed job: {}", otherwise);
 }
 
@@ -21,35 +21,36 @@ void Expect(bool holds, std::string_view otherwise) {
 
 void Validate(const Job& job) {
   for (const Program& program : job.programs) Validate(program);
-  Expect(!job.cores.empty() || job.gpu, "it names no core");
-  Expect(!job.gpu || job.gpu->index < kMaxGpus, "no such GPU");
-  Expect(!job.gpu || job.gpu->cpu_threads <= CPU_SETSIZE, "it has too many threads");
-  for (const int core : job.cores) Expect(core >= 0 && core < CPU_SETSIZE, "no such core");
-  Expect(std::set(job.cores.begin(), job.cores.end()).size() == job.cores.size(),
-         "it names a core twice");
-  Expect(job.call_limit_seconds > 0, "it has no call limit");
+  ExpectOfJob(!job.cores.empty() || job.gpu, "it names no core");
+  ExpectOfJob(!job.gpu || job.gpu->index < kMaxGpus, "no such GPU");
+  ExpectOfJob(!job.gpu || job.gpu->cpu_threads <= CPU_SETSIZE, "it has too many threads");
+  for (const int core : job.cores) ExpectOfJob(core >= 0 && core < CPU_SETSIZE, "no such core");
+  ExpectOfJob(std::set(job.cores.begin(), job.cores.end()).size() == job.cores.size(),
+              "it names a core twice");
+  ExpectOfJob(job.call_limit_seconds > 0, "it has no call limit");
   for (const fb::CheckT& check : job.checks) {
-    Expect(check.program < job.programs.size(), "a check names no program");
-    Expect(check.case_index < job.cases.size(), "a check names no case");
-    Expect(check.placement <= fb::Placement::MAX, "a check has an unknown placement");
+    ExpectOfJob(check.program < job.programs.size(), "a check names no program");
+    ExpectOfJob(check.case_index < job.cases.size(), "a check names no case");
+    ExpectOfJob(check.placement <= fb::Placement::MAX, "a check has an unknown placement");
   }
   for (const fb::CaseT& test_case : job.cases) {
-    Expect(!test_case.expectations.empty(), "a case expects nothing");
+    ExpectOfJob(!test_case.expectations.empty(), "a case expects nothing");
     for (const fb::SourceT& source : test_case.sources)
-      Expect(source.element <= fb::Element::MAX, "an input has an unknown type");
+      ExpectOfJob(source.element <= fb::Element::MAX, "an input has an unknown type");
     for (const fb::ExpectationT& expectation : test_case.expectations) {
-      Expect(expectation.element <= fb::Element::MAX, "an output has an unknown type");
-      for (const int64_t extent : expectation.shape) Expect(extent > 0, "a shape is empty");
+      ExpectOfJob(expectation.element <= fb::Element::MAX, "an output has an unknown type");
+      for (const int64_t extent : expectation.shape) ExpectOfJob(extent > 0, "a shape is empty");
     }
   }
   if (job.timing) {
-    Expect(job.timing->case_index < job.cases.size(), "the timing names no case");
-    Expect(job.timing->rounds > 0 && job.timing->rounds <= kMaxRounds, "rounds out of range");
-    Expect(job.timing->sample_seconds >= 0 && job.timing->sample_seconds <= kMaxSampleSeconds,
-           "sample length out of range");
-    Expect(!job.timing->by_step || (job.programs.size() == 1 && job.programs[0].arch != kGpuArch &&
-                                    std::ranges::none_of(job.programs[0].steps, &fb::StepT::setup)),
-           "only one model can be timed by step");
+    ExpectOfJob(job.timing->case_index < job.cases.size(), "the timing names no case");
+    ExpectOfJob(job.timing->rounds > 0 && job.timing->rounds <= kMaxRounds, "rounds out of range");
+    ExpectOfJob(job.timing->sample_seconds >= 0 && job.timing->sample_seconds <= kMaxSampleSeconds,
+                "sample length out of range");
+    ExpectOfJob(
+        !job.timing->by_step || (job.programs.size() == 1 && job.programs[0].arch != kGpuArch &&
+                                 std::ranges::none_of(job.programs[0].steps, &fb::StepT::setup)),
+        "only one model can be timed by step");
   }
 }
 

@@ -44,7 +44,8 @@ add_executable(tiletune-tests ${test_sources}
   support/rig.cc support/shell.cc)
 target_include_directories(tiletune-tests SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_precompile_headers(tiletune-tests PRIVATE ../deploy/cmake/precompiled.h support/catch.h)
-set_source_files_properties(support/main.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(support/main.cc PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(tiletune-tests PRIVATE
   tiletune_api tiletune_c_api tiletune_daemon tiletune_fuzz_targets tiletune_llvm
   tiletune_made_up_log tiletune_model tiletune_onnx_format tiletune_replay tiletune_spirv

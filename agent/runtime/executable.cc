@@ -73,8 +73,8 @@ Executable::Executable(const Program& program, std::span<std::byte* const> buffe
   }
 }
 
-Progress Executable::Follow(std::span<const Call> calls, size_t first, size_t end,
-                            tiletune_pool* pool) const {
+RunProgress Executable::Follow(std::span<const Call> calls, size_t first, size_t end,
+                               tiletune_pool* pool) const {
   int32_t status = 0;
   size_t next = first;
   while (status == 0 && next >= first && next < end) {

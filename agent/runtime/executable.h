@@ -22,7 +22,7 @@ bool HostHas(std::string_view name);
 using Pool = std::unique_ptr<tiletune_pool, void (*)(tiletune_pool*)>;
 
 // How far a run has got.
-struct Progress {
+struct RunProgress {
   int32_t status = 0;
   size_t next_step = 0;
 };
@@ -53,7 +53,7 @@ class Executable {
 
   // In a program with no set-up: from `first` on, until the next step is before that or is not
   // before `end`. Those between are all on the host.
-  Progress RunSteps(size_t first, size_t end, tiletune_pool* pool) const {
+  RunProgress RunSteps(size_t first, size_t end, tiletune_pool* pool) const {
     return Follow(calls_, first, end, pool);
   }
 
@@ -74,7 +74,8 @@ class Executable {
     fb::Binding binding;
   };
 
-  Progress Follow(std::span<const Call> calls, size_t first, size_t end, tiletune_pool* pool) const;
+  RunProgress Follow(std::span<const Call> calls, size_t first, size_t end,
+                     tiletune_pool* pool) const;
   static int32_t Move(const Call& call);
 
   // By kernel.

@@ -41,7 +41,7 @@ void MixedExecutable::Rebind(std::span<std::byte* const> addresses) {
 
 int32_t MixedExecutable::Run(tiletune_pool* pool) {
   submissions_.clear();
-  Progress progress;
+  RunProgress progress;
   while (progress.status == 0 && progress.next_step < steps_.size()) {
     const size_t first = progress.next_step;
     size_t end = first;
@@ -62,11 +62,11 @@ MixedExecutable::StepResult MixedExecutable::RunStep(size_t step, tiletune_pool*
   if (steps_[step].engine == fb::Engine::Gpu)
     return {{0, step + 1}, gpu_.RunSteps(step, step + 1, use_timestamps)};
   const Stopwatch stopwatch;
-  const Progress progress = RunOnHost(step, step + 1, pool);
+  const RunProgress progress = RunOnHost(step, step + 1, pool);
   return {progress, stopwatch.Seconds()};
 }
 
-Progress MixedExecutable::RunOnHost(size_t first, size_t end, tiletune_pool* pool) {
+RunProgress MixedExecutable::RunOnHost(size_t first, size_t end, tiletune_pool* pool) {
   if (IsOnHost(steps_[first])) return cpu_.RunSteps(first, end, pool);
   for (size_t step = first; step < end; ++step) Copy(steps_[step]);
   return {0, end};

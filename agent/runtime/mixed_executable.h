@@ -28,7 +28,7 @@ class MixedExecutable {
   void SetDeadline(double seconds) { cpu_.SetDeadline(seconds); }
 
   struct StepResult {
-    Progress progress;
+    RunProgress progress;
     double seconds;
   };
   StepResult RunStep(size_t step, tiletune_pool* pool, bool use_timestamps);
@@ -38,7 +38,7 @@ class MixedExecutable {
 
  private:
   // The steps are all copies, or all on the host.
-  Progress RunOnHost(size_t first, size_t end, tiletune_pool* pool);
+  RunProgress RunOnHost(size_t first, size_t end, tiletune_pool* pool);
   void Copy(const fb::StepT& step);
 
   std::vector<fb::StepT> steps_;

@@ -7,6 +7,7 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin CACHE PATH "For the programs")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # The runtime is also a shared library.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)  # For CI and the agents, which are built from nothing.
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # LLVM may be in a folder of its own.
 

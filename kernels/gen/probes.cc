@@ -50,7 +50,7 @@ ProbePlan Multiply(const ProbeLayout& layout, const Isa& isa, const DType& dtype
 
 // From memory, each item reads its share once. From the cache, each thread sweeps its own again
 // and again.
-ProbePlan Read(const ProbeLayout& layout, bool is_cached) {
+ProbePlan ReadProbe(const ProbeLayout& layout, bool is_cached) {
   const int64_t items = is_cached ? layout.items : layout.memory_items;
   const int64_t sweeps = is_cached ? 8 : 1;
   const int64_t step = layout.lanes * layout.threads;
@@ -86,7 +86,7 @@ ProbePlan Read(const ProbeLayout& layout, bool is_cached) {
 ProbePlan GenerateProbe(Probe probe, const ProbeLayout& layout, const Isa& isa,
                         const DType& dtype) {
   return probe == Probe::kMultiply ? Multiply(layout, isa, dtype)
-                                   : Read(layout, probe == Probe::kReadCache);
+                                   : ReadProbe(layout, probe == Probe::kReadCache);
 }
 
 }  // namespace tiletune

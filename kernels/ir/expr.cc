@@ -39,7 +39,7 @@ Sum Separate(const Expr& e) {
   return {e, 0};
 }
 
-Expr Join(const std::optional<Expr>& variable, int64_t constant) {
+Expr Recombine(const std::optional<Expr>& variable, int64_t constant) {
   if (!variable) return constant;
   return constant == 0 ? *variable : Binary(Op::kAdd, *variable, constant);
 }
@@ -114,8 +114,9 @@ Expr operator+(const Expr& a, const Expr& b) {
   const Sum x = Separate(a);
   const Sum y = Separate(b);
   const int64_t constant = x.constant + y.constant;
-  if (x.variable && y.variable) return Join(Binary(Op::kAdd, *x.variable, *y.variable), constant);
-  return Join(x.variable ? x.variable : y.variable, constant);
+  if (x.variable && y.variable)
+    return Recombine(Binary(Op::kAdd, *x.variable, *y.variable), constant);
+  return Recombine(x.variable ? x.variable : y.variable, constant);
 }
 
 Expr operator-(const Expr& a, const Expr& b) {
@@ -129,7 +130,8 @@ Expr operator*(const Expr& a, const Expr& b) {
   Require(AreIndices(a, b), "operands differ in type");
   const Sum x = Separate(a);
   if (!x.variable || *factor == 0) return x.constant * *factor;
-  return Join(*factor == 1 ? *x.variable : Binary(Op::kMul, *x.variable, b), x.constant * *factor);
+  return Recombine(*factor == 1 ? *x.variable : Binary(Op::kMul, *x.variable, b),
+                   x.constant * *factor);
 }
 
 Expr operator/(const Expr& a, const Expr& b) {

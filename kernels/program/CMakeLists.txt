@@ -7,5 +7,6 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ../*.cc ../*.h)
 set(hash ${PROJECT_BINARY_DIR}/generated/kernel_sources.inc)
 add_custom_command(OUTPUT ${hash} DEPENDS ${sources} VERBATIM
   COMMAND cat ${sources} | sha256sum | sed "s/.*/\"&\"/" > ${hash})
-set_source_files_properties(compiler_id.cc PROPERTIES OBJECT_DEPENDS ${hash}
+set_source_files_properties(compiler_id.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+  OBJECT_DEPENDS ${hash}
   COMPILE_DEFINITIONS GLSLANG_VERSION="${glslang_VERSION}")

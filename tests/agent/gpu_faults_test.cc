@@ -9,7 +9,7 @@
 namespace tiletune {
 namespace {
 
-constexpr const char* kWorkload = "dense:m=4,n=5,k=6";
+constexpr const char* kGpuWorkload = "dense:m=4,n=5,k=6";
 
 std::string Outcome(const BenchResult& result) {
   if (!result.failure) return "ok";
@@ -19,10 +19,10 @@ std::string Outcome(const BenchResult& result) {
 TEST_CASE("a wrong shader gets no time, and the next one runs") {
   const Lavapipe lavapipe;
   Rig rig = Rig::ForGpu();
-  TestBench bench(rig.agent, rig.TaskFor(kWorkload));
+  TestBench bench(rig.agent, rig.TaskFor(kGpuWorkload));
   const auto outcome = [&](const Flaws& flaws, int64_t stray_store = 0) {
-    const Program program = rig.Handmade(kWorkload, [&](ir::Builder& b) {
-      PlainMatmul(b, ParseOne(kWorkload), flaws);
+    const Program program = rig.Handmade(kGpuWorkload, [&](ir::Builder& b) {
+      PlainMatmul(b, ParseOne(kGpuWorkload), flaws);
       if (stray_store > 0) b.Store(b.Bind("out") + stray_store, ir::Splat(0, 1), 1);
     });
     return Outcome(bench.Duel(program, nullptr));
@@ -31,18 +31,18 @@ TEST_CASE("a wrong shader gets no time, and the next one runs") {
   CHECK_THAT(outcome({.k_short = -1}), Says("wrong_result"));
   CHECK_THAT(outcome({}, 20), Says("crash: wrote at 0 bytes past the end of 'out'"));
   CHECK(outcome({}) == "ok");
-  const Program empty = rig.Handmade(kWorkload, [](ir::Builder& b) { b.Bind("out"); });
+  const Program empty = rig.Handmade(kGpuWorkload, [](ir::Builder& b) { b.Bind("out"); });
   CHECK_THAT(Outcome(bench.Duel(empty, nullptr)), Says("out[0,0] is unwritten"));
 }
 
 TEST_CASE("the validation layers are on, and what they report fails the trial") {
   const Lavapipe lavapipe;
   Rig rig = Rig::ForGpu();
-  Program program = rig.Build(kWorkload, "pack=no");
+  Program program = rig.Build(kGpuWorkload, "pack=no");
   const std::string module = CompileGlsl(
       "#version 450\nlayout(binding = 9) buffer Unbound { float x; };\nvoid main() { x = 1; }");
   program.kernels[0].image.assign(module.begin(), module.end());
-  CHECK_THAT(Outcome(TestBench(rig.agent, rig.TaskFor(kWorkload)).Check(program)),
+  CHECK_THAT(Outcome(TestBench(rig.agent, rig.TaskFor(kGpuWorkload)).Check(program)),
              Says("validation layer reports"));
 }
 
@@ -58,8 +58,8 @@ TEST_CASE("memory that is not coherent, not cached, or not the host's, gives the
 TEST_CASE("timestamps are scaled by their period, and may wrap round") {
   const Lavapipe lavapipe("wrapping-clock");
   Rig rig = Rig::ForGpu();
-  const Program program = rig.Build(kWorkload, "tile_m=4x1,tile_n=5x1,pack=no");
-  const BenchResult result = TestBench(rig.agent, rig.TaskFor(kWorkload)).Duel(program, nullptr);
+  const Program program = rig.Build(kGpuWorkload, "tile_m=4x1,tile_n=5x1,pack=no");
+  const BenchResult result = TestBench(rig.agent, rig.TaskFor(kGpuWorkload)).Duel(program, nullptr);
   REQUIRE(Outcome(result) == "ok");
   for (const double seconds : result.times[0].seconds) CHECK(seconds == Approx(96000 * 52e-9));
 }
@@ -79,8 +79,9 @@ TEST_CASE("a job for a GPU or a driver that has since changed does not run") {
   const Lavapipe lavapipe;
   Rig rig = Rig::ForGpu();
   rig.device.gpu->driver_version = "12345";
-  CHECK_THAT(Outcome(TestBench(rig.agent, rig.TaskFor(kWorkload)).Check(rig.Build(kWorkload))),
-             Says("device_error: GPU 0 is no longer"));
+  CHECK_THAT(
+      Outcome(TestBench(rig.agent, rig.TaskFor(kGpuWorkload)).Check(rig.Build(kGpuWorkload))),
+      Says("device_error: GPU 0 is no longer"));
 }
 
 }  // namespace

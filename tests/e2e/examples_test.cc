@@ -10,7 +10,7 @@ namespace tiletune {
 namespace {
 
 const std::string kRoot = TEST_SOURCES "/..";
-const std::string kExport =
+const std::string kExampleExport =
     "export packed_dense:m=1/8/32,n=96,k=80,epilogue=bias --any-m --name layer -o layer";
 // Debian's own, which has its packages.
 const std::string kPython = "/usr/bin/python3";
@@ -25,11 +25,11 @@ TEST_CASE("the CMake example builds and runs, here and for aarch64", "[slow]") {
   const Sandbox sandbox;
   std::filesystem::copy(kRoot + "/docs/examples/cmake", ".");
   if (GENERATE(false, true)) {
-    TiletuneJson(kExport + " --abi linux-aarch64 --threads 2");
+    TiletuneJson(kExampleExport + " --abi linux-aarch64 --threads 2");
     BuildWithCMake({"-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc"});
     CHECK(Succeed({"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "build/app"}) == "right\n");
   } else {
-    TiletuneJson(kExport);
+    TiletuneJson(kExampleExport);
     BuildWithCMake({"-DCMAKE_C_FLAGS=-Wall -Wextra -Werror"});
     CHECK(Succeed({"build/app"}) == "right\n");
   }
@@ -70,7 +70,7 @@ target_link_libraries(second PRIVATE first tiletune::second tiletune::all fourth
 
 TEST_CASE("the NumPy example runs") {
   const Sandbox sandbox;
-  TiletuneJson(kExport);
+  TiletuneJson(kExampleExport);
   CHECK(Succeed({kPython, kRoot + "/docs/examples/layer.py", "layer/liblayer.so"}) == "right\n");
 }
 

@@ -8,11 +8,12 @@
 namespace tiletune {
 namespace {
 
-const std::string kLayer = "packed_dense:m=13,n=37,k=29,epilogue=bias+residual+relu";
+const std::string kExportedLayer = "packed_dense:m=13,n=37,k=29,epilogue=bias+residual+relu";
 
 // The two libraries that application.c expects.
 void ExportBoth(const std::string& device, const std::string& layer_options) {
-  TiletuneJson("export " + kLayer + " --name layer -o layer " + device + " " + layer_options);
+  TiletuneJson("export " + kExportedLayer + " --name layer -o layer " + device + " " +
+               layer_options);
   WriteFile("net.csv", "name,op,m,n,k,batch,layout\nsmall,dense,5,7,40,2,kn\n,dense,6,7,40,2,kn\n");
   TiletuneJson("export net.csv --name net -o net --config pack=yes " + device);
 }
@@ -24,7 +25,7 @@ void Compile(const Words& command, const Words& libraries) {
 TEST_CASE("a C program links tuned libraries, static or shared, and gets the right answer",
           "[slow]") {
   const Sandbox sandbox;
-  const auto tuned = TiletuneJson("tune " + kLayer + " --trials 8")["results"][0];
+  const auto tuned = TiletuneJson("tune " + kExportedLayer + " --trials 8")["results"][0];
   ExportBoth("", "--require-tuned");
   const auto manifest = nlohmann::json::parse(ReadFile("layer/layer.json"));
   for (const char* field : {"workload", "device", "config", "seconds"})
@@ -70,13 +71,13 @@ TEST_CASE("a library exported for ARMv7 runs under qemu, and knows whether the c
 
 TEST_CASE("the library holds the very code that was measured, or says that it does not") {
   const Sandbox sandbox;
-  const auto tuned = TiletuneJson("tune " + kLayer + " --trials 2")["results"][0];
-  const std::string command = "export " + kLayer + " --name layer -o ";
+  const auto tuned = TiletuneJson("tune " + kExportedLayer + " --trials 2")["results"][0];
+  const std::string command = "export " + kExportedLayer + " --name layer -o ";
   TiletuneJson(command + "first");
   TiletuneJson(command + "second");
   const std::string library = ReadFile("first/liblayer.so");
   CHECK(library == ReadFile("second/liblayer.so"));
-  const Program program = Rig().Build(kLayer, tuned["config"]);
+  const Program program = Rig().Build(kExportedLayer, tuned["config"]);
   CHECK(Sql("SELECT program_hash AS x FROM winners") == Words{HashOf(program)});
   for (const fb::KernelT& kernel : program.kernels)
     CHECK(library.find(BytesOf(kernel.image)) % 4096 == 0);
@@ -85,7 +86,7 @@ TEST_CASE("the library holds the very code that was measured, or says that it do
   const Finished stale = Tiletune(command + "third");
   CHECK_THAT(stale.err, Says("out of date") && Says("run tune again"));
   CHECK(nlohmann::json::parse(ReadFile("third/layer.json"))["out_of_date"] == true);
-  TiletuneJson("tune " + kLayer + " --trials 2");
+  TiletuneJson("tune " + kExportedLayer + " --trials 2");
   CHECK(TiletuneJson(command + "third")["out_of_date"] == false);
 }
 
@@ -101,7 +102,7 @@ TEST_CASE("a name that would break the header, or hide another, is refused") {
 
 TEST_CASE("an untuned workload is exported with the default and a note, unless that is forbidden") {
   const Sandbox sandbox;
-  const std::string command = "export " + kLayer + " --name layer -o layer";
+  const std::string command = "export " + kExportedLayer + " --name layer -o layer";
   CHECK(Tiletune(command + " --require-tuned").status == 1);
   CHECK(sandbox.Files().empty());
   const Finished exported = Tiletune(command + " --json");

@@ -21,7 +21,7 @@ void CheckAgainstOnnxRuntime(const std::string& text) {
   CheckClose(RunCompiled(rig, graph, inputs), RunInOnnxRuntime("model.onnx", inputs), 1e-5);
 }
 
-std::string RefusalOf(const std::string& text) {
+std::string ReasonOf(const std::string& text) {
   const std::vector<Unsupported> nodes = PlanModel(ParseModel(text), {}).unsupported;
   return nodes.empty() ? "(accepted)" : nodes.front().reason;
 }
@@ -112,18 +112,18 @@ TEST_CASE("an index out of range is an error even where its row makes no differe
 }
 
 TEST_CASE("a small model cannot ask for a huge amount of work before it runs") {
-  CHECK_THAT(RefusalOf(R"((float[1] x) => (float[] y) {
+  CHECK_THAT(ReasonOf(R"((float[1] x) => (float[] y) {
     size = Constant<value = int64[1] {2000000000}>()
     a = ConstantOfShape(size)  b = ReduceSum(a)  y = Add(x, b) })"),
              Says("2e+09 operations"));
-  CHECK_THAT(RefusalOf(R"((float[1,1,1] x) => (float[] y) {
+  CHECK_THAT(ReasonOf(R"((float[1,1,1] x) => (float[] y) {
     y = AveragePool<kernel_shape = [1073741824], pads = [0,1073741823]>(x) })"),
              Says("operations"));
   for (const char* node : {R"(Pad<mode = "edge">(x, pads))", "Resize(x, , , size)"}) {
-    CHECK_THAT(RefusalOf(fmt::format(R"((float[1] x) => (float[] y) {{
+    CHECK_THAT(ReasonOf(fmt::format(R"((float[1] x) => (float[] y) {{
       size = Constant<value = int64[1] {{2000000000}}>()
       pads = Constant<value = int64[2] {{0, 2000000000}}>()  y = {} }})",
-                                     node)),
+                                    node)),
                Says("samples along one axis"));
   }
   const auto sum_of = [](int count) {
@@ -131,12 +131,12 @@ TEST_CASE("a small model cannot ask for a huge amount of work before it runs") {
     for (int i = 1; i < count; ++i) inputs += ", x";
     return fmt::format("(float[1] x) => (float[] y) {{ y = Sum({}) }}", inputs);
   };
-  CHECK(RefusalOf(sum_of(4096)) == "(accepted)");
-  CHECK_THAT(RefusalOf(sum_of(4097)), Says("over 4096 inputs"));
+  CHECK(ReasonOf(sum_of(4096)) == "(accepted)");
+  CHECK_THAT(ReasonOf(sum_of(4097)), Says("over 4096 inputs"));
 }
 
 TEST_CASE("an output that is a constant of an unsupported type is refused") {
-  CHECK_THAT(RefusalOf(R"((float[1] x) => (float[1] y, string[1] label)
+  CHECK_THAT(ReasonOf(R"((float[1] x) => (float[1] y, string[1] label)
     <string[1] label = {"cat"}> { y = Relu(x) })"),
              Says("string is not supported"));
 }
@@ -152,9 +152,9 @@ TEST_CASE("any function of doubles can be worked out for a constant") {
     powers = Constant<value = double[3] {0.1, 0.3, -0.7}>()  rates = Pow(base, powers) )";
   CheckAgainstOnnxRuntime("(double[3] x) => (double[] y) {" + angles +
                           "s = Sin(rates)  y = Mul(x, s) }");
-  CHECK_THAT(RefusalOf("(double[3] x) => (double[] y) { y = Sin(x) }"),
+  CHECK_THAT(ReasonOf("(double[3] x) => (double[] y) { y = Sin(x) }"),
              Says("not supported for float64"));
-  CHECK_THAT(RefusalOf("(double[3] x) => (double[] y) { y = Pow(x, x) }"),
+  CHECK_THAT(ReasonOf("(double[3] x) => (double[] y) { y = Pow(x, x) }"),
              Says("not supported for float64"));
 }
 

@@ -12,8 +12,8 @@
 namespace tiletune {
 namespace {
 
-const Task kTask{ParseOne("dense:m=8,n=8,k=8"),
-                 {.fingerprint = "f", .target = {.isa = FindIsa("neon")}}};
+const Task kSearchTask{ParseOne("dense:m=8,n=8,k=8"),
+                       {.fingerprint = "f", .target = {.isa = FindIsa("neon")}}};
 const std::string kLowest = "x=5,y=2";
 
 // Eight by eight, with its default in a corner.
@@ -91,7 +91,7 @@ class Simulation : public Evaluator {
 
 SearchResult Simulate(Simulation& device, const std::string& strategy, Budget budget) {
   Log log = Log::ForWriting("tiletune.db");
-  return Tune({kTask, Grid(), {.strategy = strategy}, budget}, device, log);
+  return Tune({kSearchTask, Grid(), {.strategy = strategy}, budget}, device, log);
 }
 
 std::string Winner(const SearchResult& result) { return result.best.value_or(Record()).config; }
@@ -128,8 +128,8 @@ TEST_CASE(
   CHECK(result.tally.trials > 40);
   CHECK(result.tally.trials < 64);
   const Log log = Log::ForReading("tiletune.db");
-  CHECK(FindFinished({kTask, Grid(), {.strategy = "grid"}}, log));
-  CHECK_FALSE(FindFinished({kTask, Grid(), {.strategy = "descent"}}, log));
+  CHECK(FindFinished({kSearchTask, Grid(), {.strategy = "grid"}}, log));
+  CHECK_FALSE(FindFinished({kSearchTask, Grid(), {.strategy = "descent"}}, log));
 }
 
 TEST_CASE("a search in pieces tries what it would have in one") {
@@ -179,7 +179,7 @@ TEST_CASE("a search that has converged round the wrong config goes on from the r
 
 TEST_CASE("a search stops at the device's peak, but not at that of a throttled probe") {
   const Sandbox sandbox;
-  const double best_flops = kTask.workload->Flops();
+  const double best_flops = kSearchTask.workload->Flops();
   const auto search = [&](const std::string& log_name, double peak_share, double kernel_share) {
     Simulation device;
     device.read_peak = [&](const std::string& config) {
@@ -187,7 +187,7 @@ TEST_CASE("a search stops at the device's peak, but not at that of a throttled p
                      {best_flops * peak_share}};
     };
     Log log = Log::ForWriting(log_name);
-    Task task = kTask;
+    Task task = kSearchTask;
     // A new task each time, on the one device.
     task.cache = fmt::format("{} {}", peak_share, kernel_share);
     return Tune({task, Grid(), {.strategy = "descent"}}, device, log);
@@ -206,7 +206,7 @@ TEST_CASE("a throttled start does not end the first search on a device") {
   const Sandbox sandbox;
   Simulation device;
   device.read_peak = [&](const std::string& /*config*/) {
-    const double flops = kTask.workload->Flops();
+    const double flops = kSearchTask.workload->Flops();
     return Reading{flops / 2, {device.submitted.size() < 12 ? flops / 2 : flops}};
   };
   CHECK(Winner(Simulate(device, "descent", {})) == kLowest);

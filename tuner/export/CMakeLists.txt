@@ -32,4 +32,5 @@ foreach(file IN LISTS carried)
   string(APPEND rows "CARRY(${symbol}, \"${name}\", \"${file}\")\n")
 endforeach()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/carried_files.inc CONTENT "${rows}")
-set_source_files_properties(carried_files.cc PROPERTIES OBJECT_DEPENDS "${carried}")
+set_source_files_properties(carried_files.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+  OBJECT_DEPENDS "${carried}")

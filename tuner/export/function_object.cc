@@ -36,7 +36,7 @@ Fields IdList(const std::vector<uint32_t>& ids) {
   return list;
 }
 
-int64_t BytesOf(const ExportedKernel& kernel, const std::string& name) {
+int64_t BufferBytes(const ExportedKernel& kernel, const std::string& name) {
   const std::vector<fb::BufferT>& buffers = kernel.program.buffers;
   const auto buffer = std::ranges::find(buffers, name, &fb::BufferT::name);
   return buffer == buffers.end() ? 0 : static_cast<int64_t>(buffer->bytes);
@@ -77,8 +77,8 @@ Places PlacesOf(const ExportedKernel& kernel, const Variant& variant, int64_t& w
       places[buffer.name] = places.at(kWeight);
     } else {
       places[buffer.name] = {argument++, 0,
-                             takes_m ? BytesOf(variant.kernels[1], buffer.name) -
-                                           BytesOf(variant.kernels[0], buffer.name)
+                             takes_m ? BufferBytes(variant.kernels[1], buffer.name) -
+                                           BufferBytes(variant.kernels[0], buffer.name)
                                      : 0};
     }
   }
@@ -125,7 +125,7 @@ Fields VariantFields(const ExportedFunction& function, const Variant& variant) {
   fields.insert(fields.end(), features.begin(), features.end());
   Append(fields, {has_choice && HasLittleCores(variant.device()) ? 1 : 0,
                   IdList(has_choice ? CoreIdsOf(variant.device()) : std::vector<uint32_t>()),
-                  BytesOf(first, kPackedWeight), workspace_bytes});
+                  BufferBytes(first, kPackedWeight), workspace_bytes});
   Append(fields, ProgramFields(first, true, {{kWeight, {0}}, {kPackedWeight, {1}}}));
   Append(fields, {std::ssize(variant.kernels), programs, std::ssize(plan), plan});
   return fields;

@@ -40,7 +40,7 @@ double ColumnCycles(const MatmulProblem& problem, const Tiling& t, const PanelSh
 }
 
 // The share of an axis that falls to the busiest part.
-double Share(int64_t tiles, int64_t parts) {
+double LargestShare(int64_t tiles, int64_t parts) {
   return static_cast<double>(CeilDiv(tiles, parts)) / static_cast<double>(tiles);
 }
 
@@ -62,8 +62,8 @@ double Rounds(int64_t items, const Target& target) {
 double EstimateCycles(const MatmulProblem& problem, const CpuSchedule& schedule) {
   const MatmulParams& w = problem.params;
   const Tiling t = MakeTiling(problem, schedule);
-  const double row_share = Share(t.rows.tiles(), t.parts.rows);
-  const double column_share = Share(t.columns.tiles(), t.parts.columns);
+  const double row_share = LargestShare(t.rows.tiles(), t.parts.rows);
+  const double column_share = LargestShare(t.columns.tiles(), t.parts.columns);
 
   // The edge may be far cheaper than a whole tile, and it falls to the last part.
   const double whole = ColumnCycles(problem, t, t.panel, schedule.pack);

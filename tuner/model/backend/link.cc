@@ -23,7 +23,7 @@ bool AreSame(const PackagedModel& a, const PackagedModel& b) {
   const auto hold_the_same = [&](const fb::StoredT& x, const fb::StoredT& y) {
     return a.BytesOf(x) == b.BytesOf(y);
   };
-  return HashOf(a.program) == HashOf(b.program) &&
+  return tiletune::HashOf(a.program) == tiletune::HashOf(b.program) &&
          std::ranges::equal(a.model.constants, b.model.constants, hold_the_same);
 }
 

@@ -53,7 +53,7 @@ Arrays QLinearWhere(Op& op) {
   return {Bytes(op, op.Call("Where", {op[0], Reals(op, 1), Reals(op, 4)}), 7, 1)};
 }
 
-Arrays QLinearConv(Op& op) {
+Arrays QLinearConvOfLayout(Op& op) {
   return {WithChannelsFirst(op, op[0], op.Flag("channels_last"), [&](const Array& x) {
     Inputs inputs = {x};
     while (inputs.size() < op.input_count()) inputs.push_back(op.Optional(inputs.size()));
@@ -119,7 +119,7 @@ OperatorTable QLinearOperators() {
           {"com.microsoft::QLinearAdd", Discontinuous(OfTwo("Add"))},
           {"com.microsoft::QLinearAveragePool", Discontinuous(OfOne("AveragePool"))},
           {"com.microsoft::QLinearConcat", Discontinuous(QLinearConcat)},
-          {"com.microsoft::QLinearConv", Discontinuous(QLinearConv)},
+          {"com.microsoft::QLinearConv", Discontinuous(QLinearConvOfLayout)},
           {"com.microsoft::QLinearGlobalAveragePool", Discontinuous(OfOne("GlobalAveragePool"))},
           {"com.microsoft::QLinearLeakyRelu", Discontinuous(OfOne("LeakyRelu"))},
           {"com.microsoft::QLinearMul", Discontinuous(OfTwo("Mul"))},
