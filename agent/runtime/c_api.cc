@@ -20,6 +20,8 @@ Program Choose(Package package, const char* name) {
   throw InputError("name one of the package's programs: {}", Join(names, ", "));
 }
 
+}  // namespace
+
 // A program on a GPU of its own, which knows what it has been given.
 class Session {
  public:
@@ -97,7 +99,6 @@ class Session {
   bool has_output_ = false;
 };
 
-}  // namespace
 }  // namespace tiletune
 
 using tiletune::Given;

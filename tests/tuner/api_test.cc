@@ -165,6 +165,8 @@ TEST_CASE("a result of other code is out of date, is still used, and is timed ag
   SECTION("best finds out") {
     CHECK(TiletuneJson("best")["results"][0]["out_of_date"] == true);
     CHECK_THAT(Tiletune("best").out, Says("out of date"));
+    REQUIRE(Tiletune("report").status == 0);
+    CHECK_THAT(ReadFile("report.html"), Says("out of date"));
     CHECK(is_shown());
   }
   SECTION("an export finds out") {

@@ -1,13 +1,7 @@
-// The upkeep of a log, which tuner/log does.
+// The upkeep of a log.
 
-#include "tuner/api/output_guard.h"
-#include "tuner/api/results.h"
+#include "tuner/api/log_upkeep.h"
 #include "tuner/cli/commands.h"
-#include "tuner/log/check.h"
-#include "tuner/log/export_lines.h"
-#include "tuner/log/import_lines.h"
-#include "tuner/log/open.h"
-#include "tuner/log/prune.h"
 #include "tuner/log/schema.h"
 
 namespace tiletune::cli {
@@ -54,8 +48,7 @@ void PrintCounts(const std::string& title, const std::map<std::string, int64_t>&
 int DbCheckCommand(Parser& p) {
   const auto [db, json] = ParseWithLog(p);
 
-  api::RequireLog(db);
-  const Soundness found = CheckLog(db);
+  const Soundness found = api::Inspect(db);
   if (json) {
     PrintJson({{"ok", found.problems.empty()},
                {"format", found.format},
@@ -79,13 +72,7 @@ int DbMergeCommand(Parser& p) {
   p.Flag("--salvage", salvage, "Take whatever is sound from damaged logs");
   const auto [db, json] = ParseWithLog(p);
 
-  for (const std::string& file : files) {
-    api::RequireLog(file);
-    if (!IsDatabase(file))
-      throw InputError("'{}' is not a tiletune log; for JSON Lines, use db import", file);
-  }
-  Database log = OpenForWriting(db, Migrations());
-  const MergeResult result = salvage ? SalvageLogs(log, files) : MergeLogs(log, files);
+  const MergeResult result = api::Merge(db, files, salvage);
   if (json) {
     Json summary = ToJson(result);
     summary.update({{"unusable_rows", result.unusable_rows}, {"gaps", result.gaps}});
@@ -109,17 +96,11 @@ int DbExportCommand(Parser& p) {
   const auto [db, json] = ParseWithLog(p);
 
   if (json && file.empty()) throw InputError("--json prints only a summary; add -o FILE");
-  api::RequireLog(db);
-  api::OutputGuard({}, {.db = db}).Claim(file, api::FileKind::kOther);
-  const Database log = OpenForReading(db, Migrations());
   if (file.empty()) {
-    ExportLines(log, [](std::string_view piece) { fmt::print("{}", piece); });
+    api::ExportLog(db, [](std::string_view piece) { fmt::print("{}", piece); });
     return 0;
   }
-  int64_t lines = 0;
-  FileUpdate update;
-  update.AddInPieces(file, [&](const Sink& write) { lines = ExportLines(log, write); });
-  update.Commit();
+  const int64_t lines = api::ExportLog(db, file);
   if (json) {
     PrintJson({{"file", file}, {"lines", lines}});
   } else {
@@ -133,14 +114,7 @@ int DbImportCommand(Parser& p) {
   p.List("file", files, "", "The files to read").Required();
   const auto [db, json] = ParseWithLog(p);
 
-  for (const std::string& file : files) {
-    std::error_code ignored;
-    if (!std::filesystem::exists(file, ignored))
-      throw InputError("there is no file '{}'; check the path", file);
-    if (IsDatabase(file)) throw InputError("'{}' is a database; for a log, use db merge", file);
-  }
-  Database log = OpenForWriting(db, Migrations());
-  const ImportResult result = ImportLines(log, files);
+  const ImportResult result = api::Import(db, files);
   if (json) {
     Json summary = ToJson(result.merged);
     summary.update(
@@ -168,16 +142,7 @@ int DbPruneCommand(Parser& p) {
   p.Flag("--dry-run", dry_run, "Only say what would be removed");
   const auto [db, json] = ParseWithLog(p);
 
-  api::RequireLog(db);
-  const auto before = static_cast<int64_t>(std::filesystem::file_size(db));
-  Pruned pruned;
-  {
-    Database log = dry_run ? OpenForReading(db, Migrations()).CopyToMemory()
-                           : OpenForWriting(db, Migrations());
-    pruned = Prune(log, keep);
-    if (!dry_run) log.Execute("VACUUM");
-  }
-  const auto after = static_cast<int64_t>(std::filesystem::file_size(db));
+  const auto [pruned, before, after] = api::PruneLog(db, keep, dry_run);
   if (json) {
     PrintJson({{"tasks", pruned.tasks},
                {"trials", pruned.trials},

@@ -88,7 +88,9 @@ Html ResultCells(const TaskDigest& task, const Setup& setup) {
 Html BenchResult(const TaskDigest& task) {
   if (!task.best) return Markup(R"(<span class="bad">no kernel has worked</span>)");
   return Markup(R"({} <span class="bad">{}</span>)", Spelling(task.best->config),
-                task.best->is_final ? "" : "search cut short");
+                task.best->is_out_of_date ? "out of date"
+                : task.best->is_final     ? ""
+                                          : "search cut short");
 }
 
 Section BestKernels(const LogDigest& digest) {
