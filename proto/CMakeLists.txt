@@ -11,7 +11,7 @@ add_custom_command(
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS ${schemas})
 tiletune_library(tiletune_schema
-  SOURCES builds.cc job.cc model_package.cc package.cc program.cc ${headers}
+  SOURCES builds.cc job.cc model_package.cc package.cc program.cc size_table.cc ${headers}
   PUBLIC tiletune_common)
 
 if(NOT TILETUNE_PARTS STREQUAL worker)

@@ -42,6 +42,10 @@ void Validate(const Job& job) {
       for (const int64_t extent : expectation.shape) ExpectOfJob(extent > 0, "a shape is empty");
     }
   }
+  ExpectOfJob(
+      !job.stream || !job.stream->is_new ||
+          (job.programs.size() == 1 && job.programs[0].arch != kGpuArch && job.cases.size() == 1),
+      "a stream is not of one model");
   if (job.timing) {
     ExpectOfJob(job.timing->case_index < job.cases.size(), "the timing names no case");
     ExpectOfJob(job.timing->rounds > 0 && job.timing->rounds <= kMaxRounds, "rounds out of range");
@@ -62,6 +66,7 @@ std::set<std::string> BlobsOf(const Job& job) {
       hashes.insert({expectation.values_blob, expectation.tolerances_blob});
     }
   }
+  if (job.stream) hashes.insert(job.stream->inputs_blob);
   hashes.erase("");
   return hashes;
 }

@@ -20,17 +20,27 @@ void ExpectSound(bool holds) {
   if (!holds) throw InputError("the package is damaged or cut short; copy or compile it again");
 }
 
+void CheckSizes(std::span<const uint32_t> sizes, size_t count, const Program& program) {
+  ExpectSound(sizes.empty() || sizes.size() == count);
+  for (const uint32_t size : sizes) ExpectSound(size < program.sizes.size());
+}
+
+void CheckShape(const fb::PortT& port, const Program& program) {
+  double count = 1;
+  for (const int64_t extent : port.shape)
+    count *= extent < 0 ? NAN : std::max(static_cast<double>(extent), 1.0);
+  ExpectSound(ElementOf(port) <= Element::kBool && count <= INT32_MAX);
+  CheckSizes(port.sizes, port.shape.size(), program);
+}
+
 void CheckPorts(const std::vector<fb::PortT>& ports, fb::Role role, const Program& program) {
   int64_t bound = 0;
   for (const fb::PortT& port : ports) {
-    double count = 1;
-    for (const int64_t extent : port.shape)
-      count *= extent < 0 ? NAN : std::max(static_cast<double>(extent), 1.0);
-    ExpectSound(ElementOf(port) <= Element::kBool && count <= INT32_MAX);
+    CheckShape(port, program);
     if (BytesIn(port) == 0 && port.buffer == -1) continue;
     ExpectSound(port.buffer >= 0 && port.buffer < std::ssize(program.buffers));
     ExpectSound(program.buffers[port.buffer].role == role && !program.buffers[port.buffer].on_gpu &&
-                program.buffers[port.buffer].bytes == BytesIn(port));
+                (program.buffers[port.buffer].bytes == BytesIn(port) || !port.sizes.empty()));
     ExpectSound(std::ranges::count(ports, port.buffer, &fb::PortT::buffer) == 1);
     ++bound;
   }
@@ -58,7 +68,13 @@ void Check(const PackagedModel& m) {
   for (size_t i = 0; const fb::LayerT& layer : m.model.layers) {
     const fb::StepT& step = m.program.steps[i++];
     const bool has_result = layer.result < step.bindings.size();
-    ExpectSound(has_result == !IsJump(step) && layer.repeats >= 0);
+    ExpectSound(has_result == (!IsJump(step) && step.engine != fb::Engine::Measure) &&
+                layer.repeats >= 0);
+    CheckSizes(layer.sizes, 3, m.program);
+  }
+  for (const fb::StateT& state : m.model.states) {
+    ExpectSound(state.input != nullptr);
+    CheckShape(*state.input, m.program);
   }
 }
 
@@ -67,7 +83,7 @@ class PackageWriter {
   void Add(const PackagedModel& model) {
     fb::NamedProgramT& entry = file_.programs.emplace_back();
     entry.name = model.name;
-    if (HasJumps(model.program)) file_.version = kNewestPackageVersion;
+    if (NeedsFormat5(model.program)) file_.version = kNewestPackageVersion;
     entry.program = std::make_unique<Program>(model.program);
     entry.hash = HashOf(model.program);
     entry.model = std::make_unique<fb::ModelT>(model.model);
@@ -105,7 +121,7 @@ class PackageWriter {
     return place->second;
   }
 
-  fb::PackageT file_{.version = kJumplessPackageVersion};
+  fb::PackageT file_{.version = kPlainPackageVersion};
   std::map<Digest, uint32_t> kernels_;
   std::map<Digest, uint64_t> offsets_;
   std::vector<std::pair<uint64_t, std::string_view>> pieces_;
@@ -119,10 +135,74 @@ std::string WriteModelPackage(std::span<const PackagedModel> models) {
   return writer.Finish();
 }
 
-std::string DescribeStatus(const fb::ModelT& model, int status) {
+std::string DescribeStatus(const PackagedModel& package, int status) {
+  const fb::ModelT& model = package.model;
+  if (status <= kOutOfBounds && kOutOfBounds - status < std::ssize(package.program.symbols)) {
+    const fb::SymbolT& symbol = package.program.symbols[kOutOfBounds - status];
+    return fmt::format(
+        "these inputs take the dimension '{}' outside {}..{}, which the model was compiled for",
+        symbol.name, symbol.low, symbol.high);
+  }
   if (status > 0 && status <= std::ssize(model.faults)) return model.faults[status - 1];
   if (status == kOutOfTime) return "a loop has not ended within the time limit";
   return fmt::format("a kernel returned status {}", status);
+}
+
+std::optional<size_t> SymbolOf(const Program& program, const fb::PortT& input, size_t axis) {
+  if (input.sizes.empty() || program.sizes[input.sizes[axis]].op() != fb::SizeOp::Symbol)
+    return std::nullopt;
+  return program.sizes[input.sizes[axis]].a();
+}
+
+void TakeShapes(const PackagedModel& package, std::span<const Shape> shapes, SizeTable& table) {
+  const std::vector<fb::PortT>& inputs = package.model.inputs;
+  const auto for_each_extent = [&](const auto& visit) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      for (size_t axis = 0; axis < shapes[i].size(); ++axis)
+        visit(inputs[i], axis, SymbolOf(package.program, inputs[i], axis), shapes[i][axis]);
+    }
+  };
+  for_each_extent([&](const fb::PortT& port, size_t axis, std::optional<size_t> symbol,
+                      int64_t extent) {
+    if (!symbol && extent != port.shape[axis])
+      throw InputError(
+          "axis {} of '{}' is {}, but it is fixed at {}; give that, or compile the model for "
+          "another",
+          axis, port.name, extent, port.shape[axis]);
+    if (!symbol) return;
+    table.CheckGiven(*symbol, extent);
+    for_each_extent([&](const fb::PortT& other, size_t, std::optional<size_t> its, int64_t value) {
+      if (its != symbol || value == extent) return;
+      throw InputError("the dimension '{}' is {} in '{}', but {} in '{}'; make them agree",
+                       package.program.symbols[*symbol].name, extent, port.name, value, other.name);
+    });
+  });
+  for_each_extent([&](const fb::PortT&, size_t, std::optional<size_t> symbol, int64_t extent) {
+    if (symbol) table.Set(*symbol, extent);
+  });
+}
+
+std::vector<bool> FindForeseen(const PackagedModel& package) {
+  std::set<size_t> given;
+  for (const fb::PortT& port : package.model.inputs) {
+    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
+      if (const std::optional<size_t> symbol = SymbolOf(package.program, port, axis))
+        given.insert(*symbol);
+    }
+  }
+  std::vector<bool> is_foreseen;
+  for (const fb::Size& size : package.program.sizes) {
+    const auto [a, b] = std::pair<size_t, size_t>(size.a(), size.b());
+    is_foreseen.push_back(size.op() == fb::SizeOp::Symbol ? given.contains(a)
+                                                          : size.op() == fb::SizeOp::Constant ||
+                                                                (is_foreseen[a] && is_foreseen[b]));
+  }
+  return is_foreseen;
+}
+
+void FindShape(const fb::PortT& port, const SizeTable& table, Shape& shape) {
+  for (size_t axis = 0; axis < port.sizes.size(); ++axis)
+    shape[axis] = std::clamp<int64_t>(table[port.sizes[axis]], 0, port.shape[axis]);
 }
 
 std::vector<PackagedModel> ReadModelPackage(std::string_view bytes) {

@@ -8,6 +8,7 @@
 #include "common/tensor.h"
 #include "proto/package_generated.h"
 #include "proto/program.h"
+#include "proto/size_table.h"
 
 namespace tiletune {
 
@@ -35,7 +36,20 @@ std::vector<PackagedModel> ReadModelPackage(std::string_view bytes);
 std::vector<PackagedModel> BuildsOf(std::vector<PackagedModel> models, const char* name);
 
 // Why a run has ended with a status other than 0.
-std::string DescribeStatus(const fb::ModelT& model, int status);
+std::string DescribeStatus(const PackagedModel& package, int status);
+
+// The number of the symbol that is this extent of an input, if it is not fixed.
+std::optional<size_t> SymbolOf(const Program& program, const fb::PortT& input, size_t axis);
+
+// Gives the symbols the values that these shapes of the inputs have for them. Throws InputError,
+// which names the dimension, and then changes nothing.
+void TakeShapes(const PackagedModel& package, std::span<const Shape> shapes, SizeTable& table);
+
+// By size: whether the inputs' shapes are all that it hangs on.
+std::vector<bool> FindForeseen(const PackagedModel& package);
+
+// It is written over `shape`, which has the port's rank.
+void FindShape(const fb::PortT& port, const SizeTable& table, Shape& shape);
 
 inline Element ElementOf(const fb::PortT& port) { return static_cast<Element>(port.element); }
 

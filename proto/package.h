@@ -12,7 +12,7 @@ inline constexpr const char* kPackageIdentifier = "TTPK";
 inline constexpr size_t kPackageStartBytes = 8;
 // Formats 1 and 2 hold kernels for a GPU, and the later ones models.
 inline constexpr uint32_t kKernelPackageVersion = 2;
-inline constexpr uint32_t kJumplessPackageVersion = 4;
+inline constexpr uint32_t kPlainPackageVersion = 4;
 inline constexpr uint32_t kNewestPackageVersion = 5;
 
 // Judged by the first kPackageStartBytes alone.

@@ -38,11 +38,49 @@ void ValidateBindings(const Program& program, const fb::StepT& step) {
   }
 }
 
+void ValidateSizes(const Program& program) {
+  const auto is_size = [&](int slot) { return slot >= -1 && slot < std::ssize(program.sizes); };
+  Expect(program.arch != kGpuArch || (program.sizes.empty() && program.symbols.empty()),
+         "only a model can have sizes");
+  for (const fb::SymbolT& s : program.symbols) {
+    Expect(0 <= s.low && s.low <= s.first && s.first <= s.high && s.low <= s.usual &&
+               s.usual <= s.high && s.high <= INT32_MAX && is_size(s.next),
+           "a symbol is out of its bounds");
+  }
+  for (uint64_t i = 0; const fb::Size& size : program.sizes) {
+    const auto [a, b] = std::pair<uint64_t, uint64_t>(size.a(), size.b());
+    Expect(size.op() == fb::SizeOp::Symbol ? a < program.symbols.size()
+                                           : size.op() == fb::SizeOp::Constant ||
+                                                 (size.op() <= fb::SizeOp::MAX && a < i && b < i),
+           "a size is not made of earlier ones");
+    ++i;
+  }
+  for (const fb::BufferT& buffer : program.buffers) Expect(is_size(buffer.count), "no such size");
+  for (const fb::StepT& step : program.steps) {
+    Expect(is_size(step.count) &&
+               (step.engine != fb::Engine::Gpu || step.symbols.size() <= kMaxShaderSymbols),
+           "a step's sizes are unknown or too many");
+    for (const uint32_t symbol : step.symbols)
+      Expect(symbol < program.symbols.size(), "no such symbol");
+  }
+  for (const fb::Carry& carry : program.carries) {
+    for (const uint32_t index : {carry.read(), carry.written()}) {
+      Expect(index < program.buffers.size() && program.buffers[index].role == fb::Role::State &&
+                 !program.buffers[index].on_gpu &&
+                 program.buffers[index].bytes == program.buffers[carry.read()].bytes,
+             "a carry is not between like buffers of state");
+    }
+  }
+}
+
 void ValidateControl(const Program& program, const fb::StepT& step) {
   Expect(program.arch != kGpuArch, "a step has an engine that it cannot have");
   Expect(step.bindings.size() == step.spans.size(), "a move or a jump lacks a binding's span");
   const std::vector<uint64_t>& spans = step.spans;
-  if (IsJump(step)) {
+  if (step.engine == fb::Engine::Measure) {
+    Expect(spans == std::vector<uint64_t>{8} && step.target < program.symbols.size(),
+           "a measure has no value, or no symbol");
+  } else if (IsJump(step)) {
     Expect(spans.size() == 1 && step.target <= program.steps.size() &&
                std::cmp_not_equal(step.target, &step - program.steps.data()),
            "a jump has no condition, or no other step as its target");
@@ -55,6 +93,14 @@ void ValidateControl(const Program& program, const fb::StepT& step) {
 }  // namespace
 
 bool HasJumps(const Program& program) { return std::ranges::any_of(program.steps, IsJump); }
+
+bool HasState(const Program& program) {
+  return std::ranges::count(program.buffers, fb::Role::State, &fb::BufferT::role) > 0;
+}
+
+bool NeedsFormat5(const Program& program) {
+  return HasJumps(program) || HasState(program) || !program.symbols.empty();
+}
 
 bool IsMixed(const Program& program) {
   return program.arch != kGpuArch && std::ranges::any_of(program.buffers, &fb::BufferT::on_gpu);
@@ -74,6 +120,7 @@ void Validate(const Program& program) {
   }
   for (const fb::KernelT& kernel : program.kernels) Expect(!kernel.image.empty(), "empty kernel");
   Expect(program.submit_seconds >= 0, "its limit on a submission is negative");
+  ValidateSizes(program);
   const bool is_mixed = IsMixed(program);
   for (const fb::StepT& step : program.steps) {
     Expect(step.engine <= fb::Engine::MAX && (is_mixed || IsOnHost(step)),
@@ -100,6 +147,10 @@ std::string HashOf(const Program& program) {
   for (const fb::BufferT& buffer : program.buffers) {
     summary += fmt::format(";{},{}{}", buffer.name, buffer.bytes, buffer.on_gpu ? "@gpu" : "");
   }
+  for (const fb::SymbolT& s : program.symbols)
+    summary += fmt::format(";{}..{}={}>{}", s.low, s.high, s.first, s.next);
+  for (const fb::Size& s : program.sizes)
+    summary += fmt::format(";{}{},{}", EnumNameSizeOp(s.op()), s.a(), s.b());
   for (const fb::StepT& step : program.steps) {
     summary += fmt::format(";{},{},{}", step.items, step.slots, step.setup);
     if (step.passes > 1) summary += fmt::format("*{}", step.passes);
@@ -108,6 +159,8 @@ std::string HashOf(const Program& program) {
     }
     for (const uint64_t span : step.spans) summary += fmt::format("#{}", span);
     if (IsJump(step)) summary += fmt::format("{}{}", EnumNameEngine(step.engine), step.target);
+    if (step.count >= 0) summary += fmt::format("x{}", step.count);
+    for (const uint32_t symbol : step.symbols) summary += fmt::format("${}", symbol);
     if (!HasKernel(step)) continue;
     const std::vector<uint8_t>& image = program.kernels.at(step.kernel).image;
     summary.append(image.begin(), image.end());

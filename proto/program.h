@@ -27,10 +27,20 @@ inline bool IsOnHost(const fb::StepT& step) {
   return step.engine != fb::Engine::Gpu && step.engine != fb::Engine::Copy;
 }
 bool HasJumps(const Program& program);
+bool HasState(const Program& program);
+// Whether it has jumps, symbols or state, which an older runtime knows nothing of.
+bool NeedsFormat5(const Program& program);
 
 // The statuses of a run that no kernel gives.
 inline constexpr int32_t kNoSuchRow = -1;
 inline constexpr int32_t kOutOfTime = -2;
+// A stream's run was refused, for the reason that the failure gives.
+inline constexpr int32_t kRefusedRun = -3;
+// Less the symbol's number.
+inline constexpr int32_t kOutOfBounds = -16;
+
+// With the two that every shader has, these fill the push constants that any GPU allows.
+inline constexpr size_t kMaxShaderSymbols = 30;
 
 // Whether it has buffers both on a GPU and in the host's memory.
 bool IsMixed(const Program& program);

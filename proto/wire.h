@@ -6,10 +6,11 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 11;
+inline constexpr uint32_t kProtocolVersion = 12;
 // What a tuner needs of an agent.
 inline constexpr uint32_t kOldestAgentProtocol = 9;
-inline constexpr uint32_t kOldestProtocolWithJumps = 11;
+// For a program with jumps, symbols or state.
+inline constexpr uint32_t kOldestProtocolOfFormat5 = 12;
 // Fields and calls have only been added, so an agent serves every client.
 inline constexpr uint32_t kOldestClientProtocol = 1;
 

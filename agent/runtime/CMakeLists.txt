@@ -1,9 +1,9 @@
 set_source_files_properties(tiletune_pool.c PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(tiletune_pool.c vulkan_loader.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 tiletune_library(tiletune_runtime
-  SOURCES executable.cc loaded_model.cc mapping.cc mixed_executable.cc tiletune_pool.c
-          gpu.cc gpu_buffer.cc gpu_executable.cc gpu_features.cc gpu_pipelines.cc pacer.cc vulkan.cc
-          vulkan_loader.cc
+  SOURCES executable.cc loaded_model.cc mapping.cc mixed_executable.cc model_context.cc
+          tiletune_pool.c gpu.cc gpu_buffer.cc gpu_executable.cc gpu_features.cc gpu_pipelines.cc 
+          pacer.cc vulkan.cc vulkan_loader.cc
   PUBLIC tiletune_schema ${CMAKE_DL_LIBS})
 
 # What applications link, with its headers beside it.

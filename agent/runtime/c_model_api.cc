@@ -5,20 +5,41 @@
 
 #include "agent/runtime/c_errors.h"
 #include "agent/runtime/handle_guard.h"
-#include "agent/runtime/loaded_model.h"
+#include "agent/runtime/model_context.h"
 #include "agent/runtime/tiletune_runtime.h"
 
 namespace tiletune {
 namespace {
 
-std::vector<tiletune_tensor> Describe(const std::vector<fb::PortT>& ports) {
+// They point to `shapes`, if those are given.
+std::vector<tiletune_tensor> Describe(const std::vector<fb::PortT>& ports,
+                                      std::span<const Shape> shapes = {}) {
   std::vector<tiletune_tensor> tensors;
   for (const fb::PortT& port : ports) {
+    const Shape& shape = shapes.empty() ? port.shape : shapes[tensors.size()];
     tensors.push_back({port.name.c_str(), TraitsOf(ElementOf(port)).name.data(),
-                       static_cast<int>(port.shape.size()), port.shape.data(), BytesIn(port),
+                       static_cast<int>(shape.size()), shape.data(), BytesIn(port),
                        port.description.c_str()});
   }
   return tensors;
+}
+
+void CountBytes(const std::vector<fb::PortT>& ports, std::vector<tiletune_tensor>& tensors) {
+  for (size_t i = 0; tiletune_tensor & tensor : tensors)
+    tensor.bytes =
+        ElementCount(std::span(tensor.shape, tensor.rank)) * TraitsOf(ElementOf(ports[i++])).bytes;
+}
+
+std::vector<tiletune_dimension> DimensionsOf(const Program& program) {
+  std::vector<tiletune_dimension> dimensions;
+  for (const fb::SymbolT& s : program.symbols)
+    dimensions.push_back({s.name.c_str(), s.low, s.high});
+  return dimensions;
+}
+
+bool HasOpenShapes(const fb::ModelT& model) {
+  const auto is_open = [](const fb::PortT& port) { return !port.sizes.empty(); };
+  return std::ranges::any_of(model.inputs, is_open) || std::ranges::any_of(model.outputs, is_open);
 }
 
 const tiletune_tensor* At(const std::vector<tiletune_tensor>& tensors, int index) {
@@ -38,23 +59,59 @@ Mapping CopyOf(const void* bytes, size_t size) {
 using tiletune::Given;
 using tiletune::Guarded;
 using tiletune::Mapping;
+using tiletune::ModelContext;
 
 // NOLINTBEGIN(readability-identifier-naming): C's names.
+struct tiletune_context {
+  explicit tiletune_context(std::unique_ptr<tiletune::ModelContext> made)
+      : context(std::move(made)) {}
+
+  const tiletune::fb::ModelT& description() const { return context->model()->description(); }
+
+  // On the calling thread's turn, after which the tensors are described anew.
+  template <typename Action>
+  void Do(const Action& action) {
+    const auto turn = guard.Take();
+    action(*context);
+    tiletune::CountBytes(description().inputs, inputs);
+    tiletune::CountBytes(description().outputs, outputs);
+  }
+
+  std::unique_ptr<tiletune::ModelContext> context;
+  std::vector<tiletune_tensor> inputs =
+      tiletune::Describe(description().inputs, context->input_shapes());
+  std::vector<tiletune_tensor> outputs =
+      tiletune::Describe(description().outputs, context->output_shapes());
+  tiletune::HandleGuard guard{context->model()->uses_gpu()};
+};
+
 struct tiletune_model {
+  // There is no owner where the caller keeps the package.
   tiletune_model(std::optional<Mapping> owner, const void* package, size_t bytes, const char* name,
                  const char* device)
-      : memory(std::move(owner)),
-        model(tiletune::LoadBestBuild(
-            BuildsOf(tiletune::ReadModelPackage({static_cast<const char*>(package), bytes}), name),
-            device == nullptr ? "" : device)) {}
+      : own(std::in_place,
+            tiletune::LoadBestBuild(
+                BuildsOf(tiletune::ReadModelPackage({static_cast<const char*>(package), bytes}),
+                         name),
+                device == nullptr ? "" : device,
+                owner ? std::make_shared<Mapping>(std::move(*owner)) : nullptr)) {
+    if (tiletune::HasOpenShapes(description())) own.reset();
+  }
 
   const tiletune::fb::ModelT& description() const { return model->description(); }
 
-  // Empty where the caller keeps the package.
-  std::optional<Mapping> memory;
-  std::unique_ptr<tiletune::LoadedModel> model;
+  // For the functions that take a model, and no context.
+  tiletune_context& Own() {
+    if (own) return *own;
+    throw tiletune::InputError(
+        "the model's shapes change from run to run; use tiletune_context_create, and run that");
+  }
+
+  std::optional<tiletune_context> own;
+  std::shared_ptr<tiletune::LoadedModel> model = own->context->model();
   std::vector<tiletune_tensor> inputs = tiletune::Describe(description().inputs);
   std::vector<tiletune_tensor> outputs = tiletune::Describe(description().outputs);
+  std::vector<tiletune_dimension> dimensions = tiletune::DimensionsOf(model->package().program);
   tiletune::HandleGuard guard{model->uses_gpu()};
 };
 
@@ -121,20 +178,71 @@ const char* tiletune_model_description(const tiletune_model* model) {
   return model == nullptr ? nullptr : model->description().description.c_str();
 }
 
+const tiletune_dimension* tiletune_model_dimension(const tiletune_model* model, int input,
+                                                   int axis) {
+  const tiletune_tensor* const tensor = tiletune_model_input(model, input);
+  if (tensor == nullptr || axis < 0 || axis >= tensor->rank) return nullptr;
+  const auto symbol =
+      tiletune::SymbolOf(model->model->package().program, model->description().inputs[input], axis);
+  return symbol ? &model->dimensions[*symbol] : nullptr;
+}
+
 int tiletune_model_run(tiletune_model* model, const void* const* inputs, void* const* outputs,
                        tiletune_pool* pool) {
   return Guarded([&] {
-    const auto turn = Given(model, "the model").guard.Take();
-    model->model->Run(inputs, outputs, pool);
-  });
-}
-int tiletune_model_limit_time(tiletune_model* model, double seconds) {
-  return Guarded([&] {
-    const auto turn = Given(model, "the model").guard.Take();
-    if (!(seconds > 0))
-      throw tiletune::InputError("the time limit is {}; give one above 0", seconds);
-    model->model->LimitTime(seconds);
+    Given(model, "the model").Own().Do([&](ModelContext& c) { c.Run(inputs, outputs, pool); });
   });
 }
 
+int tiletune_model_limit_time(tiletune_model* model, double seconds) {
+  return Guarded(
+      [&] { Given(model, "the model").Own().Do([&](ModelContext& c) { c.LimitTime(seconds); }); });
+}
+
+tiletune_context* tiletune_context_create(const tiletune_model* model) {
+  tiletune_context* context = nullptr;
+  Guarded([&] {
+    Given(model, "the model").guard.CheckGpu();
+    context = new tiletune_context(std::make_unique<ModelContext>(model->model));
+  });
+  return context;
+}
+
+void tiletune_context_destroy(tiletune_context* context) {
+  if (context != nullptr && !context->guard.HasLostItsGpu()) delete context;
+}
+
+int tiletune_context_set_shapes(tiletune_context* context, const int64_t* const* shapes) {
+  return Guarded(
+      [&] { Given(context, "the context").Do([&](ModelContext& c) { c.SetShapes(shapes); }); });
+}
+
+const tiletune_tensor* tiletune_context_input(const tiletune_context* context, int index) {
+  return context == nullptr ? nullptr : tiletune::At(context->inputs, index);
+}
+
+const tiletune_tensor* tiletune_context_output(const tiletune_context* context, int index) {
+  return context == nullptr ? nullptr : tiletune::At(context->outputs, index);
+}
+
+int tiletune_context_run(tiletune_context* context, const void* const* inputs, void* const* outputs,
+                         tiletune_pool* pool) {
+  return Guarded([&] {
+    Given(context, "the context").Do([&](ModelContext& c) { c.Run(inputs, outputs, pool); });
+  });
+}
+
+int tiletune_context_reset(tiletune_context* context) {
+  return tiletune_context_truncate(context, 0);
+}
+
+int tiletune_context_truncate(tiletune_context* context, int64_t length) {
+  return Guarded(
+      [&] { Given(context, "the context").Do([&](ModelContext& c) { c.CutState(length); }); });
+}
+
+int tiletune_context_limit_time(tiletune_context* context, double seconds) {
+  return Guarded(
+      [&] { Given(context, "the context").Do([&](ModelContext& c) { c.LimitTime(seconds); }); });
+}
 // NOLINTEND(readability-identifier-naming)

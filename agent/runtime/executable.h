@@ -10,6 +10,7 @@
 #include "agent/runtime/tiletune_pool.h"
 #include "common/clock.h"
 #include "proto/program.h"
+#include "proto/size_table.h"
 
 namespace tiletune {
 
@@ -35,11 +36,14 @@ class Executable {
   // cannot run here.
   Executable(const Program& program, std::span<std::byte* const> buffers);
 
-  // Takes new addresses for the inputs and outputs, and allocates nothing.
-  void Rebind(std::span<std::byte* const> buffers) {
-    for (const Operand& operand : operands_)
-      *operand.address = buffers[operand.binding.buffer()] + operand.binding.offset();
-  }
+  // Takes a new address for an input or an output, and allocates nothing.
+  void Rebind(size_t buffer, std::byte* address);
+  std::byte* address(size_t buffer) const { return addresses_[buffer]; }
+
+  SizeTable& sizes() { return sizes_; }
+
+  // After a run that has ended well, makes its state that of the next.
+  void Advance();
 
   // A loop that goes round over so many seconds from now ends the run with kOutOfTime. 0 is never.
   void SetDeadline(double seconds) {
@@ -48,12 +52,12 @@ class Executable {
   }
 
   // These return 0, or the first other status that a kernel gives.
-  int32_t Setup(tiletune_pool* pool) const { return Follow(setup_, 0, setup_.size(), pool).status; }
-  int32_t Run(tiletune_pool* pool) const { return RunSteps(0, calls_.size(), pool).status; }
+  int32_t Setup(tiletune_pool* pool) { return Follow(setup_, 0, setup_.size(), pool).status; }
+  int32_t Run(tiletune_pool* pool) { return RunSteps(0, calls_.size(), pool).status; }
 
   // In a program with no set-up: from `first` on, until the next step is before that or is not
   // before `end`. Those between are all on the host.
-  RunProgress RunSteps(size_t first, size_t end, tiletune_pool* pool) const {
+  RunProgress RunSteps(size_t first, size_t end, tiletune_pool* pool) {
     return Follow(calls_, first, end, pool);
   }
 
@@ -66,23 +70,32 @@ class Executable {
     int32_t slots;
     std::vector<uint64_t> spans;
     size_t target;
+    int count;
+    std::vector<uint32_t> symbols;
+    // Of those, for the kernel.
+    std::vector<int32_t> values;
   };
 
   // A place in some call's bindings.
   struct Operand {
     void** address;
-    fb::Binding binding;
+    uint64_t offset;
   };
 
-  RunProgress Follow(std::span<const Call> calls, size_t first, size_t end,
-                     tiletune_pool* pool) const;
-  static int32_t Move(const Call& call);
+  RunProgress Follow(std::span<Call> calls, size_t first, size_t end, tiletune_pool* pool);
+  int32_t RunKernel(Call& call, tiletune_pool* pool) const;
+  int32_t Move(const Call& call) const;
+  int32_t Measure(const Call& call);
 
+  SizeTable sizes_;
   // By kernel.
   std::map<uint32_t, Mapping> images_;
   std::vector<Call> setup_;
   std::vector<Call> calls_;
-  std::vector<Operand> operands_;
+  // By buffer.
+  std::vector<std::byte*> addresses_;
+  std::vector<std::vector<Operand>> operands_;
+  std::vector<fb::Carry> carries_;
   Stopwatch since_;
   double limit_seconds_ = 0;
 };

@@ -39,7 +39,10 @@ GpuExecutable::Sequence GpuExecutable::MakeSequence(const std::vector<size_t>& s
 
 GpuExecutable::BoundStep GpuExecutable::Bind(const fb::StepT& step,
                                              std::span<const VkDescriptorBufferInfo> buffers) {
-  BoundStep bound{.pipeline = &pipelines_->at(step.kernel), .work = {step.items, step.passes}};
+  BoundStep bound{.pipeline = &pipelines_->at(step.kernel),
+                  .work = {step.items, step.passes},
+                  .count = step.count,
+                  .symbols = step.symbols};
   const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                          .descriptorPool = pool_.get(),
                                          .descriptorSetCount = 1,
@@ -63,13 +66,22 @@ GpuExecutable::BoundStep GpuExecutable::Bind(const fb::StepT& step,
   return bound;
 }
 
-double GpuExecutable::RunSteps(size_t first, size_t end, bool use_timestamps) {
+double GpuExecutable::RunSteps(size_t first, size_t end, const SizeTable& sizes,
+                               bool use_timestamps) {
   if (!stretches_.contains({first, end})) {
     std::vector<size_t> steps(end - first);
     std::iota(steps.begin(), steps.end(), first);
     stretches_.emplace(std::pair(first, end), MakeSequence(steps));
   }
-  return Run(stretches_.at({first, end}), 1, use_timestamps);
+  Sequence& sequence = stretches_.at({first, end});
+  for (size_t i = first; i < end; ++i) {
+    BoundStep& step = steps_[i];
+    sequence.pacer.SetItems(i - first,
+                            static_cast<uint32_t>(sizes.CountOf(step.count, step.work.items)));
+    for (size_t j = 0; j < step.symbols.size(); ++j)
+      step.values[j] = static_cast<uint32_t>(sizes.symbols()[step.symbols[j]]);
+  }
+  return Run(sequence, 1, use_timestamps);
 }
 
 double GpuExecutable::Run(Sequence& sequence, int64_t calls, bool use_timestamps) {
@@ -96,7 +108,7 @@ void GpuExecutable::Record(VkCommandBuffer commands, const Sequence& sequence,
       vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.layout.get(), 0, 1,
                               &step.set, 0, nullptr);
     }
-    const PushConstants constants{dispatch.first_item, dispatch.pass};
+    const PushConstants constants{dispatch.first_item, dispatch.pass, step.values};
     vkCmdPushConstants(commands, pipeline.layout.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
                        sizeof constants, &constants);
     vkCmdDispatch(commands, dispatch.items, 1, 1);

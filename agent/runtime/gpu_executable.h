@@ -7,6 +7,7 @@
 
 #include "agent/runtime/gpu_pipelines.h"
 #include "agent/runtime/pacer.h"
+#include "proto/size_table.h"
 
 namespace tiletune {
 
@@ -24,7 +25,7 @@ class GpuExecutable {
     return Run(main_, calls, use_timestamps);
   }
   // The steps from `first` up to `end`, which are all for the GPU.
-  double RunSteps(size_t first, size_t end, bool use_timestamps);
+  double RunSteps(size_t first, size_t end, const SizeTable& sizes, bool use_timestamps);
 
   // How long each submission of the last of those took, on the host's clock.
   std::span<const double> submissions() const { return submissions_; }
@@ -34,6 +35,9 @@ class GpuExecutable {
     const GpuPipeline* pipeline = nullptr;
     VkDescriptorSet set = VK_NULL_HANDLE;
     Pacer::Step work;
+    int count = -1;
+    std::vector<uint32_t> symbols;
+    decltype(PushConstants::symbols) values{};
   };
 
   struct Sequence {

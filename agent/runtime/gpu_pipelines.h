@@ -17,6 +17,7 @@ class ShaderRefused : public JobError {
 struct PushConstants {
   uint32_t first_item;
   uint32_t pass;
+  std::array<uint32_t, kMaxShaderSymbols> symbols;
 };
 
 struct GpuPipeline {

@@ -17,11 +17,15 @@ class HandleGuard {
   // Then any call to the driver might never return.
   bool HasLostItsGpu() const { return gpu_process_ != 0 && gpu_process_ != getpid(); }
 
-  // The handle is the calling thread's for as long as the result lasts. Throws InputError.
-  [[nodiscard]] auto Take() {
+  void CheckGpu() const {
     if (HasLostItsGpu())
       throw InputError(
           "a GPU cannot be used in a forked child; open it after the fork, and not before");
+  }
+
+  // The handle is the calling thread's for as long as the result lasts. Throws InputError.
+  [[nodiscard]] auto Take() {
+    CheckGpu();
     // A thread that had it at a fork is not in the child.
     const pid_t process = getpid();
     if (holder_.exchange(process, std::memory_order_acquire) == process)

@@ -29,15 +29,10 @@ MixedExecutable::MixedExecutable(Gpu& gpu, const Program& program,
                                  std::span<std::byte* const> addresses,
                                  std::span<const GpuPlace> places)
     : steps_(program.steps),
-      addresses_(addresses.begin(), addresses.end()),
+
       places_(places.begin(), places.end()),
       cpu_(program, addresses),
       gpu_(gpu, program, std::move(pipelines), RangesOf(program, places)) {}
-
-void MixedExecutable::Rebind(std::span<std::byte* const> addresses) {
-  std::ranges::copy(addresses, addresses_.begin());
-  cpu_.Rebind(addresses);
-}
 
 int32_t MixedExecutable::Run(tiletune_pool* pool) {
   submissions_.clear();
@@ -47,7 +42,7 @@ int32_t MixedExecutable::Run(tiletune_pool* pool) {
     size_t end = first;
     while (end < steps_.size() && AreAlike(steps_[end], steps_[first])) ++end;
     if (steps_[first].engine == fb::Engine::Gpu) {
-      gpu_.RunSteps(first, end, false);
+      gpu_.RunSteps(first, end, cpu_.sizes(), false);
       std::ranges::copy(gpu_.submissions(), std::back_inserter(submissions_));
       progress.next_step = end;
     } else {
@@ -60,7 +55,7 @@ int32_t MixedExecutable::Run(tiletune_pool* pool) {
 MixedExecutable::StepResult MixedExecutable::RunStep(size_t step, tiletune_pool* pool,
                                                      bool use_timestamps) {
   if (steps_[step].engine == fb::Engine::Gpu)
-    return {{0, step + 1}, gpu_.RunSteps(step, step + 1, use_timestamps)};
+    return {{0, step + 1}, gpu_.RunSteps(step, step + 1, cpu_.sizes(), use_timestamps)};
   const Stopwatch stopwatch;
   const RunProgress progress = RunOnHost(step, step + 1, pool);
   return {progress, stopwatch.Seconds()};
@@ -76,8 +71,9 @@ void MixedExecutable::Copy(const fb::StepT& step) {
   const bool is_upload = places_[step.bindings[0].buffer()].buffer != nullptr;
   const fb::Binding& near = step.bindings[is_upload ? 1 : 0];
   const fb::Binding& far = step.bindings[is_upload ? 0 : 1];
-  const std::span bytes(addresses_[near.buffer()] + near.offset(),
-                        static_cast<size_t>(step.spans[0]));
+  const std::span bytes(cpu_.address(near.buffer()) + near.offset(),
+                        static_cast<size_t>(cpu_.sizes().CountOf(step.count, step.spans[0])));
+  if (bytes.empty()) return;
   const auto [buffer, start] = places_[far.buffer()];
   is_upload ? buffer->Write(start + far.offset(), bytes)
             : buffer->Read(start + far.offset(), bytes);

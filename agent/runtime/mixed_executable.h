@@ -19,13 +19,11 @@ class MixedExecutable {
   MixedExecutable(Gpu& gpu, const Program& program, std::shared_ptr<const GpuPipelines> pipelines,
                   std::span<std::byte* const> addresses, std::span<const GpuPlace> places);
 
-  // Takes new addresses for the inputs and outputs.
-  void Rebind(std::span<std::byte* const> addresses);
+  // It has the addresses, the sizes and the deadline.
+  Executable& host() { return cpu_; }
 
   // Returns 0, or the first other status that a kernel gives.
   int32_t Run(tiletune_pool* pool);
-
-  void SetDeadline(double seconds) { cpu_.SetDeadline(seconds); }
 
   struct StepResult {
     RunProgress progress;
@@ -42,7 +40,7 @@ class MixedExecutable {
   void Copy(const fb::StepT& step);
 
   std::vector<fb::StepT> steps_;
-  std::vector<std::byte*> addresses_;
+
   std::vector<GpuPlace> places_;
   Executable cpu_;
   GpuExecutable gpu_;

@@ -39,6 +39,8 @@ class Pacer {
   // `limit_seconds` is one that the user has set, or 0.
   Pacer(std::vector<Step> steps, uint32_t max_items_in_dispatch, double limit_seconds = 0);
 
+  void SetItems(size_t step, uint32_t items) { steps_[step].items = items; }
+
   // All the steps in order, that many times.
   void Run(int64_t calls, const Submit& submit);
 

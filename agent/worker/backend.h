@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "agent/runtime/executable.h"
 #include "common/error.h"
 #include "proto/job.h"
 
@@ -58,8 +59,18 @@ class LoadedProgram {
   virtual double RunStep(size_t& /*step*/) { ReportBug("the program has no steps to time"); }
   virtual std::vector<double> submissions() const { return {}; }
 
+  // Null for a program that is wholly for a GPU.
+  virtual Executable* host() { return nullptr; }
+
   // Not 0 if any kernel has reported bad input.
-  virtual int32_t status() const { return 0; }
+  int32_t status() const { return status_; }
+  void ForgetStatus() { status_ = 0; }
+
+ protected:
+  void Note(int32_t status) { status_ = status_ != 0 ? status_ : status; }
+
+ private:
+  int32_t status_ = 0;
 };
 
 // Everything here throws JobError when the device lets it down.

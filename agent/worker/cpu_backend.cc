@@ -19,34 +19,30 @@ class CpuProgram final : public LoadedProgram {
 
   double Setup() override {
     const Stopwatch stopwatch;
-    status_ |= executable_.Setup(pool_.get());
+    Note(executable_.Setup(pool_.get()));
     return stopwatch.Seconds();
   }
 
   double Run(int64_t calls) override {
     tiletune_pool* const pool = pool_.get();
-    int32_t status = 0;
     const Stopwatch stopwatch;
-    for (int64_t call = 0; call < calls; ++call) status |= executable_.Run(pool);
-    const double seconds = stopwatch.Seconds();
-    status_ |= status;
-    return seconds;
+    for (int64_t call = 0; call < calls; ++call) Note(executable_.Run(pool));
+    return stopwatch.Seconds();
   }
 
   double RunStep(size_t& step) override {
     const Stopwatch stopwatch;
-    const auto [status, next] = executable_.RunSteps(step, step + 1, pool_.get());
-    status_ |= status;
-    step = status == 0 ? next : SIZE_MAX;
+    const auto [outcome, next] = executable_.RunSteps(step, step + 1, pool_.get());
+    Note(outcome);
+    step = outcome == 0 ? next : SIZE_MAX;
     return stopwatch.Seconds();
   }
 
-  int32_t status() const override { return status_; }
+  Executable* host() override { return &executable_; }
 
  private:
   Executable executable_;
   const Pool& pool_;
-  int32_t status_ = 0;
 };
 
 class CpuBackend final : public Backend {

@@ -121,25 +121,24 @@ class MixedProgram final : public LoadedProgram {
 
   double Run(int64_t calls) override {
     const Stopwatch stopwatch;
-    for (int64_t call = 0; call < calls; ++call) status_ |= executable_.Run(pool_.get());
+    for (int64_t call = 0; call < calls; ++call) Note(executable_.Run(pool_.get()));
     return stopwatch.Seconds();
   }
 
   double RunStep(size_t& step) override {
     const auto [progress, seconds] = executable_.RunStep(step, pool_.get(), use_timestamps_);
-    status_ |= progress.status;
+    Note(progress.status);
     step = progress.status == 0 ? progress.next_step : SIZE_MAX;
     return seconds;
   }
 
   std::vector<double> submissions() const override { return executable_.submissions(); }
-  int32_t status() const override { return status_; }
+  Executable* host() override { return &executable_.host(); }
 
  private:
   MixedExecutable executable_;
   Pool pool_;
   bool use_timestamps_;
-  int32_t status_ = 0;
 };
 
 class GpuBackend final : public Backend {

@@ -14,6 +14,14 @@ Instance::Instance(Backend& backend, const Program& program, fb::Placement place
     buffers_.push_back(is_operand ? find_operand(buffer) : backend.Allocate(buffer, placement));
   }
   loaded_ = backend.Load(program, buffers_);
+  ClearState();
+}
+
+void Instance::ClearState() const {
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (declared_[i].role == fb::Role::State)
+      buffers_[i]->Write([](std::span<std::byte> bytes) { std::ranges::fill(bytes, std::byte()); });
+  }
 }
 
 void Instance::Setup() {

@@ -36,6 +36,12 @@ class Instance {
 
   bool has_outputs() const;
 
+  // Makes the state zeros.
+  void ClearState() const;
+  const std::vector<fb::BufferT>& declared() const { return declared_; }
+  WatchedBuffer& buffer(size_t index) const { return *buffers_[index]; }
+  LoadedProgram& loaded() const { return *loaded_; }
+
   // Throws JobError if the program has no such output.
   std::span<const std::byte> Output(const std::string& name) const;
 

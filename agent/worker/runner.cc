@@ -70,6 +70,7 @@ Report Runner::Run(const Job& job) {
   Validate(job);
   ReleaseUnneeded(job);
   backend_.Begin(job);
+  if (job.stream) return RunStream(job);
   checked_seconds_.assign(job.programs.size(), 0);
   Report report;
   for (const fb::CheckT& check : job.checks) {
@@ -80,6 +81,28 @@ Report Runner::Run(const Job& job) {
   return report;
 }
 
+Report Runner::RunStream(const Job& job) {
+  const fb::StreamT& request = *job.stream;
+  if (request.is_new) {
+    const fb::CaseT& test_case = job.cases[0];
+    std::set<std::string> fed;
+    const auto find_operand = [&](const fb::BufferT& buffer) {
+      if (std::ranges::count(test_case.sources, buffer.name, &fb::SourceT::buffer) > 0)
+        return Input(buffer, test_case, fb::Placement::Aligned);
+      if (buffer.role == fb::Role::Input) fed.insert(buffer.name);
+      return backend_.Allocate(buffer, fb::Placement::Aligned);
+    };
+    const auto instance =
+        std::make_shared<Instance>(backend_, job.programs[0], fb::Placement::Aligned, find_operand);
+    stream_.emplace(request.id, instance, fed);
+  }
+  if (!stream_)
+    throw JobError("the agent no longer holds the model, so its state is lost; open it again");
+  const std::string inputs =
+      request.inputs_blob.empty() ? "" : link_.FetchBlob(request.inputs_blob);
+  return stream_->Serve(request, inputs, [&](Instance& instance) { Call(0, instance, 1); });
+}
+
 bool Runner::Check(const Job& job, const fb::CheckT& check, Report& report) {
   const int program = static_cast<int>(check.program);
   const fb::CaseT& test_case = job.cases[check.case_index];
@@ -88,6 +111,7 @@ bool Runner::Check(const Job& job, const fb::CheckT& check, Report& report) {
   const double seconds = Call(program, *instance, 1);
   // A first dispatch may include the driver's compiling.
   if (!job.gpu) checked_seconds_[program] = seconds;
+  if (Executable* const host = instance->loaded().host()) report.symbols = host->sizes().symbols();
   if (check.fetch_output) report.output.clear();
   for (const fb::ExpectationT& expectation : test_case.expectations) {
     if (!check.fetch_output) break;
@@ -191,6 +215,8 @@ bool Runner::Judge(int program, const Instance& instance, const fb::CaseT& test_
 
 // Done before anything is allocated, so that the worker never holds two workloads.
 void Runner::ReleaseUnneeded(const Job& job) {
+  if (stream_ && (!job.stream || job.stream->is_new || job.stream->id != stream_->id()))
+    stream_.reset();
   std::set<std::string> operands;
   std::set<std::string> instances;
   const auto need = [&](const Program& program, const fb::CaseT& test_case, fb::Placement place) {

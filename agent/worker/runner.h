@@ -7,6 +7,7 @@
 #include "agent/worker/daemon_link.h"
 #include "agent/worker/instance.h"
 #include "agent/worker/residents.h"
+#include "agent/worker/stream.h"
 
 namespace tiletune {
 
@@ -20,6 +21,7 @@ class Runner {
 
  private:
   Report Run(const Job& job);
+  Report RunStream(const Job& job);
   // These two fill in the report, and return false once it holds a failure.
   bool Check(const Job& job, const fb::CheckT& check, Report& report);
   bool Judge(int program, const Instance& instance, const fb::CaseT& test_case, Report& report);
@@ -42,6 +44,7 @@ class Runner {
   Residents<WatchedBuffer> references_;
   Residents<WatchedBuffer> operands_;
   Residents<Instance> timed_;
+  std::optional<Stream> stream_;
   // That of the buffers that they are timed on.
   uint32_t heat_ = 0;
   // By program of the present job, as Contender has it.

@@ -23,7 +23,8 @@ Expr Axis::Start(const Expr& index) const {
   return index * edge_size + Min(index, count) * (size - edge_size);
 }
 
-Range Share(Builder& b, const std::string& name, int64_t extent, const Expr& part, int64_t parts) {
+Range Share(Builder& b, const std::string& name, const Expr& extent, const Expr& part,
+            int64_t parts) {
   return {b.Let(name + "_begin", part * extent / parts),
           b.Let(name + "_end", (part + 1) * extent / parts)};
 }
@@ -54,13 +55,20 @@ void ForTiles(Builder& b, const std::string& name, const Axis& axis, const Range
   if (axis.edge_count > 1) b.For(name, Max(tiles.begin, axis.count), tiles.end, 1, edge);
 }
 
-void ForDepth(Builder& b, const Range& depth, int64_t k_extent, int64_t step,
+void ForDepth(Builder& b, const Range& depth, const Size& k_extent, int64_t step,
               const std::function<void(const Expr& k, int values)>& body) {
-  const int64_t whole_end = k_extent / step * step;
+  if (!k_extent.is_fixed()) {
+    const Expr end = b.Let("whole_end", depth.end / step * step);
+    b.For("k", depth.begin, end, step, [&](const Expr& k) { body(k, static_cast<int>(step)); });
+    if (step > 1) b.For("k", end, depth.end, 1, [&](const Expr& k) { body(k, 1); });
+    return;
+  }
+  const int64_t whole_end = k_extent.fixed() / step * step;
   b.For("k", depth.begin, whole_end == k_extent ? depth.end : Min(depth.end, whole_end), step,
         [&](const Expr& k) { body(k, static_cast<int>(step)); });
   if (whole_end == k_extent) return;
-  b.If(whole_end < depth.end, [&] { body(whole_end, static_cast<int>(k_extent - whole_end)); });
+  b.If(whole_end < depth.end,
+       [&] { body(whole_end, static_cast<int>(k_extent.fixed() - whole_end)); });
 }
 
 }  // namespace tiletune

@@ -38,10 +38,15 @@ struct Tile {
   Expr start;
   int size;
   bool is_edge;
+  // Where a run decides the edge, that is several small tiles with one index. This one starts so
+  // far into it, and only so much of it exists.
+  Expr within = 0;
+  Expr live = size;
 };
 
-// Part `part` of [0, extent) cut evenly into `parts`, which must not exceed the extent.
-Range Share(Builder& b, const std::string& name, int64_t extent, const Expr& part, int64_t parts);
+// Part `part` of [0, extent) cut evenly into `parts`.
+Range Share(Builder& b, const std::string& name, const Expr& extent, const Expr& part,
+            int64_t parts);
 
 // `most` bounds the length of the range, so that a lone block needs no loop.
 void ForBlocks(Builder& b, const std::string& name, const Range& range, int64_t most, int64_t block,
@@ -53,7 +58,8 @@ void ForTiles(Builder& b, const std::string& name, const Axis& axis, const Range
 
 // Steps through `depth`, and calls `body` once more, with fewer values, if the end of K falls
 // short of a step. `depth` starts at a multiple of the step, and ends at one or at `k_extent`.
-void ForDepth(Builder& b, const Range& depth, int64_t k_extent, int64_t step,
+// If that is not fixed, the last values are taken one by one.
+void ForDepth(Builder& b, const Range& depth, const Size& k_extent, int64_t step,
               const std::function<void(const Expr& k, int values)>& body);
 
 }  // namespace tiletune

@@ -4,6 +4,7 @@
 
 #include "common/arithmetic.h"
 #include "kernels/gen/map_axes.h"
+#include "kernels/gen/pieces.h"
 #include "kernels/gen/term_writer.h"
 
 namespace tiletune {
@@ -32,22 +33,27 @@ class CpuMap {
         out_(b_.Bind("out", ir::ScalarOf(map.term.element()))),
         writer_(b_, target.isa.lanes, BindTensors(b_, map.term, map.term)) {
     const int wanted = target.threads * (target.speeds.empty() ? 1 : kItemsOfAnUnlikeCore);
-    items_ = static_cast<int64_t>(
-        std::clamp<double>(CountOperations(map_) / kMinWorkOfAnItem, 1, wanted));
+    const Size count = ElementCount(map_.shape);
+    const double work = CountOperations(map_) / kMinWorkOfAnItem;
+    items_ = count.is_fixed() ? static_cast<int64_t>(std::clamp<double>(work, 1, wanted))
+                              : Clamp(count / static_cast<int64_t>(std::clamp(
+                                                  Roughly(count) / work, 1.0, kMinWorkOfAnItem)),
+                                      1, wanted);
     Shape turns;
-    for (int axis = 0; const int64_t extent : map_.shape)
-      turns.push_back(CeilDiv(extent, StepOf(axis++)));
-    const auto divides_evenly = [&](int64_t n) { return n % items_ == 0 || n >= 4 * items_; };
+    for (int axis = 0; const Size& extent : map_.shape)
+      turns.push_back(CeilDiv(static_cast<int64_t>(Roughly(extent)), StepOf(axis++)));
+    const int64_t most = items_.high();
+    const auto divides_evenly = [&](int64_t n) { return n % most == 0 || n >= 4 * most; };
     auto shared = std::ranges::find_if(turns, divides_evenly);
     if (shared == turns.end()) shared = std::ranges::max_element(turns);
     shared_axis_ = static_cast<int>(shared - turns.begin());
-    items_ = std::min(items_, *shared);
-    slots_ = std::min<int64_t>(items_, target.threads);
+    items_ = Min(items_, Max(CeilDiv(map_.shape[shared_axis_], StepOf(shared_axis_)), 1));
+    slots_ = std::min<int64_t>(items_.high(), target.threads);
   }
 
   Stage Generate() {
-    Nest(0, {{OffsetOf(map_.shape, PositionsIn(map_.shape))}, {map_.term}}, 1);
-    return {b_.Finish(), items_, slots_};
+    Nest(0, {{PlaceOf(map_, PositionsIn(map_.shape))}, {map_.term}}, 1);
+    return {b_.Finish(), items_ * Min(ElementCount(map_.shape), 1), slots_};
   }
 
  private:
@@ -57,48 +63,57 @@ class CpuMap {
         writer_.Store(out_, elements.offsets[i], elements.values[i]);
       return;
     }
-    const int64_t extent = map_.shape[axis];
-    std::vector<int64_t> cuts = CutsAlong(elements.values, axis, extent);
-    if (map_.unroll[axis] == extent || pieces * (std::ssize(cuts) - 1) > kMaxPieces)
-      cuts = {0, extent};
-    pieces *= std::ssize(cuts) - 1;
+    const Size& extent = map_.shape[axis];
+    const std::vector<Piece> cut = PiecesAlong(
+        elements.values, axis, extent, extent == map_.unroll[axis] ? 1 : kMaxPieces / pieces);
+    pieces *= std::ssize(cut);
     const int64_t step = StepOf(axis);
-    for (size_t i = 1; i < cuts.size(); ++i) {
-      const int64_t turns = (cuts[i] - cuts[i - 1]) / step;
-      const int64_t rest = cuts[i - 1] + turns * step;
-      if (turns > 0) Loop(axis, elements, {cuts[i - 1], step, turns}, pieces);
-      if (rest < cuts[i]) Loop(axis, elements, {rest, cuts[i] - rest, 1}, pieces);
+    for (const auto& [begin, end, values] : cut) {
+      const Elements within{elements.offsets, values};
+      const Size turns = FloorDiv(end - begin, step);
+      const Size rest = end - begin - turns * step;
+      Loop(axis, within, {begin, step, turns}, pieces);
+      // What a run leaves over is part of a vector, or else is taken one by one.
+      const bool is_one_turn = rest.is_fixed() || WidthOf(axis) > 1;
+      Loop(axis, within,
+           is_one_turn ? Stretch{end - rest, rest, Min(rest, 1)} : Stretch{end - rest, 1, rest},
+           pieces);
     }
   }
 
+  // A step that is not fixed is taken once at most.
   struct Stretch {
-    int64_t begin;
-    int64_t step;
-    int64_t turns;
+    Size begin;
+    Size step;
+    Size turns;
   };
 
   void Loop(int axis, const Elements& elements, const Stretch& stretch, int64_t pieces) {
-    const Term turn = PositionOn(axis, stretch.turns);
+    if (stretch.turns.high() <= 0) return;
+    const Term turn = stretch.step.is_fixed() ? PositionOn(axis, stretch.turns) : 0;
     Elements together;
-    for (int64_t at = 0; at < stretch.step; at += WidthOf(axis)) {
-      const Term lane = PositionOn(kLaneAxis, std::min(WidthOf(axis), stretch.step - at));
+    for (int64_t at = 0; at < stretch.step.high(); at += WidthOf(axis)) {
+      const Term lane = PositionOn(kLaneAxis, Min(WidthOf(axis), stretch.step - at));
       const Substitution here = {{axis, turn * stretch.step + (stretch.begin + at) + lane}};
       for (const Term& offset : elements.offsets)
         together.offsets.push_back(Substitute(offset, here));
       for (const Term& value : elements.values) together.values.push_back(Substitute(value, here));
     }
-    const bool is_shared = items_ > 1 && axis == shared_axis_;
-    const Expr begin = is_shared ? FirstTurnOf(b_.item(), stretch) : 0;
-    const Expr end = is_shared ? FirstTurnOf(b_.item() + 1, stretch) : stretch.turns;
-    writer_.For(turn, begin, end, together.values, [&] { Nest(axis + 1, together, pieces); });
+    const bool is_shared = items_ != 1 && axis == shared_axis_;
+    writer_.IfAny(stretch.turns, [&] {
+      const Expr begin = is_shared ? FirstTurnOf(b_.item(), stretch) : 0;
+      const Expr end = is_shared ? FirstTurnOf(b_.item() + 1, stretch) : b_.Index(stretch.turns);
+      writer_.For(turn, begin, end, together.values, [&] { Nest(axis + 1, together, pieces); });
+    });
   }
 
   // An item takes the turns that start within its share of the axis.
   Expr FirstTurnOf(const Expr& item, const Stretch& stretch) {
-    const int64_t extent = map_.shape[shared_axis_];
-    const Expr start = item * (extent / items_) + Min(item, extent % items_);
-    const Expr turn = (Max(start - stretch.begin, 0) + (stretch.step - 1)) / stretch.step;
-    return b_.Let("turn", Min(turn, stretch.turns));
+    const Size& extent = map_.shape[shared_axis_];
+    const int64_t step = stretch.step.high();
+    const Expr start = item * b_.Index(extent / items_) + Min(item, b_.Index(extent % items_));
+    const Expr turn = (Max(start - b_.Index(stretch.begin), 0) + (step - 1)) / step;
+    return b_.Let("turn", Min(turn, b_.Index(stretch.turns)));
   }
 
   int64_t WidthOf(int axis) const { return axis + 1 == std::ssize(map_.shape) ? lanes_ : 1; }
@@ -110,7 +125,7 @@ class CpuMap {
   const Address out_;
   TermWriter writer_;
   int shared_axis_ = 0;
-  int64_t items_ = 1;
+  Size items_ = 1;
   int64_t slots_ = 1;
 };
 

@@ -7,7 +7,7 @@
 namespace tiletune {
 
 // The kernel binds its result, and then each tensor in the order of TensorsRead. The map has at
-// least one element.
+// least one element, unless that is for a run to say.
 Stage GenerateCpuMap(const Map& map, const Target& target);
 
 }  // namespace tiletune

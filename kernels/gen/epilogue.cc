@@ -116,7 +116,7 @@ Expr EpilogueWriter::Apply(Builder& b, const Expr& sums, const Reader& read) con
   return is_only_stored ? sums : Emission(*this, b, sums, read).Result(term_);
 }
 
-Expr LoadWide(const Address& from, int lanes, int live) {
+Expr LoadWide(const Address& from, int lanes, const Expr& live) {
   return Widen(LoadVector(from, lanes, live));
 }
 

@@ -55,6 +55,6 @@ class EpilogueWriter {
 };
 
 // With halves as floats, and bytes as int32s.
-Expr LoadWide(const Address& from, int lanes, int live);
+Expr LoadWide(const Address& from, int lanes, const Expr& live);
 
 }  // namespace tiletune

@@ -16,7 +16,7 @@ Expr ZeroLike(const Expr& x) { return Splat(0, x.type()); }
 
 Expr Negate(const Expr& x) { return IsReal(x.type().scalar) ? -x : ZeroLike(x) - x; }
 
-Expr Size(const Expr& x) {
+Expr Magnitude(const Expr& x) {
   if (IsReal(x.type().scalar)) return Abs(x);
   return IsUnsigned(x.type().scalar) ? x : Max(x, Negate(x));
 }
@@ -25,7 +25,8 @@ Expr Size(const Expr& x) {
 Expr Divide(Builder& b, const Expr& x, const Expr& divisor) {
   if (IsReal(x.type().scalar)) return x / divisor;
   const Expr one = Splat(1, x.type());
-  const Expr is_small = b.Let("is_small", Equal(divisor, ZeroLike(x)) | Equal(Size(divisor), one));
+  const Expr is_small =
+      b.Let("is_small", Equal(divisor, ZeroLike(x)) | Equal(Magnitude(divisor), one));
   return Select(is_small, x * divisor, x / Select(is_small, one, divisor));
 }
 
@@ -64,7 +65,7 @@ Expr WriteCall(Builder& b, Signature signature, std::span<const Expr> args) {
     case Function::kMul: return x * y;
     case Function::kMultiplyAdd: return IsReal(signature.result) ? Fma(x, y, z) : x * y + z;
     case Function::kNegate: return Negate(x);
-    case Function::kAbs: return Size(x);
+    case Function::kAbs: return Magnitude(x);
     case Function::kDiv: return Divide(b, x, y);
     case Function::kMin: return Extreme(ir::Min, x, y);
     case Function::kMax: return Extreme(ir::Max, x, y);

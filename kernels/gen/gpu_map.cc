@@ -50,28 +50,29 @@ Term WithShortIndices(const Term& term) {
 int64_t TurnsOf(const Term& term) {
   int64_t turns = 0;
   for (const Term& part : Subterms(term))
-    turns += part.As<Reduction>() != nullptr ? LengthOf(part) : 0;
+    turns += part.As<Reduction>() != nullptr ? LengthOf(part).high() : 0;
   return turns;
 }
 
 // How the map is shared among threads.
 struct Division {
   explicit Division(const Map& whole)
-      : map(Simplify({whole.shape, WithShortIndices(whole.term), whole.unroll})),
-        lanes(map.shape.back() % kLanes == 0 && SuitsLanes(map) ? kLanes : 1) {
+      : map(Simplify(
+            {whole.shape, WithShortIndices(whole.term), whole.unroll, whole.strides, whole.start})),
+        lanes(ContentOf(map.shape.back()) % kLanes == 0 && SuitsLanes(map) ? kLanes : 1) {
     const Terms reductions = OpenReductions(map.term);
     size_t level = reductions.empty() ? map.shape.size() : 0;
     int64_t longest = 1;
     for (const Term& reduction : reductions) {
       level = std::max(level, LevelOf(reduction));
-      longest = std::max(longest, LengthOf(reduction));
+      longest = std::max(longest, LengthOf(reduction).usual());
     }
     if (!reductions.empty()) map.unroll.assign(map.shape.size(), 1);
     for (size_t axis = 0; axis < map.shape.size(); ++axis)
       (axis < level ? rows : along).push_back(CeilDiv(map.shape[axis], StepOf(axis)));
 
-    const int64_t work = std::max(longest, ElementCount(along));
-    const bool is_busy = along.empty() && lanes > 1 && ElementCount(rows) >= kManyRows;
+    const int64_t work = std::max(longest, ElementCount(along).usual());
+    const bool is_busy = along.empty() && lanes > 1 && ElementCount(rows).usual() >= kManyRows;
     if (reductions.size() > kMaxTeamReductions || (is_busy && work < kManyRows)) return;
     while (team < kThreads && work >= team * kRadix * kLanes) team *= kRadix;
   }
@@ -82,15 +83,16 @@ struct Division {
   // The most that one thread's loops may take.
   int64_t Turns() const {
     int64_t shared = 0;
-    for (const Term& reduction : OpenReductions(map.term)) shared += LengthOf(reduction);
-    return shared / team + CeilDiv(ElementCount(along), team) * (1 + TurnsOf(map.term) - shared);
+    for (const Term& reduction : OpenReductions(map.term)) shared += LengthOf(reduction).high();
+    return shared / team +
+           CeilDiv(ElementCount(along).high(), team) * (1 + TurnsOf(map.term) - shared);
   }
 
   Map map;
   int lanes;
   // The steps along the axes that tell rows apart, and along the rest.
-  Shape rows;
-  Shape along;
+  Sizes rows;
+  Sizes along;
   int64_t team = 1;
 };
 
@@ -103,26 +105,29 @@ class GpuMap {
 
   // Threads past the last row repeat an earlier one, so that they too reach the barriers.
   Stage Generate() {
-    const int64_t rows = ElementCount(d_.rows);
+    const Size rows = ElementCount(d_.rows);
     const int64_t teams = kThreads / d_.team;
     const Expr row = b_.Let("row", b_.item() * teams + b_.slot() / d_.team);
     writer_.Fix(team_, b_.slot() / d_.team);
     writer_.Fix(member_, b_.slot() % d_.team);
-    int64_t stride = rows;
-    for (int axis = 0; const int64_t steps : d_.rows)
-      writer_.Fix(PositionOn(axis++, steps), row / (stride /= steps) % steps);
-    const Expr is_row = b_.Let("is_row", Below(row, RoundUp(rows, teams), rows));
+    for (auto steps = d_.rows.begin(); steps != d_.rows.end(); ++steps) {
+      const Expr stride = b_.Index(ElementCount(Sizes(steps + 1, d_.rows.end())));
+      writer_.Fix(PositionOn(static_cast<int>(steps - d_.rows.begin()), *steps),
+                  row / stride % b_.Index(*steps));
+    }
+    const Expr is_row =
+        b_.Let("is_row", rows % teams == 0 ? ir::Splat(1, ir::kBool) : row < b_.Index(rows));
 
     const Shape unrolled = d_.map.unroll;
     for (int64_t i = 0; i < ElementCount(unrolled); ++i) WriteRow(is_row, IndicesOf(unrolled, i));
-    return {b_.Finish(), CeilDiv(rows, teams)};
+    return {b_.Finish(), CeilDiv(rows, teams) * Min(ElementCount(d_.along), 1)};
   }
 
  private:
   // `neighbour` says which of the elements that a thread computes together this is.
   void WriteRow(Expr is_wanted, const Terms& neighbour) {
-    const Shape& shape = d_.map.shape;
-    const int64_t length = ElementCount(d_.along);
+    const Sizes& shape = d_.map.shape;
+    const Size length = ElementCount(d_.along);
     const Term turn = PositionOn(static_cast<int>(d_.rows.size()), CeilDiv(length, d_.team));
     const Term place = turn * d_.team + member_;
     Terms at = PositionsIn(d_.rows);
@@ -136,10 +141,10 @@ class GpuMap {
 
     const Term value = Cooperate(ElementAt(d_.map, at));
     const auto store = [&] {
-      writer_.StoreIf(is_wanted & writer_.IsWithin(place, length), out_, OffsetOf(shape, at),
+      writer_.StoreIf(is_wanted & writer_.IsWithin(place, length), out_, PlaceOf(d_.map, at),
                       value);
     };
-    length <= d_.team ? store() : writer_.For(turn, 0, ExtentOf(turn), {value}, store);
+    turn.axes() == 0 ? store() : writer_.For(turn, 0, b_.Index(ExtentOf(turn)), {value}, store);
   }
 
   // The term, with its reductions worked out by the team and read from shared memory.
@@ -158,11 +163,11 @@ class GpuMap {
   Term ShareOf(const Term& reduction) const {
     const Function function = reduction.As<Reduction>()->function;
     const Terms positions(reduction.args().begin() + 1, reduction.args().end());
-    Shape extents;
-    std::ranges::transform(positions, std::back_inserter(extents), ExtentOf);
-    const int64_t run = !reduction.Uses(kLaneAxis) && extents.back() % kLanes == 0 ? kLanes : 1;
-    extents.back() /= run;
-    const int64_t runs = ElementCount(extents);
+    Sizes extents = ExtentsOf(reduction);
+    const int64_t run =
+        !reduction.Uses(kLaneAxis) && ContentOf(extents.back()) % kLanes == 0 ? kLanes : 1;
+    extents.back() = extents.back() / run;
+    const Size runs = ElementCount(extents);
     return Reduce(function, {CeilDiv(runs, d_.team), run}, [&](const Terms& step) {
       const Term which = step[0] * d_.team + member_;
       Terms at = IndicesOf(extents, which);
@@ -226,16 +231,17 @@ std::optional<std::string> WhyNotOnGpu(const Map& map, const GpuLimits& gpu) {
     return fmt::format("it has {} tensors, and the GPU's maxPerStageDescriptorStorageBuffers is {}",
                        reads.size() + 1, gpu.buffers);
   }
-  int64_t largest = ElementCount(map.shape) * TraitsOf(map.term.element()).bytes;
+  int64_t largest = ElementCount(map.shape).high() * TraitsOf(map.term.element()).bytes;
   for (const Term& read : reads) {
     largest = std::max<int64_t>(
-        largest, ElementCount(read.As<Read>()->shape) * TraitsOf(read.element()).bytes);
+        largest, ElementCount(read.As<Read>()->shape).high() * TraitsOf(read.element()).bytes);
   }
   if (largest > gpu.buffer_bytes) {
     return fmt::format("it has a tensor of {}, and the GPU's maxStorageBufferRange is {}",
                        FormatBytes(static_cast<double>(largest)),
                        FormatBytes(static_cast<double>(gpu.buffer_bytes)));
   }
+
   if (division.Turns() > kMaxTurns) return "it reduces too many values for one workgroup";
   return std::nullopt;
 }

@@ -9,7 +9,4 @@ namespace tiletune {
 // read. Short reductions are written out.
 Map Simplify(const Map& map);
 
-// The places along the axis, with its two ends, between which the guards on it do not change.
-std::vector<int64_t> CutsAlong(const Terms& terms, int axis, int64_t extent);
-
 }  // namespace tiletune

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/ir/ir.h"
+#include "kernels/map/size.h"
 #include "kernels/target/target.h"
 
 namespace tiletune {
@@ -26,7 +27,7 @@ struct Temporary {
 // The kernel's bindings name their buffers.
 struct Stage {
   ir::Kernel kernel;
-  int64_t items = 1;
+  Size items = 1;
   int64_t slots = 1;
   int64_t passes = 1;
   bool is_setup = false;

@@ -17,23 +17,35 @@ constexpr int64_t kMaxTotals = 4;
 constexpr int64_t kBlockLength = 64;
 
 // How many lanes of the term's vector hold something.
-int LiveLanes(const Term& term) {
-  if (term.As<Position>() != nullptr && term.Uses(kLaneAxis))
-    return static_cast<int>(ExtentOf(term));
+Size LiveLanes(const Term& term) {
+  if (term.As<Position>() != nullptr && term.Uses(kLaneAxis)) return ExtentOf(term);
   const auto arg =
       std::ranges::find_if(term.args(), [](const Term& a) { return a.Uses(kLaneAxis); });
   return arg == term.args().end() ? 1 : LiveLanes(*arg);
 }
 
 int Lanes(const Term& term) {
-  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(LiveLanes(term))));
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(LiveLanes(term).high())));
 }
 
-Term InLane(const Term& term, int lane) { return Substitute(term, {{kLaneAxis, lane}}); }
+// A lane that holds nothing in this run repeats the last that does.
+Term InLane(const Term& term, int lane) {
+  return Substitute(term, {{kLaneAxis, lane == 0 ? 0 : Min(Size(lane), LiveLanes(term) - 1)}});
+}
+
+// So many neighbours from `first` on, in vectors of that width.
+Terms ValuesAlong(const Term& body, int axis, const Term& first, const Size& count, int width) {
+  Terms values;
+  for (int64_t at = 0; at < count.high(); at += width) {
+    const Term lane = PositionOn(kLaneAxis, Min(Size(width), count - at));
+    values.push_back(Substitute(body, {{axis, first + at + lane}}));
+  }
+  return values;
+}
 
 bool IsAligned(const Term& offset, int lanes) {
   const Multiples sum = MultiplesOf(InLane(offset, 0));
-  const auto divides = [&](int64_t x) { return x % lanes == 0; };
+  const auto divides = [&](const Size& x) { return ContentOf(x) % lanes == 0; };
   return divides(sum.constant) && std::ranges::all_of(sum.factors, divides);
 }
 
@@ -84,6 +96,11 @@ void TermWriter::For(const Term& position, const Expr& begin, const Expr& end, c
   });
 }
 
+void TermWriter::IfAny(const Size& count, const std::function<void()>& body) {
+  if (count.low() > 0) return body();
+  if (count.high() > 0) b_.If(0 < b_.Index(count), [&] { InScope(body); });
+}
+
 void TermWriter::Store(const Address& to, const Term& offset, const Term& value) {
   StoreIf(Splat(1, ir::kBool), to, offset, value);
 }
@@ -93,15 +110,17 @@ void TermWriter::StoreIf(const Expr& condition, const Address& to, const Term& o
   const Expr stored = Cast(Write(value, Lanes(offset)), to.buffer.element);
   const Expr start = Write(InLane(offset, 0));
   const Address place = to + (is_shader_ ? b_.Let("to", start) : start);
-  b_.If(condition, [&] { b_.Store(place, stored, LiveLanes(offset)); });
+  b_.If(condition, [&] { b_.Store(place, stored, b_.Index(LiveLanes(offset))); });
 }
 
 // A shader compares no negative index.
-Expr TermWriter::IsWithin(const Term& index, int64_t extent) {
-  const auto [low, high] = index.bounds();
+Expr TermWriter::IsWithin(const Term& index, const Size& extent) {
+  const int64_t low = index.bounds().low.low();
   const int64_t lift = is_shader_ ? std::max<int64_t>(-low, 0) : 0;
   const Expr lifted = Write(index) + lift;
-  const Expr is_below = Below(lifted, high + lift + 1, extent + lift);
+  const Expr is_below = IsAtMost(index.bounds().high + 1, extent)
+                            ? Splat(1, ir::kBool)
+                            : lifted < b_.Index(extent + lift);
   return low >= 0 ? is_below : (Expr(lift - 1) < lifted) & is_below;
 }
 
@@ -148,16 +167,21 @@ Expr TermWriter::Write(const Position& position, const Term& /*term*/) {
 }
 
 Expr TermWriter::Write(const Linear& linear, const Term& term) {
-  if (linear.factors.empty()) return linear.constant;
-  if (linear.constant != 0) return Write(term - linear.constant) + linear.constant;
+  if (linear.factors.empty()) return b_.Index(linear.constant);
+  if (linear.constant != 0) return Write(term - linear.constant) + b_.Index(linear.constant);
   const Term& last = term.args().back();
-  return Write(term - last * linear.factors.back()) + Write(last) * linear.factors.back();
+  const Size& factor = linear.factors.back();
+  const int64_t content = ContentOf(factor);
+  const Expr multiple = factor.is_fixed() ? Write(last) * factor.fixed()
+                                          : Write(last) * b_.Index(factor / content) * content;
+  return Write(term - last * factor) + multiple;
 }
 
 // The IR divides no negative index.
 Expr TermWriter::Write(const Quotient& quotient, const Term& term) {
-  const int64_t lift = std::max<int64_t>(-term.bounds().low, 0);
-  return (Write(term[0]) + lift * quotient.divisor) / quotient.divisor - lift;
+  const int64_t lift = std::max<int64_t>(-term.bounds().low.low(), 0);
+  const Expr divisor = b_.Index(Max(quotient.divisor, 1));
+  return (Write(term[0]) + divisor * lift) / divisor - lift;
 }
 
 Expr TermWriter::Write(const Lookup& /*lookup*/, const Term& term) {
@@ -168,8 +192,12 @@ Expr TermWriter::Resolve(const Term& term) {
   const Lookup& lookup = *term.As<Lookup>();
   const Expr value = Write(term[0]);
   const Expr zero = Splat(0, value.type());
-  const Expr last = SplatInteger(lookup.extent - 1, value.type());
-  const Expr extent = SplatInteger(lookup.extent, value.type());
+  const auto splat = [&](const Size& size) {
+    if (size.is_fixed()) return SplatInteger(size.fixed(), value.type());
+    return Broadcast(Cast(b_.Index(size), value.type().scalar), value.type().lanes);
+  };
+  const Expr last = splat(Max(lookup.extent - 1, lookup.is_check ? -1 : 0));
+  const Expr extent = splat(lookup.extent);
   const Expr index = b_.Let("index", Select(value < zero, value + extent, value));
   if (!lookup.is_check) return b_.Let("index", Min(Max(index, zero), last));
   b_.If((index < zero) | (last < index), [&] { b_.Fail(lookup.status); });
@@ -183,7 +211,7 @@ void TermWriter::ResolveLanes(const Term& offset) {
     if (lookup == nullptr || lookup->is_check || !atom.Uses(kLaneAxis)) continue;
     if (written_.contains(InLane(atom, 0).digest())) continue;
     const Expr indices = Resolve(atom);
-    for (int lane = 0; lane < LiveLanes(atom); ++lane) {
+    for (int lane = 0; lane < LiveLanes(atom).high(); ++lane) {
       const Term one = InLane(atom, lane);
       if (one.As<Lookup>() != nullptr)
         written_.emplace(one.digest(), Cast(Slice(indices, lane, 1), ir::Scalar::kIndex));
@@ -197,15 +225,15 @@ Expr TermWriter::Write(const Literal& /*literal*/, const Term& term) {
 
 Expr TermWriter::Write(const Read& read, const Term& term) {
   const Term offset = OffsetOf(term);
-  const bool is_one_load =
-      StrideAlong(offset, kLaneAxis) == 1 &&
-      (!is_shader_ || (IsAligned(offset, Lanes(term)) && ElementCount(read.shape) % lanes_ == 0));
+  const bool is_one_load = StrideAlong(offset, kLaneAxis) == 1 &&
+                           (!is_shader_ || (IsAligned(offset, Lanes(term)) &&
+                                            ContentOf(ElementCount(read.shape)) % lanes_ == 0));
   if (term.Uses(kLaneAxis) && !is_one_load) {
     ResolveLanes(offset);
     return LaneByLane(term);
   }
   const Expr stored =
-      LoadVector(tensors_.at(read.tensor) + StartOf(term), Lanes(term), LiveLanes(term));
+      LoadVector(tensors_.at(read.tensor) + StartOf(term), Lanes(term), b_.Index(LiveLanes(term)));
   return term.element() == Element::kBool ? !Equal(stored, Splat(0, stored.type())) : stored;
 }
 
@@ -213,11 +241,11 @@ Expr TermWriter::Write(const Read& read, const Term& term) {
 Expr TermWriter::StartOf(const Term& read) {
   const Term offset = InLane(OffsetOf(read), 0);
   if (!is_shader_) return Write(offset);
-  const int64_t last = ElementCount(read.As<Read>()->shape) - Lanes(read);
-  if (const std::optional<int64_t> known = ConstantOf(offset))
-    return std::clamp<int64_t>(*known, 0, last);
-  const bool is_safe = offset.bounds().low >= 0 && offset.bounds().high <= last;
-  return b_.Let("from", is_safe ? Write(offset) : Min(Write(offset), last));
+  const Size last = ElementCount(read.As<Read>()->shape) - Lanes(read);
+  if (const std::optional<Size> known = SizeOf(offset))
+    return b_.Index(Clamp(*known, 0, Max(last, 0)));
+  const bool is_safe = IsSurelyWithin(offset, last + 1);
+  return b_.Let("from", is_safe ? Write(offset) : Min(Write(offset), b_.Index(Max(last, 0))));
 }
 
 Expr TermWriter::Write(const Guard& guard, const Term& term) {
@@ -244,7 +272,7 @@ Expr TermWriter::Write(const Call& /*call*/, const Term& term) {
 }
 
 Expr TermWriter::LaneByLane(const Term& term) {
-  const int live = LiveLanes(term);
+  const auto live = static_cast<int>(LiveLanes(term).high());
   std::vector<Expr> scalars;
   for (int lane = 0; lane < live; ++lane) scalars.push_back(Write(InLane(term, lane)));
   return ir::Gather(Lanes(term), [&](int lane) { return scalars[std::min(lane, live - 1)]; });
@@ -258,15 +286,15 @@ Expr TermWriter::Write(const Reduction& reduction, const Term& term) {
   const bool keeps_order = function == Function::kMul && IsReal(term.element());
   const bool takes_lanes = !keeps_order && !term.Uses(kLaneAxis) &&
                            WalkAlong(term[0], AxisOf(last)).contiguous > 0 &&
-                           (!is_shader_ || ExtentOf(last) % lanes_ == 0);
-  const int width =
-      takes_lanes
-          ? static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(lanes_, ExtentOf(last))))
-          : 1;
+                           (!is_shader_ || ContentOf(ExtentOf(last)) % lanes_ == 0);
+  const int width = takes_lanes ? static_cast<int>(std::bit_floor<uint64_t>(
+                                      std::min<int64_t>(lanes_, ExtentOf(last).high())))
+                                : 1;
   const Expr neutral = Write(Neutral(function, term.element()), width * Lanes(term));
   std::vector<ir::Register> totals;
-  while (std::ssize(totals) < (keeps_order ? 1 : std::min(kMaxTotals, ExtentOf(last) / width)))
-    totals.push_back(b_.Declare("total", neutral));
+  const int64_t count =
+      keeps_order ? 1 : std::clamp<int64_t>(ExtentOf(last).high() / width, 1, kMaxTotals);
+  while (std::ssize(totals) < count) totals.push_back(b_.Declare("total", neutral));
   Accumulate(function, term[0], std::span(term.args()).subspan(1), totals, width);
 
   const auto combine = [&](const Expr& x, const Expr& y) {
@@ -284,39 +312,49 @@ Expr TermWriter::Write(const Reduction& reduction, const Term& term) {
 void TermWriter::Accumulate(Function function, const Term& body, std::span<const Term> positions,
                             Totals totals, int width) {
   const int axis = AxisOf(positions.front());
-  const int64_t extent = ExtentOf(positions.front());
+  const Size extent = ExtentOf(positions.front());
   const int64_t step = width * std::ssize(totals);
   const bool drifts = function == Function::kAdd && IsReal(body.element());
   const auto loop = [&](const Term& turn, int64_t addends, const Terms& terms, const AddTo& add) {
-    if (drifts)
-      return SumInBlocks(turn, {0, ExtentOf(turn), ExtentOf(turn), addends}, terms, totals, add);
-    For(turn, 0, ExtentOf(turn), terms, [&] { add(totals); });
+    const Size turns = ExtentOf(turn);
+    IfAny(turns, [&] {
+      if (drifts)
+        return SumInBlocks(turn, {0, b_.Index(turns), turns.high(), addends}, terms, totals, add);
+      For(turn, 0, b_.Index(turns), terms, [&] { add(totals); });
+    });
   };
   if (positions.size() > 1) {
-    int64_t addends = CeilDiv(ExtentOf(positions.back()), step);
-    for (const Term& inner : positions.subspan(1, positions.size() - 2)) addends *= ExtentOf(inner);
+    int64_t addends = CeilDiv(ExtentOf(positions.back()).high(), step);
+    for (const Term& inner : positions.subspan(1, positions.size() - 2))
+      addends *= ExtentOf(inner).high();
     loop(positions.front(), addends, {body},
          [&](Totals into) { Accumulate(function, body, positions.subspan(1), into, width); });
     return;
   }
-  const auto values_from = [&](const Term& first, int64_t count) {
-    Terms values;
-    for (int64_t at = 0; at < count; at += width) {
-      const Term lane = PositionOn(kLaneAxis, std::min<int64_t>(width, count - at));
-      values.push_back(Substitute(body, {{axis, first + at + lane}}));
-    }
-    return values;
+  const auto take_runs = [&](const Size& first, const Size& runs, int64_t length) {
+    const Term turn = PositionOn(axis, runs);
+    const Term start = turn * length + first;
+    if (runs == 0) return;
+    loop(turn, 1, ValuesAlong(body, axis, start, length, width),
+         [&](Totals into) { CombineRun(function, body, axis, start, length, into, width); });
   };
-  const auto combine_all = [&](Totals into, const Terms& values, int64_t count) {
-    for (size_t i = 0; i < values.size(); ++i, count -= width)
-      Combine(function, into[i], values[i], width == 1 ? lanes_ : count);
-  };
-  const Term turn = PositionOn(axis, extent / step);
-  const Terms values = values_from(turn * step, step);
-  loop(turn, 1, values, [&](Totals into) { combine_all(into, values, step); });
-  InScope([&] {
-    combine_all(totals, values_from(extent / step * step, extent % step), extent % step);
+  take_runs(0, extent / step, step);
+  Size rest = extent % step;
+  // Where a run decides what is left, it is some single vectors, and then part of one.
+  if (!rest.is_fixed()) {
+    take_runs(extent - rest, extent / width - extent / step * std::ssize(totals), width);
+    rest = extent % width;
+  }
+  IfAny(rest, [&] {
+    InScope([&] { CombineRun(function, body, axis, extent - rest, rest, totals, width); });
   });
+}
+
+void TermWriter::CombineRun(Function function, const Term& body, int axis, const Term& first,
+                            const Size& count, Totals totals, int width) {
+  const Terms values = ValuesAlong(body, axis, first, count, width);
+  for (size_t i = 0; i < values.size(); ++i)
+    Combine(function, totals[i], values[i], width == 1 ? lanes_ : count - i * width);
 }
 
 void TermWriter::SumInBlocks(const Term& position, const Turns& turns, const Terms& terms,
@@ -344,16 +382,22 @@ void TermWriter::AddSubtotals(Totals totals, const AddTo& add) {
 }
 
 void TermWriter::Combine(Function function, const ir::Register& total, const Term& value,
-                         int64_t live) {
+                         const Size& live) {
   const Element element = value.element();
   const int lanes = total.type.lanes;
   const Expr so_far = b_.Let("so_far", total.Get());
-  if (live < lanes) {
+  if (live.low() < lanes) {
     const Expr some = Write(value);
     const Expr spread =
         ir::Shuffle({some}, lanes, [&](int lane) { return lane % some.type().lanes; });
-    const Expr padded = ir::Shuffle({spread, Write(Neutral(function, element), lanes)}, lanes,
-                                    [&](int lane) { return lane < live ? lane : lanes; });
+    const Expr neutral = Write(Neutral(function, element), lanes);
+    const auto number = [](int lane) { return ir::Splat(lane, {ir::Scalar::kI32}); };
+    const Expr padded = live.is_fixed()
+                            ? ir::Shuffle({spread, neutral}, lanes,
+                                          [&](int lane) { return lane < live ? lane : lanes; })
+                            : Select(ir::Gather(lanes, number) <
+                                         Broadcast(Cast(b_.Index(live), ir::Scalar::kI32), lanes),
+                                     spread, neutral);
     b_.Set(total, WriteCall(b_, {function, element, element}, {{so_far, b_.Let("last", padded)}}));
   } else if (function == Function::kAdd && value.Calls(Function::kMul)) {
     b_.Set(total, WriteCall(b_, {Function::kMultiplyAdd, element, element},

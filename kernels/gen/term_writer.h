@@ -45,13 +45,16 @@ class TermWriter {
   void For(const Term& position, const Expr& begin, const Expr& end, const Terms& terms,
            const std::function<void()>& body);
 
+  // What the body writes is written only if the size is not 0.
+  void IfAny(const Size& count, const std::function<void()>& body);
+
   // If the offset depends on the lane axis, it does so with a stride of 1.
   void Store(const Address& to, const Term& offset, const Term& value);
   // The value is worked out in any case.
   void StoreIf(const Expr& condition, const Address& to, const Term& offset, const Term& value);
 
   // Whether the index is in [0, extent).
-  Expr IsWithin(const Term& index, int64_t extent);
+  Expr IsWithin(const Term& index, const Size& extent);
 
  private:
   Expr Write(const Term& term);
@@ -93,12 +96,15 @@ class TermWriter {
   // Combines the values of `body` along the positions into the totals.
   void Accumulate(Function function, const Term& body, std::span<const Term> positions,
                   Totals totals, int width);
+  // The values of `body` for `count` neighbours along the axis, `width` to a total.
+  void CombineRun(Function function, const Term& body, int axis, const Term& first,
+                  const Size& count, Totals totals, int width);
   // As For, with subtotals wherever a total would take too many addends.
   void SumInBlocks(const Term& position, const Turns& turns, const Terms& terms, Totals totals,
                    const AddTo& add);
   void AddSubtotals(Totals totals, const AddTo& add);
   // The lanes from `live` on are left as they are.
-  void Combine(Function function, const ir::Register& total, const Term& value, int64_t live);
+  void Combine(Function function, const ir::Register& total, const Term& value, const Size& live);
 
   Builder& b_;
   const int lanes_;

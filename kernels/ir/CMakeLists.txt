@@ -1,1 +1,1 @@
-tiletune_library(tiletune_ir PUBLIC tiletune_common)
+tiletune_library(tiletune_ir PUBLIC tiletune_map)

@@ -19,6 +19,46 @@ Address Builder::Bind(std::string name, Scalar element) {
       0};
 }
 
+// Its factor and its constant stay in sight, where they show an address to be aligned.
+Expr Builder::Index(const Size& size) {
+  if (size.is_fixed()) return size.fixed();
+  const int64_t content = ContentOf(size - size.constant());
+  const Size open = (size - size.constant()) / content;
+  auto known = std::ranges::find(sizes_, open, &std::pair<Size, Expr>::first);
+  if (known == sizes_.end()) {
+    Expr sum = 0;
+    for (const auto& [factor, atoms] : open.monomials()) {
+      Expr product = 1;
+      for (const auto& atom : atoms) {
+        const Size alone(0, {{1, {atom}}});
+        product = (alone == open ? Index(*atom) : Index(alone)) * product;
+      }
+      sum = sum + product * factor;
+    }
+    const Var var{next_id_++, "size"};
+    prologue_.push_back({ir::Let{var, sum}});
+    known = sizes_.emplace(sizes_.end(), open, Expr(kIndex, var));
+  }
+  return known->second * content + size.constant();
+}
+
+// No negative index is compared or divided, so each is lifted first.
+Expr Builder::Index(const Size::Atom& atom) {
+  using enum Size::Atom::Kind;
+  if (atom.kind == kSymbol)
+    return {kIndex,
+            kernel_.symbols.try_emplace(atom.symbol.id, Var{next_id_++, "symbol"}).first->second};
+  if (atom.kind == kQuotient) {
+    const int64_t lift = std::max<int64_t>(-atom.low, 0);
+    const Expr divisor = Index(Max(atom.b, 1));
+    return (Index(atom.a) + divisor * lift) / divisor - lift;
+  }
+  const int64_t lift = -std::min({atom.a.low(), atom.b.low(), int64_t{0}});
+  const Expr a = Index(atom.a + lift);
+  const Expr b = Index(atom.b + lift);
+  return (atom.kind == kMin ? Min(a, b) : Max(a, b)) - lift;
+}
+
 Address Builder::Share(std::string name, Scalar element, int64_t count) {
   const Buffer buffer{next_id_++, std::move(name), Space::kShared, element};
   kernel_.body.push_back({Alloc{buffer, {element}, count}});
@@ -52,8 +92,9 @@ void Builder::Set(const Register& target, const Expr& value) {
   Store({target.buffer, 0}, value, target.type.lanes);
 }
 
-void Builder::Store(const Address& to, const Expr& value, int live) {
-  kernel_.body.push_back({ir::Store{to.buffer, to.index, value, live}});
+void Builder::Store(const Address& to, const Expr& value, const Expr& live) {
+  kernel_.body.push_back(
+      {ir::Store{to.buffer, to.index, value, value.type().lanes == 1 ? 1 : live}});
 }
 
 void Builder::Prefetch(const Address& address) {
@@ -89,6 +130,7 @@ Block Builder::Record(const std::function<void()>& body) {
 }
 
 Kernel Builder::Finish() {
+  kernel_.body.insert(kernel_.body.begin(), prologue_.begin(), prologue_.end());
   Verify(kernel_);
   return std::move(kernel_);
 }

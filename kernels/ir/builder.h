@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kernels/ir/expr.h"
+#include "kernels/map/size.h"
 
 namespace tiletune::ir {
 
@@ -28,6 +29,9 @@ class Builder {
   // The start of the program's buffer of this name.
   Address Bind(std::string name, Scalar element = Scalar::kF32);
 
+  // Its value in this run, which is worked out once, at the kernel's start.
+  Expr Index(const Size& size);
+
   // For a GPU's workgroup.
   Address Share(std::string name, Scalar element, int64_t count);
   void Barrier();
@@ -40,7 +44,7 @@ class Builder {
   void Set(const Register& target, const Expr& value);
 
   // Writes the first `live` lanes.
-  void Store(const Address& to, const Expr& value, int live);
+  void Store(const Address& to, const Expr& value, const Expr& live);
   void Prefetch(const Address& address);
 
   void For(std::string name, const Expr& begin, const Expr& end, int64_t step,
@@ -56,8 +60,13 @@ class Builder {
  private:
   Block Record(const std::function<void()>& body);
 
+  Expr Index(const Size::Atom& atom);
+
   int next_id_ = 0;
   Kernel kernel_;
+  // The sizes so far, less their constants, and the statements that work them out.
+  std::vector<std::pair<Size, Expr>> sizes_;
+  Block prologue_;
 };
 
 }  // namespace tiletune::ir

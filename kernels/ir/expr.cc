@@ -243,9 +243,9 @@ Expr Gather(int lanes, const std::function<Expr(int)>& scalar_at) {
   return Shuffle({Gather(half, scalar_at), upper}, lanes, [](int lane) { return lane; });
 }
 
-Expr LoadVector(const Address& from, int lanes, int live) {
-  Require(from.index.type() == kIndex && live >= 1 && live <= lanes, "a malformed load");
-  return {{from.buffer.element, lanes}, Load{from.buffer, from.index, live}};
+Expr LoadVector(const Address& from, int lanes, const Expr& live) {
+  Require(from.index.type() == kIndex && live.type() == kIndex, "a malformed load");
+  return {{from.buffer.element, lanes}, Load{from.buffer, from.index, lanes == 1 ? 1 : live}};
 }
 
 }  // namespace tiletune::ir

@@ -70,6 +70,6 @@ struct Address {
   Address operator+(const Expr& offset) const { return {buffer, index + offset}; }
 };
 
-Expr LoadVector(const Address& from, int lanes, int live);
+Expr LoadVector(const Address& from, int lanes, const Expr& live);
 
 }  // namespace tiletune::ir

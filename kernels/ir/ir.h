@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
@@ -119,8 +120,9 @@ class Expr {
 // The same in every lane.
 struct Const { std::variant<int64_t, float> value; };
 struct Var { int id; std::string name; };
-// Reads `live` lanes and no memory beyond them; the other lanes are zero.
-struct Load { Buffer buffer; Expr index; int live; };
+// Reads `live` lanes and no memory beyond them; the other lanes are zero. Only on a CPU may
+// that count be known only at run time.
+struct Load { Buffer buffer; Expr index; Expr live; };
 struct Apply { Op op; std::vector<Expr> args; std::vector<int> lanes; };
 struct ExprNode : std::variant<Const, Var, Load, Apply> { using variant::variant; };
 
@@ -129,7 +131,7 @@ using Block = std::vector<Stmt>;
 
 // What a Let or an Alloc declares lasts to the end of its block.
 struct Let { Var var; Expr value; };
-struct Store { Buffer buffer; Expr index; Expr value; int live; };
+struct Store { Buffer buffer; Expr index; Expr value; Expr live; };
 // A hint to bring a line into the second-level cache. Any address will do.
 struct Prefetch { Buffer buffer; Expr index; };
 struct For { Var var; Expr begin; Expr end; int64_t step; Block body; };
@@ -151,6 +153,8 @@ struct Kernel {
   Var slot;
   Var pass;
   int64_t threads = 1;
+  // The symbols that it is given, by id.
+  std::map<int, Var> symbols;
   Block body;
 };
 

@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/overloaded.h"
 #include "common/text.h"
+#include "kernels/ir/expr.h"
 
 namespace tiletune::ir {
 namespace {
@@ -56,11 +57,12 @@ std::string_view Name(Scalar scalar) {
 
 std::string Print(const Expr& e, int context = 0);
 
-std::string PrintAccess(const Buffer& buffer, const Expr& index, int lanes, int live) {
+std::string PrintAccess(const Buffer& buffer, const Expr& index, int lanes, const Expr& live) {
   if (buffer.space == Space::kRegister) return buffer.name;
-  const std::string width = live < lanes ? fmt::format(" : {} of {}", live, lanes)
-                            : lanes > 1  ? fmt::format(" : {}", lanes)
-                                         : "";
+  const std::string width = AsConstant(live) != lanes
+                                ? fmt::format(" : {} of {}", Print(live), lanes)
+                            : lanes > 1 ? fmt::format(" : {}", lanes)
+                                        : "";
   return fmt::format("{}[{}{}]", buffer.name, Print(index), width);
 }
 

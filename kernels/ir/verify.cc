@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/overloaded.h"
+#include "kernels/ir/expr.h"
 
 namespace tiletune::ir {
 namespace {
@@ -13,6 +14,7 @@ class Verifier {
   explicit Verifier(const Kernel& kernel) {
     for (const Buffer& binding : kernel.bindings) Declare(binding.id, {binding.element});
     for (const Var& var : {kernel.item, kernel.slot, kernel.pass}) Declare(var.id, kIndex);
+    for (const auto& [symbol, var] : kernel.symbols) Declare(var.id, kIndex);
   }
 
   void Check(const Block& block) {
@@ -74,8 +76,10 @@ class Verifier {
     Check(e);
   }
 
-  void CheckAccess(const Buffer& buffer, const Expr& index, Type type, int live) {
+  void CheckAccess(const Buffer& buffer, const Expr& index, Type type, const Expr& count) {
     CheckAs(index, kIndex);
+    CheckAs(count, kIndex);
+    const int64_t live = AsConstant(count).value_or(1);
     const Type element = TypeOf(buffer.id, buffer.name);
     Require(buffer.space == Space::kRegister
                 ? type == element && live == type.lanes

@@ -10,6 +10,7 @@
 
 #include "common/error.h"
 #include "common/overloaded.h"
+#include "kernels/ir/expr.h"
 #include "kernels/llvm/narrow_types.h"
 #include "kernels/llvm/wide_types.h"
 
@@ -39,6 +40,7 @@ class Translator {
       Value* const entry = b_.CreateConstGEP1_64(b_.getPtrTy(), function_->getArg(0), i);
       values_[kernel.bindings[i].id] = b_.CreateLoad(b_.getPtrTy(), entry, kernel.bindings[i].name);
     }
+    LoadSymbols(kernel);
     values_[kernel.item.id] = function_->getArg(1);
     values_[kernel.slot.id] = function_->getArg(2);
     values_[kernel.pass.id] = Index(0);
@@ -51,6 +53,17 @@ class Translator {
   }
 
  private:
+  void LoadSymbols(const ir::Kernel& kernel) {
+    if (kernel.symbols.empty()) return;
+    Value* const values = b_.CreateLoad(
+        b_.getPtrTy(),
+        b_.CreateConstGEP1_64(b_.getPtrTy(), function_->getArg(0), kernel.bindings.size()));
+    for (size_t i = 0; const auto& [symbol, var] : kernel.symbols) {
+      Value* const place = b_.CreateConstGEP1_64(b_.getInt32Ty(), values, i++);
+      values_[var.id] = b_.CreateZExt(b_.CreateLoad(b_.getInt32Ty(), place), IndexType());
+    }
+  }
+
   void Emit(const ir::Block& block) {
     for (const ir::Stmt& stmt : block) std::visit([&](const auto& node) { Emit(node); }, stmt.node);
   }
@@ -71,7 +84,8 @@ class Translator {
     if (NeedsMask(store.live, lanes)) {
       b_.CreateMaskedStore(value, address, AlignOf(store.buffer), Mask(store.live, lanes));
     } else {
-      b_.CreateAlignedStore(Resize(value, lanes, store.live), address, AlignOf(store.buffer));
+      b_.CreateAlignedStore(Resize(value, lanes, FixedCount(store.live)), address,
+                            AlignOf(store.buffer));
     }
   }
 
@@ -162,13 +176,12 @@ class Translator {
     }
     // For x86 and ARMv7, LLVM would gather neighbouring loads ahead of their use, and a full tile
     // would spill.
-    const bool stays_put =
-        isa_.arch == "armv7"
-            ? load.live == type.lanes
-            : isa_.arch == "x86_64" && load.live >= isa_.lanes && load.live == type.lanes;
-    Value* const loaded = b_.CreateAlignedLoad(TypeOf({type.scalar, load.live}), address,
-                                               AlignOf(load.buffer), stays_put);
-    return Resize(loaded, load.live, type.lanes);
+    const int live = FixedCount(load.live);
+    const bool stays_put = live == type.lanes &&
+                           (isa_.arch == "armv7" || (isa_.arch == "x86_64" && live >= isa_.lanes));
+    Value* const loaded =
+        b_.CreateAlignedLoad(TypeOf({type.scalar, live}), address, AlignOf(load.buffer), stays_put);
+    return Resize(loaded, live, type.lanes);
   }
 
   Value* Emit(const ir::Apply& apply, ir::Type type) {
@@ -187,7 +200,9 @@ class Translator {
       case ir::Op::kMul:
         return is_real ? b_.CreateFMul(x, y) : b_.CreateMul(x, y, "", false, never_wraps);
       case ir::Op::kDiv: return is_real ? b_.CreateFDiv(x, y) : Divide(x, y, from);
-      case ir::Op::kMod: return b_.CreateURem(x, y);
+      case ir::Op::kMod:
+        return HasDivision(y) ? b_.CreateURem(x, y)
+                              : b_.CreateSub(x, b_.CreateMul(Divide(x, y, from), y));
       case ir::Op::kLess: return Less(x, y, from);
       case ir::Op::kEqual: return is_real ? b_.CreateFCmpOEQ(x, y) : b_.CreateICmpEQ(x, y);
       case ir::Op::kAnd: return b_.CreateAnd(x, y);
@@ -231,8 +246,15 @@ class Translator {
     return is_rounded ? b_.CreateFreeze(cast) : cast;
   }
 
+  // By an index. For ARMv7, LLVM would call a library unless that is a constant.
+  bool HasDivision(Value* divisor) const {
+    return isa_.pointer_bits > 32 || llvm::isa<llvm::Constant>(divisor);
+  }
+
   Value* Divide(Value* x, Value* y, ir::Scalar scalar) {
-    if (scalar == ir::Scalar::kIndex) return b_.CreateUDiv(x, y);
+    if (scalar == ir::Scalar::kIndex)
+      return HasDivision(y) ? b_.CreateUDiv(x, y)
+                            : DivideWithoutInstruction(b_, {x, ir::Scalar::kU32}, y);
     if (isa_.pointer_bits == 32) return DivideWithoutInstruction(b_, {x, scalar}, y);
     return IsUnsigned(scalar) ? b_.CreateUDiv(x, y) : b_.CreateSDiv(x, y);
   }
@@ -286,14 +308,19 @@ class Translator {
   }
 
   // Otherwise the access is a narrow vector, which LLVM cuts into powers of two.
-  bool NeedsMask(int live, int lanes) const {
-    return isa_.has_masks && live < lanes && !std::has_single_bit(static_cast<unsigned>(live));
+  bool NeedsMask(const ir::Expr& live, int lanes) const {
+    const std::optional<int64_t> count = AsConstant(live);
+    return !count || (isa_.has_masks && *count < lanes && !std::has_single_bit<uint64_t>(*count));
   }
 
-  Value* Mask(int live, int lanes) {
-    std::vector<llvm::Constant*> bits;
-    for (int lane = 0; lane < lanes; ++lane) bits.push_back(b_.getInt1(lane < live));
-    return llvm::ConstantVector::get(bits);
+  static int FixedCount(const ir::Expr& live) { return static_cast<int>(AsConstant(live).value()); }
+
+  Value* Mask(const ir::Expr& live, int lanes) {
+    std::vector<uint32_t> numbers(lanes);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    Value* const count = b_.CreateTrunc(Emit(live), b_.getInt32Ty());
+    return b_.CreateICmpSLT(llvm::ConstantDataVector::get(module_.getContext(), numbers),
+                            b_.CreateVectorSplat(lanes, count));
   }
 
   // The constant term goes last, to end up as the instruction's displacement.

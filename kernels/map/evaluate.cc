@@ -71,44 +71,47 @@ class Evaluator {
   }
 
   void Update(const Linear& linear, Slot& slot) const {
-    slot.column.assign(count_, {linear.constant});
-    for (size_t arg = 0; const int64_t factor : linear.factors) {
+    slot.column.assign(count_, {linear.constant.fixed()});
+    for (size_t arg = 0; const int64_t factor : linear.factors.fixed()) {
       const Column& atom = slot.args[arg++]->column;
       for (size_t i = 0; i < count_; ++i) slot.column[i].whole += factor * atom[i].whole;
     }
   }
 
   void Update(const Quotient& quotient, Slot& slot) const {
+    const int64_t divisor = quotient.divisor.fixed();
     for (size_t i = 0; i < count_; ++i)
-      slot.column[i].whole = FloorDiv(slot.args[0]->column[i].whole, quotient.divisor);
+      slot.column[i].whole = FloorDiv(slot.args[0]->column[i].whole, divisor);
   }
 
   void Update(const Lookup& lookup, Slot& slot) const {
+    const int64_t extent = lookup.extent.fixed();
     for (size_t i = 0; i < count_; ++i) {
       const int64_t index = slot.args[0]->column[i].whole;
-      if (index < -lookup.extent || index >= lookup.extent) throw BadLookup(lookup.status);
-      slot.column[i].whole = index < 0 ? index + lookup.extent : index;
+      if (index < -extent || index >= extent) throw BadLookup(lookup.status);
+      slot.column[i].whole = index < 0 ? index + extent : index;
     }
   }
 
   // Both sides of a guard are evaluated here, so the side not taken may read out of range.
   void Update(const Read& read, Slot& slot) const {
     slot.column.assign(count_, {});
-    for (size_t axis = 0; const int64_t extent : read.shape) {
+    for (size_t axis = 0; const int64_t extent : read.shape.fixed()) {
       const Column& index = slot.args[axis++]->column;
       for (size_t i = 0; i < count_; ++i)
         slot.column[i].whole = slot.column[i].whole * extent + index[i].whole;
     }
     const Tensor& tensor = tensor_of_(read.tensor);
-    const int64_t size = ElementCount(read.shape);
+    const int64_t size = ElementCount(read.shape).fixed();
     for (Number& x : slot.column)
       x = x.whole >= 0 && x.whole < size ? ReadNumber(tensor, x.whole) : Number();
   }
 
   void Update(const Guard& guard, Slot& slot) const {
+    const int64_t extent = guard.extent.fixed();
     for (size_t i = 0; i < count_; ++i) {
       const int64_t index = slot.args[0]->column[i].whole;
-      slot.column[i] = slot.args[index >= 0 && index < guard.extent ? 1 : 2]->column[i];
+      slot.column[i] = slot.args[index >= 0 && index < extent ? 1 : 2]->column[i];
     }
   }
 
@@ -133,12 +136,13 @@ class Evaluator {
     for (const Term& part : PartsWithin(term)) inside.push_back(&slots_.at(part.digest()));
     const Element wide = IsReal(term.element()) ? Element::kF64 : term.element();
     slot.column.assign(count_, Neutral(reduction.function, wide).As<Literal>()->number);
-    const int64_t length = LengthOf(term);
+    const Shape extents = ExtentsOf(term).fixed();
+    const int64_t length = ElementCount(extents);
     for (int64_t step = 0; step < length; ++step) {
       ThrowIfInterrupted();
       int64_t rest = step;
-      for (size_t i = term.args().size() - 1; i > 0; rest /= ExtentOf(term[i--]))
-        positions_.at(AxisOf(term[i])).assign(count_, {rest % ExtentOf(term[i])});
+      for (size_t i = term.args().size() - 1; i > 0; rest /= extents[--i])
+        positions_.at(AxisOf(term[i])).assign(count_, {rest % extents[i - 1]});
       for (Slot* part : inside) Update(*part);
       for (size_t i = 0; Number & total : slot.column)
         total = Compute({reduction.function, wide, wide}, total, slot.args[0]->column[i++], {});
@@ -160,11 +164,12 @@ class Evaluator {
 
 Tensor Evaluate(const Map& map, const std::function<const Tensor&(int)>& tensor_of,
                 const Arithmetic& arithmetic, std::optional<Element> stored) {
-  Tensor result = Tensor::Zeros(stored.value_or(map.term.element()), map.shape);
-  const int64_t size = ElementCount(map.shape);
+  const Shape shape = map.shape.fixed();
+  Tensor result = Tensor::Zeros(stored.value_or(map.term.element()), shape);
+  const int64_t size = ElementCount(shape);
   Evaluator evaluator(map.term, tensor_of, arithmetic);
   for (int64_t at = 0; at < size; ThrowIfInterrupted()) {
-    for (const Number& x : evaluator.Run(map.shape, at, std::min(kBlock, size - at)))
+    for (const Number& x : evaluator.Run(shape, at, std::min(kBlock, size - at)))
       WriteNumber(result, at++, x);
   }
   return result;

@@ -21,7 +21,8 @@ struct Arithmetic {
   double nudge = 0;
 };
 
-// The tensors may hold doubles where the term reads floats. So may the result, if `stored` says so.
+// The map is fixed. The tensors may hold doubles where the term reads floats. So may the result, if
+// `stored` says so.
 Tensor Evaluate(const Map& map, const std::function<const Tensor&(int)>& tensor_of,
                 const Arithmetic& arithmetic = {}, std::optional<Element> stored = std::nullopt);
 

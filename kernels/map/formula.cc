@@ -90,7 +90,7 @@ Term Cast(const Term& x, Element to) {
   if (x.is_index()) {
     if (const std::optional<int64_t> constant = ConstantOf(x))
       return Cast(LiteralOf(Number{*constant}, Element::kI64), to);
-    const bool is_short = x.bounds().low >= INT32_MIN && x.bounds().high <= INT32_MAX;
+    const bool is_short = x.bounds().low.low() >= INT32_MIN && x.bounds().high.high() <= INT32_MAX;
     const Element whole = is_short && to != Element::kI64 ? Element::kI32 : Element::kI64;
     return Cast(Term(Call{kCast}, whole, {x}), to);
   }
@@ -104,7 +104,7 @@ Term Cast(const Term& x, Element to) {
 
 Term operator+(const Term& a, const Term& b) {
   if (!AreIndices(a, b)) return Apply(kAdd, {a, b});
-  return SumOfMultiples(0, std::vector<int64_t>{1, 1}, Terms{a, b});
+  return SumOfMultiples(0, {1, 1}, Terms{a, b});
 }
 
 Term operator-(const Term& a, const Term& b) {
@@ -113,9 +113,9 @@ Term operator-(const Term& a, const Term& b) {
 
 Term operator*(const Term& a, const Term& b) {
   if (!AreIndices(a, b)) return Apply(kMul, {a, b});
-  const std::optional<int64_t> factor = ConstantOf(b);
-  Require(factor.has_value(), "an index can only be multiplied by a constant");
-  return SumOfMultiples(0, {&*factor, 1}, {&a, 1});
+  if (const std::optional<Size> factor = SizeOf(b)) return SumOfMultiples(0, {*factor}, {a});
+  Require(SizeOf(a).has_value(), "an index can only be multiplied by a size");
+  return b * a;
 }
 
 Term operator/(const Term& a, const Term& b) { return Apply(kDiv, {a, b}); }
@@ -137,36 +137,39 @@ Term Select(const Term& condition, const Term& yes, const Term& no) {
 }
 
 Term LookUp(const Term& value, const Lookup& lookup) {
-  const int64_t extent = lookup.extent;
+  const Size& extent = lookup.extent;
   if (const auto* literal = value.As<Literal>()) {
     const int64_t index = literal->number.whole;
-    if (index >= -extent && index < extent) return index < 0 ? index + extent : index;
+    if (index >= -extent.low() && index < extent.low()) return index < 0 ? extent + index : index;
   }
+  if (value.Calls(kCast) && value[0].is_index() && IsSurelyWithin(value[0], extent))
+    return value[0];
   const Term whole = value.element() == Element::kI32 ? value : Cast(value, Element::kI64);
   return {lookup, Element::kI64, {whole}, {0, extent - 1}};
 }
 
-Term Guarded(const Term& index, int64_t extent, const Term& inside, const Term& outside) {
+Term Guarded(const Term& index, const Size& extent, const Term& inside, const Term& outside) {
   if (inside.element() == Element::kF16) {
     return Cast(Guarded(index, extent, Cast(inside, Element::kF32), Cast(outside, Element::kF32)),
                 Element::kF16);
   }
-  const auto [low, high] = index.bounds();
+
   Terms branches = {inside, outside};
   const Element element = Unify(branches);
-  if (low >= 0 && high < extent) return branches[0];
-  if (high < 0 || low >= extent || extent == 0 || inside == outside) return branches[1];
+  if (IsSurelyWithin(index, extent)) return branches[0];
+  if (IsSurelyOutside(index, extent) || inside == outside) return branches[1];
   return {Guard{extent}, element, {index, branches[0], branches[1]}};
 }
 
-Term Choose(const Term& index, std::span<const int64_t> extents,
+Term Choose(const Term& index, const Sizes& extents,
             const std::function<Term(size_t, const Term&)>& choice) {
   if (extents.size() == 1) return choice(0, index);
   const size_t half = extents.size() / 2;
-  const int64_t before = std::reduce(extents.begin(), extents.begin() + std::ssize(extents) / 2);
+  const auto middle = extents.begin() + std::ssize(extents) / 2;
+  const Size before = std::accumulate(extents.begin(), middle, Size());
   const auto later = [&](size_t i, const Term& within) { return choice(half + i, within); };
-  return Guarded(index, before, Choose(index, extents.first(half), choice),
-                 Choose(index - before, extents.subspan(half), later));
+  return Guarded(index, before, Choose(index, {extents.begin(), middle}, choice),
+                 Choose(index - before, {middle, extents.end()}, later));
 }
 
 // Adding +0 would change a real that is -0.
@@ -176,7 +179,7 @@ Term Neutral(Function function, Element element) {
   return LiteralOf(function == kMin ? HUGE_VAL : -HUGE_VAL, element);
 }
 
-Term Reduce(Function function, const Shape& extents,
+Term Reduce(Function function, const Sizes& extents,
             const std::function<Term(const Terms&)>& body) {
   const Terms positions = PositionsIn(extents, kMaxRank);
   Terms args = {body(positions)};

@@ -20,7 +20,7 @@ std::optional<double> ValueOf(const Term& term);
 Term Apply(Function function, Terms args);
 Term Cast(const Term& x, Element to);
 
-// On indices too, where one factor of a product must be constant.
+// On indices too, where one factor of a product must be a size.
 Term operator+(const Term& a, const Term& b);
 Term operator-(const Term& a, const Term& b);
 Term operator*(const Term& a, const Term& b);
@@ -37,16 +37,16 @@ Term Max(const Term& a, const Term& b);
 Term Select(const Term& condition, const Term& yes, const Term& no);
 
 Term LookUp(const Term& value, const Lookup& lookup);
-Term Guarded(const Term& index, int64_t extent, const Term& inside, const Term& outside);
+Term Guarded(const Term& index, const Size& extent, const Term& inside, const Term& outside);
 
 // One after another along the index, each for its extent, and counting from 0.
-Term Choose(const Term& index, std::span<const int64_t> extents,
+Term Choose(const Term& index, const Sizes& extents,
             const std::function<Term(size_t which, const Term& within)>& choice);
 
 // What leaves the other operand of kAdd, kMul, kMin or kMax as it is.
 Term Neutral(Function function, Element element);
 
 // The body may not itself call this.
-Term Reduce(Function function, const Shape& extents, const std::function<Term(const Terms&)>& body);
+Term Reduce(Function function, const Sizes& extents, const std::function<Term(const Terms&)>& body);
 
 }  // namespace tiletune

@@ -14,12 +14,21 @@ namespace {
 // Outer axes come first, so that a sum's leading terms are those that change least often.
 using AtomKey = std::pair<AxisSet, Digest>;
 
+Bounds Scaled(const Bounds& bounds, const Size& factor) {
+  const Size first = bounds.low * factor;
+  const Size last = bounds.high * factor;
+  if (IsAtMost(0, factor)) return {first, last};
+  return IsAtMost(factor, 0) ? Bounds{last, first} : Bounds{Min(first, last), Max(first, last)};
+}
+
+Bounds operator+(const Bounds& a, const Bounds& b) { return {a.low + b.low, a.high + b.high}; }
+
 // A remainder shows as `f x - f d (x / d)`, whose bounds are far tighter than its parts' are.
 Bounds BoundsOf(const Multiples& sum) {
   for (size_t i = 0; i < sum.atoms.size(); ++i) {
     const auto* quotient = sum.atoms[i].As<Quotient>();
-    if (quotient == nullptr || sum.factors[i] % quotient->divisor != 0) continue;
-    const int64_t factor = -sum.factors[i] / quotient->divisor;
+    if (quotient == nullptr || !ExactQuotient(sum.factors[i], quotient->divisor)) continue;
+    const Size factor = -sum.factors[i] / quotient->divisor;
     const Multiples dividend = MultiplesOf(sum.atoms[i][0]);
     Multiples rest = sum;
     rest.constant -= factor * dividend.constant;
@@ -33,61 +42,79 @@ Bounds BoundsOf(const Multiples& sum) {
     }
     if (matches < dividend.atoms.size()) continue;
     const Bounds others = SumOfMultiples(rest.constant, rest.factors, rest.atoms).bounds();
-    const int64_t reach = factor * (quotient->divisor - 1);
-    return {others.low + std::min<int64_t>(reach, 0), others.high + std::max<int64_t>(reach, 0)};
+    return others + Scaled({0, quotient->divisor - 1}, factor);
   }
   Bounds bounds{sum.constant, sum.constant};
-  for (size_t i = 0; i < sum.atoms.size(); ++i) {
-    const int64_t first = sum.factors[i] * sum.atoms[i].bounds().low;
-    const int64_t last = sum.factors[i] * sum.atoms[i].bounds().high;
-    bounds = {bounds.low + std::min(first, last), bounds.high + std::max(first, last)};
-  }
+  for (size_t i = 0; i < sum.atoms.size(); ++i)
+    bounds = bounds + Scaled(sum.atoms[i].bounds(), sum.factors[i]);
   return bounds;
 }
 
 // index = divisor * whole + rest, where rest has the multiples that the divisor does not divide.
-std::pair<Term, Term> SetApart(const Term& index, int64_t divisor) {
+std::pair<Term, Term> SetApart(const Term& index, const Size& divisor) {
   const Multiples sum = MultiplesOf(index);
-  std::vector<int64_t> whole;
-  std::vector<int64_t> rest;
-  for (const int64_t factor : sum.factors) {
-    whole.push_back(factor % divisor == 0 ? factor / divisor : 0);
+  Sizes whole;
+  Sizes rest;
+  for (const Size& factor : sum.factors) {
+    whole.push_back(ExactQuotient(factor, divisor).value_or(0));
     rest.push_back(factor - whole.back() * divisor);
   }
-  const int64_t times = FloorDiv(sum.constant, divisor);
+  const Size times = WholeTimes(sum.constant, divisor);
   return {SumOfMultiples(times, whole, sum.atoms),
           SumOfMultiples(sum.constant - times * divisor, rest, sum.atoms)};
 }
 
-Term Plus(const Term& a, const Term& b, int64_t times = 1) {
-  return SumOfMultiples(0, std::vector<int64_t>{1, times}, Terms{a, b});
+Term Plus(const Term& a, const Term& b, const Size& times = 1) {
+  return SumOfMultiples(0, {1, times}, Terms{a, b});
 }
 
-std::optional<int64_t> FixedQuotient(const Term& index, int64_t divisor) {
-  const int64_t low = FloorDiv(index.bounds().low, divisor);
-  return low == FloorDiv(index.bounds().high, divisor) ? std::optional(low) : std::nullopt;
+std::optional<Size> FixedQuotient(const Term& index, const Size& divisor) {
+  const Size low = FloorDiv(index.bounds().low, divisor);
+  const bool stays = IsAtMost(FloorDiv(index.bounds().high, divisor), low);
+  return stays ? std::optional(low) : std::nullopt;
 }
 
 }  // namespace
 
-Term PositionOn(int axis, int64_t extent) {
+Term PositionOn(int axis, const Size& extent) {
   Require(axis < kMaxAxes, "there are too many axes");
-  return extent <= 1 ? Term(0) : Term(Position{axis}, Element::kI64, {}, {0, extent - 1});
+  return extent.is_fixed() && extent <= 1
+             ? Term(0)
+             : Term(Position{axis}, Element::kI64, {}, {0, extent - 1});
 }
 
-Terms PositionsIn(const Shape& shape, int first_axis) {
+Terms PositionsIn(const Sizes& shape, int first_axis) {
   Terms positions;
-  for (const int64_t extent : shape) positions.push_back(PositionOn(first_axis++, extent));
+  for (const Size& extent : shape) positions.push_back(PositionOn(first_axis++, extent));
   return positions;
 }
 
 int AxisOf(const Term& position) { return std::get<Position>(position.kind()).axis; }
-int64_t ExtentOf(const Term& position) { return position.bounds().high + 1; }
+Size ExtentOf(const Term& position) { return position.bounds().high + 1; }
 
-std::optional<int64_t> ConstantOf(const Term& index) {
+Sizes ExtentsOf(const Term& reduction) {
+  Sizes extents;
+  for (size_t i = 1; i < reduction.args().size(); ++i) extents.push_back(ExtentOf(reduction[i]));
+  return extents;
+}
+
+std::optional<Size> SizeOf(const Term& index) {
   const auto* linear = index.As<Linear>();
   return linear != nullptr && linear->factors.empty() ? std::optional(linear->constant)
                                                       : std::nullopt;
+}
+
+std::optional<int64_t> ConstantOf(const Term& index) {
+  const std::optional<Size> size = SizeOf(index);
+  return size && size->is_fixed() ? std::optional(size->fixed()) : std::nullopt;
+}
+
+bool IsSurelyWithin(const Term& index, const Size& extent) {
+  return IsAtMost(0, index.bounds().low) && IsAtMost(index.bounds().high + 1, extent);
+}
+
+bool IsSurelyOutside(const Term& index, const Size& extent) {
+  return IsAtMost(index.bounds().high, -1) || IsAtMost(extent, index.bounds().low) || extent == 0;
 }
 
 Multiples MultiplesOf(const Term& index) {
@@ -97,9 +124,8 @@ Multiples MultiplesOf(const Term& index) {
   return {linear->constant, linear->factors, index.args()};
 }
 
-Term SumOfMultiples(int64_t constant, std::span<const int64_t> factors,
-                    std::span<const Term> indices) {
-  std::map<AtomKey, std::pair<Term, int64_t>> collected;
+Term SumOfMultiples(Size constant, const Sizes& factors, const Terms& indices) {
+  std::map<AtomKey, std::pair<Term, Size>> collected;
   for (size_t i = 0; i < indices.size(); ++i) {
     const Multiples part = MultiplesOf(indices[i]);
     constant += factors[i] * part.constant;
@@ -114,12 +140,12 @@ Term SumOfMultiples(int64_t constant, std::span<const int64_t> factors,
     sum.atoms.push_back(multiple.first);
     sum.factors.push_back(multiple.second);
   }
-  if (constant == 0 && sum.factors == std::vector<int64_t>{1}) return sum.atoms.front();
+  if (constant == 0 && sum.factors == Sizes{1}) return sum.atoms.front();
   return {Linear{constant, sum.factors}, Element::kI64, sum.atoms, BoundsOf(sum)};
 }
 
-Term FloorDivide(const Term& index, int64_t divisor) {
-  if (const std::optional<int64_t> fixed = FixedQuotient(index, divisor)) return *fixed;
+Term FloorDivide(const Term& index, const Size& divisor) {
+  if (const std::optional<Size> fixed = FixedQuotient(index, divisor)) return *fixed;
   const auto [whole, rest] = SetApart(index, divisor);
   if (rest != index) return Plus(whole, FloorDivide(rest, divisor));
   const Multiples sum = MultiplesOf(index);
@@ -130,46 +156,52 @@ Term FloorDivide(const Term& index, int64_t divisor) {
                          inner->divisor * divisor);
     }
     // What stays below a common factor cannot carry.
-    const int64_t common = std::gcd(sum.factors[i], divisor);
+    const Size common = CommonFactor(sum.factors[i], divisor);
+    if (common == 1) continue;
     const auto [upper, lower] = SetApart(index, common);
-    if (const std::optional<int64_t> carry = FixedQuotient(lower, common); carry && common > 1)
+    if (const std::optional<Size> carry = FixedQuotient(lower, common))
       return FloorDivide(Plus(upper, *carry), divisor / common);
   }
-  return {Quotient{divisor},
-          Element::kI64,
-          {index},
-          {FloorDiv(index.bounds().low, divisor), FloorDiv(index.bounds().high, divisor)}};
+  const auto& [low, high] = index.bounds();
+  return {
+      Quotient{divisor}, Element::kI64, {index}, {FloorDiv(low, divisor), FloorDiv(high, divisor)}};
 }
 
-Term Remainder(const Term& index, int64_t divisor) {
+Term Remainder(const Term& index, const Size& divisor) {
   return Plus(index, FloorDivide(index, divisor), -divisor);
 }
 
-Term OffsetOf(const Shape& shape, const Terms& indices) {
+Term OffsetOf(const Sizes& shape, const Terms& indices) {
   Require(shape.size() == indices.size(), "an axis has no index");
-  std::vector<int64_t> strides(shape.size(), 1);
+  Sizes strides(shape.size(), 1);
   for (size_t i = shape.size(); i > 1; --i) strides[i - 2] = strides[i - 1] * shape[i - 1];
   return SumOfMultiples(0, strides, indices);
 }
 
-Terms IndicesOf(const Shape& shape, const Term& offset) {
+Terms IndicesOf(const Sizes& shape, const Term& offset) {
   Terms indices(shape.size(), 0);
   if (ElementCount(shape) == 0) return indices;
-  int64_t stride = ElementCount(shape);
+
   Term outer = 0;
   for (size_t i = 0; i < shape.size(); ++i) {
     if (shape[i] == 1) continue;
-    const Term through_here = FloorDivide(offset, stride /= shape[i]);
+    const Size stride = ElementCount(Sizes(shape.begin() + static_cast<int>(i) + 1, shape.end()));
+    const Term through_here = FloorDivide(offset, stride);
     indices[i] = Plus(through_here, std::exchange(outer, through_here), -shape[i]);
   }
   return indices;
 }
 
+Term PlaceOf(const Map& map, const Terms& indices) {
+  return map.strides.empty() ? OffsetOf(map.shape, indices)
+                             : SumOfMultiples(map.start, map.strides, indices);
+}
+
 Term OffsetOf(const Term& read) { return OffsetOf(std::get<Read>(read.kind()).shape, read.args()); }
 
-std::optional<int64_t> StrideAlong(const Term& index, int axis) {
+std::optional<Size> StrideAlong(const Term& index, int axis) {
   const Multiples sum = MultiplesOf(index);
-  int64_t stride = 0;
+  Size stride;
   for (size_t i = 0; i < sum.atoms.size(); ++i) {
     if (!sum.atoms[i].Uses(axis)) continue;
     if (sum.atoms[i].As<Position>() == nullptr) return std::nullopt;

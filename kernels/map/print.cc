@@ -13,11 +13,16 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
+std::string Enclosed(const Size& size) {
+  const std::string text = Print(size);
+  return text.find(' ') == std::string::npos ? text : "(" + text + ")";
+}
+
 std::string PrintLinear(const Linear& linear, const Texts& args) {
   Texts parts;
-  for (size_t i = 0; const int64_t factor : linear.factors)
-    parts.push_back((factor == 1 ? "" : fmt::format("{}*", factor)) + args[i++]);
-  if (linear.constant != 0 || parts.empty()) parts.push_back(std::to_string(linear.constant));
+  for (size_t i = 0; const Size& factor : linear.factors)
+    parts.push_back((factor == 1 ? "" : Enclosed(factor) + "*") + args[i++]);
+  if (linear.constant != 0 || parts.empty()) parts.push_back(Enclosed(linear.constant));
   return parts.size() == 1 ? parts[0] : "(" + Join(parts, " + ") + ")";
 }
 
@@ -36,7 +41,9 @@ std::string PrintPart(const Term& part, const Texts& args) {
                                      : fmt::format("r{}", p.axis - kMaxRank);
           },
           [&](const Linear& linear) { return PrintLinear(linear, args); },
-          [&](const Quotient& q) { return fmt::format("({} // {})", args[0], q.divisor); },
+          [&](const Quotient& q) {
+            return fmt::format("({} // {})", args[0], Enclosed(q.divisor));
+          },
           [&](const Lookup& l) {
             return fmt::format("{}({}, {})", l.is_check ? "check_index" : "index", args[0],
                                l.extent);

@@ -26,6 +26,32 @@ Term Rebuild(const Term& term, const Terms& args) {
       term.kind());
 }
 
+// Its arguments have been fixed already.
+Term FixPart(const Term& part, Terms args, const SymbolValues& values) {
+  const auto at = [&](const Size& size) { return size.At(values); };
+  return std::visit(
+      Overloaded{
+          [&](const Position& p) { return PositionOn(p.axis, at(ExtentOf(part))); },
+          [&](const Literal&) { return part; },
+          [&](const Linear& l) {
+            return SumOfMultiples(at(l.constant), l.factors.At(values), args);
+          },
+          [&](const Quotient& q) { return FloorDivide(args[0], Max(Size(at(q.divisor)), 1)); },
+          [&](const Lookup& l) { return LookUp(args[0], {at(l.extent), l.status, l.is_check}); },
+          [&](const Read& r) {
+            return Term(Read{r.tensor, r.shape.At(values)}, part.element(), args);
+          },
+          [&](const Guard& g) { return Guarded(args[0], at(g.extent), args[1], args[2]); },
+          [&](const Call&) { return Rebuild(part, args); },
+          [&](const Reduction& r) {
+            if (at(LengthOf(part)) == 0) return Neutral(r.function, part.element());
+            args.erase(std::remove(args.begin() + 1, args.end(), Term(0)), args.end());
+            return args.size() == 1 ? args[0] : Term(r, part.element(), args);
+          },
+      },
+      part.kind());
+}
+
 Term FromLeaves(const Term& term,
                 const std::function<Term(const Term& before, const Term& now)>& change) {
   std::map<Digest, Term> done;
@@ -55,9 +81,8 @@ Term Substitute(const Term& term, const Substitution& indices) {
             "a reduction would capture an axis");
     // A large tree of guards would otherwise be rebuilt whole, only to be dropped.
     if (const auto* guard = part.As<Guard>()) {
-      const auto [low, high] = visit(part[0]).bounds();
-      if (low >= 0 && high < guard->extent) return visit(part[1]);
-      if (high < 0 || low >= guard->extent) return visit(part[2]);
+      if (IsSurelyWithin(visit(part[0]), guard->extent)) return visit(part[1]);
+      if (IsSurelyOutside(visit(part[0]), guard->extent)) return visit(part[2]);
     }
     Terms args;
     for (const Term& arg : part.args()) args.push_back(visit(arg));
@@ -74,7 +99,7 @@ Term ElementAt(const Map& map, const Terms& indices) {
 }
 
 Map Transpose(const Map& map, const std::vector<int>& order) {
-  Shape shape;
+  Sizes shape;
   for (const int axis : order) shape.push_back(map.shape.at(axis));
   Terms at(order.size(), 0);
   for (size_t axis = 0; const Term& position : PositionsIn(shape)) at[order[axis++]] = position;
@@ -96,11 +121,12 @@ Term Unroll(const Term& reduction) {
   const Function function = std::get<Reduction>(reduction.kind()).function;
   const Term neutral = Neutral(function, reduction.element());
   Term total = neutral;
-  for (int64_t step = 0; step < LengthOf(reduction); ++step) {
+  const Shape extents = ExtentsOf(reduction).fixed();
+  for (int64_t step = 0; step < ElementCount(extents); ++step) {
     Substitution at;
     int64_t rest = step;
-    for (size_t i = reduction.args().size() - 1; i > 0; rest /= ExtentOf(reduction[i--]))
-      at.emplace(AxisOf(reduction[i]), rest % ExtentOf(reduction[i]));
+    for (size_t i = extents.size(); i > 0; rest /= extents[--i])
+      at.emplace(AxisOf(reduction[i]), rest % extents[i - 1]);
     const Term next = Substitute(reduction[0], at);
     const bool fuses = function == Function::kAdd && next.Calls(Function::kMul) && total != neutral;
     total = fuses ? Apply(Function::kMultiplyAdd, {next[0], next[1], total})
@@ -109,10 +135,19 @@ Term Unroll(const Term& reduction) {
   return total;
 }
 
-int64_t LengthOf(const Term& reduction) {
-  int64_t length = 1;
-  for (size_t i = 1; i < reduction.args().size(); ++i) length *= ExtentOf(reduction[i]);
-  return length;
+Size LengthOf(const Term& reduction) { return ElementCount(ExtentsOf(reduction)); }
+
+Map AtSizes(const Map& map, const SymbolValues& values) {
+  std::map<Digest, Term> done;
+  const auto fixed = [&](const Term& part) {
+    return part.is_fixed() ? part : done.at(part.digest());
+  };
+  for (const Term& part : Subterms(map.term, std::not_fn(&Term::is_fixed))) {
+    Terms args;
+    std::ranges::transform(part.args(), std::back_inserter(args), fixed);
+    done.emplace(part.digest(), FixPart(part, args, values));
+  }
+  return {map.shape.At(values), fixed(map.term), map.unroll};
 }
 
 }  // namespace tiletune

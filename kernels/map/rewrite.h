@@ -23,10 +23,13 @@ Term Rewrite(const Term& term, const std::function<Term(const Term&)>& change);
 
 Term Replace(const Term& term, const Term& old_part, const Term& new_part);
 
-// A Reduction as a chain of calls.
+// As it is in a run with these values.
+Map AtSizes(const Map& map, const SymbolValues& values);
+
+// A fixed Reduction as a chain of calls.
 Term Unroll(const Term& reduction);
 
 // How many values a Reduction combines.
-int64_t LengthOf(const Term& reduction);
+Size LengthOf(const Term& reduction);
 
 }  // namespace tiletune

@@ -9,10 +9,14 @@ namespace tiletune {
 Term::Term(Kind kind, Element element, std::vector<Term> args, Bounds bounds) {
   Node node{std::move(kind), element, std::move(args), bounds};
   std::vector<int64_t> words = FieldsOf(node.kind);
-  words.insert(words.end(), {static_cast<int64_t>(node.kind.index()), static_cast<int64_t>(element),
-                             bounds.low, bounds.high});
+  words.insert(words.end(),
+               {static_cast<int64_t>(node.kind.index()), static_cast<int64_t>(element)});
+  Encode(bounds.low, words);
+  Encode(bounds.high, words);
+  node.is_fixed = bounds.high.is_fixed() && SizesIn(node.kind).is_fixed();
   if (const auto* position = std::get_if<Position>(&node.kind)) node.axes = Only(position->axis);
   for (const Term& arg : node.args) {
+    node.is_fixed = node.is_fixed && arg.is_fixed();
     node.axes |= arg.axes();
     node.reduced_axes |= arg.reduced_axes();
     words.push_back(static_cast<int64_t>(arg.digest().first));
@@ -64,13 +68,40 @@ double CountOperations(const Map& map) {
     if (part.is_index() || part.As<Literal>() != nullptr) continue;
     const auto* call = part.As<Call>();
     double count = call != nullptr && call->function >= Function::kExp ? kCostOfApproximation : 1;
-    for (int axis = 0; const int64_t extent : map.shape)
-      count *= part.Uses(axis++) ? static_cast<double>(extent) : 1;
+    for (int axis = 0; const Size& extent : map.shape)
+      count *= part.Uses(axis++) ? Roughly(extent) : 1;
     for (size_t i = 1; part.As<Reduction>() != nullptr && i < part.args().size(); ++i)
-      count *= static_cast<double>(part[i].bounds().high + 1);
+      count *= Roughly(part[i].bounds().high + 1);
     total += part.As<Reduction>() != nullptr ? 2 * count : count;
   }
   return total;
+}
+
+Sizes SizesIn(const Term::Kind& kind) {
+  if (const auto* linear = std::get_if<Linear>(&kind)) {
+    Sizes sizes = linear->factors;
+    sizes.insert(sizes.begin(), linear->constant);
+    return sizes;
+  }
+  if (const auto* read = std::get_if<Read>(&kind)) return read->shape;
+  if (const auto* quotient = std::get_if<Quotient>(&kind)) return {quotient->divisor};
+  if (const auto* lookup = std::get_if<Lookup>(&kind)) return {lookup->extent};
+  if (const auto* guard = std::get_if<Guard>(&kind)) return {guard->extent};
+  return {};
+}
+
+std::map<int, Symbol> SymbolsIn(const Map& map) {
+  std::map<int, Symbol> symbols = map.start.Symbols();
+  const auto add = [&](const Sizes& sizes) {
+    for (const Size& size : sizes) symbols.merge(size.Symbols());
+  };
+  add(map.shape);
+  add(map.strides);
+  for (const Term& part : Subterms(map.term, std::not_fn(&Term::is_fixed))) {
+    add(SizesIn(part.kind()));
+    add({part.bounds().high});
+  }
+  return symbols;
 }
 
 }  // namespace tiletune

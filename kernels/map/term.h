@@ -14,6 +14,7 @@
 
 #include "common/hash.h"
 #include "kernels/map/number.h"
+#include "kernels/map/size.h"
 
 namespace tiletune {
 
@@ -29,19 +30,19 @@ inline constexpr AxisSet kOwnAxes = Only(kMaxRank) - 1;
 // Indices.
 struct Position { int axis; };
 // The constant, plus each argument times its factor.
-struct Linear { int64_t constant; std::vector<int64_t> factors; };
+struct Linear { Size constant; Sizes factors; };
 // Rounded down.
-struct Quotient { int64_t divisor; };
+struct Quotient { Size divisor; };
 // An integer value as an index, counted from the end if negative. The status is for one that is out
 // of range: a check ends the run with it. Any other comes after a check, and a kernel only clamps it.
-struct Lookup { int64_t extent; int status; bool is_check = false; };
+struct Lookup { Size extent; int status; bool is_check = false; };
 
 // Values.
 struct Literal { Number number; };
 // The arguments are an index for each axis.
-struct Read { int tensor; Shape shape; };
+struct Read { int tensor; Sizes shape; };
 // The second argument if the first is in [0, extent), else the third. Only that one is evaluated.
-struct Guard { int64_t extent; };
+struct Guard { Size extent; };
 struct Call { Function function; };
 // Combines the values of the first argument over the others, which are Positions. One within
 // another never depends on the outer one's.
@@ -50,8 +51,8 @@ struct Reduction { Function function; };
 
 // Both ends are included.
 struct Bounds {
-  int64_t low = 0;
-  int64_t high = 0;
+  Size low;
+  Size high;
 };
 
 class Term {
@@ -64,9 +65,9 @@ class Term {
 
   // A constant index. Beside a value, it is taken to be of that value's type.
   // NOLINTNEXTLINE(google-explicit-constructor): lets formulas read plainly.
-  Term(std::integral auto index)
-      : Term(Linear{static_cast<int64_t>(index)}, Element::kI64, {},
-             {static_cast<int64_t>(index), static_cast<int64_t>(index)}) {}
+  Term(const Size& index) : Term(Linear{index}, Element::kI64, {}, {index, index}) {}
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Term(std::integral auto index) : Term(Size(index)) {}
 
   const Kind& kind() const { return node_->kind; }
   template <typename T>
@@ -79,7 +80,9 @@ class Term {
   Element element() const { return node_->element; }
   const std::vector<Term>& args() const { return node_->args; }
   const Term& operator[](size_t arg) const { return node_->args.at(arg); }
-  Bounds bounds() const { return node_->bounds; }
+  const Bounds& bounds() const { return node_->bounds; }
+  // Whether no size in it hangs on a symbol.
+  bool is_fixed() const { return node_->is_fixed; }
 
   // Those that it depends on, and those that reductions within it run over.
   AxisSet axes() const { return node_->axes; }
@@ -97,6 +100,7 @@ class Term {
     Bounds bounds;
     AxisSet axes = 0;
     AxisSet reduced_axes = 0;
+    bool is_fixed = true;
     Digest digest;
   };
 
@@ -107,11 +111,21 @@ using Terms = std::vector<Term>;
 
 // A tensor whose every element is the term, at that element's Positions.
 struct Map {
-  Shape shape;
+  Sizes shape;
   Term term;
   // For each axis, or empty: how many neighbours share enough work to be computed together.
   std::vector<int64_t> unroll;
+  // For one that fills only part of its buffer: a stride for each axis, and where it starts.
+  Sizes strides;
+  Size start;
+
+  bool is_fixed() const { return shape.is_fixed() && term.is_fixed(); }
 };
+
+// Those among its fields.
+Sizes SizesIn(const Term::Kind& kind);
+// All that it hangs on, by id.
+std::map<int, Symbol> SymbolsIn(const Map& map);
 
 // Each distinct one, arguments first. One that is not wanted is not looked into either.
 Terms Subterms(const Term& term, const std::function<bool(const Term&)>& is_wanted = nullptr);
@@ -119,7 +133,8 @@ Terms Subterms(const Term& term, const std::function<bool(const Term&)>& is_want
 // One Read of each tensor, in the order in which they first appear.
 Terms TensorsRead(const Term& term);
 
-// Roughly how many simple ones it takes to compute the map, element by element.
+// Roughly how many simple ones it takes to compute the map, element by element, at the usual
+// sizes.
 double CountOperations(const Map& map);
 
 }  // namespace tiletune

@@ -22,7 +22,7 @@ bool IsSoundCall(Function function, const Term& call) {
          call.element() == (compares ? Element::kBool : operand);
 }
 
-bool IsSound(const Term& part, const Shape& shape) {
+bool IsSound(const Term& part, const Sizes& shape) {
   const Terms& args = part.args();
   const auto has_indices = [&](size_t count) {
     return args.size() == count && std::ranges::all_of(args, &Term::is_index);
@@ -34,10 +34,10 @@ bool IsSound(const Term& part, const Shape& shape) {
       Overloaded{
           [&](const Position& p) {
             return p.axis >= kMaxRank ||
-                   (p.axis < std::ssize(shape) && part.bounds().high + 1 >= shape[p.axis]);
+                   (p.axis < std::ssize(shape) && IsAtMost(shape[p.axis], part.bounds().high + 1));
           },
           [&](const Linear& linear) { return has_indices(linear.factors.size()); },
-          [&](const Quotient& q) { return has_indices(1) && q.divisor > 0; },
+          [&](const Quotient& q) { return has_indices(1) && q.divisor.high() > 0; },
           [&](const Lookup&) { return args.size() == 1 && !IsReal(args[0].element()); },
           [&](const Literal&) { return args.empty(); },
           [&](const Read& read) { return has_indices(read.shape.size()); },

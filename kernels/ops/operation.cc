@@ -42,6 +42,10 @@ Workload Operation::WithEpilogue(const Epilogue& /*epilogue*/) const {
 
 RowTile Operation::TileRows(Interval /*rows*/) const { ReportBug("the operation has one row"); }
 
+Workload Operation::Resized(const Shape& /*sizes*/) const {
+  ReportBug("the operation has no open sizes");
+}
+
 std::optional<Operand> WeightOf(const Operation& operation) {
   const std::vector<Operand> inputs = operation.Inputs();
   const auto weight = std::ranges::find(inputs, kWeight, &Operand::name);

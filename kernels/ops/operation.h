@@ -85,6 +85,8 @@ struct Generator {
   std::function<Plan(const Config&)> generate;
   // The bytes that the set-up stage makes of a weight that is packed ahead.
   std::function<std::string(const Config&, const Tensor&)> pack_weight;
+  // A kernel that takes these sizes at run time, in the way that the config has for its own.
+  std::function<Plan(const Config&, const Sizes&)> generate_open;
 };
 
 // It ends before `end`.
@@ -157,6 +159,9 @@ class Operation {
   // The output is so many rows of one length, and any range of those can be computed apart.
   virtual int64_t Rows() const { return 1; }
   virtual RowTile TileRows(Interval rows) const;
+  // Some operations have a list of sizes that a model may leave open until it runs. This is the
+  // nearest to the operation with those.
+  virtual Workload Resized(const Shape& sizes) const;
 };
 
 // What a generator is asked for.
@@ -165,6 +170,8 @@ struct Problem {
   Target target;
   // It only widens the search.
   bool has_cold_weights = false;
+  // Unless this is empty, the kernel takes these in place of the workload's own. See Resized.
+  Sizes open_sizes;
 };
 
 std::optional<Operand> WeightOf(const Operation& operation);

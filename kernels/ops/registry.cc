@@ -5,7 +5,9 @@
 #include "common/error.h"
 #include "kernels/ops/conv/conv.h"
 #include "kernels/ops/matmul/matmul.h"
+#include "kernels/ops/serial/non_zero.h"
 #include "kernels/ops/serial/scatter.h"
+#include "kernels/ops/serial/suppression.h"
 #include "kernels/ops/serial/top_k.h"
 
 namespace tiletune {
@@ -14,8 +16,9 @@ namespace {
 constexpr size_t kMaxWorkloads = 10000;
 
 std::vector<OperationKind>& Kinds() {
-  static std::vector<OperationKind> kinds = {DenseKind(), PackedDenseKind(), ConvKind(),
-                                             ScatterKind(), TopKKind()};
+  static std::vector<OperationKind> kinds = {DenseKind(),      PackedDenseKind(), ConvKind(),
+                                             ScatterKind(),    TopKKind(),        NonZeroKind(),
+                                             SuppressionKind()};
   return kinds;
 }
 

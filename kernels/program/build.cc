@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "common/error.h"
+#include "kernels/program/size_writer.h"
 
 namespace tiletune {
 namespace {
@@ -60,6 +61,22 @@ fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target) {
   return compiled;
 }
 
+// With no bindings yet.
+fb::StepT StepOf(const Stage& stage, SizeWriter& sizes) {
+  // A bound on an open size may be loose.
+  constexpr int64_t kMaxOpenItems = 1 << 30;
+  const int64_t items = stage.items.is_fixed()
+                            ? stage.items.fixed()
+                            : std::clamp(stage.items.high(), stage.slots, kMaxOpenItems);
+  fb::StepT step{.items = static_cast<uint32_t>(items),
+                 .slots = static_cast<uint32_t>(stage.slots),
+                 .setup = stage.is_setup,
+                 .passes = static_cast<uint32_t>(stage.passes),
+                 .count = sizes.AddCount(stage.items)};
+  for (const auto& [symbol, var] : stage.kernel.symbols) step.symbols.push_back(symbol);
+  return step;
+}
+
 Program Assemble(const std::optional<Workload>& workload, const Target& target, const Plan& plan) {
   Program program;
   program.arch = target.isa.arch;
@@ -70,12 +87,10 @@ Program Assemble(const std::optional<Workload>& workload, const Target& target, 
       throw JobError("'{}' is too large for a 32-bit processor; use a smaller shape", buffer.name);
     }
   }
+  SizeWriter sizes(program);
   for (const Stage& stage : plan.stages) {
-    fb::StepT step{.kernel = static_cast<uint32_t>(program.kernels.size()),
-                   .items = static_cast<uint32_t>(stage.items),
-                   .slots = static_cast<uint32_t>(stage.slots),
-                   .setup = stage.is_setup,
-                   .passes = static_cast<uint32_t>(stage.passes)};
+    fb::StepT step = StepOf(stage, sizes);
+    step.kernel = static_cast<uint32_t>(program.kernels.size());
     for (const ir::Buffer& binding : stage.kernel.bindings) {
       const auto buffer = std::ranges::find(program.buffers, binding.name, &fb::BufferT::name);
       Require(buffer != program.buffers.end(), "a kernel binds an unknown buffer");
@@ -92,7 +107,10 @@ Program Assemble(const std::optional<Workload>& workload, const Target& target, 
 OrFailure<Plan> GeneratePlan(const Problem& problem, const Config& config) {
   const OrFailure<Config> complete = CompleteConfig(problem, config);
   if (const auto* rejection = std::get_if<Failure>(&complete)) return *rejection;
-  return GeneratorFor(problem).generate(std::get<Config>(complete));
+  const Generator generator = GeneratorFor(problem);
+  return problem.open_sizes.empty()
+             ? generator.generate(std::get<Config>(complete))
+             : generator.generate_open(std::get<Config>(complete), problem.open_sizes);
 }
 
 Program CompilePlan(const Problem& problem, const Plan& plan) {
@@ -107,9 +125,11 @@ Program BuildProbe(Probe probe, const Target& target, const DType& dtype) {
 
 Program BuildMap(const Map& map, const Target& target) {
   const Stage stage = ToolchainFor(target).GenerateMap(map, target);
-  return {.kernels = {CompileKernel(stage.kernel, {.isa = target.isa.Level(), .gpu = target.gpu})},
-          .steps = {{.items = static_cast<uint32_t>(stage.items),
-                     .slots = static_cast<uint32_t>(stage.slots)}}};
+  Program program{
+      .kernels = {CompileKernel(stage.kernel, {.isa = target.isa.Level(), .gpu = target.gpu})}};
+  SizeWriter sizes(program);
+  program.steps = {StepOf(stage, sizes)};
+  return program;
 }
 
 Space SearchSpace(const Problem& problem, const Overrides& overrides) {

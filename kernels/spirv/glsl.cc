@@ -40,8 +40,8 @@ Expr InVectors(const Expr& index, int lanes) {
     }
   }
   if (const ir::Apply* product = AsApply(index, Op::kMul)) {
-    const int64_t factor = AsConstant(product->args[1]).value_or(1);
-    if (factor % lanes == 0) return product->args[0] * (factor / lanes);
+    const std::optional<int64_t> factor = AsConstant(product->args[1]);
+    if (factor && *factor % lanes == 0) return product->args[0] * (*factor / lanes);
   }
   return index / lanes;
 }
@@ -70,6 +70,8 @@ class Writer {
     Line("uint {} = first_item + gl_WorkGroupID.x;", Name(kernel.item));
     Line("uint {} = gl_LocalInvocationID.x;", Name(kernel.slot));
     Line("uint {} = pass;", Name(kernel.pass));
+    std::string symbols;
+    for (const auto& [symbol, var] : kernel.symbols) symbols += fmt::format("uint {}; ", Name(var));
     Emit(kernel.body);
 
     std::string head = fmt::format(
@@ -77,8 +79,8 @@ class Writer {
         "{}"
         "// {}\n"
         "layout(local_size_x = {}) in;\n"
-        "layout(push_constant) uniform Dispatch {{ uint first_item; uint pass; }};\n",
-        types_.Preamble(), kernel.name, kernel.threads);
+        "layout(push_constant) uniform Dispatch {{ uint first_item; uint pass; {}}};\n",
+        types_.Preamble(), kernel.name, kernel.threads, symbols);
     for (size_t i = 0; i < kernel.bindings.size(); ++i) {
       const Use& use = uses_[kernel.bindings[i].id];
       head += fmt::format("layout(binding = {0}) restrict {1}buffer Binding{0} {{ {2} {3}[]; }};\n",
@@ -203,7 +205,7 @@ class Writer {
     return fmt::format("{}u", static_cast<uint32_t>(whole));
   }
 
-  std::string Access(const ir::Buffer& buffer, const Expr& index, ir::Type type, int live) {
+  std::string Access(const ir::Buffer& buffer, const Expr& index, ir::Type type, const Expr& live) {
     if (buffer.space == ir::Space::kRegister) return Name(buffer);
     if (type.lanes > 1 && mixed_.contains(buffer.id)) {
       return Text(ir::Gather(
@@ -214,12 +216,13 @@ class Writer {
     return types_.Load(type, Name(buffer), at);
   }
 
-  std::string VectorIndex(const ir::Buffer& buffer, const Expr& index, ir::Type type, int live) {
+  std::string VectorIndex(const ir::Buffer& buffer, const Expr& index, ir::Type type,
+                          const Expr& live) {
     Use& use = uses_[buffer.id];
-    if (use.lanes != 0 && use.lanes != live) mixed_.insert(buffer.id);
-    use.lanes = live;
-    Require(live == type.lanes, "a shader's vectors are whole");
-    return Text(InVectors(index, live));
+    if (use.lanes != 0 && use.lanes != type.lanes) mixed_.insert(buffer.id);
+    use.lanes = type.lanes;
+    Require(AsConstant(live) == type.lanes, "a shader's vectors are whole");
+    return Text(InVectors(index, type.lanes));
   }
 
   std::string Text(const ir::Apply& apply, ir::Type type) {

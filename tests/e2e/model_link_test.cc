@@ -45,6 +45,7 @@ TEST_CASE("linked models share their weights and kernels, and each still runs") 
   CHECK(info["models"][1]["outputs"][0] == json{{"name", "y"},
                                                 {"type", "float32"},
                                                 {"shape", {2, 256}},
+                                                {"dims", {2, 256}},
                                                 {"bytes", 2048},
                                                 {"description", ""}});
   CHECK(info["models"][1]["targets"][0]["weight_bytes"] >= 64 * 256 * 4);

@@ -59,15 +59,15 @@ TEST_CASE("a model is tuned, compiled and run", "[slow]") {
 
 TEST_CASE("unsupported operators are all listed, and stop only compile") {
   const Sandbox sandbox;
-  WriteModel(R"((float[4,4] x, float[4,8] w) => (float[] y, int64[] z) {
-    a = MatMul(x, w)  y = Hardmax<strange = 1>(a)  z = NonZero(x) })");
+  WriteModel(R"((float[4,4] x, float[4,8] w) => (float[] y, float[] z) {
+    a = MatMul(x, w)  y = Hardmax<strange = 1>(a)  z = Det(x) })");
   CHECK(TiletuneJson("model stats model.onnx")["unsupported"].size() == 2);
   const Finished tuned = Tiletune("tune model.onnx --trials 1 --json");
   REQUIRE(tuned.status == 0);
   CHECK(tuned.Json()["results"].size() == 1);
-  CHECK_THAT(tuned.err, Says("\n  Hardmax 'y'") && Says("\n  NonZero 'z'"));
+  CHECK_THAT(tuned.err, Says("\n  Hardmax 'y'") && Says("\n  Det 'z'"));
   CheckRefused("model compile model.onnx -o model.ttpkg", "Hardmax 'y'");
-  CheckRefused("model compile model.onnx -o model.ttpkg", "NonZero 'z'");
+  CheckRefused("model compile model.onnx -o model.ttpkg", "Det 'z'");
   CHECK_FALSE(fs::exists("model.ttpkg"));
 }
 

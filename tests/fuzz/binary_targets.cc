@@ -1,6 +1,6 @@
 // Arrays, packages, and jobs as a worker gets them. Images are mapped, and never run.
 
-#include "agent/runtime/loaded_model.h"
+#include "agent/runtime/model_context.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/hash.h"
@@ -48,7 +48,7 @@ void LoadModels(std::string bytes) {
   const std::vector<PackagedModel> models = ReadModelPackage(bytes);
   MustSucceed([&] { ReadModelPackage(WriteModelPackage(models)); });
   for (const PackagedModel& model : models) {
-    if (!IsMixed(model.program)) LoadBestBuild({model}, "cpu");
+    if (!IsMixed(model.program)) LoadBestBuild({model}, "cpu", nullptr);
   }
 }
 

@@ -34,7 +34,7 @@ TAKE_ANYTHING = words("""Abs Add AveragePool Concat Conv DepthToSpace Div Dropou
 # Their recipes choose inputs that keep within what ONNX defines.
 PARTICULAR = words("""CenterCropPad Col2Im Compress DFT GridSample If Loop MaxUnpool NonZero OneHot
     MeanVarianceNormalization ReverseSequence RoiAlign ScatterElements ScatterND STFT TensorScatter
-""")
+    ConstantOfShape NonMaxSuppression Range""")
 # Each adds a few nodes that read the tensor x, and returns their result.
 RECIPES = []
 
@@ -153,7 +153,7 @@ class Builder:
         except Exception as error:  # ONNX Runtime's errors share no other base.
             raise Unsuitable from error
         for y in results.values():
-            need(y.size <= MOST_ELEMENTS and y.ndim <= 6 and (self.has_zeros or y.size))
+            need(y.size <= MOST_ELEMENTS and y.ndim <= 6 and (y.size or self.may_be_empty(kind)))
             need(not is_real(y) or largest(y) < 1e12)
         is_half = attributes["to"] == TensorProto.FLOAT16 if kind == "Cast" else dtype == F16
         self.graph.halves -= set(names)
@@ -161,6 +161,9 @@ class Builder:
         self.values.update(results)
         self.graph.nodes.append(node)
         return names[0] if outputs == 1 else names
+
+    def may_be_empty(self, kind):
+        return self.has_zeros or kind in ("NonZero", "NonMaxSuppression", "Compress")
 
     def again(self, node, *inputs):
         """A node like this one, with these inputs."""

@@ -1,13 +1,15 @@
 """Runs a graph through tiletune's commands, compares, and reduces a graph that is at fault."""
 
 import json
+import re
 import subprocess
 
 import numpy as np
 import onnx
 from graph import F16, F32, F64, Unsuitable, distance, largest, need, open_session
+from sizes import Symbols
 
-# The options of `model compile`. Check.run has what the last five do besides.
+# The options of `model compile`. Check.run has what the last nine do besides.
 SETTINGS = {
     "cpu": [],
     "threads": ["--threads", "2"],
@@ -22,18 +24,28 @@ SETTINGS = {
     "tuned": [],
     "convert": [],
     "check": [],
+    "open": [],
+    "open-threads": ["--threads", "2"],
+    "open-vulkan": ["--device", "vulkan"],
+    "open-tuned": [],
 }
 # What an output may be off by in any case, as a share of each element.
 ROUNDING = {F16: 1e-3, F32: 1e-5, F64: 1e-5}
+# The operator is one that takes no open extent there, and says so.
+NEEDS_FIXED = "needs a fixed size|needs to know whether"
 
 
 class Fault(Exception):
     """Its arguments are a kind, such as "mismatch", and the details."""
 
 
-def save(graph, folder):
+def save(graph, folder, dims=None):
     folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(graph.model(), folder / "m.onnx")
+    onnx.save(graph.model(dims), folder / "m.onnx")
+    save_tensors(graph, folder)
+
+
+def save_tensors(graph, folder):
     for name in graph.inputs():
         np.save(folder / f"{name}.npy", graph.stored(name))
     for name in graph.outputs:
@@ -47,8 +59,9 @@ def is_steady(graph):
 
 
 class Check:
-    def __init__(self, program, setting, folder):
-        self.program, self.setting, self.folder = program, setting, folder
+    def __init__(self, program, setting, folder, seed):
+        self.program, self.setting, self.folder, self.seed = program, setting, folder, seed
+        self.options = []
 
     def tiletune(self, *command):
         command = [self.program, *command, "--json"]
@@ -61,30 +74,56 @@ class Check:
         if done.returncode != 0:
             message = " ".join(done.stderr.split())[-400:]
             need("cannot be brought within" not in message and "Runtime differ" not in done.stderr)
+            need(not re.search(NEEDS_FIXED, message))
             raise Fault("refused" if "cannot be compiled" in done.stderr else "failed", message)
         return json.loads(done.stdout)
 
-    def run(self, graph):
-        """The graph's outputs, by name."""
+    def runs(self, graph):
+        """The graph, at each size that is tried, with the outputs that it gave."""
+        if self.setting.startswith("open"):
+            yield from self.runs_at_sizes(graph)
+            return
         save(graph, self.folder)
         if self.setting == "convert":
             results = self.run_converted(graph)
             # Without VNNI, ONNX Runtime's products of bytes saturate, so tiletune runs those.
             if not graph.has("DequantizeLinear"):
-                return results
+                yield graph, results
+                return
             (self.folder / "c.onnx").replace(self.folder / "m.onnx")
         if self.setting == "fast":
             need(all(np.isfinite(x).all() for x in graph.values.values()))
-        options = ["m.onnx", "--db", "t.db", *SETTINGS[self.setting]]
-        if self.setting == "tuned":
-            need(self.tiletune("model", "stats", "m.onnx")["workloads"])
+        self.compile([])
+        yield graph, self.run(graph, self.setting == "check")
+
+    def runs_at_sizes(self, graph):
+        symbols = Symbols(graph, self.seed)
+        save(graph, self.folder, symbols.dims())
+        self.compile(symbols.options())
+        for resized in [graph, *symbols.graphs()]:
+            save_tensors(resized, self.folder)
+            try:
+                yield resized, self.run(resized, resized is graph and self.setting != "open-tuned")
+            except Fault as fault:
+                # An open extent is never broadcast, nor stands for another when it is 0.
+                is_small = any(min(x.shape, default=2) < 2 for x in resized.values.values())
+                if not is_small or not re.search("needs .* to (equal|be at most)", fault.args[1]):
+                    raise
+
+    def compile(self, dims):
+        self.options = options = ["m.onnx", "--db", "t.db", *SETTINGS[self.setting], *dims]
+        if self.setting.endswith("tuned"):
+            need(self.tiletune("model", "stats", "m.onnx", *dims)["workloads"])
             self.tiletune("tune", *options, "--trials", "3", "--strategy", "random")
         arena = self.tiletune("model", "compile", *options, "-o", "m.ttpkg")["arena_bytes"]
         if self.setting.endswith("workspace"):
             self.squeeze(options, arena)
+
+    def run(self, graph, is_checked):
+        """The outputs, by name."""
         files = [f"--input={name}={name}.npy" for name in graph.inputs()]
         files += [f"--output={name}={name}.out.npy" for name in graph.outputs]
-        if self.setting == "check" and (graph.has("QuantizeLinear") or is_steady(graph)):
+        if is_checked and (graph.has("QuantizeLinear") or is_steady(graph)):
             files += ["--check", "m.onnx"]
         self.tiletune("model", "run", "m.ttpkg", "--time", "1ms", *files)
         return {name: np.load(self.folder / f"{name}.out.npy") for name in graph.outputs}
@@ -114,15 +153,19 @@ class Check:
 
     def fault(self, graph):
         try:
-            results = self.run(graph)
+            for sized, results in self.runs(graph):
+                self.compare(sized, results)
         except Fault as fault:
             return fault
+        return None
+
+    def compare(self, graph, results):
         spreads = None
         for name in graph.outputs:
             got, want = np.asarray(results[name]), graph.stored(name)
             if (got.shape, got.dtype) != (want.shape, want.dtype):
                 forms = f"{got.dtype}{got.shape}, not {want.dtype}{want.shape}"
-                return Fault("mismatch", f"{name} is {forms}")
+                raise Fault("mismatch", f"{name} is {forms}")
             sizes = np.nan_to_num(np.abs(want.astype(F64)), posinf=0)
             allowed = ROUNDING.get(want.dtype, 0) * sizes + 1e-7 * (want.dtype in ROUNDING)
             apart = distance(got, want)
@@ -132,8 +175,13 @@ class Check:
                 if wrong.size:
                     i = wrong[0]
                     first = f"[{i}] is {got.flat[i]!s}, not {want.flat[i]!s}"
-                    return Fault("mismatch", f"{wrong.size} of {want.size} in {name}: {first}")
-        return None
+                    raise Fault("mismatch", f"{wrong.size} of {want.size} in {name}: {first}")
+
+    def keep(self, graph, folder):
+        """Leaves the files of the run that is at fault, and the options that it was compiled with."""
+        self.folder = folder
+        self.fault(graph)
+        (folder / "options.txt").write_text(" ".join(self.options))
 
     def reduced(self, graph, fault):
         """A smaller graph with a fault of the same kind, and that fault."""

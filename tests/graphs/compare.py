@@ -15,7 +15,7 @@ import tempfile
 
 import numpy as np
 import onnxruntime
-from check import SETTINGS, Check, save
+from check import SETTINGS, Check
 from generate import random_graph
 from graph import Unsuitable
 
@@ -30,7 +30,7 @@ def check_seed(arguments, seed):
     counts = collections.Counter(graphs=1, nodes=len(graph.nodes))
     for setting in random.Random(seed).sample(arguments.settings, len(arguments.settings)):
         with tempfile.TemporaryDirectory() as folder:
-            check = Check(arguments.tiletune, setting, pathlib.Path(folder))
+            check = Check(arguments.tiletune, setting, pathlib.Path(folder), seed)
             try:
                 fault = check.fault(graph)
             except Unsuitable:
@@ -42,7 +42,7 @@ def check_seed(arguments, seed):
                 kinds = " ".join(node.proto.op_type for node in graph.nodes[:12])
                 print(f"seed {seed}, {setting}: {': '.join(fault.args)} ({kinds})", flush=True)
                 if arguments.keep:
-                    save(graph, arguments.keep / f"{seed}-{setting}")
+                    check.keep(graph, arguments.keep / f"{seed}-{setting}")
             break
     return counts
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 from builder import recipe
-from graph import I64, declare, need
+from graph import I64, declare_rank, need
 from indexing import indices
 from layers import tame
 from onnx import ValueInfoProto, helper, numpy_helper
@@ -22,7 +22,7 @@ class Body:
         return f"inner{next(self.numbers)}"
 
     def input(self, like):
-        self.inputs.append(declare(self.name(), np.asarray(like)))
+        self.inputs.append(declare_rank(self.name(), np.asarray(like)))
         return self.inputs[-1].name
 
     def op(self, kind, *inputs, **attributes):

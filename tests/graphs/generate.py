@@ -11,13 +11,14 @@ import moves  # noqa: F401
 import products  # noqa: F401
 import quantised  # noqa: F401
 import reductions  # noqa: F401
+import selection  # noqa: F401
 from builder import MOST_ELEMENTS, RECIPES, Builder
 from graph import F16, F32, F64, I32, I64, Unsuitable, words
 
 # Some graphs keep to a few recipes, so that those meet each other often.
 IMAGES = words("conv pooling pad spread cut concat binary unary qdq normalise transpose repeat")
 VIEWS = words("transpose reshape cut concat split pad gather spread binary reduce softmax")
-LAYERS = {"contrib", "control", "indexing", "layers"}
+LAYERS = {"contrib", "control", "indexing", "layers", "selection"}
 
 
 def random_graph(seed):

@@ -22,7 +22,8 @@ def words(text):
 EXACT = words("""Abs Ceil Clip Concat DepthToSpace Dropout Expand Flatten Floor Gather Cast CastLike
     GatherElements GlobalMaxPool Identity Max MaxPool Min Neg Pad ReduceMax ReduceMin Relu Reshape
     Round Sign Slice SpaceToDepth Split Squeeze ThresholdedRelu Tile Transpose Trilu Unsqueeze
-    Where CenterCropPad GatherND MaxUnpool OneHot ReverseSequence TensorScatter TopK""")
+    Where CenterCropPad GatherND MaxUnpool OneHot ReverseSequence TensorScatter TopK Compress
+    ConstantOfShape Unique""")
 # An element's error goes with the sizes of the terms that it adds up, and with no others.
 SUMS = words("""AveragePool Col2Im Conv ConvTranspose CumSum Einsum GlobalAveragePool MatMul Mean
     ReduceMean ReduceSum Sum""")
@@ -66,9 +67,15 @@ def distance(a, b):
     return np.where(same, 0, np.where(np.isnan(apart), np.inf, np.maximum(apart, not is_real(a))))
 
 
-def declare(name, array):
+def declare(name, array, dims=None):
+    """`dims` has the name for each extent that is a symbol."""
     kind = helper.np_dtype_to_tensor_dtype(array.dtype)
-    return helper.make_tensor_value_info(name, kind, array.shape)
+    return helper.make_tensor_value_info(name, kind, [(dims or {}).get(n, n) for n in array.shape])
+
+
+def declare_rank(name, array):
+    kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+    return helper.make_tensor_value_info(name, kind, [None] * array.ndim)
 
 
 def make_model(nodes, inputs, outputs, constants, opset):
@@ -163,12 +170,12 @@ class Graph:
     def inputs(self):
         return [name for name in self.sources() if name not in self.constants]
 
-    def model(self):
+    def model(self, dims=None):
         constants = [name for name in self.sources() if name in self.constants]
         return make_model(
             [node.proto for node in self.nodes],
-            [declare(name, self.stored(name)) for name in self.inputs()],
-            [declare(name, self.stored(name)) for name in self.outputs],
+            [declare(name, self.stored(name), dims) for name in self.inputs()],
+            [(declare_rank if dims else declare)(y, self.stored(y)) for y in self.outputs],
             [numpy_helper.from_array(self.stored(name), name) for name in constants],
             self.opset,
         )

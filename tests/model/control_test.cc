@@ -66,9 +66,9 @@ TEST_CASE("a branch that is invalid at these shapes is an error only when it is 
 TEST_CASE("a branch that might be valid is never put off until a run") {
   const Unsupported unknown = RefusalOf(Either("p = Neg(x)", "q = Det(x)"));
   CHECK((unknown.type == "Det" && unknown.node == "q" && unknown.cause == Cause::kUnsupported));
-  const Unsupported longer = RefusalOf(Either("p = Neg(x)", "q = Concat<axis = 0>(x, x)"));
+  const Unsupported longer = RefusalOf(Either("p = Neg(x)", "q = Flatten(x)"));
   CHECK(longer.cause == Cause::kRunTimeSize);
-  CHECK_THAT(longer.reason, Says("[4] and [8]"));
+  CHECK_THAT(longer.reason, Says("[4] and [4, 1]"));
 }
 
 TEST_CASE("a condition that is known leaves no branch, whatever the other side holds") {

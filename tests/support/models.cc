@@ -10,6 +10,7 @@
 #include "common/npy.h"
 #include "tests/support/catch.h"
 #include "tests/support/shell.h"
+#include "tuner/api/any_m.h"
 #include "tuner/api/model/difference.h"
 #include "tuner/api/model/model_bench.h"
 #include "tuner/model/onnx/onnx_file.h"
@@ -42,9 +43,14 @@ std::vector<model::BuiltKernel> BuildDefaults(std::span<const model::KernelOrder
   std::vector<model::BuiltKernel> kernels;
   for (const model::KernelOrder& order : orders) {
     if (const auto* product = std::get_if<model::KernelCall>(&order.what)) {
-      const Problem problem{product->workload, order.target};
+      Problem problem{product->workload, order.target, false, product->open_sizes};
+      if (const std::optional<Workload>& lead = product->lead) {
+        const Config best = ValueOrThrow(CompleteConfig({*lead, order.target}, {}));
+        problem.workload =
+            api::WithPanel(problem.workload, lead->As<Matmul>()->PanelOf(order.target, best));
+      }
       const Config config = ValueOrThrow(CompleteConfig(problem, {}));
-      kernels.push_back({ValueOrThrow(BuildProgram(problem, config)), config});
+      kernels.push_back({ValueOrThrow(BuildProgram(problem, config)), config, problem.workload});
     } else {
       kernels.push_back({BuildMap(std::get<Map>(order.what), order.target)});
     }

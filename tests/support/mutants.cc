@@ -18,7 +18,7 @@ class Mutator {
 
   void Visit(Stage& stage) {
     if (stage.items > 1 && IsHere(Slip::kSkipTail))
-      stage.slots = std::min(stage.slots, --stage.items);
+      stage.slots = std::min(stage.slots, (stage.items -= 1).fixed());
     Visit(stage.kernel.body);
   }
 
@@ -66,7 +66,7 @@ class Mutator {
   void VisitAccess(auto& access) {
     if (access.buffer.space == ir::Space::kRegister) return;
     if (IsHere(Slip::kShiftIndex)) access.index = access.index + shift_;
-    if (access.live > 1 && IsHere(Slip::kSkipTail)) --access.live;
+    if (AsConstant(access.live) > 1 && IsHere(Slip::kSkipTail)) access.live = access.live - 1;
   }
 
   Slip slip_;

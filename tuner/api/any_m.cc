@@ -59,9 +59,7 @@ bool Family::NeedsPanel() const { return shape_.packs_ahead && !shape_.panel; }
 std::optional<PanelLayout> Family::PanelFrom(const Config& config, const Device& device,
                                              const std::string& cache) const {
   if (!NeedsPanel()) return shape_.panel;
-  const Problem problem = Task{Lead(), device, cache}.ToProblem();
-  return problem.workload.As<Matmul>()->PanelOf(problem.target,
-                                                ValueOrThrow(CompleteConfig(problem, config)));
+  return PanelOfConfig({Lead(), device, cache}, config);
 }
 
 Family Family::WithoutPanel() const {
@@ -118,7 +116,15 @@ void CheckAnyM(bool any_m, bool is_gpu) {
 Workload WithPanel(const Workload& workload, const std::optional<PanelLayout>& panel) {
   const auto* const matmul = workload.As<Matmul>();
   if (matmul == nullptr || matmul->params().panel == panel) return workload;
-  return With(matmul->params(), matmul->params().m, panel);
+  MatmulParams params = matmul->params();
+  params.panel = panel;
+  return matmul->With(params);
+}
+
+PanelLayout PanelOfConfig(const Task& task, const Config& config) {
+  const Problem problem = task.ToProblem();
+  return problem.workload.As<Matmul>()->PanelOf(problem.target,
+                                                ValueOrThrow(CompleteConfig(problem, config)));
 }
 
 // A panel is the last part of a spelling.

@@ -62,6 +62,8 @@ std::vector<Family> GatherFamilies(std::span<const Workload> workloads, Shard sh
 // Throws InputError if --any-m is given for a GPU.
 void CheckAnyM(bool any_m, bool is_gpu);
 
+// That of a matmul's packed weight. The config may be partial.
+PanelLayout PanelOfConfig(const Task& task, const Config& config);
 Workload WithPanel(const Workload& workload, const std::optional<PanelLayout>& panel);
 
 // The workload with each panel for which the log has a task.

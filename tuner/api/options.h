@@ -6,6 +6,7 @@
 
 #include "tuner/fleet/agent.h"
 #include "tuner/fleet/device.h"
+#include "tuner/model/onnx/graph.h"
 
 namespace tiletune::api {
 
@@ -34,12 +35,16 @@ struct DeviceOptions {
 
 // All that a model's plan depends on.
 struct ModelOptions {
-  std::map<std::string, int64_t> dims;
+  model::DimRanges dims;
   bool strict_math = false;
   bool fast_math = false;
   std::optional<int64_t> max_workspace;
   // A folder for the graph after each pass.
   std::string dump_passes;
+  // As --usual, by dimension.
+  std::map<std::string, std::vector<int64_t>> usual;
+  // As --state: OUTPUT=INPUT, with perhaps a * on each side.
+  std::vector<std::string> states;
 
   void Check() const {
     if (strict_math && fast_math) throw InputError("--strict-math excludes --fast-math; keep one");

@@ -11,6 +11,8 @@
 namespace tiletune::api {
 namespace {
 
+constexpr int64_t kMaxSteps = 10'000'000;
+
 std::optional<Tensor> FindExample(const fb::PortT& port) {
   constexpr std::string_view kStart = "such as [";
   const size_t start = port.description.rfind(kStart);
@@ -26,6 +28,29 @@ std::optional<Tensor> FindExample(const fb::PortT& port) {
     tensor.Set(i, *value);
   }
   return tensor;
+}
+
+Tensors FindExamples(const std::map<std::string, std::string>& files, const fb::ModelT& model,
+                     bool warns, const Context& context) {
+  Tensors examples;
+  for (const fb::PortT& port : model.inputs) {
+    if (files.contains(port.name)) continue;
+    if (warns)
+      context.Warn(
+          fmt::format("there is no --input {}=FILE.npy, so made-up values stand in", port.name));
+    if (std::optional<Tensor> example = FindExample(port)) examples[port.name] = *example;
+  }
+  return examples;
+}
+
+// Axes of 1 may be left out or added, unless the port's shape is open.
+Shape ShapeFor(const fb::PortT& port, const Shape& given, const std::string& what) {
+  if (port.sizes.empty() && HaveOneLayout(given, port.shape)) return port.shape;
+  if (!port.sizes.empty() && given.size() == port.shape.size()) return given;
+  throw InputError(
+      "{} has shape {}, but {} must be {}{}; change the array, or compile the model for it", what,
+      FormatShape(given), port.name, port.sizes.empty() ? "" : "of the same rank as ",
+      FormatShape(port.shape));
 }
 
 // Integers are all 1, which suits an index and a mask alike.
@@ -74,26 +99,59 @@ std::map<std::string, std::string> ParseFiles(std::span<const std::string> argum
 Tensors ReadInputs(std::span<const std::string> arguments, const fb::ModelT& model,
                    bool saves_outputs, const Context& context) {
   const std::map<std::string, std::string> files = ParseFiles(arguments, model.inputs, "--input");
-  Tensors inputs;
+  Tensors inputs = FindExamples(files, model, !files.empty() || saves_outputs, context);
   for (const fb::PortT& port : model.inputs) {
-    const auto file = files.find(port.name);
-    if (file == files.end()) {
-      if (!files.empty() || saves_outputs)
-        context.Warn(
-            fmt::format("there is no --input {}=FILE.npy, so made-up values stand in", port.name));
-      if (std::optional<Tensor> example = FindExample(port)) inputs[port.name] = *example;
-      continue;
-    }
-    Tensor& tensor = inputs[port.name] =
-        ParseNpy(ReadFile(file->second), ElementOf(port), file->second);
-    if (!HaveOneLayout(tensor.shape, port.shape)) {
-      throw InputError(
-          "'{}' has shape {}, but {} must be {}; change the array, or compile the model for it",
-          file->second, FormatShape(tensor.shape), port.name, FormatShape(port.shape));
-    }
-    tensor.shape = port.shape;
+    if (!files.contains(port.name)) continue;
+    const std::string& file = files.at(port.name);
+    Tensor& tensor = inputs[port.name] = ParseNpy(ReadFile(file), ElementOf(port), file);
+    tensor.shape = ShapeFor(port, tensor.shape, fmt::format("'{}'", file));
   }
   return inputs;
+}
+
+std::vector<Tensors> ReadSteps(std::span<const std::string> arguments, const fb::ModelT& model,
+                               const Context& context) {
+  const std::map<std::string, std::string> files = ParseFiles(arguments, model.inputs, "--input");
+  if (files.empty()) throw InputError("--steps takes its steps from the inputs; add --input");
+  const Tensors examples = FindExamples(files, model, true, context);
+  std::vector<Tensors> steps;
+  for (const fb::PortT& port : model.inputs) {
+    if (!files.contains(port.name)) continue;
+    const std::string& file = files.at(port.name);
+    const Tensor all = ParseNpy(ReadFile(file), ElementOf(port), file);
+    if (all.shape.empty() || all.shape[0] == 0 || all.shape[0] > kMaxSteps)
+      throw InputError("'{}' has shape {}; with --steps, its first axis counts from 1 to {} steps",
+                       file, FormatShape(all.shape), kMaxSteps);
+    if (!steps.empty() && all.shape[0] != std::ssize(steps))
+      throw InputError("'{}' has {}, but an earlier input has {}; make them agree", file,
+                       Count(all.shape[0], "step"), steps.size());
+    steps.resize(all.shape[0], examples);
+    const Shape shape = ShapeFor(port, {all.shape.begin() + 1, all.shape.end()},
+                                 fmt::format("each step of '{}'", file));
+    const size_t bytes = all.bytes.size() / steps.size();
+    for (size_t i = 0; i < steps.size(); ++i)
+      steps[i][port.name] = {all.element, shape, all.bytes.substr(i * bytes, bytes)};
+  }
+  return steps;
+}
+
+Tensors StackSteps(std::span<const Tensors> steps, const fb::ModelT& model) {
+  Tensors stacks;
+  for (const fb::PortT& port : model.outputs) {
+    const Shape& shape = steps.front().at(port.name).shape;
+    Tensor& stack = stacks[port.name] = {ElementOf(port), shape};
+    stack.shape.insert(stack.shape.begin(), std::ssize(steps));
+    for (const Tensors& step : steps) {
+      const Tensor& one = step.at(port.name);
+      if (one.shape != shape)
+        throw InputError(
+            "'{}' has shape {} at the first step and {} at step {}, so --steps cannot stack it; "
+            "erase that output, or run the model from a program",
+            port.name, FormatShape(shape), FormatShape(one.shape), &step - steps.data() + 1);
+      stack.bytes += one.bytes;
+    }
+  }
+  return stacks;
 }
 
 Tensors WithStandIns(Tensors inputs, const fb::ModelT& model) {

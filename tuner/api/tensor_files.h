@@ -19,6 +19,13 @@ std::map<std::string, std::string> ParseFiles(std::span<const std::string> argum
 Tensors ReadInputs(std::span<const std::string> arguments, const fb::ModelT& model,
                    bool saves_outputs, const Context& context);
 
+// The same from files that have one more leading axis, as a set of inputs for each of its entries.
+std::vector<Tensors> ReadSteps(std::span<const std::string> arguments, const fb::ModelT& model,
+                               const Context& context);
+
+// With a leading axis for the steps.
+Tensors StackSteps(std::span<const Tensors> steps, const fb::ModelT& model);
+
 // With made-up values for the rest, which will do for timing a model of which nothing is known.
 Tensors WithStandIns(Tensors inputs, const fb::ModelT& model);
 

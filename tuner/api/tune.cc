@@ -49,11 +49,17 @@ void CheckOptions(const TuneOptions& options) {
 }
 
 TaskList ListTasks(const TuneOptions& options, const WorkloadList& list) {
-  TaskList tasks{.workloads = list.Distinct()};
+  WorkloadList free = list;
+  std::erase_if(free.entries, [](const NamedWorkload& entry) { return entry.lead.has_value(); });
+  TaskList tasks{.workloads = free.Distinct()};
   for (const NamedWorkload& entry : list.entries)
     tasks.counts[Spell(entry.workload)] += entry.count;
   if (!options.any_m) {
     tasks.workloads = TakeShard(tasks.workloads, options.shard);
+    for (const NamedWorkload& entry : list.entries) {
+      if (entry.lead && std::ranges::count(tasks.workloads, *entry.lead) > 0)
+        tasks.followers.emplace_back(entry.workload, *entry.lead);
+    }
     return tasks;
   }
   tasks.families = GatherFamilies(tasks.workloads, options.shard);
@@ -67,6 +73,7 @@ TaskList ListTasks(const TuneOptions& options, const WorkloadList& list) {
 // compiled.
 void KeepLayersFor(const Device& device, WorkloadList& list, const Context& context) {
   std::erase_if(list.entries, [&](const NamedWorkload& entry) {
+    if (entry.is_extra && device.gpu) return true;
     const auto reason = entry.is_layer && device.gpu
                             ? model::WhyNotOnGpu(entry.workload, device.target)
                             : std::nullopt;

@@ -14,6 +14,8 @@ constexpr double kLongCheckConfigs = 1e4;
 constexpr double kFinalSamplesShare = 0.25;
 // Of --total-time.
 constexpr double kChoosingPanelsShare = 0.2;
+// With its panel given, a search has less to try.
+constexpr double kFollowersShare = 0.4;
 
 RunSettings Settings(const TuneOptions& options) {
   const std::string usual_strategy(options.remeasure ? kRemeasuring
@@ -51,7 +53,9 @@ void TuningRun::Run(Compiler& compiler, std::optional<Log> log) try {
   DevicePool pool(std::move(devices_.members), SettingsFor(options_, device(), context_, name_));
   const Resources resources{compiler, log, pool};
   if (options_.any_m && log) ChoosePanels(resources);
+  if (!tasks_.followers.empty()) main_round_.share_of_time = 1 - kFollowersShare;
   RunRound(main_round_, resources);
+  if (!tasks_.followers.empty()) RunFollowers(resources);
   if (!unsearched_.empty())
     context_.Warn(fmt::format(
         "there was time only for the default config of {}, and no search; allow more time",
@@ -74,16 +78,32 @@ TuningRun::Round TuningRun::Plan(std::span<const Workload> workloads) const {
   return round;
 }
 
-// Each family takes its panel from its lead's best config in the log, or else from its default.
+// Its best in the log, which may be from a search with other --pin or --split, or else its default.
+Config TuningRun::BestConfig(const Task& lead, const Log* log) const {
+  const Space space = SearchSpace(lead.ToProblem(), ParseOverrides(options_));
+  const std::optional<Record> best = log != nullptr ? log->Best(lead) : std::nullopt;
+  return space.At(best ? space.Nearest(ParseConfig(best->config)) : space.seeds.front());
+}
+
+void TuningRun::RunFollowers(const Resources& resources) {
+  std::vector<Workload> workloads;
+  for (const auto& [follower, workload] : tasks_.followers) {
+    const Task lead{workload, device(), options_.cache};
+    const Workload own = WithPanel(
+        follower, PanelOfConfig(lead, BestConfig(lead, resources.log ? &*resources.log : nullptr)));
+    if (std::ranges::count(workloads, own) == 0) workloads.push_back(own);
+  }
+  Round round = Plan(workloads);
+  round.share_of_time = kFollowersShare;
+  RunRound(round, resources);
+}
+
+// Each family takes its panel from its lead's config.
 std::vector<Workload> TuningRun::FamilyMembers(const Log* log) const {
   std::vector<Workload> members;
   for (const Family& family : tasks_.families) {
     const Task lead{family.Lead(), device(), options_.cache};
-    const Space space = SearchSpace(lead.ToProblem(), ParseOverrides(options_));
-    const std::optional<Record> best = log != nullptr ? log->Best(lead) : std::nullopt;
-    // The best may be from a search with other --pin or --split.
-    const Config config =
-        space.At(best ? space.Nearest(ParseConfig(best->config)) : space.seeds.front());
+    const Config config = BestConfig(lead, log);
     std::ranges::copy(family.Members(family.PanelFrom(config, device(), options_.cache)),
                       std::back_inserter(members));
   }

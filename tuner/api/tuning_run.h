@@ -15,6 +15,8 @@ struct TaskList {
   std::vector<Workload> workloads;
   // For --any-m, and then these are tuned in their place.
   std::vector<Family> families;
+  // Of a model's layers whose rows are open: those that take another's panel, each with that lead.
+  std::vector<std::pair<Workload, Workload>> followers;
   // How often each workload runs, by its spelling.
   std::map<std::string, double> counts;
 };
@@ -55,7 +57,9 @@ class TuningRun {
 
   Round Plan(std::span<const Workload> workloads) const;
   std::vector<Workload> FamilyMembers(const Log* log) const;
+  Config BestConfig(const Task& lead, const Log* log) const;
   void ChoosePanels(const Resources& resources);
+  void RunFollowers(const Resources& resources);
   void RunRound(const Round& round, const Resources& resources);
   void RunInTurn(const Round& round, const Resources& resources);
   void RunTogether(const Round& round, const Resources& resources);

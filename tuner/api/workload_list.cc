@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "tuner/api/model/dims.h"
 #include "tuner/api/model/plan.h"
 #include "tuner/api/shape_list.h"
 
@@ -35,9 +36,12 @@ WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& options, const Context& 
   std::map<std::pair<std::string, std::string>, size_t> places;
   const auto add = [&](NamedWorkload entry) {
     if (options.strict_math) entry.workload = WithStrictMath(entry.workload);
-    const auto [place, is_new] =
-        places.try_emplace({entry.name, Spell(entry.workload)}, list.entries.size());
-    if (is_new) list.entries.push_back({entry.name, entry.workload, 0, true});
+    if (options.strict_math && entry.lead) entry.lead = WithStrictMath(*entry.lead);
+    const auto [place, is_new] = places.try_emplace(
+        {entry.name, Spell(entry.workload) + Spell(entry.lead.value_or(Workload()))},
+        list.entries.size());
+    if (is_new) list.entries.push_back({entry.name, entry.workload, 0, true, entry.lead, true});
+    list.entries[place->second].is_extra &= entry.is_extra;
     list.entries[place->second].count += entry.count;
     list.entries[place->second].is_layer &= entry.is_layer;
   };
@@ -64,9 +68,9 @@ WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& options, const Context& 
     }
   }
   if (!options.workloads.empty() && list.models.empty() &&
-      (!options.dims.empty() || options.max_workspace)) {
+      (!SpellDims(options).empty() || options.max_workspace)) {
     throw InputError("{} is for a model; name an .onnx file, or leave it out",
-                     options.max_workspace ? "--max-workspace" : "--dim");
+                     options.max_workspace ? "--max-workspace" : SpellDims(options).front());
   }
   return list;
 }

@@ -14,6 +14,9 @@ struct NamedWorkload {
   double count = 1;
   // Whether only a model has asked for it.
   bool is_layer = false;
+  // These two are as a ModelWorkload has them.
+  std::optional<Workload> lead;
+  bool is_extra = false;
 };
 
 struct WorkloadList {

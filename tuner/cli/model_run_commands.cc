@@ -74,6 +74,8 @@ int ModelRunCommand(Parser& p) {
   api::RunModelOptions options;
   AddRunning(p, options);
   p.List("--output", options.outputs, "NAME=F.npy", "Save an output");
+  p.Flag("--steps", options.steps,
+         "Run once for each entry of the inputs' first axis, keeping the state");
   p.Text("--check", options.check, "MODEL.onnx", "Compare with a plain evaluation of this model");
   p.Quantity("--tolerance", options.tolerance, ParsePercentage, "0.1%",
              "The error that --check allows, as a share of a tensor's largest value");

@@ -26,6 +26,11 @@ void Print(const api::ModelStats& stats) {
           {port.name, port.type, port.dims ? model::FormatDims(*port.dims) : "of unknown shape"});
     PrintSection(title, table);
   }
+  Table dims;
+  for (const model::GraphSymbol& s : stats.dims)
+    dims.push_back({s.symbol.name, fmt::format("{}..{}", s.symbol.low, s.symbol.high),
+                    fmt::format("usually {}", s.symbol.usual)});
+  PrintSection("dimensions", dims);
   Table operators;
   for (const auto& [type, count] : stats.size.nodes)
     operators.push_back({type, std::to_string(count)});
@@ -39,7 +44,7 @@ void Print(const api::ModelStats& stats) {
                                          FormatBytes(static_cast<double>(size.parameter_bytes)))},
               {"FLOPs", flops}});
   Table workloads;
-  for (const auto& [workload, count, calls] : stats.workloads)
+  for (const auto& [workload, count, calls, lead, is_extra] : stats.workloads)
     workloads.push_back(
         {fmt::format("{} x", count), Spell(workload), FormatFlops(count * workload->Flops())});
   PrintSection("workloads", workloads);

@@ -9,16 +9,35 @@ namespace {
 constexpr const char* kSnapshotHelp = "A device in a file, in place of an agent";
 
 // The name is the model's own text, and may hold anything.
-void SetDim(std::map<std::string, int64_t>& dims, const std::string& text) {
+std::pair<std::string, std::string> SplitAtLastEquals(const std::string& text) {
   const size_t equals = std::min(text.rfind('='), text.size());
-  const int64_t extent =
-      ParseInteger(Trim(text.substr(std::min(equals + 1, text.size())))).value_or(0);
-  const std::string name(Trim(text.substr(0, equals)));
-  if (name.empty() || extent < 1 || extent > INT32_MAX) {
-    throw InputError("cannot use --dim {}; write NAME=N, with N from 1 to {}", text, INT32_MAX);
+  return {std::string(Trim(text.substr(0, equals))),
+          text.substr(std::min(equals + 1, text.size()))};
+}
+
+int64_t ExtentIn(const std::string& text) { return ParseInteger(Trim(text)).value_or(-1); }
+
+void SetDim(model::DimRanges& dims, const std::string& text) {
+  const auto [name, value] = SplitAtLastEquals(text);
+  const size_t dots = value.find("..");
+  const model::DimRange range{ExtentIn(value.substr(0, dots)),
+                              ExtentIn(dots == std::string::npos ? value : value.substr(dots + 2))};
+  if (name.empty() || range.low < 0 || range.high < std::max<int64_t>(range.low, 1) ||
+      range.high > INT32_MAX) {
+    throw InputError("cannot use --dim {}; write NAME=N, with N from 1 to {}, or NAME=MIN..MAX",
+                     text, INT32_MAX);
   }
-  if (dims.emplace(name, extent).first->second != extent)
+  const model::DimRange& kept = dims.emplace(name, range).first->second;
+  if (kept.low != range.low || kept.high != range.high)
     throw InputError("--dim {} is given twice; keep one", name);
+}
+
+void AddUsual(api::ModelOptions& options, const std::string& text) {
+  const auto [name, values] = SplitAtLastEquals(text);
+  for (const std::string& value : Split(values, '/')) {
+    if (name.empty() || options.usual[name].emplace_back(ExtentIn(value)) < 0)
+      throw InputError("cannot use --usual {}; write NAME=N, or several as in NAME=16/128", text);
+  }
 }
 
 }  // namespace
@@ -89,12 +108,17 @@ void AddDevice(Parser& p, api::DeviceOptions& options, api::ExportOptions* sever
 }
 
 void AddDims(Parser& p, api::ModelOptions& options) {
-  p.Repeated("--dim", "NAME=N", "The value of a model's symbolic dimension",
+  p.Repeated("--dim", "NAME=N",
+             "The value of a model's symbolic dimension, or its bounds as MIN..MAX",
              [&](const std::string& text) { SetDim(options.dims, text); });
 }
 
 void AddModelOptions(Parser& p, api::ModelOptions& options) {
   AddDims(p, options);
+  p.Repeated("--usual", "NAME=N/N", "The sizes that matter most, of a dimension that has bounds",
+             [&](const std::string& text) { AddUsual(options, text); });
+  p.Repeated("--state", "OUT=IN", "Keep an output in the runtime, as that input of the next run",
+             [&](const std::string& text) { options.states.push_back(text); });
   p.Flag("--strict-math", options.strict_math, "Keep only the rewrites that are exact");
   p.Flag("--fast-math", options.fast_math,
          "Allow rewrites that can be worse than rounding, such as Winograd's");

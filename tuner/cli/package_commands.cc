@@ -28,20 +28,40 @@ void PrintTarget(const Json& target, int number) {
   PrintTable(table, "    ");
 }
 
+std::string FormatExtents(const Json& port) {
+  std::vector<model::Dim> dims;
+  for (const Json& dim : port["dims"]) {
+    const int64_t most = port["shape"][dims.size()];
+    dims.push_back(dim.is_number()   ? model::Dim(most)
+                   : dim.is_string() ? dim.get<std::string>()
+                                     : fmt::format("up to {}", most));
+  }
+  return model::FormatDims(dims);
+}
+
 void PrintModel(const Json& model) {
   fmt::print("\n{}\n", Printable(model["name"]));
   for (const std::string& line : Split(model["description"].get<std::string>(), '\n')) {
     if (!line.empty()) fmt::print("  {}\n", Printable(line));
   }
   Table ports;
-  for (const std::string kind : {"input", "output"}) {
+  for (const std::string kind : {"input", "output", "state"}) {
     for (const Json& port : model[kind + "s"]) {
-      ports.push_back({kind, port["name"], port["type"],
-                       model::FormatDims(port["shape"].get<Shape>()), FormatBytes(port["bytes"]),
-                       port["description"]});
+      const std::string note = kind != "state"
+                                   ? port["description"].get<std::string>()
+                                   : fmt::format("from {}{}", port["output"].get<std::string>(),
+                                                 port["grows"] ? ", grows in place" : "");
+      ports.push_back({kind, port["name"], port["type"], FormatExtents(port),
+                       (port["dims"] == port["shape"] ? "" : "up to ") + FormatBytes(port["bytes"]),
+                       note});
     }
   }
   PrintTable(ports, "  ");
+  Table dims;
+  for (const Json& dim : model["dims"])
+    dims.push_back({"dimension", dim["name"],
+                    fmt::format("{}..{}", dim["min"].get<int64_t>(), dim["max"].get<int64_t>())});
+  PrintTable(dims, "  ");
   for (int number = 0; const Json& target : model["targets"]) PrintTarget(target, ++number);
 }
 

@@ -1,3 +1,4 @@
+#include "tuner/api/model/dims.h"
 #include "tuner/api/results.h"
 #include "tuner/api/tune.h"
 #include "tuner/cli/commands.h"
@@ -84,8 +85,7 @@ std::string NextCommand(const api::TuneOptions& options, const api::TuneResult& 
     if (is_needed) words.insert(words.end(), more.begin(), more.end());
   };
   add(options.any_m && !compiles, {"--any-m"});
-  for (const auto& [name, extent] : options.dims)
-    add(true, {"--dim", fmt::format("{}={}", name, extent)});
+  add(true, api::SpellDims(options));
   add(options.max_workspace.has_value(),
       {"--max-workspace", std::to_string(options.max_workspace.value_or(0))});
   add(options.strict_math, {"--strict-math"});

@@ -60,9 +60,10 @@ Agent::Agent(Agent&&) noexcept = default;
 Agent::~Agent() = default;
 
 void Agent::CheckCanRun(const Program& program) const {
-  if (protocol_ < kOldestProtocolWithJumps && HasJumps(program))
+  if (protocol_ < kOldestProtocolOfFormat5 && NeedsFormat5(program))
     throw InputError(
-        "the model has loops or branches, which this agent is too old for; upgrade it");
+        "the model has loops, branches, open sizes or state, which this agent is too old for; "
+        "upgrade it");
 }
 
 void Agent::AskForGpus() {

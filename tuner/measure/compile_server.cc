@@ -16,8 +16,9 @@ namespace tiletune {
 namespace {
 
 // Both ends are the same build, so the messages need no versions. A request is a line each for the
-// target, the workload and the size of a map; that map; and the config. The map is the formula in
-// the workload's epilogue, if it has one. With no workload, it is what to compile. A reply is a
+// target, the workload and the size of a map; that map; and the config. The map has the workload's
+// open sizes as its shape, and the formula in its epilogue, or else 0, as its term. With no
+// workload, it is what to compile. A reply is a
 // fault's number and its detail, or kCompiled and a program.
 constexpr char kCompiled = 'P';
 
@@ -63,13 +64,14 @@ OrFailure<Program> CompileRequest(std::string_view request) try {
   if (workload.empty()) return BuildMap(DecodeMap(map), t);
 
   Workload parsed = ParseSpelling(workload);
-  if (!map.empty())
-    parsed = parsed->WithEpilogue(
-        {parsed->epilogue()->steps, parsed->epilogue()->is_strict, DecodeMap(map).term});
+  const Map rest = DecodeMap(map);
+  if (!rest.term.is_index())
+    parsed =
+        parsed->WithEpilogue({parsed->epilogue()->steps, parsed->epilogue()->is_strict, rest.term});
   for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache}) {
     if (request == SpellProbe(probe)) return BuildProbe(probe, t, parsed->dtype());
   }
-  return BuildProgram({parsed, t}, ParseConfig(request));
+  return BuildProgram({parsed, t, false, rest.shape}, ParseConfig(request));
 } catch (const std::exception& error) {
   return Failure{Fault::kCompileError, error.what()};
 }
@@ -89,7 +91,8 @@ std::string RequestFor(const Problem& problem, const std::string& config) {
   const Epilogue* const epilogue = problem.workload->epilogue();
   const bool has_formula = epilogue != nullptr && epilogue->formula;
   return EncodeRequest(problem.target, Spell(Tunable(problem.workload)),
-                       has_formula ? EncodeMap({{}, *epilogue->formula}) : "", config);
+                       EncodeMap({problem.open_sizes, has_formula ? *epilogue->formula : 0}),
+                       config);
 }
 
 std::string RequestFor(const Map& map, const Target& target) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "kernels/ops/registry.h"
+#include "tuner/model/backend/at_sizes.h"
 
 namespace tiletune::model {
 namespace {
@@ -82,7 +83,7 @@ class Estimator {
                          record.threads == ThreadsOf(on_gpu) && record.config == layer.config &&
                          record.isa == IsaOf(on_gpu, workload->dtype());
       if (is_it && (!seconds || record.cache == build_.model.cache))
-        seconds = layer.repeats * record.time.seconds;
+        seconds = layer.repeats * record.time.seconds * (layer.flops / workload->Flops());
     }
     return seconds;
   }
@@ -128,7 +129,7 @@ class Estimator {
 }  // namespace
 
 Profile EstimateProfile(const PackagedModel& build, const Log& log) {
-  return Estimator(build, log).Run();
+  return Estimator(AtUsualSizes(build), log).Run();
 }
 
 }  // namespace tiletune::model

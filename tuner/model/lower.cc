@@ -23,7 +23,7 @@ class Lowerer {
     for (const Declaration& output : onnx_.outputs) {
       AddOutput(output.name);
       if (out_.Find(output.name) == nullptr && out_.unsupported.empty() &&
-          SymbolicDims(onnx_).empty()) {
+          MissingDims(onnx_).empty()) {
         const bool is_sequence = scope_.Find(output.name) != nullptr;
         out_.unsupported.push_back(
             {output.name, "output",
@@ -37,12 +37,25 @@ class Lowerer {
   void AddInput(const Declaration& input) try {
     Expect(input.element.has_value(), Cause::kUnsupported, "{} is not supported", input.type);
     Expect(input.dims.has_value(), Cause::kRunTimeSize, "the file does not give its shape");
-    const std::optional<Shape> shape = input.FixedShape();
+    const std::optional<Sizes> shape = ShapeOf(input);
     if (!shape) return;
     Give(input.name, *input.element, *shape);
     graph_.inputs.push_back({input.name, out_.values[input.name], *shape});
   } catch (const Refusal& refusal) {
     out_.unsupported.push_back({input.name, "input", refusal.what(), refusal.cause});
+  }
+
+  // Empty if a dimension has no range.
+  std::optional<Sizes> ShapeOf(const Declaration& input) {
+    Sizes shape;
+    for (const Dim& dim : *input.dims) {
+      const auto* name = std::get_if<std::string>(&dim);
+      if (name != nullptr && !onnx_.ranges.contains(*name)) return std::nullopt;
+      if (name != nullptr && !symbols_.contains(*name))
+        symbols_[*name] = Size(graph_.AddSymbol(*name, onnx_.ranges.at(*name)));
+      shape.push_back(name != nullptr ? symbols_[*name] : std::get<int64_t>(dim));
+    }
+    return shape;
   }
 
   void AddNode(const Node& node) {
@@ -102,7 +115,7 @@ class Lowerer {
     return;  // It is beyond the limits, and stays unknown.
   }
 
-  void Give(const std::string& tensor, Element element, const Shape& shape) {
+  void Give(const std::string& tensor, Element element, const Sizes& shape) {
     scope_.Define(tensor, graph_.AddInput(element, shape, {"", tensor}));
     Record(tensor);
   }
@@ -120,6 +133,7 @@ class Lowerer {
   const OnnxGraph& onnx_;
   Lowered& out_;
   Graph& graph_;
+  std::map<std::string, Size> symbols_;
   Scope scope_{onnx_, graph_, out_.constants};
 };
 

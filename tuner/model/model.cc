@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tuner/model/rules/rules.h"
+#include "tuner/model/variants.h"
 
 namespace tiletune::model {
 namespace {
@@ -16,19 +17,28 @@ std::vector<ModelWorkload> PlannedModel::Workloads() const {
   ForEachStep(graph, [&](const Value& step, double repeats) {
     const auto* call = step.As<KernelCall>();
     if (call == nullptr || !call->workload->is_tunable()) return;
-    const Workload tuned = Tunable(call->workload);
-    const auto known = std::ranges::find(all, tuned, &ModelWorkload::workload);
-    ModelWorkload& entry = known != all.end() ? *known : all.emplace_back(ModelWorkload{tuned});
-    ++entry.count;
-    entry.calls += repeats;
+    const std::vector<Variant> variants = VariantsOf(graph, *call);
+    for (const Variant& variant : variants) {
+      const bool is_extra = &variant != &variants.front();
+      const ModelWorkload own{.workload = Tunable(variant.call.workload),
+                              .lead = is_extra ? variant.call.lead : std::nullopt,
+                              .is_extra = is_extra};
+      const auto known = std::ranges::find_if(all, [&](const ModelWorkload& w) {
+        return w.workload == own.workload && w.lead == own.lead;
+      });
+      ModelWorkload& entry = known != all.end() ? *known : all.emplace_back(own);
+      entry.is_extra = entry.is_extra && is_extra;
+      ++entry.count;
+      entry.calls += repeats * variant.weight;
+    }
   });
   return all;
 }
 
 bool PlannedModel::HasColdWeights() const {
   int64_t bytes = 0;
-  for (const auto& [workload, count, calls] : Workloads()) {
-    if (workload->packs_ahead()) bytes += count * WeightOf(*workload)->bytes();
+  for (const ModelWorkload& w : Workloads()) {
+    if (w.workload->packs_ahead() && !w.is_extra) bytes += w.count * WeightOf(*w.workload)->bytes();
   }
   return bytes > kMaxWarmWeightBytes;
 }
@@ -37,6 +47,10 @@ PlannedModel PlanModel(OnnxGraph onnx, const PlanOptions& options) {
   ApplyRules(onnx, options.math == Math::kStrict);
   const std::unique_ptr<Lowered> lowered = Lower(onnx);
   PlannedModel planned{lowered->graph, lowered->unsupported};
+  for (const auto& [output, input] : onnx.states) {
+    if (planned.unsupported.empty() && MissingDims(onnx).empty())
+      planned.graph.states.push_back({{input}, output});
+  }
   Optimise(planned.graph, options);
   return planned;
 }

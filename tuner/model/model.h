@@ -11,6 +11,10 @@ struct ModelWorkload {
   // How many layers have it, and how often those run, with the turns of their loops.
   int count = 0;
   double calls = 0;
+  // As a KernelCall has it, unless this is the lead itself.
+  std::optional<Workload> lead;
+  // Whether it is for other sizes than the usual ones. A GPU has no kernels for those.
+  bool is_extra = false;
 };
 
 struct PlannedModel {

@@ -14,7 +14,7 @@ constexpr int64_t kMaxInnerNodes = 100'000;
 }  // namespace
 
 Scope::Scope(const OnnxGraph& onnx, Graph& graph, Interpreter& constants)
-    : Scope(onnx, {onnx.opset, graph, constants}, nullptr, "") {}
+    : Scope(onnx, {onnx.opset, graph, constants, onnx.ranges}, nullptr, "") {}
 
 Scope::Scope(const OnnxGraph& onnx, const Lowering& lowering, Scope* outer, std::string prefix)
     : lowering_(lowering), outer_(outer), prefix_(std::move(prefix)) {
@@ -53,6 +53,8 @@ void Scope::Lower(const Node& node) {
     LowerOrThrow(node);
   } catch (const Refusal& refusal) {
     throw located(refusal);
+  } catch (const NotFixed& error) {
+    throw located(Refusal(Cause::kRunTimeSize, "{}", error.what()));
   } catch (const InputError& error) {
     throw located(Refusal(Cause::kUnsupported, "{}", error.what()));
   }

@@ -8,7 +8,7 @@ namespace tiletune::model {
 namespace {
 
 // The length of each of a product's sums, or nothing if its shapes are not known.
-std::optional<int64_t> DepthOf(const Node& node, const Lowered& lowered) {
+std::optional<Size> DepthOf(const Node& node, const Lowered& lowered) {
   const size_t weight_input = node.type.starts_with("QLinear") ? 3 : 1;
   const bool is_conv = node.type.find("Conv") != std::string::npos;
   const Value* operand = weight_input < node.inputs.size()
@@ -16,7 +16,7 @@ std::optional<int64_t> DepthOf(const Node& node, const Lowered& lowered) {
                              : nullptr;
   if (operand == nullptr || operand->shape.empty() || lowered.Find(node.outputs[0]) == nullptr)
     return std::nullopt;
-  if (is_conv) return ElementCount(std::span(operand->shape).subspan(1));
+  if (is_conv) return ElementCount(Sizes(operand->shape.begin() + 1, operand->shape.end()));
   const bool is_turned = node.Get<int64_t>("transA", 0) != 0 && operand->shape.size() > 1;
   return operand->shape.rbegin()[is_turned ? 1 : 0];
 }
@@ -59,10 +59,9 @@ ModelSize MeasureModel(const OnnxGraph& graph, const Lowered& lowered) {
       continue;
     }
     counted.insert(node.Label());
-    const std::optional<int64_t> depth = DepthOf(node, lowered);
+    const std::optional<Size> depth = DepthOf(node, lowered);
     size.are_flops_whole = size.are_flops_whole && depth;
-    if (depth)
-      size.flops += 2 * static_cast<double>(*depth * lowered.Find(node.outputs[0])->size());
+    if (depth) size.flops += 2 * Roughly(*depth * lowered.Find(node.outputs[0])->size());
   }
   ForEachStep(lowered.graph, [&](const Value& step, double repeats) {
     const auto* call = step.As<KernelCall>();

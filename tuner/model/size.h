@@ -10,7 +10,8 @@ struct ModelSize {
   std::map<std::string, int> nodes;
   int64_t parameters = 0;
   int64_t parameter_bytes = 0;
-  // Twice the multiplications of the matrix products and convolutions whose shapes are known.
+  // Twice the multiplications of the matrix products and convolutions whose shapes are known, at
+  // the usual sizes.
   double flops = 0;
   bool are_flops_whole = true;
 };

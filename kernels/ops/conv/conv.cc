@@ -25,7 +25,7 @@ Interval NarrowTo(WindowAxis& axis, Interval stops) {
   return rows;
 }
 
-Workload Parse(const Keys& keys) {
+Workload ParseConv(const Keys& keys) {
   const Window window = ParseWindow(keys);
   CheckWindow(window);
   return Workload::Make<Convolution>(window, ParseSharedKeys(keys));
@@ -62,11 +62,23 @@ RowTile Convolution::TileRows(Interval rows) const {
   std::map<std::string, Interval> inputs = EpilogueParts(rows);
   if (window_.images > 1) {
     window.images = rows.size();
-    inputs["data"] = rows * (window_.Size() / window_.images);
+    inputs["data"] = rows * (window_.Elements() / window_.images);
   } else {
     inputs["data"] = NarrowTo(window.down, rows) * (window.across.extent * window.channels);
   }
   return {Workload::Make<Convolution>(window, params()), inputs};
+}
+
+Workload Convolution::Resized(const Shape& sizes) const {
+  Window window = window_.With(std::span(sizes).last(window_.List().size()));
+  window.images = std::max<int64_t>(window.images, 1);
+  for (WindowAxis* axis : {&window.down, &window.across})
+    axis->extent = std::max<int64_t>(axis->extent - std::min<int64_t>(axis->Slack(), 0), 1);
+  return Workload::Make<Convolution>(window, params());
+}
+
+std::shared_ptr<const RowReader> Convolution::OpenRows(const Sizes& sizes) const {
+  return MakeIm2col(window_, window_.With(std::span(sizes).last(window_.List().size())));
 }
 
 Workload Convolution::With(const MatmulParams& params) const {
@@ -74,11 +86,12 @@ Workload Convolution::With(const MatmulParams& params) const {
 }
 
 OperationKind ConvKind() {
-  return {"conv",
-          {"h", "w", "c", "n", "kernel"},
-          {"stride", "dilation", "pad", "images", "batch", "dtype", "acc", "epilogue", "math"},
-          "h=56,w=56,c=64,n=64,kernel=3x3,pad=1",
-          Parse};
+  return {
+      "conv",
+      {"h", "w", "c", "n", "kernel"},
+      {"stride", "dilation", "pad", "images", "batch", "dtype", "acc", "epilogue", "math", "panel"},
+      "h=56,w=56,c=64,n=64,kernel=3x3,pad=1",
+      ParseConv};
 }
 
 }  // namespace tiletune

@@ -17,9 +17,12 @@ class Convolution final : public Matmul {
   std::string Identifier() const override;
   int64_t Rows() const override;
   RowTile TileRows(Interval rows) const override;
+  // The window's list follows the matmul's.
+  Workload Resized(const Shape& sizes) const override;
 
  private:
   Workload With(const MatmulParams& params) const override;
+  std::shared_ptr<const RowReader> OpenRows(const Sizes& sizes) const override;
 
   const Window window_;
 };

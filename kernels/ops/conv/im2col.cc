@@ -5,23 +5,25 @@ namespace {
 
 class GpuIm2col final : public GpuGather {
  public:
-  GpuIm2col(const Window& window, Expr first_row, Expr padding)
+  GpuIm2col(const OpenWindow& window, Expr first_row, Expr padding)
       : window_(window), first_row_(std::move(first_row)), padding_(std::move(padding)) {}
 
   GpuLine Line(Builder& b, const GpuPanel& panel, const std::string& name,
                const Expr& outer) const override {
     const auto& [images, down, across, channels] = window_;
     const Expr row = b.Let("row", first_row_ + panel.Clamp(outer));
-    const Expr image = row / (down.Stops() * across.Stops()) % images;
-    return {b.Let(name, panel.origin + image * (down.extent * across.extent * PixelSize(panel))),
-            b.Let("top", row / across.Stops() % down.Stops() * down.stride),
-            b.Let("left", row % across.Stops() * across.stride)};
+    const Expr image = row / b.Index(down.Stops() * across.Stops()) % b.Index(images);
+    const Expr width = b.Index(across.Stops());
+    return {
+        b.Let(name, panel.origin + image * b.Index(down.extent * across.extent * PixelSize(panel))),
+        b.Let("top", row / width % b.Index(down.Stops()) * down.stride),
+        b.Let("left", row % width * across.stride)};
   }
 
   // A read in the padding takes the image's first pixel, and drops it.
   Expr Read(Builder& b, const GpuPanel& panel, const GpuLine& line, const Expr& k) const override {
-    const WindowAxis& down = window_.down;
-    const WindowAxis& across = window_.across;
+    const OpenWindowAxis& down = window_.down;
+    const OpenWindowAxis& across = window_.across;
     const int64_t run = PixelSize(panel);
     const int lanes = panel.layout.lanes();
     const Expr tap = b.Let("tap", k / run);
@@ -32,12 +34,16 @@ class GpuIm2col final : public GpuGather {
       is_inside = is_inside ? *is_inside & test : test;
     };
     for (const auto& [at, axis] : {std::pair(y, down), {x, across}}) {
-      if (axis.before > 0) require(axis.before - 1 < at);
-      if (axis.after > 0) require(at < axis.before + axis.extent);
+      if (axis.before != 0)
+        require(axis.before.is_fixed() ? axis.before.fixed() - 1 < at
+                                       : b.Index(axis.before) < at + 1);
+      if (axis.after != 0) require(at < b.Index(axis.before + axis.extent));
     }
     const Expr inside = b.Let("is_inside", is_inside.value_or(ir::Splat(1, ir::kBool)));
-    const Expr pixel =
-        b.Let("pixel", Select(inside, (y - down.before) * across.extent + (x - across.before), 0));
+    const Expr pixel = b.Let("pixel", Select(inside,
+                                             (y - b.Index(down.before)) * b.Index(across.extent) +
+                                                 (x - b.Index(across.before)),
+                                             0));
     const Expr stored = LoadVector(line.start + pixel * run + k % run, lanes, lanes);
     return Select(inside, b.Let("read", panel.Widen(b, stored)), Broadcast(padding_, lanes));
   }
@@ -48,25 +54,25 @@ class GpuIm2col final : public GpuGather {
     return window_.channels / (panel.origin.buffer.element == ir::Scalar::kI32 ? kBytesInWord : 1);
   }
 
-  const Window window_;
+  const OpenWindow window_;
   const Expr first_row_;
   const Expr padding_;
 };
 
 // Whether `reach` positions from `first` on are all clear of the padding.
-Expr IsInside(const WindowAxis& axis, const Expr& first, int64_t reach) {
+Expr IsInside(Builder& b, const OpenWindowAxis& axis, const Expr& first, int64_t reach) {
   if (axis.before == 0 && axis.after == 0) return ir::Splat(1, ir::kBool);
-  return (-1 < first) & (first < axis.extent - reach + 1);
+  return (-1 < first) & (first < b.Index(axis.extent - reach + 1));
 }
 
 class Im2col final : public RowReader {
  public:
-  explicit Im2col(const Window& window)
-      : RowReader(window.Stops(), window.Depth()), window_(window) {}
+  Im2col(const Window& window, const OpenWindow& open)
+      : RowReader(open.Stops(), window.Depth()), window_(window), open_(open) {}
 
   bool is_gathered() const override { return true; }
-  int64_t Size() const override { return window_.Size(); }
-  int64_t RunLength() const override { return window_.channels; }
+  Size Elements() const override { return open_.Elements(); }
+  Size RunLength() const override { return window_.channels; }
 
   std::optional<int64_t> Locate(int64_t row, int64_t k) const override {
     const auto& [images, down, across, channels] = window_;
@@ -83,23 +89,28 @@ class Im2col final : public RowReader {
 
   void CopyRow(Builder& b, const RowCopier& copier, const Expr& row, const Range& depth,
                const Address& to) const override {
-    const auto& [images, down, across, channels] = window_;
+    const auto& [images, down, across, channels] = open_;
     const int64_t run = across.taps * channels;
-    const Expr line = b.Let("line", row / across.Stops());
-    const Expr image = b.Let("image", images == 1 ? Expr(0) : line / down.Stops());
-    const Expr left = b.Let("left", across.At<Expr>(row - line * across.Stops(), 0));
+    const Expr height = b.Index(down.Stops());
+    const Expr width = b.Index(across.Stops());
+    const Expr line = b.Let("line", row / width);
+    const Expr image = b.Let("image", images == 1 ? Expr(0) : line / height);
+    const Expr left = b.Let("left", (row - line * width) * across.stride - b.Index(across.before));
     const Expr is_one_run =
-        across.dilation == 1 ? IsInside(across, left, across.taps) : ir::Splat(0, ir::kBool);
+        across.dilation == 1 ? IsInside(b, across, left, across.taps) : ir::Splat(0, ir::kBool);
     b.For("tap_y", depth.begin / run, depth.end / run, 1, [&](const Expr& tap_y) {
-      const Expr y = b.Let("y", down.At(line - image * down.Stops(), tap_y));
-      const Expr start = b.Let("start", (image * down.extent + y) * (across.extent * channels));
-      const Expr is_whole = b.Let("is_whole", IsInside(down, y, 1) & is_one_run);
+      const Expr y = b.Let("y", (line - image * height) * down.stride + tap_y * down.dilation -
+                                    b.Index(down.before));
+      const Expr start =
+          b.Let("start", (image * b.Index(down.extent) + y) * b.Index(across.extent * channels));
+      const Expr is_whole = b.Let("is_whole", IsInside(b, down, y, 1) & is_one_run);
       b.If(is_whole, [&] { copier.CopyRun(start + left * channels, to + tap_y * run, run); });
       b.If(!is_whole, [&] {
         b.For("tap_x", 0, across.taps, 1, [&](const Expr& tap_x) {
           const Expr x = b.Let("x", left + tap_x * across.dilation);
           const Address place = b.Let("place", to + tap_y * run + tap_x * channels);
-          const Expr is_inside = b.Let("is_inside", IsInside(down, y, 1) & IsInside(across, x, 1));
+          const Expr is_inside =
+              b.Let("is_inside", IsInside(b, down, y, 1) & IsInside(b, across, x, 1));
           b.If(is_inside, [&] { copier.CopyRun(start + x * channels, place, channels); });
           b.If(!is_inside, [&] { copier.PadRun(place, channels); });
         });
@@ -109,17 +120,23 @@ class Im2col final : public RowReader {
 
   std::shared_ptr<const GpuGather> GatherOnGpu(const Expr& first_row,
                                                const Expr& padding) const override {
-    return std::make_shared<GpuIm2col>(window_, first_row, padding);
+    return std::make_shared<GpuIm2col>(open_, first_row, padding);
   }
 
  private:
   const Window window_;
+  const OpenWindow open_;
 };
 
 }  // namespace
 
 std::shared_ptr<const RowReader> MakeIm2col(const Window& window) {
-  return std::make_shared<Im2col>(window);
+  const Sizes sizes = window.List();
+  return MakeIm2col(window, window.With<Size>(sizes));
+}
+
+std::shared_ptr<const RowReader> MakeIm2col(const Window& window, const OpenWindow& open) {
+  return std::make_shared<Im2col>(window, open);
 }
 
 }  // namespace tiletune

@@ -8,5 +8,7 @@
 namespace tiletune {
 
 std::shared_ptr<const RowReader> MakeIm2col(const Window& window);
+// For a kernel that takes these sizes in place of the window's.
+std::shared_ptr<const RowReader> MakeIm2col(const Window& window, const OpenWindow& open);
 
 }  // namespace tiletune

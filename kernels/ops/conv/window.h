@@ -8,19 +8,27 @@
 
 namespace tiletune {
 
-// Along one axis.
-struct WindowAxis {
-  int64_t extent = 1;
+// Along one axis. `Extent` is an integer, or a Size where a run may decide it.
+template <typename Extent>
+struct BasicWindowAxis {
+  Extent extent = 1;
   int64_t taps = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
   // Of padding.
-  int64_t before = 0;
-  int64_t after = 0;
+  Extent before = 0;
+  Extent after = 0;
 
   int64_t Reach() const { return (taps - 1) * dilation + 1; }
-  int64_t Slack() const { return before + extent + after - Reach(); }
-  int64_t Stops() const { return Slack() < 0 ? 0 : Slack() / stride + 1; }
+  Extent Slack() const { return before + extent + after - Reach(); }
+  Extent Stops() const {
+    const Extent stops = FloorDiv(Slack(), stride) + 1;
+    if constexpr (std::same_as<Extent, Size>) {
+      return Max(stops, 0);
+    } else {
+      return std::max<int64_t>(stops, 0);
+    }
+  }
 
   // Outside [0, extent), it is in the padding.
   template <typename Index>
@@ -28,24 +36,45 @@ struct WindowAxis {
     return stop * stride + tap * dilation - before;
   }
 
-  bool operator==(const WindowAxis&) const = default;
+  bool operator==(const BasicWindowAxis&) const = default;
 };
 
-struct Window {
-  int64_t images = 1;
-  WindowAxis down;
-  WindowAxis across;
+template <typename Extent>
+struct BasicWindow {
+  Extent images = 1;
+  BasicWindowAxis<Extent> down;
+  BasicWindowAxis<Extent> across;
   int64_t channels = 1;
 
   // Of all the images.
-  int64_t Size() const { return images * down.extent * across.extent * channels; }
-  int64_t Stops() const { return images * down.Stops() * across.Stops(); }
-
+  Extent Elements() const { return images * down.extent * across.extent * channels; }
+  Extent Stops() const { return images * down.Stops() * across.Stops(); }
   // The values under it at one stop.
   int64_t Depth() const { return down.taps * across.taps * channels; }
 
-  bool operator==(const Window&) const = default;
+  // What a run may decide.
+  std::vector<Extent> List() const {
+    return {images,        down.extent,   down.before, down.after,
+            across.extent, across.before, across.after};
+  }
+
+  // With those replaced.
+  template <typename Other>
+  BasicWindow<Other> With(std::span<const Other> list) const {
+    const auto axis = [&](const BasicWindowAxis<Extent>& a, size_t first) {
+      return BasicWindowAxis<Other>{list[first], a.taps,          a.stride,
+                                    a.dilation,  list[first + 1], list[first + 2]};
+    };
+    return {list[0], axis(down, 1), axis(across, 4), channels};
+  }
+
+  bool operator==(const BasicWindow&) const = default;
 };
+
+using WindowAxis = BasicWindowAxis<int64_t>;
+using Window = BasicWindow<int64_t>;
+using OpenWindowAxis = BasicWindowAxis<Size>;
+using OpenWindow = BasicWindow<Size>;
 
 // From the keys of a conv. Throws InputError.
 Window ParseWindow(const Keys& keys);

@@ -11,7 +11,7 @@
 namespace tiletune {
 namespace {
 
-using Sizes = std::set<int64_t>;
+using SizeSet = std::set<int64_t>;
 
 constexpr int64_t kMaxVectors = 8;
 constexpr int64_t kShallowestBlock = 64;
@@ -19,8 +19,8 @@ constexpr int64_t kShallowestBlock = 64;
 // Schedules whose estimate is this much worse than the best are left to the search to find.
 constexpr double kPromisingRatio = 1.5;
 
-Sizes RowTiles(const MatmulProblem& p) {
-  Sizes sizes;
+SizeSet RowTiles(const MatmulProblem& p) {
+  SizeSet sizes;
   for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 24, 28}) {
     if (rows < p.target.isa.registers - 1) sizes.insert(Axis::Balanced(p.params.m, rows).size);
   }
@@ -33,11 +33,11 @@ struct TileForm {
 };
 
 // Whole vectors, or all of N. Groups are for widths that plain vectors would not fill.
-Sizes ColumnTiles(const MatmulProblem& p, const TileForm& form) {
+SizeSet ColumnTiles(const MatmulProblem& p, const TileForm& form) {
   if (p.params.panel) return {std::min(p.params.panel->columns, p.params.n)};
   const MicroKernel m = MicroKernelFor(p);
   const int group = MainPanel(p, {.pack = form.pack, .group = form.group}).group / m.depth;
-  Sizes sizes;
+  SizeSet sizes;
   for (int64_t vectors = 1; vectors <= kMaxVectors + (group == 4 ? 1 : 0); ++vectors) {
     const int64_t columns = std::min(vectors * m.lanes / group, p.params.n);
     const bool is_for_pairs = m.can_pair_rows() && group == 2 && vectors % 2 == 0;
@@ -63,8 +63,8 @@ bool FitsInL1(const MatmulProblem& p) {
          p.target.l1_bytes;
 }
 
-std::vector<Value> WithBlocks(const MatmulProblem& p, int64_t extent, const Sizes& tiles,
-                              const Sizes& blocks) {
+std::vector<Value> WithBlocks(const MatmulProblem& p, int64_t extent, const SizeSet& tiles,
+                              const SizeSet& blocks) {
   std::vector<Value> values;
   for (const int64_t tile : tiles) {
     const int64_t all = CeilDiv(extent, tile);
@@ -78,9 +78,9 @@ std::vector<Value> WithBlocks(const MatmulProblem& p, int64_t extent, const Size
 
 // Threads take items as they come free. So on mixed cores, either the items are small enough for a
 // slow core's last one to keep nobody waiting, or they are so few that only fast cores get one.
-Sizes ItemCounts(const Target& target) {
+SizeSet ItemCounts(const Target& target) {
   const int64_t threads = target.threads;
-  Sizes counts = {threads, 4 * threads};
+  SizeSet counts = {threads, 4 * threads};
   if (!target.speeds.empty()) counts.insert({8 * threads, 16 * threads});
   for (int64_t fast = 1; fast < std::ssize(target.speeds); ++fast) {
     if (target.speeds[fast] < target.speeds[fast - 1]) counts.insert(fast);
@@ -144,7 +144,7 @@ std::vector<Value> FitRows(const MatmulProblem& p) {
 }
 
 std::vector<Value> FitColumns(const MatmulProblem& p) {
-  Sizes tiles;
+  SizeSet tiles;
   for (const TileForm& form : TileForms(p)) tiles.merge(ColumnTiles(p, form));
   return WithBlocks(p, p.params.n, tiles, {1, 2, 4, 8});
 }
@@ -152,7 +152,7 @@ std::vector<Value> FitColumns(const MatmulProblem& p) {
 std::vector<Value> FitDepths(const MatmulProblem& p) {
   const int64_t k = p.params.k;
   const int64_t usual = UsualUnroll(p);
-  Sizes unrolls = {std::min(k, usual / 2), usual, 2 * usual};
+  SizeSet unrolls = {std::min(k, usual / 2), usual, 2 * usual};
   if (!p.params.packs_ahead && p.params.layout == Layout::kNK)
     unrolls.insert(MicroKernelFor(p).values());
   if (k <= 8 * usual) unrolls.insert(k);

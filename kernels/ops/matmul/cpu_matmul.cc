@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "kernels/gen/packed_layout.h"
+#include "kernels/gen/tiled_axis.h"
 #include "kernels/ops/matmul/data_block.h"
 #include "kernels/ops/matmul/row_reader.h"
 #include "kernels/ops/matmul/write_back.h"
@@ -24,6 +25,8 @@ struct Area {
 
 // What an item needs for one matrix of the batch.
 struct Matrices {
+  const TiledAxis& rows;
+  const TiledAxis& columns;
   Address data;
   std::optional<Expr> zero_point;
   Address weight;
@@ -40,12 +43,13 @@ class CpuMatmul {
       : problem_(problem),
         w_(problem.params),
         rows_(*problem.rows),
-        t_(MakeTiling(problem, schedule)),
+        s_(problem.sizes),
+        t_(MakeOpenTiling(problem, schedule)),
         m_(t_.micro_kernel),
         packing_(w_.packs_ahead  ? Packing::kAhead
                  : schedule.pack ? Packing::kEachBlock
                                  : Packing::kNone),
-        prefetch_(schedule.prefetch),
+        prefetch_(s_.n.is_fixed() && s_.k.is_fixed() ? schedule.prefetch : Operands()),
         layout_(PackedLayoutOf(w_, t_, packing_ == Packing::kAhead ? w_.k : t_.kc)),
         items_(t_.parts.batch * t_.parts.rows * t_.parts.columns),
         slots_(std::min<int64_t>(items_, problem.target.threads)) {}
@@ -56,7 +60,7 @@ class CpuMatmul {
       plan.temporaries.push_back({kPackedWeight, w_.batch * layout_.MatrixBytes(), true});
       plan.stages.push_back({.kernel = PackKernel(), .is_setup = true});
     }
-    plan.stages.push_back({MatmulKernel(plan.temporaries), items_, slots_});
+    plan.stages.push_back({MatmulKernel(plan.temporaries), items_ * Min(s_.outputs(), 1), slots_});
     return plan;
   }
 
@@ -67,9 +71,10 @@ class CpuMatmul {
     const Address all_packed = b.Bind(kPackedWeight, m_.stored_weight);
     const Range columns{0, t_.columns.tiles()};
     const Range depth{0, w_.k};
+    const auto axis = TiledAxis::WithRemainder(b, t_.columns, w_.n, 1);
     b.For("batch", 0, w_.batch, 1, [&](const Expr& batch) {
-      const Address packed = all_packed + batch * WeightSize();
-      PackBlock(b, weight + batch * (w_.n * w_.k), packed, columns, depth);
+      const Address packed = all_packed + batch * b.Index(WeightSize());
+      PackBlock(b, *axis, weight + batch * (w_.n * w_.k), packed, columns, depth);
       if (!m_.needs_column_sums()) return;
       // Kernels for several m may share this one, so their unroll must have no part in it.
       ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
@@ -87,36 +92,39 @@ class CpuMatmul {
     const Address out = b.Bind("out", ir::ScalarOf(OutputElement(w_)));
     const std::optional<Expr> zero_point = BindDataZeroPoint(b, w_.dtype);
     const EpilogueWriter epilogue(b, TermOf(w_.epilogue, w_.dtype), Dialect::kCpu);
-    Matrices first{data, zero_point, weight, {epilogue, out, out, 0}};
+    const auto row_axis = TiledAxis::Balanced(b, t_.rows, s_.m);
+    const auto column_axis =
+        TiledAxis::WithRemainder(b, t_.columns, s_.n, t_.panel.columns_per_vector());
+    Matrices first{*row_axis, *column_axis, data, zero_point, weight, {epilogue, out, out, 0}};
     BindScratch(b, first, temporaries);
 
     const Parts& parts = t_.parts;
     const Expr batch_part = b.item() / (parts.rows * parts.columns) % parts.batch;
-    const Range batches = Share(b, "batch", w_.batch, batch_part, parts.batch);
+    const Range batches = Share(b, "batch", b.Index(s_.batch), batch_part, parts.batch);
     const Range rows =
-        Share(b, "i", t_.rows.tiles(), b.item() / parts.columns % parts.rows, parts.rows);
+        Share(b, "i", row_axis->tiles(), b.item() / parts.columns % parts.rows, parts.rows);
     const Range columns =
-        Share(b, "j", t_.columns.tiles(), b.item() % parts.columns, parts.columns);
+        Share(b, "j", column_axis->tiles(), b.item() % parts.columns, parts.columns);
     b.For("batch", batches.begin, batches.end, 1,
-          [&](const Expr& batch) { Multiply(b, Advance(first, batch), {rows, columns}); });
+          [&](const Expr& batch) { Multiply(b, Advance(b, first, batch), {rows, columns}); });
     return b.Finish();
   }
 
   void Multiply(Builder& b, const Matrices& x, const Area& mine) const {
-    const int64_t max_rows = CeilDiv(t_.rows.tiles(), t_.parts.rows);
+    const int64_t max_rows = CeilDiv(CeilDiv(s_.m.high(), t_.rows.size), t_.parts.rows);
     const int64_t max_columns = CeilDiv(t_.columns.tiles(), t_.parts.columns);
     const auto unroll = static_cast<int>(t_.unroll);
     ForBlocks(b, "jc", mine.columns, max_columns, t_.column_block, [&](const Range& columns) {
-      ForBlocks(b, "pc", {0, w_.k}, w_.k, t_.kc, [&](const Range& depth) {
+      ForDepthBlocks(b, [&](const Range& depth) {
         PrepareWeights(b, x, columns, depth);
         ForBlocks(b, "ic", mine.rows, max_rows, t_.row_block, [&](const Range& rows) {
           const DataBlock block = PrepareData(b, x, rows, depth);
-          ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
+          x.columns.ForTiles(b, "j", columns, [&](const Tile& j) {
             const Panel panel = PanelOf(b, x, j, columns, depth);
-            ForTiles(b, "i", t_.rows, rows, [&](const Tile& i) {
+            x.rows.ForTiles(b, "i", rows, [&](const Tile& i) {
               const DataRows data{b.Let("rows", block.origin + i.start * block.stride), i.size,
-                                  w_.k, block.stride};
-              WriteBack(b, w_, x.destination, x.excess, i, j, depth,
+                                  s_.k, block.stride};
+              WriteBack(b, problem_, x.destination, x.excess, i, j, depth,
                         MultiplyTile(b, m_, data, panel, depth, unroll,
                                      Prefetchers(b, x, i, j, mine, {rows, columns}, depth)));
             });
@@ -126,10 +134,18 @@ class CpuMatmul {
     });
   }
 
+  // Even with no depth there is one block, which writes the zeros.
+  void ForDepthBlocks(Builder& b, const std::function<void(const Range&)>& body) const {
+    if (s_.k.low() > 0) return ForBlocks(b, "pc", {0, b.Index(s_.k)}, s_.k.high(), t_.kc, body);
+    b.For("pc", 0, b.Index(Max(s_.k, 1)), t_.kc, [&](const Expr& begin) {
+      body({begin, b.Let("pc_end", Min(begin + t_.kc, b.Index(s_.k)))});
+    });
+  }
+
   // What was not done ahead.
   void PrepareWeights(Builder& b, const Matrices& x, const Range& columns,
                       const Range& depth) const {
-    if (x.packed_block) PackBlock(b, x.weight, *x.packed_block, columns, depth);
+    if (x.packed_block) PackBlock(b, x.columns, x.weight, *x.packed_block, columns, depth);
     if (!x.excess || packing_ == Packing::kAhead) return;
     ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
       SumColumns(b, PanelOf(b, x, j, columns, depth), j, depth, static_cast<int>(t_.unroll),
@@ -139,9 +155,9 @@ class CpuMatmul {
 
   DataBlock PrepareData(Builder& b, const Matrices& x, const Range& tiles,
                         const Range& depth) const {
-    if (!x.data_block) return {x.data, w_.k};
-    const Range rows{b.Let("first_row", t_.rows.Start(tiles.begin)),
-                     Min(t_.rows.Start(tiles.end), w_.m)};
+    if (!x.data_block) return {x.data, b.Index(s_.k)};
+    const Range rows{b.Let("first_row", x.rows.Start(tiles.begin)),
+                     Min(x.rows.Start(tiles.end), b.Index(s_.m))};
     const int64_t stride = DataBlockStride(rows_, m_, t_.kc);
     const DataBlock block{b.Let("block", *x.data_block + (0 - rows.begin * stride - depth.begin)),
                           stride};
@@ -167,8 +183,8 @@ class CpuMatmul {
                                CeilDiv(t_.rows.tiles(), t_.parts.rows), depth.begin, t_.kc);
     }
     if (prefetch_.data && !rows_.is_gathered()) {
-      prefetchers.emplace_back(b, NextRows(x.data, i, mine, block, depth),
-                               j.index - block.columns.begin, t_.column_block, depth.begin, t_.kc);
+      prefetchers.emplace_back(b, NextRows(x, i, mine, block, depth), j.index - block.columns.begin,
+                               t_.column_block, depth.begin, t_.kc);
     }
     return prefetchers;
   }
@@ -176,13 +192,13 @@ class CpuMatmul {
   Expr NextDepth(const Range& depth) const { return Select(depth.end < w_.k, depth.end, 0); }
 
   // What will take this row tile's place in the next block. After the last come the first again.
-  Region NextRows(const Address& data, const Tile& i, const Area& mine, const Area& block,
+  Region NextRows(const Matrices& x, const Tile& i, const Area& mine, const Area& block,
                   const Range& depth) const {
     const Expr below = i.index + t_.row_block;
     const Expr again = i.index - block.rows.begin + mine.rows.begin;
-    const Expr start = Select(below < mine.rows.end, t_.rows.Start(below) * w_.k + depth.begin,
-                              t_.rows.Start(again) * w_.k + NextDepth(depth));
-    return {data + start, t_.rows.size, t_.kc, w_.k};
+    const Expr start = Select(below < mine.rows.end, x.rows.Start(below) * w_.k + depth.begin,
+                              x.rows.Start(again) * w_.k + NextDepth(depth));
+    return {x.data + start, t_.rows.size, t_.kc, w_.k};
   }
 
   // The same for this panel, which stands in for itself where the item has no more.
@@ -202,10 +218,10 @@ class CpuMatmul {
     return {weight + k * w_.n + tile * columns, t_.kc, columns, w_.n};
   }
 
-  void PackBlock(Builder& b, const Address& weight, const Address& block, const Range& columns,
-                 const Range& depth) const {
-    ForTiles(b, "j", t_.columns, columns, [&](const Tile& j) {
-      Pack(b, w_, weight, j.start, depth, PanelInBlock(b, block, j, columns, depth));
+  void PackBlock(Builder& b, const TiledAxis& axis, const Address& weight, const Address& block,
+                 const Range& columns, const Range& depth) const {
+    axis.ForTiles(b, "j", columns, [&](const Tile& j) {
+      Pack(b, problem_, weight, j, depth, PanelInBlock(b, block, j, columns, depth));
     });
   }
 
@@ -214,13 +230,13 @@ class CpuMatmul {
   // In a packed block that starts at the first of `columns` and of `depth`.
   Panel PanelInBlock(Builder& b, const Address& block, const Tile& j, const Range& columns,
                      const Range& depth) const {
-    const Expr start = (j.index - columns.begin) * layout_.PanelSize();
+    const Expr start = (j.index - columns.begin) * layout_.PanelSize() + j.within * layout_.depth;
     return Panel::Packed(ShapeOf(j),
                          b.Let("panel", block + (start - depth.begin * ShapeOf(j).width())));
   }
 
   Panel PanelInWeight(Builder& b, const Address& weight, const Tile& j) const {
-    if (packing_ == Packing::kNone) return Panel::InPlace(ShapeOf(j), w_, weight, j.start);
+    if (packing_ == Packing::kNone) return Panel::InPlace(b, ShapeOf(j), problem_, weight, j);
     return PanelInBlock(b, weight, j, {0, t_.columns.tiles()}, {0, w_.k});
   }
 
@@ -249,16 +265,16 @@ class CpuMatmul {
                       ? ColumnSumsIn(x.weight)
                       : for_each_slot("column_sums", ir::Scalar::kI8, layout_.column_sum_bytes)};
     }
-    if (t_.kc < w_.k && !SumsFitOutput(w_)) {
+    if (t_.kc < s_.k.high() && !SumsFitOutput(w_)) {
       x.destination.partial_sums =
-          b.Bind(temporaries.emplace_back(PartialSums(w_)).name, WholeSumType(w_));
+          b.Bind(temporaries.emplace_back(PartialSums(problem_)).name, WholeSumType(w_));
     }
   }
 
-  Matrices Advance(Matrices x, const Expr& batch) const {
-    x.data = x.data + batch * rows_.Size();
-    x.weight = x.weight + batch * WeightSize();
-    x.destination.start = batch * (w_.m * w_.n);
+  Matrices Advance(Builder& b, Matrices x, const Expr& batch) const {
+    x.data = x.data + batch * b.Index(rows_.Elements());
+    x.weight = x.weight + batch * b.Index(WeightSize());
+    x.destination.start = batch * b.Index(s_.m * s_.n);
     if (x.excess && packing_ == Packing::kAhead) x.excess->column_sums = ColumnSumsIn(x.weight);
     return x;
   }
@@ -269,14 +285,15 @@ class CpuMatmul {
   }
 
   // Of one matrix, as the matmul kernel gets it.
-  int64_t WeightSize() const {
-    if (packing_ != Packing::kAhead) return w_.n * w_.k;
+  Size WeightSize() const {
+    if (packing_ != Packing::kAhead) return s_.weight_stride;
     return layout_.Size(t_.columns.tiles()) + layout_.column_sum_bytes;
   }
 
   const MatmulProblem& problem_;
   const MatmulParams& w_;
   const RowReader& rows_;
+  const MatmulSizes& s_;
   const Tiling t_;
   const MicroKernel& m_;
   const Packing packing_;

@@ -63,6 +63,25 @@ Tiling MakeTiling(const MatmulProblem& problem, const CpuSchedule& s) {
   return t;
 }
 
+// A block that was the whole of its axis says only that the axis fitted the cache, so it is given
+// room to grow.
+Tiling MakeOpenTiling(const MatmulProblem& problem, CpuSchedule schedule) {
+  constexpr int64_t kGrowth = 4;
+  constexpr int64_t kLeastDepthBlock = 256;
+  const auto& [batch, m, n, k, weight_stride] = problem.sizes;
+  if (!k.is_fixed()) schedule.group = 1;
+  Tiling t = MakeTiling(problem, schedule);
+  if (!m.is_fixed() && t.row_block * t.parts.rows >= t.rows.tiles()) t.row_block *= kGrowth;
+  if (!k.is_fixed() && t.kc == problem.params.k)
+    t.kc = RoundUp(std::max(t.kc, kLeastDepthBlock), t.unroll);
+  if (n.is_fixed()) return t;
+  if (t.column_block * t.parts.columns >= t.columns.tiles()) t.column_block *= kGrowth;
+  t.panel.columns = t.panel.width();
+  t.edge_panel = {t.panel.columns_per_vector(), t.panel.group, t.panel.lanes};
+  t.columns = {t.panel.columns, CeilDiv(n.high(), t.panel.columns)};
+  return t;
+}
+
 PackedLayout PackedLayoutOf(const MatmulParams& w, const Tiling& t, int64_t depth) {
   const PanelShape& last = t.columns.edge_count > 0 ? t.edge_panel : t.panel;
   const MicroKernel& m = t.micro_kernel;

@@ -64,6 +64,9 @@ inline int64_t WeightBytes(const MatmulProblem& p) {
 // The schedule's group must be 1, 2 or 4.
 Tiling MakeTiling(const MatmulProblem& problem, const CpuSchedule& schedule);
 
+// The same for a kernel with open sizes. Its axes only say how large a tile is.
+Tiling MakeOpenTiling(const MatmulProblem& problem, CpuSchedule schedule);
+
 // The shape of the whole column tiles, which is cheaper to find than all of the above.
 PanelShape MainPanel(const MatmulProblem& problem, const CpuSchedule& schedule);
 

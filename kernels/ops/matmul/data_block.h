@@ -20,7 +20,7 @@ Expr ConvertZeroPoint(const MicroKernel& micro_kernel, const Expr& zero_point);
 struct DataBlock {
   // Where row 0 and depth 0 would be.
   Address origin;
-  int64_t stride;
+  Expr stride;
 };
 
 // It stores whole vectors, so each run spills into the next, and the last into the row's slack.

@@ -29,14 +29,23 @@ struct Destination {
   Address partial_sums;
 };
 
+// Whether an index within some tile is also within the extent.
+Expr Exists(Builder& b, const Expr& index, const Spread& tile, const Size& extent) {
+  return extent % tile.size() == 0 ? ir::Splat(1, ir::kBool) : index < b.Index(extent);
+}
+
 class GpuMatmul {
  public:
   GpuMatmul(const MatmulProblem& problem, const GpuSchedule& schedule)
-      : w_(problem.params),
+      : problem_(problem),
+        w_(problem.params),
+        s_(problem.sizes),
         rows_(*problem.rows),
-        t_(MakeTiling(problem, schedule)),
+        t_(MakeOpenTiling(problem, schedule)),
         m_(t_.micro_kernel),
-        depth_(GpuDepth(w_)),
+        depth_(GpuDepth(problem)),
+        row_tiles_(CeilDiv(s_.m, t_.rows.size())),
+        column_tiles_(CeilDiv(s_.n, t_.columns.size())),
         packed_name_(w_.packs_ahead ? kPackedWeight : "packed_block") {}
 
   Plan Generate() const {
@@ -45,9 +54,9 @@ class GpuMatmul {
       plan.temporaries.push_back({packed_name_, PackedBytes(w_, t_), w_.packs_ahead});
       plan.stages.push_back(PackStage());
     }
-    if (NeedsPartialSums()) plan.temporaries.push_back(PartialSums(w_));
+    if (NeedsPartialSums()) plan.temporaries.push_back(PartialSums(problem_));
     plan.stages.push_back({.kernel = MatmulKernel(),
-                           .items = w_.batch * t_.row_tiles * t_.column_tiles,
+                           .items = s_.batch * row_tiles_ * column_tiles_,
                            .passes = t_.passes});
     return plan;
   }
@@ -57,7 +66,7 @@ class GpuMatmul {
   Stage PackStage() const {
     const int64_t width = t_.columns.size();
     const VectorLayout& to = t_.weight;
-    const VectorLayout from = WeightInPlace(w_, std::gcd(t_.vector, width), t_.vector);
+    const VectorLayout from = WeightInPlace(problem_, std::gcd(t_.vector, width), t_.vector);
     const int columns = std::max(from.outer_lanes, to.outer_lanes);
     const int depth = std::max(from.depth_lanes, to.depth_lanes);
     const int64_t across = width / columns;
@@ -83,7 +92,7 @@ class GpuMatmul {
           const Expr vector = ir::Gather(to.lanes(), [&](int lane) {
             return values[j + lane % to.outer_lanes][p + lane % to.depth_lanes];
           });
-          b.Store(target.Start(column + j) + (k + p) * to.depth_stride,
+          b.Store(target.Start(b, column + j) + (k + p) * to.depth_stride.fixed(),
                   Cast(vector, packed.buffer.element), to.lanes());
         }
       }
@@ -99,22 +108,30 @@ class GpuMatmul {
     const Address out = b.Bind("out", ir::ScalarOf(OutputElement(w_)));
     const std::optional<Expr> zero_point = BindDataZeroPoint(b, w_.dtype);
     const EpilogueWriter epilogue(b, TermOf(w_.epilogue, w_.dtype), Dialect::kShader);
-    const Destination to{epilogue, out,
-                         NeedsPartialSums() ? b.Bind(PartialSums(w_).name, WholeSumType(w_)) : out};
+    const Destination to{
+        epilogue, out,
+        NeedsPartialSums() ? b.Bind(PartialSums(problem_).name, WholeSumType(w_)) : out};
 
     const Corner corner{
-        b.Let("batch", b.item() / (t_.row_tiles * t_.column_tiles) % w_.batch),
-        b.Let("first_row", b.item() / t_.column_tiles % t_.row_tiles * t_.rows.size()),
-        b.Let("first_column", b.item() % t_.column_tiles * t_.columns.size())};
+        b.Let("batch", b.item() / b.Index(row_tiles_ * column_tiles_) % b.Index(s_.batch)),
+        b.Let("first_row",
+              b.item() / b.Index(column_tiles_) % b.Index(row_tiles_) * t_.rows.size()),
+        b.Let("first_column", b.item() % b.Index(column_tiles_) * t_.columns.size())};
     const ThreadShare share = ShareOfThread(b, t_);
     const GpuPanel rows = DataPanel(b, data, corner, zero_point);
     const GpuPanel columns =
         t_.pack ? PackedPanel(b, weight, corner) : WeightPanel(b, weight, t_.weight, corner);
     const Expr begin = b.Let("k_begin", t_.passes == 1 ? 0 : b.pass() * t_.pass_depth);
-    const Range depth{begin, b.Let("k_end", Min(begin + t_.pass_depth, depth_))};
-
-    const Accumulators sums = MultiplyPanels(b, t_, share, rows, columns, depth, zero_point);
-    b.If(share.part < 1, [&] { WriteBack(b, to, corner, share, depth, sums); });
+    const Range depth{begin, b.Let("k_end", Min(begin + t_.pass_depth, b.Index(depth_)))};
+    // There are passes enough for the greatest depth.
+    const bool has_spare_passes = !depth_.is_fixed() && t_.passes > 1;
+    const Expr is_needed =
+        has_spare_passes ? begin < b.Index(Max(depth_, 1)) : ir::Splat(1, ir::kBool);
+    const Range walked =
+        has_spare_passes ? Range{begin, Select(is_needed, depth.end, begin)} : depth;
+    const Accumulators sums = MultiplyPanels(b, t_, share, rows, columns, walked, zero_point);
+    b.If(is_needed,
+         [&] { b.If(share.part < 1, [&] { WriteBack(b, to, corner, share, depth, sums); }); });
     return b.Finish();
   }
 
@@ -123,12 +140,12 @@ class GpuMatmul {
                  const Range& depth, const Accumulators& sums) const {
     const int lanes = sums[0][0].type.lanes;
     // The columns that are neighbours both among the sums and, aligned, in memory.
-    const auto run = static_cast<int>(std::gcd<int64_t>(t_.weight.outer_lanes, w_.n));
-    const int64_t padded_columns = t_.column_tiles * t_.columns.size();
+    const auto run = static_cast<int>(std::gcd<int64_t>(t_.weight.outer_lanes, ContentOf(s_.n)));
+    const Expr n = b.Index(s_.n);
 
     const auto write_vector = [&](ir::Register sum, const Expr& row_start, size_t first) {
       const auto column = [&](int lane) { return corner.column + share.columns[first + lane]; };
-      const auto is_inside = [&](int lane) { return Below(column(lane), padded_columns, w_.n); };
+      const auto is_inside = [&](int lane) { return Exists(b, column(lane), t_.columns, s_.n); };
       const auto by_column = [&](const Address& start) {
         std::vector<Expr> runs;
         for (int lane = 0; lane < lanes; lane += run) {
@@ -141,7 +158,7 @@ class GpuMatmul {
       const auto read = [&](const Address& start, Indexing indexing) {
         if (indexing != Indexing::kByRow)
           return by_column(indexing == Indexing::kByColumn ? start : start + row_start);
-        return Broadcast(b.Let("of_row", LoadWide(start + row_start / w_.n, 1, 1)), lanes);
+        return Broadcast(b.Let("of_row", LoadWide(start + row_start / n, 1, 1)), lanes);
       };
       const auto store = [&](const ir::Register& from, const Address& start) {
         for (int lane = 0; lane < lanes; lane += run) {
@@ -158,17 +175,18 @@ class GpuMatmul {
       // The epilogue may make reals of integers, or integers of reals.
       const ir::Type type{IsReal(OutputElement(w_)) ? ir::Scalar::kF32 : ir::Scalar::kI32, lanes};
       const ir::Register result = type == sum.type ? sum : b.Declare("result", ir::Splat(0, type));
-      const Expr is_last = depth_ - 1 < depth.end;
+      const Expr is_last =
+          depth_.is_fixed() ? depth_.fixed() - 1 < depth.end : Equal(depth.end, b.Index(depth_));
       if (!to.epilogue.is_empty())
         b.If(is_last, [&] { b.Set(result, to.epilogue.Apply(b, sum.Get(), read)); });
       if (!NeedsPartialSums()) return store(result, to.out);
       b.If(is_last, [&] { store(result, to.out); });
-      b.If(depth.end < depth_, [&] { store(sum, to.partial_sums); });
+      b.If(depth.end < b.Index(depth_), [&] { store(sum, to.partial_sums); });
     };
     for (size_t i = 0; i < sums.size(); ++i) {
       const Expr row = corner.row + share.rows[i];
-      b.If(Below(row, t_.row_tiles * t_.rows.size(), w_.m), [&] {
-        const Expr row_start = b.Let("row_start", (corner.batch * w_.m + row) * w_.n);
+      b.If(Exists(b, row, t_.rows, s_.m), [&] {
+        const Expr row_start = b.Let("row_start", (corner.batch * b.Index(s_.m) + row) * n);
         for (size_t v = 0; v < sums[i].size(); ++v) write_vector(sums[i][v], row_start, v * lanes);
       });
     }
@@ -184,10 +202,11 @@ class GpuMatmul {
 
   GpuPanel DataPanel(Builder& b, const Address& data, const Corner& corner,
                      const std::optional<Expr>& zero_point) const {
-    GpuPanel panel = InPlace(b, t_.data, data, corner.batch, corner.row, t_.rows, w_.m);
+    GpuPanel panel =
+        InPlace(b, t_.data, data, corner.batch, s_.m * s_.k, corner.row, t_.rows, s_.m);
     if (!rows_.is_gathered()) return panel;
     const int64_t unit = data.buffer.element == ir::Scalar::kI32 ? kBytesInWord : 1;
-    panel.origin = data + corner.batch * (rows_.Size() / unit);
+    panel.origin = data + corner.batch * b.Index(rows_.Elements() / unit);
     panel.gather = rows_.GatherOnGpu(
         corner.row, zero_point ? InEachByte(b, *zero_point) : ir::Splat(0, {m_.sum}));
     return panel;
@@ -195,18 +214,21 @@ class GpuMatmul {
 
   GpuPanel WeightPanel(Builder& b, const Address& weight, const VectorLayout& layout,
                        const Corner& corner) const {
-    return InPlace(b, layout, weight, corner.batch, corner.column, t_.columns, w_.n);
+    return InPlace(b, layout, weight, corner.batch, s_.weight_stride, corner.column, t_.columns,
+                   s_.n);
   }
 
   GpuPanel InPlace(Builder& b, const VectorLayout& layout, const Address& start, const Expr& batch,
-                   const Expr& first, const Spread& tile, int64_t extent) const {
-    const Address matrix = start + batch * (extent * (layout.loose_bytes > 0 ? w_.k : depth_));
+                   const Size& batch_stride, const Expr& first, const Spread& tile,
+                   const Size& extent) const {
+    const int64_t unit = m_.depth > 1 && layout.loose_bytes == 0 ? kBytesInWord : 1;
+    const Address matrix = start + batch * b.Index(batch_stride / unit);
     GpuPanel panel{.layout = layout,
-                   .origin = b.Let("panel", matrix + first * layout.outer_stride),
+                   .origin = b.Let("panel", matrix + first * b.Index(layout.outer_stride)),
                    .depth = depth_,
                    .type = m_.sum};
     if (extent % tile.size() != 0) {
-      panel.last_outer = b.Let("last", Expr(extent - layout.outer_lanes) - first);
+      panel.last_outer = b.Let("last", b.Index(extent - layout.outer_lanes) - first);
     }
     return panel;
   }
@@ -220,11 +242,15 @@ class GpuMatmul {
             .type = m_.sum};
   }
 
+  const MatmulProblem& problem_;
   const MatmulParams& w_;
+  const MatmulSizes& s_;
   const RowReader& rows_;
   const GpuTiling t_;
   const MicroKernel& m_;
-  const int64_t depth_;
+  const Size depth_;
+  const Size row_tiles_;
+  const Size column_tiles_;
   const std::string packed_name_;
 };
 

@@ -11,7 +11,7 @@ Expr GatherWord(Builder& b, const GpuPanel& panel, const GpuLine& line, const Ex
   const int64_t k = panel.layout.loose_bytes;
   const auto read = [&](const Expr& at) {
     if (panel.gather) return panel.gather->Read(b, panel, line, at);
-    const Address from = line.start + at * (panel.layout.depth_stride / kBytesInWord);
+    const Address from = line.start + at * (panel.layout.depth_stride.fixed() / kBytesInWord);
     return Cast(LoadVector(from, 1, 1), ir::Scalar::kI32);
   };
   const Expr bytes = ir::Gather(kBytesInWord, [&](int byte) {
@@ -31,8 +31,8 @@ Expr InEachByte(Builder& b, const Expr& byte) {
   return b.Let("zeros", Bitcast(bytes, ir::Scalar::kI32));
 }
 
-Address GpuPanel::Start(const Expr& outer) const {
-  return origin + Clamp(outer) * layout.outer_stride;
+Address GpuPanel::Start(Builder& b, const Expr& outer) const {
+  return origin + Clamp(outer) * b.Index(layout.outer_stride);
 }
 
 Expr GpuPanel::Widen(Builder& b, const Expr& stored) const {
@@ -40,7 +40,7 @@ Expr GpuPanel::Widen(Builder& b, const Expr& stored) const {
 }
 
 GpuLine GpuPanel::Line(Builder& b, const std::string& name, const Expr& outer) const {
-  return gather ? gather->Line(b, *this, name, outer) : GpuLine{b.Let(name, Start(outer))};
+  return gather ? gather->Line(b, *this, name, outer) : GpuLine{b.Let(name, Start(b, outer))};
 }
 
 Expr GpuPanel::Vector(Builder& b, const GpuLine& line, const Expr& k, bool may_pass_end) const {
@@ -48,12 +48,12 @@ Expr GpuPanel::Vector(Builder& b, const GpuLine& line, const Expr& k, bool may_p
     const int lanes = layout.lanes();
     if (layout.loose_bytes > 0) return GatherWord(b, *this, line, inside);
     if (gather) return gather->Read(b, *this, line, inside);
-    return Widen(b, LoadVector(line.start + inside * layout.depth_stride, lanes, lanes));
+    return Widen(b, LoadVector(line.start + inside * b.Index(layout.depth_stride), lanes, lanes));
   };
   if (!may_pass_end) return at(k);
   // Within the select, the load would become a branch, and dozens of those choke a driver.
-  const Expr clamped = b.Let("clamped", at(Min(k, depth - layout.depth_lanes)));
-  return Select(k < depth, clamped, ir::Splat(0, clamped.type()));
+  const Expr clamped = b.Let("clamped", at(Min(k, b.Index(depth - layout.depth_lanes))));
+  return Select(k < b.Index(depth), clamped, ir::Splat(0, clamped.type()));
 }
 
 FragmentReader::FragmentReader(Builder& b, std::string name, GpuPanel panel,
@@ -94,7 +94,8 @@ VectorLayout StagedBlock::Layout() const {
 
 int64_t StagedBlock::Size() const {
   const VectorLayout layout = Layout();
-  return source.runs_along_depth() ? outers * layout.outer_stride : depth * layout.depth_stride;
+  return source.runs_along_depth() ? outers * layout.outer_stride.fixed()
+                                   : depth * layout.depth_stride.fixed();
 }
 
 }  // namespace tiletune

@@ -25,8 +25,8 @@ Expr InEachByte(Builder& b, const Expr& byte);
 struct VectorLayout {
   int outer_lanes = 1;
   int depth_lanes = 1;
-  int64_t outer_stride = 1;
-  int64_t depth_stride = 1;
+  Size outer_stride = 1;
+  Size depth_stride = 1;
   // K, where words must be gathered a byte at a time: it is no multiple of four, or runs across the
   // rows. The buffer then holds bytes. Otherwise 0.
   int64_t loose_bytes = 0;
@@ -34,7 +34,7 @@ struct VectorLayout {
   int lanes() const { return outer_lanes * depth_lanes; }
 
   // Whether neighbours in memory differ in depth, and so should neighbouring threads.
-  bool runs_along_depth() const { return depth_stride < outer_stride; }
+  bool runs_along_depth() const { return depth_stride.high() < outer_stride.high(); }
 };
 
 // Where depth 0 lies for one outer index. Under a window, that is the start of the image, and the
@@ -63,13 +63,13 @@ struct GpuPanel {
   Address origin;
   // The start of the last vector, if the workgroup's tile can reach past it.
   std::optional<Expr> last_outer;
-  int64_t depth = 0;
+  Size depth;
   // What its vectors are widened to.
   ir::Scalar type = ir::Scalar::kF32;
   std::shared_ptr<const GpuGather> gather;
 
   // Of a panel that is not gathered: where depth 0 lies for this outer index.
-  Address Start(const Expr& outer) const;
+  Address Start(Builder& b, const Expr& outer) const;
 
   Expr Clamp(const Expr& outer) const { return last_outer ? Min(outer, *last_outer) : outer; }
   Expr Widen(Builder& b, const Expr& stored) const;

@@ -18,7 +18,9 @@ int64_t MostMultipliesInPass(const GpuLimits& gpu) {
 }
 
 // Vectors are aligned, so their width must divide every stride that they are reached by.
-int Lanes(int64_t most, int64_t stride) { return static_cast<int>(std::gcd(most, stride)); }
+int Lanes(int64_t most, const Size& stride) {
+  return static_cast<int>(std::gcd(most, ContentOf(stride)));
+}
 
 // A narrow extent keeps whole vectors, since stores are masked in any case.
 Spread Clamp(Spread spread, int64_t extent, int64_t vector) {
@@ -28,10 +30,11 @@ Spread Clamp(Spread spread, int64_t extent, int64_t vector) {
 }
 
 // Each row is runs of so many values that lie side by side.
-VectorLayout RowsInPlace(const MatmulParams& w, int64_t depth, int64_t run) {
+VectorLayout RowsInPlace(const MatmulProblem& p, int64_t depth, const Size& run) {
+  const MatmulParams& w = p.params;
   const int64_t unit = w.dtype.is_integer() ? kBytesInWord : 1;
   if (run % unit != 0) return {.outer_stride = w.k, .depth_stride = unit, .loose_bytes = w.k};
-  return {.depth_lanes = Lanes(depth, run / unit), .outer_stride = GpuDepth(w)};
+  return {.depth_lanes = Lanes(depth, run / unit), .outer_stride = GpuDepth(p)};
 }
 
 VectorLayout PackedVectors(const GpuSchedule& s) {
@@ -46,6 +49,10 @@ VectorLayout PackedVectors(const GpuSchedule& s) {
 
 int64_t GpuDepth(const MatmulParams& w) {
   return w.dtype.is_integer() ? CeilDiv(w.k, kBytesInWord) : w.k;
+}
+
+Size GpuDepth(const MatmulProblem& p) {
+  return p.sizes.k.is_fixed() ? GpuDepth(p.params) : p.sizes.k;
 }
 
 int64_t GpuTiling::SharedBytes() const {
@@ -69,11 +76,11 @@ GpuTiling MakeTiling(const MatmulProblem& problem, const GpuSchedule& schedule) 
   t.turns = t.stage.any() ? std::min(t.turns, CeilDiv(k, t.split * t.unroll)) : 1;
 
   const int depth_lanes = Lanes(t.vector, t.unroll);
-  t.data = RowsInPlace(w, depth_lanes, problem.rows->RunLength());
-  t.weight =
-      t.pack ? PackedVectors(t) : WeightInPlace(w, Lanes(t.vector, t.columns.each), depth_lanes);
+  t.data = RowsInPlace(problem, depth_lanes, problem.rows->RunLength());
+  t.weight = t.pack ? PackedVectors(t)
+                    : WeightInPlace(problem, Lanes(t.vector, t.columns.each), depth_lanes);
 
-  const int64_t steps = CeilDiv(k, t.step());
+  const int64_t steps = CeilDiv(GpuDepth(problem).high(), t.step());
   const int64_t max_steps =
       std::min(kMaxTurnsInPass / t.turns, MostMultipliesInPass(*problem.target.gpu) /
                                               t.rows.size() / t.columns.size() / t.step());
@@ -82,6 +89,17 @@ GpuTiling MakeTiling(const MatmulProblem& problem, const GpuSchedule& schedule) 
   t.pass_depth = steps_in_pass * t.step();
   t.passes = CeilDiv(steps, steps_in_pass);
   return t;
+}
+
+// A weight that changes from run to run is read where it lies.
+GpuTiling MakeOpenTiling(const MatmulProblem& problem, GpuSchedule schedule) {
+  if (problem.sizes.List() == MatmulSizes::Of(problem.params).List())
+    return MakeTiling(problem, schedule);
+  schedule.pack = schedule.pack && problem.params.packs_ahead;
+  schedule.prefetch = schedule.prefetch && problem.sizes.k.is_fixed();
+  if (MakeTiling(problem, schedule).SharedBytes() > problem.target.gpu->shared_bytes)
+    schedule.pad = false;
+  return MakeTiling(problem, schedule);
 }
 
 int64_t PackedDepth(const MatmulParams& w, const GpuTiling& t) {
@@ -99,10 +117,11 @@ int64_t PackedBytes(const MatmulParams& w, const GpuTiling& t) {
   return w.batch * PackedLayoutOf(w, t).MatrixBytes();
 }
 
-VectorLayout WeightInPlace(const MatmulParams& w, int64_t columns, int64_t depth) {
-  if (w.layout == Layout::kNK) return RowsInPlace(w, depth, w.k);
+VectorLayout WeightInPlace(const MatmulProblem& p, int64_t columns, int64_t depth) {
+  const MatmulParams& w = p.params;
+  if (w.layout == Layout::kNK) return RowsInPlace(p, depth, p.sizes.k);
   if (w.dtype.is_integer()) return {.depth_stride = kBytesInWord * w.n, .loose_bytes = w.k};
-  return {.outer_lanes = Lanes(columns, w.n), .depth_stride = w.n};
+  return {.outer_lanes = Lanes(columns, p.sizes.n), .depth_stride = p.sizes.n};
 }
 
 }  // namespace tiletune

@@ -40,6 +40,7 @@ inline constexpr std::array kGpuVectors = {1, 2, 4};
 
 // K, in the values or words that a lane takes.
 int64_t GpuDepth(const MatmulParams& w);
+Size GpuDepth(const MatmulProblem& p);
 
 // A schedule clamped to the extents and rounded to what the generator can do.
 struct GpuTiling : GpuSchedule {
@@ -66,6 +67,9 @@ struct GpuTiling : GpuSchedule {
 // The schedule's vector and group must be among kGpuVectors.
 GpuTiling MakeTiling(const MatmulProblem& problem, const GpuSchedule& schedule);
 
+// The same for a kernel with open sizes, whose tile counts then mean nothing.
+GpuTiling MakeOpenTiling(const MatmulProblem& problem, GpuSchedule schedule);
+
 PackedLayout PackedLayoutOf(const MatmulParams& w, const GpuTiling& tiling);
 
 // The depth of a packed panel, and the size of a whole packed weight with its batch.
@@ -73,6 +77,6 @@ int64_t PackedDepth(const MatmulParams& w, const GpuTiling& tiling);
 int64_t PackedBytes(const MatmulParams& w, const GpuTiling& tiling);
 
 // The weight as it arrives, read in vectors of at most that many columns or depth values.
-VectorLayout WeightInPlace(const MatmulParams& w, int64_t columns, int64_t depth);
+VectorLayout WeightInPlace(const MatmulProblem& p, int64_t columns, int64_t depth);
 
 }  // namespace tiletune

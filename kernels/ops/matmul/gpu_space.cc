@@ -103,13 +103,13 @@ std::vector<Constraint> Constraints(const MatmulProblem& p) {
     // Data, weight, output and sums, any zero point, and the epilogue's operands.
     const int64_t buffers = (p.params.dtype.is_integer() ? 5 : 4) +
                             std::ssize(OperandsOf(TermOf(p.params.epilogue, p.params.dtype)));
-    constraints.push_back({"partial_sums",
-                           "where K takes several passes, a narrow output's sums need a buffer "
-                           "within the GPU's limits",
-                           on_tiling([gpu, buffers, w = p.params](const GpuTiling& t) {
-                             return t.passes == 1 || (PartialSums(w).bytes <= gpu.buffer_bytes &&
-                                                      buffers <= gpu.buffers);
-                           })});
+    constraints.push_back(
+        {"partial_sums",
+         "where K takes several passes, a narrow output's sums need a buffer "
+         "within the GPU's limits",
+         on_tiling([gpu, buffers, bytes = PartialSums(p).bytes](const GpuTiling& t) {
+           return t.passes == 1 || (bytes <= gpu.buffer_bytes && buffers <= gpu.buffers);
+         })});
   }
   return constraints;
 }

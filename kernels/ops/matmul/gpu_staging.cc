@@ -29,7 +29,8 @@ Staging::Staging(Builder& b, const std::string& name, GpuPanel source, const Sta
         {.is_needed = is_needed,
          .line = source_.Line(b, prefix + "from", outer),
          .k = b.Let(prefix + "k", k),
-         .to = b.Let(prefix + "to", shared_.Start(outer) + k * shared_.layout.depth_stride),
+         .to = b.Let(prefix + "to",
+                     shared_.Start(b, outer) + k * shared_.layout.depth_stride.fixed()),
          .held = b.Declare(prefix + "held", ir::Splat(0, {source_.type, layout.lanes()}))});
   }
 }

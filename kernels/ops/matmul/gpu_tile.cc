@@ -144,8 +144,7 @@ Accumulators MultiplyPanels(Builder& b, const GpuTiling& t, const ThreadShare& s
   const int64_t sweep = t.split * t.granule();
 
   if (t.prefetch) fetch(depth.begin, has_tail);
-  ForDepth(b, depth, data.depth, t.step(), [&](const Expr& k, int values) {
-    const bool is_tail = values < t.step();
+  const auto take_step = [&](const Expr& k, int64_t values, bool is_tail) {
     if (!t.prefetch) fetch(k, is_tail);
     for_staged([&](const Staging& staging) { staging.Commit(b); });
     if (t.stage.any()) b.Barrier();
@@ -160,7 +159,15 @@ Accumulators MultiplyPanels(Builder& b, const GpuTiling& t, const ThreadShare& s
       }
     });
     if (t.stage.any()) b.Barrier();
-  });
+  };
+  if (data.depth.is_fixed()) {
+    ForDepth(b, depth, data.depth, t.step(),
+             [&](const Expr& k, int values) { take_step(k, values, values < t.step()); });
+  } else {
+    const Expr end = b.Let("whole_end", depth.end / t.step() * t.step());
+    b.For("k", depth.begin, end, t.step(), [&](const Expr& k) { take_step(k, t.step(), false); });
+    b.If(end < depth.end, [&] { take_step(end, t.step(), true); });
+  }
   if (zero_point) TakeOffLastRow(b, sums);
   if (t.split > 1) SumParts(b, t, share, sums);
   return sums;

@@ -77,6 +77,9 @@ Generator Matmul::OnCpu(const Target& target, bool has_cold_weights) const {
           [p](const Config& c, const Tensor& weight) {
             return Pack(p.params, PackedLayoutOf(p.params, MakeTiling(p, Overlay(c)), p.params.k),
                         weight);
+          },
+          [p, this](const Config& c, const Sizes& sizes) {
+            return GenerateCpuMatmul(Opened(p, sizes), Overlay(c));
           }};
 }
 
@@ -85,6 +88,9 @@ Generator Matmul::OnVulkan(const Target& target) const {
   return {DefineGpuSpace(p), [p](const Config& c) { return GenerateGpuMatmul(p, GpuOverlay(c)); },
           [p](const Config& c, const Tensor& weight) {
             return Pack(p.params, PackedLayoutOf(p.params, MakeTiling(p, GpuOverlay(c))), weight);
+          },
+          [p, this](const Config& c, const Sizes& sizes) {
+            return GenerateGpuMatmul(Opened(p, sizes), GpuOverlay(c));
           }};
 }
 
@@ -113,9 +119,26 @@ RowTile Matmul::TileRows(Interval rows) const {
   MatmulParams params = w_;
   (w_.batch > 1 ? params.batch : params.m) = rows.size();
   RowTile tile{With(params), EpilogueParts(rows)};
-  tile.inputs["data"] = rows * (w_.batch > 1 ? rows_->Size() : w_.k);
+  tile.inputs["data"] = rows * (w_.batch > 1 ? rows_->Elements().fixed() : w_.k);
   if (w_.batch > 1) tile.inputs[kWeight] = rows * (w_.n * w_.k);
   return tile;
+}
+
+Workload Matmul::Resized(const Shape& sizes) const {
+  MatmulParams params = w_;
+  for (size_t i = 0; int64_t* const size : {&params.batch, &params.m, &params.n, &params.k})
+    *size = std::max<int64_t>(sizes.at(i++), 1);
+  return With(params);
+}
+
+std::shared_ptr<const RowReader> Matmul::OpenRows(const Sizes& sizes) const {
+  return std::make_shared<RowReader>(MatmulSizes::Of(sizes).m, MatmulSizes::Of(sizes).k);
+}
+
+MatmulProblem Matmul::Opened(MatmulProblem problem, const Sizes& sizes) const {
+  problem.sizes = MatmulSizes::Of(sizes);
+  problem.rows = OpenRows(sizes);
+  return problem;
 }
 
 std::map<std::string, Interval> Matmul::EpilogueParts(Interval rows) const {

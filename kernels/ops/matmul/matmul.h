@@ -33,6 +33,11 @@ class Matmul : public Operation {
   Workload WithEpilogue(const Epilogue& epilogue) const override;
   int64_t Rows() const override { return w_.batch > 1 ? w_.batch : w_.m; }
   RowTile TileRows(Interval rows) const override;
+  // The list is that of MatmulSizes. Only floats may have n or k open, and k only in Layout::kKN.
+  Workload Resized(const Shape& sizes) const override;
+
+  // The same operation with other parameters.
+  virtual Workload With(const MatmulParams& params) const { return Workload::Make<Matmul>(params); }
 
   MatmulProblem On(const Target& target, bool has_cold_weights = false) const {
     return {w_, rows_, target, has_cold_weights};
@@ -50,8 +55,7 @@ class Matmul : public Operation {
 
   Matmul(MatmulParams params, std::shared_ptr<const RowReader> rows, Shapes shapes);
 
-  // The same operation with other parameters.
-  virtual Workload With(const MatmulParams& params) const { return Workload::Make<Matmul>(params); }
+  virtual std::shared_ptr<const RowReader> OpenRows(const Sizes& sizes) const;
 
   // Those that follow the sizes, each after a comma; and the same in a C name.
   std::string SpellOptions() const;
@@ -62,13 +66,14 @@ class Matmul : public Operation {
 
  private:
   Shape Batched(Shape shape) const;
+  MatmulProblem Opened(MatmulProblem problem, const Sizes& sizes) const;
 
   const MatmulParams w_;
   const std::shared_ptr<const RowReader> rows_;
   const Shapes shapes_;
 };
 
-// The keys that a convolution has too: n, batch, dtype, acc, epilogue and math.
+// The keys that a convolution has too: n, batch, dtype, acc, epilogue, math and panel.
 MatmulParams ParseSharedKeys(const Keys& keys);
 
 OperationKind DenseKind();

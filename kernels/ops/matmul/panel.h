@@ -31,25 +31,27 @@ struct PanelShape {
 struct Panel {
   PanelShape shape;
   Address origin;
-  int64_t depth_stride;
-  int64_t vector_stride;
+  Expr depth_stride;
+  Expr vector_stride;
   bool is_padded;
   // Between the depth values of a group, unless they are neighbours.
-  int64_t gap = 0;
+  Expr gap = 0;
+  // Of the columns, in one that is not padded. If a run decides that, the panel is one vector.
+  Expr live = shape.columns;
 
   // `origin` is where depth 0 would be.
   static Panel Packed(PanelShape shape, const Address& origin);
 
   // The group must be `lanes` for Layout::kNK.
-  static Panel InPlace(PanelShape shape, const MatmulParams& w, const Address& weight,
-                       const Expr& first_column);
+  static Panel InPlace(Builder& b, PanelShape shape, const MatmulProblem& p, const Address& weight,
+                       const Tile& j);
 
   // Only `live_depth` values of the group exist, which is fewer at the end of K.
   Expr Vector(int vector, const Expr& k, int live_depth) const;
 };
 
 // Fills the packed panel over `depth`, which starts at a multiple of the lanes.
-void Pack(Builder& b, const MatmulParams& w, const Address& weight, const Expr& first_column,
+void Pack(Builder& b, const MatmulProblem& p, const Address& weight, const Tile& j,
           const Range& depth, const Panel& panel);
 
 }  // namespace tiletune

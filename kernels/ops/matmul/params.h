@@ -32,6 +32,23 @@ struct MatmulParams {
   std::optional<PanelLayout> panel;
 };
 
+// As a kernel has them. They are the parameters' own, unless a model has left some open.
+struct MatmulSizes {
+  Size batch;
+  Size m;
+  Size n;
+  Size k;
+  // From one matrix of a weight that is not packed to the next. A cache leaves room between them.
+  Size weight_stride = n * k;
+
+  static MatmulSizes Of(const MatmulParams& w) { return {w.batch, w.m, w.n, w.k}; }
+  // To and from an operation's list of open sizes, which starts with these.
+  static MatmulSizes Of(const Sizes& list) { return {list[0], list[1], list[2], list[3], list[4]}; }
+  Sizes List() const { return {batch, m, n, k, weight_stride}; }
+
+  Size outputs() const { return batch * m * n; }
+};
+
 class RowReader;
 
 struct MatmulProblem {
@@ -39,6 +56,7 @@ struct MatmulProblem {
   std::shared_ptr<const RowReader> rows;
   Target target;
   bool has_cold_weights = false;
+  MatmulSizes sizes = MatmulSizes::Of(params);
 };
 
 inline constexpr const char* kDataZeroPoint = "data_zero_point";
@@ -55,8 +73,8 @@ inline bool SumsFitOutput(const MatmulParams& w) {
   return ir::ScalarOf(OutputElement(w)) == WholeSumType(w);
 }
 
-inline Temporary PartialSums(const MatmulParams& w) {
-  return {"partial_sums", w.batch * w.m * w.n * SizeOf(WholeSumType(w))};
+inline Temporary PartialSums(const MatmulProblem& p) {
+  return {"partial_sums", p.sizes.outputs().high() * SizeOf(WholeSumType(p.params))};
 }
 
 // As it is stored. Only integers have one.

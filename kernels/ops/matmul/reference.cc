@@ -144,9 +144,9 @@ void WidenData(const Matmul& matmul, const Tensors& inputs, int64_t batch, const
   const RowReader& rows = matmul.rows();
   const Tensor& data = inputs.at("data");
   const double zero_point = matmul.dtype().is_integer() ? inputs.at(kDataZeroPoint).At(0) : 0;
-  const int64_t length = rows.RunLength();
+  const int64_t length = rows.RunLength().fixed();
   if (!rows.is_gathered()) {
-    Widen(data, batch * rows.Size(), length, block, into);
+    Widen(data, batch * rows.Elements().fixed(), length, block, into);
     if (zero_point != 0) into.array() -= zero_point;
     return;
   }
@@ -156,7 +156,7 @@ void WidenData(const Matmul& matmul, const Tensors& inputs, int64_t batch, const
       const int64_t k = block.first_column + column;
       const int64_t run = std::min(length - k % length, block.columns - column);
       if (const std::optional<int64_t> place = rows.Locate(block.first_row + row, k)) {
-        const int64_t first = batch * rows.Size() + *place;
+        const int64_t first = batch * rows.Elements().fixed() + *place;
         for (int64_t i = 0; i < run; ++i) into(row, column + i) = data.At(first + i) - zero_point;
       }
       column += run;

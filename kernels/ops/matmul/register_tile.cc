@@ -22,7 +22,7 @@ int64_t Lines(const MicroKernel& m, int64_t rows, const PanelShape& shape) {
 // The values that one lane takes are moved about as one word.
 Expr LoadData(const MicroKernel& m, const DataRows& data, int row, const Expr& k, int span,
               int live) {
-  const Expr values = data.first ? LoadVector(*data.first + k + row * data.stride, span, live)
+  const Expr values = data.first ? LoadVector(*data.first + k + data.stride * row, span, live)
                                  : ir::Splat(1, {m.data, span});
   return m.depth == 1 ? values : Bitcast(values, ir::Scalar::kI32);
 }
@@ -106,7 +106,7 @@ TileSums MultiplyTile(Builder& b, const MicroKernel& m, const DataRows& data, co
                       const Range& depth, int unroll, std::span<const Prefetcher> prefetchers) {
   const PanelShape& shape = panel.shape;
   const int64_t lines = Lines(m, data.count, shape);
-  const int64_t steps = CeilDiv(std::min<int64_t>(unroll, data.k_extent), shape.group);
+  const int64_t steps = CeilDiv(std::min<int64_t>(unroll, data.k_extent.high()), shape.group);
   const int64_t chain_count =
       std::min(steps, CeilDiv(kSumsInFlight, lines * shape.vectors() * m.registers_per_sum));
   std::vector<Accumulators> chains;

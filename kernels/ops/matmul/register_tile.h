@@ -15,8 +15,8 @@ namespace tiletune {
 struct DataRows {
   std::optional<Address> first;
   int count;
-  int64_t k_extent;
-  int64_t stride = 0;
+  Size k_extent;
+  Expr stride = 0;
 };
 
 // By row, then by vector of consecutive columns.

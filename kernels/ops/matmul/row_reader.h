@@ -8,28 +8,30 @@ namespace tiletune {
 
 class RowReader {
  public:
-  RowReader(int64_t m, int64_t k) : m_(m), k_(k) {}
+  RowReader(Size m, Size k) : m_(std::move(m)), k_(std::move(k)) {}
   virtual ~RowReader() = default;
 
   virtual bool is_gathered() const { return false; }
 
   // The elements of one matrix of the batch.
-  virtual int64_t Size() const { return m_ * k_; }
+  virtual Size Elements() const { return m_ * k_; }
 
   // A row is runs of so many values that lie side by side.
-  virtual int64_t RunLength() const { return k_; }
+  virtual Size RunLength() const { return k_; }
 
   // Where a value lies. Empty in the padding.
-  virtual std::optional<int64_t> Locate(int64_t row, int64_t k) const { return row * k_ + k; }
+  virtual std::optional<int64_t> Locate(int64_t row, int64_t k) const {
+    return row * k_.fixed() + k;
+  }
 
   // On a CPU: the values that are copied together, and which a block of depth must not cut.
   virtual int64_t CopyLength(const MicroKernel& micro_kernel) const {
     return micro_kernel.values();
   }
 
-  virtual void CopyRow(Builder& /*b*/, const RowCopier& copier, const Expr& row, const Range& depth,
+  virtual void CopyRow(Builder& b, const RowCopier& copier, const Expr& row, const Range& depth,
                        const Address& to) const {
-    copier.Copy(row * k_, to, depth, k_);
+    copier.Copy(row * b.Index(k_), to, depth, k_.fixed());
   }
 
   // On a GPU. Null for rows that are read where they lie. The padding fills a lane.
@@ -39,8 +41,8 @@ class RowReader {
   }
 
  private:
-  int64_t m_;
-  int64_t k_;
+  Size m_;
+  Size k_;
 };
 
 }  // namespace tiletune

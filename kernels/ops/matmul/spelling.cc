@@ -43,11 +43,8 @@ Workload Parse(const Keys& keys) {
   if (layout != "nk" && layout != "kn")
     throw InputError("unknown layout '{}'; use nk or kn", layout);
   w.layout = layout == "nk" ? Layout::kNK : Layout::kKN;
-  if (keys.contains("panel")) {
-    if (!PacksAhead)
-      throw InputError("panel={} is for packed_dense; leave it out", keys.at("panel"));
-    w.panel = ParsePanel(keys.at("panel"));
-  }
+  if (w.panel && !PacksAhead)
+    throw InputError("panel={} is for packed_dense; leave it out", keys.at("panel"));
   return Workload::Make<Matmul>(w);
 }
 
@@ -70,6 +67,7 @@ MatmulParams ParseSharedKeys(const Keys& keys) {
                  .dtype = ParseDType(ValueOf(keys, "dtype", "f32"))};
   if (keys.contains("acc")) SetSumType(w.dtype, keys.at("acc"));
   if (keys.contains("epilogue")) w.epilogue.steps = ParseSteps(keys.at("epilogue"));
+  if (keys.contains("panel")) w.panel = ParsePanel(keys.at("panel"));
   w.epilogue.is_strict = keys.contains("math");
   if (w.epilogue.is_strict && keys.at("math") != "strict")
     throw InputError("unknown math '{}'; use math=strict, or leave it out", keys.at("math"));

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kSumBytes = sizeof(int32_t);
 
-Expr LoadColumnSums(const Address& column_sums, const Expr& column, int lanes, int live) {
+Expr LoadColumnSums(const Address& column_sums, const Expr& column, int lanes, const Expr& live) {
   return Bitcast(LoadVector(column_sums + column * kSumBytes, lanes * kSumBytes, live * kSumBytes),
                  ir::Scalar::kI32);
 }
@@ -20,21 +20,22 @@ struct Result {
   Expr row;
   Expr column;
   Expr offset;
-  int live;
+  Expr live;
 };
 
 // Row by row.
-std::vector<Result> DeclareResults(Builder& b, const MatmulParams& w, const Tile& i, const Tile& j,
+std::vector<Result> DeclareResults(Builder& b, const MatmulProblem& p, const Tile& i, const Tile& j,
                                    const TileSums& sums) {
   const int lanes = sums[0][0].type().lanes;
-  const Expr corner = b.Let("corner", i.start * w.n + j.start);
+  const Expr n = b.Index(p.sizes.n);
+  const Expr corner = b.Let("corner", i.start * n + j.start);
   std::vector<Result> results;
   for (int row = 0; row < i.size; ++row) {
     for (int column = 0; column < j.size; column += lanes) {
       results.push_back({b.Declare(fmt::format("out{}_{}", row, column / lanes),
-                                   Cast(sums[row][column / lanes], WholeSumType(w))),
-                         i.start + row, j.start + column, corner + (row * w.n + column),
-                         std::min(lanes, j.size - column)});
+                                   Cast(sums[row][column / lanes], WholeSumType(p.params))),
+                         i.start + row, j.start + column, corner + (n * row + column),
+                         Min(j.live - column, lanes)});
     }
   }
   return results;
@@ -55,10 +56,10 @@ void TakeOff(Builder& b, const ZeroPointExcess& excess, std::span<const Result> 
 
 }  // namespace
 
-void WriteBack(Builder& b, const MatmulParams& w, const Destination& to,
+void WriteBack(Builder& b, const MatmulProblem& p, const Destination& to,
                const std::optional<ZeroPointExcess>& excess, const Tile& i, const Tile& j,
                const Range& depth, const TileSums& sums) {
-  const std::vector<Result> results = DeclareResults(b, w, i, j, sums);
+  const std::vector<Result> results = DeclareResults(b, p, i, j, sums);
   const int lanes = results[0].value.type.lanes;
   const Address partial = to.partial_sums + to.start;
   b.If(0 < depth.begin, [&] {
@@ -69,13 +70,13 @@ void WriteBack(Builder& b, const MatmulParams& w, const Destination& to,
     for (const Result& r : results) b.Store(partial + r.offset, r.value.Get(), r.live);
   };
   if (to.epilogue.is_empty() && !excess) return put_aside();
-  b.If(depth.end < w.k, put_aside);
-  b.If(w.k - 1 < depth.end, [&] {
+  b.If(depth.end < b.Index(p.sizes.k), put_aside);
+  b.If(b.Index(p.sizes.k - 1) < depth.end, [&] {
     if (excess) TakeOff(b, *excess, results, results.size() / i.size);
     for (const Result& r : results) {
       const auto read = [&](const Address& start, Indexing indexing) {
         if (indexing == Indexing::kByRow)
-          return Broadcast(LoadWide(start + to.start / w.n + r.row, 1, 1), lanes);
+          return Broadcast(LoadWide(start + to.start / b.Index(p.sizes.n) + r.row, 1, 1), lanes);
         const bool is_by_column = indexing == Indexing::kByColumn;
         return LoadWide(is_by_column ? start + r.column : start + to.start + r.offset, lanes,
                         r.live);

@@ -24,7 +24,7 @@ struct ZeroPointExcess {
   Address column_sums;
 };
 
-void WriteBack(Builder& b, const MatmulParams& w, const Destination& to,
+void WriteBack(Builder& b, const MatmulProblem& p, const Destination& to,
                const std::optional<ZeroPointExcess>& excess, const Tile& i, const Tile& j,
                const Range& depth, const TileSums& sums);
 

@@ -8,9 +8,9 @@
 namespace tiletune {
 namespace {
 
-Workload Parse(const Keys& keys) {
-  ScatterParams params{ParseElement(keys.at("type")), ParseExtent(keys, "rows"),
-                       ParseExtent(keys, "updates"), ParseExtent(keys, "width")};
+Workload ParseScatter(const Keys& keys) {
+  ScatterParams params{ParseElement(keys.at("type")), ParseCount(keys, "rows"),
+                       ParseCount(keys, "updates"), ParseCount(keys, "width")};
   for (const Function function : {Function::kAdd, Function::kMul, Function::kMin, Function::kMax}) {
     if (keys.at("combine") == Name(function)) params.combine = function;
   }
@@ -46,7 +46,13 @@ Tensor Scatter::Reference(const Tensors& inputs) const {
   return out;
 }
 
-Stage Scatter::Generate(const Target& target) const {
+Workload Scatter::Resized(const Shape& sizes) const {
+  return Workload::Make<Scatter>(
+      ScatterParams{p_.element, sizes[0], sizes[1], sizes[2], p_.combine});
+}
+
+Plan Scatter::Generate(const Target& target, const Sizes& sizes) const {
+  const Size& width = sizes[2];
   Builder b("scatter");
   const ir::Scalar type = ir::ScalarOf(p_.element);
   const Address data = b.Bind("data", type);
@@ -55,26 +61,28 @@ Stage Scatter::Generate(const Target& target) const {
   const Address out = b.Bind("out", type);
   const int lanes = target.isa.lanes;
 
-  const int64_t size = p_.rows * p_.width;
-  ForDepth(b, {0, size}, size, lanes, [&](const Expr& i, int live) {
+  const Size size = sizes[0] * width;
+  ForDepth(b, {0, b.Index(size)}, size, lanes, [&](const Expr& i, int live) {
     b.Store(out + i, LoadVector(data + i, lanes, live), live);
   });
-  b.For("update", 0, p_.updates, 1, [&](const Expr& update) {
+  b.For("update", 0, b.Index(sizes[1]), 1, [&](const Expr& update) {
     const Expr place = Cast(LoadVector(places + update, 1, 1), ir::Scalar::kIndex);
-    const Address to = b.Let("to", out + place * p_.width);
-    ForDepth(b, {0, p_.width}, p_.width, lanes, [&](const Expr& i, int live) {
+    const Address to = b.Let("to", out + place * b.Index(width));
+    ForDepth(b, {0, b.Index(width)}, width, width == 1 ? 1 : lanes, [&](const Expr& i, int live) {
       const auto load = [&](const Address& row) {
-        return b.Let("value", LoadVector(row + i, p_.width == 1 ? 1 : lanes, live));
+        return b.Let("value", LoadVector(row + i, width == 1 ? 1 : lanes, live));
       };
-      Expr value = load(updates + update * p_.width);
+      Expr value = load(updates + update * b.Index(width));
       if (p_.combine)
         value = WriteCall(b, {*p_.combine, p_.element, p_.element}, {{load(to), value}});
       b.Store(to + i, value, live);
     });
   });
-  return {b.Finish()};
+  return {.stages = {{b.Finish(), Min(size, 1)}}};
 }
 
-OperationKind ScatterKind() { return {.name = "scatter", .parse = Parse, .is_tunable = false}; }
+OperationKind ScatterKind() {
+  return {.name = "scatter", .parse = ParseScatter, .is_tunable = false};
+}
 
 }  // namespace tiletune

@@ -26,8 +26,11 @@ class Scatter final : public SerialOperation {
   double Flops() const override { return static_cast<double>((p_.rows + p_.updates) * p_.width); }
   Tensor Reference(const Tensors& inputs) const override;
 
+  Workload Resized(const Shape& sizes) const override;
+
  private:
-  Stage Generate(const Target& target) const override;
+  Shape sizes() const override { return {p_.rows, p_.updates, p_.width}; }
+  Plan Generate(const Target& target, const Sizes& sizes) const override;
 
   const ScatterParams p_;
 };

@@ -9,12 +9,16 @@ Generator SerialOperation::OnCpu(const Target& target, bool /*has_cold_weights*/
     return std::vector<Config>{given};
   };
   return {.space = {.suggest = suggest},
-          .generate = [this, target](const Config&) { return Plan{.stages = {Generate(target)}}; }};
+          .generate = [this, target](const Config&) { return Generate(target, sizes()); },
+          .generate_open = [this, target](const Config&,
+                                          const Sizes& open) { return Generate(target, open); }};
 }
 
 Generator SerialOperation::OnVulkan(const Target& /*target*/) const {
   throw InputError("it takes its values one after another, which a GPU does badly");
 }
+
+int64_t ParseCount(const Keys& keys, const std::string& key) { return std::stoll(keys.at(key)); }
 
 Element ParseElement(std::string_view name) {
   auto element = Element::kF32;

@@ -13,8 +13,13 @@ class SerialOperation : public Operation {
   Generator OnVulkan(const Target& target) const final;
 
  private:
-  virtual Stage Generate(const Target& target) const = 0;
+  // Its list of sizes, any of which may be 0, or open.
+  virtual Shape sizes() const = 0;
+  virtual Plan Generate(const Target& target, const Sizes& sizes) const = 0;
 };
+
+// From its spelling.
+int64_t ParseCount(const Keys& keys, const std::string& key);
 
 // From its name.
 Element ParseElement(std::string_view name);

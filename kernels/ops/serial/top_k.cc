@@ -70,9 +70,9 @@ class Heap {
   const Address nodes_;
 };
 
-Workload Parse(const Keys& keys) {
-  return Workload::Make<TopK>(TopKParams{ParseElement(keys.at("type")), ParseExtent(keys, "rows"),
-                                         ParseExtent(keys, "length"), ParseExtent(keys, "k"),
+Workload ParseTopK(const Keys& keys) {
+  return Workload::Make<TopK>(TopKParams{ParseElement(keys.at("type")), ParseCount(keys, "rows"),
+                                         ParseCount(keys, "length"), ParseCount(keys, "k"),
                                          keys.at("take") == "largest"});
 }
 
@@ -84,7 +84,7 @@ std::string TopK::Spelling() const {
 }
 
 double TopK::Flops() const {
-  return static_cast<double>(p_.rows * p_.length) * std::log2(2 * p_.k);
+  return static_cast<double>(p_.rows * p_.length) * std::log2(2 * p_.k + 1);
 }
 
 Tensor TopK::Reference(const Tensors& inputs) const {
@@ -107,37 +107,45 @@ Tensor TopK::Reference(const Tensors& inputs) const {
   return out;
 }
 
+Workload TopK::Resized(const Shape& sizes) const {
+  return Workload::Make<TopK>(
+      TopKParams{p_.element, sizes[0], sizes[1], sizes[2], p_.takes_largest});
+}
+
 // A heapsort that keeps only k values.
-Stage TopK::Generate(const Target& target) const {
+Plan TopK::Generate(const Target& target, const Sizes& sizes) const {
   Builder b("top_k");
   const Address data = b.Bind("data", ir::ScalarOf(p_.element));
   const Address out = b.Bind("out", Scalar::kI32);
+  const TopKParams most{p_.element, sizes[0].high(), sizes[1].high(), sizes[2].high(),
+                        p_.takes_largest};
+  const Expr length = b.Index(sizes[1]);
+  const Expr k = b.Index(sizes[2]);
   const int64_t items = std::clamp<int64_t>(p_.rows * p_.length / kMinValuesOfAnItem, 1,
-                                            std::min<int64_t>(p_.rows, target.threads));
-  const Range rows = Share(b, "rows", p_.rows, b.item(), items);
+                                            std::clamp<int64_t>(p_.rows, 1, target.threads));
+  const Range rows = Share(b, "rows", b.Index(sizes[0]), b.item(), items);
   b.For("row", rows.begin, rows.end, 1, [&](const Expr& row) {
-    const Heap heap(b, p_, b.Let("values", data + row * p_.length),
-                    b.Let("nodes", out + row * p_.k));
-    b.For("i", 0, p_.k, 1, [&](const Expr& i) {
-      const Expr node = b.Let("node", Expr(p_.k - 1) - i);
+    const Heap heap(b, most, b.Let("values", data + row * length), b.Let("nodes", out + row * k));
+    b.For("i", 0, k, 1, [&](const Expr& i) {
+      const Expr node = b.Let("node", k - 1 - i);
       heap.Set(node, node);
-      heap.SiftDown(node, p_.k);
+      heap.SiftDown(node, k);
     });
-    b.For("place", p_.k, p_.length, 1, [&](const Expr& place) {
+    b.For("place", k, length, 1, [&](const Expr& place) {
       b.If(heap.Precedes(place, heap.At(0)), [&] {
         heap.Set(0, place);
-        heap.SiftDown(0, p_.k);
+        heap.SiftDown(0, k);
       });
     });
-    b.For("i", 1, p_.k, 1, [&](const Expr& i) {
-      const Expr size = b.Let("size", Expr(p_.k) - i);
+    b.For("i", 1, k, 1, [&](const Expr& i) {
+      const Expr size = b.Let("size", k - i);
       heap.Swap(0, size);
       heap.SiftDown(0, size);
     });
   });
-  return {b.Finish(), items, items};
+  return {.stages = {{b.Finish(), items * Min(sizes[0] * sizes[2], 1), items}}};
 }
 
-OperationKind TopKKind() { return {.name = "top_k", .parse = Parse, .is_tunable = false}; }
+OperationKind TopKKind() { return {.name = "top_k", .parse = ParseTopK, .is_tunable = false}; }
 
 }  // namespace tiletune

@@ -27,8 +27,11 @@ class TopK final : public SerialOperation {
   double Flops() const override;
   Tensor Reference(const Tensors& inputs) const override;
 
+  Workload Resized(const Shape& sizes) const override;
+
  private:
-  Stage Generate(const Target& target) const override;
+  Shape sizes() const override { return {p_.rows, p_.length, p_.k}; }
+  Plan Generate(const Target& target, const Sizes& sizes) const override;
 
   const TopKParams p_;
 };

@@ -29,16 +29,28 @@ constexpr uint64_t kMaxFetchedBytes = 64 << 20;
       reason);
 }
 
-// The symbolic dimensions take the package's extents.
-void AdoptShapes(OnnxGraph& onnx, const fb::ModelT& model) {
-  if (onnx.inputs.size() != model.inputs.size()) RefuseModel("their inputs differ");
+// The symbolic dimensions take the package's extents. Those that the data decides keep their
+// bounds, and so do those of the state that change.
+void AdoptShapes(OnnxGraph& onnx, const PackagedModel& sized) {
+  const fb::ModelT& model = sized.model;
+  if (onnx.inputs.size() != model.inputs.size() + model.states.size())
+    RefuseModel("their inputs differ");
+  std::map<std::string, const fb::PortT*> ports;
+  for (const fb::PortT& port : model.inputs) ports[OnnxNameOf(port)] = &port;
+  for (const fb::StateT& state : model.states) ports[state.input->name] = state.input.get();
   std::map<std::string, int64_t> extents;
-  for (size_t i = 0; const Declaration& input : onnx.inputs) {
-    const Shape& shape = model.inputs[i++].shape;
+  for (const Declaration& input : onnx.inputs) {
+    const Shape shape = ports.contains(input.name) ? ports.at(input.name)->shape : Shape();
     for (size_t axis = 0; input.dims && axis < std::min(shape.size(), input.dims->size()); ++axis) {
       if (const auto* name = std::get_if<std::string>(&(*input.dims)[axis]))
         extents[*name] = shape[axis];
     }
+  }
+  onnx.ranges.clear();
+  for (const fb::SymbolT& symbol : sized.program.symbols) {
+    if (symbol.next >= 0) extents.erase(symbol.name);
+    DimRange& range = onnx.ranges.try_emplace(symbol.name, symbol.low).first->second;
+    range.high = std::max(range.high, symbol.high);
   }
   SetDims(onnx, extents);
 }
@@ -49,13 +61,21 @@ void CheckPorts(const Lowered& lowered, const fb::ModelT& model) {
   for (const auto* ports : {&model.inputs, &model.outputs}) {
     for (const fb::PortT& port : *ports) {
       const Value* value = lowered.Find(OnnxNameOf(port));
+      const bool is_open = !port.sizes.empty() || (value != nullptr && !value->shape.is_fixed());
       const bool is_alike = value != nullptr && value->element == ElementOf(port) &&
-                            value->shape == port.shape &&
+                            (is_open ? value->shape.size() == port.shape.size()
+                                     : value->shape == Sizes(port.shape)) &&
                             (ports == &model.outputs || value->As<Input>() != nullptr);
       if (!is_alike)
         RefuseModel(
             fmt::format("it has no '{}' of shape {}", OnnxNameOf(port), FormatDims(port.shape)));
     }
+  }
+  for (const fb::StateT& state : model.states) {
+    const Value* input = lowered.Find(state.input->name);
+    if (input == nullptr || input->shape.size() != state.input->shape.size() ||
+        lowered.Find(state.output) == nullptr)
+      RefuseModel(fmt::format("it has no state '{}'", state.input->name));
   }
 }
 
@@ -91,13 +111,13 @@ std::set<int> FindIntegers(const OnnxGraph& onnx, const Lowered& lowered,
 }
 
 // From the device's bytes, where its axes are in that order.
-Tensor FromStored(const Value& value, const std::vector<int>& order, std::string bytes) {
-  Tensor stored{value.element, value.shape, std::move(bytes)};
-  std::vector<int> back(value.shape.size());
+Tensor FromStored(Tensor stored, const std::vector<int>& order) {
+  const Shape shape = stored.shape;
+  std::vector<int> back(shape.size());
   std::iota(back.begin(), back.end(), 0);
   if (order == back || !std::ranges::is_permutation(order, back)) return stored;
   for (int place = 0; const int axis : order) {
-    stored.shape[place] = value.shape[axis];
+    stored.shape[place] = shape[axis];
     back[axis] = place++;
   }
   const Map whole{stored.shape, {Read{0, stored.shape}, stored.element, PositionsIn(stored.shape)}};
@@ -135,12 +155,12 @@ bool HasNan(const Tensor& tensor) {
 
 }  // namespace
 
-ModelCheck::ModelCheck(OnnxGraph onnx, const fb::ModelT& model, Tensors given)
-    : model_(model), given_(std::move(given)) {
-  AdoptShapes(onnx, model);
+ModelCheck::ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given)
+    : model_(sized.model), symbols_(sized.program.symbols), given_(std::move(given)) {
+  AdoptShapes(onnx, sized);
   RemoveDeadCode(onnx);
   lowered_ = Lower(onnx);
-  CheckPorts(*lowered_, model);
+  CheckPorts(*lowered_, model_);
   quantised_ = FindIntegers(onnx, *lowered_, Quantises);
   ForEachStep(lowered_->graph, [&](const Value& step, double /*repeats*/) {
     const auto* map = step.As<Map>();
@@ -165,13 +185,20 @@ void ModelCheck::ChooseInputs() {
 
 ModelCheck::Fit ModelCheck::TryInputs(const Variety& variety) try {
   variety_ = variety;
-  const Tensors stand_ins = MakeStandIns(lowered_->graph, variety);
+  const Tensors stand_ins = MakeStandIns(lowered_->graph, model_, variety);
   reference_.emplace(lowered_->constants.With({.is_wide = true}));
   for (const fb::PortT& port : model_.inputs) {
     inputs_[port.name] =
         given_.contains(port.name) ? given_.at(port.name) : stand_ins.at(OnnxNameOf(port));
     reference_->Give(ValueOf(port), inputs_.at(port.name));
   }
+  for (const GraphSymbol& own : lowered_->graph.symbols()) {
+    const auto symbol = std::ranges::find(symbols_, own.symbol.name, &fb::SymbolT::name);
+    if (own.next && symbol != symbols_.end()) reference_->Give(own.symbol, symbol->first);
+  }
+  for (const fb::StateT& state : model_.states)
+    reference_->Give(ValueOf(*state.input),
+                     Tensor::Zeros(ElementOf(*state.input), state.input->shape));
   for (const int check : lowered_->graph.checks) reference_->Compute(check);
   const bool gives_nan = std::ranges::any_of(model_.outputs, [&](const fb::PortT& port) {
     return HasNan(*reference_->Compute(ValueOf(port)));
@@ -205,6 +232,48 @@ std::vector<std::string> ModelCheck::ListWeaknesses() {
   return lines;
 }
 
+Departure ModelCheck::WorstOutput(Interpreter& reference, const Tensors& outputs) const {
+  Departure worst;
+  for (const fb::PortT& port : model_.outputs) {
+    const int id = ValueOf(port);
+    const Tensor& got = outputs.at(port.name);
+    const Tensor& expected = *reference.Compute(id);
+    const Difference difference =
+        got.shape != expected.shape
+            ? Difference{HUGE_VAL, fmt::format("the shape is {}, and should be {}",
+                                               FormatDims(got.shape), FormatDims(expected.shape))}
+        : pixels_.contains(id) && AreSameImage(got, expected)
+            ? Difference()
+            : CompareTensors(got, expected, has_own_tolerance_ && quantised_.contains(id),
+                             has_own_tolerance_ ? Scale::kWhole : Scale::kBySlice);
+    if (difference.error >= worst.difference.error)
+      worst = {lowered_->graph[id].location.node, port.name, difference};
+  }
+  return worst;
+}
+
+void ModelCheck::JudgeSteps(std::span<const Tensors> inputs, std::span<const Tensors> outputs,
+                            CheckResult& result) const {
+  std::optional<Interpreter> before(*reference_);
+  for (size_t step = 1; step < inputs.size() && !result.first_departure; ++step) {
+    Interpreter now = before->With({.is_wide = true});
+    for (const fb::PortT& port : model_.inputs) now.Give(ValueOf(port), inputs[step].at(port.name));
+    for (const fb::StateT& state : model_.states)
+      now.Give(ValueOf(*state.input), *before->Compute(lowered_->values.at(state.output)));
+    for (const GraphSymbol& own : lowered_->graph.symbols()) {
+      if (own.next) now.Give(own.symbol, before->ShapeOf({*own.next})[0]);
+    }
+    if (const Departure worst = WorstOutput(now, outputs[step]);
+        worst.difference.error > result.output.difference.error) {
+      result.output = worst;
+      result.step = step;
+      result.max_error = worst.difference.error;
+      if (result.max_error > result.tolerance) result.first_departure = worst;
+    }
+    before.emplace(std::move(now));
+  }
+}
+
 CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
                               std::optional<double> tolerance) {
   const auto is_half = [&](const auto& named) {
@@ -214,20 +283,15 @@ CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const 
   CheckResult result{.tolerance =
                          tolerance.value_or(has_halves ? kHalfTolerance : kFloatTolerance)};
   const Scale scale = tolerance ? Scale::kWhole : Scale::kBySlice;
-  for (const fb::PortT& port : model_.outputs) {
-    const int id = ValueOf(port);
-    const Tensor& got = outputs.at(port.name);
-    const Tensor& expected = *reference_->Compute(id);
-    const Difference difference =
-        pixels_.contains(id) && AreSameImage(got, expected)
-            ? Difference()
-            : CompareTensors(got, expected, tolerance && quantised_.contains(id), scale);
-    if (difference.error >= result.output.difference.error)
-      result.output = {lowered_->graph[id].location.node, port.name, difference};
-  }
+  has_own_tolerance_ = tolerance.has_value();
+  result.output = WorstOutput(*reference_, outputs);
   result.max_error = result.output.difference.error;
   if (result.max_error <= result.tolerance) return result;
-  if ((quantised_.empty() && !has_ties_) || tolerance) {
+  const auto has_its_shape = [&](const fb::PortT& port) {
+    return outputs.at(port.name).shape == reference_->Compute(ValueOf(port))->shape;
+  };
+  if ((quantised_.empty() && !has_ties_) || tolerance ||
+      !std::ranges::all_of(model_.outputs, has_its_shape)) {
     result.first_departure =
         FindFirstLayer(bench, build, result.tolerance, scale).value_or(result.output);
   } else {
@@ -239,6 +303,7 @@ CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const 
 void ModelCheck::ForEachLayer(ModelBench& bench, const fb::ModelT& build,
                               const Visit& visit) const {
   const Graph& graph = lowered_->graph;
+  Interpreter sizes = *reference_;
   for (size_t next = 0; next < build.layers.size();) {
     std::vector<size_t> steps;
     std::vector<int> values;
@@ -246,7 +311,9 @@ void ModelCheck::ForEachLayer(ModelBench& bench, const fb::ModelT& build,
       const fb::LayerT& layer = build.layers[next];
       const auto named = lowered_->values.find(layer.tensor);
       if (named == lowered_->values.end()) continue;
-      const auto fits = [&](int id) { return std::cmp_equal(graph[id].bytes(), layer.bytes); };
+      const auto fits = [&](int id) {
+        return std::cmp_equal(sizes.ShapeOf({graph[id].bytes()})[0], layer.bytes);
+      };
       const int id = fits(named->second) ? named->second
                                          : graph[named->second].unrounded.value_or(named->second);
       if (!fits(id)) continue;
@@ -259,7 +326,9 @@ void ModelCheck::ForEachLayer(ModelBench& bench, const fb::ModelT& build,
     for (size_t i = 0; i < steps.size(); ++i) {
       const fb::LayerT& layer = build.layers[steps[i]];
       if (!visit(layer, values[i],
-                 FromStored(graph[values[i]], layer.order, std::move(results[i]))))
+                 FromStored({graph[values[i]].element, sizes.ShapeOf(graph[values[i]].shape),
+                             std::move(results[i])},
+                            layer.order)))
         return;
     }
   }

@@ -26,13 +26,16 @@ struct CheckResult {
   double max_error = 0;
   // Empty if the check has passed.
   std::optional<Departure> first_departure;
+  // Of several, the one that `output` is from.
+  size_t step = 0;
 };
 
 class ModelCheck {
  public:
-  // The inputs that are not given are made up. Throws InputError unless the graph has the model's
-  // inputs and outputs, and is supported.
-  ModelCheck(OnnxGraph onnx, const fb::ModelT& model, Tensors given);
+  // The build is as ForInputs gives it, and must outlive this. The inputs that are not given are
+  // made up. Throws InputError unless the graph has the model's inputs and outputs, and is
+  // supported.
+  ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given);
 
   const Tensors& inputs() const { return inputs_; }
 
@@ -43,11 +46,16 @@ class ModelCheck {
   CheckResult Judge(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
                     std::optional<double> tolerance);
 
+  // After the first of these has passed: all of them, with the state that each leaves.
+  void JudgeSteps(std::span<const Tensors> inputs, std::span<const Tensors> outputs,
+                  CheckResult& result) const;
+
  private:
   enum class Fit : uint8_t { kRefused, kGivesNan, kGood };
   using Visit = std::function<bool(const fb::LayerT& layer, int value, Tensor got)>;
 
   int ValueOf(const fb::PortT& port) const { return lowered_->values.at(OnnxNameOf(port)); }
+  Departure WorstOutput(Interpreter& reference, const Tensors& outputs) const;
   void ChooseInputs();
   Fit TryInputs(const Variety& variety);
   // With what the device makes of each layer that the graph has a name for, until it returns false.
@@ -58,12 +66,14 @@ class ModelCheck {
                     CheckResult& result) const;
 
   const fb::ModelT& model_;
+  const std::vector<fb::SymbolT>& symbols_;
   const Tensors given_;
   std::unique_ptr<Lowered> lowered_;
   // The values whose integers stand for reals, or are sums of such.
   std::set<int> quantised_;
   // Whether anything is quantised, if only within a node.
   bool has_ties_ = false;
+  bool has_own_tolerance_ = false;
   // The bytes that are cast from reals.
   std::set<int> pixels_;
   Variety variety_;

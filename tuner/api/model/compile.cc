@@ -10,7 +10,7 @@
 namespace tiletune::api {
 namespace {
 
-std::string Size(int64_t bytes) { return FormatBytes(static_cast<double>(bytes)); }
+std::string Bytes(int64_t bytes) { return FormatBytes(static_cast<double>(bytes)); }
 
 int64_t WorkspaceOf(const model::Compilation& c) {
   return model::WorkspaceBytes(c.compiled.program);
@@ -45,7 +45,8 @@ TuneResult TuneLayers(const CompileOptions& options, const WorkloadList& layers,
   for (const bool on_gpu : {true, false}) {
     WorkloadList own = layers;
     std::erase_if(own.entries, [&](const NamedWorkload& layer) {
-      return on_gpu != (devices.gpu && !model::WhyNotOnGpu(layer.workload, devices.gpu->target));
+      return on_gpu != (devices.gpu && !model::WhyNotOnGpu(layer.lead.value_or(layer.workload),
+                                                           devices.gpu->target));
     });
     if (own.entries.empty()) continue;
     TuneOptions tuning;
@@ -75,11 +76,14 @@ void ListLayers(const model::Graph& graph, const model::Placement& placement,
     }
     const auto* call = graph[id].As<model::KernelCall>();
     if (call == nullptr || !call->workload->is_tunable()) continue;
-    const ChosenKernel kernel = kernels.Choose(*call, placement.on_gpu.contains(id));
-    const auto known = std::ranges::find(layers, kernel.task.Id(), [](const CompiledLayer& layer) {
-      return layer.kernel.task.Id();
-    });
-    ++(known != layers.end() ? *known : layers.emplace_back(CompiledLayer{kernel})).count;
+    const bool on_gpu = placement.on_gpu.contains(id);
+    for (const model::Variant& variant : VariantsOn(on_gpu, graph, *call)) {
+      const ChosenKernel kernel = kernels.Choose(variant.call, on_gpu);
+      const auto known =
+          std::ranges::find(layers, kernel.task.Id(),
+                            [](const CompiledLayer& layer) { return layer.kernel.task.Id(); });
+      ++(known != layers.end() ? *known : layers.emplace_back(CompiledLayer{kernel})).count;
+    }
   }
 }
 
@@ -131,7 +135,8 @@ void Build(const CompileOptions& options, const ModelPlan& plan, const std::stri
       return WorkspaceCost{WorkspaceOf(c), estimate(c)};
     };
     const bool is_unchanged = result.compilation.cuts == 0 && !options.fast_math;
-    const ModelOptions unlimited{options.dims, options.strict_math, options.fast_math};
+    const ModelOptions unlimited{.strict_math = options.strict_math,
+                                 .fast_math = options.fast_math};
     WorkspaceCost cost =
         is_unchanged
             ? figures(result.compilation)
@@ -141,7 +146,7 @@ void Build(const CompileOptions& options, const ModelPlan& plan, const std::stri
       throw JobError(
           "the workspace cannot be brought within {}: the least found is {}, down from {}; give "
           "--max-workspace {}, or use smaller inputs",
-          Size(limit), Size(bytes), Size(cost.free_bytes), bytes);
+          Bytes(limit), Bytes(bytes), Bytes(cost.free_bytes), bytes);
     }
     cost.seconds = estimate(result.compilation);
     result.workspace_cost = cost;
@@ -158,7 +163,7 @@ ModelRun Check(const CompileOptions& options, const std::string& package, model:
   std::vector<PackagedModel> builds = ReadModelPackage(package);
   if (options.request.WantsGpu() && !IsMixed(builds.front().program))
     running.request = {.threads = options.request.threads};
-  ModelRun run = RunBuilds(running, std::move(builds), {}, std::move(onnx), context);
+  ModelRun run = RunBuilds(running, std::move(builds), {Tensors()}, std::move(onnx), context);
   if (!run.failure) return run;
   throw JobError(
       "the package fails its check, and is not written: {}: {}; compile without --tune to look "

@@ -1,4 +1,5 @@
 #include "tuner/api/model/kernels.h"
+#include "tuner/api/any_m.h"
 
 namespace tiletune::api {
 
@@ -10,15 +11,24 @@ ModelKernels::ModelKernels(const model::ModelDevices& devices, Results& results,
 // cannot have. A GPU may also take a row tile of what it could not take whole.
 ChosenKernel ModelKernels::Choose(const model::KernelCall& call, bool on_gpu) const {
   const Device& device = on_gpu ? *devices_.gpu : devices_.cpu;
-  for (const Workload& workload : {call.whole.value_or(call.workload), call.workload}) {
+  Workload own = call.workload;
+  Workload tuned = call.whole.value_or(own);
+  if (call.lead) {
+    const ChosenKernel lead = LookUp(*call.lead, device);
+    own = WithPanel(own, PanelOfConfig(lead.task, lead.choice.config));
+    if (Tunable(tuned) != *call.lead) tuned = own;
+  }
+  for (const Workload& workload : {tuned, own}) {
     if (!workload->is_tunable()) break;
     if (on_gpu && model::WhyNotOnGpu(Tunable(workload), device.target)) continue;
-    const ChosenKernel chosen = LookUp(Tunable(workload), device);
-    const Problem own{call.workload, chosen.task.device.target};
-    if (std::holds_alternative<Config>(CompleteConfig(own, chosen.choice.config))) return chosen;
+    ChosenKernel chosen = LookUp(Tunable(workload), device);
+    chosen.workload = own;
+    if (std::holds_alternative<Config>(
+            CompleteConfig({own, chosen.task.device.target}, chosen.choice.config)))
+      return chosen;
   }
-  const Task task{Tunable(call.workload), device, cache_};
-  return {task, {ValueOrThrow(CompleteConfig({call.workload, task.device.target}, {})), "default"}};
+  const Task task{Tunable(own), device, cache_};
+  return {task, {ValueOrThrow(CompleteConfig({own, task.device.target}, {})), "default"}, 0, own};
 }
 
 ChosenKernel ModelKernels::LookUp(const Workload& workload, const Device& device) const {
@@ -50,14 +60,14 @@ void ModelKernels::Begin(const model::KernelOrder& order, model::BuiltKernel& bu
   const auto* call = std::get_if<model::KernelCall>(&order.what);
   if (call == nullptr) return batch_.Add(std::get<Map>(order.what), order.target, take);
 
-  const auto [task, choice, trials] = Choose(*call, order.target.gpu.has_value());
-  built = {.config = choice.config, .trials = trials};
+  const auto [task, choice, trials, workload] = Choose(*call, order.target.gpu.has_value());
+  built = {.config = choice.config, .workload = workload, .trials = trials};
   // Only the very workload that was tuned can have the code that was measured.
   ConfigChoice* const logged =
-      choice.record && task.workload == call->workload
+      choice.record && task.workload == workload && call->open_sizes.empty()
           ? &chosen_.at(Task(task.workload, task.device, cache_).Id()).choice
           : nullptr;
-  batch_.Add(Problem{call->workload, order.target}, Spell(choice.config),
+  batch_.Add(Problem{workload, order.target, false, call->open_sizes}, Spell(choice.config),
              [=, this](const OrFailure<Program>& program) {
                if (logged != nullptr) results_.Compare(*logged, program);
                take(program);

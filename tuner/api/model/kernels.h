@@ -14,6 +14,8 @@ struct ChosenKernel {
   ConfigChoice choice;
   // Those that the choice rests on.
   int64_t trials = 0;
+  // The call's, with a panel if it shares its packed weight.
+  Workload workload;
 };
 
 class ModelKernels {

@@ -8,6 +8,7 @@
 #include "kernels/program/build.h"
 #include "tuner/measure/probing.h"
 #include "tuner/measure/room.h"
+#include "tuner/model/backend/at_sizes.h"
 #include "tuner/model/graph/interpreter.h"
 
 namespace tiletune::model {
@@ -35,13 +36,17 @@ constexpr double kProbeSampleSeconds = 2e-3;
 
 ModelBench::ModelBench(Agent& agent, ModelDevices devices, const PackagedModel& package,
                        const Tensors& inputs)
-    : agent_(agent), package_(package), devices_(std::move(devices)) {
+    : agent_(agent),
+      package_(package),
+      sized_(ForInputs(package, inputs)),
+      devices_(std::move(devices)) {
   CheckRoomForModel(agent, package.program);
-  const std::vector<fb::BufferT>& buffers = package.program.buffers;
+  const std::vector<fb::BufferT>& buffers = sized_.program.buffers;
   for (const fb::PortT& port : package.model.inputs) {
-    if (port.buffer >= 0)
-      sources_.push_back(
-          {.buffer = buffers[port.buffer].name, .blob = AddBlob(inputs.at(port.name).bytes)});
+    if (port.buffer < 0 || !inputs.contains(port.name)) continue;
+    std::string bytes = inputs.at(port.name).bytes;
+    if (bytes.empty()) bytes.resize(buffers[port.buffer].bytes);
+    sources_.push_back({.buffer = buffers[port.buffer].name, .blob = AddBlob(bytes)});
   }
   for (const fb::StoredT& stored : package.model.constants)
     sources_.push_back(
@@ -53,14 +58,14 @@ std::string ModelBench::AddBlob(std::string_view bytes) {
 }
 
 // Its case expects each output, with any values.
-Job ModelBench::NewJob() const {
+Job ModelBench::NewJob(const PackagedModel& build) const {
   Job job;
-  Program& program = job.programs.emplace_back(package_.program);
-  for (const fb::StoredT& stored : package_.model.constants)
+  Program& program = job.programs.emplace_back(build.program);
+  for (const fb::StoredT& stored : build.model.constants)
     program.buffers[stored.buffer].role = fb::Role::Input;
   fb::CaseT& test_case =
       job.cases.emplace_back(fb::CaseT{.name = "a repeat of the first run", .sources = sources_});
-  for (const fb::PortT& port : package_.model.outputs) {
+  for (const fb::PortT& port : build.model.outputs) {
     if (port.buffer < 0) continue;
     const fb::BufferT& buffer = program.buffers[port.buffer];
     test_case.expectations.push_back({.buffer = buffer.name,
@@ -70,9 +75,14 @@ Job ModelBench::NewJob() const {
   Address(job, IsMixed(program));
   if (job.gpu)
     job.call_limit_seconds += kShaderSeconds * static_cast<double>(program.kernels.size());
-  for (const fb::LayerT& layer : package_.model.layers)
-    job.call_limit_seconds += layer.repeats * (layer.flops / kSlowestFlops +
-                                               static_cast<double>(layer.bytes) / kSlowestBytes);
+  SizeTable largest(program);
+  for (size_t i = 0; i < program.symbols.size(); ++i) largest.Set(i, program.symbols[i].high);
+  for (const fb::LayerT& layer : build.model.layers)
+    job.call_limit_seconds +=
+        layer.repeats *
+        (layer.flops * (layer.sizes.empty() ? 1 : static_cast<double>(largest[layer.sizes[2]])) /
+             kSlowestFlops +
+         static_cast<double>(layer.bytes) / kSlowestBytes);
   return job;
 }
 
@@ -87,9 +97,10 @@ void ModelBench::Address(Job& job, bool to_gpu) const {
 OrFailure<Report> ModelBench::Submit(const Job& job) {
   Report report = agent_.Run(job, blobs_);
   if (!report.failure) return report;
+  if (report.failure->status == kRefusedRun) throw InputError("{}", report.failure->detail);
   if (report.failure->status != 0)
     throw InputError("{}; check the model's inputs",
-                     DescribeStatus(package_.model, report.failure->status));
+                     DescribeStatus(package_, report.failure->status));
   Failure failure = ToFailure(*report.failure);
   if (failure.fault == Fault::kTimeout && HasJumps(package_.program))
     failure.detail += "; a Loop of the model may never end for these inputs";
@@ -97,30 +108,32 @@ OrFailure<Report> ModelBench::Submit(const Job& job) {
 }
 
 OrFailure<Tensors> ModelBench::Run() {
-  Job job = NewJob();
+  Job job = NewJob(sized_);
   job.checks = {{.placement = fb::Placement::GuardAfter, .fetch_output = true, .fetch_all = true}};
-  const OrFailure<Report> report = job.cases[0].expectations.empty() ? Report() : Submit(job);
+  if (job.cases[0].expectations.empty()) job.cases[0].expectations = {{}};
+  job.checks[0].fetch_output = !job.cases[0].expectations[0].buffer.empty();
+  const OrFailure<Report> report = Submit(job);
   if (const auto* failure = std::get_if<Failure>(&report)) return *failure;
+  sized_ = AsItRan(std::move(sized_), std::get<Report>(report).symbols);
   std::string_view rest = BytesOf(std::get<Report>(report).output);
   Tensors outputs;
-  for (const fb::PortT& port : package_.model.outputs) {
-    if (rest.size() < BytesIn(port))
-      return Failure{Fault::kDeviceError, "the agent left out an output"};
+  output_blobs_.clear();
+  for (const fb::PortT& port : sized_.model.outputs) {
+    const size_t room = port.buffer < 0 ? 0 : sized_.program.buffers[port.buffer].bytes;
+    if (rest.size() < room) return Failure{Fault::kDeviceError, "the agent left out an output"};
     outputs[port.name] = {ElementOf(port), port.shape, std::string(rest.substr(0, BytesIn(port)))};
-    rest.remove_prefix(BytesIn(port));
+    if (room > 0) output_blobs_.push_back(AddBlob(rest.substr(0, room)));
+    rest.remove_prefix(room);
   }
   return outputs;
 }
 
-OrFailure<std::vector<fb::SamplesT>> ModelBench::Sample(const Tensors& outputs,
-                                                        const fb::TimingT& timing) {
-  Job job = NewJob();
-  const size_t count = timing.by_step ? package_.program.steps.size() : 1;
+OrFailure<std::vector<fb::SamplesT>> ModelBench::Sample(const fb::TimingT& timing) {
+  Job job = NewJob(sized_);
+  const size_t count = timing.by_step ? sized_.program.steps.size() : 1;
   if (job.cases[0].expectations.empty()) return std::vector<fb::SamplesT>(count, {.seconds = {0}});
-  for (size_t i = 0; const fb::PortT& port : package_.model.outputs) {
-    if (port.buffer >= 0)
-      job.cases[0].expectations[i++].values_blob = AddBlob(outputs.at(port.name).bytes);
-  }
+  for (size_t i = 0; i < output_blobs_.size(); ++i)
+    job.cases[0].expectations[i].values_blob = output_blobs_[i];
   job.timing = std::make_unique<fb::TimingT>(timing);
   const OrFailure<Report> report = Submit(job);
   if (const auto* failure = std::get_if<Failure>(&report)) return *failure;
@@ -137,23 +150,23 @@ OrFailure<std::vector<fb::SamplesT>> ModelBench::Sample(const Tensors& outputs,
   return samples;
 }
 
-OrFailure<fb::SamplesT> ModelBench::Time(const Tensors& outputs, double seconds) {
-  const auto samples = Sample(outputs, {.rounds = kMaxRounds,
-                                        .sample_seconds = kSampleSeconds,
-                                        .enough_seconds = seconds,
-                                        .fewest_rounds = kMinRounds,
-                                        .is_brief = true});
+OrFailure<fb::SamplesT> ModelBench::Time(double seconds) {
+  const auto samples = Sample({.rounds = kMaxRounds,
+                               .sample_seconds = kSampleSeconds,
+                               .enough_seconds = seconds,
+                               .fewest_rounds = kMinRounds,
+                               .is_brief = true});
   if (const auto* failure = std::get_if<Failure>(&samples)) return *failure;
   return std::get<0>(samples).front();
 }
 
-OrFailure<std::vector<fb::SamplesT>> ModelBench::TimeSteps(const Tensors& outputs, double seconds) {
-  const auto rounds = std::clamp<size_t>(kMaxStepSamples / (package_.program.steps.size() + 1),
+OrFailure<std::vector<fb::SamplesT>> ModelBench::TimeSteps(double seconds) {
+  const auto rounds = std::clamp<size_t>(kMaxStepSamples / (sized_.program.steps.size() + 1),
                                          kMinStepRounds, kMaxRounds);
-  return Sample(outputs, {.rounds = static_cast<uint32_t>(rounds),
-                          .enough_seconds = seconds,
-                          .fewest_rounds = kMinStepRounds,
-                          .by_step = true});
+  return Sample({.rounds = static_cast<uint32_t>(rounds),
+                 .enough_seconds = seconds,
+                 .fewest_rounds = kMinStepRounds,
+                 .by_step = true});
 }
 
 Limits ModelBench::ReadLimits(bool of_gpu, const DType& dtype) {
@@ -177,13 +190,13 @@ Limits ModelBench::ReadLimits(bool of_gpu, const DType& dtype) {
 
 // Each of them writes to an output of its own, where the later steps then read it.
 OrFailure<std::vector<std::string>> ModelBench::RunLayers(std::span<const size_t> steps) {
-  Job job = NewJob();
+  Job job = NewJob(sized_);
   Program& program = job.programs[0];
   program.steps.resize(steps.back() + 1);
   job.cases[0].expectations.clear();
   std::map<std::pair<uint32_t, uint64_t>, uint32_t> moved;
   for (size_t i = 0; i < program.steps.size(); ++i) {
-    const fb::LayerT& layer = package_.model.layers.at(i);
+    const fb::LayerT& layer = sized_.model.layers.at(i);
     for (uint32_t b = 0; b < program.steps[i].bindings.size(); ++b) {
       fb::Binding& binding = program.steps[i].bindings[b];
       const std::pair place(binding.buffer(), binding.offset());
@@ -192,7 +205,7 @@ OrFailure<std::vector<std::string>> ModelBench::RunLayers(std::span<const size_t
         moved[place] = program.buffers.size();
         program.buffers.push_back({.name = fmt::format("layer{}", i),
                                    .role = fb::Role::Output,
-                                   .bytes = layer.bytes,
+                                   .bytes = std::max<uint64_t>(layer.bytes, 1),
                                    .alignment = 64,
                                    .on_gpu = program.buffers[place.first].on_gpu});
         job.cases[0].expectations.push_back({.buffer = program.buffers.back().name});
@@ -200,6 +213,7 @@ OrFailure<std::vector<std::string>> ModelBench::RunLayers(std::span<const size_t
       if (moved.contains(place)) binding = {moved.at(place), 0};
     }
   }
+  FitSpans(program);
   job.checks = {{.placement = fb::Placement::Aligned, .fetch_output = true, .fetch_all = true}};
   const OrFailure<Report> report = Submit(job);
   if (const auto* failure = std::get_if<Failure>(&report)) return *failure;
@@ -207,11 +221,11 @@ OrFailure<std::vector<std::string>> ModelBench::RunLayers(std::span<const size_t
   std::string_view rest = BytesOf(std::get<Report>(report).output);
   std::vector<std::string> results;
   for (const size_t step : steps) {
-    const size_t bytes = package_.model.layers[step].bytes;
+    const size_t bytes = sized_.model.layers[step].bytes;
     if (rest.size() < bytes)
       return Failure{Fault::kDeviceError, "the agent left out a layer's result"};
     results.emplace_back(rest.substr(0, bytes));
-    rest.remove_prefix(bytes);
+    rest.remove_prefix(std::min(std::max<size_t>(bytes, 1), rest.size()));
   }
   return results;
 }

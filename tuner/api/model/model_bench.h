@@ -13,12 +13,15 @@ class ModelBench {
   ModelBench(Agent& agent, ModelDevices devices, const PackagedModel& package,
              const Tensors& inputs);
 
+  // For these inputs, and after Run as it ran.
+  const PackagedModel& build() const { return sized_; }
+
   // One call, with a guard page after each buffer. An index out of range throws InputError.
   OrFailure<Tensors> Run();
 
-  // Of whole calls, and of each step within one. The calls must give these outputs again.
-  OrFailure<fb::SamplesT> Time(const Tensors& outputs, double seconds);
-  OrFailure<std::vector<fb::SamplesT>> TimeSteps(const Tensors& outputs, double seconds);
+  // Of whole calls, and of each step within one. The calls must give what Run did.
+  OrFailure<fb::SamplesT> Time(double seconds);
+  OrFailure<std::vector<fb::SamplesT>> TimeSteps(double seconds);
 
   // What probes reach on one of the devices. The bandwidths are only read for floats.
   Limits ReadLimits(bool of_gpu, const DType& dtype);
@@ -27,17 +30,22 @@ class ModelBench {
   OrFailure<std::vector<std::string>> RunLayers(std::span<const size_t> steps);
 
  private:
-  Job NewJob() const;
+  friend class ModelStream;
+
+  Job NewJob(const PackagedModel& build) const;
   void Address(Job& job, bool to_gpu) const;
-  OrFailure<std::vector<fb::SamplesT>> Sample(const Tensors& outputs, const fb::TimingT& timing);
+  OrFailure<std::vector<fb::SamplesT>> Sample(const fb::TimingT& timing);
   OrFailure<Report> Submit(const Job& job);
   std::string AddBlob(std::string_view bytes);
 
   Agent& agent_;
   const PackagedModel& package_;
+  PackagedModel sized_;
   const ModelDevices devices_;
   Blobs blobs_;
   std::vector<fb::SourceT> sources_;
+  // The whole of each output's buffer, as Run left it.
+  std::vector<std::string> output_blobs_;
 };
 
 }  // namespace tiletune::model

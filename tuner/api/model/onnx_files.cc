@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "common/interrupt.h"
 #include "common/text.h"
+#include "tuner/api/model/dims.h"
 #include "tuner/model/edits/edits.h"
 #include "tuner/model/onnx/onnx_file.h"
 
@@ -16,7 +17,7 @@ std::vector<model::Declaration> Inferred(std::vector<model::Declaration> ports,
     const model::Value* value = lowered.Find(port.name);
     if (value == nullptr) continue;
     port.type = TraitsOf(value->element).name;
-    port.dims.emplace(value->shape.begin(), value->shape.end());
+    port.dims = model::DimsOf(value->shape);
   }
   return ports;
 }
@@ -54,10 +55,11 @@ ModelStats MeasureModel(const OnnxOptions& options, const Context& context) {
   return {onnx.opset,
           onnx.inputs,
           Inferred(onnx.outputs, *lowered),
-          SymbolicDims(onnx),
+          MissingDims(onnx),
           model::MeasureModel(onnx, *lowered),
           planned.Workloads(),
-          planned.unsupported};
+          planned.unsupported,
+          planned.graph.symbols()};
 }
 
 Json ToJson(const ModelStats& stats) {
@@ -71,9 +73,15 @@ Json ToJson(const ModelStats& stats) {
                  {"flops", stats.size.are_flops_whole ? Json(stats.size.flops) : Json()},
                  {"workloads", Json::array()},
                  {"unsupported", Json::array()}};
-  for (const auto& [workload, count, calls] : stats.workloads)
+  for (const model::ModelWorkload& w : stats.workloads)
     answer["workloads"].push_back(
-        {{"workload", Spell(workload)}, {"count", count}, {"flops", workload->Flops()}});
+        {{"workload", Spell(w.workload)}, {"count", w.count}, {"flops", w.workload->Flops()}});
+  answer["dims"] = Json::array();
+  for (const model::GraphSymbol& s : stats.dims)
+    answer["dims"].push_back({{"name", s.symbol.name},
+                              {"min", s.symbol.low},
+                              {"max", s.symbol.high},
+                              {"usual", s.symbol.usual}});
   for (const model::Unsupported& node : stats.unsupported)
     answer["unsupported"].push_back(
         {{"node", node.node}, {"operator", node.type}, {"reason", node.reason}});
@@ -86,6 +94,7 @@ ConvertResult ConvertModel(const OnnxOptions& options, const Context& context) {
   OutputGuard guard = ClaimModel(options, graph);
   ClaimExternalData(guard, graph, options.output);
   const auto nodes_before = std::ssize(graph.nodes);
+  graph.ranges.clear();  // The file is to suit any size.
   const model::RuleCounts counts = ApplyRules(graph, options.strict_math);
   ClaimExternalData(guard, graph, options.output);  // The rules may have made it larger.
   WriteOnnx(graph, options.output);
@@ -106,7 +115,7 @@ EditResult EditModel(const EditOptions& options, const Context& context) {
     throw InputError("no input has a dimension named '{}'; {}", name,
                      dims.empty() ? "their shapes are fixed" : "they have " + Join(dims, ", "));
   }
-  SetDims(graph, options.dims);
+  SetFixedDims(graph, options.dims);
   const model::EditReport report = ApplyEdits(graph, options.edits);
   ClaimExternalData(guard, graph, options.output);
   WriteOnnx(graph, options.output);

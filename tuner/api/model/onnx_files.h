@@ -21,6 +21,8 @@ struct ModelStats {
   model::ModelSize size;
   std::vector<model::ModelWorkload> workloads;
   std::vector<model::Unsupported> unsupported;
+  // Those that are open.
+  std::vector<model::GraphSymbol> dims;
 };
 
 ModelStats MeasureModel(const OnnxOptions& options, const Context& context);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "tuner/model/backend/at_sizes.h"
 
 namespace tiletune::api {
 
@@ -16,6 +17,13 @@ std::string Describe(const model::ModelDevices& devices) {
 DeviceOptions ForFindingMachine(DeviceOptions options) {
   if (options.request.WantsGpu()) options.request = {options.request.device};
   return options;
+}
+
+PackagedModel SizeBuilds(std::vector<PackagedModel>& builds, const Tensors& given) {
+  for (PackagedModel& build : builds) {
+    if (given.empty()) build = model::WithUsualState(std::move(build));
+  }
+  return model::ForInputs(builds.front(), given);
 }
 
 PackageRunner::PackageRunner(const DeviceOptions& options, std::vector<PackagedModel> builds,

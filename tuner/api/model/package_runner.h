@@ -14,6 +14,10 @@ std::string Describe(const model::ModelDevices& devices);
 // --device, as it is for finding a machine. Threads and a CPU's --isa do not go with a GPU there.
 DeviceOptions ForFindingMachine(DeviceOptions options);
 
+// What the inputs come to for any of these builds. If none is given, the builds get a state of the
+// usual size. Throws InputError.
+PackagedModel SizeBuilds(std::vector<PackagedModel>& builds, const Tensors& given);
+
 // Everything here throws InputError or JobError.
 class PackageRunner {
  public:

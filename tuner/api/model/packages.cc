@@ -11,12 +11,46 @@
 namespace tiletune::api {
 namespace {
 
-Json ToJson(const std::vector<fb::PortT>& ports) {
+// An extent is a number, a dimension's name, or null where it follows from others.
+Json DescribeExtents(const fb::PortT& port, const Program& program) {
+  Json extents = port.shape;
+  for (size_t axis = 0; axis < port.sizes.size(); ++axis) {
+    const fb::Size& size = program.sizes[port.sizes[axis]];
+    if (size.op() != fb::SizeOp::Constant)
+      extents[axis] =
+          size.op() == fb::SizeOp::Symbol ? Json(program.symbols[size.a()].name) : Json();
+  }
+  return extents;
+}
+
+Json DescribeDims(const Program& program) {
+  Json list = Json::array();
+  for (const fb::SymbolT& s : program.symbols)
+    list.push_back({{"name", s.name}, {"min", s.low}, {"max", s.high}, {"usual", s.usual}});
+  return list;
+}
+
+Json DescribeStates(const PackagedModel& build) {
+  Json list = Json::array();
+  for (const fb::StateT& s : build.model.states) {
+    list.push_back({{"name", s.input->name},
+                    {"output", s.output},
+                    {"type", TraitsOf(ElementOf(*s.input)).name},
+                    {"shape", s.input->shape},
+                    {"dims", DescribeExtents(*s.input, build.program)},
+                    {"bytes", BytesIn(*s.input)},
+                    {"grows", s.grows}});
+  }
+  return list;
+}
+
+Json ToJson(const std::vector<fb::PortT>& ports, const Program& program) {
   Json list = Json::array();
   for (const fb::PortT& port : ports) {
     list.push_back({{"name", port.name},
                     {"type", TraitsOf(ElementOf(port)).name},
                     {"shape", port.shape},
+                    {"dims", DescribeExtents(port, program)},
                     {"bytes", BytesIn(port)},
                     {"description", port.description}});
   }
@@ -54,12 +88,15 @@ Json ToJson(const PackageFile& file) {
   for (const PackagedModel& build : file.models()) {
     const auto is_it = [&](const Json& model) { return model["name"] == Json(build.name); };
     const auto known = std::find_if(models.begin(), models.end(), is_it);
-    Json& model = known != models.end()
-                      ? *known
-                      : models.emplace_back(Json{{"name", build.name},
-                                                 {"description", build.model.description},
-                                                 {"inputs", ToJson(build.model.inputs)},
-                                                 {"outputs", ToJson(build.model.outputs)}});
+    Json& model =
+        known != models.end()
+            ? *known
+            : models.emplace_back(Json{{"name", build.name},
+                                       {"description", build.model.description},
+                                       {"inputs", ToJson(build.model.inputs, build.program)},
+                                       {"outputs", ToJson(build.model.outputs, build.program)},
+                                       {"states", DescribeStates(build)},
+                                       {"dims", DescribeDims(build.program)}});
     model["targets"].push_back(ToJson(build));
   }
   return models;

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "tuner/api/model/dims.h"
 #include "tuner/model/graph/print.h"
 #include "tuner/model/onnx/onnx_file.h"
 
@@ -37,24 +38,17 @@ model::OnnxGraph ReadModel(const std::string& path, const ModelOptions& options,
                            const Context& context) {
   options.Check();
   model::OnnxGraph graph = model::ReadOnnx(path);
-  const std::vector<std::string> names = SymbolicDims(graph);
-  for (const auto& [name, extent] : options.dims) {
-    if (std::ranges::count(names, name) > 0) continue;
-    context.Warn(
-        fmt::format("'{}' has no dimension named '{}'; {}", path, name,
-                    names.empty() ? "its shapes are fixed" : "it has " + Join(names, ", ")));
-  }
-  SetDims(graph, options.dims);
+  SetOptions(graph, path, options, context);
   return graph;
 }
 
 std::string AskForDims(const model::OnnxGraph& graph, const std::string& path) {
   std::vector<std::string> options;
-  for (const std::string& name : SymbolicDims(graph))
+  for (const std::string& name : MissingDims(graph))
     options.push_back("--dim " + ShellQuote(name + "=N"));
   if (options.empty()) return "";
-  return fmt::format("'{}' has {} with no value; add {}", path,
-                     Count(std::ssize(options), "symbolic dimension"), Join(options, " "));
+  return fmt::format("'{}' has {} with no value; add {}, where N may be bounds such as 1..512",
+                     path, Count(std::ssize(options), "symbolic dimension"), Join(options, " "));
 }
 
 model::OnnxGraph ReadFixedModel(const std::string& path, const ModelOptions& options,
@@ -70,8 +64,9 @@ WorkloadList ModelPlan::Layers(const std::string& path, const std::string& cache
   WorkloadList list{.models = {path},
                     .external_data = onnx.external_data,
                     .cache = !cache.empty() ? cache : (planned.HasColdWeights() ? "cold" : "warm")};
-  for (const auto& [workload, count, calls] : planned.Workloads())
-    list.entries.push_back({"", workload, std::max(calls, 1.0), true});
+  for (const auto& [workload, count, calls, lead, is_extra] : planned.Workloads())
+    list.entries.push_back(
+        {"", workload, is_extra ? calls : std::max(calls, 1.0), true, lead, is_extra});
   return list;
 }
 

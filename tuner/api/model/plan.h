@@ -9,14 +9,14 @@
 
 namespace tiletune::api {
 
-// With the extents that `dims` gives. Throws InputError.
+// With the dimensions and the state that the options give. Throws InputError.
 model::OnnxGraph ReadModel(const std::string& path, const ModelOptions& options,
                            const Context& context);
 
-// Such as "'m.onnx' needs --dim batch=N". Empty if every dimension has its value.
+// Such as "'m.onnx' needs --dim batch=N". Empty if every dimension has a value or bounds.
 std::string AskForDims(const model::OnnxGraph& graph, const std::string& path);
 
-// As ReadModel, but it throws InputError if a dimension has no value.
+// As ReadModel, but it throws InputError if a dimension has neither.
 model::OnnxGraph ReadFixedModel(const std::string& path, const ModelOptions& options,
                                 const Context& context);
 

@@ -13,19 +13,19 @@ namespace {
 
 model::Profile Measure(const ProfileOptions& options, std::vector<PackagedModel> builds,
                        const Context& context) {
-  const fb::ModelT& ports = builds.front().model;
-  const Tensors inputs = WithStandIns(ReadInputs(options.inputs, ports, false, context), ports);
+  const Tensors given = ReadInputs(options.inputs, builds.front().model, false, context);
+  const Tensors inputs = WithStandIns(given, SizeBuilds(builds, given).model);
   PackageRunner runner(options, std::move(builds), inputs, context);
   model::ModelBench& bench = runner.AwaitTurn();
   const double seconds = options.seconds.value_or(kUsualTimingSeconds);
-  const Tensors outputs = ValueOrThrow(bench.Run());
-  const fb::SamplesT calls = ValueOrThrow(bench.Time(outputs, seconds));
-  const std::vector<fb::SamplesT> steps = ValueOrThrow(bench.TimeSteps(outputs, seconds));
+  ValueOrThrow(bench.Run());
+  const fb::SamplesT calls = ValueOrThrow(bench.Time(seconds));
+  const std::vector<fb::SamplesT> steps = ValueOrThrow(bench.TimeSteps(seconds));
 
-  model::Profile profile = model::OutlineProfile(
-      runner.build(), model::Remembering([&](bool of_gpu, const DType& dtype) {
-        return bench.ReadLimits(of_gpu, dtype);
-      }));
+  model::Profile profile =
+      model::OutlineProfile(bench.build(), model::Remembering([&](bool of_gpu, const DType& dtype) {
+                              return bench.ReadLimits(of_gpu, dtype);
+                            }));
   profile.device = Describe(runner.devices());
   profile.is_measured = true;
   profile.latency = Summarize(calls.seconds);

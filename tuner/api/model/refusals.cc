@@ -19,8 +19,8 @@ std::string_view RemedyFor(Cause cause) {
       return "export the model without these, or with other settings or types; "
              "onnx.utils.extract_model cuts a model before a node";
     case Cause::kRunTimeSize:
-      return "every shape is fixed when compiling, so export with constants for what decides them, "
-             "use Where in place of indexing by a mask, or cut the model before these with "
+      return "every size needs a bound, and some must be fixed; give each its --dim, export with "
+             "constants for what decides them, or cut the model before these with "
              "onnx.utils.extract_model";
     case Cause::kLimit:
       return "these are beyond tiletune's limits; use smaller shapes, or a smaller --dim";

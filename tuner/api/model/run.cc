@@ -3,10 +3,12 @@
 #include "common/files.h"
 #include "common/interrupt.h"
 #include "common/npy.h"
+#include "tuner/api/model/model_stream.h"
 #include "tuner/api/model/package_file.h"
 #include "tuner/api/model/package_runner.h"
 #include "tuner/api/output_guard.h"
 #include "tuner/api/tensor_files.h"
+#include "tuner/model/backend/at_sizes.h"
 #include "tuner/model/onnx/onnx_file.h"
 
 namespace tiletune::api {
@@ -21,6 +23,9 @@ std::string Describe(const model::Departure& departure) {
 
 std::optional<Failure> FailureOf(const model::CheckResult& check) {
   if (!check.first_departure) return std::nullopt;
+  if (check.step > 0)
+    return Failure{Fault::kWrongResult,
+                   fmt::format("at step {}, {}", check.step + 1, Describe(check.output))};
   return Failure{
       Fault::kWrongResult,
       fmt::format("{}; the first layer that departs is '{}', where {}{}", Describe(check.output),
@@ -41,15 +46,16 @@ std::string Describe(const model::CheckResult& check) {
 }
 
 ModelRun RunBuilds(const RunModelOptions& options, std::vector<PackagedModel> builds,
-                   const Tensors& inputs, std::optional<model::OnnxGraph> reference,
+                   std::vector<Tensors> inputs, std::optional<model::OnnxGraph> reference,
                    const Context& context) {
   const InterruptScope scope(context.cancel);
-  const fb::ModelT ports = builds.front().model;
+  const PackagedModel sized = SizeBuilds(builds, inputs.front());
   std::optional<model::ModelCheck> check;
-  if (reference) check.emplace(std::move(*reference), ports, inputs);
-  PackageRunner runner(options, std::move(builds),
-                       check ? check->inputs() : WithStandIns(inputs, ports), context);
-  ModelRun run{runner.build().name, runner.build().model, runner.devices()};
+  if (reference) check.emplace(std::move(*reference), sized, inputs.front());
+  const Tensors first = check ? check->inputs() : WithStandIns(inputs.front(), sized.model);
+  for (Tensors& step : inputs) step.insert(first.begin(), first.end());
+  PackageRunner runner(options, std::move(builds), first, context);
+  ModelRun run{runner.build().name, sized.model, runner.devices()};
   // Keeps the value, or else the failure.
   const auto take = [&]<typename T>(OrFailure<T> outcome, T& value) {
     if (const auto* failure = std::get_if<Failure>(&outcome)) run.failure = *failure;
@@ -59,14 +65,26 @@ ModelRun RunBuilds(const RunModelOptions& options, std::vector<PackagedModel> bu
 
   model::ModelBench& bench = runner.AwaitTurn();
   if (!take(bench.Run(), run.outputs)) return run;
+  run.build = bench.build().model;
   if (check) {
     run.check = check->Judge(bench, run.build, run.outputs, options.tolerance);
-    for (const std::string& weakness : check->ListWeaknesses()) context.Warn(weakness);
-    if ((run.failure = FailureOf(*run.check))) return run;
+    for (const std::string& weakness :
+         options.steps ? std::vector<std::string>() : check->ListWeaknesses())
+      context.Warn(weakness);
+    run.failure = FailureOf(*run.check);
   }
+  if (options.steps) {
+    const std::vector<Tensors> steps = model::ModelStream(bench).Run(inputs);
+    run.outputs = StackSteps(steps, run.build);
+    for (fb::PortT& port : run.build.outputs) port.shape = run.outputs.at(port.name).shape;
+    if (check && !run.failure) {
+      check->JudgeSteps(inputs, steps, *run.check);
+      run.failure = FailureOf(*run.check);
+    }
+  }
+  if (run.failure) return run;
   fb::SamplesT samples;
-  if (!take(bench.Time(run.outputs, options.seconds.value_or(kUsualTimingSeconds)), samples))
-    return run;
+  if (!take(bench.Time(options.seconds.value_or(kUsualTimingSeconds)), samples)) return run;
   run.time = Summarize(samples.seconds);
   run.submit_seconds = samples.submit_seconds;
   return run;
@@ -78,8 +96,10 @@ ModelRun RunModel(const RunModelOptions& options, const Context& context) {
     throw InputError("--tolerance is for --check; add that, or leave it out");
   const PackageFile file(options.package);
   std::vector<PackagedModel> builds = file.Builds(options.name, options.build);
-  const Tensors given =
-      ReadInputs(options.inputs, builds.front().model, !options.outputs.empty(), context);
+  std::vector<Tensors> given = options.steps
+                                   ? ReadSteps(options.inputs, builds.front().model, context)
+                                   : std::vector{ReadInputs(options.inputs, builds.front().model,
+                                                            !options.outputs.empty(), context)};
   const std::map<std::string, std::string> files =
       ParseFiles(options.outputs, builds.front().model.outputs, "--output");
   std::vector<std::string> read = options.inputs;
@@ -90,7 +110,8 @@ ModelRun RunModel(const RunModelOptions& options, const Context& context) {
     guard.ProtectExternalData(reference.emplace(model::ReadOnnx(options.check)).external_data);
   for (const auto& [name, path] : files) guard.Claim(path, FileKind::kArray);
 
-  ModelRun result = RunBuilds(options, std::move(builds), given, std::move(reference), context);
+  ModelRun result =
+      RunBuilds(options, std::move(builds), std::move(given), std::move(reference), context);
   // A wrong output is worth a look, but not the loss of the input that it would replace.
   FileUpdate update;
   for (const auto& [name, path] : files) {

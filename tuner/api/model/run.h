@@ -25,6 +25,8 @@ struct RunModelOptions : PackageOptions {
   // The .onnx file to compare with, and the error that is allowed: 0.001 for 0.1%.
   std::string check;
   std::optional<double> tolerance;
+  // Each input and output has one more leading axis, and the model runs once for each entry.
+  bool steps = false;
 };
 
 struct ModelRun {
@@ -43,9 +45,10 @@ struct ModelRun {
 // Runs and times the best build for a device.
 ModelRun RunModel(const RunModelOptions& options, const Context& context);
 
-// The same for builds in memory. It reads and writes no file.
+// The same for builds in memory. It reads and writes no file. There is one set of inputs, or
+// with `steps` one for each.
 ModelRun RunBuilds(const RunModelOptions& options, std::vector<PackagedModel> builds,
-                   const Tensors& inputs, std::optional<model::OnnxGraph> reference,
+                   std::vector<Tensors> inputs, std::optional<model::OnnxGraph> reference,
                    const Context& context);
 
 // Of one that has passed.

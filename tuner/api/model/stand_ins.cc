@@ -47,7 +47,8 @@ std::map<int, Use> FindUses(const Graph& graph) {
         Use& use = uses[input];
         use.is_mask = use.is_mask || masks;
         if (lookup != nullptr)
-          use.extent = std::min(use.extent.value_or(INT64_MAX), lookup->extent);
+          use.extent =
+              std::min(use.extent.value_or(INT64_MAX), std::max<int64_t>(lookup->extent.low(), 1));
       }
       if (part.Calls(Function::kEqual) && graph[id].size() == 1 && ValueOf(part[1])) {
         for (const int input : sources_of(part))
@@ -67,11 +68,11 @@ double Draw(std::mt19937_64& random, int64_t count) {
 
 Tensor MakeStandIn(const NamedValue& input, Element element, const Use& use, Variety variety) {
   std::mt19937_64 random(input.value);
-  Tensor tensor = Tensor::Zeros(element, input.shape);
+  Tensor tensor = Tensor::Zeros(element, input.shape.fixed());
   const ElementTraits& type = TraitsOf(element);
   const bool is_mask = !use.extent && (use.is_mask || element == Element::kBool ||
                                        Lowercase(input.name).find("mask") != std::string::npos);
-  const size_t row = input.shape.empty() ? 1 : input.shape.back();
+  const size_t row = tensor.shape.empty() ? 1 : tensor.shape.back();
   const auto draw = [&](size_t i) -> double {
     if (IsReal(element)) {
       const double share = (Draw(random, 1 << 20) + 0.5) / (1 << 20);
@@ -93,11 +94,14 @@ Tensor MakeStandIn(const NamedValue& input, Element element, const Use& use, Var
 
 }  // namespace
 
-Tensors MakeStandIns(const Graph& graph, Variety variety) {
+Tensors MakeStandIns(const Graph& graph, const fb::ModelT& model, Variety variety) {
   std::map<int, Use> uses = FindUses(graph);
   Tensors inputs;
-  for (const NamedValue& input : graph.inputs)
-    inputs[input.name] = MakeStandIn(input, graph[input.value].element, uses[input.value], variety);
+  for (const fb::PortT& port : model.inputs) {
+    const int id = std::ranges::find(graph.inputs, OnnxNameOf(port), &NamedValue::name)->value;
+    inputs[OnnxNameOf(port)] =
+        MakeStandIn({OnnxNameOf(port), id, port.shape}, graph[id].element, uses[id], variety);
+  }
   return inputs;
 }
 

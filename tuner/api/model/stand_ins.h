@@ -2,6 +2,7 @@
 // numbers of both signs.
 #pragma once
 
+#include "proto/model_package.h"
 #include "tuner/model/graph/graph.h"
 
 namespace tiletune::model {
@@ -14,7 +15,7 @@ struct Variety {
   bool has_negatives = true;
 };
 
-// By name, for all of the graph's inputs.
-Tensors MakeStandIns(const Graph& graph, Variety variety);
+// By name, in the graph, for the model's inputs and in their shapes.
+Tensors MakeStandIns(const Graph& graph, const fb::ModelT& model, Variety variety);
 
 }  // namespace tiletune::model

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "common/interrupt.h"
+#include "kernels/ops/matmul/params.h"
 #include "tuner/model/backend/costs.h"
+#include "tuner/model/backend/edges.h"
 #include "tuner/model/graph/interpreter.h"
 
 namespace tiletune::model {
@@ -27,12 +29,13 @@ class Assembler {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const int id = graph_.inputs[i].value;
       if (graph_[id].size() == 0) continue;
-      places_[{id, false}] = inputs[i];
+      places_[{id, inputs[i].on_gpu}] = inputs[i];
       Publish(id);
     }
     for (const int id : StepsToWrite(graph_, placement_)) {
       ThrowIfInterrupted();
-      if (graph_[id].As<Map>() != nullptr) AddMap(id);
+      if (graph_[id].As<Map>() != nullptr || graph_[id].As<Append>() != nullptr) AddMap(id);
+      if (graph_[id].As<Measure>() != nullptr) AddMeasure(id);
       if (graph_[id].As<KernelCall>() != nullptr) AddCall(id);
       if (const auto* control = graph_[id].As<Control>())
         control->is_loop() ? AddLoop(id) : AddBranch(id);
@@ -43,7 +46,7 @@ class Assembler {
     }
     // A constant output comes from the GPU if there is one, which may spare the need for a CPU.
     for (const auto& [name, id, shape] : graph_.outputs) {
-      if (graph_[id].is_constant && graph_[id].size() > 0 && !placement_.on_gpu.empty())
+      if (graph_[id].is_constant && graph_[id].size() != 0 && !placement_.on_gpu.empty())
         AddCopy(id, ports_.at(id), Fetch(id, true));
     }
   }
@@ -53,7 +56,9 @@ class Assembler {
 
   // Where a value that is about to be written in that memory goes.
   Place Allot(int id, bool on_gpu) {
-    const bool is_port = !on_gpu && ports_.contains(id) && graph_[id].size() > 0;
+    if (const auto* append = graph_[id].As<Append>(); append != nullptr && on_gpu == IsOnGpu(id))
+      return places_[{id, on_gpu}] = places_.at({append->state, on_gpu});
+    const bool is_port = !on_gpu && ports_.contains(id) && graph_[id].size() != 0;
     return places_[{id, on_gpu}] =
                is_port ? ports_.at(id) : writer_.AddBlock(graph_[id].bytes(), on_gpu);
   }
@@ -72,12 +77,36 @@ class Assembler {
 
   void AddCopy(int id, const Place& to, const Place& from) {
     const SourceLocation& location = graph_[id].location;
-    const auto bytes = static_cast<uint64_t>(graph_[id].bytes());
-    writer_.AddStep({.engine = fb::Engine::Copy}, {to, from},
-                    {.name = location.tensor.empty() ? location.node : location.tensor,
-                     .bytes = bytes,
-                     .traffic = 2 * bytes,
-                     .repeats = repeats_});
+    AddTransfer(
+        fb::Engine::Copy, {to, from}, graph_[id].bytes(),
+        {.name = location.tensor.empty() ? location.node : location.tensor, .repeats = repeats_});
+  }
+
+  void AddTransfer(fb::Engine engine, std::vector<Place> places, const Size& bytes,
+                   fb::LayerT layer) {
+    SetCosts(layer, bytes, 2 * bytes, 1);
+    writer_.AddStep({.engine = engine, .count = writer_.sizes().AddCount(bytes)}, std::move(places),
+                    layer);
+  }
+
+  // The layer has its flops and effort already, for `example` of the work.
+  void SetCosts(fb::LayerT& layer, const Size& bytes, const Size& traffic, const Size& work,
+                double example = 1) {
+    layer.bytes = static_cast<uint64_t>(bytes.high());
+    layer.traffic = static_cast<uint64_t>(traffic.high());
+    if (Sizes{bytes, traffic, work}.is_fixed()) return;
+    for (const Size& size : {bytes, traffic, work})
+      layer.sizes.push_back(writer_.sizes().Add(size));
+    layer.flops /= example;
+    layer.effort /= example;
+  }
+
+  void AddMeasure(int id) {
+    const Measure& measure = *graph_[id].As<Measure>();
+    writer_.AddStep(
+        {.engine = fb::Engine::Measure, .target = static_cast<uint32_t>(measure.symbol.id)},
+        {Fetch(measure.source, false)},
+        {.name = graph_[id].location.node, .result = 1, .repeats = repeats_});
   }
 
   // What the host has made goes to the GPU at once, where a later copy would break up its work.
@@ -87,14 +116,21 @@ class Assembler {
 
   fb::LayerT LayerOf(int id) const {
     const SourceLocation& location = graph_[id].location;
-    return {.name = location.node,
-            .tensor = location.tensor,
-            .order = location.order,
-            .bytes = static_cast<uint64_t>(graph_[id].bytes())};
+    return {.name = location.node, .tensor = location.tensor, .order = location.order};
   }
 
-  void AddStep(int id, const Program& program, fb::StepT step, const std::vector<Place>& bindings,
-               fb::LayerT layer) {
+  void AddStep(int id, const KernelSet::Choice& choice, fb::StepT step,
+               const std::vector<Place>& bindings, fb::LayerT layer) {
+    const Program& program = choice.kernel.program;
+    SizeWriter& sizes = writer_.sizes();
+    if (step.count >= 0 || choice.is_chosen != 1) {
+      const uint32_t items =
+          step.count >= 0 ? sizes.Import(program, step.count) : sizes.Add(step.items);
+      step.count =
+          static_cast<int>(choice.is_chosen == 1 ? items
+                                                 : sizes.Apply(fb::SizeOp::Product, items,
+                                                               sizes.Add(choice.is_chosen)));
+    }
     layer.repeats = repeats_;
     step.kernel = writer_.AddKernel(program.kernels[step.kernel]);
     step.engine = IsOnGpu(id) ? fb::Engine::Gpu : fb::Engine::Cpu;
@@ -103,9 +139,9 @@ class Assembler {
   }
 
   void AddMap(int id) {
-    const KernelOrder& order = kernels_.OrderOf(graph_[id]);
-    const Map& map = std::get<Map>(order.what);
-    const Program& program = kernels_.KernelOf(graph_[id]).program;
+    const KernelSet::Choice choice = kernels_.KernelsOf(graph_[id]).front();
+    const Map& map = std::get<Map>(choice.order.what);
+    const fb::StepT& step = choice.kernel.program.steps[0];
     const std::vector<int> reads = graph_[id].Reads();
     std::vector<Place> bindings(1);
     for (const Term& read : TensorsRead(map.term))
@@ -113,35 +149,49 @@ class Assembler {
     bindings[0] = Allot(id, IsOnGpu(id));
     fb::LayerT layer = LayerOf(id);
     layer.flops = FlopsOf(map);
-    layer.traffic = TrafficOf(map);
-    layer.effort = EffortOf(map, order.target, program.steps[0].slots);
-    AddStep(id, program, program.steps[0], bindings, layer);
+    layer.effort = EffortOf(map, choice.order.target, step.slots);
+    SetCosts(layer, graph_[id].bytes(), TrafficOf(map), WorkOf(map), Roughly(WorkOf(map)));
+    AddStep(id, choice, step, bindings, layer);
+  }
+
+  // Its kernels share the output, and the packed weight.
+  void AddCall(int id) {
+    for (const auto& [name, operand] : graph_[id].As<KernelCall>()->operands) {
+      if (!graph_[operand].is_constant) Fetch(operand, IsOnGpu(id));
+    }
+    std::map<fb::Role, Place> shared;
+    for (const KernelSet::Choice& choice : kernels_.KernelsOf(graph_[id]))
+      AddKernelOfCall(id, choice, shared);
   }
 
   // A weight that is not a constant is packed at each run.
-  void AddCall(int id) {
+  void AddKernelOfCall(int id, const KernelSet::Choice& choice, std::map<fb::Role, Place>& shared) {
     const KernelCall& call = *graph_[id].As<KernelCall>();
-    const Problem problem{call.workload, kernels_.OrderOf(graph_[id]).target};
-    const auto& [program, config, trials] = kernels_.KernelOf(graph_[id]);
+    const Program& program = choice.kernel.program;
     const bool on_gpu = IsOnGpu(id);
     const auto weight = call.operands.find(kWeight);
     const bool is_packed = weight != call.operands.end() && graph_[weight->second].is_constant;
-    for (const auto& [name, operand] : call.operands) {
-      if (!graph_[operand].is_constant) Fetch(operand, on_gpu);
-    }
     const auto place_of = [&](const fb::BufferT& buffer) {
+      if (shared.contains(buffer.role)) return shared.at(buffer.role);
       if (buffer.role == fb::Role::Input) return Fetch(call.operands.at(buffer.name), on_gpu);
-      if (buffer.role == fb::Role::Output) return Allot(id, on_gpu);
-      if (buffer.role == fb::Role::Constant && is_packed)
-        return writer_.AddConstant(PackWeight(problem, config, *constants_.Compute(weight->second)),
-                                   on_gpu);
-      return writer_.AddBlock(static_cast<int64_t>(buffer.bytes), on_gpu);
+      if (buffer.role == fb::Role::Output) return shared[buffer.role] = Allot(id, on_gpu);
+      if (buffer.role != fb::Role::Constant || !is_packed)
+        return writer_.AddBlock(buffer.bytes, on_gpu);
+      return shared[buffer.role] = writer_.AddConstant(
+                 PackWeight({choice.kernel.workload, choice.order.target}, choice.kernel.config,
+                            *constants_.Compute(weight->second)),
+                 on_gpu);
     };
     std::map<uint32_t, Place> own;
     for (const fb::StepT& step : program.steps) {
       if (step.setup && is_packed) continue;
       const bool is_last = &step == &program.steps.back();
-      fb::LayerT layer = is_last ? LayerOf(id) : fb::LayerT{.name = graph_[id].location.node};
+      fb::LayerT layer =
+          is_last ? LayerOfCall(id, choice)
+                  : fb::LayerT{
+                        .name = graph_[id].location.node,
+                        .traffic = 2 * static_cast<uint64_t>(
+                                           WeightOf(*call.workload).value_or(Operand()).bytes())};
       std::vector<Place> bindings;
       for (const fb::Binding& binding : step.bindings) {
         const fb::BufferT& buffer = program.buffers[binding.buffer()];
@@ -152,18 +202,33 @@ class Assembler {
         if (!own.contains(binding.buffer())) own[binding.buffer()] = place_of(buffer);
         bindings.push_back(own[binding.buffer()]);
       }
-      layer.traffic = is_last ? static_cast<uint64_t>(TensorBytes(*problem.workload))
-                              : 2 * WeightOf(*call.workload).value_or(Operand()).bytes();
-      if (is_last) layer.flops = layer.effort = problem.workload->Flops();
-      if (is_last && problem.workload->is_tunable()) {
-        layer.workload = Spell(Tunable(problem.workload));
-        layer.config = Spell(config);
-        layer.is_tuned = trials > 0;
-        layer.trials = static_cast<uint32_t>(trials);
-        layer.effort = EstimateEffort(problem, config);
-      }
-      AddStep(id, program, step, bindings, layer);
+      AddStep(id, choice, step, bindings, layer);
     }
+  }
+
+  fb::LayerT LayerOfCall(int id, const KernelSet::Choice& choice) {
+    const KernelCall& call = *graph_[id].As<KernelCall>();
+    const auto& [program, config, workload, trials] = choice.kernel;
+    fb::LayerT layer = LayerOf(id);
+    layer.flops = layer.effort = workload->Flops();
+    Size traffic = graph_[id].bytes();
+    for (const auto& [name, operand] : call.operands) traffic += graph_[operand].bytes();
+    Size work = 1;
+    if (workload->is_tunable()) {
+      layer.workload = Spell(Tunable(workload));
+      layer.config = Spell(config);
+      layer.is_tuned = trials > 0;
+      layer.trials = static_cast<uint32_t>(trials);
+      layer.effort = EstimateEffort({workload, choice.order.target}, config);
+    }
+    if (workload->is_tunable() && !call.open_sizes.empty()) {
+      const MatmulSizes s = MatmulSizes::Of(call.open_sizes);
+      const Value& weight = graph_[call.operands.at(kWeight)];
+      traffic += s.batch * s.n * s.k * TraitsOf(weight.element).bytes - weight.bytes();
+      work = 2 * s.outputs() * s.k;
+    }
+    SetCosts(layer, graph_[id].bytes(), traffic, work, work == 1 ? 1 : workload->Flops());
+    return layer;
   }
 
   void AddBranch(int id) {
@@ -187,13 +252,10 @@ class Assembler {
     std::vector<Place> inputs = OperandsOf(loop.bodies[0]);
     const std::vector<Place> results = AllotResults(id);
     const auto move = [&](size_t output, std::vector<Place> places, double times) {
-      const auto bytes = static_cast<uint64_t>(body[body.outputs[output].value].bytes());
+      const Size bytes = body[body.outputs[output].value].bytes();
       if (bytes == 0 || (output >= loop.carried && loop.turns == 0)) return;
-      writer_.AddStep({.engine = fb::Engine::Move}, std::move(places),
-                      {.name = graph_[id].location.node,
-                       .bytes = bytes,
-                       .traffic = 2 * bytes,
-                       .repeats = times * repeats_});
+      AddTransfer(fb::Engine::Move, std::move(places), bytes,
+                  {.name = graph_[id].location.node, .repeats = times * repeats_});
     };
     for (size_t i = 0; i < loop.carried; ++i)
       move(i, {results[i], std::exchange(inputs[i], results[i])}, 1);
@@ -228,10 +290,12 @@ class Assembler {
     for (const int reader : readers_[id]) wanted[graph_[reader].As<Result>()->output] = reader;
     std::vector<Place> places;
     for (size_t i = 0; i < body.outputs.size(); ++i) {
-      const int64_t rows = control.is_loop() && i >= control.carried ? *control.turns : 1;
-      places.push_back(wanted.contains(i)
-                           ? Allot(wanted[i], false)
-                           : writer_.AddBlock(rows * body[body.outputs[i].value].bytes(), false));
+      const Size rows = control.is_loop() && i >= control.carried ? *control.turns : 1;
+      const Graph& other = *control.bodies.back().graph;
+      const Size most =
+          Max(body[body.outputs[i].value].bytes(), other[other.outputs[i].value].bytes());
+      places.push_back(wanted.contains(i) ? Allot(wanted[i], false)
+                                          : writer_.AddBlock(rows * most, false));
     }
     return places;
   }
@@ -264,44 +328,24 @@ class Assembler {
   std::map<std::pair<int, bool>, Place> places_;
 };
 
-struct Ports {
-  std::vector<fb::PortT> described;
-  std::vector<Place> places;
-};
-
-Ports AddPorts(const Graph& graph, std::span<const NamedValue> tensors, fb::Role role,
-               ProgramWriter& writer) {
-  Ports ports;
-  for (const auto& [name, id, shape] : tensors) {
-    const Value& value = graph[id];
-    fb::PortT& port = ports.described.emplace_back(
-        fb::PortT{.name = name, .element = static_cast<uint8_t>(value.element), .shape = shape});
-    Place& place = ports.places.emplace_back();
-    if (value.size() == 0) continue;
-    place = writer.AddPort(role, value.bytes(), TraitsOf(value.element).bytes);
-    port.buffer = static_cast<int>(place.index);
-  }
-  return ports;
-}
-
 }  // namespace
 
 CompiledModel AssembleModel(const Graph& graph, const Placement& placement, const Targets& targets,
                             const BuildKernels& build) {
   const KernelSet kernels(graph, placement, targets, build);
   ProgramWriter writer(targets.cpu.isa.pointer_bits);
-  const Ports inputs = AddPorts(graph, graph.inputs, fb::Role::Input, writer);
-  const Ports outputs = AddPorts(graph, graph.outputs, fb::Role::Output, writer);
-  Assembler(graph, placement, kernels, writer).Run(inputs.places, outputs.places);
-
+  const ModelEdges edges = AddEdges(graph, placement, writer);
+  Assembler(graph, placement, kernels, writer).Run(edges.input_places, edges.output_places);
   CompiledModel compiled = writer.Finish();
   const bool uses_cpu =
       placement.on_gpu.empty() || placement.on_gpu.size() < placement.order.size();
   compiled.program.arch = uses_cpu ? targets.cpu.isa.arch : kAnyArch;
   compiled.program.features = kernels.features(false);
   compiled.program.gpu_features = kernels.features(true);
-  compiled.model.inputs = inputs.described;
-  compiled.model.outputs = outputs.described;
+  compiled.model.inputs = edges.inputs;
+  compiled.model.outputs = edges.outputs;
+  compiled.model.states = edges.states;
+  compiled.program.symbols = edges.symbols;
   compiled.model.faults = graph.faults();
   return compiled;
 }

@@ -8,7 +8,7 @@
 
 namespace tiletune::model {
 
-// Every input and output has a known shape. A tensor stays in the memory where it was made, and is
+// A tensor stays in the memory where it was made, and is
 // copied once if the other processor or the caller needs it.
 CompiledModel AssembleModel(const Graph& graph, const Placement& placement, const Targets& targets,
                             const BuildKernels& build);

@@ -92,10 +92,10 @@ Compilation CompileModel(const Graph& graph, const ModelDevices& devices, const 
 void Annotate(fb::ModelT& model, const OnnxGraph& onnx) {
   model.description = onnx.description;
   model.source = HashOf(onnx);
-  for (size_t i = 0; i < model.inputs.size(); ++i)
-    model.inputs[i].description = onnx.inputs.at(i).description;
-  for (size_t i = 0; i < model.outputs.size(); ++i)
-    model.outputs[i].description = onnx.outputs.at(i).description;
+  for (fb::PortT& port : model.inputs)
+    port.description = std::ranges::find(onnx.inputs, port.name, &Declaration::name)->description;
+  for (fb::PortT& port : model.outputs)
+    port.description = std::ranges::find(onnx.outputs, port.name, &Declaration::name)->description;
 }
 
 }  // namespace tiletune::model

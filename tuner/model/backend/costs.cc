@@ -6,6 +6,7 @@
 #include "common/arithmetic.h"
 #include "kernels/gen/map_axes.h"
 #include "kernels/gen/term_writer.h"
+#include "tuner/model/onnx/graph.h"
 
 namespace tiletune::model {
 namespace {
@@ -14,10 +15,12 @@ namespace {
 constexpr double kOperationEffort = 4;
 
 // How many values it takes throughout the map.
-double CountValues(const Term& part) {
-  double count = 1;
+Size CountValues(const Term& part) {
+  Size count = 1;
   for (const Term& inner : Subterms(part)) {
-    if (inner.As<Position>() != nullptr) count *= static_cast<double>(ExtentOf(inner));
+    if (inner.As<Position>() == nullptr) continue;
+    if (Roughly(count) * Roughly(ExtentOf(inner)) > kMaxModelElements) return kMaxModelElements;
+    count *= ExtentOf(inner);
   }
   return count;
 }
@@ -28,7 +31,7 @@ double FlopsOf(const Map& map) {
   if (map.unroll.empty()) return CountOperations(map);
   Shape blocks;
   for (size_t axis = 0; axis < map.shape.size(); ++axis)
-    blocks.push_back(CeilDiv(map.shape[axis], map.unroll[axis]));
+    blocks.push_back(CeilDiv(map.shape[axis].fixed(), map.unroll[axis]));
   std::set<Digest> calls;
   for (int64_t i = 0; i < ElementCount(map.unroll); ++i) {
     Terms at = IndicesOf(map.unroll, i);
@@ -43,18 +46,27 @@ double FlopsOf(const Map& map) {
   return static_cast<double>(std::ssize(calls) * ElementCount(blocks));
 }
 
-uint64_t TrafficOf(const Map& map) {
-  std::map<int, double> bytes_read;
+Size WorkOf(const Map& map) {
+  Size most = ElementCount(map.shape);
+  for (const Term& part : Subterms(map.term)) {
+    if (part.As<Reduction>() != nullptr && Roughly(CountValues(part)) > Roughly(most))
+      most = CountValues(part);
+  }
+  return most;
+}
+
+Size TrafficOf(const Map& map) {
+  std::map<int, Size> bytes_read;
   for (const Term& part : Subterms(map.term)) {
     const auto* read = part.As<Read>();
     if (read == nullptr) continue;
-    const double size = TraitsOf(part.element()).bytes;
-    double& bytes = bytes_read[read->tensor];
-    bytes = std::min(bytes + size * CountValues(part),
-                     size * static_cast<double>(ElementCount(read->shape)));
+    const int size = TraitsOf(part.element()).bytes;
+    Size& bytes = bytes_read[read->tensor];
+    bytes = std::ranges::min(bytes + size * CountValues(part), size * ElementCount(read->shape), {},
+                             Roughly);
   }
-  uint64_t total = ElementCount(map.shape) * TraitsOf(map.term.element()).bytes;
-  for (const auto& [tensor, bytes] : bytes_read) total += static_cast<uint64_t>(bytes);
+  Size total = ElementCount(map.shape) * TraitsOf(map.term.element()).bytes;
+  for (const auto& [tensor, bytes] : bytes_read) total += bytes;
   return total;
 }
 
@@ -64,8 +76,7 @@ double EffortOf(const Map& map, const Target& target, int64_t threads) {
   if (target.gpu) return kOperationEffort * operations;
   const Map simple = Simplify(map);
   const Walk walk = WalkAlong(simple.term, static_cast<int>(simple.shape.size()) - 1);
-  const double gathers =
-      SuitsLanes(simple) ? walk.scattered * static_cast<double>(ElementCount(map.shape)) : 0;
+  const double gathers = SuitsLanes(simple) ? walk.scattered * Roughly(ElementCount(map.shape)) : 0;
   return kOperationEffort * (operations + gathers * target.isa.lanes) * target.threads /
          static_cast<double>(threads);
 }

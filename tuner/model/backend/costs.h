@@ -9,8 +9,11 @@ namespace tiletune::model {
 // As CountOperations, but what neighbours work out together is counted once.
 double FlopsOf(const Map& map);
 
+// What its operations are roughly in proportion to, as its sizes change.
+Size WorkOf(const Map& map);
+
 // The bytes that it writes, and those that it reads, each counted once.
-uint64_t TrafficOf(const Map& map);
+Size TrafficOf(const Map& map);
 
 // As package.fbs has it, when so many threads share the work.
 double EffortOf(const Map& map, const Target& target, int64_t threads);

@@ -12,9 +12,16 @@ bool AreAlike(const fb::PortT& a, const fb::PortT& b) {
 }
 
 // A package of format 3 may have no hash of its graph.
-const char* FindDifference(const fb::ModelT& a, const fb::ModelT& b) {
+const char* FindDifference(const PackagedModel& first, const PackagedModel& second) {
+  const fb::ModelT& a = first.model;
+  const fb::ModelT& b = second.model;
+  const auto bounds = [](const fb::SymbolT& s) { return std::tie(s.name, s.low, s.high); };
+  const auto names = [](const fb::StateT& s) { return std::tie(s.input->name, s.output); };
+  if (!std::ranges::equal(a.states, b.states, {}, names, names)) return "states";
   if (!std::ranges::equal(a.inputs, b.inputs, AreAlike)) return "inputs";
   if (!std::ranges::equal(a.outputs, b.outputs, AreAlike)) return "outputs";
+  if (!std::ranges::equal(first.program.symbols, second.program.symbols, {}, bounds, bounds))
+    return "dimensions";
   const bool can_tell = !a.source.empty() && !b.source.empty();
   return can_tell && a.source != b.source ? "operators or weights" : nullptr;
 }
@@ -44,7 +51,7 @@ void Linker::Add(PackagedModel build, const std::string& source) {
   for (size_t i = 0; i < builds_.size(); ++i) {
     PackagedModel& other = builds_[i];
     if (other.name != build.name) continue;
-    if (const char* difference = FindDifference(other.model, build.model)) {
+    if (const char* difference = FindDifference(other, build)) {
       throw InputError(
           "two models are named '{}', in {} and in {}, and their {} differ; give one another name "
           "with model compile --name, or with model describe",

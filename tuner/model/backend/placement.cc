@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "kernels/gen/gpu_map.h"
 #include "kernels/program/build.h"
+#include "proto/program.h"
 
 namespace tiletune::model {
 namespace {
@@ -14,8 +15,19 @@ namespace {
 constexpr double kMaxLightOperations = 2e6;
 
 std::optional<std::string> FindObstacle(const Graph& graph, int id, const Target& gpu) {
-  if (const auto* map = graph[id].As<Map>()) return tiletune::WhyNotOnGpu(*map, *gpu.gpu);
-  if (const auto* call = graph[id].As<KernelCall>()) return WhyNotOnGpu(call->workload, gpu);
+  if (const std::optional<Map> map = MapOf(graph, graph[id])) {
+    if (SymbolsIn(*map).size() > kMaxShaderSymbols) return "it hangs on too many sizes";
+    if (graph[id].bytes().high() > gpu.gpu->buffer_bytes && graph[id].As<Append>() != nullptr)
+      return "the state is beyond the GPU's maxStorageBufferRange";
+    return tiletune::WhyNotOnGpu(*map, *gpu.gpu);
+  }
+  if (const auto* call = graph[id].As<KernelCall>()) {
+    if (const std::optional<std::string> reason = WhyNotOnGpu(call->workload, gpu);
+        reason || call->open_sizes.empty())
+      return reason;
+    return WhyNotOnGpu(call->workload->Resized(call->open_sizes.high()), gpu);
+  }
+  if (graph[id].As<Measure>() != nullptr) return "the CPU keeps the sizes";
   return "the CPU decides what runs next, and keeps what goes in and out of a branch or a loop";
 }
 
@@ -88,7 +100,12 @@ Placement PlaceSteps(const Graph& graph, const std::optional<Target>& gpu) {
     }
   }
   // What the CPU can do at once goes first, so that it does not break up the GPU's work.
-  const std::set<int> early = ClosedUnder(graph, is_on_cpu);
+  // Nothing may pass a Measure, on which any later step may hang.
+  bool is_before_measures = true;
+  const std::set<int> early = ClosedUnder(graph, [&](int id) {
+    is_before_measures = is_before_measures && graph[id].As<Measure>() == nullptr;
+    return is_before_measures && is_on_cpu(id);
+  });
   std::ranges::stable_partition(placement.order, [&](int id) { return early.contains(id); });
   return placement;
 }

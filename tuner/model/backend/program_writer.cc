@@ -9,8 +9,20 @@
 
 namespace tiletune::model {
 
-Place ProgramWriter::AddPort(fb::Role role, int64_t bytes, uint32_t alignment) {
-  return AddBuffer(role, bytes, false, alignment);
+Place ProgramWriter::AddPort(fb::Role role, const Size& bytes, uint32_t alignment) {
+  const Place place = AddBuffer(role, bytes.high(), false, alignment);
+  out_.program.buffers.back().count = sizes_.AddCount(bytes);
+  return place;
+}
+
+Place ProgramWriter::AddState(const Size& bytes, bool on_gpu) {
+  return AddBuffer(fb::Role::State, std::max<int64_t>(bytes.high(), 1), on_gpu);
+}
+
+std::pair<Place, Place> ProgramWriter::AddCarry(int64_t bytes) {
+  const std::pair places{AddState(bytes, false), AddState(bytes, false)};
+  out_.program.carries.emplace_back(places.first.index, places.second.index);
+  return places;
 }
 
 Place ProgramWriter::AddConstant(std::string_view bytes, bool on_gpu) {
@@ -30,9 +42,9 @@ uint32_t ProgramWriter::AddKernel(const fb::KernelT& kernel) {
   return number->second;
 }
 
-Place ProgramWriter::AddBlock(int64_t bytes, bool on_gpu) {
+Place ProgramWriter::AddBlock(const Size& bytes, bool on_gpu) {
   std::vector<Lifetime>& blocks = blocks_[on_gpu ? 1 : 0];
-  blocks.push_back({std::max<int64_t>(bytes, 1), bindings_.size(), bindings_.size()});
+  blocks.push_back({std::max<int64_t>(bytes.high(), 1), bindings_.size(), bindings_.size()});
   return {true, on_gpu, static_cast<uint32_t>(blocks.size() - 1), blocks.back().bytes};
 }
 
@@ -44,6 +56,9 @@ void ProgramWriter::AddStep(const fb::StepT& step, std::vector<Place> bindings, 
     added.bindings.emplace_back(place.index, 0);
     if (step.engine != fb::Engine::Cpu) added.spans.push_back(place.bytes);
   }
+  // The two ends of a copy may have room for more than it.
+  if (!HasKernel(step) && added.spans.size() == 2)
+    added.spans.assign(2, std::ranges::min(added.spans));
   bindings_.push_back(std::move(bindings));
   out_.model.layers.push_back(std::move(layer));
 }

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/hash.h"
+#include "kernels/program/size_writer.h"
 #include "proto/model_package.h"
 #include "tuner/model/backend/arena.h"
 
@@ -26,6 +27,7 @@ struct Place {
   bool is_in_arena = false;
   bool on_gpu = false;
   uint32_t index = 0;
+  // The most that a run uses.
   int64_t bytes = 0;
 };
 
@@ -34,16 +36,21 @@ class ProgramWriter {
   // Of the host's processor. Too large a buffer for it throws JobError.
   explicit ProgramWriter(int pointer_bits) : pointer_bits_(pointer_bits) {}
 
-  Place AddPort(fb::Role role, int64_t bytes, uint32_t alignment);
+  Place AddPort(fb::Role role, const Size& bytes, uint32_t alignment);
+  Place AddState(const Size& bytes, bool on_gpu);
+  // Of a state: what a run reads, and where it writes the next.
+  std::pair<Place, Place> AddCarry(int64_t bytes);
 
   // Equal ones are stored once, as are equal kernels.
   Place AddConstant(std::string_view bytes, bool on_gpu);
   uint32_t AddKernel(const fb::KernelT& kernel);
 
   // It is alive from the next step to the last that binds it.
-  Place AddBlock(int64_t bytes, bool on_gpu);
+  Place AddBlock(const Size& bytes, bool on_gpu);
 
   void AddStep(const fb::StepT& step, std::vector<Place> bindings, fb::LayerT layer);
+
+  SizeWriter& sizes() { return sizes_; }
 
   // The number of the next step.
   size_t here() const { return bindings_.size(); }
@@ -60,6 +67,7 @@ class ProgramWriter {
 
   const int pointer_bits_;
   CompiledModel out_;
+  SizeWriter sizes_{out_.program};
   std::map<std::pair<Digest, bool>, Place> stored_;
   std::map<Digest, uint32_t> images_;
   // The host's, and the GPU's.

@@ -105,7 +105,7 @@ Declaration Editor::Infer(const std::string& tensor) const {
     for (const std::string& dim : SymbolicDims(graph_)) SetDims(fixed, {{dim, extent}});
     const std::unique_ptr<Lowered> lowered = Lower(fixed);
     if (const Value* value = lowered->Find(tensor))
-      return Declare(tensor, value->element, {value->shape.begin(), value->shape.end()});
+      return Declare(tensor, value->element, DimsOf(value->shape));
   }
   const auto declared = std::ranges::find(graph_.others, tensor, &Declaration::name);
   return declared != graph_.others.end() ? *declared : Declaration{tensor};

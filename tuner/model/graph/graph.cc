@@ -5,8 +5,13 @@
 #include <ranges>
 #include "common/error.h"
 #include "kernels/map/formula.h"
+#include "kernels/ops/matmul/matmul.h"
 
 namespace tiletune::model {
+
+Size KernelCall::Columns() const {
+  return open_sizes.empty() ? workload->Output().shape.back() : MatmulSizes::Of(open_sizes).n;
+}
 
 std::vector<int> Value::Reads() const {
   std::vector<int> reads;
@@ -22,20 +27,30 @@ std::vector<int> Value::Reads() const {
     for (const Body& body : control->bodies) std::ranges::for_each(body.operands, add);
   } else if (const auto* result = As<Result>()) {
     add(result->control);
+  } else if (const auto* measure = As<Measure>()) {
+    add(measure->source);
+  } else if (const auto* append = As<Append>()) {
+    add(append->state);
+    add(append->part);
   }
   return reads;
 }
 
 int Graph::Add(Value value) {
   CheckTensorShape(value.shape);
-  value.is_constant =
-      value.As<Input>() == nullptr && value.As<Control>() == nullptr &&
-      std::ranges::all_of(value.Reads(), [&](int read) { return values_.at(read).is_constant; });
+  const auto* map = value.As<Map>();
+  const auto* call = value.As<KernelCall>();
+  const bool is_fixed = map != nullptr    ? map->is_fixed()
+                        : call != nullptr ? call->open_sizes.empty()
+                                          : value.As<SharedTensor>() != nullptr;
+  value.is_constant = is_fixed && std::ranges::all_of(value.Reads(), [&](int read) {
+                        return values_.at(read).is_constant;
+                      });
   values_.push_back(std::move(value));
   return size() - 1;
 }
 
-int Graph::AddInput(Element element, const Shape& shape, const SourceLocation& location) {
+int Graph::AddInput(Element element, const Sizes& shape, const SourceLocation& location) {
   return Add(Value{Input{}, element, shape, location});
 }
 
@@ -47,7 +62,7 @@ int Graph::Add(Map map, const SourceLocation& location) {
   return Add(Value{map, map.term.element(), map.shape, location});
 }
 
-int Graph::Add(KernelCall call, const Shape& shape, const SourceLocation& location) {
+int Graph::Add(KernelCall call, const Sizes& shape, const SourceLocation& location) {
   return Add(Value{call, call.workload->Output().element, shape, location});
 }
 
@@ -76,12 +91,14 @@ void Graph::Redefine(int value, KernelCall call) {
 
 void Graph::Redefine(int value, Control control) { values_.at(value).source = std::move(control); }
 
+void Graph::Redefine(int value, Append append) { values_.at(value).source = std::move(append); }
+
 std::vector<int> Graph::Steps() const {
   std::vector<int> roots = checks;
   for (const NamedValue& output : outputs) roots.push_back(output.value);
   return InOrder(*this, roots, [&](int id) {
     const Value& value = values_.at(id);
-    return !value.is_constant && value.As<Input>() == nullptr && value.size() > 0;
+    return !value.is_constant && value.As<Input>() == nullptr && value.size() != 0;
   });
 }
 
@@ -100,8 +117,22 @@ int Graph::AddFault(std::string reason) {
   return static_cast<int>(faults_->size());
 }
 
+// With no word from the user, the usual value is as far from either bound, in ratio.
+Symbol Graph::AddSymbol(const std::string& name, const DimRange& range) {
+  // A short range is most often a batch, which on a device is most often one.
+  constexpr int64_t kShortRange = 16;
+  const auto least = static_cast<double>(std::max<int64_t>(range.low, 1));
+  const double guess =
+      range.high <= kShortRange ? least : std::sqrt(least * static_cast<double>(range.high));
+  const int64_t usual = range.usual.empty() ? std::llround(guess) : range.usual.back();
+  const Symbol symbol{static_cast<int>(symbols_->size()), name, range.low, range.high,
+                      std::clamp(usual, range.low, range.high)};
+  return symbols_->emplace_back(GraphSymbol{symbol, range.usual}).symbol;
+}
+
 Graph Graph::NewBody() const {
   Graph body;
+  body.symbols_ = symbols_;
   body.faults_ = faults_;
   return body;
 }
@@ -169,6 +200,20 @@ int PastAlias(const Graph& graph, int value) {
   return map != nullptr ? AliasOf(graph, *map).value_or(value) : value;
 }
 
+std::optional<Map> MapOf(const Graph& graph, const Value& value) {
+  if (const auto* map = value.As<Map>()) return *map;
+  if (value.As<Append>() == nullptr) return std::nullopt;
+  const Append& append = *value.As<Append>();
+  const Sizes& room = graph[append.state].shape;
+  const Size outer = ElementCount(Sizes(room.begin(), room.begin() + append.axis));
+  const Size inner = ElementCount(Sizes(room.begin() + append.axis + 1, room.end()));
+  const Sizes shape = {outer, graph[append.part].size() / outer};
+  return Map{.shape = shape,
+             .term = ReadInOrder(graph, append.part, shape),
+             .strides = {room[append.axis] * inner, 1},
+             .start = append.start * inner};
+}
+
 Term RenumberReads(const Term& term, const std::function<int(int)>& number_of) {
   return Rewrite(term, [&](const Term& part) {
     const auto* read = part.As<Read>();
@@ -183,7 +228,7 @@ bool IsReadOf(const Term& part, int value) {
   return read != nullptr && read->tensor == value;
 }
 
-Term ReadInOrder(const Graph& graph, int value, const Shape& shape) {
+Term ReadInOrder(const Graph& graph, int value, const Sizes& shape) {
   return {Read{value, shape}, graph[value].element, PositionsIn(shape)};
 }
 

@@ -1,5 +1,5 @@
-// A model as tensors of known shape, each of which is a map or a kernel's result from others, or
-// comes out of a branch or a loop.
+// A model as tensors, each of which is a map or a kernel's result from others, or comes out of a
+// branch or a loop. Their shapes are known, or are known in terms of symbols.
 #pragma once
 
 #include <deque>
@@ -25,6 +25,29 @@ struct KernelCall {
   std::map<std::string, int> operands;
   // The workload that it is a row tile of, if it is one. That one's config will do for it.
   std::optional<Workload> whole;
+  // Empty unless some of its sizes are open. The workload then has their usual values.
+  Sizes open_sizes;
+  // For one of several kernels that share a packed weight: whose best config decides its panel.
+  std::optional<Workload> lead;
+
+  // Of its output, as its epilogue sees that.
+  Size Columns() const;
+};
+
+// An int64, which becomes the symbol's value. It is among the graph's checks, and so comes before
+// all that hangs on the symbol.
+struct Measure {
+  int source;
+  Symbol symbol;
+};
+
+// A state that has room to grow along an axis, with a part written there from `start` on. It takes
+// the state's own memory.
+struct Append {
+  int state;
+  int part;
+  int axis;
+  Size start;
 };
 
 class Graph;
@@ -46,11 +69,11 @@ struct Control {
   std::vector<Body> bodies;
   // Of a loop: how many values its state has, and its turns, if those are known.
   size_t carried = 0;
-  std::optional<int64_t> turns;
+  std::optional<Size> turns;
 
   bool is_loop() const { return bodies.size() == 1; }
   // Of each body, for estimates.
-  double Repeats() const { return static_cast<double>(turns.value_or(1)); }
+  double Repeats() const { return Roughly(turns.value_or(1)); }
 };
 
 // What a Control makes of one of its bodies' outputs.
@@ -69,22 +92,24 @@ struct SourceLocation {
 };
 
 struct Value {
-  std::variant<Input, SharedTensor, Map, KernelCall, Control, Result> source;
+  std::variant<Input, SharedTensor, Map, KernelCall, Control, Result, Measure, Append> source;
   Element element = Element::kF32;
-  Shape shape;
+  Sizes shape;
   SourceLocation location;
   // Whether it depends on nothing that is given, and on no loop, which might never end.
   bool is_constant = false;
   // For halves that a node has computed: the floats that they are rounded from. A half is only a
   // way to store a number, so later nodes read those.
   std::optional<int> unrounded;
+  // For a small one that hangs on symbols alone, as a shape does: its elements, which read nothing.
+  Terms listed;
 
   template <typename T>
   const T* As() const {
     return std::get_if<T>(&source);
   }
-  int64_t size() const { return ElementCount(shape); }
-  int64_t bytes() const { return size() * TraitsOf(element).bytes; }
+  Size size() const { return ElementCount(shape); }
+  Size bytes() const { return size() * TraitsOf(element).bytes; }
 
   // The values that it reads, each once.
   std::vector<int> Reads() const;
@@ -93,17 +118,39 @@ struct Value {
 struct NamedValue {
   std::string name;
   int value = 0;
-  Shape shape;
+  Sizes shape;
+};
+
+// A symbol, and how it gets from one run to the next.
+struct GraphSymbol {
+  Symbol symbol;
+  // The values that matter most, if the user has named any.
+  std::vector<int64_t> usual;
+  // Set if it is part of the state. It then starts at its lower bound.
+  std::optional<Size> next;
+  // Whether it is that of a state that is only appended to.
+  bool is_length = false;
+  // What the model needs it to equal, if it has said.
+  std::optional<Size> equal;
+};
+
+// An input that is the runtime's own.
+struct GraphState {
+  // As the ONNX model has it.
+  NamedValue input;
+  std::string output;
+  // Then the output is gone from the graph, and the input of that name is the room for it.
+  bool grows = false;
 };
 
 // Values are known by their index, which is also what a term's Read names.
 class Graph {
  public:
   // These throw InputError for a shape beyond the limits.
-  int AddInput(Element element, const Shape& shape, const SourceLocation& location = {});
+  int AddInput(Element element, const Sizes& shape, const SourceLocation& location = {});
   int Add(SharedTensor tensor, const SourceLocation& location = {});
   int Add(Map map, const SourceLocation& location = {});
-  int Add(KernelCall call, const Shape& shape, const SourceLocation& location = {});
+  int Add(KernelCall call, const Sizes& shape, const SourceLocation& location = {});
   int Add(Value value);
   // The floats, rounded.
   int AddHalves(int floats);
@@ -118,6 +165,7 @@ class Graph {
   void Redefine(int value, Map map);
   void Redefine(int value, KernelCall call);
   void Redefine(int value, Control control);
+  void Redefine(int value, Append append);
 
   // The values that must be computed at each run, each after those that it reads.
   std::vector<int> Steps() const;
@@ -129,17 +177,23 @@ class Graph {
   // The status for a run that ends for this reason.
   int AddFault(std::string reason);
   const std::vector<std::string>& faults() const { return *faults_; }
-  // An empty graph with the same faults.
+  // Its id is set here.
+  Symbol AddSymbol(const std::string& name, const DimRange& range);
+  // By id.
+  std::vector<GraphSymbol>& symbols() const { return *symbols_; }
+  // An empty graph with the same faults and symbols.
   Graph NewBody() const;
 
   std::vector<NamedValue> inputs;
   std::vector<NamedValue> outputs;
   // Values that nothing reads, but that are computed at each run because that may fail.
   std::vector<int> checks;
+  std::vector<GraphState> states;
 
  private:
   std::deque<Value> values_;
   std::shared_ptr<std::vector<std::string>> faults_ = std::make_shared<std::vector<std::string>>();
+  std::shared_ptr<std::vector<GraphSymbol>> symbols_ = std::make_shared<std::vector<GraphSymbol>>();
 };
 
 // The roots and all that they read, each after what it reads. One that is not wanted is not looked
@@ -158,10 +212,13 @@ std::optional<int> AliasOf(const Graph& graph, const Map& map);
 // The value that this one is such a copy of, or else itself.
 int PastAlias(const Graph& graph, int value);
 
+// Its map, or the copy that an Append comes to.
+std::optional<Map> MapOf(const Graph& graph, const Value& value);
+
 Term RenumberReads(const Term& term, const std::function<int(int)>& number_of);
 bool IsReadOf(const Term& part, int value);
 
 // The element at the same place in memory as the one that a map of this shape is computing.
-Term ReadInOrder(const Graph& graph, int value, const Shape& shape);
+Term ReadInOrder(const Graph& graph, int value, const Sizes& shape);
 
 }  // namespace tiletune::model

@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/interrupt.h"
+#include "kernels/map/rewrite.h"
 #include "kernels/ops/operation.h"
 
 namespace tiletune::model {
@@ -28,7 +29,24 @@ void Interpreter::Forget() {
   });
 }
 
+int64_t Interpreter::ValueOf(const Symbol& symbol) {
+  if (given_.contains(symbol.id)) return given_[symbol.id];
+  for (const int check : graph_.checks) {
+    const auto* measure = graph_[check].As<Measure>();
+    if (measure != nullptr && measure->symbol.id == symbol.id)
+      return ReadNumber(*Compute(check), 0).whole;
+  }
+  return outer_ != nullptr ? outer_->ValueOf(symbol) : symbol.low;
+}
+
+Shape Interpreter::ShapeOf(const Sizes& shape) { return shape.At(values()); }
+
 void Interpreter::Give(int value, Tensor tensor) {
+  for (size_t axis = 0; graph_[value].As<Input>() != nullptr && axis < graph_[value].shape.size();
+       ++axis) {
+    for (const auto& [id, symbol] : graph_[value].shape[axis].Symbols())
+      given_[id] = tensor.shape.at(axis);
+  }
   known_[value] = std::make_shared<const Tensor>(std::move(tensor));
 }
 
@@ -42,23 +60,34 @@ SharedTensor Interpreter::Compute(int value) {
       results_[id] = Run(next);
       known_[id] = nullptr;
     } else {
-      const auto* of_control = next.As<Result>();
-      Tensor result = of_control != nullptr
-                          ? *results_.at(of_control->control).at(of_control->output)
-                      : next.As<Map>() != nullptr ? ComputeMap(next)
-                                                  : Compute(*next.As<KernelCall>());
-      result.shape = next.shape;
+      Tensor result = ComputeStep(next);
+      result.shape = ShapeOf(next.shape);
       Give(id, std::move(result));
     }
   }
   return known_.at(value);
 }
 
+Tensor Interpreter::ComputeStep(const Value& value) {
+  if (const auto* result = value.As<Result>())
+    return *results_.at(result->control).at(result->output);
+  if (const auto* measure = value.As<Measure>()) {
+    const Symbol& s = measure->symbol;
+    const Tensor& source = *known_.at(measure->source);
+    if (const int64_t size = ReadNumber(source, 0).whole; size < s.low || size > s.high)
+      throw InputError("these inputs take the dimension '{}' outside {}..{}", s.name, s.low,
+                       s.high);
+    return source;
+  }
+  Require(value.As<Append>() == nullptr, "only a device keeps state");
+  return value.As<Map>() != nullptr ? ComputeMap(value) : ComputeCall(value);
+}
+
 // In wide arithmetic, what a node works out on its way is kept in doubles too. Its outputs have the
 // types that ONNX gives them, on which a threshold or a mask may rely.
-Tensor Interpreter::ComputeMap(const Value& value) const try {
-  const Map& map = *value.As<Map>();
-  const std::optional<int> source = AliasOf(graph_, map);
+Tensor Interpreter::ComputeMap(const Value& value) try {
+  const Map map = AtSizes(*value.As<Map>(), values());
+  const std::optional<int> source = AliasOf(graph_, *value.As<Map>());
   if (source && known_.at(*source)->element == value.element) return *known_.at(*source);
   const Arithmetic arithmetic = value.is_constant ? Arithmetic() : arithmetic_;
   const bool keeps_doubles = arithmetic.is_wide && value.element == Element::kF32 &&
@@ -70,20 +99,28 @@ Tensor Interpreter::ComputeMap(const Value& value) const try {
   throw InputError("{}", graph_.faults().at(bad.status - 1));
 }
 
-Tensor Interpreter::Compute(const KernelCall& call) const {
+Tensor Interpreter::ComputeCall(const Value& value) {
+  const KernelCall& call = *value.As<KernelCall>();
+  const Workload workload =
+      call.open_sizes.empty() ? call.workload : call.workload->Resized(ShapeOf(call.open_sizes));
   Tensors operands;
-  for (const Operand& input : call.workload->Inputs()) {
-    (operands[input.name] = *known_.at(call.operands.at(input.name))).shape = input.shape;
+  for (const Operand& input : workload->Inputs()) {
+    Tensor& operand = operands[input.name] = *known_.at(call.operands.at(input.name));
+    // A product cannot be empty, and would be all zeros.
+    if (operand.bytes.empty() && workload->is_tunable())
+      return Tensor::Zeros(value.element, ShapeOf(value.shape));
+    operand.shape = input.shape;
   }
-  return call.workload->Reference(operands);
+  return workload->Reference(operands);
 }
 
-std::vector<SharedTensor> Interpreter::Run(const Value& control) const {
+std::vector<SharedTensor> Interpreter::Run(const Value& control) {
   const Control& c = *control.As<Control>();
   const Body& body = c.bodies[c.is_loop() || known_.at(c.condition)->At(0) != 0 ? 0 : 1];
   std::vector<SharedTensor> inputs;
   for (const int operand : body.operands) inputs.push_back(known_.at(operand));
   Interpreter inner = Interpreter(*body.graph).With(arithmetic_);
+  inner.outer_ = this;
   return c.is_loop() ? RunLoop(control, inner, inputs) : inner.Call(inputs);
 }
 

@@ -19,7 +19,12 @@ Value Renumbered(Value value, const std::function<int(int)>& number_of) {
                           for (Body& body : control.bodies)
                             std::ranges::for_each(body.operands, renumber);
                         },
-                        [&](Result& result) { renumber(result.control); }},
+                        [&](Result& result) { renumber(result.control); },
+                        [&](Measure& measure) { renumber(measure.source); },
+                        [&](Append& append) {
+                          renumber(append.state);
+                          renumber(append.part);
+                        }},
              value.source);
   value.unrounded.reset();
   return value;
@@ -29,6 +34,8 @@ Value Renumbered(Value value, const std::function<int(int)>& number_of) {
 
 Body Outline(Graph& graph, const Mark& mark, const std::vector<int>& state,
              const std::vector<int>& outputs, bool hoists) {
+  // What hangs on a size that is measured within does not say so by its reads.
+  hoists = hoists && std::ssize(graph.symbols()) == mark.first_symbol;
   std::set<int> inside(state.begin(), state.end());
   const auto is_inside = [&](int id) { return inside.contains(id); };
   for (int id = mark.first_value; id < graph.size(); ++id) {

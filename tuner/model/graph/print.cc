@@ -25,6 +25,7 @@ std::string PrintValue(const Graph& graph, int id) {
     what = Spell(Tunable(call->workload));
     for (const auto& [name, operand] : call->operands)
       what += fmt::format(" {}=%{}", name, operand);
+    if (!call->open_sizes.empty()) what += " sizes=" + FormatDims(call->open_sizes);
     if (const Epilogue* epilogue = call->workload->epilogue())
       body = Indented(tiletune::Print(TermOf(*epilogue, call->workload->dtype()), OperandName));
   }
@@ -37,6 +38,12 @@ std::string PrintValue(const Graph& graph, int id) {
   }
   if (const auto* result = value.As<Result>())
     what = fmt::format("output {} of %{}", result->output, result->control);
+  if (const auto* measure = value.As<Measure>())
+    what = fmt::format("measure %{} as {}, within {}..{}", measure->source,
+                       Quoted(measure->symbol.name), measure->symbol.low, measure->symbol.high);
+  if (const auto* append = value.As<Append>())
+    what = fmt::format("append %{} to %{} along axis {} at {}", append->part, append->state,
+                       append->axis, append->start);
   const auto& [node, tensor, order] = value.location;
   return fmt::format("%{}: {}[{}] = {}{}{}{}\n", id, TraitsOf(value.element).name,
                      fmt::join(value.shape, ","), what,

@@ -6,7 +6,7 @@
 namespace tiletune::model {
 namespace {
 
-bool Is(const Value& value, Element element, const Shape& shape) {
+bool Is(const Value& value, Element element, const Sizes& shape) {
   return value.element == element && value.size() == ElementCount(shape);
 }
 
@@ -31,9 +31,13 @@ std::optional<std::string> FindFlaw(const Graph& graph, const Value& value, cons
   const Control& control = *graph[result.control].As<Control>();
   for (const Body& body : control.bodies) {
     const Value& output = (*body.graph)[body.graph->outputs.at(result.output).value];
-    const int64_t rows =
+    const Size rows =
         control.is_loop() && result.output >= control.carried ? control.turns.value() : 1;
-    if (!Is(value, output.element, {rows, output.size()})) return "it is unlike its body's output";
+    // Branches may differ in their sizes.
+    const bool has_room =
+        !control.is_loop() && value.element == output.element && !value.size().is_fixed();
+    if (!has_room && !Is(value, output.element, {rows, output.size()}))
+      return "it is unlike its body's output";
   }
   return std::nullopt;
 }
@@ -41,6 +45,11 @@ std::optional<std::string> FindFlaw(const Graph& graph, const Value& value, cons
 std::optional<std::string> FindFlaw(const Graph& graph, const Value& value) {
   if (const auto* control = value.As<Control>()) return FindFlaw(graph, *control);
   if (const auto* result = value.As<Result>()) return FindFlaw(graph, value, *result);
+  if (const auto* measure = value.As<Measure>())
+    return Is(graph[measure->source], Element::kI64, {})
+               ? std::nullopt
+               : std::optional("it does not measure one int64");
+  if (value.As<Append>() != nullptr) return FindFlaw(*MapOf(graph, value));
   if (const auto* map = value.As<Map>()) {
     if (!Is(value, map->term.element(), map->shape)) return "it is unlike its map";
     for (const Term& part : Subterms(map->term)) {
@@ -50,13 +59,16 @@ std::optional<std::string> FindFlaw(const Graph& graph, const Value& value) {
     }
     return FindFlaw(*map);
   }
-  const auto& [workload, operands, whole] = *value.As<KernelCall>();
-  if (!Is(value, workload->Output().element, workload->Output().shape))
-    return "it is unlike its kernel's output";
+  const auto& [workload, operands, whole, open_sizes, lead] = *value.As<KernelCall>();
+  // The workload of one with open sizes is only an example.
+  const auto is_like = [&, is_open = !open_sizes.empty()](const Value& given,
+                                                          const Operand& wanted) {
+    return is_open ? given.element == wanted.element : Is(given, wanted.element, wanted.shape);
+  };
+  if (!is_like(value, workload->Output())) return "it is unlike its kernel's output";
   const std::vector<Operand> inputs = workload->Inputs();
   for (const Operand& input : inputs) {
-    if (!operands.contains(input.name) ||
-        !Is(graph[operands.at(input.name)], input.element, input.shape))
+    if (!operands.contains(input.name) || !is_like(graph[operands.at(input.name)], input))
       return fmt::format("its {} is missing, or has another type or size", input.name);
   }
   return inputs.size() == operands.size() ? std::nullopt

@@ -37,14 +37,15 @@ std::map<std::string, size_t> FindSources(const OnnxGraph& graph) {
 
 }  // namespace
 
-void CheckTensorShape(const Shape& shape) {
+void CheckTensorShape(const Sizes& shape) {
   Expect(shape.size() <= kMaxModelRank, Cause::kLimit, "a tensor has {} axes, and the most is {}",
          shape.size(), kMaxModelRank);
   double count = 1;
-  for (const int64_t extent : shape) {
-    if (extent < 0)
-      throw Refusal(Cause::kInvalid, "a tensor would have the shape {}", FormatDims(shape));
-    count *= static_cast<double>(std::max<int64_t>(extent, 1));
+  for (const Size& extent : shape) {
+    if (extent.low() < 0)
+      throw Refusal(Cause::kInvalid, "a tensor {} have the shape {}",
+                    extent.is_fixed() ? "would" : "could", FormatDims(shape));
+    count *= static_cast<double>(std::max<int64_t>(extent.high(), 1));
   }
   if (count > kMaxModelElements) {
     throw Refusal(Cause::kLimit, "a tensor of shape {} is too large; the most is {} elements",
@@ -188,6 +189,12 @@ std::vector<std::string> SymbolicDims(const OnnxGraph& graph) {
   return names;
 }
 
+std::vector<std::string> MissingDims(const OnnxGraph& graph) {
+  std::vector<std::string> names = SymbolicDims(graph);
+  std::erase_if(names, [&](const std::string& name) { return graph.ranges.contains(name); });
+  return names;
+}
+
 void SetDims(OnnxGraph& graph, const std::map<std::string, int64_t>& extents) {
   for (auto* declarations : {&graph.inputs, &graph.outputs, &graph.others}) {
     for (Declaration& declaration : *declarations) {
@@ -200,11 +207,22 @@ void SetDims(OnnxGraph& graph, const std::map<std::string, int64_t>& extents) {
   }
 }
 
+std::vector<Dim> DimsOf(const Sizes& shape) {
+  std::vector<Dim> dims;
+  for (const Size& extent : shape)
+    dims.push_back(extent.is_fixed() ? Dim(extent.fixed()) : Print(extent));
+  return dims;
+}
+
 std::string FormatDims(const std::vector<Dim>& dims) {
   std::vector<std::string> words;
   for (const Dim& dim : dims)
     words.push_back(std::visit([](const auto& x) { return fmt::format("{}", x); }, dim));
   return "[" + Join(words, ", ") + "]";
+}
+
+std::string FormatDims(const std::vector<Size>& shape) {
+  return fmt::format("[{}]", fmt::join(shape, ", "));
 }
 
 std::string FormatDims(const Shape& shape) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "common/tensor.h"
+#include "kernels/map/size.h"
 
 namespace tiletune::model {
 
@@ -22,8 +23,8 @@ inline constexpr int kMaxNesting = 16;
 inline constexpr size_t kMaxModelRank = 12;
 inline constexpr int64_t kMaxModelElements = INT32_MAX;
 
-// Throws Refusal if the shape is beyond them.
-void CheckTensorShape(const Shape& shape);
+// Throws Refusal if the shape may be beyond them.
+void CheckTensorShape(const Sizes& shape);
 
 // Element i is value_at(i).
 Tensor Tabulate(Element element, const Shape& shape, const std::function<double(size_t)>& value_at);
@@ -93,6 +94,24 @@ struct Declaration {
   std::optional<Shape> FixedShape() const;
 };
 
+// What the user says of a dimension. Both bounds are included.
+struct DimRange {
+  int64_t low = 0;
+  int64_t high = 0;
+  // The values that matter most.
+  std::vector<int64_t> usual;
+
+  bool is_fixed() const { return low == high; }
+};
+
+using DimRanges = std::map<std::string, DimRange>;
+
+// The output is the input's value in the next run.
+struct StatePair {
+  std::string output;
+  std::string input;
+};
+
 struct OnnxGraph {
   int opset = kNewestOpset;
   std::vector<Declaration> inputs;
@@ -109,6 +128,11 @@ struct OnnxGraph {
   std::string shell;
   // The other files that it was read from.
   std::vector<std::filesystem::path> external_data;
+
+  // These two are from the user. A range is for a dimension of the inputs, or for a size that the
+  // data decides, which goes by the name of a tensor.
+  DimRanges ranges;
+  std::vector<StatePair> states;
 
   // Null unless the tensor is an initializer.
   const Tensor* Constant(const std::string& name) const;
@@ -131,11 +155,17 @@ std::string HashOf(const OnnxGraph& graph);
 // Those of the inputs, in order and each once.
 std::vector<std::string> SymbolicDims(const OnnxGraph& graph);
 
+// Those that have no range either.
+std::vector<std::string> MissingDims(const OnnxGraph& graph);
 void SetDims(OnnxGraph& graph, const std::map<std::string, int64_t>& extents);
+
+// One that is not fixed is named by its formula.
+std::vector<Dim> DimsOf(const Sizes& shape);
 
 // "[batch, 3, 224, 224]".
 std::string FormatDims(const std::vector<Dim>& dims);
 std::string FormatDims(const Shape& shape);
+std::string FormatDims(const std::vector<Size>& shape);
 
 // Gives one that is not yet in the graph.
 class NameMaker {

@@ -83,7 +83,7 @@ auto WithAttributes(Term (*function)(Op&, const Term&)) {
 
 auto Gated(Term (*gate)(Op&, const Term&)) {
   return [=](Op& op) -> Arrays {
-    Expect(op[0].shape == op[1].shape, "its inputs differ in shape");
+    ExpectSameShape(op, op[0].shape, op[1].shape, "its inputs differ in shape");
     return {op.Make(op[0].element, op[0].shape,
                     [&](const Terms& at) { return gate(op, op[0](at)) * op[1](at); })};
   };
@@ -113,7 +113,7 @@ Arrays Shrink(Op& op) {
 Arrays PRelu(Op& op) {
   const Array& x = op[0];
   const Array slope = op.opset() < 7 && x.rank() > 1 ? op[1].Along(1, x.rank()) : op[1];
-  ExpectBroadcastsTo(slope, x.shape);
+  ExpectBroadcastsTo(op, slope, x.shape);
   return {op.Make(x.element, x.shape,
                   [&](const Terms& at) { return Select(x(at) < 0, x(at) * slope(at), x(at)); })};
 }

@@ -17,7 +17,7 @@ constexpr double kMaxMultipliedPower = 8;
 // Combines any number of inputs from the left.
 Array Fold(Op& op, const Binary& function, std::optional<Element> result = std::nullopt) {
   const Arrays all = op.All();
-  return op.Make(result.value_or(all[0].element), Broadcast(all), [&](const Terms& at) {
+  return op.Make(result.value_or(all[0].element), Broadcast(op, all), [&](const Terms& at) {
     Term total = all[0](at);
     for (const Array& next : Part(all, 1)) total = function(total, next(at));
     return total;
@@ -118,7 +118,7 @@ Arrays Mod(Op& op) {
 Arrays Mean(Op& op) {
   Expect(IsReal(op[0].element), Cause::kUnsupported, "it is only supported for reals");
   const Arrays all = op.All();
-  return {op.Make(op[0].element, Broadcast(all), [&](const Terms& at) {
+  return {op.Make(op[0].element, Broadcast(op, all), [&](const Terms& at) {
     const Term share = Like(all[0](at), ShareOf(std::ssize(all)));
     Term sum = all[0](at) * share;
     for (const Array& next : Part(all, 1)) sum = sum + next(at) * share;
@@ -127,7 +127,7 @@ Arrays Mean(Op& op) {
 }
 
 Arrays Where(Op& op) {
-  return {op.Make(op[1].element, Broadcast(op.All()),
+  return {op.Make(op[1].element, Broadcast(op, op.All()),
                   [&](const Terms& at) { return Select(op[0](at), op[1](at), op[2](at)); })};
 }
 

@@ -21,36 +21,93 @@ std::vector<int> ToAxes(const Shape& axes, int rank) {
   return found;
 }
 
+std::vector<int> AxesOrAll(Op& op, size_t or_input) {
+  const std::optional<Shape> given = op.Ints("axes", or_input);
+  return given ? ToAxes(*given, op[0].rank()) : AxisRange(0, op[0].rank());
+}
+
 std::vector<int> AxisRange(int first, int end) {
   std::vector<int> axes(std::max(end - first, 0));
   std::iota(axes.begin(), axes.end(), first);
   return axes;
 }
 
-Shape Broadcast(const Shape& a, const Shape& b) {
-  if (a.size() < b.size()) return Broadcast(b, a);
-  Shape both = a;
-  for (size_t i = a.size() - b.size(); const int64_t extent : b) {
-    Expect(extent == 1 || both[i] == 1 || both[i] == extent,
-           "the shapes {} and {} do not broadcast", FormatDims(a), FormatDims(b));
-    both[i] = extent == 1 ? both[i] : extent;
+Sizes Broadcast(Op& op, const Sizes& a, const Sizes& b) {
+  if (a.size() < b.size()) return Broadcast(op, b, a);
+  Sizes both = a;
+  for (size_t i = a.size() - b.size(); const Size& extent : b) {
+    if (extent != 1 && both[i] != extent)
+      both[i] = both[i] == 1 ? extent
+                             : op.ExpectEqual(both[i], extent,
+                                              fmt::format("the shapes {} and {} do not broadcast",
+                                                          FormatDims(a), FormatDims(b)));
     ++i;
   }
   return both;
 }
 
-Shape Broadcast(const Arrays& arrays) {
-  Shape all;
-  for (const Array& array : arrays) all = Broadcast(all, array.shape);
+Sizes Broadcast(Op& op, const Arrays& arrays) {
+  Sizes all;
+  for (const Array& array : arrays) all = Broadcast(op, all, array.shape);
   return all;
 }
 
-void ExpectBroadcastsTo(const Array& array, const Shape& shape) {
-  Expect(Broadcast(array.shape, shape) == shape, "the shape {} does not broadcast to {}",
-         FormatDims(array.shape), FormatDims(shape));
+void ExpectBroadcastsTo(Op& op, const Array& array, const Sizes& shape) {
+  const Sizes both = Broadcast(op, array.shape, shape);
+  if (both == shape) return;
+  ExpectSameShape(op, both, shape,
+                  fmt::format("the shape {} does not broadcast to {}", FormatDims(array.shape),
+                              FormatDims(shape)));
 }
 
-Shape Around(const Shape& shape, int axis) {
+Sizes ExpectSameShape(Op& op, const Sizes& a, const Sizes& b, const std::string& otherwise) {
+  Expect(a.size() == b.size(), "{}", otherwise);
+  Sizes shape;
+  for (size_t axis = 0; axis < a.size(); ++axis)
+    shape.push_back(op.ExpectEqual(a[axis], b[axis], otherwise));
+  return shape;
+}
+
+Array Fitted(Op& op, const Array& x, const Sizes& shape, const std::string& otherwise) {
+  if (x.shape == shape) return x;
+  ExpectSameShape(op, x.shape, shape, otherwise);
+  return op.Make(x.element, shape, x);
+}
+
+Array Reshaped(Op& op, const Array& x, const Sizes& shape) {
+  CheckTensorShape(shape);
+  if (ElementCount(shape) == x.size()) return x.As(shape);
+  op.ExpectEqual(ElementCount(shape), x.size(),
+                 fmt::format("a tensor of shape {} cannot be taken as {}", FormatDims(x.shape),
+                             FormatDims(shape)));
+  return op.Make(x.element, shape,
+                 [&](const Terms& at) { return x.As({x.size()})({OffsetOf(shape, at)}); });
+}
+
+Size EachOf(Op& op, const Size& whole, int64_t parts, const std::string& otherwise) {
+  Expect(parts > 0, "{}", otherwise);
+  op.ExpectAtMost(whole, whole / parts * parts, otherwise);
+  return whole / parts;
+}
+
+Size AsExtent(Op& op, const Size& size) {
+  op.ExpectAtMost(0, size, fmt::format("a tensor would have an extent of {}", size));
+  return Max(size, 0);
+}
+
+Sizes AllExtents(Op& op, Sizes sizes) {
+  for (Size& size : sizes) size = size.is_fixed() ? size : AsExtent(op, size);
+  return sizes;
+}
+
+KernelCall CallOf(const Workload& example, const Sizes& sizes,
+                  std::map<std::string, int> operands) {
+  return {.workload = example->Resized(sizes.At(&Symbol::usual)),
+          .operands = std::move(operands),
+          .open_sizes = sizes.is_fixed() ? Sizes() : sizes};
+}
+
+Sizes Around(const Sizes& shape, int axis) {
   return {ElementCount(Part(shape, 0, axis)), shape[axis], ElementCount(Part(shape, axis + 1))};
 }
 
@@ -60,7 +117,7 @@ void CheckTableSize(int64_t entries) {
          "it takes {} samples along one axis, and {} is the most", entries, kMaxEntries);
 }
 
-void CheckLengths(Op& op, const Array& lengths, int64_t steps) {
+void CheckLengths(Op& op, const Array& lengths, const Size& steps) {
   op.Check(
       lengths.shape,
       [&](const Terms& at) { return (-1 < lengths(at)) & (lengths(at) < steps + 1); },
@@ -78,11 +135,19 @@ Tensor VectorOf(Element element, const std::vector<double>& values) {
   return Tabulate(element, {std::ssize(values)}, [&](size_t i) { return values[i]; });
 }
 
-Array Filled(Op& op, Element element, const Shape& shape, double value) {
+Array Filled(Op& op, Element element, const Sizes& shape, double value) {
   return op.Make(element, shape, [&](const Terms&) { return LiteralOf(value, element); });
 }
 
-Array Iota(Op& op, int64_t count) {
+Array Listed(Op& op, const Sizes& sizes) {
+  if (sizes.is_fixed())
+    return op.Make(Tensor{Element::kI64, {std::ssize(sizes)}, std::string(BytesOf(sizes.fixed()))});
+  return op.Make(Element::kI64, {sizes.size()}, [&](const Terms& at) {
+    return Choose(at[0], Sizes(sizes.size(), 1), [&](size_t i, const Term&) { return sizes[i]; });
+  });
+}
+
+Array Iota(Op& op, const Size& count) {
   return op.Make(Element::kI32, {count}, [](const Terms& at) { return at[0]; });
 }
 
@@ -99,34 +164,36 @@ Array Plus(Op& op, const Array& x, size_t input) {
   return op.Has(input) ? op.Call("Add", {x, op[input]}) : x;
 }
 
-Array Sliced(Op& op, const Array& x, int axis, int64_t first, int64_t count) {
+Array Sliced(Op& op, const Array& x, int axis, const Size& first, const Size& count) {
   return op.Make(x.element, With(x.shape, axis, count),
                  [&](const Terms& at) { return x(With(at, axis, at[axis] + first)); });
 }
 
-Arrays SplitInto(Op& op, const Array& x, int axis, const Shape& extents) {
+Arrays SplitInto(Op& op, const Array& x, int axis, const Sizes& extents) {
   Arrays parts;
-  int64_t start = 0;
-  for (const int64_t extent : extents) {
+  Size start;
+  for (const Size& extent : extents) {
     parts.push_back(Sliced(op, x, axis, start, extent));
     start += extent;
   }
-  Expect(start == x.shape[axis], "the parts {} do not add up to {}", FormatDims(extents),
-         x.shape[axis]);
+  op.ExpectEqual(
+      start, x.shape[axis],
+      fmt::format("the parts {} do not add up to {}", FormatDims(extents), x.shape[axis]));
   return parts;
 }
 
 Array Concatenated(Op& op, const Arrays& parts, int axis) {
   const Array& first = parts.front();
-  Shape extents;
+  Sizes shape = first.shape;
+  Sizes extents;
   for (const Array& part : parts) {
-    Expect(axis < part.rank() && axis < first.rank() &&
-               With(part.shape, axis, 0) == With(first.shape, axis, 0),
-           "the shapes {} and {} cannot be joined", FormatDims(first.shape),
-           FormatDims(part.shape));
+    const std::string otherwise = fmt::format("the shapes {} and {} cannot be joined",
+                                              FormatDims(first.shape), FormatDims(part.shape));
+    Expect(axis < part.rank() && axis < first.rank(), "{}", otherwise);
+    shape = ExpectSameShape(op, With(shape, axis, 0), With(part.shape, axis, 0), otherwise);
     extents.push_back(part.shape[axis]);
   }
-  const Shape shape = With(first.shape, axis, std::reduce(extents.begin(), extents.end()));
+  shape[axis] = std::accumulate(extents.begin(), extents.end(), Size());
   return op.Make(first.element, shape, [&](const Terms& at) {
     return Choose(at[axis], extents, [&](size_t which, const Term& within) {
       return parts[which](With(at, axis, within));

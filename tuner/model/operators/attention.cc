@@ -19,14 +19,14 @@ Array Extended(Op& op, const Array& now, size_t past) {
 // A mask may stop short of the last keys, which are then masked too. In opset 23, one with a single
 // column is broadcast instead.
 Array Masked(Op& op, const Array& scores) {
-  const int64_t keys = scores.shape[3];
+  const Size keys = scores.shape[3];
   const std::optional<Array> mask = op.Optional(3);
   const bool may_stop = mask && mask->rank() > 0 && (op.opset() > 23 || mask->shape.back() != 1);
-  const int64_t covered = may_stop ? mask->shape.back() : keys;
-  if (mask) ExpectBroadcastsTo(*mask, With(scores.shape, 3, std::min(covered, keys)));
+  const Size covered = may_stop ? mask->shape.back() : keys;
+  if (mask) ExpectBroadcastsTo(op, *mask, With(scores.shape, 3, Min(covered, keys)));
   const std::optional<Array> valid =
-      op.Has(6) ? std::optional(op[6].As({scores.shape[0], 1, 1, 1})) : std::nullopt;
-  const Array offset = op.Make(Element::kI32, valid ? valid->shape : Shape(), [&](const Terms& at) {
+      op.Has(6) ? std::optional(Reshaped(op, op[6], {scores.shape[0], 1, 1, 1})) : std::nullopt;
+  const Array offset = op.Make(Element::kI32, valid ? valid->shape : Sizes(), [&](const Terms& at) {
     return valid ? (*valid)(at)-scores.shape[2] : op.Has(4) ? op[4].shape[2] : 0;
   });
   const Formula lead = Lead(op, scores.shape, offset);
@@ -81,14 +81,17 @@ class LinearAttention {
  public:
   explicit LinearAttention(Op& op) : op_(op) {
     op.Ignore("chunk_size");  // It changes no result.
-    const Shape state = {value_.shape[0], value_.shape[1], key_.shape[3], value_.shape[3]};
+    const Sizes state = {value_.shape[0], value_.shape[1], key_.shape[3], value_.shape[3]};
     first_ = op.Has(3) ? op[3] : Filled(op, op[0].element, state, 0);
+    const std::string otherwise = "its inputs' shapes do not suit each other";
     const auto suits = [&](const Array& x) {
-      return x.shape[0] == state[0] && x.shape[2] == value_.shape[2] && heads_ % x.shape[1] == 0;
+      ExpectSameShape(op, {x.shape[0], x.shape[2]}, {state[0], value_.shape[2]}, otherwise);
+      return heads_ % x.shape[1] == 0;
     };
-    Expect(first_.shape == state && suits(query_) && suits(key_) && suits(value_) &&
-               state[1] % key_.shape[1] == 0 && query_.shape[3] == state[2],
-           "its inputs' shapes do not suit each other");
+    ExpectSameShape(op, first_.shape, state, otherwise);
+    op.ExpectEqual(query_.shape[3], state[2], otherwise);
+    Expect(suits(query_) && suits(key_) && suits(value_) && state[1] % key_.shape[1] == 0, "{}",
+           otherwise);
   }
 
   Arrays Run() const {
@@ -107,7 +110,7 @@ class LinearAttention {
 
  private:
   // A token's vector for each of so many heads, of which neighbours may share one.
-  Array Token(const Array& x, const Array& number, int64_t heads) const {
+  Array Token(const Array& x, const Array& number, const Size& heads) const {
     const Array now = PartForTurn(op_, x, 2, number);
     return op_.Make(Element::kF32, With(now.shape, 1, heads), [&](const Terms& at) {
       return now(With(at, 1, FloorDivide(at[1], heads / now.shape[1])));
@@ -116,13 +119,15 @@ class LinearAttention {
 
   // By head, or for all, as a factor of the state.
   Array Rate(size_t input, const Array& number) const {
-    const Shape& shape = op_[input].shape;
-    const int64_t heads = first_.shape[1];
-    Expect(shape.size() == 3 && shape[1] == value_.shape[2],
-           "its input of shape {} does not have a row for each token", FormatDims(shape));
+    const Sizes& shape = op_[input].shape;
+    const int64_t heads = first_.shape[1].fixed();
+    ExpectSameShape(
+        op_, Part(shape, 0, 2), {value_.shape[0], value_.shape[2]},
+        fmt::format("its input of shape {} does not have a row for each token", FormatDims(shape)));
+    Expect(shape.size() == 3, "its input {} is not [batch, length, heads]", input);
     const Array rate = Token(SplitHeads(op_, op_[input], shape[2] == 1 ? 1 : heads), number, heads);
     const Array factor = rate.As(Joined(rate.shape, {1}));
-    ExpectBroadcastsTo(factor, first_.shape);
+    ExpectBroadcastsTo(op_, factor, first_.shape);
     return factor;
   }
 
@@ -148,14 +153,14 @@ class LinearAttention {
 
   Array Read(const Array& state, const Array& number) const {
     const Array query = Token(query_, number, heads_);
-    const int64_t size = query.shape[2];
+    const Size size = query.shape[2];
     const float scale = op_.Real("scale", 0);
     return op_.Make(With(query.shape, 2, state.shape[3]), [&](const Terms& at) {
       const Term head = FloorDivide(at[1], heads_ / state.shape[1]);
       const Term sum = Reduce(kAdd, {size}, [&](const Terms& i) {
         return query(With(at, 2, i[0])) * state({at[0], head, i[0], at[2]});
       });
-      return sum * Like(sum, scale != 0 ? scale : 1 / std::sqrt(size));
+      return sum * Like(sum, scale != 0 ? scale : 1 / std::sqrt(size.fixed()));
     });
   }
 
@@ -166,16 +171,18 @@ class LinearAttention {
   const Array value_ = SplitHeads(
       op_, op_[2], op_.Int(op_.Int("v_num_heads", 0) != 0 ? "v_num_heads" : "kv_num_heads"));
   // Of the output.
-  const int64_t heads_ = std::max(query_.shape[1], value_.shape[1]);
+  const int64_t heads_ = Max(query_.shape[1], value_.shape[1]).fixed();
   Array first_;
 };
 
 }  // namespace
 
 Array SplitHeads(Op& op, const Array& x, int64_t heads) {
-  Expect(x.rank() == 3 && heads > 0 && x.shape[2] % heads == 0,
-         "the shape {} does not make {} heads", FormatDims(x.shape), heads);
-  return Moved(op, x.As({x.shape[0], x.shape[1], heads, x.shape[2] / heads}), 2, 1);
+  const std::string otherwise =
+      fmt::format("the shape {} does not make {} heads", FormatDims(x.shape), heads);
+  Expect(x.rank() == 3, "{}", otherwise);
+  const Size size = EachOf(op, x.shape[2], heads, otherwise);
+  return Moved(op, Reshaped(op, x, {x.shape[0], x.shape[1], heads, size}), 2, 1);
 }
 
 Array JoinHeads(Op& op, const Array& x) {
@@ -184,13 +191,16 @@ Array JoinHeads(Op& op, const Array& x) {
 
 // The heads that share a key or a value are the rows of one matrix.
 Array Blend(Op& op, const Array& weights, const Array& value) {
-  const Shape& w = weights.shape;
-  Expect(w.size() == 4 && value.rank() == 4 && value.shape[0] == w[0] && value.shape[1] > 0 &&
-             w[1] % value.shape[1] == 0,
-         "heads of shape {} do not suit {}", FormatDims(value.shape), FormatDims(w));
-  const Array rows = Converted(op, weights, value.element)
-                         .As({w[0], value.shape[1], w[1] / value.shape[1] * w[2], w[3]});
-  return MatMul(op, {rows}, {value}).As(With(w, 3, value.shape[3]));
+  const Sizes& w = weights.shape;
+  const std::string otherwise =
+      fmt::format("heads of shape {} do not suit {}", FormatDims(value.shape), FormatDims(w));
+  Expect(w.size() == 4 && value.rank() == 4, "{}", otherwise);
+  op.ExpectEqual(value.shape[0], w[0], otherwise);
+  const Size sharers =
+      w[1] == value.shape[1] ? 1 : EachOf(op, w[1], value.shape[1].fixed(), otherwise);
+  const Array rows = Reshaped(op, Converted(op, weights, value.element),
+                              {w[0], value.shape[1], sharers * w[2], w[3]});
+  return Reshaped(op, MatMul(op, {rows}, {value}), With(w, 3, value.shape[3]));
 }
 
 Array Scores(Op& op, const Array& query, const Array& key, std::optional<float> scale) {
@@ -198,7 +208,7 @@ Array Scores(Op& op, const Array& query, const Array& key, std::optional<float> 
          FormatDims(key.shape));
   const Array sums = Blend(op, query, Moved(op, key, 2, 3));
   return op.Make(sums.shape, [&](const Terms& at) {
-    return sums(at) * Like(sums(at), scale ? *scale : 1 / std::sqrt(key.shape[3]));
+    return sums(at) * Like(sums(at), scale ? *scale : 1 / std::sqrt(key.shape[3].fixed()));
   });
 }
 
@@ -217,7 +227,7 @@ Array Weights(Op& op, const Array& scores) {
   return op.Make(scores.shape, [&](const Terms& at) { return power(at) * share(at); });
 }
 
-Formula Lead(Op& op, const Shape& scores, const Array& offset) {
+Formula Lead(Op& op, const Sizes& scores, const Array& offset) {
   const Array query = Iota(op, scores[2]).Along(2, 4);
   const Array key = Iota(op, scores[3]);
   return [=](const Terms& at) { return key(at) - (query(at) + offset(at)); };
@@ -229,28 +239,30 @@ Term Unless(const Term& is_masked, const Term& score) {
 
 Array Rotate(Op& op, const Array& x, const Array& cosines, const Array& sines,
              const std::optional<Array>& positions) {
-  const auto [batch, length, size] = std::tuple(x.shape[0], x.shape[2], x.shape[3]);
+  const auto [batch, length, size] = std::tuple(x.shape[0], x.shape[2], x.shape[3].fixed());
   const int64_t turned =
       op.Int("rotary_embedding_dim", 0) != 0 ? op.Int("rotary_embedding_dim") : size;
   const int64_t pairs = turned / 2;
-  Expect(turned > 0 && turned <= size && turned % 2 == 0 && cosines.shape == sines.shape &&
-             cosines.rank() == (positions ? 2 : 3) && cosines.shape.back() >= pairs,
+  Expect(turned > 0 && turned <= size && turned % 2 == 0 && cosines.rank() == (positions ? 2 : 3) &&
+             cosines.shape.back().fixed() >= pairs,
          "tables of shape {} do not suit heads of {}", FormatDims(cosines.shape),
          FormatDims(x.shape));
   const auto for_tokens = [&](const Array& table) {
     const Array rows = positions ? op.Call("Gather", {table, *positions}) : table;
-    Expect(rows.rank() == 3 &&
-               Broadcast(Part(rows.shape, 0, 2), {batch, length}) == Shape{batch, length},
-           "it does not have a position for each token");
+    const std::string otherwise = "it does not have a position for each token";
+    Expect(rows.rank() == 3, "{}", otherwise);
+    ExpectSameShape(op, Broadcast(op, Part(rows.shape, 0, 2), {batch, length}), {batch, length},
+                    otherwise);
     return rows;
   };
+  ExpectSameShape(op, cosines.shape, sines.shape, "its cosines and sines differ in shape");
   const Array cosine = for_tokens(cosines);
   const Array sine = for_tokens(sines);
   // Each pair's two halves lie along an axis of their own.
   const int half = op.Flag("interleaved") ? 4 : 3;
   const Array head =
       Sliced(op, x, 3, 0, turned)
-          .As(Joined(Part(x.shape, 0, 3), half == 4 ? Shape{pairs, 2} : Shape{2, pairs}));
+          .As(Joined(Part(x.shape, 0, 3), half == 4 ? Sizes{pairs, 2} : Sizes{2, pairs}));
   const Array rotated = op.Make(x.element, head.shape, [&](const Terms& at) {
     const Terms angle = {at[0], at[2], at[7 - half]};
     const Term other = head(With(at, half, 1 - at[half])) * sine(angle);

@@ -17,7 +17,7 @@ Array Weights(Op& op, const Array& scores);
 Array Blend(Op& op, const Array& weights, const Array& value);
 
 // How far each key is after its query, when the first query is at `offset`.
-Formula Lead(Op& op, const Shape& scores, const Array& offset);
+Formula Lead(Op& op, const Sizes& scores, const Array& offset);
 // The score, or minus infinity.
 Term Unless(const Term& is_masked, const Term& score);
 

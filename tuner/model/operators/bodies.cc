@@ -27,7 +27,7 @@ Arrays Loop(Op& op) {
   if (is_skipped && body.outputs.size() == state.size()) return Part(state, 1);
   const auto as_declared = [&](const Array& scalar, size_t input) {
     const auto& dims = body.inputs[input].dims;
-    return scalar.As(dims && dims->size() == 1 ? Shape{1} : Shape());
+    return scalar.As(dims && dims->size() == 1 ? Sizes{1} : Sizes());
   };
   const auto turn = [&](const Array& number, const Arrays& now) {
     Arrays next =
@@ -57,7 +57,7 @@ Arrays ScanAlong(Op& op, const Arrays& inputs, const char* directions) {
   for (const int64_t axis : list("scan_input_axes", scanned)) {
     const Array& x = inputs[carried + sequences.size()];
     sequences.push_back(Moved(op, x, ToAxis(axis, x.rank()), 0));
-    Expect(sequences.back().shape[0] == sequences[0].shape[0], "its inputs differ in length");
+    op.ExpectEqual(sequences.back().shape[0], sequences[0].shape[0], "its inputs differ in length");
   }
   Arrays results =
       Repeat(op, sequences[0].shape[0], Part(inputs, 0, carried),
@@ -80,7 +80,7 @@ Arrays ScanAlong(Op& op, const Arrays& inputs, const char* directions) {
 Arrays Scan(Op& op) {
   if (op.opset() > 8) return ScanAlong(op, op.All(), "scan_input_directions");
   Expect(!op.Has(0), Cause::kUnsupported, "its sequence_lens is not supported");
-  const int64_t batch = op[1].shape[ToAxis(0, op[1].rank())];
+  const Size batch = op[1].shape[ToAxis(0, op[1].rank())];
   return Repeat(op, batch, {}, [&](const Array& number, const Arrays& /*none*/) {
     Arrays inputs;
     for (size_t i = 1; i < op.input_count(); ++i) {

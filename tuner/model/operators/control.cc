@@ -25,7 +25,7 @@ std::vector<int> ValuesOf(Op& op, const Arrays& arrays) {
   return values;
 }
 
-Array ResultOf(Op& op, const Array& control, size_t output, Element element, const Shape& shape) {
+Array ResultOf(Op& op, const Array& control, size_t output, Element element, const Sizes& shape) {
   const Element stored = element == Element::kF16 ? Element::kF32 : element;
   return Converted(op, op.Make(Value{Result{control.id, output}, stored, shape}), element);
 }
@@ -43,12 +43,23 @@ void ExpectAlike(const Array& a, const Array& b, std::string_view what) {
 
 bool IsTrue(const Array& condition) { return condition.only && condition.only->whole != 0; }
 
-Array Whole(Op& op, int64_t number) {
-  return op.Make({}, [&](const Terms&) { return LiteralOf(Number{number}, Element::kI64); });
+Array Whole(Op& op, const Size& number) {
+  return op.Make({}, [&](const Terms&) { return Cast(number, Element::kI64); });
 }
 
-// As steps that go round on the device.
-Arrays Roll(Op& op, const Array& limit, const Arrays& state, const Turn& turn) {
+Arrays TakeTurn(Op& op, const Turn& turn, const Array& number, const Arrays& state) {
+  op.turns().push_back(number);
+  const std::shared_ptr<Arrays> leaving(&op.turns(), [](Arrays* turns) { turns->pop_back(); });
+  return turn(number, state);
+}
+
+// Whether the two can be equal, and neither is plainly the other with more added.
+bool MayBeEqual(const Size& a, const Size& b) {
+  return a == b || (a != 1 && b != 1 && !IsAtMost(a, b) && !IsAtMost(b, a));
+}
+
+// As steps that go round on the device. If it `must`, a run checks that the state keeps its shapes.
+Arrays Roll(Op& op, const Array& limit, const Arrays& state, const Turn& turn, bool must) {
   const auto goes_on = [&](const Array& wish, const Array& number) {
     return op.Make({}, [&](const Terms& at) { return wish(at) & (number(at) < limit(at)); });
   };
@@ -62,34 +73,99 @@ Arrays Roll(Op& op, const Array& limit, const Arrays& state, const Turn& turn) {
     inner.push_back(op.Make(Value{Input{}, Widened(op, x).element, x.shape}));
   const std::vector<int> inputs = ValuesOf(op, inner);
   for (size_t i = 0; i < inner.size(); ++i) inner[i] = Converted(op, inner[i], first[i].element);
-  const Arrays given =
-      turn(inner[kNumber], Joined({Filled(op, Element::kBool, {}, 1)}, Part(inner, kOwnState)));
+  Arrays given = TakeTurn(op, turn, inner[kNumber],
+                          Joined({Filled(op, Element::kBool, {}, 1)}, Part(inner, kOwnState)));
   ExpectTensors(given, "its turns give");
-  for (size_t i = 0; i < state.size(); ++i) ExpectAlike(given[i], state[i], "its turns give");
+  for (size_t i = 0; i < state.size(); ++i) {
+    if (must && std::ranges::equal(given[i].shape, state[i].shape, MayBeEqual))
+      given[i] = Fitted(op, given[i], state[i].shape, "its turns change its state's shape");
+    ExpectAlike(given[i], state[i], "its turns give");
+  }
   const Array next = op.Make({}, [&](const Terms& at) { return inner[kNumber](at) + 1; });
   const Arrays outputs = Joined({goes_on(given[0], next), next}, Part(given, 1));
 
-  std::optional<int64_t> turns;
-  if (limit.only && limit.only->whole <= kMaxModelElements && IsTrue(state[0]) && IsTrue(given[0]))
-    turns = limit.only->whole;
-  if (first[kGoesOn].only && !IsTrue(first[kGoesOn])) turns = 0;
-  if (!turns && outputs.size() > first.size()) {
-    Refusal refusal(Cause::kRunTimeSize,
-                    "it has a row for each turn, so their number must be a constant");
-    refusal.unknown = first[kGoesOn].only ? outputs[kGoesOn].id : first[kGoesOn].id;
-    throw Refusal(std::move(refusal));
+  for (const Array& row : Part(outputs, static_cast<int>(first.size()))) {
+    Expect(!mark.Precedes(row.size()), Cause::kRunTimeSize,
+           "its turns give rows of shape {}, which may differ", FormatDims(row.shape));
   }
-  Body body = Outline(op.graph(), mark, inputs, ValuesOf(op, outputs), /*hoists=*/turns > 0);
+  std::optional<Size> turns;
+  if (const std::optional<Size> most = op.KnownSize(limit);
+      most && most->high() <= kMaxModelElements && IsTrue(state[0]) && IsTrue(given[0]))
+    turns = Max(*most, 0);
+  if (first[kGoesOn].only && !IsTrue(first[kGoesOn])) turns = 0;
+  // Its results have room for so many rows, and are as long as it turns out to run.
+  std::optional<DimRange> rows;
+  if (!turns && outputs.size() > first.size()) {
+    rows = op.RangeFor(op.OwnDimName(), limit({}));
+    rows->low = 0;
+    op.Check(
+        {}, [&](const Terms& at) { return inner[kNumber](at) < rows->high; },
+        fmt::format("takes more than the {} turns that the dimension '{}' allows", rows->high,
+                    op.OwnDimName()));
+  }
+  Body body = Outline(op.graph(), mark, inputs, ValuesOf(op, outputs),
+                      /*hoists=*/turns && turns->low() > 0);
   std::ranges::copy(operands, body.operands.begin());
   const Array control =
       op.Make(Value{Control{operands[kGoesOn], {body}, first.size(), turns}, Element::kBool});
 
+  if (rows) {
+    Control counted = *op.graph()[control.id].As<Control>();
+    counted.turns = turns =
+        op.Measure(op.OwnDimName(), ResultOf(op, control, kNumber, Element::kI64, {})({}), *rows);
+    op.graph().Redefine(control.id, counted);
+  }
   Arrays results = {Filled(op, Element::kBool, {}, 0)};
   for (size_t i = kOwnState; i < outputs.size(); ++i) {
-    const Shape& shape = outputs[i].shape;
+    const Sizes& shape = outputs[i].shape;
     results.push_back(ResultOf(op, control, i, outputs[i].element,
                                i < first.size() ? shape : Joined({*turns}, shape)));
   }
+  return results;
+}
+
+// An extent on which the branches differ is one more of their outputs.
+Arrays ResultsOfBranches(Op& op, Control control, const std::array<Arrays, 2>& outputs,
+                         const Mark& start) {
+  for (size_t i = 0; i < outputs[0].size(); ++i) {
+    const Array& x = outputs[0][i];
+    if (x.rank() != outputs[1][i].rank() || x.element != outputs[1][i].element)
+      ExpectAlike(x, outputs[1][i], "its branches give");
+  }
+  const auto differs = [&](size_t i, int axis) {
+    const Size& extent = outputs[0][i].shape[axis];
+    return extent != outputs[1][i].shape[axis] || start.Precedes(extent);
+  };
+  const auto for_each_difference = [&](const std::function<void(size_t, int)>& visit) {
+    for (size_t i = 0; i < outputs[0].size(); ++i) {
+      for (int axis = 0; axis < outputs[0][i].rank(); ++axis) {
+        if (differs(i, axis)) visit(i, axis);
+      }
+    }
+  };
+  for (const int which : {0, 1}) {
+    Graph body = *control.bodies[which].graph;
+    for_each_difference([&](size_t i, int axis) {
+      body.outputs.push_back(
+          {"",
+           body.Add(Map{{}, Cast(outputs[which][i].shape[axis], Element::kI64)}, {op.label()})});
+    });
+    control.bodies[which].graph = std::make_shared<const Graph>(std::move(body));
+  }
+  const Array step = op.Make(Value{control, Element::kBool});
+  std::vector<Sizes> shapes;
+  for (const Array& x : outputs[0]) shapes.push_back(x.shape);
+  size_t next = outputs[0].size();
+  for_each_difference([&](size_t i, int axis) {
+    const auto [a, b] = std::pair(outputs[0][i].shape[axis], outputs[1][i].shape[axis]);
+    const DimRange range{std::min(a.low(), b.low()), std::max(a.high(), b.high())};
+    shapes[i][axis] = op.Measure(fmt::format("{}[{}]", op.OwnDimName(), next - outputs[0].size()),
+                                 ResultOf(op, step, next, Element::kI64, {})({}), range);
+    ++next;
+  });
+  Arrays results;
+  for (size_t i = 0; i < shapes.size(); ++i)
+    results.push_back(ResultOf(op, step, i, outputs[0][i].element, shapes[i]));
   return results;
 }
 
@@ -98,7 +174,7 @@ int64_t EffortSince(const Graph& graph, const Mark& mark) {
   for (int id = mark.first_value; id < graph.size(); ++id) {
     const Value& value = graph[id];
     if (value.As<SharedTensor>() != nullptr) continue;
-    effort += value.is_constant ? value.size() : kEffortOfARead * std::ssize(value.Reads());
+    effort += value.is_constant ? value.size().fixed() : kEffortOfARead * std::ssize(value.Reads());
   }
   return effort;
 }
@@ -113,7 +189,7 @@ std::optional<Arrays> Unroll(Op& op, int64_t limit, Arrays state, const Turn& tu
            "its shapes or sequences change from turn to turn, for over {} turns",
            kMaxUnrolledTurns);
     const Mark mark(op.graph());
-    const Arrays given = turn(Whole(op, number), state);
+    const Arrays given = TakeTurn(op, turn, Whole(op, number), state);
     effort += EffortSince(op.graph(), mark);
     Expect(number == 0 || effort <= kMaxUnrolledEffort, Cause::kLimit,
            "its shapes or sequences change from turn to turn, and it is too large to unroll");
@@ -142,7 +218,7 @@ Arrays Iterate(Op& op, const std::optional<Array>& limit, const Arrays& state, c
   const size_t checks = op.graph().checks.size();
   try {
     ExpectTensors(state, "its state has");
-    return Roll(op, most, state, turn);
+    return Roll(op, most, state, turn, /*must=*/!is_known);
   } catch (const Refusal& refusal) {
     if (refusal.cause != Cause::kRunTimeSize || !is_known) throw;
     op.graph().checks.resize(checks);
@@ -161,12 +237,12 @@ Arrays Repeat(Op& op, const Array& count, const Arrays& state, const Turn& turn)
               1);
 }
 
-Arrays Repeat(Op& op, int64_t count, const Arrays& state, const Turn& turn) {
+Arrays Repeat(Op& op, const Size& count, const Arrays& state, const Turn& turn) {
   return Repeat(op, Whole(op, count), state, turn);
 }
 
 Array PartForTurn(Op& op, const Array& x, int axis, const Array& number, bool is_backwards) {
-  const int64_t length = x.shape[axis];
+  const Size length = x.shape[axis];
   return op.Make(x.element, Without(x.shape, axis), [&](const Terms& at) {
     if (length == 0) return Term(0);
     const Term index = op.Index(number({}), length);
@@ -181,6 +257,7 @@ Array Reversed(Op& op, const Array& x, int axis) {
 
 Arrays Branch(Op& op, const Array& condition, const std::function<Arrays(bool)>& side) {
   if (condition.only) return side(IsTrue(condition));
+  const Mark start(op.graph());
   Control control{condition.id, std::vector<Body>(2)};
   std::array<Arrays, 2> outputs;
   std::array<std::optional<Refusal>, 2> flaws;
@@ -209,13 +286,7 @@ Arrays Branch(Op& op, const Array& condition, const std::function<Arrays(bool)>&
     control.bodies[i] = Outline(op.graph(), mark, {}, ValuesOf(op, outputs[i]), /*hoists=*/false);
   }
   Expect(outputs[0].size() == outputs[1].size(), "its branches differ in their number of outputs");
-  const Array step = op.Make(Value{control, Element::kBool});
-  Arrays results;
-  for (size_t i = 0; const Array& x : outputs[0]) {
-    ExpectAlike(x, outputs[1][i], "its branches give");
-    results.push_back(ResultOf(op, step, i++, x.element, x.shape));
-  }
-  return results;
+  return ResultsOfBranches(op, control, outputs, start);
 }
 
 }  // namespace tiletune::model

@@ -16,7 +16,7 @@ Arrays Iterate(Op& op, const std::optional<Array>& limit, const Arrays& state, c
 
 // The same with no such bool.
 Arrays Repeat(Op& op, const Array& count, const Arrays& state, const Turn& turn);
-Arrays Repeat(Op& op, int64_t count, const Arrays& state, const Turn& turn);
+Arrays Repeat(Op& op, const Size& count, const Arrays& state, const Turn& turn);
 
 // The part of `x` for this turn, which takes one after another along the axis.
 Array PartForTurn(Op& op, const Array& x, int axis, const Array& number, bool is_backwards = false);

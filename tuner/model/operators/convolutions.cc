@@ -16,13 +16,13 @@ constexpr int64_t kMaxConvDepth = 1 << 17;
 // With the output channel last in the weight, neighbouring channels make a vector.
 Array ConvolveBySums(Op& op, const WindowAxes& axes, int64_t groups, const Factor& image,
                      const Factor& weight) {
-  const Shape& w = weight.values.shape;
+  const Sizes& w = weight.values.shape;
   const Array whole = op.Make(w, weight);
   const Array turned = Transposed(op, whole, Joined(AxisRange(1, whole.rank()), {0}));
-  const Shape shape = Joined({image.values.shape[0], w[0]}, StopsOf(axes));
+  const Sizes shape = Joined({image.values.shape[0], w[0]}, StopsOf(op, axes));
   return op.Make(image.SumType(), shape, [&](const Terms& at) {
     return Reduce(kAdd, Part(w, 1), [&](const Terms& step) {
-      const Term channel = FloorDivide(at[1], std::max<int64_t>(w[0] / groups, 1)) * w[1] + step[0];
+      const Term channel = FloorDivide(at[1], Max(w[0] / groups, 1)) * w[1] + step[0];
       const Term factor = turned(Joined(step, {at[1]}));
       const auto product = [&](const Terms& pixel) {
         return image(Joined({at[0], channel}, pixel)) * factor;
@@ -35,27 +35,26 @@ Array ConvolveBySums(Op& op, const WindowAxes& axes, int64_t groups, const Facto
 // Each group is one matrix of a batch, with its channels last.
 Array ConvolveByProduct(Op& op, WindowAxes axes, int64_t groups, const Factor& image,
                         const Factor& weight) {
-  const int64_t images = image.values.shape[0];
-  const int64_t n = weight.values.shape[0] / groups;
-  const int64_t c = weight.values.shape[1];
-  const Shape shape = Joined({images, groups * n}, StopsOf(axes));
+  const Size images = image.values.shape[0];
+  const Size n = weight.values.shape[0] / groups;
+  const Size c = weight.values.shape[1];
+  const Sizes shape = Joined({images, groups * n}, StopsOf(op, axes));
   CheckTensorShape(shape);
-  if (axes.size() == 1) axes.insert(axes.begin(), WindowAxis());
-  const Window window{images, axes[0], axes[1], c};
-  CheckWindow(window);
-  const MatmulParams w{
+  if (axes.size() == 1) axes.insert(axes.begin(), OpenWindowAxis());
+  const OpenWindow window{images, axes[0], axes[1], c.fixed()};
+  const Product w{
       .packs_ahead = true, .m = window.Stops(), .n = n, .k = window.Depth(), .batch = groups};
-  const auto is_one_pixel = [](const WindowAxis& s) {
-    return s == WindowAxis{.extent = s.extent, .dilation = s.dilation};
+  const auto is_one_pixel = [](const OpenWindowAxis& s) {
+    return s == OpenWindowAxis{.extent = s.extent, .dilation = s.dilation};
   };
   const bool is_pointwise = std::ranges::all_of(axes, is_one_pixel);
 
-  const int64_t pixels = axes[0].extent * axes[1].extent;
+  const Size pixels = axes[0].extent * axes[1].extent;
   Factor data = image;
   data.values = Transposed(op, image.values.As({images, groups, c, pixels}), {1, 0, 3, 2});
   Factor by{Transposed(op, weight.values.As({groups * n, c, w.k / c}), {0, 2, 1})};
   if (const auto& point = weight.zero_point)
-    by.zero_point = point->As(point->size() == 1 ? Shape() : Shape{groups, 1, n});
+    by.zero_point = point->As(point->size() == 1 ? Sizes() : Sizes{groups, 1, n});
   const Array sums = Multiply(op, w, data, by, is_pointwise ? std::nullopt : std::optional(window))
                          .As({groups, images, w.m / images, n});
   return Transposed(op, sums, {1, 0, 3, 2}).As(shape);
@@ -66,11 +65,11 @@ Array ConvolveByProduct(Op& op, WindowAxes axes, int64_t groups, const Factor& i
 Array ConvolveInPlanes(Op& op, const WindowAxes& axes, int64_t groups, const Factor& image,
                        const Factor& weight) {
   if (axes.size() <= 2) return ConvolveByProduct(op, axes, groups, image, weight);
-  const Shape& w = weight.values.shape;
-  const int64_t images = image.values.shape[0];
-  const WindowAxis& deep = axes.front();
-  const int64_t stops = StopsOf(axes).front();
-  const Shape plane = Part(image.values.shape, 3);
+  const Sizes& w = weight.values.shape;
+  const Size images = image.values.shape[0];
+  const OpenWindowAxis& deep = axes.front();
+  const Size stops = StopsOf(op, axes).front();
+  const Sizes plane = Part(image.values.shape, 3);
   const Array volumes = image.values.As({images, groups, w[1], deep.extent, ElementCount(plane)});
   Factor planes = image;
   planes.values =
@@ -89,10 +88,10 @@ Array ConvolveInPlanes(Op& op, const WindowAxes& axes, int64_t groups, const Fac
 
 Array ConvolveAlong(Op& op, const WindowAxes& axes, int64_t groups, const Factor& image,
                     const Factor& weight) {
-  const Shape& w = weight.values.shape;
+  const Sizes& w = weight.values.shape;
   const bool is_depthwise = groups > 1 && w[1] == 1;
-  const bool is_empty = image.values.size() == 0 || weight.values.size() == 0;
-  const int64_t depth = ElementCount(Part(w, 1));
+  const bool is_empty = image.values.size() == 0 || weight.values.size() == 0 || !w.is_fixed();
+  const Size depth = ElementCount(Part(w, 1));
   if (is_depthwise || is_empty || depth > kMaxConvDepth || !HasGenerator(image, weight, depth))
     return ConvolveBySums(op, axes, groups, image, weight);
   return ConvolveInPlanes(op, axes, groups, image, weight);
@@ -101,12 +100,12 @@ Array ConvolveAlong(Op& op, const WindowAxes& axes, int64_t groups, const Factor
 Arrays WithBias(Op& op, const Array& sums) {
   if (!op.Has(2)) return {AsResult(op, sums)};
   const Array bias = op[2].Along(1, sums.rank());
-  ExpectBroadcastsTo(bias, sums.shape);
+  ExpectBroadcastsTo(op, bias, sums.shape);
   return {AsResult(op, op.Make(sums.shape, [&](const Terms& at) { return sums(at) + bias(at); }))};
 }
 
 // Of the convolution that would take the output back to the input.
-WindowAxes TransposedAxes(Op& op, const Shape& input, const Shape& taps) {
+WindowAxes TransposedAxes(Op& op, const Sizes& input, const Sizes& taps) {
   const size_t rank = taps.size();
   WindowAxes axes = ReadAxes(op, input, taps);
   const Shape extra = SizesOf(op, "output_padding", rank, 0);
@@ -116,44 +115,46 @@ WindowAxes TransposedAxes(Op& op, const Shape& input, const Shape& taps) {
   Expect(!wanted || wanted->size() == rank, "its output_shape does not suit its input");
   if (wanted) CheckTensorShape(*wanted);
   for (size_t i = 0; i < rank; ++i) {
-    WindowAxis& s = axes[i];
-    const int64_t whole = (s.extent - 1) * s.stride + s.Reach() + extra[i];
+    OpenWindowAxis& s = axes[i];
+    const Size whole = (s.extent - 1) * s.stride + s.Reach() + extra[i];
     if (wanted || mode.starts_with("SAME")) {
       s.extent = wanted ? (*wanted)[i] : s.extent * s.stride;
-      const int64_t total = std::max<int64_t>(whole - s.extent, 0);
+      const Size total = Max(whole - s.extent, 0);
       s.before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     } else {
       s.extent = whole - s.before - s.after;
     }
     s.after = whole - extra[i] - s.before - s.extent;
-    Expect(s.extent > 0, "its padding leaves no output");
+    op.ExpectAtMost(1, s.extent, "its padding leaves no output");
+    s.extent = Max(s.extent, 0);
   }
   return axes;
 }
 
 // With strides of 1, it is a convolution by the weight turned round. `weight` is by group.
 Array ConvolveBackwards(Op& op, WindowAxes axes, const Array& x, const Array& weight) {
-  for (size_t i = 0; WindowAxis & s : axes) {
+  for (size_t i = 0; OpenWindowAxis & s : axes) {
     s = {x.shape[2 + i++],       s.taps, 1, s.dilation, s.Reach() - 1 - s.before,
          s.Reach() - 1 - s.after};
   }
-  const Shape& w = weight.shape;
+  const Sizes& w = weight.shape;
   const Array turned =
       op.Make(weight.element, Joined({w[0], w[2], w[1]}, Part(w, 3)), [&](Terms at) {
         std::swap(at[1], at[2]);
         for (size_t i = 3; i < w.size(); ++i) at[i] = w[i] - 1 - at[i];
         return weight(at);
       });
-  return ConvolveAlong(op, axes, w[0], {x}, {turned.As(Joined({w[0] * w[2], w[1]}, Part(w, 3)))});
+  return ConvolveAlong(op, axes, w[0].fixed(), {x},
+                       {turned.As(Joined({w[0] * w[2], w[1]}, Part(w, 3)))});
 }
 
 // A matmul makes each pixel's share of every tap, and those that meet on an output are summed.
 // Nothing is multiplied by a made-up zero.
 Array Spread(Op& op, const WindowAxes& axes, const Array& x, const Array& weight) {
   const auto [groups, c, n] = std::tuple(weight.shape[0], weight.shape[1], weight.shape[2]);
-  const int64_t images = x.shape[0];
-  const Shape stops = Part(x.shape, 2);
-  const Shape taps = Part(weight.shape, 3);
+  const Size images = x.shape[0];
+  const Sizes stops = Part(x.shape, 2);
+  const Sizes taps = Part(weight.shape, 3);
   const Array by = Moved(op, weight, 2, weight.rank() - 1);
   std::optional<Array> shares;
   if (c > 1) {
@@ -163,7 +164,8 @@ Array Spread(Op& op, const WindowAxes& axes, const Array& x, const Array& weight
                  .As({groups, images, ElementCount(stops), ElementCount(taps), n});
   }
   const Array sums = op.Make(
-      Joined(Joined({images}, Each(axes, &WindowAxis::extent)), {groups, n}), [&](const Terms& at) {
+      Joined(Joined({images}, Each(axes, &OpenWindowAxis::extent)), {groups, n}),
+      [&](const Terms& at) {
         const Term& group = at[at.size() - 2];
         return SumOnto(axes, stops, Part(at, 1), [&](const Terms& stop, const Terms& tap) {
           if (shares)
@@ -176,16 +178,16 @@ Array Spread(Op& op, const WindowAxes& axes, const Array& x, const Array& weight
 }
 
 Arrays ConvTranspose(Op& op) {
-  const Array& x = op[0];
-  const Shape& w = op[1].shape;
-  const WindowAxes axes = TransposedAxes(op, x.shape, TapsOf(op, w));
+  const Sizes w = op[1].shape.fixed();
+  const WindowAxes axes = TransposedAxes(op, op[0].shape, TapsOf(op, w));
   const int64_t groups = op.Int("group", 1);
-  Expect(groups > 0 && w[0] == x.shape[1] && w[0] > 0 && w[0] % groups == 0 && IsReal(x.element),
-         "a weight of {} does not suit {} channels in {} groups", FormatDims(w), x.shape[1],
-         groups);
+  const std::string otherwise = fmt::format("a weight of {} does not suit {} channels in {} groups",
+                                            FormatDims(w), op[0].shape[1], groups);
+  Expect(groups > 0 && w[0] > 0 && w[0] % groups == 0 && IsReal(op[0].element), "{}", otherwise);
+  const Array x = Fitted(op, op[0], With(op[0].shape, 1, w[0]), otherwise);
   const Array weight = op[1].As(Joined({groups, w[0] / groups}, Part(w, 1)));
-  const auto is_plain = [](const WindowAxis& s) {
-    return s.stride == 1 && std::max(s.before, s.after) < s.Reach();
+  const auto is_plain = [](const OpenWindowAxis& s) {
+    return s.stride == 1 && IsAtMost(Max(s.before, s.after), s.Reach() - 1);
   };
   return WithBias(op, std::ranges::all_of(axes, is_plain) ? ConvolveBackwards(op, axes, x, weight)
                                                           : Spread(op, axes, x, weight));
@@ -193,15 +195,17 @@ Arrays ConvTranspose(Op& op) {
 
 Arrays Col2Im(Op& op) {
   const Array& x = op[0];
-  const Shape image = op.RequiredInts("image_shape", 1);
+  const Sizes image = AllExtents(op, op.RequiredExtents("image_shape", 1));
   const Shape taps = op.RequiredInts("block_shape", 2);
   CheckTensorShape(image);
   const WindowAxes axes = ReadAxes(op, Joined({1, 1}, image), taps);
-  const Shape stops = StopsOf(axes);
-  Expect(x.rank() == 3 && x.shape[1] % ElementCount(taps) == 0 && x.shape[2] == ElementCount(stops),
-         "columns of shape {} do not suit an image of {}", FormatDims(x.shape), FormatDims(image));
-  const Array columns =
-      x.As({x.shape[0], x.shape[1] / ElementCount(taps), ElementCount(taps), x.shape[2]});
+  const Sizes stops = StopsOf(op, axes);
+  const std::string otherwise = fmt::format("columns of shape {} do not suit an image of {}",
+                                            FormatDims(x.shape), FormatDims(image));
+  Expect(x.rank() == 3, "{}", otherwise);
+  op.ExpectEqual(x.shape[2], ElementCount(stops), otherwise);
+  const Size channels = EachOf(op, x.shape[1], ElementCount(taps), otherwise);
+  const Array columns = Reshaped(op, x, {x.shape[0], channels, ElementCount(taps), x.shape[2]});
   return {op.Make(x.element, Joined(Part(columns.shape, 0, 2), image), [&](const Terms& at) {
     return SumOnto(axes, stops, Part(at, 2), [&](const Terms& stop, const Terms& tap) {
       return columns({at[0], at[1], OffsetOf(taps, tap), OffsetOf(stops, stop)});
@@ -214,12 +218,13 @@ Arrays CausalConvWithState(Op& op) {
   const int64_t dilation = op.Int("dilation", 1);
   Expect(x.rank() == 3 && op[1].rank() == 3 && dilation > 0 && dilation <= kMaxWindowSize,
          "it needs a signal, a weight and a dilation");
-  const Shape state = With(x.shape, 2, (op[1].shape[2] - 1) * dilation);
-  const Array past = op.Has(3) ? op[3].As(state) : Filled(op, x.element, state, 0);
+  const Sizes state = With(x.shape, 2, (op[1].shape[2] - 1) * dilation);
+  const Array past = op.Has(3) ? Reshaped(op, op[3], state) : Filled(op, x.element, state, 0);
   const Array whole = Concatenated(op, {past, x}, 2);
-  Array y = x.shape[2] == 0 ? x
-                            : op.Call("Conv", {whole, op[1], op.Optional(2)},
-                                      {{"group", x.shape[1]}, {"dilations", Shape{dilation}}});
+  Array y = x.shape[2] == 0
+                ? x
+                : op.Call("Conv", {whole, op[1], op.Optional(2)},
+                          {{"group", x.shape[1].fixed()}, {"dilations", Shape{dilation}}});
   if (op.Choice("activation", {"none", "silu", "swish"}) != "none") y = op.Call("Swish", {y});
   return {y, Sliced(op, whole, 2, x.shape[2], state[2])};
 }
@@ -227,13 +232,16 @@ Arrays CausalConvWithState(Op& op) {
 }  // namespace
 
 Array Convolve(Op& op, const Factor& image, const Factor& weight) {
-  const Shape& w = weight.values.shape;
+  const Sizes& w = weight.values.shape;
   const WindowAxes axes = ReadAxes(op, image.values.shape, TapsOf(op, w));
   const int64_t groups = op.Int("group", 1);
-  const int64_t channels = image.values.shape[1];
-  Expect(groups > 0 && w[0] % groups == 0 && channels % groups == 0 && channels / groups == w[1],
-         "a weight of {} does not suit {} channels in {} groups", FormatDims(w), channels, groups);
-  return ConvolveAlong(op, axes, groups, image, weight);
+  const std::string otherwise = fmt::format("a weight of {} does not suit {} channels in {} groups",
+                                            FormatDims(w), image.values.shape[1], groups);
+  Expect(groups <= kMaxModelElements, "{}", otherwise);
+  EachOf(op, w[0], groups, otherwise);
+  const Array fitted =
+      Fitted(op, image.values, With(image.values.shape, 1, w[1] * groups), otherwise);
+  return ConvolveAlong(op, axes, groups, {fitted, image.zero_point}, weight);
 }
 
 OperatorTable ConvolutionOperators() {

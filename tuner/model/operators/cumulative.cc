@@ -11,8 +11,8 @@ using Binary = std::function<Term(const Term&, const Term&)>;
 // Brent and Kung's scan, along the middle of three axes. It takes twice the work of a plain loop,
 // but is made of maps, and its error grows only with the logarithm of the length.
 Array RunningTotal(Op& op, const Array& x, const Binary& combine) {
-  const int64_t length = x.shape[1];
-  if (length <= 1) return x;
+  const Size length = x.shape[1];
+  if (IsAtMost(length, 1)) return x;
   const Array pairs = op.Make(With(x.shape, 1, length / 2), [&](const Terms& at) {
     return combine(x(With(at, 1, at[1] * 2)), x(With(at, 1, at[1] * 2 + 1)));
   });
@@ -27,7 +27,7 @@ Array RunningTotal(Op& op, const Array& x, const Binary& combine) {
 auto Cumulative(Function function) {
   return [=](Op& op) -> Arrays {
     const Array x = op[0].As(Around(op[0].shape, ToAxis(op.KnownInt(1), op[0].rank())));
-    const int64_t length = x.shape[1];
+    const Size length = x.shape[1];
     const auto in_order = [&](const Term& place) {
       return op.Flag("reverse") ? length - 1 - place : place;
     };

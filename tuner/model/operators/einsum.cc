@@ -72,8 +72,8 @@ class Contraction {
     Expect(std::ssize(labels) == x.rank(), "'{}' does not suit the shape {}", term,
            FormatDims(x.shape));
     for (size_t axis = 0; const char label : labels) {
-      int64_t& extent = extents_.try_emplace(label, 1).first->second;
-      extent = Broadcast(Shape{extent}, Shape{x.shape[axis++]})[0];
+      Size& extent = extents_.try_emplace(label, 1).first->second;
+      extent = Broadcast(op_, Sizes{extent}, Sizes{x.shape[axis++]})[0];
     }
     operands_.push_back({IsByte(x.element) ? Converted(op_, x, Element::kI32) : x, labels});
   }
@@ -86,8 +86,8 @@ class Contraction {
                   [&](char label) { return label >= 'A' && std::ranges::count(all, label) == 1; });
   }
 
-  Shape ShapeOf(const Labels& labels) const {
-    Shape shape;
+  Sizes ShapeOf(const Labels& labels) const {
+    Sizes shape;
     for (const char label : labels) shape.push_back(extents_.at(label));
     return shape;
   }
@@ -124,7 +124,7 @@ class Contraction {
     };
     const Array left = matrices(a, rows, depth);
     const Array right = matrices(b, depth, columns);
-    if (left.shape[2] > 1 && left.shape[1] * right.shape[2] > 1)
+    if (left.shape[2].high() > 1 && (left.shape[1] * right.shape[2]).high() > 1)
       return {Converted(op_, MatMul(op_, {left}, {right}), left.element).As(ShapeOf(labels)),
               labels};
     // Neither an outer product nor a batch of dot products is worth a register tile.
@@ -139,7 +139,7 @@ class Contraction {
 
   Op& op_;
   std::vector<Labelled> operands_;
-  std::map<char, int64_t> extents_;
+  std::map<char, Size> extents_;
   Labels result_;
 };
 

@@ -23,18 +23,22 @@ Arrays Dropout(Op& op) {
 
 Arrays Reshape(Op& op) {
   const Array& x = op[0];
-  Shape shape = op.RequiredInts("shape", 1);
+  Sizes shape = op.RequiredExtents("shape", 1);
   const bool zero_is_zero = op.Flag("allowzero");
-  for (int axis = 0; int64_t& extent : shape) {
+  for (int axis = 0; Size & extent : shape) {
     if (extent == 0 && !zero_is_zero) extent = x.shape[ToAxis(axis, x.rank())];
+    if (!extent.is_fixed()) extent = AsExtent(op, extent);
+    // One that is 0 only in some runs would stand for the input's there.
+    if (!extent.is_fixed() && !zero_is_zero && axis < x.rank())
+      op.ExpectAtMost(Min(x.shape[axis], 1), extent, "its shape has an extent that is always 0");
     ++axis;
   }
   if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
     *open = 1;
     CheckTensorShape(shape);
-    *open = x.size() / std::max<int64_t>(ElementCount(shape), 1);
+    *open = x.size() / (ElementCount(shape) == 0 ? 1 : ElementCount(shape));
   }
-  return {x.As(shape)};
+  return {Reshaped(op, x, shape)};
 }
 
 Arrays Flatten(Op& op) {
@@ -45,22 +49,29 @@ Arrays Flatten(Op& op) {
 }
 
 Arrays Squeeze(Op& op) {
-  Shape shape = op[0].shape;
+  Sizes shape = op[0].shape;
   const std::vector<int> axes = ToAxes(op.Ints("axes", 1).value_or(Shape()), op[0].rank());
   for (const int axis : axes) {
-    Expect(shape[axis] == 1, "axis {} of {} is not 1 long", axis, FormatDims(op[0].shape));
-    shape[axis] = -1;
+    shape[axis] = op.ExpectEqual(
+        shape[axis], 1, fmt::format("axis {} of {} is not 1 long", axis, FormatDims(op[0].shape)));
+  }
+  const Array x = Fitted(op, op[0], shape, "an axis is not 1 long");
+  for (const int axis : axes) shape[axis] = -1;
+  // The rank cannot change from run to run.
+  for (const Size& extent : axes.empty() ? shape : Sizes()) {
+    if (!extent.is_fixed())
+      op.ExpectAtMost(1, Max(extent - 1, 1 - extent), "an open extent is always 1");
   }
   std::erase(shape, axes.empty() ? 1 : -1);
-  return {op[0].As(shape)};
+  return {x.As(shape)};
 }
 
 Arrays Unsqueeze(Op& op) {
   const Shape given = op.RequiredInts("axes", 1);
-  CheckTensorShape(Shape(given.size(), 1));
+  CheckTensorShape(Sizes(given.size(), 1));
   std::vector<int> axes = ToAxes(given, op[0].rank() + static_cast<int>(given.size()));
   std::ranges::sort(axes);
-  Shape shape = op[0].shape;
+  Sizes shape = op[0].shape;
   for (const int axis : axes) shape.insert(shape.begin() + axis, 1);
   return {op[0].As(shape)};
 }
@@ -81,41 +92,56 @@ Arrays Split(Op& op) {
   const int axis = ToAxis(op.Int("axis", 0), x.rank());
   const auto count = static_cast<int64_t>(op.output_count());
   Expect(op.Int("num_outputs", count) == count, "num_outputs is not its number of outputs");
-  Shape extents(count, CeilDiv(x.shape[axis], count));
+  Sizes extents(count, CeilDiv(x.shape[axis], count));
   extents.back() = x.shape[axis] - (count - 1) * extents.front();
-  extents = op.Ints("split", 1).value_or(extents);
-  return SplitInto(op, x, axis, extents);
+  return SplitInto(op, x, axis,
+                   AllExtents(op, op.Extents("split", 1, x.shape[axis]).value_or(extents)));
+}
+
+// Where an entry of a slice's starts or ends lies on the axis, which is from `least` to `most`.
+Size PlaceInSlice(Op& op, size_t input, int64_t i, const Size& extent, int64_t least,
+                  const Size& most) {
+  const char* const attribute = input == 1 ? "starts" : "ends";
+  const std::optional<Size> known =
+      op.Has(input) ? op.KnownSize(op[input], i) : op.RequiredInts(attribute).at(i);
+  if (!known) {
+    const Term index = Cast(op[input].As({op[input].size()})({i}), Element::kI64);
+    const Term place = Min(Max(Select(index < 0, index + extent, index), least), most);
+    return Min(op.Measure(op.DimNameOf(input, i), place - least, most - least) + least, most);
+  }
+  // As in ONNX Runtime, the largest integer means "all the way" in either direction.
+  if (least < 0 && (*known == INT32_MAX || *known == INT64_MAX)) return least;
+  const Size index = Clamp(*known, -kMaxModelElements - 1, kMaxModelElements);
+  return Clamp(index + IsBelow(index, 0) * extent, least, most);
 }
 
 Arrays Slice(Op& op) {
   const Array& x = op[0];
-  const Shape starts = op.RequiredInts("starts", 1);
-  const Shape ends = op.RequiredInts("ends", 2);
-  Shape given_axes(starts.size());
+  const auto length = [&](const char* attribute, size_t input) {
+    if (!op.Has(input)) return op.RequiredInts(attribute).size();
+    Expect(!IsReal(op[input].element), "its {} must be integers", attribute);
+    return static_cast<size_t>(op[input].size().fixed());
+  };
+  Shape given_axes(std::min(length("starts", 1), kMaxModelRank + 1));
   std::iota(given_axes.begin(), given_axes.end(), 0);
   const std::vector<int> axes = ToAxes(op.Ints("axes", 3).value_or(given_axes), x.rank());
-  const Shape steps = op.Ints("steps", 4).value_or(Shape(starts.size(), 1));
-  Expect(
-      ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
-      "its starts, ends, axes and steps differ in length");
-  Shape shape = x.shape;
-  Shape firsts(x.rank(), 0);
+  const Shape steps = op.Ints("steps", 4).value_or(Shape(axes.size(), 1));
+  Expect(length("starts", 1) == axes.size() && length("ends", 2) == axes.size() &&
+             steps.size() == axes.size(),
+         "its starts, ends, axes and steps differ in length");
+  Sizes shape = x.shape;
+  Sizes firsts(x.rank(), 0);
   Shape strides(x.rank(), 1);
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t extent = x.shape[axes[i]];
-    Expect(steps[i] != 0, "it has a step of 0");
+  for (int64_t i = 0; const int axis : axes) {
+    const Size& extent = x.shape[axis];
+    const int64_t entry = i++;
+    Expect(steps[entry] != 0, "it has a step of 0");
     if (extent == 0) continue;
-    const int64_t step = std::clamp(steps[i], -extent, extent);
-    const auto place = [&](int64_t index, int64_t least) {
-      return std::clamp(index < 0 ? index + extent : index, least, step < 0 ? extent - 1 : extent);
-    };
-    const int64_t first = firsts[axes[i]] = place(starts[i], 0);
-    // As in ONNX Runtime, the largest integer means "all the way" in either direction.
-    const bool is_open = ends[i] == INT32_MAX || ends[i] == INT64_MAX;
-    const int64_t span =
-        step < 0 ? first - (is_open ? -1 : place(ends[i], -1)) : place(ends[i], 0) - first;
-    shape[axes[i]] = CeilDiv(std::max<int64_t>(span, 0), std::abs(step));
-    strides[axes[i]] = step;
+    const int64_t step = strides[axis] = std::clamp(steps[entry], -extent.high(), extent.high());
+    const Size most = step < 0 ? extent - 1 : extent;
+    const Size first = firsts[axis] = PlaceInSlice(op, 1, entry, extent, 0, most);
+    const Size end = PlaceInSlice(op, 2, entry, extent, step < 0 ? -1 : 0, most);
+    shape[axis] = CeilDiv(Max(step < 0 ? first - end : end - first, 0), std::abs(step));
   }
   return {op.Make(x.element, shape, [&](Terms at) {
     for (int axis = 0; axis < x.rank(); ++axis) at[axis] = at[axis] * strides[axis] + firsts[axis];
@@ -124,18 +150,20 @@ Arrays Slice(Op& op) {
 }
 
 Arrays Expand(Op& op) {
-  return {op.Make(op[0].element, Broadcast(op[0].shape, op.RequiredInts("shape", 1)), op[0])};
+  return {op.Make(op[0].element,
+                  Broadcast(op, op[0].shape, AllExtents(op, op.RequiredExtents("shape", 1))),
+                  op[0])};
 }
 
 Arrays Tile(Op& op) {
   const Array& x = op[0];
-  Shape shape = op.RequiredInts("repeats", 1);
+  Sizes shape = AllExtents(op, op.RequiredExtents("repeats", 1));
   Expect(std::ssize(shape) == x.rank() && !op.Has(2), "it needs one repeat for each axis");
   CheckTensorShape(shape);
   for (int axis = 0; axis < x.rank(); ++axis) shape[axis] *= x.shape[axis];
   return {op.Make(x.element, shape, [&](Terms at) {
     for (int axis = 0; axis < x.rank(); ++axis)
-      at[axis] = Remainder(at[axis], std::max<int64_t>(x.shape[axis], 1));
+      at[axis] = Remainder(at[axis], x.shape[axis] == 0 ? 1 : x.shape[axis]);
     return x(at);
   })};
 }
@@ -143,7 +171,7 @@ Arrays Tile(Op& op) {
 Arrays Trilu(Op& op) {
   const Array& x = op[0];
   const int rows = ToAxis(-2, x.rank());
-  const int64_t reach = x.shape[rows] + x.shape.back();
+  const int64_t reach = (x.shape[rows] + x.shape.back()).high();
   const Array k = op.Has(1) ? op[1].As({}) : Filled(op, Element::kI64, {}, 0);
   const bool is_upper = op.Flag("upper", true);
   return {op.Make(x.element, x.shape, [&](const Terms& at) {
@@ -164,19 +192,21 @@ int64_t BlockSize(Op& op) {
 
 Arrays DepthToSpace(Op& op) {
   const int64_t b = BlockSize(op);
-  const Shape& s = op[0].shape;
-  const int64_t c = s[1] / (b * b);
+  const Sizes& s = op[0].shape;
+  const Size c = s[1] / (b * b);
   const Array blocks =
       op.Choice("mode", {"DCR", "CRD"}) == "DCR"
-          ? Transposed(op, op[0].As({s[0], b, b, c, s[2], s[3]}), {0, 3, 4, 1, 5, 2})
-          : Transposed(op, op[0].As({s[0], c, b, b, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
+          ? Transposed(op, Reshaped(op, op[0], {s[0], b, b, c, s[2], s[3]}), {0, 3, 4, 1, 5, 2})
+          : Transposed(op, Reshaped(op, op[0], {s[0], c, b, b, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
   return {blocks.As({s[0], c, s[2] * b, s[3] * b})};
 }
 
 Arrays SpaceToDepth(Op& op) {
   const int64_t b = BlockSize(op);
-  const Shape& s = op[0].shape;
-  const Array blocks = op[0].As({s[0], s[1], s[2] / b, b, s[3] / b, b});
+  const Sizes& s = op[0].shape;
+  const Sizes whole = {s[0], s[1], s[2] / b * b, s[3] / b * b};
+  const Array blocks = Fitted(op, op[0], whole, "its image is not whole blocks")
+                           .As({s[0], s[1], s[2] / b, b, s[3] / b, b});
   const bool is_depth_first = op.Choice("mode", {"DCR", "CRD"}) == "DCR";
   const std::vector<int> order =
       is_depth_first ? std::vector{0, 3, 5, 1, 2, 4} : std::vector{0, 1, 3, 5, 2, 4};

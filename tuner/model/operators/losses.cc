@@ -7,10 +7,11 @@ namespace {
 
 // With the node's labels and weights.
 Array Loss(Op& op, const Array& log_odds) {
-  const int64_t classes = log_odds.shape[ToAxis(1, log_odds.rank())];
-  const Shape shape = Joined({log_odds.shape[0]}, Part(log_odds.shape, 2));
-  Expect(op[1].shape == shape, "labels of shape {} do not suit {}", FormatDims(op[1].shape),
-         FormatDims(log_odds.shape));
+  const Size classes = log_odds.shape[ToAxis(1, log_odds.rank())];
+  const Sizes shape = Joined({log_odds.shape[0]}, Part(log_odds.shape, 2));
+  ExpectSameShape(op, op[1].shape, shape,
+                  fmt::format("labels of shape {} do not suit {}", FormatDims(op[1].shape),
+                              FormatDims(log_odds.shape)));
   const std::optional<int64_t> ignored = op.Find<int64_t>("ignore_index");
   const auto unless_ignored = [&](const Terms& at, const Term& value) {
     return ignored ? Select(Equal(Cast(op[1](at), Element::kI64), *ignored), 0, value) : value;
@@ -19,7 +20,7 @@ Array Loss(Op& op, const Array& log_odds) {
       op.Make(shape, [&](const Terms& at) { return unless_ignored(at, op[1](at)); });
   op.CheckIndices(labels, classes);
   const Array of_class =
-      op.Has(2) ? op[2].As({classes}) : Filled(op, log_odds.element, {classes}, 1);
+      op.Has(2) ? Reshaped(op, op[2], {classes}) : Filled(op, log_odds.element, {classes}, 1);
   const Array weights = op.Make(shape, [&](const Terms& at) {
     return unless_ignored(at, of_class({op.Index(labels(at), classes)}));
   });

@@ -12,11 +12,22 @@ namespace {
 constexpr int64_t kMaxRealDepth = 1 << 15;
 constexpr int64_t kBlockDepth = 1 << 12;
 
-Array MakeSums(Op& op, const MatmulParams& w, const std::optional<Window>& window,
+Array MakeSums(Op& op, const Product& w, const std::optional<OpenWindow>& window,
                const std::map<std::string, int>& operands) {
-  const Workload workload =
-      window ? Workload::Make<Convolution>(*window, w) : Workload::Make<Matmul>(w);
-  return op.Make({workload, operands}, {w.batch, w.m, w.n});
+  const MatmulParams params{
+      .packs_ahead = w.packs_ahead, .n = w.n.high(), .layout = w.layout, .dtype = w.dtype};
+  Sizes sizes = MatmulSizes{w.batch, w.m, w.n, w.k}.List();
+  Workload example = Workload::Make<Matmul>(params);
+  if (window) {
+    const std::vector<Size> list = window->List();
+    sizes.insert(sizes.end(), list.begin(), list.end());
+    const Window largest = window->With<int64_t>(Sizes(list.begin(), list.end()).high());
+    CheckWindow(largest);
+    MatmulParams grouped = params;
+    grouped.batch = w.batch.fixed();
+    example = Workload::Make<Convolution>(largest, grouped);
+  }
+  return op.Make(CallOf(example, sizes, operands), {w.batch, w.m, w.n});
 }
 
 bool IsAllZero(Op& op, const Array& array) {
@@ -26,8 +37,8 @@ bool IsAllZero(Op& op, const Array& array) {
 
 // The kernels take signed weights with no zero point. What that leaves out is the zero point times
 // the sum of the data's row, which is a product with a column of ones.
-Array MultiplyBytes(Op& op, MatmulParams w, const Factor& data, const Factor& weight,
-                    const std::optional<Window>& window) {
+Array MultiplyBytes(Op& op, Product w, const Factor& data, const Factor& weight,
+                    const std::optional<OpenWindow>& window) {
   const int shift = weight.values.element == Element::kU8 ? 128 : 0;
   const auto shifted = [&](Element element, const Array& array) {
     return op.Make(element, array.shape,
@@ -52,8 +63,8 @@ Array MultiplyBytes(Op& op, MatmulParams w, const Factor& data, const Factor& we
 }
 
 // Halves that are stored anyway, as weights are, are read as they lie. All else is floats.
-Array MultiplyReals(Op& op, MatmulParams w, const Array& data, const Array& weight,
-                    const std::optional<Window>& window = std::nullopt) {
+Array MultiplyReals(Op& op, Product w, const Array& data, const Array& weight,
+                    const std::optional<OpenWindow>& window = std::nullopt) {
   const bool is_stored = weight.element == Element::kF16 && !weight.unrounded;
   w.dtype = ParseDType(is_stored ? "f16w" : "f32");
   return MakeSums(
@@ -61,9 +72,9 @@ Array MultiplyReals(Op& op, MatmulParams w, const Array& data, const Array& weig
       {{"data", Widened(op, data).id}, {"weight", is_stored ? weight.id : Widened(op, weight).id}});
 }
 
-Array MultiplyInBlocks(Op& op, const MatmulParams& w, const Array& data, const Array& weight) {
-  const int64_t blocks = CeilDiv(w.k, kBlockDepth);
-  const auto cut = [&](const Array& x, int64_t rows, Layout layout) {
+Array MultiplyInBlocks(Op& op, const Product& w, const Array& data, const Array& weight) {
+  const Size blocks = CeilDiv(w.k, kBlockDepth);
+  const auto cut = [&](const Array& x, const Size& rows, Layout layout) {
     return op.Make(x.element, {w.batch, blocks, rows, kBlockDepth}, [&](const Terms& at) {
       const Term k = at[1] * kBlockDepth + at[3];
       return Guarded(k, w.k,
@@ -72,11 +83,11 @@ Array MultiplyInBlocks(Op& op, const MatmulParams& w, const Array& data, const A
                      0);
     });
   };
-  const MatmulParams shallow{.packs_ahead = w.packs_ahead,
-                             .m = w.m,
-                             .n = w.n,
-                             .k = kBlockDepth,
-                             .batch = w.batch * blocks};
+  const Product shallow{.packs_ahead = w.packs_ahead,
+                        .m = w.m,
+                        .n = w.n,
+                        .k = kBlockDepth,
+                        .batch = w.batch * blocks};
   const Array parts =
       MultiplyReals(op, shallow, cut(data, w.m, Layout::kNK), cut(weight, w.n, w.layout))
           .As({w.batch, blocks, w.m, w.n});
@@ -87,42 +98,50 @@ Array MultiplyInBlocks(Op& op, const MatmulParams& w, const Array& data, const A
 }
 
 // Both have at least two axes.
-Array MultiplyMatrices(Op& op, const Factor& a, const Factor& b) {
+Array MultiplyMatrices(Op& op, Factor a, Factor b) {
   const int a_rank = a.values.rank();
   const int b_rank = b.values.rank();
-  const int64_t m = a.values.shape[a_rank - 2];
-  const int64_t k = a.values.shape.back();
-  const int64_t n = b.values.shape.back();
-  Expect(b.values.shape[b_rank - 2] == k, "the shapes {} and {} cannot be multiplied",
-         FormatDims(a.values.shape), FormatDims(b.values.shape));
-  const Shape batch =
-      Broadcast(Part(a.values.shape, 0, a_rank - 2), Part(b.values.shape, 0, b_rank - 2));
-  const Shape shape = Joined(batch, {m, n});
+  const std::string otherwise = fmt::format("the shapes {} and {} cannot be multiplied",
+                                            FormatDims(a.values.shape), FormatDims(b.values.shape));
+  const Size m = a.values.shape[a_rank - 2];
+  const Size k = op.ExpectEqual(b.values.shape[b_rank - 2], a.values.shape.back(), otherwise);
+  const Size n = b.values.shape.back();
+  a.values = Fitted(op, a.values, With(a.values.shape, a_rank - 1, k), otherwise);
+  b.values = Fitted(op, b.values, With(b.values.shape, b_rank - 2, k), otherwise);
+  const Sizes batch =
+      Broadcast(op, Part(a.values.shape, 0, a_rank - 2), Part(b.values.shape, 0, b_rank - 2));
+  const Sizes shape = Joined(batch, {m, n});
   CheckTensorShape(shape);
   const int rows = static_cast<int>(batch.size());
   const bool has_plain_points =
-      !b.zero_point || b.zero_point->size() == 1 || b.zero_point->shape == Shape{n};
-  if (!HasGenerator(a, b, k) || !has_plain_points || ElementCount(shape) == 0) {
+      !b.zero_point || b.zero_point->size() == 1 || b.zero_point->shape == Sizes{n};
+  // One row by a weight whose size is open is a decoder's step. A map reads the cache through any
+  // view, and memory is all that it waits for.
+  const bool suits_a_map = !(n.is_fixed() && k.is_fixed()) && (m == 1 || IsByte(a.values.element));
+  if (suits_a_map || !HasGenerator(a, b, k) || !has_plain_points || ElementCount(shape) == 0) {
     return op.Make(a.SumType(), shape, [&](const Terms& at) {
       return Reduce(Function::kAdd, {k}, [&](const Terms& step) {
         return a(With(at, rows + 1, step[0])) * b(With(at, rows, step[0]));
       });
     });
   }
-  MatmulParams w{.m = m, .n = n, .k = k, .batch = ElementCount(batch), .layout = Layout::kKN};
-  if (op.IsConstant(b.values)) w.packs_ahead = true;
-  const auto spread = [&](const Factor& x, const Shape& matrix) {
-    const Shape whole = Joined(batch, matrix);
+  Product w{.m = m, .n = n, .k = k, .batch = ElementCount(batch), .layout = Layout::kKN};
+
+  const auto spread = [&](const Factor& x, const Sizes& matrix) {
+    const Sizes whole = Joined(batch, matrix);
     CheckTensorShape(whole);
     Factor all{x.values, x.zero_point ? std::optional(x.zero_point->As({x.zero_point->size()}))
                                       : std::nullopt};
-    if (x.values.size() != w.batch * ElementCount(matrix) && w.batch > 1)
+    if (x.values.size() != w.batch * ElementCount(matrix) && w.batch != 1)
       all.values = op.Make(x.values.element, whole, x.values);
     return all;
   };
   // One weight for the whole batch makes one tall product.
   if (b.values.size() == k * n) w.m *= std::exchange(w.batch, 1);
-  return Multiply(op, w, spread(a, {m, k}), spread(b, {k, n})).As(shape);
+  const Factor data = spread(a, {m, k});
+  const Factor weight = spread(b, {k, n});
+  w.packs_ahead = op.IsConstant(weight.values);
+  return Multiply(op, w, data, weight).As(shape);
 }
 
 Arrays Gemm(Op& op) {
@@ -142,7 +161,7 @@ Arrays Gemm(Op& op) {
   };
   const Array product = scaled(sums, alpha);
   if (!op.Has(2) || beta == 0) return {AsResult(op, product)};
-  ExpectBroadcastsTo(op[2], sums.shape);
+  ExpectBroadcastsTo(op, op[2], sums.shape);
   const Array offset = scaled(op[2], beta);
   return {
       AsResult(op, op.Make(sums.shape, [&](const Terms& at) { return product(at) + offset(at); }))};
@@ -151,12 +170,13 @@ Arrays Gemm(Op& op) {
 Arrays GroupedMatMul(Op& op) {
   const Array& x = op[0];
   const Array& groups = op[2];
-  Expect(x.rank() == 2 && op[1].rank() == 3 && groups.rank() == 2 && groups.shape[0] == x.shape[0],
+  Expect(x.rank() == 2 && op[1].rank() == 3 && groups.rank() == 2,
          "it needs rows, a stack of weights, and groups for each row");
   const Array weights = op.Flag("transB") ? Moved(op, op[1], 1, 2) : op[1];
-  const Shape& w = weights.shape;
-  Expect(w[1] == x.shape[1], "the shapes {} and {} cannot be multiplied", FormatDims(x.shape),
-         FormatDims(op[1].shape));
+  const Sizes& w = weights.shape;
+  op.ExpectEqual(groups.shape[0], x.shape[0], "it needs groups for each row");
+  Expect(w[1].fixed() == x.shape[1].fixed(), "the shapes {} and {} cannot be multiplied",
+         FormatDims(x.shape), FormatDims(op[1].shape));
   op.CheckIndices(groups, w[0]);
   return {op.Make(x.element, Joined(groups.shape, {w[2]}), [&](const Terms& at) {
     const Term group = op.Index(groups({at[0], at[1]}), w[0]);
@@ -184,18 +204,19 @@ Array AsResult(Op& op, const Array& sums) {
   return op[0].element == Element::kF16 ? op.Make(Element::kF16, sums.shape, sums) : sums;
 }
 
-bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth) {
+bool HasGenerator(const Factor& data, const Factor& weight, const Size& depth) {
   const Element element = data.values.element;
   if (depth == 0) return false;
   if (IsByte(element) && IsByte(weight.values.element))
-    return depth <= kMaxIntegerDepth && (!data.zero_point || data.zero_point->size() == 1);
+    return depth.is_fixed() && depth <= kMaxIntegerDepth &&
+           (!data.zero_point || data.zero_point->size() == 1);
   return element == weight.values.element && (element == Element::kF32 || element == Element::kF16);
 }
 
-Array Multiply(Op& op, MatmulParams w, const Factor& data, const Factor& weight,
-               const std::optional<Window>& window) {
+Array Multiply(Op& op, Product w, const Factor& data, const Factor& weight,
+               const std::optional<OpenWindow>& window) {
   if (IsReal(data.values.element)) {
-    return w.k > kMaxRealDepth && !window
+    return w.k.high() > kMaxRealDepth && !window
                ? MultiplyInBlocks(op, w, data.values, weight.values)
                : MultiplyReals(op, w, data.values, weight.values, window);
   }
@@ -210,7 +231,7 @@ Array MatMul(Op& op, const Factor& a, const Factor& b) {
   const bool is_column = b.values.rank() == 1;
   const Array sums = MultiplyMatrices(op, {is_row ? a.values.Along(1, 2) : a.values, a.zero_point},
                                       {is_column ? b.values.Along(0, 2) : b.values, b.zero_point});
-  Shape shape = sums.shape;
+  Sizes shape = sums.shape;
   if (is_row) shape.erase(shape.end() - 2);
   if (is_column) shape.pop_back();
   return sums.As(shape);

@@ -74,8 +74,8 @@ Over LastAxes(Op& op) {
 Arrays Normalise(Op& op, const Array& x, const Over& over, const Array& scale,
                  const std::optional<Array>& bias) {
   Expect(IsReal(x.element), Cause::kUnsupported, "it is only supported for reals");
-  ExpectBroadcastsTo(scale, x.shape);
-  if (bias) ExpectBroadcastsTo(*bias, x.shape);
+  ExpectBroadcastsTo(op, scale, x.shape);
+  if (bias) ExpectBroadcastsTo(op, *bias, x.shape);
   const Array mean = over.Mean(x);
   const Formula centred = Centred(over, x, mean);
   const Array gain = InverseRoot(op, over, centred);
@@ -92,7 +92,8 @@ Arrays LayerNormalization(Op& op) {
 
 Array ByChannel(Op& op, size_t input) {
   const Array vector = op[input].Along(ToAxis(1, op[0].rank()), op[0].rank());
-  Expect(vector.size() == op[0].shape[1], "input {} does not have a value for each channel", input);
+  op.ExpectEqual(vector.size(), op[0].shape[1],
+                 fmt::format("input {} does not have a value for each channel", input));
   return vector;
 }
 
@@ -122,7 +123,7 @@ Arrays BatchNormalization(Op& op) {
 Arrays Hardmax(Op& op) {
   const Array& x = op[0];
   const int axis = ToAxis(op.Int("axis", op.opset() < 13 ? 1 : -1), x.rank());
-  Shape shape = Around(x.shape, axis);
+  Sizes shape = Around(x.shape, axis);
   if (op.opset() < 13) shape = {shape[0], shape[1] * shape[2], 1};
   if (x.size() == 0) return {x};
   const Array best =
@@ -138,7 +139,7 @@ Arrays RmsNormalization(Op& op) {
   const Array& x = op[0];
   Expect(IsReal(x.element), Cause::kUnsupported, "it is only supported for reals");
   const Over over = LastAxes(op);
-  ExpectBroadcastsTo(op[1], x.shape);
+  ExpectBroadcastsTo(op, op[1], x.shape);
   const Array gain = InverseRoot(op, over, x);
   const Array y = op.Make(op[1].element, x.shape, [&](const Terms& at) {
     return Cast(x(at) * gain(at), op[1](at).element()) * op[1](at);
@@ -151,14 +152,15 @@ Arrays GroupNormalization(Op& op) {
   ExpectStashInFloats(op);
   const Array& x = op[0];
   const int64_t groups = op.Int("num_groups");
-  const Shape around = Around(x.shape, ToAxis(1, x.rank()));
-  Expect(groups > 0 && around[1] % groups == 0, "its {} channels do not make {} groups", around[1],
-         groups);
-  const Array grouped = x.As({around[0], groups, around[1] / groups, around[2]});
-  const Shape each = {groups, op.opset() < 21 ? 1 : around[1] / groups, 1};
-  return {Normalise(op, grouped, Over(op, grouped, {2, 3}), op[1].As(each), op[2].As(each))
-              .front()
-              .As(x.shape)};
+  const Sizes around = Around(x.shape, ToAxis(1, x.rank()));
+  const Size channels =
+      EachOf(op, around[1], groups,
+             fmt::format("its {} channels do not make {} groups", around[1], groups));
+  const Array grouped = Reshaped(op, x, {around[0], groups, channels, around[2]});
+  const Sizes each = {groups, op.opset() < 21 ? 1 : channels, 1};
+  const Arrays results = Normalise(op, grouped, Over(op, grouped, {2, 3}),
+                                   Reshaped(op, op[1], each), Reshaped(op, op[2], each));
+  return {Reshaped(op, results.front(), x.shape)};
 }
 
 Arrays LpNormalization(Op& op) {

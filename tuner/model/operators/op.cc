@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "kernels/ops/operation.h"
+#include "tuner/model/graph/shape_arithmetic.h"
 #include "tuner/model/operators/operators.h"
 
 namespace tiletune::model {
@@ -21,9 +22,8 @@ void CheckCost(double cost, double allowed) {
 void CheckCostOfConstant(const Graph& graph, const Value& value) {
   double allowed = kFreeOperations;
   for (const int read : value.Reads())
-    allowed += kOperationsForEachElementRead * static_cast<double>(graph[read].size());
-  CheckCost(std::max(static_cast<double>(value.size()), CountOperations(*value.As<Map>())),
-            allowed);
+    allowed += kOperationsForEachElementRead * Roughly(graph[read].size());
+  CheckCost(std::max(Roughly(value.size()), CountOperations(*value.As<Map>())), allowed);
 }
 
 // A constant may have any function of doubles, as the tables of a position's angles often do.
@@ -50,7 +50,7 @@ Term Array::operator()(const Terms& at) const {
   return element == Element::kF16 ? Cast(stored, Element::kF32) : stored;
 }
 
-Array Array::As(const Shape& other) const {
+Array Array::As(const Sizes& other) const {
   CheckTensorShape(other);
   Expect(ElementCount(other) == size(), "a tensor of shape {} cannot be taken as {}",
          FormatDims(shape), FormatDims(other));
@@ -58,7 +58,7 @@ Array Array::As(const Shape& other) const {
 }
 
 Array Array::Along(int axis, int of_rank) const {
-  return As(With(Shape(of_rank, 1), axis, size()));
+  return As(With(Sizes(of_rank, 1), axis, size()));
 }
 
 Array Lowering::ArrayOf(int value) const {
@@ -162,15 +162,28 @@ void Op::RefuseUnasked() const {
   }
 }
 
-Array Op::Make(const Shape& shape, const Formula& formula) {
+Array Op::Make(const Sizes& shape, const Formula& formula) {
   CheckTensorShape(shape);
-  const int id = graph_.Add(Map{shape, formula(PositionsIn(shape))}, {label()});
+  int id = graph_.Add(Map{shape, formula(PositionsIn(shape))}, {label()});
+  const Terms listed = graph_[id].is_constant
+                           ? Terms()
+                           : ListElements(graph_, lowering_.constants, *graph_[id].As<Map>());
+  if (!listed.empty()) {
+    const Term term = Choose(OffsetOf(shape, PositionsIn(shape)), Sizes(listed.size(), 1),
+                             [&](size_t i, const Term&) { return listed[i]; });
+    graph_.Truncate(id);
+    id = graph_.Add(Value{.source = Map{shape, term},
+                          .element = term.element(),
+                          .shape = shape,
+                          .location = {label()},
+                          .listed = listed});
+  }
   graph_[id].is_constant ? CheckCostOfConstant(graph_, graph_[id])
                          : CheckHasCode(graph_[id].As<Map>()->term);
   return lowering_.ArrayOf(id);
 }
 
-Array Op::Make(Element element, const Shape& shape, const Formula& formula) {
+Array Op::Make(Element element, const Sizes& shape, const Formula& formula) {
   CheckTensorShape(shape);
   const Term term = formula(PositionsIn(shape));
   const auto make = [&](Element stored) {
@@ -186,7 +199,7 @@ Array Op::Make(Tensor tensor) {
       graph_.Add(std::make_shared<const Tensor>(std::move(tensor)), {label()}));
 }
 
-Array Op::Make(const KernelCall& product, const Shape& shape) {
+Array Op::Make(const KernelCall& product, const Sizes& shape) {
   const int id = graph_.Add(product, shape, {label()});
   if (graph_[id].is_constant) CheckCost(product.workload->Flops(), kMaxReferenceFlops);
   return lowering_.ArrayOf(id);
@@ -198,12 +211,12 @@ Array Op::Make(Value value) {
 }
 
 // Messages still name this node.
-Array Op::Call(const std::string& type, Inputs inputs, Attributes attributes) {
+Array Op::Call(const std::string& type, Inputs inputs, Attributes attributes, size_t output) {
   const Node node{node_.type, {}, {label()}, std::move(attributes), label()};
   Lowering newest = lowering_;
   newest.opset = kNewestOpset;
   Op inner(node, std::move(inputs), newest);
-  return FindOperator(type).lower(inner).front();
+  return FindOperator(type).lower(inner).at(output);
 }
 
 Arrays Op::Forward(const std::string& type, Inputs inputs) {
@@ -213,26 +226,26 @@ Arrays Op::Forward(const std::string& type, Inputs inputs) {
   return results;
 }
 
-Term Op::Index(const Term& value, int64_t extent, bool is_check) {
+Term Op::Index(const Term& value, const Size& extent, bool is_check) {
   Expect(!IsReal(value.element()), "its indices are not integers");
-  Expect(extent > 0, "it takes elements from an empty axis");
+  Expect(extent != 0, "it takes elements from an empty axis");
   const int status = graph_.AddFault(fmt::format("{} node '{}' has an index outside {} to {}",
                                                  node_.type, label(), -extent, extent - 1));
   return LookUp(value, {extent, status, is_check});
 }
 
 // Those that are known need not wait for a run to be found at fault.
-void Op::CheckIndices(const Array& indices, int64_t extent) {
+void Op::CheckIndices(const Array& indices, const Size& extent) {
   if (indices.size() == 0) return;
-  const SharedTensor known = Peek(indices);
+  const SharedTensor known = extent.is_fixed() ? Peek(indices) : nullptr;
   if (!known) {
     const auto extreme = [&](Function function) {
       return Cast(Index(Reduce(function, indices.shape, indices), extent, true), Element::kI32);
     };
-    const auto both = [&](const Terms&) {
-      return extreme(Function::kMin) + extreme(Function::kMax);
-    };
-    graph_.checks.push_back(Make(Element::kI32, {}, both).id);
+    const Term both =
+        Guarded(0, indices.size(), extreme(Function::kMin) + extreme(Function::kMax), 0);
+    const Array check = Make(Element::kI32, {}, [&](const Terms&) { return both; });
+    if (!IsConstant(check)) graph_.checks.push_back(check.id);
   }
   for (int64_t i = 0; known && i < indices.size(); ++i) {
     const int64_t index = ReadNumber(*known, i).whole;
@@ -241,11 +254,12 @@ void Op::CheckIndices(const Array& indices, int64_t extent) {
   }
 }
 
-void Op::Check(const Shape& shape, const Formula& holds, const std::string& otherwise) {
+void Op::Check(const Sizes& shape, const Formula& holds, const std::string& otherwise) {
   if (ElementCount(shape) == 0) return;
   const Array fails = Make({}, [&](const Terms&) {
-    return Reduce(Function::kMax, shape,
-                  [&](const Terms& at) { return Cast(!holds(at), Element::kI32); });
+    const Term any = Reduce(Function::kMax, shape,
+                            [&](const Terms& at) { return Cast(!holds(at), Element::kI32); });
+    return Guarded(0, ElementCount(shape), any, 0);
   });
   if (fails.only) return Expect(fails.only->whole == 0, "it {}", otherwise);
   const int status =

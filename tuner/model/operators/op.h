@@ -13,7 +13,7 @@ namespace tiletune::model {
 struct Array {
   int id = 0;
   Element element = Element::kF32;
-  Shape shape;
+  Sizes shape;
   // Of a constant with one element.
   std::optional<Number> only;
   // As a Value's.
@@ -22,13 +22,13 @@ struct Array {
   std::shared_ptr<const std::vector<Array>> items;
 
   int rank() const { return static_cast<int>(shape.size()); }
-  int64_t size() const { return ElementCount(shape); }
+  Size size() const { return ElementCount(shape); }
 
   // An element, broadcast as NumPy would. A half is given as a float.
   Term operator()(const Terms& at) const;
 
   // The same elements in the same order.
-  Array As(const Shape& other) const;
+  Array As(const Sizes& other) const;
 
   // A vector, set to run along one axis of a tensor of this rank.
   Array Along(int axis, int of_rank) const;
@@ -47,8 +47,12 @@ struct Lowering {
   int opset;
   Graph& graph;
   Interpreter& constants;
+  const DimRanges& ranges;
   // Lowers a node's body, where it sees the tensors around the node.
   std::function<Arrays(const Node&, const OnnxGraph& body, const Arrays& arguments)> call;
+
+  // The turns' numbers of the loops that are being lowered, the outermost first.
+  std::shared_ptr<Arrays> turns = std::make_shared<Arrays>();
 
   Array ArrayOf(int value) const;
 };
@@ -77,7 +81,7 @@ class Op {
   bool IsConstant(const Array& array) const { return graph_[array.id].is_constant; }
   // Null unless it is.
   SharedTensor Peek(const Array& array);
-  // For an input on which a shape depends.
+  // For an input that must be a constant.
   const Tensor& Known(size_t input);
   int64_t KnownInt(size_t input);
 
@@ -98,35 +102,63 @@ class Op {
   // Later opsets made inputs of many attributes.
   std::optional<Shape> Ints(const std::string& attribute, size_t or_input = SIZE_MAX);
   Shape RequiredInts(const std::string& attribute, size_t or_input = SIZE_MAX);
+  // The same for extents. One that the data decides is measured, and is at most `most`.
+  std::optional<Sizes> Extents(const std::string& attribute, size_t or_input,
+                               const std::optional<Size>& most = std::nullopt);
+  Sizes RequiredExtents(const std::string& attribute, size_t or_input,
+                        const std::optional<Size>& most = std::nullopt);
+  // Element i in terms of the symbols, unless the data decides it.
+  std::optional<Size> KnownSize(const Array& array, int64_t i = 0);
+  // What --dim calls element i of an input, and the size of an output.
+  std::string DimNameOf(size_t input, int64_t i = 0) const;
+  const std::string& OwnDimName() const { return node_.outputs.at(0); }
+  // A symbol for a value that the data decides. It is not negative. Its bound is derived, or else
+  // is the user's.
+  Size Measure(const std::string& name, const Term& value,
+               const std::optional<Size>& most = std::nullopt);
+  // That bound alone.
+  DimRange RangeFor(const std::string& name, const Term& value,
+                    const std::optional<Size>& most = std::nullopt);
+  Size Measure(const std::string& name, const Term& value, const DimRange& range);
+
   const OnnxGraph& Subgraph(const std::string& attribute);
   void Ignore(const std::string& attribute) { asked_.insert(attribute); }
   void RefuseUnasked() const;
 
-  Array Make(const Shape& shape, const Formula& formula);
+  Array Make(const Sizes& shape, const Formula& formula);
   // Halves are rounded only for the model's outputs, and stay floats for later nodes.
-  Array Make(Element element, const Shape& shape, const Formula& formula);
+  Array Make(Element element, const Sizes& shape, const Formula& formula);
   Array Make(Tensor tensor);
-  Array Make(const KernelCall& product, const Shape& shape);
+  Array Make(const KernelCall& product, const Sizes& shape);
 
   Array Make(Value value);
 
   // As another operator would have it, in the newest opset.
-  Array Call(const std::string& type, Inputs inputs, Attributes attributes = {});
+  Array Call(const std::string& type, Inputs inputs, Attributes attributes = {}, size_t output = 0);
   // The same with this node's opset, attributes and outputs.
   Arrays Forward(const std::string& type, Inputs inputs);
   Arrays Call(const OnnxGraph& body, const Arrays& arguments) {
     return lowering_.call(node_, body, arguments);
   }
   Graph& graph() { return graph_; }
+  Arrays& turns() const { return *lowering_.turns; }
 
   // An integer as an index, which is in range or has been through CheckIndices.
-  Term Index(const Term& value, int64_t extent, bool is_check = false);
+  Term Index(const Term& value, const Size& extent, bool is_check = false);
   // One that is out of range ends the run, and the message names the node.
-  void CheckIndices(const Array& indices, int64_t extent);
+  void CheckIndices(const Array& indices, const Size& extent);
   // The same for a condition that must hold throughout the shape.
-  void Check(const Shape& shape, const Formula& holds, const std::string& otherwise);
+  void Check(const Sizes& shape, const Formula& holds, const std::string& otherwise);
+
+  // These refuse the node if the sizes are never so, and end a run in which they are not.
+  void ExpectAtMost(const Size& size, const Size& most, const std::string& otherwise);
+  // Returns the one that says more.
+  Size ExpectEqual(const Size& a, const Size& b, const std::string& otherwise);
 
  private:
+  Term ElementThroughMoves(const Array& list, int64_t i) const;
+  void ExpectNone(const Size& excess, const std::string& fault);
+
   std::string NameOf(size_t input) const {
     return node_.HasInput(input) ? node_.inputs[input] : std::to_string(input);
   }

@@ -16,11 +16,11 @@ class Over {
     for (const int axis : axes_) extents_.push_back(std::exchange(kept_[axis], 1));
   }
 
-  const Shape& kept() const { return kept_; }
-  int64_t length() const { return ElementCount(extents_); }
+  const Sizes& kept() const { return kept_; }
+  Size length() const { return ElementCount(extents_); }
 
-  Shape Dropped() const {
-    Shape shape = kept_;
+  Sizes Dropped() const {
+    Sizes shape = kept_;
     for (size_t i = axes_.size(); i-- > 0;) shape.erase(shape.begin() + axes_[i]);
     return shape;
   }
@@ -28,7 +28,7 @@ class Over {
   // Neighbouring axes make one long loop.
   Term operator()(Function function, const Terms& outer, const Formula& body) const {
     const bool are_neighbours = !axes_.empty() && axes_.back() - axes_.front() < std::ssize(axes_);
-    return Reduce(function, are_neighbours ? Shape{length()} : extents_, [&](const Terms& steps) {
+    return Reduce(function, are_neighbours ? Sizes{length()} : extents_, [&](const Terms& steps) {
       const Terms inner = are_neighbours ? IndicesOf(extents_, steps[0]) : steps;
       Terms at = outer;
       for (size_t i = 0; i < axes_.size(); ++i) at[axes_[i]] = inner[i];
@@ -42,7 +42,7 @@ class Over {
 
   // Of reals.
   Term Average(const Terms& outer, const Formula& body) const {
-    const Term share = Like(body(outer), ShareOf(length()));
+    const Term share = Like(body(outer), ShareOf(length().high()));
     return (*this)(Function::kAdd, outer, [&](const Terms& at) { return body(at) * share; }) /
            (share * length());
   }
@@ -64,9 +64,9 @@ class Over {
 
  private:
   Op& op_;
-  Shape kept_;
+  Sizes kept_;
   std::vector<int> axes_;
-  Shape extents_;
+  Sizes extents_;
 };
 
 inline Term Square(const Term& x) { return x * x; }

@@ -13,9 +13,11 @@ using enum Function;
 // With ceil_mode the last window may overhang the padding, though it must start before that.
 WindowAxes WithOverhang(Op& op, WindowAxes axes) {
   if (!op.Flag("ceil_mode")) return axes;
-  for (WindowAxis& s : axes) {
-    const int64_t last_start = -FloorDiv(-s.Slack(), s.stride) * s.stride;
-    if (last_start < s.before + s.extent) s.after += last_start - s.Slack();
+  for (OpenWindowAxis& s : axes) {
+    const Size last_start = -FloorDiv(-s.Slack(), s.stride) * s.stride;
+    // Only a stride beyond the window, or padding as wide, can make it start too late.
+    const Size starts_in_time = IsBelow(last_start, s.before + s.extent);
+    s.after += starts_in_time * (last_start - s.Slack());
   }
   return axes;
 }
@@ -28,32 +30,33 @@ class Pool {
         axes_(WithOverhang(op, padded_)) {}
 
   Array Make(const Formula& formula) const {
-    return op_.Make(op_[0].element, Joined(Part(op_[0].shape, 0, 2), StopsOf(axes_)), formula);
+    return op_.Make(op_[0].element, Joined(Part(op_[0].shape, 0, 2), StopsOf(op_, axes_)), formula);
   }
 
   Term Total(Function function, const Terms& at, const Formula& value) const {
     const auto pixel = [&](const Terms& place) { return value(Joined(Part(at, 0, 2), place)); };
-    return Reduce(function, Each(axes_, &WindowAxis::taps), [&](const Terms& tap) {
+    return Reduce(function, Each(axes_, &OpenWindowAxis::taps), [&](const Terms& tap) {
       return Under(axes_, Part(at, 2), tap, pixel, Neutral(function, value(at).element()));
     });
   }
 
-  int64_t taps() const { return ElementCount(Each(axes_, &WindowAxis::taps)); }
+  int64_t taps() const { return ElementCount(Each(axes_, &OpenWindowAxis::taps)).fixed(); }
 
   bool HasDilatedOverhang() const {
-    return !std::ranges::equal(padded_, axes_, [](const WindowAxis& a, const WindowAxis& b) {
-      return a.dilation == 1 || b.after <= a.after;
-    });
+    return !std::ranges::equal(padded_, axes_,
+                               [](const OpenWindowAxis& a, const OpenWindowAxis& b) {
+                                 return a.dilation == 1 || IsAtMost(b.after, a.after);
+                               });
   }
 
   // How many taps count, at each stop.
   Array Counts(bool with_padding) const {
     WindowAxes counted = padded_;
-    for (WindowAxis& s : counted) {
+    for (OpenWindowAxis& s : counted) {
       if (with_padding) s.extent += std::exchange(s.before, 0) + s.after;
     }
-    return op_.Make(StopsOf(axes_), [&](const Terms& stop) {
-      return Reduce(kAdd, Each(counted, &WindowAxis::taps), [&](const Terms& tap) {
+    return op_.Make(StopsOf(op_, axes_), [&](const Terms& stop) {
+      return Reduce(kAdd, Each(counted, &OpenWindowAxis::taps), [&](const Terms& tap) {
         return Under(
             counted, stop, tap, [](const Terms&) { return LiteralOf(1, Element::kF32); }, 0);
       });
@@ -82,7 +85,7 @@ Arrays MaxPool(Op& op) {
   });
   return {largest, op.Make(Element::kI64, first.shape, [&](const Terms& at) {
             if (!is_column_major || x.size() == 0) return first(at);
-            Shape shape = x.shape;
+            Sizes shape = x.shape;
             Terms place = IndicesOf(shape, op.Index(Min(first(at), x.size() - 1), x.size()));
             std::reverse(shape.begin() + 2, shape.end());
             std::reverse(place.begin() + 2, place.end());

@@ -26,12 +26,23 @@ Array AsResult(Op& op, const Array& sums);
 constexpr int64_t RoomForBias(int64_t depth) { return INT32_MAX - depth * 255 * 255; }
 
 // Whether a workload can have these types, and so long a sum.
-bool HasGenerator(const Factor& data, const Factor& weight, int64_t depth);
+bool HasGenerator(const Factor& data, const Factor& weight, const Size& depth);
+
+// As MatmulParams, with sizes that may be open.
+struct Product {
+  bool packs_ahead = false;
+  Size m;
+  Size n;
+  Size k;
+  Size batch = 1;
+  Layout layout = Layout::kNK;
+  DType dtype;
+};
 
 // The sums, of shape [batch, m, n]. The values are in the workload's order, and the weight's zero
 // point broadcasts to the sums. The type is set here. With a window, it is a convolution.
-Array Multiply(Op& op, MatmulParams w, const Factor& data, const Factor& weight,
-               const std::optional<Window>& window = std::nullopt);
+Array Multiply(Op& op, Product w, const Factor& data, const Factor& weight,
+               const std::optional<OpenWindow>& window = std::nullopt);
 
 // As NumPy's matmul.
 Array MatMul(Op& op, const Factor& a, const Factor& b);

@@ -44,7 +44,7 @@ Arrays QLinearConcat(Op& op) {
 // It says which opset's Softmax it is.
 Arrays QLinearSoftmax(Op& op) {
   const Array x = Reals(op, 0);
-  Shape shape = Around(x.shape, ToAxis(op.Int("axis", -1), x.rank()));
+  Sizes shape = Around(x.shape, ToAxis(op.Int("axis", -1), x.rank()));
   if (op.Int("opset") < 13) shape = {shape[0], shape[1] * shape[2]};
   return {Bytes(op, op.Call("Softmax", {x.As(shape)}, {{"axis", int64_t{1}}}).As(x.shape), 3, 0)};
 }
@@ -68,7 +68,7 @@ Arrays NhwcMaxPool(Op& op) {
 
 // Integer sums as reals.
 Array Scaled(Op& op, const Array& sums, const Array& scale) {
-  ExpectBroadcastsTo(scale, sums.shape);
+  ExpectBroadcastsTo(op, scale, sums.shape);
   return op.Make(scale.element, sums.shape,
                  [&](const Terms& at) { return Cast(sums(at), Element::kF32) * scale(at); });
 }

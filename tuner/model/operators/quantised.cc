@@ -21,10 +21,11 @@ Formula Parameter(Op& op, const Array& parameter) {
   const int64_t block = op.Int("block_size", 0);
   if (parameter.size() == 1) return parameter.As({});
   const int axis = ToAxis(given_axis, x.rank());
-  const Shape wanted =
-      block > 0 ? With(x.shape, axis, (x.shape[axis] - 1) / block + 1) : Shape{x.shape[axis]};
-  Expect(parameter.shape == wanted, "a scale or zero point has the shape {}, and not {}",
-         FormatDims(parameter.shape), FormatDims(wanted));
+  const Sizes wanted =
+      block > 0 ? With(x.shape, axis, (x.shape[axis] - 1) / block + 1) : Sizes{x.shape[axis]};
+  ExpectSameShape(op, parameter.shape, wanted,
+                  fmt::format("a scale or zero point has the shape {}, and not {}",
+                              FormatDims(parameter.shape), FormatDims(wanted)));
   if (block <= 0) return parameter.Along(axis, x.rank());
   return [=](const Terms& at) { return parameter(With(at, axis, FloorDivide(at[axis], block))); };
 }
@@ -89,7 +90,7 @@ Factor Bytes(Op& op, size_t values, size_t zero_point, int axis) {
   Expect(op[zero_point].element == factor.values.element,
          "a zero point is not of its tensor's type");
   factor.zero_point = Oriented(op[zero_point], axis, factor.values.rank());
-  ExpectBroadcastsTo(*factor.zero_point, factor.values.shape);
+  ExpectBroadcastsTo(op, *factor.zero_point, factor.values.shape);
   return factor;
 }
 
@@ -97,10 +98,10 @@ Factor Bytes(Op& op, size_t values, size_t zero_point, int axis) {
 Arrays Requantise(Op& op, const Array& sums, int data_axis, int weight_axis) {
   const Array of_data = Oriented(op[1], data_axis, sums.rank());
   const Array of_weight = Oriented(op[4], weight_axis, sums.rank());
-  const Array scale = op.Make(Broadcast(of_data.shape, of_weight.shape), [&](const Terms& at) {
+  const Array scale = op.Make(Broadcast(op, of_data.shape, of_weight.shape), [&](const Terms& at) {
     return of_data(at) * of_weight(at) / op[6].As({})(at);
   });
-  ExpectBroadcastsTo(scale, sums.shape);
+  ExpectBroadcastsTo(op, scale, sums.shape);
   return {op.Make(sums.shape, [&](const Terms& at) {
     return Quantise(Cast(sums(at), Element::kF32) * scale(at), op[7].As({})(at));
   })};
@@ -122,7 +123,7 @@ Factor SafeToSum(Op& op, const Factor& bytes, int64_t depth) {
 }
 
 Arrays QLinearMatMul(Op& op) {
-  const int64_t depth = op[0].rank() > 0 ? op[0].shape.back() : 1;
+  const int64_t depth = op[0].rank() > 0 ? op[0].shape.back().high() : 1;
   const Array sums =
       MatMul(op, SafeToSum(op, ByRow(op, 0, 2), depth), SafeToSum(op, ByColumn(op, 3, 5), depth));
   return Requantise(op, sums, sums.rank() - 2, sums.rank() - 1);
@@ -137,12 +138,12 @@ bool Fits(const SharedTensor& values, int64_t room) {
 }
 
 Arrays QLinearConv(Op& op) {
-  const int64_t depth = op[3].rank() > 0 ? ElementCount(Part(op[3].shape, 1)) : 1;
+  const int64_t depth = op[3].rank() > 0 ? ElementCount(Part(op[3].shape, 1)).high() : 1;
   Array sums = Convolve(op, SafeToSum(op, Bytes(op, 0, 2, 1), depth),
                         SafeToSum(op, Bytes(op, 3, 5, 0), depth));
   if (op.Has(8)) {
     const Array bias = op[8].Along(1, sums.rank());
-    ExpectBroadcastsTo(bias, sums.shape);
+    ExpectBroadcastsTo(op, bias, sums.shape);
     const bool fits = Fits(op.Peek(bias), RoomForBias(depth));
     const Element element = fits ? Element::kI32 : Element::kF32;
     sums = op.Make(sums.shape, [&](const Terms& at) {

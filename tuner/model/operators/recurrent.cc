@@ -33,7 +33,7 @@ struct Cell {
 
   Op& op;
   Project project;
-  int64_t batch;
+  Size batch;
   int64_t hidden;
   int64_t gates;
   int64_t direction;
@@ -118,7 +118,7 @@ class Recurrence {
     Expect(op.Int("hidden_size", hidden) == hidden && hidden > 0 && op[kW].shape[0] == directions_,
            "its weights do not suit its hidden_size and direction");
     if (!op.Has(kLengths)) return;
-    lengths_ = op[kLengths].As({x_.shape[1], 1});
+    lengths_ = Reshaped(op, op[kLengths], {x_.shape[1], 1});
     CheckLengths(op, *lengths_, x_.shape[0]);
   }
 
@@ -180,7 +180,7 @@ class Recurrence {
   Array ProjectWithBias(const Array& rows, Port weight, int64_t first_gate, int64_t gates) const {
     const Array sums = multiply_(rows, weight, first_gate * hidden_, gates * hidden_);
     if (!op_.Has(kBiases)) return sums;
-    const Array all = op_[kBiases].As({directions_, 2, kind_.gates * hidden_});
+    const Array all = Reshaped(op_, op_[kBiases], {directions_, 2, kind_.gates * hidden_});
     const Array own = Sliced(op_, all, 1, weight == kW ? 0 : 1, 1).As({all.size() / 2});
     const Array bias = Sliced(op_, own, 0, first_gate * hidden_, gates * hidden_);
     return op_.Make(sums.shape, [&](const Terms& at) { return sums(at) + bias(at); });
@@ -189,18 +189,18 @@ class Recurrence {
   // The last state, and then the outputs. Past a sequence's length its state stands still, and its
   // output is zeros. So is the state of one that is empty, as in ONNX Runtime.
   Arrays RunOneWay(const Cell& cell, bool is_backwards) const {
-    const int64_t steps = x_.shape[0];
+    const Size steps = x_.shape[0];
     Arrays first;
     for (int i = 0; i < kind_.states; ++i) {
-      const Shape shape = {directions_, cell.batch, hidden_};
+      const Sizes shape = {directions_, cell.batch, hidden_};
       const Array given = op_.Has(kFirstState + i) ? TimeFirst(op_[kFirstState + i])
                                                    : Filled(op_, x_.element, shape, 0);
-      Expect(given.shape == shape, "its first state has the shape {}, and not {}",
-             FormatDims(given.shape), FormatDims(shape));
+      ExpectSameShape(op_, given.shape, shape,
+                      fmt::format("its first state has the shape {}, and not {}",
+                                  FormatDims(given.shape), FormatDims(shape)));
       first.push_back(cell.Make([&](const Terms& at) {
         const Term value = given(Joined({cell.direction}, at));
-        if (steps == 0) return Like(value, 0);
-        return lengths_ ? Select(0 < (*lengths_)(at), value, 0) : value;
+        return Guarded(0, steps, lengths_ ? Select(0 < (*lengths_)(at), value, 0) : value, 0);
       }));
     }
     const Array inputs = ProjectWithBias(x_, kW, cell.direction * kind_.gates, kind_.gates);
@@ -234,9 +234,9 @@ class Recurrence {
 auto Recurrent(const Kind& kind) {
   return [&kind](Op& op) {
     op.Ignore("output_sequence");  // It is from opset 1, and only says whether Y is wanted.
-    const Shape& r = op[kR].shape;
+    const Shape r = op[kR].shape.fixed();
     Expect(r.size() == 3 && r[1] == kind.gates * r[2] && op[kW].rank() == 3 &&
-               Part(op[kW].shape, 0, 2) == Part(r, 0, 2),
+               Part(op[kW].shape, 0, 2).fixed() == Part(r, 0, 2),
            "its weights of {} and {} do not suit each other", FormatDims(op[kW].shape),
            FormatDims(r));
     const auto multiply = [&](const Array& rows, Port weight, int64_t first, int64_t count) {
@@ -251,7 +251,7 @@ auto Recurrent(const Kind& kind) {
 // Its weights are bytes, and are [direction, depth, gates]. Their scales and zero points follow the
 // other inputs.
 Arrays DynamicQuantizeLstm(Op& op) {
-  const Shape& r = op[kR].shape;
+  const Sizes& r = op[kR].shape;
   Expect(r.size() == 3 && r[2] == 4 * r[1] && op[kW].rank() == 3 && op[kW].shape[0] == r[0] &&
              op[kW].shape[2] == r[2],
          "its weights of {} and {} do not suit each other", FormatDims(op[kW].shape),
@@ -266,7 +266,7 @@ Arrays DynamicQuantizeLstm(Op& op) {
     return op.Call("com.microsoft::DynamicQuantizeMatMul",
                    {rows, own(weight), own(scale), own(scale + 1)});
   };
-  return Recurrence(op, kLstm, r[1], multiply).Run();
+  return Recurrence(op, kLstm, r[1].fixed(), multiply).Run();
 }
 
 }  // namespace

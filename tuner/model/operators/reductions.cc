@@ -41,7 +41,7 @@ Term Largest(const Over& over, const Terms& at, const Array& x) { return over(kM
 
 // No type holds a sum of 64-bit integers, so their quotients and remainders are summed apart.
 Term AverageOfWide(const Over& over, const Terms& at, const Array& x) {
-  const int64_t n = over.length();
+  const Size n = over.length();
   const Term rests = over(kAdd, at, [&](const Terms& i) { return x(i) - x(i) / n * n; });
   const Term whole = over(kAdd, at, [&](const Terms& i) { return x(i) / n; }) + rests / n;
   const Term rest = rests - rests / n * n;
@@ -82,8 +82,9 @@ Term Length(const Over& over, const Terms& at, const Array& x) {
 Term LogSum(const Over& over, const Terms& at, const Array& x) {
   const Term sum = over(kAdd, at, x);
   const Term log = Apply(kLog, {sum});
-  return Select(sum < Like(sum, HUGE_VAL), log,
-                Apply(kLog, {over.Average(at, x)}) + Like(sum, std::log(over.length())));
+  return Select(
+      sum < Like(sum, HUGE_VAL), log,
+      Apply(kLog, {over.Average(at, x)}) + Apply(kLog, {Cast(over.length(), sum.element())}));
 }
 
 Term LogSumExp(const Over& over, const Terms& at, const Array& x) {
@@ -94,7 +95,7 @@ Term LogSumExp(const Over& over, const Terms& at, const Array& x) {
 }
 
 Arrays GlobalLpPool(Op& op) {
-  const Shape window = Part(op[0].shape, std::min(2, op[0].rank()));
+  const Shape window = Part(op[0].shape, std::min(2, op[0].rank())).fixed();
   return {op.Call("LpPool", {op[0]}, {{"kernel_shape", window}, {"p", op.Int("p", 2)}})};
 }
 
@@ -102,7 +103,7 @@ auto PlaceOf(Function extreme) {
   return [=](Op& op) -> Arrays {
     const Array& x = op[0];
     const int axis = ToAxis(op.Int("axis", 0), x.rank());
-    Expect(x.shape[axis] > 0, "its axis is empty");
+    op.ExpectAtMost(1, x.shape[axis], "its axis is empty");
     const Over over(op, x, {axis});
     const Array best = over.Total(extreme, x);
     const Function pick = op.Flag("select_last_index") ? kMax : kMin;

@@ -1,4 +1,5 @@
-// Resize and Pad. Where each element comes from is worked out ahead, one axis at a time.
+// Resize, one axis at a time. Where each element comes from is a small table, which is a constant
+// unless a run decides the sizes.
 
 #include <algorithm>
 #include <cmath>
@@ -9,37 +10,34 @@
 namespace tiletune::model {
 namespace {
 
-// Element i along the axis is the one at sources[i].
-Array Pick(Op& op, const Array& x, int axis, const std::vector<double>& sources) {
-  const int64_t extent = std::ssize(sources);
-  const int64_t repeats = std::max<int64_t>(extent / std::max<int64_t>(x.shape[axis], 1), 1);
-  bool only_repeats = true;
-  for (int64_t i = 0; i < extent; ++i)
-    only_repeats = only_repeats && static_cast<int64_t>(sources[i]) == i / repeats;
-  const Array table = op.Make(VectorOf(Element::kI32, sources));
-  return op.Make(x.element, With(x.shape, axis, extent), [&](const Terms& at) {
-    return x(With(at, axis,
-                  only_repeats ? FloorDivide(at[axis], repeats)
-                               : op.Index(table({at[axis]}), x.shape[axis])));
-  });
-}
+Term Double(const Term& x) { return Cast(x, Element::kF64); }
+Term Double(double x) { return LiteralOf(x, Element::kF64); }
+Term Double(const Size& x) { return Cast(x, Element::kF64); }
+Term Floor(const Term& x) { return Apply(Function::kFloor, {x}); }
 
 // Along one axis.
 struct Scaling {
-  int64_t from = 1;
-  int64_t to = 1;
-  float scale = 1;
+  Size from = 1;
+  Size to = 1;
+  // Empty where it stands for exactly `to` over `from`.
+  std::optional<float> scale = 1;
   // The region of interest.
   float start = 0;
   float end = 1;
-  // Whether the scale stands for exactly `to` over `from`.
-  bool is_by_size = false;
+
+  float Factor() const {
+    return scale ? *scale : static_cast<float>(to.fixed()) / static_cast<float>(from.fixed());
+  }
+  bool is_identity() const { return (scale ? *scale == 1 : from == to) && start == 0 && end == 1; }
 
   // A scale of 0.6 is a little more as a float. Dividing in floats makes 5 of 3 all the same.
-  double Unscaled(double x) const {
-    if (!is_by_size) return static_cast<float>(x) / scale;
-    return x * static_cast<double>(from) / static_cast<double>(to);
+  Term Unscaled(const Term& x) const {
+    if (scale) return Double(Cast(x, Element::kF32) / LiteralOf(*scale, Element::kF32));
+    return x * Double(from) / Double(to);
   }
+
+  // The nearest place in the input.
+  Term Clamped(const Term& place) const { return Min(Max(place, 0), Double(from - 1)); }
 };
 
 enum class Filter : uint8_t { kNearest, kLinear, kCubic };
@@ -54,7 +52,7 @@ enum class Mapping : uint8_t {
   kCrop,
 };
 
-// `names` are in the enum's order. There are too many samples to compare names for each.
+// `names` are in the enum's order.
 template <typename Enum>
 Enum Chosen(Op& op, const std::string& attribute, const std::vector<std::string>& names) {
   return static_cast<Enum>(std::ranges::find(names, op.Choice(attribute, names)) - names.begin());
@@ -86,10 +84,10 @@ class Resizer {
     if (rounds) x = Converted(op_, x, TraitsOf(element).bytes <= 2 ? Element::kF32 : Element::kF64);
     for (int axis = x.rank(); axis-- > 0;) {
       const Scaling& s = scalings[axis];
-      if (s.scale == 1 && s.start == 0 && s.end == 1) continue;
+      if (s.is_identity()) continue;
       CheckTensorShape(With(x.shape, axis, s.to));
-      CheckTableSize(s.to);
-      Expect(s.from > 0, "its input is empty");
+      CheckTableSize(s.to.high());
+      op_.ExpectAtMost(1, s.from, "its input is empty");
       x = filter_ == Filter::kNearest ? Nearest(x, axis, s) : Interpolate(x, axis, s);
       if (crops()) x = Extrapolate(x, axis, s);
     }
@@ -104,71 +102,99 @@ class Resizer {
  private:
   // Where an output lies in the input. With sizes, each formula has one division, so a tie is
   // exact.
-  double Source(const Scaling& s, int64_t index) const {
-    const auto x = static_cast<double>(index);
-    const auto last = static_cast<double>(s.from - 1);
-    const auto corner = static_cast<double>(s.to - 1);
-    const double centred = s.Unscaled(x + 0.5) - 0.5;
+  Term Source(const Scaling& s, const Term& index) const {
+    const Term x = Double(index);
+    const Term last = Double(s.from - 1);
+    const Term corner = Double(s.to - 1);
+    const Term centred = s.Unscaled(x + Double(0.5)) - Double(0.5);
     switch (mapping_) {
       case Mapping::kHalfPixel: return centred;
       case Mapping::kSymmetric: return s.Unscaled(x - corner / 2) + last / 2;
-      case Mapping::kPytorch: return s.to > 1 ? centred : 0;
-      case Mapping::kCorners: return s.to > 1 ? x * last / corner : 0;
+      case Mapping::kPytorch: return Select(0 < corner, centred, 0);
+      case Mapping::kCorners: return Select(0 < corner, x * last / corner, 0);
       case Mapping::kAsymmetric: return s.Unscaled(x);
-      case Mapping::kTensorflow: return s.Unscaled(x + 0.5);
+      case Mapping::kTensorflow: return s.Unscaled(x + Double(0.5));
       case Mapping::kCrop: break;
     }
     // The region is given in floats, so its edges are only as exact as those.
-    if (s.to == 1) return static_cast<float>((s.start + s.end) * last / 2);
-    return static_cast<float>(s.start * last + x * (s.end - s.start) * last / corner);
+    const Term place =
+        Select(0 < corner, Double(s.start) * last + x * Double(s.end - s.start) * last / corner,
+               Double(s.start + s.end) * last / 2);
+    return Double(Cast(place, Element::kF32));
+  }
+
+  Array NearestSources(const Scaling& s) const {
+    const Rounding rounding = !is_old_         ? rounding_
+                              : s.Factor() < 1 ? Rounding::kUp
+                                               : Rounding::kDown;
+    return op_.Make(Element::kI32, {s.to}, [&](const Terms& i) {
+      const Term at = Source(s, i[0]);
+      return s.Clamped(rounding == Rounding::kDown       ? Floor(at)
+                       : rounding == Rounding::kUp       ? -Floor(-at)
+                       : rounding == Rounding::kHalfDown ? -Floor(Double(0.5) - at)
+                                                         : Floor(at + Double(0.5)));
+    });
+  }
+
+  // How often each element is repeated, if that is all there is to do. Where a run decides the
+  // size, one example tells, unless the corners are held.
+  std::optional<int64_t> Repeats(Scaling s) const {
+    const std::optional<Size> times = ExactQuotient(s.to, s.from);
+    if (!times || !times->is_fixed() || *times == 0) return std::nullopt;
+    if (!s.from.is_fixed() && (mapping_ == Mapping::kCorners || crops() ||
+                               s.scale.value_or(1) != std::floor(s.scale.value_or(1))))
+      return std::nullopt;
+    s.from = s.from.high();
+    s.to = s.from * *times;
+    const SharedTensor sources = op_.Peek(NearestSources(s));
+    for (int64_t i = 0; i < s.to; ++i) {
+      if (ReadNumber(*sources, i).whole != i / times->fixed()) return std::nullopt;
+    }
+    return times->fixed();
   }
 
   Array Nearest(const Array& x, int axis, const Scaling& s) const {
-    const Rounding rounding = !is_old_ ? rounding_ : s.scale < 1 ? Rounding::kUp : Rounding::kDown;
-    std::vector<double> sources;
-    for (int64_t i = 0; i < s.to; ++i) {
-      const double at = Source(s, i);
-      const double nearest = rounding == Rounding::kDown       ? std::floor(at)
-                             : rounding == Rounding::kUp       ? std::ceil(at)
-                             : rounding == Rounding::kHalfDown ? std::ceil(at - 0.5)
-                                                               : std::floor(at + 0.5);
-      sources.push_back(std::clamp(nearest, 0.0, static_cast<double>(s.from - 1)));
-    }
-    return Pick(op_, x, axis, sources);
+    const std::optional<int64_t> repeats = Repeats(s);
+    const Array sources = NearestSources(s);
+    return op_.Make(x.element, With(x.shape, axis, s.to), [&](const Terms& at) {
+      return x(
+          With(at, axis,
+               repeats ? FloorDivide(at[axis], *repeats) : op_.Index(sources({at[axis]}), s.from)));
+    });
   }
 
-  double Weight(double distance) const {
-    const double d = std::abs(distance);
-    const double a = cubic_slope_;
-    if (filter_ == Filter::kLinear) return std::max(1 - d, 0.0);
-    if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
-    return d < 2 ? ((d - 5) * d + 8) * d * a - 4 * a : 0;
+  Term Weight(const Term& distance) const {
+    const Term d = Apply(Function::kAbs, {distance});
+    const Term a = Double(cubic_slope_);
+    if (filter_ == Filter::kLinear) return Max(1 - d, 0);
+    return Select(1 < d, Select(d < 2, ((d - 5) * d + 8) * d * a - 4 * a, 0),
+                  ((a + 2) * d - (a + 3)) * d * d + 1);
   }
 
   Array Interpolate(const Array& x, int axis, const Scaling& s) const {
     const double squeeze =
-        antialiases_ ? std::clamp<double>(s.scale, 0.5 / static_cast<double>(s.from), 1) : 1;
+        antialiases_ ? std::clamp<double>(s.Factor(), 0.5 / static_cast<double>(s.from.high()), 1)
+                     : 1;
     const auto reach =
         static_cast<int64_t>(std::ceil((filter_ == Filter::kLinear ? 1 : 2) / squeeze));
-    const Shape table = {s.to, 2 * reach};
-    CheckTableSize(ElementCount(table));
-    std::vector<double> sources;
-    std::vector<double> weights;
-    for (int64_t i = 0; i < s.to; ++i) {
-      const double at = Source(s, i);
-      double total = 0;
-      for (int64_t tap = 1 - reach; tap <= reach; ++tap) {
-        const double source = std::floor(at) + static_cast<double>(tap);
-        sources.push_back(std::clamp(source, 0.0, static_cast<double>(s.from - 1)));
-        const bool is_left_out = excludes_outside_ && sources.back() != source;
-        total += weights.emplace_back(is_left_out ? 0 : Weight((source - at) * squeeze));
-      }
-      for (double& weight : std::span(weights).last(2 * reach)) weight /= total == 0 ? 1 : total;
-    }
-    const Array source_of = op_.Make(VectorOf(Element::kI32, sources)).As(table);
-    const Array weight_of =
-        op_.Make(VectorOf(x.element == Element::kF64 ? x.element : Element::kF32, weights))
-            .As(table);
+    const Sizes table = {s.to, 2 * reach};
+    CheckTableSize(ElementCount(table).high());
+    const auto place = [&](const Terms& at) {
+      return Floor(Source(s, at[0])) + Double(at[1] + (1 - reach));
+    };
+    const Array source_of =
+        op_.Make(Element::kI32, table, [&](const Terms& at) { return s.Clamped(place(at)); });
+    const Array shares = op_.Make(table, [&](const Terms& at) {
+      const Term share = Weight((place(at) - Source(s, at[0])) * Double(squeeze));
+      return excludes_outside_ ? Select(Equal(s.Clamped(place(at)), place(at)), share, 0) : share;
+    });
+    const Array totals = op_.Make({s.to, 1}, [&](const Terms& at) {
+      return Reduce(Function::kAdd, {2 * reach},
+                    [&](const Terms& tap) { return shares({at[0], tap[0]}); });
+    });
+    const Array weight_of = op_.Make(
+        x.element == Element::kF64 ? x.element : Element::kF32, table,
+        [&](const Terms& at) { return shares(at) / Select(Equal(totals(at), 0), 1, totals(at)); });
     return op_.Make(With(x.shape, axis, s.to), [&](const Terms& at) {
       const auto pixel = [&](const Term& tap) {
         return x(With(at, axis, op_.Index(source_of({at[axis], tap}), s.from)));
@@ -188,12 +214,10 @@ class Resizer {
   }
 
   Array Extrapolate(const Array& x, int axis, const Scaling& s) const {
-    std::vector<double> flags;
-    for (int64_t i = 0; i < s.to; ++i) {
-      const double at = Source(s, i);
-      flags.push_back(at >= 0 && at <= static_cast<double>(s.from - 1) ? 1 : 0);
-    }
-    const Array is_inside = op_.Make(VectorOf(Element::kBool, flags)).Along(axis, x.rank());
+    const Array is_inside =
+        op_.Make({s.to},
+                 [&](const Terms& i) { return Equal(s.Clamped(Source(s, i[0])), Source(s, i[0])); })
+            .Along(axis, x.rank());
     return op_.Make(x.shape, [&](const Terms& at) {
       return Select(is_inside(at), x(at), Like(x(at), extrapolation_));
     });
@@ -210,11 +234,6 @@ class Resizer {
   const bool antialiases_;
 };
 
-std::vector<int> AxesOrAll(Op& op, size_t or_input = SIZE_MAX) {
-  const std::optional<Shape> given = op.Ints("axes", or_input);
-  return given ? ToAxes(*given, op[0].rank()) : AxisRange(0, op[0].rank());
-}
-
 std::vector<float> Reals(Op& op, size_t input, size_t count) {
   const Tensor& tensor = op.Known(input);
   Expect(tensor.size() == count, "input {} has {} values, and not {}", input, tensor.size(), count);
@@ -227,27 +246,29 @@ std::vector<float> Reals(Op& op, size_t input, size_t count) {
 }
 
 // With `rounding` added before the fraction is dropped.
-Scaling ByScale(int64_t from, float scale, float rounding = 0) {
-  const float length = scale * static_cast<float>(from);
-  Expect(scale > 0 && length < 0x1p31F, "it cannot scale by {}", scale);
-  return {from, static_cast<int64_t>(length + rounding), scale};
+Scaling ByScale(Op& op, int axis, float scale, float rounding = 0) {
+  const Size& from = op[0].shape[axis];
+  Expect(scale > 0 && scale * static_cast<float>(from.high()) < 0x1p31F, "it cannot scale by {}",
+         scale);
+  const Term length = Cast(from, Element::kF32) * LiteralOf(scale, Element::kF32) +
+                      LiteralOf(rounding, Element::kF32);
+  return {from,
+          scale == 1 ? from : op.Measure(fmt::format("{}[{}]", op.OwnDimName(), axis), length),
+          scale};
 }
 
 std::vector<Scaling> ScalingsOfSizes(Op& op, const std::vector<int>& axes,
                                      const std::string& policy) {
-  const Shape sizes = op.RequiredInts("sizes", 3);
+  const Sizes sizes = AllExtents(op, op.RequiredExtents("sizes", 3));
   Expect(sizes.size() == axes.size(), "it does not have a size for each axis");
   CheckTensorShape(sizes);
   std::vector<Scaling> scalings;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t from = op[0].shape[axes[i]];
-    const float scale = static_cast<float>(sizes[i]) / static_cast<float>(from);
-    scalings.push_back({.from = from, .to = sizes[i], .scale = scale, .is_by_size = true});
-  }
+  for (size_t i = 0; i < axes.size(); ++i)
+    scalings.push_back({op[0].shape[axes[i]], sizes[i], std::nullopt});
   if (policy == "stretch" || scalings.empty()) return scalings;
-  const auto [least, most] = std::ranges::minmax(scalings, {}, &Scaling::scale);
-  for (Scaling& s : scalings)
-    s = ByScale(s.from, policy == "not_larger" ? least.scale : most.scale, 0.5);
+  const auto [least, most] = std::ranges::minmax(scalings, {}, &Scaling::Factor);
+  for (size_t i = 0; i < axes.size(); ++i)
+    scalings[i] = ByScale(op, axes[i], (policy == "not_larger" ? least : most).Factor(), 0.5);
   return scalings;
 }
 
@@ -259,13 +280,13 @@ Arrays Resize(Op& op) {
   const std::string policy =
       op.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   std::vector<Scaling> named;
-  if (op.Has(3) && op[3].size() > 0) {
+  if (op.Has(3) && op[3].size() != 0) {
     named = ScalingsOfSizes(op, axes, policy);
   } else {
     const std::optional<std::vector<float>> listed = op.Find<std::vector<float>>("scales");
     const std::vector<float> scales = listed ? *listed : Reals(op, is_old ? 1 : 2, axes.size());
     Expect(scales.size() == axes.size(), "it does not have a scale for each axis");
-    for (size_t i = 0; i < axes.size(); ++i) named.push_back(ByScale(x.shape[axes[i]], scales[i]));
+    for (size_t i = 0; i < axes.size(); ++i) named.push_back(ByScale(op, axes[i], scales[i]));
   }
   const std::vector<float> region =
       resizer.crops() ? Reals(op, 1, 2 * axes.size()) : std::vector<float>();
@@ -277,75 +298,10 @@ Arrays Resize(Op& op) {
   return {resizer.Resize(x, scalings)};
 }
 
-// Negative padding crops first.
-Array PadFromItself(Op& op, const Array& x, int axis, const std::string& mode, int64_t before,
-                    int64_t after) {
-  const int64_t first = std::max<int64_t>(-before, 0);
-  const int64_t extent = x.shape[axis] - first + std::min<int64_t>(after, 0);
-  Expect(extent > 0, "it has nothing left to pad with");
-  CheckTableSize(before + x.shape[axis] + after);
-  const int64_t period = mode == "wrap" ? extent : std::max<int64_t>(2 * extent - 2, 1);
-  std::vector<double> sources;
-  for (int64_t i = -before - first; i < x.shape[axis] + after - first; ++i) {
-    const int64_t phase = i - FloorDiv(i, period) * period;
-    const int64_t source = mode == "edge"   ? std::clamp<int64_t>(i, 0, extent - 1)
-                           : phase < extent ? phase
-                                            : period - phase;
-    sources.push_back(static_cast<double>(first + source));
-  }
-  return Pick(op, x, axis, sources);
-}
-
-Arrays Pad(Op& op) {
-  Array x = op[0];
-  const std::string mode = op.Choice("mode", {"constant", "reflect", "edge", "wrap"});
-  const std::vector<int> axes = AxesOrAll(op, 3);
-  const Shape pads = op.RequiredInts("pads", 1);
-  Expect(pads.size() == 2 * axes.size(), "it does not have two pads for each axis");
-  const float usual = op.Real("value", 0);
-  for (size_t i = 0; const int axis : axes) {
-    const int64_t before = std::clamp(pads[i], -kMaxModelElements, kMaxModelElements);
-    const int64_t after =
-        std::clamp(pads[axes.size() + i++], -kMaxModelElements, kMaxModelElements);
-    if (before == 0 && after == 0) continue;
-    const Shape shape = With(x.shape, axis, before + x.shape[axis] + after);
-    CheckTensorShape(shape);
-    if (mode != "constant") {
-      x = PadFromItself(op, x, axis, mode, before, after);
-      continue;
-    }
-    x = op.Make(x.element, shape, [&](const Terms& at) {
-      const Term inside = x(With(at, axis, at[axis] - before));
-      return Guarded(at[axis] - before, x.shape[axis], inside,
-                     op.Has(2) ? op[2].As({})({}) : Like(inside, usual));
-    });
-  }
-  return {x};
-}
-
-// Where a pixel is left over, the end gets the padding, and loses the pixel.
-Arrays CenterCropPad(Op& op) {
-  const Array& x = op[0];
-  const std::vector<int> axes = AxesOrAll(op);
-  const Shape sizes = op.RequiredInts("shape", 1);
-  Expect(sizes.size() == axes.size(), "it does not have a size for each axis");
-  Shape shape = x.shape;
-  for (size_t i = 0; const int axis : axes) shape[axis] = sizes[i++];
-  return {op.Make(x.element, shape, [&](Terms at) {
-    for (const int axis : axes) at[axis] = at[axis] + (x.shape[axis] - shape[axis]) / 2;
-    Term value = x(at);
-    for (const int axis : axes) value = Guarded(at[axis], x.shape[axis], value, 0);
-    return value;
-  })};
-}
-
 }  // namespace
 
 OperatorTable ResamplingOperators() {
-  return {{"CenterCropPad", CenterCropPad},
-          {"Pad", Pad},
-          {"Resize", Discontinuous(Resize)},
-          {"Upsample", Discontinuous(Resize)}};
+  return {{"Resize", Discontinuous(Resize)}, {"Upsample", Discontinuous(Resize)}};
 }
 
 }  // namespace tiletune::model

@@ -21,14 +21,14 @@ struct Taps {
   Array weights;
 };
 
-Term PlaceOrNone(const Term& pixel, int64_t extent) {
+Term PlaceOrNone(const Term& pixel, const Size& extent) {
   return Cast(Select((-1 < pixel) & (pixel < extent), pixel, -1), Element::kI32);
 }
 
 // `pixel` and `weight` are of a coordinate and of a tap's number, as reals.
 using OfTap = std::function<Term(const Term& coordinate, const Term& tap)>;
-Taps MakeTaps(Op& op, const Array& coordinates, int64_t count, int64_t extent, const OfTap& pixel,
-              const OfTap& weight) {
+Taps MakeTaps(Op& op, const Array& coordinates, int64_t count, const Size& extent,
+              const OfTap& pixel, const OfTap& weight) {
   const auto table = [&](const OfTap& entry) {
     return op.Make(Joined(coordinates.shape, {count}), [&](const Terms& at) {
       const Term coordinate = coordinates(Part(at, 0, coordinates.rank()));
@@ -69,7 +69,7 @@ Term Weighted(Op& op, const Array& image, Terms channel, const std::vector<Taps>
 // The sum over the taps, where those of every axis are for the same sample.
 Term Sample(Op& op, const Array& image, const Terms& channel, const std::vector<Taps>& axes,
             const Terms& sample) {
-  return Reduce(kAdd, Shape(axes.size(), axes[0].places.shape.back()), [&](const Terms& taps) {
+  return Reduce(kAdd, Sizes(axes.size(), axes[0].places.shape.back()), [&](const Terms& taps) {
     std::vector<Terms> at;
     for (const Term& tap : taps) at.push_back(Joined(sample, {tap}));
     return Weighted(op, image, channel, axes, at);
@@ -77,25 +77,26 @@ Term Sample(Op& op, const Array& image, const Terms& channel, const std::vector<
 }
 
 // Into [low, high], as a mirror at each end would.
-Term Reflect(const Term& x, double low, double high) {
-  if (low == high) return Like(x, low);
-  const Term period = Like(x, 2 * (high - low));
-  const Term phase = x - Like(x, low) - Apply(kFloor, {(x - Like(x, low)) / period}) * period;
-  return Min(phase, period - phase) + Like(x, low);
+Term Reflect(const Term& x, const Term& low, const Term& high) {
+  const Term period = (high - low) * 2;
+  const Term phase = x - low - Apply(kFloor, {(x - low) / period}) * period;
+  return Select(Equal(low, high), low, Min(phase, period - phase) + low);
 }
 
-Taps GridTaps(Op& op, const Array& grid, int64_t extent) {
+Taps GridTaps(Op& op, const Array& grid, const Size& extent) {
   const std::string mode = op.Choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
   const std::string padding = op.Choice("padding_mode", {"zeros", "border", "reflection"});
   const double margin = op.Flag("align_corners") ? 0 : 0.5;
-  const auto last = static_cast<double>(extent - 1);
   const auto padded = [&](const Term& x) {
     if (padding == "zeros") return x;
-    return Min(Max(padding == "border" ? x : Reflect(x, -margin, last + margin), 0), Like(x, last));
+    const Term last = Cast(extent - 1, x.element());
+    return Min(
+        Max(padding == "border" ? x : Reflect(x, Like(x, -margin), last + Like(x, margin)), 0),
+        last);
   };
   const Array coordinates = op.Make(grid.shape, [&](const Terms& at) {
     const Term g = grid(at) + 1;
-    return margin == 0 ? g / 2 * Like(g, last) : (g * extent - 1) / 2;
+    return margin == 0 ? g / 2 * (extent - 1) : (g * extent - 1) / 2;
   });
   if (mode == "nearest") {
     return MakeTaps(
@@ -113,14 +114,17 @@ Taps GridTaps(Op& op, const Array& grid, int64_t extent) {
 
 Arrays GridSample(Op& op) {
   const Array& x = op[0];
-  const Shape& grid = op[1].shape;
+  const Sizes& grid = op[1].shape;
   const int rank = x.rank() - 2;
-  Expect(rank > 0 && op[1].rank() == x.rank() && grid[0] == x.shape[0] && grid.back() == rank &&
-             IsReal(op[1].element),
-         "a grid of shape {} does not suit {}", FormatDims(grid), FormatDims(x.shape));
+  const std::string otherwise =
+      fmt::format("a grid of shape {} does not suit {}", FormatDims(grid), FormatDims(x.shape));
+  Expect(
+      rank > 0 && op[1].rank() == x.rank() && grid.back().fixed() == rank && IsReal(op[1].element),
+      "{}", otherwise);
+  op.ExpectEqual(grid[0], x.shape[0], otherwise);
   Expect(IsReal(x.element), Cause::kUnsupported, "it is only supported for reals");
-  const Shape size = Part(grid, 1, rank + 1);
-  const Shape samples = {grid[0], ElementCount(size)};
+  const Sizes size = Part(grid, 1, rank + 1);
+  const Sizes samples = {grid[0], ElementCount(size)};
   std::vector<Taps> axes;
   for (int i = 0; i < rank; ++i)
     axes.push_back(
@@ -133,32 +137,34 @@ Arrays GridSample(Op& op) {
 
 Arrays AffineGrid(Op& op) {
   const Array& theta = op[0];
-  const Shape size = op.RequiredInts("size", 1);
+  const Sizes size = AllExtents(op, op.RequiredExtents("size", 1));
   const int rank = static_cast<int>(size.size()) - 2;
-  Expect(rank > 0 && theta.shape == Shape{size[0], rank, rank + 1},
-         "matrices of shape {} do not suit {}", FormatDims(theta.shape), FormatDims(size));
+  const std::string otherwise =
+      fmt::format("matrices of shape {} do not suit {}", FormatDims(theta.shape), FormatDims(size));
+  Expect(rank > 0, "{}", otherwise);
+  ExpectSameShape(op, theta.shape, {size[0], rank, rank + 1}, otherwise);
   const int64_t shortfall = op.Flag("align_corners") ? 1 : 0;
-  return {op.Make(theta.element, Joined(Joined({size[0]}, Part(size, 2)), {rank}),
-                  [&](const Terms& at) {
-                    Term sum = theta({at[0], at.back(), rank});
-                    for (int i = 0; i < rank; ++i) {
-                      const int64_t extent = size[2 + i];
-                      const Term place = Cast(at[1 + i] * 2 + (1 - shortfall), sum.element()) /
-                                             std::max<int64_t>(extent - shortfall, 1) -
-                                         1;
-                      sum = sum + theta({at[0], at.back(), rank - 1 - i}) * place;
-                    }
-                    return sum;
-                  })};
+  return {op.Make(
+      theta.element, Joined(Joined({size[0]}, Part(size, 2)), {rank}), [&](const Terms& at) {
+        Term sum = theta({at[0], at.back(), rank});
+        for (int i = 0; i < rank; ++i) {
+          const Size& extent = size[2 + i];
+          const Term place =
+              Cast(at[1 + i] * 2 + (1 - shortfall), sum.element()) / Max(extent - shortfall, 1) - 1;
+          sum = sum + theta({at[0], at.back(), rank - 1 - i}) * place;
+        }
+        return sum;
+      })};
 }
 
 // Each bin of each region takes a grid of samples, a square block of them in each turn.
 class RoiAlign {
  public:
   explicit RoiAlign(Op& op) : op_(op) {
-    Expect(x_.rank() == 4 && IsReal(x_.element) && op[1].shape == Shape{op[2].size(), 4} &&
-               ratio_ >= 0,
-           "it needs images, and a box and an image's number for each region");
+    Expect(x_.rank() == 4 && IsReal(x_.element) && ratio_ >= 0,
+           "it needs images, and a sampling_ratio that is not negative");
+    ExpectSameShape(op, op[1].shape, {op[2].size(), 4},
+                    "it needs a box and an image's number for each region");
     Expect(ratio_ <= kMaxRoiSamples, Cause::kLimit,
            "it takes over {} samples along an axis of a bin", kMaxRoiSamples);
     op.CheckIndices(op[2], x_.shape[0]);
@@ -166,7 +172,7 @@ class RoiAlign {
   }
 
   Arrays Run() const {
-    const Shape shape = {op_[2].size(), x_.shape[1], sides_[0].bins, sides_[1].bins};
+    const Sizes shape = {op_[2].size(), x_.shape[1], sides_[0].bins, sides_[1].bins};
     const auto blocks = [&](const Side& side) {
       return op_.Make(Element::kI64, {}, [&](const Terms&) {
         return ratio_ > 0
@@ -208,7 +214,7 @@ class RoiAlign {
       const Term given = Cast(op_[1]({at[0], which}), x_.element);
       return given * Like(given, op_.Real("spatial_scale", 1)) - Like(given, is_centred ? 0.5 : 0);
     };
-    const Shape regions = {op_[2].size()};
+    const Sizes regions = {op_[2].size()};
     const Array start = op_.Make(regions, [&](const Terms& at) { return edge(at, corner); });
     const Array size = op_.Make(regions, [&](const Terms& at) {
       const Term length = edge(at, corner + 2) - start(at);
@@ -228,7 +234,7 @@ class RoiAlign {
   // repeat the last for a maximum.
   Taps TapsOf(int axis, const Term& block) const {
     const Side& side = sides_[axis];
-    const int64_t extent = x_.shape[2 + axis];
+    const Size extent = x_.shape[2 + axis];
     const Array coordinates =
         op_.Make({side.start.size(), side.bins, block_}, [&](const Terms& at) {
           const Terms region = {at[0]};
@@ -268,15 +274,16 @@ class RoiAlign {
 // The samples under each tap are gathered, and then multiplied as by a 1x1 convolution.
 Arrays DeformConv(Op& op) {
   const Array& x = op[0];
-  const Shape& w = op[1].shape;
-  const Shape taps = TapsOf(op, w);
+  const Sizes& w = op[1].shape;
+  const Sizes taps = TapsOf(op, w);
   const WindowAxes window = ReadAxes(op, x.shape, taps);
-  const Shape stops = StopsOf(window);
+  const Sizes stops = StopsOf(op, window);
   const int64_t groups = op.Int("offset_group", 1);
-  Expect(groups > 0 && x.shape[1] > 0 && x.shape[1] % groups == 0,
+  Expect(groups > 0 && x.shape[1].fixed() > 0 && x.shape[1] % groups == 0,
          "its {} channels do not make {} groups", x.shape[1], groups);
-  const Shape samples = {x.shape[0], groups, ElementCount(taps), ElementCount(stops)};
-  const Array offsets = op[2].As({samples[0], groups, samples[2], std::ssize(taps), samples[3]});
+  const Sizes samples = {x.shape[0], groups, ElementCount(taps), ElementCount(stops)};
+  const Array offsets =
+      Reshaped(op, op[2], {samples[0], groups, samples[2], std::ssize(taps), samples[3]});
   std::vector<Taps> axes;
   for (size_t i = 0; i < window.size(); ++i) {
     const Array coordinates = op.Make(samples, [&](const Terms& at) {
@@ -288,7 +295,7 @@ Arrays DeformConv(Op& op) {
   const Array columns = op.Make(x.element, With(samples, 1, x.shape[1]), [&](const Terms& at) {
     const Terms sample = With(at, 1, FloorDivide(at[1], x.shape[1] / groups));
     const Term value = Sample(op, x, Part(at, 0, 2), axes, sample);
-    return op.Has(4) ? value * op[4].As(samples)(sample) : value;
+    return op.Has(4) ? value * Reshaped(op, op[4], samples)(sample) : value;
   });
   const Array y = op.Call("Conv",
                           {columns.As({samples[0], x.shape[1] * samples[2], samples[3]}),

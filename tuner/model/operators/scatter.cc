@@ -11,7 +11,7 @@ namespace {
 using enum Function;
 
 // `places` gives the row of `data` for each place in the shape, which has a row of `updates`.
-Array ScatterRows(Op& op, const Array& data, const Shape& shape, const Formula& place,
+Array ScatterRows(Op& op, const Array& data, const Sizes& shape, const Formula& place,
                   const Array& updates, std::optional<Function> combine) {
   Expect(data.element == updates.element, "its updates are not of its data's type");
   if (updates.size() == 0) return data;
@@ -21,18 +21,18 @@ Array ScatterRows(Op& op, const Array& data, const Shape& shape, const Formula& 
     return are_bools ? Converted(op, x, Element::kU8) : Widened(op, x);
   };
   const Array rows = numbers(data);
-  const int64_t width = updates.size() / ElementCount(shape);
-  const Workload workload = Workload::Make<Scatter>(
-      ScatterParams{rows.element, data.size() / width, ElementCount(shape), width, combine});
-  const KernelCall call{workload,
-                        {{"data", rows.id},
-                         {"places", op.Make(Element::kI32, shape, place).id},
-                         {"updates", numbers(updates).id}}};
+  const Size width = ElementCount(Part(updates.shape, static_cast<int>(shape.size())));
+  const KernelCall call =
+      CallOf(Workload::Make<Scatter>(ScatterParams{.element = rows.element, .combine = combine}),
+             {data.size() / width, ElementCount(shape), width},
+             {{"data", rows.id},
+              {"places", op.Make(Element::kI32, shape, place).id},
+              {"updates", numbers(updates).id}});
   return Converted(op, op.Make(call, data.shape), data.element);
 }
 
 // Integers are rounded down.
-Array ScatterMean(Op& op, const Array& data, const Shape& shape, const Formula& place,
+Array ScatterMean(Op& op, const Array& data, const Sizes& shape, const Formula& place,
                   const Array& updates) {
   const Element wide = IsReal(data.element) ? Element::kF64 : Element::kI64;
   const Array sums =
@@ -49,12 +49,12 @@ std::string ReductionOf(Op& op) {
   return op.Choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
 }
 
-// With the node's data and updates.
-Arrays ScatterAndReduce(Op& op, const Shape& shape, const Formula& place) {
+// With the node's data.
+Arrays ScatterAndReduce(Op& op, const Sizes& shape, const Formula& place, const Array& updates) {
   static const std::map<std::string, std::optional<Function>> kFunctions = {
       {"none", std::nullopt}, {"add", kAdd}, {"mul", kMul}, {"min", kMin}, {"max", kMax}};
-  if (ReductionOf(op) == "mean") return {ScatterMean(op, op[0], shape, place, op[2])};
-  return {ScatterRows(op, op[0], shape, place, op[2], kFunctions.at(ReductionOf(op)))};
+  if (ReductionOf(op) == "mean") return {ScatterMean(op, op[0], shape, place, updates)};
+  return {ScatterRows(op, op[0], shape, place, updates, kFunctions.at(ReductionOf(op)))};
 }
 
 // The places of a slice, along one axis.
@@ -88,7 +88,7 @@ std::optional<std::vector<Stride>> FindSlice(const Tensor& tuples, int64_t count
 
 Array AssignToSlice(Op& op, const Array& data, const std::vector<Stride>& slice,
                     const Array& updates) {
-  Shape shape = data.shape;
+  Sizes shape = data.shape;
   for (size_t axis = 0; axis < slice.size(); ++axis) shape[axis] = slice[axis].count;
   return op.Make(data.element, data.shape, [&](const Terms& at) {
     Terms within = at;
@@ -107,32 +107,41 @@ Array AssignToSlice(Op& op, const Array& data, const std::vector<Stride>& slice,
 Arrays ScatterNd(Op& op) {
   const Array& data = op[0];
   const Array& tuples = op[1];
-  const Shape shape = Part(tuples.shape, 0, ToAxis(-1, tuples.rank()));
-  const auto rank = static_cast<int>(std::min<int64_t>(tuples.shape.back(), data.rank()));
-  Expect(rank == tuples.shape.back() && op[2].shape == Joined(shape, Part(data.shape, rank)),
-         "indices of shape {} and updates of {} do not suit {}", FormatDims(tuples.shape),
-         FormatDims(op[2].shape), FormatDims(data.shape));
-  const Shape extents = Part(data.shape, 0, rank);
+  const Sizes shape = Part(tuples.shape, 0, ToAxis(-1, tuples.rank()));
+  const auto rank = static_cast<int>(std::min<int64_t>(tuples.shape.back().fixed(), data.rank()));
+  const std::string otherwise =
+      fmt::format("indices of shape {} and updates of {} do not suit {}", FormatDims(tuples.shape),
+                  FormatDims(op[2].shape), FormatDims(data.shape));
+  Expect(rank == tuples.shape.back(), "{}", otherwise);
+  const Array updates = Fitted(op, op[2], Joined(shape, Part(data.shape, rank)), otherwise);
+  const Sizes extents = Part(data.shape, 0, rank);
   const auto tuple = ReadTuples(op, tuples, extents);
-  if (ReductionOf(op) == "none" && op.IsConstant(tuples) && op[2].size() > 0) {
-    if (const auto slice = FindSlice(*op.Peek(tuples), ElementCount(shape), extents))
-      return {AssignToSlice(op, data, *slice, op[2])};
+  if (ReductionOf(op) == "none" && op.IsConstant(tuples) && extents.is_fixed() &&
+      updates.size() != 0) {
+    if (const auto slice =
+            FindSlice(*op.Peek(tuples), ElementCount(shape).fixed(), extents.fixed()))
+      return {AssignToSlice(op, data, *slice, updates)};
   }
-  return ScatterAndReduce(op, shape, [&](const Terms& at) { return OffsetOf(extents, tuple(at)); });
+  return ScatterAndReduce(
+      op, shape, [&](const Terms& at) { return OffsetOf(extents, tuple(at)); }, updates);
 }
 
 Arrays ScatterElements(Op& op) {
   const Array& data = op[0];
   const Array& indices = op[1];
   const int axis = ToAxis(op.Int("axis", 0), data.rank());
-  Expect(indices.shape == op[2].shape && indices.rank() == data.rank() &&
-             std::ranges::equal(With(indices.shape, axis, 0), data.shape, std::less_equal()),
-         "indices of shape {} and updates of {} do not suit {}", FormatDims(indices.shape),
-         FormatDims(op[2].shape), FormatDims(data.shape));
+  const std::string otherwise =
+      fmt::format("indices of shape {} and updates of {} do not suit {}", FormatDims(indices.shape),
+                  FormatDims(op[2].shape), FormatDims(data.shape));
+  ExpectWithin(op, indices, data, axis, otherwise);
+  const Array updates = Fitted(op, op[2], indices.shape, otherwise);
   op.CheckIndices(indices, data.shape[axis]);
-  return ScatterAndReduce(op, indices.shape, [&](const Terms& at) {
-    return OffsetOf(data.shape, With(at, axis, op.Index(indices(at), data.shape[axis])));
-  });
+  return ScatterAndReduce(
+      op, indices.shape,
+      [&](const Terms& at) {
+        return OffsetOf(data.shape, With(at, axis, op.Index(indices(at), data.shape[axis])));
+      },
+      updates);
 }
 
 Arrays MaxUnpool(Op& op) {
@@ -141,16 +150,17 @@ Arrays MaxUnpool(Op& op) {
   const size_t rank = taps.size();
   const Shape strides = op.Ints("strides").value_or(Shape(rank, 1));
   const Shape pads = op.Ints("pads").value_or(Shape(2 * rank, 0));
-  Expect(x.shape.size() == rank + 2 && strides.size() == rank && pads.size() == 2 * rank &&
-             op[1].shape == x.shape,
+  Expect(x.shape.size() == rank + 2 && strides.size() == rank && pads.size() == 2 * rank,
          "its window does not suit its inputs");
-  Shape shape = x.shape;
+  ExpectSameShape(op, op[1].shape, x.shape, "it does not have an index for each value");
+  Sizes shape = x.shape;
   for (size_t i = 0; i < rank; ++i) {
     CheckTensorShape({taps[i], strides[i]});
     CheckTensorShape({pads[i], pads[rank + i]});
     shape[i + 2] = (shape[i + 2] - 1) * strides[i] + taps[i] - pads[i] - pads[rank + i];
   }
-  const Array zeros = Filled(op, x.element, op.Ints("output_shape", 2).value_or(shape), 0);
+  const Array zeros =
+      Filled(op, x.element, AllExtents(op, op.Extents("output_shape", 2).value_or(shape)), 0);
   op.CheckIndices(op[1], zeros.size());
   return {ScatterRows(
       op, zeros, x.shape, [&](const Terms& at) { return op.Index(op[1](at), zeros.size()); }, x,
@@ -161,14 +171,15 @@ Arrays TensorScatter(Op& op) {
   const Array& cache = op[0];
   const Array& update = op[1];
   const int axis = ToAxis(op.Int("axis", -2), cache.rank());
-  const int64_t room = cache.shape[axis];
-  Expect(axis > 0 && update.rank() == cache.rank() &&
-             With(update.shape, axis, room) == cache.shape && update.shape[axis] <= room,
-         "an update of shape {} does not suit {}", FormatDims(update.shape),
-         FormatDims(cache.shape));
-  const int64_t length = update.shape[axis];
+  const Size room = cache.shape[axis];
+  const std::string otherwise = fmt::format("an update of shape {} does not suit {}",
+                                            FormatDims(update.shape), FormatDims(cache.shape));
+  Expect(axis > 0 && update.rank() == cache.rank(), "{}", otherwise);
+  ExpectSameShape(op, With(update.shape, axis, room), cache.shape, otherwise);
+  const Size length = update.shape[axis];
+  op.ExpectAtMost(length, room, otherwise);
   const bool wraps = op.Choice("mode", {"linear", "circular"}) == "circular";
-  const Array start = op.Has(2) ? op[2].As({cache.shape[0]}).Along(0, cache.rank())
+  const Array start = op.Has(2) ? Reshaped(op, op[2], {cache.shape[0]}).Along(0, cache.rank())
                                 : Filled(op, Element::kI64, {}, 0);
   op.Check(
       start.shape,
@@ -178,7 +189,7 @@ Arrays TensorScatter(Op& op) {
       "writes outside its cache");
   if (update.size() == 0) return {cache};
   const Array source =
-      op.Make(Element::kI32, With(With(Shape(cache.rank(), 1), 0, start.size()), axis, room),
+      op.Make(Element::kI32, With(With(Sizes(cache.rank(), 1), 0, start.size()), axis, room),
               [&](const Terms& at) {
                 const Term offset = at[axis] - (start(at) - start(at) / room * room);
                 return Select(offset < 0, offset + room, offset);

@@ -56,16 +56,16 @@ Arrays SequenceLength(Op& op) {
 Arrays SplitToSequence(Op& op) {
   const Array& x = op[0];
   const int axis = ToAxis(op.Int("axis", 0), x.rank());
-  const int64_t length = x.shape[axis];
+  const Size length = x.shape[axis];
   const bool is_even = !op.Has(1) || op[1].rank() == 0;
-  Shape extents = op.Has(1) ? op.RequiredInts("split", 1) : Shape{1};
+  Sizes extents = op.Has(1) ? AllExtents(op, op.RequiredExtents("split", 1, length)) : Sizes{1};
   // ONNX ignores keepdims if a size is given, but PyTorch's unbind relies on ONNX Runtime not to.
   const bool drops_axis = !op.Flag("keepdims", true) && is_even && extents[0] == 1;
   if (is_even) {
-    const int64_t each = std::min(extents[0], kMaxModelElements);
+    const int64_t each = std::min(extents[0].fixed(), kMaxModelElements);
     Expect(each > 0, "its parts would be empty");
-    CheckLength(CeilDiv(length, each));
-    extents.assign(length / each, each);
+    CheckLength(CeilDiv(length.fixed(), each));
+    extents.assign(length.fixed() / each, each);
     if (length % each != 0) extents.push_back(length % each);
   }
   Arrays items = SplitInto(op, x, axis, extents);

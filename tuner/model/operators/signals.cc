@@ -25,7 +25,7 @@ double OnCircle(int64_t nths, int64_t n, size_t part) {
 
 // From [rows, n, 1 or 2] to the first bins, [rows, bins, 2]. The sign is that of the exponent.
 Array Transform(Op& op, const Array& x, int64_t bins, int sign) {
-  const auto [rows, n, parts] = std::tuple(x.shape[0], x.shape[1], x.shape[2]);
+  const auto [rows, n, parts] = std::tuple(x.shape[0], x.shape[1].fixed(), x.shape[2].fixed());
   auto a = static_cast<int64_t>(std::sqrt(n));
   while (n % a != 0) --a;
   if (n <= kMaxDirectLength || a == 1) {
@@ -59,8 +59,8 @@ Array Transform(Op& op, const Array& x, int64_t bins, int sign) {
 }
 
 void ExpectSignal(const Array& x, int64_t length) {
-  Expect(IsReal(x.element) && x.rank() >= 2 && (x.shape.back() == 1 || x.shape.back() == 2) &&
-             length > 0,
+  Expect(IsReal(x.element) && x.rank() >= 2 &&
+             (x.shape.back().fixed() == 1 || x.shape.back() == 2) && length > 0,
          "its input of shape {} is no signal of {} samples", FormatDims(x.shape), length);
   CheckTableSize(length);
 }
@@ -72,8 +72,8 @@ Arrays Dft(Op& op) {
       ToAxis(op.Has(2) ? op.KnownInt(2) : op.Int("axis", op.opset() < 20 ? 1 : -2), x.rank());
   const bool is_inverse = op.Flag("inverse");
   const bool is_from_half = op.Flag("onesided") && is_inverse;
-  const int64_t given = x.shape[axis];
-  const int64_t n = op.Has(1) ? op.KnownInt(1) : is_from_half ? 2 * (given - 1) : given;
+  const Size given = x.shape[axis];
+  const int64_t n = op.Has(1) ? op.KnownInt(1) : (is_from_half ? 2 * (given - 1) : given).fixed();
   ExpectSignal(x, n);
   Expect(axis < x.rank() - 1, "its axis is that of the real and imaginary parts");
   const int last = x.rank() - 2;
@@ -99,10 +99,12 @@ Arrays Stft(Op& op) {
   const Array x = op[0].rank() == 2 ? op[0].As(Joined(op[0].shape, {1})) : op[0];
   Expect(x.rank() == 3, "its input of shape {} is no signal", FormatDims(x.shape));
   const int64_t step = op.KnownInt(1);
-  const int64_t n = op.Has(3) ? op.KnownInt(3) : op.Has(2) ? op[2].size() : x.shape[1];
+  const int64_t n = op.Has(3) ? op.KnownInt(3) : (op.Has(2) ? op[2].size() : x.shape[1]).fixed();
   ExpectSignal(x, n);
-  Expect(step > 0 && n <= x.shape[1], "frames of {} do not suit a signal of {}", n, x.shape[1]);
-  const int64_t frames = (x.shape[1] - n) / step + 1;
+  Expect(step > 0, "its frames do not advance");
+  op.ExpectAtMost(n, x.shape[1],
+                  fmt::format("frames of {} do not suit a signal of {}", n, x.shape[1]));
+  const Size frames = Max(FloorDiv(x.shape[1] - n, step) + 1, 0);
   const Array framed = op.Make({x.shape[0], frames, n, x.shape[2]}, [&](const Terms& at) {
     const Term sample = x({at[0], at[1] * step + at[2], at[3]});
     return op.Has(2) ? sample * op[2].As({n})({at[2]}) : sample;

@@ -15,7 +15,7 @@ Arrays SkipAndNormalise(Op& op, const std::string& norm, const std::optional<Arr
                         size_t bias) {
   Expect(!op.Wants(1) && !op.Wants(2), Cause::kUnsupported,
          "its outputs for training are not supported");
-  ExpectBroadcastsTo(op[1], op[0].shape);
+  ExpectBroadcastsTo(op, op[1], op[0].shape);
   const Array sum = op.Call("Add", {Plus(op, op[0], bias), op[1]});
   return {op.Call(norm, {sum, op[2], beta}, EpsilonOf(op)), sum, sum, sum};
 }
@@ -34,27 +34,30 @@ Arrays EmbedLayerNormalization(Op& op) {
   const Array lengths = op.Make(Element::kI32, {tokens.shape[0]}, [&](const Terms& at) {
     if (!op.Has(7)) return Term(0);
     return Reduce(kAdd, {tokens.shape[1]}, [&](const Terms& i) {
-      return Cast(Equal(op[7].As(tokens.shape)({at[0], i[0]}), 1), Element::kI32);
+      return Cast(Equal(Reshaped(op, op[7], tokens.shape)({at[0], i[0]}), 1), Element::kI32);
     });
   });
   return {op.Call("LayerNormalization", {sum, op[5], op[6]}, EpsilonOf(op)), lengths, sum};
 }
 
 // A mask is where each sequence ends, and perhaps where it starts; or else 0 for each masked key.
-Formula IsPadding(Op& op, const Array& mask, const Shape& scores) {
-  const int64_t batch = scores[0];
+Formula IsPadding(Op& op, const Array& mask, const Sizes& scores) {
+  const Size batch = scores[0];
   if (mask.rank() == 2 || mask.rank() == 3) {
     const Array keeps =
         mask.As({mask.shape[0], 1, mask.rank() == 3 ? mask.shape[1] : 1, mask.shape.back()});
-    ExpectBroadcastsTo(keeps, scores);
+    ExpectBroadcastsTo(op, keeps, scores);
     return [=](const Terms& at) { return keeps(at) < 1; };
   }
-  Expect(mask.shape == Shape{batch} || mask.shape == Shape{2 * batch}, Cause::kUnsupported,
-         "a mask of shape {} is not supported", FormatDims(mask.shape));
+  const bool has_starts = mask.shape == Sizes{2 * batch};
+  Expect(has_starts || mask.shape == Sizes{batch} ||
+             (mask.rank() == 1 && !(mask.size() - batch).is_fixed()),
+         Cause::kUnsupported, "a mask of shape {} is not supported", FormatDims(mask.shape));
+  if (!has_starts) op.ExpectEqual(mask.size(), batch, "its mask does not suit its batch");
   const Array key = Iota(op, scores[3]);
   return [=](const Terms& at) {
     const Term is_late = !(key(at) < mask({at[0]}));
-    return mask.size() == batch ? is_late : is_late | (key(at) < mask({at[0] + batch}));
+    return has_starts ? is_late | (key(at) < mask({at[0] + batch})) : is_late;
   };
 }
 
@@ -70,12 +73,12 @@ Array Attend(Op& op, const Heads& heads, const std::optional<Array>& mask,
   const float scale = op.Real("scale", 0);
   const Array scores =
       Scores(op, heads.query, heads.key, scale != 0 ? std::optional(scale) : std::nullopt);
-  const Shape& shape = scores.shape;
-  if (bias) ExpectBroadcastsTo(*bias, shape);
+  const Sizes& shape = scores.shape;
+  if (bias) ExpectBroadcastsTo(op, *bias, shape);
   const Formula is_padding = mask ? IsPadding(op, *mask, shape) : Formula();
   const float penalty = op.Real("mask_filter_value", -10000);
   const Formula lead =
-      Lead(op, shape, Filled(op, Element::kI32, {}, static_cast<double>(shape[3] - shape[2])));
+      Lead(op, shape, Converted(op, Listed(op, {shape[3] - shape[2]}), Element::kI32));
   const Array masked = op.Make(shape, [&](const Terms& at) {
     Term score = bias ? scores(at) + (*bias)(at) : scores(at);
     if (mask) score = Select(is_padding(at), score + Like(score, penalty), score);
@@ -92,7 +95,8 @@ Arrays AttendToSelf(Op& op, const Array& projected, size_t mask, size_t past,
          "do_rotary and past_present_share_buffer are not supported");
   op.Ignore("rotary_embedding_dim");
   Expect(projected.rank() == 3, "its input is not [batch, length, size]");
-  const Shape sizes = op.Ints("qkv_hidden_sizes").value_or(Shape(3, projected.shape[2] / 3));
+  const Shape sizes =
+      op.Ints("qkv_hidden_sizes").value_or(Shape(3, projected.shape[2].fixed() / 3));
   CheckTensorShape(sizes);
   Expect(sizes.size() == 3 && sizes[0] + sizes[1] + sizes[2] == projected.shape[2],
          "its weights are not those of queries, keys and values");
@@ -145,8 +149,8 @@ Arrays MultiHeadAttention(Op& op) {
     }
     if (x.rank() == 3 && op.Has(3)) {
       Expect(op[3].rank() == 1 && start + x.shape[2] <= op[3].size(), "its bias is too short");
-      x = op.Call("Add",
-                  {x, Sliced(op, op[3], 0, std::exchange(start, start + x.shape[2]), x.shape[2])});
+      x = op.Call("Add", {x, Sliced(op, op[3], 0, std::exchange(start, start + x.shape[2].fixed()),
+                                    x.shape[2])});
     }
     if (x.rank() != 4 || input == 0) x = SplitHeads(op, x, count);
     parts.push_back(input > 0 && op.Has(5 + input) ? Concatenated(op, {op[5 + input], x}, 2) : x);
@@ -160,13 +164,13 @@ Arrays RotaryEmbedding(Op& op) {
   Expect(op.Real("scale", 1) == 1 && !op.Flag("is_packed_batching"), Cause::kUnsupported,
          "scale and is_packed_batching are not supported");
   const Array& x = op[0];
-  const int64_t width = 2 * op[2].shape[ToAxis(-1, op[2].rank())];
+  const int64_t width = 2 * op[2].shape[ToAxis(-1, op[2].rank())].fixed();
   const int64_t given = op.Int("num_heads", 0);
   const int64_t count =
-      given != 0 ? given : x.shape[ToAxis(-1, x.rank())] / std::max<int64_t>(width, 1);
+      given != 0 ? given : x.shape[ToAxis(-1, x.rank())].fixed() / std::max<int64_t>(width, 1);
   const Array heads = x.rank() == 4 ? x : SplitHeads(op, x, count);
   const Array positions =
-      op[1].size() > 1
+      !IsAtMost(op[1].size(), 1)
           ? op[1]
           : op.Make({1, heads.shape[2]}, [&](const Terms& at) { return op[1].As({})({}) + at[1]; });
   const Array y = Rotate(op, heads, op[2], op[3], positions);

@@ -7,6 +7,10 @@
 namespace tiletune::model {
 
 // Checks them, and gives the indices of the tuple at a place among the other axes.
-std::function<Terms(const Terms& at)> ReadTuples(Op& op, const Array& tuples, const Shape& extents);
+std::function<Terms(const Terms& at)> ReadTuples(Op& op, const Array& tuples, const Sizes& extents);
+
+// Along every axis but one, there are no more indices than `x` has elements.
+void ExpectWithin(Op& op, const Array& indices, const Array& x, int axis,
+                  const std::string& otherwise);
 
 }  // namespace tiletune::model

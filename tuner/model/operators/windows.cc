@@ -14,10 +14,10 @@ Shape SizesOf(Op& op, const char* attribute, size_t count, int64_t least) {
   return sizes;
 }
 
-WindowAxes ReadAxes(Op& op, const Shape& image, const Shape& taps) {
+WindowAxes ReadAxes(Op& op, const Sizes& image, const Sizes& taps) {
   const size_t rank = taps.size();
   CheckTensorShape(taps);
-  Expect(rank > 0 && image.size() == rank + 2 && ElementCount(taps) > 0,
+  Expect(rank > 0 && image.size() == rank + 2 && ElementCount(taps) != 0,
          "a window of {} does not suit an image of {}", FormatDims(taps), FormatDims(image));
   const Shape strides = SizesOf(op, "strides", rank, 1);
   const Shape dilations = SizesOf(op, "dilations", rank, 1);
@@ -25,33 +25,35 @@ WindowAxes ReadAxes(Op& op, const Shape& image, const Shape& taps) {
   const std::string mode = op.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   WindowAxes axes;
   for (size_t i = 0; i < rank; ++i) {
-    WindowAxis& s = axes.emplace_back(WindowAxis{image[i + 2], taps[i], strides[i], dilations[i]});
+    OpenWindowAxis& s =
+        axes.emplace_back(OpenWindowAxis{image[i + 2], taps[i].fixed(), strides[i], dilations[i]});
     if (mode == "NOTSET") std::tie(s.before, s.after) = std::pair(pads[i], pads[i + rank]);
     if (!mode.starts_with("SAME")) continue;
-    const int64_t total =
-        std::max<int64_t>((CeilDiv(s.extent, s.stride) - 1) * s.stride - s.Slack(), 0);
+    const Size total = Max((CeilDiv(s.extent, s.stride) - 1) * s.stride - s.Slack(), 0);
     s.before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     s.after = total - s.before;
   }
   return axes;
 }
 
-Shape Each(const WindowAxes& axes, const std::function<int64_t(const WindowAxis&)>& size) {
-  Shape sizes;
-  for (const WindowAxis& axis : axes) sizes.push_back(size(axis));
+Sizes Each(const WindowAxes& axes, const std::function<Size(const OpenWindowAxis&)>& size) {
+  Sizes sizes;
+  for (const OpenWindowAxis& axis : axes) sizes.push_back(size(axis));
   return sizes;
 }
 
-Shape TapsOf(Op& op, const Shape& weight) {
+Sizes TapsOf(Op& op, const Sizes& weight) {
   Expect(weight.size() > 2, "its weight has only {} axes", weight.size());
-  Expect(op.Ints("kernel_shape").value_or(Part(weight, 2)) == Part(weight, 2),
+  Expect(op.Extents("kernel_shape", SIZE_MAX).value_or(Part(weight, 2)) == Part(weight, 2),
          "its kernel_shape is not its weight's");
   return Part(weight, 2);
 }
 
-Shape StopsOf(const WindowAxes& axes) {
-  const Shape stops = Each(axes, &WindowAxis::Stops);
-  Expect(std::ranges::count(stops, 0) == 0, "its window is larger than the padded image");
+Sizes StopsOf(Op& op, const WindowAxes& axes) {
+  const Sizes stops = Each(axes, &OpenWindowAxis::Stops);
+  for (const OpenWindowAxis& s : axes)
+    op.ExpectAtMost(s.Reach(), s.before + s.extent + s.after,
+                    "its window is larger than the padded image");
   return stops;
 }
 
@@ -65,16 +67,16 @@ Term Under(const WindowAxes& axes, const Terms& stop, const Terms& tap, const Fo
 }
 
 // With no dilation, only every stride-th tap can lie on a pixel, so the rest are never tried.
-Term SumOnto(const WindowAxes& axes, const Shape& stops, const Terms& pixel,
+Term SumOnto(const WindowAxes& axes, const Sizes& stops, const Terms& pixel,
              const std::function<Term(const Terms&, const Terms&)>& value) {
-  const Shape tries = Each(axes, [](const WindowAxis& s) {
+  const Sizes tries = Each(axes, [](const OpenWindowAxis& s) {
     return s.dilation == 1 ? CeilDiv(s.taps, s.stride) : s.taps;
   });
   return Reduce(Function::kAdd, tries, [&](const Terms& step) {
     Terms tap = step;
     Terms start;
     Terms stop;
-    for (size_t i = 0; const WindowAxis& s : axes) {
+    for (size_t i = 0; const OpenWindowAxis& s : axes) {
       if (s.dilation == 1) tap[i] = step[i] * s.stride + Remainder(pixel[i] + s.before, s.stride);
       start.push_back(pixel[i] + s.before - tap[i] * s.dilation);
       stop.push_back(FloorDivide(start[i++], s.stride));

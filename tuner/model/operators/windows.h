@@ -6,26 +6,26 @@
 
 namespace tiletune::model {
 
-using WindowAxes = std::vector<WindowAxis>;
+using WindowAxes = std::vector<OpenWindowAxis>;
 
 inline constexpr int64_t kMaxWindowSize = 1 << 30;
 
 // An attribute with so many sizes, each of which is usually the least.
 Shape SizesOf(Op& op, const char* attribute, size_t count, int64_t least);
 // Of a convolution's weight, with which the node's kernel_shape must agree.
-Shape TapsOf(Op& op, const Shape& weight);
+Sizes TapsOf(Op& op, const Sizes& weight);
 // With the node's strides, dilations and padding.
-WindowAxes ReadAxes(Op& op, const Shape& image, const Shape& taps);
+WindowAxes ReadAxes(Op& op, const Sizes& image, const Sizes& taps);
 
-Shape Each(const WindowAxes& axes, const std::function<int64_t(const WindowAxis&)>& size);
-Shape StopsOf(const WindowAxes& axes);
+Sizes Each(const WindowAxes& axes, const std::function<Size(const OpenWindowAxis&)>& size);
+Sizes StopsOf(Op& op, const WindowAxes& axes);
 
 // What lies under one tap of the window, when that is at one stop.
 Term Under(const WindowAxes& axes, const Terms& stop, const Terms& tap, const Formula& pixel,
            const Term& padding);
 
 // The other way round: the sum over the stops and taps that lie on one pixel.
-Term SumOnto(const WindowAxes& axes, const Shape& stops, const Terms& pixel,
+Term SumOnto(const WindowAxes& axes, const Sizes& stops, const Terms& pixel,
              const std::function<Term(const Terms& stop, const Terms& tap)>& value);
 
 }  // namespace tiletune::model

@@ -100,9 +100,9 @@ class Fuser {
   }
 
   // How many values an operand has, and which of them goes with each element of the map.
-  std::pair<int64_t, Term> Layout(Indexing indexing) const {
-    const int64_t size = graph_[id_].size();
-    const int64_t columns = call_.workload->Output().shape.back();
+  std::pair<Size, Term> Layout(Indexing indexing) const {
+    const Size size = graph_[id_].size();
+    const Size columns = call_.Columns();
     switch (indexing) {
       case Indexing::kScalar: return {1, 0};
       case Indexing::kByRow: return {size / columns, FloorDivide(offset_, columns)};
@@ -167,7 +167,7 @@ class Fuser {
   // The operand is as CanStandFor allows.
   int ValueFor(const Term& read, const Term& operand) {
     if (operand.As<Read>() != nullptr) return operand.As<Read>()->tensor;
-    const Shape shape = {Layout(tiletune::IndexingOf(read)).first};
+    const Sizes shape = {Layout(tiletune::IndexingOf(read)).first};
     if (operand.As<Literal>() != nullptr) return graph_.Add(Map{shape, operand});
     const Term halves = ReadInOrder(graph_, operand[0].As<Read>()->tensor, shape);
     return graph_.Add(Map{shape, Cast(halves, operand.element())});

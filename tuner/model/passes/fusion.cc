@@ -22,8 +22,8 @@ Terms ReadsOf(const Map& reader, int value) {
 }
 
 // The axes of the loops that a part of the map is within.
-Shape LoopsAround(const Map& map, const Term& part) {
-  Shape loops = map.shape;
+Sizes LoopsAround(const Map& map, const Term& part) {
+  Sizes loops = map.shape;
   if ((part.axes() & ~kOwnAxes) != 0) return loops;
   while (!loops.empty() && !part.Uses(static_cast<int>(loops.size()) - 1)) loops.pop_back();
   return loops;
@@ -31,16 +31,16 @@ Shape LoopsAround(const Map& map, const Term& part) {
 
 // Whether it takes each element of the source once, in order.
 bool IsInOrder(const Map& reader, const Term& read, const Map& source) {
-  const Shape loops = LoopsAround(reader, read);
+  const Sizes loops = LoopsAround(reader, read);
   return ElementCount(loops) == ElementCount(source.shape) &&
          OffsetOf(read) == OffsetOf(loops, PositionsIn(loops));
 }
 
 double CountEvaluations(const Map& reader, const Term& read) {
-  double count = static_cast<double>(ElementCount(LoopsAround(reader, read)));
+  double count = Roughly(ElementCount(LoopsAround(reader, read)));
   for (const Term& part : Subterms(read)) {
     if (part.As<Position>() != nullptr && AxisOf(part) >= kMaxRank)
-      count *= static_cast<double>(ExtentOf(part));
+      count *= Roughly(ExtentOf(part));
   }
   return count;
 }
@@ -66,7 +66,7 @@ bool Pays(const Map& source, int value, std::span<const Map* const> readers) {
       evaluations += CountEvaluations(*reader, read);
     }
   }
-  const double times = evaluations / static_cast<double>(ElementCount(source.shape));
+  const double times = evaluations / Roughly(ElementCount(source.shape));
   const double cost = CountOperations({{}, source.term});
   return times <= 1 || (!is_delicate && times * cost <= cost + kStoreCost);
 }

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "kernels/ops/matmul/matmul.h"
+#include "tuner/model/graph/graph.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
@@ -35,7 +36,7 @@ int64_t RoughStride(const Term& offset, int axis) {
   const Multiples sum = MultiplesOf(offset);
   int64_t stride = 0;
   for (size_t i = 0; i < sum.atoms.size(); ++i) {
-    const int64_t size = std::abs(sum.factors[i]);
+    const int64_t size = std::abs(sum.factors[i].high());
     if (sum.atoms[i].Uses(axis) && (stride == 0 || size < stride)) stride = size;
   }
   return stride;
@@ -47,7 +48,8 @@ std::optional<Term> LargestRead(const Graph& graph, const Map& map) {
   for (const Term& part : Subterms(map.term)) {
     if (part.As<Read>() == nullptr || graph[part.As<Read>()->tensor].is_constant) continue;
     int64_t count = 1;
-    for (int axis = 0; const int64_t extent : map.shape) count *= part.Uses(axis++) ? extent : 1;
+    for (int axis = 0; const Size& extent : map.shape)
+      count *= part.Uses(axis++) ? extent.high() : 1;
     if (count > most) std::tie(largest, most) = std::pair(part, count);
   }
   return largest;
@@ -92,6 +94,20 @@ void ArrangeMap(Graph& graph, int id) {
   }
 }
 
+// Of matrices that lie whole in another tensor, as those of a cache do: how far apart they are.
+std::optional<Size> MatrixStride(const Map& matrices) {
+  if (matrices.term.As<Read>() == nullptr) return std::nullopt;
+  const Terms at = PositionsIn(matrices.shape);
+  const Term offset = OffsetOf(matrices.term);
+  const Size whole = matrices.shape[1] * matrices.shape[2];
+  const Size stride = matrices.shape[0] == 1 ? whole : StrideAlong(offset, 0).value_or(0);
+  // A GPU's vectors must stay aligned.
+  const bool is_aligned =
+      ContentOf(stride) % std::gcd<int64_t>(ContentOf(matrices.shape[2]), 4) == 0;
+  const bool are_whole = offset == at[0] * stride + at[1] * matrices.shape[2] + at[2];
+  return are_whole && is_aligned && IsAtMost(0, stride) ? std::optional(stride) : std::nullopt;
+}
+
 // A weight that is packed is always [n,k], as it is in a workload that a user would write. Another
 // is taken in whichever order needs no transposing.
 void ArrangeProduct(Graph& graph, int id) {
@@ -99,20 +115,31 @@ void ArrangeProduct(Graph& graph, int id) {
   const auto* const matmul = call.workload.As<Matmul>();
   if (matmul != nullptr && matmul->params().layout == Layout::kKN) {
     MatmulParams w = matmul->params();
+    MatmulSizes s = call.open_sizes.empty() ? MatmulSizes::Of(w) : MatmulSizes::Of(call.open_sizes);
     int& weight = call.operands.at("weight");
-    const Shape shape = {w.batch, w.n, w.k};
-    const Term read(Read{weight, {w.batch, w.k, w.n}}, graph[weight].element,
-                    Permuted(PositionsIn(shape), {0, 2, 1}));
-    const Map turned{shape, IsView(graph, graph[weight])
-                                ? Inline(read, weight, *graph[weight].As<Map>())
-                                : read};
+    const auto seen_as = [&](const Sizes& shape, const std::vector<int>& order) {
+      const Term read(Read{weight, {s.batch, s.k, s.n}}, graph[weight].element,
+                      Permuted(PositionsIn(shape), order));
+      return Map{shape, IsView(graph, graph[weight])
+                            ? Inline(read, weight, *graph[weight].As<Map>())
+                            : read};
+    };
+    const Map turned = seen_as({s.batch, s.n, s.k}, {0, 2, 1});
     const bool runs_along_k =
         turned.term.As<Read>() != nullptr && StrideAlong(OffsetOf(turned.term), 2) == 1;
-    if (w.packs_ahead || runs_along_k) {
+    const bool turns = w.packs_ahead || (runs_along_k && s.k.is_fixed());
+    const Map stored = turns ? turned : seen_as({s.batch, s.k, s.n}, {0, 1, 2});
+    const std::optional<Size> stride =
+        call.open_sizes.empty() || w.packs_ahead ? std::nullopt : MatrixStride(stored);
+    if (stride) {
+      weight = stored.term.As<Read>()->tensor;
+      s.weight_stride = *stride;
+      call.open_sizes = s.List();
+    } else if (turns) {
       weight = graph.Add(turned, {graph[weight].location.node});
-      w.layout = Layout::kNK;
-      call.workload = Workload::Make<Matmul>(w);
     }
+    w.layout = turns ? Layout::kNK : Layout::kKN;
+    call.workload = Workload::Make<Matmul>(w);
   }
   for (auto& [name, operand] : call.operands) operand = PastAlias(graph, operand);
   graph.Redefine(id, call);
@@ -134,6 +161,9 @@ void ChooseLayouts(Graph& graph) {
     if (graph[id].As<Map>() != nullptr) ArrangeMap(graph, id);
     if (graph[id].As<KernelCall>() != nullptr) ArrangeProduct(graph, id);
     if (graph[id].As<Control>() != nullptr) ArrangeControl(graph, id);
+    if (const auto* append = graph[id].As<Append>())
+      graph.Redefine(
+          id, Append{append->state, PastAlias(graph, append->part), append->axis, append->start});
   }
 }
 

@@ -10,6 +10,7 @@ void Optimise(Graph& graph, const PlanOptions& options) {
     Verify(graph, name);
   };
   run("lower", [](Graph& /*as_it_is*/) {});
+  if (!graph.states.empty()) run("keep-state", KeepState);
   run("choose-layouts", ChooseLayouts);
   if (options.math == Math::kFast)
     run("winograd", [&](Graph& g) { UseWinograd(g, options.max_workspace_bytes); });

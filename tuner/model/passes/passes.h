@@ -19,6 +19,11 @@ struct PlanOptions {
 // Those that suit any device, in order. The graph is verified after each.
 void Optimise(Graph& graph, const PlanOptions& options);
 
+// Says how each state's symbols go from run to run. One that is only ever joined with more along an
+// axis gets room to grow, and is appended to where it lies. Throws InputError if an output cannot
+// be its input's next value.
+void KeepState(Graph& graph);
+
 // Reshapes, transposes and slices become part of whatever reads them, and each map is stored in the
 // order in which its largest input is. So the channels stay last from one convolution to the next.
 void ChooseLayouts(Graph& graph);

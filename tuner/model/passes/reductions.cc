@@ -18,7 +18,8 @@ std::optional<Term> FindWideReduction(const Map& map) {
   for (const Term& reduction : reductions) deepest = std::max(deepest, LevelOf(reduction));
   const auto is_wide = [&](const Term& reduction) {
     const auto row = [&](size_t level) {
-      return ElementCount(std::span(map.shape).subspan(level));
+      return ElementCount(Sizes(map.shape.begin() + static_cast<int>(level), map.shape.end()))
+          .high();
     };
     return row(LevelOf(reduction)) > std::min(row(deepest), kMaxRowLength);
   };
@@ -33,7 +34,7 @@ void SetReductionsApart(Graph& graph) {
     while (const auto* map = graph[id].As<Map>()) {
       const std::optional<Term> reduction = FindWideReduction(*map);
       if (!reduction) break;
-      Shape shape = map->shape;
+      Sizes shape = map->shape;
       shape.resize(LevelOf(*reduction));
       const int apart = graph.Add(Map{shape, *reduction}, {graph[id].location.node});
       graph.Redefine(

@@ -22,7 +22,7 @@ class Cutter {
   Map Cut(int64_t count) {
     const int last = chain_.back();
     const int64_t rows = RowsOf(graph_[last]);
-    const int64_t size = graph_[last].size();
+    const int64_t size = graph_[last].size().fixed();
     std::vector<int> tiles;
     Shape sizes;
     for (int64_t i = 0; i < count; ++i) {
@@ -42,7 +42,7 @@ class Cutter {
   // It has at least the range.
   Tile Make(int id, const Interval& range) {
     if (!IsInChain(id)) return {id};
-    const int64_t length = graph_[id].size() / RowsOf(graph_[id]);
+    const int64_t length = graph_[id].size().fixed() / RowsOf(graph_[id]);
     const Interval rows{range.begin / length, CeilDiv(range.end, length)};
     return {graph_[id].As<Map>() != nullptr ? MakeMap(id, rows) : MakeCall(id, rows),
             rows.begin * length};
@@ -52,15 +52,15 @@ class Cutter {
   int MakeExact(int id, const Interval& range, int reader) {
     const Tile tile = Make(id, range);
     const Value& value = graph_[tile.value];
-    if (value.size() == range.size()) return tile.value;
-    const Term read(Read{tile.value, {value.size()}}, value.element,
+    if (value.size().fixed() == range.size()) return tile.value;
+    const Term read(Read{tile.value, {value.size().fixed()}}, value.element,
                     {PositionOn(0, range.size()) + (range.begin - tile.begin)});
     return graph_.Add(Map{{range.size()}, read}, {graph_[reader].location.node});
   }
 
   int MakeMap(int id, const Interval& rows) {
     const Map& map = *graph_[id].As<Map>();
-    Shape shape = map.shape;
+    Shape shape = map.shape.fixed();
     const auto axis = std::ranges::find_if(shape, [](int64_t extent) { return extent > 1; });
     *axis = rows.size();
     Terms at = PositionsIn(shape);
@@ -72,10 +72,10 @@ class Cutter {
       const auto* read = part.As<Read>();
       if (read == nullptr || !IsInChain(read->tensor)) continue;
       const auto [low, high] = OffsetOf(part).bounds();
-      const int64_t last = graph_[read->tensor].size() - 1;
+      const int64_t last = graph_[read->tensor].size().fixed() - 1;
       Interval& range = needed.try_emplace(read->tensor, INT64_MAX, 0).first->second;
-      range = {std::min(range.begin, std::clamp<int64_t>(low, 0, last)),
-               std::max(range.end, std::clamp<int64_t>(high, 0, last) + 1)};
+      range = {std::min(range.begin, std::clamp<int64_t>(low.fixed(), 0, last)),
+               std::max(range.end, std::clamp<int64_t>(high.fixed(), 0, last) + 1)};
     }
     std::map<int, Tile> tiles;
     for (const auto& [tensor, range] : needed) tiles.emplace(tensor, Make(tensor, range));
@@ -83,7 +83,8 @@ class Cutter {
       const auto* read = part.As<Read>();
       if (read == nullptr || !tiles.contains(read->tensor)) return part;
       const auto [value, begin] = tiles.at(read->tensor);
-      return Term(Read{value, {graph_[value].size()}}, part.element(), {OffsetOf(part) - begin});
+      return Term(Read{value, {graph_[value].size().fixed()}}, part.element(),
+                  {OffsetOf(part) - begin});
     };
     return graph_.Add(Map{shape, Rewrite(term, from_tile)}, {graph_[id].location.node});
   }
@@ -106,11 +107,13 @@ class Cutter {
 
 int64_t RowsOf(const Value& value) {
   if (const auto* map = value.As<Map>()) {
-    const auto axis = std::ranges::find_if(map->shape, [](int64_t extent) { return extent > 1; });
-    return axis == map->shape.end() || !map->unroll.empty() ? 1 : *axis;
+    if (!map->is_fixed()) return 1;
+    const Shape shape = map->shape.fixed();
+    const auto axis = std::ranges::find_if(shape, [](int64_t extent) { return extent > 1; });
+    return axis == shape.end() || !map->unroll.empty() ? 1 : *axis;
   }
   const auto* call = value.As<KernelCall>();
-  return call != nullptr ? call->workload->Rows() : 1;
+  return call != nullptr && call->open_sizes.empty() ? call->workload->Rows() : 1;
 }
 
 Map CutChain(Graph& graph, std::span<const int> chain, int64_t count) {

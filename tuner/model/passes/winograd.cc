@@ -88,7 +88,7 @@ const Transforms* ChooseTransforms(const MatmulParams& w, const Window& window, 
 Term Mix(const Matrix& matrix, const Term& row, const std::function<Term(int64_t)>& value) {
   Terms values;
   while (values.size() < matrix[0].size()) values.push_back(value(std::ssize(values)));
-  return Choose(row, Shape(matrix.size(), 1), [&](size_t which, const Term& /*within*/) {
+  return Choose(row, Sizes(matrix.size(), 1), [&](size_t which, const Term& /*within*/) {
     std::optional<Term> sum;
     for (size_t i = 0; i < values.size(); ++i) {
       const Term factor = Like(values[i], matrix[which][i]);
@@ -167,9 +167,9 @@ Map TransformSums(int sums, const MatmulParams& w, const Window& window, const T
 void UseWinograd(Graph& graph, int64_t max_bytes) {
   for (const int id : graph.Steps()) {
     if (graph[id].As<KernelCall>() == nullptr) continue;
-    const auto [workload, operands, whole] = *graph[id].As<KernelCall>();
+    const auto [workload, operands, whole, open_sizes, lead] = *graph[id].As<KernelCall>();
     const auto* const conv = workload.As<Convolution>();
-    if (conv == nullptr) continue;
+    if (conv == nullptr || !open_sizes.empty()) continue;
     const MatmulParams& w = conv->params();
     const Window& window = conv->window();
     const Transforms* t = ChooseTransforms(w, window, max_bytes);

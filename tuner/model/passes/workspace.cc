@@ -34,11 +34,11 @@ struct Occupancy {
     }
     for (const NamedValue& output : graph.outputs) lives.erase(output.value);
     for (const auto& [id, life] : lives) {
-      for (size_t i = life.first; i <= life.last; ++i) bytes[i] += graph[id].bytes();
+      for (size_t i = life.first; i <= life.last; ++i) bytes[i] += graph[id].bytes().high();
     }
     for (const auto& [id, life] : lives) {
       for (size_t i = life.first; i <= life.last; ++i) {
-        if (4 * graph[id].bytes() >= bytes[i]) large[i].push_back(id);
+        if (4 * graph[id].bytes().high() >= bytes[i]) large[i].push_back(id);
       }
     }
   }
@@ -57,7 +57,7 @@ struct Occupancy {
   std::map<int, Life> lives;
 };
 
-double WorkOf(const Value& value) {
+double OperationsOf(const Value& value) {
   const auto* map = value.As<Map>();
   return kStepCost +
          (map != nullptr ? 4 * CountOperations(*map) : value.As<KernelCall>()->workload->Flops());
@@ -130,7 +130,7 @@ class Sweeper {
         std::erase_if(reads, [&](int read) { return !IsInner(read); });
         if (reads.empty()) break;
         start.insert(start.begin(),
-                     std::ranges::max(reads, {}, [&](int r) { return graph_[r].bytes(); }));
+                     std::ranges::max(reads, {}, [&](int r) { return graph_[r].bytes().high(); }));
       }
     }
     return chains;
@@ -149,8 +149,8 @@ class Sweeper {
     for (const int id : values) {
       const auto life = now_.lives.find(id);
       if (life == now_.lives.end()) continue;
-      if (life->second.last >= end) bytes -= graph_[id].bytes();
-      if (std::ranges::count(chain, id) == 0) bytes += graph_[id].bytes();
+      if (life->second.last >= end) bytes -= graph_[id].bytes().high();
+      if (std::ranges::count(chain, id) == 0) bytes += graph_[id].bytes().high();
     }
     return bytes;
   }
@@ -164,10 +164,10 @@ class Sweeper {
       return id == joined || (id >= first_new && !graph_[id].is_constant);
     };
     Occupancy within(graph_, InOrder(graph_, {&joined, 1}, is_new));
-    if (!now_.lives.contains(chain.back())) within.bytes.back() -= graph_[joined].bytes();
+    if (!now_.lives.contains(chain.back())) within.bytes.back() -= graph_[joined].bytes().high();
     double work = 0;
-    for (const int id : within.steps) work += WorkOf(graph_[id]);
-    for (const int id : chain) work -= WorkOf(graph_[id]);
+    for (const int id : within.steps) work += OperationsOf(graph_[id]);
+    for (const int id : chain) work -= OperationsOf(graph_[id]);
     graph_.Truncate(first_new);
     const int64_t peak = BytesBeside(chain) + std::ranges::max(within.bytes);
     return {{std::max<int64_t>(peak - max_bytes_, 0), work}, chain, tiles};

@@ -65,9 +65,9 @@ bool MakeLayerNorm(Rewriter& rewriter) {
   if (count == 0 ||
       count != CountLastAxes(rewriter, rewriter.NodeOf("variance"), std::ssize(x->shape)))
     return false;
-  const Shape normalised(x->shape.end() - count, x->shape.end());
-  if (rewriter.ConstantOf("scale").shape != normalised ||
-      rewriter.ConstantOf("bias").shape != normalised)
+  const Sizes normalised(x->shape.end() - count, x->shape.end());
+  if (normalised != Sizes(rewriter.ConstantOf("scale").shape) ||
+      normalised != Sizes(rewriter.ConstantOf("bias").shape))
     return false;
   return rewriter.Replace(
       {"LayerNormalization",
@@ -89,7 +89,7 @@ bool FoldBatchNorm(Rewriter& rewriter) {
     if (x->shape.size() != 2 || weight.shape.size() != 2) return false;
     layer.type = "Gemm";
   }
-  const auto channels = static_cast<size_t>(x->shape[1]);
+  const auto channels = static_cast<size_t>(x->shape[1].high());
   layer.inputs.resize(3);
   if (layer.Get("beta", 1.F) == 0) layer.inputs[2].clear();  // Gemm then ignores it, even a NaN.
   const Tensor* bias = rewriter.ConstantInput(layer, 2);
@@ -107,7 +107,7 @@ bool FoldBatchNorm(Rewriter& rewriter) {
   const size_t stride = has_channels_first ? weight.size() / channels : 1;
   Tensor weights = Tabulate(weight.element, weight.shape,
                             [&](size_t i) { return weight.At(i) * gains[i / stride % channels]; });
-  Tensor offsets = Tabulate(weight.element, {x->shape[1]}, [&](size_t c) {
+  Tensor offsets = Tabulate(weight.element, {x->shape[1].high()}, [&](size_t c) {
     const double before = bias != nullptr ? bias->At(c) * layer.Get("beta", 1.F) : 0;
     return (before - rewriter.ConstantOf("mean").At(c)) * gains[c] +
            rewriter.ConstantOf("bias").At(c);

@@ -37,8 +37,8 @@ std::optional<Bytes> BytesOf(const Rewriter& rewriter, const std::string& label,
   if (!IsByte(values->element) || scales->element != Element::kF32 || scales->shape.size() > 1 ||
       (scales->size() != 1 && !is_along_axis))
     return std::nullopt;
-  return Bytes{node.inputs[0],  node.inputs[1], node.HasInput(2) ? node.inputs[2] : "",
-               values->element, values->shape,  scales};
+  return Bytes{node.inputs[0],  node.inputs[1],       node.HasInput(2) ? node.inputs[2] : "",
+               values->element, values->shape.high(), scales};
 }
 
 // Of a convolution with this weight.
@@ -199,7 +199,7 @@ bool RequantiseSums(Rewriter& rewriter) {
     const Value* data = rewriter.Find(rewriter.NodeOf("sums").inputs[0]);
     if (data == nullptr) return false;
     std::optional<Tensor> bias =
-        WholeBias(&rewriter.ConstantOf("bias"), scale, step, data->shape.back());
+        WholeBias(&rewriter.ConstantOf("bias"), scale, step, data->shape.back().high());
     if (!bias) return false;
     sums = rewriter.Add(Node{"Add", {sums, rewriter.Add(*std::move(bias))}});
   }

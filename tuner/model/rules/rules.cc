@@ -72,7 +72,7 @@ std::unique_ptr<Lowered> LowerWithExamples(const OnnxGraph& graph) {
   std::unique_ptr<Lowered> best;
   for (const int64_t extent : kExampleExtents) {
     std::map<std::string, int64_t> examples;
-    for (const std::string& name : SymbolicDims(graph)) examples[name] = extent;
+    for (const std::string& name : MissingDims(graph)) examples[name] = extent;
     OnnxGraph example = graph;
     SetDims(example, examples);
     std::unique_ptr<Lowered> lowered = Lower(example);
@@ -88,7 +88,7 @@ std::unique_ptr<Lowered> LowerWithExamples(const OnnxGraph& graph) {
 // Once a rule has fired, the earlier ones have their turn again before the later ones have theirs.
 RuleCounts ApplyRules(OnnxGraph& graph, bool is_strict) {
   const std::vector<rules::Rule> list = rules::Rules();
-  const rules::RewriteOptions options{is_strict, SymbolicDims(graph).empty()};
+  const rules::RewriteOptions options{is_strict, MissingDims(graph).empty()};
   RuleCounts counts;
   for (const rules::Rule& rule : list) counts.emplace_back(rule.name, 0);
   counts.emplace_back("dead code", RemoveDeadCode(graph));

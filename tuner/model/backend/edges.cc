@@ -1,0 +1,74 @@
+#include "tuner/model/backend/edges.h"
+
+namespace tiletune::model {
+namespace {
+
+fb::PortT DescribePort(const Graph& graph, const NamedValue& tensor, SizeWriter& sizes) {
+  fb::PortT port{.name = tensor.name,
+                 .element = static_cast<uint8_t>(graph[tensor.value].element),
+                 .shape = tensor.shape.high()};
+  for (const Size& extent : tensor.shape.is_fixed() ? Sizes() : tensor.shape)
+    port.sizes.push_back(sizes.Add(extent));
+  return port;
+}
+
+// A state that grows is in the memory of the processor that appends to it.
+bool GrowsOnGpu(const Graph& graph, const Placement& placement, int state) {
+  return std::ranges::any_of(placement.on_gpu, [&](int id) {
+    return graph[id].As<Append>() != nullptr && graph[id].As<Append>()->state == state;
+  });
+}
+
+// Made-up inputs should suit the model, so a symbol that must equal others takes their value.
+fb::SymbolT DescribeSymbol(const GraphSymbol& s, SizeWriter& sizes) {
+  const auto& [id, name, low, high, usual] = s.symbol;
+  return {.name = name,
+          .low = low,
+          .high = high,
+          .first = low,
+          .usual = s.equal && s.usual.empty() ? std::clamp(s.equal->usual(), low, high) : usual,
+          .next = s.next ? static_cast<int>(sizes.Add(*s.next)) : -1,
+          .is_length = s.is_length};
+}
+
+}  // namespace
+
+ModelEdges AddEdges(const Graph& graph, const Placement& placement, ProgramWriter& writer) {
+  ModelEdges edges;
+  std::array<std::map<std::string, Place>, 2> kept;
+  for (const auto& [input, output, grows] : graph.states) {
+    const int id = std::ranges::find(graph.inputs, input.name, &NamedValue::name)->value;
+    if (grows) {
+      kept[0][input.name] = writer.AddState(graph[id].bytes(), GrowsOnGpu(graph, placement, id));
+    } else {
+      const Value& next = graph[std::ranges::find(graph.outputs, output, &NamedValue::name)->value];
+      std::tie(kept[0][input.name], kept[1][output]) =
+          writer.AddCarry(Max(graph[id].bytes(), next.bytes()).high());
+    }
+    fb::StateT& state = edges.states.emplace_back();
+    state.input = std::make_unique<fb::PortT>(DescribePort(graph, input, writer.sizes()));
+    state.output = output;
+    state.grows = grows;
+  }
+  for (const bool is_output : {false, true}) {
+    for (const NamedValue& tensor : is_output ? graph.outputs : graph.inputs) {
+      Place& place = (is_output ? edges.output_places : edges.input_places).emplace_back();
+      if (const auto& states = kept[is_output ? 1 : 0]; states.contains(tensor.name)) {
+        place = states.at(tensor.name);
+        continue;
+      }
+      const Value& value = graph[tensor.value];
+      fb::PortT& port = (is_output ? edges.outputs : edges.inputs)
+                            .emplace_back(DescribePort(graph, tensor, writer.sizes()));
+      if (value.size() == 0) continue;
+      place = writer.AddPort(is_output ? fb::Role::Output : fb::Role::Input, value.bytes(),
+                             TraitsOf(value.element).bytes);
+      port.buffer = static_cast<int>(place.index);
+    }
+  }
+  for (const GraphSymbol& symbol : graph.symbols())
+    edges.symbols.push_back(DescribeSymbol(symbol, writer.sizes()));
+  return edges;
+}
+
+}  // namespace tiletune::model
