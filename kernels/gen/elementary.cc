@@ -182,6 +182,11 @@ Expr Exp(Builder& b, const Expr& x) {
   return Fma(e.scale, e.excess, e.scale) * gain;
 }
 
+Expr ExpOfSmall(Builder& b, const Expr& x) {
+  const Exponential e = SplitExp(b, x);
+  return Fma(e.scale, e.excess, e.scale);
+}
+
 Expr Expm1(Builder& b, const Expr& x) {
   if (x.type().scalar == Scalar::kF64) {
     const Expr series = x * Series(14, x, [](double n) { return 1 / (n + 1); });

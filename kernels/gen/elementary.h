@@ -30,6 +30,8 @@ struct Exponential {
 Exponential SplitExp(Builder& b, const Expr& t);
 
 Expr Exp(Builder& b, const Expr& x);
+// Of a float that is at most 88, in fewer steps.
+Expr ExpOfSmall(Builder& b, const Expr& x);
 Expr Expm1(Builder& b, const Expr& x);
 Expr Log(Builder& b, const Expr& x);
 Expr Log1p(Builder& b, const Expr& x);

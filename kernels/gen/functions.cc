@@ -100,6 +100,9 @@ Expr WriteCall(Builder& b, Signature signature, std::span<const Expr> args) {
 
 Expr WriteCall(Builder& b, const Term& call, std::span<const Expr> args, Dialect dialect) {
   const Function function = call.As<Call>()->function;
+  if (function == Function::kExp && call.element() == Element::kF32 &&
+      call[0].Calls(Function::kMin) && ValueOf(call[0][1]) == 0)
+    return ExpOfSmall(b, args[0]);
   const Expr result = WriteCall(b, {function, call[0].element(), call.element()}, args);
   if (dialect != Dialect::kShader || call.element() != Element::kF32) return result;
   if (function == Function::kMul && (ValueOf(call[0]) == 0 || ValueOf(call[1]) == 0)) {

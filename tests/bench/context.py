@@ -16,6 +16,7 @@ class Tensor(ctypes.Structure):
         ("rank", ctypes.c_int),
         ("shape", ctypes.POINTER(ctypes.c_int64)),
         ("bytes", ctypes.c_size_t),
+        ("description", ctypes.c_char_p),
     )
 
 

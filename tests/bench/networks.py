@@ -50,7 +50,10 @@ class Builder:
         declare = onnx.helper.make_tensor_value_info
         image = declare("image", onnx.TensorProto.FLOAT, [1, 3, size, size])
         result = declare(output, onnx.TensorProto.FLOAT, shape)
-        graph = onnx.helper.make_graph(self.nodes, path.stem, [image], [result], self.constants)
+        return self.write([image], [result], path)
+
+    def write(self, inputs: list[Any], outputs: list[Any], path: Path) -> Path:
+        graph = onnx.helper.make_graph(self.nodes, path.stem, inputs, outputs, self.constants)
         opsets = [onnx.helper.make_opsetid("", 17)]
         onnx.save(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
         return path
@@ -129,6 +132,48 @@ def unet(folder: Path) -> Path:
         x = block(b.node("Concat", x, skips.pop(), axis=1), 2 * width, width)
     mask = b.node("Sigmoid", b.node("Conv", x, b.parameter("last", 1, 32, 1, 1)))
     return b.save(256, mask, [1, 1, 256, 256], folder / "unet.onnx")
+
+
+def with_open_size(network: Callable[[Path], Path]) -> Callable[[Path], Path]:
+    def make(folder: Path) -> Path:
+        path = network(folder)
+        model = onnx.load(path)
+        *_, height, width = model.graph.input[0].type.tensor_type.shape.dim
+        height.dim_param, width.dim_param = "height", "width"
+        onnx.save(model, path := path.with_stem(f"{path.stem}_open"))
+        return path
+
+    return make
+
+
+def decoder(folder: Path) -> Path:
+    """Four layers of attention with a cache, 256 wide, with random weights."""
+    b, heads, width = Builder(random_weights()), 4, 256
+
+    def declare(name: str, *shape: int | str) -> Any:
+        return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+
+    def project(x: str, before: int = width, after: int = width) -> str:
+        return b.node("MatMul", x, b.constant(b.weights("", [after, before]).T))
+
+    def reshaped(x: str, *shape: int) -> str:
+        return b.node("Reshape", x, b.node("Constant", value_ints=shape))
+
+    x, inputs, outputs = "x", [declare("x", 1, 1, width)], []
+    for layer in range(4):
+        query, *cache = (reshaped(project(x), 1, heads, 1, -1) for _ in "qkv")
+        for i, part in enumerate(cache):
+            inputs.append(declare(f"past.{layer}.{i}", 1, heads, "past", width // heads))
+            outputs.append(declare(f"present.{layer}.{i}", 1, heads, "total", width // heads))
+            cache[i] = b.node("Concat", inputs[-1].name, part, axis=2)
+            b.nodes.append(onnx.helper.make_node("Identity", [cache[i]], [outputs[-1].name]))
+        scores = b.node("MatMul", query, b.node("Transpose", cache[0], perm=[0, 1, 3, 2]))
+        blend = b.node("MatMul", b.node("Softmax", scores), cache[1])
+        x = b.node("Add", x, project(reshaped(blend, 1, 1, width)))
+        wide = b.node("Relu", project(x, after=4 * width))
+        x = b.node("Add", x, project(wide, before=4 * width))
+        x = b.node("LayerNormalization", x, b.parameter("norm.weight", width))
+    return b.write(inputs, [declare(x, 1, 1, width), *outputs], folder / "decoder.onnx")
 
 
 def deployed(file: str) -> Callable[[Path], Path]:

@@ -64,13 +64,13 @@ def detector(device):
     ours, theirs = open_context(model, [device]), onnxruntime.InferenceSession(model)
     [port] = theirs.get_inputs()
     counts = []
-    for block in (416, 52, 26, 13, 8, 4):  # Blocks of colour, in which it sees things.
-        colours = random.uniform(0, 255, (1, 3, 416 // block, 416 // block)).astype(np.float32)
+    for block in (416, 32, 16, 13, 13, 8, 8):  # Blocks of harsh colour, in which it sees things.
+        colours = random.uniform(0, 2000, (1, 3, 416 // block, 416 // block)).astype(np.float32)
         inputs = {port.name: colours.repeat(block, 2).repeat(block, 3)}
         expected = theirs.run(None, inputs)
         counts.append(len(expected[0]))
         expect_close(f"{counts[-1]} boxes", ours.run(inputs), expected)
-    assert min(counts) == 0 and max(counts) > 3
+    assert min(counts) == 0 and max(counts) > 3, counts
 
 
 def speech(device):

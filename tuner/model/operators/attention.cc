@@ -219,7 +219,7 @@ Array Weights(Op& op, const Array& scores) {
     return Select(Equal(largest, Like(largest, -HUGE_VAL)), 0, largest);
   });
   const Array power =
-      op.Make(scores.shape, [&](const Terms& at) { return Apply(kExp, {scores(at) - top(at)}); });
+      op.Make(scores.shape, [&](const Terms& at) { return ExpBelow(scores(at), top(at)); });
   const Array share = op.Make(over.kept(), [&](const Terms& at) {
     const Term sum = over(kAdd, at, power);
     return Select(Equal(sum, 0), 0, 1 / sum);

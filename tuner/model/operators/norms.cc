@@ -19,7 +19,7 @@ Arrays Softmax(Op& op) {
   const Over over = SoftmaxAxes(op);
   const Array top = over.Total(kMax, x);
   const Array power =
-      op.Make(x.shape, [&](const Terms& at) { return Apply(kExp, {x(at) - top(at)}); });
+      op.Make(x.shape, [&](const Terms& at) { return ExpBelow(x(at), top(at)); });
   const Array share =
       op.Make(over.kept(), [&](const Terms& at) { return 1 / over(kAdd, at, power); });
   return {op.Make(x.element, x.shape, [&](const Terms& at) { return power(at) * share(at); })};
@@ -33,7 +33,7 @@ Arrays LogSoftmax(Op& op) {
   const Array log = op.Make(over.kept(), [&](const Terms& outer) {
     const auto is_top = [&](const Terms& at) { return Equal(x(at) - top(at), 0); };
     const Term rest = over(kAdd, outer, [&](const Terms& at) {
-      return Select(is_top(at), 0, Apply(kExp, {x(at) - top(at)}));
+      return Select(is_top(at), 0, ExpBelow(x(at), top(at)));
     });
     const Term tops =
         over(kAdd, outer, [&](const Terms& at) { return Cast(is_top(at), rest.element()); });

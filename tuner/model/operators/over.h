@@ -71,4 +71,9 @@ class Over {
 
 inline Term Square(const Term& x) { return x * x; }
 
+// Of x less the largest of its row. To say that this is not above 0 allows a shorter exponential.
+inline Term ExpBelow(const Term& x, const Term& top) {
+  return Apply(Function::kExp, {Min(x - top, 0)});
+}
+
 }  // namespace tiletune::model

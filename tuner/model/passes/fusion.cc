@@ -36,18 +36,25 @@ bool IsInOrder(const Map& reader, const Term& read, const Map& source) {
          OffsetOf(read) == OffsetOf(loops, PositionsIn(loops));
 }
 
+bool HasGuards(const Map& map) {
+  return std::ranges::any_of(Subterms(map.term),
+                             [](const Term& part) { return part.As<Guard>() != nullptr; });
+}
+
+// A reduction is worked out as far outside the map's loops as it can be, as a row's maximum is.
 double CountEvaluations(const Map& reader, const Term& read) {
-  double count = Roughly(ElementCount(LoopsAround(reader, read)));
+  const auto holds_it = [&](const Term& part) {
+    return part.As<Reduction>() != nullptr && std::ranges::count(Subterms(part), read) > 0;
+  };
+  const Terms parts = Subterms(reader.term);
+  const auto outermost = std::ranges::find_if(parts.rbegin(), parts.rend(), holds_it);
+  const bool is_hoisted = (read.axes() & ~kOwnAxes) != 0 && !HasGuards(reader);
+  double count = Roughly(ElementCount(LoopsAround(reader, is_hoisted ? *outermost : read)));
   for (const Term& part : Subterms(read)) {
     if (part.As<Position>() != nullptr && AxisOf(part) >= kMaxRank)
       count *= Roughly(ExtentOf(part));
   }
   return count;
-}
-
-bool HasGuards(const Map& map) {
-  return std::ranges::any_of(Subterms(map.term),
-                             [](const Term& part) { return part.As<Guard>() != nullptr; });
 }
 
 bool AreSmall(const Map& source, const Map& reader, size_t reads) {
