@@ -1,4 +1,4 @@
-/* Runs a package that looks up three rows of a table, with the indices on the command line, and
+/* Runs a package that looks up rows of a table, with the indices on the command line, and
  * counts the allocations that a run makes. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +28,7 @@ static int fail(void) {
 
 int main(int argc, char** argv) {
   int64_t rows[3] = {0, 0, 0};
-  float result[3];
+  float result[3] = {0, 0, 0};
   const void* inputs[] = {rows};
   void* outputs[] = {result};
   tiletune_model* model = tiletune_model_open(argv[1], NULL);
@@ -38,9 +38,17 @@ int main(int argc, char** argv) {
   for (int i = 2; i < argc; ++i) rows[i - 2] = atoll(argv[i]);
 
   tiletune_pool* pool = tiletune_pool_create(2, NULL);
+  tiletune_context* context =
+      tiletune_model_dimension(model, 0, 0) ? tiletune_context_create(model) : NULL;
+  const int64_t count = argc - 2;
   const int before = allocations;
-  if (tiletune_model_run(model, inputs, outputs, pool) != 0) return fail();
+  if (context ? tiletune_context_set_shapes(context, (const int64_t*[]){&count}) ||
+                    tiletune_context_run(context, inputs, outputs, pool) ||
+                    tiletune_context_reset(context)
+              : tiletune_model_run(model, inputs, outputs, pool))
+    return fail();
   printf("%g %g %g, with %d allocations\n", result[0], result[1], result[2], allocations - before);
+  tiletune_context_destroy(context);
   tiletune_pool_destroy(pool);
   tiletune_model_close(model);
   return before > 0 ? 0 : 1;

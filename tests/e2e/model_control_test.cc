@@ -129,12 +129,11 @@ TEST_CASE("what is refused is grouped by cause, however many the nodes") {
   const Finished refused = Tiletune("model compile model.onnx -o model.ttpkg");
   CHECK(refused.status == 2);
   CHECK(Split(refused.err, '\n').size() < 25);
-  CHECK_THAT(refused.err,
-             Says("Det 'd0' and 999 more: the operator is not supported") &&
-                 Says("and 989 other nodes") &&
-                 Says("must be a constant, and depends on the model's input 'shape'") &&
-                 Says("-> export the model without") && Says("-> every shape is fixed") &&
-                 Says("check each --dim"));
+  CHECK_THAT(refused.err, Says("Det 'd0' and 999 more: the operator is not supported") &&
+                              Says("and 989 other nodes") &&
+                              Says("=0..N', and depends on the model's input 'shape'") &&
+                              Says("-> export the model without") &&
+                              Says("-> every size needs a bound") && Says("check each --dim"));
   CHECK(TiletuneJson("model stats model.onnx")["unsupported"].size() == 2002);
 }
 

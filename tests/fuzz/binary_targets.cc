@@ -89,6 +89,13 @@ Seeds PackageSeeds() {
     model.program.features.clear();
   }
   models[1].name = "other";
+  PackagedModel open = models[0];
+  open.program.symbols = {{.name = "n", .high = 9, .usual = 1},
+                          {.name = "past", .high = 9, .next = 2, .is_length = true}};
+  open.program.sizes = {
+      {fb::SizeOp::Symbol, 0, 0}, {fb::SizeOp::Symbol, 1, 0}, {fb::SizeOp::Sum, 0, 1}};
+  open.program.steps[0].count = 2;
+  open.program.steps[0].symbols = {0};
   const auto unsealed = [](const std::string& bytes) {
     return "m" + bytes.substr(0, bytes.size() - Hash("").size());
   };
@@ -102,7 +109,8 @@ Seeds PackageSeeds() {
   job.timing = std::make_unique<fb::TimingT>(fb::TimingT{.rounds = 3});
   const Program shader = SmallProgram({.isa = FindIsa(kVulkanIsa), .gpu = GpuLimits()});
   return {unsealed(WriteModelPackage({models.data(), 1})), unsealed(WriteModelPackage(models)),
-          "g" + WritePackage({{"layer", shader}}), "j" + Encode(job)};
+          unsealed(WriteModelPackage({&open, 1})), "g" + WritePackage({{"layer", shader}}),
+          "j" + Encode(job)};
 }
 
 }  // namespace

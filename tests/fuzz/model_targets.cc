@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "tests/fuzz/proto_mutator.h"
 #include "tests/fuzz/targets.h"
+#include "tuner/api/model/dims.h"
 #include "tuner/model/edits/edits.h"
 #include "tuner/model/model.h"
 #include "tuner/model/onnx/onnx_file.h"
@@ -48,9 +49,7 @@ void WriteAndPlan(model::OnnxGraph graph) {
     WriteOnnx(graph, ScratchPath("written.onnx"));
     model::ReadOnnx(ScratchPath("written.onnx"));
   });
-  std::map<std::string, int64_t> dims;
-  for (const std::string& name : SymbolicDims(graph)) dims[name] = 1;
-  SetDims(graph, dims);
+  for (const std::string& name : SymbolicDims(graph)) graph.ranges[name] = {0, 9};
   MeasureModel(graph, *Lower(graph));
   PlanModel(graph, {}).Workloads();
 }
@@ -88,6 +87,19 @@ std::string MutateModel(const std::string& bytes, unsigned seed) {
   return proto.SerializeAsString();
 }
 
+// A line for each --state.
+void ReadStates(const std::string& text) {
+  static const model::OnnxGraph kGraph = model::ReadOnnx(ScratchFile("network.onnx", Network()));
+  model::OnnxGraph graph = kGraph;
+  api::ModelOptions options;
+  options.states = Split(text, '\n');
+  api::Observer silent;
+  api::SetOptions(graph, "network.onnx", options, {"", silent});
+  WriteAndPlan(graph);
+}
+
+Seeds StateSeeds() { return {"scores=extra", "s*=e*\nmask=image", "*=*"}; }
+
 // A line for each edit, with tabs between its kind and its arguments.
 void ReadEdits(const std::string& text) {
   static const model::OnnxGraph kGraph = model::ReadOnnx(ScratchFile("network.onnx", Network()));
@@ -117,7 +129,9 @@ Seeds EditSeeds() {
 }  // namespace
 
 std::vector<FuzzTarget> ModelTargets() {
-  return {{"onnx", ReadModel, ModelSeeds, MutateModel}, {"edits", ReadEdits, EditSeeds}};
+  return {{"onnx", ReadModel, ModelSeeds, MutateModel},
+          {"edits", ReadEdits, EditSeeds},
+          {"states", ReadStates, StateSeeds}};
 }
 
 }  // namespace tiletune::fuzz

@@ -9,7 +9,7 @@ import onnx
 from graph import F16, F32, F64, Unsuitable, distance, largest, need, open_session
 from sizes import Symbols
 
-# The options of `model compile`. Check.run has what the last nine do besides.
+# The options of `model compile`. Check.run has what the last ten do besides.
 SETTINGS = {
     "cpu": [],
     "threads": ["--threads", "2"],
@@ -27,6 +27,7 @@ SETTINGS = {
     "open": [],
     "open-threads": ["--threads", "2"],
     "open-vulkan": ["--device", "vulkan"],
+    "open-fast": ["--fast-math"],
     "open-tuned": [],
 }
 # What an output may be off by in any case, as a share of each element.
@@ -80,6 +81,8 @@ class Check:
 
     def runs(self, graph):
         """The graph, at each size that is tried, with the outputs that it gave."""
+        if self.setting.endswith("fast"):
+            need(all(np.isfinite(x).all() for x in graph.values.values()))
         if self.setting.startswith("open"):
             yield from self.runs_at_sizes(graph)
             return
@@ -91,8 +94,6 @@ class Check:
                 yield graph, results
                 return
             (self.folder / "c.onnx").replace(self.folder / "m.onnx")
-        if self.setting == "fast":
-            need(all(np.isfinite(x).all() for x in graph.values.values()))
         self.compile([])
         yield graph, self.run(graph, self.setting == "check")
 
@@ -103,7 +104,7 @@ class Check:
         for resized in [graph, *symbols.graphs()]:
             save_tensors(resized, self.folder)
             try:
-                yield resized, self.run(resized, resized is graph and self.setting != "open-tuned")
+                yield resized, self.run(resized, resized is graph and "open-f" not in self.setting)
             except Fault as fault:
                 # An open extent is never broadcast, nor stands for another when it is 0.
                 is_small = any(min(x.shape, default=2) < 2 for x in resized.values.values())
@@ -170,7 +171,7 @@ class Check:
             allowed = ROUNDING.get(want.dtype, 0) * sizes + 1e-7 * (want.dtype in ROUNDING)
             apart = distance(got, want)
             if (apart > allowed).any():
-                spreads = spreads or graph.tolerances(self.setting == "fast")
+                spreads = spreads or graph.tolerances(self.setting.endswith("fast"))
                 wrong = np.flatnonzero(apart > allowed + 6 * spreads[name])
                 if wrong.size:
                     i = wrong[0]

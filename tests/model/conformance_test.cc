@@ -120,7 +120,10 @@ std::optional<std::string> RunCase(Rig& rig, const fs::path& folder) {
   const std::unique_ptr<Lowered> lowered = Lower(graph);
   if (const std::vector<Unsupported>& nodes = lowered->unsupported; !nodes.empty())
     return fmt::format("{}: {}", nodes[0].type, nodes[0].reason);
-  const Tensors expected = ExpectedOf(folder, graph, inputs);
+  Tensors expected = ExpectedOf(folder, graph, inputs);
+  // These expect NumPy's random numbers, so the two ways can only be held to each other.
+  if (folder.filename().string().starts_with("test_bernoulli"))
+    expected = RunInterpreted(graph, inputs);
   CheckOutputs(RunInterpreted(graph, inputs), expected, Tolerances(folder));
   CheckOutputs(RunCompiled(rig, graph, inputs), expected, Tolerances(folder));
   return std::nullopt;

@@ -13,8 +13,7 @@ import onnx
 from onnx.backend.test.case import node
 
 UNCOUNTED_TYPES = ("STRING", "FLOAT8", "FLOAT6", "FLOAT4", "INT4", "UINT4", "INT2", "UINT2")
-RANDOM = ("Bernoulli", "Random", "Multinomial")
-SIZED_BY_DATA = ("Compress", "ImageDecoder", "NonMaxSuppression", "NonZero", "Unique")
+UNCOUNTED_OPERATORS = ("Bernoulli", "ImageDecoder", "Multinomial", "Random")
 
 
 def is_counted(case):
@@ -24,7 +23,7 @@ def is_counted(case):
     return not (
         any(name.startswith(UNCOUNTED_TYPES) for name in types)
         or any(port.type.HasField("optional_type") for port in ports)
-        or any(n.op_type.startswith(RANDOM + SIZED_BY_DATA) for n in nodes)
+        or any(n.op_type.startswith(UNCOUNTED_OPERATORS) for n in nodes)
         or any("training" in n.domain for n in nodes)
         or "training" in case.name
     )

@@ -9,10 +9,12 @@
 #include "common/hash.h"
 #include "common/npy.h"
 #include "tests/support/catch.h"
+#include "tests/support/draw.h"
 #include "tests/support/shell.h"
 #include "tuner/api/any_m.h"
 #include "tuner/api/model/difference.h"
 #include "tuner/api/model/model_bench.h"
+#include "tuner/api/model/model_stream.h"
 #include "tuner/model/onnx/onnx_file.h"
 
 namespace tiletune {
@@ -39,7 +41,17 @@ model::ModelDevices DevicesOf(const Rig& rig) {
   return {SelectDevice(rig.device.facts, {}), rig.device};
 }
 
-std::vector<model::BuiltKernel> BuildDefaults(std::span<const model::KernelOrder> orders) {
+Config ChooseConfig(const Problem& problem, Draw* draw) {
+  for (int attempt = 0; draw != nullptr && problem.workload->is_tunable() && attempt < 50;
+       ++attempt) {
+    const OrFailure<Config> config =
+        CompleteConfig(problem, draw->AnyConfig(problem, [](const Knob&, Value&) {}));
+    if (std::holds_alternative<Config>(config)) return std::get<Config>(config);
+  }
+  return ValueOrThrow(CompleteConfig(problem, {}));
+}
+
+std::vector<model::BuiltKernel> BuildAll(Draw* draw, std::span<const model::KernelOrder> orders) {
   std::vector<model::BuiltKernel> kernels;
   for (const model::KernelOrder& order : orders) {
     if (const auto* product = std::get_if<model::KernelCall>(&order.what)) {
@@ -49,7 +61,7 @@ std::vector<model::BuiltKernel> BuildDefaults(std::span<const model::KernelOrder
         problem.workload =
             api::WithPanel(problem.workload, lead->As<Matmul>()->PanelOf(order.target, best));
       }
-      const Config config = ValueOrThrow(CompleteConfig(problem, {}));
+      const Config config = ChooseConfig(problem, draw);
       kernels.push_back({ValueOrThrow(BuildProgram(problem, config)), config, problem.workload});
     } else {
       kernels.push_back({BuildMap(std::get<Map>(order.what), order.target)});
@@ -91,16 +103,28 @@ void Freeze(model::OnnxGraph& graph, const std::string& input, const Tensor& val
 }
 
 model::Compilation CompileFor(const Rig& rig, const model::OnnxGraph& graph,
-                              const model::PlanOptions& options) {
+                              const model::PlanOptions& options, Draw* draw) {
   const model::PlannedModel planned = PlanModel(graph, options);
   RefuseAny(planned.unsupported);
-  return CompileModel(planned.graph, DevicesOf(rig), BuildDefaults, options.max_workspace_bytes);
+  return CompileModel(planned.graph, DevicesOf(rig), std::bind_front(BuildAll, draw),
+                      options.max_workspace_bytes);
 }
 
 Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tensors& inputs) {
   const std::string bytes = WriteModelPackage(std::array{compilation.compiled.Named("model")});
   const PackagedModel package = ReadModelPackage(bytes).front();
   return ValueOrThrow(model::ModelBench(rig.agent, DevicesOf(rig), package, inputs).Run());
+}
+
+std::vector<Tensors> RunHeldOpen(Rig& rig, const model::Compilation& compilation,
+                                 std::span<const Tensors> runs) {
+  const std::string bytes = WriteModelPackage(std::array{compilation.compiled.Named("model")});
+  const PackagedModel package = ReadModelPackage(bytes).front();
+  model::ModelBench bench(rig.agent, DevicesOf(rig), package, {});
+  model::ModelStream stream(bench);
+  std::vector<Tensors> outputs;
+  for (const Tensors& inputs : runs) outputs.push_back(stream.Run({&inputs, 1}).front());
+  return outputs;
 }
 
 Tensors RunCompiled(Rig& rig, const model::OnnxGraph& graph, const Tensors& inputs,

@@ -19,14 +19,20 @@ Tensors RandomInputs(const model::OnnxGraph& graph, uint64_t seed = 1);
 // Makes an input a constant.
 void Freeze(model::OnnxGraph& graph, const std::string& input, const Tensor& value);
 
-// With the default kernels, for the rig's CPU or its GPU. Throws InputError for a node that is not
-// supported.
+class Draw;
+
+// With the default kernels or with drawn ones, for the rig's CPU or its GPU. Throws InputError for
+// a node that is not supported.
 model::Compilation CompileFor(const Rig& rig, const model::OnnxGraph& graph,
-                              const model::PlanOptions& options = {});
+                              const model::PlanOptions& options = {}, Draw* draw = nullptr);
 
 Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tensors& inputs);
 Tensors RunCompiled(Rig& rig, const model::OnnxGraph& graph, const Tensors& inputs,
                     model::Math math = model::Math::kUsual);
+
+// One run after another, with no guard pages.
+std::vector<Tensors> RunHeldOpen(Rig& rig, const model::Compilation& compilation,
+                                 std::span<const Tensors> runs);
 
 Tensors RunInterpreted(const model::OnnxGraph& graph, const Tensors& inputs);
 

@@ -9,7 +9,7 @@
 namespace tiletune::api {
 namespace {
 
-// A kernel for so few rows is bound by memory, and a second call would double its time.
+// Each of so few rows has a best register tile of its own.
 constexpr int64_t kEverySizeUpTo = 8;
 
 const MatmulParams& ParamsOf(const Workload& workload) {

@@ -21,6 +21,9 @@ class Family {
   void Add(int64_t m) { named_.insert(m); }
   const std::set<int64_t>& named_sizes() const { return named_; }
 
+  // The user's own, if any.
+  const std::optional<PanelLayout>& panel() const { return shape_.panel; }
+
   // With "any" for m, and no panel; and what tells its C function from others.
   std::string Spelling() const;
   std::string Identifier() const;
@@ -30,6 +33,7 @@ class Family {
   Workload Lead() const;
 
   // The sizes named, and those that it takes to cover any other well, from 1 up.
+  std::set<int64_t> Sizes() const;
   std::vector<Workload> Members(const std::optional<PanelLayout>& panel) const;
 
   // Whether the packed weight's panel is yet to be chosen.
@@ -46,8 +50,6 @@ class Family {
   std::set<PanelLayout> LoggedPanels(const Log& log) const;
 
  private:
-  std::set<int64_t> Sizes() const;
-
   // Its m means nothing.
   MatmulParams shape_;
   std::set<int64_t> named_;

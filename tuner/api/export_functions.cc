@@ -3,12 +3,26 @@
 #include "common/error.h"
 #include "common/interrupt.h"
 #include "common/text.h"
+#include "kernels/ops/matmul/matmul.h"
+#include "kernels/ops/matmul/row_ranges.h"
 #include "kernels/program/build.h"
 #include "tuner/api/any_m.h"
 #include "tuner/api/results.h"
 
 namespace tiletune::api {
 namespace {
+
+// More rows than any kernel serves are taken in turns. The workspace may grow with this.
+constexpr int64_t kLeastRowsOfACall = 512;
+
+Program BuildOpen(const ExportedKernel& kernel) {
+  const Workload& workload = kernel.task.workload;
+  MatmulSizes sizes = MatmulSizes::Of(workload.As<Matmul>()->params());
+  sizes.m = Size(Symbol{0, "m", kernel.served.begin, kernel.served.end - 1, workload->Rows()});
+  return ValueOrThrow(BuildProgram(
+      {.workload = workload, .target = kernel.task.device.target, .open_sizes = sizes.List()},
+      ParseConfig(kernel.config)));
+}
 
 class VariantBuilder {
  public:
@@ -34,8 +48,13 @@ class VariantBuilder {
   Variant ForAnyM(const Family& asked) const {
     const Family family = is_baseline_ ? asked.WithoutPanel() : asked;
     Variant variant{Name()};
-    for (const Workload& member : family.Members(ChoosePanel(family)))
-      variant.kernels.push_back(Build(member));
+    const std::set<int64_t> sizes = family.Sizes();
+    const Interval all{1, std::max(*sizes.rbegin(), kLeastRowsOfACall) + 1};
+    for (const Workload& member : family.Members(ChoosePanel(family))) {
+      ExportedKernel& kernel = variant.kernels.emplace_back(Build(member));
+      kernel.served = RowsServedBy(member->Rows(), sizes, all);
+      if (kernel.served.size() > 1) kernel.open = BuildOpen(kernel);
+    }
     ReportIfUntuned(variant, fmt::format("{} on {}", family.Spelling(), Name()),
                     [&] { return ExplainUntuned(family, variant); });
     return variant;

@@ -51,21 +51,26 @@ void CheckOptions(const TuneOptions& options) {
 TaskList ListTasks(const TuneOptions& options, const WorkloadList& list) {
   WorkloadList free = list;
   std::erase_if(free.entries, [](const NamedWorkload& entry) { return entry.lead.has_value(); });
-  TaskList tasks{.workloads = free.Distinct()};
+  const std::vector<Workload> all = free.Distinct();
+  TaskList tasks;
   for (const NamedWorkload& entry : list.entries)
     tasks.counts[Spell(entry.workload)] += entry.count;
   if (!options.any_m) {
-    tasks.workloads = TakeShard(tasks.workloads, options.shard);
+    tasks.named = tasks.leads = TakeShard(all, options.shard);
     for (const NamedWorkload& entry : list.entries) {
-      if (entry.lead && std::ranges::count(tasks.workloads, *entry.lead) > 0)
-        tasks.followers.emplace_back(entry.workload, *entry.lead);
+      if (entry.lead && std::ranges::count(tasks.leads, *entry.lead) > 0)
+        tasks.followers.emplace_back(entry.workload, entry.lead);
     }
     return tasks;
   }
-  tasks.families = GatherFamilies(tasks.workloads, options.shard);
-  std::erase_if(tasks.workloads, [&](const Workload& workload) {
-    return std::ranges::none_of(tasks.families, [&](const Family& f) { return f.Has(workload); });
-  });
+  for (const Family& family : GatherFamilies(all, options.shard)) {
+    std::ranges::copy_if(all, std::back_inserter(tasks.named),
+                         std::bind_front(&Family::Has, family));
+    const auto lead = family.NeedsPanel() ? std::optional(family.Lead()) : std::nullopt;
+    if (lead) tasks.leads.push_back(*lead);
+    for (const Workload& member : family.Members(family.panel()))
+      tasks.followers.emplace_back(member, lead);
+  }
   return tasks;
 }
 
@@ -99,15 +104,15 @@ void TuneList(TuneOptions options, WorkloadList list, const Context& context, Tu
   SetUsualTime(options, list);
   ParseOverrides(options);  // A slip in these should not wait for the agents.
   result.models = list.models;
-  if (ListTasks(options, list).workloads.empty()) {
+  if (ListTasks(options, list).named.empty()) {
     if (options.shard.count > 1) context.Note("this shard has no workloads");
     return;
   }
   std::vector<LikeDevices> groups = ReachDevices(options, context);
   for (const LikeDevices& group : groups) KeepLayersFor(group.device, list, context);
   const TaskList tasks = ListTasks(options, list);
-  if (tasks.workloads.empty()) return;
-  std::ranges::copy(tasks.workloads, std::back_inserter(result.workloads));
+  if (tasks.named.empty()) return;
+  std::ranges::copy(tasks.named, std::back_inserter(result.workloads));
 
   CompilePool compiler(CompilerFor(options, groups, context));
   std::deque<TuningRun> runs;

@@ -12,10 +12,9 @@ namespace {
 constexpr double kLongCheckConfigs = 1e4;
 // Of --time, at most.
 constexpr double kFinalSamplesShare = 0.25;
-// Of --total-time.
-constexpr double kChoosingPanelsShare = 0.2;
-// With its panel given, a search has less to try.
-constexpr double kFollowersShare = 0.4;
+// Of --total-time. A model's leads are its usual sizes, but those of --any-m only choose a panel.
+constexpr double kModelLeadsShare = 0.6;
+constexpr double kAnyMLeadsShare = 0.2;
 
 RunSettings Settings(const TuneOptions& options) {
   const std::string usual_strategy(options.remeasure ? kRemeasuring
@@ -34,9 +33,13 @@ TuningRun::TuningRun(const TuneOptions& options, const TaskList& tasks, LikeDevi
       devices_(std::move(devices)),
       context_(context),
       name_(is_alone ? "" : device().name) {
-  const std::vector<Workload> workloads = options.any_m ? FamilyMembers(nullptr) : tasks.workloads;
-  main_round_ = Plan(workloads);
-  for (const Workload& workload : workloads) CheckFits(devices_, workload);
+  main_round_ = Plan(tasks.leads);
+  main_round_.is_preliminary = options.any_m;
+  if (!tasks.followers.empty())
+    main_round_.share_of_time = options.any_m ? kAnyMLeadsShare : kModelLeadsShare;
+  for (const Round& round : {main_round_, PlanFollowers(nullptr)}) {
+    for (const Task& task : round.tasks) CheckFits(devices_, task.workload);
+  }
 }
 
 void TuningRun::Run(Compiler& compiler, std::optional<Log> log) try {
@@ -52,10 +55,13 @@ void TuningRun::Run(Compiler& compiler, std::optional<Log> log) try {
 
   DevicePool pool(std::move(devices_.members), SettingsFor(options_, device(), context_, name_));
   const Resources resources{compiler, log, pool};
-  if (options_.any_m && log) ChoosePanels(resources);
-  if (!tasks_.followers.empty()) main_round_.share_of_time = 1 - kFollowersShare;
-  RunRound(main_round_, resources);
-  if (!tasks_.followers.empty()) RunFollowers(resources);
+  if (!main_round_.is_preliminary) {
+    RunRound(main_round_, resources);
+  } else if (log && !main_round_.tasks.empty()) {
+    context_.Note("choosing the packed weight's panel first");
+    RunRound(main_round_, resources);
+  }
+  if (!tasks_.followers.empty()) RunRound(PlanFollowers(log ? &*log : nullptr), resources);
   if (!unsearched_.empty())
     context_.Warn(fmt::format(
         "there was time only for the default config of {}, and no search; allow more time",
@@ -85,45 +91,18 @@ Config TuningRun::BestConfig(const Task& lead, const Log* log) const {
   return space.At(best ? space.Nearest(ParseConfig(best->config)) : space.seeds.front());
 }
 
-void TuningRun::RunFollowers(const Resources& resources) {
+TuningRun::Round TuningRun::PlanFollowers(const Log* log) const {
   std::vector<Workload> workloads;
-  for (const auto& [follower, workload] : tasks_.followers) {
-    const Task lead{workload, device(), options_.cache};
-    const Workload own = WithPanel(
-        follower, PanelOfConfig(lead, BestConfig(lead, resources.log ? &*resources.log : nullptr)));
-    if (std::ranges::count(workloads, own) == 0) workloads.push_back(own);
+  for (auto [workload, lead] : tasks_.followers) {
+    if (lead) {
+      const Task task{*lead, device(), options_.cache};
+      workload = WithPanel(workload, PanelOfConfig(task, BestConfig(task, log)));
+    }
+    if (std::ranges::count(workloads, workload) == 0) workloads.push_back(workload);
   }
   Round round = Plan(workloads);
-  round.share_of_time = kFollowersShare;
-  RunRound(round, resources);
-}
-
-// Each family takes its panel from its lead's config.
-std::vector<Workload> TuningRun::FamilyMembers(const Log* log) const {
-  std::vector<Workload> members;
-  for (const Family& family : tasks_.families) {
-    const Task lead{family.Lead(), device(), options_.cache};
-    const Config config = BestConfig(lead, log);
-    std::ranges::copy(family.Members(family.PanelFrom(config, device(), options_.cache)),
-                      std::back_inserter(members));
-  }
-  return members;
-}
-
-// Tunes the families' leads, and plans the main round again with their panels.
-void TuningRun::ChoosePanels(const Resources& resources) {
-  std::vector<Workload> leads;
-  for (const Family& family : tasks_.families) {
-    if (family.NeedsPanel()) leads.push_back(family.Lead());
-  }
-  if (leads.empty()) return;
-  context_.Note("choosing the packed weight's panel first");
-  Round round = Plan(leads);
-  round.share_of_time = kChoosingPanelsShare;
-  round.is_preliminary = true;
-  RunRound(round, resources);
-  main_round_ = Plan(FamilyMembers(&*resources.log));
-  main_round_.share_of_time = 1 - kChoosingPanelsShare;
+  if (!main_round_.tasks.empty()) round.share_of_time = 1 - main_round_.share_of_time;
+  return round;
 }
 
 void TuningRun::RunRound(const Round& round, const Resources& resources) {

@@ -12,11 +12,12 @@ namespace tiletune::api {
 // What a `tune` is asked for.
 struct TaskList {
   // Those that the user named.
-  std::vector<Workload> workloads;
-  // For --any-m, and then these are tuned in their place.
-  std::vector<Family> families;
-  // Of a model's layers whose rows are open: those that take another's panel, each with that lead.
-  std::vector<std::pair<Workload, Workload>> followers;
+  // Those of this shard that the user asked for.
+  std::vector<Workload> named;
+  // The same, but for --any-m those that choose each family's panel.
+  std::vector<Workload> leads;
+  // Tuned after those, each with the panel of its lead's best config, if it has a lead.
+  std::vector<std::pair<Workload, std::optional<Workload>>> followers;
   // How often each workload runs, by its spelling.
   std::map<std::string, double> counts;
 };
@@ -56,10 +57,8 @@ class TuningRun {
   };
 
   Round Plan(std::span<const Workload> workloads) const;
-  std::vector<Workload> FamilyMembers(const Log* log) const;
   Config BestConfig(const Task& lead, const Log* log) const;
-  void ChoosePanels(const Resources& resources);
-  void RunFollowers(const Resources& resources);
+  Round PlanFollowers(const Log* log) const;
   void RunRound(const Round& round, const Resources& resources);
   void RunInTurn(const Round& round, const Resources& resources);
   void RunTogether(const Round& round, const Resources& resources);

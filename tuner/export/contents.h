@@ -20,6 +20,10 @@ struct ExportedKernel {
   Program program;
   // Its measurement, if the config came from the log.
   std::optional<Record> record;
+  // In a function that takes m: the same config with its rows open, if it serves others than its
+  // own, and those that it serves. Its one symbol is m.
+  std::optional<Program> open;
+  Interval served;
 };
 
 struct Variant {

@@ -8,7 +8,6 @@
 #include "kernels/llvm/glue.h"
 #include "tuner/export/carried_files.h"
 #include "tuner/export/dispatch.h"
-#include "tuner/export/row_plan.h"
 #include "tuner/fleet/arm_cores.h"
 
 namespace tiletune {
@@ -43,32 +42,31 @@ int64_t BufferBytes(const ExportedKernel& kernel, const std::string& name) {
 }
 
 // Of its set-up steps, or of the others.
-Fields ProgramFields(const ExportedKernel& kernel, bool setup, const Places& places) {
-  const Program& program = kernel.program;
+Fields ProgramFields(const Program& program, Interval rows, bool setup, const Places& places) {
   Fields steps;
   for (const fb::StepT& step : program.steps) {
     if (step.setup != setup) continue;
-    Require(step.bindings.size() <= kMaxBindings, "a kernel has too many bindings to export");
+    Require(step.bindings.size() < kMaxBindings, "a kernel has too many bindings to export");
     Fields bindings;
     for (const fb::Binding& binding : step.bindings) {
       const auto [argument, offset, row_bytes] = places.at(program.buffers[binding.buffer()].name);
       Append(bindings, {argument, offset + static_cast<int64_t>(binding.offset()), row_bytes});
     }
     Append(steps, {Image(program.kernels[step.kernel].image), step.items, step.slots,
-                   std::ssize(step.bindings), bindings});
+                   std::ssize(step.symbols), std::ssize(step.bindings), bindings});
   }
-  return {kernel.task.workload->Rows(), std::ranges::count(program.steps, setup, &fb::StepT::setup),
+  return {rows.begin, rows.end - 1, std::ranges::count(program.steps, setup, &fb::StepT::setup),
           steps};
 }
 
 // Raises `workspace_bytes` to what the kernel needs.
-Places PlacesOf(const ExportedKernel& kernel, const Variant& variant, int64_t& workspace_bytes) {
+Places PlacesOf(const Program& program, const Variant& variant, int64_t& workspace_bytes) {
   const bool takes_m = variant.kernels.size() > 1;
   Places places;
   int64_t argument = takes_m ? 1 : 0;
   int64_t offset = 0;
   // The operands come first. The first two kernels are for one row and for two.
-  for (const fb::BufferT& buffer : kernel.program.buffers) {
+  for (const fb::BufferT& buffer : program.buffers) {
     if (buffer.role == fb::Role::Scratch) {
       places[buffer.name] = {argument, offset};
       offset += RoundUp(static_cast<int64_t>(buffer.bytes), kLineBytes);
@@ -86,22 +84,8 @@ Places PlacesOf(const ExportedKernel& kernel, const Variant& variant, int64_t& w
   return places;
 }
 
-Fields RowPlan(const ExportedFunction& function, const Variant& variant) {
-  Fields plan;
-  if (!function.takes_m()) return plan;
-  std::vector<RowKernel> kernels;
-  for (const ExportedKernel& kernel : variant.kernels) {
-    const int64_t rows = kernel.task.workload->Rows();
-    kernels.push_back({rows,
-                       kernel.record ? std::optional(kernel.record->time.seconds) : std::nullopt,
-                       function.named_sizes.contains(rows)});
-  }
-  for (const size_t first : PlanRows(kernels)) plan.emplace_back(static_cast<int64_t>(first));
-  return plan;
-}
-
-bool PackAlike(const ExportedKernel& a, const ExportedKernel& b) {
-  return !a.program.steps[0].setup || a.program.kernels[0].image == b.program.kernels[0].image;
+bool PackAlike(const Program& a, const Program& b) {
+  return !a.steps[0].setup || a.kernels[0].image == b.kernels[0].image;
 }
 
 Fields VariantFields(const ExportedFunction& function, const Variant& variant) {
@@ -113,12 +97,19 @@ Fields VariantFields(const ExportedFunction& function, const Variant& variant) {
   }
   const ExportedKernel& first = variant.kernels.front();
   Fields programs;
+  int64_t count = 0;
   int64_t workspace_bytes = 0;
+  const auto add = [&](const Program& program, Interval rows) {
+    Require(PackAlike(program, first.program), "kernels pack unlike weights");
+    Append(programs,
+           ProgramFields(program, rows, false, PlacesOf(program, variant, workspace_bytes)));
+    ++count;
+  };
   for (const ExportedKernel& kernel : variant.kernels) {
-    Require(PackAlike(kernel, first), "kernels pack unlike weights");
-    Append(programs, ProgramFields(kernel, false, PlacesOf(kernel, variant, workspace_bytes)));
+    const int64_t rows = kernel.task.workload->Rows();
+    add(kernel.program, {rows, rows + 1});
+    if (kernel.open) add(*kernel.open, kernel.served);
   }
-  const Fields plan = RowPlan(function, variant);
   const bool has_choice = function.variants.size() > 1;
 
   Fields fields = {function.tells_variant ? variant.name : "", isa.Rank()};
@@ -126,8 +117,9 @@ Fields VariantFields(const ExportedFunction& function, const Variant& variant) {
   Append(fields, {has_choice && HasLittleCores(variant.device()) ? 1 : 0,
                   IdList(has_choice ? CoreIdsOf(variant.device()) : std::vector<uint32_t>()),
                   BufferBytes(first, kPackedWeight), workspace_bytes});
-  Append(fields, ProgramFields(first, true, {{kWeight, {0}}, {kPackedWeight, {1}}}));
-  Append(fields, {std::ssize(variant.kernels), programs, std::ssize(plan), plan});
+  Append(fields,
+         ProgramFields(first.program, {0, 1}, true, {{kWeight, {0}}, {kPackedWeight, {1}}}));
+  Append(fields, {count, programs});
   return fields;
 }
 

@@ -1,6 +1,7 @@
 #include "tuner/model/variants.h"
 
 #include "kernels/ops/matmul/matmul.h"
+#include "kernels/ops/matmul/row_ranges.h"
 
 namespace tiletune::model {
 namespace {
@@ -11,8 +12,7 @@ constexpr int64_t kManyRows = 512;
 constexpr double kUsualRatio = 1.5;
 constexpr double kOtherRatio = 4;
 constexpr double kOtherWeight = 0.25;
-// A kernel for fewer rows than this has one short tile, which is a poor way to take more.
-constexpr int64_t kFewRows = 8;
+
 // Between a bound and the usual values.
 constexpr int kSamples = 32;
 
@@ -80,13 +80,6 @@ class Sampler {
   std::vector<Sample> chosen_;
 };
 
-// The most rows that go to the kernel for `rows`, where the next is for `next`.
-int64_t LastRowsOf(int64_t rows, int64_t next) {
-  return rows < kFewRows ? rows
-                         : static_cast<int64_t>(
-                               std::sqrt(static_cast<double>(rows) * static_cast<double>(next)));
-}
-
 }  // namespace
 
 std::vector<Variant> VariantsOf(const Graph& graph, const KernelCall& call) {
@@ -99,14 +92,11 @@ std::vector<Variant> VariantsOf(const Graph& graph, const KernelCall& call) {
   const Size rows = sizes.m;
   std::vector<Variant> variants;
   for (const Sample& sample : samples) {
-    const auto own = tuned.find(sample.rows());
-    const int64_t first = own == tuned.begin() ? rows.low() : LastRowsOf(*std::prev(own), *own) + 1;
-    const int64_t last =
-        std::next(own) == tuned.end() ? rows.high() : LastRowsOf(*own, *std::next(own));
-    Variant& variant = variants.emplace_back(
-        call, IsBelow(first - 1, rows) * IsBelow(rows, last + 1), sample.weight);
+    const auto [begin, end] = RowsServedBy(sample.rows(), tuned, {rows.low(), rows.high() + 1});
+    Variant& variant =
+        variants.emplace_back(call, IsBelow(begin - 1, rows) * IsBelow(rows, end), sample.weight);
     variant.call.workload = call.workload->Resized(sample.sizes);
-    sizes.m = Clamp(rows, first, last);
+    sizes.m = Clamp(rows, begin, end - 1);
     std::ranges::copy(sizes.List(), variant.call.open_sizes.begin());
     if (call.workload->packs_ahead()) variant.call.lead = Tunable(call.workload);
   }

@@ -78,7 +78,12 @@ Workload Convolution::Resized(const Shape& sizes) const {
 }
 
 std::shared_ptr<const RowReader> Convolution::OpenRows(const Sizes& sizes) const {
-  return MakeIm2col(window_, window_.With(std::span(sizes).last(window_.List().size())));
+  return MakeIm2col(window_, WindowAt(sizes));
+}
+
+OpenWindow Convolution::WindowAt(const Sizes& sizes) const {
+  const Sizes own = window_.List();
+  return window_.With<Size>(sizes.empty() ? std::span(own) : std::span(sizes).last(own.size()));
 }
 
 Workload Convolution::With(const MatmulParams& params) const {

@@ -12,6 +12,8 @@ class Convolution final : public Matmul {
   Convolution(const Window& window, const MatmulParams& params);
 
   const Window& window() const { return window_; }
+  // With a call's open sizes, which may be none.
+  OpenWindow WindowAt(const Sizes& sizes) const;
 
   std::string Spelling() const override;
   std::string Identifier() const override;

@@ -20,12 +20,16 @@ typedef struct {
   tiletune_kernel* kernel;
   Word items;
   Word slots;
+  /* Then its kernel is given the number of rows, as one more binding. */
+  Word is_open;
   Word binding_count;
   const Binding* bindings;
 } Step;
 
 typedef struct {
-  Word rows;
+  /* Those that it serves. */
+  Word fewest_rows;
+  Word most_rows;
   Word step_count;
   const Step* steps;
 } Program;
@@ -40,11 +44,9 @@ typedef struct {
   Word weight_bytes;
   Word workspace_bytes;
   Program packing;
-  /* By their rows, and for each number of rows from 1 on, which to call first. */
+  /* The first that serves a number of rows is the one for it. The last serves the most. */
   Word program_count;
   const Program* programs;
-  Word planned_rows;
-  const Word* plan;
 } Variant;
 
 extern const struct {
@@ -118,7 +120,7 @@ static inline int RunStep(const Step* step, void* const* bindings, tiletune_pool
 }
 
 __attribute__((always_inline)) static inline int Run(const Program* program, void* const* arguments,
-                                                     Word row, tiletune_pool* pool) {
+                                                     Word row, int32_t rows, tiletune_pool* pool) {
   int status = 0;
   for (Word s = 0; s < program->step_count; ++s) {
     const Step* step = &program->steps[s];
@@ -128,18 +130,10 @@ __attribute__((always_inline)) static inline int Run(const Program* program, voi
       bindings[i] =
           (char*)arguments[binding->argument] + binding->offset + row * binding->row_bytes;
     }
+    if (step->is_open) bindings[step->binding_count] = &rows;
     status |= RunStep(step, bindings, pool);
   }
   return status;
-}
-
-/* Beyond the plan, the largest that fits. */
-static inline Word ProgramFor(const Variant* variant, Word rows) {
-  for (Word i = variant->program_count - 1; variant->programs[i].rows > variant->planned_rows;
-       --i) {
-    if (variant->programs[i].rows <= rows) return i;
-  }
-  return variant->plan[(rows < variant->planned_rows ? rows : variant->planned_rows) - 1];
 }
 
 /* This search and the one for a variant are unrolled, so that the tables become constants. */
@@ -147,16 +141,20 @@ __attribute__((always_inline)) static inline int RunVariant(const Variant* varia
                                                             void* const* arguments) {
   tiletune_pool* pool = arguments[kTable.argument_count - 1];
   if (variant->workspace_bytes > 0 && arguments[kTable.argument_count - 2] == NULL) return 1;
-  if (!kTable.takes_m) return Run(variant->programs, arguments, 0, pool);
+  if (!kTable.takes_m) return Run(variant->programs, arguments, 0, 0, pool);
   const Word m = *(const size_t*)arguments[0];
   int status = m > PTRDIFF_MAX;
-  for (Word row = 0; row < m && status == 0;) {
-    const Word chosen = ProgramFor(variant, m - row);
+  const Word most = variant->programs[variant->program_count - 1].most_rows;
+  for (Word row = 0; row < m && status == 0; row += most) {
+    const Word rows = m - row < most ? m - row : most;
+    bool is_done = false;
 #pragma clang loop unroll(full)
     for (Word i = 0; i < variant->program_count; ++i) {
-      if (i == chosen) status = Run(&variant->programs[i], arguments, row, pool);
+      const Program* program = &variant->programs[i];
+      if (is_done || rows < program->fewest_rows || rows > program->most_rows) continue;
+      status = Run(program, arguments, row, (int32_t)rows, pool);
+      is_done = true;
     }
-    row += variant->programs[chosen].rows;
   }
   return status;
 }
@@ -169,7 +167,7 @@ size_t WeightBytes(void) { return Chosen()->weight_bytes; }
 size_t WorkspaceBytes(void) { return Chosen()->workspace_bytes; }
 
 void PackWeight(const void* weight, void* packed) {
-  Run(&Chosen()->packing, (void* const[]){(void*)weight, packed}, 0, NULL);
+  Run(&Chosen()->packing, (void* const[]){(void*)weight, packed}, 0, 0, NULL);
 }
 
 /* An argument that is a number is given by its address. */

@@ -31,7 +31,7 @@ double FlopsOf(const Map& map) {
   if (map.unroll.empty()) return CountOperations(map);
   Shape blocks;
   for (size_t axis = 0; axis < map.shape.size(); ++axis)
-    blocks.push_back(CeilDiv(map.shape[axis].fixed(), map.unroll[axis]));
+    blocks.push_back(CeilDiv(static_cast<int64_t>(Roughly(map.shape[axis])), map.unroll[axis]));
   std::set<Digest> calls;
   for (int64_t i = 0; i < ElementCount(map.unroll); ++i) {
     Terms at = IndicesOf(map.unroll, i);

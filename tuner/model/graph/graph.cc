@@ -130,6 +130,13 @@ Symbol Graph::AddSymbol(const std::string& name, const DimRange& range) {
   return symbols_->emplace_back(GraphSymbol{symbol, range.usual}).symbol;
 }
 
+KernelCall CallOf(const Workload& example, const Sizes& sizes,
+                  std::map<std::string, int> operands) {
+  return {.workload = example->Resized(sizes.At(&Symbol::usual)),
+          .operands = std::move(operands),
+          .open_sizes = sizes.is_fixed() ? Sizes() : sizes};
+}
+
 Graph Graph::NewBody() const {
   Graph body;
   body.symbols_ = symbols_;

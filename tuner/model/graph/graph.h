@@ -34,6 +34,9 @@ struct KernelCall {
   Size Columns() const;
 };
 
+// Of an operation whose list of sizes may have open ones. `example` need not have their values.
+KernelCall CallOf(const Workload& example, const Sizes& sizes, std::map<std::string, int> operands);
+
 // An int64, which becomes the symbol's value. It is among the graph's checks, and so comes before
 // all that hangs on the symbol.
 struct Measure {

@@ -100,13 +100,6 @@ Sizes AllExtents(Op& op, Sizes sizes) {
   return sizes;
 }
 
-KernelCall CallOf(const Workload& example, const Sizes& sizes,
-                  std::map<std::string, int> operands) {
-  return {.workload = example->Resized(sizes.At(&Symbol::usual)),
-          .operands = std::move(operands),
-          .open_sizes = sizes.is_fixed() ? Sizes() : sizes};
-}
-
 Sizes Around(const Sizes& shape, int axis) {
   return {ElementCount(Part(shape, 0, axis)), shape[axis], ElementCount(Part(shape, axis + 1))};
 }

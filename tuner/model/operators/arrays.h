@@ -31,9 +31,6 @@ Size EachOf(Op& op, const Size& whole, int64_t parts, const std::string& otherwi
 Size AsExtent(Op& op, const Size& size);
 Sizes AllExtents(Op& op, Sizes sizes);
 
-// Of an operation whose list of sizes may have open ones. `example` need not have their values.
-KernelCall CallOf(const Workload& example, const Sizes& sizes, std::map<std::string, int> operands);
-
 // The list with one item replaced.
 template <typename List>
 List With(List list, int at, const typename List::value_type& item) {

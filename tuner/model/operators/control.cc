@@ -55,7 +55,7 @@ Arrays TakeTurn(Op& op, const Turn& turn, const Array& number, const Arrays& sta
 
 // Whether the two can be equal, and neither is plainly the other with more added.
 bool MayBeEqual(const Size& a, const Size& b) {
-  return a == b || (a != 1 && b != 1 && !IsAtMost(a, b) && !IsAtMost(b, a));
+  return a == b || (!IsAtMost(a, b) && !IsAtMost(b, a));
 }
 
 // As steps that go round on the device. If it `must`, a run checks that the state keeps its shapes.
@@ -77,8 +77,13 @@ Arrays Roll(Op& op, const Array& limit, const Arrays& state, const Turn& turn, b
                           Joined({Filled(op, Element::kBool, {}, 1)}, Part(inner, kOwnState)));
   ExpectTensors(given, "its turns give");
   for (size_t i = 0; i < state.size(); ++i) {
-    if (must && std::ranges::equal(given[i].shape, state[i].shape, MayBeEqual))
-      given[i] = Fitted(op, given[i], state[i].shape, "its turns change its state's shape");
+    const Sizes shape = given[i].shape;
+    const bool fits = must && std::ranges::equal(shape, state[i].shape, MayBeEqual);
+    // A row is often the state itself.
+    for (size_t j = i; fits && j < given.size(); j = std::max(j + 1, state.size())) {
+      if (given[j].shape == shape)
+        given[j] = Fitted(op, given[j], state[i].shape, "its turns change its state's shape");
+    }
     ExpectAlike(given[i], state[i], "its turns give");
   }
   const Array next = op.Make({}, [&](const Terms& at) { return inner[kNumber](at) + 1; });

@@ -51,18 +51,19 @@ constexpr double kWeightCost = 10;
 constexpr double kTransformCost = 16;
 
 struct Tiles {
-  int64_t down;
-  int64_t across;
+  Size down;
+  Size across;
 };
 
-Tiles TilesOf(const Window& window, const Transforms& t) {
+Tiles TilesOf(const OpenWindow& window, const Transforms& t) {
   return {CeilDiv(window.down.Stops(), t.tile_size()),
           CeilDiv(window.across.Stops(), t.tile_size())};
 }
 
 // Null where the plain convolution is the cheapest.
-const Transforms* ChooseTransforms(const MatmulParams& w, const Window& window, int64_t max_bytes) {
-  const auto is_plain = [](const WindowAxis& s) {
+const Transforms* ChooseTransforms(const MatmulParams& w, const OpenWindow& window,
+                                   int64_t max_bytes) {
+  const auto is_plain = [](const OpenWindowAxis& s) {
     return s.taps == 3 && s.stride == 1 && s.dilation == 1;
   };
   if (w.batch != 1 || w.dtype != DType() || !is_plain(window.down) || !is_plain(window.across))
@@ -73,12 +74,14 @@ const Transforms* ChooseTransforms(const MatmulParams& w, const Window& window, 
   const Transforms* best = nullptr;
   for (const Transforms& t : AllTransforms()) {
     const Tiles tiles = TilesOf(window, t);
-    const auto rows = static_cast<double>(window.images * tiles.down * tiles.across);
+    const Size count = window.images * tiles.down * tiles.across;
+    const double rows = Roughly(count);
+    const auto most = static_cast<double>(count.high());
     const auto products = static_cast<double>(t.patch_size() * t.patch_size());
     const double cost = products * (weights * (rows + kWeightCost) + edges * rows * kTransformCost);
     // Half of the workspace is left for the images on either side, and for residuals.
-    const bool fits = products * std::max(weights, edges * rows) < kMaxModelElements &&
-                      2 * products * edges * rows * sizeof(float) <= static_cast<double>(max_bytes);
+    const bool fits = products * std::max(weights, edges * most) < kMaxModelElements &&
+                      2 * products * edges * most * sizeof(float) <= static_cast<double>(max_bytes);
     if (fits && cost < least) std::tie(best, least) = std::pair(&t, cost);
   }
   return best;
@@ -110,12 +113,12 @@ Term MixBothWays(const Matrix& matrix, const Term& y, const Term& x,
   });
 }
 
-Term Floats(int value, const Shape& shape, const Terms& at) {
+Term Floats(int value, const Sizes& shape, const Terms& at) {
   return {Read{value, shape}, Element::kF32, at};
 }
 
 // G g G' is itself a product, over the nine taps, and the interpreter does those quickly.
-int TransformWeight(Graph& graph, int weight, const MatmulParams& w, const Window& window,
+int TransformWeight(Graph& graph, int weight, const MatmulParams& w, const OpenWindow& window,
                     const Transforms& t) {
   const int64_t p = t.patch_size();
   const int64_t c = window.channels;
@@ -131,10 +134,10 @@ int TransformWeight(Graph& graph, int weight, const MatmulParams& w, const Windo
   return graph.Add(product, {p * p, w.n, c});
 }
 
-Map TransformPatches(int image, const Window& window, const Transforms& t) {
+Map TransformPatches(int image, const OpenWindow& window, const Transforms& t) {
   const Tiles tiles = TilesOf(window, t);
   const int64_t p = t.patch_size();
-  const Shape shape = {p, p, window.images, tiles.down, tiles.across, window.channels};
+  const Sizes shape = {p, p, window.images, tiles.down, tiles.across, window.channels};
   const Terms at = PositionsIn(shape);
   const Term term = MixBothWays(t.patch, at[0], at[1], [&](int64_t row, int64_t column) {
     const Term y = window.down.At(at[3] * t.tile_size(), Term(row));
@@ -147,11 +150,11 @@ Map TransformPatches(int image, const Window& window, const Transforms& t) {
   return {shape, term, {p, p, 1, 1, 1, 1}};
 }
 
-Map TransformSums(int sums, const MatmulParams& w, const Window& window, const Transforms& t) {
+Map TransformSums(int sums, const MatmulParams& w, const OpenWindow& window, const Transforms& t) {
   const Tiles tiles = TilesOf(window, t);
   const int64_t p = t.patch_size();
   const int64_t size = t.tile_size();
-  const Shape shape = {window.images, window.down.Stops(), window.across.Stops(), w.n};
+  const Sizes shape = {window.images, window.down.Stops(), window.across.Stops(), w.n};
   const Terms at = PositionsIn(shape);
   const Term term = MixBothWays(
       t.tile, Remainder(at[1], size), Remainder(at[2], size), [&](int64_t row, int64_t column) {
@@ -169,23 +172,20 @@ void UseWinograd(Graph& graph, int64_t max_bytes) {
     if (graph[id].As<KernelCall>() == nullptr) continue;
     const auto [workload, operands, whole, open_sizes, lead] = *graph[id].As<KernelCall>();
     const auto* const conv = workload.As<Convolution>();
-    if (conv == nullptr || !open_sizes.empty()) continue;
+    if (conv == nullptr) continue;
     const MatmulParams& w = conv->params();
-    const Window& window = conv->window();
+    const OpenWindow window = conv->WindowAt(open_sizes);
     const Transforms* t = ChooseTransforms(w, window, max_bytes);
     if (t == nullptr || !graph[operands.at("weight")].is_constant) continue;
     const SourceLocation location{graph[id].location.node};
     const Tiles tiles = TilesOf(window, *t);
-    const Workload products =
-        Workload::Make<Matmul>(MatmulParams{.packs_ahead = true,
-                                            .m = window.images * tiles.down * tiles.across,
-                                            .n = w.n,
-                                            .k = window.channels,
-                                            .batch = t->patch_size() * t->patch_size()});
+    const MatmulSizes s{t->patch_size() * t->patch_size(),
+                        window.images * tiles.down * tiles.across, w.n, window.channels};
     const int patches = graph.Add(TransformPatches(operands.at("data"), window, *t), location);
     const int weight = TransformWeight(graph, operands.at("weight"), w, window, *t);
-    const int sums = graph.Add({products, {{"data", patches}, {"weight", weight}}},
-                               products->Output().shape, location);
+    const int sums = graph.Add(CallOf(Workload::Make<Matmul>(MatmulParams{.packs_ahead = true}),
+                                      s.List(), {{"data", patches}, {"weight", weight}}),
+                               {s.batch, s.m, s.n}, location);
     graph.Redefine(id, TransformSums(sums, w, window, *t));
   }
 }
