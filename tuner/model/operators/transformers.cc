@@ -42,7 +42,7 @@ Arrays EmbedLayerNormalization(Op& op) {
 
 // A mask is where each sequence ends, and perhaps where it starts; or else 0 for each masked key.
 Formula IsPadding(Op& op, const Array& mask, const Sizes& scores) {
-  const Size batch = scores[0];
+  const Size& batch = scores[0];
   if (mask.rank() == 2 || mask.rank() == 3) {
     const Array keeps =
         mask.As({mask.shape[0], 1, mask.rank() == 3 ? mask.shape[1] : 1, mask.shape.back()});
