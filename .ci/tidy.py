@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each unit of the build, unless it has passed with the same sources and settings."""
+"""Runs clang-tidy on each unit of the build that has not passed with these sources and settings."""
 
 import functools
 import hashlib

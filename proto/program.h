@@ -39,6 +39,9 @@ inline constexpr int32_t kRefusedRun = -3;
 // Less the symbol's number.
 inline constexpr int32_t kOutOfBounds = -16;
 
+// The name of the symbol that the Random operators draw on. It is no dimension of the model's.
+inline constexpr const char* kRunCounter = "runs since the reset";
+
 // With the two that every shader has, these fill the push constants that any GPU allows.
 inline constexpr size_t kMaxShaderSymbols = 30;
 

@@ -78,14 +78,22 @@ void SizeTable::Reset() {
 }
 
 void SizeTable::CutBack(int64_t length) {
-  if (has_carries_ || std::ranges::none_of(symbols_, &fb::SymbolT::is_length))
+  const size_t first = std::ranges::find_if(symbols_, &fb::SymbolT::is_length) - symbols_.begin();
+  if (has_carries_ || first == symbols_.size())
     throw InputError(
         "the model's state is not just a cache that grows, so it cannot be cut back; reset it");
-  for (size_t i = 0; i < symbols_.size(); ++i) {
-    if (symbols_[i].is_length && (length < symbols_[i].low || length > values_[i]))
+  for (size_t i = first; i < symbols_.size(); ++i) {
+    const fb::SymbolT& s = symbols_[i];
+    if (!s.is_length) continue;
+    if (values_[i] != values_[first])
+      throw InputError(
+          "the state's dimensions '{}' and '{}' are {} and {}, so no one length cuts both back; "
+          "reset the state",
+          symbols_[first].name, s.name, values_[first], values_[i]);
+    if (length < s.low || length > values_[i])
       throw InputError(
           "the state's dimension '{}' is {}, so it cannot be cut back to {}; keep from {} to {}",
-          symbols_[i].name, values_[i], length, symbols_[i].low, values_[i]);
+          s.name, values_[i], length, s.low, values_[i]);
   }
   for (size_t i = 0; i < symbols_.size(); ++i) {
     if (symbols_[i].is_length) values_[i] = length;

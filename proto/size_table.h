@@ -19,6 +19,8 @@ class SizeTable {
     return size < 0 ? all : std::min<uint64_t>(std::max<int64_t>(sizes_[size], 0), all);
   }
   const std::vector<int64_t>& symbols() const { return values_; }
+  // Whether the state is from a run, and so has sizes of its own.
+  bool has_run() const { return has_run_; }
 
   // Returns false, and changes nothing, if the value is out of the symbol's bounds.
   bool Set(size_t symbol, int64_t value);
@@ -31,7 +33,7 @@ class SizeTable {
   // After a run that has ended well.
   void Advance();
   void Reset();
-  // Throws InputError unless the state is only caches that are at least so long.
+  // Throws InputError unless the state is only caches of one length, which is at least that.
   void CutBack(int64_t length);
 
  private:
@@ -42,7 +44,6 @@ class SizeTable {
   bool has_carries_;
   std::vector<int64_t> values_;
   std::vector<int64_t> sizes_;
-  // Whether the state is from a run, and so has sizes of its own.
   bool has_run_ = false;
 };
 

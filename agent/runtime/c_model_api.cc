@@ -68,11 +68,20 @@ struct tiletune_context {
 
   const tiletune::fb::ModelT& description() const { return context->model()->description(); }
 
-  // On the calling thread's turn, after which the tensors are described anew.
+  // On the calling thread's turn. Even an action that fails may change the outputs' shapes.
   template <typename Action>
   void Do(const Action& action) {
     const auto turn = guard.Take();
-    action(*context);
+    try {
+      action(*context);
+    } catch (...) {
+      CountBytes();
+      throw;
+    }
+    CountBytes();
+  }
+
+  void CountBytes() {
     tiletune::CountBytes(description().inputs, inputs);
     tiletune::CountBytes(description().outputs, outputs);
   }
@@ -86,7 +95,8 @@ struct tiletune_context {
 };
 
 struct tiletune_model {
-  // There is no owner where the caller keeps the package.
+  // There is no owner where the caller keeps the package. Only a context shows whether a driver
+  // takes a build, so there is one at first even where it cannot be used.
   tiletune_model(std::optional<Mapping> owner, const void* package, size_t bytes, const char* name,
                  const char* device)
       : own(std::in_place,

@@ -29,7 +29,6 @@ MixedExecutable::MixedExecutable(Gpu& gpu, const Program& program,
                                  std::span<std::byte* const> addresses,
                                  std::span<const GpuPlace> places)
     : steps_(program.steps),
-
       places_(places.begin(), places.end()),
       cpu_(program, addresses),
       gpu_(gpu, program, std::move(pipelines), RangesOf(program, places)) {}

@@ -77,8 +77,11 @@ void ModelContext::Run(const void* const* inputs, void* const* outputs, tiletune
   Bind(package_.model.outputs, output_shapes_, outputs);
   const auto turn = model_->TakeGpu();
   if (limit_seconds_ > 0) host().SetDeadline(limit_seconds_);
-  if (const int32_t status = mixed_ ? mixed_->Run(pool) : on_cpu_->Run(pool); status != 0)
+  if (const int32_t status = mixed_ ? mixed_->Run(pool) : on_cpu_->Run(pool); status != 0) {
+    // The next run may start with a longer cache, and would find the rows that this one wrote.
+    if (!host().sizes().has_run()) ClearState();
     throw InputError("{}", DescribeStatus(package_, status));
+  }
   for (size_t i = 0; has_sizes && i < output_shapes_.size(); ++i)
     FindShape(package_.model.outputs[i], host().sizes(), output_shapes_[i]);
   host().Advance();

@@ -43,7 +43,6 @@ class ModelContext {
   std::vector<Shape> input_shapes_;
   std::vector<Shape> proposed_shapes_;
   std::vector<Shape> output_shapes_;
-
   std::vector<bool> is_foreseen_;
   double limit_seconds_ = 0;
   // One of the two.

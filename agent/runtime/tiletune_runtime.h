@@ -105,8 +105,9 @@ int tiletune_context_set_shapes(tiletune_context* context, const int64_t* const*
 /* With the shapes that have been set. What they point to lasts as long as the context. */
 const tiletune_tensor* tiletune_context_input(const tiletune_context* context, int index);
 
-/* After a run, with the shape that it gave. After tiletune_context_set_shapes, with the bytes that
- * the next run needs: an extent that the data or the state decides is then at its upper bound. */
+/* After tiletune_context_set_shapes, with the bytes that each run of those shapes needs: an extent
+ * that the data or the state decides is then at its upper bound. After a run, with the shape and
+ * the bytes that it gave, which may be too few for the next. */
 const tiletune_tensor* tiletune_context_output(const tiletune_context* context, int index);
 
 /* As tiletune_model_run. A tensor with no elements may be NULL. */

@@ -5,31 +5,37 @@
 namespace tiletune {
 namespace {
 
-Report Refused(const Failure& failure, int32_t status) {
+Report Refused(const Failure& failure, int32_t status, uint32_t runs) {
   Report report = FailedReport(failure, 0);
   report.failure->status = status;
+  report.runs = runs;
   return report;
 }
 
 }  // namespace
 
 Report Stream::Serve(const fb::StreamT& request, std::string_view inputs,
-                     const std::function<void(Instance&)>& call) try {
-  if (request.keep >= 0) Cut(request.keep);
+                     const std::function<void(Instance&)>& call) {
   Report report;
-  for (uint32_t run = 0; run < request.runs; ++run) {
-    Feed(request.given, inputs);
-    instance_->loaded().ForgetStatus();
-    call(*instance_);
-    if (instance_->status() != 0) break;
-    Collect(report);
-    host().Advance();
+  try {
+    if (request.keep >= 0) Cut(request.keep);
+    for (; report.runs < request.runs; ++report.runs) {
+      Feed(request.given, inputs);
+      instance_->loaded().ForgetStatus();
+      call(*instance_);
+      if (instance_->status() != 0) break;
+      Collect(report);
+      host().Advance();
+    }
+  } catch (const InputError& error) {
+    return Refused({Fault::kRejected, error.what()}, kRefusedRun, report.runs);
   }
   const std::optional<Failure> failure =
       request.runs > 0 ? instance_->FindMisconduct() : std::nullopt;
-  return failure ? Refused(*failure, instance_->status()) : std::move(report);
-} catch (const InputError& error) {
-  return Refused({Fault::kRejected, error.what()}, kRefusedRun);
+  if (!failure) return report;
+  // The next run may start with a longer cache, and would find the rows that this one wrote.
+  if (!host().sizes().has_run()) instance_->ClearState();
+  return Refused(*failure, instance_->status(), report.runs);
 }
 
 void Stream::Cut(int64_t length) const {

@@ -132,7 +132,7 @@ TEST_CASE("a state lasts from step to step, on any device", "[slow]") {
     CHECK(TiletuneJson(run + " --check model.onnx" + device)["outcome"] == "ok");
     CHECK(ValuesOf(ParseNpy(ReadFile("y.npy"), Element::kF32, "y")) == Numbers{4, 16, 40, 80});
     TiletuneJson(compile + " --dim past=0..2" + device);
-    CheckRefused(run + device, "'past'");
+    CheckRefused(run + device, "at step 4, the state's dimension 'past'");
   }
 }
 
@@ -192,6 +192,54 @@ TEST_CASE("a run that fails half way leaves a state of a fixed size as it was") 
   CHECK_THAT(rows.Feed(1, 5), Says("index outside"));
   CHECK(tiletune_context_truncate(rows.context(), 1) != 0);
   CHECK(rows.Feed(1, 2) == "30");
+}
+
+TEST_CASE("a first run that fails leaves no rows in a cache, and the outputs' bytes are true") {
+  const Sandbox sandbox;
+  WriteModel(R"((float[1] x, float[past] mask, float[past] past) => (int64[] y, float[] present) {
+    present = Concat<axis = 0>(past, x)  sum = ReduceSum(present)
+    table = Constant<value = int64[4] {0, 10, 20, 30}>()
+    place = Cast<to = 7>(sum)  picked = Gather(table, place)
+    marked = NonZero(mask)  y = Add(marked, picked) })");
+  TiletuneJson("model compile model.onnx -o model.ttpkg --dim past=0..3 --state present=past");
+  const Rows rows(OpenPackage().get());
+  std::array<int64_t, 3> y{};
+  const auto run = [&](float x, int64_t past) {
+    const std::array<float, 3> mask = {1, 0, 0};
+    const std::array<const int64_t*, 2> shapes = {nullptr, &past};
+    REQUIRE(tiletune_context_set_shapes(rows.context(), shapes.data()) == 0);
+    return tiletune_context_run(rows.context(), std::array<const void*, 2>{&x, mask.data()}.data(),
+                                std::array<void*, 1>{y.data()}.data(), nullptr);
+  };
+  CHECK(run(50, 0) != 0);
+  REQUIRE(run(1, 2) == 0);
+  CHECK(y[0] == 10);
+  const tiletune_tensor& output = *tiletune_context_output(rows.context(), 0);
+  CHECK(output.bytes == 8);
+  CHECK(tiletune_context_run(rows.context(), nullptr, nullptr, nullptr) != 0);
+  CHECK(output.bytes == static_cast<size_t>(output.shape[1] * 8));
+}
+
+TEST_CASE("caches of different lengths are not cut back to one") {
+  const Sandbox sandbox;
+  WriteModel(R"((float[1,4] x, float[m,4] a, float[n,4] b) => (float[] y, float[] c, float[] d) {
+    c = Concat<axis = 0>(a, x)  d = Concat<axis = 0>(b, x, x)
+    axes = Constant<value = int64[1] {0}>()  y = ReduceSum(d, axes) })");
+  TiletuneJson(
+      "model compile model.onnx -o model.ttpkg --dim m=0..9 --dim n=0..9 --state c=a --state d=b");
+  const Rows rows(OpenPackage().get());
+  CHECK(rows.Feed(1, 1) == "2");
+  CHECK(tiletune_context_truncate(rows.context(), 1) != 0);
+  CHECK_THAT(tiletune_error(), Says("'m'") && Says("'n'"));
+  CHECK(rows.Feed(1, 2) == "6");
+}
+
+TEST_CASE("a cache that the model crops does not grow in place") {
+  const Sandbox sandbox;
+  WriteModel(R"((float[1,4] x, float[past,4] past) => (float[] y, float[] present) {
+    pads = Constant<value = int64[4] {0, 0, -1, 0}>()  present = Pad(past, pads)  y = Relu(x) })");
+  TiletuneJson("model compile model.onnx -o model.ttpkg --dim past=2..9 --state present=past");
+  CHECK(TiletuneJson("model info model.ttpkg")["models"][0]["states"][0]["grows"] == false);
 }
 
 TEST_CASE("to set the shapes and run allocates nothing") {

@@ -12,7 +12,7 @@ from lib.versus import judge
 from lib.zoo import ARCHITECTURES
 
 
-def export(name, file):
+def export(name, file, is_open):
     torch.manual_seed(0)
     module, inputs = ARCHITECTURES[name]()
     with torch.no_grad():
@@ -21,10 +21,27 @@ def export(name, file):
             if isinstance(layer, torch.nn.modules.batchnorm._BatchNorm):
                 layer.running_var.uniform_(0.3, 0.6)
                 layer.bias.uniform_(-0.5, 0.5)
-    torch.onnx.export(module.eval(), inputs, file, verbose=False)
+    shapes = torch.export.ShapesCollection()
+    for x in inputs if is_open else []:
+        shapes[x] = [torch.export.Dim.AUTO] * x.dim()
+    torch.onnx.export(module.eval(), inputs, file, dynamic_shapes=shapes or None, verbose=False)
     ports = onnx.load(file, load_external_data=False).graph.input
     arrays = {port.name: x.numpy() for port, x in zip(ports, inputs, strict=True)}
     np.savez(file.with_suffix(".npz"), **arrays)
+
+
+def at_two_sizes(file, inputs):
+    """The inputs as they are and larger, and the options that bound their open dimensions."""
+    larger, bounds = {}, {}
+    for port in onnx.load(file, load_external_data=False).graph.input:
+        x = inputs[port.name]
+        for axis, dim in enumerate(port.type.tensor_type.shape.dim):
+            if dim.dim_param:
+                n = x.shape[axis]
+                bounds[dim.dim_param] = f"--dim={dim.dim_param}=1..{3 * n}"
+                x = x.take(np.arange(2 * n if axis == x.ndim - 1 else n + n // 2) % n, axis)
+        larger[port.name] = x
+    return [inputs, larger] if bounds else [inputs], list(bounds.values())
 
 
 def main():
@@ -33,16 +50,18 @@ def main():
     parser.add_argument("names", nargs="*", default=list(ARCHITECTURES))
     parser.add_argument("--keep", type=pathlib.Path, help="a folder for the exports, to reuse")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--open", action="store_true", help="leave open every axis that can be")
     options = parser.parse_args()
     matches = 0
     with tempfile.TemporaryDirectory() as folder:
         for name in options.names:
             file = (options.keep or pathlib.Path(folder)).resolve() / f"{name}.onnx"
+            file = file.with_stem(f"{name}-open") if options.open else file
             if not file.with_suffix(".npz").exists():
-                export(name, file)
-            inputs = dict(np.load(file.with_suffix(".npz")))
+                export(name, file, options.open)
+            runs, dims = at_two_sizes(file, dict(np.load(file.with_suffix(".npz"))))
             device = [f"--device={options.device}"]
-            is_match, remark = judge(options.tiletune.resolve(), file, inputs, device)
+            is_match, remark = judge(options.tiletune.resolve(), file, runs, device, dims)
             matches += is_match
             print(f"{name}: {'matches' if is_match else 'FAILS'}, {remark}", flush=True)
     print(f"{matches} of {len(options.names)} architectures match ONNX Runtime")

@@ -91,7 +91,9 @@ def stream(name, states, signal, device, dims=()):
     """`signal` has the other inputs, with a row for each step."""
     session = onnxruntime.InferenceSession(deployed(name))
     names = [port.name for port in session.get_outputs()]
-    shapes = {p.name: [n if isinstance(n, int) else 1 for n in p.shape] for p in session.get_inputs()}
+    shapes = {
+        p.name: [n if isinstance(n, int) else 1 for n in p.shape] for p in session.get_inputs()
+    }
     state = {x: np.zeros(shapes[x], np.float32) for x in states.values()}
     expected = {y: [] for y in names if y not in states}
     for step in range(STEPS):

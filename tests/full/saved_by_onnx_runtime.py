@@ -96,7 +96,7 @@ def main():
                     tool(source, file, inputs)
             # A tie that falls the other way changes all that follows it.
             tolerance = 0.1 if "quantise" in file.stem else 1e-3
-            is_match, remark = judge(options.tiletune, file, inputs, tolerance=tolerance)
+            is_match, remark = judge(options.tiletune, file, [inputs], tolerance=tolerance)
             failures += not is_match
             own = sorted({node.op_type for node in onnx.load(file).graph.node if node.domain})
             print(f"{file.stem}: {'matches' if is_match else 'FAILS'}, {remark}; {' '.join(own)}")

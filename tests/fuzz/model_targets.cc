@@ -38,9 +38,14 @@ constexpr const char* kNetwork = R"(<ir_version: 8, opset_import: ["" : 17]>
     scores = Softmax(sum)
   })";
 
-std::string Network() {
+constexpr const char* kStream = R"(<ir_version: 8, opset_import: ["" : 17]>
+  stream (float[1,4] x, float[1,4] h, float[2,4] past_k, float[2,4] past_v)
+      => (float[1,4] y, float[1,4] next, float[2,4] present_k, float[2,4] present_v) {
+    next = Add(h, x)  y = Relu(next)  present_k = Add(past_k, x)  present_v = Mul(past_v, x) })";
+
+std::string Serialized(const char* text) {
   onnx::ModelProto proto;
-  Require(onnx::OnnxParser::Parse(proto, kNetwork).IsOK(), "the network does not parse");
+  Require(onnx::OnnxParser::Parse(proto, text).IsOK(), "the network does not parse");
   return proto.SerializeAsString();
 }
 
@@ -59,7 +64,7 @@ void ReadModel(const std::string& bytes) {
 }
 
 Seeds ModelSeeds() {
-  Seeds seeds = {Network()};
+  Seeds seeds = {Serialized(kNetwork)};
   for (const auto& folder : ListFolder(NODE_CASES "/node")) {
     if (folder.string().find("_expanded") != std::string::npos) continue;
     onnx::ModelProto proto;
@@ -89,20 +94,22 @@ std::string MutateModel(const std::string& bytes, unsigned seed) {
 
 // A line for each --state.
 void ReadStates(const std::string& text) {
-  static const model::OnnxGraph kGraph = model::ReadOnnx(ScratchFile("network.onnx", Network()));
+  static const model::OnnxGraph kGraph =
+      model::ReadOnnx(ScratchFile("stream.onnx", Serialized(kStream)));
   model::OnnxGraph graph = kGraph;
   api::ModelOptions options;
   options.states = Split(text, '\n');
   api::Observer silent;
-  api::SetOptions(graph, "network.onnx", options, {"", silent});
+  api::SetOptions(graph, "stream.onnx", options, {"", silent});
   WriteAndPlan(graph);
 }
 
-Seeds StateSeeds() { return {"scores=extra", "s*=e*\nmask=image", "*=*"}; }
+Seeds StateSeeds() { return {"next=h", "present_*=past_*\nnext=h", "present_k=past_v"}; }
 
 // A line for each edit, with tabs between its kind and its arguments.
 void ReadEdits(const std::string& text) {
-  static const model::OnnxGraph kGraph = model::ReadOnnx(ScratchFile("network.onnx", Network()));
+  static const model::OnnxGraph kGraph =
+      model::ReadOnnx(ScratchFile("network.onnx", Serialized(kNetwork)));
   std::vector<std::pair<std::string, model::Words>> edits;
   for (const std::string& line : Split(text, '\n')) {
     const model::Words words = Split(line, '\t');

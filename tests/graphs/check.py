@@ -179,7 +179,7 @@ class Check:
                     raise Fault("mismatch", f"{wrong.size} of {want.size} in {name}: {first}")
 
     def keep(self, graph, folder):
-        """Leaves the files of the run that is at fault, and the options that it was compiled with."""
+        """Leaves the files of the run that is at fault, and its options for `model compile`."""
         self.folder = folder
         self.fault(graph)
         (folder / "options.txt").write_text(" ".join(self.options))

@@ -100,6 +100,22 @@ TEST_CASE("a size that the data decides needs a bound, and to pass that is an er
   CHECK_THROWS_WITH(up_to(4), Says("'y'") && Says("3"));
 }
 
+TEST_CASE("a slice goes backwards from a computed start, even on an empty axis") {
+  Rig rig;
+  const Compilation compiled =
+      CompileFor(rig, Opened(R"((float[n] x, int64[1] start) => (float[] y) {
+    end = Constant<value = int64[1] {-9}>()  axis = Constant<value = int64[1] {0}>()
+    step = Constant<value = int64[1] {-1}>()  y = Slice(x, start, end, axis, step) })",
+                             {{"n", {0, 4}}}));
+  const auto reversed = [&](int64_t n) {
+    const Tensors inputs = {{"x", Tabulate(Element::kF32, {n}, [](size_t i) { return i; })},
+                            {"start", Tabulate(Element::kI64, {1}, [](size_t) { return 2; })}};
+    return ValuesOf(RunCompiled(rig, compiled, inputs).at("y"));
+  };
+  CHECK(reversed(4) == Numbers{2, 1, 0});
+  CHECK(reversed(0).empty());
+}
+
 TEST_CASE("a loop has as many rows as it takes turns, up to their bound") {
   Rig rig;
   const Compilation compiled = CompileFor(rig, Opened(R"((float x) => (float last, float[] rows) {

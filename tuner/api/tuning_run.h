@@ -42,7 +42,6 @@ class TuningRun {
   struct Resources {
     Compiler& compiler;
     std::optional<Log>& log;
-
     DevicePool& pool;
   };
 

@@ -97,7 +97,7 @@ void AddColumnSums(Builder& b, const Address& column_sums, const Tile& j, const 
       b.Set(sum, sum.Get() + LoadColumnSums(column_sums, j.start + column, lanes, live));
     });
     b.Store(column_sums + (j.start + column) * kSumBytes,
-            Bitcast(sum.Get(), column_sums.buffer.element), live * kSumBytes);
+            Bitcast(sum.Get(), column_sums.buffer.element), int64_t{live} * kSumBytes);
   }
 }
 

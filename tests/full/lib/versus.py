@@ -7,20 +7,22 @@ import numpy as np
 import onnxruntime
 
 
-def run_in_tiletune(program, model, inputs, outputs, options):
+def run_in_tiletune(program, model, runs, outputs, options, dims):
+    """The outputs of one run after another, from one package."""
     with tempfile.TemporaryDirectory() as folder:
 
         def tiletune(*words):
             command = [program, "model", *words, *options]
             subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
 
-        for i, value in enumerate(inputs.values()):
-            np.save(f"{folder}/in{i}.npy", value)
-        tiletune("compile", model, "-o", "m.ttpkg")
-        files = [f"--input={name}=in{i}.npy" for i, name in enumerate(inputs)]
-        files += [f"--output={name}=out{i}.npy" for i, name in enumerate(outputs)]
-        tiletune("run", "m.ttpkg", "--time=1ms", *files)
-        return [np.load(f"{folder}/out{i}.npy") for i in range(len(outputs))]
+        tiletune("compile", model, "-o", "m.ttpkg", *dims)
+        for inputs in runs:
+            for i, value in enumerate(inputs.values()):
+                np.save(f"{folder}/in{i}.npy", value)
+            files = [f"--input={name}=in{i}.npy" for i, name in enumerate(inputs)]
+            files += [f"--output={name}=out{i}.npy" for i, name in enumerate(outputs)]
+            tiletune("run", "m.ttpkg", "--time=1ms", *files)
+            yield from (np.load(f"{folder}/out{i}.npy") for i in range(len(outputs)))
 
 
 def distance(ours, theirs):
@@ -35,15 +37,16 @@ def distance(ours, theirs):
     return np.nan_to_num(np.abs(ours[differ] - theirs[differ]), nan=np.inf).max() / scale
 
 
-def judge(program, model, inputs, options=(), tolerance=1e-3):
-    """Whether it matches, and a phrase that says how well."""
+def judge(program, model, runs, options=(), dims=(), tolerance=1e-3):
+    """Whether it matches on the inputs of each run, and a phrase that says how well."""
     settings = onnxruntime.SessionOptions()
     settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model, settings)
     outputs = list(dict.fromkeys(port.name for port in session.get_outputs()))
+    theirs = [y for inputs in runs for y in session.run(outputs, inputs)]
     try:
-        ours = run_in_tiletune(program, model, inputs, outputs, options)
+        ours = list(run_in_tiletune(program, model, runs, outputs, options, dims))
     except subprocess.CalledProcessError as error:
         return False, error.stderr.strip() or error.stdout.strip()
-    error = max(map(distance, ours, session.run(outputs, inputs)))
+    error = max(map(distance, ours, theirs))
     return error <= tolerance, f"off by {error:.0e}"

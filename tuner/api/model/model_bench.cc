@@ -94,8 +94,7 @@ void ModelBench::Address(Job& job, bool to_gpu) const {
   job.gpu->cpu_threads = devices_.cpu.target.threads;
 }
 
-OrFailure<Report> ModelBench::Submit(const Job& job) {
-  Report report = agent_.Run(job, blobs_);
+OrFailure<Report> ModelBench::Interpret(Report report) const {
   if (!report.failure) return report;
   if (report.failure->status == kRefusedRun) throw InputError("{}", report.failure->detail);
   if (report.failure->status != 0)

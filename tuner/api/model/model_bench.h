@@ -35,7 +35,8 @@ class ModelBench {
   Job NewJob(const PackagedModel& build) const;
   void Address(Job& job, bool to_gpu) const;
   OrFailure<std::vector<fb::SamplesT>> Sample(const fb::TimingT& timing);
-  OrFailure<Report> Submit(const Job& job);
+  OrFailure<Report> Submit(const Job& job) { return Interpret(agent_.Run(job, blobs_)); }
+  OrFailure<Report> Interpret(Report report) const;
   std::string AddBlob(std::string_view bytes);
 
   Agent& agent_;

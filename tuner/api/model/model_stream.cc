@@ -19,18 +19,28 @@ std::vector<Tensors> ModelStream::Run(std::span<const Tensors> steps) {
         std::clamp<size_t>(kMaxBatchBytes / bytes, 1, steps.size() - outputs.size());
     std::string inputs;
     for (const Tensors& step : steps.subspan(outputs.size(), runs)) {
-      for (const fb::PortT& port : package_.model.inputs) inputs += step.at(port.name).bytes;
+      for (const fb::PortT& port : package_.model.inputs) {
+        Require(step.at(port.name).shape == steps.front().at(port.name).shape,
+                "a stream's steps differ in shape");
+        inputs += step.at(port.name).bytes;
+      }
     }
-    Collect(
-        Submit({.runs = static_cast<uint32_t>(runs), .given = SymbolsOf(steps.front())}, inputs),
-        runs, outputs);
+    Report report =
+        Submit({.runs = static_cast<uint32_t>(runs), .given = SymbolsOf(steps.front())}, inputs);
+    const size_t done = outputs.size() + report.runs;
+    try {
+      Collect(ValueOrThrow(bench_.Interpret(std::move(report))), runs, outputs);
+    } catch (const InputError& error) {
+      if (steps.size() == 1) throw;
+      throw InputError("at step {}, {}", done + 1, error.what());
+    }
   }
   return outputs;
 }
 
 void ModelStream::CutState(int64_t length) {
   if (length < 0) throw InputError("the state cannot be cut back to {}; give 0 or more", length);
-  Submit({.keep = length});
+  ValueOrThrow(bench_.Interpret(Submit({.keep = length})));
 }
 
 // Only the first job brings the program.
@@ -53,9 +63,9 @@ Report ModelStream::Submit(fb::StreamT request, const std::string& inputs) {
   if (!inputs.empty()) request.inputs_blob = bench_.AddBlob(inputs);
   const std::string spent = bench_.blobs_.size() > blobs ? request.inputs_blob : "";
   job.stream = std::make_unique<fb::StreamT>(std::move(request));
-  const OrFailure<Report> report = bench_.Submit(job);
+  Report report = bench_.agent_.Run(job, bench_.blobs_);
   bench_.blobs_.erase(spent);
-  return ValueOrThrow(report);
+  return report;
 }
 
 std::vector<fb::Given> ModelStream::SymbolsOf(const Tensors& inputs) const {

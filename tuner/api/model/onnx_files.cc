@@ -52,6 +52,8 @@ ModelStats MeasureModel(const OnnxOptions& options, const Context& context) {
   const std::unique_ptr<model::Lowered> lowered = Lower(onnx);
   const std::string request = AskForDims(onnx, options.model);
   if (!request.empty()) context.Note(request + " for its FLOPs and workloads");
+  std::vector<model::GraphSymbol> dims = planned.graph.symbols();
+  std::erase_if(dims, [](const model::GraphSymbol& s) { return s.symbol.name == kRunCounter; });
   return {onnx.opset,
           onnx.inputs,
           Inferred(onnx.outputs, *lowered),
@@ -59,7 +61,7 @@ ModelStats MeasureModel(const OnnxOptions& options, const Context& context) {
           model::MeasureModel(onnx, *lowered),
           planned.Workloads(),
           planned.unsupported,
-          planned.graph.symbols()};
+          dims};
 }
 
 Json ToJson(const ModelStats& stats) {

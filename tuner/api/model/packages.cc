@@ -25,8 +25,10 @@ Json DescribeExtents(const fb::PortT& port, const Program& program) {
 
 Json DescribeDims(const Program& program) {
   Json list = Json::array();
-  for (const fb::SymbolT& s : program.symbols)
-    list.push_back({{"name", s.name}, {"min", s.low}, {"max", s.high}, {"usual", s.usual}});
+  for (const fb::SymbolT& s : program.symbols) {
+    if (s.name != kRunCounter)
+      list.push_back({{"name", s.name}, {"min", s.low}, {"max", s.high}, {"usual", s.usual}});
+  }
   return list;
 }
 

@@ -35,14 +35,15 @@ fb::SymbolT DescribeSymbol(const GraphSymbol& s, SizeWriter& sizes) {
 
 ModelEdges AddEdges(const Graph& graph, const Placement& placement, ProgramWriter& writer) {
   ModelEdges edges;
-  std::array<std::map<std::string, Place>, 2> kept;
+  std::map<std::string, Place> read;
+  std::map<std::string, Place> written;
   for (const auto& [input, output, grows] : graph.states) {
     const int id = std::ranges::find(graph.inputs, input.name, &NamedValue::name)->value;
     if (grows) {
-      kept[0][input.name] = writer.AddState(graph[id].bytes(), GrowsOnGpu(graph, placement, id));
+      read[input.name] = writer.AddState(graph[id].bytes(), GrowsOnGpu(graph, placement, id));
     } else {
       const Value& next = graph[std::ranges::find(graph.outputs, output, &NamedValue::name)->value];
-      std::tie(kept[0][input.name], kept[1][output]) =
+      std::tie(read[input.name], written[output]) =
           writer.AddCarry(Max(graph[id].bytes(), next.bytes()).high());
     }
     fb::StateT& state = edges.states.emplace_back();
@@ -53,7 +54,7 @@ ModelEdges AddEdges(const Graph& graph, const Placement& placement, ProgramWrite
   for (const bool is_output : {false, true}) {
     for (const NamedValue& tensor : is_output ? graph.outputs : graph.inputs) {
       Place& place = (is_output ? edges.output_places : edges.input_places).emplace_back();
-      if (const auto& states = kept[is_output ? 1 : 0]; states.contains(tensor.name)) {
+      if (const auto& states = is_output ? written : read; states.contains(tensor.name)) {
         place = states.at(tensor.name);
         continue;
       }

@@ -106,7 +106,8 @@ Size PlaceInSlice(Op& op, size_t input, int64_t i, const Size& extent, int64_t l
       op.Has(input) ? op.KnownSize(op[input], i) : op.RequiredInts(attribute).at(i);
   if (!known) {
     const Term index = Cast(op[input].As({op[input].size()})({i}), Element::kI64);
-    const Term place = Min(Max(Select(index < 0, index + extent, index), least), most);
+    // On an empty axis, `most` may be below `least`.
+    const Term place = Max(Min(Select(index < 0, index + extent, index), most), least);
     return Min(op.Measure(op.DimNameOf(input, i), place - least, most - least) + least, most);
   }
   // As in ONNX Runtime, the largest integer means "all the way" in either direction.

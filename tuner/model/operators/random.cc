@@ -4,12 +4,11 @@
 
 #include <numbers>
 
+#include "proto/program.h"
 #include "tuner/model/operators/operators.h"
 
 namespace tiletune::model {
 namespace {
-
-constexpr const char* kRunCounter = "runs since the reset";
 
 Size RunNumber(Op& op) {
   std::vector<GraphSymbol>& symbols = op.graph().symbols();

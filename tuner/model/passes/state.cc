@@ -36,9 +36,8 @@ void CarrySymbols(Graph& graph, const NamedValue& input, const NamedValue& outpu
   if (suits) return;
   throw InputError(
       "--state cannot feed '{}', which is {} {}, to '{}', which is {} {}; they need one type and "
-      "rank, and "
-      "each extent that changes needs bounds, as in --dim NAME=0..N, and must change alike in "
-      "every state",
+      "rank, and each extent that changes needs bounds, as in --dim NAME=0..N, and must change "
+      "alike in every state",
       output.name, TraitsOf(graph[output.value].element).name, FormatDims(output.shape), input.name,
       TraitsOf(element).name, FormatDims(input.shape));
 }
@@ -65,7 +64,8 @@ class Growth {
     others[axis_] = shape[axis_];
     const Terms at = PositionsIn(map->shape);
     const Term first = Unwidened(map->term[1]);
-    return others == shape && guard->extent == shape[axis_] && map->term[0] == at[axis_] &&
+    return others == shape && IsAtMost(shape[axis_], map->shape[axis_]) &&
+           guard->extent == shape[axis_] && map->term[0] == at[axis_] &&
            first.As<Read>() != nullptr && PastAliases(graph_, first.As<Read>()->tensor) == past_ &&
            OffsetOf(first) == OffsetOf(shape, at);
   }
