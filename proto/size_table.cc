@@ -38,8 +38,8 @@ void SizeTable::CheckGiven(size_t symbol, int64_t value) const {
   const fb::SymbolT& s = symbols_.at(symbol);
   if (value < s.low || value > s.high) {
     throw InputError(
-        "the dimension '{}' is {}, but the model was compiled for {}..{}; keep within that, or "
-        "compile it with a wider --dim",
+        "the dimension '{}' is {}, but the model was compiled for {}..{}; keep within that, or if "
+        "the model allows, compile it with a wider --dim",
         s.name, value, s.low, s.high);
   }
   if (has_run_ && s.next >= 0 && value != values_[symbol]) {

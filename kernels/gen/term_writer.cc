@@ -353,6 +353,7 @@ void TermWriter::Accumulate(Function function, const Term& body, std::span<const
 void TermWriter::CombineRun(Function function, const Term& body, int axis, const Term& first,
                             const Size& count, Totals totals, int width) {
   const Terms values = ValuesAlong(body, axis, first, count, width);
+  Require(values.size() <= totals.size(), "a run has more values than there are totals");
   for (size_t i = 0; i < values.size(); ++i)
     Combine(function, totals[i], values[i], width == 1 ? lanes_ : count - i * width);
 }

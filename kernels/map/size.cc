@@ -266,6 +266,13 @@ Size operator/(const Size& a, const Size& b) {
   return FloorDiv(Max(a, 0), b) - FloorDiv(Max(-a, 0), b);
 }
 
+// Generators rely on its bounds, which cannot always be shown from its formula alone.
+Size operator%(const Size& a, const Size& b) {
+  const Size rest = a - a / b * b;
+  if (rest.is_fixed() || !b.is_fixed() || b.constant() < 1) return rest;
+  return Clamp(rest, a.low() < 0 ? 1 - b : 0, b - 1);
+}
+
 Size Min(const Size& a, const Size& b) { return Extreme(AtomKind::kMin, a, b); }
 Size Max(const Size& a, const Size& b) { return Extreme(AtomKind::kMax, a, b); }
 

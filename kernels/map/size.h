@@ -106,7 +106,7 @@ inline Size CeilDiv(const Size& a, const Size& b) { return FloorDiv(a + b - 1, b
 inline Size RoundUp(const Size& a, const Size& multiple) { return CeilDiv(a, multiple) * multiple; }
 // Rounded towards 0, as in C++.
 Size operator/(const Size& a, const Size& b);
-inline Size operator%(const Size& a, const Size& b) { return a - a / b * b; }
+Size operator%(const Size& a, const Size& b);
 
 // How many times `a` is written to hold `b`: 2n for 8n + m and 4.
 Size WholeTimes(const Size& a, const Size& b);

@@ -1,12 +1,14 @@
 """Architectures of many kinds, as PyTorch exports them by default, match ONNX Runtime."""
 
 import argparse
+import contextlib
 import pathlib
 import sys
 import tempfile
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 from lib.versus import judge
 from lib.zoo import ARCHITECTURES
@@ -31,17 +33,29 @@ def export(name, file, is_open):
 
 
 def at_two_sizes(file, inputs):
-    """The inputs as they are and larger, and the options that bound their open dimensions."""
-    larger, bounds = {}, {}
-    for port in onnx.load(file, load_external_data=False).graph.input:
-        x = inputs[port.name]
-        for axis, dim in enumerate(port.type.tensor_type.shape.dim):
-            if dim.dim_param:
-                n = x.shape[axis]
-                bounds[dim.dim_param] = f"--dim={dim.dim_param}=1..{3 * n}"
-                x = x.take(np.arange(2 * n if axis == x.ndim - 1 else n + n // 2) % n, axis)
-        larger[port.name] = x
-    return [inputs, larger] if bounds else [inputs], list(bounds.values())
+    """The inputs as they are and with open extents doubled or tripled, and the bounds to give `--dim`."""
+    ports = onnx.load(file, load_external_data=False).graph.input
+    dims = {x.name: [dim.dim_param for dim in x.type.tensor_type.shape.dim] for x in ports}
+    first = {dim: n for x in dims for dim, n in zip(dims[x], inputs[x].shape, strict=True) if dim}
+    if not first:
+        return [inputs], []
+
+    def resized(extents):
+        def stretched(x, names):
+            shape = zip(names, x.shape, strict=True)
+            return x[np.ix_(*(np.arange(extents.get(dim, n)) % n for dim, n in shape))]
+
+        return {name: stretched(x, dims[name]) for name, x in inputs.items()}
+
+    # The exporter also names extents that cannot change, or that must stay equal to others.
+    alike = [[dim for dim in first if first[dim] == n] for n in set(first.values())]
+    session, extents = onnxruntime.InferenceSession(file), first
+    for group in [*alike, [list(first)[-1]]]:
+        larger = extents | {dim: extents[dim] + first[dim] for dim in group}
+        with contextlib.suppress(Exception):  # ONNX Runtime's errors share no other base.
+            session.run(None, resized(larger))
+            extents = larger
+    return [inputs, resized(extents)], [f"--dim={dim}=1..{3 * n}" for dim, n in first.items()]
 
 
 def main():
@@ -52,6 +66,7 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--open", action="store_true", help="leave open every axis that can be")
     options = parser.parse_args()
+    onnxruntime.set_default_logger_severity(4)
     matches = 0
     with tempfile.TemporaryDirectory() as folder:
         for name in options.names:

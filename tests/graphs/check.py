@@ -34,6 +34,7 @@ SETTINGS = {
 ROUNDING = {F16: 1e-3, F32: 1e-5, F64: 1e-5}
 # The operator is one that takes no open extent there, and says so.
 NEEDS_FIXED = "needs a fixed size|needs to know whether"
+UNSUITED_SIZE = "needs .* to (equal|be at most)|was compiled for|but must be"
 
 
 class Fault(Exception):
@@ -108,7 +109,7 @@ class Check:
             except Fault as fault:
                 # An open extent is never broadcast, nor stands for another when it is 0.
                 is_small = any(min(x.shape, default=2) < 2 for x in resized.values.values())
-                if not is_small or not re.search("needs .* to (equal|be at most)", fault.args[1]):
+                if not is_small or not re.search(UNSUITED_SIZE, fault.args[1]):
                     raise
 
     def compile(self, dims):

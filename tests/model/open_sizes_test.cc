@@ -100,6 +100,26 @@ TEST_CASE("a size that the data decides needs a bound, and to pass that is an er
   CHECK_THROWS_WITH(up_to(4), Says("'y'") && Says("3"));
 }
 
+TEST_CASE("a lower bound rises to the least size that the model takes, unless a branch needs it") {
+  const auto least = [](const std::string& nodes) {
+    const std::string text = "(float[1,1,n] x, bool c) => (float[] y) {" + nodes + "}";
+    return PlanModel(Opened(text, {{"n", {1, 99}}}), {}).graph.symbols().at(0).symbol.low;
+  };
+  CHECK(least(R"(a = MaxPool<kernel_shape = [4], strides = [4]>(x)
+                 y = MaxPool<kernel_shape = [3]>(a))") == 12);
+  CHECK(least(R"(y = If(c) <then_branch = t() => (float[] p) { p = MaxPool<kernel_shape = [4]>(x) },
+                            else_branch = e() => (float[] q) { q = Relu(x) }>)") == 1);
+}
+
+TEST_CASE("a reduction runs over a quotient of open sizes") {
+  Rig rig;
+  const OnnxGraph graph = Opened(R"((float[a] x, float[b,n] z) => (float[] y) {
+    rows = Shape(x)  rest = Constant<value = int64[1] {-1}>()  shape = Concat<axis = 0>(rows, rest)
+    r = Reshape(z, shape)  y = ReduceMax<axes = [1]>(r) })",
+                                 {{"a", {1, 6}}, {"b", {1, 6}}, {"n", {1, 36}}});
+  CheckAt(rig, graph, CompileFor(rig, graph), {"a", "b", "n"}, {{1, 6, 36}, {2, 2, 17}, {6, 3, 2}});
+}
+
 TEST_CASE("a slice goes backwards from a computed start, even on an empty axis") {
   Rig rig;
   const Compilation compiled =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tuner/model/least_sizes.h"
 #include "tuner/model/operators/operators.h"
 #include "tuner/model/scope.h"
 
@@ -10,11 +11,14 @@ namespace {
 
 // Each takes a walk through the graph.
 constexpr size_t kMaxTracedRefusals = 64;
+// Tighter bounds may take the lowering further, to nodes that tighten them again.
+constexpr int kMaxRounds = 4;
 
 class Lowerer {
  public:
-  Lowerer(const OnnxGraph& onnx, Lowered& lowered)
-      : onnx_(onnx), out_(lowered), graph_(lowered.graph) {}
+  // `ranges` are for the inputs' dimensions.
+  Lowerer(const OnnxGraph& onnx, const DimRanges& ranges, Lowered& lowered)
+      : onnx_(onnx), ranges_(ranges), out_(lowered), graph_(lowered.graph) {}
 
   void Run() {
     for (const auto& [name, tensor] : onnx_.constants) Record(name);
@@ -50,9 +54,9 @@ class Lowerer {
     Sizes shape;
     for (const Dim& dim : *input.dims) {
       const auto* name = std::get_if<std::string>(&dim);
-      if (name != nullptr && !onnx_.ranges.contains(*name)) return std::nullopt;
+      if (name != nullptr && !ranges_.contains(*name)) return std::nullopt;
       if (name != nullptr && !symbols_.contains(*name))
-        symbols_[*name] = Size(graph_.AddSymbol(*name, onnx_.ranges.at(*name)));
+        symbols_[*name] = Size(graph_.AddSymbol(*name, ranges_.at(*name)));
       shape.push_back(name != nullptr ? symbols_[*name] : std::get<int64_t>(dim));
     }
     return shape;
@@ -131,6 +135,7 @@ class Lowerer {
   }
 
   const OnnxGraph& onnx_;
+  const DimRanges& ranges_;
   Lowered& out_;
   Graph& graph_;
   std::map<std::string, Size> symbols_;
@@ -145,9 +150,12 @@ const Value* Lowered::Find(const std::string& tensor) const {
 }
 
 std::unique_ptr<Lowered> Lower(const OnnxGraph& onnx) {
-  auto lowered = std::make_unique<Lowered>();
-  Lowerer(onnx, *lowered).Run();
-  return lowered;
+  DimRanges ranges = onnx.ranges;
+  for (int round = 1;; ++round) {
+    auto lowered = std::make_unique<Lowered>();
+    Lowerer(onnx, ranges, *lowered).Run();
+    if (round == kMaxRounds || !RaiseLowerBounds(onnx, lowered->graph, ranges)) return lowered;
+  }
 }
 
 }  // namespace tiletune::model

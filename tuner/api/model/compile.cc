@@ -190,6 +190,7 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
     throw InputError("'{}' cannot be compiled:\n{}", options.model,
                      Join(ListUnsupported(plan.planned.unsupported), "\n"));
   }
+  NoteRaisedBounds(plan, context);
   const WorkloadList layers = plan.Layers(options.model, options.cache);
 
   const DeviceFacts facts =

@@ -89,6 +89,16 @@ void DumpLastPass(const model::Graph& graph, const ModelOptions& options, Output
   if (!options.dump_passes.empty()) Dump(options.dump_passes, 99, "fit-device", graph, guard);
 }
 
+void NoteRaisedBounds(const ModelPlan& plan, const Context& context) {
+  const std::vector<std::string> names = SymbolicDims(plan.onnx);
+  for (const model::GraphSymbol& s : plan.planned.graph.symbols()) {
+    const auto& [id, name, low, high, usual] = s.symbol;
+    if (std::ranges::count(names, name) > 0 && low > plan.onnx.ranges.at(name).low)
+      context.Note(fmt::format("the model needs '{}' to be at least {}, so its bounds are {}..{}",
+                               name, low, low, high));
+  }
+}
+
 void WarnIfUnsupported(const ModelPlan& plan, const std::string& path, const Context& context) {
   if (plan.planned.unsupported.empty()) return;
   context.Warn(

@@ -34,6 +34,7 @@ ModelPlan PlanFile(model::OnnxGraph onnx, const ModelOptions& options, OutputGua
 // Adds a step that comes after the plan's to `dump_passes`, if that is set.
 void DumpLastPass(const model::Graph& graph, const ModelOptions& options, OutputGuard guard);
 
+void NoteRaisedBounds(const ModelPlan& plan, const Context& context);
 void WarnIfUnsupported(const ModelPlan& plan, const std::string& path, const Context& context);
 
 }  // namespace tiletune::api

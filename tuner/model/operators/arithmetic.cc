@@ -107,6 +107,15 @@ Arrays BitShift(Op& op) {
 
 Arrays Mod(Op& op) {
   const bool follows_dividend = op.Flag("fmod");
+  // Between sizes the formula below would have the same value, but far looser bounds.
+  if (!follows_dividend && !IsReal(op[0].element) && op[0].size() == 1 && op[1].size() == 1) {
+    const std::optional<Size> a = op.KnownSize(op[0]);
+    const std::optional<Size> b = op.KnownSize(op[1]);
+    if (a && b && !a->is_fixed() && b->low() > 0) {
+      const Term rest = Cast(*a - FloorDiv(*a, *b) * *b, op[0].element);
+      return {op.Make(Broadcast(op, op.All()), [&](const Terms&) { return rest; })};
+    }
+  }
   return OfTwo([&](const Term& a, const Term& b) {
     const Term rest = IsReal(a.element()) ? RealRemainder(a, b) : a - a / b * b;
     if (follows_dividend) return rest;
