@@ -49,6 +49,19 @@ struct Line {
   Size rest;
 };
 
+// The two factors of a product such as (h - h // 2) * (w - w // 2), which share no symbol.
+std::optional<std::pair<Size, Size>> IndependentFactors(const Size& size, const Line& line) {
+  if (line.slope.is_fixed()) return std::nullopt;
+  const Size first = WholeTimes(line.slope, ContentOf(line.slope));
+  const std::optional<Size> second = ExactQuotient(size, first);
+  if (!second) return std::nullopt;
+  const std::map<int, Symbol> others = second->Symbols();
+  for (const auto& [id, symbol] : first.Symbols()) {
+    if (others.contains(id)) return std::nullopt;
+  }
+  return std::pair(first, *second);
+}
+
 double Least(const Size& size, int replacements) {
   using enum Size::Atom::Kind;
   double best = LeastOfEachMonomial(size);
@@ -60,6 +73,15 @@ double Least(const Size& size, int replacements) {
     return best;
   try {
     const Line line(size);
+    if (const auto factors = IndependentFactors(size, line)) {
+      const auto ends = [&](const Size& x) {
+        return std::pair(Least(x, replacements), -Least(-x, replacements));
+      };
+      const auto [a, b] = ends(factors->first);
+      const auto [c, d] = ends(factors->second);
+      const double product = std::min({a * c, a * d, b * c, b * d});
+      return std::abs(product) < kUnbounded ? std::max(best, product) : best;
+    }
     const Size::Atom& atom = *line.atom;
     const auto least = [&](const Size& other) { return Least(other, replacements - 1); };
     const bool rises = least(line.slope) >= 0;

@@ -34,7 +34,7 @@ SETTINGS = {
 ROUNDING = {F16: 1e-3, F32: 1e-5, F64: 1e-5}
 # The operator is one that takes no open extent there, and says so.
 NEEDS_FIXED = "needs a fixed size|needs to know whether"
-UNSUITED_SIZE = "needs .* to (equal|be at most)|was compiled for|but must be"
+UNSUITED_SIZE = "needs .* to (equal|be at most)|was compiled for|is fixed at"
 
 
 class Fault(Exception):
@@ -125,7 +125,10 @@ class Check:
         """The outputs, by name."""
         files = [f"--input={name}={name}.npy" for name in graph.inputs()]
         files += [f"--output={name}={name}.out.npy" for name in graph.outputs]
-        if is_checked and (graph.has("QuantizeLinear") or is_steady(graph)):
+        # --check allows for the steps of quantising, but not for those of a remainder.
+        if is_checked and (
+            is_steady(graph) or (graph.has("QuantizeLinear") and not graph.has("Mod"))
+        ):
             files += ["--check", "m.onnx"]
         self.tiletune("model", "run", "m.ttpkg", "--time", "1ms", *files)
         return {name: np.load(self.folder / f"{name}.out.npy") for name in graph.outputs}

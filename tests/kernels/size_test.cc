@@ -86,6 +86,8 @@ TEST_CASE("sizes that are worked out in different ways are equal") {
   CHECK(CeilDiv(CeilDiv(h, 2), 2) == CeilDiv(h, 4));
   CHECK(Min(h, 64) == h);
   CHECK(((h % 16).low() == 0 && (h % 16).high() == 15));
+  CHECK(((h / 4 - h / 8) * (n / 4 - n / 8)).low() == 0);
+  CHECK((h * n / Size(kSymbols[2]) % 16).high() == 15);
   CHECK(Print(CeilDiv(h, 2)) == "(h + 1) // 2");
   CHECK_THROWS_AS(n < h, NotFixed);
   CHECK_THROWS_AS(n * INT64_MAX * 2, InputError);

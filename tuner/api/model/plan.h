@@ -35,6 +35,7 @@ ModelPlan PlanFile(model::OnnxGraph onnx, const ModelOptions& options, OutputGua
 void DumpLastPass(const model::Graph& graph, const ModelOptions& options, OutputGuard guard);
 
 void NoteRaisedBounds(const ModelPlan& plan, const Context& context);
+
 void WarnIfUnsupported(const ModelPlan& plan, const std::string& path, const Context& context);
 
 }  // namespace tiletune::api

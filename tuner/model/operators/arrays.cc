@@ -36,12 +36,15 @@ Sizes Broadcast(Op& op, const Sizes& a, const Sizes& b) {
   if (a.size() < b.size()) return Broadcast(op, b, a);
   Sizes both = a;
   for (size_t i = a.size() - b.size(); const Size& extent : b) {
-    if (extent != 1 && both[i] != extent)
-      both[i] = both[i] == 1 ? extent
-                             : op.ExpectEqual(both[i], extent,
-                                              fmt::format("the shapes {} and {} do not broadcast",
-                                                          FormatDims(a), FormatDims(b)));
-    ++i;
+    Size& other = both[i++];
+    if (other == 1) other = extent;
+    if (extent == 1 || other == extent) continue;
+    const bool may_be_one = std::ranges::any_of(
+        std::array{other, extent}, [](const Size& x) { return !x.is_fixed() && x.low() <= 1; });
+    other = op.ExpectEqual(
+        other, extent,
+        fmt::format("the shapes {} and {} do not broadcast{}", FormatDims(a), FormatDims(b),
+                    may_be_one ? ", as it needs a fixed size of 1 for that" : ""));
   }
   return both;
 }

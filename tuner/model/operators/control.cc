@@ -53,9 +53,9 @@ Arrays TakeTurn(Op& op, const Turn& turn, const Array& number, const Arrays& sta
   return turn(number, state);
 }
 
-// Whether the two can be equal, and neither is plainly the other with more added.
-bool MayBeEqual(const Size& a, const Size& b) {
-  return a == b || (!IsAtMost(a, b) && !IsAtMost(b, a));
+// Whether the two can be equal, and the first is not plainly the second with more added.
+bool MayBeEqual(const Size& next, const Size& first) {
+  return next == first || (!IsAtMost(first, next) && !IsAtMost(next + 1, first));
 }
 
 // As steps that go round on the device. If it `must`, a run checks that the state keeps its shapes.
