@@ -6,7 +6,10 @@ from pathlib import Path
 
 # Within a group, a folder may include those after it.
 GROUPS = {
-    "tuner": ["cli", "api", "report", "export", "model", "search", "measure", "log", "fleet"],
+    "tuner": [
+        *["python", "cli", "options", "api", "report", "export"],
+        *["model", "search", "measure", "log", "fleet"],
+    ],
     "kernels": ["program", "llvm", "spirv", "ops", "gen", "ir", "space", "map", "target"],
     "agent": ["daemon", "worker", "runtime"],
     "proto": [],
@@ -51,6 +54,7 @@ def is_allowed(source: Path, header: str, is_ours: bool) -> bool:
 
 def main() -> int:
     sources = [path for group in GROUPS for path in Path(group).rglob("*.[ch]*")]
+    sources = [path for path in sources if path.suffix != ".pyc"]
     faults = [
         f"{source}: must not include {header}"
         for source in sources

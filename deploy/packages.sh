@@ -9,11 +9,11 @@ PRODUCT_PACKAGES=(
   libflatbuffers-dev flatbuffers-compiler libxxhash-dev libseccomp-dev
   libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev python3-pip
 )
-PACKAGING_PACKAGES=(dpkg-dev file)
+PACKAGING_PACKAGES=(dpkg-dev file python3-venv)
 TEST_PACKAGES=(
   catch2 qemu-user libcpuinfo-dev mesa-vulkan-drivers vulkan-validationlayers
   libnss-wrapper openssh-client openssh-server python3 chromium git "${PACKAGING_PACKAGES[@]}"
-  python3-grpcio python3-numpy python3-protobuf python3-venv python3-xxhash
+  python3-grpcio python3-numpy python3-protobuf python3-xxhash
   libonnx-dev libonnx-testdata
 )
 # For the device's architecture. These are unpacked in the build folder, and not installed.

@@ -154,6 +154,13 @@ std::optional<size_t> SymbolOf(const Program& program, const fb::PortT& input, s
   return program.sizes[input.sizes[axis]].a();
 }
 
+const char* NameOfAxis(const Program& program, const fb::PortT& port, size_t axis) {
+  if (port.sizes.empty() || program.sizes[port.sizes[axis]].op() == fb::SizeOp::Constant)
+    return nullptr;
+  const std::optional<size_t> symbol = SymbolOf(program, port, axis);
+  return symbol ? program.symbols[*symbol].name.c_str() : "";
+}
+
 void TakeShapes(const PackagedModel& package, std::span<const Shape> shapes, SizeTable& table) {
   const std::vector<fb::PortT>& inputs = package.model.inputs;
   const auto for_each_extent = [&](const auto& visit) {

@@ -40,6 +40,8 @@ std::string DescribeStatus(const PackagedModel& package, int status);
 
 // The number of the symbol that is this extent of an input, if it is not fixed.
 std::optional<size_t> SymbolOf(const Program& program, const fb::PortT& input, size_t axis);
+// Its dimension's name, "" if it is computed from others, or null if it is fixed.
+const char* NameOfAxis(const Program& program, const fb::PortT& port, size_t axis);
 
 // Gives the symbols the values that these shapes of the inputs have for them. Throws InputError,
 // which names the dimension, and then changes nothing.

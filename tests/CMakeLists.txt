@@ -89,6 +89,11 @@ add_test(NAME "random graphs match ONNX Runtime" COMMAND ${PROJECT_BINARY_DIR}/t
 set_tests_properties("random graphs match ONNX Runtime" PROPERTIES
   TIMEOUT 900 ENVIRONMENT VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST})
 
+add_test(NAME "the Python API" COMMAND ${PROJECT_BINARY_DIR}/test-tools/bin/python -B -m pytest
+  -p no:cacheprovider --quiet ${CMAKE_CURRENT_SOURCE_DIR}/python)
+set_tests_properties("the Python API" PROPERTIES TIMEOUT 300
+  ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST}")
+
 foreach(kind packages agent clone)
   add_test(NAME "install: ${kind}" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/install_test.sh ${kind}
     ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})

@@ -1,3 +1,3 @@
-foreach(folder fleet log measure search model export report api cli)
+foreach(folder fleet log measure search model export report api options cli python)
   add_subdirectory(${folder})
 endforeach()

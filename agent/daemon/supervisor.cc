@@ -33,7 +33,9 @@ std::optional<Report> Supervisor::Run(const Job& job, const std::map<std::string
   if (!worker_ || worker_->channel().Wait(0) || worker_->IsStopped()) StartWorker();
   worker_->channel().Send(Encode(job));
   std::optional<Report> report = Follow(job.call_limit_seconds, blobs, cancelled);
-  if (!report || report->failure) worker_.reset();
+  // A model that refuses its inputs has done no harm, and its state must outlast that.
+  const bool was_refused = job.stream && report && report->failure && report->failure->status != 0;
+  if (!report || (report->failure && !was_refused)) worker_.reset();
   return report;
 }
 

@@ -152,5 +152,9 @@ int tiletune_read(tiletune_program* program, const char* output, void* to, size_
   });
 }
 
-const char* tiletune_error(void) { return tiletune::LastError().c_str(); }
+const char* tiletune_error(void) { return tiletune::last_error.message.c_str(); }
+
+int tiletune_error_is_input(void) { return tiletune::last_error.is_input ? 1 : 0; }
+
+const char* tiletune_version(void) { return TILETUNE_VERSION; }
 // NOLINTEND(readability-identifier-naming)

@@ -7,11 +7,12 @@
 
 namespace tiletune {
 
-// Of the calling thread.
-inline std::string& LastError() {
-  thread_local std::string message;
-  return message;
-}
+struct LastError {
+  std::string message;
+  bool is_input = false;
+};
+
+inline thread_local LastError last_error;
 
 // No exception may cross into C.
 template <typename Action>
@@ -19,7 +20,7 @@ int Guarded(const Action& action) try {
   action();
   return 0;
 } catch (const std::exception& error) {
-  LastError() = error.what();
+  last_error = {error.what(), dynamic_cast<const InputError*>(&error) != nullptr};
   return 1;
 }
 

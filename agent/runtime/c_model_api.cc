@@ -6,29 +6,10 @@
 #include "agent/runtime/c_errors.h"
 #include "agent/runtime/handle_guard.h"
 #include "agent/runtime/model_context.h"
-#include "agent/runtime/tiletune_runtime.h"
+#include "agent/runtime/tensor_list.h"
 
 namespace tiletune {
 namespace {
-
-// They point to `shapes`, if those are given.
-std::vector<tiletune_tensor> Describe(const std::vector<fb::PortT>& ports,
-                                      std::span<const Shape> shapes = {}) {
-  std::vector<tiletune_tensor> tensors;
-  for (const fb::PortT& port : ports) {
-    const Shape& shape = shapes.empty() ? port.shape : shapes[tensors.size()];
-    tensors.push_back({port.name.c_str(), TraitsOf(ElementOf(port)).name.data(),
-                       static_cast<int>(shape.size()), shape.data(), BytesIn(port),
-                       port.description.c_str()});
-  }
-  return tensors;
-}
-
-void CountBytes(const std::vector<fb::PortT>& ports, std::vector<tiletune_tensor>& tensors) {
-  for (size_t i = 0; tiletune_tensor & tensor : tensors)
-    tensor.bytes =
-        ElementCount(std::span(tensor.shape, tensor.rank)) * TraitsOf(ElementOf(ports[i++])).bytes;
-}
 
 std::vector<tiletune_dimension> DimensionsOf(const Program& program) {
   std::vector<tiletune_dimension> dimensions;
@@ -40,10 +21,6 @@ std::vector<tiletune_dimension> DimensionsOf(const Program& program) {
 bool HasOpenShapes(const fb::ModelT& model) {
   const auto is_open = [](const fb::PortT& port) { return !port.sizes.empty(); };
   return std::ranges::any_of(model.inputs, is_open) || std::ranges::any_of(model.outputs, is_open);
-}
-
-const tiletune_tensor* At(const std::vector<tiletune_tensor>& tensors, int index) {
-  return index >= 0 && index < std::ssize(tensors) ? &tensors[index] : nullptr;
 }
 
 Mapping CopyOf(const void* bytes, size_t size) {
@@ -66,8 +43,6 @@ struct tiletune_context {
   explicit tiletune_context(std::unique_ptr<tiletune::ModelContext> made)
       : context(std::move(made)) {}
 
-  const tiletune::fb::ModelT& description() const { return context->model()->description(); }
-
   // On the calling thread's turn. Even an action that fails may change the outputs' shapes.
   template <typename Action>
   void Do(const Action& action) {
@@ -82,15 +57,14 @@ struct tiletune_context {
   }
 
   void CountBytes() {
-    tiletune::CountBytes(description().inputs, inputs);
-    tiletune::CountBytes(description().outputs, outputs);
+    inputs.CountBytes();
+    outputs.CountBytes();
   }
 
   std::unique_ptr<tiletune::ModelContext> context;
-  std::vector<tiletune_tensor> inputs =
-      tiletune::Describe(description().inputs, context->input_shapes());
-  std::vector<tiletune_tensor> outputs =
-      tiletune::Describe(description().outputs, context->output_shapes());
+  const tiletune::PackagedModel& package = context->model()->package();
+  tiletune::TensorList inputs{package.program, package.model.inputs, context->input_shapes()};
+  tiletune::TensorList outputs{package.program, package.model.outputs, context->output_shapes()};
   tiletune::HandleGuard guard{context->model()->uses_gpu()};
 };
 
@@ -119,8 +93,8 @@ struct tiletune_model {
 
   std::optional<tiletune_context> own;
   std::shared_ptr<tiletune::LoadedModel> model = own->context->model();
-  std::vector<tiletune_tensor> inputs = tiletune::Describe(description().inputs);
-  std::vector<tiletune_tensor> outputs = tiletune::Describe(description().outputs);
+  tiletune::TensorList inputs{model->package().program, description().inputs};
+  tiletune::TensorList outputs{model->package().program, description().outputs};
   std::vector<tiletune_dimension> dimensions = tiletune::DimensionsOf(model->package().program);
   tiletune::HandleGuard guard{model->uses_gpu()};
 };
@@ -161,19 +135,19 @@ void tiletune_model_close(tiletune_model* model) {
 }
 
 int tiletune_model_inputs(const tiletune_model* model) {
-  return model == nullptr ? 0 : static_cast<int>(model->inputs.size());
+  return model == nullptr ? 0 : model->inputs.size();
 }
 
 int tiletune_model_outputs(const tiletune_model* model) {
-  return model == nullptr ? 0 : static_cast<int>(model->outputs.size());
+  return model == nullptr ? 0 : model->outputs.size();
 }
 
 const tiletune_tensor* tiletune_model_input(const tiletune_model* model, int index) {
-  return model == nullptr ? nullptr : tiletune::At(model->inputs, index);
+  return model == nullptr ? nullptr : model->inputs.At(index);
 }
 
 const tiletune_tensor* tiletune_model_output(const tiletune_model* model, int index) {
-  return model == nullptr ? nullptr : tiletune::At(model->outputs, index);
+  return model == nullptr ? nullptr : model->outputs.At(index);
 }
 
 int tiletune_model_threads(const tiletune_model* model) {
@@ -228,11 +202,11 @@ int tiletune_context_set_shapes(tiletune_context* context, const int64_t* const*
 }
 
 const tiletune_tensor* tiletune_context_input(const tiletune_context* context, int index) {
-  return context == nullptr ? nullptr : tiletune::At(context->inputs, index);
+  return context == nullptr ? nullptr : context->inputs.At(index);
 }
 
 const tiletune_tensor* tiletune_context_output(const tiletune_context* context, int index) {
-  return context == nullptr ? nullptr : tiletune::At(context->outputs, index);
+  return context == nullptr ? nullptr : context->outputs.At(index);
 }
 
 int tiletune_context_run(tiletune_context* context, const void* const* inputs, void* const* outputs,

@@ -13,7 +13,7 @@ std::pair<BuildKind, size_t> ParseDevice(std::string_view device) {
   const std::vector<std::string> parts = Split(device, ':');
   const int64_t gpu = parts.size() == 1 ? 0 : ParseInteger(parts[1]).value_or(-1);
   if (parts[0] == "vulkan" && parts.size() <= 2 && gpu >= 0) return {BuildKind::kGpu, gpu};
-  throw InputError("there is no device '{}'; use cpu, vulkan, vulkan:N or NULL", device);
+  throw InputError("there is no device '{}'; use cpu, vulkan or vulkan:N, or name none", device);
 }
 
 std::vector<Shape> LargestShapes(const std::vector<fb::PortT>& ports) {

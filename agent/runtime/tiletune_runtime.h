@@ -30,6 +30,8 @@ typedef struct {
   size_t bytes;
   /* Empty if it has none. */
   const char* description;
+  /* For each axis: NULL if it is fixed, its dimension's name, or "" if the model computes it. */
+  const char* const* dims;
 } tiletune_tensor;
 
 /* Maps the file, and checks that it is whole, and loads the best build of the model that this
@@ -149,6 +151,12 @@ int tiletune_read(tiletune_program* program, const char* output, void* to, size_
 
 /* Why the calling thread's latest failed call failed. */
 const char* tiletune_error(void);
+
+/* Whether that was for what the call was given, and not for a fault of the device or its driver. */
+int tiletune_error_is_input(void);
+
+/* Such as "1.2.0". */
+const char* tiletune_version(void);
 
 #ifdef __cplusplus
 }

@@ -35,7 +35,7 @@ Report Stream::Serve(const fb::StreamT& request, std::string_view inputs,
   if (!failure) return report;
   // The next run may start with a longer cache, and would find the rows that this one wrote.
   if (!host().sizes().has_run()) instance_->ClearState();
-  return Refused(*failure, instance_->status(), report.runs);
+  return Refused(*failure, failure->fault == Fault::kCrash ? 0 : instance_->status(), report.runs);
 }
 
 void Stream::Cut(int64_t length) const {

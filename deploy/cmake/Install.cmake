@@ -37,6 +37,7 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "${PROJECT_DESCRIPTION}")
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_GENERATOR TGZ)
 if(TILETUNE_PARTS STREQUAL all)
+  install(TARGETS tiletune_jobs DESTINATION lib COMPONENT python EXCLUDE_FROM_ALL)  # For the wheel.
   install(FILES README.md DESTINATION share/doc/tiletune)
   install(DIRECTORY docs docs/examples DESTINATION share/doc/tiletune)
   # The manual links to these.

@@ -85,8 +85,9 @@ std::vector<std::string> ListMissing(const Changes& changes, std::span<const Rec
 
 }  // namespace
 
-BaselineResult CompareWithBaseline(BaselineOptions options, const Context& context) {
+BaselineResult CompareWithBaseline(BestOptions options, const Context& context) {
   const InterruptScope scope(context.cancel);
+  if (options.nearest) throw InputError("--nearest takes workloads, and no --baseline; keep one");
   RequireLog(options.baseline);
   const std::vector<Workload> workloads = ReadWorkloads(options, context).Distinct();
   const Log log = Log::ForReading(options.db);
@@ -96,7 +97,7 @@ BaselineResult CompareWithBaseline(BaselineOptions options, const Context& conte
   Changes changes = PairUp(RecordsOf(BestFinder(options, old), workloads), present);
   for (Change& change : changes.compared)
     change.is_regression =
-        change.slowdown() > options.max_regression && change.now.time.low > change.before.time.high;
+        change.slowdown() > options.AllowedSlowdown() && change.now.time.low > change.before.time.high;
   return {changes.compared, ListMissing(changes, present, workloads, context)};
 }
 
@@ -109,6 +110,16 @@ Json ToJson(const Change& change) {
               {"slowdown", change.slowdown()},
               {"regressed", change.is_regression}});
   return row;
+}
+
+Json ToJson(const BaselineResult& result) {
+  Json answer = {
+      {"results", Json::array()}, {"regressions", Json::array()}, {"missing", result.missing}};
+  for (const Change& change : result.changes) {
+    answer["results"].push_back(ToJson(change));
+    if (change.is_regression) answer["regressions"].push_back(ToJson(change));
+  }
+  return answer;
 }
 
 }  // namespace tiletune::api

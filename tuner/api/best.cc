@@ -87,6 +87,8 @@ void CheckSelector(const DeviceOptions& options, const Log& log) {
 
 BestResult Best(BestOptions options, const Context& context) {
   const InterruptScope scope(context.cancel);
+  if (options.max_regression)
+    throw InputError("--max-regression needs an older log; add --baseline OLD.db");
   if (options.nearest && options.workloads.empty())
     throw InputError("--nearest takes workloads; name those that you want");
   const std::vector<Workload> workloads = ReadWorkloads(options, context).Distinct();
@@ -132,6 +134,12 @@ Json ToJson(const std::variant<Record, NearestConfig>& row, bool nearest) {
     json.update({{"measured", other == nullptr},
                  {"nearest", other != nullptr ? Json(other->offer.source) : Json()}});
   return json;
+}
+
+Json ToJson(const BestOptions& options, const BestResult& result) {
+  Json rows = Json::array();
+  for (const auto& row : result.rows) rows.push_back(ToJson(row, options.nearest));
+  return {{"results", rows}, {"missing", result.missing}};
 }
 
 }  // namespace tiletune::api

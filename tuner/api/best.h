@@ -8,6 +8,11 @@ namespace tiletune::api {
 
 struct BestOptions : WorkloadOptions {
   bool nearest = false;
+  // An older log to compare with, and the slowdown that is allowed: 0.05 for 5%.
+  std::string baseline;
+  std::optional<double> max_regression;
+
+  double AllowedSlowdown() const { return max_regression.value_or(0.05); }
 };
 
 // A config for a workload that has no result on that device.
@@ -26,13 +31,6 @@ struct BestResult {
 // build has not compiled yet is compiled, to see whether its result is out of date.
 BestResult Best(BestOptions options, const Context& context);
 
-struct BaselineOptions : WorkloadOptions {
-  // An older log.
-  std::string baseline;
-  // 0.05 for 5%.
-  double max_regression = 0.05;
-};
-
 struct Change {
   Record before;
   Record now;
@@ -48,11 +46,13 @@ struct BaselineResult {
   std::vector<std::string> missing;
 };
 
-BaselineResult CompareWithBaseline(BaselineOptions options, const Context& context);
+BaselineResult CompareWithBaseline(BestOptions options, const Context& context);
 
 // With `nearest`, a row says whether it was measured.
 Json ToJson(const std::variant<Record, NearestConfig>& row, bool nearest);
+Json ToJson(const BestOptions& options, const BestResult& result);
 Json ToJson(const Change& change);
+Json ToJson(const BaselineResult& result);
 
 // Throws InputError for cores that no machine in the log has: that is a mistake, and no missing
 // result.

@@ -45,4 +45,10 @@ ExportResult Export(ExportOptions options, const Context& context) {
   return result;
 }
 
+Json ToJson(const ExportResult& result) {
+  Json answer = Json::parse(result.manifest);
+  answer["files"] = result.files;
+  return answer;
+}
+
 }  // namespace tiletune::api

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tuner/api/json.h"
 #include "tuner/api/workload_list.h"
 #include "tuner/export/contents.h"
 
@@ -28,5 +29,6 @@ struct ExportResult {
 
 // Writes the best kernels as a C library, or for a GPU as a package.
 ExportResult Export(ExportOptions options, const Context& context);
+Json ToJson(const ExportResult& result);
 
 }  // namespace tiletune::api

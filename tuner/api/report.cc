@@ -34,4 +34,8 @@ ReportResult WriteReport(ReportOptions options, const Context& context) {
   return {file, std::ssize(digest.tasks), trials};
 }
 
+Json ToJson(const ReportResult& result) {
+  return {{"file", result.file}, {"results", result.results}, {"trials", result.trials}};
+}
+
 }  // namespace tiletune::api

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tuner/api/json.h"
 #include "tuner/api/workload_list.h"
 
 namespace tiletune::api {
@@ -17,5 +18,6 @@ struct ReportResult {
 
 // Writes the log, or these workloads of it, as one HTML page.
 ReportResult WriteReport(ReportOptions options, const Context& context);
+Json ToJson(const ReportResult& result);
 
 }  // namespace tiletune::api

@@ -154,6 +154,30 @@ TuneResult Tune(const TuneOptions& options, const Context& context) {
   return result;
 }
 
+std::string Describe(const SearchStatus& status) {
+  const auto& [task, p, takes_turns] = status;
+  std::string details = Count(p.trials, "trial");
+  if (p.failures > 0) details += fmt::format(", {} failed", p.failures);
+  if (p.best_seconds) {
+    details += fmt::format(", best {} ({} GFLOP/s)", FormatSeconds(*p.best_seconds),
+                           FormatGflops(task.workload->Flops() / *p.best_seconds / 1e9));
+  }
+  if (p.in_finals) {
+    details += ", finals";
+  } else if (p.seconds_left) {
+    details += fmt::format(", about {:.0f} s left", std::ceil(*p.seconds_left));
+  }
+  return details;
+}
+
+Json ToJson(const TuneOptions& options, const TuneResult& result) {
+  Json answer = {{"results", Json::array()}};
+  if (options.any_m) answer["added"] = Json::array();
+  for (const TuneRow& row : result.rows)
+    answer[row.is_named ? "results" : "added"].push_back(ToJson(row));
+  return answer;
+}
+
 Json ToJson(const TuneRow& tuned) {
   const auto& [task, result, wall_seconds, is_named] = tuned;
   Json row = ToJson(task, result.best);

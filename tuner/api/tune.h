@@ -49,6 +49,10 @@ TuneResult Tune(const TuneOptions& options, const Context& context);
 // result.
 void TuneList(TuneOptions options, WorkloadList list, const Context& context, TuneResult& result);
 
+// Such as "12 trials, best 1.20 ms (98.1 GFLOP/s), about 3 s left".
+std::string Describe(const SearchStatus& status);
+
 Json ToJson(const TuneRow& tuned);
+Json ToJson(const TuneOptions& options, const TuneResult& result);
 
 }  // namespace tiletune::api

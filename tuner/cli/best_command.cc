@@ -25,11 +25,11 @@ std::vector<std::string> TableRow(const Json& row) {
 
 int ListBest(const api::BestOptions& options, Format format) {
   const api::BestResult result = api::Best(options, Console().context());
-  Json rows = Json::array();
+  const Json answer = ToJson(options, result);
+  const Json& rows = answer["results"];
   Table table = {{"WORKLOAD", "DEVICE", "THREADS", "ISA", "TIME", "GFLOP/S", "CONFIG"}};
-  for (const auto& row : result.rows)
-    table.push_back(TableRow(rows.emplace_back(api::ToJson(row, options.nearest))));
-  if (format == Format::kJson) PrintJson({{"results", rows}, {"missing", result.missing}});
+  for (const Json& row : rows) table.push_back(TableRow(row));
+  if (format == Format::kJson) PrintJson(answer);
   if (format == Format::kCsv)
     fmt::print("{}", api::FormatCsv(api::ToJson(Record(), options.nearest), rows));
   if (format == Format::kTable && !rows.empty()) PrintTable(table);
@@ -46,20 +46,18 @@ void PrintRegressions(const Json& regressions) {
   if (!regressions.empty()) PrintTable(table);
 }
 
-int ListRegressions(const api::BaselineOptions& options, Format format) {
-  const auto [changes, missing] = api::CompareWithBaseline(options, Console().context());
-  Json rows = Json::array();
-  Json regressions = Json::array();
+int ListRegressions(const api::BestOptions& options, Format format) {
+  const api::BaselineResult result = api::CompareWithBaseline(options, Console().context());
+  const Json answer = ToJson(result);
+  const Json& rows = answer["results"];
+  const Json& regressions = answer["regressions"];
   int64_t stale = 0;
   int64_t doubtful = 0;
-  for (const api::Change& change : changes) {
-    rows.push_back(ToJson(change));
-    if (change.is_regression) regressions.push_back(rows.back());
-    doubtful += change.slowdown() > options.max_regression && !change.is_regression ? 1 : 0;
+  for (const api::Change& change : result.changes) {
+    doubtful += change.slowdown() > options.AllowedSlowdown() && !change.is_regression ? 1 : 0;
     stale += change.now.measured_at == change.before.measured_at ? 1 : 0;
   }
-  if (format == Format::kJson)
-    PrintJson({{"results", rows}, {"regressions", regressions}, {"missing", missing}});
+  if (format == Format::kJson) PrintJson(answer);
   if (format == Format::kCsv) fmt::print("{}", api::FormatCsv(ToJson(api::Change()), rows));
   if (format == Format::kTable) PrintRegressions(regressions);
   if (rows.empty())
@@ -68,12 +66,12 @@ int ListRegressions(const api::BaselineOptions& options, Format format) {
         "into both",
         options.db, options.baseline);
   Note(fmt::format("{} of {} slowed by more than {:g}%", regressions.size(),
-                   Count(std::ssize(rows), "result"), 100 * options.max_regression));
+                   Count(std::ssize(rows), "result"), 100 * options.AllowedSlowdown()));
   if (doubtful > 0) Note(fmt::format("{} more did, but within the noise of the timing", doubtful));
   if (stale > 0)
     Warn(fmt::format("not timed since the baseline: {}; run tune --remeasure",
                      Count(stale, "result")));
-  return regressions.empty() && missing.empty() ? 0 : 1;
+  return regressions.empty() && result.missing.empty() ? 0 : 1;
 }
 
 }  // namespace
@@ -81,27 +79,11 @@ int ListRegressions(const api::BaselineOptions& options, Format format) {
 int BestCommand(Parser& p) {
   api::BestOptions options;
   bool csv = false;
-  std::string baseline;
-  std::optional<double> max_regression;
-  AddWorkloads(p, options, false);
-  AddDevice(p, options);
-  p.Flag("--csv", csv, "Print CSV");
-  p.Flag("--nearest", options.nearest, "Offer the closest shape's config where there is no result");
-  p.Text("--baseline", baseline, "FILE", "Exit 1, listing what is slower than in this older log");
-  p.Quantity("--max-regression", max_regression, ParsePercentage, "5%",
-             "The slowdown that --baseline allows (default: 5%)");
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForBest(options).Flag("--csv", csv, "Print CSV"));
   if (json && csv) throw InputError("--csv does not go with --json; keep one");
-  if (options.nearest && !baseline.empty())
-    throw InputError("--nearest takes workloads, and no --baseline; keep one");
-  if (max_regression && baseline.empty())
-    throw InputError("--max-regression needs an older log; add --baseline OLD.db");
 
   const Format format = json ? Format::kJson : (csv ? Format::kCsv : Format::kTable);
-  if (baseline.empty()) return ListBest(options, format);
-  api::BaselineOptions comparison{options, baseline};
-  if (max_regression) comparison.max_regression = *max_regression;
-  return ListRegressions(comparison, format);
+  return (options.baseline.empty() ? ListBest : ListRegressions)(options, format);
 }
 
 }  // namespace tiletune::cli

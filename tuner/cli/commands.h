@@ -4,7 +4,8 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "tuner/cli/console.h"
-#include "tuner/cli/options.h"
+#include "tuner/cli/parser.h"
+#include "tuner/options/jobs.h"
 
 namespace tiletune::cli {
 

@@ -64,23 +64,7 @@ void Print(const api::CompileOptions& options, const api::CompileResult& result)
 
 int ModelCompileCommand(Parser& p) {
   api::CompileOptions options;
-  p.Text("model", options.model, "", "An .onnx file").Required();
-  AddOutput(p, options.output);
-  AddModelOptions(p, options);
-  p.Quantity("--tune", options.tune_seconds, ParseDuration, "60s",
-             "Tune for this long first, and check the package on the device");
-  p.Text("--name", options.name, "NAME", "The model's name in the package (default: the file's)");
-  p.Flag("--advice", options.advice, "List each node's back end, and why; -o may then be left out");
-  p.Quantity("--max-submit", options.max_submit_seconds, ParseDuration, "4ms",
-             "The longest that one submission to the GPU should last");
-  p.Number("--jobs", options.jobs, 1, 1024, "Parallel compiles (default: one for each core)");
-  AddRequireTuned(p, options.require_tuned);
-  AddDumpPasses(p, options);
-  AddDevice(p, options);
-  AddSnapshot(p, options);
-  AddAgents(p, options);
-  AddPatience(p, options);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForCompile(options));
 
   const api::CompileResult result = api::Compile(options, Console().context());
   json ? PrintJson(ToJson(options, result)) : Print(options, result);

@@ -1,27 +1,15 @@
 #include "tuner/cli/console.h"
 
-#include <cmath>
-
 #include "common/text.h"
+#include "tuner/api/tune.h"
 
 namespace tiletune::cli {
 
 void Console::OnSearch(const std::string& device, const api::SearchStatus& status) {
-  const auto& [task, p, takes_turns] = status;
-  std::string details = (takes_turns ? Spell(task.workload) + ": " : "") + Count(p.trials, "trial");
-  if (p.failures > 0) details += fmt::format(", {} failed", p.failures);
-  if (p.best_seconds) {
-    details += fmt::format(", best {} ({} GFLOP/s)", FormatSeconds(*p.best_seconds),
-                           FormatGflops(task.workload->Flops() / *p.best_seconds / 1e9));
-  }
-  if (p.in_finals) {
-    details += ", finals";
-  } else if (p.seconds_left) {
-    details += fmt::format(", about {:.0f} s left", std::ceil(*p.seconds_left));
-  }
   const std::scoped_lock lock(mutex_);
-  lines_[device].details = details;
-  Show(device, is_live_ && p.in_finals);
+  lines_[device].details =
+      (status.takes_turns ? Spell(status.task.workload) + ": " : "") + api::Describe(status);
+  Show(device, is_live_ && status.progress.in_finals);
 }
 
 // Where it is not a terminal, a short compile says nothing.

@@ -8,10 +8,9 @@ namespace tiletune::cli {
 namespace {
 
 // The log, and whether to print JSON.
-std::pair<std::string, bool> ParseWithLog(Parser& p) {
+std::pair<std::string, bool> ParseWithLog(Parser& p, opt::OptionList list = {}) {
   std::string db = api::DefaultLog();
-  AddLog(p, db);
-  const bool json = p.Parse();
+  const bool json = p.Parse(list.Add(opt::LogOption(db)));
   return {db, json};
 }
 
@@ -67,10 +66,11 @@ int DbCheckCommand(Parser& p) {
 
 int DbMergeCommand(Parser& p) {
   std::vector<std::string> files;
-  p.List("file", files, "", "The files to read").Required();
   bool salvage = false;
-  p.Flag("--salvage", salvage, "Take whatever is sound from damaged logs");
-  const auto [db, json] = ParseWithLog(p);
+  opt::OptionList list;
+  list.List("file", files, "", "The logs to add").Required();
+  list.Flag("--salvage", salvage, "Take whatever can still be read from damaged logs");
+  const auto [db, json] = ParseWithLog(p, list);
 
   const MergeResult result = api::Merge(db, files, salvage);
   if (json) {
@@ -92,8 +92,7 @@ int DbMergeCommand(Parser& p) {
 
 int DbExportCommand(Parser& p) {
   std::string file;
-  AddOutput(p, file);
-  const auto [db, json] = ParseWithLog(p);
+  const auto [db, json] = ParseWithLog(p, opt::OutputOption(file));
 
   if (json && file.empty()) throw InputError("--json prints only a summary; add -o FILE");
   if (file.empty()) {
@@ -111,8 +110,8 @@ int DbExportCommand(Parser& p) {
 
 int DbImportCommand(Parser& p) {
   std::vector<std::string> files;
-  p.List("file", files, "", "The files to read").Required();
-  const auto [db, json] = ParseWithLog(p);
+  const auto [db, json] =
+      ParseWithLog(p, opt::OptionList().List("file", files, "", "The files to read").Required());
 
   const ImportResult result = api::Import(db, files);
   if (json) {
@@ -137,10 +136,11 @@ int DbImportCommand(Parser& p) {
 int DbPruneCommand(Parser& p) {
   std::optional<int64_t> keep;
   bool dry_run = false;
-  p.Number("--keep", keep, 0, INT64_MAX,
-           "Also remove each search's trials but for its N fastest and its finalists");
-  p.Flag("--dry-run", dry_run, "Only say what would be removed");
-  const auto [db, json] = ParseWithLog(p);
+  opt::OptionList list;
+  list.Number("--keep", keep, 0, INT64_MAX,
+              "Keep only the N fastest trials and the finalists of each search");
+  list.Flag("--dry-run", dry_run, "Only say what would be removed");
+  const auto [db, json] = ParseWithLog(p, list);
 
   const auto [pruned, before, after] = api::PruneLog(db, keep, dry_run);
   if (json) {

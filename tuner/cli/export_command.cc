@@ -32,21 +32,10 @@ void PrintLibrary(const api::ExportResult& result) {
 
 int ExportCommand(Parser& p) {
   api::ExportOptions options;
-  AddWorkloads(p, options);
-  p.Text("--name", options.name, "NAME", "The name of the library and its functions").Required();
-  p.Text("-o,--output", options.folder, "DIR", "The folder to write to").Required();
-  p.Choice("--abi", options.abi, AbiNames(), "The system to link for (default: the device's)");
-  AddRequireTuned(p, options.require_tuned);
-  AddAnyM(p, options.any_m);
-  AddConfig(p, options.config);
-  AddDevice(p, options, &options);
-  AddAgents(p, options);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForExport(options));
 
   const api::ExportResult result = api::Export(options, Console().context());
-  Json answer = Json::parse(result.manifest);
-  answer["files"] = result.files;
-  json ? PrintJson(answer) : PrintLibrary(result);
+  json ? PrintJson(ToJson(result)) : PrintLibrary(result);
   return 0;
 }
 

@@ -62,12 +62,7 @@ void PrintRun(const api::RunResult& result) {
 
 int SpaceCommand(Parser& p) {
   api::SpaceOptions options;
-  AddWorkloads(p, options);
-  AddOverrides(p, options);
-  AddDevice(p, options);
-  AddAgents(p, options);
-  AddSnapshot(p, options);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForSpace(options));
 
   const api::SpaceResult result = api::DescribeSpaces(options, Console().context());
   json ? PrintJson(ToJson(result)) : PrintSpaces(result);
@@ -76,16 +71,7 @@ int SpaceCommand(Parser& p) {
 
 int RunCommand(Parser& p) {
   api::RunOptions options;
-  AddWorkloads(p, options);
-  AddConfig(p, options.config);
-  p.List("--input", options.inputs, "NAME=F.npy",
-         "Your own data, weight, bias, residual, scale, data_zero_point or out_zero_point; "
-         "the last three may be numbers");
-  p.List("--output", options.outputs, "out=F.npy", "Save the result");
-  AddDevice(p, options);
-  AddAgents(p, options);
-  AddPatience(p, options);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForRun(options));
 
   const api::RunResult result = api::Run(options, Console().context());
   json ? PrintJson(ToJson(result)) : PrintRun(result);
@@ -95,14 +81,7 @@ int RunCommand(Parser& p) {
 
 int ShowCommand(Parser& p) {
   api::ShowOptions options;
-  AddWorkloads(p, options);
-  p.Choice("--emit", options.emit, {"loops", "llvm", "asm", "glsl", "spirv", "program"},
-           "What to print (default: loops)");
-  AddConfig(p, options.config);
-  AddDevice(p, options);
-  AddAgents(p, options);
-  AddSnapshot(p, options);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForShow(options));
 
   const auto [task, choice, text] = api::Show(options, Console().context());
   if (json) {

@@ -9,21 +9,6 @@ namespace {
 
 constexpr size_t kSlowestListed = 5;
 
-void AddRunning(Parser& p, api::PackageOptions& options) {
-  AddPackage(p, options.package);
-  p.Text("--name", options.name, "NAME", "Which of the package's models");
-  p.Number("--build", options.build, 1, 1'000'000,
-           "Which of its builds, as model info numbers them");
-  p.List("--input", options.inputs, "NAME=F.npy", "An input (default: seeded values)");
-  p.Text("--device", options.request.device, "[LABEL/]D",
-         std::string(kDeviceHelp) + " (default: whichever the best build is for)");
-  p.Number("--threads", options.request.threads, 1, 1024, "Default: those it was compiled for");
-  p.Quantity("--time", options.seconds, ParseDuration, "30s",
-             "How long to time it for (default: 500ms)");
-  AddAgents(p, options);
-  AddPatience(p, options);
-}
-
 void Print(const api::ModelRun& run) {
   Table table;
   for (const fb::PortT& port : run.build.outputs)
@@ -72,14 +57,7 @@ void Print(const api::ProfileOptions& options, const model::Profile& profile) {
 
 int ModelRunCommand(Parser& p) {
   api::RunModelOptions options;
-  AddRunning(p, options);
-  p.List("--output", options.outputs, "NAME=F.npy", "Save an output");
-  p.Flag("--steps", options.steps,
-         "Run once for each entry of the inputs' first axis, keeping the state");
-  p.Text("--check", options.check, "MODEL.onnx", "Compare with a plain evaluation of this model");
-  p.Quantity("--tolerance", options.tolerance, ParsePercentage, "0.1%",
-             "The error that --check allows, as a share of a tensor's largest value");
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForModelRun(options));
 
   const api::ModelRun run = api::RunModel(options, Console().context());
   json ? PrintJson(ToJson(run)) : Print(run);
@@ -88,13 +66,7 @@ int ModelRunCommand(Parser& p) {
 
 int ModelPerfCommand(Parser& p) {
   api::ProfileOptions options;
-  AddRunning(p, options);
-  AddOutput(p, options.output);
-  p.Flag("--static", options.is_static, "Run nothing: estimate from the log and the cost estimate");
-  p.Quantity("--slower-than", options.slower_than_seconds, ParseWait, "100us",
-             "List the layers that take longer, with what to try");
-  AddLog(p, options.db);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForProfile(options));
 
   const model::Profile profile = api::ProfileModel(options, Console().context());
   json ? PrintJson(ToJson(options, profile)) : Print(options, profile);

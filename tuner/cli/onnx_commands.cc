@@ -1,10 +1,8 @@
 // model stats, model convert and model edit.
 
-#include "common/text_file.h"
 #include "tuner/api/model/onnx_files.h"
 #include "tuner/cli/commands.h"
 #include "tuner/model/edits/editor.h"
-#include "tuner/model/edits/edits.h"
 
 namespace tiletune::cli {
 namespace {
@@ -52,6 +50,14 @@ void Print(const api::ModelStats& stats) {
     fmt::print("unsupported\n{}\n", Join(api::ListUnsupported(stats.unsupported), "\n"));
 }
 
+void Print(const api::ConvertResult& result, const std::string& file) {
+  Table table;
+  for (const auto& [rule, count] : result.rules) table.push_back({rule, std::to_string(count)});
+  PrintTable(table.empty() ? Table{{"no rule applies"}} : table);
+  fmt::print("wrote {}: {} in place of {}\n", file, Count(result.nodes, "node"),
+             result.nodes_before);
+}
+
 void Print(const api::EditResult& result, const std::string& file) {
   for (const std::string& line : result.done) fmt::print("{}\n", Printable(line));
   fmt::print("wrote {}\n", file);
@@ -64,21 +70,11 @@ void Print(const api::EditResult& result, const std::string& file) {
   PrintTable(table, "  ");
 }
 
-void AddModel(Parser& p, api::OnnxOptions& options, bool writes) {
-  p.Text("model", options.model, "", "An .onnx file").Required();
-  if (!writes) return;
-  AddOutput(p, options.output);
-  p.Required();
-}
-
 }  // namespace
 
 int ModelStatsCommand(Parser& p) {
   api::OnnxOptions options;
-  AddModel(p, options, false);
-  AddModelOptions(p, options);
-  AddDumpPasses(p, options);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForStats(options));
 
   const api::ModelStats stats = api::MeasureModel(options, Console().context());
   json ? PrintJson(ToJson(stats)) : Print(stats);
@@ -87,51 +83,21 @@ int ModelStatsCommand(Parser& p) {
 
 int ModelConvertCommand(Parser& p) {
   api::OnnxOptions options;
-  AddModel(p, options, true);
-  AddModelOptions(p, options);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForConvert(options));
 
-  const auto [nodes_before, nodes, counts] = api::ConvertModel(options, Console().context());
-  Json rules = Json::object();
-  Table table;
-  for (const auto& [rule, count] : counts) {
-    rules[rule] = count;
-    table.push_back({rule, std::to_string(count)});
-  }
-  if (json) {
-    PrintJson({{"file", options.output},
-               {"nodes_before", nodes_before},
-               {"nodes", nodes},
-               {"rules", rules}});
-    return 0;
-  }
-  PrintTable(table.empty() ? Table{{"no rule applies"}} : table);
-  fmt::print("wrote {}: {} in place of {}\n", options.output, Count(nodes, "node"), nodes_before);
+  const api::ConvertResult result = api::ConvertModel(options, Console().context());
+  json ? PrintJson(ToJson(options, result)) : Print(result, options.output);
   return 0;
 }
 
 int ModelEditCommand(Parser& p) {
   api::EditOptions options;
-  AddModel(p, options, true);
-  for (const model::EditKind& kind : model::EditKinds()) {
-    p.InOrder("--" + kind.name, kind.arguments, kind.help,
-              [&options, &kind](const std::vector<std::string>& words) {
-                if (!std::ranges::all_of(words, IsUtf8))
-                  throw InputError(
-                      "what follows --{} is not UTF-8 text; use a terminal or a script in UTF-8",
-                      kind.name);
-                options.edits.emplace_back(kind.name, words);
-              });
-  }
-  AddDims(p, options);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForEdit(options));
+  if (options.edits.empty() && options.dims.empty())
+    throw InputError("no edit is given; see tiletune model edit --help");
 
   const api::EditResult result = api::EditModel(options, Console().context());
-  json ? PrintJson({{"file", options.output},
-                    {"edits", result.done},
-                    {"inputs", api::ToJson(result.inputs)},
-                    {"outputs", api::ToJson(result.outputs)}})
-       : Print(result, options.output);
+  json ? PrintJson(ToJson(options, result)) : Print(result, options.output);
   return 0;
 }
 

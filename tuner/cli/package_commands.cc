@@ -68,27 +68,17 @@ void PrintModel(const Json& model) {
 }  // namespace
 
 int ModelLinkCommand(Parser& p) {
-  std::vector<std::string> files;
-  p.List("file", files, "", "The files to read").Required();
-  std::string output;
-  AddOutput(p, output);
-  const bool json = p.Required().Parse();
+  api::LinkOptions options;
+  const bool json = p.Parse(opt::ForLink(options));
 
-  const api::LinkResult result = api::LinkPackages(files, output);
-  Json builds = Json::array();
-  Table table;
-  for (const auto& [model, device] : result.builds) {
-    builds.push_back({{"model", model}, {"device", device}});
-    table.push_back({model, device});
-  }
+  const api::LinkResult result = api::LinkPackages(options);
   if (json) {
-    PrintJson({{"file", output},
-               {"bytes", result.bytes},
-               {"bytes_before", result.bytes_before},
-               {"builds", builds}});
+    PrintJson(ToJson(options, result));
     return 0;
   }
-  fmt::print("wrote {}: {}, from {}\n", output, FormatSize(result.bytes),
+  Table table;
+  for (const auto& [model, device] : result.builds) table.push_back({model, device});
+  fmt::print("wrote {}: {}, from {}\n", options.output, FormatSize(result.bytes),
              FormatSize(result.bytes_before));
   PrintTable(table, "  ");
   return 0;
@@ -96,8 +86,7 @@ int ModelLinkCommand(Parser& p) {
 
 int ModelInfoCommand(Parser& p) {
   std::string package;
-  AddPackage(p, package);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForInfo(package));
 
   const Json info = api::DescribePackage(package);
   if (json) {
@@ -111,24 +100,17 @@ int ModelInfoCommand(Parser& p) {
 }
 
 int ModelDescribeCommand(Parser& p) {
-  std::string package;
-  std::string from;
-  std::string output;
-  AddPackage(p, package);
-  p.Text("--from", from, "FILE.json",
-         "Take the names and descriptions from an edited copy of the JSON");
-  AddOutput(p, output);
-  const bool json = p.Parse();
+  api::DescribeOptions options;
+  const bool json = p.Parse(opt::ForDescribe(options));
 
-  if (from.empty()) {
-    const Json document = api::ExtractDescriptions(package, output);
-    if (output.empty() || json) PrintJson(document);
-    if (!output.empty()) Note("wrote " + output);
+  if (options.from.empty()) {
+    const Json document = api::ExtractDescriptions(options);
+    if (options.output.empty() || json) PrintJson(document);
+    if (!options.output.empty()) Note("wrote " + options.output);
     return 0;
   }
-  if (output.empty()) output = package;
-  api::ReplaceDescriptions(package, from, output);
-  json ? PrintJson({{"file", output}}) : fmt::print("wrote {}\n", output);
+  const std::string file = api::ReplaceDescriptions(options);
+  json ? PrintJson({{"file", file}}) : fmt::print("wrote {}\n", file);
   return 0;
 }
 

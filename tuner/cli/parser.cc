@@ -31,15 +31,26 @@ std::string LastWord(const Command& command) { return Split(command.name, ' ').b
       Join(names, ", "));
 }
 
-// An unset variable in a script would otherwise pass for an option that was left out. A description
-// may be empty, and so may a config that leaves every knob to its default.
-void RefuseEmptyValues(const CLI::App& app) {
-  for (const CLI::Option* option : app.get_options()) {
-    const std::string name = option->get_name();
-    if (name.starts_with("--describe") || name == "--config") continue;
-    if (std::ranges::count(option->results(), "") > 0)
-      throw InputError("{} is given an empty value; give it one, or leave it out", name);
+CLI::Option* AddOption(CLI::App& app, const opt::Option& option) {
+  using Kind = opt::Option::Kind;
+  const auto& [kind, names, types, help, set, group, is_required] = option;
+  switch (kind) {
+    case Kind::kFlag: return app.add_flag_callback(names, [&option] { option.set({}); }, help);
+    case Kind::kSingle:
+      return app.add_option_function<std::string>(
+          names, [&option](const std::string& text) { option.set({text}); }, help);
+    case Kind::kRepeated:
+      return app.add_option_function<opt::Words>(names, set, help)
+          ->allow_extra_args(!names.starts_with('-'));
+    case Kind::kInOrder:
+      return app.add_option_function<opt::Words>(names, set, help)
+          ->expected(1)
+          ->type_size(static_cast<int>(types.size()))
+          ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+          ->allow_extra_args(false)
+          ->trigger_on_parse();
   }
+  ReportBug("unknown kind of option");
 }
 
 // CLI11 says "--rename: 2 required NAME NEW missing".
@@ -53,12 +64,13 @@ std::string Reword(const std::string& complaint) {
 struct Parser::State {
   std::span<const Command> commands;
   std::vector<std::string> words;
-  CLI::App root{"Finds the fastest correct matrix multiply kernel for a shape and a device.",
+  CLI::App root{"Tunes matrix multiply kernels for a device, and compiles ONNX models with them.",
                 "tiletune"};
   // Null if the words name none.
   const Command* command = nullptr;
   CLI::App* app = &root;
-  CLI::Option* last = nullptr;
+  // Set when a command is only asked what its options are.
+  std::vector<opt::Option>* listed = nullptr;
 };
 
 Parser::Parser(std::span<const Command> commands, std::vector<std::string> words)
@@ -103,8 +115,17 @@ int Parser::Run() try {
   return 0;
 }
 
-bool Parser::Parse() {
+bool Parser::Parse(const opt::OptionList& list) {
   State& s = *state_;
+  if (s.listed != nullptr) {
+    *s.listed = list.options();
+    throw Answered();
+  }
+  for (const opt::Option& option : list.options()) {
+    CLI::Option* const added = AddOption(*s.app, option)->required(option.is_required);
+    added->type_name(Join(option.types, " "));
+    if (!option.group.empty()) added->group(option.group);
+  }
   const CLI::Option* const json = s.app->add_flag("--json")->description("Print one JSON object");
   try {
     s.root.parse(std::vector(s.words.rbegin(), s.words.rend()));
@@ -114,61 +135,16 @@ bool Parser::Parse() {
   } catch (const CLI::ParseError& error) {
     throw InputError("{}; see tiletune {} --help", Reword(error.what()), s.command->name);
   }
-  RefuseEmptyValues(*s.app);
   return json->as<bool>();
 }
 
-Parser& Parser::Option(const std::string& name, const std::string& type, const std::string& help,
-                       const Set& set) {
-  state_->last = state_->app->add_option_function<std::string>(name, set, help)->type_name(type);
-  return *this;
-}
-
-Parser& Parser::Repeated(const std::string& name, const std::string& type, const std::string& help,
-                         const Set& add) {
-  const auto add_all = [add](const std::vector<std::string>& texts) {
-    std::ranges::for_each(texts, add);
-  };
-  state_->last = state_->app->add_option_function<std::vector<std::string>>(name, add_all, help)
-                     ->type_name(type);
-  if (name.starts_with('-')) state_->last->allow_extra_args(false);
-  return *this;
-}
-
-Parser& Parser::InOrder(const std::string& name, const std::vector<std::string>& types,
-                        const std::string& help,
-                        const std::function<void(const std::vector<std::string>&)>& add) {
-  state_->app->add_option_function<std::vector<std::string>>(name, add, help)
-      ->type_name(Join(types, " "))
-      ->expected(1)
-      ->type_size(static_cast<int>(types.size()))
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->allow_extra_args(false)
-      ->trigger_on_parse();
-  return *this;
-}
-
-Parser& Parser::Flag(const std::string& name, bool& field, const std::string& help) {
-  state_->app->add_flag(name, field, help);
-  return *this;
-}
-
-Parser& Parser::List(const std::string& name, std::vector<std::string>& field,
-                     const std::string& type, const std::string& help) {
-  return Repeated(name, type, help, [&field](const std::string& text) { field.push_back(text); });
-}
-
-Parser& Parser::Choice(const std::string& name, std::string& field,
-                       const std::vector<std::string>& choices, const std::string& help) {
-  return Option(name, Join(choices, "|"), help, [=, &field](const std::string& text) {
-    if (std::ranges::count(choices, field = Normalize(text)) == 0)
-      throw InputError("cannot use {} {}; use {}", name, text, ListWords(choices, "or"));
-  });
-}
-
-Parser& Parser::Required() {
-  state_->last->required();
-  return *this;
+std::vector<opt::Option> Parser::OptionsOf(const Command& command) {
+  std::vector<opt::Option> options;
+  Parser parser({}, {});
+  parser.state_->command = &command;
+  parser.state_->listed = &options;
+  parser.Run();
+  return options;
 }
 
 }  // namespace tiletune::cli

@@ -5,15 +5,12 @@ namespace tiletune::cli {
 
 int ReportCommand(Parser& p) {
   api::ReportOptions options;
-  AddWorkloads(p, options, false);
-  AddOutput(p, options.output);
-  AddLog(p, options.db);
-  const bool json = p.Parse();
+  const bool json = p.Parse(opt::ForReport(options));
 
-  const auto [file, results, trials] = api::WriteReport(options, Console().context());
-  json ? PrintJson({{"file", file}, {"results", results}, {"trials", trials}})
-       : Note(fmt::format("wrote {}: {}, from {}", file, Count(results, "result"),
-                          Count(trials, "trial")));
+  const api::ReportResult result = api::WriteReport(options, Console().context());
+  json ? PrintJson(ToJson(result))
+       : Note(fmt::format("wrote {}: {}, from {}", result.file, Count(result.results, "result"),
+                          Count(result.trials, "trial")));
   return 0;
 }
 

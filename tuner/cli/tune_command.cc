@@ -2,7 +2,6 @@
 #include "tuner/api/results.h"
 #include "tuner/api/tune.h"
 #include "tuner/cli/commands.h"
-#include "tuner/search/strategy.h"
 
 namespace tiletune::cli {
 namespace {
@@ -22,18 +21,6 @@ std::string_view Explain(Ending ending) {
     case Ending::kWinnerFailed: return "the winner no longer works";
   }
   ReportBug("unknown ending");
-}
-
-// Schedulers count from 0 or from 1, so 0 stands for N.
-api::Shard ParseShard(const std::string& text) {
-  const std::vector<std::string> parts = Split(Normalize(text), '/');
-  const int64_t index = ParseInteger(parts.front()).value_or(-1);
-  const int64_t count = ParseInteger(parts.back()).value_or(0);
-  if (parts.size() != 2 || count < 1 || index < 0 || index > count) {
-    throw InputError("cannot use --shard {}; write I/N, with I from 1 to N (or from 0 to N-1)",
-                     text);
-  }
-  return {(index == 0 ? count : index) - 1, count};
 }
 
 void PrintSummary(const api::TuneOptions& options, const api::TuneRow& row) {
@@ -103,24 +90,6 @@ std::string NextCommand(const api::TuneOptions& options, const api::TuneResult& 
   return fmt::format("To {}: {}", compiles ? "compile" : "export", Join(words, " "));
 }
 
-void AddSearch(Parser& p, api::TuneOptions& options) {
-  p.Number("--trials", options.trials, 1, 1'000'000'000, "Stop when the log holds N trials");
-  p.Quantity("--time", options.seconds, ParseDuration, "30s",
-             "Search time for each workload (with neither limit: until gains stop)");
-  p.Quantity("--total-time", options.total_seconds, ParseDuration, "30s",
-             "Time for all the workloads, spent where it saves the most (for a model, by default "
-             "up to 90s)");
-  p.Choice("--strategy", options.strategy, StrategyNames(), "How to search (default: auto)");
-  p.Number("--seed", options.seed, 0, INT64_MAX, "The search's seed");
-  p.Number("--jobs", options.jobs, 1, 1024, "Parallel compiles, on cores that are not being timed");
-  p.Option("--shard", "I/N", "Tune only the Ith of N shares of the workloads",
-           [&](const std::string& text) { options.shard = ParseShard(text); });
-  p.Flag("--check-only", options.check_only, "Check the space; time and log nothing");
-  p.Flag("--remeasure", options.remeasure,
-         "Only time the logged winners again: those named, or all that the agents can");
-  p.Flag("--imported", options.imported, "Also tune the workloads that db import has found");
-}
-
 // It prints each result as it comes.
 struct TuneConsole final : Console {
   void OnSearchEnd(const api::TuneRow& row) override {
@@ -136,22 +105,11 @@ struct TuneConsole final : Console {
 int TuneCommand(Parser& p) {
   TuneConsole console;
   api::TuneOptions& options = console.options;
-  AddWorkloads(p, options, false);
-  AddSearch(p, options);
-  AddAnyM(p, options.any_m);
-  AddOverrides(p, options);
-  AddDevice(p, options);
-  AddAgents(p, options);
-  AddPatience(p, options);
-  console.is_json = p.Parse();
+  console.is_json = p.Parse(opt::ForTune(options));
 
   const api::TuneResult result = api::Tune(options, console.context());
   if (console.is_json) {
-    Json answer = {{"results", Json::array()}};
-    if (options.any_m) answer["added"] = Json::array();
-    for (const api::TuneRow& row : result.rows)
-      answer[row.is_named ? "results" : "added"].push_back(ToJson(row));
-    PrintJson(answer);
+    PrintJson(ToJson(options, result));
   } else if (!options.check_only && !options.remeasure && result.failures.empty()) {
     for (const Device& device : result.devices)
       fmt::print("\n{}\n", NextCommand(options, result, device));

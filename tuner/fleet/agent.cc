@@ -59,6 +59,8 @@ Agent::Agent(const Route& route)
 Agent::Agent(Agent&&) noexcept = default;
 Agent::~Agent() = default;
 
+bool Agent::is_shared() const { return connection_->link().is_shared; }
+
 void Agent::CheckCanRun(const Program& program) const {
   if (protocol_ < kOldestProtocolOfFormat5 && NeedsFormat5(program))
     throw InputError(

@@ -52,6 +52,8 @@ class Agent {
   const std::string& instance_id() const { return instance_id_; }
   // Whether its cores are also the tuner's.
   bool is_on_this_machine() const { return is_on_this_machine_; }
+  // Whether other clients may give it work.
+  bool is_shared() const;
 
   // Adds them to the facts. Only this makes the agent start a graphics driver.
   void AskForGpus();
@@ -59,6 +61,9 @@ class Agent {
   // Joins the queue for its lease, which is then ours for as long as this object lasts. Returns
   // once it is our turn and the device is fit to be timed; until then, `on_wait` hears why not.
   void AwaitTurn(const Device& device, RestRules rules, const Notify& on_wait);
+
+  // In place of that, for work that is not timed: each job then runs when nobody holds the lease.
+  void GoWithoutLease(const Notify& on_wait) { last_turn_ = {.on_wait = on_wait}; }
 
   // Sends whichever of the job's blobs the agent lacks. If the device began to throttle during a
   // timing, that is taken once more, when it has cooled as AwaitTurn last asked.

@@ -29,6 +29,8 @@ struct Link {
   // Where these are known without asking the agent.
   std::string no_gpu_reason;
   bool is_to_android = false;
+  // Whether other clients may use the same agent, as they cannot one that the link has started.
+  bool is_shared = false;
 };
 
 // A way that can be opened again and again.

@@ -52,6 +52,7 @@ Route DirectRoute(const std::string& address, const std::string& agent,
   return {address, "the agent at " + address, [agent, options] {
             auto link = std::make_unique<Link>();
             link->endpoint = ResolveEndpoint(agent, options.credentials, options.insecure);
+            link->is_shared = true;
             return link;
           }};
 }

@@ -116,7 +116,8 @@ std::vector<PackagedModel> Updated(std::vector<PackagedModel> builds, const Json
 
 }  // namespace
 
-Json ExtractDescriptions(const std::string& package, const std::string& output) {
+Json ExtractDescriptions(const DescribeOptions& options) {
+  const auto& [package, from, output] = options;
   const PackageFile file(package);
   OutputGuard({package}).Claim(output, FileKind::kOther);
   Json document = Extract(file.models());
@@ -124,8 +125,9 @@ Json ExtractDescriptions(const std::string& package, const std::string& output) 
   return document;
 }
 
-void ReplaceDescriptions(const std::string& package, const std::string& from,
-                         const std::string& output) {
+std::string ReplaceDescriptions(const DescribeOptions& options) {
+  const auto& [package, from, given_output] = options;
+  std::string output = given_output.empty() ? package : given_output;
   const PackageFile file(package);
   OutputGuard({package, from}).Claim(output, FileKind::kPackage);
   const std::string text = DecodeText(ReadFile(from), from);
@@ -141,6 +143,7 @@ void ReplaceDescriptions(const std::string& package, const std::string& from,
   }
 
   WriteFile(output, WriteModelPackage(builds));
+  return output;
 }
 
 }  // namespace tiletune::api

@@ -22,6 +22,20 @@ std::vector<model::Declaration> Inferred(std::vector<model::Declaration> ports,
   return ports;
 }
 
+Json ListEdges(const std::vector<model::Declaration>& ports) {
+  Json list = Json::array();
+  for (const model::Declaration& port : ports) {
+    Json shape = port.dims ? Json::array() : Json();
+    for (const model::Dim& dim : port.dims.value_or(std::vector<model::Dim>()))
+      std::visit([&](const auto& extent) { shape.push_back(extent); }, dim);
+    list.push_back({{"name", port.name},
+                    {"type", port.type},
+                    {"shape", shape},
+                    {"description", port.description}});
+  }
+  return list;
+}
+
 OutputGuard ClaimModel(const OnnxOptions& options, const model::OnnxGraph& graph) {
   OutputGuard guard({options.model});
   guard.ProtectExternalData(graph.external_data);
@@ -66,8 +80,8 @@ ModelStats MeasureModel(const OnnxOptions& options, const Context& context) {
 
 Json ToJson(const ModelStats& stats) {
   Json answer = {{"opset", stats.opset},
-                 {"inputs", ToJson(stats.inputs)},
-                 {"outputs", ToJson(stats.outputs)},
+                 {"inputs", ListEdges(stats.inputs)},
+                 {"outputs", ListEdges(stats.outputs)},
                  {"missing_dims", stats.missing_dims},
                  {"operators", stats.size.nodes},
                  {"parameters", stats.size.parameters},
@@ -103,10 +117,17 @@ ConvertResult ConvertModel(const OnnxOptions& options, const Context& context) {
   return {nodes_before, std::ssize(graph.nodes), counts};
 }
 
+Json ToJson(const OnnxOptions& options, const ConvertResult& result) {
+  Json rules = Json::object();
+  for (const auto& [rule, count] : result.rules) rules[rule] = count;
+  return {{"file", options.output},
+          {"nodes_before", result.nodes_before},
+          {"nodes", result.nodes},
+          {"rules", rules}};
+}
+
 EditResult EditModel(const EditOptions& options, const Context& context) {
   const InterruptScope scope(context.cancel);
-  if (options.edits.empty() && options.dims.empty())
-    throw InputError("no edit is given; see tiletune model edit --help");
   model::OnnxGraph graph = model::ReadOnnx(options.model);
   OutputGuard guard = ClaimModel(options, graph);
 
@@ -125,18 +146,11 @@ EditResult EditModel(const EditOptions& options, const Context& context) {
   return {report.done, graph.inputs, graph.outputs};
 }
 
-Json ToJson(const std::vector<model::Declaration>& ports) {
-  Json list = Json::array();
-  for (const model::Declaration& port : ports) {
-    Json shape = port.dims ? Json::array() : Json();
-    for (const model::Dim& dim : port.dims.value_or(std::vector<model::Dim>()))
-      std::visit([&](const auto& extent) { shape.push_back(extent); }, dim);
-    list.push_back({{"name", port.name},
-                    {"type", port.type},
-                    {"shape", shape},
-                    {"description", port.description}});
-  }
-  return list;
+Json ToJson(const EditOptions& options, const EditResult& result) {
+  return {{"file", options.output},
+          {"edits", result.done},
+          {"inputs", ListEdges(result.inputs)},
+          {"outputs", ListEdges(result.outputs)}};
 }
 
 }  // namespace tiletune::api

@@ -36,6 +36,7 @@ struct ConvertResult {
 
 // Saves the model as the rewrites leave it.
 ConvertResult ConvertModel(const OnnxOptions& options, const Context& context);
+Json ToJson(const OnnxOptions& options, const ConvertResult& result);
 
 struct EditOptions : OnnxOptions {
   // Each one's name and arguments, in order.
@@ -48,8 +49,8 @@ struct EditResult {
   std::vector<model::Declaration> outputs;
 };
 
+// With no edit, it saves a copy.
 EditResult EditModel(const EditOptions& options, const Context& context);
-
-Json ToJson(const std::vector<model::Declaration>& ports);
+Json ToJson(const EditOptions& options, const EditResult& result);
 
 }  // namespace tiletune::api

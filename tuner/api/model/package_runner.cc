@@ -44,6 +44,12 @@ model::ModelBench& PackageRunner::AwaitTurn() {
   return bench_;
 }
 
+model::ModelBench& PackageRunner::AwaitUse() {
+  if (agent().is_shared() && !build_.model.states.empty()) return AwaitTurn();
+  agent().GoWithoutLease([this](const std::string& why) { context_.observer.OnWaiting("", why); });
+  return bench_;
+}
+
 PackagedModel PackageRunner::ChooseBuild(const DeviceRequest& request,
                                          std::vector<PackagedModel> builds) {
   const auto uses_gpu = [](const PackagedModel& build) { return IsMixed(build.program); };

@@ -30,6 +30,10 @@ class PackageRunner {
 
   // Returns once the device is ours, and fit to be timed.
   model::ModelBench& AwaitTurn();
+  // For runs that are not timed. It takes the lease only where another client's work could make
+  // the agent drop the model's state.
+  model::ModelBench& AwaitUse();
+  bool MayLoseModel() { return agent().is_shared() && build_.model.states.empty(); }
 
  private:
   Agent& agent() { return machine_.members.front().agent.value(); }

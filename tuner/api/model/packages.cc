@@ -15,10 +15,8 @@ namespace {
 Json DescribeExtents(const fb::PortT& port, const Program& program) {
   Json extents = port.shape;
   for (size_t axis = 0; axis < port.sizes.size(); ++axis) {
-    const fb::Size& size = program.sizes[port.sizes[axis]];
-    if (size.op() != fb::SizeOp::Constant)
-      extents[axis] =
-          size.op() == fb::SizeOp::Symbol ? Json(program.symbols[size.a()].name) : Json();
+    if (const char* const name = NameOfAxis(program, port, axis))
+      extents[axis] = *name != '\0' ? Json(name) : Json();
   }
   return extents;
 }
@@ -90,15 +88,7 @@ Json ToJson(const PackageFile& file) {
   for (const PackagedModel& build : file.models()) {
     const auto is_it = [&](const Json& model) { return model["name"] == Json(build.name); };
     const auto known = std::find_if(models.begin(), models.end(), is_it);
-    Json& model =
-        known != models.end()
-            ? *known
-            : models.emplace_back(Json{{"name", build.name},
-                                       {"description", build.model.description},
-                                       {"inputs", ToJson(build.model.inputs, build.program)},
-                                       {"outputs", ToJson(build.model.outputs, build.program)},
-                                       {"states", DescribeStates(build)},
-                                       {"dims", DescribeDims(build.program)}});
+    Json& model = known != models.end() ? *known : models.emplace_back(DescribeInterface(build));
     model["targets"].push_back(ToJson(build));
   }
   return models;
@@ -106,7 +96,8 @@ Json ToJson(const PackageFile& file) {
 
 }  // namespace
 
-LinkResult LinkPackages(const std::vector<std::string>& files, const std::string& output) {
+LinkResult LinkPackages(const LinkOptions& options) {
+  const auto& [files, output] = options;
   OutputGuard(files).Claim(output, FileKind::kPackage);
   std::list<PackageFile> packages;
   model::Linker linker;
@@ -123,6 +114,25 @@ LinkResult LinkPackages(const std::vector<std::string>& files, const std::string
   for (const PackagedModel& build : linker.builds())
     result.builds.emplace_back(build.name, build.model.device);
   return result;
+}
+
+Json ToJson(const LinkOptions& options, const LinkResult& result) {
+  Json builds = Json::array();
+  for (const auto& [model, device] : result.builds)
+    builds.push_back({{"model", model}, {"device", device}});
+  return {{"file", options.output},
+          {"bytes", result.bytes},
+          {"bytes_before", result.bytes_before},
+          {"builds", builds}};
+}
+
+Json DescribeInterface(const PackagedModel& build) {
+  return {{"name", build.name},
+          {"description", build.model.description},
+          {"inputs", ToJson(build.model.inputs, build.program)},
+          {"outputs", ToJson(build.model.outputs, build.program)},
+          {"states", DescribeStates(build)},
+          {"dims", DescribeDims(build.program)}};
 }
 
 Json DescribePackage(const std::string& package) {

@@ -1,4 +1,4 @@
-#include "tuner/cli/quantities.h"
+#include "tuner/options/quantities.h"
 
 #include <cmath>
 #include <map>
@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-namespace tiletune::cli {
+namespace tiletune::opt {
 namespace {
 
 // A number and one of the units, or -1.
@@ -68,4 +68,4 @@ double ParsePercentage(const std::string& option, const std::string& text) {
   return number / 100;
 }
 
-}  // namespace tiletune::cli
+}  // namespace tiletune::opt

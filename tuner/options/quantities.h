@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-namespace tiletune::cli {
+namespace tiletune::opt {
 
 int64_t ParseNumber(const std::string& option, const std::string& text, int64_t min, int64_t max);
 
@@ -16,4 +16,4 @@ double ParseWait(const std::string& option, const std::string& text);
 double ParsePercentage(const std::string& option, const std::string& text);
 int64_t ParseSize(const std::string& option, const std::string& text);
 
-}  // namespace tiletune::cli
+}  // namespace tiletune::opt

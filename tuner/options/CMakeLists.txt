@@ -1,0 +1,1 @@
+tiletune_library(tiletune_options PUBLIC tiletune_api)

@@ -1,0 +1,45 @@
+"""Models and packages are files, which are temporary until the user saves them."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+
+from ._errors import InputError
+from ._words import encode
+
+
+class File(os.PathLike[str]):
+    """The user's own file. The path is absolute, so that a change of folder does not lose it."""
+
+    def __init__(self, path: object, keyword: str) -> None:
+        self.path = Path(os.fsdecode(encode(path, keyword))).absolute()
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def is_same_as(self, other: object) -> bool:
+        path = File(other, "file").path
+        return path.exists() and path.samefile(self.path)
+
+    def require(self) -> "File":
+        if not self.path.exists():
+            raise InputError(f"there is no file '{self.path}'; check the path")
+        return self
+
+
+class Scratch(File):
+    """A file in a folder of its own, which goes when nothing refers to it any more."""
+
+    def __init__(self, name: str) -> None:
+        folder = Path(tempfile.mkdtemp(prefix="tiletune-")).absolute()
+        self.path = folder / name
+        process = os.getpid()
+        weakref.finalize(self, lambda: os.getpid() == process and shutil.rmtree(folder, True))
+
+    def __deepcopy__(self, _memo: object) -> "Scratch":
+        return self
+
+    def __reduce__(self) -> str:
+        raise TypeError("a temporary file cannot be pickled; save it, and pass the path")

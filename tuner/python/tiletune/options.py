@@ -1,0 +1,147 @@
+"""The keywords that each function takes.
+
+They are the command's options, which `tiletune COMMAND --help` explains. An option that repeats
+takes a list or a dict, and may be named in the plural. None leaves the default.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Time: TypeAlias = str | float
+"""As "30s" or "2m", or a number of seconds."""
+Several: TypeAlias = FilePath | Sequence[FilePath]
+
+
+class Agents(TypedDict, total=False):
+    agent: Several | None
+    agents: Several | None
+    credentials: FilePath | None
+    insecure: bool
+
+
+class Reach(Agents, total=False):
+    """How to reach a device, and how long to wait for it."""
+
+    cool_time: Time
+    min_battery: int
+    reconnect_time: Time
+
+
+class Log(TypedDict, total=False):
+    db: FilePath | None
+
+
+class Device(Log, total=False):
+    device: str | None
+    threads: int | None
+    isa: str | None
+    cache: Literal["warm", "cold"] | None
+
+
+class Plan(TypedDict, total=False):
+    """All that decides which kernels a model needs."""
+
+    dims: Mapping[str, int | tuple[int, int]]
+    usual: Mapping[str, int | Sequence[int]]
+    state: Mapping[str, str]
+    states: Mapping[str, str]
+    strict_math: bool
+    fast_math: bool
+    max_workspace: str | int | None
+
+
+class Devices(Agents, Log, total=False):
+    snapshot: FilePath | None
+    save_snapshot: FilePath | None
+
+
+class Tune(Reach, Device, Plan, total=False):
+    trials: int | None
+    time: Time | None
+    total_time: Time | None
+    strategy: str
+    seed: int
+    jobs: int | None
+    shard: str
+    check_only: bool
+    remeasure: bool
+    imported: bool
+    any_m: bool
+    splits: Mapping[str, str] | Sequence[str]
+    pins: Mapping[str, str | int] | Sequence[str]
+
+
+class Best(Device, Plan, total=False):
+    nearest: bool
+    baseline: FilePath | None
+    max_regression: str | None
+
+
+class Export(Agents, Device, Plan, total=False):
+    abi: str | None
+    any_m: bool
+    require_tuned: bool
+    config: str | None
+    snapshot: Several | None
+    snapshots: Several | None
+    devices: Sequence[str]
+    isas: Sequence[str]
+
+
+class Report(Log, Plan, total=False):
+    output: FilePath | None
+
+
+class Stats(Plan, total=False):
+    dump_passes: FilePath | None
+
+
+class Compile(Reach, Device, Stats, total=False):
+    output: FilePath | None
+    tune: Time | None
+    name: str | None
+    advice: bool
+    max_submit: Time | None
+    jobs: int | None
+    require_tuned: bool
+    snapshot: FilePath | None
+
+
+class Timed(Reach, total=False):
+    """Which build of a package to run, and for how long."""
+
+    name: str | None
+    build: int | None
+    device: str | None
+    threads: int | None
+    time: Time | None
+
+
+class Run(Timed, total=False):
+    check: FilePath | None
+    tolerance: str | None
+    steps: bool
+    outputs: Mapping[str, FilePath]
+
+
+class Profile(Timed, Log, total=False):
+    output: FilePath | None
+    static: bool
+    slower_than: Time | None
+
+
+class Torch(TypedDict, total=False):
+    """How a PyTorch module is exported."""
+
+    example_inputs: Any
+    """A tensor, a tuple of forward's arguments, or a dict of its keyword arguments."""
+    input_names: Sequence[str] | None
+    output_names: Sequence[str] | None
+    dynamic_axes: Mapping[str, Mapping[int, str]] | None
+    """Names the axes that `dims` sets or bounds, as in {"x": {0: "batch"}}."""
+
+
+class CompileAny(Compile, Torch, total=False):
+    pass
