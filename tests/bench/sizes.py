@@ -6,18 +6,18 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import networks
 import numpy as np
 import openvino  # type: ignore[import-not-found]
-from context import Context
 from models import bound_call, make_input, open_session, time_in_turns
 
+from tiletune import Session
 from tuner import BUILD, tiletune
 
-LIBRARY = BUILD / "lib/libtiletune_runtime.so"
 POSITION = 100
 
 
@@ -76,61 +76,54 @@ def compare(name: str, threads: int, files: Path, options: Any) -> list[list[flo
     case, rows = CASES[name], []
     model = case.network(files)
     package = build(model, name, case.options.split(), threads, options)
-    ours = Context(LIBRARY, package, threads)
+    ours = Session(package)
     session, request = open_session(model, {}, threads), open_in_openvino(model, threads)
     for size in case.sizes:
         dims = [f"--dim={dim}={extent}" for dim, extent in size.items()]
         ports = tiletune("model", "stats", model, *dims)["inputs"]
         inputs = {port["name"]: make_input(port) for port in ports}
         expected = session.run(None, inputs)
-        for x, y in zip(ours.run(inputs), expected, strict=True):
+        for x, y in zip(ours.run(inputs).values(), expected, strict=True):
             if not np.abs(x - y).max() <= 1e-3 * np.abs(y).max():
                 sys.exit(f"{name} is wrong at {size}")
         request.infer(inputs)
-        calls = [ours.bind(inputs)[0], bound_call(session, inputs, expected), request.infer]
+        calls: list[Callable[[], Any]] = [partial(ours.run, inputs)]
+        calls += [bound_call(session, inputs, expected), request.infer]
         bulk = ""
         if options.exact:
             fixed = build(model, f"{name}-exact", dims, threads, options)
-            exact = Context(LIBRARY, fixed, threads)
-            calls.append(exact.bind(inputs)[0])
+            exact = Session(fixed)
+            calls.append(partial(exact.run, inputs))
             bulk = f" {package.stat().st_size / fixed.stat().st_size:.2f} |"
         own, *others = time_in_turns(calls, options.seconds)
         rows.append([ratio(peer, own) for peer in others[:2]] + [ratio(own, t) for t in others[2:]])
         cells = " | ".join(f"{cell:.2f}" for cell in rows[-1])
         shape, time = "x".join(map(str, size.values())), 1e3 * statistics.median(own)
         print(f"| {name} | {threads} | {shape} | {time:.3g} ms | {cells} |{bulk}", flush=True)
-        if options.exact:
-            exact.close()
-    ours.close()
     return rows
 
 
 def compare_bounds(threads: int, files: Path, options: Any) -> None:
     model, x = networks.decoder(files), {"x": np.ones((1, 1, 256), np.float32)}
-    contexts = []
-    for bound in (4096, 128):
-        words = [f"--dim=past=0..{bound - 1}", "--state=present.*=past.*"]
-        contexts.append(Context(LIBRARY, build(model, "decoder", words, threads, options), threads))
 
-    def step(context: Context) -> Callable[[], None]:
-        run = context.bind(x)[0]
+    def step(bound: int) -> Callable[[], None]:
+        words = [f"--dim=past=0..{bound - 1}", "--state=present.*=past.*"]
+        session = Session(build(model, "decoder", words, threads, options))
         for _ in range(POSITION):
-            run()
+            session.run(x)
 
         def again() -> None:
-            context.truncate(POSITION)
-            run()
+            session.reset(keep=POSITION)
+            session.run(x)
 
         return again
 
-    large, small = time_in_turns([step(context) for context in contexts], options.seconds)
+    large, small = time_in_turns([step(4096), step(128)], options.seconds)
     print(
         f"A decoder's step at position {POSITION}, on {threads} of the cores, takes "
         f"{1e6 * statistics.median(large):.0f} us with a bound of 4096: "
         f"{ratio(large, small):.2f} times as long as with 128"
     )
-    for context in contexts:
-        context.close()
 
 
 def main() -> None:

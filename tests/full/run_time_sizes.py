@@ -16,11 +16,9 @@ import transformers
 from huggingface_hub import hf_hub_download
 from lib.versus import distance
 
-sys.path.append(str(pathlib.Path(__file__).parents[1] / "bench"))
-from context import Context
+from tiletune import Session
 
 PROGRAM = pathlib.Path(sys.argv[1]).resolve()
-LIBRARY = PROGRAM.parents[1] / "lib/libtiletune_runtime.so"
 DEVICES = ["--threads=2", "--device=vulkan"]
 STEPS = 1000
 random = np.random.default_rng(1)
@@ -34,7 +32,7 @@ def tiletune(*words):
 
 def open_context(model, options):
     tiletune("compile", model, "-o", "m.ttpkg", *options)
-    return Context(LIBRARY, pathlib.Path("m.ttpkg"), threads=2)
+    return Session("m.ttpkg", threads=2)
 
 
 def expect_close(what, ours, theirs, tolerance=1e-4):
@@ -56,7 +54,7 @@ def sentences(device):
         mask = (np.arange(shape[1]) < random.integers(1, shape[1] + 1, (shape[0], 1))).astype(int)
         ids = random.integers(100, 20000, shape)
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
-        expect_close(shape, ours.run(inputs), theirs.run(None, inputs))
+        expect_close(shape, ours.run(inputs).values(), theirs.run(None, inputs))
 
 
 def detector(device):
@@ -69,7 +67,7 @@ def detector(device):
         inputs = {port.name: colours.repeat(block, 2).repeat(block, 3)}
         expected = theirs.run(None, inputs)
         counts.append(len(expected[0]))
-        expect_close(f"{counts[-1]} boxes", ours.run(inputs), expected)
+        expect_close(f"{counts[-1]} boxes", ours.run(inputs).values(), expected)
     assert min(counts) == 0 and max(counts) > 3, counts
 
 
@@ -84,7 +82,7 @@ def speech(device):
             "input_lengths": np.array([count]),
             "scales": np.array([0, 1, 0], np.float32),
         }
-        expect_close(f"{count} phonemes", ours.run(inputs), theirs.run(None, inputs), 1e-3)
+        expect_close(f"{count} phonemes", ours.run(inputs).values(), theirs.run(None, inputs), 1e-3)
 
 
 def stream(name, states, signal, device, dims=()):
@@ -165,12 +163,12 @@ def decoders(device):
         got, expected = [], []
         for keep, count in [(None, 17), *[(None, 1)] * 50, (30, 40), (None, 3), (0, 1), (None, 2)]:
             if keep is not None:
-                ours.truncate(keep)
+                ours.reset(keep)
                 past = [x[:, :, :keep] for x in past]
             mask = np.ones((1, past[0].shape[2] + count), int)
             inputs = {"ids": random.integers(0, 99, (1, count)), "mask": mask}
             logits, *past = theirs.run(None, inputs | {f"past.{i}": x for i, x in enumerate(past)})
-            got += ours.run(inputs)
+            got += ours.run(inputs).values()
             expected.append(logits)
         expect_close(name, got, expected)
 

@@ -108,14 +108,18 @@ def test_the_typed_keywords_are_the_commands_options(dense, dense_package):
         (tiletune.devices, options.Devices, ""),
         (tiletune.tune, options.Tune, "workload"),
         (tiletune.best, options.Best, "workload"),
-        (lambda **k: tiletune.export(name="", output="", **k), options.Export, "workload name output"),
+        (
+            lambda **k: tiletune.export(name="", output="", **k),
+            options.Export,
+            "workload name output",
+        ),
         (tiletune.report, options.Report, "workload"),
         (model.stats, options.Stats, "model"),
         (model.convert, options.Plan, "model output"),
         (model.compile, options.Compile, "model"),
         (dense_package.run, options.Run, "package input"),
         (dense_package.profile, options.Profile, "package input"),
-    ]:  # fmt: skip
+    ]:
         with pytest.raises(tiletune.InputError) as caught:
             call(unknown=1)
         known = str(caught.value).partition("use one of ")[2].split(", ")

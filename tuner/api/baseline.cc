@@ -96,8 +96,8 @@ BaselineResult CompareWithBaseline(BestOptions options, const Context& context) 
   const std::vector<Record> present = RecordsOf(BestFinder(options, log), workloads);
   Changes changes = PairUp(RecordsOf(BestFinder(options, old), workloads), present);
   for (Change& change : changes.compared)
-    change.is_regression =
-        change.slowdown() > options.AllowedSlowdown() && change.now.time.low > change.before.time.high;
+    change.is_regression = change.slowdown() > options.AllowedSlowdown() &&
+                           change.now.time.low > change.before.time.high;
   return {changes.compared, ListMissing(changes, present, workloads, context)};
 }
 

@@ -63,7 +63,7 @@ class Inventory {
                                      {"offline", processor.offline},
                                      {"outside_cpuset", processor.forbidden}});
     context_.Note(fmt::format("on {}, {}, and will not be used", LabelOf(facts),
-                                 ExplainUnusable(processor, unusable)));
+                              ExplainUnusable(processor, unusable)));
   }
 
   void AddGpus(const DeviceFacts& facts) {

@@ -8,7 +8,8 @@ namespace tiletune::cli {
 namespace {
 
 const std::vector<Command> kCommands = {
-    {"devices", "List the CPU clusters and GPUs that can be tuned", "devices --agent agent.json", DevicesCommand},
+    {"devices", "List the CPU clusters and GPUs that can be tuned", "devices --agent agent.json",
+     DevicesCommand},
     {"space", "Describe a search space: its knobs, their values and its constraints",
      "space dense:m=224,n=512,k=768 --split tile_m:policy=factors,outputs=3", SpaceCommand},
     {"tune", "Search for the fastest correct kernel, and log every trial",
@@ -26,8 +27,8 @@ const std::vector<Command> kCommands = {
     {"db", "Look after the log: check, merge, export, import, prune", "db check"},
     {"db check", "Read the whole log, and exit 1 if any of it is damaged", "db check --db team.db",
      DbCheckCommand},
-    {"db merge", "Add other logs to this one; if one fails, none is added", "db merge shard-*.db --db team.db",
-     DbMergeCommand},
+    {"db merge", "Add other logs to this one; if one fails, none is added",
+     "db merge shard-*.db --db team.db", DbMergeCommand},
     {"db export", "Write the log as JSON Lines, for version control", "db export -o tuning.jsonl",
      DbExportCommand},
     {"db import", "Add files from db export, or the shapes and tiles of AutoTVM's logs",
@@ -46,14 +47,14 @@ const std::vector<Command> kCommands = {
      "model edit model.onnx -o camera.onnx --camera image nv12,divisor=255 --crop image "
      "max=1920x1080",
      ModelEditCommand},
-    {"model compile", "Compile a model to a package for a CPU or a GPU, with the log's best kernels",
+    {"model compile",
+     "Compile a model to a package for a CPU or a GPU, with the log's best kernels",
      "model compile model.onnx --dim batch=1 -o model.ttpkg", ModelCompileCommand},
     {"model link", "Join packages of several models, or of one model for several devices",
      "model link a.ttpkg b.ttpkg -o all.ttpkg", ModelLinkCommand},
     {"model info", "List a package's models, targets, tensors, sizes and descriptions",
      "model info model.ttpkg", ModelInfoCommand},
-    {"model describe",
-     "Print a package's names and descriptions as JSON, or change them",
+    {"model describe", "Print a package's names and descriptions as JSON, or change them",
      "model describe model.ttpkg --from names.json", ModelDescribeCommand},
     {"model run", "Run and time a package on a device, and check it against its model",
      "model run model.ttpkg --input x=x.npy --output y=y.npy", ModelRunCommand},

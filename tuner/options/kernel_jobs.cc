@@ -83,7 +83,9 @@ OptionList ForRun(api::RunOptions& options) {
             "Your own data, weight, bias, residual, scale, data_zero_point or out_zero_point; "
             "the last three may be numbers (default: random values)");
   list.List("--output", options.outputs, "out=F.npy", "Save the result");
-  return list.Add(DeviceAndModelGroups(options)).Add(AgentGroup(options)).Add(WaitingGroup(options));
+  return list.Add(DeviceAndModelGroups(options))
+      .Add(AgentGroup(options))
+      .Add(WaitingGroup(options));
 }
 
 OptionList ForShow(api::ShowOptions& options) {

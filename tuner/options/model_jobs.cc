@@ -36,12 +36,14 @@ OptionList ForConvert(api::OnnxOptions& options) {
 OptionList ForEdit(api::EditOptions& options) {
   OptionList list = ModelArgument(options.model).Add(OutputOption(options.output)).Required();
   for (const model::EditKind& kind : model::EditKinds()) {
-    list.InOrder("--" + kind.name, kind.arguments, kind.help, [&options, &kind](const Words& words) {
-      if (!std::ranges::all_of(words, IsUtf8))
-        throw InputError("what follows --{} is not UTF-8 text; use a terminal or a script in UTF-8",
+    list.InOrder("--" + kind.name, kind.arguments, kind.help,
+                 [&options, &kind](const Words& words) {
+                   if (!std::ranges::all_of(words, IsUtf8))
+                     throw InputError(
+                         "what follows --{} is not UTF-8 text; use a terminal or a script in UTF-8",
                          kind.name);
-      options.edits.emplace_back(kind.name, words);
-    });
+                   options.edits.emplace_back(kind.name, words);
+                 });
   }
   return list.Add(DimOption(options));
 }
@@ -50,7 +52,8 @@ OptionList ForCompile(api::CompileOptions& options) {
   OptionList list = ModelArgument(options.model).Add(OutputOption(options.output));
   list.Quantity("--tune", options.tune_seconds, ParseDuration, "TIME",
                 "Tune for up to this long first, as in 60s, and check the package on the device");
-  list.Text("--name", options.name, "NAME", "The model's name in the package (default: the file's)");
+  list.Text("--name", options.name, "NAME",
+            "The model's name in the package (default: the file's)");
   list.Flag("--advice", options.advice, "List where each node runs, and why; -o is then optional");
   list.Quantity("--max-submit", options.max_submit_seconds, ParseDuration, "TIME",
                 "The longest that one submission to the GPU should last, as in 4ms");

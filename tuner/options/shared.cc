@@ -59,9 +59,9 @@ OptionList RequireTunedOption(bool& require_tuned) {
 }
 
 OptionList DimOption(api::ModelOptions& options) {
-  return OptionList().Repeated(
-      "--dim", "NAME=N", "The value of a symbolic dimension, or its bounds as NAME=MIN..MAX",
-      [&](const std::string& text) { SetDim(options.dims, text); });
+  return OptionList().Repeated("--dim", "NAME=N",
+                               "The value of a symbolic dimension, or its bounds as NAME=MIN..MAX",
+                               [&](const std::string& text) { SetDim(options.dims, text); });
 }
 
 OptionList AgentGroup(api::DeviceOptions& options) {

@@ -50,7 +50,8 @@ Json Describe(const api::DescribeOptions& options, Job& /*job*/) {
   return options.from.empty() ? ExtractDescriptions(options) : Json(ReplaceDescriptions(options));
 }
 
-// A request has "keep", or the inputs' "shapes" and their bytes. So has the answer, for the outputs.
+// A request has "keep", or the inputs' "shapes" and their bytes. So has the answer, for the
+// outputs.
 void Answer(const Message& request, api::AgentSession& session, Job& job) {
   if (request.json.contains("keep")) {
     session.CutState(request.json["keep"]);
@@ -91,22 +92,21 @@ Json Session(const api::PackageOptions& options, Job& job) {
 }  // namespace
 
 Json RunJob(const std::string& name, const Keywords& keywords, Job& job) {
-  const std::map<std::string, Work> jobs = {
-      {"devices", Define(opt::ForDevices, Devices)},
-      {"tune", Plain(opt::ForTune, api::Tune)},
-      {"best", Define(opt::ForBest, Best)},
-      {"export", Plain(opt::ForExport, api::Export)},
-      {"report", Plain(opt::ForReport, api::WriteReport)},
-      {"stats", Plain(opt::ForStats, api::MeasureModel)},
-      {"convert", Plain(opt::ForConvert, api::ConvertModel)},
-      {"edit", Plain(opt::ForEdit, api::EditModel)},
-      {"compile", Plain(opt::ForCompile, api::Compile)},
-      {"link", Define(opt::ForLink, Link)},
-      {"info", Define(opt::ForInfo, Info)},
-      {"describe", Define(opt::ForDescribe, Describe)},
-      {"run", Plain(opt::ForModelRun, api::RunModel)},
-      {"profile", Plain(opt::ForProfile, api::ProfileModel)},
-      {"session", Define(opt::ForSession, Session)}};
+  const std::map<std::string, Work> jobs = {{"devices", Define(opt::ForDevices, Devices)},
+                                            {"tune", Plain(opt::ForTune, api::Tune)},
+                                            {"best", Define(opt::ForBest, Best)},
+                                            {"export", Plain(opt::ForExport, api::Export)},
+                                            {"report", Plain(opt::ForReport, api::WriteReport)},
+                                            {"stats", Plain(opt::ForStats, api::MeasureModel)},
+                                            {"convert", Plain(opt::ForConvert, api::ConvertModel)},
+                                            {"edit", Plain(opt::ForEdit, api::EditModel)},
+                                            {"compile", Plain(opt::ForCompile, api::Compile)},
+                                            {"link", Define(opt::ForLink, Link)},
+                                            {"info", Define(opt::ForInfo, Info)},
+                                            {"describe", Define(opt::ForDescribe, Describe)},
+                                            {"run", Plain(opt::ForModelRun, api::RunModel)},
+                                            {"profile", Plain(opt::ForProfile, api::ProfileModel)},
+                                            {"session", Define(opt::ForSession, Session)}};
   return jobs.at(name)(keywords, job);
 }
 

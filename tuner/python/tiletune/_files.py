@@ -35,11 +35,16 @@ class Scratch(File):
     def __init__(self, name: str) -> None:
         folder = Path(tempfile.mkdtemp(prefix="tiletune-")).absolute()
         self.path = folder / name
-        process = os.getpid()
-        weakref.finalize(self, lambda: os.getpid() == process and shutil.rmtree(folder, True))
+        weakref.finalize(self, _remove, folder, os.getpid())
 
     def __deepcopy__(self, _memo: object) -> "Scratch":
         return self
 
     def __reduce__(self) -> str:
         raise TypeError("a temporary file cannot be pickled; save it, and pass the path")
+
+
+def _remove(folder: Path, owner: int) -> None:
+    # A forked child leaves its parent's files.
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,8 +1,8 @@
 """A model in this process, through the C API of tiletune_runtime.h."""
 
 import ctypes
-from collections.abc import Sequence
 from ctypes import POINTER, addressof, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -59,8 +59,12 @@ _c = bind(
     tiletune_context_limit_time=(c_int, c_void_p, c_double),
 )
 
-# The quickest way to an array's address. It takes only one that is contiguous and can be written.
-_view = (ctypes.c_char * 0).from_buffer
+# An array's address is the field after its object header, as NumPy's C ABI fixes it. Reading that
+# takes a fifth of the time of array.ctypes.data, which would be most of a small model's call.
+_DATA_OFFSET = object.__basicsize__
+_pointer_at = c_void_p.from_address
+
+_MAX_LAYOUTS_KEPT = 1024
 
 
 def version() -> str:
@@ -94,6 +98,15 @@ class LoadedModel:
         self.device = _text(_c.tiletune_model_device(model))
 
 
+@dataclass
+class _Layout:
+    """The inputs' shapes as C takes them, and the outputs that a run of those needs."""
+
+    extents: "list[ctypes.Array[c_int64]]"
+    pointers: "ctypes.Array[c_void_p]"
+    outputs: "list[tuple[Shape, np.dtype[Any]]]"
+
+
 class Context:
     """An arena, a state and a pool of threads. One thread uses it at a time."""
 
@@ -112,26 +125,31 @@ class Context:
             _c.tiletune_context_output(self._context, i)[0].live_shape()
             for i in range(len(self.outputs))
         ]
-        self._computed = [i for i, port in enumerate(self.outputs) if port.shape != port.max_shape]
-        # The inputs' shapes as they were last set, and the outputs that runs of those need.
-        self._shapes: list[Shape] | None = None
-        self._room: list[tuple[Shape, np.dtype[Any]]] = []
+        given = {extent for port in self.inputs for extent in port.shape}
+        # The outputs whose shapes may be known only after a run.
+        self._computed = [
+            i
+            for i, port in enumerate(self.outputs)
+            if any(not isinstance(extent, int) and extent not in given for extent in port.shape)
+        ]
+        # By the inputs' shapes.
+        self._layouts: dict[tuple[Shape, ...], _Layout] = {}
+        self._layout: _Layout | None = None
 
     def clone(self) -> "Context":
         return Context(self._model, self._threads, self._time_limit)
 
     def run(self, inputs: list[Array]) -> list[Array]:
-        shapes = [array.shape for array in inputs]
-        if shapes != self._shapes:
-            self._set_shapes(shapes)
+        shapes = tuple([array.shape for array in inputs])
+        layout = self._layouts.get(shapes) or self._add_layout(shapes)
+        if layout is not self._layout:
+            self._set_shapes(layout.pointers)
+            self._layout = layout
+        outputs = [np.empty(shape, dtype) for shape, dtype in layout.outputs]
         for i, array in enumerate(inputs):
-            try:
-                self._sources[i] = addressof(_view(array))
-            except TypeError:
-                self._sources[i] = array.ctypes.data
-        outputs = [np.empty(shape, dtype) for shape, dtype in self._room]
+            self._sources[i] = _pointer_at(id(array) + _DATA_OFFSET)
         for i, array in enumerate(outputs):
-            self._results[i] = addressof(_view(array))
+            self._results[i] = _pointer_at(id(array) + _DATA_OFFSET)
 
         if _c.tiletune_context_run(self._context, self._sources, self._results, self._pool):
             raise _last_error()
@@ -157,12 +175,17 @@ class Context:
         owner(self, _c.tiletune_pool_destroy, pool)
         return pool
 
-    def _set_shapes(self, shapes: Sequence[Shape]) -> None:
-        self._shapes = None
-        extents = [(c_int64 * len(shape))(*shape) for shape in shapes]
-        pointers = (c_void_p * len(shapes))(*map(addressof, extents))
+    def _set_shapes(self, pointers: "ctypes.Array[c_void_p]") -> None:
+        self._layout = None
         if _c.tiletune_context_set_shapes(self._context, pointers):
             raise _last_error()
+
+    def _add_layout(self, shapes: tuple[Shape, ...]) -> _Layout:
+        extents = [(c_int64 * len(shape))(*shape) for shape in shapes]
+        pointers = (c_void_p * len(shapes))(*map(addressof, extents))
+        self._set_shapes(pointers)
         ports = zip(self._output_shapes, self.outputs, strict=True)
-        self._room = [(tuple(shape[:]), port.dtype) for shape, port in ports]
-        self._shapes = list(shapes)
+        outputs = [(tuple(shape[:]), port.dtype) for shape, port in ports]
+        if len(self._layouts) == _MAX_LAYOUTS_KEPT:
+            self._layouts.clear()
+        return self._layouts.setdefault(shapes, _Layout(extents, pointers, outputs))

@@ -38,6 +38,8 @@ class Session:
     outputs: list[TensorInfo]
     device: str
     """What the build that was loaded is for."""
+    _context: Context | RemoteContext | None
+    _turn: threading.Lock
 
     def __init__(
         self,
@@ -82,7 +84,8 @@ class Session:
                     type(array) is ndarray
                     and array.dtype is dtype
                     and array.ndim == rank
-                    and array.flags.carray
+                    and (flags := array.flags).c_contiguous
+                    and flags.aligned
                 )
                 arrays.append(array if is_ready else conform(array, port))
             if len(inputs) != self._input_count:
@@ -124,7 +127,7 @@ class Session:
         raise TypeError("a Session cannot be copied or pickled; use clone(), or open it again")
 
     def _adopt(self, context: Context | RemoteContext) -> None:
-        self._context: Context | RemoteContext | None = context
+        self._context = context
         self._turn = threading.Lock()
         self.inputs, self.outputs = list(context.inputs), list(context.outputs)
         self.device = context.device

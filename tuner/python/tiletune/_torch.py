@@ -11,6 +11,8 @@ import numpy as np
 
 from ._errors import InputError
 
+Axes = Mapping[str, Mapping[int, str]]
+
 
 def is_module(source: object) -> bool:
     # PyTorch is optional, and slow to import. Whoever has a module has imported it.
@@ -24,47 +26,72 @@ def export(
     example_inputs: Any = None,
     input_names: Sequence[str] | None = None,
     output_names: Sequence[str] | None = None,
-    dynamic_axes: Mapping[str, Mapping[int, str]] | None = None,
+    dynamic_axes: Axes | None = None,
 ) -> None:
     torch = sys.modules["torch"]
     if example_inputs is None:
         raise InputError("a PyTorch module needs example_inputs, as in example_inputs=(x,)")
-    args, kwargs = _arguments(torch, example_inputs)
-    is_script = isinstance(module, torch.jit.ScriptModule)
-    names = list(input_names or _parameters(module, is_script)[: len(args)] + list(kwargs))
+    is_script = isinstance(module, getattr(torch.jit, "ScriptModule", ()))
+    arguments = _arguments(torch, _parameters(module, is_script), example_inputs)
+    names = list(input_names or arguments)
     axes = dict(dynamic_axes or {})
     if unknown := [name for name in axes if name not in [*names, *(output_names or ())]]:
         raise InputError(f"dynamic_axes names {unknown}, but the inputs are {names}")
 
-    how: dict[str, Any] = {"dynamo": not is_script, "verbose": False}
+    count = len(arguments) - len(example_inputs if isinstance(example_inputs, Mapping) else ())
+    args, kwargs = tuple(arguments.values())[:count], dict(list(arguments.items())[count:])
+    how: dict[str, Any] = {"input_names": input_names, "output_names": output_names}
     if is_script:
-        how.update(input_names=names, dynamic_axes=axes)
+        how.update(dynamo=False, input_names=names, dynamic_axes=axes)
     else:
-        how.update(input_names=input_names, dynamic_axes=axes or None)
-        if axes:
-            how["input_names"] = names
+        shapes = _dynamic_shapes(torch, arguments, input_names, axes) if axes else None
+        how.update(dynamo=True, dynamic_shapes=shapes)
     try:
         with _evaluating(module):
-            torch.onnx.export(module, args, file, kwargs=kwargs, output_names=output_names, **how)
+            torch.onnx.export(module, args, str(file), kwargs=kwargs, verbose=False, **how)
     except ImportError as error:
-        raise InputError(f"PyTorch's exporter cannot start ({error}); install onnxscript") from error
+        raise InputError(
+            f"PyTorch's exporter cannot start ({error}); install onnxscript"
+        ) from error
     except Exception as error:
         raise InputError(f"PyTorch cannot export the module: {error}") from error
-
-
-def _arguments(torch: Any, examples: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    def tensor(value: Any) -> Any:
-        return torch.tensor(value) if isinstance(value, np.ndarray) else value
-
-    if isinstance(examples, Mapping):
-        return (), {name: tensor(value) for name, value in examples.items()}
-    return tuple(map(tensor, examples if isinstance(examples, tuple | list) else [examples])), {}
 
 
 def _parameters(module: Any, is_script: bool) -> list[str]:
     if is_script:
         return [argument.name for argument in module.forward.schema.arguments[1:]]
     return list(inspect.signature(module.forward).parameters)
+
+
+def _arguments(torch: Any, parameters: list[str], examples: Any) -> dict[str, Any]:
+    """By name, in the order of forward's parameters, which is the order of the model's inputs."""
+    if isinstance(examples, Mapping):
+        named = {name: examples[name] for name in [*parameters, *examples] if name in examples}
+    else:
+        values = examples if isinstance(examples, tuple | list) else [examples]
+        names = [*parameters, *(f"input_{i}" for i in range(len(parameters), len(values)))]
+        named = dict(zip(names, values, strict=False))
+    return {
+        name: torch.tensor(value) if isinstance(value, np.ndarray) else value
+        for name, value in named.items()
+    }
+
+
+def _dynamic_shapes(
+    torch: Any, arguments: dict[str, Any], input_names: Sequence[str] | None, axes: Axes
+) -> tuple[Any, ...]:
+    """The axes as torch.export takes them: in the arguments' own structure."""
+    given = iter(input_names or ())
+
+    def axes_of(value: Any, default: str) -> Any:
+        if isinstance(value, tuple | list):
+            return type(value)(axes_of(item, "") for item in value)
+        if isinstance(value, dict):
+            return {key: axes_of(item, "") for key, item in value.items()}
+        is_input = isinstance(value, torch.Tensor)
+        return dict(axes.get(next(given, default), {})) or None if is_input else None
+
+    return tuple(axes_of(value, name) for name, value in arguments.items())
 
 
 @contextlib.contextmanager

@@ -20,7 +20,14 @@ class Device(Record):
 class Result(Record):
     """The best kernel of a workload on a device. With no result, config and times are None."""
 
-    _columns: ClassVar[tuple[str, ...]] = ("workload", "device", "threads", "seconds", "gflops", "config")
+    _columns: ClassVar[tuple[str, ...]] = (
+        "workload",
+        "device",
+        "threads",
+        "seconds",
+        "gflops",
+        "config",
+    )
     workload: str
     device: str
     threads: int

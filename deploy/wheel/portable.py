@@ -11,32 +11,34 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerNeedSection
+from hook import ROOT, install
 
-ROOT = Path(__file__).resolve().parents[2]
 WORK = ROOT / "build/wheel"
+PREFIX = WORK / "prefix"
 # The wheel leaves these to the system.
 SYSTEM_LIBRARIES = re.compile(r"lib(c|m|z|gcc_s|stdc\+\+)\.so")
 # Of ELF's Verneed and Vernaux alike.
 ENTRY_BYTES = 16
 
 
-def run(*words: str | Path, cwd: Path = ROOT, **variables: str) -> str:
+def run(*words: str | Path, cwd: str | Path = ROOT, **variables: str) -> str:
     tools = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     environment = {**os.environ, "PATH": tools, **variables}
     return subprocess.check_output(words, cwd=cwd, env=environment, text=True)
 
 
 def bundled_libraries() -> list[Path]:
-    listing = run("ldd", *(ROOT / f"build/bin/tiletune{end}" for end in ("", "-agent", "-worker")))
+    listing = run("ldd", *PREFIX.glob("bin/*"))
     found = {Path(path) for path in re.findall(r"=> (\S+)", listing)}
     return sorted(path for path in found if not SYSTEM_LIBRARIES.match(path.name))
 
 
 def gather_licences(libraries: list[Path]) -> None:
-    (WORK / "licences").mkdir()
+    folder = PREFIX / "share/licences"
+    folder.mkdir()
     for library in libraries:
         package = run("dpkg-query", "--search", f"*/{library.resolve().name}").partition(":")[0]
-        shutil.copy(f"/usr/share/doc/{package}/copyright", WORK / "licences" / package)
+        shutil.copy(f"/usr/share/doc/{package}/copyright", folder / package)
 
 
 def drop_glibc_2_36(library: Path) -> None:
@@ -54,15 +56,19 @@ def drop_glibc_2_36(library: Path) -> None:
             file.write(struct.pack("=HHIII", 1, len(kept), need["vn_file"], ENTRY_BYTES, to_next))
             for version in kept:
                 fields = [version[f"vna_{field}"] for field in ("hash", "flags", "other", "name")]
-                file.write(struct.pack("=IHHII", *fields, 0 if version is kept[-1] else ENTRY_BYTES))
+                file.write(
+                    struct.pack("=IHHII", *fields, 0 if version is kept[-1] else ENTRY_BYTES)
+                )
 
 
 def build_wheel(project: Path, arch: str) -> None:
     raw = WORK / f"{project.name}-{arch}"
-    run("hatchling", "build", "-t", "wheel", "-d", raw, cwd=project, TILETUNE_ARCH=arch)
+    variables = {"TILETUNE_ARCH": arch, "TILETUNE_WHEEL_PREFIX": str(PREFIX)}
+    run("hatchling", "build", "-t", "wheel", "-d", raw, cwd=project, **variables)
     (wheel,) = raw.glob("*.whl")
-    where = ["--plat", f"manylinux_2_35_{arch}", "--wheel-dir", str(ROOT / "build/packages")]
-    run("auditwheel", "repair", *where, wheel, AUDITWHEEL_LD_LIBRARY_PATH=str(WORK / "lib"))
+    # For another architecture, auditwheel takes no platform, and finds the oldest that will do.
+    plat = ["--plat", f"manylinux_2_35_{arch}"] if project == ROOT else []
+    run("auditwheel", "repair", *plat, "-z", "9", "--wheel-dir", ROOT / "build/packages", wheel)
 
 
 def main() -> None:
@@ -70,10 +76,13 @@ def main() -> None:
     (WORK / "lib").mkdir(parents=True)
     for old in ROOT.glob("build/packages/*.whl"):
         old.unlink()
+    install(PREFIX)
     libraries = bundled_libraries()
     gather_licences(libraries)
     (llvm,) = (library for library in libraries if library.name.startswith("libLLVM"))
     drop_glibc_2_36(Path(shutil.copy(llvm, WORK / "lib")))
+    for user in ("bin/tiletune", "lib/libtiletune_jobs.so"):
+        run("patchelf", "--set-rpath", WORK / "lib", PREFIX / user)
 
     build_wheel(ROOT, platform.machine())
     for arch in ("x86_64", "aarch64"):
