@@ -89,9 +89,9 @@ add_test(NAME "random graphs match ONNX Runtime" COMMAND ${PROJECT_BINARY_DIR}/t
 set_tests_properties("random graphs match ONNX Runtime" PROPERTIES
   TIMEOUT 900 ENVIRONMENT VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST})
 
-add_test(NAME "the Python API" COMMAND ${PROJECT_BINARY_DIR}/test-tools/bin/python -B -m pytest
+add_test(NAME "the Python API, and the tutorials" COMMAND ${PROJECT_BINARY_DIR}/test-tools/bin/python -B -m pytest
   -p no:cacheprovider --quiet ${CMAKE_CURRENT_SOURCE_DIR}/python)
-set_tests_properties("the Python API" PROPERTIES TIMEOUT 300
+set_tests_properties("the Python API, and the tutorials" PROPERTIES TIMEOUT 300
   ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST}")
 
 foreach(kind packages agent clone)

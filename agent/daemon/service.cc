@@ -178,7 +178,8 @@ class AgentService final : public v1::Agent::Service {
     std::string bytes;
     bytes.reserve(size);
     do {
-      if (chunk.data().size() > size - bytes.size()) throw InputError("a blob is longer than said");
+      if (chunk.data().size() > size - bytes.size())
+        throw InputError("a blob is longer than its total_bytes");
       bytes += chunk.data();
     } while (chunks.Read(&chunk));
     if (Hash(bytes) != hash) throw InputError("a blob does not match its hash");

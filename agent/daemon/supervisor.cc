@@ -53,7 +53,7 @@ fb::HelloT Supervisor::StartWorker() {
     }
     const ChildProcess::Ending ending = worker_->Finish();
     if (ending.was_killed && starts < kMaxStarts) continue;
-    throw JobError("the worker '{}' {} before it said hello; run it with --version to see why",
+    throw JobError("the worker '{}' {} before it was ready; run it with --version to see why",
                    command_[0], ending.description);
   }
 }

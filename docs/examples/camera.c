@@ -1,4 +1,5 @@
-/* Feeds one NV12 frame to a package that docs/tutorial.md has made, and prints the best score.
+/* Feeds one NV12 frame to a package that docs/tutorials/phone.md has made, and prints the best
+ * score.
  *
  *   ./camera PACKAGE FRAME WIDTH HEIGHT
  */

@@ -99,7 +99,7 @@ TEST_CASE("the default system is the device's own, and the same command gives th
     snapshot["soc"] = soc;
     WriteFile("device.json", snapshot.dump());
     CHECK_THAT(Tiletune("export " + workload + " --name x -o x" + option).err,
-               Says(std::string("taking the system to be ") + abi));
+               Says(std::string("assuming that the system is ") + abi));
   }
 }
 

@@ -166,7 +166,7 @@ TEST_CASE("remeasuring covers every setting that the agents offer, and names the
 TEST_CASE("the queries in the manual work") {
   const Sandbox sandbox;
   LogMadeUpSearch("tiletune.db", MadeUpTask(kSmall), {.noise = 0.5, .message = "why"});
-  const std::string page = ReadFile(TEST_SOURCES "/../docs/log.md");
+  const std::string page = ReadFile(TEST_SOURCES "/../docs/reference/log.md");
   const size_t start = page.find("```sql") + 6;
   Words queries = Split(page.substr(start, page.find("```", start) - start), ';');
   queries.pop_back();

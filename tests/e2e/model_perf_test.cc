@@ -29,13 +29,16 @@ TEST_CASE("a profile has each layer's time, work and sources, and says what to t
   CHECK(layers[0]["flops"] == 2 * 32 * 64 * 64);
   CHECK(layers[0]["bytes"] == 4 * (2 * 32 * 64 + 64 * 64));
   CHECK(layers[1]["bytes"] == 4 * 2 * 32 * 64);
+  CHECK(json{layers[0]["operators"], layers[1]["operators"], layers[2]["operators"]} ==
+        json{"MatMul", "Erf", "MatMul+Add"});
   CHECK(layers[2]["reads"] == json{1, 0});
   CHECK(json{layers[0]["tuned"], layers[1]["tuned"], layers[2]["tuned"]} ==
         json{true, nullptr, false});
   for (const json& layer : layers) CHECK((layer["seconds"] > 0 && layer["share_of_limit"] > 0));
   REQUIRE(profile["slow_layers"].size() == 4);
   for (const json& layer : profile["slow_layers"])
-    CHECK(layer["try"].get<std::string>().starts_with("tune on the model") == (layer["step"] == 2));
+    CHECK(layer["try"].get<std::string>().starts_with("Compile with --tune") ==
+          (layer["step"] == 2));
   CHECK_THAT(Tiletune("model perf model.ttpkg --time 1ms --slower-than 1h").out,
              Says("0 of 4 layers"));
 }
@@ -59,7 +62,7 @@ TEST_CASE("a static profile needs no device, and takes the log's time where it h
   CHECK_THAT(guessed.err, Says("its speed is guessed"));
   CHECK_THAT(LookAtPage("perf.html", "profile_probe.js", false, 1400)["lead"].get<std::string>(),
              Says("latency, estimated") && Says("Nothing was run"));
-  CheckRefused("model perf all.ttpkg --static --device vulkan", "no build is for that");
+  CheckRefused("model perf all.ttpkg --static --device vulkan", "no build matches");
   CheckRefused("model perf all.ttpkg -o all.ttpkg", "would overwrite");
 }
 
@@ -87,6 +90,8 @@ TEST_CASE("a profile's page draws the graph by time and back end, and names stay
     CHECK(std::ranges::is_sorted(strengths, std::greater()));
     CHECK(strengths.front() > strengths.back());
     CHECK(seen["is_beside"] == !is_dark);
+    CHECK_THAT(seen["groups"].dump(), Says("MatMul") && Says("copy"));
+    CHECK_THAT(seen["next"].dump(), Says("Compile with --tune"));
     CHECK(seen["advice"].size() == profile["slow_layers"].size());
   }
 }

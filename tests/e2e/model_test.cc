@@ -37,8 +37,8 @@ TEST_CASE("a model is tuned, compiled and run", "[slow]") {
   CHECK(stats["workloads"][0]["count"] == 2);
 
   const std::string compile = "model compile model.onnx --dim batch=5 -o model.ttpkg";
-  CHECK_THAT(Tiletune(compile).err, Says("default config stands in for 2 of 2 workloads") &&
-                                        Says(":\n  packed_dense:m=5"));
+  CHECK_THAT(Tiletune(compile).err,
+             Says("default config is used for 2 of 2 workloads") && Says(":\n  packed_dense:m=5"));
   CHECK(Tiletune(compile + " --require-tuned").status == 1);
   CHECK(TiletuneJson("tune model.onnx --dim batch=5 --trials 3")["results"].size() == 2);
   TiletuneJson(compile + " --require-tuned");

@@ -12,6 +12,8 @@ probe((seen) => {
     links: all("svg path").length,
     hues: new Set(hues).size,
     is_beside: drawing.left >= table.right,
+    groups: texts("#time tbody td:first-child"),
+    next: texts("#next tbody td:first-child"),
     advice: texts("#slow td.wide"),
   });
   const time = all("#layers th").find((heading) => heading.textContent === "Time");

@@ -2,6 +2,7 @@
 probe((seen) => {
   Object.assign(seen, {
     first_row: texts("#best tbody tr:first-child td"),
+    gains: texts("#gains tbody td"),
     rows: shown("#best tbody tr").length,
     curves: all("#searches polyline.lead").length,
     roofline: texts("#roofline .key"),

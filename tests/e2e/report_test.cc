@@ -3,7 +3,7 @@
 #include "common/text.h"
 #include "tests/support/browser.h"
 #include "tests/support/made_up_log.h"
-#include "tests/support/shell.h"
+#include "tests/support/model_commands.h"
 
 namespace tiletune {
 namespace {
@@ -43,8 +43,9 @@ TEST_CASE("the report of 500 workloads on two devices can be filtered and sorted
   TiletuneJson("report -o report.html");
   const bool is_dark = GENERATE(false, true);
   const json seen = LookAtReport(is_dark, is_dark ? 500 : 1400);
-  CHECK(seen["headings"] == Words{"Best kernels", "Devices side by side", "Roofline",
-                                  "Knobs that mattered", "Failures", "Temperature", "Best so far"});
+  CHECK(seen["headings"] == Words{"What to try next", "Best kernels", "Devices side by side",
+                                  "Roofline", "Knobs that mattered", "Failures", "Temperature",
+                                  "Best so far"});
   for (const char* count : {"rows", "curves", "kernels"}) CHECK(seen[count] == 502);
   CHECK(seen["first_row"][6] == "2.00×");
   CHECK(seen["knobs"][0] == "tile_m");
@@ -52,6 +53,34 @@ TEST_CASE("the report of 500 workloads on two devices can be filtered and sorted
   CHECK(seen["units"] == Words{"board", "other"});
   CHECK(seen["slowest"] == "dense:m=500,n=64,k=64");
   CHECK(seen["filtered"] == std::vector{2, 2});
+}
+
+TEST_CASE("a report names layers as their file does, and adds up what tuning gained", "[slow]") {
+  const Sandbox sandbox;
+  const std::string text = "<img src=x>";
+  WriteFile("net.csv",
+            "name,m,n,k,count\nsmall,2,8,8,1\n" + text + ",4,8,8,900\nagain,4,8,8,100\n");
+  const json rows = TiletuneJson("tune net.csv --trials 2")["results"];
+  const double seconds = rows[0]["seconds"].get<double>() + 1000 * rows[1]["seconds"].get<double>();
+  TiletuneJson("tune net.csv --trials 2");
+  TiletuneJson("report");
+  const json seen = LookAtReport(false, 1400);
+  CHECK(seen["headings"][0] == "What tuning gained");
+  const Words gains = seen["gains"];
+  REQUIRE(gains.size() == 6);
+  CHECK(Words{gains[0], gains[2], gains[4]} == Words{"net.csv", "2 of 2", FormatSeconds(seconds)});
+  CHECK(seen["first_row"][0] == text + " and 1 moreagain");
+
+  model::OnnxGraph graph = ParseModel(
+      "(float[n,8] x) => (float[n,2] y) <float[8,2] w = {1,2,3,4,5,6,7,8,1,2,3,4,5,6,7,8}> "
+      "{ y = MatMul(x, w) }");
+  graph.nodes[0].name = "/head/MatMul";
+  WriteOnnx(graph, "net.onnx");
+  TiletuneJson("model compile net.onnx --dim n=3 --tune 100ms -o net.ttpkg");
+  for (const std::string command : {"report", "report net.onnx --dim n=3"}) {
+    TiletuneJson(command);
+    CHECK_THAT(ReadFile("report.html"), Says("net.onnx --dim n=3") && Says("head/<wbr>MatMul"));
+  }
 }
 
 TEST_CASE("names and messages from users and agents stay text in the report") {

@@ -33,7 +33,7 @@ def export(name, file, is_open):
 
 
 def at_two_sizes(file, inputs):
-    """The inputs as they are and with open extents doubled or tripled, and the bounds to give `--dim`."""
+    """The inputs as they are and with open extents doubled or tripled, and their bounds."""
     ports = onnx.load(file, load_external_data=False).graph.input
     dims = {x.name: [dim.dim_param for dim in x.type.tensor_type.shape.dim] for x in ports}
     first = {dim: n for x in dims for dim, n in zip(dims[x], inputs[x].shape, strict=True) if dim}

@@ -15,10 +15,10 @@ TEST_CASE("the manual's table of operators is the code's") {
       names.push_back(Split(type, ':').back() + (type.starts_with("com.microsoft::") ? "†" : ""));
     table += fmt::format("| {} | {} |\n", title, Join(names, ", "));
   }
-  std::string page = ReadFile(TEST_SOURCES "/../docs/operators.md");
+  std::string page = ReadFile(TEST_SOURCES "/../docs/reference/operators.md");
   const size_t start = page.find("| Kind | Operators |");
   REQUIRE(start != std::string::npos);
-  CheckGolden("../docs/operators.md",
+  CheckGolden("../docs/reference/operators.md",
               page.replace(start, page.find("\n\n", start) + 1 - start, table));
 }
 

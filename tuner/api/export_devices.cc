@@ -161,7 +161,8 @@ Abi ChooseAbi(const ExportOptions& options, std::span<const Device> devices,
   for (const Device& device : devices) {
     const bool differs = AbiOf(device.facts).name != abi.name;
     if (!differs && !device.facts.system.empty()) continue;
-    context.Note(fmt::format("taking the system to be {}, {}; --abi names another", abi.name,
+    context.Note(fmt::format("assuming that the system is {}, {}; use --abi to name another",
+                             abi.name,
                              differs ? "which is not that of " + device.name
                                      : "as none is on record for " + device.name));
     break;

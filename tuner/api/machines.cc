@@ -103,7 +103,8 @@ void TellApart(std::vector<LikeDevices>& groups) {
 }
 
 DeviceFacts ReadSnapshot(const DeviceOptions& options) {
-  if (!options.agents.empty()) throw InputError("--snapshot stands in for --agent; keep one");
+  if (!options.agents.empty())
+    throw InputError("--snapshot and --agent both name the device; keep one");
   return ParseSnapshot(ReadFile(options.snapshot), options.snapshot);
 }
 

@@ -5,6 +5,7 @@
 #include "tuner/api/output_guard.h"
 #include "tuner/api/results.h"
 #include "tuner/report/page.h"
+#include "tuner/report/sources.h"
 
 namespace tiletune::api {
 
@@ -20,7 +21,9 @@ ReportResult WriteReport(ReportOptions options, const Context& context) {
   };
   options.output.empty() ? guard.ClaimOwn(file, is_report) : guard.Claim(file, FileKind::kOther);
   RequireLog(options.db);
-  const LogDigest digest = DigestLog(Log::ForReading(options.db), workloads);
+  const Log log = Log::ForReading(options.db);
+  LogDigest digest = DigestLog(log, workloads);
+  NameLayers(list.layer_names.empty() ? log.Layers() : list.layer_names, digest);
   if (digest.tasks.empty()) {
     throw JobError("'{}' has nothing to report{}; run tune first", options.db,
                    digest.retired_tasks > 0 ? " but results of another version of the generator"

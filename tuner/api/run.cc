@@ -133,7 +133,7 @@ RunResult Run(RunOptions options, const Context& context) {
   for (const Operand& operand : workload->Inputs()) {
     if (inputs.empty() || inputs.contains(operand.name) || operand.shape.empty()) continue;
     context.Warn(
-        fmt::format("there is no --input {}=FILE.npy, so random values stand in", operand.name));
+        fmt::format("there is no --input {}=FILE.npy, so random values are used", operand.name));
   }
   const BenchResult result = Measure(options, std::move(devices), task, built, inputs, context);
   context.observer.OnIdle("");

@@ -65,7 +65,8 @@ double ReadCount(const std::string& cell) {
   std::string number = PlainNumber(cell);
   std::ranges::replace(number, ',', '.');
   const double count = cell.empty() ? 1 : ParseReal(number).value_or(-1);
-  if (count < 0) throw InputError("'{}' is no count; write how often it runs, as a number", cell);
+  if (count < 0)
+    throw InputError("'{}' is not a count; write how often it runs, as a number", cell);
   return count;
 }
 

@@ -37,7 +37,7 @@ Tensors FindExamples(const std::map<std::string, std::string>& files, const fb::
     if (files.contains(port.name)) continue;
     if (warns)
       context.Warn(
-          fmt::format("there is no --input {}=FILE.npy, so made-up values stand in", port.name));
+          fmt::format("there is no --input {}=FILE.npy, so seeded values are used", port.name));
     if (std::optional<Tensor> example = FindExample(port)) examples[port.name] = *example;
   }
   return examples;

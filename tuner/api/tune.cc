@@ -82,7 +82,8 @@ void KeepLayersFor(const Device& device, WorkloadList& list, const Context& cont
     const auto reason = entry.is_layer && device.gpu
                             ? model::WhyNotOnGpu(entry.workload, device.target)
                             : std::nullopt;
-    if (reason) context.Note("left to the CPU, for which it can be tuned apart: " + *reason);
+    if (reason)
+      context.Note("this layer will run on the CPU, so tune it with --device cpu: " + *reason);
     return reason.has_value();
   });
 }
@@ -124,6 +125,7 @@ void TuneList(TuneOptions options, WorkloadList list, const Context& context, Tu
   for (std::optional<Log>& log : logs) {
     if (!options.check_only) log = Log::ForWriting(options.db);
   }
+  if (logs.front()) logs.front()->RememberLayers(list.layer_names);
   std::vector<std::future<void>> threads;
   for (size_t i = 0; i < runs.size(); ++i)
     threads.push_back(Async([&, i] { runs[i].Run(compiler, std::move(logs[i])); }));

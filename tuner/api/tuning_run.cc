@@ -58,7 +58,7 @@ void TuningRun::Run(Compiler& compiler, std::optional<Log> log) try {
   if (!main_round_.is_preliminary) {
     RunRound(main_round_, resources);
   } else if (log && !main_round_.tasks.empty()) {
-    context_.Note("choosing the packed weight's panel first");
+    context_.Note("first tuning the largest m, which decides how the weight is packed");
     RunRound(main_round_, resources);
   }
   if (!tasks_.followers.empty()) RunRound(PlanFollowers(log ? &*log : nullptr), resources);

@@ -50,19 +50,28 @@ WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& options, const Context& 
       const ModelPlan plan =
           PlanFile(ReadFixedModel(argument, options, context), options, OutputGuard({}));
       WarnIfUnsupported(plan, argument, context);
-      const WorkloadList own = plan.Layers(argument, options.cache);
+      const WorkloadList own = plan.Layers(argument, options, options.cache);
       if (own.entries.empty())
         context.Note(fmt::format("'{}' has no matmul or convolution to tune", argument));
       std::ranges::for_each(own.entries, add);
-      if (std::ranges::count(list.models, argument) == 0) list.models.push_back(argument);
+      if (std::ranges::count(list.models, argument) == 0) {
+        list.models.push_back(argument);
+        std::ranges::copy(own.layer_names, std::back_inserter(list.layer_names));
+      }
       std::ranges::copy(own.external_data, std::back_inserter(list.external_data));
       if (own.cache == "cold") list.cache = own.cache;
     } else if (Lowercase(argument).ends_with(".ttpkg")) {
       throw InputError("'{}' is a package; use model run, or name the .onnx file that it came from",
                        argument);
     } else if (NamesAFile(argument)) {
-      std::ranges::for_each(
-          ReadShapeList(argument, [&](const std::string& text) { context.Note(text); }), add);
+      const std::string file = std::filesystem::path(argument).filename();
+      for (const NamedWorkload& row :
+           ReadShapeList(argument, [&](const std::string& text) { context.Note(text); })) {
+        add(row);
+        const Workload tuned = options.strict_math ? WithStrictMath(row.workload) : row.workload;
+        if (!row.name.empty())
+          list.layer_names.push_back({file, row.name, Spell(tuned), row.count});
+      }
     } else {
       for (const Workload& workload : ParseWorkloads(argument)) add({"", workload});
     }

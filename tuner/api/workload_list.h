@@ -3,6 +3,7 @@
 #include "kernels/space/overrides.h"
 #include "tuner/api/context.h"
 #include "tuner/api/options.h"
+#include "tuner/log/log.h"
 
 namespace tiletune::api {
 
@@ -26,6 +27,8 @@ struct WorkloadList {
   std::vector<std::filesystem::path> external_data;
   // The one that was asked for, or else the one that suits.
   std::string cache;
+  // From its models, and from the rows of its CSV files that have names.
+  std::vector<LayerName> layer_names;
 
   // Each only once, whatever its names.
   std::vector<Workload> Distinct() const;

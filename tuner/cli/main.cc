@@ -24,7 +24,7 @@ const std::vector<Command> kCommands = {
      "export packed_dense:m=128,n=768,k=768 --name ffn -o ffn", ExportCommand},
     {"report", "Write the log as one HTML page that needs no network", "report -o report.html",
      ReportCommand},
-    {"db", "Look after the log: check, merge, export, import, prune", "db check"},
+    {"db", "Maintain the log: check, merge, export, import, prune", "db check"},
     {"db check", "Read the whole log, and exit 1 if any of it is damaged", "db check --db team.db",
      DbCheckCommand},
     {"db merge", "Add other logs to this one; if one fails, none is added",
@@ -44,7 +44,7 @@ const std::vector<Command> kCommands = {
      "model convert model.onnx -o rewritten.onnx", ModelConvertCommand},
     {"model edit",
      "Adapt a model's inputs and outputs to an application; edits apply in the order given",
-     "model edit model.onnx -o camera.onnx --camera image nv12,divisor=255 --crop image "
+     "model edit model.onnx -o camera.onnx --camera image nv12,range=full --crop image "
      "max=1920x1080",
      ModelEditCommand},
     {"model compile",

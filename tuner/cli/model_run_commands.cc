@@ -39,12 +39,12 @@ void Print(const api::ProfileOptions& options, const model::Profile& profile) {
   } else {
     steps.resize(std::min(steps.size(), kSlowestListed));
   }
-  Table table = {{"step", "layer", "kind", "on", "time", "of limit",
+  Table table = {{"step", "layer", "operators", "on", "time", "of limit",
                   options.slower_than_seconds ? "try" : ""}};
   for (const size_t step : steps) {
     const model::LayerProfile& layer = profile.layers[step];
     const std::optional<double> share = layer.ShareOfLimit();
-    table.push_back({std::to_string(step), layer.name, layer.kind, layer.backend,
+    table.push_back({std::to_string(step), layer.Title(), layer.operators, layer.backend,
                      FormatSeconds(layer.seconds),
                      share ? fmt::format("{:.0f}%", 100 * *share) : "",
                      options.slower_than_seconds ? Suggest(layer) : ""});

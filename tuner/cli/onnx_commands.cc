@@ -42,9 +42,9 @@ void Print(const api::ModelStats& stats) {
                                          FormatBytes(static_cast<double>(size.parameter_bytes)))},
               {"FLOPs", flops}});
   Table workloads;
-  for (const auto& [workload, count, calls, lead, is_extra] : stats.workloads)
-    workloads.push_back(
-        {fmt::format("{} x", count), Spell(workload), FormatFlops(count * workload->Flops())});
+  for (const model::ModelWorkload& w : stats.workloads)
+    workloads.push_back({fmt::format("{} x", w.count), Spell(w.workload),
+                         FormatFlops(w.count * w.workload->Flops())});
   PrintSection("workloads", workloads);
   if (!stats.unsupported.empty())
     fmt::print("unsupported\n{}\n", Join(api::ListUnsupported(stats.unsupported), "\n"));

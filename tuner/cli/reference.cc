@@ -10,14 +10,15 @@ namespace {
 constexpr const char* kPreface = R"(# Commands
 
 `tiletune help --markdown` writes this page from the commands' own options. Every command also takes
-`--json`, which [prints one JSON object](output.md). A value followed by `...` may be repeated.
+`--json`, which [prints one JSON object](output.md). An option marked \* may be repeated.
 )";
 
 std::string ListItem(const opt::Option& option) {
   using Kind = opt::Option::Kind;
   std::string use = std::regex_replace(option.names, std::regex(","), ", ");
   if (!option.types.empty() && !option.types[0].empty()) use += " " + Join(option.types, " ");
-  return fmt::format("- `{}{}`{}: {}\n", use, option.kind == Kind::kRepeated ? "..." : "",
+  const bool repeats = option.kind == Kind::kRepeated;
+  return fmt::format("- `{}`{}{}: {}\n", use, repeats ? "\\*" : "",
                      option.is_required ? " (required)" : "", option.help);
 }
 

@@ -172,7 +172,7 @@ void Connection::Expect(const grpc::Status& status) const {
   if (code == grpc::UNAUTHENTICATED)
     throw JobError("{} refused the token; copy its agent.json again", name_);
   if (code == grpc::UNIMPLEMENTED) {
-    throw JobError("the server at {} is no tiletune agent; check the port",
+    throw JobError("the server at {} is not a tiletune agent; check the port",
                    link_->endpoint.address);
   }
   if (message.find("certificate verify failed") != std::string::npos) {

@@ -69,15 +69,15 @@ void ImportFile(const std::string& path, const AddRow& add, ImportResult& result
         is_theirs = true;
       }
     } catch (const UnsoundRow& flaw) {
-      throw InputError("'{}', line {}: {}; mend the line", path, number, flaw.what());
+      throw InputError("'{}', line {}: {}; correct the line", path, number, flaw.what());
     } catch (const InputError& error) {
       throw InputError("'{}', line {}: {}", path, number, error.what());
     }
   });
   if (is_ours && first_stray > 0) {
     throw InputError(
-        "'{}', line {}: this is no record, as in a file that was cut short or has a "
-        "merge's conflict marks; mend the line or remove it",
+        "'{}', line {}: this is not a record, as in a file that was cut short or has a "
+        "merge's conflict marks; correct the line or remove it",
         path, first_stray);
   }
   if (!is_ours && !is_theirs)

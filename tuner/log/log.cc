@@ -184,6 +184,24 @@ void Log::RememberCompiled(const std::map<std::string, std::string>& hashes) {
     database_.Execute("REPLACE INTO compiled VALUES (?, ?, ?)", {trial_id, CompilerId(), hash});
 }
 
+void Log::RememberLayers(std::span<const LayerName> layers) {
+  if (layers.empty()) return;
+  database_.Transaction([&] {
+    std::set<std::string> cleared;
+    for (const auto& [source, name, workload, calls] : layers) {
+      if (cleared.insert(source).second)
+        database_.Execute("DELETE FROM layers WHERE source = ?", {source});
+      database_.Execute("INSERT INTO layers VALUES (?, ?, ?, ?)", {source, name, workload, calls});
+    }
+  });
+}
+
+std::vector<LayerName> Log::Layers() const {
+  return database_.Rows("SELECT * FROM layers ORDER BY rowid", {}, [](const SqlRow& row) {
+    return LayerName{row.Text("source"), row.Text("name"), row.Text("workload"), row.Real("calls")};
+  });
+}
+
 std::vector<Trial> Log::Trials(const Task& task) const {
   return database_.Rows(
       "SELECT *, (SELECT config FROM trial_outcomes WHERE id = own.twin_id) AS duplicate_of, "

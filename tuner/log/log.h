@@ -38,6 +38,16 @@ struct KnownLimits {
   int64_t surveys = 0;
 };
 
+// What a model or a CSV file calls one of its workloads.
+struct LayerName {
+  // The file, with any options that decide its workloads.
+  std::string source;
+  std::string name;
+  std::string workload;
+  // In one run of the model.
+  double calls = 1;
+};
+
 // From a row of trial_outcomes that also has `duplicate_of` and `hash`.
 Trial ToTrial(const SqlRow& row);
 
@@ -56,6 +66,11 @@ class Log {
   void AppendRetiming(const RunId& id, const Comparison& comparison);
   // What these trials' configs compile to in this build, by their ids.
   void RememberCompiled(const std::map<std::string, std::string>& hashes);
+
+  // In place of what the log has for those sources.
+  void RememberLayers(std::span<const LayerName> layers);
+  // The source that was tuned last comes last.
+  std::vector<LayerName> Layers() const;
 
   void AppendLimits(const RunId& id, const Limits& limits);
 

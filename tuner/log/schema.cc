@@ -127,6 +127,15 @@ CREATE TABLE compiled (
   program_hash TEXT NOT NULL
 ) WITHOUT ROWID;
 
+-- What a model or a CSV file that was tuned calls its workloads, in its own order, for the report.
+-- The next tuning of that source replaces its rows. They are neither merged nor exported.
+CREATE TABLE layers (
+  source   TEXT NOT NULL,
+  name     TEXT NOT NULL,
+  workload TEXT NOT NULL,
+  calls    REAL NOT NULL
+);
+
 DROP VIEW IF EXISTS trials;
 DROP VIEW IF EXISTS best_configs;
 DROP VIEW IF EXISTS unsettled_tasks;

@@ -30,6 +30,7 @@ std::vector<ModelWorkload> PlannedModel::Workloads() const {
       entry.is_extra = entry.is_extra && is_extra;
       ++entry.count;
       entry.calls += repeats * variant.weight;
+      if (!is_extra) entry.layers.emplace_back(step.location.node, repeats);
     }
   });
   return all;

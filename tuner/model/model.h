@@ -15,6 +15,8 @@ struct ModelWorkload {
   std::optional<Workload> lead;
   // Whether it is for other sizes than the usual ones. A GPU has no kernels for those.
   bool is_extra = false;
+  // The node of each layer that has it at the usual sizes, and how often that runs.
+  std::vector<std::pair<std::string, double>> layers;
 };
 
 struct PlannedModel {

@@ -105,6 +105,7 @@ Profile OutlineProfile(const PackagedModel& build, const FindLimits& find_limits
     const bool on_gpu = step.engine == fb::Engine::Gpu;
     LayerProfile& out = profile.layers.emplace_back(
         LayerProfile{.name = layer.name.empty() ? layer.tensor : layer.name,
+                     .module = layer.torch_module,
                      .kind = KindOf(step, layer),
                      .backend = on_gpu           ? "vulkan"
                                 : IsOnHost(step) ? "cpu"
@@ -114,6 +115,8 @@ Profile OutlineProfile(const PackagedModel& build, const FindLimits& find_limits
                      .is_tuned = layer.is_tuned,
                      .flops = layer.repeats * layer.flops,
                      .bytes = layer.repeats * static_cast<double>(layer.traffic)});
+    const bool computes = out.kind != "copy" && out.kind != "control" && out.kind != "pack";
+    out.operators = computes && !layer.operators.empty() ? layer.operators : out.kind;
     if (!HasKernel(step)) continue;
 
     const auto time = [](double work, double rate) { return rate > 0 ? work / rate : 0; };
@@ -133,21 +136,25 @@ Profile OutlineProfile(const PackagedModel& build, const FindLimits& find_limits
 std::string Suggest(const LayerProfile& layer) {
   const bool is_near_limit = layer.ShareOfLimit().value_or(0) >= kNearLimit;
   if (layer.kind == "copy")
-    return "a narrower type at the model's edge, or fewer steps on the CPU: see model compile "
-           "--advice";
+    return "Use a narrower type for the model's inputs and outputs, or run fewer steps on the CPU: "
+           "see model compile --advice.";
   if (layer.kind == "control")
-    return "fewer turns of the loop, or a smaller state, which each turn copies";
-  if (layer.kind == "pack") return "a constant weight, which would be packed ahead";
+    return "Use fewer iterations of the loop, or a smaller state, which each iteration copies.";
+  if (layer.kind == "pack") return "Make the weight constant, so that it is packed only once.";
   if (layer.kind == "map") {
     return layer.is_bound_by_memory || !layer.ShareOfLimit()
-               ? "smaller tensors or narrower types, as it mostly moves data; no search applies"
-               : "more threads, or a cheaper operator, as it mostly computes; no search applies";
+               ? "Use smaller tensors or narrower types: the time goes on moving data, and no "
+                 "search "
+                 "applies."
+               : "Use more threads or a cheaper operator: the time goes on arithmetic, and no "
+                 "search "
+                 "applies.";
   }
-  if (!layer.is_tuned) return "tune on the model, and compile again: this is the default config";
-  if (layer.is_bound_by_memory) return "narrower weights or a larger batch, as it waits for memory";
-  if (is_near_limit) return "8-bit types, more threads or less work, as it is near the peak";
-  return fmt::format("a longer search: tune {} --time 30s, with the model's device and --cache",
-                     layer.workload);
+  if (!layer.is_tuned) return "Compile with --tune: this is the default config.";
+  if (layer.is_bound_by_memory)
+    return "Use narrower weights or a larger batch: the time goes on waiting for memory.";
+  if (is_near_limit) return "Use more threads or 8-bit types: this is near the peak already.";
+  return "Compile with a longer --tune: this is well under the peak.";
 }
 
 }  // namespace tiletune::model

@@ -7,9 +7,13 @@
 namespace tiletune::model {
 
 struct LayerProfile {
+  // Of a node, and of the PyTorch module that holds it, if that is known.
   std::string name;
+  std::string module;
   // "matmul", "conv", "pack", "map", "control" or "copy".
   std::string kind;
+  // As in "Conv+Relu". Where the package does not say, or it computes none, its kind.
+  std::string operators;
   // "cpu", "vulkan" or "copy".
   std::string backend;
   // These three are for a matmul or a conv.
@@ -30,6 +34,7 @@ struct LayerProfile {
   double least_seconds = 0;
   bool is_bound_by_memory = false;
 
+  const std::string& Title() const { return module.empty() ? name : module; }
   std::optional<double> ShareOfLimit() const;
   const char* BoundBy() const { return is_bound_by_memory ? "bandwidth" : "peak"; }
 };

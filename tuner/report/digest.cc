@@ -22,12 +22,12 @@ Setup DescribeSetup(const Log& log, const LoggedTask& task, const DType& dtype,
   const bool is_ambiguous = std::ranges::any_of(all, [&](const LoggedTask& other) {
     return other.device == task.device && other.fingerprint != task.fingerprint;
   });
-  std::string details = task.isa;
-  if (!task.isa.starts_with(kVulkanIsa)) details += ", " + Count(task.threads, "thread");
-  if (dtype.is_integer()) details += ", integers";
-  if (task.cache != "warm") details += ", " + task.cache + " weights";
+  const bool is_gpu = task.isa.starts_with(kVulkanIsa);
+  const std::string threads = is_gpu ? "" : ", " + Count(task.threads, "thread");
+  const std::string cache = task.cache == "warm" ? "" : ", " + task.cache + " weights";
+  const std::string details = task.isa + threads + (dtype.is_integer() ? ", integers" : "") + cache;
   return {is_ambiguous ? task.device + "@" + task.fingerprint.substr(0, 6) : task.device, details,
-          log.LimitsOf(task.fingerprint, task.threads, task.isa, dtype).highest};
+          log.LimitsOf(task.fingerprint, task.threads, task.isa, dtype).highest, threads + cache};
 }
 
 void TraceSearch(std::span<const PastTrial> history, TaskDigest& task) {

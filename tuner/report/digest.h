@@ -19,6 +19,8 @@ struct Setup {
   std::string device;
   std::string details;
   Limits limits;
+  // The details without the instruction set and the type, in which one model's kernels differ.
+  std::string mode;
 };
 
 struct TaskDigest {
@@ -34,6 +36,23 @@ struct TaskDigest {
   std::vector<Xy> sample;
   double search_seconds = 0;
   KnobShares knobs;
+  // In the last source that has it: its layers' names, and how often they run in all.
+  std::vector<std::string> layers;
+  double calls = 0;
+
+  // Of all those calls.
+  double LayerSeconds() const { return best ? calls * best->time.seconds : 0; }
+};
+
+// The kernels of a model or a CSV file on one device.
+struct SourceDigest {
+  std::string source;
+  size_t setup = 0;
+  int64_t workloads = 0;
+  // Those that have a result, and what all their calls take with the defaults and with the best.
+  int64_t tuned = 0;
+  double default_seconds = 0;
+  double seconds = 0;
 };
 
 struct CauseDigest {
@@ -46,6 +65,7 @@ struct LogDigest {
   std::vector<Setup> setups;
   // By size within each operation, and then by setup.
   std::vector<TaskDigest> tasks;
+  std::vector<SourceDigest> sources;
   // The commonest first.
   std::vector<CauseDigest> causes;
   // By unit: degrees Celsius by seconds of tuning, with the breaks left out.

@@ -8,14 +8,14 @@ namespace tiletune {
 namespace {
 
 // In pixels.
-constexpr double kBoxWidth = 290;
+constexpr double kBoxWidth = 350;
 constexpr double kBoxHeight = 24;
 constexpr double kRowHeight = 36;
 constexpr double kLaneWidth = 9;
 constexpr double kMargin = 10;
 
 constexpr size_t kMaxLanes = 12;
-constexpr size_t kMaxNameLetters = 24;
+constexpr size_t kMaxNameLetters = 36;
 
 struct Box {
   std::string name;
@@ -105,9 +105,9 @@ Html DrawBox(const model::Profile& profile, const Box& box, size_t row, double l
                 R"(<rect x="{4:g}" y="{5:g}" width="{6:g}" height="{7:g}" rx="4" )"
                 R"(fill-opacity="{8:.2f}"/><text x="{9:g}" y="{10:g}">{11}</text>)"
                 R"(<text class="last" x="{12:g}" y="{10:g}">{13}</text></a>)",
-                *box.step, layer.backend, layer.name, layer.kind, kMargin, y - kBoxHeight / 2,
+                *box.step, layer.backend, layer.name, layer.operators, kMargin, y - kBoxHeight / 2,
                 kBoxWidth, kBoxHeight, 0.03 + 0.52 * layer.seconds / longest, kMargin + 8, y + 4,
-                Abridge(layer.name, kMaxNameLetters), kMargin + kBoxWidth - 8,
+                Abridge(layer.Title(), kMaxNameLetters), kMargin + kBoxWidth - 8,
                 FormatSeconds(layer.seconds));
 }
 

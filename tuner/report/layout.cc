@@ -7,6 +7,12 @@
 #include "common/text.h"
 
 namespace tiletune {
+namespace {
+
+constexpr size_t kMaxAdvice = 6;
+constexpr int kMaxSubjects = 2;
+
+}  // namespace
 
 std::string WriteDocument(const Document& document) {
   Html links;
@@ -46,11 +52,25 @@ Html Spelling(const std::string& text) {
   return {"<code>" + Join(pieces, ",<wbr>") + "</code>"};
 }
 
+Html Path(const std::string& name) {
+  std::string markup;
+  for (const char c : Escape(name)) markup += c + std::string(c == '/' || c == '.' ? "<wbr>" : "");
+  return {"<bdi>" + markup + "</bdi>"};
+}
+
 Html NumberCell(double value, const std::string& text) {
   return Markup(R"(<td class="number" data-value="{:g}">{}</td>)", value, text);
 }
 
 Html Blank() { return Markup(R"(<td class="number"></td>)"); }
+
+Html TimeCell(double seconds, double total, double longest, bool is_estimate) {
+  const auto percent = [&](double of) { return of > 0 ? 100 * seconds / of : 0; };
+  return Markup(R"(<td class="number bar" data-value="{:g}" style="--share:{:.0f}%">{}{} )"
+                "<small>{:.1f}%</small></td>",
+                seconds, percent(longest), is_estimate ? "≈ " : "", FormatSeconds(seconds),
+                percent(total));
+}
 
 Html Heading(const Html& text, bool is_number) {
   return Markup(R"(<th class="{}"><button>{}</button></th>)", is_number ? "number" : "text", text);
@@ -66,6 +86,37 @@ Html Table(const Html& headings, const Html& rows) {
   return Markup(R"(<div class="scroll" tabindex="0"><table><thead><tr>{}</tr></thead>)"
                 "<tbody>\n{}</tbody></table></div>",
                 headings, rows);
+}
+
+Html AdviceTable(std::vector<Advised> advised, std::string_view subjects) {
+  struct Group {
+    Advised sum;
+    int count = 0;
+  };
+  std::ranges::stable_sort(advised, std::greater(), &Advised::seconds);
+  std::map<std::string, Group> by_advice;
+  double total = 0;
+  for (const auto& [advice, subject, seconds] : advised) {
+    auto& [sum, count] = by_advice.try_emplace(advice, Group{{advice}}).first->second;
+    if (++count <= kMaxSubjects) sum.subject += Markup("<div>{}</div>", subject);
+    sum.seconds += seconds;
+    total += seconds;
+  }
+  std::vector<Group> groups;
+  for (auto& [advice, group] : by_advice) groups.push_back(std::move(group));
+  std::ranges::stable_sort(groups, std::greater(), [](const Group& g) { return g.sum.seconds; });
+  groups.resize(std::min(groups.size(), kMaxAdvice));
+
+  Html rows;
+  for (const auto& [sum, count] : groups) {
+    rows += Markup(R"(<tr><td class="wide">{}</td>{}{}<td class="wide">{}</td></tr>)", sum.advice,
+                   TimeCell(sum.seconds, total, groups[0].sum.seconds),
+                   NumberCell(count, std::to_string(count)), sum.subject);
+  }
+  Html headings = Headings({"Advice"});
+  headings += Headings({"Time", subjects}, true);
+  headings += Headings({"The slowest"});
+  return Table(headings, rows);
 }
 
 }  // namespace tiletune

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "common/text.h"
 #include "tuner/report/charts.h"
-#include "tuner/report/layout.h"
+#include "tuner/report/overview.h"
 
 namespace tiletune {
 namespace {
@@ -27,7 +28,7 @@ Html Name(const Setup& setup) {
 }
 
 Html Link(const LogDigest& digest, size_t task) {
-  const Html name = Markup("<code>{}</code>", Spell(digest.tasks[task].workload));
+  const Html name = Spelling(Spell(digest.tasks[task].workload));
   return task < kMaxSearches ? Markup(R"(<a href="#search{}">{}</a>)", task, name) : name;
 }
 
@@ -75,7 +76,7 @@ Html ResultCells(const TaskDigest& task, const Setup& setup) {
   }
   const Record& best = *task.best;
   const double width = 50 * (best.time.high - best.time.low) / best.time.seconds;
-  const double share = setup.limits.flops > 0 ? 1e11 * best.gflops / setup.limits.flops : 0;
+  const double share = 100 * ShareOfPeak(task, setup).value_or(0);
   const std::optional<double> gain = Gain(task);
   cells += NumberCell(best.time.seconds, FormatSeconds(best.time.seconds));
   cells += NumberCell(width, fmt::format("{:.1f}%", width));
@@ -93,19 +94,44 @@ Html BenchResult(const TaskDigest& task) {
                                           : "search cut short");
 }
 
+Html LayerNames(const std::vector<std::string>& names) {
+  if (names.size() <= 1) return names.empty() ? Html() : Path(names[0]);
+  Html rest;
+  for (const std::string& name : std::span(names).subspan(1))
+    rest += Markup("<div>{} </div>", Path(name));
+  return Markup("{} <details><summary>and {} more</summary>{}</details>", Path(names[0]),
+                names.size() - 1, rest);
+}
+
 Section BestKernels(const LogDigest& digest) {
   const bool has_several = digest.setups.size() > 1;
+  const bool has_names = !digest.sources.empty();
+  std::vector<size_t> order(digest.tasks.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto layer_seconds = [&](size_t i) { return digest.tasks[i].LayerSeconds(); };
+  std::ranges::stable_sort(order, std::greater(), layer_seconds);
+  double total = 0;
+  for (const size_t i : order) total += layer_seconds(i);
+
   Html rows;
-  for (size_t i = 0; i < digest.tasks.size(); ++i) {
+  for (const size_t i : order) {
     const TaskDigest& task = digest.tasks[i];
     const Setup& setup = digest.setups[task.setup];
-    rows += Markup("<tr><td>{}</td>{}{}{}<td class=\"wide\">{}</td></tr>\n", Link(digest, i),
-                   has_several ? Markup(R"(<td class="name">{}</td>)", Name(setup)) : Html(),
-                   ResultCells(task, setup),
+    Html cells;
+    if (has_names) {
+      cells += Markup(R"(<td class="wide">{}</td>)", LayerNames(task.layers));
+      cells +=
+          task.calls > 0 ? TimeCell(layer_seconds(i), total, layer_seconds(order[0])) : Blank();
+    }
+    cells += Markup(R"(<td class="{}">{}</td>)", has_names ? "wide" : "", Link(digest, i));
+    if (has_several) cells += Markup(R"(<td class="name">{}</td>)", Name(setup));
+    rows += Markup("<tr>{}{}{}<td class=\"wide\">{}</td></tr>\n", cells, ResultCells(task, setup),
                    NumberCell(static_cast<double>(task.trials), std::to_string(task.trials)),
                    BenchResult(task));
   }
-  Html headings = has_several ? Headings({"Workload", "Device"}) : Headings({"Workload"});
+  Html headings = has_names ? Headings({"Layers"}) : Html();
+  if (has_names) headings += Headings({"All calls"}, true);
+  headings += has_several ? Headings({"Workload", "Device"}) : Headings({"Workload"});
   headings += Headings({"Time", "±", "GFLOP/s", "Of peak", "Gain", "Trials"}, true);
   headings += Headings({"Config"});
   const Setup& only = digest.setups.front();
@@ -232,7 +258,8 @@ Section Searches(const LogDigest& digest) {
 }  // namespace
 
 std::string WritePage(const LogDigest& digest, const std::string& log_name) {
-  std::vector<Section> sections = {BestKernels(digest)};
+  std::vector<Section> sections = {NextSteps(digest), BestKernels(digest)};
+  if (!digest.sources.empty()) sections.insert(sections.begin(), Gains(digest));
   if (digest.setups.size() > 1) sections.push_back(SideBySide(digest));
   for (const auto make : {Rooflines, Knobs, Failures, Temperatures, Searches})
     sections.push_back(make(digest));

@@ -1,6 +1,9 @@
 // The page reads without this, which adds the filter and the sorting of columns.
 const filter = document.querySelector("input");
-const entries = [...document.querySelectorAll("tbody tr, #searches article")].map((element) => {
+const entries = [...document.querySelectorAll("tbody tr, #searches article")].filter(
+  // The summaries are of the whole, so they stay.
+  (element) => !element.closest("#gains, #time, #next"),
+).map((element) => {
   const parts = element.querySelectorAll(":scope > td, :scope > h3, :scope > p");
   return [element, [...parts].map((part) => part.textContent).join(" ").toLowerCase()];
 });

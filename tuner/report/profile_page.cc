@@ -12,8 +12,7 @@ namespace {
 using model::LayerProfile;
 using model::Profile;
 
-constexpr double kUsualSlowShare = 0.05;
-
+constexpr size_t kMaxGroups = 8;
 // Beyond this a drawing is too heavy to open, and too long to follow.
 constexpr size_t kMaxDrawn = 3000;
 
@@ -42,7 +41,7 @@ Html Totals(const Profile& profile) {
                       profile.is_measured ? "frames a second" : "frames a second, estimated"},
                      {FormatCount(flops), "FLOPs"},
                      {std::to_string(profile.layers.size()), "layers"},
-                     {fmt::format("{} of {}", tuned, products), "products tuned"}});
+                     {fmt::format("{} of {}", tuned, products), "matmuls and convolutions tuned"}});
 }
 
 Html Origin(const Profile& profile) {
@@ -55,20 +54,71 @@ Html Origin(const Profile& profile) {
 }
 
 Html Name(const LayerProfile& layer) {
-  return Markup(R"(<td class="name" title="{0}"><bdi>{0}</bdi><small>{1} on {2}</small></td>)",
-                layer.name, layer.kind, layer.kind == "copy" ? "the way" : layer.backend);
+  return Markup(R"(<td class="layer">{}<small>{}{}{}</small></td>)", Path(layer.Title()),
+                layer.operators, layer.kind == "copy" ? "" : " on " + layer.backend,
+                layer.module.empty() ? "" : ", " + layer.name);
 }
 
-Html Row(const Profile& profile, size_t step) {
+// A convolution that is no product, as a depthwise one, is counted apart.
+Section Breakdown(const Profile& profile) {
+  struct Group {
+    std::string name;
+    int layers = 0;
+    double seconds = 0;
+    double least_seconds = 0;
+  };
+  std::map<std::string, Group> by_name;
+  for (const LayerProfile& layer : profile.layers) {
+    const std::string name =
+        layer.workload.empty() ? layer.operators + " (not searched)" : layer.operators;
+    Group& group = by_name.try_emplace(name, Group{name}).first->second;
+    group.layers += 1;
+    group.seconds += layer.seconds;
+    group.least_seconds += layer.least_seconds;
+  }
+  std::vector<Group> groups;
+  for (const auto& [name, group] : by_name) groups.push_back(group);
+  std::ranges::stable_sort(groups, std::greater(), &Group::seconds);
+  for (; groups.size() > kMaxGroups; groups.pop_back()) {
+    Group& rest = groups[kMaxGroups - 1];
+    rest = {"all the others", rest.layers + groups.back().layers,
+            rest.seconds + groups.back().seconds};
+  }
+
+  Html rows;
+  const double longest = std::ranges::max(groups, {}, &Group::seconds).seconds;
+  for (const auto& [name, layers, seconds, least] : groups) {
+    const double share = seconds > 0 ? 100 * least / seconds : 0;
+    rows += Markup(R"(<tr><td class="wide">{}</td>{}{}{}</tr>)", name,
+                   TimeCell(seconds, profile.LayerSeconds(), longest),
+                   NumberCell(layers, std::to_string(layers)),
+                   share > 0 ? NumberCell(share, fmt::format("{:.0f}%", share)) : Blank());
+  }
+  Html headings = Headings({"Operators"});
+  headings += Headings({"Time", "Layers", "Of the limit"}, true);
+  return {"time", "Where the time goes",
+          "Layers by the operators that were fused into them. At 100% of the limit, the device's "
+          "peak or its bandwidth allows no more speed.",
+          Table(headings, rows)};
+}
+
+Section Advice(const Profile& profile) {
+  std::vector<Advised> advised;
+  for (size_t step = 0; const LayerProfile& layer : profile.layers) {
+    advised.push_back({Suggest(layer),
+                       Markup(R"(<a href="#step{}">{}</a>)", step++, Path(layer.Title())),
+                       layer.seconds});
+  }
+  return {"next", "What to try next", "The advice that covers the most time comes first.",
+          AdviceTable(std::move(advised), "Layers")};
+}
+
+Html Row(const Profile& profile, size_t step, double total, double longest) {
   const LayerProfile& layer = profile.layers[step];
-  const double share = 100 * layer.seconds / std::max(profile.LayerSeconds(), 1e-12);
   const std::optional<double> limit = layer.ShareOfLimit();
   Html cells = NumberCell(static_cast<double>(step), std::to_string(step));
   cells += Name(layer);
-  cells += Markup(R"(<td class="number bar" data-value="{:g}" style="--share:{:.0f}%">{}{} )"
-                  "<small>{:.1f}%</small></td>",
-                  layer.seconds, 100 * layer.seconds / profile.LongestSeconds(),
-                  layer.source == "estimate" ? "≈ " : "", FormatSeconds(layer.seconds), share);
+  cells += TimeCell(layer.seconds, total, longest, layer.source == "estimate");
   cells += layer.flops > 0 ? NumberCell(layer.flops, FormatCount(layer.flops)) : Blank();
   cells += layer.bytes > 0 ? NumberCell(layer.bytes, FormatBytes(layer.bytes)) : Blank();
   cells += limit ? NumberCell(*limit, fmt::format("{:.0f}% of {}", 100 * *limit, layer.BoundBy()))
@@ -83,7 +133,10 @@ Html Row(const Profile& profile, size_t step) {
 
 Section Layers(const Profile& profile) {
   Html rows;
-  for (size_t step = 0; step < profile.layers.size(); ++step) rows += Row(profile, step);
+  const double total = profile.LayerSeconds();
+  const double longest = profile.LongestSeconds();
+  for (size_t step = 0; step < profile.layers.size(); ++step)
+    rows += Row(profile, step, total, longest);
   Html headings = Headings({"Step"}, true);
   headings += Headings({"Layer"});
   headings += Headings({"Time", "FLOPs", "Moved", "Limit"}, true);
@@ -92,8 +145,7 @@ Section Layers(const Profile& profile) {
                            ? DrawGraph(profile)
                            : Markup("<p>A graph of over {} layers is not drawn.</p>", kMaxDrawn);
   return {"layers", "Layers",
-          fmt::format("{} Together they take {}. The limit is the time that the device's peak or "
-                      "its bandwidth would allow, whichever is longer.",
+          fmt::format("{} Together they take {}. Click a heading to sort.",
                       profile.is_measured
                           ? "Each time is a median, taken as the layers run in their order."
                           : "A time marked ≈ is from the cost estimate, and the rest from the log.",
@@ -127,14 +179,13 @@ Section SlowLayers(const Profile& profile, double seconds) {
 std::string WriteProfilePage(const Profile& profile, std::optional<double> slower_than) {
   Html lead = Totals(profile);
   lead += Origin(profile);
-  return WriteDocument(
-      {.title = profile.model,
-       .kind = profile.is_measured ? "profile" : "estimate",
-       .filter_example = "conv",
-       .lead = lead,
-       .sections = {
-           Layers(profile),
-           SlowLayers(profile, slower_than.value_or(kUsualSlowShare * profile.LayerSeconds()))}});
+  std::vector<Section> sections = {Breakdown(profile), Advice(profile), Layers(profile)};
+  if (slower_than) sections.insert(sections.end() - 1, SlowLayers(profile, *slower_than));
+  return WriteDocument({.title = profile.model,
+                        .kind = profile.is_measured ? "profile" : "estimate",
+                        .filter_example = "conv",
+                        .lead = lead,
+                        .sections = sections});
 }
 
 }  // namespace tiletune

@@ -131,7 +131,7 @@ bool Tuning::IsExcused(const Evaluation& evaluation) {
   if (fault == Fault::kWrongResult || fault == Fault::kCrash) return false;
   if (excused_.insert(failed->config).second) return true;
   if (fault != Fault::kDeviceError) return false;
-  throw JobError("the device keeps failing: {}; the same command carries on once it is well",
+  throw JobError("the device keeps failing: {}; the same command carries on once it works again",
                  detail);
 }
 

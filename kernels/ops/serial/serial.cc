@@ -15,7 +15,7 @@ Generator SerialOperation::OnCpu(const Target& target, bool /*has_cold_weights*/
 }
 
 Generator SerialOperation::OnVulkan(const Target& /*target*/) const {
-  throw InputError("it takes its values one after another, which a GPU does badly");
+  throw InputError("it works through its values in order, which is slow on a GPU");
 }
 
 int64_t ParseCount(const Keys& keys, const std::string& key) { return std::stoll(keys.at(key)); }

@@ -62,7 +62,7 @@ TuneResult TuneLayers(const CompileOptions& options, const WorkloadList& layers,
     TuneList(tuning, own, context, result);
   }
   if (!result.failures.empty())
-    throw JobError("the model is not compiled, as its tuning has failed");
+    throw JobError("the model is not compiled, because its tuning failed as shown above");
   return result;
 }
 
@@ -104,8 +104,10 @@ void ReportUntuned(const CompileOptions& options, const std::vector<CompiledLaye
   if (options.require_tuned)
     throw JobError("--require-tuned is not met by {}; run tune on the model{}:\n{}", share, how,
                    Join(lines, "\n"));
-  context.Note(fmt::format(
-      "the default config stands in for {}; for more speed, run tune on the model{}:", share, how));
+  context.Note(
+      fmt::format("the default config is used for {}; for more speed, add --tune 60s or run tune "
+                  "on the model{}:",
+                  share, how));
   for (const std::string& line : lines) context.Note(line);
 }
 
@@ -191,7 +193,7 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
                      Join(ListUnsupported(plan.planned.unsupported), "\n"));
   }
   NoteRaisedBounds(plan, context);
-  const WorkloadList layers = plan.Layers(options.model, options.cache);
+  const WorkloadList layers = plan.Layers(options.model, options, options.cache);
 
   const DeviceFacts facts =
       FindDevice(ForFindingMachine(options), Log::ForReading(options.db), context).facts;

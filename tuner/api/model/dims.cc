@@ -52,7 +52,7 @@ void AddStates(OnnxGraph& graph, const std::string& text) {
       std::string input = text.substr(equals + 1);
       if (input.find('*') != std::string::npos) input.replace(input.find('*'), 1, *star);
       if (!graph.IsInput(input))
-        throw InputError("--state {} feeds '{}' to '{}', which is no input; the inputs are {}",
+        throw InputError("--state {} feeds '{}' to '{}', which is not an input; the inputs are {}",
                          text, output.name, input, ListNames(graph.inputs));
       graph.states.push_back({output.name, input});
     }

@@ -60,13 +60,23 @@ model::OnnxGraph ReadFixedModel(const std::string& path, const ModelOptions& opt
   return graph;
 }
 
-WorkloadList ModelPlan::Layers(const std::string& path, const std::string& cache) const {
+WorkloadList ModelPlan::Layers(const std::string& path, const ModelOptions& options,
+                               const std::string& cache) const {
   WorkloadList list{.models = {path},
                     .external_data = onnx.external_data,
                     .cache = !cache.empty() ? cache : (planned.HasColdWeights() ? "cold" : "warm")};
-  for (const auto& [workload, count, calls, lead, is_extra] : planned.Workloads())
+  std::vector<std::string> source = SpellDims(options);
+  source.insert(source.begin(), std::filesystem::path(path).filename());
+  std::map<std::string, std::string> modules;
+  for (const model::Node& node : onnx.nodes) modules[node.Label()] = node.module;
+  for (const auto& [workload, count, calls, lead, is_extra, layers] : planned.Workloads()) {
     list.entries.push_back(
         {"", workload, is_extra ? calls : std::max(calls, 1.0), true, lead, is_extra});
+    for (const auto& [node, repeats] : layers) {
+      const std::string& name = modules[node].empty() ? node : modules[node];
+      list.layer_names.push_back({Join(source, " "), name, Spell(workload), repeats});
+    }
+  }
   return list;
 }
 

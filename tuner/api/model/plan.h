@@ -25,7 +25,8 @@ struct ModelPlan {
   model::PlannedModel planned;
 
   // What there is to tune, in the cache mode that is given, or else in the one that suits.
-  WorkloadList Layers(const std::string& path, const std::string& cache) const;
+  WorkloadList Layers(const std::string& path, const ModelOptions& options,
+                      const std::string& cache) const;
 };
 
 // The guard is for what `dump_passes` writes.

@@ -53,9 +53,11 @@ model::Profile EstimateOnly(const ProfileOptions& options, std::vector<PackagedM
            std::cmp_not_equal(options.request.threads.value_or(build.model.threads),
                               build.model.threads);
   });
-  if (builds.empty()) throw InputError("no build is for that; there are: {}", Join(devices, "; "));
+  if (builds.empty())
+    throw InputError("no build matches --device and --threads; the builds are: {}",
+                     Join(devices, "; "));
   if (builds.size() > 1)
-    context.Note("this is the first build that suits; --build picks among " + Join(devices, "; "));
+    context.Note("using the first build that matches; --build picks among " + Join(devices, "; "));
   const model::Profile profile =
       model::EstimateProfile(builds.front(), Log::ForReading(options.db));
   if (profile.is_guessed)
@@ -68,7 +70,9 @@ Json LayerToJson(const model::LayerProfile& layer, size_t step) {
   const bool is_product = !layer.workload.empty();
   return {{"step", step},
           {"name", layer.name},
+          {"module", layer.module.empty() ? Json() : Json(layer.module)},
           {"kind", layer.kind},
+          {"operators", layer.operators},
           {"backend", layer.backend},
           {"seconds", layer.seconds},
           {"source", layer.source},

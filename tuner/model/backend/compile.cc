@@ -1,6 +1,7 @@
 #include "tuner/model/backend/compile.h"
 
 #include <fmt/core.h>
+#include "tuner/model/backend/operator_names.h"
 
 #include <algorithm>
 #include <cmath>
@@ -92,6 +93,7 @@ Compilation CompileModel(const Graph& graph, const ModelDevices& devices, const 
 void Annotate(fb::ModelT& model, const OnnxGraph& onnx) {
   model.description = onnx.description;
   model.source = HashOf(onnx);
+  NameOperators(model.layers, onnx);
   for (fb::PortT& port : model.inputs)
     port.description = std::ranges::find(onnx.inputs, port.name, &Declaration::name)->description;
   for (fb::PortT& port : model.outputs)

@@ -86,7 +86,7 @@ Edge Editor::Find(const std::string& name) {
     throw InputError("'{}' is among the outputs twice; export the model with it once", name);
   if (!edge.declared.element)
     throw InputError(
-        "'{}' has type {}, which is not supported; export the model with a type of number", name,
+        "'{}' has type {}, which is not supported; export the model with a numeric type", name,
         edge.declared.type);
   if (!edge.is_input && !edge.declared.FixedShape()) {
     const Declaration inferred = Infer(name);

@@ -45,15 +45,16 @@ const std::vector<EditKind>& EditKinds() {
       {"describe-model", {"TEXT"}, "Describe the model", DescribeModel},
       {"transpose",
        {"NAME", "ORDER"},
-       "Reorder its axes, as in 0,2,3,1 or nchw:nhwc",
+       "Reorder the axes of an input or an output, as in 0,2,3,1 or nchw:nhwc",
        TransposeEdge},
       {"split",
        {"NAME", "OPTIONS"},
-       "Make several of it, as in axis=1,parts=3 or axis=-1,sizes=4/80",
+       "Split an input or an output into several, as in axis=1,parts=3 or axis=-1,sizes=4/80",
        SplitEdge},
       {"camera",
        {"INPUT", "OPTIONS"},
-       "Take frames: nv12, nv21 or grey, then any of stride=N, range=video|full, order=rgb|bgr, "
+       "Make an input take camera frames: nv12, nv21 or grey, then any of stride=N, "
+       "range=video|full, order=rgb|bgr, "
        "divisor=255, mean=A/B/C, std=A/B/C and layout=nchw|nhwc",
        TakeImage},
       {"crop",
@@ -63,7 +64,8 @@ const std::vector<EditKind>& EditKinds() {
        TakeImage},
       {"remove",
        {"WHAT"},
-       "At the edges, remove each quantize, dequantize, cast or transpose, or one node by its name",
+       "Remove each quantize, dequantize, cast or transpose next to an input or an output, or one "
+       "node by its name",
        RemoveAtEdges}};
   return kKinds;
 }

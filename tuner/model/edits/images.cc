@@ -47,7 +47,7 @@ Image ReadImage(const Edge& edge, const std::string& layout) {
   }
   if (layout.empty() && is_channels(1) == is_channels(3))
     throw InputError(
-        "it is not plain which axis of {} has the channels; add layout=nchw or layout=nhwc",
+        "it is not clear which axis of {} has the channels; add layout=nchw or layout=nhwc",
         FormatDims(dims));
   const bool is_last = layout.empty() ? is_channels(3) : layout == "nhwc";
   const Image image = is_last ? Image{dims[0], shape[3], {shape[2], shape[1]}, true}

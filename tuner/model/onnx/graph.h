@@ -57,6 +57,8 @@ struct Node {
   std::vector<std::string> captures;
   // Its other fields, encoded. Absent unless the node is from a file.
   std::optional<std::string> other_fields;
+  // The PyTorch module that it came from, as in "encoder.layers.3.fc1", if the file says.
+  std::string module;
 
   // Its name, or else that of what it makes.
   const std::string& Label() const;

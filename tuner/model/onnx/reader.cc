@@ -115,11 +115,23 @@ Attribute TakeAttribute(onnx::AttributeProto& a, int depth) {
   return opaque;
 }
 
+// PyTorch writes a Python list of the nested modules, and then the call: "['', 'a', 'a.b',
+// 'conv']".
+std::string ModuleOf(const onnx::NodeProto& proto) {
+  for (const auto& entry : proto.metadata_props()) {
+    if (entry.key() != "pkg.torch.onnx.name_scopes") continue;
+    const std::vector<std::string> pieces = Split(entry.value(), '\'');
+    if (pieces.size() >= 5) return pieces[pieces.size() - 4];
+  }
+  return "";
+}
+
 Node TakeNode(onnx::NodeProto& proto, int depth) {
   Node node{.type = (IsStandard(proto.domain()) ? "" : proto.domain() + "::") + proto.op_type(),
             .inputs = {proto.input().begin(), proto.input().end()},
             .outputs = {proto.output().begin(), proto.output().end()},
-            .name = proto.name()};
+            .name = proto.name(),
+            .module = ModuleOf(proto)};
   if (node.outputs.empty()) throw InputError("a {} node has no output", node.type);
   for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
     const Attribute& taken = node.attributes[attribute.name()] = TakeAttribute(attribute, depth);

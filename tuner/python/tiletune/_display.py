@@ -102,7 +102,7 @@ class Page:
 
 def format_seconds(seconds: float) -> str:
     rounded = float(f"{seconds:.3g}")
-    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+    for unit, size in (("s", 1), ("ms", 1e-3), ("us", 1e-6)):
         if rounded >= size:
             return f"{rounded / size:g} {unit}"
     return f"{rounded / 1e-9:g} ns"

@@ -166,10 +166,12 @@ class PackagedModel(Record):
 class Layer(Record):
     """A step of a model. `share_of_limit` is 1 where the hardware allows no more speed."""
 
-    _columns = ("step", "name", "kind", "backend", "seconds", "share_of_limit", "try")
+    _columns = ("step", "name", "module", "operators", "seconds", "share_of_limit", "try")
     step: int
     name: str
+    module: str | None
     kind: str
+    operators: str
     backend: str
     seconds: float
     flops: float
