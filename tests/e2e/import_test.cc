@@ -74,9 +74,9 @@ TEST_CASE("an export with a flaw is refused whole, by line") {
   json edited = json::parse(lines[5]);
   edited["trial"]["config"] = "tile_m=1";
   const std::vector<std::pair<std::string, std::string>> flaws = {
-      {"<<<<<<< ours", "line 6: this is no record"},
-      {lines[5].substr(0, 50), "line 6: this is no record"},
-      {std::string(100'000, '['), "line 6: this is no record"},
+      {"<<<<<<< ours", "line 6: this is not a record"},
+      {lines[5].substr(0, 50), "line 6: this is not a record"},
+      {std::string(100'000, '['), "line 6: this is not a record"},
       {edited.dump(), "line 6: a trial is unsound"},
       {R"({"trial": 3})", "line 6: a trial is unsound"},
       {R"({"tiletune_log": 999})", "upgrade tiletune"},

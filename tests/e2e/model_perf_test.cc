@@ -29,8 +29,8 @@ TEST_CASE("a profile has each layer's time, work and sources, and says what to t
   CHECK(layers[0]["flops"] == 2 * 32 * 64 * 64);
   CHECK(layers[0]["bytes"] == 4 * (2 * 32 * 64 + 64 * 64));
   CHECK(layers[1]["bytes"] == 4 * 2 * 32 * 64);
-  CHECK(json{layers[0]["operators"], layers[1]["operators"], layers[2]["operators"]} ==
-        json{"MatMul", "Erf", "MatMul+Add"});
+  CHECK(json{layers[0]["operators"], layers[1]["operators"], layers[3]["operators"]} ==
+        json{"MatMul", "Erf", "Add+Sin"});
   CHECK(layers[2]["reads"] == json{1, 0});
   CHECK(json{layers[0]["tuned"], layers[1]["tuned"], layers[2]["tuned"]} ==
         json{true, nullptr, false});
