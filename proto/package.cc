@@ -13,7 +13,7 @@ bool IsPackage(std::string_view bytes) {
 
 void CheckIsPackage(std::string_view bytes) {
   if (!IsPackage(bytes))
-    throw InputError("this is not a tiletune package; give the bytes of a .ttpkg file");
+    throw InputError("this is not a tiletune package; give a .ttpkg file, as model compile writes");
 }
 
 void CheckPackageVersion(uint32_t version) {

@@ -62,7 +62,7 @@ TEST_CASE("a report names layers as their file does, and adds up what tuning gai
             "name,m,n,k,count\nsmall,2,8,8,1\n" + text + ",4,8,8,900\nagain,4,8,8,100\n");
   const json rows = TiletuneJson("tune net.csv --trials 2")["results"];
   const double seconds = rows[0]["seconds"].get<double>() + 1000 * rows[1]["seconds"].get<double>();
-  TiletuneJson("tune net.csv --trials 2");
+  TiletuneJson("tune net.csv net.csv --trials 2");
   TiletuneJson("report");
   const json seen = LookAtReport(false, 1400);
   CHECK(seen["headings"][0] == "What tuning gained");

@@ -27,7 +27,7 @@ def logged_trials():
 
 
 def assert_has_its_fields(record):
-    assert set(typing.get_type_hints(type(record))) - {"_columns"} <= set(record)
+    assert set(typing.get_type_hints(type(record))) - {"_columns", "page"} <= set(record)
 
 
 def test_a_kernel_is_tuned_listed_exported_and_reported_as_by_the_command(command):
@@ -37,7 +37,7 @@ def test_a_kernel_is_tuned_listed_exported_and_reported_as_by_the_command(comman
     assert_has_its_fields(tuned)
 
     best = tiletune.best()
-    assert [dict(row) for row in best] == json.loads(command("best", "--json").stdout)["results"]
+    assert json.loads(json.dumps(best)) == json.loads(command("best", "--json").stdout)["results"]
     assert best[0].config == tuned.config
     assert_has_its_fields(best[0])
     assert tiletune.best([SMALL, "dense:m=1,n=1,k=1"]) == best
@@ -48,7 +48,13 @@ def test_a_kernel_is_tuned_listed_exported_and_reported_as_by_the_command(comman
     library = tiletune.export(SMALL, name="f", output=pathlib.Path("out"), require_tuned=True)
     assert "out/f.h" in library.files and all(map(os.path.exists, library.files))
     assert_has_its_fields(library)
-    assert tiletune.report().html == pathlib.Path("report.html").read_text()
+    page = tiletune.report()
+    page.save("report.html")
+    assert page.html == pathlib.Path("report.html").read_text()
+    for file in ("tiletune.db", "missing/report.html"):
+        with pytest.raises(tiletune.InputError, match=file):
+            page.save(file)
+    assert tiletune.best() == best
 
 
 def copy_of_log():
@@ -88,8 +94,8 @@ def test_a_mistake_has_the_commands_message(command, keywords, words):
         ({"trials": [1, 2]}, "trials is given 2 values"),
         ({"db": "a\0b"}, "db holds a zero byte"),
         ({"db": "\ud800"}, "db is not valid text"),
-        ({"agents": [object()]}, "agents cannot be a object"),
-        ({"pins": {"a": {"b": 1}}}, "pins cannot be a dict"),
+        ({"agents": [object()]}, "agents cannot be of type object"),
+        ({"pins": {"a": {"b": 1}}}, "pins cannot be of type dict"),
     ],
 )
 def test_a_keyword_that_no_command_line_could_hold_is_refused(keywords, message):

@@ -32,7 +32,7 @@ def test_a_model_is_tuned_compiled_checked_and_saved(dense):
 
 
 def test_a_temporary_file_lasts_as_long_as_it_is_needed(dense):
-    package = tiletune.compile(dense, dims={"n": 2})
+    package = tiletune.Package(tiletune.compile(dense, dims={"n": 2}))
     path, session = os.fspath(package), tiletune.Session(package)
     del package
     gc.collect()
@@ -80,6 +80,8 @@ def test_a_camera_and_a_crop_are_the_commands(graph, command):
     edits = "--camera image nv12,range=full,mean=1/2/3 --crop image max=16x8"
     assert command("model", "edit", "m.onnx", "-o", "its.onnx", *edits.split()).returncode == 0
     assert onnx.load("ours.onnx") == onnx.load("its.onnx")
+    with pytest.raises(tiletune.InputError, match="is being edited"):
+        model.save("m.onnx")
 
 
 def test_packages_are_linked_and_described(dense, dense_package):
@@ -93,7 +95,7 @@ def test_packages_are_linked_and_described(dense, dense_package):
 
 
 def test_a_package_is_timed_checked_profiled_and_drawn(dense, dense_package, graph):
-    timing = dense_package.run({"x": X}, check=tiletune.Model(dense), time="10ms")
+    timing = dense_package.run({"x": X.tolist()}, check=tiletune.Model(dense), time="10ms")
     assert timing.seconds > 0 and timing.max_error < 1e-6
     assert_has_its_fields(timing)
     other = graph("""(float[n,3] x) => (float[n,2] y) <float[3,2] w = {0,0, 0,0, 0,1}> {
@@ -112,7 +114,9 @@ def test_a_package_is_timed_checked_profiled_and_drawn(dense, dense_package, gra
     assert warned[0].filename == __file__
 
 
-@pytest.mark.parametrize("source", [None, 3, b"\x08\x07", "missing.onnx", ".", __file__, ""])
+@pytest.mark.parametrize(
+    "source", [None, 3, b"\x08\x07", "missing.onnx", ".", __file__, "", "a" * 5000]
+)
 def test_what_is_no_model_is_refused(source):
     for call in (tiletune.compile, tiletune.Package, tiletune.Session):
         with pytest.raises(tiletune.InputError):

@@ -152,6 +152,7 @@ def test_a_forked_child_runs_a_session_and_leaves_its_parents_files(dense, pytho
 import os, sys, tiletune
 package = tiletune.compile("m.onnx", dims={"n": 1})
 session = tiletune.Session(package, threads=2)
+session._turn.acquire()  # As by a thread that is in a run.
 if child := os.fork():
     print(os.waitpid(child, 0)[1], os.path.exists(package))
 else:
@@ -184,6 +185,19 @@ def test_sessions_with_no_state_take_turns_on_a_shared_agent(dense_package, daem
     first = tiletune.Session(dense_package, agent=daemon)
     for session in [first, first.clone()] * 2:
         assert session.run({"x": X})["y"].tolist() == expected(X)
+
+
+def test_a_child_of_a_process_with_an_agent_refuses_jobs(dense_package, daemon, python):
+    script = """
+import os, sys, tiletune
+session = tiletune.Session(sys.argv[1], agent=sys.argv[2])
+if not os.fork():
+    tiletune.devices()
+os.wait()
+print(session.run({"x": [[1, 1, 1]]})["y"])
+"""
+    out, err = python(script, dense_package, daemon).communicate()
+    assert out == "[[9. 0.]]\n" and "was forked while" in err
 
 
 def test_a_damaged_package_is_refused(dense_package):

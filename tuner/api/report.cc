@@ -23,7 +23,7 @@ ReportResult WriteReport(ReportOptions options, const Context& context) {
   RequireLog(options.db);
   const Log log = Log::ForReading(options.db);
   LogDigest digest = DigestLog(log, workloads);
-  NameLayers(list.layer_names.empty() ? log.Layers() : list.layer_names, digest);
+  NameLayers(workloads.empty() ? log.LayerLists() : list.layer_lists, digest);
   if (digest.tasks.empty()) {
     throw JobError("'{}' has nothing to report{}; run tune first", options.db,
                    digest.retired_tasks > 0 ? " but results of another version of the generator"

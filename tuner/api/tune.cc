@@ -125,7 +125,9 @@ void TuneList(TuneOptions options, WorkloadList list, const Context& context, Tu
   for (std::optional<Log>& log : logs) {
     if (!options.check_only) log = Log::ForWriting(options.db);
   }
-  if (logs.front()) logs.front()->RememberLayers(list.layer_names);
+  for (const LayerList& names : list.layer_lists) {
+    if (logs.front()) logs.front()->RememberLayers(names);
+  }
   std::vector<std::future<void>> threads;
   for (size_t i = 0; i < runs.size(); ++i)
     threads.push_back(Async([&, i] { runs[i].Run(compiler, std::move(logs[i])); }));

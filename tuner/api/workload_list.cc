@@ -45,6 +45,10 @@ WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& options, const Context& 
     list.entries[place->second].count += entry.count;
     list.entries[place->second].is_layer &= entry.is_layer;
   };
+  const auto add_names = [&](const LayerList& names) {
+    if (!names.layers.empty() && std::ranges::count(list.layer_lists, names) == 0)
+      list.layer_lists.push_back(names);
+  };
   for (const std::string& argument : options.workloads) {
     if (NamesAModel(argument)) {
       const ModelPlan plan =
@@ -54,24 +58,22 @@ WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& options, const Context& 
       if (own.entries.empty())
         context.Note(fmt::format("'{}' has no matmul or convolution to tune", argument));
       std::ranges::for_each(own.entries, add);
-      if (std::ranges::count(list.models, argument) == 0) {
-        list.models.push_back(argument);
-        std::ranges::copy(own.layer_names, std::back_inserter(list.layer_names));
-      }
+      if (std::ranges::count(list.models, argument) == 0) list.models.push_back(argument);
+      std::ranges::for_each(own.layer_lists, add_names);
       std::ranges::copy(own.external_data, std::back_inserter(list.external_data));
       if (own.cache == "cold") list.cache = own.cache;
     } else if (Lowercase(argument).ends_with(".ttpkg")) {
       throw InputError("'{}' is a package; use model run, or name the .onnx file that it came from",
                        argument);
     } else if (NamesAFile(argument)) {
-      const std::string file = std::filesystem::path(argument).filename();
+      LayerList names{std::filesystem::path(argument).filename()};
       for (const NamedWorkload& row :
            ReadShapeList(argument, [&](const std::string& text) { context.Note(text); })) {
         add(row);
         const Workload tuned = options.strict_math ? WithStrictMath(row.workload) : row.workload;
-        if (!row.name.empty())
-          list.layer_names.push_back({file, row.name, Spell(tuned), row.count});
+        if (!row.name.empty()) names.layers.push_back({row.name, Spell(tuned), row.count});
       }
+      add_names(names);
     } else {
       for (const Workload& workload : ParseWorkloads(argument)) add({"", workload});
     }

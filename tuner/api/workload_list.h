@@ -28,7 +28,7 @@ struct WorkloadList {
   // The one that was asked for, or else the one that suits.
   std::string cache;
   // From its models, and from the rows of its CSV files that have names.
-  std::vector<LayerName> layer_names;
+  std::vector<LayerList> layer_lists;
 
   // Each only once, whatever its names.
   std::vector<Workload> Distinct() const;

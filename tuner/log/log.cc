@@ -184,22 +184,32 @@ void Log::RememberCompiled(const std::map<std::string, std::string>& hashes) {
     database_.Execute("REPLACE INTO compiled VALUES (?, ?, ?)", {trial_id, CompilerId(), hash});
 }
 
-void Log::RememberLayers(std::span<const LayerName> layers) {
-  if (layers.empty()) return;
+void Log::RememberLayers(const LayerList& list) {
+  constexpr int64_t kMaxLists = 20;
+  std::string contents = list.source;
+  for (const auto& [name, workload, calls] : list.layers)
+    contents += fmt::format("\n{} {} {}", name, workload, calls);
+  const std::string id = Hash(contents);
   database_.Transaction([&] {
-    std::set<std::string> cleared;
-    for (const auto& [source, name, workload, calls] : layers) {
-      if (cleared.insert(source).second)
-        database_.Execute("DELETE FROM layers WHERE source = ?", {source});
-      database_.Execute("INSERT INTO layers VALUES (?, ?, ?, ?)", {source, name, workload, calls});
-    }
+    database_.Execute(
+        "DELETE FROM layers WHERE list_id NOT IN (SELECT list_id FROM layers WHERE list_id <> ? "
+        "GROUP BY 1 ORDER BY max(rowid) DESC LIMIT ?)",
+        {id, kMaxLists - 1});
+    for (const auto& [name, workload, calls] : list.layers)
+      database_.Execute("INSERT INTO layers VALUES (?, ?, ?, ?, ?)",
+                        {id, list.source, name, workload, calls});
   });
 }
 
-std::vector<LayerName> Log::Layers() const {
-  return database_.Rows("SELECT * FROM layers ORDER BY rowid", {}, [](const SqlRow& row) {
-    return LayerName{row.Text("source"), row.Text("name"), row.Text("workload"), row.Real("calls")};
+std::vector<LayerList> Log::LayerLists() const {
+  std::vector<LayerList> lists;
+  std::string id;
+  database_.Query("SELECT * FROM layers ORDER BY rowid", {}, [&](const SqlRow& row) {
+    if (lists.empty() || row.Text("list_id") != id) lists.push_back({row.Text("source")});
+    id = row.Text("list_id");
+    lists.back().layers.push_back({row.Text("name"), row.Text("workload"), row.Real("calls")});
   });
+  return lists;
 }
 
 std::vector<Trial> Log::Trials(const Task& task) const {

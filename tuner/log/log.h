@@ -38,14 +38,22 @@ struct KnownLimits {
   int64_t surveys = 0;
 };
 
-// What a model or a CSV file calls one of its workloads.
 struct LayerName {
-  // The file, with any options that decide its workloads.
-  std::string source;
   std::string name;
   std::string workload;
   // In one run of the model.
   double calls = 1;
+
+  bool operator==(const LayerName&) const = default;
+};
+
+// What a model or a CSV file calls its workloads.
+struct LayerList {
+  // The file's name, with any options that decide its workloads. Two lists may have the same.
+  std::string source;
+  std::vector<LayerName> layers;
+
+  bool operator==(const LayerList&) const = default;
 };
 
 // From a row of trial_outcomes that also has `duplicate_of` and `hash`.
@@ -67,10 +75,10 @@ class Log {
   // What these trials' configs compile to in this build, by their ids.
   void RememberCompiled(const std::map<std::string, std::string>& hashes);
 
-  // In place of what the log has for those sources.
-  void RememberLayers(std::span<const LayerName> layers);
-  // The source that was tuned last comes last.
-  std::vector<LayerName> Layers() const;
+  // Only the latest lists are kept.
+  void RememberLayers(const LayerList& list);
+  // The latest last.
+  std::vector<LayerList> LayerLists() const;
 
   void AppendLimits(const RunId& id, const Limits& limits);
 

@@ -127,15 +127,6 @@ CREATE TABLE compiled (
   program_hash TEXT NOT NULL
 ) WITHOUT ROWID;
 
--- What a model or a CSV file that was tuned calls its workloads, in its own order, for the report.
--- The next tuning of that source replaces its rows. They are neither merged nor exported.
-CREATE TABLE layers (
-  source   TEXT NOT NULL,
-  name     TEXT NOT NULL,
-  workload TEXT NOT NULL,
-  calls    REAL NOT NULL
-);
-
 DROP VIEW IF EXISTS trials;
 DROP VIEW IF EXISTS best_configs;
 DROP VIEW IF EXISTS unsettled_tasks;
@@ -198,10 +189,22 @@ LEFT JOIN measurements m ON trial.outcome = 'ok' AND m.rowid = (
 ORDER BY trial.rowid;
 )sql";
 
+constexpr std::string_view kFormat7 = R"sql(
+-- What the models and CSV files that were tuned lately call their workloads, in their own order.
+-- It serves only the report, and is neither merged nor exported.
+CREATE TABLE layers (
+  list_id  TEXT NOT NULL,
+  source   TEXT NOT NULL,
+  name     TEXT NOT NULL,
+  workload TEXT NOT NULL,
+  calls    REAL NOT NULL
+);
+)sql";
+
 }  // namespace
 
 std::span<const std::string_view> Migrations() {
-  static constexpr std::array kScripts = {kFormat5, kFormat6};
+  static constexpr std::array kScripts = {kFormat5, kFormat6, kFormat7};
   return kScripts;
 }
 

@@ -153,8 +153,9 @@ std::string Suggest(const LayerProfile& layer) {
   if (!layer.is_tuned) return "Compile with --tune: this is the default config.";
   if (layer.is_bound_by_memory)
     return "Use narrower weights or a larger batch: the time goes on waiting for memory.";
-  if (is_near_limit) return "Use more threads or 8-bit types: this is near the peak already.";
-  return "Compile with a longer --tune: this is well under the peak.";
+  if (is_near_limit)
+    return "This is near the peak. Only more cores, narrower types or less work will gain much.";
+  return "Compile with a longer --tune, which may find a faster kernel.";
 }
 
 }  // namespace tiletune::model

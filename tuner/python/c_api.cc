@@ -38,7 +38,7 @@ Handle* tiletune_job_start(const char* tools, const char* name, const char* cons
 }
 
 // Null if the job has nothing to say yet.
-const char* tiletune_job_next(Handle* handle, const char** bytes, size_t* size) {
+const char* tiletune_job_next(Handle* handle, const char** bytes, size_t* size) try {
   std::optional<Message> message = handle->job.Next();
   if (!message) return nullptr;
   handle->json = api::FormatJson(message->json);
@@ -46,6 +46,8 @@ const char* tiletune_job_next(Handle* handle, const char** bytes, size_t* size) 
   *bytes = handle->bytes.data();
   *size = handle->bytes.size();
   return handle->json.c_str();
+} catch (const std::bad_alloc&) {
+  return R"({"kind": "job_error", "value": "this machine ran out of memory"})";
 }
 
 // False if there is no room for the bytes.

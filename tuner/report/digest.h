@@ -39,6 +39,8 @@ struct TaskDigest {
   // In the last source that has it: its layers' names, and how often they run in all.
   std::vector<std::string> layers;
   double calls = 0;
+  // What all of that source's kernels take on this device.
+  double source_seconds = 0;
 
   // Of all those calls.
   double LayerSeconds() const { return best ? calls * best->time.seconds : 0; }

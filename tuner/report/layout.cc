@@ -9,7 +9,6 @@
 namespace tiletune {
 namespace {
 
-constexpr size_t kMaxAdvice = 6;
 constexpr int kMaxSubjects = 2;
 
 }  // namespace
@@ -105,7 +104,6 @@ Html AdviceTable(std::vector<Advised> advised, std::string_view subjects) {
   std::vector<Group> groups;
   for (auto& [advice, group] : by_advice) groups.push_back(std::move(group));
   std::ranges::stable_sort(groups, std::greater(), [](const Group& g) { return g.sum.seconds; });
-  groups.resize(std::min(groups.size(), kMaxAdvice));
 
   Html rows;
   for (const auto& [sum, count] : groups) {

@@ -16,18 +16,17 @@ std::string_view NextStepFor(const TaskDigest& task, const Setup& setup) {
   if (task.best->is_out_of_date) return "Run tune again: an upgrade has changed the code.";
   if (!task.best->is_final) return "Run tune again: the search was cut short.";
   if (ShareOfPeak(task, setup) >= kNearPeak)
-    return "Use more threads or 8-bit types: these are near the peak, so searching gains little.";
+    return "These are near the peak. Only more cores, narrower types or less work will gain much.";
   if (task.workload->Rows() < kFewRows)
     return "Use narrower weights or a larger batch: with so few rows, reading the weights is most "
            "of the work.";
-  if (task.trials < kFewTrials)
-    return "Tune for longer: these are well under the peak, and have had few trials.";
-  return "Try other shapes: the search has found nothing near the peak for these.";
+  if (task.trials < kFewTrials) return "Tune for longer: these have had few trials.";
+  return "Try other shapes or another device: a long search has found nothing faster for these.";
 }
 
-// What a task weighs: its time in its model, or else that of one call.
-double WeightOf(const TaskDigest& task, const LogDigest& digest) {
-  return !digest.sources.empty() ? task.LayerSeconds() : task.best ? task.best->time.seconds : 0;
+// Its time in its model, or else that of one call.
+double SecondsAtStake(const TaskDigest& task) {
+  return task.calls > 0 || !task.best ? task.LayerSeconds() : task.best->time.seconds;
 }
 
 }  // namespace
@@ -62,7 +61,7 @@ Section NextSteps(const LogDigest& digest) {
   for (const TaskDigest& task : digest.tasks) {
     const Html name = task.layers.empty() ? Spelling(Spell(task.workload)) : Path(task.layers[0]);
     advised.push_back(
-        {std::string(NextStepFor(task, digest.setups[task.setup])), name, WeightOf(task, digest)});
+        {std::string(NextStepFor(task, digest.setups[task.setup])), name, SecondsAtStake(task)});
   }
   return {"next", "What to try next", "The advice that covers the most time comes first.",
           AdviceTable(std::move(advised), "Kernels")};

@@ -110,8 +110,6 @@ Section BestKernels(const LogDigest& digest) {
   std::iota(order.begin(), order.end(), 0);
   const auto layer_seconds = [&](size_t i) { return digest.tasks[i].LayerSeconds(); };
   std::ranges::stable_sort(order, std::greater(), layer_seconds);
-  double total = 0;
-  for (const size_t i : order) total += layer_seconds(i);
 
   Html rows;
   for (const size_t i : order) {
@@ -120,8 +118,9 @@ Section BestKernels(const LogDigest& digest) {
     Html cells;
     if (has_names) {
       cells += Markup(R"(<td class="wide">{}</td>)", LayerNames(task.layers));
-      cells +=
-          task.calls > 0 ? TimeCell(layer_seconds(i), total, layer_seconds(order[0])) : Blank();
+      cells += task.calls > 0
+                   ? TimeCell(layer_seconds(i), task.source_seconds, layer_seconds(order[0]))
+                   : Blank();
     }
     cells += Markup(R"(<td class="{}">{}</td>)", has_names ? "wide" : "", Link(digest, i));
     if (has_several) cells += Markup(R"(<td class="name">{}</td>)", Name(setup));

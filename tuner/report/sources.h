@@ -6,6 +6,6 @@
 namespace tiletune {
 
 // Gives the tasks their layers' names, and adds up each source on each device.
-void NameLayers(const std::vector<LayerName>& layers, LogDigest& digest);
+void NameLayers(const std::vector<LayerList>& lists, LogDigest& digest);
 
 }  // namespace tiletune

@@ -75,6 +75,54 @@ def test_examples_may_be_keywords_and_numpy_arrays():
     assert_matches(tiletune.Session(package).run(examples), module(torch.tensor(rows), 2.0))
 
 
+class Difference(torch.nn.Module):
+    def forward(self, a, b):
+        return {"difference": a - b, "a": a * 2}
+
+
+class Nested(torch.nn.Module):
+    def forward(self, batch):
+        return batch["a"] - batch["b"]
+
+
+class Starred(torch.nn.Module):
+    def forward(self, *xs):
+        return xs[0] - xs[1]
+
+
+ONES = torch.ones(2)
+
+
+@pytest.mark.parametrize(
+    ("module", "examples", "input_names", "names"),
+    [
+        (Difference(), (ONES, ONES), None, ["a", "b"]),
+        (Difference(), {"b": ONES, "a": ONES}, ["y", "x"], ["x", "y"]),
+        (Difference(), (ONES, ONES), "first", ["first", "b"]),
+        (Nested(), ({"a": ONES, "b": ONES},), None, ["batch_a", "batch_b"]),
+        (Nested(), ({"b": ONES, "a": ONES},), ["y", "x"], ["x", "y"]),
+        (Starred(), [ONES, ONES], None, ["input_0", "input_1"]),
+    ],
+)
+def test_each_name_goes_to_its_own_input(module, examples, input_names, names):
+    axes = {name: {0: "n"} for name in names}
+    model = tiletune.Model(
+        module, example_inputs=examples, input_names=input_names, dynamic_axes=axes
+    )
+    negated = torch.tensor([-1j] * 3).conj().imag
+    outputs = tiletune.Session(model.compile(dims={"n": 3})).run(
+        {names[0]: [5] * 3, names[1]: negated}
+    )
+    assert outputs.get("difference", next(iter(outputs.values()))).tolist() == [4] * 3
+    assert ("difference" in outputs) == isinstance(module, Difference)
+
+
+def test_an_exported_program_is_a_model():
+    program = torch.export.export(Starred(), (ONES, ONES + 1))
+    package = tiletune.compile(program, input_names=["a", "b"], output_names="y")
+    assert tiletune.Session(package).run({"a": [5, 6], "b": [1, 1]})["y"].tolist() == [4, 5]
+
+
 def test_a_network_is_edited_without_a_file_of_the_users():
     models = pytest.importorskip("torchvision.models")
     network, x = models.mobilenet_v3_small().eval(), torch.randn(1, 3, 64, 64)

@@ -67,6 +67,7 @@ WorkloadList ModelPlan::Layers(const std::string& path, const ModelOptions& opti
                     .cache = !cache.empty() ? cache : (planned.HasColdWeights() ? "cold" : "warm")};
   std::vector<std::string> source = SpellDims(options);
   source.insert(source.begin(), std::filesystem::path(path).filename());
+  LayerList& names = list.layer_lists.emplace_back(LayerList{Join(source, " ")});
   std::map<std::string, std::string> modules;
   for (const model::Node& node : onnx.nodes) modules[node.Label()] = node.module;
   for (const auto& [workload, count, calls, lead, is_extra, layers] : planned.Workloads()) {
@@ -74,7 +75,7 @@ WorkloadList ModelPlan::Layers(const std::string& path, const ModelOptions& opti
         {"", workload, is_extra ? calls : std::max(calls, 1.0), true, lead, is_extra});
     for (const auto& [node, repeats] : layers) {
       const std::string& name = modules[node].empty() ? node : modules[node];
-      list.layer_names.push_back({Join(source, " "), name, Spell(workload), repeats});
+      names.layers.push_back({name, Spell(workload), repeats});
     }
   }
   return list;

@@ -52,10 +52,15 @@ void NameOperators(std::vector<fb::LayerT>& layers, const OnnxGraph& onnx) {
   const std::map<std::string, size_t> makers = FindMakers(onnx);
   std::map<std::string, size_t> by_label;
   for (size_t i = 0; i < onnx.nodes.size(); ++i) by_label[onnx.nodes[i].Label()] = i;
-  std::set<size_t> last_nodes;
+  // By a layer's name. A product that has taken in only a part of its reader has no tensor, so it
+  // ends at its own node, and that part is counted with the reader.
+  std::map<std::string, size_t> ends;
   for (const fb::LayerT& layer : layers) {
-    if (makers.contains(layer.tensor)) last_nodes.insert(makers.at(layer.tensor));
+    if (makers.contains(layer.tensor)) ends[layer.name] = makers.at(layer.tensor);
+    if (by_label.contains(layer.name)) ends.try_emplace(layer.name, by_label[layer.name]);
   }
+  std::set<size_t> last_nodes;
+  for (const auto& [name, node] : ends) last_nodes.insert(node);
 
   for (fb::LayerT& layer : layers) {
     if (!by_label.contains(layer.name)) continue;

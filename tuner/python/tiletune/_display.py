@@ -6,32 +6,36 @@ import functools
 import html
 import types
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+from ._errors import InputError
+from ._files import File
 from .options import FilePath
 
 _MAX_ROWS_SHOWN = 40
 
 
-class Record(Mapping[str, Any]):
+class Record(dict[str, Any]):
     """The fields that the command prints with --json, as attributes and as keys."""
 
     _columns: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
         hints = _hints(type(self))
-        vars(self).update({name: _typed(value, hints.get(name)) for name, value in fields.items()})
+        super().__init__({name: _typed(value, hints.get(name)) for name, value in fields.items()})
 
-    def __getitem__(self, field: str) -> Any:
-        return vars(self)[field]
+    # A type checker goes by the annotations of each kind of record.
+    if not typing.TYPE_CHECKING:
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
+        def __getattr__(self, field):
+            if field not in self:
+                raise AttributeError(f"{type(self).__name__} has no field '{field}'")
+            return self[field]
 
-    def __len__(self) -> int:
-        return len(vars(self))
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={_brief(self[name])}" for name in self._shown())
@@ -88,7 +92,17 @@ class Page:
         self.html = Path(file).read_text(encoding="utf-8", errors="replace")
 
     def save(self, file: FilePath) -> None:
-        Path(file).write_text(self.html, encoding="utf-8")
+        """It replaces an earlier page there, but no other kind of file."""
+        path = File(file, "file").path
+        try:
+            with path.open("a+b") as page:
+                page.seek(0)
+                if not b"<!doctype html".startswith(page.read(14).lower()):
+                    raise InputError(f"'{path}' is not an HTML page; name another file")
+                page.truncate(0)
+                page.write(self.html.encode())
+        except OSError as error:
+            raise InputError(f"cannot write '{path}' ({error.strerror}); choose another") from None
 
     def __repr__(self) -> str:
         return f"<Page of {len(self.html)} characters; save() it for a browser>"

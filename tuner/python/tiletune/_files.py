@@ -21,10 +21,10 @@ class File(os.PathLike[str]):
 
     def is_same_as(self, other: object) -> bool:
         path = File(other, "file").path
-        return path.exists() and path.samefile(self.path)
+        return os.path.exists(path) and os.path.exists(self.path) and path.samefile(self.path)
 
     def require(self) -> "File":
-        if not self.path.exists():
+        if not os.path.exists(self.path):
             raise InputError(f"there is no file '{self.path}'; check the path")
         return self
 

@@ -20,6 +20,8 @@ from ._words import encode, spell
 Keywords = Iterable[tuple[str, object]]
 
 _running: "weakref.WeakSet[Job]" = weakref.WeakSet()
+_inherited: "list[Job]" = []
+os.register_at_fork(after_in_child=lambda: _inherited.extend(_running))
 
 
 @functools.cache
@@ -44,6 +46,12 @@ def _library() -> ctypes.CDLL:
 
 class Job:
     def __init__(self, name: str, keywords: Keywords) -> None:
+        # gRPC's threads would be missing here, and it would wait for them for ever.
+        if _inherited:
+            raise JobError(
+                "this process was forked while a job or an agent's session was open; "
+                "close that first, or use multiprocessing's spawn method"
+            )
         words: list[bytes | None] = []
         for keyword, value in keywords:
             words += [encode(keyword, "a keyword"), *spell(keyword, value), None]
@@ -59,7 +67,7 @@ class Job:
 
     def send(self, request: Mapping[str, object], payload: bytes = b"") -> None:
         if self._process != os.getpid():
-            raise InputError("an agent cannot be used in a forked child; open it after the fork")
+            raise InputError("an agent cannot be used in a forked child; use the spawn method")
         if self not in _running:
             raise JobError("the session ended at an earlier failure or Ctrl-C; open it again")
         text = json.dumps(request).encode()

@@ -53,6 +53,8 @@ class Model(os.PathLike[str]):
 
     def save(self, path: FilePath) -> None:
         """Writes it as ONNX. It replaces an earlier model there, but no other kind of file."""
+        if self._edits and self._source.is_same_as(path):
+            raise InputError(f"'{path}' is the model that is being edited; name another file")
         if not self._file.is_same_as(path):
             run_job("edit", model=self, output=path)
 
@@ -108,13 +110,13 @@ class Model(os.PathLike[str]):
         """Makes several inputs or outputs of one, as in axis=1, parts=3 or sizes=(4, 80)."""
         return self._edited("split", [name, _spell_settings(words, settings)])
 
-    def camera(self, name: str, *words: str, **settings: object) -> Model:
+    def camera(self, name: str, format: str, **settings: object) -> Model:
         """Makes an input take camera frames, as in camera("image", "nv12", range="full").
 
         The format is nv12, nv21 or grey. The settings are stride, range, order, divisor, mean, std
         and layout.
         """
-        return self._edited("camera", [name, _spell_settings(words, settings)])
+        return self._edited("camera", [name, _spell_settings([format], settings)])
 
     def crop(self, name: str, *words: str, **settings: object) -> Model:
         """Makes an input take a region of a larger image, as in crop("image", max="1920x1080").
@@ -152,21 +154,24 @@ def compile(model: Any, **keywords: Unpack[options.CompileAny]) -> Package:
 
 
 def _as_onnx(source: Any, torch: options.Torch) -> File:
-    if _torch.is_module(source):
+    if unknown := torch.keys() - options.Torch.__annotations__:
+        known = ", ".join(options.Torch.__annotations__)
+        raise InputError(f"there is no keyword '{min(unknown)}'; use one of {known}")
+    if _torch.is_exportable(source):
         file = Scratch(f"{getattr(source, 'original_name', type(source).__name__)}.onnx")
-        _torch.export(source, file.path, **torch)
+        _torch.export(source, file.path, torch)
         return file
+    if not isinstance(source, str | os.PathLike) and type(source).__name__ != "ModelProto":
+        raise InputError(
+            f"a model cannot be of type {type(source).__name__}; "
+            "give a path, an onnx.ModelProto, or a PyTorch or TorchScript module"
+        )
     if given := [key for key, value in torch.items() if value is not None]:
         raise InputError(f"{given[0]} is only for a PyTorch module; leave it out")
     if isinstance(source, Model):
         return source._file
     if isinstance(source, str | os.PathLike):
         return source if isinstance(source, File) else File(source, "model").require()
-    if type(source).__name__ != "ModelProto":
-        raise InputError(
-            f"cannot use a {type(source).__name__} as a model; "
-            "give a path, an onnx.ModelProto, or a PyTorch or TorchScript module"
-        )
     try:
         serialised = source.SerializeToString()
     except Exception as error:

@@ -12,7 +12,7 @@ from ._display import Page, Record, Table, format_seconds, table_of
 from ._errors import InputError
 from ._files import File, Scratch
 from ._job import failed, run_job
-from ._tensors import as_array
+from ._tensors import as_array, as_type
 from .options import FilePath
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ class Package(os.PathLike[str]):
     """What compile() reported, if it made this package."""
 
     def __init__(self, path: FilePath) -> None:
-        self._file = path if isinstance(path, File) else File(path, "package")
+        file = path._file if isinstance(path, Package) else path
+        self._file: File = file if isinstance(file, File) else File(file, "package")
         self.models = table_of(results.PackagedModel, run_job("info", package=self)["models"])
         """Each model's tensors, dimensions, descriptions and targets."""
 
@@ -67,7 +68,7 @@ class Package(os.PathLike[str]):
         An input is an array or a .npy file; one that is left out gets seeded values. To get the
         outputs as arrays, use a Session.
         """
-        files = _as_files(inputs)
+        files = self._as_files(inputs)
         answer = run_job("run", keywords.items(), package=self, input=files)
         if answer["outcome"] != "ok":
             raise failed(f"{answer['outcome']}: {answer['detail']}", answer)
@@ -77,11 +78,16 @@ class Package(os.PathLike[str]):
         self, inputs: Mapping[str, Any] | None = None, **keywords: Unpack[options.Profile]
     ) -> results.Profile:
         """Times each layer on a device. With `static=True` it runs nothing, and estimates."""
-        files, page = _as_files(inputs), keywords.pop("output", None) or Scratch("profile.html")
+        files, page = (
+            self._as_files(inputs),
+            keywords.pop("output", None) or Scratch("profile.html"),
+        )
         answer = run_job("profile", keywords.items(), package=self, input=files, output=page)
         if isinstance(page, Scratch):
             answer["file"] = None
-        return results.Profile({**answer, "page": Page(page)})
+        profile = results.Profile(answer)
+        profile.page = Page(page)
+        return profile
 
     def view(self, name: str | None = None) -> Page:
         """A drawing of its graph, beside a list of the layers. Nothing is run."""
@@ -94,6 +100,12 @@ class Package(os.PathLike[str]):
 
     def _repr_html_(self) -> str:
         return self._builds()._repr_html_()
+
+    def _as_files(self, inputs: Mapping[str, Any] | None) -> dict[str, FilePath]:
+        if not isinstance(inputs, Mapping | None):
+            raise InputError("give the inputs as a dict of arrays, by name")
+        types = {port.name: port.type for model in self.models for port in model.inputs}
+        return {name: _as_file(name, x, types.get(name)) for name, x in (inputs or {}).items()}
 
     def _builds(self) -> Table[_Build]:
         rows = ({"model": m.name, **target} for m in self.models for target in m.targets)
@@ -113,15 +125,11 @@ def link(*packages: FilePath) -> Package:
     return Package(linked)
 
 
-def _as_files(inputs: Mapping[str, Any] | None) -> dict[str, FilePath]:
-    if not isinstance(inputs, Mapping | None):
-        raise InputError("give the inputs as a dict of arrays, by name")
-    return {name: _as_file(name, value) for name, value in (inputs or {}).items()}
-
-
-def _as_file(name: str, value: Any) -> FilePath:
+def _as_file(name: str, value: Any, dtype: str | None) -> FilePath:
     if isinstance(value, str | os.PathLike):
         return value
     file = Scratch("input.npy")
-    np.save(file.path, as_array(value, name))
+    np.save(
+        file.path, as_array(value, name) if dtype is None else as_type(value, name, np.dtype(dtype))
+    )
     return file

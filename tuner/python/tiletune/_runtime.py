@@ -63,6 +63,9 @@ _c = bind(
 # takes a fifth of the time of array.ctypes.data, which would be most of a small model's call.
 _DATA_OFFSET = object.__basicsize__
 _pointer_at = c_void_p.from_address
+_sample = np.empty(1)
+if _pointer_at(id(_sample) + _DATA_OFFSET).value != _sample.ctypes.data:
+    raise ImportError("tiletune does not know this NumPy's arrays; use CPython, and NumPy 1 or 2")
 
 _MAX_LAYOUTS_KEPT = 1024
 

@@ -1,7 +1,9 @@
 from __future__ import annotations
 
 import numbers
+import os
 import threading
+import weakref
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +14,7 @@ from ._remote import RemoteContext
 from ._runtime import Context, LoadedModel
 from ._tensors import Array, TensorInfo, conform
 from ._words import encode
-from .options import FilePath, Reach
+from .options import Agents, FilePath, Reach
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -51,11 +53,12 @@ class Session:
         time_limit: float | None = None,
         **reach: Unpack[Reach],
     ) -> None:
-        keywords = {key: value for key, value in reach.items() if value not in (None, False)}
-        if keywords and time_limit is not None:
-            raise InputError("time_limit does not go with an agent, which has its own limit")
-        if keywords:
-            keywords.update(package=package, name=name, device=device, threads=threads)
+        if unknown := reach.keys() - Reach.__annotations__:
+            raise InputError(f"there is no keyword '{min(unknown)}'; see help(tiletune.Session)")
+        if any(reach.get(key) not in (None, False) for key in Agents.__annotations__):
+            if time_limit is not None:
+                raise InputError("time_limit does not go with an agent, which has its own limit")
+            keywords = dict(reach, package=package, name=name, device=device, threads=threads)
             self._adopt(RemoteContext(keywords))
             return
         if threads is not None:
@@ -129,6 +132,7 @@ class Session:
     def _adopt(self, context: Context | RemoteContext) -> None:
         self._context = context
         self._turn = threading.Lock()
+        _sessions.add(self)
         self.inputs, self.outputs = list(context.inputs), list(context.outputs)
         self.device = context.device
         self._ports = [(port.name, port.dtype, len(port.shape), port) for port in self.inputs]
@@ -147,6 +151,18 @@ class Session:
         problems = [f"the input {name!r} is missing" for name in names if name not in inputs]
         problems += [f"there is no input {name!r}" for name in inputs if name not in names]
         return InputError(f"{', and '.join(problems)}; the model takes {names}")
+
+
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+def _free_turns() -> None:
+    """A thread that had its turn at a fork is not in the child."""
+    for session in _sessions:
+        session._turn = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_free_turns)
 
 
 def _whole_number(keyword: str, value: object, least: int, most: int) -> int:

@@ -10,7 +10,10 @@ from ._errors import InputError
 def encode(value: object, keyword: str) -> bytes:
     """One text, path or number."""
     if not isinstance(value, str | os.PathLike | numbers.Real):
-        raise InputError(f"{keyword} cannot be a {type(value).__name__}; give text or a number")
+        wanted = (
+            "a spelling, a path or a Model" if keyword == "workload" else "text, a path or a number"
+        )
+        raise InputError(f"{keyword} cannot be of type {type(value).__name__}; give {wanted}")
     try:
         word = os.fsencode(value if isinstance(value, os.PathLike) else str(value))
     except UnicodeError as error:

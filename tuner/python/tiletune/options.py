@@ -43,8 +43,10 @@ class Device(Log, total=False):
 class Plan(TypedDict, total=False):
     """All that decides which kernels a model needs."""
 
-    dims: Mapping[str, int | tuple[int, int]]
-    usual: Mapping[str, int | Sequence[int]]
+    dims: Mapping[str, object]
+    """Each is a size, or a pair of bounds."""
+    usual: Mapping[str, object]
+    """Each is a size, or a list of them."""
     state: Mapping[str, str]
     states: Mapping[str, str]
     strict_math: bool
@@ -138,7 +140,9 @@ class Torch(TypedDict, total=False):
     example_inputs: Any
     """A tensor, a tuple of forward's arguments, or a dict of its keyword arguments."""
     input_names: Sequence[str] | None
+    """In the order of the examples. By default, the names of forward's parameters."""
     output_names: Sequence[str] | None
+    """By default, the keys of a module that returns a dict."""
     dynamic_axes: Mapping[str, Mapping[int, str]] | None
     """Names the axes that `dims` sets or bounds, as in {"x": {0: "batch"}}."""
 
