@@ -18,8 +18,7 @@ Arrays Softmax(Op& op) {
   const Array& x = op[0];
   const Over over = SoftmaxAxes(op);
   const Array top = over.Total(kMax, x);
-  const Array power =
-      op.Make(x.shape, [&](const Terms& at) { return ExpBelow(x(at), top(at)); });
+  const Array power = op.Make(x.shape, [&](const Terms& at) { return ExpBelow(x(at), top(at)); });
   const Array share =
       op.Make(over.kept(), [&](const Terms& at) { return 1 / over(kAdd, at, power); });
   return {op.Make(x.element, x.shape, [&](const Terms& at) { return power(at) * share(at); })};
