@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/files.h"
+#include "common/text.h"
 #include "proto/package.h"
 #include "tuner/model/onnx/functions.h"
 #include "tuner/model/onnx/onnx_file.h"
