@@ -97,6 +97,13 @@ def test_an_output_has_the_size_that_the_data_decides(graph, where):
         assert np.array_equal(session.run({"x": x})["y"], np.nonzero(x))
 
 
+def test_hardmax_along_an_axis_that_may_be_empty(graph):
+    model = graph("(float[2,n] x) => (float[2,n] y) { y = Hardmax(x) }")
+    session = tiletune.Session(tiletune.compile(model, dims={"n": (0, 3)}))
+    assert session.run({"x": X[:2, :0]})["y"].shape == (2, 0)
+    assert session.run({"x": [[-3, -1], [-1, -1]]})["y"].tolist() == [[0, 1], [1, 0]]
+
+
 def test_state_is_kept_cut_back_and_reset(cache_package, where):
     session = tiletune.Session(cache_package, **where)
 

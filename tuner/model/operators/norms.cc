@@ -125,8 +125,15 @@ Arrays Hardmax(Op& op) {
   Sizes shape = Around(x.shape, axis);
   if (op.opset() < 13) shape = {shape[0], shape[1] * shape[2], 1};
   if (x.size() == 0) return {x};
+  Array rows = x.As(shape);
+  // ArgMax refuses an empty axis, which here only makes the result empty.
+  if (shape[1].low() == 0) {
+    rows = op.Make(x.element, With(shape, 1, Max(shape[1], 1)), [&](const Terms& at) {
+      return Guarded(at[1], shape[1], rows(at), Like(rows(at), 0));
+    });
+  }
   const Array best =
-      Converted(op, op.Call("ArgMax", {x.As(shape)}, {{"axis", int64_t{1}}}), Element::kI32);
+      Converted(op, op.Call("ArgMax", {rows}, {{"axis", int64_t{1}}}), Element::kI32);
   const Array place = Iota(op, shape[1]).Along(1, 3);
   return {op.Make(x.element, shape, [&](const Terms& at) {
               return Equal(best(at), place(at));
