@@ -87,7 +87,7 @@ Html Table(const Html& headings, const Html& rows) {
                 headings, rows);
 }
 
-Html AdviceTable(std::vector<Advised> advised, std::string_view subjects) {
+Section AdviceSection(std::vector<Advised> advised, std::string_view subjects) {
   struct Group {
     Advised sum;
     int count = 0;
@@ -114,7 +114,8 @@ Html AdviceTable(std::vector<Advised> advised, std::string_view subjects) {
   Html headings = Headings({"Advice"});
   headings += Headings({"Time", subjects}, true);
   headings += Headings({"The slowest"});
-  return Table(headings, rows);
+  return {"next", "What to try next", "The advice that covers the most time comes first.",
+          Table(headings, rows)};
 }
 
 }  // namespace tiletune

@@ -58,6 +58,6 @@ struct Advised {
 
 // A row for each piece of advice, with its slowest subjects. Those that cover the most time come
 // first.
-Html AdviceTable(std::vector<Advised> advised, std::string_view subjects);
+Section AdviceSection(std::vector<Advised> advised, std::string_view subjects);
 
 }  // namespace tiletune

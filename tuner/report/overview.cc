@@ -63,8 +63,7 @@ Section NextSteps(const LogDigest& digest) {
     advised.push_back(
         {std::string(NextStepFor(task, digest.setups[task.setup])), name, SecondsAtStake(task)});
   }
-  return {"next", "What to try next", "The advice that covers the most time comes first.",
-          AdviceTable(std::move(advised), "Kernels")};
+  return AdviceSection(std::move(advised), "Kernels");
 }
 
 }  // namespace tiletune

@@ -109,8 +109,7 @@ Section Advice(const Profile& profile) {
                        Markup(R"(<a href="#step{}">{}</a>)", step++, Path(layer.Title())),
                        layer.seconds});
   }
-  return {"next", "What to try next", "The advice that covers the most time comes first.",
-          AdviceTable(std::move(advised), "Layers")};
+  return AdviceSection(std::move(advised), "Layers");
 }
 
 Html Row(const Profile& profile, size_t step, double total, double longest) {

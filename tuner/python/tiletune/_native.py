@@ -20,8 +20,8 @@ def bind(path: Path, **signatures: tuple[Any, ...]) -> ctypes.CDLL:
     return library
 
 
-def owner(holder: object, release: Callable[..., object], *arguments: object) -> Callable[[], Any]:
-    """Calls `release` when `holder` is collected, or sooner if the result is called.
+def owner(holder: object, release: Callable[..., object], *arguments: object) -> None:
+    """Calls `release` when `holder` is collected.
 
     It is not called at exit, when a daemon thread may still be using the thing, nor in a forked
     child, which has none of its threads.
@@ -29,4 +29,3 @@ def owner(holder: object, release: Callable[..., object], *arguments: object) ->
     process = os.getpid()
     finalizer = weakref.finalize(holder, lambda: os.getpid() == process and release(*arguments))
     finalizer.atexit = False
-    return finalizer
