@@ -80,6 +80,13 @@ Address Builder::Let(std::string name, const Address& address) {
   return {address.buffer, Let(std::move(name), address.index)};
 }
 
+Address Builder::Choose(const std::string& name, const Expr& condition, const Address& yes,
+                        const Address& no) {
+  const Buffer buffer{next_id_++, name + "_buffer", Space::kGlobal, yes.buffer.element};
+  kernel_.body.push_back({Alias{buffer, condition, yes.buffer, no.buffer}});
+  return {buffer, Let(name, Select(condition, yes.index, no.index))};
+}
+
 Register Builder::Declare(std::string name, const Expr& initial) {
   Register declared{{next_id_++, std::move(name), Space::kRegister, initial.type().scalar},
                     initial.type()};

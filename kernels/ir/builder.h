@@ -40,6 +40,10 @@ class Builder {
   Expr Let(std::string name, const Expr& value);
   Address Let(std::string name, const Address& address);
 
+  // Only on a CPU.
+  Address Choose(const std::string& name, const Expr& condition, const Address& yes,
+                 const Address& no);
+
   Register Declare(std::string name, const Expr& initial);
   void Set(const Register& target, const Expr& value);
 

@@ -137,11 +137,13 @@ struct Prefetch { Buffer buffer; Expr index; };
 struct For { Var var; Expr begin; Expr end; int64_t step; Block body; };
 struct If { Expr condition; Block body; };
 struct Alloc { Buffer buffer; Type type; int64_t count = 1; };
+// On a CPU, another name for whichever of two bindings the condition picks.
+struct Alias { Buffer buffer; Expr condition; Buffer yes; Buffer no; };
 // Waits for all of the workgroup's threads, and for their stores to shared memory.
 struct Barrier {};
 // Ends the item, whose input is bad. The status is not 0.
 struct Fail { int status; };
-struct Stmt { std::variant<Let, Store, Prefetch, For, If, Alloc, Barrier, Fail> node; };
+struct Stmt { std::variant<Let, Store, Prefetch, For, If, Alloc, Alias, Barrier, Fail> node; };
 // clang-format on
 
 // One work item of a step; see program.fbs. On a GPU an item is a workgroup of `threads`, and the

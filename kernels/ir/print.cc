@@ -115,6 +115,10 @@ void PrintBlock(const Block& block, size_t depth, std::string& out) {
               line(PrintAccess(store.buffer, store.index, lanes, store.live) + " = " +
                    Print(store.value));
             },
+            [&](const Alias& alias) {
+              line(fmt::format("{} is {} ? {} : {}", alias.buffer.name, Print(alias.condition),
+                               alias.yes.name, alias.no.name));
+            },
             [&](const Prefetch& hint) {
               line("prefetch " + PrintAccess(hint.buffer, hint.index, 1, 1));
             },

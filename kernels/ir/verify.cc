@@ -50,6 +50,12 @@ class Verifier {
                      Check(branch.body);
                    },
                    [&](const Alloc& alloc) { Declare(alloc.buffer.id, alloc.type); },
+                   [&](const Alias& alias) {
+                     CheckAs(alias.condition, kBool);
+                     for (const Buffer& buffer : {alias.yes, alias.no})
+                       CheckAccess(buffer, 0, {alias.buffer.element}, 1);
+                     Declare(alias.buffer.id, {alias.buffer.element});
+                   },
                    [](const Barrier& /*barrier*/) {},
                    [](const Fail& fail) { Require(fail.status != 0, "a failure has no status"); },
                },

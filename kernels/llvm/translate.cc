@@ -143,6 +143,11 @@ class Translator {
         registers_.emplace_back(entry.CreateAlloca(TypeOf(alloc.type), nullptr, alloc.buffer.name));
   }
 
+  void Emit(const ir::Alias& alias) {
+    values_[alias.buffer.id] =
+        b_.CreateSelect(Emit(alias.condition), values_.at(alias.yes.id), values_.at(alias.no.id));
+  }
+
   Value* Emit(const ir::Expr& e) {
     return std::visit(Overloaded{
                           [&](const ir::Const& constant) { return Emit(constant, e.type()); },

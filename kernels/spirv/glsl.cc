@@ -151,6 +151,8 @@ class Writer {
 
   void Emit(const ir::Prefetch& /*hint*/) {}
 
+  void Emit(const ir::Alias& /*alias*/) { ReportBug("a shader has no pointers"); }
+
   void Emit(const ir::For& loop) {
     Line("for (uint {0} = {1}; {0} < {2}; {0} += {3}u) {{", Name(loop.var), Text(loop.begin),
          Text(loop.end), loop.step);

@@ -87,22 +87,28 @@ class Im2col final : public RowReader {
     return window_.across.taps * window_.channels;
   }
 
+  std::optional<Size> RunStride() const override {
+    if (window_.across.Reach() != window_.across.taps) return std::nullopt;
+    return open_.across.extent * (window_.down.dilation * window_.channels);
+  }
+
+  Expr StartInPlace(Builder& b, const Expr& row) const override {
+    const auto& [images, down, across, channels] = open_;
+    const auto [image, top, left] = CornerOf(b, row);
+    return Select(IsInside(b, down, top, down.Reach()) & IsInside(b, across, left, across.taps),
+                  LineStart(b, image, top) + left * channels, -1);
+  }
+
   void CopyRow(Builder& b, const RowCopier& copier, const Expr& row, const Range& depth,
                const Address& to) const override {
     const auto& [images, down, across, channels] = open_;
     const int64_t run = across.taps * channels;
-    const Expr height = b.Index(down.Stops());
-    const Expr width = b.Index(across.Stops());
-    const Expr line = b.Let("line", row / width);
-    const Expr image = b.Let("image", images == 1 ? Expr(0) : line / height);
-    const Expr left = b.Let("left", (row - line * width) * across.stride - b.Index(across.before));
+    const auto [image, top, left] = CornerOf(b, row);
     const Expr is_one_run =
         across.dilation == 1 ? IsInside(b, across, left, across.taps) : ir::Splat(0, ir::kBool);
     b.For("tap_y", depth.begin / run, depth.end / run, 1, [&](const Expr& tap_y) {
-      const Expr y = b.Let("y", (line - image * height) * down.stride + tap_y * down.dilation -
-                                    b.Index(down.before));
-      const Expr start =
-          b.Let("start", (image * b.Index(down.extent) + y) * b.Index(across.extent * channels));
+      const Expr y = b.Let("y", top + tap_y * down.dilation);
+      const Expr start = b.Let("start", LineStart(b, image, y));
       const Expr is_whole = b.Let("is_whole", IsInside(b, down, y, 1) & is_one_run);
       b.If(is_whole, [&] { copier.CopyRun(start + left * channels, to + tap_y * run, run); });
       b.If(!is_whole, [&] {
@@ -124,6 +130,27 @@ class Im2col final : public RowReader {
   }
 
  private:
+  // Of the window at one stop. It may be in the padding.
+  struct Corner {
+    Expr image;
+    Expr top;
+    Expr left;
+  };
+
+  Corner CornerOf(Builder& b, const Expr& row) const {
+    const auto& [images, down, across, channels] = open_;
+    const Expr height = b.Index(down.Stops());
+    const Expr width = b.Index(across.Stops());
+    const Expr line = b.Let("line", row / width);
+    const Expr image = b.Let("image", images == 1 ? Expr(0) : line / height);
+    return {image, b.Let("top", (line - image * height) * down.stride - b.Index(down.before)),
+            b.Let("left", (row - line * width) * across.stride - b.Index(across.before))};
+  }
+
+  Expr LineStart(Builder& b, const Expr& image, const Expr& y) const {
+    return (image * b.Index(open_.down.extent) + y) * b.Index(open_.across.extent * open_.channels);
+  }
+
   const Window window_;
   const OpenWindow open_;
 };

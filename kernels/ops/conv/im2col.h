@@ -1,5 +1,5 @@
-// The rows of a convolution's data. The whole im2col matrix is never made: a CPU gathers a cache
-// block of it at a time, and a GPU gathers as it reads.
+// The rows of a convolution's data. The whole im2col matrix is never made: a CPU reads most rows
+// from the image and gathers the others a cache block at a time, and a GPU gathers as it reads.
 #pragma once
 
 #include "kernels/ops/conv/window.h"

@@ -90,8 +90,10 @@ double EstimateCycles(const MatmulProblem& problem, const CpuSchedule& schedule)
   const double bytes = weights * SizeOf(t.micro_kernel.stored_weight) +
                        data_bytes * static_cast<double>(data_stays ? 1 : blocks);
   matrix += bytes / kSharedCacheBytesPerCycle / 4;
-  if (NeedsDataBlock(problem, t.micro_kernel))
-    matrix += 2 * row_share * static_cast<double>(w.m * CeilDiv(w.k, t.panel.lanes) * blocks);
+  if (NeedsDataBlock(problem, t.micro_kernel)) {
+    matrix += (t.reads_in_place ? 0.5 : 2) * row_share *
+              static_cast<double>(w.m * CeilDiv(w.k, t.panel.lanes) * blocks);
+  }
 
   const int64_t items = t.parts.batch * t.parts.rows * t.parts.columns;
   const double rounds = Rounds(items, problem.target);

@@ -23,6 +23,14 @@ struct Area {
   Range columns;
 };
 
+// Where the rows of a cache block lie. Each address is where row 0 and depth 0 would be.
+struct DataBlock {
+  Address origin;
+  Expr stride;
+  // For each row, RowReader::StartInPlace. Only the others are in the block.
+  std::optional<Address> starts;
+};
+
 // What an item needs for one matrix of the batch.
 struct Matrices {
   const TiledAxis& rows;
@@ -34,6 +42,7 @@ struct Matrices {
   // The item's own scratch memory, for those who need it.
   std::optional<Address> packed_block;
   std::optional<Address> data_block;
+  std::optional<Address> row_starts;
   std::optional<ZeroPointExcess> excess;
 };
 
@@ -122,8 +131,7 @@ class CpuMatmul {
           x.columns.ForTiles(b, "j", columns, [&](const Tile& j) {
             const Panel panel = PanelOf(b, x, j, columns, depth);
             x.rows.ForTiles(b, "i", rows, [&](const Tile& i) {
-              const DataRows data{b.Let("rows", block.origin + i.start * block.stride), i.size,
-                                  s_.k, block.stride};
+              const DataRows data = RowsOf(b, x, block, i);
               WriteBack(b, problem_, x.destination, x.excess, i, j, depth,
                         MultiplyTile(b, m_, data, panel, depth, unroll,
                                      Prefetchers(b, x, i, j, mine, {rows, columns}, depth)));
@@ -159,18 +167,39 @@ class CpuMatmul {
     const Range rows{b.Let("first_row", x.rows.Start(tiles.begin)),
                      Min(x.rows.Start(tiles.end), b.Index(s_.m))};
     const int64_t stride = DataBlockStride(rows_, m_, t_.kc);
-    const DataBlock block{b.Let("block", *x.data_block + (0 - rows.begin * stride - depth.begin)),
-                          stride};
+    DataBlock block{b.Let("block", *x.data_block + (0 - rows.begin * stride - depth.begin)),
+                    stride};
+    if (x.row_starts) block.starts = b.Let("starts", *x.row_starts + (0 - rows.begin));
     const RowCopier copier(b, m_, x.data, x.zero_point);
     b.For("row", rows.begin, rows.end, 1, [&](const Expr& row) {
-      rows_.CopyRow(b, copier, row, depth, block.origin + row * stride);
+      const Expr start = b.Let("start", block.starts ? rows_.StartInPlace(b, row) : -1);
+      if (block.starts) b.Store(*block.starts + row, Cast(start, ir::Scalar::kI64), 1);
+      b.If(start < 0, [&] { rows_.CopyRow(b, copier, row, depth, block.origin + row * stride); });
     });
     return block;
   }
 
+  DataRows RowsOf(Builder& b, const Matrices& x, const DataBlock& block, const Tile& i) const {
+    const Address first = b.Let("rows", block.origin + i.start * block.stride);
+    const int64_t length = rows_.CopyLength(m_);
+    const auto locate = [=, &b, this](const Expr& run) {
+      std::vector<Address> rows;
+      for (int row = 0; row < i.size; ++row) rows.push_back(first + block.stride * row);
+      if (!block.starts) return rows;
+      const Expr skipped = b.Let("skipped", run / length * b.Index(*rows_.RunStride()) - run);
+      for (int row = 0; row < i.size; ++row) {
+        const Expr start = b.Let(
+            "start", Cast(LoadVector(*block.starts + i.start + row, 1, 1), ir::Scalar::kIndex));
+        rows[row] = b.Choose("row", start < 0, rows[row], x.data + start + skipped);
+      }
+      return rows;
+    };
+    return {i.size, s_.k, locate, block.starts ? std::optional(length) : std::nullopt};
+  }
+
   void SumColumns(Builder& b, const Panel& panel, const Tile& j, const Range& depth, int unroll,
                   const Address& to) const {
-    const DataRows ones{std::nullopt, 1, w_.k};
+    const DataRows ones{1, w_.k};
     AddColumnSums(b, to, j, depth, MultiplyTile(b, m_, ones, panel, depth, unroll, {})[0]);
   }
 
@@ -259,6 +288,9 @@ class CpuMatmul {
       x.data_block = for_each_slot("data_block", m_.data,
                                    t_.row_block * t_.rows.size * DataBlockStride(rows_, m_, t_.kc));
     }
+    if (t_.reads_in_place)
+      x.row_starts = for_each_slot("row_starts", ir::Scalar::kI64,
+                                   RoundUp(t_.row_block * t_.rows.size, kLineBytes / 8));
     if (m_.needs_column_sums()) {
       x.excess = {b.Let("zero_point", ConvertZeroPoint(m_, *x.zero_point)),
                   packing_ == Packing::kAhead

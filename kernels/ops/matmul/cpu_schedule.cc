@@ -11,6 +11,7 @@ namespace tiletune {
 namespace {
 
 constexpr int kUsualRows = 4;
+constexpr int64_t kShortestRun = 8;
 
 // The edge takes whichever group suits its few columns, within the main tile's registers.
 PanelShape EdgePanel(const MatmulProblem& problem, const Tiling& tiling, bool is_packed) {
@@ -27,6 +28,16 @@ PanelShape EdgePanel(const MatmulProblem& problem, const Tiling& tiling, bool is
     if (shape.vectors() <= tiling.panel.vectors() && cycles(shape) < cycles(best)) best = shape;
   }
   return best;
+}
+
+// Each row then takes a general register for its address.
+bool ReadsInPlace(const MatmulProblem& problem, const Tiling& t) {
+  const std::string_view arch = problem.target.isa.arch;
+  const int64_t spare_registers = arch == "aarch64" ? 16 : arch == "x86_64" ? 9 : 6;
+  const int64_t run = problem.rows->CopyLength(t.micro_kernel);
+  return problem.rows->RunStride() && !t.micro_kernel.converts_data() &&
+         t.rows.size <= spare_registers && run % t.panel.group == 0 &&
+         run % t.edge_panel.group == 0 && run >= kShortestRun;
 }
 
 }  // namespace
@@ -60,6 +71,7 @@ Tiling MakeTiling(const MatmulProblem& problem, const CpuSchedule& s) {
   if (NeedsDataBlock(problem, t.micro_kernel))
     multiple = std::lcm(multiple, problem.rows->CopyLength(t.micro_kernel));
   t.kc = std::min(RoundUp(s.k.block * s.k.tile, multiple), w.k);
+  t.reads_in_place = ReadsInPlace(problem, t);
   return t;
 }
 

@@ -49,6 +49,8 @@ struct Tiling {
   int64_t kc = 1;
   int64_t unroll = 1;
   Parts parts;
+  // Whether, of rows that are gathered, only those that meet the padding are copied.
+  bool reads_in_place = false;
 };
 
 inline MicroKernel MicroKernelFor(const MatmulProblem& problem) {

@@ -17,12 +17,6 @@ int64_t DataBlockStride(const RowReader& rows, const MicroKernel& micro_kernel, 
 // The zero point of converted bytes, as an int32.
 Expr ConvertZeroPoint(const MicroKernel& micro_kernel, const Expr& zero_point);
 
-struct DataBlock {
-  // Where row 0 and depth 0 would be.
-  Address origin;
-  Expr stride;
-};
-
 // It stores whole vectors, so each run spills into the next, and the last into the row's slack.
 class RowCopier {
  public:

@@ -20,16 +20,17 @@ int64_t Lines(const MicroKernel& m, int64_t rows, const PanelShape& shape) {
 }
 
 // The values that one lane takes are moved about as one word.
-Expr LoadData(const MicroKernel& m, const DataRows& data, int row, const Expr& k, int span,
+Expr LoadData(const MicroKernel& m, std::span<const Address> rows, int row, const Expr& k, int span,
               int live) {
-  const Expr values = data.first ? LoadVector(*data.first + k + data.stride * row, span, live)
-                                 : ir::Splat(1, {m.data, span});
+  const Expr values =
+      rows.empty() ? ir::Splat(1, {m.data, span}) : LoadVector(rows[row] + k, span, live);
   return m.depth == 1 ? values : Bitcast(values, ir::Scalar::kI32);
 }
 
 // Adds `values` depth values from `k` on, dealing the steps out among the chains.
-void AddSteps(Builder& b, const MicroKernel& m, const DataRows& data, const Panel& panel,
-              const Expr& k, int values, const std::vector<Accumulators>& chains) {
+void AddSteps(Builder& b, const MicroKernel& m, const DataRows& data,
+              std::span<const Address> starts, const Panel& panel, const Expr& k, int values,
+              const std::vector<Accumulators>& chains) {
   const int group = panel.shape.group;
   const int span = DataSpan(m, group);
   const bool pairs_rows = PairsRows(m, data.count, panel.shape);
@@ -39,7 +40,7 @@ void AddSteps(Builder& b, const MicroKernel& m, const DataRows& data, const Pane
       loaded.clear();
       for (int row = 0; row < data.count; ++row) {
         loaded.emplace_back(fmt::format("a{}", row),
-                            LoadData(m, data, row, k + at, span, std::min(span, values - at)));
+                            LoadData(m, starts, row, k + at, span, std::min(span, values - at)));
       }
     }
     std::vector<Lazy> weights;
@@ -114,10 +115,19 @@ TileSums MultiplyTile(Builder& b, const MicroKernel& m, const DataRows& data, co
     chains.push_back(DeclareAccumulators(b, lines, shape.vectors(), {m.sum, m.lanes}, chain));
   }
 
-  ForDepth(b, depth, data.k_extent, unroll, [&](const Expr& k, int values) {
-    for (const Prefetcher& prefetcher : prefetchers) prefetcher.Advance(b, k, values);
-    AddSteps(b, m, data, panel, k, values, chains);
-  });
+  const auto add_run = [&](const Expr& run, const Range& range, const Size& extent) {
+    const std::vector<Address> starts = data.locate ? data.locate(run) : std::vector<Address>();
+    ForDepth(b, range, extent, unroll, [&](const Expr& k, int values) {
+      for (const Prefetcher& prefetcher : prefetchers) prefetcher.Advance(b, run + k, values);
+      AddSteps(b, m, data, starts, panel, run + k, values, chains);
+    });
+  };
+  if (const std::optional<int64_t> length = data.run_length) {
+    b.For("run", depth.begin, depth.end, *length,
+          [&](const Expr& run) { add_run(run, {0, *length}, *length); });
+  } else {
+    add_run(0, depth, data.k_extent);
+  }
 
   TileSums sums;
   for (int line = 0; line < lines; ++line) {

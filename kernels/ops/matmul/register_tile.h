@@ -11,12 +11,14 @@
 
 namespace tiletune {
 
-// `count` rows from `first`, each `k_extent` long. With no address, they are all ones.
+// The rows of data in a tile, each `k_extent` long.
 struct DataRows {
-  std::optional<Address> first;
   int count;
   Size k_extent;
-  Expr stride = 0;
+  // Where depth 0 of each would lie, for the run that starts at this depth. If null, they are ones.
+  std::function<std::vector<Address>(const Expr& run)> locate;
+  // The values that lie side by side, unless the whole row does.
+  std::optional<int64_t> run_length;
 };
 
 // By row, then by vector of consecutive columns.

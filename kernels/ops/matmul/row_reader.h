@@ -34,6 +34,12 @@ class RowReader {
     copier.Copy(row * b.Index(k_), to, depth, k_.fixed());
   }
 
+  // On a CPU, for gathered rows. Most are runs of CopyLength values at even steps, which need no
+  // copy. This is the step, unless no row is like that.
+  virtual std::optional<Size> RunStride() const { return std::nullopt; }
+  // Where such a row starts, and -1 for any other.
+  virtual Expr StartInPlace(Builder& /*b*/, const Expr& /*row*/) const { return -1; }
+
   // On a GPU. Null for rows that are read where they lie. The padding fills a lane.
   virtual std::shared_ptr<const GpuGather> GatherOnGpu(const Expr& /*first_row*/,
                                                        const Expr& /*padding*/) const {
