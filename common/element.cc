@@ -79,6 +79,13 @@ T Saturate(double value) {
 
 const ElementTraits& TraitsOf(Element element) { return kTraits.at(static_cast<size_t>(element)); }
 
+float RoundToBfloat16(float x) {
+  if (std::isnan(x)) return NAN;
+  if (std::abs(x) < FLT_MIN) return std::copysign(0.0F, x);
+  const auto bits = std::bit_cast<uint32_t>(x);
+  return std::bit_cast<float>((bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000);
+}
+
 double ReadElement(Element element, const void* array, size_t index) {
   switch (element) {
     case Element::kF32: return Read<float>(array, index);

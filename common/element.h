@@ -44,6 +44,9 @@ inline constexpr double kHalfRoundoff = 0x1p-11;
 inline constexpr double kMinNormalHalf = 0x1p-14;
 inline constexpr double kMinHalf = 0x1p-24;
 
+// The nearest, or of two the even one. Denormals become 0, as they do on the processors.
+float RoundToBfloat16(float x);
+
 // Exact, but for 64-bit integers beyond 2^53.
 double ReadElement(Element element, const void* array, size_t index);
 

@@ -8,7 +8,7 @@
 
 namespace tiletune {
 
-enum class FeatureUse : uint8_t { kHalfWeights, kHalfSums, kIntegers };
+enum class FeatureUse : uint8_t { kHalfWeights, kHalfSums, kIntegers, kBfloat16 };
 
 // A feature that adds to a level of instruction set, as in "avx2+vnni".
 struct Extension {
@@ -49,13 +49,14 @@ inline constexpr std::array kFeatures = [] {
       {"x86_64", "avx512dq", "avx512dq", kLeaf7Ebx, 17},
       {"x86_64", "avx512vl", "avx512vl", kLeaf7Ebx, 31},
       {"x86_64", "avx512vnni", "avx512_vnni", kLeaf7Ecx, 11, {"avx512", "vnni", kIntegers}},
+      {"x86_64", "avx512bf16", "avx512_bf16", kLeaf7Sub1Eax, 5, {"avx512", "bf16", kBfloat16}},
       {"x86_64", "avx512fp16", "avx512_fp16", kLeaf7Edx, 23},
       {"aarch64", "fullfp16", "asimdhp", kHwcap, 10, {"neon", "fp16", kHalfSums}},
       {"aarch64", "dotprod", "asimddp", kHwcap, 20, {"neon", "dotprod", kIntegers}},
       {"aarch64", "sve", "sve", kHwcap, 22},
       {"aarch64", "sve2", "sve2", kHwcap2, 1},
       {"aarch64", "i8mm", "i8mm", kHwcap2, 13, {"neon", "i8mm", kIntegers, "dotprod"}},
-      {"aarch64", "bf16", "bf16", kHwcap2, 14},
+      {"aarch64", "bf16", "bf16", kHwcap2, 14, {"neon", "bf16", kBfloat16}},
       {"armv7", "neon", "neon", kHwcap, 12},
       {"armv7", "vfp4", "vfpv4", kHwcap, 16},
       {"spirv", "shaderFloat16", "", 0, 0, {"vulkan1.0", "fp16", kHalfSums}},

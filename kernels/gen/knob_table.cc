@@ -12,7 +12,8 @@ Value KnobField::Get() const {
     return factors;
   };
   return std::visit(
-      Overloaded{get_numbers, [](const bool* is_yes) -> Value { return *is_yes ? "yes" : "no"; },
+      Overloaded{get_numbers,
+                 [](const Words& w) -> Value { return *w.is_second ? w.second : w.first; },
                  [](const Operands* operands) { return operands->ToValue(); }},
       members_);
 }
@@ -24,10 +25,11 @@ void KnobField::Set(const Value& value) const {
     size_t place = numbers.count - factors.size();
     for (const int64_t factor : factors) *numbers.members.at(place++) = factor;
   };
-  std::visit(Overloaded{set_numbers,
-                        [&](bool* is_yes) { *is_yes = std::get<std::string>(value) == "yes"; },
-                        [&](Operands* operands) { *operands = Operands::From(value); }},
-             members_);
+  std::visit(
+      Overloaded{set_numbers,
+                 [&](const Words& w) { *w.is_second = std::get<std::string>(value) == w.second; },
+                 [&](Operands* operands) { *operands = Operands::From(value); }},
+      members_);
 }
 
 std::vector<Value> EachOf(std::span<const int> numbers) {

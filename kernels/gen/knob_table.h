@@ -15,7 +15,9 @@ class KnobField {
   explicit KnobField(int64_t& a) : members_(Numbers{{&a}, 1}) {}
   KnobField(int64_t& a, int64_t& b) : members_(Numbers{{&a, &b}, 2}) {}
   KnobField(int64_t& a, int64_t& b, int64_t& c) : members_(Numbers{{&a, &b, &c}, 3}) {}
-  explicit KnobField(bool& yes_or_no) : members_(&yes_or_no) {}
+  explicit KnobField(bool& yes_or_no) : KnobField(yes_or_no, "no", "yes") {}
+  KnobField(bool& is_second, const char* first, const char* second)
+      : members_(Words{&is_second, first, second}) {}
   explicit KnobField(Operands& operands) : members_(&operands) {}
 
   Value Get() const;
@@ -28,7 +30,13 @@ class KnobField {
     size_t count;
   };
 
-  std::variant<Numbers, bool*, Operands*> members_;
+  struct Words {
+    bool* is_second;
+    const char* first;
+    const char* second;
+  };
+
+  std::variant<Numbers, Words, Operands*> members_;
 };
 
 template <typename Problem, typename Schedule>

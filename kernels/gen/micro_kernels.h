@@ -41,6 +41,9 @@ struct MicroKernelKind {
   int registers_per_sum = 1;
   // Then `data` is whichever kind of byte is stored.
   bool takes_either_sign = false;
+  // Its sums of pairs have 16 bits, which hold a few steps of 4-bit weights before they are
+  // widened.
+  bool is_for_nibbles = false;
 };
 
 struct MicroKernel : MicroKernelKind {
@@ -51,11 +54,14 @@ struct MicroKernel : MicroKernelKind {
   // Data that is stored otherwise is converted a block at a time, and weights as they are loaded.
   ir::Scalar stored_data = ir::Scalar::kF32;
   ir::Scalar stored_weight = ir::Scalar::kF32;
+  // Before it is packed. Where that differs, data is rounded to the weight's stored type too.
+  ir::Scalar given_weight = stored_weight;
 
   bool is_fused() const { return form != Form::kSeparate; }
   bool by_lane() const { return form == Form::kByLane; }
   bool can_pair_rows() const { return multiply_add_row_pair != nullptr; }
-  bool converts_data() const { return data != stored_data; }
+  bool rounds() const { return given_weight != stored_weight; }
+  bool converts_data() const { return data != stored_data || rounds(); }
   bool converts_weight() const { return weight != stored_weight; }
 
   // Bytes have no room to be centred, so the zero point times each column's sum is taken off later.

@@ -1,6 +1,7 @@
 #include "kernels/gen/packed_layout.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "common/arithmetic.h"
@@ -8,15 +9,16 @@
 namespace tiletune {
 namespace {
 
-// The destination is 0 at first.
-void CopyWeight(int bits, const char* source, int64_t from, char* destination, int64_t to) {
-  if (bits >= 8) {
-    std::memcpy(destination + to * bits / 8, source + from * bits / 8, bits / 8);
+void CopyWeight(const WeightFormat& format, const Tensor& weight, int64_t from, char* destination,
+                int64_t to) {
+  const int bytes = format.bits / 8;
+  if (bytes == TraitsOf(weight.element).bytes) {
+    std::memcpy(destination + to * bytes, weight.bytes.data() + from * bytes, bytes);
     return;
   }
-  const int value = source[from * bits / 8] >> from * bits % 8 & ((1 << bits) - 1);
-  char& byte = destination[to * bits / 8];
-  byte = static_cast<char>(byte | value << to * bits % 8);
+  const float rounded = RoundToBfloat16(static_cast<float>(weight.At(from)));
+  const auto upper_half = static_cast<uint16_t>(std::bit_cast<uint32_t>(rounded) >> 16);
+  std::memcpy(destination + to * bytes, &upper_half, bytes);
 }
 
 }  // namespace
@@ -40,7 +42,7 @@ std::string PackWeight(const PackedLayout& layout, const WeightStrides& from,
       for (int64_t k = 0; k < from.k; ++k) {
         const int64_t source =
             batch * from.n * from.k + column * from.column_stride + k * from.depth_stride;
-        CopyWeight(layout.format.bits, weight.bytes.data(), source, matrix,
+        CopyWeight(layout.format, weight, source, matrix,
                    panel * layout.PanelSize() + PackedIndex(column % layout.nr, k, width, group));
         if (layout.column_sum_bytes > 0) sum += weight.At(source);
       }

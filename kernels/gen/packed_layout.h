@@ -50,7 +50,6 @@ struct WeightStrides {
 };
 
 // What a kernel's set-up step makes of the weight, so that it can be packed with no device at hand.
-// Of weights that share a byte, the first is in its lowest bits.
 std::string PackWeight(const PackedLayout& layout, const WeightStrides& from, const Tensor& weight);
 
 }  // namespace tiletune

@@ -149,6 +149,15 @@ Expr Equal(const Expr& a, const Expr& b) { return Binary(Op::kEqual, a, b); }
 Expr operator&(const Expr& a, const Expr& b) { return Binary(Op::kAnd, a, b); }
 Expr operator|(const Expr& a, const Expr& b) { return Binary(Op::kOr, a, b); }
 Expr operator^(const Expr& a, const Expr& b) { return Binary(Op::kXor, a, b); }
+
+Expr operator<<(const Expr& x, int bits) {
+  return bits == 0 ? x : Binary(Op::kShiftLeft, x, Splat(bits, x.type()));
+}
+
+Expr operator>>(const Expr& x, int bits) {
+  return bits == 0 ? x : Binary(Op::kShiftRight, x, Splat(bits, x.type()));
+}
+
 Expr operator!(const Expr& condition) { return condition ^ Splat(1, condition.type()); }
 
 Expr Below(const Expr& x, int64_t bound, int64_t limit) {
@@ -187,17 +196,18 @@ Expr Fma(const Expr& a, const Expr& b, const Expr& sum) {
 }
 
 Expr Dot(const Expr& a, const Expr& b, const Expr& sum) {
-  Require(sum.type().scalar == Scalar::kI32 && a.type().lanes == b.type().lanes &&
-              a.type().lanes % sum.type().lanes == 0 && !IsReal(a.type().scalar) &&
-              !IsReal(b.type().scalar),
-          "a dot product needs integers, and as many for each sum");
+  Require(a.type().lanes == b.type().lanes && a.type().lanes % sum.type().lanes == 0 &&
+              IsReal(a.type().scalar) == IsReal(sum.type().scalar) &&
+              IsReal(b.type().scalar) == IsReal(sum.type().scalar),
+          "a dot product needs operands of its sums' kind, and as many for each sum");
   return {sum.type(), Apply{Op::kDot, {a, b, sum}}};
 }
 
 Expr MatrixDot(const Expr& a, const Expr& b, const Expr& sum) {
-  Require(a.type() == Type{Scalar::kI8, 16} && b.type() == a.type() &&
-              sum.type() == Type{Scalar::kI32, 4},
-          "a matrix product needs 16 signed bytes on each side");
+  const bool is_real = sum.type() == F32(4);
+  Require((is_real || sum.type() == Type{Scalar::kI32, 4}) && b.type() == a.type() &&
+              a.type() == (is_real ? Type{Scalar::kBf16, 8} : Type{Scalar::kI8, 16}),
+          "a matrix product needs 16 signed bytes, or 8 bfloat16s, on each side");
   return {sum.type(), Apply{Op::kMatrixDot, {a, b, sum}}};
 }
 

@@ -35,6 +35,8 @@ Expr Equal(const Expr& a, const Expr& b);
 Expr operator&(const Expr& a, const Expr& b);
 Expr operator|(const Expr& a, const Expr& b);
 Expr operator^(const Expr& a, const Expr& b);
+Expr operator<<(const Expr& x, int bits);
+Expr operator>>(const Expr& x, int bits);
 Expr operator!(const Expr& condition);
 // x < limit, for an x that is known to be below `bound`, which may settle it.
 Expr Below(const Expr& x, int64_t bound, int64_t limit);

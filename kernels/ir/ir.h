@@ -13,7 +13,7 @@ namespace tiletune::ir {
 
 // clang-format off
 enum class Scalar : uint8_t {
-  kBool, kIndex, kF32, kF16, kF64, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64
+  kBool, kIndex, kF32, kF16, kBf16, kF64, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64
 };
 // clang-format on
 
@@ -26,7 +26,7 @@ constexpr bool IsUnsigned(Scalar scalar) {
 constexpr int SizeOf(Scalar scalar) {
   using enum Scalar;
   if (scalar == kI8 || scalar == kU8) return 1;
-  if (scalar == kF16 || scalar == kI16 || scalar == kU16) return 2;
+  if (scalar == kF16 || scalar == kBf16 || scalar == kI16 || scalar == kU16) return 2;
   return scalar == kF64 || scalar == kI64 || scalar == kU64 ? 8 : 4;
 }
 
@@ -75,6 +75,9 @@ enum class Op : uint8_t {
   kAnd,
   kOr,
   kXor,
+  // By fewer bits than a lane has. Signed integers keep their sign as they move right.
+  kShiftLeft,
+  kShiftRight,
   kNegate,
   kAbs,
   kSqrt,
@@ -86,13 +89,15 @@ enum class Op : uint8_t {
   kSelect,
   // a * b + c, with one rounding where the processor can.
   kFma,
-  // The same for integers, where a and b may be narrower and have several lanes for each of c's.
-  // Lane i gains all the products of its own.
+  // The same for integers and bfloat16, where a and b may be narrower and have several lanes for
+  // each of c's. Lane i gains all the products of its own. Of bytes, two neighbouring products must
+  // fit in 16 bits together, and a must not be -128, unless the processor has a dot product.
   kDot,
   // a and b are two rows of eight bytes each, and lane 2i + j of c gains a's row i times b's row j.
   kMatrixDot,
   // To another type, lane by lane. Reals are rounded to the nearest, and integers cut short. A real
-  // loses its fraction as it becomes an integer, and is any at all if it does not fit.
+  // loses its fraction as it becomes an integer, and is any at all if it does not fit. A denormal
+  // may become 0 as a bfloat16.
   kCast,
   // The same bits as another type, with the first lane in the lowest.
   kBitcast,

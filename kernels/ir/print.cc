@@ -33,6 +33,8 @@ Notation NotationOf(Op op) {
     case Op::kAnd: return {"and"};
     case Op::kOr: return {"or"};
     case Op::kXor: return {"xor"};
+    case Op::kShiftLeft: return {"shift_left"};
+    case Op::kShiftRight: return {"shift_right"};
     case Op::kSqrt: return {"sqrt"};
     case Op::kNegate: return {"negate"};
     case Op::kAbs: return {"abs"};
@@ -50,8 +52,8 @@ Notation NotationOf(Op op) {
 }
 
 std::string_view Name(Scalar scalar) {
-  constexpr std::array kNames = {"bool", "index", "f32", "f16", "f64", "i8", "i16",
-                                 "i32",  "i64",   "u8",  "u16", "u32", "u64"};
+  constexpr std::array kNames = {"bool", "index", "f32", "f16", "bf16", "f64", "i8",
+                                 "i16",  "i32",   "i64", "u8",  "u16",  "u32", "u64"};
   return kNames.at(static_cast<size_t>(scalar));
 }
 

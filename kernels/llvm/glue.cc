@@ -129,7 +129,8 @@ class Glue {
         b.CreateStore(&argument, address = b.CreateAlloca(argument.getType()));
       b.CreateStore(address, b.CreateConstGEP1_32(Pointer(), array, argument.getArgNo()));
     }
-    b.CreateRet(b.CreateCall(function, {array}));
+    llvm::Value* const result = b.CreateCall(function, {array});
+    b.CreateRet(result->getType()->isVoidTy() ? nullptr : result);
     return wrapper;
   }
 

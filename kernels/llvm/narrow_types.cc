@@ -1,5 +1,6 @@
 #include "kernels/llvm/narrow_types.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsARM.h>
@@ -76,6 +77,61 @@ intrinsic::ID ByWidth(Value* sum, const std::array<intrinsic::ID, 3>& forms) {
   return forms.at(LaneCount(sum) / 8);
 }
 
+Value* AsBfloat16(IRBuilderBase& b, Value* bits) {
+  return b.CreateBitCast(bits, LanesOf(bits, b.getBFloatTy()));
+}
+
+Value* Lanes(IRBuilderBase& b, Value* x, int first, int step, int64_t count) {
+  return b.CreateShuffleVector(x, llvm::createStrideMask(first, step, count));
+}
+
+Value* DotOfBfloat16(IRBuilderBase& b, const Isa& isa, Value* x, Value* y, Value* sum) {
+  x = AsBfloat16(b, x);
+  y = AsBfloat16(b, y);
+  if (isa.arch == "x86_64")
+    return b.CreateIntrinsic(intrinsic::x86_avx512bf16_dpbf16ps_512, {}, {sum, y, x});
+  return b.CreateIntrinsic(intrinsic::aarch64_neon_bfdot, {sum->getType(), x->getType()},
+                           {sum, y, x});
+}
+
+// The sums of two neighbouring products of bytes, in 16 bits. x is signed.
+Value* DotOfPairs(IRBuilderBase& b, const Isa& isa, Value* x, Integers y) {
+  const int64_t bytes = LaneCount(x);
+  if (!isa.Has("avx2")) {
+    llvm::Type* const wide = LanesOf(x, b.getInt16Ty());
+    Value* const products = b.CreateMul(
+        b.CreateSExt(x, wide), b.CreateIntCast(y.value, wide, y.scalar != ir::Scalar::kU8));
+    return b.CreateAdd(Lanes(b, products, 0, 2, bytes / 2), Lanes(b, products, 1, 2, bytes / 2));
+  }
+  // pmaddubsw takes one side unsigned, so the other gets its sign.
+  if (y.scalar == ir::Scalar::kI8) {
+    x = bytes == 32 ? b.CreateIntrinsic(intrinsic::x86_avx2_psign_b, {}, {x, y.value})
+                    : b.CreateSelect(b.CreateIsNeg(y.value), b.CreateNeg(x), x);
+    y.value = b.CreateBinaryIntrinsic(intrinsic::abs, y.value, b.getFalse());
+  }
+  return b.CreateIntrinsic(
+      bytes == 32 ? intrinsic::x86_avx2_pmadd_ub_sw : intrinsic::x86_avx512_pmaddubs_w_512, {},
+      {y.value, x});
+}
+
+// With no instruction of its own. The sums may have 16 bits.
+Value* DotByPairs(IRBuilderBase& b, const Isa& isa, Value* x, Integers y, Value* sum) {
+  Value* const pairs = DotOfPairs(b, isa, x, y);
+  if (pairs->getType() == sum->getType()) return b.CreateAdd(sum, pairs);
+  if (isa.arch == "x86_64") {
+    return EmitDot(b, isa, {pairs, ir::Scalar::kI16},
+                   {llvm::ConstantInt::get(pairs->getType(), 1), ir::Scalar::kI16}, sum);
+  }
+  if (isa.arch == "aarch64") {
+    return b.CreateAdd(sum, b.CreateIntrinsic(intrinsic::aarch64_neon_saddlp,
+                                              {sum->getType(), pairs->getType()}, {pairs}));
+  }
+  const auto every_other = [&](int first) {
+    return b.CreateSExt(Lanes(b, pairs, first, 2, LaneCount(sum)), sum->getType());
+  };
+  return b.CreateAdd(sum, b.CreateAdd(every_other(0), every_other(1)));
+}
+
 }  // namespace
 
 Value* HalfToFloat(IRBuilderBase& b, const Isa& isa, Value* bits) {
@@ -91,13 +147,41 @@ Value* FloatToHalf(IRBuilderBase& b, const Isa& isa, Value* x) {
   return b.CreateBitCast(b.CreateFPTrunc(x, LanesOf(x, b.getHalfTy())), LanesOf(x, b.getInt16Ty()));
 }
 
+Value* Bfloat16ToFloat(IRBuilderBase& b, Value* bits) {
+  Value* const words = b.CreateZExt(bits, LanesOf(bits, b.getInt32Ty()));
+  return b.CreateBitCast(b.CreateShl(words, 16), LanesOf(bits, b.getFloatTy()));
+}
+
+Value* FloatToBfloat16(IRBuilderBase& b, const Isa& isa, Value* x) {
+  llvm::Type* const narrow = LanesOf(x, b.getInt16Ty());
+  const int64_t lanes = x->getType()->isVectorTy() ? LaneCount(x) : 1;
+  if (isa.Has("avx512bf16") && lanes == 32) {
+    return b.CreateBitCast(b.CreateIntrinsic(intrinsic::x86_avx512bf16_cvtne2ps2bf16_512, {},
+                                             {Lanes(b, x, 16, 1, 16), Lanes(b, x, 0, 1, 16)}),
+                           narrow);
+  }
+  if (isa.Has("bf16"))
+    return b.CreateBitCast(b.CreateFPTrunc(x, LanesOf(x, b.getBFloatTy())), narrow);
+  llvm::Type* const words = LanesOf(x, b.getInt32Ty());
+  const auto word = [&](uint32_t value) { return llvm::ConstantInt::get(words, value); };
+  Value* const bits = b.CreateBitCast(x, words);
+  // Just under half a step, and the last bit that is kept, carry a tie only into an even result.
+  Value* const rounded =
+      b.CreateAdd(b.CreateAdd(bits, word(0x7fff)), b.CreateAnd(b.CreateLShr(bits, 16), 1));
+  Value* const kept = b.CreateSelect(b.CreateFCmpUNO(x, x), word(BitsOf(NAN)), rounded);
+  return b.CreateTrunc(b.CreateLShr(kept, 16), narrow);
+}
+
 Value* EmitDot(IRBuilderBase& b, const Isa& isa, Integers x, Integers y, Value* sum) {
+  if (x.scalar == ir::Scalar::kBf16) return DotOfBfloat16(b, isa, x.value, y.value, sum);
   llvm::Type* const words = sum->getType();
   const int64_t depth = LaneCount(x.value) / LaneCount(sum);
   const auto has_form = [&](std::string_view arch, ir::Scalar left, ir::Scalar right) {
     return isa.arch == arch && x.scalar == left && y.scalar == right && depth * SizeOf(left) == 4;
   };
   using enum ir::Scalar;
+  if (has_form("x86_64", kI8, kU8) && (isa.Has("avx512vnni") || isa.Has("avxvnni")))
+    return EmitDot(b, isa, y, x, sum);
   if (has_form("x86_64", kU8, kI8)) {
     return b.CreateIntrinsic(
         ByWidth(sum, {intrinsic::x86_avx512_vpdpbusd_128, intrinsic::x86_avx512_vpdpbusd_256,
@@ -110,17 +194,22 @@ Value* EmitDot(IRBuilderBase& b, const Isa& isa, Integers x, Integers y, Value* 
                       intrinsic::x86_avx512_pmaddw_d_512});
     return b.CreateAdd(sum, b.CreateIntrinsic(pairs, {}, {x.value, y.value}));
   }
-  if (has_form("aarch64", kI8, kI8)) {
+  if (has_form("aarch64", kI8, kI8) && isa.Has("dotprod")) {
     // Only the last operand can be one lane of a register.
     return b.CreateIntrinsic(intrinsic::aarch64_neon_sdot, {words, x.value->getType()},
                              {sum, y.value, x.value});
   }
+  if (x.scalar == kI8 && depth > 1) return DotByPairs(b, isa, x.value, y, sum);
   Require(depth == 1, "the processor has no such dot product");
   const auto widen = [&](Integers v) { return b.CreateIntCast(v.value, words, v.scalar != kU8); };
   return b.CreateAdd(sum, b.CreateMul(widen(y), widen(x)));
 }
 
 Value* EmitMatrixDot(IRBuilderBase& b, Value* x, Value* y, Value* sum) {
+  if (sum->getType()->isFPOrFPVectorTy()) {
+    return b.CreateIntrinsic(intrinsic::aarch64_neon_bfmmla, {},
+                             {sum, AsBfloat16(b, x), AsBfloat16(b, y)});
+  }
   return b.CreateIntrinsic(intrinsic::aarch64_neon_smmla, {sum->getType(), x->getType()},
                            {sum, x, y});
 }

@@ -1,4 +1,4 @@
-// The instructions for halves and bytes, each beside what stands in for it where it is lacking.
+// The instructions for narrow types, each beside what stands in for it where it is lacking.
 #pragma once
 
 #include "kernels/ir/ir.h"
@@ -14,6 +14,10 @@ namespace tiletune {
 // A half may be given as a 16-bit integer, and comes back as one.
 llvm::Value* HalfToFloat(llvm::IRBuilderBase& b, const Isa& isa, llvm::Value* bits);
 llvm::Value* FloatToHalf(llvm::IRBuilderBase& b, const Isa& isa, llvm::Value* x);
+
+// A bfloat16 is always such an integer.
+llvm::Value* Bfloat16ToFloat(llvm::IRBuilderBase& b, llvm::Value* bits);
+llvm::Value* FloatToBfloat16(llvm::IRBuilderBase& b, const Isa& isa, llvm::Value* x);
 
 // An integer vector with its sign, which LLVM's types do not keep.
 struct Integers {

@@ -213,6 +213,8 @@ class Translator {
       case ir::Op::kAnd: return b_.CreateAnd(x, y);
       case ir::Op::kOr: return b_.CreateOr(x, y);
       case ir::Op::kXor: return b_.CreateXor(x, y);
+      case ir::Op::kShiftLeft: return b_.CreateShl(x, y);
+      case ir::Op::kShiftRight: return IsUnsigned(from) ? b_.CreateLShr(x, y) : b_.CreateAShr(x, y);
       case ir::Op::kMin:
         return HasNanMax(x) ? b_.CreateMinimum(x, y) : b_.CreateSelect(Less(y, x, from), y, x);
       case ir::Op::kMax:
@@ -238,8 +240,11 @@ class Translator {
     if (from == ir::Scalar::kF16 && to.scalar == ir::Scalar::kF32) return HalfToFloat(b_, isa_, x);
     if (from == ir::Scalar::kF32 && to.scalar == ir::Scalar::kF16)
       return b_.CreateBitCast(FloatToHalf(b_, isa_, x), TypeOf(to));
-    Require(from != ir::Scalar::kF16 && to.scalar != ir::Scalar::kF16,
-            "halves go by way of floats");
+    if (from == ir::Scalar::kBf16 && to.scalar == ir::Scalar::kF32) return Bfloat16ToFloat(b_, x);
+    if (from == ir::Scalar::kF32 && to.scalar == ir::Scalar::kBf16)
+      return FloatToBfloat16(b_, isa_, x);
+    const auto is_narrow = [](ir::Scalar scalar) { return IsReal(scalar) && SizeOf(scalar) == 2; };
+    Require(!is_narrow(from) && !is_narrow(to.scalar), "narrow reals go by way of floats");
     const bool is_rounded = IsReal(from) && !IsReal(to.scalar);
     if (isa_.pointer_bits == 32 && is_rounded && SizeOf(to.scalar) == 8) return RealToWide(b_, x);
     if (isa_.pointer_bits == 32 && !IsReal(from) && SizeOf(from) == 8 && IsReal(to.scalar))
@@ -353,7 +358,8 @@ class Translator {
     return type.lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, type.lanes);
   }
 
-  // Where halves cannot be multiplied they are only bits, or LLVM would call a library for them.
+  // Halves that cannot be multiplied are only bits, as is any bfloat16, or LLVM would call a
+  // library for them.
   llvm::Type* TypeOf(ir::Scalar scalar) {
     if (scalar == ir::Scalar::kBool) return b_.getInt1Ty();
     if (scalar == ir::Scalar::kIndex) return IndexType();

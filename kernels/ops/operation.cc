@@ -52,6 +52,18 @@ std::optional<Operand> WeightOf(const Operation& operation) {
   return weight == inputs.end() ? std::nullopt : std::optional(*weight);
 }
 
+std::vector<Operand> PackedInputs(const Operation& operation) {
+  std::vector<Operand> inputs = operation.Inputs();
+  std::erase_if(inputs, std::not_fn(&Operand::is_packed));
+  return inputs;
+}
+
+int64_t PackedInputBytes(const Operation& operation) {
+  int64_t bytes = 0;
+  for (const Operand& input : PackedInputs(operation)) bytes += input.bytes();
+  return bytes;
+}
+
 double TensorBytes(const Operation& operation) {
   int64_t bytes = operation.Output().bytes();
   for (const Operand& input : operation.Inputs()) bytes += input.bytes();

@@ -52,6 +52,8 @@ struct Operand {
   Element element = Element::kF32;
   // Empty for one value, which C passes as such.
   Shape shape;
+  // Whether it goes into the packed weight, and is not needed after that.
+  bool is_packed = false;
 
   int64_t bytes() const { return ElementCount(shape) * TraitsOf(element).bytes; }
 };
@@ -79,12 +81,14 @@ struct TestVector {
   std::function<Expected(Accuracy)> compute_expected;
 };
 
+using TensorByName = std::function<const Tensor&(const std::string&)>;
+
 // An operation on one device. The configs are complete, and meet the space's constraints.
 struct Generator {
   SpaceDefinition space;
   std::function<Plan(const Config&)> generate;
-  // The bytes that the set-up stage makes of a weight that is packed ahead.
-  std::function<std::string(const Config&, const Tensor&)> pack_weight;
+  // The bytes that the set-up stage makes of the inputs that are packed.
+  std::function<std::string(const Config&, const TensorByName&)> pack_weight;
   // A kernel that takes these sizes at run time, in the way that the config has for its own.
   std::function<Plan(const Config&, const Sizes&)> generate_open;
 };
@@ -175,6 +179,10 @@ struct Problem {
 };
 
 std::optional<Operand> WeightOf(const Operation& operation);
+
+// The inputs that go into the packed weight, and their size together.
+std::vector<Operand> PackedInputs(const Operation& operation);
+int64_t PackedInputBytes(const Operation& operation);
 
 // Of the inputs and the output together.
 double TensorBytes(const Operation& operation);

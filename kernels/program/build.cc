@@ -149,8 +149,8 @@ double EstimateEffort(const Problem& problem, const Config& config) {
          ToolchainFor(problem.target).FlopsPerCost(problem.target);
 }
 
-std::string PackWeight(const Problem& problem, const Config& config, const Tensor& weight) {
-  return GeneratorFor(problem).pack_weight(config, weight);
+std::string PackWeight(const Problem& problem, const Config& config, const TensorByName& inputs) {
+  return GeneratorFor(problem).pack_weight(config, inputs);
 }
 
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing) {

@@ -30,7 +30,7 @@ OrFailure<Config> CompleteConfig(const Problem& problem, const Config& config);
 double EstimateEffort(const Problem& problem, const Config& config);
 
 // The bytes that the set-up step would make of a weight that is packed ahead.
-std::string PackWeight(const Problem& problem, const Config& config, const Tensor& weight);
+std::string PackWeight(const Problem& problem, const Config& config, const TensorByName& inputs);
 
 // Also throws if the listing is for the other kind of device.
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing);

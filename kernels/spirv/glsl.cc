@@ -263,6 +263,8 @@ class Writer {
       case Op::kAnd: return logic('&');
       case Op::kOr: return logic('|');
       case Op::kXor: return logic('^');
+      case Op::kShiftLeft: return fmt::format("{} << {}", Term(x), Term(y));
+      case Op::kShiftRight: return fmt::format("{} >> {}", Term(x), Term(y));
       case Op::kSqrt: return call("sqrt");
       case Op::kNegate: return "-" + Term(x);
       case Op::kAbs: return call("abs");

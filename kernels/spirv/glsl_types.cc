@@ -58,12 +58,20 @@ int dot_bytes(int data, int weight) {{ return dot_words(weight, data, 0); }}
 constexpr int kSignedDot = 4450;
 constexpr int kMixedDot = 4452;
 
+constexpr std::string_view kToBfloat16 = R"(float to_bfloat16(float x) {
+  uint bits = floatBitsToUint(x);
+  uint rounded = (bits & 0x7fffffffu) > 0x7f800000u ? 0x7fc00000u : bits + 0x7fffu + (bits >> 16 & 1u);
+  return uintBitsToFloat(rounded & 0xffff0000u);
+}
+)";
+
 }  // namespace
 
 std::string GlslTypes::Name(Type type) const {
   switch (type.scalar) {
     case Scalar::kBool: return Vector("bool", "b", type.lanes);
     case Scalar::kIndex: return Vector("uint", "u", type.lanes);
+    case Scalar::kBf16:
     case Scalar::kF32: return Vector("float", "", type.lanes);
     case Scalar::kF16:
       return isa_.MultipliesHalves() ? Vector("float16_t", "f16", type.lanes)
@@ -82,7 +90,7 @@ std::string GlslTypes::Name(Type type) const {
 }
 
 std::string GlslTypes::StoredName(Type type) const {
-  return type.scalar == Scalar::kF16 ? Words(type) : Name(type);
+  return IsReal(type.scalar) && type.scalar != Scalar::kF32 ? Words(type) : Name(type);
 }
 
 std::string GlslTypes::Load(Type type, const std::string& buffer, const std::string& index) const {
@@ -91,8 +99,15 @@ std::string GlslTypes::Load(Type type, const std::string& buffer, const std::str
     const auto [word, shift] = Locate(type, buffer, index);
     words = fmt::format("({} >> {})", word, shift);
   }
-  if (type.scalar != Scalar::kF16) return words;
   const int pairs = (type.lanes + 1) / 2;
+  if (type.scalar == Scalar::kBf16) {
+    const auto widen = [&](int lane) {
+      return Lane(words, pairs, lane / 2) + (lane % 2 == 0 ? " << 16" : " & -65536");
+    };
+    return fmt::format("intBitsToFloat({}({}))", Name({Scalar::kI32, type.lanes}),
+                       JoinEach(type.lanes, ", ", widen));
+  }
+  if (type.scalar != Scalar::kF16) return words;
   const auto unpack = [&](int pair) {
     return fmt::format("{}2x16(uint({}))", isa_.MultipliesHalves() ? "unpackFloat" : "unpackHalf",
                        Lane(words, pairs, pair));
@@ -114,13 +129,25 @@ std::string GlslTypes::Store(Type type, const std::string& buffer, const std::st
     };
     words = fmt::format("{}({})", Words(type), JoinEach((type.lanes + 1) / 2, ", ", pack));
   }
+  if (type.scalar == Scalar::kBf16) {
+    const auto pack = [&](int pair) {
+      return fmt::format("floatBitsToUint({}) >> 16 | floatBitsToUint({})",
+                         Lane(value, type.lanes, 2 * pair), Lane(value, type.lanes, 2 * pair + 1));
+    };
+    words = fmt::format("{}({})", Words(type), JoinEach((type.lanes + 1) / 2, ", ", pack));
+  }
   if (BitsOf(type) >= 32) return fmt::format("{}[{}] = {};", buffer, index, words);
   const auto [word, shift] = Locate(type, buffer, index);
   return fmt::format("atomicAnd({0}, ~({2} << {1})); atomicOr({0}, (({3}) & {2}) << {1});", word,
                      shift, (1 << BitsOf(type)) - 1, words);
 }
 
-std::string GlslTypes::Cast(Type from, Type to, const std::string& value) const {
+std::string GlslTypes::Cast(Type from, Type to, const std::string& value) {
+  if (to.scalar == Scalar::kBf16) {
+    rounds_to_bfloat16_ = true;
+    const auto round = [&](int lane) { return "to_bfloat16(" + Lane(value, to.lanes, lane) + ")"; };
+    return fmt::format("{}({})", Name(to), JoinEach(to.lanes, ", ", round));
+  }
   if (IsBytes(from) && IsBytes(to)) return value;
   if (IsBytes(from)) {
     const auto byte = [&](int lane) { return Byte(from.scalar, "(" + value + ")", lane); };
@@ -169,7 +196,8 @@ std::string GlslTypes::Preamble() const {
   if (isa_.MultipliesHalves())
     text += "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require\n";
   if (HasDot()) text += "#extension GL_EXT_spirv_intrinsics : require";
-  return text + (HasDot() && dot_functions_.empty() ? "\n" : dot_functions_);
+  text += HasDot() && dot_functions_.empty() ? "\n" : dot_functions_;
+  return rounds_to_bfloat16_ ? text.append(kToBfloat16) : text;
 }
 
 }  // namespace tiletune

@@ -31,7 +31,7 @@ class GlslTypes {
   std::string Store(ir::Type type, const std::string& buffer, const std::string& index,
                     const std::string& value) const;
 
-  std::string Cast(ir::Type from, ir::Type to, const std::string& value) const;
+  std::string Cast(ir::Type from, ir::Type to, const std::string& value);
   std::string Bitcast(ir::Type from, ir::Type to, const std::string& value) const;
 
   // Of floats that stand in for halves.
@@ -49,6 +49,7 @@ class GlslTypes {
 
   const Isa& isa_;
   std::string dot_functions_;
+  bool rounds_to_bfloat16_ = false;
 };
 
 }  // namespace tiletune

@@ -18,9 +18,11 @@ bool Extends(const Feature& feature, const Isa& isa) {
 
 bool Serves(FeatureUse use, const DType& dtype) {
   switch (use) {
-    case FeatureUse::kHalfWeights: return dtype.weight.element == Element::kF16;
+    case FeatureUse::kHalfWeights:
+      return dtype.weight.element == Element::kF16 || dtype.weight.scale == Element::kF16;
     case FeatureUse::kHalfSums: return dtype.sum == Element::kF16;
-    case FeatureUse::kIntegers: return dtype.is_integer();
+    case FeatureUse::kIntegers: return dtype.is_integer() || dtype.quantises_data;
+    case FeatureUse::kBfloat16: return dtype.is_bfloat16();
   }
   ReportBug("unknown use of a feature");
 }

@@ -58,6 +58,7 @@ Seeds WorkloadSeeds() {
   Draw draw(1);
   Seeds seeds = {"dense:m=1/8/64,n=768,k=768", "packed_dense:m=4,n=32,k=8,panel=16"};
   for (const std::string& dtype : kNarrowTypes) seeds.push_back(draw.Workload(1, dtype));
+  seeds.push_back(draw.Blocks());
   for (int i = 0; i < 8; ++i) seeds.insert(seeds.end(), {draw.Workload(), draw.Conv("f32")});
   return seeds;
 }

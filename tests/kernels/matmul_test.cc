@@ -84,14 +84,17 @@ TEST_CASE("narrow types are right with AVX-512") { CheckNarrowKernels("avx512", 
 TEST_CASE("narrow types are right with AVX-512 VNNI") {
   CheckNarrowKernels("avx512+vnni", "avx512+vnni");
 }
+TEST_CASE("narrow types are right with AVX-512 BF16") {
+  CheckNarrowKernels("avx512+vnni+bf16", "avx512+vnni+bf16");
+}
 TEST_CASE("narrow types are right on plain NEON", "[slow]") {
   CheckNarrowKernels("cortex-a53", "neon");
 }
 TEST_CASE("narrow types are right with sdot and fp16", "[slow]") {
   CheckNarrowKernels("cortex-a76", "neon+fp16+dotprod");
 }
-TEST_CASE("narrow types are right with smmla", "[slow]") {
-  CheckNarrowKernels("max", "neon+fp16+dotprod+i8mm");
+TEST_CASE("narrow types are right with smmla and bfmmla", "[slow]") {
+  CheckNarrowKernels("max", "neon+fp16+dotprod+i8mm+bf16");
 }
 TEST_CASE("narrow types are right on ARMv7", "[slow]") { CheckNarrowKernels("cortex-a9", "neon"); }
 TEST_CASE("narrow types are right on ARMv7 with FMA", "[slow]") {
@@ -138,8 +141,11 @@ TEST_CASE("rows in pairs are right for any count of rows and columns") {
   Rig rig("max");
   for (const int m : {1, 2, 3, 7}) {
     for (const int n : {1, 2, 5, 14}) {
-      rig.CheckRight(fmt::format("packed_dense:m={},n={},k=29,dtype=u8,epilogue=bias", m, n),
-                     "tile_m=4,tile_n=6,group=2");
+      for (const char* type : {"u8", "bf16"}) {
+        rig.CheckRight(
+            fmt::format("packed_dense:m={},n={},k=29,dtype={},epilogue=bias", m, n, type),
+            "tile_m=4,tile_n=6,group=2");
+      }
     }
   }
 }

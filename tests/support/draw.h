@@ -13,8 +13,8 @@
 
 namespace tiletune {
 
-inline const std::vector<std::string> kNarrowTypes = {"u8",   "i8",  "i8w",
-                                                      "f16w", "f16", "f16,acc=f16"};
+inline const std::vector<std::string> kNarrowTypes = {"u8",  "i8",          "i8w", "f16w",
+                                                      "f16", "f16,acc=f16", "bf16"};
 
 class Draw {
  public:
@@ -41,6 +41,19 @@ class Draw {
                      "residual+bias+relu6", "mul:0.3+bias+div:7", "div:4+relu+residual"});
     return fmt::format("{}:m={},n={},k={},dtype={}{}{}{}", operation, shape[0], shape[1], shape[2],
                        dtype, options, epilogue.empty() ? "" : ",epilogue=", epilogue);
+  }
+
+  // With weights in blocks.
+  std::string Blocks() {
+    const std::array<int64_t, 3> shape = {UpTo(UpTo(30)), UpTo(UpTo(120)),
+                                          OneOf<int64_t>({1, 16}) * UpTo(40)};
+    const std::array<std::string, 6> options = {
+        OneOf({"q4", "q4", "q8"}),  OneOf({"16", "32", "32", "64", "128", "256"}),
+        OneOf({"no", "yes"}),       OneOf({"f32", "f16"}),
+        OneOf({"f32", "i8", "i8"}), OneOf({"", ",epilogue=bias+relu", ",epilogue=silu+residual"})};
+    return fmt::format("packed_dense:m={},n={},k={},dtype={},block={},zeros={},scales={},act={}{}",
+                       shape[0], shape[1], shape[2], options[0], options[1], options[2], options[3],
+                       options[4], options[5]);
   }
 
   std::string Conv(const std::string& dtype) {

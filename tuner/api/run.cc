@@ -67,7 +67,8 @@ Tensors ReadInputs(const RunOptions& options, const Workload& workload) {
     if (HaveOneLayout(tensor.shape, wanted)) continue;
     const std::string complaint = fmt::format("'{}' has shape {}, but {} must be {}", path,
                                               FormatShape(tensor.shape), name, FormatShape(wanted));
-    if (name == kWeight && wanted.size() > 1) std::swap(wanted.back(), wanted[wanted.size() - 2]);
+    if (name == kWeight && wanted.size() > 1 && !workload->dtype().has_blocks())
+      std::swap(wanted.back(), wanted[wanted.size() - 2]);
     if (name == kWeight && wanted == tensor.shape && workload.As<Convolution>() == nullptr) {
       throw InputError("{}; transpose it, or use layout={}", complaint,
                        Spell(workload).find("layout=kn") == std::string::npos ? "kn" : "nk");

@@ -59,14 +59,18 @@ std::string Declare(const ExportedFunction& function) {
   std::vector<std::string> shapes;
   std::vector<std::string> parameters;
   if (function.takes_m()) parameters.emplace_back("size_t m");
+  std::vector<std::string> packed;
   const auto describe = [&](const Operand& operand, std::string_view qualifier) {
     const std::string_view type = TraitsOf(operand.element).c_type;
     if (operand.shape.empty())
       return parameters.push_back(fmt::format("{} {}", type, operand.name));
     std::vector<std::string> extents;
     for (const int64_t extent : operand.shape) extents.push_back(std::to_string(extent));
-    if (function.takes_m() && operand.name != kWeight && extents.size() == 2) extents[0] = "m";
+    if (function.takes_m() && operand.name != kWeight && !operand.is_packed && extents.size() == 2)
+      extents[0] = "m";
     shapes.push_back(fmt::format("{}[{}]", operand.name, Join(extents, "][")));
+    if (operand.is_packed) packed.push_back(fmt::format("const {}* {}", type, operand.name));
+    if (!IsParameter(operand)) return;
     parameters.push_back(
         fmt::format("{}{}* {}", qualifier, operand.name == kWeight ? "void" : type, operand.name));
   };
@@ -80,8 +84,7 @@ std::string Declare(const ExportedFunction& function) {
   if (function.tells_variant) text += fmt::format("const char* {}_variant(void);\n", symbol);
   if (w->packs_ahead()) {
     text += fmt::format("size_t {}_weight_bytes(void);\n", symbol);
-    text += fmt::format("void {}_pack_weight(const {}* weight, void* packed);\n", symbol,
-                        TraitsOf(WeightOf(*w)->element).c_type);
+    text += fmt::format("void {}_pack_weight({}, void* packed);\n", symbol, Join(packed, ", "));
   }
   text += fmt::format("size_t {}_workspace_bytes(void);\n", symbol);
   return text + fmt::format("int {}({},\n{}void* workspace, tiletune_pool* pool);\n", symbol,

@@ -12,6 +12,11 @@
 
 namespace tiletune {
 
+// Of a kernel's C function. One packed weight stands for all the inputs that went into it.
+inline bool IsParameter(const Operand& operand) {
+  return !operand.is_packed || operand.name == kWeight;
+}
+
 struct ExportedKernel {
   Task task;
   std::string config;

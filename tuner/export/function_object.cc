@@ -62,6 +62,7 @@ Fields ProgramFields(const Program& program, Interval rows, bool setup, const Pl
 // Raises `workspace_bytes` to what the kernel needs.
 Places PlacesOf(const Program& program, const Variant& variant, int64_t& workspace_bytes) {
   const bool takes_m = variant.kernels.size() > 1;
+  const std::vector<Operand> inputs = variant.kernels.front().task.workload->Inputs();
   Places places;
   int64_t argument = takes_m ? 1 : 0;
   int64_t offset = 0;
@@ -73,7 +74,8 @@ Places PlacesOf(const Program& program, const Variant& variant, int64_t& workspa
     } else if (buffer.role == fb::Role::Constant) {
       Require(buffer.name == kPackedWeight, "a constant has no place in the C interface");
       places[buffer.name] = places.at(kWeight);
-    } else {
+    } else if (buffer.role == fb::Role::Output ||
+               IsParameter(*std::ranges::find(inputs, buffer.name, &Operand::name))) {
       places[buffer.name] = {argument++, 0,
                              takes_m ? BufferBytes(variant.kernels[1], buffer.name) -
                                            BufferBytes(variant.kernels[0], buffer.name)
@@ -117,8 +119,11 @@ Fields VariantFields(const ExportedFunction& function, const Variant& variant) {
   Append(fields, {has_choice && HasLittleCores(variant.device()) ? 1 : 0,
                   IdList(has_choice ? CoreIdsOf(variant.device()) : std::vector<uint32_t>()),
                   BufferBytes(first, kPackedWeight), workspace_bytes});
-  Append(fields,
-         ProgramFields(first.program, {0, 1}, true, {{kWeight, {0}}, {kPackedWeight, {1}}}));
+  Places packing;
+  for (const Operand& input : PackedInputs(*first.task.workload))
+    packing.emplace(input.name, Place{std::ssize(packing)});
+  packing.emplace(kPackedWeight, Place{std::ssize(packing)});
+  Append(fields, ProgramFields(first.program, {0, 1}, true, packing));
   Append(fields, {count, programs});
   return fields;
 }
@@ -132,8 +137,10 @@ std::string CompileFunction(const ExportedFunction& function, const Abi& abi) {
   if (function.takes_m())
     call.parameters.emplace_back(task.device.target.isa.pointer_bits == 32 ? Element::kU32
                                                                            : Element::kU64);
-  for (const Operand& input : task.workload->Inputs())
-    call.parameters.push_back(input.shape.empty() ? std::optional(input.element) : std::nullopt);
+  for (const Operand& input : task.workload->Inputs()) {
+    if (IsParameter(input))
+      call.parameters.push_back(input.shape.empty() ? std::optional(input.element) : std::nullopt);
+  }
   call.parameters.resize(call.parameters.size() + 3);  // The output, the workspace and the pool.
 
   std::vector<GlueExport> exports = {
@@ -141,6 +148,7 @@ std::string CompileFunction(const ExportedFunction& function, const Abi& abi) {
   if (task.workload->packs_ahead()) {
     exports.push_back({"WeightBytes", symbol + "_weight_bytes"});
     exports.push_back({"PackWeight", symbol + "_pack_weight"});
+    exports.back().parameters.resize(PackedInputs(*task.workload).size() + 1);
   }
   if (function.tells_variant) exports.push_back({"VariantName", symbol + "_variant"});
 

@@ -41,7 +41,8 @@ void CheckRoomForTask(const Agent& agent, const Task& task) {
   const Claimant claimant{Spell(w), "use a smaller shape"};
   // Each case has its own inputs but for the weight, and each finalist its own packed weight.
   const auto cases = static_cast<double>(w->MakeTestVectors().size());
-  const double weight = Bytes(WeightOf(*w).value_or(Operand()));
+  const double weight =
+      std::max(Bytes(WeightOf(*w).value_or(Operand())), static_cast<double>(PackedInputBytes(*w)));
   const Operand output = w->Output();
   const double out = Bytes(output);
   const auto outputs = static_cast<double>(ElementCount(output.shape));

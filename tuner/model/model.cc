@@ -39,7 +39,7 @@ std::vector<ModelWorkload> PlannedModel::Workloads() const {
 bool PlannedModel::HasColdWeights() const {
   int64_t bytes = 0;
   for (const ModelWorkload& w : Workloads()) {
-    if (w.workload->packs_ahead() && !w.is_extra) bytes += w.count * WeightOf(*w.workload)->bytes();
+    if (!w.is_extra) bytes += w.count * PackedInputBytes(*w.workload);
   }
   return bytes > kMaxWarmWeightBytes;
 }

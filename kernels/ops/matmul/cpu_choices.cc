@@ -186,7 +186,7 @@ std::vector<Config> PromisingCpuConfigs(const MatmulProblem& p, const Config& gi
   const std::vector<Value> all_parts = p.target.threads > 1 && Find(given, "parts") == nullptr
                                            ? FitParts(p)
                                            : std::vector<Value>{Factors{1}};
-  std::vector<std::pair<double, CpuSchedule>> ranked;
+  std::vector<std::pair<double, Config>> ranked;
   for (const TileForm& form : TileForms(p)) {
     for (const int64_t rows : RowTiles(p)) {
       for (const int64_t columns : ColumnTiles(p, form)) {
@@ -194,24 +194,27 @@ std::vector<Config> PromisingCpuConfigs(const MatmulProblem& p, const Config& gi
           CpuSchedule s{
               .m{.tile = rows}, .n{.tile = columns}, .pack = form.pack, .group = form.group};
           s = WithCacheBlocks(p, given, Overlay({{"parts", parts}}, s));
-          ranked.emplace_back(EstimateCycles(p, s), s);
+          ranked.emplace_back(EstimateCycles(p, s), ToConfig(p, s));
         }
       }
     }
   }
-  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+  return MostPromising(std::move(ranked), count, is_allowed);
+}
 
+std::vector<Config> MostPromising(std::vector<std::pair<double, Config>> ranked, size_t count,
+                                  const IsAllowed& is_allowed) {
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
   std::vector<Config> configs;
   std::set<std::string> seen;
   double max_cycles = std::numeric_limits<double>::infinity();
-  for (const auto& [cycles, schedule] : ranked) {
+  for (const auto& [cycles, config] : ranked) {
     if (configs.size() == count || cycles > max_cycles) break;
-    const Config config = ToConfig(p, schedule);
     if (!seen.insert(Spell(config)).second || !is_allowed(config)) continue;
     configs.push_back(config);
     max_cycles = std::min(max_cycles, kPromisingRatio * cycles);
   }
-  if (configs.empty()) configs.push_back(ToConfig(p, ranked.front().second));
+  if (configs.empty()) configs.push_back(ranked.front().second);
   return configs;
 }
 

@@ -19,4 +19,8 @@ std::vector<Value> FitParts(const MatmulProblem& problem);
 std::vector<Config> PromisingCpuConfigs(const MatmulProblem& problem, const Config& given,
                                         size_t count, const IsAllowed& is_allowed);
 
+// The same, from configs that come with their estimates.
+std::vector<Config> MostPromising(std::vector<std::pair<double, Config>> ranked, size_t count,
+                                  const IsAllowed& is_allowed);
+
 }  // namespace tiletune

@@ -95,9 +95,13 @@ double EstimateCycles(const MatmulProblem& problem, const CpuSchedule& schedule)
               static_cast<double>(w.m * CeilDiv(w.k, t.panel.lanes) * blocks);
   }
 
-  const int64_t items = t.parts.batch * t.parts.rows * t.parts.columns;
-  const double rounds = Rounds(items, problem.target);
-  const double cycles = matrix * static_cast<double>(CeilDiv(w.batch, t.parts.batch)) * rounds;
+  return CyclesOnThreads(matrix * static_cast<double>(CeilDiv(w.batch, t.parts.batch)),
+                         t.parts.batch * t.parts.rows * t.parts.columns, problem.target);
+}
+
+double CyclesOnThreads(double cycles, int64_t items, const Target& target) {
+  const double rounds = Rounds(items, target);
+  cycles *= rounds;
   if (items == 1) return cycles;
   // In a long call one core falls behind, and the others wait for a share of its last item.
   const double straggling = cycles > kLongCallCycles ? 0.2 / rounds : 0;

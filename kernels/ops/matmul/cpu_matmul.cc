@@ -76,7 +76,7 @@ class CpuMatmul {
  private:
   ir::Kernel PackKernel() const {
     Builder b("pack");
-    const Address weight = b.Bind("weight", m_.stored_weight);
+    const Address weight = b.Bind("weight", m_.given_weight);
     const Address all_packed = b.Bind(kPackedWeight, m_.stored_weight);
     const Range columns{0, t_.columns.tiles()};
     const Range depth{0, w_.k};
@@ -96,8 +96,8 @@ class CpuMatmul {
   ir::Kernel MatmulKernel(std::vector<Temporary>& temporaries) const {
     Builder b("matmul");
     const Address data = b.Bind("data", m_.stored_data);
-    const Address weight =
-        b.Bind(packing_ == Packing::kAhead ? kPackedWeight : "weight", m_.stored_weight);
+    const Address weight = packing_ == Packing::kAhead ? b.Bind(kPackedWeight, m_.stored_weight)
+                                                       : b.Bind("weight", m_.given_weight);
     const Address out = b.Bind("out", ir::ScalarOf(OutputElement(w_)));
     const std::optional<Expr> zero_point = BindDataZeroPoint(b, w_.dtype);
     const EpilogueWriter epilogue(b, TermOf(w_.epilogue, w_.dtype), Dialect::kCpu);

@@ -59,9 +59,7 @@ inline MicroKernel MicroKernelFor(const MatmulProblem& problem) {
 
 // Of one value, as it is stored.
 inline int64_t DataBytes(const MatmulProblem& p) { return TraitsOf(p.params.dtype.data).bytes; }
-inline int64_t WeightBytes(const MatmulProblem& p) {
-  return TraitsOf(p.params.dtype.weight.element).bytes;
-}
+inline int64_t WeightBytes(const MatmulProblem& p) { return p.params.dtype.weight.bits / 8; }
 
 // The schedule's group must be 1, 2 or 4.
 Tiling MakeTiling(const MatmulProblem& problem, const CpuSchedule& schedule);

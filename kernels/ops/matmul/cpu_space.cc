@@ -16,9 +16,9 @@ constexpr int64_t kMaxParts = 4096;
 
 bool HasKnownGroup(const CpuSchedule& s) { return std::ranges::count(kGroups, s.group) > 0; }
 
-bool HasFewEnoughParts(const MatmulProblem& p, const CpuSchedule& s) {
+bool HasFewEnoughParts(const MatmulProblem& p, const Parts& parts) {
   const MatmulParams& w = p.params;
-  const auto [batch, rows, columns] = s.parts;
+  const auto [batch, rows, columns] = parts;
   if (batch * rows > kMaxParts || batch * rows * columns > kMaxParts) return false;
   // An item finds its share by way of these products.
   return p.target.isa.pointer_bits > 32 ||
@@ -51,11 +51,7 @@ std::vector<Constraint> Constraints(const MatmulProblem& p) {
          const int64_t steps = CeilDiv(std::min(s.k.tile, q.params.k), MainPanel(q, s).group);
          return kSums(q, s) * steps <= kMaxMultipliesInLoop;
        })},
-      {"parts",
-       fmt::format(
-           "there may be {} work items{}", kMaxParts,
-           isa.pointer_bits == 32 ? ", and an extent times its parts must fit 31 bits" : ""),
-       on_schedule(HasFewEnoughParts)},
+      PartsConstraint(p, [](const Config& config) { return Overlay(config).parts; }),
       {"no_spills",
        fmt::format("a tile and its operands should fit in {} registers", isa.registers),
        on_schedule([](const MatmulProblem& q, const CpuSchedule& s) {
@@ -122,6 +118,14 @@ CostEstimate EstimateSchedule(const MatmulProblem& p, const CpuSchedule& s) {
 }
 
 }  // namespace
+
+Constraint PartsConstraint(const MatmulProblem& p, Parts (*parts_of)(const Config&)) {
+  const bool is_narrow = p.target.isa.pointer_bits == 32;
+  return {"parts",
+          fmt::format("there may be {} work items{}", kMaxParts,
+                      is_narrow ? ", and an extent times its parts must fit 31 bits" : ""),
+          [=](const Config& config) { return HasFewEnoughParts(p, parts_of(config)); }};
+}
 
 SpaceDefinition DefineCpuSpace(const MatmulProblem& problem) {
   const auto suggest = [problem](const Config& given, size_t count, const IsAllowed& is_allowed) {

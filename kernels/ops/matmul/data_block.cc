@@ -10,6 +10,7 @@ constexpr int64_t kVectorsInStep = 4;
 
 // A byte changes its signedness by moving 128, as its zero point does too.
 Expr Convert(const MicroKernel& m, const Expr& x) {
+  if (m.rounds()) return Cast(Cast(x, m.stored_weight), m.data);
   if (!m.converts_data() || SizeOf(m.data) > 1) return Cast(x, m.data);
   return Bitcast(x + ir::Splat(-128, x.type()), m.data);
 }

@@ -60,6 +60,7 @@ std::vector<GpuSchedule> Shapes(const MatmulProblem& p) {
 }
 
 std::vector<GpuSchedule> Forms(const MatmulProblem& p, GpuSchedule s) {
+  if (p.params.dtype.has_blocks()) return {s};
   std::vector<GpuSchedule> forms;
   const auto add_direct_and_staged = [&](GpuSchedule form) {
     form.unroll = std::max(form.unroll, form.group);
@@ -105,7 +106,8 @@ std::vector<Value> FitGpuSplits(const MatmulProblem& p) {
   const auto outputs = static_cast<double>(w.batch * w.m * w.n);
   const bool may_pay = w.m <= 16 || outputs < 16 * gpu.busy_threads;
   std::vector<Value> values;
-  for (const int64_t split : Doublings(GpuDepth(w) / 8, may_pay ? gpu.usual_threads : 1)) {
+  const int64_t shares = w.dtype.has_blocks() ? BlockCount(w) : GpuDepth(w) / 8;
+  for (const int64_t split : Doublings(shares, may_pay ? gpu.usual_threads : 1)) {
     values.emplace_back(Factors{split});
   }
   return values;

@@ -34,7 +34,9 @@ double EstimateGpuCost(const MatmulProblem& p, const GpuSchedule& schedule) {
     const double copies = real(spread.size() * t.split) / real(t.threads());
     return reads * gpu.shared_load + copies * (gpu.load + gpu.shared_load);
   };
-  const double spills = std::max(1.0, real(t.sums()) / real(gpu.sums));
+  // A block has sums of its own, beside the totals.
+  const double registers = real(t.sums() * (p.params.dtype.has_blocks() ? 2 : 1));
+  const double spills = std::max(1.0, registers / real(gpu.sums));
   const double each_depth = real(t.sums()) * spills + supply(t.stage.data, t.rows, t.data) +
                             supply(t.stage.weight, t.columns, t.weight) +
                             (4 + (t.stage.any() ? 2 * gpu.barrier : 0)) / step;

@@ -8,6 +8,9 @@ namespace {
 
 std::vector<Value> NoOrYes(const MatmulProblem& /*problem*/) { return {"no", "yes"}; }
 
+// With weights in blocks, the format decides how K is walked and what is loaded.
+bool HasPlainWeights(const MatmulProblem& p) { return !p.params.dtype.has_blocks(); }
+
 // Add rows at the end: the log spells configs in this order, and a search takes the first two knobs
 // for the register tile.
 const KnobTable<MatmulProblem, GpuSchedule>& Table() {
@@ -27,7 +30,8 @@ const KnobTable<MatmulProblem, GpuSchedule>& Table() {
        .meanings = {"loop turns in a staged step", "depth values in a turn"},
        .field = [](S& s) { return KnobField(s.turns, s.unroll); },
        .values = FitGpuDepths,
-       .extent = [](const MatmulProblem& p) { return GpuDepth(p.params); }},
+       .extent = [](const MatmulProblem& p) { return GpuDepth(p.params); },
+       .applies = HasPlainWeights},
       {.name = "split_k",
        .meanings = {"threads that share each sum"},
        .field = [](S& s) { return KnobField(s.split); },
@@ -35,7 +39,8 @@ const KnobTable<MatmulProblem, GpuSchedule>& Table() {
       {.name = "vector",
        .meanings = {"most values in a load or a store"},
        .field = [](S& s) { return KnobField(s.vector); },
-       .values = [](const MatmulProblem&) { return EachOf(kGpuVectors); }},
+       .values = [](const MatmulProblem&) { return EachOf(kGpuVectors); },
+       .applies = HasPlainWeights},
       {.name = "pack",
        .meanings = {"whether a dispatch packs the weights first"},
        .field = [](S& s) { return KnobField(s.pack); },
@@ -44,19 +49,23 @@ const KnobTable<MatmulProblem, GpuSchedule>& Table() {
       {.name = "group",
        .meanings = {"depth values side by side in a packed weight"},
        .field = [](S& s) { return KnobField(s.group); },
-       .values = [](const MatmulProblem&) { return EachOf(kSearchedGroups); }},
+       .values = [](const MatmulProblem&) { return EachOf(kSearchedGroups); },
+       .applies = HasPlainWeights},
       {.name = "stage",
        .meanings = {"what goes through shared memory"},
        .field = [](S& s) { return KnobField(s.stage); },
-       .values = [](const MatmulProblem&) { return Operands::AllValues(); }},
+       .values = [](const MatmulProblem&) { return Operands::AllValues(); },
+       .applies = HasPlainWeights},
       {.name = "pad",
        .meanings = {"whether staged rows are a vector longer"},
        .field = [](S& s) { return KnobField(s.pad); },
-       .values = NoOrYes},
+       .values = NoOrYes,
+       .applies = HasPlainWeights},
       {.name = "prefetch",
        .meanings = {"whether the next step is loaded during this one"},
        .field = [](S& s) { return KnobField(s.prefetch); },
-       .values = NoOrYes},
+       .values = NoOrYes,
+       .applies = HasPlainWeights},
   };
   return kTable;
 }

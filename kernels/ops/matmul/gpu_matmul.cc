@@ -4,17 +4,16 @@
 #include "kernels/ops/matmul/gpu_matmul.h"
 
 #include <numeric>
+#include <variant>
 
 #include "common/arithmetic.h"
 #include "kernels/gen/epilogue.h"
+#include "kernels/ops/matmul/blocks/gpu_blocks.h"
 #include "kernels/ops/matmul/gpu_tile.h"
 #include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
 namespace {
-
-// Every Vulkan device allows this many.
-constexpr int64_t kPackThreads = 64;
 
 // The start of a workgroup's tile.
 struct Corner {
@@ -22,6 +21,8 @@ struct Corner {
   Expr row;
   Expr column;
 };
+
+using Weights = std::variant<Address, BlockWeights>;
 
 struct Destination {
   const EpilogueWriter& epilogue;
@@ -52,7 +53,13 @@ class GpuMatmul {
     Plan plan;
     if (t_.pack) {
       plan.temporaries.push_back({packed_name_, PackedBytes(w_, t_), w_.packs_ahead});
-      plan.stages.push_back(PackStage());
+      plan.stages.push_back(w_.dtype.has_blocks()
+                                ? PackBlocksStage(BlockLayoutOf(w_, t_), kLeastWorkgroup)
+                                : PackStage());
+    }
+    if (w_.dtype.quantises_data) {
+      plan.temporaries.push_back(QuantisedData(problem_));
+      plan.stages.push_back(QuantiseStage(problem_, t_));
     }
     if (NeedsPartialSums()) plan.temporaries.push_back(PartialSums(problem_));
     plan.stages.push_back({.kernel = MatmulKernel(),
@@ -73,11 +80,11 @@ class GpuMatmul {
     const int64_t down = PackedDepth(w_, t_) / depth;
     const int64_t blocks = w_.batch * t_.column_tiles * down * across;
 
-    Builder b("pack", kPackThreads);
-    const Address weight = Bind(b, "weight", from, m_.stored_weight);
+    Builder b("pack", kLeastWorkgroup);
+    const Address weight = Bind(b, "weight", from, m_.given_weight);
     const Address packed = Bind(b, packed_name_, to, m_.stored_weight);
-    const Expr block = b.Let("block", b.item() * kPackThreads + b.slot());
-    b.If(Below(block, RoundUp(blocks, kPackThreads), blocks), [&] {
+    const Expr block = b.Let("block", b.item() * kLeastWorkgroup + b.slot());
+    b.If(Below(block, RoundUp(blocks, kLeastWorkgroup), blocks), [&] {
       const Expr panel = b.Let("panel", block / (down * across));
       const Corner corner{panel / t_.column_tiles, 0, panel % t_.column_tiles * width};
       const Expr column = b.Let("column", block % across * columns);
@@ -97,14 +104,16 @@ class GpuMatmul {
         }
       }
     });
-    return {
-        .kernel = b.Finish(), .items = CeilDiv(blocks, kPackThreads), .is_setup = w_.packs_ahead};
+    return {.kernel = b.Finish(),
+            .items = CeilDiv(blocks, kLeastWorkgroup),
+            .is_setup = w_.packs_ahead};
   }
 
   ir::Kernel MatmulKernel() const {
     Builder b("matmul", t_.threads());
-    const Address data = Bind(b, "data", t_.data, m_.stored_data);
-    const Address weight = Bind(b, t_.pack ? packed_name_ : "weight", t_.weight, m_.stored_weight);
+    const Address data = Bind(b, w_.dtype.quantises_data ? QuantisedData(problem_).name : "data",
+                              t_.data, m_.stored_data);
+    const Weights weight = BindWeight(b);
     const Address out = b.Bind("out", ir::ScalarOf(OutputElement(w_)));
     const std::optional<Expr> zero_point = BindDataZeroPoint(b, w_.dtype);
     const EpilogueWriter epilogue(b, TermOf(w_.epilogue, w_.dtype), Dialect::kShader);
@@ -119,8 +128,7 @@ class GpuMatmul {
         b.Let("first_column", b.item() % b.Index(column_tiles_) * t_.columns.size())};
     const ThreadShare share = ShareOfThread(b, t_);
     const GpuPanel rows = DataPanel(b, data, corner, zero_point);
-    const GpuPanel columns =
-        t_.pack ? PackedPanel(b, weight, corner) : WeightPanel(b, weight, t_.weight, corner);
+    const std::variant<GpuPanel, BlockWeights> columns = ColumnsOf(b, weight, corner);
     const Expr begin = b.Let("k_begin", t_.passes == 1 ? 0 : b.pass() * t_.pass_depth);
     const Range depth{begin, b.Let("k_end", Min(begin + t_.pass_depth, b.Index(depth_)))};
     // There are passes enough for the greatest depth.
@@ -129,7 +137,10 @@ class GpuMatmul {
         has_spare_passes ? begin < b.Index(Max(depth_, 1)) : ir::Splat(1, ir::kBool);
     const Range walked =
         has_spare_passes ? Range{begin, Select(is_needed, depth.end, begin)} : depth;
-    const Accumulators sums = MultiplyPanels(b, t_, share, rows, columns, walked, zero_point);
+    const Accumulators sums =
+        w_.dtype.has_blocks()
+            ? MultiplyBlocks(b, w_, t_, share, rows, std::get<BlockWeights>(columns), walked)
+            : MultiplyPanels(b, t_, share, rows, std::get<GpuPanel>(columns), walked, zero_point);
     b.If(is_needed,
          [&] { b.If(share.part < 1, [&] { WriteBack(b, to, corner, share, depth, sums); }); });
     return b.Finish();
@@ -200,8 +211,25 @@ class GpuMatmul {
     return b.Bind(name, m_.depth > 1 && layout.loose_bytes == 0 ? m_.sum : stored);
   }
 
+  Weights BindWeight(Builder& b) const {
+    if (w_.dtype.has_blocks()) return BlockWeights(b, BlockLayoutOf(w_, t_));
+    return t_.pack ? Bind(b, packed_name_, t_.weight, m_.stored_weight)
+                   : Bind(b, "weight", t_.weight, m_.given_weight);
+  }
+
+  // Those of one workgroup.
+  std::variant<GpuPanel, BlockWeights> ColumnsOf(Builder& b, const Weights& all,
+                                                 const Corner& corner) const {
+    if (const auto* blocks = std::get_if<BlockWeights>(&all))
+      return blocks->Record(b, corner.column / t_.columns.size() * BlockCount(w_));
+    const auto& weight = std::get<Address>(all);
+    return t_.pack ? PackedPanel(b, weight, corner) : WeightPanel(b, weight, t_.weight, corner);
+  }
+
   GpuPanel DataPanel(Builder& b, const Address& data, const Corner& corner,
                      const std::optional<Expr>& zero_point) const {
+    if (w_.dtype.quantises_data)
+      return InPlace(b, QuantisedDataLayout(w_), data, 0, 0, corner.row, t_.rows, s_.m);
     GpuPanel panel =
         InPlace(b, t_.data, data, corner.batch, s_.m * s_.k, corner.row, t_.rows, s_.m);
     if (!rows_.is_gathered()) return panel;
@@ -226,7 +254,8 @@ class GpuMatmul {
     GpuPanel panel{.layout = layout,
                    .origin = b.Let("panel", matrix + first * b.Index(layout.outer_stride)),
                    .depth = depth_,
-                   .type = m_.sum};
+                   .type = m_.sum,
+                   .precision = m_.rounds() ? m_.stored_weight : m_.sum};
     if (extent % tile.size() != 0) {
       panel.last_outer = b.Let("last", b.Index(extent - layout.outer_lanes) - first);
     }

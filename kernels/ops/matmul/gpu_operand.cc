@@ -36,7 +36,8 @@ Address GpuPanel::Start(Builder& b, const Expr& outer) const {
 }
 
 Expr GpuPanel::Widen(Builder& b, const Expr& stored) const {
-  return stored.type().scalar == type ? stored : Cast(b.Let("narrow", stored), type);
+  if (stored.type().scalar == type && precision == type) return stored;
+  return Cast(Cast(b.Let("narrow", stored), precision), type);
 }
 
 GpuLine GpuPanel::Line(Builder& b, const std::string& name, const Expr& outer) const {

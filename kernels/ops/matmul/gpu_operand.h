@@ -67,6 +67,8 @@ struct GpuPanel {
   // What its vectors are widened to.
   ir::Scalar type = ir::Scalar::kF32;
   std::shared_ptr<const GpuGather> gather;
+  // What they are rounded to first.
+  ir::Scalar precision = type;
 
   // Of a panel that is not gathered: where depth 0 lies for this outer index.
   Address Start(Builder& b, const Expr& outer) const;

@@ -66,14 +66,21 @@ GpuTiling MakeTiling(const MatmulProblem& problem, const GpuSchedule& schedule) 
   const MatmulParams& w = problem.params;
   const int64_t k = GpuDepth(w);
   GpuTiling t{schedule, MicroKernelFor(w.dtype, problem.target.isa)};
+  if (w.dtype.has_blocks()) t.vector = kGpuVectors.back();
   t.rows = Clamp(t.rows, w.m, 1);
   t.columns = Clamp(t.columns, w.n, t.vector);
   t.row_tiles = CeilDiv(w.m, t.rows.size());
   t.column_tiles = CeilDiv(w.n, t.columns.size());
 
-  t.unroll = RoundUp(std::min(t.unroll, k), t.pack ? t.group : 1);
-  t.split = std::min(t.split, CeilDiv(k, t.unroll));
-  t.turns = t.stage.any() ? std::min(t.turns, CeilDiv(k, t.split * t.unroll)) : 1;
+  if (w.dtype.has_blocks()) {
+    t.unroll = kMinBlock;
+    t.turns = w.dtype.weight.block / kMinBlock;
+    t.split = std::min(t.split, BlockCount(w));
+  } else {
+    t.unroll = RoundUp(std::min(t.unroll, k), t.pack ? t.group : 1);
+    t.split = std::min(t.split, CeilDiv(k, t.unroll));
+    t.turns = t.stage.any() ? std::min(t.turns, CeilDiv(k, t.split * t.unroll)) : 1;
+  }
 
   const int depth_lanes = Lanes(t.vector, t.unroll);
   t.data = RowsInPlace(problem, depth_lanes, problem.rows->RunLength());
@@ -113,7 +120,12 @@ PackedLayout PackedLayoutOf(const MatmulParams& w, const GpuTiling& t) {
   return {w.dtype.weight, panel.width, t.column_tiles, depth, panel, panel};
 }
 
+BlockLayout BlockLayoutOf(const MatmulParams& w, const GpuTiling& t) {
+  return {w.dtype.weight, w.n, BlockCount(w), t.columns.size()};
+}
+
 int64_t PackedBytes(const MatmulParams& w, const GpuTiling& t) {
+  if (w.dtype.has_blocks()) return BlockLayoutOf(w, t).bytes();
   return w.batch * PackedLayoutOf(w, t).MatrixBytes();
 }
 

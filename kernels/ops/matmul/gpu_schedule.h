@@ -6,6 +6,7 @@
 #include "kernels/gen/micro_kernels.h"
 #include "kernels/gen/operands.h"
 #include "kernels/gen/packed_layout.h"
+#include "kernels/ops/matmul/blocks/block_layout.h"
 #include "kernels/ops/matmul/gpu_operand.h"
 #include "kernels/ops/matmul/params.h"
 #include "kernels/space/config.h"
@@ -35,6 +36,9 @@ struct GpuSchedule {
   bool pad = false;
   bool prefetch = false;
 };
+
+// Every Vulkan device allows this many threads.
+inline constexpr int64_t kLeastWorkgroup = 64;
 
 inline constexpr std::array kGpuVectors = {1, 2, 4};
 
@@ -71,6 +75,7 @@ GpuTiling MakeTiling(const MatmulProblem& problem, const GpuSchedule& schedule);
 GpuTiling MakeOpenTiling(const MatmulProblem& problem, GpuSchedule schedule);
 
 PackedLayout PackedLayoutOf(const MatmulParams& w, const GpuTiling& tiling);
+BlockLayout BlockLayoutOf(const MatmulParams& w, const GpuTiling& tiling);
 
 // The depth of a packed panel, and the size of a whole packed weight with its batch.
 int64_t PackedDepth(const MatmulParams& w, const GpuTiling& tiling);

@@ -68,12 +68,14 @@ void TakeOffLastRow(Builder& b, Accumulators& sums) {
   }
 }
 
+}  // namespace
+
 // A tree through shared memory, which assumes nothing about subgroups. The writers of one round
 // were the readers of the last, and of other places, so one barrier a round is enough.
 void SumParts(Builder& b, const GpuTiling& t, const ThreadShare& share, const Accumulators& sums) {
   const int lanes = sums[0][0].type.lanes;
   const Address mine =
-      b.Share("parts", t.micro_kernel.sum, t.threads() * t.sums()) + b.slot() * lanes;
+      b.Share("parts", sums[0][0].type.scalar, t.threads() * t.sums()) + b.slot() * lanes;
   const auto for_each_sum = [&](const auto& visit) {
     Address place = mine;
     for (const auto& row : sums) {
@@ -103,8 +105,6 @@ void SumParts(Builder& b, const GpuTiling& t, const ThreadShare& share, const Ac
     });
   }
 }
-
-}  // namespace
 
 ThreadShare ShareOfThread(Builder& b, const GpuTiling& t) {
   const bool parts_first = t.weight.runs_along_depth();

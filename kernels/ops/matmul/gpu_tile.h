@@ -22,6 +22,10 @@ struct ThreadShare {
 
 ThreadShare ShareOfThread(Builder& b, const GpuTiling& tiling);
 
+// Adds up the sums of the threads that split K, all of which must come here.
+void SumParts(Builder& b, const GpuTiling& tiling, const ThreadShare& share,
+              const Accumulators& sums);
+
 // Every thread must come here. The whole sums end up with those whose part is 0, in vectors that
 // follow the share's columns. Only integers have a zero point.
 Accumulators MultiplyPanels(Builder& b, const GpuTiling& tiling, const ThreadShare& share,

@@ -19,6 +19,11 @@ constexpr int64_t kLargestInteger = 7;
 constexpr int64_t kMaxHalfTerms = 16384;
 constexpr int64_t kMaxByteTerms = 512;
 
+// With so many products of codes, the sums stay exact by eight standard deviations. Data that is
+// quantised is never exact, but one wrong code then stands out from the rounding.
+constexpr int64_t kMaxBlockTerms = 1 << 18;
+constexpr int64_t kMaxQuantisedTerms = 1 << 13;
+
 float PowerOfTwoBelow(double x) { return std::ldexp(1.0F, std::ilogb(x)); }
 
 // How a step can hide an error in its argument.
@@ -74,11 +79,23 @@ Pattern RandomScales(double least) {
 
 constexpr Pattern kRandomBytes{.seed = 2, .scale = 128};
 
+// Every code, and scales at which the weights are about as large as the data.
+Patterns BlockPatterns(const WeightFormat& format, uint32_t max_integer) {
+  const float unit =
+      PowerOfTwoBelow(std::max(max_integer, 1U)) / 2 / static_cast<float>(format.middle());
+  return {{kWeight, {.seed = 2, .scale = 128, .offset = 127.5}},
+          {kWeightZeroPoint, {.seed = 21, .scale = 128, .offset = 127.5}},
+          {kBlockScale, max_integer == 0 ? RandomScales(unit)
+                                         : Pattern{.seed = 20, .max_integer = 4, .scale = unit}}};
+}
+
 // Scaling the data scales everything before the first clamp, as each operand keeps in step with
 // the sum that it is added to, and so cannot drown it.
 Patterns RealPatterns(const MatmulParams& w, Pattern data) {
   Patterns patterns = {{"weight", {.seed = 2, .max_integer = data.max_integer}}};
-  if (w.dtype.weight.is_scaled && data.max_integer == 0) {
+  if (w.dtype.has_blocks()) {
+    patterns = BlockPatterns(w.dtype.weight, data.max_integer);
+  } else if (w.dtype.weight.is_scaled && data.max_integer == 0) {
     patterns = {{"weight", kRandomBytes}, {"scale", RandomScales(1.0 / 256)}};
   } else if (w.dtype.weight.is_scaled) {
     patterns["scale"] = {.seed = 20, .max_integer = 4, .scale = 0.25};
@@ -120,10 +137,16 @@ double MeanSquare(int64_t largest) {
   return static_cast<double>((largest + 1) * (2 * largest + 1)) / 6;
 }
 
+int64_t MostExactTerms(const DType& dtype) {
+  if (dtype.has_blocks()) return dtype.quantises_data ? kMaxQuantisedTerms : kMaxBlockTerms;
+  return dtype.data == Element::kF16 ? kMaxHalfTerms : kExactSum;
+}
+
 std::vector<InputPattern> ExactRealPatterns(const MatmulParams& w) {
   const bool has_halves = w.dtype.data == Element::kF16;
-  const int64_t terms = std::min(w.k, has_halves ? kMaxHalfTerms : kExactSum);
+  const int64_t terms = std::min(w.k, MostExactTerms(w.dtype));
   const auto is_exact = [&](int64_t largest) {
+    if (w.dtype.quantises_data) return largest == 1;
     return has_halves ? 8 * std::sqrt(terms) * MeanSquare(largest) <= kExactHalfSum
                       : terms * largest * largest <= kExactSum;
   };
@@ -235,8 +258,18 @@ InputPattern RandomPattern(const MatmulParams& w) {
   return {"random bytes", FullRangePatterns(w, data, 11, kRandomBytes, 128 * 128 / 3.0)};
 }
 
-double TypicalSum(const MatmulParams& w, const InputPattern& random) {
-  return TypicalUnitSum(w) * random.TermScale();
+double TypicalSum(const MatmulParams& w, const InputPattern& pattern) {
+  if (!w.dtype.has_blocks()) return TypicalUnitSum(w) * pattern.TermScale();
+  const auto mean_square = [&](const char* name) {
+    const Pattern& p = pattern.patterns.at(name);
+    return std::pow(p.scale, 2) * (p.max_integer == 0 ? 1.0 / 3 : MeanSquare(p.max_integer)) +
+           p.offset * p.offset;
+  };
+  const WeightFormat& format = w.dtype.weight;
+  const double of_codes =
+      format.middle() * format.middle() * (format.has_zero_points ? 2 : 1) / 3.0;
+  return std::sqrt(static_cast<double>(std::min(w.k, pattern.depth.size())) * mean_square("data") *
+                   of_codes * mean_square(kBlockScale));
 }
 
 }  // namespace tiletune

@@ -28,7 +28,7 @@ std::vector<InputPattern> ExactPatterns(const MatmulParams& w, bool is_gathered)
 // Random values of full precision, which catch a loss of it and draw the power that real data does.
 InputPattern RandomPattern(const MatmulParams& w);
 
-// The size of its sums, as a standard deviation.
-double TypicalSum(const MatmulParams& w, const InputPattern& random);
+// The size of its sums, as a standard deviation. It is random, or is for weights in blocks.
+double TypicalSum(const MatmulParams& w, const InputPattern& pattern);
 
 }  // namespace tiletune

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "common/error.h"
+#include "kernels/ops/matmul/blocks/block_matmul.h"
+#include "kernels/ops/matmul/blocks/block_space.h"
 #include "kernels/ops/matmul/cpu_knobs.h"
 #include "kernels/ops/matmul/cpu_matmul.h"
 #include "kernels/ops/matmul/cpu_space.h"
@@ -23,6 +25,10 @@ void CheckLimits(const MatmulParams& w) {
     throw InputError(
         "k={} could overflow the int32 sums of dtype={}; cut it into parts of at most {}", w.k,
         w.dtype.name, kMaxIntegerDepth);
+  }
+  if (w.dtype.has_blocks() && (!w.packs_ahead || w.batch > 1 || w.layout != Layout::kNK)) {
+    throw InputError("dtype={} is for packed_dense, with no batch and no layout; use that",
+                     w.dtype.name);
   }
   const auto elements = [&](int64_t rows, int64_t columns) {
     return static_cast<double>(w.batch) * static_cast<double>(rows) * static_cast<double>(columns);
@@ -51,11 +57,21 @@ Matmul::Matmul(const MatmulParams& w)
 Matmul::Matmul(MatmulParams params, std::shared_ptr<const RowReader> rows, Shapes shapes)
     : w_(std::move(params)), rows_(std::move(rows)), shapes_(std::move(shapes)) {
   CheckLimits(w_);
+  if (w_.dtype.has_blocks() && rows_->is_gathered())
+    throw InputError("a conv cannot have dtype={}; use dtype=i8w", w_.dtype.name);
 }
 
 std::vector<Operand> Matmul::Inputs() const {
-  std::vector<Operand> inputs = {{"data", w_.dtype.data, Batched(shapes_.data)},
-                                 {kWeight, w_.dtype.weight.element, Batched(shapes_.weight)}};
+  const WeightFormat& format = w_.dtype.weight;
+  std::vector<Operand> inputs = {
+      {"data", w_.dtype.data, Batched(shapes_.data)},
+      {kWeight, format.element, Batched(shapes_.weight), w_.packs_ahead}};
+  if (w_.dtype.has_blocks()) {
+    inputs.back().shape = {w_.n, BlockCount(w_), format.block_bytes()};
+    inputs.push_back({kBlockScale, format.scale, {w_.n, BlockCount(w_)}, true});
+  }
+  if (format.has_zero_points)
+    inputs.push_back({kWeightZeroPoint, Element::kU8, {w_.n, ZeroPointBytes(w_)}, true});
   if (w_.dtype.is_integer()) inputs.push_back({kDataZeroPoint, w_.dtype.data});
   // By Indexing.
   const std::array<Shape, 4> shapes = {Shape(), Batched({w_.m}), {w_.n}, Output().shape};
@@ -73,10 +89,20 @@ double Matmul::Flops() const {
 
 Generator Matmul::OnCpu(const Target& target, bool has_cold_weights) const {
   const MatmulProblem p = On(target, has_cold_weights);
+  if (w_.dtype.has_blocks()) {
+    return {DefineBlockSpace(p),
+            [p](const Config& c) { return GenerateBlockMatmul(p, BlockOverlay(c)); },
+            [p](const Config& c, const TensorByName& inputs) {
+              return PackBlocks(MakeTiling(p, BlockOverlay(c)).layout, inputs);
+            },
+            [p, this](const Config& c, const Sizes& sizes) {
+              return GenerateBlockMatmul(Opened(p, sizes), BlockOverlay(c));
+            }};
+  }
   return {DefineCpuSpace(p), [p](const Config& c) { return GenerateCpuMatmul(p, Overlay(c)); },
-          [p](const Config& c, const Tensor& weight) {
+          [p](const Config& c, const TensorByName& inputs) {
             return Pack(p.params, PackedLayoutOf(p.params, MakeTiling(p, Overlay(c)), p.params.k),
-                        weight);
+                        inputs(kWeight));
           },
           [p, this](const Config& c, const Sizes& sizes) {
             return GenerateCpuMatmul(Opened(p, sizes), Overlay(c));
@@ -86,8 +112,10 @@ Generator Matmul::OnCpu(const Target& target, bool has_cold_weights) const {
 Generator Matmul::OnVulkan(const Target& target) const {
   const MatmulProblem p = On(target);
   return {DefineGpuSpace(p), [p](const Config& c) { return GenerateGpuMatmul(p, GpuOverlay(c)); },
-          [p](const Config& c, const Tensor& weight) {
-            return Pack(p.params, PackedLayoutOf(p.params, MakeTiling(p, GpuOverlay(c))), weight);
+          [p](const Config& c, const TensorByName& inputs) {
+            const GpuTiling t = MakeTiling(p, GpuOverlay(c));
+            if (p.params.dtype.has_blocks()) return PackBlocks(BlockLayoutOf(p.params, t), inputs);
+            return Pack(p.params, PackedLayoutOf(p.params, t), inputs(kWeight));
           },
           [p, this](const Config& c, const Sizes& sizes) {
             return GenerateGpuMatmul(Opened(p, sizes), GpuOverlay(c));
@@ -95,7 +123,8 @@ Generator Matmul::OnVulkan(const Target& target) const {
 }
 
 PanelLayout Matmul::PanelOf(const Target& target, const Config& config) const {
-  return PanelLayoutOf(On(target), Overlay(config));
+  return w_.dtype.has_blocks() ? PanelLayoutOf(On(target), BlockOverlay(config))
+                               : PanelLayoutOf(On(target), Overlay(config));
 }
 
 // To pack at each call changes the best config more than any size does.

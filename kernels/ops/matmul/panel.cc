@@ -28,13 +28,13 @@ std::vector<Expr> Interleave(Builder& b, std::vector<Expr> vectors, int unit) {
 }
 
 // `count` vectors a stride apart, of which only `live_count` exist, each with `live` lanes.
-std::vector<Expr> LoadRows(Builder& b, const Address& first, const Expr& stride, int count,
-                           const Expr& live_count, int lanes, const Expr& live) {
-  std::vector<Expr> rows(count, ir::Splat(0, {first.buffer.element, lanes}));
+std::vector<Expr> LoadRows(Builder& b, ir::Scalar type, const Address& first, const Expr& stride,
+                           int count, const Expr& live_count, int lanes, const Expr& live) {
+  std::vector<Expr> rows(count, ir::Splat(0, {type, lanes}));
   // Where a run decides how many exist, the others repeat the last.
   for (int i = 0; i < AsConstant(live_count).value_or(count); ++i) {
     rows[i] = b.Let("row" + std::to_string(i),
-                    LoadVector(first + stride * Min(i, live_count - 1), lanes, live));
+                    Cast(LoadVector(first + stride * Min(i, live_count - 1), lanes, live), type));
   }
   return rows;
 }
@@ -64,7 +64,7 @@ void PackFromNK(Builder& b, const MatmulSizes& w, const Address& weight, const R
       const Address to = b.Let("to", panel.origin + k * shape.width() + vector.index * shape.lanes);
       const std::vector<Expr> steps = Interleave(
           b,
-          LoadRows(b, from, b.Index(w.k), per_vector,
+          LoadRows(b, to.buffer.element, from, b.Index(w.k), per_vector,
                    AsConstant(panel.live) ? vector.size : panel.live, shape.lanes, values),
           shape.group);
       for (int step = 0; step * shape.group < values; ++step) {
@@ -86,8 +86,8 @@ void PackFromKN(Builder& b, const MatmulSizes& w, const Address& weight, const R
       const int live = static_cast<int>(std::min<int64_t>(shape.lanes, shape.columns - column));
       const std::vector<Expr> vectors =
           Interleave(b,
-                     LoadRows(b, from + column, b.Index(w.n), shape.group, values, shape.lanes,
-                              Min(panel.live - column, live)),
+                     LoadRows(b, to.buffer.element, from + column, b.Index(w.n), shape.group,
+                              values, shape.lanes, Min(panel.live - column, live)),
                      1);
       for (int i = 0; i * shape.columns_per_vector() < live; ++i) {
         const int64_t first = column + int64_t{i} * shape.columns_per_vector();

@@ -2,6 +2,7 @@
 // out[m,n] = epilogue(data[m,k] x weight[n,k]^T), all row-major.
 #pragma once
 
+#include "common/arithmetic.h"
 #include "kernels/ops/operation.h"
 
 namespace tiletune {
@@ -60,6 +61,15 @@ struct MatmulProblem {
 };
 
 inline constexpr const char* kDataZeroPoint = "data_zero_point";
+// Of a weight in blocks.
+inline constexpr const char* kBlockScale = "scale";
+inline constexpr const char* kWeightZeroPoint = "weight_zero_point";
+
+// In each column.
+inline int64_t BlockCount(const MatmulParams& w) { return CeilDiv(w.k, w.dtype.weight.block); }
+inline int64_t ZeroPointBytes(const MatmulParams& w) {
+  return CeilDiv(BlockCount(w) * w.dtype.weight.bits, 8);
+}
 
 inline Element OutputElement(const MatmulParams& w) { return OutputElement(w.epilogue, w.dtype); }
 

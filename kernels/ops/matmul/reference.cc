@@ -164,11 +164,68 @@ void WidenData(const Matmul& matmul, const Tensors& inputs, int64_t batch, const
   }
 }
 
+// The rows of the block are columns of the output.
+void Dequantise(const MatmulParams& w, const Tensors& inputs, const Block& block,
+                Matrix<double>& into) {
+  const WeightFormat& format = w.dtype.weight;
+  const auto code = [&](const Tensor& codes, int64_t row_bytes, int64_t row, int64_t i) {
+    const auto byte = static_cast<uint8_t>(codes.bytes[row * row_bytes + i * format.bits / 8]);
+    return byte >> i * format.bits % 8 & (2 * format.middle() - 1);
+  };
+  const Tensor& weight = inputs.at(kWeight);
+  const Tensor& scales = inputs.at(kBlockScale);
+  const int64_t blocks = BlockCount(w);
+  into.resize(block.rows, block.columns);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const int64_t n = block.first_row + row;
+    for (int64_t first = 0; first < block.columns; first += format.block) {
+      const int64_t k = block.first_column + first;
+      const double scale = scales.At(n * blocks + k / format.block);
+      const int zero = format.has_zero_points ? code(inputs.at(kWeightZeroPoint), ZeroPointBytes(w),
+                                                     n, k / format.block)
+                                              : format.middle();
+      for (int64_t i = 0; i < std::min<int64_t>(format.block, block.columns - first); ++i)
+        into(row, first + i) =
+            (code(weight, blocks * format.block_bytes(), n, k + i) - zero) * scale;
+    }
+  }
+}
+
+// In floats, as ONNX Runtime does it. A block with an infinity has no scale, and gives NaN.
+void QuantiseBlocks(int block, Summands summands, Matrix<double>& data) {
+  // In codes. A GPU's division may be that far off.
+  constexpr double kTieWidth = 2 * kLargestCode * (kVulkanAccuracy.division + kRoundoff);
+  for (int64_t row = 0; row < data.rows(); ++row) {
+    for (int64_t first = 0; first < data.cols(); first += block) {
+      auto values = data.row(row).segment(first, std::min<int64_t>(block, data.cols() - first));
+      const auto largest = static_cast<float>(values.cwiseAbs().maxCoeff());
+      const float scale = values.allFinite() ? largest / kLargestCode : NAN;
+      const float reciprocal = largest < kLeastQuantised ? 0 : kLargestCode / largest;
+      for (double& x : values) {
+        const float steps = static_cast<float>(x) * reciprocal;
+        const bool is_near_tie = std::abs(steps - std::rint(steps)) > 0.5 - kTieWidth;
+        x = double{scale} * (summands != Summands::kDoubts ? std::rint(steps)
+                             : is_near_tie                 ? 1
+                                                           : 0);
+      }
+    }
+  }
+}
+
+void WidenWeight(const MatmulParams& w, const Tensors& inputs, int64_t batch, const Block& block,
+                 Matrix<double>& into) {
+  if (w.dtype.has_blocks()) return Dequantise(w, inputs, block, into);
+  const int64_t start = batch * w.n * w.k;
+  if (w.layout == Layout::kNK) return Widen(inputs.at(kWeight), start, w.k, block, into);
+  Widen(inputs.at(kWeight), start, w.n,
+        {block.first_column, block.first_row, block.columns, block.rows}, into);
+  into.transposeInPlace();
+}
+
 // Fills in one block of one matrix of the batch.
-void SumBlock(const Matmul& matmul, const Tensors& inputs, Interval window, int64_t batch,
-              const Block& out, double* sums) {
+void SumBlock(const Matmul& matmul, const Tensors& inputs, Interval window, Summands summands,
+              int64_t batch, const Block& out, double* sums) {
   const MatmulParams& w = matmul.params();
-  const Tensor& weight = inputs.at("weight");
   const int64_t end = std::min(window.end, w.k);
   Matrix<double> left;
   Matrix<double> right;
@@ -176,11 +233,13 @@ void SumBlock(const Matmul& matmul, const Tensors& inputs, Interval window, int6
     ThrowIfInterrupted();
     const int64_t depth = std::min(kBlock, end - p);
     WidenData(matmul, inputs, batch, {out.first_row, p, out.rows, depth}, left);
-    if (w.layout == Layout::kNK) {
-      Widen(weight, batch * w.n * w.k, w.k, {out.first_column, p, out.columns, depth}, right);
-    } else {
-      Widen(weight, batch * w.n * w.k, w.n, {p, out.first_column, depth, out.columns}, right);
-      right.transposeInPlace();
+    WidenWeight(w, inputs, batch, {out.first_column, p, out.columns, depth}, right);
+    if (w.dtype.quantises_data) QuantiseBlocks(w.dtype.weight.block, summands, left);
+    for (Matrix<double>* side : {&left, &right}) {
+      if (summands != Summands::kProducts) *side = side->cwiseAbs();
+      if (!w.dtype.is_bfloat16()) continue;
+      for (double& x : side->reshaped<Eigen::RowMajor>())
+        x = RoundToBfloat16(static_cast<float>(x));
     }
     Eigen::Map<Matrix<double>>(sums + batch * w.m * w.n, w.m, w.n)
         .block(out.first_row, out.first_column, out.rows, out.columns)
@@ -190,7 +249,8 @@ void SumBlock(const Matmul& matmul, const Tensors& inputs, Interval window, int6
 
 }  // namespace
 
-std::vector<double> ReferenceSums(const Matmul& matmul, const Tensors& inputs, Interval depth) {
+std::vector<double> ReferenceSums(const Matmul& matmul, const Tensors& inputs, Interval depth,
+                                  Summands summands) {
   const MatmulParams& w = matmul.params();
   std::vector<double> sums(w.batch * w.m * w.n);
   const int64_t down = CeilDiv(w.m, kBlock);
@@ -201,7 +261,7 @@ std::vector<double> ReferenceSums(const Matmul& matmul, const Tensors& inputs, I
     for (int64_t block = next++; block < blocks; block = next++) {
       const int64_t i = block / across % down * kBlock;
       const int64_t j = block % across * kBlock;
-      SumBlock(matmul, inputs, depth, block / (down * across),
+      SumBlock(matmul, inputs, depth, summands, block / (down * across),
                {i, j, std::min(kBlock, w.m - i), std::min(kBlock, w.n - j)}, sums.data());
     }
   };
@@ -221,7 +281,7 @@ Expected ReferenceOutput(const Matmul& matmul, const std::function<Bounded(size_
   };
   const auto bias = reader("bias");
   const auto residual = reader("residual");
-  const auto scale = reader("scale");
+  const auto scale = reader(w.dtype.has_blocks() ? "" : "scale");
   const double out_zero_point = reader("out_zero_point")(0);
   const bool may_flush = accuracy.has_rough_halves && w.dtype.result() == Element::kF16;
   const auto addend = [&](double value) {

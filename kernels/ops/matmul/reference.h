@@ -5,10 +5,19 @@
 
 namespace tiletune {
 
-// The sums of the data, less its zero point, times the weight. The products outside `depth` are
-// known to be zero. Slow for a large shape, so it heeds Ctrl-C.
+enum class Summands : uint8_t {
+  kProducts,
+  // For weights in blocks: the products' sizes, and how far each moves if data that lies near a tie
+  // is quantised the other way.
+  kSizes,
+  kDoubts,
+};
+
+// The sums of the data, less its zero point, times the weight, each as the dtype rounds it. The
+// products outside `depth` are known to be zero. Slow for a large shape, so it heeds Ctrl-C.
 std::vector<double> ReferenceSums(const Matmul& matmul, const Tensors& inputs,
-                                  Interval depth = {0, INT64_MAX});
+                                  Interval depth = {0, INT64_MAX},
+                                  Summands summands = Summands::kProducts);
 
 // A right kernel gives `value` to within `tolerance`.
 struct Bounded {

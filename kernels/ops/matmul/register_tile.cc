@@ -45,8 +45,9 @@ void AddSteps(Builder& b, const MicroKernel& m, const DataRows& data,
     }
     std::vector<Lazy> weights;
     for (int v = 0; v < panel.shape.vectors(); ++v) {
-      weights.emplace_back(fmt::format("w{}", v),
-                           Cast(panel.Vector(v, k + at, std::min(group, values - at)), m.weight));
+      const Expr stored =
+          Cast(panel.Vector(v, k + at, std::min(group, values - at)), m.stored_weight);
+      weights.emplace_back(fmt::format("w{}", v), Cast(stored, m.weight));
     }
     const auto repeat_group = [&](size_t line) {
       std::vector<Expr> rows = {loaded[pairs_rows ? 2 * line : line].Get(b)};
@@ -69,20 +70,10 @@ void AddSteps(Builder& b, const MicroKernel& m, const DataRows& data,
 // What LLVM has been seen to need, beyond what the instructions do.
 int64_t SpareRegisters(const MicroKernel& m, int64_t rows, const PanelShape& shape) {
   // Only the lower registers can give a 16-bit lane.
-  if (m.by_lane() && SizeOf(m.data) == 2)
+  if (m.by_lane() && m.depth * SizeOf(m.data) == 2)
     return 2 + 3 * std::max<int64_t>(0, rows - m.registers / 4);
   // With one use for each broadcast, it sums into that register, and the sums wander.
   return m.is_fused() && !m.by_lane() && m.converts_weight() && shape.vectors() == 1 ? 5 : 0;
-}
-
-// Each vector has two columns of one row, and then the same of another.
-std::vector<Expr> TakeRowOfPair(const std::vector<Expr>& vectors, int row) {
-  std::vector<Expr> taken;
-  for (size_t i = 0; i < vectors.size(); i += 2) {
-    taken.push_back(ir::Shuffle({vectors[i], vectors[std::min(i + 1, vectors.size() - 1)]}, 4,
-                                [&](int lane) { return lane / 2 * 4 + 2 * row + lane % 2; }));
-  }
-  return taken;
 }
 
 // Adds neighbouring lanes until each column has one.
@@ -147,6 +138,15 @@ TileSums MultiplyTile(Builder& b, const MicroKernel& m, const DataRows& data, co
     }
   }
   return sums;
+}
+
+std::vector<Expr> TakeRowOfPair(const std::vector<Expr>& vectors, int row) {
+  std::vector<Expr> taken;
+  for (size_t i = 0; i < vectors.size(); i += 2) {
+    taken.push_back(ir::Shuffle({vectors[i], vectors[std::min(i + 1, vectors.size() - 1)]}, 4,
+                                [&](int lane) { return lane / 2 * 4 + 2 * row + lane % 2; }));
+  }
+  return taken;
 }
 
 bool PairsRows(const MicroKernel& m, int64_t rows, const PanelShape& shape) {

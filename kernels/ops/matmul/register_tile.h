@@ -29,6 +29,9 @@ TileSums MultiplyTile(Builder& b, const MicroKernel& micro_kernel, const DataRow
                       const Panel& panel, const Range& depth, int unroll,
                       std::span<const Prefetcher> prefetchers);
 
+// Of vectors that each have two columns of one row, and then the same of another.
+std::vector<Expr> TakeRowOfPair(const std::vector<Expr>& vectors, int row);
+
 // Whether one instruction takes two of the rows.
 bool PairsRows(const MicroKernel& micro_kernel, int64_t rows, const PanelShape& shape);
 

@@ -1,5 +1,7 @@
 // Between a matmul and its text. matmul.h declares these.
 
+#include <bit>
+
 #include "common/error.h"
 #include "kernels/ops/matmul/matmul.h"
 
@@ -33,16 +35,36 @@ void SetSumType(DType& dtype, const std::string& name) {
   }
 }
 
+bool IsSecondOf(const Keys& keys, const std::string& key, const char* first, const char* second) {
+  const std::string value = ValueOf(keys, key, first);
+  if (value == first || value == second) return value == second;
+  throw InputError("unknown {} '{}'; use {} or {}", key, value, first, second);
+}
+
+void SetBlockFormat(DType& dtype, const Keys& keys) {
+  for (const char* key : {"block", "zeros", "scales", "act"}) {
+    if (keys.contains(key) && !dtype.has_blocks())
+      throw InputError("{}={} is for dtype=q4 or q8; leave it out", key, keys.at(key));
+  }
+  if (keys.contains("block")) {
+    const int64_t block = ParseInteger(keys.at("block")).value_or(0);
+    if (block < kMinBlock || block > kMaxBlock || !std::has_single_bit<uint64_t>(block))
+      throw InputError("cannot use block={}; use 16, 32, 64, 128 or 256", keys.at("block"));
+    dtype.weight.block = static_cast<int>(block);
+  }
+  dtype.weight.has_zero_points = IsSecondOf(keys, "zeros", "no", "yes");
+  if (IsSecondOf(keys, "scales", "f32", "f16")) dtype.weight.scale = Element::kF16;
+  dtype.quantises_data = IsSecondOf(keys, "act", "f32", "i8");
+}
+
 template <bool PacksAhead>
 Workload Parse(const Keys& keys) {
   MatmulParams w = ParseSharedKeys(keys);
   w.packs_ahead = PacksAhead;
   w.m = ParseExtent(keys, "m");
   w.k = ParseExtent(keys, "k");
-  const std::string layout = ValueOf(keys, "layout", "nk");
-  if (layout != "nk" && layout != "kn")
-    throw InputError("unknown layout '{}'; use nk or kn", layout);
-  w.layout = layout == "nk" ? Layout::kNK : Layout::kKN;
+  w.layout = IsSecondOf(keys, "layout", "nk", "kn") ? Layout::kKN : Layout::kNK;
+  SetBlockFormat(w.dtype, keys);
   if (w.panel && !PacksAhead)
     throw InputError("panel={} is for packed_dense; leave it out", keys.at("panel"));
   return Workload::Make<Matmul>(w);
@@ -51,7 +73,8 @@ Workload Parse(const Keys& keys) {
 OperationKind KindOf(const char* name, Workload (*parse)(const Keys&)) {
   return {name,
           {"m", "n", "k"},
-          {"batch", "layout", "dtype", "acc", "epilogue", "math", "panel"},
+          {"batch", "layout", "dtype", "acc", "block", "zeros", "scales", "act", "epilogue", "math",
+           "panel"},
           "m=128,n=768,k=768",
           parse};
 }
@@ -92,12 +115,17 @@ std::string Matmul::Identifier() const {
                      w_.packs_ahead ? "" : "_dense");
 }
 
-// A word needs no key, and a number does.
+// A word needs no key if it speaks for itself.
 std::string Matmul::IdentifyOptions() const {
   std::string text;
   for (const auto& [key, value] : ParseKeyValues(SpellOptions(), "a workload")) {
-    const bool is_number = key == "batch" || key == "panel";
-    text += "_" + (is_number ? key : key == "acc" ? "acc_" : "") + AsIdentifier(value);
+    const bool is_number = key == "batch" || key == "panel" || key == "block";
+    const bool is_type = key == "acc" || key == "scales" || key == "act";
+    text += "_" +
+            (is_number ? key
+             : is_type ? key + "_"
+                       : "") +
+            (key == "zeros" ? key : AsIdentifier(value));
   }
   return text;
 }

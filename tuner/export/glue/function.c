@@ -166,9 +166,8 @@ const char* VariantName(void) { return Chosen()->name; }
 size_t WeightBytes(void) { return Chosen()->weight_bytes; }
 size_t WorkspaceBytes(void) { return Chosen()->workspace_bytes; }
 
-void PackWeight(const void* weight, void* packed) {
-  Run(&Chosen()->packing, (void* const[]){(void*)weight, packed}, 0, 0, NULL);
-}
+/* The arguments are the inputs that are packed, and the place for the result. */
+void PackWeight(void* const* arguments) { Run(&Chosen()->packing, arguments, 0, 0, NULL); }
 
 /* An argument that is a number is given by its address. */
 int Call(void* const* arguments) {

@@ -169,18 +169,16 @@ class Assembler {
     const KernelCall& call = *graph_[id].As<KernelCall>();
     const Program& program = choice.kernel.program;
     const bool on_gpu = IsOnGpu(id);
-    const auto weight = call.operands.find(kWeight);
-    const bool is_packed = weight != call.operands.end() && graph_[weight->second].is_constant;
+    const bool is_packed = std::ranges::all_of(
+        PackedInputs(*call.workload),
+        [&](const Operand& input) { return graph_[call.operands.at(input.name)].is_constant; });
     const auto place_of = [&](const fb::BufferT& buffer) {
       if (shared.contains(buffer.role)) return shared.at(buffer.role);
       if (buffer.role == fb::Role::Input) return Fetch(call.operands.at(buffer.name), on_gpu);
       if (buffer.role == fb::Role::Output) return shared[buffer.role] = Allot(id, on_gpu);
       if (buffer.role != fb::Role::Constant || !is_packed)
         return writer_.AddBlock(buffer.bytes, on_gpu);
-      return shared[buffer.role] = writer_.AddConstant(
-                 PackWeight({choice.kernel.workload, choice.order.target}, choice.kernel.config,
-                            *constants_.Compute(weight->second)),
-                 on_gpu);
+      return shared[buffer.role] = writer_.AddConstant(Pack(call, choice), on_gpu);
     };
     std::map<uint32_t, Place> own;
     for (const fb::StepT& step : program.steps) {
@@ -204,6 +202,15 @@ class Assembler {
       }
       AddStep(id, choice, step, bindings, layer);
     }
+  }
+
+  // What it computes on the way is not kept, since a model's weights would then be held twice.
+  std::string Pack(const KernelCall& call, const KernelSet::Choice& choice) const {
+    Interpreter constants(graph_);
+    return PackWeight({choice.kernel.workload, choice.order.target}, choice.kernel.config,
+                      [&](const std::string& name) -> const Tensor& {
+                        return *constants.Compute(call.operands.at(name));
+                      });
   }
 
   fb::LayerT LayerOfCall(int id, const KernelSet::Choice& choice) {
