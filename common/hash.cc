@@ -17,6 +17,14 @@ std::string Hash(std::string_view bytes) {
   return fmt::format("{:016x}{:016x}", high, low);
 }
 
+std::string HashOfPieces(const std::function<void(const Sink&)>& produce) {
+  XXH3_state_t state;
+  XXH3_128bits_reset(&state);
+  produce([&](std::string_view piece) { XXH3_128bits_update(&state, piece.data(), piece.size()); });
+  const XXH128_hash_t hash = XXH3_128bits_digest(&state);
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
 Digest DigestOf(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
   return {hash.high64, hash.low64};

@@ -80,6 +80,9 @@ void Check(const PackagedModel& m) {
 
 class PackageWriter {
  public:
+  // One model's constants are all unlike, and need not be read to find that out.
+  explicit PackageWriter(bool has_several) : has_several_(has_several) {}
+
   void Add(const PackagedModel& model) {
     fb::NamedProgramT& entry = file_.programs.emplace_back();
     entry.name = model.name;
@@ -96,23 +99,28 @@ class PackageWriter {
     }
   }
 
-  std::string Finish() const {
-    std::string bytes = Encode(file_, kPackageIdentifier);
-    const size_t start = RoundUp(std::ssize(bytes), kConstantAlignment);
-    bytes.reserve(start + file_.constant_bytes + kHashBytes);
-    for (const auto& [offset, constant] : pieces_) {
-      bytes.resize(start + offset);
-      bytes += constant;
-    }
-    bytes.resize(start + file_.constant_bytes);
-    bytes += Hash(bytes);
-    return bytes;
+  void Finish(const Sink& sink) const {
+    sink(HashOfPieces([&](const Sink& hash) {
+      const auto write = [&](std::string_view piece) {
+        hash(piece);
+        sink(piece);
+      };
+      std::string head = Encode(file_, kPackageIdentifier);
+      head.resize(RoundUp(std::ssize(head), kConstantAlignment));
+      write(head);
+      for (uint64_t end = 0; const auto& [offset, constant] : pieces_) {
+        write(std::string(offset - end, 0));
+        write(constant);
+        end = offset + constant.size();
+      }
+    }));
   }
 
  private:
   uint64_t Store(std::string_view constant) {
     const auto [place, is_new] = offsets_.try_emplace(
-        DigestOf(constant),
+        has_several_ ? DigestOf(constant)
+                     : Digest(reinterpret_cast<uintptr_t>(constant.data()), constant.size()),
         RoundUp(static_cast<int64_t>(file_.constant_bytes), kConstantAlignment));
     if (is_new) {
       pieces_.emplace_back(place->second, constant);
@@ -121,6 +129,7 @@ class PackageWriter {
     return place->second;
   }
 
+  const bool has_several_;
   fb::PackageT file_{.version = kPlainPackageVersion};
   std::map<Digest, uint32_t> kernels_;
   std::map<Digest, uint64_t> offsets_;
@@ -129,10 +138,16 @@ class PackageWriter {
 
 }  // namespace
 
-std::string WriteModelPackage(std::span<const PackagedModel> models) {
-  PackageWriter writer;
+void WriteModelPackage(std::span<const PackagedModel> models, const Sink& sink) {
+  PackageWriter writer(models.size() > 1);
   for (const PackagedModel& model : models) writer.Add(model);
-  return writer.Finish();
+  writer.Finish(sink);
+}
+
+std::string WriteModelPackage(std::span<const PackagedModel> models) {
+  std::string bytes;
+  WriteModelPackage(models, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
 }
 
 std::string DescribeStatus(const PackagedModel& package, int status) {

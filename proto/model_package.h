@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/files.h"
 #include "common/tensor.h"
 #include "proto/package_generated.h"
 #include "proto/program.h"
@@ -28,6 +29,8 @@ struct PackagedModel {
 
 // Equal constants and equal kernels are stored once.
 std::string WriteModelPackage(std::span<const PackagedModel> models);
+// The same in pieces, which refer to the models' own constants.
+void WriteModelPackage(std::span<const PackagedModel> models, const Sink& sink);
 
 // The bytes are aligned to 8. Throws InputError unless the package is whole and of a known version.
 std::vector<PackagedModel> ReadModelPackage(std::string_view bytes);

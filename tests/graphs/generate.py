@@ -2,6 +2,7 @@
 
 import math
 
+import blocks  # noqa: F401
 import contrib  # noqa: F401
 import control  # noqa: F401
 import elements  # noqa: F401
@@ -18,7 +19,7 @@ from graph import F16, F32, F64, I32, I64, Unsuitable, words
 # Some graphs keep to a few recipes, so that those meet each other often.
 IMAGES = words("conv pooling pad spread cut concat binary unary qdq normalise transpose repeat")
 VIEWS = words("transpose reshape cut concat split pad gather spread binary reduce softmax")
-LAYERS = {"contrib", "control", "indexing", "layers", "selection"}
+LAYERS = {"blocks", "contrib", "control", "indexing", "layers", "selection"}
 
 
 def random_graph(seed):

@@ -5,6 +5,7 @@ A half is only a way to store a number, so halves are held as floats, and only a
 
 import dataclasses
 import itertools
+import re
 
 import numpy as np
 import onnx
@@ -107,12 +108,16 @@ class Node:
         self.reads = sorted(reads_of(proto))
         # In floats, ONNX Runtime's DFT loses four digits at some lengths.
         self.in_doubles = proto.op_type == "DFT"
+        # It takes 4-bit tensors only as constants, and quantises data only for constant weights.
+        self.baked = {name for name in self.reads if "int4" in values[name].dtype.name}
+        self.baked |= set(proto.input[1:]) - {""} if proto.op_type == "MatMulNBits" else set()
+        constants = [numpy_helper.from_array(values[name], name) for name in self.baked]
         inputs = [declare(name, x) for name, x in self.feeds(values).items()]
         outputs = [onnx.ValueInfoProto(name=name) for name in proto.output]
-        self.session = open_session(make_model([proto], inputs, outputs, [], opset))
+        self.session = open_session(make_model([proto], inputs, outputs, constants, opset))
 
     def feeds(self, values):
-        feeds = {name: values[name] for name in self.reads}
+        feeds = {name: values[name] for name in self.reads if name not in self.baked}
         return {n: x.astype(F64) if self.in_doubles and is_real(x) else x for n, x in feeds.items()}
 
     def run(self, values):
@@ -194,9 +199,8 @@ class Graph:
             if node in quantisers:  # A bias may be rounded by 1/64 of a step.
                 x, step = node.proto.input[:2]
                 given = {**values, x: shake(values[x], values[step].min() / 16)}
-            if (
-                node.proto.domain and "Q" in node.proto.op_type
-            ):  # Any of its ties may fall otherwise.
+            # Any of its ties may fall otherwise.
+            if node.proto.domain and re.search("Q|NBits", node.proto.op_type):
                 reals = [name for name in node.reads if is_real(values[name])]
                 given = {**values, **{x: shake(values[x], values[x] * 2e-5) for x in reals}}
             for name, y in node.run(given).items():

@@ -77,7 +77,7 @@ TEST_CASE("the kernels for several numbers of rows share one packed weight") {
   const CompiledModel compiled =
       CompileFor(Rig(), Opened(text, {{"m", {1, 512, {16, 128}}}})).compiled;
   CHECK(compiled.program.steps.size() >= 4);
-  CHECK(compiled.constants.size() < 256 * 256 * 4 * 11 / 10);
+  CHECK(compiled.constants->size() < 256 * 256 * 4 * 11 / 10);
 }
 
 TEST_CASE("a size that the data decides needs a bound, and to pass that is an error") {

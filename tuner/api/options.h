@@ -6,7 +6,7 @@
 
 #include "tuner/fleet/agent.h"
 #include "tuner/fleet/device.h"
-#include "tuner/model/onnx/graph.h"
+#include "tuner/model/passes/passes.h"
 
 namespace tiletune::api {
 
@@ -45,6 +45,7 @@ struct ModelOptions {
   std::map<std::string, std::vector<int64_t>> usual;
   // As --state: OUTPUT=INPUT, with perhaps a * on each side.
   std::vector<std::string> states;
+  model::Conversion conversion;
 
   void Check() const {
     if (strict_math && fast_math) throw InputError("--strict-math excludes --fast-math; keep one");

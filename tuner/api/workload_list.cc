@@ -79,9 +79,10 @@ WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& options, const Context& 
     }
   }
   if (!options.workloads.empty() && list.models.empty() &&
-      (!SpellDims(options).empty() || options.max_workspace)) {
-    throw InputError("{} is for a model; name an .onnx file, or leave it out",
-                     options.max_workspace ? "--max-workspace" : SpellDims(options).front());
+      (!SpellModelOptions(options).empty() || options.max_workspace)) {
+    throw InputError(
+        "{} is for a model; name an .onnx file, or leave it out",
+        options.max_workspace ? "--max-workspace" : SpellModelOptions(options).front());
   }
   return list;
 }

@@ -53,6 +53,12 @@ void Print(const api::CompileOptions& options, const api::CompileResult& result)
   }
   if (result.workspace_cost)
     table.push_back({"limit's cost", DescribeCost(*result.workspace_cost, result.compilation)});
+  if (const std::optional<model::Departure>& moved = result.movement) {
+    table.push_back(
+        {"outputs moved", moved->difference.error == 0
+                              ? "not at all, on made-up inputs"
+                              : "on made-up inputs, " + api::DescribeDeparture(*moved)});
+  }
   if (result.check) {
     table.push_back({"check", api::Describe(*result.check->check)});
     table.push_back({"time", FormatSeconds(result.check->time->seconds)});

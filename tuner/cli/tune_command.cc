@@ -72,7 +72,7 @@ std::string NextCommand(const api::TuneOptions& options, const api::TuneResult& 
     if (is_needed) words.insert(words.end(), more.begin(), more.end());
   };
   add(options.any_m && !compiles, {"--any-m"});
-  add(true, api::SpellDims(options));
+  add(true, api::SpellModelOptions(options));
   add(options.max_workspace.has_value(),
       {"--max-workspace", std::to_string(options.max_workspace.value_or(0))});
   add(options.strict_math, {"--strict-math"});

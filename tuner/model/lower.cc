@@ -21,14 +21,17 @@ class Lowerer {
       : onnx_(onnx), ranges_(ranges), out_(lowered), graph_(lowered.graph) {}
 
   void Run() {
-    for (const auto& [name, tensor] : onnx_.constants) Record(name);
+    for (const auto& [name, tensor] : onnx_.constants) {
+      if (!onnx_.nibbles.contains(name)) Record(name);
+    }
     for (const Declaration& input : onnx_.inputs) AddInput(input);
     for (const Node& node : onnx_.nodes) AddNode(node);
     for (const Declaration& output : onnx_.outputs) {
       AddOutput(output.name);
       if (out_.Find(output.name) == nullptr && out_.unsupported.empty() &&
           MissingDims(onnx_).empty()) {
-        const bool is_sequence = scope_.Find(output.name) != nullptr;
+        const bool is_sequence =
+            scope_.Find(output.name) != nullptr && !onnx_.nibbles.contains(output.name);
         out_.unsupported.push_back(
             {output.name, "output",
              (is_sequence ? "a sequence" : scope_.DeclarationOf(output.name)->type) +

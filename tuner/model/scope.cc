@@ -1,6 +1,7 @@
 #include "tuner/model/scope.h"
 
 #include "common/interrupt.h"
+#include "tuner/model/graph/codes.h"
 #include "tuner/model/operators/operators.h"
 
 namespace tiletune::model {
@@ -22,8 +23,12 @@ Scope::Scope(const OnnxGraph& onnx, const Lowering& lowering, Scope* outer, std:
   for (const auto* list : {&onnx.inputs, &onnx.others, &onnx.outputs}) {
     for (const Declaration& declared : *list) declared_.emplace(declared.name, &declared);
   }
-  for (const auto& [name, tensor] : onnx.constants)
-    Define(name, lowering_.graph.Add(tensor, {"", prefix_ + name}));
+  Graph& graph = lowering_.graph;
+  for (const auto& [name, tensor] : onnx.constants) {
+    const int id = graph.Add(tensor, {"", prefix_ + name});
+    Define(name, onnx.nibbles.contains(name) ? graph.Add(Unpacked(graph, id, onnx.nibbles.at(name)))
+                                             : id);
+  }
 }
 
 const Array* Scope::Find(const std::string& tensor) const {
@@ -65,7 +70,14 @@ void Scope::LowerOrThrow(const Node& node) {
   Expect(node.inputs.size() <= kMaxInputs, Cause::kLimit, "it has over {} inputs", kMaxInputs);
   bool is_ready = true;
   for (const std::string& input : node.Reads()) {
-    if (Find(input) != nullptr) continue;
+    if (const Array* array = Find(input)) {
+      const bool is_captured = std::ranges::count(node.inputs, input) == 0;
+      Expect(array->items || !lowering_.graph[array->id].is_nibbles || lowering.takes_nibbles ||
+                 is_captured,
+             Cause::kUnsupported, "its input '{}' has 4 bits, which can only be dequantised",
+             input);
+      continue;
+    }
     is_ready = false;
     if (const Declaration* declared = DeclarationOf(input)) {
       Expect(declared->element.has_value(), Cause::kUnsupported,

@@ -27,6 +27,8 @@ void CountNodesAndParameters(const OnnxGraph& graph, ModelSize& size) {
     size.parameter_bytes += std::ssize(tensor.bytes);
   };
   for (const auto& [name, tensor] : graph.constants) add_parameters(*tensor);
+  // Each of their bytes has two.
+  for (const auto& [name, type] : graph.nibbles) size.parameters += ElementCount(type.shape) / 2;
   for (const Node& node : graph.nodes) {
     ++size.nodes[node.type];
     const auto* value = node.type == "Constant" ? node.Find<SharedTensor>("value") : nullptr;

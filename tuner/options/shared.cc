@@ -94,6 +94,14 @@ OptionList ModelGroup(api::ModelOptions& options) {
   list.Flag("--strict-math", options.strict_math, "Apply only the rewrites that are exact");
   list.Flag("--fast-math", options.fast_math,
             "Also apply rewrites that can lose more than rounding does, such as Winograd's");
+  model::Conversion& conversion = options.conversion;
+  list.Choice("--weights", conversion.weights, {"f16", "q8", "q4"},
+              "Round a float model's weights to this format");
+  list.Choice("--precision", conversion.precision, {"f32", "f16", "bf16"},
+              "The type in which a float model's products are computed (default: f32)");
+  list.Choice(
+      "--act", conversion.act, {"f32", "i8"},
+      "The type of the data that meets weights in blocks (default: f32, or as the file allows)");
   list.Quantity("--max-workspace", options.max_workspace, ParseSize, "SIZE",
                 "Limit the memory for intermediate tensors, as in 4MiB, at some cost in speed");
   return OptionList().Add(list, "Model options");

@@ -8,12 +8,16 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "kernels/map/rewrite.h"
+#include "tuner/model/passes/passes.h"
+#include "tuner/model/rules/rules.h"
 
 namespace tiletune::model {
 namespace {
 
 constexpr double kFloatTolerance = 1e-3;
+// Also for products that round their data, where a value at a tie may go either way.
 constexpr double kHalfTolerance = 5e-3;
+constexpr double kHalfSumTolerance = 2e-2;
 
 // A value within so many steps of a tie may be rounded either way: twice what rounding a bias to
 // the sums' units may move it.
@@ -159,12 +163,32 @@ ModelCheck::ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given
     : model_(sized.model), symbols_(sized.program.symbols), given_(std::move(given)) {
   AdoptShapes(onnx, sized);
   RemoveDeadCode(onnx);
+  const Conversion conversion{model_.weights, model_.precision, model_.act};
+  // How a weight is rounded hangs on what has been folded into it.
+  if (conversion.is_asked()) ApplyRules(onnx, model_.is_strict);
   lowered_ = Lower(onnx);
   CheckPorts(*lowered_, model_);
+  const auto is_half = [&](const auto& named) {
+    return lowered_->graph[named.second].element == Element::kF16;
+  };
+  usual_tolerance_ =
+      std::ranges::any_of(lowered_->values, is_half) ? kHalfTolerance : kFloatTolerance;
+  if (conversion.is_asked()) {
+    ChangeEachGraph(lowered_->graph, [&](Graph& graph) {
+      KeepWeightsNarrow(graph, model_.is_strict ? Math::kStrict : Math::kUsual);
+      ConvertTypes(graph, conversion);
+    });
+  }
   quantised_ = FindIntegers(onnx, *lowered_, Quantises);
   ForEachStep(lowered_->graph, [&](const Value& step, double /*repeats*/) {
     const auto* map = step.As<Map>();
     has_ties_ = has_ties_ || (map != nullptr && map->term.Calls(Function::kQuantise));
+    const DType dtype =
+        step.As<KernelCall>() != nullptr ? step.As<KernelCall>()->workload->dtype() : DType();
+    if (!dtype.quantises_data && !dtype.is_bfloat16() && dtype.sum != Element::kF16) return;
+    has_ties_ = true;
+    usual_tolerance_ =
+        std::max(usual_tolerance_, dtype.sum == Element::kF16 ? kHalfSumTolerance : kHalfTolerance);
   });
   pixels_ = FindIntegers(onnx, *lowered_, MakesPixels);
   ChooseInputs();
@@ -232,6 +256,18 @@ std::vector<std::string> ModelCheck::ListWeaknesses() {
   return lines;
 }
 
+Tensors ModelCheck::Outputs() {
+  Tensors outputs;
+  for (const fb::PortT& port : model_.outputs)
+    outputs[port.name] = *reference_->Compute(ValueOf(port));
+  return outputs;
+}
+
+Departure ModelCheck::Compare(const Tensors& outputs) {
+  has_own_tolerance_ = true;
+  return WorstOutput(*reference_, outputs);
+}
+
 Departure ModelCheck::WorstOutput(Interpreter& reference, const Tensors& outputs) const {
   Departure worst;
   for (const fb::PortT& port : model_.outputs) {
@@ -276,12 +312,7 @@ void ModelCheck::JudgeSteps(std::span<const Tensors> inputs, std::span<const Ten
 
 CheckResult ModelCheck::Judge(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
                               std::optional<double> tolerance) {
-  const auto is_half = [&](const auto& named) {
-    return lowered_->graph[named.second].element == Element::kF16;
-  };
-  const bool has_halves = std::ranges::any_of(lowered_->values, is_half);
-  CheckResult result{.tolerance =
-                         tolerance.value_or(has_halves ? kHalfTolerance : kFloatTolerance)};
+  CheckResult result{.tolerance = tolerance.value_or(usual_tolerance_)};
   const Scale scale = tolerance ? Scale::kWhole : Scale::kBySlice;
   has_own_tolerance_ = tolerance.has_value();
   result.output = WorstOutput(*reference_, outputs);

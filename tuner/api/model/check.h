@@ -1,5 +1,6 @@
 // Compares what a device makes of a model with a plain evaluation of the graph as it was imported,
-// in wide types: no rewrite, no fusion and none of the generated code.
+// in wide types: no rewrite, no fusion and none of the generated code. Only a model that was
+// converted to narrower types is rewritten and converted here too.
 #pragma once
 
 #include "tuner/api/model/difference.h"
@@ -42,6 +43,11 @@ class ModelCheck {
   // Why a pass would show little, if it would.
   std::vector<std::string> ListWeaknesses();
 
+  // What the reference gives for those inputs.
+  Tensors Outputs();
+  // The output that is furthest from the reference, as a share of its largest value.
+  Departure Compare(const Tensors& outputs);
+
   // A tolerance that is given holds for the outputs, in any model.
   CheckResult Judge(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,
                     std::optional<double> tolerance);
@@ -73,6 +79,7 @@ class ModelCheck {
   std::set<int> quantised_;
   // Whether anything is quantised, if only within a node.
   bool has_ties_ = false;
+  double usual_tolerance_ = 0;
   bool has_own_tolerance_ = false;
   // The bytes that are cast from reals.
   std::set<int> pixels_;

@@ -3,6 +3,7 @@
 #include "common/cores.h"
 #include "common/files.h"
 #include "common/text_file.h"
+#include "tuner/api/model/conversion.h"
 #include "tuner/api/model/package_runner.h"
 #include "tuner/api/model/plan.h"
 #include "tuner/model/estimate.h"
@@ -124,6 +125,9 @@ void Build(const CompileOptions& options, const ModelPlan& plan, const std::stri
     made.compiled.model.cache = cache;
     made.compiled.model.is_strict = options.strict_math;
     made.compiled.model.is_fast_math = options.fast_math;
+    made.compiled.model.weights = options.conversion.weights;
+    made.compiled.model.precision = options.conversion.precision;
+    made.compiled.model.act = options.conversion.act;
     Annotate(made.compiled.model, plan.onnx);
     return made;
   };
@@ -138,7 +142,8 @@ void Build(const CompileOptions& options, const ModelPlan& plan, const std::stri
     };
     const bool is_unchanged = result.compilation.cuts == 0 && !options.fast_math;
     const ModelOptions unlimited{.strict_math = options.strict_math,
-                                 .fast_math = options.fast_math};
+                                 .fast_math = options.fast_math,
+                                 .conversion = options.conversion};
     WorkspaceCost cost =
         is_unchanged
             ? figures(result.compilation)
@@ -157,7 +162,7 @@ void Build(const CompileOptions& options, const ModelPlan& plan, const std::stri
   if (options.advice) result.advice = Advise(plan.onnx, result.compilation);
 }
 
-ModelRun Check(const CompileOptions& options, const std::string& package, model::OnnxGraph onnx,
+ModelRun Check(const CompileOptions& options, std::string_view package, model::OnnxGraph onnx,
                const Context& context) {
   RunModelOptions running;
   static_cast<DeviceOptions&>(running) = options;
@@ -213,11 +218,27 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
 
   const std::string name =
       options.name.empty() ? std::filesystem::path(options.model).stem().string() : options.name;
-  const std::string bytes = WriteModelPackage(std::array{compiled.Named(name)});
-  if (options.tune_seconds) result.check = Check(options, bytes, plan.onnx, context);
+  if (options.conversion.is_asked()) {
+    WarnOfConversion(options.conversion, result.layers, context);
+    result.movement = MeasureConversion(plan.onnx, compiled.Named(name));
+  }
+  const auto write = [&](const Sink& sink) {
+    result.file_bytes = 0;
+    WriteModelPackage(std::array{compiled.Named(name)}, [&](std::string_view piece) {
+      sink(piece);
+      result.file_bytes += options.output.empty() ? 0 : piece.size();
+      compiled.constants->DropPages();
+    });
+  };
+  if (options.tune_seconds) {
+    SpillFile package;
+    write(std::bind_front(&SpillFile::Append, &package));
+    result.check = Check(options, package.Map(), plan.onnx, context);
+  }
   if (!options.output.empty()) {
-    WriteFile(options.output, bytes);
-    result.file_bytes = bytes.size();
+    FileUpdate update;
+    update.AddInPieces(options.output, write);
+    update.Commit();
   }
   return result;
 }
@@ -251,6 +272,12 @@ Json ToJson(const CompileOptions& options, const CompileResult& result) {
                            {"cuts", result.compilation.cuts},
                            {"estimated_seconds", cost->seconds},
                            {"unlimited_estimated_seconds", cost->free_seconds}};
+  }
+  if (const std::optional<model::Departure>& moved = result.movement) {
+    const double share = moved->difference.error;
+    answer["moved"] = {{"output", moved->tensor},
+                       {"error", std::isfinite(share) ? Json(share) : Json()},
+                       {"detail", moved->difference.detail}};
   }
   if (result.check) {
     answer.update({{"tuning", Json::array()}, {"check", ToJson(*result.check)}});

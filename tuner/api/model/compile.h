@@ -41,6 +41,8 @@ struct CompileResult {
   std::optional<WorkspaceCost> workspace_cost;
   std::vector<model::NodeAdvice> advice;
   size_t file_bytes = 0;
+  // With a conversion: the output that it moves the most.
+  std::optional<model::Departure> movement;
 
   // With `tune_seconds`.
   TuneResult tuning;

@@ -105,7 +105,7 @@ void SetOptions(OnnxGraph& graph, const std::string& path, const ModelOptions& o
   RefuseRepeatedStates(graph);
 }
 
-std::vector<std::string> SpellDims(const ModelOptions& options) {
+std::vector<std::string> SpellModelOptions(const ModelOptions& options) {
   std::vector<std::string> words;
   for (const auto& [name, range] : options.dims)
     words.insert(words.end(),
@@ -114,6 +114,11 @@ std::vector<std::string> SpellDims(const ModelOptions& options) {
   for (const auto& [name, values] : options.usual)
     words.insert(words.end(), {"--usual", fmt::format("{}={}", name, fmt::join(values, "/"))});
   for (const std::string& state : options.states) words.insert(words.end(), {"--state", state});
+  const auto& [weights, precision, act] = options.conversion;
+  for (const auto& [option, type] :
+       {std::pair{"--weights", weights}, {"--precision", precision}, {"--act", act}}) {
+    if (!type.empty()) words.insert(words.end(), {option, type});
+  }
   return words;
 }
 

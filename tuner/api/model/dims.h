@@ -14,6 +14,6 @@ void SetOptions(model::OnnxGraph& graph, const std::string& path, const ModelOpt
 void SetFixedDims(model::OnnxGraph& graph, const model::DimRanges& dims);
 
 // As the command line has them.
-std::vector<std::string> SpellDims(const ModelOptions& options);
+std::vector<std::string> SpellModelOptions(const ModelOptions& options);
 
 }  // namespace tiletune::api

@@ -65,7 +65,7 @@ WorkloadList ModelPlan::Layers(const std::string& path, const ModelOptions& opti
   WorkloadList list{.models = {path},
                     .external_data = onnx.external_data,
                     .cache = !cache.empty() ? cache : (planned.HasColdWeights() ? "cold" : "warm")};
-  std::vector<std::string> source = SpellDims(options);
+  std::vector<std::string> source = SpellModelOptions(options);
   source.insert(source.begin(), std::filesystem::path(path).filename());
   LayerList& names = list.layer_lists.emplace_back(LayerList{Join(source, " ")});
   std::map<std::string, std::string> modules;
@@ -84,7 +84,7 @@ WorkloadList ModelPlan::Layers(const std::string& path, const ModelOptions& opti
 ModelPlan PlanFile(model::OnnxGraph onnx, const ModelOptions& options, OutputGuard guard) {
   using enum model::Math;
   model::PlanOptions planning{options.strict_math ? kStrict : (options.fast_math ? kFast : kUsual),
-                              options.max_workspace.value_or(INT64_MAX)};
+                              options.max_workspace.value_or(INT64_MAX), options.conversion};
   guard.ProtectExternalData(onnx.external_data);
   int passes = 0;
   if (!options.dump_passes.empty()) {

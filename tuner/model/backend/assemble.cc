@@ -231,7 +231,7 @@ class Assembler {
     if (workload->is_tunable() && !call.open_sizes.empty()) {
       const MatmulSizes s = MatmulSizes::Of(call.open_sizes);
       const Value& weight = graph_[call.operands.at(kWeight)];
-      traffic += s.batch * s.n * s.k * TraitsOf(weight.element).bytes - weight.bytes();
+      traffic += s.batch * s.n * s.k * workload->dtype().weight.bits / 8 - weight.bytes();
       work = 2 * s.outputs() * s.k;
     }
     SetCosts(layer, graph_[id].bytes(), traffic, work, work == 1 ? 1 : workload->Flops());

@@ -29,9 +29,10 @@ Place ProgramWriter::AddConstant(std::string_view bytes, bool on_gpu) {
   const auto [place, is_new] = stored_.try_emplace({DigestOf(bytes), on_gpu});
   if (!is_new) return place->second;
   place->second = AddBuffer(fb::Role::Constant, std::ssize(bytes), on_gpu);
-  out_.constants.resize(RoundUp(std::ssize(out_.constants), kConstantAlignment));
-  out_.model.constants.push_back({.buffer = place->second.index, .offset = out_.constants.size()});
-  out_.constants += bytes;
+  SpillFile& constants = *out_.constants;
+  constants.Append(std::string(-constants.size() % kConstantAlignment, 0));
+  out_.model.constants.push_back({.buffer = place->second.index, .offset = constants.size()});
+  constants.Append(bytes);
   return place->second;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/hash.h"
+#include "common/spill_file.h"
 #include "kernels/program/size_writer.h"
 #include "proto/model_package.h"
 #include "tuner/model/backend/arena.h"
@@ -14,11 +15,11 @@ namespace tiletune::model {
 struct CompiledModel {
   Program program;
   fb::ModelT model;
-  std::string constants;
+  std::shared_ptr<SpillFile> constants;
 
   // It refers to this object's constants.
   PackagedModel Named(std::string name) const {
-    return {std::move(name), program, model, constants};
+    return {std::move(name), program, model, constants->Map()};
   }
 };
 
@@ -66,7 +67,7 @@ class ProgramWriter {
   void BindArena(bool on_gpu);
 
   const int pointer_bits_;
-  CompiledModel out_;
+  CompiledModel out_{.constants = std::make_shared<SpillFile>()};
   SizeWriter sizes_{out_.program};
   std::map<std::pair<Digest, bool>, Place> stored_;
   std::map<Digest, uint32_t> images_;

@@ -129,6 +129,7 @@ void Editor::RenameTensor(const std::string& from, const std::string& to) {
     if (other.name == from) other.name = to;
   }
   if (auto constant = graph_.constants.extract(from)) graph_.constants[to] = constant.mapped();
+  if (auto nibbles = graph_.nibbles.extract(from)) graph_.nibbles[to] = nibbles.mapped();
 }
 
 void Editor::Claim(const std::string& name) {

@@ -66,6 +66,12 @@ int Graph::Add(KernelCall call, const Sizes& shape, const SourceLocation& locati
   return Add(Value{call, call.workload->Output().element, shape, location});
 }
 
+int Graph::AddStep(Map map, const SourceLocation& location) {
+  const int id = Add(std::move(map), location);
+  values_.back().is_constant = false;
+  return id;
+}
+
 int Graph::AddHalves(int floats) {
   const Value& source = values_.at(floats);
   const Term term = Cast(ReadInOrder(*this, floats, source.shape), Element::kF16);

@@ -106,6 +106,8 @@ struct Value {
   std::optional<int> unrounded;
   // For a small one that hangs on symbols alone, as a shape does: its elements, which read nothing.
   Terms listed;
+  // For bytes: whether they are unpacked from 4 bits, or from fewer.
+  bool is_nibbles = false;
 
   template <typename T>
   const T* As() const {
@@ -155,6 +157,8 @@ class Graph {
   int Add(Map map, const SourceLocation& location = {});
   int Add(KernelCall call, const Sizes& shape, const SourceLocation& location = {});
   int Add(Value value);
+  // One that is computed at each run, though it may read only constants.
+  int AddStep(Map map, const SourceLocation& location);
   // The floats, rounded.
   int AddHalves(int floats);
   // Takes back the latest values, which nothing else may read.

@@ -84,7 +84,7 @@ std::optional<Shape> Declaration::FixedShape() const {
 
 const Tensor* OnnxGraph::Constant(const std::string& name) const {
   const auto found = constants.find(name);
-  return found == constants.end() ? nullptr : found->second.get();
+  return found == constants.end() || nibbles.contains(name) ? nullptr : found->second.get();
 }
 
 bool OnnxGraph::IsInput(const std::string& tensor) const {
@@ -140,6 +140,7 @@ int RemoveDeadCode(OnnxGraph& graph) {
     for (const std::string& tensor : node.Reads()) needed.insert(tensor);
   }
   std::erase_if(graph.constants, [&](const auto& constant) { return !is_needed(constant.first); });
+  std::erase_if(graph.nibbles, [&](const auto& nibbles) { return !is_needed(nibbles.first); });
   return static_cast<int>(std::erase_if(graph.nodes, [&](const Node& node) {
     return std::ranges::none_of(node.outputs, is_needed);
   }));
@@ -158,6 +159,8 @@ std::string HashOf(const OnnxGraph& graph) {
   std::map<std::string, std::string> hashes;
   for (const Declaration& input : graph.inputs) hashes[input.name] = std::to_string(hashes.size());
   for (const auto& [name, tensor] : graph.constants) hashes[name] = spell(tensor);
+  for (const auto& [name, type] : graph.nibbles)
+    hashes[name] += fmt::format("{}{}", type.is_signed, FormatDims(type.shape));
   for (const Node& node : graph.nodes) {
     std::string text = node.type;
     for (const std::string& input : node.Reads()) text += "," + hashes[input];

@@ -108,6 +108,13 @@ struct DimRange {
 
 using DimRanges = std::map<std::string, DimRange>;
 
+// An initializer of int4 or uint4. Its constant is its bytes, with the earlier value in the low
+// half.
+struct Nibbles {
+  bool is_signed = false;
+  Shape shape;
+};
+
 // The output is the input's value in the next run.
 struct StatePair {
   std::string output;
@@ -121,6 +128,7 @@ struct OnnxGraph {
   // Of the tensors between them, and of initializers whose type is not supported.
   std::vector<Declaration> others;
   std::map<std::string, SharedTensor> constants;
+  std::map<std::string, Nibbles> nibbles;
   // Each comes after those that it reads.
   std::vector<Node> nodes;
   std::string description;
@@ -136,7 +144,7 @@ struct OnnxGraph {
   DimRanges ranges;
   std::vector<StatePair> states;
 
-  // Null unless the tensor is an initializer.
+  // Null unless the tensor is an initializer, of whole bytes.
   const Tensor* Constant(const std::string& name) const;
   bool IsInput(const std::string& tensor) const;
   bool IsOutput(const std::string& tensor) const;

@@ -4,6 +4,7 @@
 #include <array>
 #include <fstream>
 
+#include "common/arithmetic.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "tuner/model/onnx/onnx_file.h"
@@ -118,6 +119,7 @@ void LoadExternalData(onnx::TensorProto& proto, const fs::path& model,
   CheckTensorShape(shape);
   const std::optional<Element> element = ElementOfOnnx(proto.data_type());
   int64_t length = element ? ElementCount(shape) * TraitsOf(*element).bytes : size - offset;
+  if (NibblesOf(proto)) length = CeilDiv(ElementCount(shape), 2);
   if (keys.contains("length")) length = std::min(length, ParseInteger(keys["length"]).value_or(-1));
   if (offset < 0 || length < 0 || length > size - offset)
     throw InputError("tensor '{}' runs past the end of '{}'", proto.name(), keys["location"]);
@@ -130,16 +132,30 @@ void LoadExternalData(onnx::TensorProto& proto, const fs::path& model,
 }
 
 Tensor TakeTensor(onnx::TensorProto& proto) {
-  Tensor tensor{ElementOfOnnx(proto.data_type()).value(),
-                {proto.dims().begin(), proto.dims().end()}};
-  CheckTensorShape(tensor.shape);
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  CheckTensorShape(shape);
+  Tensor tensor = NibblesOf(proto) ? Tensor{Element::kU8, {CeilDiv(ElementCount(shape), 2)}}
+                                   : Tensor{ElementOfOnnx(proto.data_type()).value(), shape};
   tensor.bytes = proto.raw_data().empty() ? ListedBytes(proto, tensor.element)
                                           : std::move(*proto.mutable_raw_data());
-  if (tensor.bytes.size() != tensor.size() * TraitsOf(tensor.element).bytes) {
-    throw InputError("tensor '{}' has {} bytes, which is not the size of a {} {}", proto.name(),
-                     tensor.bytes.size(), TraitsOf(tensor.element).name, FormatDims(tensor.shape));
+  const size_t expected = tensor.size() * TraitsOf(tensor.element).bytes;
+  if (tensor.bytes.size() != expected) {
+    throw InputError("tensor '{}' has {} bytes, which is not the size of a {} {}: that is {}",
+                     proto.name(), tensor.bytes.size(), NameOfOnnxType(proto.data_type()),
+                     FormatDims(shape), expected);
   }
   return tensor;
+}
+
+std::optional<Nibbles> NibblesOf(const onnx::TensorProto& proto) {
+  const bool is_signed = proto.data_type() == onnx::TensorProto::INT4;
+  if (!is_signed && proto.data_type() != onnx::TensorProto::UINT4) return std::nullopt;
+  return Nibbles{is_signed, {proto.dims().begin(), proto.dims().end()}};
+}
+
+void DescribeNibbles(const Nibbles& nibbles, onnx::TensorProto& proto) {
+  proto.set_data_type(nibbles.is_signed ? onnx::TensorProto::INT4 : onnx::TensorProto::UINT4);
+  proto.mutable_dims()->Add(nibbles.shape.begin(), nibbles.shape.end());
 }
 
 void DescribeTensor(const Tensor& tensor, onnx::TensorProto& proto) {

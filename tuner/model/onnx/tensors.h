@@ -19,6 +19,10 @@ void LoadExternalData(onnx::TensorProto& proto, const std::filesystem::path& mod
 Tensor TakeTensor(onnx::TensorProto& proto);
 
 // All but the values.
+// Empty unless it is an int4 or a uint4.
+std::optional<Nibbles> NibblesOf(const onnx::TensorProto& proto);
+void DescribeNibbles(const Nibbles& nibbles, onnx::TensorProto& proto);
+
 void DescribeTensor(const Tensor& tensor, onnx::TensorProto& proto);
 
 // A dimension with no name gets one.

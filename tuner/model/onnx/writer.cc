@@ -134,7 +134,8 @@ void WriteConstants(const OnnxGraph& graph, onnx::GraphProto& proto,
   for (const auto& [name, tensor] : graph.constants) {
     onnx::TensorProto& written = *proto.add_initializer();
     written.set_name(name);
-    DescribeTensor(*tensor, written);
+    graph.nibbles.contains(name) ? DescribeNibbles(graph.nibbles.at(name), written)
+                                 : DescribeTensor(*tensor, written);
     const size_t size = tensor->bytes.size();
     if (!data_path || size < kMinExternalBytes) {
       written.set_raw_data(tensor->bytes);

@@ -177,7 +177,14 @@ struct Operator {
   // Gives the node's outputs, or as many of the first as are supported.
   std::function<Arrays(Op&)> lower;
   bool is_discontinuous = false;
+  // Whether an input may be an int4 or a uint4, which it gets as bytes.
+  bool takes_nibbles = false;
 };
+
+inline Operator TakingNibbles(Operator plain) {
+  plain.takes_nibbles = true;
+  return plain;
+}
 
 // Marks one whose result can jump when an input changes in its last bit, as a comparison's can,
 // or a root's at the edge of its domain. No division before it becomes a multiplication that

@@ -31,6 +31,7 @@ std::span<const OperatorFamily> OperatorFamilies() {
       {"fused by ONNX Runtime", FusedOperators},
       {"ONNX Runtime's transformer layers", TransformerOperators},
       {"quantised by ONNX Runtime", QLinearOperators},
+      {"quantised in blocks", BlockOperators},
   });
   return kFamilies;
 }

@@ -32,6 +32,7 @@ OperatorTable QuantisedOperators();
 OperatorTable FusedOperators();
 OperatorTable TransformerOperators();
 OperatorTable QLinearOperators();
+OperatorTable BlockOperators();
 
 struct OperatorFamily {
   std::string_view title;

@@ -48,10 +48,12 @@ Arrays DequantizeLinear(Op& op) {
   const Formula scale = Parameter(op, op[1]);
   const Formula zero_point =
       Parameter(op, op.Has(2) ? op[2] : op.Make(Tensor::Zeros(Element::kI32, {})));
-  Expect(!IsReal(op[0].element), "its input does not hold integers");
+  const bool has_halves = op[0].element == Element::kF16;
+  Expect(has_halves || !IsReal(op[0].element), "its input holds neither integers nor halves");
+  const Element wide = has_halves ? Element::kF32 : Element::kI32;
   const int64_t type = op.Int("output_dtype", 0);
   return {op.Make(type == 0 ? op[1].element : ElementFor(type), op[0].shape, [&](const Terms& at) {
-    const Term whole = Cast(op[0](at), Element::kI32) - Cast(zero_point(at), Element::kI32);
+    const Term whole = Cast(op[0](at), wide) - Cast(zero_point(at), wide);
     return Cast(whole, Element::kF32) * scale(at);
   })};
 }
@@ -159,7 +161,7 @@ Arrays QLinearConv(Op& op) {
 OperatorTable QuantisedOperators() {
   return {{"ConvInteger",
            [](Op& op) { return Arrays{Convolve(op, Bytes(op, 0, 2, 1), Bytes(op, 1, 3, 0))}; }},
-          {"DequantizeLinear", DequantizeLinear},
+          {"DequantizeLinear", TakingNibbles(DequantizeLinear)},
           {"DynamicQuantizeLinear", Discontinuous(DynamicQuantizeLinear)},
           {"MatMulInteger",
            [](Op& op) { return Arrays{MatMul(op, ByRow(op, 0, 2), ByColumn(op, 1, 3))}; }},

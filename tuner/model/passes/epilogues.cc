@@ -55,7 +55,7 @@ class Fuser {
 
   // Moves one step, which must be all that reads the result. The longest is tried first.
   bool MoveStep() {
-    if (epilogue_.formula || IsByte(result_.element())) return false;
+    if (epilogue_.formula || TraitsOf(result_.element()).bytes < 4) return false;
     for (const Terms parts = Subterms(map_.term); const Term& part : parts | std::views::reverse) {
       for (const StepKind kind : StepsFor(result_.element())) {
         if (TryStep(kind, part)) return true;

@@ -10,6 +10,9 @@ void Optimise(Graph& graph, const PlanOptions& options) {
     Verify(graph, name);
   };
   run("lower", [](Graph& /*as_it_is*/) {});
+  run("keep-weights-narrow", [&](Graph& g) { KeepWeightsNarrow(g, options.math); });
+  if (options.conversion.is_asked())
+    run("convert-types", [&](Graph& g) { ConvertTypes(g, options.conversion); });
   if (!graph.states.empty()) run("keep-state", KeepState);
   run("choose-layouts", ChooseLayouts);
   if (options.math == Math::kFast)

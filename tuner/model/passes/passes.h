@@ -1,5 +1,5 @@
 // From a graph with a value for each node to one with as few steps as pay. None of these changes
-// what the caller sees, and only Winograd's changes any arithmetic.
+// what the caller sees. Only Winograd's and a conversion change more than rounding does.
 #pragma once
 
 #include "tuner/model/graph/graph.h"
@@ -9,15 +9,34 @@ namespace tiletune::model {
 // How far a rewrite may change a result: not at all, by rounding, or by more.
 enum class Math : uint8_t { kStrict, kUsual, kFast };
 
+// The narrower numbers that the user has asked for, as the options spell them. Empty for none.
+struct Conversion {
+  std::string weights;
+  std::string precision;
+  std::string act;
+
+  bool is_asked() const { return !weights.empty() || IsNarrowPrecision() || !act.empty(); }
+  bool IsNarrowPrecision() const { return !precision.empty() && precision != "f32"; }
+};
+
 struct PlanOptions {
   Math math = Math::kUsual;
   int64_t max_workspace_bytes = INT64_MAX;
+  Conversion conversion;
   // Is shown the graph as it was lowered, and after each pass.
   std::function<void(std::string_view pass, const Graph&)> after_pass;
 };
 
 // Those that suit any device, in order. The graph is verified after each.
 void Optimise(Graph& graph, const PlanOptions& options);
+
+// A weight that the file has in halves, bytes or nibbles stays so. It goes to a kernel that takes
+// it, or else is widened at each run. An embedding is widened a row at a time.
+void KeepWeightsNarrow(Graph& graph, Math math);
+
+// Rounds the weights of products and embeddings, and changes the type that products are computed
+// in.
+void ConvertTypes(Graph& graph, const Conversion& conversion);
 
 // Says how each state's symbols go from run to run. One that is only ever joined with more along an
 // axis gets room to grow, and is appended to where it lies. Throws InputError if an output cannot

@@ -43,7 +43,7 @@ bool Bypass(Rewriter& rewriter) {
   return (node.type == "Identity" || keeps_type) && !has_mask && rewriter.Replace(rewriter["x"]);
 }
 
-// Quantised weights stay as they are, for the rules that make a layer run in 8 bits.
+// Quantised weights and matrices of halves stay as they are, for the kernels that take them so.
 bool FoldConstants(Rewriter& rewriter) {
   const Node& node = rewriter.root();
   const bool needs_only_shapes = node.type == "Shape" || node.type == "Size";
@@ -57,6 +57,9 @@ bool FoldConstants(Rewriter& rewriter) {
   if (node.type == "Constant") max_bytes = INT64_MAX;
   const Tensor* first = rewriter.ConstantInput(node, 0);
   if (node.type == "DequantizeLinear" && first != nullptr && first->element != Element::kI32)
+    return false;
+  if (node.type == "Cast" && first != nullptr && first->element == Element::kF16 &&
+      first->shape.size() > 1)
     return false;
   std::vector<SharedTensor> results;
   for (const std::string& output : node.outputs) {

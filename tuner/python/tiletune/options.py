@@ -51,6 +51,9 @@ class Plan(TypedDict, total=False):
     states: Mapping[str, str]
     strict_math: bool
     fast_math: bool
+    weights: str | None
+    precision: str | None
+    act: str | None
     max_workspace: str | int | None
 
 

@@ -38,7 +38,7 @@ double BlockCycles(const BlockTiling& t, int64_t rows) {
                             (t.expands ? 0 : operands * UnpackOperations(t));
   const double spilled =
       scales_sums ? std::max(0.0, Real(RegistersNeeded(t) - m.registers) + sums) : 0;
-  const double loads = operands + lines * Real(StepsOf(t)) / (m.by_lane() ? 4 : 1) + 2 * spilled;
+  const double loads = operands + lines * Real(StepsOf(t)) / (m.by_lane() ? 4 : 1) + 4 * spilled;
   // A sum waits four cycles for its last step, though blocks overlap a little.
   const double latency = 2 * Real(StepsOf(t));
   return std::max({multiplies / 2, operations / 3, loads / 2, latency}) +

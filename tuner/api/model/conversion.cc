@@ -1,0 +1,47 @@
+#include "tuner/api/model/conversion.h"
+
+#include "kernels/gen/micro_kernels.h"
+#include "tuner/api/model/package_runner.h"
+
+namespace tiletune::api {
+
+void WarnOfConversion(const model::Conversion& conversion, std::span<const CompiledLayer> layers,
+                      const Context& context) {
+  std::set<std::string> warnings;
+  bool has_blocks = false;
+  for (const auto& [kernel, count] : layers) {
+    const DType dtype = kernel.task.workload->dtype();
+    const Device& device = kernel.task.device;
+    const MicroKernel m = MicroKernelFor(dtype, device.target.isa);
+    const auto lacks = [&](const char* option, const char* instructions) {
+      warnings.insert(
+          fmt::format("{} has no instructions for {}, so {} saves memory there, but no arithmetic",
+                      device.name, instructions, option));
+    };
+    if (dtype.is_bfloat16() && m.data != ir::Scalar::kBf16) lacks("--precision bf16", "bfloat16");
+    if (dtype.sum == Element::kF16 && m.sum != ir::Scalar::kF16) lacks("--precision f16", "halves");
+    if (m.sum == ir::Scalar::kF16) {
+      warnings.insert(
+          "the device sums in halves, which moves the outputs further; model run --check shows how "
+          "far");
+    }
+    has_blocks = has_blocks || dtype.has_blocks();
+  }
+  if (!conversion.act.empty() && !has_blocks)
+    warnings.insert("--act changes nothing, as no weight is in blocks; add --weights q4 or q8");
+  for (const std::string& warning : warnings) context.Warn(warning);
+}
+
+model::Departure MeasureConversion(const model::OnnxGraph& onnx, const PackagedModel& build) {
+  std::vector<PackagedModel> builds = {build};
+  const PackagedModel converted = SizeBuilds(builds, {});
+  PackagedModel original = converted;
+  original.model.weights = original.model.precision = original.model.act = "";
+  // One at a time, as each holds every tensor of the model.
+  std::optional<model::ModelCheck> check(std::in_place, onnx, converted, Tensors());
+  const Tensors inputs = check->inputs();
+  const Tensors outputs = check->Outputs();
+  return check.emplace(onnx, original, inputs).Compare(outputs);
+}
+
+}  // namespace tiletune::api
