@@ -13,7 +13,7 @@ Value KnobField::Get() const {
   };
   return std::visit(
       Overloaded{get_numbers,
-                 [](const Words& w) -> Value { return *w.is_second ? w.second : w.first; },
+                 [](const Words& w) -> Value { return std::string(w.words[*w.choice]); },
                  [](const Operands* operands) { return operands->ToValue(); }},
       members_);
 }
@@ -25,16 +25,24 @@ void KnobField::Set(const Value& value) const {
     size_t place = numbers.count - factors.size();
     for (const int64_t factor : factors) *numbers.members.at(place++) = factor;
   };
-  std::visit(
-      Overloaded{set_numbers,
-                 [&](const Words& w) { *w.is_second = std::get<std::string>(value) == w.second; },
-                 [&](Operands* operands) { *operands = Operands::From(value); }},
-      members_);
+  std::visit(Overloaded{set_numbers,
+                        [&](const Words& w) {
+                          *w.choice = std::ranges::find(w.words, std::get<std::string>(value)) -
+                                      w.words.begin();
+                        },
+                        [&](Operands* operands) { *operands = Operands::From(value); }},
+             members_);
 }
 
 std::vector<Value> EachOf(std::span<const int> numbers) {
   std::vector<Value> values;
   for (const int number : numbers) values.emplace_back(Factors{number});
+  return values;
+}
+
+std::vector<Value> EachOf(std::span<const std::string_view> words) {
+  std::vector<Value> values;
+  for (const std::string_view word : words) values.emplace_back(std::string(word));
   return values;
 }
 

@@ -8,6 +8,8 @@
 
 namespace tiletune {
 
+inline constexpr std::array<std::string_view, 2> kNoOrYes = {"no", "yes"};
+
 // The members of a schedule that hold one knob's value.
 class KnobField {
  public:
@@ -15,9 +17,12 @@ class KnobField {
   explicit KnobField(int64_t& a) : members_(Numbers{{&a}, 1}) {}
   KnobField(int64_t& a, int64_t& b) : members_(Numbers{{&a, &b}, 2}) {}
   KnobField(int64_t& a, int64_t& b, int64_t& c) : members_(Numbers{{&a, &b, &c}, 3}) {}
-  explicit KnobField(bool& yes_or_no) : KnobField(yes_or_no, "no", "yes") {}
-  KnobField(bool& is_second, const char* first, const char* second)
-      : members_(Words{&is_second, first, second}) {}
+  explicit KnobField(bool& yes_or_no) : KnobField(yes_or_no, kNoOrYes) {}
+  // A bool or an enum, with a word for each of its values.
+  template <typename Choice>
+    requires(sizeof(Choice) == 1)
+  KnobField(Choice& choice, std::span<const std::string_view> words)
+      : members_(Words{reinterpret_cast<unsigned char*>(&choice), words}) {}
   explicit KnobField(Operands& operands) : members_(&operands) {}
 
   Value Get() const;
@@ -31,9 +36,8 @@ class KnobField {
   };
 
   struct Words {
-    bool* is_second;
-    const char* first;
-    const char* second;
+    unsigned char* choice;
+    std::span<const std::string_view> words;
   };
 
   std::variant<Numbers, Words, Operands*> members_;
@@ -90,7 +94,8 @@ class KnobTable {
   std::vector<KnobRow<Problem, Schedule>> rows_;
 };
 
-// The values of a knob that is one number.
+// The values of a knob that is one number, or one word.
 std::vector<Value> EachOf(std::span<const int> numbers);
+std::vector<Value> EachOf(std::span<const std::string_view> words);
 
 }  // namespace tiletune

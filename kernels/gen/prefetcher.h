@@ -16,6 +16,8 @@ struct Region {
   int64_t runs;
   int64_t run;
   int64_t stride;
+  // Of the cache that it is wanted in.
+  int level = 2;
 };
 
 class Prefetcher {

@@ -104,8 +104,8 @@ void Builder::Store(const Address& to, const Expr& value, const Expr& live) {
       {ir::Store{to.buffer, to.index, value, value.type().lanes == 1 ? 1 : live}});
 }
 
-void Builder::Prefetch(const Address& address) {
-  kernel_.body.push_back({ir::Prefetch{address.buffer, address.index}});
+void Builder::Prefetch(const Address& address, int level) {
+  kernel_.body.push_back({ir::Prefetch{address.buffer, address.index, level}});
 }
 
 void Builder::For(std::string name, const Expr& begin, const Expr& end, int64_t step,

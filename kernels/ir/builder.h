@@ -49,7 +49,7 @@ class Builder {
 
   // Writes the first `live` lanes.
   void Store(const Address& to, const Expr& value, const Expr& live);
-  void Prefetch(const Address& address);
+  void Prefetch(const Address& address, int level);
 
   void For(std::string name, const Expr& begin, const Expr& end, int64_t step,
            const std::function<void(const Expr&)>& body);

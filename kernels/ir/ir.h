@@ -137,8 +137,8 @@ using Block = std::vector<Stmt>;
 // What a Let or an Alloc declares lasts to the end of its block.
 struct Let { Var var; Expr value; };
 struct Store { Buffer buffer; Expr index; Expr value; Expr live; };
-// A hint to bring a line into the second-level cache. Any address will do.
-struct Prefetch { Buffer buffer; Expr index; };
+// A hint to bring a line into the cache of that level, 1 or 2. Any address will do.
+struct Prefetch { Buffer buffer; Expr index; int level; };
 struct For { Var var; Expr begin; Expr end; int64_t step; Block body; };
 struct If { Expr condition; Block body; };
 struct Alloc { Buffer buffer; Type type; int64_t count = 1; };

@@ -91,11 +91,11 @@ class Translator {
 
   void Emit(const ir::Prefetch& hint) {
     constexpr int kRead = 0;
-    constexpr int kSecondLevel = 2;
+    const int locality = 4 - hint.level;
     constexpr int kData = 1;
     b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                       {Address(hint.buffer, hint.index), b_.getInt32(kRead),
-                        b_.getInt32(kSecondLevel), b_.getInt32(kData)});
+                       {Address(hint.buffer, hint.index), b_.getInt32(kRead), b_.getInt32(locality),
+                        b_.getInt32(kData)});
   }
 
   // Tested at the bottom, the form that the code generator expects its loops in.

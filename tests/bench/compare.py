@@ -31,11 +31,12 @@ def limits(p: Problem, isa: str) -> Iterator[Contender]:
     """One thread's share of the multiplies alone, and of reading the tensors' bytes alone."""
     m, n, k = p.shape
     level, *extensions = isa.split("+")
-    has_dot = "vnni" in extensions
-    products = 12 * {"avx2": 8, "avx512": 16}[level] * (4 if has_dot else 1)
-    multiply = getattr(probes, f"multiply_{level}{'_vnni' if has_dot else ''}")
+    depth = {"vnni": 4, "bf16": 2}[extensions[0]] if extensions else 1
+    products = 12 * {"avx2": 8, "avx512": 16}[level] * depth
+    multiply = getattr(probes, "_".join(["multiply", level, *extensions]))
     yield Contender("peak", [(multiply, max(m * n * k // products // p.case.threads, 1))])
-    memory = allocate((p.data.nbytes + p.weight.nbytes + p.out.nbytes) // 4 // p.case.threads)
+    weight_bytes = p.weight.nbytes // (2 if p.case.dtype == "bf16" else 1)
+    memory = allocate((p.data.nbytes + weight_bytes + p.out.nbytes) // 4 // p.case.threads)
     read = getattr(probes, "read_" + level)
     setups = [Contender("", [(read, memory, memory.nbytes, streams)]) for streams in (1, 2, 4)]
     yield fastest("memory", setups, p)

@@ -6,13 +6,14 @@ from ctypes import byref, c_float, c_int64, c_void_p
 from typing import Any
 
 import numpy as np
-from native import Array, Contender, allocate, pointer
+from native import Array, Contender, allocate, copy_of, pointer
 from problem import Problem
 
 # From dnnl_types.h.
 CPU, IN_ORDER, ANY_FORMAT, GELU_ERF, INFERENCE, QUERY_WEIGHTS = 1, 1, 1, 49, 96, 131
 SOURCE, DESTINATION, WEIGHTS, BIAS = 1, 17, 33, 41
-TYPES = {"float32": 3, "int32": 4, "int8": 5, "uint8": 6}
+# NumPy has no bfloat16, so its bits are a uint16.
+TYPES = {"uint16": 2, "float32": 3, "int32": 4, "int8": 5, "uint8": 6}
 
 
 class Session:
@@ -69,11 +70,15 @@ def setups(library: ctypes.CDLL, p: Problem) -> Iterator[Contender]:
         library.dnnl_post_ops_append_eltwise(post_ops, GELU_ERF, c_float(0), c_float(0))
         library.dnnl_primitive_attr_set_post_ops(attributes, post_ops)
 
+    data, rows = p.data, p.weight
+    if p.case.dtype == "bf16":
+        # Its data is rounded ahead, where ours is rounded in the time that is measured.
+        data, rows = (copy_of(x.view(np.uint32) >> 16, np.uint16) for x in (data, rows))
     for name, kind, weight, bias in [
-        ("matmul", [], p.weight.T, p.bias[np.newaxis]),
-        ("inner_product_forward", [INFERENCE], p.weight, p.bias),
+        ("matmul", [], rows.T, p.bias[np.newaxis]),
+        ("inner_product_forward", [INFERENCE], rows, p.bias),
     ]:
-        operands = {SOURCE: (s.describe(p.data), p.data), DESTINATION: (s.describe(p.out), p.out)}
+        operands = {SOURCE: (s.describe(data), data), DESTINATION: (s.describe(p.out), p.out)}
         if p.case.gelu:
             operands[BIAS] = (s.describe(bias), bias)
         descriptor = s.create(

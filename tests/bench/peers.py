@@ -150,19 +150,19 @@ class Peer:
     name: str
     setups: Callable[[Problem], Iterator[Contender]]
     fuses_gelu: bool = False
-    takes_bytes: bool = False
+    dtypes: tuple[str, ...] = ("f32",)
 
     def suits(self, case: Case) -> bool:
-        return (self.fuses_gelu or not case.gelu) and (self.takes_bytes or case.dtype == "f32")
+        return (self.fuses_gelu or not case.gelu) and case.dtype in self.dtypes
 
 
 PEERS = [
-    Peer("MKL", mkl, takes_bytes=True),
+    Peer("MKL", mkl, dtypes=("f32", "u8")),
     Peer(
         "oneDNN",
         lambda p: onednn.setups(load("libdnnl.so.3"), p),
         fuses_gelu=True,
-        takes_bytes=True,
+        dtypes=("f32", "u8", "bf16"),
     ),
     Peer("OpenBLAS", openblas),
     Peer("libxsmm", libxsmm),

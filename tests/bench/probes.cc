@@ -75,6 +75,12 @@ double time_calls(const Call* calls, size_t count, int64_t passes) {
   _mm256_zeroupper();
 }
 
+[[gnu::target("avx512f")]] void multiply_avx512_bf16(int64_t turns) {
+  _mm256_zeroall();
+  for (int64_t turn = 0; turn < turns; ++turn) asm volatile(TWELVE("vdpbf16ps", "zmm")::);
+  _mm256_zeroupper();
+}
+
 [[gnu::target("avx2")]] void multiply_avx2_vnni(int64_t turns) {
   _mm256_zeroall();
   for (int64_t turn = 0; turn < turns; ++turn) asm volatile(TWELVE("%{vex%} vpdpbusd", "ymm")::);

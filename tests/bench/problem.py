@@ -39,6 +39,7 @@ CASES = {
     "dense": Case("`dense`, 1 thread", constant_weight=False),
     "gelu": Case("`packed_dense`, `bias+gelu`", gelu=True),
     "u8": Case("`packed_dense`, `dtype=u8`", dtype="u8"),
+    "bf16": Case("`packed_dense`, `dtype=bf16`", dtype="bf16"),
 }
 
 
@@ -61,6 +62,9 @@ class Problem:
         else:
             self.data = copy_of(random.uniform(-1, 1, (m, k)))
             self.weight = copy_of(weight, np.float16 if case.dtype == "f16w" else np.float32)
+        if case.dtype == "bf16":
+            for floats in (self.data, self.weight):
+                floats.view(np.uint32)[...] &= 0xFFFF0000
         scale = copy_of(np.ones(n))
         if case.dtype == "i8w":
             scale[:] = np.abs(weight).max(axis=1) / 127

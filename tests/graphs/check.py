@@ -76,7 +76,7 @@ class Check:
         if done.returncode != 0:
             message = " ".join(done.stderr.split())[-400:]
             need("cannot be brought within" not in message and "Runtime differ" not in done.stderr)
-            need(not re.search(NEEDS_FIXED, message))
+            need(not re.search(NEEDS_FIXED, message) and "of the agent's cache" not in message)
             raise Fault("refused" if "cannot be compiled" in done.stderr else "failed", message)
         return json.loads(done.stdout)
 

@@ -12,6 +12,9 @@
 namespace tiletune {
 namespace {
 
+// About what memory delivers to one core in the time that it takes to answer.
+constexpr int64_t kNearWords = 2048 / 4;
+
 class BlockMatmul {
  public:
   BlockMatmul(const MatmulProblem& problem, const BlockSchedule& schedule)
@@ -103,13 +106,17 @@ class BlockMatmul {
 
   // The next strip follows this one in memory.
   std::vector<Prefetcher> Prefetchers(const Strip& strip, const Expr& turn) {
-    if (!t_.prefetches) return {};
+    if (t_.prefetch == BlockPrefetch::kNone) return {};
     const int64_t record = t_.layout.record_bytes() / 4;
+    const Expr& first = strip.blocks.begin;
+    if (t_.prefetch == BlockPrefetch::kNear) {
+      const Region near{strip.weights.words + first * record + kNearWords, 1, t_.blocks * record, 0,
+                        1};
+      return {Prefetcher(b_, near, 0, 1, first, t_.blocks)};
+    }
     const Region next{strip.weights.words + strip.blocks.end * record, 1, t_.blocks * record, 0};
-    return {
-        Prefetcher(b_, next, turn,
-                   CeilDiv(std::min(t_.row_block * t_.parts.rows, t_.rows.tiles()), t_.parts.rows),
-                   strip.blocks.begin, t_.blocks)};
+    const int64_t turns = std::min(t_.row_block, CeilDiv(t_.rows.tiles(), t_.parts.rows));
+    return {Prefetcher(b_, next, turn, turns, first, t_.blocks)};
   }
 
   Address BindForEachSlot(const char* name, int64_t words) {

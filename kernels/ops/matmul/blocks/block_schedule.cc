@@ -21,7 +21,7 @@ double UnpackOperations(const BlockTiling& t) {
   const WeightFormat& format = t.layout.format;
   if (!t.has_bytes()) return 3 + (format.has_zero_points ? 1 : 0) + (t.scales_weights ? 1 : 0);
   if (format.bits == 8) return 0;
-  return t.layout.pairs_columns || t.layout.is_signed ? 1 : 1.5;
+  return t.layout.is_signed ? 1 : 1.5;
 }
 
 // For one block, on a core that has two multipliers among three vector units, and two load ports.
@@ -36,13 +36,14 @@ double BlockCycles(const BlockTiling& t, int64_t rows) {
   const double multiplies = products + (scales_sums ? 2 * sums : 0);
   const double operations = products * each + (scales_sums ? 4 * sums : 0) +
                             (t.expands ? 0 : operands * UnpackOperations(t));
+  // Totals that do not fit beside the sums wait in memory.
   const double spilled =
       scales_sums ? std::max(0.0, Real(RegistersNeeded(t) - m.registers) + sums) : 0;
-  const double loads = operands + lines * Real(StepsOf(t)) / (m.by_lane() ? 4 : 1) + 4 * spilled;
+  const double loads = operands + lines * Real(StepsOf(t)) / (m.by_lane() ? 4 : 1);
   // A sum waits four cycles for its last step, though blocks overlap a little.
   const double latency = 2 * Real(StepsOf(t));
-  return std::max({multiplies / 2, operations / 3, loads / 2, latency}) +
-         (loads + operations) / 16 + 2;
+  return std::max({multiplies / 2, operations / 3, loads / 2, latency}) + (loads + operations) / 8 +
+         2 * spilled + 2;
 }
 
 }  // namespace
@@ -63,7 +64,7 @@ BlockTiling MakeTiling(const MatmulProblem& problem, const BlockSchedule& s) {
                 .rows = Axis::Balanced(w.m, s.m.tile),
                 .columns = Axis::WithRemainder(w.n, width),
                 .blocks = std::min(s.blocks, BlockCount(w)),
-                .prefetches = s.prefetches};
+                .prefetch = s.prefetch};
   t.expands = s.expands && (!t.has_bytes() || w.dtype.weight.bits == 4);
   t.scales_weights = !t.has_bytes() && (s.scales_weights || t.expands);
   t.parts = {1, std::min(s.parts.rows, t.rows.tiles()),
@@ -102,8 +103,13 @@ double EstimateCycles(const MatmulProblem& problem, const BlockSchedule& schedul
                                 ? row_tiles * Real(t.rows.size * t.layout.blocks) *
                                       (8 + 2 * Real(t.layout.format.block / t.micro_kernel.lanes))
                                 : 0;
+  const double multiplying = row_tiles * tile + row_blocks * expanding;
+  // The shorter of the two mostly hides behind the longer.
+  const double each =
+      std::max(multiplying, fetching) + std::min(multiplying, row_blocks * fetching) / 4;
+  // A narrow panel is read in a steadier stream.
   const double cycles =
-      records * (row_tiles * tile + row_blocks * (expanding + fetching / 4)) + quantising;
+      records * each * (1 + Real(t.layout.width / t.micro_kernel.lanes) / 50) + quantising;
   return CyclesOnThreads(cycles, t.parts.rows * t.parts.columns, problem.target);
 }
 

@@ -6,6 +6,14 @@
 
 namespace tiletune {
 
+enum class BlockPrefetch : uint8_t {
+  kNone,
+  // A little way ahead in the same stream, into L1. This is what keeps memory busy for few rows.
+  kNear,
+  // The row tiles share out the next strip, and bring it into L2.
+  kStrip,
+};
+
 struct BlockSchedule {
   BlockAndTile m;
   int64_t columns = 1;
@@ -15,7 +23,7 @@ struct BlockSchedule {
   // For float data. Otherwise it is each block's sums that are scaled.
   bool scales_weights = false;
   bool expands = false;
-  bool prefetches = false;
+  BlockPrefetch prefetch = BlockPrefetch::kNone;
   Parts parts;
 };
 
@@ -30,7 +38,7 @@ struct BlockTiling {
   int64_t blocks = 1;
   bool scales_weights = false;
   bool expands = false;
-  bool prefetches = false;
+  BlockPrefetch prefetch = BlockPrefetch::kNone;
   Parts parts;
 
   bool has_bytes() const { return micro_kernel.sum == ir::Scalar::kI32; }

@@ -14,6 +14,10 @@ namespace {
 constexpr int64_t kMaxPanelVectors = 8;
 constexpr int64_t kShallowestStrip = 256;
 
+constexpr auto kNibbles = std::to_array<std::string_view>({"depth", "columns"});
+constexpr auto kScaled = std::to_array<std::string_view>({"sums", "weights"});
+constexpr auto kPrefetches = std::to_array<std::string_view>({"none", "near", "strip"});
+
 bool QuantisesData(const MatmulProblem& p) { return p.params.dtype.quantises_data; }
 
 std::set<int64_t> BlockRowTiles(const MatmulProblem& p) {
@@ -49,9 +53,6 @@ std::vector<Value> BlockDepths(const MatmulProblem& p) {
   return {depths.begin(), depths.end()};
 }
 
-std::vector<Value> Nibbles(const MatmulProblem& /*problem*/) { return {"depth", "columns"}; }
-std::vector<Value> NoThenYes(const MatmulProblem& /*problem*/) { return {"no", "yes"}; }
-
 // Add rows at the end: the log spells configs in this order, and a search takes the first two knobs
 // for the register tile.
 const KnobTable<MatmulProblem, BlockSchedule>& BlockTable() {
@@ -72,26 +73,26 @@ const KnobTable<MatmulProblem, BlockSchedule>& BlockTable() {
        .values = BlockDepths},
       {.name = "nibbles",
        .meanings = {"what the two halves of a byte differ in"},
-       .field = [](S& s) { return KnobField(s.pairs_columns, "depth", "columns"); },
-       .values = Nibbles,
+       .field = [](S& s) { return KnobField(s.pairs_columns, kNibbles); },
+       .values = [](const MatmulProblem&) { return EachOf(kNibbles); },
        .applies = CanPairColumns},
       {.name = "scale",
        .meanings = {"what a block's scale multiplies"},
-       .field = [](S& s) { return KnobField(s.scales_weights, "sums", "weights"); },
-       .values = [](const MatmulProblem&) { return std::vector<Value>{"sums", "weights"}; },
+       .field = [](S& s) { return KnobField(s.scales_weights, kScaled); },
+       .values = [](const MatmulProblem&) { return EachOf(kScaled); },
        .applies = [](const MatmulProblem& p) { return !QuantisesData(p); }},
       {.name = "expand",
        .meanings = {"whether a strip of weights is unpacked once for a block of rows"},
        .field = [](S& s) { return KnobField(s.expands); },
-       .values = NoThenYes,
+       .values = [](const MatmulProblem&) { return EachOf(kNoOrYes); },
        .applies =
            [](const MatmulProblem& p) {
              return !QuantisesData(p) || p.params.dtype.weight.bits == 4;
            }},
       {.name = "prefetch",
-       .meanings = {"whether the next strip is fetched during this one"},
-       .field = [](S& s) { return KnobField(s.prefetches, "none", "weight"); },
-       .values = [](const MatmulProblem&) { return std::vector<Value>{"none", "weight"}; }},
+       .meanings = {"which weights are fetched ahead"},
+       .field = [](S& s) { return KnobField(s.prefetch, kPrefetches); },
+       .values = [](const MatmulProblem&) { return EachOf(kPrefetches); }},
       {.name = "parts",
        .meanings = {"work items across the batch", "across the rows", "across the columns"},
        .field = [](S& s) { return KnobField(s.parts.batch, s.parts.rows, s.parts.columns); },
@@ -120,6 +121,13 @@ std::vector<Constraint> BlockConstraints(const MatmulProblem& p) {
          return (p.params.panel && t.rows.size == 1) || RegistersNeeded(t) <= registers;
        }),
        {"tile_m", "tile_n"}},
+      {"whole_panels",
+       "with nibbles=columns, a tile should be an even number of vectors wide",
+       [p](const Config& config) {
+         const BlockSchedule s = BlockOverlay(config);
+         return p.params.panel || MakeTiling(p, s).layout.width == s.columns;
+       },
+       {"tile_n", "nibbles"}},
       {"needless_expand",
        "one tile of rows reads each weight once, and need not expand it",
        on_tiling([](const BlockTiling& t) { return !t.expands || t.row_block > 1; }),
@@ -154,7 +162,8 @@ BlockSchedule WithBlocksThatFit(const MatmulProblem& p, BlockSchedule s) {
   s.m.block =
       even(CeilDiv(w.m, s.m.tile * s.parts.rows),
            std::max<int64_t>(p.target.l2_bytes * 3 / 8 / (s.m.tile * w.k * value_bytes), 8));
-  s.prefetches = p.has_cold_weights || w.n * w.k * w.dtype.weight.bits / 8 > p.target.l2_bytes / 2;
+  // A model may well read its weights from memory, and where they are warm this costs little.
+  s.prefetch = w.m <= s.m.tile * s.parts.rows ? BlockPrefetch::kNear : BlockPrefetch::kStrip;
   return s;
 }
 
@@ -184,8 +193,8 @@ CostEstimate EstimateBlockConfig(const MatmulProblem& p, const Config& config) {
   const BlockSchedule s = BlockOverlay(config);
   const BlockTiling t = MakeTiling(p, s);
   const BlockSchedule clamped{
-      {t.row_block, t.rows.size}, t.layout.width, t.blocks,     s.pairs_columns,
-      t.scales_weights,           t.expands,      t.prefetches, t.parts};
+      {t.row_block, t.rows.size}, t.layout.width, t.blocks,   s.pairs_columns,
+      t.scales_weights,           t.expands,      t.prefetch, t.parts};
   return {EstimateCycles(p, s), Spell(BlockTable().ToConfig(p, clamped))};
 }
 
