@@ -16,6 +16,12 @@ Accumulators DeclareAccumulators(Builder& b, int64_t rows, int64_t vectors, ir::
   return sums;
 }
 
+std::vector<Expr> GetEach(const std::vector<ir::Register>& registers) {
+  std::vector<Expr> values;
+  for (const ir::Register& own : registers) values.push_back(own.Get());
+  return values;
+}
+
 void AddOuterProduct(Builder& b, MultiplyAdd multiply_add, const Accumulators& sums,
                      bool rows_outermost, const std::function<Expr(size_t row)>& data,
                      std::vector<Lazy>& weights) {

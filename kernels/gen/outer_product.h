@@ -17,6 +17,8 @@ using Accumulators = std::vector<std::vector<ir::Register>>;
 Accumulators DeclareAccumulators(Builder& b, int64_t rows, int64_t vectors, ir::Type type,
                                  int chain);
 
+std::vector<Expr> GetEach(const std::vector<ir::Register>& registers);
+
 // A value that is loaded where it is first used, so that it holds a register no longer than need
 // be.
 class Lazy {

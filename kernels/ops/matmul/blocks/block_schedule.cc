@@ -24,7 +24,8 @@ double UnpackOperations(const BlockTiling& t) {
   return t.layout.is_signed ? 1 : 1.5;
 }
 
-// For one block, on a core that has two multipliers among three vector units, and two load ports.
+// For one block, on a core that has two multipliers and two load ports. On x86 a third vector unit
+// takes some of the rest.
 double BlockCycles(const BlockTiling& t, int64_t rows) {
   const MicroKernel& m = t.micro_kernel;
   const double lines = Real(CeilDiv(rows, t.rows_in_vector()));
@@ -40,10 +41,11 @@ double BlockCycles(const BlockTiling& t, int64_t rows) {
   const double spilled =
       scales_sums ? std::max(0.0, Real(RegistersNeeded(t) - m.registers) + sums) : 0;
   const double loads = operands + lines * Real(StepsOf(t)) / (m.by_lane() ? 4 : 1);
+  const double units = m.by_lane() ? 2 : 3;
   // A sum waits four cycles for its last step, though blocks overlap a little.
   const double latency = 2 * Real(StepsOf(t));
-  return std::max({multiplies / 2, operations / 3, loads / 2, latency}) + (loads + operations) / 8 +
-         2 * spilled + 2;
+  return std::max({multiplies / 2, operations / units, loads / 2, latency}) +
+         (loads + operations) / 8 + 2 * spilled + 2;
 }
 
 }  // namespace
@@ -83,7 +85,8 @@ PanelLayout PanelLayoutOf(const MatmulProblem& problem, const BlockSchedule& s) 
 int64_t RegistersNeeded(const BlockTiling& t) {
   const MicroKernel& m = t.micro_kernel;
   const int64_t lines = CeilDiv(t.rows.size, t.rows_in_vector());
-  const int64_t held = m.by_lane() ? lines : std::min(lines, VectorsOf(t));
+  // For ARM, LLVM moves loads ahead, and each row then takes about a register and a half.
+  const int64_t held = m.by_lane() ? lines + lines / 2 : std::min(lines, VectorsOf(t));
   const int64_t words = t.has_bytes() || t.expands ? 0 : VectorsOf(t);
   return lines * VectorsOf(t) + held + words + (t.expands ? 1 : 2) + (m.is_fused() ? 0 : 1);
 }

@@ -62,7 +62,7 @@ class ByteBlock {
         data_(b.Let("rows", data.Record(block))),
         weights_(strip.weights.Record(b, block)) {}
 
-  void AddTo(const Accumulators& totals) const {
+  void AddTo(const Accumulators& totals, bool is_lone_row) const {
     const auto lines = std::ssize(totals);
     const int vectors = VectorsIn(t_, strip_);
     const Accumulators sums = DeclareAccumulators(b_, lines, vectors, {kI32, m_.lanes}, 1);
@@ -79,12 +79,23 @@ class ByteBlock {
     });
     if (m_.is_for_nibbles) Correct(sums);
 
+    is_lone_row ? ScaleLoneRow(sums[0], totals[0]) : Scale(sums, totals);
+  }
+
+ private:
+  static void ForEach(const Accumulators& sums, const std::function<void(int line, int v)>& visit) {
+    for (int line = 0; line < std::ssize(sums); ++line) {
+      for (int v = 0; v < std::ssize(sums[line]); ++v) visit(line, v);
+    }
+  }
+
+  void Scale(const Accumulators& sums, const Accumulators& totals) const {
     std::vector<Lazy> scales;
-    for (int v = 0; v < vectors; ++v) {
+    for (int v = 0; v < std::ssize(sums[0]); ++v) {
       const Expr scale = ByColumn(&BlockWeights::Scales, v);
       scales.emplace_back("scale", Excess(v) == 1 ? scale : scale * ir::Splat(1.0F / 16, m_.lanes));
     }
-    std::vector<Lazy> of_rows = ByRow("of_row", 0, lines);
+    std::vector<Lazy> of_rows = ByRow("of_row", 0, std::ssize(sums));
     ForEach(sums, [&](int line, int v) {
       const Expr scaled = Cast(sums[line][v].Get(), kF32) * scales[v].Get(b_);
       b_.Set(totals[line][v],
@@ -92,10 +103,15 @@ class ByteBlock {
     });
   }
 
- private:
-  static void ForEach(const Accumulators& sums, const std::function<void(int line, int v)>& visit) {
-    for (int line = 0; line < std::ssize(sums); ++line) {
-      for (int v = 0; v < std::ssize(sums[line]); ++v) visit(line, v);
+  // Half of each vector of sums is for a row that does not exist, and is dropped first.
+  void ScaleLoneRow(const std::vector<ir::Register>& sums,
+                    const std::vector<ir::Register>& totals) const {
+    const Expr of_row =
+        b_.Let("of_row", Broadcast(Bitcast(LoadVector(data_, 1, 1), kF32), m_.lanes));
+    for (int64_t v = 0; const Expr& sum : TakeRowOfPair(GetEach(sums), 0)) {
+      const Expr scaled = Cast(sum, kF32) * weights_.Scales(v * m_.lanes, m_.lanes);
+      b_.Set(totals[v], Fma(scaled, of_row, totals[v].Get()));
+      ++v;
     }
   }
 
@@ -228,19 +244,20 @@ void ExpandToBytes(Builder& b, const BlockTiling& t, const Strip& strip) {
 
 TileSums MultiplyBytes(Builder& b, const BlockTiling& t, const QuantisedRows& data, int rows,
                        const Strip& strip, std::span<const Prefetcher> prefetchers) {
-  const Accumulators totals = DeclareAccumulators(
-      b, CeilDiv(rows, t.rows_in_vector()), VectorsIn(t, strip), ir::F32(t.micro_kernel.lanes), 0);
+  const int lanes = t.micro_kernel.lanes;
+  const bool has_pairs = t.rows_in_vector() == 2 && rows > 1;
+  const bool is_lone_row = t.rows_in_vector() == 2 && rows == 1;
+  const Accumulators totals =
+      DeclareAccumulators(b, CeilDiv(rows, t.rows_in_vector()),
+                          CeilDiv(strip.columns, has_pairs ? lanes / 2 : lanes), ir::F32(lanes), 0);
   b.For("block", strip.blocks.begin, strip.blocks.end, 1, [&](const Expr& block) {
     for (const Prefetcher& prefetcher : prefetchers) prefetcher.Advance(b, block, 1);
-    ByteBlock(b, t, data, strip, block).AddTo(totals);
+    ByteBlock(b, t, data, strip, block).AddTo(totals, is_lone_row);
   });
   TileSums sums;
-  for (int row = 0; row < rows; ++row) {
-    std::vector<Expr> vectors;
-    for (const ir::Register& total : totals[row / t.rows_in_vector()])
-      vectors.push_back(total.Get());
-    sums.push_back(t.rows_in_vector() == 1 ? vectors : TakeRowOfPair(vectors, row % 2));
-  }
+  for (int row = 0; row < rows; ++row)
+    sums.push_back(has_pairs ? TakeRowOfPair(GetEach(totals[row / 2]), row % 2)
+                             : GetEach(totals[row]));
   return sums;
 }
 

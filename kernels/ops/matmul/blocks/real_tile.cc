@@ -90,10 +90,8 @@ TileSums MultiplyReals(Builder& b, const MatmulParams& w, const BlockTiling& t,
         b.Set(totals[row][v], Fma(sums[row][v].Get(), scale, totals[row][v].Get()));
     }
   });
-  TileSums sums(rows);
-  for (int row = 0; row < rows; ++row) {
-    for (const ir::Register& total : totals[row]) sums[row].push_back(total.Get());
-  }
+  TileSums sums;
+  std::ranges::transform(totals, std::back_inserter(sums), GetEach);
   return sums;
 }
 
