@@ -20,6 +20,7 @@ struct Options {
   std::string state;
   uint64_t memory_mb = MemoryBytes() * 3 / 4 >> 20;
   uint64_t cache_mb = std::min<uint64_t>(MemoryBytes() / 8 >> 20, 2048);
+  uint64_t upload_mb = 0;
   bool insecure = false;
   bool for_parent = false;
   bool on_stdio = false;
@@ -56,6 +57,7 @@ void AddOptions(CLI::App& app, Options& options) {
       ->check(CLI::ExistingDirectory);
 
   // For the tuner's own use.
+  app.add_option("--upload-mb", options.upload_mb)->group("");
   app.add_flag("--for-parent", options.for_parent)->group("");
   app.add_flag("--on-stdio", options.on_stdio)->group("");
   app.add_flag("--on-loopback", options.on_loopback)->group("");
@@ -76,7 +78,7 @@ ServiceOptions WithDefaults(const Options& options) {
     service.gpu_worker_command = UsualGpuWorker(options.service);
   if (service.worker_command.empty()) service.worker_command = {SiblingProgram("tiletune-worker")};
   service.worker_memory_bytes = options.memory_mb << 20;
-  service.blob_cache_bytes = options.cache_mb << 20;
+  service.blob_cache_bytes = (options.cache_mb + options.upload_mb) << 20;
   return service;
 }
 

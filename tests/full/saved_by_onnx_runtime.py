@@ -13,6 +13,7 @@ import torch
 from lib.versus import judge
 from lib.zoo import ARCHITECTURES
 from onnxruntime import quantization
+from onnxruntime.quantization import matmul_nbits_quantizer as nbits
 from onnxruntime.transformers import optimizer
 
 
@@ -47,6 +48,18 @@ def quantise(source, file, inputs):
     )
 
 
+def in_blocks(name, **options):
+    def tool(source, file, inputs):
+        kinds = ("MatMul",) if {"bits", "quant_format"} & set(options) else ("MatMul", "Gather")
+        config = nbits.DefaultWeightOnlyQuantConfig(op_types_to_quantize=kinds, **options)
+        quantiser = nbits.MatMulNBitsQuantizer(str(source), algo_config=config, bits=config.bits)
+        quantiser.process()
+        quantiser.model.save_model_to_file(str(file))
+
+    tool.__name__ = name
+    return tool
+
+
 CASES = [
     ("mobilenet_v3", optimise),
     ("bert", optimise),
@@ -63,6 +76,11 @@ CASES = [
     ("squeezenet", quantise),
     ("regnet", quantise),
     ("vit", quantise),
+    ("llama", in_blocks("int4", block_size=32, is_symmetric=True)),
+    ("llama", in_blocks("int4_quantised_data", block_size=32, accuracy_level=4)),
+    ("llama", in_blocks("int8", block_size=64, bits=8)),
+    ("bert", in_blocks("int4_qdq", block_size=16, quant_format=quantization.QuantFormat.QDQ)),
+    ("whisper", in_blocks("int4", block_size=128), optimise),
 ]
 
 

@@ -190,8 +190,8 @@ TEST_CASE("a float model is converted only when asked, says how far it moved, an
     CAPTURE(options);
     const nlohmann::json converted = compile(options);
     CHECK_THAT(converted["workloads"][0]["workload"], Says(dtype));
-    CHECK(converted["moved"]["error"] < most_moved);
-    CHECK(converted["moved"]["error"] > most_moved / 50);
+    CHECK(converted["moved"]["largest"] < most_moved);
+    CHECK(converted["moved"]["largest"] > most_moved / 50);
     CHECK(converted["bytes"] < most_bytes * plain["bytes"].get<double>());
     CHECK(TiletuneJson("model run model.ttpkg --time 1ms --check model.onnx")["outcome"] == "ok");
   }

@@ -24,7 +24,10 @@ std::vector<Route> AllRoutes(const DeviceOptions& options, const Context& contex
   if (options.agents.empty() && (options.insecure || !options.credentials.empty())) {
     throw InputError("--credentials and --insecure are for a remote agent; add --agent HOST:PORT");
   }
-  if (options.agents.empty()) return {LocalRoute({context.tools / "tiletune-agent"})};
+  if (options.agents.empty()) {
+    return {LocalRoute({context.tools / "tiletune-agent", "--upload-mb",
+                        std::to_string(options.upload_bytes >> 20)})};
+  }
   std::vector<Route> routes;
   for (const std::string& agent : options.agents) {
     for (Route& route : FindRoutes(

@@ -27,6 +27,8 @@ struct DeviceOptions {
   DeviceRequest request;
   RestRules rest;
   double reconnect_seconds = 20;
+  // Set by a job: the weights that this machine's own agent must keep, beyond its usual cache.
+  int64_t upload_bytes = 0;
 
   std::string db = DefaultLog();
   // "warm" or "cold". By default warm, but for a large model.

@@ -29,6 +29,17 @@ std::string DescribeCost(const api::WorkspaceCost& cost, const model::Compilatio
                      100 * (cost.seconds / cost.free_seconds - 1), FormatSize(cost.free_bytes));
 }
 
+std::string DescribeMovement(const api::Movement& moved) {
+  if (moved.largest == 0) return "not at all, on made-up inputs";
+  if (std::isinf(moved.largest))
+    return fmt::format("on made-up inputs, '{}' is lost, as by an overflow",
+                       Printable(moved.output));
+  return fmt::format(
+      "on made-up inputs, '{}' by {:.3g}% (root mean square), and at most by {:.3g}% of its "
+      "largest value",
+      Printable(moved.output), 100 * moved.typical, 100 * moved.largest);
+}
+
 void Print(const api::CompileOptions& options, const api::CompileResult& result) {
   Table advice = {{"node", "operator", "back end", "reason"}};
   for (const auto& [node, type, backend, reason] : result.advice)
@@ -53,12 +64,7 @@ void Print(const api::CompileOptions& options, const api::CompileResult& result)
   }
   if (result.workspace_cost)
     table.push_back({"limit's cost", DescribeCost(*result.workspace_cost, result.compilation)});
-  if (const std::optional<model::Departure>& moved = result.movement) {
-    table.push_back(
-        {"outputs moved", moved->difference.error == 0
-                              ? "not at all, on made-up inputs"
-                              : "on made-up inputs, " + api::DescribeDeparture(*moved)});
-  }
+  if (result.movement) table.push_back({"outputs moved", DescribeMovement(*result.movement)});
   if (result.check) {
     table.push_back({"check", api::Describe(*result.check->check)});
     table.push_back({"time", FormatSeconds(result.check->time->seconds)});

@@ -89,11 +89,11 @@ void Agent::AwaitTurn(const Device& device, RestRules rules, const Notify& on_wa
   last_turn_ = {device.cores, device.gpu.has_value(), {rules.cool_seconds, 0}, on_wait};
 }
 
-Report Agent::Run(const Job& job, const Blobs& blobs) {
-  Report report = RunOnce(job, blobs);
+Report Agent::Run(const Job& job, const Blobs& blobs, const BlobViews& views) {
+  Report report = RunOnce(job, blobs, views);
   if (!conditions_.was_throttled || !job.timing || report.failure) return report;
   if (last_turn_) Await(*last_turn_);
-  return RunOnce(job, blobs);
+  return RunOnce(job, blobs, views);
 }
 
 void Agent::Await(const Turn& turn) {
@@ -110,7 +110,7 @@ void Agent::Await(const Turn& turn) {
   }
 }
 
-Report Agent::RunOnce(const Job& job, const Blobs& blobs) {
+Report Agent::RunOnce(const Job& job, const Blobs& blobs, const BlobViews& views) {
   v1::RunRequest request;
   request.set_job(Encode(job));
   if (!lease_id_.empty()) *request.mutable_lease() = LeaseNamed(lease_id_);
@@ -123,8 +123,9 @@ Report Agent::RunOnce(const Job& job, const Blobs& blobs) {
       throw JobError("the references do not fit in the agent's cache; raise its --cache-mb");
     }
     for (const std::string& hash : reply.missing_blobs()) {
-      if (!blobs.contains(hash)) throw JobError("the agent asks for an unknown blob");
-      connection_->PutBlob(hash, blobs.at(hash));
+      if (!blobs.contains(hash) && !views.contains(hash))
+        throw JobError("the agent asks for an unknown blob");
+      connection_->PutBlob(hash, views.contains(hash) ? views.at(hash) : blobs.at(hash));
     }
   }
   const v1::Conditions& c = reply.conditions();

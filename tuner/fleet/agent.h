@@ -17,6 +17,8 @@ class Connection;
 
 // By hash.
 using Blobs = std::map<std::string, std::string>;
+// The same for those that are too large to copy, such as a model's weights.
+using BlobViews = std::map<std::string, std::string_view>;
 
 // Where a job ran, and in what state it left the device.
 struct Conditions {
@@ -67,7 +69,7 @@ class Agent {
 
   // Sends whichever of the job's blobs the agent lacks. If the device began to throttle during a
   // timing, that is taken once more, when it has cooled as AwaitTurn last asked.
-  Report Run(const Job& job, const Blobs& blobs);
+  Report Run(const Job& job, const Blobs& blobs, const BlobViews& views = {});
 
   // Of the last job.
   const Conditions& conditions() const { return conditions_; }
@@ -81,7 +83,7 @@ class Agent {
   };
 
   void Await(const Turn& turn);
-  Report RunOnce(const Job& job, const Blobs& blobs);
+  Report RunOnce(const Job& job, const Blobs& blobs, const BlobViews& views);
 
   std::unique_ptr<Connection> connection_;
   DeviceFacts facts_;

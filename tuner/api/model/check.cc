@@ -263,11 +263,6 @@ Tensors ModelCheck::Outputs() {
   return outputs;
 }
 
-Departure ModelCheck::Compare(const Tensors& outputs) {
-  has_own_tolerance_ = true;
-  return WorstOutput(*reference_, outputs);
-}
-
 Departure ModelCheck::WorstOutput(Interpreter& reference, const Tensors& outputs) const {
   Departure worst;
   for (const fb::PortT& port : model_.outputs) {

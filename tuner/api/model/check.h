@@ -45,8 +45,6 @@ class ModelCheck {
 
   // What the reference gives for those inputs.
   Tensors Outputs();
-  // The output that is furthest from the reference, as a share of its largest value.
-  Departure Compare(const Tensors& outputs);
 
   // A tolerance that is given holds for the outputs, in any model.
   CheckResult Judge(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,

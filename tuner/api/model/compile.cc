@@ -192,7 +192,7 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
   guard.ProtectExternalData(onnx.external_data);
   guard.Claim(options.output, FileKind::kPackage);
   WarnOfGarbledText(onnx, context);
-  const ModelPlan plan = PlanFile(std::move(onnx), options, guard);
+  ModelPlan plan = PlanFile(std::move(onnx), options, guard);
   if (!plan.planned.unsupported.empty()) {
     throw InputError("'{}' cannot be compiled:\n{}", options.model,
                      Join(ListUnsupported(plan.planned.unsupported), "\n"));
@@ -218,6 +218,10 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
 
   const std::string name =
       options.name.empty() ? std::filesystem::path(options.model).stem().string() : options.name;
+  // The package has the weights now, and what follows makes its own copies of any that were
+  // changed.
+  plan.planned = {};
+  result.compilation.graph = {};
   if (options.conversion.is_asked()) {
     WarnOfConversion(options.conversion, result.layers, context);
     result.movement = MeasureConversion(plan.onnx, compiled.Named(name));
@@ -273,12 +277,9 @@ Json ToJson(const CompileOptions& options, const CompileResult& result) {
                            {"estimated_seconds", cost->seconds},
                            {"unlimited_estimated_seconds", cost->free_seconds}};
   }
-  if (const std::optional<model::Departure>& moved = result.movement) {
-    const double share = moved->difference.error;
-    answer["moved"] = {{"output", moved->tensor},
-                       {"error", std::isfinite(share) ? Json(share) : Json()},
-                       {"detail", moved->difference.detail}};
-  }
+  if (const std::optional<Movement>& moved = result.movement)
+    answer["moved"] = {
+        {"output", moved->output}, {"typical", moved->typical}, {"largest", moved->largest}};
   if (result.check) {
     answer.update({{"tuning", Json::array()}, {"check", ToJson(*result.check)}});
     for (const TuneRow& row : result.tuning.rows) answer["tuning"].push_back(ToJson(row));

@@ -33,6 +33,15 @@ struct WorkspaceCost {
   double seconds = 0;
 };
 
+// Of one output, by a conversion. Either is infinite if it made a NaN or an infinity.
+struct Movement {
+  std::string output;
+  // The root of the mean square, as a share of the output's own.
+  double typical = 0;
+  // As a share of the output's largest value.
+  double largest = 0;
+};
+
 struct CompileResult {
   model::ModelDevices devices;
   model::Compilation compilation;
@@ -42,7 +51,7 @@ struct CompileResult {
   std::vector<model::NodeAdvice> advice;
   size_t file_bytes = 0;
   // With a conversion: the output that it moves the most.
-  std::optional<model::Departure> movement;
+  std::optional<Movement> movement;
 
   // With `tune_seconds`.
   TuneResult tuning;

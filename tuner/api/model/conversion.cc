@@ -1,9 +1,27 @@
 #include "tuner/api/model/conversion.h"
 
+#include <cmath>
+
 #include "kernels/gen/micro_kernels.h"
 #include "tuner/api/model/package_runner.h"
 
 namespace tiletune::api {
+namespace {
+
+Movement MovementOf(const std::string& name, const Tensor& after, const Tensor& before) {
+  if (after.shape != before.shape) return {name, HUGE_VAL, HUGE_VAL};
+  double moved = 0;
+  double own = 0;
+  for (size_t i = 0, size = before.size(); i < size; ++i) {
+    if (!std::isfinite(before.At(i))) continue;
+    moved += std::pow(after.At(i) - before.At(i), 2);
+    own += std::pow(before.At(i), 2);
+  }
+  return {name, moved == 0 ? 0 : (std::isnan(moved) ? HUGE_VAL : std::sqrt(moved / own)),
+          model::CompareTensors(after, before, /*is_quantised=*/true).error};
+}
+
+}  // namespace
 
 void WarnOfConversion(const model::Conversion& conversion, std::span<const CompiledLayer> layers,
                       const Context& context) {
@@ -32,7 +50,7 @@ void WarnOfConversion(const model::Conversion& conversion, std::span<const Compi
   for (const std::string& warning : warnings) context.Warn(warning);
 }
 
-model::Departure MeasureConversion(const model::OnnxGraph& onnx, const PackagedModel& build) {
+Movement MeasureConversion(const model::OnnxGraph& onnx, const PackagedModel& build) {
   std::vector<PackagedModel> builds = {build};
   const PackagedModel converted = SizeBuilds(builds, {});
   PackagedModel original = converted;
@@ -41,7 +59,12 @@ model::Departure MeasureConversion(const model::OnnxGraph& onnx, const PackagedM
   std::optional<model::ModelCheck> check(std::in_place, onnx, converted, Tensors());
   const Tensors inputs = check->inputs();
   const Tensors outputs = check->Outputs();
-  return check.emplace(onnx, original, inputs).Compare(outputs);
+  Movement most;
+  for (const auto& [name, before] : check.emplace(onnx, original, inputs).Outputs()) {
+    const Movement own = MovementOf(name, outputs.at(name), before);
+    if (own.largest >= most.largest) most = own;
+  }
+  return most;
 }
 
 }  // namespace tiletune::api

@@ -11,6 +11,6 @@ void WarnOfConversion(const model::Conversion& conversion, std::span<const Compi
 
 // The output that the conversion moves the most, on made-up inputs. Both models are evaluated here,
 // so it needs no device.
-model::Departure MeasureConversion(const model::OnnxGraph& onnx, const PackagedModel& build);
+Movement MeasureConversion(const model::OnnxGraph& onnx, const PackagedModel& build);
 
 }  // namespace tiletune::api

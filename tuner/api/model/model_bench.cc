@@ -48,9 +48,11 @@ ModelBench::ModelBench(Agent& agent, ModelDevices devices, const PackagedModel& 
     if (bytes.empty()) bytes.resize(buffers[port.buffer].bytes);
     sources_.push_back({.buffer = buffers[port.buffer].name, .blob = AddBlob(bytes)});
   }
-  for (const fb::StoredT& stored : package.model.constants)
-    sources_.push_back(
-        {.buffer = buffers[stored.buffer].name, .blob = AddBlob(package.BytesOf(stored))});
+  for (const fb::StoredT& stored : package.model.constants) {
+    const std::string_view bytes = package.BytesOf(stored);
+    sources_.push_back({.buffer = buffers[stored.buffer].name,
+                        .blob = weights_.try_emplace(Hash(bytes), bytes).first->first});
+  }
 }
 
 std::string ModelBench::AddBlob(std::string_view bytes) {

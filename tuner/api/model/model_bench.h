@@ -35,7 +35,7 @@ class ModelBench {
   Job NewJob(const PackagedModel& build) const;
   void Address(Job& job, bool to_gpu) const;
   OrFailure<std::vector<fb::SamplesT>> Sample(const fb::TimingT& timing);
-  OrFailure<Report> Submit(const Job& job) { return Interpret(agent_.Run(job, blobs_)); }
+  OrFailure<Report> Submit(const Job& job) { return Interpret(agent_.Run(job, blobs_, weights_)); }
   OrFailure<Report> Interpret(Report report) const;
   std::string AddBlob(std::string_view bytes);
 
@@ -44,6 +44,7 @@ class ModelBench {
   PackagedModel sized_;
   const ModelDevices devices_;
   Blobs blobs_;
+  BlobViews weights_;
   std::vector<fb::SourceT> sources_;
   // The whole of each output's buffer, as Run left it.
   std::vector<std::string> output_blobs_;

@@ -63,7 +63,7 @@ Report ModelStream::Submit(fb::StreamT request, const std::string& inputs) {
   if (!inputs.empty()) request.inputs_blob = bench_.AddBlob(inputs);
   const std::string spent = bench_.blobs_.size() > blobs ? request.inputs_blob : "";
   job.stream = std::make_unique<fb::StreamT>(std::move(request));
-  Report report = bench_.agent_.Run(job, bench_.blobs_);
+  Report report = bench_.agent_.Run(job, bench_.blobs_, bench_.weights_);
   bench_.blobs_.erase(spent);
   return report;
 }

@@ -8,6 +8,14 @@
 #include "tuner/model/backend/at_sizes.h"
 
 namespace tiletune::api {
+namespace {
+
+DeviceOptions WithRoomFor(const std::vector<PackagedModel>& builds, DeviceOptions options) {
+  options.upload_bytes = std::ssize(builds.front().constants);
+  return options;
+}
+
+}  // namespace
 
 std::string Describe(const model::ModelDevices& devices) {
   if (devices.gpu) return devices.gpu->name;
@@ -30,7 +38,7 @@ PackageRunner::PackageRunner(const DeviceOptions& options, std::vector<PackagedM
                              const Tensors& inputs, const Context& context)
     : context_(context),
       rest_(options.rest),
-      machine_(ReachOneDevice(ForFindingMachine(options), context)),
+      machine_(ReachOneDevice(WithRoomFor(builds, ForFindingMachine(options)), context)),
       build_(ChooseBuild(options.request, std::move(builds))),
       devices_(ChooseDevices(options.request)),
       bench_(agent(), devices_, build_, inputs) {}

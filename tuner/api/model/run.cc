@@ -14,26 +14,26 @@
 namespace tiletune::api {
 namespace {
 
-std::optional<Failure> FailureOf(const model::CheckResult& check) {
-  if (!check.first_departure) return std::nullopt;
-  if (check.step > 0)
-    return Failure{Fault::kWrongResult,
-                   fmt::format("at step {}, {}", check.step + 1, DescribeDeparture(check.output))};
-  return Failure{Fault::kWrongResult,
-                 fmt::format("{}; the first layer that departs is '{}', where {}{}",
-                             DescribeDeparture(check.output), check.first_departure->node,
-                             DescribeDeparture(*check.first_departure),
-                             check.is_by_layer ? ", beyond what quantising explains" : "")};
-}
-
-}  // namespace
-
-std::string DescribeDeparture(const model::Departure& departure) {
+std::string Describe(const model::Departure& departure) {
   const model::Difference& d = departure.difference;
   return std::isfinite(d.error) ? fmt::format("'{}' is off by {:.2g}% of its largest value: {}",
                                               departure.tensor, 100 * d.error, d.detail)
                                 : fmt::format("in '{}', {}", departure.tensor, d.detail);
 }
+
+std::optional<Failure> FailureOf(const model::CheckResult& check) {
+  if (!check.first_departure) return std::nullopt;
+  if (check.step > 0)
+    return Failure{Fault::kWrongResult,
+                   fmt::format("at step {}, {}", check.step + 1, Describe(check.output))};
+  return Failure{
+      Fault::kWrongResult,
+      fmt::format("{}; the first layer that departs is '{}', where {}{}", Describe(check.output),
+                  check.first_departure->node, Describe(*check.first_departure),
+                  check.is_by_layer ? ", beyond what quantising explains" : "")};
+}
+
+}  // namespace
 
 std::string Describe(const model::CheckResult& check) {
   const std::string margin = fmt::format("off by {:.2g}% at most, where {:g}% is allowed",
@@ -42,7 +42,7 @@ std::string Describe(const model::CheckResult& check) {
   return fmt::format(
       "each layer is within a step of quantising, and beyond that {}; those steps add up, so that "
       "{}",
-      margin, DescribeDeparture(check.output));
+      margin, Describe(check.output));
 }
 
 ModelRun RunBuilds(const RunModelOptions& options, std::vector<PackagedModel> builds,

@@ -53,7 +53,6 @@ ModelRun RunBuilds(const RunModelOptions& options, std::vector<PackagedModel> bu
 
 // Of one that has passed.
 std::string Describe(const model::CheckResult& check);
-std::string DescribeDeparture(const model::Departure& departure);
 Json ToJson(const ModelRun& run);
 
 struct ProfileOptions : PackageOptions {

@@ -14,6 +14,13 @@ namespace {
 // A large body is far slower here than on a device.
 constexpr double kMinEndlessTurns = 10000;
 
+// A weight that has been transposed or widened. To keep those would hold a model several times
+// over.
+bool IsLargeCopy(const Value& value) {
+  constexpr int64_t kLargeBytes = 1 << 20;
+  return value.is_constant && value.As<Map>() != nullptr && value.bytes().fixed() > kLargeBytes;
+}
+
 }  // namespace
 
 Interpreter Interpreter::With(const Arithmetic& arithmetic) const {
@@ -51,7 +58,13 @@ void Interpreter::Give(int value, Tensor tensor) {
 }
 
 SharedTensor Interpreter::Compute(int value) {
-  for (const int id : InOrder(graph_, {&value, 1}, [&](int id) { return !known_.contains(id); })) {
+  const std::vector<int> order =
+      InOrder(graph_, {&value, 1}, [&](int id) { return !known_.contains(id); });
+  std::map<int, int> last_readers;
+  for (const int id : order) {
+    for (const int read : graph_[id].Reads()) last_readers[read] = id;
+  }
+  for (const int id : order) {
     const Value& next = graph_[id];
     Require(next.As<Input>() == nullptr, "an input is not given");
     if (const auto* tensor = next.As<SharedTensor>()) {
@@ -63,6 +76,10 @@ SharedTensor Interpreter::Compute(int value) {
       Tensor result = ComputeStep(next);
       result.shape = ShapeOf(next.shape);
       Give(id, std::move(result));
+    }
+    for (const int read : next.Reads()) {
+      if (!next.is_constant && last_readers[read] == id && IsLargeCopy(graph_[read]))
+        known_.erase(read);
     }
   }
   return known_.at(value);

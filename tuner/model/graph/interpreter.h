@@ -22,7 +22,7 @@ class Interpreter {
   void Give(int value, Tensor tensor);
 
   // Throws InputError if an index is out of range, and JobError if a loop does not end. What it
-  // needed on the way is kept.
+  // needed on the way is kept, but for large constants that it can compute again.
   SharedTensor Compute(int value);
 
   // For one that nothing measures.
