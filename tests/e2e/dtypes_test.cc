@@ -27,16 +27,17 @@ TEST_CASE("a list of every type is tuned, reported and exported, each under its 
   const Sandbox sandbox;
   WriteFile("list.csv",
             "m,n,k,dtype,acc,epilogue\n5,9,33,,,\n5,9,33,U8,,bias+requant\n5,9,33,i8,i32,\n"
-            "5,9,33,i8w,,gelu\n5,9,33,f16w,,\n5,9,33,f16,,\n5,9,33,f16,f16,\n");
+            "5,9,33,i8w,,gelu\n5,9,33,f16w,,\n5,9,33,f16,,\n5,9,33,f16,f16,\n"
+            "5,9,33,bf16,,\n");
   const std::string best = TiletuneJson("devices")["devices"][0]["isa"];
   const json tuned = TiletuneJson("tune list.csv --trials 3")["results"];
-  REQUIRE(tuned.size() == 7);
+  REQUIRE(tuned.size() == 8);
   for (const json& row : tuned) {
     CHECK(row["failures"].empty());
     CHECK(row["isa"] == Narrow(FindIsa(best), ParseOne(row["workload"])->dtype()).name);
   }
   CHECK(tuned[0]["isa"] == FindIsa(best).Level().name);
-  CHECK(TiletuneJson("best list.csv --isa " + best)["results"].size() == 7);
+  CHECK(TiletuneJson("best list.csv --isa " + best)["results"].size() == 8);
 
   const json exported = TiletuneJson("export list.csv --name x -o x --require-tuned")["kernels"];
   for (size_t i = 0; i < tuned.size(); ++i)
@@ -123,6 +124,24 @@ TEST_CASE("a tuned quantised function takes any m, and its zero points by value"
   TiletuneJson(kExport + " --require-tuned");
   BuildApplication("quantised.c", {"cc"}, {"layer/liblayer.a", "-lm"});
   CHECK(Succeed({"./application"}) == "right\n");
+}
+
+TEST_CASE("one packed weight of 4-bit blocks serves every m, here and on aarch64", "[slow]") {
+  const Sandbox sandbox;
+  const std::string layer =
+      std::string("packed_dense:m=1/20,n=37,k=75,dtype=q4,zeros=yes,epilogue=bias,act=") +
+      GENERATE("f32", "i8") + " --any-m";
+  const std::string command = "export " + layer + " --name layer -o layer";
+  TiletuneJson("tune --trials 2 " + layer);
+  TiletuneJson(command + " --require-tuned");
+  BuildApplication("blocks.c", {"cc"}, {"layer/liblayer.a"});
+  CHECK(Succeed({"./application"}) == "right\n");
+
+  TiletuneJson(command + Phone("recent", "asimdhp asimddp", "0xd0b") +
+               Phone("new", "asimdhp asimddp i8mm", "0xd47"));
+  BuildApplication("blocks.c", {"aarch64-linux-gnu-gcc", "-static"}, {"layer/liblayer.a"});
+  for (const char* cpu : {"max", "cortex-a76", "cortex-a53"})
+    CHECK(Succeed({"qemu-aarch64", "-cpu", cpu, "application"}) == "right\n");
 }
 
 TEST_CASE("an aarch64 library takes smmla, sdot or neither, as the processor has them", "[slow]") {

@@ -39,9 +39,10 @@ std::string NBits(const std::string& rest, const std::string& attributes,
       rest, attributes, inputs);
 }
 
-std::string Product(const std::string& weights, const std::string& widening) {
-  return fmt::format("(float[5,200] x, {}) => (float[5,160] y) {{ k = {} y = MatMul(x, k) }}",
-                     weights, widening);
+std::string Product(const std::string& weights, const std::string& widening,
+                    const std::string& before = "") {
+  return fmt::format("(float[5,200] x, {}) => (float[5,160] y) {{ {} k = {} y = MatMul(x, k) }}",
+                     weights, before, widening);
 }
 
 std::string Conv(const std::string& weights, const std::string& inputs) {
@@ -80,6 +81,8 @@ std::vector<NarrowCase> NarrowCases() {
       {Product("int8[200,160] w, float[160] ws", "DequantizeLinear<axis=1>(w, ws)"), "i8w", 1.05},
       {Product("uint8[200,160] w, float ws, uint8 wz", "DequantizeLinear(w, ws, wz)"),
        "q8,zeros=yes", 1.35},
+      {Product("int8[200,160] w, float[160] ws", "Mul(ws, c)", "c = Cast<to=1>(w)"), "i8w", 1.05},
+      {Product("int8[200,160] w", "Cast<to=1>(w)"), "i8w", 1.05},
       {Product("float16[200,160] w", "Cast<to=1>(w)"), "f16w", 2.05},
       {"(float[5,200] x, uint8[160,200] wi, float[160,7] ws, float[160] wb) => (float[5,160] y) {"
        "k = DequantizeLinear<axis=1, block_size=32>(wi, ws) y = Gemm<transB=1>(x, k, wb) }",
@@ -95,6 +98,10 @@ std::vector<NarrowCase> NarrowCases() {
       {Embedding("int8[200,160] w, float[200] ws",
                  "t = DequantizeLinear<axis=0>(w, ws) y = Gather(t, x)"),
        "", 1.05},
+      {Embedding("float16[200,1] wp, float16[160] wf",
+                 "p = Cast<to=11>(wp) f = Cast<to=11>(wf) a = Mul(p, f) c = Cos(a) "
+                 "t = Cast<to=1>(c) y = Gather(t, x)"),
+       "", 4},
   };
 }
 
@@ -156,6 +163,10 @@ TEST_CASE("a weight, a scale or a zero point of the wrong size is refused with t
   check(NBits("uint8[160,7,16] w, float[160] ws", "block_size=32"), "where [160, 7] is expected");
   check(NBits("uint8[160,7,16] w, float[160,7] ws, uint8[160,7] wz", "block_size=32", ", wz"),
         "where [160, 4] is expected");
+  check(NBits("uint8[160,7,16] w, float[7,160] ws", "block_size=32"), "where [160, 7] is expected");
+  check(Embedding("uint8[200,80] w, float[200,5] ws, float[200,3] wz",
+                  "y = com.microsoft.GatherBlockQuantized<block_size=32>(w, x, ws, wz)"),
+        "zero points are not of its data's type");
   check(NBits("uint8[160,7,16] w, float[160,7] ws", "block_size=0"), "must be a positive size");
   check("(float[2] x, float ws, uint8 wi) => (int8[2] y) { y = QuantizeLinear(x, ws, wi) }",
         "has 4 bits, which can only be dequantised");
@@ -199,6 +210,30 @@ TEST_CASE("a float model is converted only when asked, says how far it moved, an
       Tiletune("model compile model.onnx -o model.ttpkg --precision bf16 --isa sse2 --act i8");
   CHECK_THAT(lacking.err, Says("no instructions for bfloat16") && Says("--act changes nothing"));
   CHECK_THAT(lacking.out, Says("outputs moved"));
+}
+
+TEST_CASE("a conversion leaves scales and angles as they are") {
+  const Sandbox sandbox;
+  const std::string text = GENERATE(
+      "(int64[4] x, uint8[100,256] w, float[100,32] ws) => (float[4,512] y) {"
+      "y = com.microsoft.GatherBlockQuantized<block_size=16>(w, x, ws) }",
+      "(float[1,2,3,64] x, int64[1,3] p, float[100,32] wc, float[100,32] ws) => (float[1,2,3,64] y)"
+      "{ y = com.microsoft.RotaryEmbedding(x, p, wc, ws) }",
+      "(float[3,64,1] x) => (float[3,64,2] y) { y = DFT(x) }");
+  CAPTURE(text);
+  WriteOnnx(ParseNarrow(text), "model.onnx");
+  const std::string compile = "model compile model.onnx -o model.ttpkg --weights q4";
+  CHECK(TiletuneJson(compile)["moved"]["largest"] == 0);
+}
+
+TEST_CASE("a model that takes no made-up inputs is converted all the same") {
+  const Sandbox sandbox;
+  WriteModel(
+      "(int64[4] x, float[100,64] w) => (float[4,64] y) {"
+      "far = Constant<value_int=100000>() i = Sub(x, far) y = Gather(w, i) }");
+  const Finished compile = Tiletune("model compile model.onnx -o model.ttpkg --weights f16");
+  CHECK(compile.status == 0);
+  CHECK_THAT(compile.err, Says("was not measured"));
 }
 
 }  // namespace

@@ -224,7 +224,7 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
   result.compilation.graph = {};
   if (options.conversion.is_asked()) {
     WarnOfConversion(options.conversion, result.layers, context);
-    result.movement = MeasureConversion(plan.onnx, compiled.Named(name));
+    result.movement = MeasureConversion(plan.onnx, compiled.Named(name), context);
   }
   const auto write = [&](const Sink& sink) {
     result.file_bytes = 0;

@@ -50,7 +50,8 @@ void WarnOfConversion(const model::Conversion& conversion, std::span<const Compi
   for (const std::string& warning : warnings) context.Warn(warning);
 }
 
-Movement MeasureConversion(const model::OnnxGraph& onnx, const PackagedModel& build) {
+std::optional<Movement> MeasureConversion(const model::OnnxGraph& onnx, const PackagedModel& build,
+                                          const Context& context) try {
   std::vector<PackagedModel> builds = {build};
   const PackagedModel converted = SizeBuilds(builds, {});
   PackagedModel original = converted;
@@ -65,6 +66,11 @@ Movement MeasureConversion(const model::OnnxGraph& onnx, const PackagedModel& bu
     if (own.largest >= most.largest) most = own;
   }
   return most;
+} catch (const InputError& error) {
+  context.Warn(fmt::format(
+      "how far the outputs moved was not measured, as the model takes no made-up inputs: {}",
+      error.what()));
+  return std::nullopt;
 }
 
 }  // namespace tiletune::api

@@ -10,7 +10,8 @@ void WarnOfConversion(const model::Conversion& conversion, std::span<const Compi
                       const Context& context);
 
 // The output that the conversion moves the most, on made-up inputs. Both models are evaluated here,
-// so it needs no device.
-Movement MeasureConversion(const model::OnnxGraph& onnx, const PackagedModel& build);
+// so it needs no device. Empty, with a warning, if the model refuses them.
+std::optional<Movement> MeasureConversion(const model::OnnxGraph& onnx, const PackagedModel& build,
+                                          const Context& context);
 
 }  // namespace tiletune::api

@@ -108,6 +108,8 @@ struct Value {
   Terms listed;
   // For bytes: whether they are unpacked from 4 bits, or from fewer.
   bool is_nibbles = false;
+  // For a constant that is used as a weight is, but holds angles: no conversion rounds it.
+  bool is_exact = false;
 
   template <typename T>
   const T* As() const {
@@ -167,6 +169,7 @@ class Graph {
   const Value& operator[](int value) const { return values_.at(value); }
   int size() const { return static_cast<int>(values_.size()); }
   SourceLocation& location(int value) { return values_.at(value).location; }
+  void KeepExact(int value) { values_.at(value).is_exact = true; }
 
   // Its elements must stay the same for whoever reads it, and it must not be a constant.
   void Redefine(int value, Map map);

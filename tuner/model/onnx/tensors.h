@@ -18,11 +18,11 @@ void LoadExternalData(onnx::TensorProto& proto, const std::filesystem::path& mod
 // Takes the values out of the proto, whose type is a supported one. Throws InputError.
 Tensor TakeTensor(onnx::TensorProto& proto);
 
-// All but the values.
 // Empty unless it is an int4 or a uint4.
 std::optional<Nibbles> NibblesOf(const onnx::TensorProto& proto);
 void DescribeNibbles(const Nibbles& nibbles, onnx::TensorProto& proto);
 
+// All but the values.
 void DescribeTensor(const Tensor& tensor, onnx::TensorProto& proto);
 
 // A dimension with no name gets one.

@@ -248,6 +248,7 @@ Array Rotate(Op& op, const Array& x, const Array& cosines, const Array& sines,
          "tables of shape {} do not suit heads of {}", FormatDims(cosines.shape),
          FormatDims(x.shape));
   const auto for_tokens = [&](const Array& table) {
+    op.graph().KeepExact(table.id);
     const Array rows = positions ? op.Call("Gather", {table, *positions}) : table;
     const std::string otherwise = "it does not have a position for each token";
     Expect(rows.rank() == 3, "{}", otherwise);

@@ -27,11 +27,22 @@ int64_t PositiveInt(Op& op, const std::string& attribute,
   return value;
 }
 
+// Whether it only joins neighbouring axes of the shape, and so has the elements in the same order.
+bool Flattens(const Sizes& given, const Sizes& shape) {
+  auto next = shape.begin();
+  for (const Size& extent : given) {
+    Size joined = 1;
+    while (joined != extent && next != shape.end()) joined = joined * *next++;
+    if (joined != extent) return false;
+  }
+  return ElementCount(given) == ElementCount(shape);
+}
+
 // Some files have these flat.
 Array Sized(Op& op, size_t input, const char* name, const Sizes& shape) {
   CheckTensorShape(shape);
-  Expect(op[input].size() == ElementCount(shape), "its {} has the shape {}, where {} is expected",
-         name, FormatDims(op[input].shape), FormatDims(shape));
+  Expect(Flattens(op[input].shape, shape), "its {} has the shape {}, where {} is expected", name,
+         FormatDims(op[input].shape), FormatDims(shape));
   return op[input].As(shape);
 }
 
@@ -141,7 +152,11 @@ Arrays GatherBlockQuantized(Op& op) {
   const Array& table = op[0];
   Expect(IsByte(table.element) && IsReal(op[2].element),
          "it needs integers, and scales that are reals");
+  Expect(!IsReal(op[1].element), "its indices are not integers");
   const bool is_packed = !op.graph()[table.id].is_nibbles;
+  Expect(!op.Has(3) ||
+             (op[3].element == table.element && op.graph()[op[3].id].is_nibbles != is_packed),
+         "its zero points are not of its data's type");
   const int bits = BitsOf(op);
   const int in_byte = is_packed ? 8 / bits : 1;
   const int last = ToAxis(-1, table.rank());

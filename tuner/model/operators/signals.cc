@@ -37,7 +37,9 @@ Array Transform(Op& op, const Array& x, int64_t bins, int sign) {
       if (row % parts == 0) return OnCircle(nths, n, i % 2);
       return i % 2 == 0 ? -OnCircle(nths, n, 1) : OnCircle(nths, n, 0);
     });
-    return MatMul(op, {x.As({rows, n * parts})}, {op.Make(matrix)}).As({rows, bins, 2});
+    const Array basis = op.Make(matrix);
+    op.graph().KeepExact(basis.id);
+    return MatMul(op, {x.As({rows, n * parts})}, {basis}).As({rows, bins, 2});
   }
 
   // Cooley and Tukey's split: time is b * t1 + t2, and a bin is k1 + a * k2.

@@ -68,15 +68,23 @@ Tensor RoundToCodes(const MatrixView& w, const Tensor& scales, int64_t block, in
   return codes;
 }
 
+// A table that the model computes, such as of angles, is no weight.
+bool CanRound(const Value& table) {
+  const bool is_float = table.element == Element::kF32 || table.element == Element::kF16;
+  return is_float && !table.is_exact && table.As<SharedTensor>() != nullptr &&
+         table.shape.size() == 2 && table.bytes().fixed() >= kNegligibleBytes &&
+         table.shape[1].fixed() >= kUsualBlock;
+}
+
 class Converter {
  public:
   Converter(Graph& graph, const Conversion& conversion) : graph_(graph), asked_(conversion) {}
 
   void Convert(int id) {
-    if (graph_[id].As<Map>() != nullptr && !asked_.weights.empty()) ConvertTables(id);
-    if (std::optional<FloatProduct> product = FloatProduct::Find(graph_, id);
-        product && !asked_.weights.empty())
-      ConvertWeight(*product);
+    if (graph_[id].As<Map>() != nullptr && !asked_.weights.empty()) ConvertEmbedding(id);
+    std::optional<FloatProduct> product = FloatProduct::Find(graph_, id);
+    if (product && graph_[product->weight()].is_exact) return;
+    if (product && !asked_.weights.empty()) ConvertWeight(*product);
     const auto* const call = graph_[id].As<KernelCall>();
     if (call == nullptr || call->workload.As<Matmul>() == nullptr) return;
     DType dtype = call->workload->dtype();
@@ -160,18 +168,16 @@ class Converter {
     return {shape, Cast(Cast(code - dtype.weight.middle(), Element::kF32) * scale, element)};
   }
 
-  void ConvertTables(int id) {
+  // Only a table whose rows are taken as they are. One that a formula reads may hold scales.
+  void ConvertEmbedding(int id) {
     Map map = *graph_[id].As<Map>();
-    for (const int table : TablesOf(graph_, map)) {
-      const Value& value = graph_[table];
-      const bool is_float = value.element == Element::kF32 || value.element == Element::kF16;
-      // A table that the model computes, such as of angles, is no weight.
-      if (!is_float || value.As<SharedTensor>() == nullptr || value.shape.size() != 2 ||
-          value.bytes().fixed() < kNegligibleBytes || value.shape[1].fixed() < kUsualBlock)
-        continue;
-      if (!tables_.contains(table)) tables_.emplace(table, NarrowTable(table));
-      map.term = Inline(map.term, table, tables_.at(table));
-    }
+    const Term taken = map.term.Calls(Function::kCast) ? map.term[0] : map.term;
+    const auto* const read = taken.As<Read>();
+    if (read == nullptr || std::ranges::count(TablesOf(graph_, map), read->tensor) == 0) return;
+    const int table = read->tensor;
+    if (!CanRound(graph_[table])) return;
+    if (!tables_.contains(table)) tables_.emplace(table, NarrowTable(table));
+    map.term = Inline(map.term, table, tables_.at(table));
     graph_.Redefine(id, map);
   }
 

@@ -39,6 +39,18 @@ Term Traced(const Graph& graph, Term term, bool (*is_wanted)(const Value&)) {
 bool IsAnything(const Value& /*value*/) { return true; }
 bool IsFloat(const Value& value) { return value.element == Element::kF32; }
 
+// Whether it reads codes or halves, and does no more to them than unpack and scale.
+bool Widens(const Term& term) {
+  const auto is_narrow = [](const Term& read) {
+    return IsByte(read.element()) || read.element() == Element::kF16;
+  };
+  const auto is_costly = [](const Term& part) {
+    return part.As<Call>() != nullptr && part.As<Call>()->function > Function::kCast;
+  };
+  return std::ranges::any_of(TensorsRead(term), is_narrow) &&
+         std::ranges::none_of(Subterms(term), is_costly);
+}
+
 // The formula of a constant from what is stored, if that is much smaller and yet has a code for
 // each element.
 std::optional<Map> FromNarrower(const Graph& graph, int id) {
@@ -50,7 +62,7 @@ std::optional<Map> FromNarrower(const Graph& graph, int id) {
   const int64_t wide = graph[id].bytes().fixed();
   const bool pays = wide - stored > std::max(kNegligibleBytes, wide / 4) &&
                     4 * stored >= graph[id].size().fixed();
-  return pays ? std::optional(Map{shape, term}) : std::nullopt;
+  return pays && Widens(term) ? std::optional(Map{shape, term}) : std::nullopt;
 }
 
 // A weight that is (code - zero) x scale. The first two are int32s from 0 up.
@@ -63,16 +75,22 @@ struct Affine {
   int middle() const { return 1 << (bits - 1); }
 };
 
-std::optional<Affine> AsAffine(const Graph& graph, const Term& weight) {
-  if (!weight.Calls(Function::kMul) || !weight[0].Calls(Function::kCast)) return std::nullopt;
-  const Term whole = Cast(weight[0][0], Element::kI32);
+std::optional<Affine> AsAffine(const Graph& graph, const Term& steps, const Term& scale) {
+  if (!steps.Calls(Function::kCast)) return std::nullopt;
+  const Term whole = Cast(steps[0], Element::kI32);
   const bool has_zero = whole.Calls(Function::kSub);
   const Term code = has_zero ? whole[0] : whole;
   if (!code.Calls(Function::kCast) || code[0].As<Read>() == nullptr || !IsByte(code[0].element()))
     return std::nullopt;
   const int bits = graph[code[0].As<Read>()->tensor].is_nibbles ? 4 : 8;
   const int shift = IsSigned(code[0].element()) ? 1 << (bits - 1) : 0;
-  return Affine{code + shift, (has_zero ? whole[1] : Like(code, 0)) + shift, weight[1], bits};
+  return Affine{code + shift, (has_zero ? whole[1] : Like(code, 0)) + shift, scale, bits};
+}
+
+std::optional<Affine> AsAffine(const Graph& graph, const Term& weight) {
+  if (!weight.Calls(Function::kMul)) return AsAffine(graph, weight, Like(weight, 1));
+  const std::optional<Affine> usual = AsAffine(graph, weight[0], weight[1]);
+  return usual ? usual : AsAffine(graph, weight[1], weight[0]);
 }
 
 // Whether it changes along K only from one such block to the next.

@@ -58,9 +58,11 @@ bool FoldConstants(Rewriter& rewriter) {
   const Tensor* first = rewriter.ConstantInput(node, 0);
   if (node.type == "DequantizeLinear" && first != nullptr && first->element != Element::kI32)
     return false;
-  if (node.type == "Cast" && first != nullptr && first->element == Element::kF16 &&
-      first->shape.size() > 1)
-    return false;
+  if (node.type == "Cast" && first != nullptr && first->shape.size() > 1) {
+    const Value* cast = rewriter.Find(node.outputs.at(0));
+    const bool dequantises = IsByte(first->element) && cast != nullptr && IsReal(cast->element);
+    if (first->element == Element::kF16 || dequantises) return false;
+  }
   std::vector<SharedTensor> results;
   for (const std::string& output : node.outputs) {
     const Value* value = rewriter.Find(output);

@@ -8,7 +8,7 @@ namespace tiletune {
 
 enum class BlockPrefetch : uint8_t {
   kNone,
-  // A little way ahead in the same stream, into L1. This is what keeps memory busy for few rows.
+  // A little way ahead in the same stream, into L1. This is what keeps memory busy for one row.
   kNear,
   // The row tiles share out the next strip, and bring it into L2.
   kStrip,

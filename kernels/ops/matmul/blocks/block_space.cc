@@ -163,7 +163,7 @@ BlockSchedule WithBlocksThatFit(const MatmulProblem& p, BlockSchedule s) {
       even(CeilDiv(w.m, s.m.tile * s.parts.rows),
            std::max<int64_t>(p.target.l2_bytes * 3 / 8 / (s.m.tile * w.k * value_bytes), 8));
   // A model may well read its weights from memory, and where they are warm this costs little.
-  s.prefetch = w.m <= s.m.tile * s.parts.rows ? BlockPrefetch::kNear : BlockPrefetch::kStrip;
+  s.prefetch = w.m == 1 ? BlockPrefetch::kNear : BlockPrefetch::kStrip;
   return s;
 }
 
