@@ -83,7 +83,7 @@ def measure(shape: tuple[int, int, int], threads: int, options: Any) -> tuple[li
     layers = Layers(m, n, k, copies, threads)
     ours, size = in_tiletune(layers, layers.scales, [halves, *device])
     floats = layers.scales.astype(np.float32)
-    passes = {
+    passes: dict[str, Callable[[], Any]] = {
         "halves": ours,
         "floats": in_tiletune(layers, floats, [workload, *device, "--config", tuned["config"]])[0],
         "default": in_tiletune(layers, layers.scales, [halves, *device, "--config", ","])[0],

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from builder import recipe
 from graph import F16, F32, I8, U8, need
 from onnx import TensorProto, helper

@@ -69,7 +69,7 @@ TEST_CASE("codes, scales and zero points are read as MatMulNBits has them") {
 }
 
 TEST_CASE("quantised data keeps a NaN or an infinity to its own row, and zeros stay zeros") {
-  Numbers data(4 * 32, 0);
+  Numbers data(size_t{4} * 32, 0);
   data[5] = NAN, data[32 + 5] = INFINITY, data[96] = 127, data[97] = 2.5;
   const Tensors inputs = {{"data", Floats(data, {4, 32})},
                           {"weight", TensorOf(Element::kU8, Numbers(16, 0x99), {1, 1, 16})},

@@ -177,7 +177,7 @@ Arrays GatherBlockQuantized(Op& op) {
     return is_packed ? PackedCode(codes, at, bits) : Cast(codes(at), Element::kI32);
   };
 
-  const Size rows = whole[axis];
+  const Size& rows = whole[axis];
   const Array is_inside = op.Make(
       op[1].shape, [&](const Terms& at) { return (-rows - 1 < op[1](at)) & (op[1](at) < rows); });
   const Array indices = op.Make(Element::kI32, op[1].shape, [&](const Terms& at) {
