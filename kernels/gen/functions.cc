@@ -140,7 +140,8 @@ std::optional<std::string> WhyNotInShader(const Term& part) {
   if (part.As<Lookup>() != nullptr && part.As<Lookup>()->is_check)
     return "its indices are checked on the CPU, since a shader cannot end a run";
   if (part.is_index()) {
-    if (part.bounds().low > INT32_MIN / 2 && part.bounds().high < INT32_MAX) return std::nullopt;
+    if (part.bounds().low.low() > INT32_MIN / 2 && part.bounds().high.high() < INT32_MAX)
+      return std::nullopt;
     return "its indices need more than 32 bits";
   }
   if (part.Calls(Function::kSin) || part.Calls(Function::kCos))

@@ -111,6 +111,21 @@ TEST_CASE("the commands show open sizes, and name the dimension that is at fault
     CheckRefused("model compile model.onnx -o bad.ttpkg --dim batch=1 " + options, reason);
 }
 
+TEST_CASE("a step whose indices may need more than 32 bits at some sizes leaves the GPU") {
+  const Sandbox sandbox;
+  const Lavapipe lavapipe;
+  WriteModel(R"((float[a,b,a,c,c] x, float[a,d,a,c,c] z) => (float[] y) {
+    both = Concat<axis = 1>(z, x)  turned = Transpose<perm = [3,4,0,2,1]>(both)
+    shape = Constant<value_ints = [-1,16,8,1]>()  y = Reshape(turned, shape) })");
+  TiletuneJson(
+      "model compile model.onnx -o model.ttpkg --device vulkan --dim a=4..9 --dim b=0..3 "
+      "--dim c=2..11 --dim d=1..17");
+  const Tensors inputs =
+      InputsAt(model::ReadOnnx("model.onnx"), {{"a", 4}, {"b", 1}, {"c", 4}, {"d", 2}});
+  CheckClose(RunPackage(model::ReadOnnx("model.onnx"), inputs, " --time 1ms"),
+             RunInOnnxRuntime("model.onnx", inputs), 0);
+}
+
 TEST_CASE("a state lasts from step to step, on any device", "[slow]") {
   const Sandbox sandbox;
   const Lavapipe lavapipe;

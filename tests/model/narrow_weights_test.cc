@@ -226,6 +226,23 @@ TEST_CASE("a conversion leaves scales and angles as they are") {
   CHECK(TiletuneJson(compile)["moved"]["largest"] == 0);
 }
 
+TEST_CASE("a weight that would overflow as a half is refused") {
+  const Sandbox sandbox;
+  WriteModel(
+      "(float[2,8] x, float[8,8] w) => (float[2,8] y) {"
+      "vast = Constant<value_float=1e9>() k = Mul(w, vast) y = MatMul(x, k) }");
+  for (const std::string option : {"--weights f16", "--precision f16"})
+    CheckRefused("model compile model.onnx -o model.ttpkg " + option, "too large for a half");
+}
+
+TEST_CASE("an option that leaves a quantised weight as it is says so") {
+  const Sandbox sandbox;
+  WriteOnnx(ParseNarrow(NBits("uint8[160,7,16] w, float[160,7] ws", "block_size=32")),
+            "model.onnx");
+  CHECK_THAT(Tiletune("model compile model.onnx -o model.ttpkg --weights q8").err,
+             Says("already quantised"));
+}
+
 TEST_CASE("a model that takes no made-up inputs is converted all the same") {
   const Sandbox sandbox;
   WriteModel(

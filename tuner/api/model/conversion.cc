@@ -43,10 +43,13 @@ void WarnOfConversion(const model::Conversion& conversion, std::span<const Compi
           "the device sums in halves, which moves the outputs further; model run --check shows how "
           "far");
     }
+    if (dtype.has_blocks() && !conversion.weights.empty() && dtype.name != conversion.weights)
+      warnings.insert("--weights leaves the weights that are already quantised as they are");
     has_blocks = has_blocks || dtype.has_blocks();
   }
-  if (!conversion.act.empty() && !has_blocks)
-    warnings.insert("--act changes nothing, as no weight is in blocks; add --weights q4 or q8");
+  if (!conversion.act.empty() && !has_blocks) {
+    warnings.insert("--act changes nothing, as no product runs as q4 or q8");
+  }
   for (const std::string& warning : warnings) context.Warn(warning);
 }
 

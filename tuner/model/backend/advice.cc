@@ -34,6 +34,8 @@ class Adviser {
     };
     if (!IsNeeded(node)) return nowhere("no output needs it");
     const auto& [steps, is_own] = homes_[index];
+    if (IsConstant(node) && node.type == "DequantizeLinear")
+      return nowhere("it is a weight, which goes with the step that reads it");
     if (IsConstant(node) && !is_own) return nowhere("it is worked out when the model is compiled");
     if (steps.empty()) return nowhere("it has nothing to compute");
 

@@ -113,8 +113,20 @@ class Converter {
 
   int Store(Tensor tensor) { return graph_.Add(std::make_shared<const Tensor>(std::move(tensor))); }
 
+  void CheckFitsHalves(int weight) const {
+    const SharedTensor values = Interpreter(graph_).Compute(weight);
+    for (size_t i = 0, size = values->size(); i < size; ++i) {
+      const double x = values->At(i);
+      if (std::isfinite(x) && std::abs(x) > TraitsOf(Element::kF16).highest) {
+        throw InputError(
+            "a weight of {:g} is too large for a half; use --weights q8 or --precision bf16", x);
+      }
+    }
+  }
+
   int Converted(int value, Element element) {
     if (graph_[value].element == element) return value;
+    if (element == Element::kF16 && graph_[value].is_constant) CheckFitsHalves(value);
     const Sizes& shape = graph_[value].shape;
     return graph_.Add(Map{shape, Cast(ReadInOrder(graph_, value, shape), element)},
                       {graph_[value].location.node});
@@ -136,6 +148,7 @@ class Converter {
   // What cannot have blocks gets the nearest format that it can have.
   void ConvertWeight(FloatProduct& product) {
     if (asked_.weights == "f16" || !product.can_have_scales()) {
+      CheckFitsHalves(product.weight());
       const int halves =
           product.AddConstant(product.shape(), Cast(product.WeightAt(), Element::kF16));
       return product.Replace(ParseDType("f16w"), {{kWeight, halves}});
