@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <set>
 
 #include "kernels/ops/matmul/cpu_cost.h"
@@ -186,7 +187,8 @@ std::vector<Config> PromisingCpuConfigs(const MatmulProblem& p, const Config& gi
   const std::vector<Value> all_parts = p.target.threads > 1 && Find(given, "parts") == nullptr
                                            ? FitParts(p)
                                            : std::vector<Value>{Factors{1}};
-  std::vector<std::pair<double, Config>> ranked;
+  std::vector<CpuSchedule> schedules;
+  std::vector<double> cycles;
   for (const TileForm& form : TileForms(p)) {
     for (const int64_t rows : RowTiles(p)) {
       for (const int64_t columns : ColumnTiles(p, form)) {
@@ -194,27 +196,33 @@ std::vector<Config> PromisingCpuConfigs(const MatmulProblem& p, const Config& gi
           CpuSchedule s{
               .m{.tile = rows}, .n{.tile = columns}, .pack = form.pack, .group = form.group};
           s = WithCacheBlocks(p, given, Overlay({{"parts", parts}}, s));
-          ranked.emplace_back(EstimateCycles(p, s), ToConfig(p, s));
+          schedules.push_back(s);
+          cycles.push_back(EstimateCycles(p, s));
         }
       }
     }
   }
-  return MostPromising(std::move(ranked), count, is_allowed);
+  return MostPromising(
+      cycles, [&](size_t i) { return ToConfig(p, schedules[i]); }, count, is_allowed);
 }
 
-std::vector<Config> MostPromising(std::vector<std::pair<double, Config>> ranked, size_t count,
-                                  const IsAllowed& is_allowed) {
-  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+std::vector<Config> MostPromising(std::span<const double> cycles,
+                                  const std::function<Config(size_t index)>& config_of,
+                                  size_t count, const IsAllowed& is_allowed) {
+  std::vector<size_t> ranked(cycles.size());
+  std::iota(ranked.begin(), ranked.end(), 0);
+  std::ranges::stable_sort(ranked, {}, [&](size_t i) { return cycles[i]; });
   std::vector<Config> configs;
   std::set<std::string> seen;
   double max_cycles = std::numeric_limits<double>::infinity();
-  for (const auto& [cycles, config] : ranked) {
-    if (configs.size() == count || cycles > max_cycles) break;
+  for (const size_t i : ranked) {
+    if (configs.size() == count || cycles[i] > max_cycles) break;
+    const Config config = config_of(i);
     if (!seen.insert(Spell(config)).second || !is_allowed(config)) continue;
     configs.push_back(config);
-    max_cycles = std::min(max_cycles, kPromisingRatio * cycles);
+    max_cycles = std::min(max_cycles, kPromisingRatio * cycles[i]);
   }
-  if (configs.empty()) configs.push_back(ranked.front().second);
+  if (configs.empty()) configs.push_back(config_of(ranked.front()));
   return configs;
 }
 

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "kernels/gen/knob_table.h"
 #include "kernels/ops/matmul/cpu_schedule.h"
 #include "kernels/space/definition.h"
 
@@ -15,12 +16,23 @@ std::vector<Value> FitColumns(const MatmulProblem& problem);
 std::vector<Value> FitDepths(const MatmulProblem& problem);
 std::vector<Value> FitParts(const MatmulProblem& problem);
 
+template <typename Schedule>
+KnobRow<MatmulProblem, Schedule> PartsKnob() {
+  return {
+      .name = "parts",
+      .meanings = {"work items across the batch", "across the rows", "across the columns"},
+      .field = [](Schedule& s) { return KnobField(s.parts.batch, s.parts.rows, s.parts.columns); },
+      .values = FitParts,
+      .applies = [](const MatmulProblem& p) { return p.target.threads > 1; }};
+}
+
 // As SpaceDefinition::suggest.
 std::vector<Config> PromisingCpuConfigs(const MatmulProblem& problem, const Config& given,
                                         size_t count, const IsAllowed& is_allowed);
 
-// The same, from configs that come with their estimates.
-std::vector<Config> MostPromising(std::vector<std::pair<double, Config>> ranked, size_t count,
-                                  const IsAllowed& is_allowed);
+// The same, from the estimates of many schedules. Only the best few are made into configs.
+std::vector<Config> MostPromising(std::span<const double> cycles,
+                                  const std::function<Config(size_t index)>& config_of,
+                                  size_t count, const IsAllowed& is_allowed);
 
 }  // namespace tiletune

@@ -43,11 +43,7 @@ const KnobTable<MatmulProblem, CpuSchedule>& Table() {
        .meanings = {"whose next block is fetched during this one"},
        .field = [](S& s) { return KnobField(s.prefetch); },
        .values = [](const MatmulProblem&) { return Operands::AllValues(); }},
-      {.name = "parts",
-       .meanings = {"work items across the batch", "across the rows", "across the columns"},
-       .field = [](S& s) { return KnobField(s.parts.batch, s.parts.rows, s.parts.columns); },
-       .values = FitParts,
-       .applies = [](const MatmulProblem& p) { return p.target.threads > 1; }},
+      PartsKnob<S>(),
   };
   return kTable;
 }

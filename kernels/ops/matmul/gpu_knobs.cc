@@ -6,7 +6,7 @@
 namespace tiletune {
 namespace {
 
-std::vector<Value> NoOrYes(const MatmulProblem& /*problem*/) { return {"no", "yes"}; }
+std::vector<Value> NoOrYes(const MatmulProblem& /*problem*/) { return EachOf(kNoOrYes); }
 
 // With weights in blocks, the format decides how K is walked and what is loaded.
 bool HasPlainWeights(const MatmulProblem& p) { return !p.params.dtype.has_blocks(); }

@@ -152,9 +152,9 @@ void TakeInitializers(onnx::GraphProto& proto, OnnxGraph& graph) {
   google::protobuf::RepeatedPtrField<onnx::TensorProto> tensors;
   tensors.Swap(proto.mutable_initializer());
   for (onnx::TensorProto& tensor : tensors) {
-    if (const std::optional<Nibbles> nibbles = NibblesOf(tensor))
-      graph.nibbles[tensor.name()] = *nibbles;
-    if (ElementOfOnnx(tensor.data_type()) || NibblesOf(tensor)) {
+    const std::optional<Nibbles> nibbles = NibblesOf(tensor);
+    if (nibbles) graph.nibbles[tensor.name()] = *nibbles;
+    if (nibbles || ElementOfOnnx(tensor.data_type())) {
       graph.constants[tensor.name()] = std::make_shared<const Tensor>(TakeTensor(tensor));
     } else {
       graph.others.push_back({tensor.name(), NameOfOnnxType(tensor.data_type())});

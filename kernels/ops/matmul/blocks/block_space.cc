@@ -93,11 +93,7 @@ const KnobTable<MatmulProblem, BlockSchedule>& BlockTable() {
        .meanings = {"which weights are fetched ahead"},
        .field = [](S& s) { return KnobField(s.prefetch, kPrefetches); },
        .values = [](const MatmulProblem&) { return EachOf(kPrefetches); }},
-      {.name = "parts",
-       .meanings = {"work items across the batch", "across the rows", "across the columns"},
-       .field = [](S& s) { return KnobField(s.parts.batch, s.parts.rows, s.parts.columns); },
-       .values = FitParts,
-       .applies = [](const MatmulProblem& p) { return p.target.threads > 1; }},
+      PartsKnob<S>(),
   };
   return kTable;
 }
@@ -181,12 +177,13 @@ std::vector<Config> PromisingBlockConfigs(const MatmulProblem& p, const Config& 
         schedules.push_back(BlockOverlay({{knob.name, value}}, s));
     }
   }
-  std::vector<std::pair<double, Config>> ranked;
+  std::vector<double> cycles;
   for (BlockSchedule& s : schedules) {
     s = BlockOverlay(given, WithBlocksThatFit(p, BlockOverlay(given, s)));
-    ranked.emplace_back(EstimateCycles(p, s), BlockTable().ToConfig(p, s));
+    cycles.push_back(EstimateCycles(p, s));
   }
-  return MostPromising(std::move(ranked), count, is_allowed);
+  return MostPromising(
+      cycles, [&](size_t i) { return BlockTable().ToConfig(p, schedules[i]); }, count, is_allowed);
 }
 
 CostEstimate EstimateBlockConfig(const MatmulProblem& p, const Config& config) {
