@@ -143,7 +143,8 @@ TEST_CASE("one packed weight in blocks serves every number of rows", "[slow]") {
   WriteOnnx(graph, "model.onnx");
   TiletuneJson("model compile model.onnx --dim rows=0..300 --usual rows=1/100 -o model.ttpkg" +
                device);
-  CHECK(TiletuneJson("model info model.ttpkg")["models"][0]["builds"][0]["weight_bytes"] < 32000);
+  const nlohmann::json target = TiletuneJson("model info model.ttpkg")["models"][0]["targets"][0];
+  CHECK(target.at("weight_bytes").get<int64_t>() < 32000);
   for (const int rows : {1, 2, 13, 300}) {
     OnnxGraph sized = graph;
     SetDims(sized, {{"rows", rows}});
