@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnx.parser  # type: ignore[import-not-found]
-from models import open_session, time_in_turns
+from runtimes import open_session, time_in_turns
 
 import tiletune
 

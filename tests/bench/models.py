@@ -1,57 +1,53 @@
-"""Tunes and compiles whole models, and times them in turns with ONNX Runtime."""
+"""Tunes and compiles whole models, and times them in turns with the other runtimes."""
 
 import argparse
-import ctypes
-import math
-import os
-import random
 import statistics
 import sys
 import tempfile
-import time
-import timeit
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import networks
 import numpy as np
-import onnxruntime  # type: ignore[import-not-found]
-from native import SETTLE_SECONDS, pinned
+import runtimes
+from exports import example_of, exported
+from runtimes import Runner, difference, ratio, time_in_turns
 
 from tuner import BUILD, tiletune
 
-NETWORKS = {
-    "MiniLM": networks.minilm,
+FILES = BUILD / "bench/exported"
+EXPORTED = {
+    "ResNet-50": "resnet50",
+    "MobileNetV3": "mobilenet_v3",
+    "MobileNetV2": "mobilenet_v2",
+    "ConvNeXt": "convnext",
+    "U-Net": "unet",
+    "DINOv2": "dinov2",
+    "MiniLM": "minilm",
+    "Whisper": "whisper_encoder",
+    "ResNet-50-int8": "resnet50_int8",
+    "MobileNetV3-int8": "mobilenet_v3_int8",
+    "MiniLM-int8": "minilm_int8",
+}
+# These have no file for LiteRT.
+ONLY_ONNX = {
+    "YOLOX": networks.deployed("yolox_nano_with_post.onnx"),
     "ResNet-18": networks.resnet18,
-    "MobileNetV2": networks.mobilenet_v2,
-    "U-Net": networks.unet,
     "Silero": networks.deployed("silero_vad.onnx"),
     "GTCRN": networks.deployed("gtcrn_simple.onnx"),
     "DTLN": networks.deployed("dtln_1.onnx"),
 }
-USUAL = ["MiniLM", "ResNet-18", "MobileNetV2"]
+SETS = {
+    "f32": [*(name for name in EXPORTED if "int8" not in name), "YOLOX"],
+    "int8": [name for name in EXPORTED if "int8" in name],
+}
+PEERS = ["ONNX Runtime", "OpenVINO", "LiteRT"]
 # Silero's are 32 ms at 16 kHz, with its context.
 DIMS = {"sequence_length": 128, "input_dim1": 576}
 INTEGERS = {"input_ids": (100, 1000), "sr": (16000, 16001)}
-SAMPLES_A_TURN = 3
-SAMPLE_SECONDS = 1e-3
-
-runtime = ctypes.CDLL(str(BUILD / "lib/libtiletune_runtime.so"))
-runtime.tiletune_model_open.restype = ctypes.c_void_p
-runtime.tiletune_pool_create.restype = ctypes.c_void_p
-runtime.tiletune_error.restype = ctypes.c_char_p
-
-
-def open_session(model: Path, dims: dict[str, int], threads: int) -> Any:
-    """With all of its rewrites, and the shapes fixed as ours are."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Its threads spin throughout a run, but not while it is our turn.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    for name, extent in dims.items():
-        options.add_free_dimension_override_by_name(name, extent)
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+# Shares of the largest output. Narrow numbers round otherwise in each runtime.
+TOLERANCE = 1e-3
+NARROW_TOLERANCE = 0.5
 
 
 def make_input(port: dict[str, Any]) -> Any:
@@ -61,100 +57,90 @@ def make_input(port: dict[str, Any]) -> Any:
     return np.array(values.integers(*INTEGERS.get(port["name"], (1, 2)), port["shape"]))
 
 
-def bound_call(session: Any, inputs: dict[str, Any], outputs: list[Any]) -> Callable[[], Any]:
-    """With its tensors bound ahead as ours are, so that Python takes little of a short call."""
-    binding = session.io_binding()
-    for name, array in inputs.items():
-        binding.bind_cpu_input(name, array)
-    for port, y in zip(session.get_outputs(), outputs, strict=True):
-        binding.bind_output(port.name, "cpu", 0, y.dtype, y.shape, y.ctypes.data)
-    return lambda: session.run_with_iobinding(binding)
+def file_of(name: str) -> Path:
+    if name in EXPORTED:
+        return exported(FILES, f"{EXPORTED[name]}.onnx")
+    return ONLY_ONNX[name](FILES) if name in ONLY_ONNX else Path(name)
 
 
-def time_in_turns(calls: list[Callable[[], Any]], seconds: float) -> list[list[float]]:
-    """For each call, its best time in each round. The first of a turn only warms the caches."""
-    turns: list[tuple[Callable[[], Any], list[float]]] = [(call, []) for call in calls]
-    deadline = time.monotonic() + seconds
-    with pinned():
-        count = math.ceil(SAMPLE_SECONDS / min(timeit.repeat(calls[0], number=1, repeat=3)))
-        while time.monotonic() < deadline:
-            for call, samples in random.sample(turns, len(turns)):
-                time.sleep(SETTLE_SECONDS)
-                totals = timeit.repeat(call, number=count, repeat=1 + SAMPLES_A_TURN)
-                samples.append(min(totals[1:]) / count)
-    return [samples for _, samples in turns]
+def open_peers(
+    name: str, inputs: dict[str, Any], onnx_runtime: Runner, threads: int, precision: str
+) -> dict[str, Runner]:
+    """Those that can compute it in our precision."""
+    peers = {}
+    try:
+        peers["OpenVINO"] = runtimes.in_openvino(file_of(name), inputs, threads, precision)
+    except RuntimeError as error:
+        print(f"OpenVINO cannot run {name}: {str(error).strip().splitlines()[-1]}", file=sys.stderr)
+    if precision == "f32":
+        peers["ONNX Runtime"] = onnx_runtime
+    if precision == "f32" and name in EXPORTED:
+        file = exported(FILES, f"{EXPORTED[name]}.tflite")
+        peers["LiteRT"] = runtimes.in_litert(file, inputs, threads)
+    return peers
 
 
-def compare(model: Path, threads: int, options: argparse.Namespace) -> tuple[float, str]:
-    """Our lead, and a row of the table."""
-    names = tiletune("model", "stats", model)["missing_dims"]
-    dims = {name: DIMS.get(name, 1) for name in names}
-    common = [f"--threads={threads}", f"--db={options.db}", *(f"--dim={d}={dims[d]}" for d in dims)]
-    common += ["--fast-math"] if options.fast_math else []
-    package = options.db.with_name("model.ttpkg")
-    start = time.monotonic()
-    if not options.no_tuning:
-        tiletune("tune", model, *common)
-    tiletune("model", "compile", model, "-o", package, *common)
-    building = time.monotonic() - start
+def compare(name: str, threads: int, options: argparse.Namespace) -> float:
+    """Prints a row of the table, and returns our lead over the fastest peer."""
+    model = file_of(name)
+    dims = {dim: DIMS.get(dim, 1) for dim in tiletune("model", "stats", model)["missing_dims"]}
+    words = [f"--dim={dim}={extent}" for dim, extent in dims.items()]
+    inputs = {p["name"]: make_input(p) for p in tiletune("model", "stats", model, *words)["inputs"]}
+    if name in EXPORTED:
+        inputs = example_of(EXPORTED[name].removesuffix("_int8"))
+    words += [f"--threads={threads}", f"--precision={options.precision}"]
+    words += ["--fast-math"] * options.fast_math
 
-    session = open_session(model, dims, threads)
-    stats = tiletune("model", "stats", model, *(f"--dim={d}={dims[d]}" for d in dims))
-    inputs = {port["name"]: make_input(port) for port in stats["inputs"]}
-    expected = session.run(None, inputs)
-    outputs = [np.zeros_like(output) for output in expected]
-    handle = ctypes.c_void_p(runtime.tiletune_model_open(os.fsencode(package), None))
-    pool = ctypes.c_void_p(runtime.tiletune_pool_create(threads, None))
-    ports = [
-        (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
-        for arrays in (list(inputs.values()), outputs)
+    def compiled(kind: str, *more: str) -> Path:
+        package: Path = options.folder / f"{model.stem}-{threads}-{options.precision}-{kind}.ttpkg"
+        tiletune("model", "compile", model, "-o", package, *words, *more)
+        return package
+
+    tuning = [f"--tune={options.tune}"] if options.tune else []
+    packages = [
+        compiled("tuned", f"--db={options.folder / model.stem}.db", *tuning),
+        compiled("untuned", f"--db={options.folder}/empty.db"),
     ]
-    if not handle or runtime.tiletune_model_run(handle, *ports, pool) != 0:
-        sys.exit(runtime.tiletune_error().decode())
-    error = max(
-        np.abs(x - y).max() / np.abs(y).max() for x, y in zip(outputs, expected, strict=True)
-    )
-    if not error <= options.tolerance:
-        sys.exit(f"{model} is off by {error:.2g} of its largest output")
-    ours, theirs = time_in_turns(
-        [
-            lambda: runtime.tiletune_model_run(handle, *ports, pool),
-            bound_call(session, inputs, expected),
-        ],
-        options.seconds,
-    )
-    runtime.tiletune_pool_destroy(pool)
-    runtime.tiletune_model_close(handle)
-    lead = statistics.median(y / x for x, y in zip(ours, theirs, strict=True))
-    times = " | ".join(f"{1e3 * statistics.median(t):.3g} ms" for t in (ours, theirs))
-    estimate = tiletune("model", "perf", package, "--static", f"--db={options.db}")["seconds"]
-    miss = f"{estimate / statistics.median(ours) - 1:+.0%}"
-    return lead, f"{threads} | {times} | {lead:.2f} | {error:.0e} | {building:.0f} s | {miss} |"
+    expected = runtimes.in_onnx_runtime(runtimes.open_session(model, dims, threads), inputs)
+    peers = open_peers(name, inputs, expected, threads, options.precision)
+    is_narrow = options.precision != "f32" or "int8" in name
+    tuned, untuned = (runtimes.in_tiletune(package, inputs) for package in packages)
+    runners = {"tiletune": tuned, "untuned": untuned, **peers}
+    errors = {who: difference(r.outputs, expected.outputs) for who, r in runners.items()}
+    for who, error in errors.items():
+        if not error <= (NARROW_TOLERANCE if is_narrow else TOLERANCE):
+            report = print if who in PEERS else sys.exit
+            report(f"{who} is off by {error:.2g} of the largest output of {name}")
+    samples = time_in_turns([runner.call for runner in runners.values()], options.seconds)
+    times = dict(zip(runners, samples, strict=True))
+    leads = {who: ratio(times[who], times["tiletune"]) for who in times}
+    lead = min(leads[peer] for peer in peers)
+    cells = [f"{leads[peer]:.2f}" if peer in peers else "" for peer in PEERS]
+    cells += [f"{lead:.2f}", f"{leads['untuned']:.2f}", f"{errors['tiletune']:.0e}"]
+    time = 1e3 * statistics.median(times["tiletune"])
+    print(f"| {name} | {threads} | {time:.3g} ms | {' | '.join(cells)} |", flush=True)
+    return lead
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help=f"ONNX files, or any of {', '.join(NETWORKS)}")
+    choices = ", ".join([*SETS, *EXPORTED, *ONLY_ONNX])
+    parser.add_argument("models", nargs="*", default=["f32"], help=f"ONNX files, or {choices}")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--db", type=Path, help="reuse this log, where the default is an empty one")
-    parser.add_argument("--no-tuning", action="store_true", help="take the log as it is")
+    parser.add_argument("--tune", default="60s", help="for each package; '' takes the log as it is")
+    parser.add_argument("--folder", type=Path, help="keep the logs here, and reuse them")
+    parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
     parser.add_argument("--fast-math", action="store_true")
-    parser.add_argument("--seconds", type=float, default=15, help="of timing, for each row")
-    parser.add_argument("--tolerance", type=float, default=1e-3)
+    parser.add_argument("--seconds", type=float, default=8, help="of timing, for each row")
     options = parser.parse_args()
-    files = BUILD / "bench/models"
-    files.mkdir(parents=True, exist_ok=True)
-    print(f"| model | threads | tiletune | ONNX Runtime {onnxruntime.__version__} | lead |", end="")
-    print(" difference | tune and compile | estimate |\n|---|--:|--:|--:|--:|--:|--:|--:|")
-    leads = []
+    FILES.mkdir(parents=True, exist_ok=True)
+    columns = ["tiletune", *PEERS, "lead", "gain of tuning", "difference"]
+    print(f"| model | threads | {' | '.join(columns)} |\n|---|{'--:|' * (1 + len(columns))}")
     with tempfile.TemporaryDirectory() as folder:
-        options.db = options.db or Path(folder) / "bench.db"
-        for name in options.models or USUAL:
-            model = NETWORKS[name](files) if name in NETWORKS else Path(name)
-            for threads in options.threads:
-                lead, row = compare(model, threads, options)
-                leads.append(lead)
-                print(f"| {name} | {row}", flush=True)
+        options.folder = options.folder or Path(folder)
+        options.folder.mkdir(exist_ok=True)
+        names = [name for word in options.models for name in SETS.get(word, [word])]
+        leads = [compare(name, threads, options) for name in names for threads in options.threads]
     print(f"\nGeometric mean {statistics.geometric_mean(leads):.2f}, least {min(leads):.2f}")
 
 

@@ -113,27 +113,6 @@ def mobilenet_v2(folder: Path) -> Path:
     return b.classify(clipped(x, [1280, before, 1, 1]), 1280, folder / "mobilenet_v2.onnx")
 
 
-def unet(folder: Path) -> Path:
-    """The original's layers at half the width, padded, for 256x256, with random weights."""
-    b = Builder(random_weights())
-
-    def block(x: str, before: int, after: int) -> str:
-        for channels in (before, after):
-            x = b.node("Relu", b.conv(x, ("conv", "norm"), [after, channels, 3, 3]))
-        return x
-
-    x, skips = block("image", 3, 32), []
-    for width in (32, 64, 128, 256):
-        skips.append(x)
-        x = block(b.node("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2]), width, 2 * width)
-    for width in (256, 128, 64, 32):
-        weight, bias = b.parameter("up", 2 * width, width, 2, 2), b.parameter("up", width)
-        x = b.node("ConvTranspose", x, weight, bias, strides=[2, 2])
-        x = block(b.node("Concat", x, skips.pop(), axis=1), 2 * width, width)
-    mask = b.node("Sigmoid", b.node("Conv", x, b.parameter("last", 1, 32, 1, 1)))
-    return b.save(256, mask, [1, 1, 256, 256], folder / "unet.onnx")
-
-
 def with_open_size(network: Callable[[Path], Path]) -> Callable[[Path], Path]:
     def make(folder: Path) -> Path:
         path = network(folder)

@@ -12,8 +12,8 @@ from typing import Any
 
 import networks
 import numpy as np
-import openvino  # type: ignore[import-not-found]
-from models import bound_call, make_input, open_session, time_in_turns
+from models import make_input
+from runtimes import in_onnx_runtime, open_in_openvino, open_session, ratio, time_in_turns
 
 from tiletune import Session
 from tuner import BUILD, tiletune
@@ -56,21 +56,6 @@ def build(model: Path, name: str, words: list[str], threads: int, options: Any) 
     return package
 
 
-def open_in_openvino(model: Path, threads: int) -> Any:
-    settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": threads,
-        "PERFORMANCE_HINT": "LATENCY",
-        "ENABLE_HYPER_THREADING": True,
-        "ENABLE_CPU_PINNING": False,
-    }
-    return openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
-
-
-def ratio(times: list[float], to: list[float]) -> float:
-    return statistics.median(x / y for x, y in zip(times, to, strict=True))
-
-
 def compare(name: str, threads: int, files: Path, options: Any) -> list[list[float]]:
     """For each size: the lead over each peer, and perhaps the time over the exact package's."""
     case, rows = CASES[name], []
@@ -88,7 +73,7 @@ def compare(name: str, threads: int, files: Path, options: Any) -> list[list[flo
                 sys.exit(f"{name} is wrong at {size}")
         request.infer(inputs)
         calls: list[Callable[[], Any]] = [partial(ours.run, inputs)]
-        calls += [bound_call(session, inputs, expected), request.infer]
+        calls += [in_onnx_runtime(session, inputs).call, request.infer]
         bulk = ""
         if options.exact:
             fixed = build(model, f"{name}-exact", dims, threads, options)
