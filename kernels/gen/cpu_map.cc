@@ -4,14 +4,12 @@
 
 #include "common/arithmetic.h"
 #include "kernels/gen/map_axes.h"
+#include "kernels/gen/map_schedule.h"
 #include "kernels/gen/pieces.h"
 #include "kernels/gen/term_writer.h"
 
 namespace tiletune {
 namespace {
-
-// In operations on single elements. Less is not worth waking a thread for.
-constexpr double kMinWorkOfAnItem = 40000;
 
 // Where cores differ, the fast ones then take more.
 constexpr int kItemsOfAnUnlikeCore = 4;
@@ -27,18 +25,37 @@ struct Elements {
 
 class CpuMap {
  public:
-  CpuMap(const Map& map, const Target& target)
+  CpuMap(const Map& map, const Target& target, const Config& config)
       : map_(Simplify(map)),
-        lanes_(SuitsLanes(map_) ? target.isa.lanes : 1),
         out_(b_.Bind("out", ir::ScalarOf(map.term.element()))),
         writer_(b_, target.isa.lanes, BindTensors(b_, map.term, map.term)) {
-    const int wanted = target.threads * (target.speeds.empty() ? 1 : kItemsOfAnUnlikeCore);
+    const MapSchedule s = ScheduleFor(map_, target, config);
+    lanes_ = s.lanes == LaneAxis::kReduced ? 1 : target.isa.lanes;
+    if (s.lanes == LaneAxis::kSource) {
+      lane_axis_ = SourceAxisOf(map_).value();
+      map_.unroll.back() = std::clamp<int64_t>(map_.shape.back().high(), 1, lanes_);
+    } else {
+      if (map_.shape.size() > 1) map_.unroll[map_.shape.size() - 2] = s.rows;
+      map_.unroll.back() = s.vectors;
+    }
+    ShareOut(s.threads, target);
+  }
+
+  Stage Generate() {
+    Nest(0, {{PlaceOf(map_, PositionsIn(map_.shape))}, {map_.term}}, 1);
+    return {b_.Finish(), items_ * Min(ElementCount(map_.shape), 1), slots_};
+  }
+
+ private:
+  void ShareOut(int64_t threads, const Target& target) {
+    const int64_t wanted =
+        threads * (target.speeds.empty() || threads == 1 ? 1 : kItemsOfAnUnlikeCore);
     const Size count = ElementCount(map_.shape);
     const double work = CountOperations(map_) / kMinWorkOfAnItem;
-    items_ = count.is_fixed() ? static_cast<int64_t>(std::clamp<double>(work, 1, wanted))
-                              : Clamp(count / static_cast<int64_t>(std::clamp(
-                                                  Roughly(count) / work, 1.0, kMinWorkOfAnItem)),
-                                      1, wanted);
+    items_ = map_.is_fixed() ? std::min(static_cast<int64_t>(std::max(work, 2.0)), wanted)
+                             : Clamp(count / static_cast<int64_t>(std::clamp(
+                                                 Roughly(count) / work, 1.0, kMinWorkOfAnItem)),
+                                     1, wanted);
     Shape turns;
     for (int axis = 0; const Size& extent : map_.shape)
       turns.push_back(CeilDiv(static_cast<int64_t>(Roughly(extent)), StepOf(axis++)));
@@ -48,17 +65,13 @@ class CpuMap {
     if (shared == turns.end()) shared = std::ranges::max_element(turns);
     shared_axis_ = static_cast<int>(shared - turns.begin());
     items_ = Min(items_, Max(CeilDiv(map_.shape[shared_axis_], StepOf(shared_axis_)), 1));
-    slots_ = std::min<int64_t>(items_.high(), target.threads);
+    slots_ = std::min(items_.high(), threads);
   }
 
-  Stage Generate() {
-    Nest(0, {{PlaceOf(map_, PositionsIn(map_.shape))}, {map_.term}}, 1);
-    return {b_.Finish(), items_ * Min(ElementCount(map_.shape), 1), slots_};
-  }
-
- private:
   void Nest(int axis, const Elements& elements, int64_t pieces) {
     if (axis == std::ssize(map_.shape)) {
+      if (lane_axis_ + 1 < axis)
+        return writer_.StoreAcross(out_, elements.offsets[0], elements.values);
       for (size_t i = 0; i < elements.values.size(); ++i)
         writer_.Store(out_, elements.offsets[i], elements.values[i]);
       return;
@@ -71,9 +84,13 @@ class CpuMap {
     for (const auto& [begin, end, values] : cut) {
       const Elements within{elements.offsets, values};
       const Size turns = FloorDiv(end - begin, step);
-      const Size rest = end - begin - turns * step;
+      Size rest = end - begin - turns * step;
       Loop(axis, within, {begin, step, turns}, pieces);
-      // What a run leaves over is part of a vector, or else is taken one by one.
+      // What a run leaves over is single vectors and part of one, or else is taken one by one.
+      if (!rest.is_fixed() && WidthOf(axis) > 1 && step > WidthOf(axis)) {
+        Loop(axis, within, {end - rest, WidthOf(axis), rest / WidthOf(axis)}, pieces);
+        rest = (end - begin) % WidthOf(axis);
+      }
       const bool is_one_turn = rest.is_fixed() || WidthOf(axis) > 1;
       Loop(axis, within,
            is_one_turn ? Stretch{end - rest, rest, Min(rest, 1)} : Stretch{end - rest, 1, rest},
@@ -116,11 +133,12 @@ class CpuMap {
     return b_.Let("turn", Min(turn, b_.Index(stretch.turns)));
   }
 
-  int64_t WidthOf(int axis) const { return axis + 1 == std::ssize(map_.shape) ? lanes_ : 1; }
+  int64_t WidthOf(int axis) const { return axis == lane_axis_ ? lanes_ : 1; }
   int64_t StepOf(int axis) const { return map_.unroll[axis] * WidthOf(axis); }
 
-  const Map map_;
-  const int lanes_;
+  Map map_;
+  int lane_axis_ = static_cast<int>(map_.shape.size()) - 1;
+  int lanes_ = 1;
   Builder b_{"map"};
   const Address out_;
   TermWriter writer_;
@@ -131,8 +149,8 @@ class CpuMap {
 
 }  // namespace
 
-Stage GenerateCpuMap(const Map& map, const Target& target) {
-  return CpuMap(map, target).Generate();
+Stage GenerateCpuMap(const Map& map, const Target& target, const Config& config) {
+  return CpuMap(map, target, config).Generate();
 }
 
 }  // namespace tiletune

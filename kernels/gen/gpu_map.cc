@@ -98,8 +98,8 @@ struct Division {
 
 class GpuMap {
  public:
-  explicit GpuMap(const Map& map)
-      : d_(map),
+  GpuMap(const Map& map, Division division)
+      : d_(std::move(division)),
         out_(b_.Bind("out", ir::ScalarOf(map.term.element()))),
         writer_(b_, kLanes, BindTensors(b_, map.term, d_.map.term), Dialect::kShader) {}
 
@@ -212,14 +212,6 @@ class GpuMap {
 
 size_t LevelOf(const Term& reduction) { return std::bit_width(reduction.axes() & kOwnAxes); }
 
-Terms OpenReductions(const Term& term) {
-  Terms parts = Subterms(term, [](const Term& part) {
-    return part.reduced_axes() != 0 && part.As<Guard>() == nullptr;
-  });
-  std::erase_if(parts, [](const Term& part) { return part.As<Reduction>() == nullptr; });
-  return parts;
-}
-
 std::optional<std::string> WhyNotOnGpu(const Map& map, const GpuLimits& gpu) {
   const Division division(map);
   const Terms parts = Subterms(division.map.term);
@@ -246,6 +238,23 @@ std::optional<std::string> WhyNotOnGpu(const Map& map, const GpuLimits& gpu) {
   return std::nullopt;
 }
 
-Stage GenerateGpuMap(const Map& map) { return GpuMap(map).Generate(); }
+std::vector<Config> OtherGpuMapConfigs(const Map& map) {
+  Division division(map);
+  const size_t reductions = OpenReductions(division.map.term).size();
+  if (reductions == 0 || reductions > kMaxTeamReductions) return {};
+  std::vector<Config> configs;
+  const int64_t usual = division.team;
+  for (division.team = 1; division.team <= kThreads; division.team *= kRadix) {
+    if (division.team != usual && division.Turns() <= kMaxTurns)
+      configs.push_back({{"team", Factors{division.team}}});
+  }
+  return configs;
+}
+
+Stage GenerateGpuMap(const Map& map, const Config& config) {
+  Division division(map);
+  if (const Value* team = Find(config, "team")) division.team = std::get<Factors>(*team).front();
+  return GpuMap(map, division).Generate();
+}
 
 }  // namespace tiletune

@@ -6,6 +6,7 @@
 
 #include "common/arithmetic.h"
 #include "common/error.h"
+#include "kernels/gen/shuffles.h"
 
 namespace tiletune {
 namespace {
@@ -15,6 +16,8 @@ constexpr int64_t kMaxTotals = 4;
 // A total of reals takes so many addends at most, so that a sum's error grows only with the
 // logarithm of its length.
 constexpr int64_t kBlockLength = 64;
+
+constexpr int64_t kMaxLoadStride = 4;
 
 // How many lanes of the term's vector hold something.
 Size LiveLanes(const Term& term) {
@@ -43,6 +46,19 @@ Terms ValuesAlong(const Term& body, int axis, const Term& first, const Size& cou
   return values;
 }
 
+// The reductions that are not within a guard. Those of several rows then stand side by side, where
+// a processor overlaps their waits for each other's results.
+Terms InnermostFirst(const Terms& terms) {
+  std::multimap<size_t, Term> by_depth;
+  for (const Term& term : terms) {
+    for (const Term& reduction : OpenReductions(term))
+      by_depth.emplace(OpenReductions(reduction).size(), reduction);
+  }
+  Terms sorted;
+  for (const auto& [depth, reduction] : by_depth) sorted.push_back(reduction);
+  return sorted;
+}
+
 bool IsAligned(const Term& offset, int lanes) {
   const Multiples sum = MultiplesOf(InLane(offset, 0));
   const auto divides = [&](const Size& x) { return ContentOf(x) % lanes == 0; };
@@ -68,6 +84,14 @@ bool SuitsLanes(const Map& map) {
   });
 }
 
+Terms OpenReductions(const Term& term) {
+  Terms parts = Subterms(term, [](const Term& part) {
+    return part.reduced_axes() != 0 && part.As<Guard>() == nullptr;
+  });
+  std::erase_if(parts, [](const Term& part) { return part.As<Reduction>() == nullptr; });
+  return parts;
+}
+
 std::map<int, Address> BindTensors(Builder& b, const Term& term, const Term& rewritten) {
   std::map<int, Element> elements;
   for (const Term& read : TensorsRead(rewritten))
@@ -83,6 +107,14 @@ std::map<int, Address> BindTensors(Builder& b, const Term& term, const Term& rew
 
 void TermWriter::Fix(const Term& position, const Expr& index) {
   if (position.axes() != 0) positions_.emplace(AxisOf(position), b_.Let("p", index));
+}
+
+void TermWriter::Assume(const Term& term, const Expr& value) {
+  written_.insert_or_assign(term.digest(), b_.Let("t", WithLanes(value, Lanes(term))));
+}
+
+Expr TermWriter::Value(const Term& term, int lanes) {
+  return b_.Let("value", WithLanes(Write(term), lanes));
 }
 
 void TermWriter::For(const Term& position, const Expr& begin, const Expr& end, const Terms& terms,
@@ -113,6 +145,38 @@ void TermWriter::StoreIf(const Expr& condition, const Address& to, const Term& o
   b_.If(condition, [&] { b_.Store(place, stored, b_.Index(LiveLanes(offset))); });
 }
 
+void TermWriter::StoreAcross(const Address& to, const Term& offset, const Terms& values) {
+  const int lanes = Lanes(offset);
+  const auto count = static_cast<int>(values.size());
+  const auto width = static_cast<int>(std::bit_ceil(values.size()));
+  std::vector<Expr> vectors;
+  for (const Term& value : values)
+    vectors.push_back(b_.Let("stored", Cast(Write(value, lanes), to.buffer.element)));
+  vectors.resize(width, vectors.back());
+  const Size live = LiveLanes(offset);
+  if (StrideAlong(offset, kLaneAxis) == count && count < lanes) {
+    const Expr all = ir::Gather(width, [&](int i) { return vectors[i]; });
+    for (int first = 0; first < live.high() * count; first += lanes) {
+      const auto source_of = [&](int lane) {
+        return (first + lane) % count * lanes + (first + lane) / count;
+      };
+      const Size own = Min(live * count - first, lanes);
+      IfAny(own, [&] {
+        b_.Store(to + Write(InLane(offset, 0)) + first, ir::Shuffle({all}, lanes, source_of),
+                 b_.Index(own));
+      });
+    }
+    return;
+  }
+  for (Expr& vector : vectors) vector = WithLanes(vector, std::max(lanes, width));
+  const std::vector<Expr> rows = Interleave(b_, vectors, 1);
+  const int rows_in_vector = std::max(lanes, width) / width;
+  for (int lane = 0; lane < live.high(); ++lane) {
+    const Expr row = Slice(rows[lane / rows_in_vector], lane % rows_in_vector * width, width);
+    IfAny(live - lane, [&] { b_.Store(to + Write(InLane(offset, lane)), row, count); });
+  }
+}
+
 // A shader compares no negative index.
 Expr TermWriter::IsWithin(const Term& index, const Size& extent) {
   const int64_t low = index.bounds().low.low();
@@ -129,15 +193,19 @@ void TermWriter::Hoist(const Terms& terms) {
   AxisSet known = Only(kLaneAxis);
   for (const auto& [axis, index] : positions_) known |= Only(axis);
   std::set<Digest> seen;
+  Terms hoisted;
   const std::function<void(const Term&)> visit = [&](const Term& part) {
     if (!seen.insert(part.digest()).second) return;
     if ((part.axes() & ~known) == 0) {
-      if (!part.is_index() || (part.As<Linear>() == nullptr && !part.Uses(kLaneAxis))) Write(part);
+      if (!part.is_index() || (part.As<Linear>() == nullptr && !part.Uses(kLaneAxis)))
+        hoisted.push_back(part);
     } else if (part.As<Guard>() == nullptr) {
       std::ranges::for_each(part.args(), visit);
     }
   };
   std::ranges::for_each(terms, visit);
+  for (const Term& reduction : InnermostFirst(hoisted)) Write(reduction);
+  for (const Term& part : hoisted) Write(part);
 }
 
 void TermWriter::InScope(const std::function<void()>& body) {
@@ -225,15 +293,21 @@ Expr TermWriter::Write(const Literal& /*literal*/, const Term& term) {
 
 Expr TermWriter::Write(const Read& read, const Term& term) {
   const Term offset = OffsetOf(term);
-  const bool is_one_load = StrideAlong(offset, kLaneAxis) == 1 &&
-                           (!is_shader_ || (IsAligned(offset, Lanes(term)) &&
-                                            ContentOf(ElementCount(read.shape)) % lanes_ == 0));
-  if (term.Uses(kLaneAxis) && !is_one_load) {
+  // A CPU loads past a few elements in between, and then drops them.
+  const Size stride = term.Uses(kLaneAxis) ? StrideAlong(offset, kLaneAxis).value_or(0) : 1;
+  const bool is_near =
+      stride.is_fixed() && stride >= 1 && stride <= (is_shader_ ? 1 : kMaxLoadStride);
+  const bool is_whole = !is_shader_ || (IsAligned(offset, Lanes(term)) &&
+                                        ContentOf(ElementCount(read.shape)) % lanes_ == 0);
+  if (term.Uses(kLaneAxis) && !(is_near && is_whole)) {
     ResolveLanes(offset);
     return LaneByLane(term);
   }
-  const Expr stored =
-      LoadVector(tensors_.at(read.tensor) + StartOf(term), Lanes(term), b_.Index(LiveLanes(term)));
+  const auto step = static_cast<int>(stride.fixed());
+  const Expr span = LoadVector(tensors_.at(read.tensor) + StartOf(term),
+                               Lanes(term) * static_cast<int>(std::bit_ceil<unsigned>(step)),
+                               b_.Index((LiveLanes(term) - 1) * step + 1));
+  const Expr stored = ir::Shuffle({span}, Lanes(term), [&](int lane) { return lane * step; });
   return term.element() == Element::kBool ? !Equal(stored, Splat(0, stored.type())) : stored;
 }
 
@@ -264,9 +338,16 @@ Expr TermWriter::Write(const Guard& guard, const Term& term) {
 }
 
 Expr TermWriter::Write(const Call& /*call*/, const Term& term) {
-  if (term[0].is_index() && term.Uses(kLaneAxis)) return LaneByLane(term);
-  std::vector<Expr> args;
   const int lanes = Lanes(term);
+  if (term[0].is_index() && term.Uses(kLaneAxis)) {
+    const std::optional<Size> stride = StrideAlong(term[0], kLaneAxis);
+    if (!stride || !stride->is_fixed()) return LaneByLane(term);
+    const auto step = [&](int lane) {
+      return SplatInteger(lane * stride->fixed(), ValueType(term.element(), 1));
+    };
+    return Write(InLane(term, 0), lanes) + ir::Gather(lanes, step);
+  }
+  std::vector<Expr> args;
   for (const Term& arg : term.args()) args.push_back(Write(arg, lanes));
   return WriteCall(b_, term, args, is_shader_ ? Dialect::kShader : Dialect::kCpu);
 }
@@ -388,9 +469,7 @@ void TermWriter::Combine(Function function, const ir::Register& total, const Ter
   const int lanes = total.type.lanes;
   const Expr so_far = b_.Let("so_far", total.Get());
   if (live.low() < lanes) {
-    const Expr some = Write(value);
-    const Expr spread =
-        ir::Shuffle({some}, lanes, [&](int lane) { return lane % some.type().lanes; });
+    const Expr spread = WithLanes(Write(value), lanes);
     const Expr neutral = Write(Neutral(function, element), lanes);
     const auto number = [](int lane) { return ir::Splat(lane, {ir::Scalar::kI32}); };
     const Expr padded = live.is_fixed()

@@ -23,6 +23,9 @@ Walk WalkAlong(const Term& term, int axis);
 // along its own axis and not along that one.
 bool SuitsLanes(const Map& map);
 
+// Those that are not within a guard, each after the ones that it holds.
+Terms OpenReductions(const Term& term);
+
 // In the order that `term` reads them, with the types that `rewritten` reads them as.
 std::map<int, Address> BindTensors(Builder& b, const Term& term, const Term& rewritten);
 
@@ -40,6 +43,11 @@ class TermWriter {
   // From here on, the position has this value.
   void Fix(const Term& position, const Expr& index);
 
+  // From here on, so has the term, in as many of its lanes as it needs.
+  void Assume(const Term& term, const Expr& value);
+  // Lanes that hold nothing are arbitrary.
+  Expr Value(const Term& term, int lanes);
+
   // A loop over the position's values from `begin` up to `end`. What `terms` have that stays the
   // same throughout is written ahead of it.
   void For(const Term& position, const Expr& begin, const Expr& end, const Terms& terms,
@@ -50,6 +58,8 @@ class TermWriter {
 
   // If the offset depends on the lane axis, it does so with a stride of 1.
   void Store(const Address& to, const Term& offset, const Term& value);
+  // For neighbours in memory from that offset on, whose lanes lie apart. They are transposed.
+  void StoreAcross(const Address& to, const Term& offset, const Terms& values);
   // The value is worked out in any case.
   void StoreIf(const Expr& condition, const Address& to, const Term& offset, const Term& value);
 

@@ -250,7 +250,8 @@ Expr Gather(int lanes, const std::function<Expr(int)>& scalar_at) {
   if (lanes == 1) return scalar_at(0);
   const int half = lanes / 2;
   const Expr upper = Gather(half, [&](int lane) { return scalar_at(half + lane); });
-  return Shuffle({Gather(half, scalar_at), upper}, lanes, [](int lane) { return lane; });
+  return Shuffle({Gather(half, scalar_at), upper}, 2 * upper.type().lanes,
+                 [](int lane) { return lane; });
 }
 
 Expr LoadVector(const Address& from, int lanes, const Expr& live) {

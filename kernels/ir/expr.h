@@ -61,7 +61,7 @@ Expr Broadcast(const Expr& scalar, int lanes);
 
 Expr Slice(const Expr& vector, int first, int lanes);
 
-// A vector of scalars. `lanes` is a power of two.
+// Scalars, or vectors, laid end to end. `lanes`, their number, is a power of two.
 Expr Gather(int lanes, const std::function<Expr(int)>& scalar_at);
 
 // A place in memory, counted in its buffer's elements.

@@ -1,2 +1,3 @@
 tiletune_library(tiletune_ops PUBLIC tiletune_gen PRIVATE Eigen3::Eigen)
-tiletune_optimise(-O2 matmul/reference.cc)
+tiletune_optimise(-O2 attention/reference.cc direct/reference.cc matmul/reference.cc
+                  sums/reference_epilogue.cc)

@@ -40,9 +40,21 @@ Workload Operation::WithEpilogue(const Epilogue& /*epilogue*/) const {
   ReportBug("the operation has no epilogue");
 }
 
+std::optional<Term> Operation::formula() const {
+  return epilogue() != nullptr ? epilogue()->formula : std::nullopt;
+}
+
+Workload Operation::WithFormula(const std::optional<Term>& formula) const {
+  return WithEpilogue({epilogue()->steps, epilogue()->is_strict, formula});
+}
+
 RowTile Operation::TileRows(Interval /*rows*/) const { ReportBug("the operation has one row"); }
 
 Workload Operation::Resized(const Shape& /*sizes*/) const {
+  ReportBug("the operation has no open sizes");
+}
+
+Size Operation::FlopsAt(const Sizes& /*sizes*/) const {
   ReportBug("the operation has no open sizes");
 }
 
@@ -80,9 +92,7 @@ Tensors GenerateInputs(std::span<const Operand> inputs, const Patterns& patterns
 }
 
 Workload Tunable(const Workload& workload) {
-  const Epilogue* const epilogue = workload->epilogue();
-  if (epilogue == nullptr || !epilogue->formula) return workload;
-  return workload->WithEpilogue({epilogue->steps, epilogue->is_strict});
+  return workload->formula() ? workload->WithFormula(std::nullopt) : workload;
 }
 
 Workload WithStrictMath(const Workload& workload) {

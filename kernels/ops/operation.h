@@ -159,6 +159,9 @@ class Operation {
   // For models. An operation that has an epilogue takes in the formulas that follow it.
   virtual const Epilogue* epilogue() const { return nullptr; }
   virtual Workload WithEpilogue(const Epilogue& epilogue) const;
+  // The part that a model has added, which has no spelling. By default it is the epilogue's.
+  virtual std::optional<Term> formula() const;
+  virtual Workload WithFormula(const std::optional<Term>& formula) const;
 
   // The output is so many rows of one length, and any range of those can be computed apart.
   virtual int64_t Rows() const { return 1; }
@@ -166,6 +169,7 @@ class Operation {
   // Some operations have a list of sizes that a model may leave open until it runs. This is the
   // nearest to the operation with those.
   virtual Workload Resized(const Shape& sizes) const;
+  virtual Size FlopsAt(const Sizes& sizes) const;
 };
 
 // What a generator is asked for.
@@ -191,7 +195,7 @@ double TensorBytes(const Operation& operation);
 Tensors GenerateInputs(std::span<const Operand> inputs, const Patterns& patterns,
                        Tensors given = {});
 
-// The nearest workload that can be spelled, and so tuned: it lacks the epilogue's formula.
+// The nearest workload that can be spelled, and so tuned: it lacks the formula.
 Workload Tunable(const Workload& workload);
 
 // With true divisions, where a reciprocal would give other bits.

@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "kernels/ops/attention/attention.h"
 #include "kernels/ops/conv/conv.h"
+#include "kernels/ops/direct/direct_conv.h"
+#include "kernels/ops/direct/max_pool.h"
 #include "kernels/ops/matmul/matmul.h"
 #include "kernels/ops/serial/non_zero.h"
 #include "kernels/ops/serial/scatter.h"
@@ -16,9 +19,10 @@ namespace {
 constexpr size_t kMaxWorkloads = 10000;
 
 std::vector<OperationKind>& Kinds() {
-  static std::vector<OperationKind> kinds = {DenseKind(),      PackedDenseKind(), ConvKind(),
-                                             ScatterKind(),    TopKKind(),        NonZeroKind(),
-                                             SuppressionKind()};
+  static std::vector<OperationKind> kinds = {DenseKind(),     PackedDenseKind(), ConvKind(),
+                                             DepthwiseKind(), DirectConvKind(),  MaxPoolKind(),
+                                             AttentionKind(), ScatterKind(),     TopKKind(),
+                                             NonZeroKind(),   SuppressionKind()};
   return kinds;
 }
 
@@ -106,6 +110,14 @@ int64_t ParseExtent(const Keys& keys, const std::string& key) {
   if (extent >= 1 && extent <= kMaxExtent) return extent;
   throw InputError("{}={} is not a size; use a whole number from 1 to {}", key, keys.at(key),
                    kMaxExtent);
+}
+
+size_t ParseChoice(const Keys& keys, const std::string& key,
+                   const std::vector<std::string>& words) {
+  if (!keys.contains(key)) return 0;
+  const auto word = std::ranges::find(words, keys.at(key));
+  if (word != words.end()) return word - words.begin();
+  throw InputError("unknown {} '{}'; use {}", key, keys.at(key), ListWords(words, "or"));
 }
 
 }  // namespace tiletune

@@ -40,4 +40,7 @@ std::optional<Workload> TryParseWorkload(std::string_view text);
 // 1 if the key is absent. Throws InputError.
 int64_t ParseExtent(const Keys& keys, const std::string& key);
 
+// Which of the words it is. The first if the key is absent. Throws InputError.
+size_t ParseChoice(const Keys& keys, const std::string& key, const std::vector<std::string>& words);
+
 }  // namespace tiletune

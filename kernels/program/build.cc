@@ -123,8 +123,8 @@ Program BuildProbe(Probe probe, const Target& target, const DType& dtype) {
       GenerateProbe(probe, ToolchainFor(target).ProbeLayoutOf(target), target.isa, dtype).plan);
 }
 
-Program BuildMap(const Map& map, const Target& target) {
-  const Stage stage = ToolchainFor(target).GenerateMap(map, target);
+Program BuildMap(const Map& map, const Target& target, const Config& config) {
+  const Stage stage = ToolchainFor(target).GenerateMap(map, target, config);
   Program program{
       .kernels = {CompileKernel(stage.kernel, {.isa = target.isa.Level(), .gpu = target.gpu})}};
   SizeWriter sizes(program);

@@ -39,7 +39,7 @@ OrFailure<std::string> ListProgram(const Problem& problem, const Config& config,
 Program BuildProbe(Probe probe, const Target& target, const DType& dtype);
 
 // One kernel, and one step with no bindings yet. Throws JobError if it does not compile.
-Program BuildMap(const Map& map, const Target& target);
+Program BuildMap(const Map& map, const Target& target, const Config& config = {});
 
 // The same for builds of tiletune that make the same code of every config.
 const std::string& CompilerId();

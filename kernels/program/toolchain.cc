@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "kernels/gen/cpu_map.h"
 #include "kernels/gen/gpu_map.h"
+#include "kernels/gen/map_schedule.h"
 #include "kernels/ir/print.h"
 #include "kernels/llvm/compile.h"
 #include "kernels/spirv/compile.h"
@@ -18,8 +19,11 @@ class CpuToolchain final : public Toolchain {
   Generator GeneratorFor(const Problem& p) const override {
     return p.workload->OnCpu(p.target, p.has_cold_weights);
   }
-  Stage GenerateMap(const Map& map, const Target& t) const override {
-    return GenerateCpuMap(map, t);
+  std::vector<Config> OtherConfigsOf(const Map& map, const Target& t) const override {
+    return OtherMapConfigs(map, t);
+  }
+  Stage GenerateMap(const Map& map, const Target& t, const Config& config) const override {
+    return GenerateCpuMap(map, t, config);
   }
   std::string Compile(const ir::Kernel& k, const Target& t) const override {
     return CompileImage(k, t);
@@ -66,8 +70,11 @@ class VulkanToolchain final : public Toolchain {
   }
 
   Generator GeneratorFor(const Problem& p) const override { return p.workload->OnVulkan(p.target); }
-  Stage GenerateMap(const Map& map, const Target& /*target*/) const override {
-    return GenerateGpuMap(map);
+  std::vector<Config> OtherConfigsOf(const Map& map, const Target& /*target*/) const override {
+    return OtherGpuMapConfigs(map);
+  }
+  Stage GenerateMap(const Map& map, const Target& /*target*/, const Config& config) const override {
+    return GenerateGpuMap(map, config);
   }
   std::string Compile(const ir::Kernel& k, const Target& t) const override {
     return CompileGlsl(Glsl(k, t));

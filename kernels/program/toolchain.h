@@ -21,7 +21,9 @@ class Toolchain {
   virtual ~Toolchain() = default;
 
   virtual Generator GeneratorFor(const Problem& problem) const = 0;
-  virtual Stage GenerateMap(const Map& map, const Target& target) const = 0;
+  // The empty config is a map's default. Each of the others changes one knob.
+  virtual std::vector<Config> OtherConfigsOf(const Map& map, const Target& target) const = 0;
+  virtual Stage GenerateMap(const Map& map, const Target& target, const Config& config) const = 0;
   virtual std::string Compile(const ir::Kernel& kernel, const Target& target) const = 0;
 
   // Throws InputError for a listing of another back end's.

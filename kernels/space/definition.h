@@ -20,6 +20,16 @@ struct SpaceDefinition {
   Estimator estimate = Space().estimate;
 };
 
+// For `suggest`, from the estimates of many schedules. Only the best few are made into configs.
+std::vector<Config> MostPromising(std::span<const double> cycles,
+                                  const std::function<Config(size_t index)>& config_of,
+                                  size_t count, const IsAllowed& is_allowed);
+
+// For a space that is small enough for every config to be estimated. The estimate must take any
+// numbers, since those of a user come to it before they come to the constraints.
+SpaceDefinition SmallSpace(const std::vector<Knob>& knobs, std::vector<Constraint> constraints,
+                           const Estimator& estimate);
+
 // Throws InputError if the overrides are at fault or leave nothing.
 Space MakeSpace(const SpaceDefinition& definition, const Overrides& overrides);
 

@@ -122,7 +122,9 @@ def quantise_for_onnx(name: str, source: Path, path: Path) -> None:
     if name in DYNAMIC:
         q.quantize_dynamic(path, path, per_channel=True)
     else:
-        q.quantize_static(path, path, Samples(), per_channel=True, activation_type=q.QuantType.QUInt8)
+        q.quantize_static(
+            path, path, Samples(), per_channel=True, activation_type=q.QuantType.QUInt8
+        )
 
 
 def quantise_for_litert(name: str, source: Path, path: Path) -> None:

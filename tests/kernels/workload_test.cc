@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "kernels/ops/matmul/reference.h"
+#include "kernels/ops/matmul/matmul.h"
+#include "kernels/ops/sums/reference_epilogue.h"
 #include "tests/support/catch.h"
 #include "tests/support/errors.h"
 #include "tests/support/tensors.h"
@@ -99,8 +100,8 @@ TEST_CASE("a bad workload is refused with the fix") {
 
 TEST_CASE("the reference agrees with sums done by hand") {
   const auto sums = [&](std::string_view text) {
-    return ReferenceSums(*ParseWorkloads(text)[0].As<Matmul>(),
-                         {{"data", Floats({1, 2, 3, 4})}, {"weight", Floats({5, 6, 7, 8})}});
+    return ParseWorkloads(text)[0].As<SumOfProducts>()->Sums(
+        {{"data", Floats({1, 2, 3, 4})}, {"weight", Floats({5, 6, 7, 8})}});
   };
   CHECK(sums("dense:m=2,n=2,k=2") == std::vector<double>{17, 23, 39, 53});
   CHECK(sums("dense:m=2,n=2,k=2,layout=kn") == std::vector<double>{19, 22, 43, 50});

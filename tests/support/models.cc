@@ -64,7 +64,11 @@ std::vector<model::BuiltKernel> BuildAll(Draw* draw, std::span<const model::Kern
       const Config config = ChooseConfig(problem, draw);
       kernels.push_back({ValueOrThrow(BuildProgram(problem, config)), config, problem.workload});
     } else {
-      kernels.push_back({BuildMap(std::get<Map>(order.what), order.target)});
+      const Map& map = std::get<Map>(order.what);
+      std::vector<Config> configs = ToolchainFor(order.target).OtherConfigsOf(map, order.target);
+      configs.emplace_back();
+      kernels.push_back(
+          {BuildMap(map, order.target, draw != nullptr ? draw->OneOf(configs) : Config())});
     }
   }
   return kernels;
@@ -106,8 +110,19 @@ model::Compilation CompileFor(const Rig& rig, const model::OnnxGraph& graph,
                               const model::PlanOptions& options, Draw* draw) {
   const model::PlannedModel planned = PlanModel(graph, options);
   RefuseAny(planned.unsupported);
-  return CompileModel(planned.graph, DevicesOf(rig), std::bind_front(BuildAll, draw),
-                      options.max_workspace_bytes);
+  // Each round of answers may bring up new questions.
+  model::Answers answers;
+  for (const bool is_last = draw == nullptr;;) {
+    model::Decisions decisions(answers);
+    model::Compilation made =
+        CompileModel(planned.With(decisions), DevicesOf(rig), std::bind_front(BuildAll, draw),
+                     decisions, options.max_workspace_bytes);
+    const size_t known = answers.size();
+    for (const auto& [site, question] :
+         is_last ? std::map<std::string, model::Question>() : decisions.questions())
+      answers.try_emplace(site, draw->OneOf(question.options));
+    if (answers.size() == known) return made;
+  }
 }
 
 Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tensors& inputs) {

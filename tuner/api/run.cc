@@ -69,7 +69,9 @@ Tensors ReadInputs(const RunOptions& options, const Workload& workload) {
                                               FormatShape(tensor.shape), name, FormatShape(wanted));
     if (name == kWeight && wanted.size() > 1 && !workload->dtype().has_blocks())
       std::swap(wanted.back(), wanted[wanted.size() - 2]);
-    if (name == kWeight && wanted == tensor.shape && workload.As<Convolution>() == nullptr) {
+    const bool has_layout =
+        workload.As<Matmul>() != nullptr && workload.As<Convolution>() == nullptr;
+    if (name == kWeight && wanted == tensor.shape && has_layout) {
       throw InputError("{}; transpose it, or use layout={}", complaint,
                        Spell(workload).find("layout=kn") == std::string::npos ? "kn" : "nk");
     }

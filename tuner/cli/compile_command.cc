@@ -65,6 +65,12 @@ void Print(const api::CompileOptions& options, const api::CompileResult& result)
   if (result.workspace_cost)
     table.push_back({"limit's cost", DescribeCost(*result.workspace_cost, result.compilation)});
   if (result.movement) table.push_back({"outputs moved", DescribeMovement(*result.movement)});
+  if (const std::optional<api::GraphTuning>& tuned = result.graph_tuning) {
+    table.push_back({"whole model", fmt::format("{:.2f} times as fast as untuned, with {} from {}",
+                                                tuned->untuned_seconds / tuned->seconds,
+                                                Count(std::ssize(result.answers), "decision"),
+                                                Count(tuned->trials, "trial"))});
+  }
   if (result.check) {
     table.push_back({"check", api::Describe(*result.check->check)});
     table.push_back({"time", FormatSeconds(result.check->time->seconds)});

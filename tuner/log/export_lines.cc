@@ -80,6 +80,7 @@ int64_t ExportLines(const Database& log, const Sink& write) {
   put_all("lead", "SELECT * FROM leads ORDER BY workload, config", {});
   put_all("snapshot", "SELECT * FROM snapshots ORDER BY id", {});
   put_all("task", "SELECT * FROM tasks ORDER BY workload, id", {}, put_work);
+  put_all("decision", "SELECT * FROM decisions ORDER BY model, graph, measured_at, id", {});
   write(piece);
   return lines;
 }

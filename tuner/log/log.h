@@ -114,8 +114,9 @@ class Log {
   std::vector<std::string> ImportedWorkloads() const;
   std::vector<std::string> ImportedTiles(const Workload& workload) const;
 
-  // For queries that only one reader needs.
+  // For what only one caller needs.
   const Database& database() const { return database_; }
+  Database& database() { return database_; }
 
  private:
   explicit Log(Database database) : database_(std::move(database)) {}

@@ -201,10 +201,29 @@ CREATE TABLE layers (
 );
 )sql";
 
+constexpr std::string_view kFormat8 = R"sql(
+-- What was decided for a model by timing it whole on a device. The latest row stands.
+CREATE TABLE decisions (
+  id          TEXT PRIMARY KEY,
+  -- A hash of the model's graph without its weights, and the file's name for people.
+  graph       TEXT NOT NULL,
+  model       TEXT NOT NULL,
+  fingerprint TEXT NOT NULL,
+  threads     INTEGER NOT NULL,
+  isa         TEXT NOT NULL,
+  -- A JSON object with an option for each site where that is not the usual one.
+  answers     TEXT NOT NULL,
+  seconds         REAL NOT NULL,
+  untuned_seconds REAL NOT NULL,
+  measured_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+);
+CREATE INDEX decisions_by_graph ON decisions (graph);
+)sql";
+
 }  // namespace
 
 std::span<const std::string_view> Migrations() {
-  static constexpr std::array kScripts = {kFormat5, kFormat6, kFormat7};
+  static constexpr std::array kScripts = {kFormat5, kFormat6, kFormat7, kFormat8};
   return kScripts;
 }
 

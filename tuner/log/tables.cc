@@ -68,6 +68,14 @@ void CheckLead(const Row& row) {
   ParseConfig(TextOf(row, "config"));
 }
 
+void CheckDecision(const Row& row) {
+  const Row answers = Row::parse(TextOf(row, "answers"), nullptr, /*allow_exceptions=*/false);
+  Expect(answers.is_object() && std::all_of(answers.begin(), answers.end(),
+                                            [](const Row& x) { return x.is_string(); }),
+         "its answers are not a JSON object of texts");
+  CheckTime(row, "measured_at");
+}
+
 constexpr std::string_view kKeepOurs = "DO NOTHING";
 
 // One log may have been copied while the run was still going.
@@ -106,7 +114,8 @@ std::vector<LogTable> DescribeTables() {
                                   {"runs", "run", kKeepFurtherRun, CheckRun},
                                   {"trial_outcomes", "trial", kKeepWeightierOutcome, CheckTrial},
                                   {"comparisons", "comparison", kKeepWiderRanking, CheckComparison},
-                                  {"measurements", "measurement", kKeepSamples, CheckMeasurement}};
+                                  {"measurements", "measurement", kKeepSamples, CheckMeasurement},
+                                  {"decisions", "decision", kKeepOurs, CheckDecision}};
   const Database blank = OpenInMemory(Migrations());
   for (LogTable& table : tables) {
     blank.Query("SELECT * FROM pragma_table_info(?)", {table.name}, [&](const SqlRow& row) {

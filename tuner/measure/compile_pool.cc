@@ -62,8 +62,8 @@ void CompilePool::Submit(const Problem& problem, const std::string& config, Deli
   requests_.Post({RequestFor(problem, config), std::move(deliver)});
 }
 
-void CompilePool::Submit(const Map& map, const Target& target, Deliver deliver) {
-  requests_.Post({RequestFor(map, target), std::move(deliver)});
+void CompilePool::Submit(const MapOnTarget& map, const std::string& config, Deliver deliver) {
+  requests_.Post({RequestFor(map, config), std::move(deliver)});
 }
 
 OrFailure<Program> CompilePool::CompileIn(std::optional<ChildProcess>& child,

@@ -48,7 +48,7 @@ class CompilePool final : public Compiler {
   void Submit(const Problem& problem, const std::string& config, Deliver deliver) override;
 
   // For what BuildMap makes of it.
-  void Submit(const Map& map, const Target& target, Deliver deliver);
+  void Submit(const MapOnTarget& map, const std::string& config, Deliver deliver);
 
  private:
   struct Request {

@@ -17,7 +17,7 @@ namespace {
 
 // Both ends are the same build, so the messages need no versions. A request is a line each for the
 // target, the workload and the size of a map; that map; and the config. The map has the workload's
-// open sizes as its shape, and the formula in its epilogue, or else 0, as its term. With no
+// open sizes as its shape, and its formula, or else 0, as its term. With no
 // workload, it is what to compile. A reply is a
 // fault's number and its detail, or kCompiled and a program.
 constexpr char kCompiled = 'P';
@@ -61,13 +61,11 @@ OrFailure<Program> CompileRequest(std::string_view request) try {
   const size_t map_bytes = std::stoul(TakeLine(request));
   const std::string_view map = request.substr(0, map_bytes);
   request.remove_prefix(map_bytes);
-  if (workload.empty()) return BuildMap(DecodeMap(map), t);
+  if (workload.empty()) return BuildMap(DecodeMap(map), t, ParseConfig(request));
 
   Workload parsed = ParseSpelling(workload);
   const Map rest = DecodeMap(map);
-  if (!rest.term.is_index())
-    parsed =
-        parsed->WithEpilogue({parsed->epilogue()->steps, parsed->epilogue()->is_strict, rest.term});
+  if (!rest.term.is_index()) parsed = parsed->WithFormula(rest.term);
   for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache}) {
     if (request == SpellProbe(probe)) return BuildProbe(probe, t, parsed->dtype());
   }
@@ -88,15 +86,13 @@ std::string EncodeReply(const OrFailure<Program>& result) {
 std::string SpellProbe(Probe probe) { return fmt::format("probe-{}", static_cast<int>(probe)); }
 
 std::string RequestFor(const Problem& problem, const std::string& config) {
-  const Epilogue* const epilogue = problem.workload->epilogue();
-  const bool has_formula = epilogue != nullptr && epilogue->formula;
   return EncodeRequest(problem.target, Spell(Tunable(problem.workload)),
-                       EncodeMap({problem.open_sizes, has_formula ? *epilogue->formula : 0}),
+                       EncodeMap({problem.open_sizes, problem.workload->formula().value_or(0)}),
                        config);
 }
 
-std::string RequestFor(const Map& map, const Target& target) {
-  return EncodeRequest(target, "", EncodeMap(map), "");
+std::string RequestFor(const MapOnTarget& map, const std::string& config) {
+  return EncodeRequest(map.target, "", EncodeMap(map.map), config);
 }
 
 OrFailure<Program> DecodeReply(const std::string& reply) {

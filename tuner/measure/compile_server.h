@@ -8,8 +8,13 @@ namespace tiletune {
 // Stands in for a config, and compiles to that probe.
 std::string SpellProbe(Probe probe);
 
+struct MapOnTarget {
+  Map map;
+  Target target;
+};
+
 std::string RequestFor(const Problem& problem, const std::string& config);
-std::string RequestFor(const Map& map, const Target& target);
+std::string RequestFor(const MapOnTarget& map, const std::string& config);
 // Throws JobError if it is malformed.
 OrFailure<Program> DecodeReply(const std::string& reply);
 

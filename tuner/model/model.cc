@@ -52,8 +52,18 @@ PlannedModel PlanModel(OnnxGraph onnx, const PlanOptions& options) {
     if (planned.unsupported.empty() && MissingDims(onnx).empty())
       planned.graph.states.push_back({{input}, output});
   }
-  Optimise(planned.graph, options);
+  Convert(planned.graph, options);
+  planned.undecided = planned.graph;
+  planned.options = {options.math, options.max_workspace_bytes, options.conversion};
+  Decisions usual;
+  Optimise(planned.graph, options, usual);
   return planned;
+}
+
+Graph PlannedModel::With(Decisions& decisions) const {
+  Graph decided = undecided;
+  Optimise(decided, options, decisions);
+  return decided;
 }
 
 }  // namespace tiletune::model

@@ -23,6 +23,12 @@ struct PlannedModel {
   // Rewritten and optimised, as far as its shapes are known.
   Graph graph;
   std::vector<Unsupported> unsupported;
+  // As it was before the first decision, and what it was optimised with.
+  Graph undecided;
+  PlanOptions options;
+
+  // The graph as other decisions than the usual make it.
+  Graph With(Decisions& decisions) const;
 
   // Each once, in the order in which they first run.
   std::vector<ModelWorkload> Workloads() const;

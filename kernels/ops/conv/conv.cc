@@ -14,17 +14,6 @@ MatmulParams Under(const Window& window, MatmulParams params) {
   return params;
 }
 
-// Leaves it only these stops, and returns the rows of the image that they need.
-Interval NarrowTo(WindowAxis& axis, Interval stops) {
-  const int64_t first = axis.At<int64_t>(stops.begin, 0);
-  const int64_t end = axis.At<int64_t>(stops.end - 1, axis.taps - 1) + 1;
-  const Interval rows{std::max<int64_t>(first, 0), std::min(end, axis.extent)};
-  axis.extent = rows.size();
-  axis.before = rows.begin - first;
-  axis.after = end - rows.end;
-  return rows;
-}
-
 Workload ParseConv(const Keys& keys) {
   const Window window = ParseWindow(keys);
   CheckWindow(window);
@@ -48,33 +37,18 @@ std::string Convolution::Identifier() const {
   return "conv_" + AsIdentifier(Spell(window_, params().n)) + IdentifyOptions();
 }
 
-int64_t Convolution::Rows() const {
-  if (params().batch > 1) return params().batch;
-  if (window_.images > 1) return window_.images;
-  // A tile that lay wholly in the padding would have no image.
-  const WindowAxis& down = window_.down;
-  return std::max(down.before, down.after) >= down.Reach() ? 1 : down.Stops();
-}
+int64_t Convolution::Rows() const { return params().batch > 1 ? params().batch : RowsOf(window_); }
 
 RowTile Convolution::TileRows(Interval rows) const {
   if (params().batch > 1) return Matmul::TileRows(rows);
   Window window = window_;
   std::map<std::string, Interval> inputs = EpilogueParts(rows);
-  if (window_.images > 1) {
-    window.images = rows.size();
-    inputs["data"] = rows * (window_.Elements() / window_.images);
-  } else {
-    inputs["data"] = NarrowTo(window.down, rows) * (window.across.extent * window.channels);
-  }
+  inputs["data"] = NarrowToRows(window, rows);
   return {Workload::Make<Convolution>(window, params()), inputs};
 }
 
 Workload Convolution::Resized(const Shape& sizes) const {
-  Window window = window_.With(std::span(sizes).last(window_.List().size()));
-  window.images = std::max<int64_t>(window.images, 1);
-  for (WindowAxis* axis : {&window.down, &window.across})
-    axis->extent = std::max<int64_t>(axis->extent - std::min<int64_t>(axis->Slack(), 0), 1);
-  return Workload::Make<Convolution>(window, params());
+  return Workload::Make<Convolution>(Nearest(window_, sizes), params());
 }
 
 std::shared_ptr<const RowReader> Convolution::OpenRows(const Sizes& sizes) const {
@@ -82,8 +56,7 @@ std::shared_ptr<const RowReader> Convolution::OpenRows(const Sizes& sizes) const
 }
 
 OpenWindow Convolution::WindowAt(const Sizes& sizes) const {
-  const Sizes own = window_.List();
-  return window_.With<Size>(sizes.empty() ? std::span(own) : std::span(sizes).last(own.size()));
+  return tiletune::Opened(window_, sizes);
 }
 
 Workload Convolution::With(const MatmulParams& params) const {

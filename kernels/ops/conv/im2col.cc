@@ -158,8 +158,7 @@ class Im2col final : public RowReader {
 }  // namespace
 
 std::shared_ptr<const RowReader> MakeIm2col(const Window& window) {
-  const Sizes sizes = window.List();
-  return MakeIm2col(window, window.With<Size>(sizes));
+  return MakeIm2col(window, Opened(window, {}));
 }
 
 std::shared_ptr<const RowReader> MakeIm2col(const Window& window, const OpenWindow& open) {

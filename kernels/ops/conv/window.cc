@@ -67,11 +67,45 @@ void CheckWindow(const Window& w) {
   }
 }
 
-std::string Spell(const Window& w, int64_t n) {
+int64_t RowsOf(const Window& w) {
+  if (w.images > 1) return w.images;
+  // A tile that lay wholly in the padding would have no image.
+  return std::max(w.down.before, w.down.after) >= w.down.Reach() ? 1 : w.down.Stops();
+}
+
+Interval NarrowToRows(Window& w, Interval rows) {
+  if (w.images > 1) {
+    const int64_t image = w.Elements() / w.images;
+    w.images = rows.size();
+    return rows * image;
+  }
+  const int64_t first = w.down.At<int64_t>(rows.begin, 0);
+  const int64_t end = w.down.At<int64_t>(rows.end - 1, w.down.taps - 1) + 1;
+  const Interval lines{std::max<int64_t>(first, 0), std::min(end, w.down.extent)};
+  w.down.extent = lines.size();
+  w.down.before = lines.begin - first;
+  w.down.after = end - lines.end;
+  return lines * (w.across.extent * w.channels);
+}
+
+OpenWindow Opened(const Window& w, const Sizes& sizes) {
+  const Sizes own = w.List();
+  return w.With<Size>(sizes.empty() ? std::span(own) : std::span(sizes).last(own.size()));
+}
+
+Window Nearest(const Window& window, const Shape& sizes) {
+  Window w = window.With(std::span(sizes).last(window.List().size()));
+  w.images = std::max<int64_t>(w.images, 1);
+  for (WindowAxis* axis : {&w.down, &w.across})
+    axis->extent = std::max<int64_t>(axis->extent - std::min<int64_t>(axis->Slack(), 0), 1);
+  return w;
+}
+
+std::string Spell(const Window& w, std::optional<int64_t> n) {
   const WindowAxis& y = w.down;
   const WindowAxis& x = w.across;
-  std::string text = fmt::format("h={},w={},c={},n={},kernel={}x{}", y.extent, x.extent, w.channels,
-                                 n, y.taps, x.taps);
+  std::string text = fmt::format("h={},w={},c={}{},kernel={}x{}", y.extent, x.extent, w.channels,
+                                 n ? fmt::format(",n={}", *n) : "", y.taps, x.taps);
   const auto add = [&](const char* key, int64_t down, int64_t across, int64_t usual) {
     if (down != across) text += fmt::format(",{}={}x{}", key, down, across);
     if (down == across && down != usual) text += fmt::format(",{}={}", key, down);

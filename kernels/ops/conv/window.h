@@ -82,7 +82,17 @@ Window ParseWindow(const Keys& keys);
 // Throws InputError unless the window has a stop, and sizes that can be multiplied.
 void CheckWindow(const Window& window);
 
-// The keys of a conv with `n` output channels.
-std::string Spell(const Window& window, int64_t n);
+// The keys of a conv, with `n` output channels if that is given.
+std::string Spell(const Window& window, std::optional<int64_t> n);
+
+// As Operation::Rows.
+int64_t RowsOf(const Window& window);
+// Leaves the window only those rows, and returns the elements of the images that they need.
+Interval NarrowToRows(Window& window, Interval rows);
+
+// These take an operation's list of open sizes, which ends with the window's, or is empty.
+OpenWindow Opened(const Window& window, const Sizes& sizes);
+// With a stop, even where the sizes leave none.
+Window Nearest(const Window& window, const Shape& sizes);
 
 }  // namespace tiletune

@@ -1,10 +1,9 @@
 #include "kernels/ops/matmul/cpu_choices.h"
 
 #include <algorithm>
-#include <limits>
-#include <numeric>
 #include <set>
 
+#include "kernels/gen/work_items.h"
 #include "kernels/ops/matmul/cpu_cost.h"
 #include "kernels/ops/matmul/cpu_knobs.h"
 #include "kernels/ops/matmul/row_reader.h"
@@ -16,9 +15,6 @@ using SizeSet = std::set<int64_t>;
 
 constexpr int64_t kMaxVectors = 8;
 constexpr int64_t kShallowestBlock = 64;
-
-// Schedules whose estimate is this much worse than the best are left to the search to find.
-constexpr double kPromisingRatio = 1.5;
 
 SizeSet RowTiles(const MatmulProblem& p) {
   SizeSet sizes;
@@ -75,18 +71,6 @@ std::vector<Value> WithBlocks(const MatmulProblem& p, int64_t extent, const Size
     values.emplace_back(Factors{all, tile});
   }
   return values;
-}
-
-// Threads take items as they come free. So on mixed cores, either the items are small enough for a
-// slow core's last one to keep nobody waiting, or they are so few that only fast cores get one.
-SizeSet ItemCounts(const Target& target) {
-  const int64_t threads = target.threads;
-  SizeSet counts = {threads, 4 * threads};
-  if (!target.speeds.empty()) counts.insert({8 * threads, 16 * threads});
-  for (int64_t fast = 1; fast < std::ssize(target.speeds); ++fast) {
-    if (target.speeds[fast] < target.speeds[fast - 1]) counts.insert(fast);
-  }
-  return counts;
 }
 
 // The block, in tiles, that cuts `tiles` into equal pieces of no more than `most`.
@@ -204,26 +188,6 @@ std::vector<Config> PromisingCpuConfigs(const MatmulProblem& p, const Config& gi
   }
   return MostPromising(
       cycles, [&](size_t i) { return ToConfig(p, schedules[i]); }, count, is_allowed);
-}
-
-std::vector<Config> MostPromising(std::span<const double> cycles,
-                                  const std::function<Config(size_t index)>& config_of,
-                                  size_t count, const IsAllowed& is_allowed) {
-  std::vector<size_t> ranked(cycles.size());
-  std::iota(ranked.begin(), ranked.end(), 0);
-  std::ranges::stable_sort(ranked, {}, [&](size_t i) { return cycles[i]; });
-  std::vector<Config> configs;
-  std::set<std::string> seen;
-  double max_cycles = std::numeric_limits<double>::infinity();
-  for (const size_t i : ranked) {
-    if (configs.size() == count || cycles[i] > max_cycles) break;
-    const Config config = config_of(i);
-    if (!seen.insert(Spell(config)).second || !is_allowed(config)) continue;
-    configs.push_back(config);
-    max_cycles = std::min(max_cycles, kPromisingRatio * cycles[i]);
-  }
-  if (configs.empty()) configs.push_back(config_of(ranked.front()));
-  return configs;
 }
 
 }  // namespace tiletune

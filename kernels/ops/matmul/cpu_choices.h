@@ -30,9 +30,4 @@ KnobRow<MatmulProblem, Schedule> PartsKnob() {
 std::vector<Config> PromisingCpuConfigs(const MatmulProblem& problem, const Config& given,
                                         size_t count, const IsAllowed& is_allowed);
 
-// The same, from the estimates of many schedules. Only the best few are made into configs.
-std::vector<Config> MostPromising(std::span<const double> cycles,
-                                  const std::function<Config(size_t index)>& config_of,
-                                  size_t count, const IsAllowed& is_allowed);
-
 }  // namespace tiletune

@@ -4,14 +4,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/gen/work_items.h"
 #include "kernels/ops/matmul/data_block.h"
 #include "kernels/ops/matmul/register_tile.h"
 
 namespace tiletune {
 namespace {
 
-constexpr double kWakeThreadsCycles = 1500;
-constexpr double kLongCallCycles = 4e6;
 constexpr double kSharedCacheBytesPerCycle = 16;
 
 // Rows whose stride is a multiple of 4 KiB crowd into the same sets of the first-level cache, and
@@ -42,19 +41,6 @@ double ColumnCycles(const MatmulProblem& problem, const Tiling& t, const PanelSh
 // The share of an axis that falls to the busiest part.
 double LargestShare(int64_t tiles, int64_t parts) {
   return static_cast<double>(CeilDiv(tiles, parts)) / static_cast<double>(tiles);
-}
-
-// When the last of these equal items ends, in units of one item on the fastest core.
-double Rounds(int64_t items, const Target& target) {
-  if (target.speeds.empty()) return static_cast<double>(CeilDiv(items, target.threads));
-  std::vector<double> ends(target.speeds.size());
-  for (int64_t item = 0; item < items; ++item) {
-    const auto first_free = std::ranges::min_element(ends);
-    *first_free += 100.0 / target.speeds[first_free - ends.begin()];
-  }
-  // The speeds are guesses, so a slow core may well begin an item just before the others finish.
-  const double luckless = items > target.threads ? 50.0 / target.speeds.back() : 0;
-  return std::max(std::ranges::max(ends), std::ranges::min(ends) + luckless);
 }
 
 }  // namespace
@@ -97,15 +83,6 @@ double EstimateCycles(const MatmulProblem& problem, const CpuSchedule& schedule)
 
   return CyclesOnThreads(matrix * static_cast<double>(CeilDiv(w.batch, t.parts.batch)),
                          t.parts.batch * t.parts.rows * t.parts.columns, problem.target);
-}
-
-double CyclesOnThreads(double cycles, int64_t items, const Target& target) {
-  const double rounds = Rounds(items, target);
-  cycles *= rounds;
-  if (items == 1) return cycles;
-  // In a long call one core falls behind, and the others wait for a share of its last item.
-  const double straggling = cycles > kLongCallCycles ? 0.2 / rounds : 0;
-  return cycles * (1 + straggling) + kWakeThreadsCycles;
 }
 
 }  // namespace tiletune

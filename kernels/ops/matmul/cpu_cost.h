@@ -7,7 +7,4 @@ namespace tiletune {
 // A rough time for one call, good only for ranking register tiles, forms and thread splits.
 double EstimateCycles(const MatmulProblem& problem, const CpuSchedule& schedule);
 
-// The same for so many items, of which the longest takes `cycles`.
-double CyclesOnThreads(double cycles, int64_t items, const Target& target);
-
 }  // namespace tiletune

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/gen/work_items.h"
 #include "kernels/ops/matmul/cpu_choices.h"
 #include "kernels/ops/matmul/cpu_cost.h"
 #include "kernels/ops/matmul/cpu_knobs.h"
@@ -12,7 +13,6 @@ namespace tiletune {
 namespace {
 
 constexpr int64_t kMaxMultipliesInLoop = 2048;
-constexpr int64_t kMaxParts = 4096;
 
 bool HasKnownGroup(const CpuSchedule& s) { return std::ranges::count(kGroups, s.group) > 0; }
 

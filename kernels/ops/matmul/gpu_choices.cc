@@ -35,7 +35,7 @@ std::vector<Value> FitSpreads(int64_t extent, int64_t max_threads) {
 // Each register tile, in workgroups of about the usual size.
 std::vector<GpuSchedule> Shapes(const MatmulProblem& p) {
   const MatmulParams& w = p.params;
-  const int64_t usual = std::min(CharacterOf(p).usual_threads, p.target.gpu->threads);
+  const int64_t usual = std::min(CharacterOf(p.target).usual_threads, p.target.gpu->threads);
   const std::vector<Value> splits = FitGpuSplits(p);
   std::vector<GpuSchedule> shapes;
   for (const int64_t rows : Doublings(w.m, 16)) {
@@ -50,7 +50,7 @@ std::vector<GpuSchedule> Shapes(const MatmulProblem& p) {
             Doublings(CeilDiv(w.m, rows), std::max(square, left / max_across)).back();
         shapes.push_back({.rows = {down, std::min(rows, w.m)},
                           .columns = {std::min(max_across, left / down), std::min(columns, w.n)},
-                          .unroll = CharacterOf(p).unroll,
+                          .unroll = CharacterOf(p.target).unroll,
                           .split = split,
                           .vector = 4});
       }
@@ -69,7 +69,7 @@ std::vector<GpuSchedule> Forms(const MatmulProblem& p, GpuSchedule s) {
     form.stage = {.weight = true, .data = true};
     form.pad = true;
     form.prefetch = true;
-    form.unroll = 4 * CharacterOf(p).unroll;
+    form.unroll = 4 * CharacterOf(p.target).unroll;
     forms.push_back(form);
   };
   for (const int group : kSearchedGroups) {
@@ -102,7 +102,7 @@ std::vector<Value> FitGpuDepths(const MatmulProblem& p) {
 // Splitting K pays only where the outputs alone leave threads idle, or rows are too few to reuse.
 std::vector<Value> FitGpuSplits(const MatmulProblem& p) {
   const MatmulParams& w = p.params;
-  const GpuCharacter gpu = CharacterOf(p);
+  const GpuCharacter gpu = CharacterOf(p.target);
   const auto outputs = static_cast<double>(w.batch * w.m * w.n);
   const bool may_pay = w.m <= 16 || outputs < 16 * gpu.busy_threads;
   std::vector<Value> values;

@@ -4,21 +4,11 @@
 #include <cmath>
 
 #include "common/arithmetic.h"
-#include "common/error.h"
 
 namespace tiletune {
 
-GpuCharacter CharacterOf(const MatmulProblem& p) {
-  switch (p.target.gpu->kind) {
-    case GpuKind::kDiscrete: return {32768, 32, 256, 64, 4, 4, 1, 16};
-    case GpuKind::kIntegrated: return {2048, 16, 64, 32, 4, 2, 2, 16};
-    case GpuKind::kSoftware: return {32, 8, 16, 256, 2, 8, 8, 64};
-  }
-  ReportBug("unknown kind of GPU");
-}
-
 double EstimateGpuCost(const MatmulProblem& p, const GpuSchedule& schedule) {
-  const GpuCharacter gpu = CharacterOf(p);
+  const GpuCharacter gpu = CharacterOf(p.target);
   const GpuTiling t = MakeTiling(p, schedule);
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   const auto scalar_penalty = [](const VectorLayout& layout) {
@@ -45,14 +35,13 @@ double EstimateGpuCost(const MatmulProblem& p, const GpuSchedule& schedule) {
                         rounds * gpu.barrier + 8 * gpu.load;
   const double thread = each_depth * step * real(CeilDiv(GpuDepth(p.params), t.step())) + finish;
 
-  const double threads = real(p.params.batch * t.row_tiles * t.column_tiles) *
-                         real(std::max(t.threads(), gpu.fewest_threads));
-  const double oddness = std::abs(std::log2(real(t.threads()) / real(gpu.usual_threads)));
+  const double threads =
+      OccupiedThreads(p.target, real(p.params.batch * t.row_tiles * t.column_tiles), t.threads());
   const bool packs_each_call = t.pack && !p.params.packs_ahead;
   const double packing = packs_each_call ? real(PackedBytes(p.params, t)) * gpu.load : 0;
   // Squarer tiles fetch less through the caches.
   const double traffic = 1 + 1 / real(t.rows.size()) + 1 / real(t.columns.size());
-  return thread * std::max(threads, gpu.busy_threads) * (1 + oddness / 16) * traffic + packing;
+  return thread * threads * traffic + packing;
 }
 
 }  // namespace tiletune

@@ -1,27 +1,10 @@
 // What a schedule would cost on a kind of GPU.
 #pragma once
 
+#include "kernels/gen/gpu_character.h"
 #include "kernels/ops/matmul/gpu_schedule.h"
 
 namespace tiletune {
-
-// Vulkan says little about a GPU's make-up, so these go by its kind alone. They only pick where a
-// search starts. Costs are in multiply-adds.
-struct GpuCharacter {
-  // Threads in flight that keep it busy, and those of a good workgroup.
-  double busy_threads;
-  int64_t fewest_threads;  // The smallest that is worth a trial.
-  int64_t usual_threads;
-  // The sums that a thread can hold, and the depth values worth unrolling.
-  int64_t sums;
-  int64_t unroll;
-  // Of a float from global memory and from shared, and of a barrier.
-  double load;
-  double shared_load;
-  double barrier;
-};
-
-GpuCharacter CharacterOf(const MatmulProblem& problem);
 
 // A rough time for one call, good only for ranking.
 double EstimateGpuCost(const MatmulProblem& problem, const GpuSchedule& schedule);

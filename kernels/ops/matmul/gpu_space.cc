@@ -30,7 +30,7 @@ bool IsProductWithin(std::initializer_list<int64_t> factors, int64_t most) {
   return most > 0;
 }
 
-std::vector<Constraint> Constraints(const MatmulProblem& p) {
+std::vector<Constraint> GpuConstraints(const MatmulProblem& p) {
   const GpuLimits& gpu = *p.target.gpu;
   const auto on_schedule = [](auto holds) {
     return [holds](const Config& config) { return holds(GpuOverlay(config)); };
@@ -83,7 +83,8 @@ std::vector<Constraint> Constraints(const MatmulProblem& p) {
        "a workgroup should have enough threads to fill the device's lanes, or all there is work "
        "for",
        on_tiling([p](const GpuTiling& t) {
-         return t.threads() >= CharacterOf(p).fewest_threads || t.row_tiles * t.column_tiles == 1;
+         return t.threads() >= CharacterOf(p.target).fewest_threads ||
+                t.row_tiles * t.column_tiles == 1;
        }),
        {"tile_m", "tile_n", "split_k"}},
   };
@@ -130,7 +131,7 @@ SpaceDefinition DefineGpuSpace(const MatmulProblem& problem) {
     return CostEstimate{EstimateGpuCost(problem, schedule),
                         Spell(ToConfig(problem, MakeTiling(problem, schedule)))};
   };
-  return {GpuKnobs(problem), Constraints(problem), suggest, estimate};
+  return {GpuKnobs(problem), GpuConstraints(problem), suggest, estimate};
 }
 
 }  // namespace tiletune

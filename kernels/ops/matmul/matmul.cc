@@ -17,31 +17,6 @@
 namespace tiletune {
 namespace {
 
-constexpr double kMaxElements = 0x1p40;
-
-void CheckLimits(const MatmulParams& w) {
-  CheckSteps(w.epilogue.steps, w.dtype);
-  if (w.dtype.is_integer() && w.k > kMaxIntegerDepth) {
-    throw InputError(
-        "k={} could overflow the int32 sums of dtype={}; cut it into parts of at most {}", w.k,
-        w.dtype.name, kMaxIntegerDepth);
-  }
-  if (w.dtype.has_blocks() && (!w.packs_ahead || w.batch > 1 || w.layout != Layout::kNK)) {
-    throw InputError("dtype={} is for packed_dense, with no batch and no layout; use that",
-                     w.dtype.name);
-  }
-  const auto elements = [&](int64_t rows, int64_t columns) {
-    return static_cast<double>(w.batch) * static_cast<double>(rows) * static_cast<double>(columns);
-  };
-  const double largest = std::max({elements(w.m, w.k), elements(w.n, w.k), elements(w.m, w.n)});
-  if (largest > kMaxElements || std::max({w.m, w.n, w.k, w.batch}) > kMaxExtent) {
-    throw InputError(
-        "m={},n={},k={} has a tensor of {:.2g} values, beyond any device's memory; use a smaller "
-        "shape",
-        w.m, w.n, w.k, largest);
-  }
-}
-
 std::string Pack(const MatmulParams& w, const PackedLayout& layout, const Tensor& weight) {
   const bool is_nk = w.layout == Layout::kNK;
   return PackWeight(layout, {w.batch, w.n, w.k, is_nk ? w.k : 1, is_nk ? 1 : w.n}, weight);
@@ -55,8 +30,7 @@ Matmul::Matmul(const MatmulParams& w)
           {{w.m, w.k}, w.layout == Layout::kNK ? Shape{w.n, w.k} : Shape{w.k, w.n}, {w.m, w.n}}) {}
 
 Matmul::Matmul(MatmulParams params, std::shared_ptr<const RowReader> rows, Shapes shapes)
-    : w_(std::move(params)), rows_(std::move(rows)), shapes_(std::move(shapes)) {
-  CheckLimits(w_);
+    : SumOfProducts(std::move(params)), rows_(std::move(rows)), shapes_(std::move(shapes)) {
   if (w_.dtype.has_blocks() && rows_->is_gathered())
     throw InputError("a conv cannot have dtype={}; use dtype=i8w", w_.dtype.name);
 }
@@ -72,19 +46,18 @@ std::vector<Operand> Matmul::Inputs() const {
   }
   if (format.has_zero_points)
     inputs.push_back({kWeightZeroPoint, Element::kU8, {w_.n, ZeroPointBytes(w_)}, true});
-  if (w_.dtype.is_integer()) inputs.push_back({kDataZeroPoint, w_.dtype.data});
-  // By Indexing.
-  const std::array<Shape, 4> shapes = {Shape(), Batched({w_.m}), {w_.n}, Output().shape};
-  for (const Term& read : OperandsOf(TermOf(w_.epilogue, w_.dtype)))
-    inputs.push_back(
-        {OperandName(read), read.element(), shapes[static_cast<int>(IndexingOf(read))]});
+  std::ranges::copy(LaterInputs(), std::back_inserter(inputs));
   return inputs;
 }
 
 Operand Matmul::Output() const { return {"out", OutputElement(w_), Batched(shapes_.out)}; }
 
-double Matmul::Flops() const {
-  return 2 * static_cast<double>(w_.batch * w_.m * w_.n) * static_cast<double>(w_.k);
+// Gathered data is not laid out by depth, but its weight is.
+DepthAxis Matmul::depth_axis() const { return {rows_->is_gathered() ? kWeight : "data"}; }
+
+Size Matmul::FlopsAt(const Sizes& sizes) const {
+  const MatmulSizes s = MatmulSizes::Of(sizes);
+  return 2 * s.outputs() * s.k;
 }
 
 Generator Matmul::OnCpu(const Target& target, bool has_cold_weights) const {
@@ -168,21 +141,6 @@ MatmulProblem Matmul::Opened(MatmulProblem problem, const Sizes& sizes) const {
   problem.sizes = MatmulSizes::Of(sizes);
   problem.rows = OpenRows(sizes);
   return problem;
-}
-
-std::map<std::string, Interval> Matmul::EpilogueParts(Interval rows) const {
-  const Interval of_matrices = rows * (w_.batch * w_.m / Rows());
-  std::map<std::string, Interval> parts;
-  for (const Term& read : OperandsOf(TermOf(w_.epilogue, w_.dtype))) {
-    if (IndexingOf(read) == Indexing::kByRow) parts[OperandName(read)] = of_matrices;
-    if (IndexingOf(read) == Indexing::kByElement) parts[OperandName(read)] = of_matrices * w_.n;
-  }
-  return parts;
-}
-
-Shape Matmul::Batched(Shape shape) const {
-  if (w_.batch != 1) shape.insert(shape.begin(), w_.batch);
-  return shape;
 }
 
 }  // namespace tiletune

@@ -3,29 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "kernels/gen/shuffles.h"
+
 namespace tiletune {
 namespace {
-
-// Laid end to end, the results hold the first `unit` lanes of each vector, then the next of each,
-// and so on: a transpose, by log2(vectors) perfect shuffles.
-std::vector<Expr> Interleave(Builder& b, std::vector<Expr> vectors, int unit) {
-  const int lanes = vectors[0].type().lanes;
-  const size_t half = vectors.size() / 2;
-  for (size_t done = 1; done < vectors.size(); done *= 2) {
-    std::vector<Expr> zipped;
-    for (size_t i = 0; i < half; ++i) {
-      for (const int first : {0, lanes / 2}) {
-        const auto source_of = [&](int lane) {
-          return lane / unit % 2 * lanes + first + lane / (2 * unit) * unit + lane % unit;
-        };
-        zipped.push_back(b.Let("zip" + std::to_string(done) + "_" + std::to_string(zipped.size()),
-                               ir::Shuffle({vectors[i], vectors[i + half]}, lanes, source_of)));
-      }
-    }
-    vectors = std::move(zipped);
-  }
-  return vectors;
-}
 
 // `count` vectors a stride apart, of which only `live_count` exist, each with `live` lanes.
 std::vector<Expr> LoadRows(Builder& b, ir::Scalar type, const Address& first, const Expr& stride,

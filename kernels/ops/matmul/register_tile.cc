@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/gen/outer_product.h"
+#include "kernels/gen/shuffles.h"
 
 namespace tiletune {
 namespace {
@@ -74,22 +75,6 @@ int64_t SpareRegisters(const MicroKernel& m, int64_t rows, const PanelShape& sha
     return 2 + 3 * std::max<int64_t>(0, rows - m.registers / 4);
   // With one use for each broadcast, it sums into that register, and the sums wander.
   return m.is_fused() && !m.by_lane() && m.converts_weight() && shape.vectors() == 1 ? 5 : 0;
-}
-
-// Adds neighbouring lanes until each column has one.
-std::vector<Expr> SumGroups(Builder& b, std::vector<Expr> vectors, int group) {
-  for (; group > 1; group /= 2) {
-    std::vector<Expr> halved;
-    for (size_t i = 0; i < vectors.size(); i += 2) {
-      const std::vector<Expr> pair = {vectors[i], vectors[std::min(i + 1, vectors.size() - 1)]};
-      const int lanes = pair[0].type().lanes;
-      halved.push_back(b.Let(fmt::format("pairs{}_{}", group, i / 2),
-                             Shuffle(pair, lanes, [](int lane) { return 2 * lane; }) +
-                                 Shuffle(pair, lanes, [](int lane) { return 2 * lane + 1; })));
-    }
-    vectors = std::move(halved);
-  }
-  return vectors;
 }
 
 }  // namespace

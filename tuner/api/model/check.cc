@@ -173,12 +173,9 @@ ModelCheck::ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given
   };
   usual_tolerance_ =
       std::ranges::any_of(lowered_->values, is_half) ? kHalfTolerance : kFloatTolerance;
-  if (conversion.is_asked()) {
-    ChangeEachGraph(lowered_->graph, [&](Graph& graph) {
-      KeepWeightsNarrow(graph, model_.is_strict ? Math::kStrict : Math::kUsual);
-      ConvertTypes(graph, conversion);
-    });
-  }
+  if (conversion.is_asked())
+    Convert(lowered_->graph,
+            {.math = model_.is_strict ? Math::kStrict : Math::kUsual, .conversion = conversion});
   quantised_ = FindIntegers(onnx, *lowered_, Quantises);
   ForEachStep(lowered_->graph, [&](const Value& step, double /*repeats*/) {
     const auto* map = step.As<Map>();

@@ -1,15 +1,22 @@
 #include "tuner/api/model/compile.h"
 
+#include "common/clock.h"
 #include "common/cores.h"
 #include "common/files.h"
 #include "common/text_file.h"
+#include "tuner/api/any_m.h"
 #include "tuner/api/model/conversion.h"
 #include "tuner/api/model/package_runner.h"
 #include "tuner/api/model/plan.h"
+#include "tuner/log/decisions.h"
 #include "tuner/model/estimate.h"
+#include "tuner/model/graph/print.h"
 
 namespace tiletune::api {
 namespace {
+
+// Of --tune. The rest, and what they leave, is for the model as a whole.
+constexpr double kKernelsShare = 0.6;
 
 std::string Bytes(int64_t bytes) { return FormatBytes(static_cast<double>(bytes)); }
 
@@ -56,7 +63,8 @@ TuneResult TuneLayers(const CompileOptions& options, const WorkloadList& layers,
     if (devices.gpu)
       tuning.request = {device.name, on_gpu ? std::nullopt : options.request.threads,
                         device.target.isa.name};
-    tuning.total_seconds = options.tune_seconds.value() * static_cast<double>(own.entries.size()) /
+    tuning.total_seconds = kKernelsShare * options.tune_seconds.value() *
+                           static_cast<double>(own.entries.size()) /
                            static_cast<double>(layers.entries.size());
     tuning.may_end_early = true;
     tuning.jobs = options.jobs;
@@ -69,17 +77,18 @@ TuneResult TuneLayers(const CompileOptions& options, const WorkloadList& layers,
 
 // Each once, in the order in which they first run.
 void ListLayers(const model::Graph& graph, const model::Placement& placement,
-                const ModelKernels& kernels, std::vector<CompiledLayer>& layers) {
+                const ModelKernels& kernels, model::Decisions& decisions,
+                std::vector<CompiledLayer>& layers) {
   for (const int id : placement.order) {
     if (const auto* control = graph[id].As<model::Control>()) {
       for (size_t i = 0; const model::Body& body : control->bodies)
-        ListLayers(*body.graph, placement.bodies.at(id)[i++], kernels, layers);
+        ListLayers(*body.graph, placement.bodies.at(id)[i++], kernels, decisions, layers);
     }
     const auto* call = graph[id].As<model::KernelCall>();
     if (call == nullptr || !call->workload->is_tunable()) continue;
     const bool on_gpu = placement.on_gpu.contains(id);
     for (const model::Variant& variant : VariantsOn(on_gpu, graph, *call)) {
-      const ChosenKernel kernel = kernels.Choose(variant.call, on_gpu);
+      const ChosenKernel kernel = kernels.Choose(variant.call, on_gpu, decisions);
       const auto known =
           std::ranges::find(layers, kernel.task.Id(),
                             [](const CompiledLayer& layer) { return layer.kernel.task.Id(); });
@@ -88,12 +97,16 @@ void ListLayers(const model::Graph& graph, const model::Placement& placement,
   }
 }
 
+// A workload that only a decision has brought about was timed within the model.
 void ReportUntuned(const CompileOptions& options, const std::vector<CompiledLayer>& layers,
-                   const Log& log, const Context& context) {
+                   bool is_decided, const WorkloadList& planned, const Log& log,
+                   const Context& context) {
   std::vector<std::string> lines;
   for (const auto& [kernel, count] : layers) {
-    if (kernel.choice.record) continue;
     const Workload& workload = kernel.task.workload;
+    const bool is_planned = std::ranges::count(planned.entries, WithPanel(workload, std::nullopt),
+                                               &NamedWorkload::workload) > 0;
+    if (kernel.choice.record || (is_decided && !is_planned)) continue;
     const bool is_left = options.request.WantsGpu() && !kernel.task.device.gpu;
     lines.push_back(fmt::format("  {}{}: {}", Spell(workload), is_left ? ", on the CPU" : "",
                                 ExplainAbsence(workload, log)));
@@ -112,31 +125,60 @@ void ReportUntuned(const CompileOptions& options, const std::vector<CompiledLaye
   for (const std::string& line : lines) context.Note(line);
 }
 
+// Other weights make no other graph.
+GraphOnDevice KeyOf(const ModelPlan& plan, const model::ModelDevices& devices) {
+  const std::string beside =
+      devices.gpu ? fmt::format("{} {}", devices.cpu.fingerprint, devices.cpu.target.threads) : "";
+  return {Hash(fmt::format("{}{}{}", Print(plan.planned.graph),
+                           plan.planned.options.max_workspace_bytes, beside)),
+          devices.main()};
+}
+
+// `seconds` are for tuning the graph.
 void Build(const CompileOptions& options, const ModelPlan& plan, const std::string& cache,
-           Results& results, const Context& context, CompileResult& result) {
+           std::optional<double> seconds, Results& results, const Context& context,
+           CompileResult& result) {
   const model::ModelDevices& devices = result.devices;
   ModelKernels kernels(devices, results, cache, options.jobs.value_or(std::ssize(AllowedCores())),
                        context);
-
-  const auto compile = [&](const model::Graph& graph, int64_t max_bytes) {
-    model::Compilation made =
-        CompileModel(graph, devices, [&](auto orders) { return kernels.Build(orders); }, max_bytes);
+  const auto compile = [&](const model::Graph& graph, model::Decisions& decisions,
+                           int64_t max_bytes) {
+    model::Compilation made = CompileModel(
+        graph, devices, [&](auto orders) { return kernels.Build(orders, decisions); }, decisions,
+        max_bytes);
     made.compiled.program.submit_seconds = options.max_submit_seconds.value_or(0);
     made.compiled.model.cache = cache;
-    made.compiled.model.is_strict = options.strict_math;
-    made.compiled.model.is_fast_math = options.fast_math;
-    made.compiled.model.weights = options.conversion.weights;
-    made.compiled.model.precision = options.conversion.precision;
-    made.compiled.model.act = options.conversion.act;
-    Annotate(made.compiled.model, plan.onnx);
     return made;
   };
   const auto estimate = [&](const model::Compilation& c) {
     return model::EstimateProfile(c.compiled.Named(""), results.log()).latency.seconds;
   };
-  result.compilation = compile(plan.planned.graph, options.max_workspace.value_or(INT64_MAX));
+  const int64_t limit = options.max_workspace.value_or(INT64_MAX);
+
+  result.answers = FindAnswers(results.log(), KeyOf(plan, devices));
+  if (seconds) {
+    const auto within_limit =
+        [&](model::Decisions& decisions) -> std::optional<model::CompiledModel> {
+      model::Compilation made = compile(plan.planned.With(decisions), decisions, limit);
+      return WorkspaceOf(made) <= limit ? std::optional(std::move(made.compiled)) : std::nullopt;
+    };
+    result.graph_tuning =
+        TuneGraph(options, devices, within_limit, result.answers, *seconds, context);
+    if (result.graph_tuning) result.answers = result.graph_tuning->answers;
+  }
+  model::Decisions decisions(result.answers);
+  result.compilation = compile(
+      result.answers.empty() ? plan.planned.graph : plan.planned.With(decisions), decisions, limit);
+  result.answers = decisions.taken();
+  fb::ModelT& made = result.compilation.compiled.model;
+  made.is_strict = options.strict_math;
+  made.is_fast_math = options.fast_math;
+  made.weights = options.conversion.weights;
+  made.precision = options.conversion.precision;
+  made.act = options.conversion.act;
+  Annotate(made, plan.onnx);
   if (options.max_workspace) {
-    const int64_t limit = *options.max_workspace;
+    model::Decisions usual;
     const auto figures = [&](const model::Compilation& c) {
       return WorkspaceCost{WorkspaceOf(c), estimate(c)};
     };
@@ -147,7 +189,7 @@ void Build(const CompileOptions& options, const ModelPlan& plan, const std::stri
     WorkspaceCost cost =
         is_unchanged
             ? figures(result.compilation)
-            : figures(compile(PlanFile(plan.onnx, unlimited, OutputGuard({})).planned.graph,
+            : figures(compile(PlanFile(plan.onnx, unlimited, OutputGuard({})).planned.graph, usual,
                               INT64_MAX));
     if (const int64_t bytes = WorkspaceOf(result.compilation); bytes > limit) {
       throw JobError(
@@ -158,7 +200,8 @@ void Build(const CompileOptions& options, const ModelPlan& plan, const std::stri
     cost.seconds = estimate(result.compilation);
     result.workspace_cost = cost;
   }
-  ListLayers(result.compilation.graph, result.compilation.placement, kernels, result.layers);
+  ListLayers(result.compilation.graph, result.compilation.placement, kernels, decisions,
+             result.layers);
   if (options.advice) result.advice = Advise(plan.onnx, result.compilation);
 }
 
@@ -203,16 +246,20 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
   const DeviceFacts facts =
       FindDevice(ForFindingMachine(options), Log::ForReading(options.db), context).facts;
   CompileResult result{model::SelectDevices(facts, options.request)};
+  const Stopwatch tuning;
   if (options.tune_seconds) result.tuning = TuneLayers(options, layers, result.devices, context);
 
   Results results(options.db, context);
-  Build(options, plan, layers.cache, results, context, result);
+  const auto seconds_left =
+      options.tune_seconds ? std::optional(*options.tune_seconds - tuning.Seconds()) : std::nullopt;
+  Build(options, plan, layers.cache, seconds_left, results, context, result);
+  const GraphOnDevice key = KeyOf(plan, result.devices);
   DumpLastPass(result.compilation.graph, options, guard);
   const model::CompiledModel& compiled = result.compilation.compiled;
   if (result.devices.gpu && !IsMixed(compiled.program))
     context.Warn("nothing of the model can run on the GPU, so this is a CPU's build; see --advice");
   if (!options.output.empty() || options.require_tuned)
-    ReportUntuned(options, result.layers, results.log(), context);
+    ReportUntuned(options, result.layers, !result.answers.empty(), layers, results.log(), context);
   results.Close();
   if (options.output.empty() && !options.tune_seconds) return result;
 
@@ -239,6 +286,10 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
     write(std::bind_front(&SpillFile::Append, &package));
     result.check = Check(options, package.Map(), plan.onnx, context);
   }
+  if (const std::optional<GraphTuning>& tuned = result.graph_tuning) {
+    Log log = Log::ForWriting(options.db);
+    AppendDecisions(log, key, {name, result.answers, tuned->seconds, tuned->untuned_seconds});
+  }
   if (!options.output.empty()) {
     FileUpdate update;
     update.AddInPieces(options.output, write);
@@ -262,6 +313,7 @@ Json ToJson(const CompileOptions& options, const CompileResult& result) {
                  {"kernels", program.kernels.size()},
                  {"arena_bytes", model::WorkspaceBytes(program)},
                  {"gpu_arena_bytes", model::WorkspaceBytes(program, true)},
+                 {"decisions", result.answers},
                  {"workloads", Json::array()}};
   for (const auto& [kernel, count] : result.layers) {
     Json& row = answer["workloads"].emplace_back(ToJson(kernel.task, kernel.choice.record));
@@ -284,6 +336,10 @@ Json ToJson(const CompileOptions& options, const CompileResult& result) {
     answer.update({{"tuning", Json::array()}, {"check", ToJson(*result.check)}});
     for (const TuneRow& row : result.tuning.rows) answer["tuning"].push_back(ToJson(row));
   }
+  if (const std::optional<GraphTuning>& tuned = result.graph_tuning)
+    answer["graph_tuning"] = {{"trials", tuned->trials},
+                              {"seconds", tuned->seconds},
+                              {"untuned_seconds", tuned->untuned_seconds}};
   if (options.advice) answer["advice"] = Json::array();
   for (const auto& [node, type, backend, reason] : result.advice)
     answer["advice"].push_back(

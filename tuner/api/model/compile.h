@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tuner/api/model/graph_tuning.h"
 #include "tuner/api/model/kernels.h"
 #include "tuner/api/model/run.h"
 #include "tuner/api/tune.h"
@@ -47,6 +48,8 @@ struct CompileResult {
   model::Compilation compilation;
   // Each workload once, in the order in which they first run.
   std::vector<CompiledLayer> layers;
+  // Those that are not the usual ones.
+  model::Answers answers;
   std::optional<WorkspaceCost> workspace_cost;
   std::vector<model::NodeAdvice> advice;
   size_t file_bytes = 0;
@@ -55,6 +58,7 @@ struct CompileResult {
 
   // With `tune_seconds`.
   TuneResult tuning;
+  std::optional<GraphTuning> graph_tuning;
   std::optional<ModelRun> check;
 };
 

@@ -5,8 +5,12 @@
 #include "tuner/api/results.h"
 #include "tuner/model/backend/assemble.h"
 #include "tuner/model/backend/devices.h"
+#include "tuner/model/graph/decisions.h"
 
 namespace tiletune::api {
+
+// The option of a kernel's site that stands for its default config, where the log has another.
+inline constexpr const char* kDefaultOption = "default";
 
 struct ChosenKernel {
   // For a row tile, that of the whole workload.
@@ -16,6 +20,7 @@ struct ChosenKernel {
   int64_t trials = 0;
   // The call's, with a panel if it shares its packed weight.
   Workload workload;
+  std::string site;
 };
 
 class ModelKernels {
@@ -25,22 +30,39 @@ class ModelKernels {
   ModelKernels(const model::ModelDevices& devices, Results& results, std::string cache,
                int64_t jobs, const Context& context);
 
-  ChosenKernel Choose(const model::KernelCall& call, bool on_gpu) const;
+  // The log's best, unless another has been found to be faster within the model.
+  ChosenKernel Choose(const model::KernelCall& call, bool on_gpu,
+                      model::Decisions& decisions) const;
 
   // As model::BuildKernels. Each is compiled once, however often it is ordered.
-  std::vector<model::BuiltKernel> Build(std::span<const model::KernelOrder> orders);
+  std::vector<model::BuiltKernel> Build(std::span<const model::KernelOrder> orders,
+                                        model::Decisions& decisions);
 
  private:
-  ChosenKernel LookUp(const Workload& workload, const Device& device) const;
+  struct Logged {
+    ChosenKernel kernel;
+    // The configs that came nearest to it.
+    std::vector<Config> runners_up;
+  };
 
-  void Begin(const model::KernelOrder& order, model::BuiltKernel& built);
+  Logged FindLogged(const model::KernelCall& call, const Device& device) const;
+  Logged& LookUp(const Workload& workload, const Device& device) const;
+
+  // These give what the batch will fill in.
+  const model::BuiltKernel& Begin(const model::KernelOrder& order, const model::KernelCall& call,
+                                  model::Decisions& decisions);
+  const model::BuiltKernel& Begin(const model::KernelOrder& order, const Map& map,
+                                  model::Decisions& decisions);
 
   const model::ModelDevices& devices_;
   Results& results_;
   const std::string cache_;
   CompileBatch batch_;
   // By task, so that each is looked up, and remarked on, once.
-  mutable std::map<std::string, ChosenKernel> chosen_;
+  mutable std::map<std::string, Logged> logged_;
+  // By an order's key.
+  mutable std::map<std::string, std::vector<std::pair<std::string, ChosenKernel>>> options_;
+  // By an order's key and a config.
   std::map<std::string, model::BuiltKernel> built_;
 };
 

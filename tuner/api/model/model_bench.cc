@@ -195,23 +195,32 @@ OrFailure<std::vector<std::string>> ModelBench::RunLayers(std::span<const size_t
   Program& program = job.programs[0];
   program.steps.resize(steps.back() + 1);
   job.cases[0].expectations.clear();
-  std::map<std::pair<uint32_t, uint64_t>, uint32_t> moved;
+  // Where each was, and its buffer now. A later step may bind a part of one.
+  std::vector<std::pair<fb::Binding, uint32_t>> moved;
   for (size_t i = 0; i < program.steps.size(); ++i) {
     const fb::LayerT& layer = sized_.model.layers.at(i);
     for (uint32_t b = 0; b < program.steps[i].bindings.size(); ++b) {
       fb::Binding& binding = program.steps[i].bindings[b];
-      const std::pair place(binding.buffer(), binding.offset());
-      if (b == layer.result || std::ranges::count(layer.scratch, b) > 0) moved.erase(place);
+      const auto meets = [&](uint64_t bytes, const std::pair<fb::Binding, uint32_t>& move) {
+        const auto& [from, to] = move;
+        return from.buffer() == binding.buffer() && from.offset() < binding.offset() + bytes &&
+               binding.offset() < from.offset() + program.buffers[to].bytes;
+      };
+      if (b == layer.result)
+        std::erase_if(moved, std::bind_front(meets, std::max<uint64_t>(layer.bytes, 1)));
+      if (std::ranges::count(layer.scratch, b) > 0) std::erase_if(moved, std::bind_front(meets, 1));
       if (b == layer.result && std::ranges::binary_search(steps, i)) {
-        moved[place] = program.buffers.size();
+        moved.emplace_back(binding, program.buffers.size());
         program.buffers.push_back({.name = fmt::format("layer{}", i),
                                    .role = fb::Role::Output,
                                    .bytes = std::max<uint64_t>(layer.bytes, 1),
                                    .alignment = 64,
-                                   .on_gpu = program.buffers[place.first].on_gpu});
+                                   .on_gpu = program.buffers[binding.buffer()].on_gpu});
         job.cases[0].expectations.push_back({.buffer = program.buffers.back().name});
       }
-      if (moved.contains(place)) binding = {moved.at(place), 0};
+      if (const auto move = std::ranges::find_if(moved, std::bind_front(meets, 1));
+          move != moved.end())
+        binding = {move->second, binding.offset() - move->first.offset()};
     }
   }
   FitSpans(program);

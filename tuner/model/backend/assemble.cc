@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/interrupt.h"
-#include "kernels/ops/matmul/params.h"
 #include "tuner/model/backend/costs.h"
 #include "tuner/model/backend/edges.h"
 #include "tuner/model/graph/interpreter.h"
@@ -34,6 +33,10 @@ class Assembler {
     }
     for (const int id : StepsToWrite(graph_, placement_)) {
       ThrowIfInterrupted();
+      if (placement_.IsInPlace(graph_, id)) {
+        Allot(id, false);
+        continue;
+      }
       if (graph_[id].As<Map>() != nullptr || graph_[id].As<Append>() != nullptr) AddMap(id);
       if (graph_[id].As<Measure>() != nullptr) AddMeasure(id);
       if (graph_[id].As<KernelCall>() != nullptr) AddCall(id);
@@ -58,6 +61,12 @@ class Assembler {
   Place Allot(int id, bool on_gpu) {
     if (const auto* append = graph_[id].As<Append>(); append != nullptr && on_gpu == IsOnGpu(id))
       return places_[{id, on_gpu}] = places_.at({append->state, on_gpu});
+    if (places_.contains({id, on_gpu})) return places_.at({id, on_gpu});
+    if (const auto part = placement_.overlaps.find(id); part != placement_.overlaps.end()) {
+      Place place = Allot(part->second.first, on_gpu);
+      place.offset += part->second.second * TraitsOf(graph_[id].element).bytes;
+      return places_[{id, on_gpu}] = place;
+    }
     const bool is_port = !on_gpu && ports_.contains(id) && graph_[id].size() != 0;
     return places_[{id, on_gpu}] =
                is_port ? ports_.at(id) : writer_.AddBlock(graph_[id].bytes(), on_gpu);
@@ -136,6 +145,7 @@ class Assembler {
     step.engine = IsOnGpu(id) ? fb::Engine::Gpu : fb::Engine::Cpu;
     step.setup = false;
     writer_.AddStep(step, bindings, layer);
+    writer_.SetSite(choice.kernel.site);
   }
 
   void AddMap(int id) {
@@ -215,12 +225,9 @@ class Assembler {
 
   fb::LayerT LayerOfCall(int id, const KernelSet::Choice& choice) {
     const KernelCall& call = *graph_[id].As<KernelCall>();
-    const auto& [program, config, workload, trials] = choice.kernel;
+    const auto& [program, config, workload, trials, site] = choice.kernel;
     fb::LayerT layer = LayerOf(id);
     layer.flops = layer.effort = workload->Flops();
-    Size traffic = graph_[id].bytes();
-    for (const auto& [name, operand] : call.operands) traffic += graph_[operand].bytes();
-    Size work = 1;
     if (workload->is_tunable()) {
       layer.workload = Spell(Tunable(workload));
       layer.config = Spell(config);
@@ -228,13 +235,9 @@ class Assembler {
       layer.trials = static_cast<uint32_t>(trials);
       layer.effort = EstimateEffort({workload, choice.order.target}, config);
     }
-    if (workload->is_tunable() && !call.open_sizes.empty()) {
-      const MatmulSizes s = MatmulSizes::Of(call.open_sizes);
-      const Value& weight = graph_[call.operands.at(kWeight)];
-      traffic += s.batch * s.n * s.k * workload->dtype().weight.bits / 8 - weight.bytes();
-      work = 2 * s.outputs() * s.k;
-    }
-    SetCosts(layer, graph_[id].bytes(), traffic, work, work == 1 ? 1 : workload->Flops());
+    const bool is_open = workload->is_tunable() && !call.open_sizes.is_fixed();
+    SetCosts(layer, graph_[id].bytes(), TrafficOf(graph_, graph_[id]),
+             is_open ? workload->FlopsAt(call.open_sizes) : 1, is_open ? workload->Flops() : 1);
     return layer;
   }
 

@@ -50,7 +50,7 @@ void NameDevices(CompiledModel& compiled, const ModelDevices& devices) {
 }
 
 Compilation Attempt(Graph graph, const ModelDevices& devices, const BuildKernels& build,
-                    int64_t aim) {
+                    Decisions& decisions, int64_t aim) {
   const Targets targets{devices.cpu.target,
                         devices.gpu ? std::optional(devices.gpu->target) : std::nullopt};
   // The step that joins the row tiles binds them all, and its result.
@@ -58,11 +58,16 @@ Compilation Attempt(Graph graph, const ModelDevices& devices, const BuildKernels
       TileRows(graph, aim,
                targets.gpu ? std::min(kMaxRowTiles, targets.gpu->gpu->buffers - 1) : kMaxRowTiles);
   Verify(graph, "tile-rows");
+  Overlaps overlaps;
   if (targets.gpu) {
     ChangeEachGraph(graph, SetReductionsApart);
     Verify(graph, "set-reductions-apart");
+  } else if (aim == INT64_MAX) {
+    overlaps = RunInStrips(graph, targets.cpu.l2_bytes * targets.cpu.threads, decisions);
+    Verify(graph, "run-in-strips");
   }
   Placement placement = PlaceSteps(graph, targets.gpu);
+  placement.overlaps = std::move(overlaps);
   CompiledModel compiled = AssembleModel(graph, placement, targets, build);
   NameDevices(compiled, devices);
   return {std::move(graph), std::move(placement), std::move(compiled), cuts};
@@ -74,9 +79,9 @@ Compilation Attempt(Graph graph, const ModelDevices& devices, const BuildKernels
 // show once it is laid out, so other aims are tried too. They do not depend on the limit, so that a
 // size that one compile has found is one that the next can be given.
 Compilation CompileModel(const Graph& graph, const ModelDevices& devices, const BuildKernels& build,
-                         int64_t max_workspace_bytes) {
+                         Decisions& decisions, int64_t max_workspace_bytes) {
   const auto bytes_of = [](const Compilation& c) { return WorkspaceBytes(c.compiled.program); };
-  Compilation best = Attempt(graph, devices, build, max_workspace_bytes);
+  Compilation best = Attempt(graph, devices, build, decisions, max_workspace_bytes);
   const auto bytes = static_cast<double>(bytes_of(best));
   std::vector<int64_t> aims;
   for (int power = static_cast<int>(std::log(bytes + 1) / std::log(kAimRatio));
@@ -84,7 +89,7 @@ Compilation CompileModel(const Graph& graph, const ModelDevices& devices, const 
     aims.push_back(std::llround(std::pow(kAimRatio, power)));
   std::ranges::stable_partition(aims, [&](int64_t aim) { return aim < max_workspace_bytes; });
   for (size_t i = 0; i < aims.size() && bytes_of(best) > max_workspace_bytes; ++i) {
-    Compilation next = Attempt(graph, devices, build, aims[i]);
+    Compilation next = Attempt(graph, devices, build, decisions, aims[i]);
     if (bytes_of(next) < bytes_of(best)) best = std::move(next);
   }
   return best;

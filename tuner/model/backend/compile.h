@@ -3,6 +3,7 @@
 
 #include "tuner/model/backend/assemble.h"
 #include "tuner/model/backend/devices.h"
+#include "tuner/model/graph/decisions.h"
 
 namespace tiletune::model {
 
@@ -17,7 +18,7 @@ struct Compilation {
 
 // The result is as near to the limit as it can get, which may be above it.
 Compilation CompileModel(const Graph& graph, const ModelDevices& devices, const BuildKernels& build,
-                         int64_t max_workspace_bytes = INT64_MAX);
+                         Decisions& decisions, int64_t max_workspace_bytes = INT64_MAX);
 
 // Adds the graph's descriptions, and its hash.
 void Annotate(fb::ModelT& model, const OnnxGraph& onnx);

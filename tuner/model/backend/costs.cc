@@ -6,7 +6,8 @@
 #include "common/arithmetic.h"
 #include "kernels/gen/map_axes.h"
 #include "kernels/gen/term_writer.h"
-#include "tuner/model/onnx/graph.h"
+#include "kernels/ops/attention/attention.h"
+#include "kernels/ops/matmul/matmul.h"
 
 namespace tiletune::model {
 namespace {
@@ -67,6 +68,28 @@ Size TrafficOf(const Map& map) {
   }
   Size total = ElementCount(map.shape) * TraitsOf(map.term.element()).bytes;
   for (const auto& [tensor, bytes] : bytes_read) total += bytes;
+  return total;
+}
+
+// Of a cache, only the part that is filled is read.
+Size TrafficOf(const Graph& graph, const Value& step) {
+  const KernelCall& call = *step.As<KernelCall>();
+  std::map<std::string, Size> bytes;
+  for (const auto& [name, operand] : call.operands) bytes[name] = graph[operand].bytes();
+  const int bits = call.workload->dtype().weight.bits;
+  if (call.workload.As<Matmul>() != nullptr && !call.open_sizes.empty()) {
+    const MatmulSizes s = MatmulSizes::Of(call.open_sizes);
+    bytes[kWeight] = s.batch * s.n * s.k * bits / 8;
+  }
+  if (const auto* attention = call.workload.As<Attention>();
+      attention != nullptr && !call.open_sizes.empty()) {
+    const AttentionParams& w = attention->params();
+    const AttentionSizes s = AttentionSizes::Of(call.open_sizes);
+    bytes["key"] = s.batch * s.kv * (w.kv_heads * w.d * TraitsOf(w.dtype.weight.element).bytes);
+    bytes["value"] = bytes["key"] / w.d * w.dv;
+  }
+  Size total = step.bytes();
+  for (const auto& [name, own] : bytes) total += own;
   return total;
 }
 

@@ -1,8 +1,7 @@
-// What a map is thought to cost, where nothing has timed it.
+// What a step is thought to cost, where nothing has timed it.
 #pragma once
 
-#include "kernels/map/term.h"
-#include "kernels/target/target.h"
+#include "tuner/model/graph/graph.h"
 
 namespace tiletune::model {
 
@@ -14,6 +13,8 @@ Size WorkOf(const Map& map);
 
 // The bytes that it writes, and those that it reads, each counted once.
 Size TrafficOf(const Map& map);
+// The same for a KernelCall.
+Size TrafficOf(const Graph& graph, const Value& step);
 
 // As package.fbs has it, when so many threads share the work.
 double EffortOf(const Map& map, const Target& target, int64_t threads);

@@ -48,7 +48,8 @@ void KernelSet::Order(const Graph& graph, const Placement& placement) {
     if (const auto* control = graph[id].As<Control>()) {
       for (size_t i = 0; const Body& body : control->bodies)
         Order(*body.graph, placement.bodies.at(id)[i++]);
-    } else if (graph[id].As<Result>() == nullptr && graph[id].As<Measure>() == nullptr) {
+    } else if (graph[id].As<Result>() == nullptr && graph[id].As<Measure>() == nullptr &&
+               !placement.IsInPlace(graph, id)) {
       Order(graph, graph[id], placement.on_gpu.contains(id));
     }
   }

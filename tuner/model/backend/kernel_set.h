@@ -28,6 +28,8 @@ struct BuiltKernel {
   Workload workload;
   // Of the search that it comes from, if any.
   int64_t trials = 0;
+  // Of the decision that chose it.
+  std::string site;
 };
 
 // Gives one for each order, or throws JobError.

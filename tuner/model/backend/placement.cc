@@ -25,6 +25,14 @@ std::optional<std::string> FindObstacle(const Graph& graph, int id, const Target
     if (const std::optional<std::string> reason = WhyNotOnGpu(call->workload, gpu);
         reason || call->open_sizes.empty())
       return reason;
+    if (SymbolsIn({call->open_sizes, call->workload->formula().value_or(0)}).size() >
+        kMaxShaderSymbols)
+      return "it hangs on too many sizes";
+    const auto is_too_large = [&](int read) {
+      return graph[read].bytes().high() > gpu.gpu->buffer_bytes;
+    };
+    if (std::ranges::any_of(graph[id].Reads(), is_too_large))
+      return "it reads part of a tensor that is beyond the GPU's maxStorageBufferRange";
     return WhyNotOnGpu(call->workload->Resized(call->open_sizes.high()), gpu);
   }
   if (graph[id].As<Measure>() != nullptr) return "the CPU keeps the sizes";
@@ -71,6 +79,15 @@ bool Placement::UsesGpu(int step) const {
   };
   return on_gpu.contains(step) ||
          (bodies.contains(step) && std::ranges::any_of(bodies.at(step), uses_gpu));
+}
+
+bool Placement::IsInPlace(const Graph& graph, int step) const {
+  const auto lies_within = [&](int part, int whole) {
+    return overlaps.contains(part) && overlaps.at(part).first == whole;
+  };
+  return !overlaps.empty() && std::ranges::any_of(graph[step].Reads(), [&](int read) {
+    return lies_within(step, read) || lies_within(read, step);
+  });
 }
 
 Placement PlaceSteps(const Graph& graph, const std::optional<Target>& gpu) {

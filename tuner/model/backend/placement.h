@@ -14,7 +14,10 @@ struct Placement {
   std::vector<int> order;
   // By Control, one for each of its bodies.
   std::map<int, std::vector<Placement>> bodies;
+  Overlaps overlaps;
 
+  // Whether the step would only copy values to where they already lie.
+  bool IsInPlace(const Graph& graph, int step) const;
   // In its bodies too.
   bool UsesGpu(int step) const;
 };

@@ -54,7 +54,7 @@ void ProgramWriter::AddStep(const fb::StepT& step, std::vector<Place> bindings, 
   added.bindings.clear();
   for (const Place& place : bindings) {
     if (place.is_in_arena) blocks_[place.on_gpu ? 1 : 0][place.index].last = bindings_.size();
-    added.bindings.emplace_back(place.index, 0);
+    added.bindings.emplace_back(place.index, place.offset);
     if (step.engine != fb::Engine::Cpu) added.spans.push_back(place.bytes);
   }
   // The two ends of a copy may have room for more than it.
@@ -104,7 +104,8 @@ void ProgramWriter::BindArena(bool on_gpu) {
     for (size_t i = 0; i < bindings_[step].size(); ++i) {
       const Place& place = bindings_[step][i];
       if (place.is_in_arena && place.on_gpu == on_gpu)
-        out_.program.steps[step].bindings[i] = fb::Binding(whole.index, arena.offsets[place.index]);
+        out_.program.steps[step].bindings[i] =
+            fb::Binding(whole.index, arena.offsets[place.index] + place.offset);
     }
   }
 }

@@ -16,6 +16,8 @@ struct CompiledModel {
   Program program;
   fb::ModelT model;
   std::shared_ptr<SpillFile> constants;
+  // By step, the site of the choice of its kernel.
+  std::map<size_t, std::string> sites;
 
   // It refers to this object's constants.
   PackagedModel Named(std::string name) const {
@@ -30,6 +32,7 @@ struct Place {
   uint32_t index = 0;
   // The most that a run uses.
   int64_t bytes = 0;
+  int64_t offset = 0;
 };
 
 class ProgramWriter {
@@ -50,6 +53,8 @@ class ProgramWriter {
   Place AddBlock(const Size& bytes, bool on_gpu);
 
   void AddStep(const fb::StepT& step, std::vector<Place> bindings, fb::LayerT layer);
+
+  void SetSite(const std::string& site) { out_.sites[here() - 1] = site; }
 
   SizeWriter& sizes() { return sizes_; }
 

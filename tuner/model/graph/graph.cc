@@ -10,7 +10,8 @@
 namespace tiletune::model {
 
 Size KernelCall::Columns() const {
-  return open_sizes.empty() ? workload->Output().shape.back() : MatmulSizes::Of(open_sizes).n;
+  const bool may_be_open = !open_sizes.empty() && workload.As<Matmul>() != nullptr;
+  return may_be_open ? MatmulSizes::Of(open_sizes).n : workload->Output().shape.back();
 }
 
 std::vector<int> Value::Reads() const {
@@ -225,6 +226,30 @@ std::optional<Map> MapOf(const Graph& graph, const Value& value) {
              .term = ReadInOrder(graph, append.part, shape),
              .strides = {room[append.axis] * inner, 1},
              .start = append.start * inner};
+}
+
+Term Inline(const Term& term, int value, const Map& map) {
+  return Rewrite(term, [&](const Term& part) {
+    if (!IsReadOf(part, value)) return part;
+    const bool has_its_shape = part.As<Read>()->shape == map.shape;
+    return ElementAt(map, has_its_shape ? part.args() : IndicesOf(map.shape, OffsetOf(part)));
+  });
+}
+
+Term Traced(const Graph& graph, Term term, size_t max_terms,
+            const std::function<bool(const Term&)>& is_wanted) {
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (const Term& read : TensorsRead(term)) {
+      const int id = read.As<Read>()->tensor;
+      const auto* const map = graph[id].As<Map>();
+      if (map == nullptr || map->term.reduced_axes() != 0 || !is_wanted(read)) continue;
+      const Term longer = Inline(term, id, *map);
+      if (Subterms(longer).size() > max_terms) return term;
+      term = longer;
+      has_changed = true;
+    }
+  }
+  return term;
 }
 
 Term RenumberReads(const Term& term, const std::function<int(int)>& number_of) {

@@ -94,6 +94,21 @@ struct SourceLocation {
   std::vector<int> order;
 };
 
+// Values that are equal but for rounding, of which only one is to be computed.
+struct Forms {
+  std::string site;
+  // The usual one comes first.
+  std::vector<std::string> names;
+  std::vector<int> values;
+};
+
+// What a value is the softmax of, along its last axis.
+struct SoftmaxOf {
+  int scores;
+  // Whether a row that is all minus infinity gives zeros.
+  bool is_safe;
+};
+
 struct Value {
   std::variant<Input, SharedTensor, Map, KernelCall, Control, Result, Measure, Append> source;
   Element element = Element::kF32;
@@ -110,6 +125,9 @@ struct Value {
   bool is_nibbles = false;
   // For a constant that is used as a weight is, but holds angles: no conversion rounds it.
   bool is_exact = false;
+  // For a copy of one of these, until a pass chooses among them.
+  std::optional<Forms> forms;
+  std::optional<SoftmaxOf> softmax;
 
   template <typename T>
   const T* As() const {
@@ -170,6 +188,8 @@ class Graph {
   int size() const { return static_cast<int>(values_.size()); }
   SourceLocation& location(int value) { return values_.at(value).location; }
   void KeepExact(int value) { values_.at(value).is_exact = true; }
+  std::optional<Forms>& forms(int value) { return values_.at(value).forms; }
+  void MarkSoftmax(int value, const SoftmaxOf& of) { values_.at(value).softmax = of; }
 
   // Its elements must stay the same for whoever reads it, and it must not be a constant.
   void Redefine(int value, Map map);
@@ -206,6 +226,10 @@ class Graph {
   std::shared_ptr<std::vector<GraphSymbol>> symbols_ = std::make_shared<std::vector<GraphSymbol>>();
 };
 
+// Values that need no copy, as they can lie within others: by value, that other and the elements
+// before it there.
+using Overlaps = std::map<int, std::pair<int, int64_t>>;
+
 // The roots and all that they read, each after what it reads. One that is not wanted is not looked
 // into either.
 std::vector<int> InOrder(const Graph& graph, std::span<const int> roots,
@@ -224,6 +248,13 @@ int PastAlias(const Graph& graph, int value);
 
 // Its map, or the copy that an Append comes to.
 std::optional<Map> MapOf(const Graph& graph, const Value& value);
+
+// The term with each read of the value replaced by the element of the map.
+Term Inline(const Term& term, int value, const Map& map);
+// With the formulas of the maps that it reads put in, and of those that they read, as far as they
+// are wanted and have no reduction. It stops short of growing beyond `max_terms`.
+Term Traced(const Graph& graph, Term term, size_t max_terms,
+            const std::function<bool(const Term& read)>& is_wanted);
 
 Term RenumberReads(const Term& term, const std::function<int(int)>& number_of);
 bool IsReadOf(const Term& part, int value);

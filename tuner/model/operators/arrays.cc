@@ -156,6 +156,23 @@ Array Widened(Op& op, const Array& x) {
   return x.element == Element::kF16 ? Converted(op, x, Element::kF32) : x;
 }
 
+Array EitherOf(Op& op, const std::string& site, const Form& plain, const Form& other,
+               bool prefers_other) {
+  if (op.IsConstant(plain.array)) return plain.array;
+  const Sizes& shape = plain.array.shape;
+  const Array either = op.Make(
+      shape, [&](const Terms& /*at*/) { return ReadInOrder(op.graph(), plain.array.id, shape); });
+  const auto [first, second] = prefers_other ? std::pair(other, plain) : std::pair(plain, other);
+  op.graph().forms(either.id) = {
+      site, {first.name, second.name}, {first.array.id, second.array.id}};
+  return either;
+}
+
+void MarkSoftmax(Op& op, const Array& weights, const Array& scores, bool is_safe) {
+  op.graph().MarkSoftmax(weights.unrounded.value_or(weights.id),
+                         {scores.unrounded.value_or(scores.id), is_safe});
+}
+
 Array Plus(Op& op, const Array& x, size_t input) {
   return op.Has(input) ? op.Call("Add", {x, op[input]}) : x;
 }

@@ -82,6 +82,15 @@ Array Converted(Op& op, const Array& x, Element element);
 Array Widened(Op& op, const Array& x);
 // With the node's input added, if it has that one.
 Array Plus(Op& op, const Array& x, size_t input);
+// One of two ways to the same result. It is the plain one until a pass has chosen.
+struct Form {
+  std::string name;
+  Array array;
+};
+Array EitherOf(Op& op, const std::string& site, const Form& plain, const Form& other,
+               bool prefers_other);
+// Marks the weights, so that attention can be found by them.
+void MarkSoftmax(Op& op, const Array& weights, const Array& scores, bool is_safe);
 // So many elements along an axis.
 Array Sliced(Op& op, const Array& x, int axis, const Size& first, const Size& count);
 // The extents must add up to the axis's.

@@ -47,7 +47,7 @@ Array Masked(Op& op, const Array& scores) {
   });
 }
 
-Arrays Attention(Op& op) {
+Arrays AttendWithMasks(Op& op) {
   op.Ignore("softmax_precision");  // It is floats at least.
   const auto heads = [&](size_t input, const char* count) {
     op.Ignore(count);
@@ -224,7 +224,10 @@ Array Weights(Op& op, const Array& scores) {
     const Term sum = over(kAdd, at, power);
     return Select(Equal(sum, 0), 0, 1 / sum);
   });
-  return op.Make(scores.shape, [&](const Terms& at) { return power(at) * share(at); });
+  const Array weights =
+      op.Make(scores.shape, [&](const Terms& at) { return power(at) * share(at); });
+  MarkSoftmax(op, weights, scores, true);
+  return weights;
 }
 
 Formula Lead(Op& op, const Sizes& scores, const Array& offset) {
@@ -274,7 +277,7 @@ Array Rotate(Op& op, const Array& x, const Array& cosines, const Array& sines,
 }
 
 OperatorTable AttentionOperators() {
-  return {{"Attention", Attention},
+  return {{"Attention", AttendWithMasks},
           {"LinearAttention", [](Op& op) { return LinearAttention(op).Run(); }},
           {"RotaryEmbedding", RotaryEmbedding}};
 }

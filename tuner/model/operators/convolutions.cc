@@ -1,6 +1,8 @@
 // Convolutions, and their transposes.
 #include <algorithm>
+#include <cmath>
 
+#include "kernels/ops/direct/problem.h"
 #include "tuner/model/operators/operators.h"
 #include "tuner/model/operators/products.h"
 #include "tuner/model/operators/windows.h"
@@ -33,15 +35,14 @@ Array ConvolveBySums(Op& op, const WindowAxes& axes, int64_t groups, const Facto
 }
 
 // Each group is one matrix of a batch, with its channels last.
-Array ConvolveByProduct(Op& op, WindowAxes axes, int64_t groups, const Factor& image,
+Array ConvolveByProduct(Op& op, const WindowAxes& axes, int64_t groups, const Factor& image,
                         const Factor& weight) {
   const Size images = image.values.shape[0];
   const Size n = weight.values.shape[0] / groups;
   const Size c = weight.values.shape[1];
   const Sizes shape = Joined({images, groups * n}, StopsOf(op, axes));
   CheckTensorShape(shape);
-  if (axes.size() == 1) axes.insert(axes.begin(), OpenWindowAxis());
-  const OpenWindow window{images, axes[0], axes[1], c.fixed()};
+  const OpenWindow window = WindowOver(axes, images, c.fixed());
   const Product w{
       .packs_ahead = true, .m = window.Stops(), .n = n, .k = window.Depth(), .batch = groups};
   const auto is_one_pixel = [](const OpenWindowAxis& s) {
@@ -49,7 +50,7 @@ Array ConvolveByProduct(Op& op, WindowAxes axes, int64_t groups, const Factor& i
   };
   const bool is_pointwise = std::ranges::all_of(axes, is_one_pixel);
 
-  const Size pixels = axes[0].extent * axes[1].extent;
+  const Size pixels = window.down.extent * window.across.extent;
   Factor data = image;
   data.values = Transposed(op, image.values.As({images, groups, c, pixels}), {1, 0, 3, 2});
   Factor by{Transposed(op, weight.values.As({groups * n, c, w.k / c}), {0, 2, 1})};
@@ -86,15 +87,42 @@ Array ConvolveInPlanes(Op& op, const WindowAxes& axes, int64_t groups, const Fac
   return Moved(op, sums.As(Joined({images, stops}, Part(sums.shape, 1))), 1, 2);
 }
 
+// A direct convolution skips the padding, where a product would make a NaN of an infinite weight.
+bool AreFinite(const SharedTensor& values) {
+  for (size_t i = 0, size = values ? values->size() : 0; i < size; ++i) {
+    if (!std::isfinite(values->At(i))) return false;
+  }
+  return values != nullptr;
+}
+
+// A first layer's few channels make rows too short for a product, though bytes need fewer.
+bool PrefersDirect(const OpenWindow& window, int64_t groups, const Factor& weight) {
+  const Shape w = weight.values.shape.fixed();
+  const bool is_short = w[1] <= 4 && (!IsByte(weight.values.element) || window.Depth() <= 32);
+  return IsWorthAKernel(window, w[0]) && (groups > 1 || is_short);
+}
+
 Array ConvolveAlong(Op& op, const WindowAxes& axes, int64_t groups, const Factor& image,
                     const Factor& weight) {
   const Sizes& w = weight.values.shape;
-  const bool is_depthwise = groups > 1 && w[1] == 1;
   const bool is_empty = image.values.size() == 0 || weight.values.size() == 0 || !w.is_fixed();
   const Size depth = ElementCount(Part(w, 1));
-  if (is_depthwise || is_empty || depth > kMaxConvDepth || !HasGenerator(image, weight, depth))
+  if (is_empty || depth > kMaxConvDepth || !HasGenerator(image, weight, depth))
     return ConvolveBySums(op, axes, groups, image, weight);
-  return ConvolveInPlanes(op, axes, groups, image, weight);
+  const bool is_depthwise = groups > 1 && w[1] == 1;
+  const Form plain = is_depthwise
+                         ? Form{"map", ConvolveBySums(op, axes, groups, image, weight)}
+                         : Form{"packed", ConvolveInPlanes(op, axes, groups, image, weight)};
+  const bool is_narrow =
+      w[1] <= kMaxGroupInputs && (groups == 1 || w[0] / groups <= kMaxGroupOutputs);
+  const bool is_pointwise = depth == w[1] && (groups == 1 || is_depthwise);
+  if (axes.size() > 2 || !is_narrow || is_pointwise ||
+      !(is_depthwise || AreFinite(op.Peek(weight.values))))
+    return plain.array;
+  const OpenWindow window = WindowOver(axes, image.values.shape[0], groups * w[1].fixed());
+  return EitherOf(op, fmt::format("form of conv:{},groups={}", SiteOf(window, w[0]), groups), plain,
+                  {"direct", ConvolveDirectly(op, axes, groups, image, weight)},
+                  PrefersDirect(window, groups, weight));
 }
 
 Arrays WithBias(Op& op, const Array& sums) {
@@ -230,6 +258,21 @@ Arrays CausalConvWithState(Op& op) {
 }
 
 }  // namespace
+
+Array ConvolveDirectly(Op& op, const WindowAxes& axes, int64_t groups, const Factor& image,
+                       const Factor& weight) {
+  const Size images = image.values.shape[0];
+  const Size n = weight.values.shape[0];
+  const Size c = weight.values.shape[1];
+  const OpenWindow window = WindowOver(axes, images, groups * c.fixed());
+  const Product w{.m = window.Stops(), .n = n, .k = window.Depth() / groups, .groups = groups};
+  const Factor data{Moved(op, image.values, 1, image.values.rank() - 1), image.zero_point};
+  Factor by{Transposed(op, weight.values.As({n, c, w.k / c}), {2, 1, 0})};
+  if (const auto& point = weight.zero_point) by.zero_point = point->As({point->size()});
+  const Array sums =
+      Multiply(op, w, data, by, window).As(Joined(Joined({images}, StopsOf(op, axes)), {n}));
+  return Moved(op, sums, sums.rank() - 1, 1);
+}
 
 Array Convolve(Op& op, const Factor& image, const Factor& weight) {
   const Sizes& w = weight.values.shape;

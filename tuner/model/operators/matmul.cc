@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "common/arithmetic.h"
+#include "kernels/ops/direct/direct_conv.h"
 #include "tuner/model/operators/operators.h"
 #include "tuner/model/operators/products.h"
 
@@ -19,13 +20,12 @@ Array MakeSums(Op& op, const Product& w, const std::optional<OpenWindow>& window
   Sizes sizes = MatmulSizes{w.batch, w.m, w.n, w.k}.List();
   Workload example = Workload::Make<Matmul>(params);
   if (window) {
-    const std::vector<Size> list = window->List();
-    sizes.insert(sizes.end(), list.begin(), list.end());
-    const Window largest = window->With<int64_t>(Sizes(list.begin(), list.end()).high());
-    CheckWindow(largest);
     MatmulParams grouped = params;
     grouped.batch = w.batch.fixed();
-    example = Workload::Make<Convolution>(largest, grouped);
+    example = w.groups > 0 ? Workload::Make<DirectConv>(AtUpperBounds(*window), w.groups, grouped)
+                           : Workload::Make<Convolution>(AtUpperBounds(*window), grouped);
+    if (w.groups > 0) sizes.clear();
+    std::ranges::copy(window->List(), std::back_inserter(sizes));
   }
   return op.Make(CallOf(example, sizes, operands), {w.batch, w.m, w.n});
 }
@@ -54,10 +54,9 @@ Array MultiplyBytes(Op& op, Product w, const Factor& data, const Factor& weight,
   const Array sums = multiply(shift == 0 ? weight.values : shifted(Element::kI8, weight.values));
   const Array left_out = shifted(Element::kI32, weight.zero_point.value_or(no_point));
   if (IsAllZero(op, left_out)) return sums;
-  w.n = 1;
-  w.packs_ahead = true;
+  if (w.groups == 0) std::tie(w.n, w.packs_ahead) = std::pair(1, true);
   const Array row_sums =
-      multiply(op.Make(Element::kI8, {w.batch, w.k}, [](const Terms&) { return 1; }));
+      multiply(op.Make(Element::kI8, {w.batch, w.n, w.k}, [](const Terms&) { return 1; }));
   return op.Make(sums.shape,
                  [&](const Terms& at) { return sums(at) - left_out(at) * row_sums(at); });
 }

@@ -21,7 +21,10 @@ Arrays Softmax(Op& op) {
   const Array power = op.Make(x.shape, [&](const Terms& at) { return ExpBelow(x(at), top(at)); });
   const Array share =
       op.Make(over.kept(), [&](const Terms& at) { return 1 / over(kAdd, at, power); });
-  return {op.Make(x.element, x.shape, [&](const Terms& at) { return power(at) * share(at); })};
+  const Array y =
+      op.Make(x.element, x.shape, [&](const Terms& at) { return power(at) * share(at); });
+  if (over.kept() == With(x.shape, x.rank() - 1, 1)) MarkSoftmax(op, y, x, false);
+  return {y};
 }
 
 Arrays LogSoftmax(Op& op) {

@@ -2,13 +2,19 @@
 #include <algorithm>
 
 #include "common/arithmetic.h"
+#include "kernels/ops/direct/max_pool.h"
 #include "tuner/model/operators/operators.h"
-#include "tuner/model/operators/windows.h"
+#include "tuner/model/operators/products.h"
 
 namespace tiletune::model {
 namespace {
 
 using enum Function;
+
+// Up to here a map does as well as a kernel, and what is around it fuses into it.
+constexpr int64_t kSmallWindow = 9;
+// Beyond this a sum is taken in blocks, which a kernel cannot do.
+constexpr int64_t kMaxKernelTaps = 1 << 12;
 
 // With ceil_mode the last window may overhang the padding, though it must start before that.
 WindowAxes WithOverhang(Op& op, WindowAxes axes) {
@@ -30,7 +36,7 @@ class Pool {
         axes_(WithOverhang(op, padded_)) {}
 
   Array Make(const Formula& formula) const {
-    return op_.Make(op_[0].element, Joined(Part(op_[0].shape, 0, 2), StopsOf(op_, axes_)), formula);
+    return op_.Make(op_[0].element, OutputShape(), formula);
   }
 
   Term Total(Function function, const Terms& at, const Formula& value) const {
@@ -41,6 +47,35 @@ class Pool {
   }
 
   int64_t taps() const { return ElementCount(Each(axes_, &OpenWindowAxis::taps)).fixed(); }
+
+  Array Largest() const {
+    const Array x = Widened(op_, op_[0]);
+    const Array plain =
+        op_.Make(OutputShape(), [&](const Terms& at) { return Total(kMax, at, x); });
+    if (!HasKernel() || (x.element != Element::kF32 && !IsByte(x.element))) return plain;
+    const DType dtype = ParseDType(x.element == Element::kF32  ? "f32"
+                                   : x.element == Element::kI8 ? "i8"
+                                                               : "u8");
+    const std::vector<Size> list = window().List();
+    const KernelCall call =
+        CallOf(Workload::Make<MaxPool>(AtUpperBounds(window()), dtype), {list.begin(), list.end()},
+               {{"data", Moved(op_, x, 1, x.rank() - 1).id}});
+    const Array largest = op_.Make(call, Joined(Without(plain.shape, 1), {x.shape[1]}));
+    return Either("max_pool", plain, Moved(op_, largest, x.rank() - 1, 1));
+  }
+
+  // Of each value times the share. As a kernel, it is a depthwise convolution.
+  Array Sum(double share) const {
+    const Array x = Widened(op_, op_[0]);
+    const Array plain = op_.Make(OutputShape(), [&](const Terms& at) {
+      return Total(kAdd, at, [&](const Terms& i) { return x(i) * Like(x(i), share); });
+    });
+    if (!HasKernel() || x.element != Element::kF32) return plain;
+    const Array weight =
+        Filled(op_, x.element, Joined({x.shape[1], 1}, Each(axes_, &OpenWindowAxis::taps)), share);
+    return Either("average_pool", plain,
+                  ConvolveDirectly(op_, axes_, x.shape[1].fixed(), {x}, {weight}));
+  }
 
   bool HasDilatedOverhang() const {
     return !std::ranges::equal(padded_, axes_,
@@ -64,16 +99,30 @@ class Pool {
   }
 
  private:
+  Sizes OutputShape() const { return Joined(Part(op_[0].shape, 0, 2), StopsOf(op_, axes_)); }
+  OpenWindow window() const { return WindowOver(axes_, op_[0].shape[0], op_[0].shape[1].fixed()); }
+
+  bool HasKernel() const {
+    return axes_.size() <= 2 && op_[0].shape[1].is_fixed() && op_[0].size() != 0 && taps() > 1 &&
+           taps() <= kMaxKernelTaps;
+  }
+
+  Array Either(std::string_view kind, const Array& plain, const Array& direct) const {
+    return EitherOf(op_, fmt::format("form of {}:{}", kind, SiteOf(window(), window().channels)),
+                    {"map", plain}, {"direct", direct},
+                    taps() > kSmallWindow && IsWorthAKernel(window(), window().channels));
+  }
+
   Op& op_;
   const WindowAxes padded_;
   const WindowAxes axes_;
 };
 
 // An index counts through the whole input, and is that of the window's first largest value.
-Arrays MaxPool(Op& op) {
+Arrays MaxPoolWithIndices(Op& op) {
   const Array& x = op[0];
   const Pool pool(op);
-  const Array largest = pool.Make([&](const Terms& at) { return pool.Total(kMax, at, x); });
+  const Array largest = Converted(op, pool.Largest(), x.element);
   const bool is_column_major = op.Flag("storage_order");
   if (!op.Wants(1)) return {largest};
   const Array first = op.Make(largest.shape, [&](const Terms& stop) {
@@ -102,10 +151,9 @@ Arrays AveragePool(Op& op) {
          "ONNX and ONNX Runtime differ on a dilated window that overhangs the padding; set "
          "ceil_mode or count_include_pad to 0");
   const Array counts = pool.Counts(op.Flag("count_include_pad"));
+  const Array sum = pool.Sum(ShareOf(pool.taps()));
   return {pool.Make([&](const Terms& at) {
-    const Term share = Like(op[0](at), ShareOf(pool.taps()));
-    const Term sum = pool.Total(kAdd, at, [&](const Terms& i) { return op[0](i) * share; });
-    return sum / (Cast(counts(at), sum.element()) * share);
+    return sum(at) / (Cast(counts(at), sum.element) * Like(sum(at), ShareOf(pool.taps())));
   })};
 }
 
@@ -140,7 +188,10 @@ Arrays Lrn(Op& op) {
 }  // namespace
 
 OperatorTable PoolOperators() {
-  return {{"AveragePool", AveragePool}, {"LRN", Lrn}, {"LpPool", LpPool}, {"MaxPool", MaxPool}};
+  return {{"AveragePool", AveragePool},
+          {"LRN", Lrn},
+          {"LpPool", LpPool},
+          {"MaxPool", MaxPoolWithIndices}};
 }
 
 }  // namespace tiletune::model

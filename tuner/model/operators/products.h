@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/ops/conv/conv.h"
-#include "tuner/model/operators/arrays.h"
+#include "tuner/model/operators/windows.h"
 
 namespace tiletune::model {
 
@@ -37,6 +37,8 @@ struct Product {
   Size batch = 1;
   Layout layout = Layout::kNK;
   DType dtype;
+  // If this is not 0, the convolution is a direct one with so many groups, and its weight is [k,n].
+  int64_t groups = 0;
 };
 
 // The sums, of shape [batch, m, n]. The values are in the workload's order, and the weight's zero
@@ -46,6 +48,10 @@ Array Multiply(Op& op, Product w, const Factor& data, const Factor& weight,
 
 // As NumPy's matmul.
 Array MatMul(Op& op, const Factor& a, const Factor& b);
+
+// By a direct convolution, for one or two axes and the weights that a DirectConv can have.
+Array ConvolveDirectly(Op& op, const WindowAxes& axes, int64_t groups, const Factor& image,
+                       const Factor& weight);
 
 Arrays Einsum(Op& op);
 // With the node's attributes, and no bias.

@@ -119,7 +119,7 @@ Arrays AttendToSelf(Op& op, const Array& projected, size_t mask, size_t past,
   return {y, Concatenated(op, {stackable(parts[1]), stackable(parts[2])}, 0)};
 }
 
-Arrays Attention(Op& op) {
+Arrays ProjectAndAttend(Op& op) {
   const Array sums = op.Call("MatMul", {op[0], op[1]});
   return AttendToSelf(op, Plus(op, sums, 2), 3, 4, op.Optional(5));
 }
@@ -180,7 +180,7 @@ Arrays RotaryEmbedding(Op& op) {
 }  // namespace
 
 OperatorTable TransformerOperators() {
-  return {{"com.microsoft::Attention", Attention},
+  return {{"com.microsoft::Attention", ProjectAndAttend},
           {"com.microsoft::EmbedLayerNormalization", EmbedLayerNormalization},
           {"com.microsoft::MultiHeadAttention", MultiHeadAttention},
           {"com.microsoft::QAttention", QAttention},

@@ -57,6 +57,29 @@ Sizes StopsOf(Op& op, const WindowAxes& axes) {
   return stops;
 }
 
+OpenWindow WindowOver(WindowAxes axes, const Size& images, int64_t channels) {
+  if (axes.size() == 1) axes.insert(axes.begin(), OpenWindowAxis());
+  return {images, axes.at(0), axes.at(1), channels};
+}
+
+Window AtUpperBounds(const OpenWindow& window) {
+  const std::vector<Size> list = window.List();
+  const Window largest = window.With<int64_t>(Sizes(list.begin(), list.end()).high());
+  CheckWindow(largest);
+  return largest;
+}
+
+std::string SiteOf(const OpenWindow& window, const Size& n) {
+  return Spell(AtUpperBounds(window), n.high());
+}
+
+bool IsWorthAKernel(const OpenWindow& window, int64_t n) {
+  constexpr int64_t kFewestChannels = 8;
+  constexpr double kLeastWork = 1 << 16;
+  return n >= kFewestChannels &&
+         Roughly(window.Stops() * window.down.taps * window.across.taps * n) >= kLeastWork;
+}
+
 Term Under(const WindowAxes& axes, const Terms& stop, const Terms& tap, const Formula& pixel,
            const Term& padding) {
   Terms at;

@@ -64,16 +64,25 @@ class Fuser {
     return false;
   }
 
-  // Moves the whole map. Bytes are so cheap to read again that a step of its own is faster.
-  bool MoveFormula() {
-    const Element element = map_.term.element();
-    if (map_.term == result_ || element == Element::kBool || IsByte(result_.element()))
-      return false;
+  // Moves the whole map, or else as much as makes bytes of the result.
+  bool MoveFormula(Decisions& decisions) {
+    if (MoveFormula(map_.term, decisions)) return true;
+    const auto quantises_result = [&](const Term& part) {
+      return part.Calls(Function::kQuantise) && std::ranges::count(Subterms(part), result_) > 0;
+    };
+    const Terms parts = Subterms(map_.term);
+    const auto first = std::ranges::find_if(parts, quantises_result);
+    return first != parts.end() && *first != map_.term && MoveFormula(*first, decisions);
+  }
+
+ private:
+  bool MoveFormula(const Term& moved, Decisions& decisions) {
+    if (moved == result_ || moved.element() == Element::kBool) return false;
     const Term before = epilogue_.formula.value_or(ReadSums(result_.element()));
     const auto first = static_cast<int>(kFirstUnnamed + OperandsOf(before).size());
     Matches operands;
     std::map<Digest, Term> reads = {{result_.digest(), before}};
-    for (const Term& part : Subterms(map_.term, std::not_fn(&Term::is_index))) {
+    for (const Term& part : Subterms(moved, std::not_fn(&Term::is_index))) {
       if (part == result_ || SuitsEpilogue(part)) continue;
       const std::optional<Indexing> indexing = IndexingOf(part);
       if (!indexing || WhyNotInShader(part) || part.element() == Element::kBool) return false;
@@ -82,16 +91,28 @@ class Fuser {
       operands.try_emplace(tensor, read, part);
       reads.emplace(part.digest(), read);
     }
-    const Term formula = Rewrite(map_.term, [&](const Term& part) {
+    const Term formula = Rewrite(moved, [&](const Term& part) {
       return part.As<Read>() != nullptr ? reads.at(part.digest()) : part;
     });
     const Epilogue epilogue{epilogue_.steps, epilogue_.is_strict, formula};
     const Term whole = TermOf(epilogue, call_.workload->dtype());
     return CountOperations({{}, whole}) <= kMaxOperations &&
-           OperandsOf(whole).size() <= kMaxOperands && Move(map_.term, epilogue, operands);
+           OperandsOf(whole).size() <= kMaxOperands && ShouldFuse(formula, decisions) &&
+           Move(moved, epilogue, operands);
   }
 
- private:
+  // Bytes are so cheap to read again that a step of its own is usually faster.
+  bool ShouldFuse(const Term& formula, Decisions& decisions) const {
+    const bool is_usual = !IsByte(result_.element());
+    const std::string site =
+        fmt::format("formula of {} operations after {}", CountOperations({{}, formula}),
+                    Spell(Tunable(call_.workload)));
+    const std::vector<std::string> options = {is_usual ? "fused" : "apart",
+                                              is_usual ? "apart" : "fused"};
+    const std::set<std::string> nodes = {graph_[id_].location.node, graph_[reader_].location.node};
+    return options[decisions.Decide(site, {Topic::kFusion, options, nodes})] == "fused";
+  }
+
   // A division has become a product already, where it may.
   static std::vector<StepKind> StepsFor(Element element) {
     using enum StepKind;
@@ -204,8 +225,8 @@ class Fuser {
   const Term result_;
 };
 
-// Where nothing is left of the map, the kernel takes its place.
-bool FuseOne(Graph& graph, int id, const std::set<int>& readers, bool takes_formulas) {
+// Where nothing is left of the map, the kernel takes its place. With no decisions, only steps move.
+bool FuseOne(Graph& graph, int id, const std::set<int>& readers, Decisions* of_formulas) {
   const int reader = *readers.begin();
   const auto* call = graph[id].As<KernelCall>();
   if (call == nullptr || call->workload->epilogue() == nullptr || readers.size() > 1 ||
@@ -216,7 +237,8 @@ bool FuseOne(Graph& graph, int id, const std::set<int>& readers, bool takes_form
     return false;
   bool has_changed = false;
   while (Fuser(graph, id, reader).MoveStep()) has_changed = true;
-  if (takes_formulas && Fuser(graph, id, reader).MoveFormula()) has_changed = true;
+  if (of_formulas != nullptr && Fuser(graph, id, reader).MoveFormula(*of_formulas))
+    has_changed = true;
   if (PastAlias(graph, reader) != id) return has_changed;
   graph.Redefine(reader, *graph[id].As<KernelCall>());
   graph.location(reader).node = graph[id].location.node;
@@ -224,13 +246,13 @@ bool FuseOne(Graph& graph, int id, const std::set<int>& readers, bool takes_form
 }
 
 // A sum of two products can only become one's residual when the other has taken its own bias.
-void FuseAll(Graph& graph, bool takes_formulas) {
+void FuseAll(Graph& graph, Decisions* of_formulas) {
   for (bool has_changed = true; std::exchange(has_changed, false);) {
     const std::vector<std::set<int>> readers = graph.Readers();
     std::set<int> changed;
     for (const int id : graph.Steps()) {
       const int reader = *readers[id].begin();
-      if (changed.contains(reader) || !FuseOne(graph, id, readers[id], takes_formulas)) continue;
+      if (changed.contains(reader) || !FuseOne(graph, id, readers[id], of_formulas)) continue;
       changed.insert({id, reader});
       has_changed = true;
     }
@@ -239,7 +261,7 @@ void FuseAll(Graph& graph, bool takes_formulas) {
 
 }  // namespace
 
-void FuseSteps(Graph& graph) { FuseAll(graph, false); }
-void FuseFormulas(Graph& graph) { FuseAll(graph, true); }
+void FuseSteps(Graph& graph) { FuseAll(graph, nullptr); }
+void FuseFormulas(Graph& graph, Decisions& decisions) { FuseAll(graph, &decisions); }
 
 }  // namespace tiletune::model

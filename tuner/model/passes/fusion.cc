@@ -14,6 +14,9 @@ constexpr size_t kMaxTerms = 300;
 
 // To store an element and load it again costs about as much as this many operations.
 constexpr double kStoreCost = 4;
+// A read, two casts, the zero point and the scale.
+constexpr double kDequantisingCost = 5;
+constexpr double kMaxRereads = 9;
 
 Terms ReadsOf(const Map& reader, int value) {
   Terms reads = Subterms(reader.term);
@@ -61,6 +64,13 @@ bool AreSmall(const Map& source, const Map& reader, size_t reads) {
   return reads * Subterms(source.term).size() + Subterms(reader.term).size() <= kMaxTerms;
 }
 
+// Then the bytes are read where they lie, and never stored as floats.
+bool OnlyDequantises(const Map& map) {
+  const Terms reads = TensorsRead(map.term);
+  return map.term.element() == Element::kF32 && reads.size() == 1 && IsByte(reads[0].element()) &&
+         CountOperations({{}, map.term}) <= kDequantisingCost;
+}
+
 // A reduction, or a guard, is only fast in the loops that were chosen for it.
 bool Pays(const Map& source, int value, std::span<const Map* const> readers) {
   const bool is_delicate = source.term.reduced_axes() != 0 || HasGuards(source);
@@ -75,7 +85,8 @@ bool Pays(const Map& source, int value, std::span<const Map* const> readers) {
   }
   const double times = evaluations / Roughly(ElementCount(source.shape));
   const double cost = CountOperations({{}, source.term});
-  return times <= 1 || (!is_delicate && times * cost <= cost + kStoreCost);
+  return times <= 1 || (!is_delicate && (times * cost <= cost + kStoreCost ||
+                                         (OnlyDequantises(source) && times <= kMaxRereads)));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/ops/attention/attention.h"
 #include "kernels/ops/matmul/matmul.h"
 #include "tuner/model/graph/graph.h"
 #include "tuner/model/passes/passes.h"
@@ -145,6 +146,46 @@ void ArrangeProduct(Graph& graph, int id) {
   graph.Redefine(id, call);
 }
 
+// Heads are read where they lie, as long as each position's values are side by side.
+void ReadInPlace(const Graph& graph, int& operand, HeadStrides& strides) {
+  if (!IsView(graph, graph[operand])) return;
+  const Map& view = *graph[operand].As<Map>();
+  if (view.term.As<Read>() == nullptr) return;
+  const Term offset = OffsetOf(view.term);
+  const Terms at = PositionsIn(view.shape);
+  const auto along = [&](int axis, const Size& usual) {
+    return view.shape[axis] == 1 ? usual : StrideAlong(offset, axis).value_or(0);
+  };
+  const HeadStrides own{MultiplesOf(offset).constant, along(0, strides.batch),
+                        along(1, strides.head), along(2, strides.position)};
+  const auto is_forwards = [](const Size& stride) { return IsAtMost(0, stride); };
+  if (offset != at[0] * own.batch + at[1] * own.head + at[2] * own.position + at[3] + own.start ||
+      !std::ranges::all_of(Sizes{own.start, own.batch, own.head, own.position}, is_forwards))
+    return;
+  operand = view.term.As<Read>()->tensor;
+  strides = own;
+}
+
+// If its tensors turn out to lie as a workload can say, it is just the kernel that is tuned.
+void ArrangeAttention(Graph& graph, int id) {
+  KernelCall call = *graph[id].As<KernelCall>();
+  AttentionParams w = call.workload.As<Attention>()->params();
+  AttentionSizes s = AttentionSizes::Of(call.open_sizes);
+  ReadInPlace(graph, call.operands.at("query"), s.query);
+  ReadInPlace(graph, call.operands.at("key"), s.key);
+  ReadInPlace(graph, call.operands.at("value"), s.value);
+  w.is_by_token = s.key.position != w.d;
+  call.workload = Workload::Make<Attention>(w);
+  const auto is_whole = [&](const Operand& input) {
+    return graph[call.operands.at(input.name)].size() == ElementCount(input.shape);
+  };
+  const bool is_plain = s.List() == AttentionSizes::Of(w).List() &&
+                        std::ranges::all_of(call.workload->Inputs(), is_whole) &&
+                        w.formula->is_fixed();
+  call.open_sizes = is_plain ? Sizes() : s.List();
+  graph.Redefine(id, call);
+}
+
 void ArrangeControl(Graph& graph, int id) {
   Control control = *graph[id].As<Control>();
   control.condition = PastAlias(graph, control.condition);
@@ -159,7 +200,10 @@ void ArrangeControl(Graph& graph, int id) {
 void ChooseLayouts(Graph& graph) {
   for (const int id : graph.Steps()) {
     if (graph[id].As<Map>() != nullptr) ArrangeMap(graph, id);
-    if (graph[id].As<KernelCall>() != nullptr) ArrangeProduct(graph, id);
+    if (const auto* call = graph[id].As<KernelCall>()) {
+      if (call->workload.As<Attention>() != nullptr) ArrangeAttention(graph, id);
+      ArrangeProduct(graph, id);
+    }
     if (graph[id].As<Control>() != nullptr) ArrangeControl(graph, id);
     if (const auto* append = graph[id].As<Append>())
       graph.Redefine(

@@ -19,21 +19,11 @@ constexpr int kDepthAxis = 2;
 constexpr int kChannelAxis = 3;
 
 // With the formulas of the constants that it reads put in, as far as `is_wanted` says.
-Term Traced(const Graph& graph, Term term, bool (*is_wanted)(const Value&)) {
-  for (bool has_changed = true; std::exchange(has_changed, false);) {
-    for (const Term& read : TensorsRead(term)) {
-      const int id = read.As<Read>()->tensor;
-      const auto* const map = graph[id].As<Map>();
-      if (map == nullptr || !graph[id].is_constant || map->term.reduced_axes() != 0 ||
-          !is_wanted(graph[id]))
-        continue;
-      const Term longer = Inline(term, id, *map);
-      if (Subterms(longer).size() > kMaxTracedTerms) return term;
-      term = longer;
-      has_changed = true;
-    }
-  }
-  return term;
+Term FromConstants(const Graph& graph, const Term& term, bool (*is_wanted)(const Value&)) {
+  return Traced(graph, term, kMaxTracedTerms, [&](const Term& read) {
+    const Value& value = graph[read.As<Read>()->tensor];
+    return value.is_constant && is_wanted(value);
+  });
 }
 
 bool IsAnything(const Value& /*value*/) { return true; }
@@ -55,7 +45,7 @@ bool Widens(const Term& term) {
 // each element.
 std::optional<Map> FromNarrower(const Graph& graph, int id) {
   const Sizes& shape = graph[id].shape;
-  const Term term = Traced(graph, ReadInOrder(graph, id, shape), IsAnything);
+  const Term term = FromConstants(graph, ReadInOrder(graph, id, shape), IsAnything);
   int64_t stored = 0;
   for (const Term& read : TensorsRead(term))
     stored += graph[read.As<Read>()->tensor].bytes().fixed();
@@ -188,7 +178,7 @@ bool UseCodes(Graph& graph, FloatProduct& product, const Term& weight) {
 
 void KeepNarrow(Graph& graph, int id, FloatProduct product, bool is_strict) {
   if (product.params().dtype != DType()) return;
-  const Term weight = Traced(graph, product.WeightAt(), IsFloat);
+  const Term weight = FromConstants(graph, product.WeightAt(), IsFloat);
   if (weight.Calls(Function::kCast) && weight[0].element() == Element::kF16)
     return product.Replace(ParseDType("f16w"),
                            {{kWeight, product.AddConstant(product.shape(), weight[0])}});

@@ -2,26 +2,57 @@
 #include "tuner/model/graph/verify.h"
 
 namespace tiletune::model {
+namespace {
 
-void Optimise(Graph& graph, const PlanOptions& options) {
-  const auto run = [&](std::string_view name, const std::function<void(Graph&)>& pass) {
-    ChangeEachGraph(graph, pass);
-    if (options.after_pass) options.after_pass(name, graph);
-    Verify(graph, name);
-  };
-  run("lower", [](Graph& /*as_it_is*/) {});
-  run("keep-weights-narrow", [&](Graph& g) { KeepWeightsNarrow(g, options.math); });
-  if (options.conversion.is_asked())
-    run("convert-types", [&](Graph& g) { ConvertTypes(g, options.conversion); });
+void RunPass(Graph& graph, const PlanOptions& options, std::string_view name,
+             const std::function<void(Graph&)>& pass) {
+  ChangeEachGraph(graph, pass);
+  if (options.after_pass) options.after_pass(name, graph);
+  Verify(graph, name);
+}
+
+void SettleWeights(Graph& graph, const PlanOptions& options, Decisions& decisions) {
+  RunPass(graph, options, "choose-forms", [&](Graph& g) { ChooseForms(g, decisions); });
+  RunPass(graph, options, "keep-weights-narrow",
+          [&](Graph& g) { KeepWeightsNarrow(g, options.math); });
+}
+
+}  // namespace
+
+// It keeps to the usual forms, since which numbers are rounded hangs on those.
+void Convert(Graph& graph, const PlanOptions& options) {
+  RunPass(graph, options, "lower", [](Graph& /*as_it_is*/) {});
+  if (!options.conversion.is_asked()) return;
+  Decisions usual;
+  SettleWeights(graph, options, usual);
+  RunPass(graph, options, "convert-types", [&](Graph& g) { ConvertTypes(g, options.conversion); });
+}
+
+void Optimise(Graph& graph, const PlanOptions& options, Decisions& decisions) {
+  const auto run = std::bind_front(RunPass, std::ref(graph), std::cref(options));
+  if (!options.conversion.is_asked()) SettleWeights(graph, options, decisions);
   if (!graph.states.empty()) run("keep-state", KeepState);
+  if (options.math != Math::kStrict)
+    run("fuse-attention", [&](Graph& g) { FuseAttention(g, decisions); });
   run("choose-layouts", ChooseLayouts);
   if (options.math == Math::kFast)
     run("winograd", [&](Graph& g) { UseWinograd(g, options.max_workspace_bytes); });
   run("fuse-chains", FuseChains);
   run("fuse-steps", FuseSteps);
   run("fuse-the-rest", FuseTheRest);
-  run("fuse-formulas", FuseFormulas);
+  run("fuse-formulas", [&](Graph& g) { FuseFormulas(g, decisions); });
   run("give-outputs-steps", GiveOutputsSteps);
+}
+
+void ChooseForms(Graph& graph, Decisions& decisions) {
+  for (const int id : graph.Steps()) {
+    const std::optional<Forms> forms = std::exchange(graph.forms(id), std::nullopt);
+    if (!forms) continue;
+    const size_t chosen =
+        decisions.Decide(forms->site, {Topic::kForm, forms->names, {graph[id].location.node}});
+    graph.Redefine(
+        id, Map{graph[id].shape, ReadInOrder(graph, forms->values[chosen], graph[id].shape)});
+  }
 }
 
 void GiveOutputsSteps(Graph& graph) {
@@ -34,14 +65,6 @@ void GiveOutputsSteps(Graph& graph) {
                            : graph.Add(Map{output.shape, ReadInOrder(graph, source, output.shape)},
                                        graph[output.value].location);
   }
-}
-
-Term Inline(const Term& term, int value, const Map& map) {
-  return Rewrite(term, [&](const Term& part) {
-    if (!IsReadOf(part, value)) return part;
-    const bool has_its_shape = part.As<Read>()->shape == map.shape;
-    return ElementAt(map, has_its_shape ? part.args() : IndicesOf(map.shape, OffsetOf(part)));
-  });
 }
 
 }  // namespace tiletune::model

@@ -2,6 +2,7 @@
 // what the caller sees. Only Winograd's and a conversion change more than rounding does.
 #pragma once
 
+#include "tuner/model/graph/decisions.h"
 #include "tuner/model/graph/graph.h"
 
 namespace tiletune::model {
@@ -27,8 +28,13 @@ struct PlanOptions {
   std::function<void(std::string_view pass, const Graph&)> after_pass;
 };
 
-// Those that suit any device, in order. The graph is verified after each.
-void Optimise(Graph& graph, const PlanOptions& options);
+// The passes that suit any device, in order, and in two parts. The graph is verified after each.
+// The first is a conversion, if one is asked for. It is slow, and leaves nothing to decide.
+void Convert(Graph& graph, const PlanOptions& options);
+void Optimise(Graph& graph, const PlanOptions& options, Decisions& decisions);
+
+// Where a value has several forms, it becomes one of them.
+void ChooseForms(Graph& graph, Decisions& decisions);
 
 // A weight that the file has in halves, bytes or nibbles stays so. It goes to a kernel that takes
 // it, or else is widened at each run. An embedding is widened a row at a time.
@@ -42,6 +48,10 @@ void ConvertTypes(Graph& graph, const Conversion& conversion);
 // axis gets room to grow, and is appended to where it lies. Throws InputError if an output cannot
 // be its input's next value.
 void KeepState(Graph& graph);
+
+// Two products with a softmax between them become one kernel, which also takes in whatever is done
+// to the scores.
+void FuseAttention(Graph& graph, Decisions& decisions);
 
 // Reshapes, transposes and slices become part of whatever reads them, and each map is stored in the
 // order in which its largest input is. So the channels stay last from one convolution to the next.
@@ -59,7 +69,7 @@ void FuseChains(Graph& graph);
 void FuseSteps(Graph& graph);
 
 // So does the rest of a map, if it is a small formula on each element.
-void FuseFormulas(Graph& graph);
+void FuseFormulas(Graph& graph, Decisions& decisions);
 
 // A map is computed where it is read, if that is cheaper than to store it.
 void FuseTheRest(Graph& graph);
@@ -70,12 +80,12 @@ void GiveOutputsSteps(Graph& graph);
 // For a GPU: a reduction that one workgroup could not share among all its readers becomes a step.
 void SetReductionsApart(Graph& graph);
 
+// For a CPU with so much cache of its own, and only where a measurement has said so.
+Overlaps RunInStrips(Graph& graph, int64_t cache_bytes, Decisions& decisions);
+
 // Where more than so many bytes would be alive at once, a chain of steps is computed a row tile at
 // a time, so that what lies within it is never whole. Row tiles repeat the rows where they overlap.
 // It stops at the limit, or when it can get no nearer, and returns how many chains it has cut.
 int TileRows(Graph& graph, int64_t max_bytes, int64_t max_tiles);
-
-// The term with each read of the value replaced by the element of the map.
-Term Inline(const Term& term, int value, const Map& map);
 
 }  // namespace tiletune::model

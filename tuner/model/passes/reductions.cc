@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/gen/gpu_map.h"
+#include "kernels/gen/term_writer.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {

@@ -17,7 +17,8 @@ struct Tile {
 
 class Cutter {
  public:
-  Cutter(Graph& graph, std::span<const int> chain) : graph_(graph), chain_(chain) {}
+  Cutter(Graph& graph, std::span<const int> chain, Overlaps& overlaps)
+      : graph_(graph), chain_(chain), overlaps_(overlaps) {}
 
   Map Cut(int64_t count) {
     const int last = chain_.back();
@@ -30,6 +31,10 @@ class Cutter {
       tiles.push_back(Make(last, range).value);
       sizes.push_back(range.size());
     }
+    const bool are_all_steps =
+        std::ranges::none_of(tiles, [&](int tile) { return graph_[tile].is_constant; });
+    for (int64_t i = 0, begin = 0; are_all_steps && i < count; begin += sizes[i++])
+      overlaps_[tiles[i]] = {last, begin};
     const auto read = [&](size_t which, const Term& within) {
       return Term(Read{tiles[which], {sizes[which]}}, graph_[last].element, {within});
     };
@@ -55,7 +60,9 @@ class Cutter {
     if (value.size().fixed() == range.size()) return tile.value;
     const Term read(Read{tile.value, {value.size().fixed()}}, value.element,
                     {PositionOn(0, range.size()) + (range.begin - tile.begin)});
-    return graph_.Add(Map{{range.size()}, read}, {graph_[reader].location.node});
+    const int slice = graph_.Add(Map{{range.size()}, read}, {graph_[reader].location.node});
+    overlaps_[slice] = {tile.value, range.begin - tile.begin};
+    return slice;
   }
 
   int MakeMap(int id, const Interval& rows) {
@@ -101,6 +108,7 @@ class Cutter {
 
   Graph& graph_;
   const std::span<const int> chain_;
+  Overlaps& overlaps_;
 };
 
 }  // namespace
@@ -116,8 +124,9 @@ int64_t RowsOf(const Value& value) {
   return call != nullptr && call->open_sizes.empty() ? call->workload->Rows() : 1;
 }
 
-Map CutChain(Graph& graph, std::span<const int> chain, int64_t count) {
-  return Cutter(graph, chain).Cut(count);
+Map CutChain(Graph& graph, std::span<const int> chain, int64_t count, Overlaps* overlaps) {
+  Overlaps unwanted;
+  return Cutter(graph, chain, overlaps != nullptr ? *overlaps : unwanted).Cut(count);
 }
 
 }  // namespace tiletune::model

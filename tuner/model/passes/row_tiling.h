@@ -13,6 +13,6 @@ inline bool CanBeCut(const Value& value) { return RowsOf(value) > 1; }
 
 // Adds steps that compute the chain in so many row tiles, and returns a map that joins them, which
 // can stand for the chain's last step. Each of the others is read only by the next.
-Map CutChain(Graph& graph, std::span<const int> chain, int64_t count);
+Map CutChain(Graph& graph, std::span<const int> chain, int64_t count, Overlaps* overlaps = nullptr);
 
 }  // namespace tiletune::model

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/ops/matmul/cpu_cost.h"
+#include "kernels/gen/work_items.h"
 
 namespace tiletune {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/ops/matmul/input_patterns.h"
+#include "kernels/ops/sums/input_patterns.h"
 
 #include <algorithm>
 #include <cmath>
@@ -238,15 +238,15 @@ double TypicalUnitSum(const MatmulParams& w) { return std::sqrt(static_cast<doub
 
 }  // namespace
 
-std::vector<InputPattern> ExactPatterns(const MatmulParams& w, bool is_gathered) {
+std::vector<InputPattern> ExactPatterns(const MatmulParams& w, const DepthAxis& depth) {
   std::vector<InputPattern> all =
       w.dtype.is_integer() ? ExactIntegerPatterns(w) : ExactRealPatterns(w);
-  if (!is_gathered) return all;
-  // Gathered data is not laid out by depth, but its weight is.
   for (InputPattern& pattern : all) {
     for (uint64_t Pattern::* field :
-         {&Pattern::period, &Pattern::window_begin, &Pattern::window_end})
-      std::swap(pattern.patterns.at("data").*field, pattern.patterns.at("weight").*field);
+         {&Pattern::period, &Pattern::window_begin, &Pattern::window_end}) {
+      pattern.patterns.at(depth.input).*field =
+          std::exchange(pattern.patterns.at("data").*field, 0) * depth.stride;
+    }
   }
   return all;
 }

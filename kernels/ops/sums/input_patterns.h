@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/test_data.h"
-#include "kernels/ops/matmul/reference.h"
+#include "kernels/ops/sums/sum_of_products.h"
 
 namespace tiletune {
 
@@ -23,7 +23,7 @@ struct InputPattern {
 // No term is zero and every sum is exact in any order, so that one dropped or doubled term shows.
 // There are several where one could hide an error: behind a clamp, or in a K too long for the sums
 // or for the output.
-std::vector<InputPattern> ExactPatterns(const MatmulParams& w, bool is_gathered);
+std::vector<InputPattern> ExactPatterns(const MatmulParams& w, const DepthAxis& depth);
 
 // Random values of full precision, which catch a loss of it and draw the power that real data does.
 InputPattern RandomPattern(const MatmulParams& w);

@@ -1,0 +1,23 @@
+// Moving values between the lanes of several vectors.
+#pragma once
+
+#include <vector>
+
+#include "kernels/ir/builder.h"
+
+namespace tiletune {
+
+// Laid end to end, the results hold the first `unit` lanes of each vector, then the next of each,
+// and so on: a transpose, by log2(vectors) perfect shuffles.
+std::vector<Expr> Interleave(Builder& b, std::vector<Expr> vectors, int unit);
+
+// Adds each `group` neighbouring lanes into one, and closes up the results.
+std::vector<Expr> SumGroups(Builder& b, std::vector<Expr> vectors, int group);
+
+// Combines all the lanes of a vector into a scalar.
+Expr FoldLanes(Builder& b, Expr vector, Expr (*combine)(const Expr&, const Expr&));
+
+// With lanes dropped, or with the first repeated.
+Expr WithLanes(const Expr& vector, int lanes);
+
+}  // namespace tiletune
