@@ -27,7 +27,7 @@ TEST_CASE("bad input gets one line with the fix, exit status 2, and leaves no fi
       {"run x.ttpkg", "use model run"},
       {"model stats x.ttpkg", "is a package"},
       {"devices --agent bad.csv --save-snapshot bad.csv", "would overwrite"},
-      {"tune sparse:m=1,n=1,k=1", "use dense, packed_dense or conv"},
+      {"tune sparse:m=1,n=1,k=1", "use dense, packed_dense, conv, depthwise,"},
       {"tune dense:m=1,n=1,k=1 dense:m=0,n=1,k=1", "from 1 to"},
       {"tune dense:m=1,n=1,k=1 dense:m=900000,n=900000,k=9", "memory"},
       {"tune dense:m=512,n=512,k=8 --pin tile_m=64 --pin tile_n=512", "constraint 'registers'"},

@@ -14,7 +14,7 @@ namespace tiletune {
 namespace {
 
 // Any at all, where a search keeps to powers of two.
-Config OddConfig(Draw& draw, const Problem& problem) {
+Config OddGpuConfig(Draw& draw, const Problem& problem) {
   return draw.AnyConfig(problem, [&](const Knob& knob, Value& value) {
     if (knob.extent) value = Factors{draw.UpTo(5), draw.OneOf<int64_t>({1, 1, 2, 3, 4, 4, 6, 8})};
     // A long turn would only keep the driver's compiler busy.
@@ -33,7 +33,7 @@ void CheckRandomShaders(int64_t unit, const std::vector<std::string>& dtypes = {
   int checked = 0;
   for (int i = 0; i < 24; ++i) {
     const std::string workload = draw.Workload(unit, dtypes[i % dtypes.size()]);
-    const Config config = OddConfig(draw, rig.ProblemFor(workload));
+    const Config config = OddGpuConfig(draw, rig.ProblemFor(workload));
     if (std::holds_alternative<Failure>(CompleteConfig(rig.ProblemFor(workload), config))) continue;
     rig.CheckRight(workload, Spell(config));
     ++checked;
@@ -66,7 +66,7 @@ TEST_CASE("random convolutions are right in shaders, of every type", "[slow]") {
         draw.Conv(i % 3 == 0 ? "f32" : kNarrowTypes[i / 2 % kNarrowTypes.size()]);
     // Whole words, and whole vectors of them.
     if (i % 2 == 0) workload = std::regex_replace(workload, std::regex(",c=\\d+"), ",c=16");
-    const Config config = i % 5 == 0 ? Config() : OddConfig(draw, rig.ProblemFor(workload));
+    const Config config = i % 5 == 0 ? Config() : OddGpuConfig(draw, rig.ProblemFor(workload));
     if (std::holds_alternative<Failure>(CompleteConfig(rig.ProblemFor(workload), config))) continue;
     rig.CheckRight(workload, Spell(config));
     ++checked;
@@ -107,7 +107,7 @@ TEST_CASE("no shader reads outside its buffers, as the instrumenting validation 
     Problem problem{ParseOne(draw.Workload(i % 2 == 0 || i >= 12 ? 1 : 4, dtype)), target};
     const char* steps = i < 4 ? "bias+residual" : i == 12 ? "requant" : "relu";
     problem.workload = problem.workload->WithEpilogue({ParseSteps(steps)});
-    Config config = OddConfig(draw, problem);
+    Config config = OddGpuConfig(draw, problem);
     // Each access takes long to compile once it is instrumented.
     config[0].value = Factors{draw.UpTo(4) + 2, 2};
     config[1].value = Factors{draw.UpTo(4) + 2, draw.OneOf<int64_t>({1, 2, 4})};

@@ -51,10 +51,10 @@ TEST_CASE("random chains of convolutions and pools are right in bands", "[slow]"
   CHECK(2 * cut >= count);
 }
 
-TEST_CASE("attention, a residual and a normalisation are right in bands") {
+TEST_CASE("batched products, a residual and a normalisation are right in bands") {
   Rig rig("", 2);
   CHECK(CheckLimited(rig, R"((float[6,50,4] q, float[6,4,50] k, float[6,50,4] v) => (float[] y) {
-    s = MatMul(q, k)  p = Softmax(s)  y = MatMul(p, v) })"));
+    s = MatMul(q, k)  p = Softmax(s)  r = Sqrt(p)  y = MatMul(r, v) })"));
   CHECK(CheckLimited(rig, R"((float[37,8] x, float[8,200] w1, float[200] wg, float[200,8] w2)
     => (float[] y) { a = MatMul(x, w1)  b = LayerNormalization(a, wg)  c = MatMul(b, w2)
     y = Add(c, x) })"));

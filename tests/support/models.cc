@@ -107,19 +107,23 @@ void Freeze(model::OnnxGraph& graph, const std::string& input, const Tensor& val
 }
 
 model::Compilation CompileFor(const Rig& rig, const model::OnnxGraph& graph,
-                              const model::PlanOptions& options, Draw* draw) {
+                              model::Decisions& decisions, const model::PlanOptions& options,
+                              Draw* draw) {
   const model::PlannedModel planned = PlanModel(graph, options);
   RefuseAny(planned.unsupported);
+  return CompileModel(planned.With(decisions), DevicesOf(rig), std::bind_front(BuildAll, draw),
+                      decisions, options.max_workspace_bytes);
+}
+
+model::Compilation CompileFor(const Rig& rig, const model::OnnxGraph& graph,
+                              const model::PlanOptions& options, Draw* draw) {
   // Each round of answers may bring up new questions.
-  model::Answers answers;
-  for (const bool is_last = draw == nullptr;;) {
+  for (model::Answers answers;;) {
     model::Decisions decisions(answers);
-    model::Compilation made =
-        CompileModel(planned.With(decisions), DevicesOf(rig), std::bind_front(BuildAll, draw),
-                     decisions, options.max_workspace_bytes);
+    model::Compilation made = CompileFor(rig, graph, decisions, options, draw);
+    if (draw == nullptr) return made;
     const size_t known = answers.size();
-    for (const auto& [site, question] :
-         is_last ? std::map<std::string, model::Question>() : decisions.questions())
+    for (const auto& [site, question] : decisions.questions())
       answers.try_emplace(site, draw->OneOf(question.options));
     if (answers.size() == known) return made;
   }

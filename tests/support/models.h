@@ -25,6 +25,9 @@ class Draw;
 // a node that is not supported.
 model::Compilation CompileFor(const Rig& rig, const model::OnnxGraph& graph,
                               const model::PlanOptions& options = {}, Draw* draw = nullptr);
+model::Compilation CompileFor(const Rig& rig, const model::OnnxGraph& graph,
+                              model::Decisions& decisions, const model::PlanOptions& options = {},
+                              Draw* draw = nullptr);
 
 Tensors RunCompiled(Rig& rig, const model::Compilation& compilation, const Tensors& inputs);
 Tensors RunCompiled(Rig& rig, const model::OnnxGraph& graph, const Tensors& inputs,

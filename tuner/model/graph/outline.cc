@@ -27,6 +27,8 @@ Value Renumbered(Value value, const std::function<int(int)>& number_of) {
                         }},
              value.source);
   value.unrounded.reset();
+  if (value.forms) std::ranges::for_each(value.forms->values, renumber);
+  if (value.softmax) renumber(value.softmax->scores);
   return value;
 }
 
@@ -67,10 +69,15 @@ Body Outline(Graph& graph, const Mark& mark, const std::vector<int>& state,
   const auto is_copied = [&](int id) {
     return !numbers.contains(id) && (is_inside(id) || graph[id].is_constant);
   };
-  for (const int id : InOrder(graph, roots, is_copied)) {
-    const int copy = body.Add(Renumbered(graph[id], number_of));
-    numbers[id] = copy;
-  }
+  const std::function<void(std::span<const int>)> copy_in = [&](std::span<const int> wanted) {
+    for (const int id : InOrder(graph, wanted, is_copied)) {
+      if (graph[id].forms) copy_in(graph[id].forms->values);
+      if (numbers.contains(id)) continue;
+      const int copy = body.Add(Renumbered(graph[id], number_of));
+      numbers[id] = copy;
+    }
+  };
+  copy_in(roots);
   for (const int id : checks) body.checks.push_back(number_of(id));
   for (const int id : outputs) body.outputs.push_back({"", number_of(id), graph[id].shape});
   return {std::make_shared<const Graph>(std::move(body)), operands};
