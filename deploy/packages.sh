@@ -11,7 +11,7 @@ PRODUCT_PACKAGES=(
 )
 PACKAGING_PACKAGES=(dpkg-dev file python3-venv)
 TEST_PACKAGES=(
-  catch2 qemu-user libcpuinfo-dev mesa-vulkan-drivers vulkan-validationlayers
+  catch2 qemu-user mesa-vulkan-drivers vulkan-validationlayers
   libnss-wrapper openssh-client openssh-server python3 chromium git "${PACKAGING_PACKAGES[@]}"
   python3-grpcio python3-numpy python3-protobuf python3-xxhash
   libonnx-dev libonnx-testdata
@@ -23,7 +23,7 @@ AGENT_LIBRARIES=(
 )
 SANITIZER_PACKAGES=(libclang-rt-19-dev lld-19 llvm-19)
 LINT_PACKAGES=(clang-format-19 clang-22 clang-tidy-22 python3 python3-venv shellcheck)
-BENCH_PACKAGES=(libxsmm-dev libxnnpack-dev libpthreadpool-dev)
+BENCH_PACKAGES=(libxsmm-dev)
 
 install_packages() {
   if ! command -v apt-get >/dev/null; then

@@ -45,13 +45,13 @@ Expr Erf(Builder& b, const Expr& x) {
   return Select(Abs(x) < Like(x, kErfSeriesReach), x * series, Select(x < Like(x, 0), -size, size));
 }
 
-// The floor keeps an infinity from meeting a zero.
-Expr Silu(Builder& b, const Expr& x) { return Max(x, Like(x, kExpFloor)) * Sigmoid(b, x); }
+Expr Silu(Builder& b, const Expr& x) {
+  const Expr floored = b.Let("floored", Max(x, Like(x, kSigmoidFloor)));
+  return floored / OnePlusExpOfMinus(b, floored);
+}
 
 Expr Sigmoid(Builder& b, const Expr& x) {
-  const auto [scale, excess] = SplitExp(b, -Abs(x));
-  const Expr e = b.Let("e", Fma(scale, excess, scale));
-  return Select(x < Like(x, 0), e, Like(x, 1)) / (e + Like(x, 1));
+  return Like(x, 1) / OnePlusExpOfMinus(b, b.Let("floored", Max(x, Like(x, kSigmoidFloor))));
 }
 
 Expr Tanh(Builder& b, const Expr& x) {

@@ -30,7 +30,9 @@ class CpuMap {
         out_(b_.Bind("out", ir::ScalarOf(map.term.element()))),
         writer_(b_, target.isa.lanes, BindTensors(b_, map.term, map.term)) {
     const MapSchedule s = ScheduleFor(map_, target, config);
-    lanes_ = s.lanes == LaneAxis::kReduced ? 1 : target.isa.lanes;
+    lanes_ = s.lanes == LaneAxis::kReduced ? 1
+             : s.lanes == LaneAxis::kLast  ? LanesFor(map_, target.isa)
+                                           : target.isa.lanes;
     if (s.lanes == LaneAxis::kSource) {
       lane_axis_ = SourceAxisOf(map_).value();
       map_.unroll.back() = std::clamp<int64_t>(map_.shape.back().high(), 1, lanes_);

@@ -18,6 +18,12 @@ using std::numbers::pi;
 constexpr std::array kExpRemainder = {0.49999997F, 0.166665435F, 0.0416672006F, 0.00836654101F,
                                       0.0013882526F};
 
+// Minimax fits of 2^r for |r| <= 1 / 2, and of e^-r for |r| <= ln(2) / 2.
+constexpr std::array kPowerOfTwo = {1.F,           0.693147004F,   0.240222424F,
+                                    0.0555073358F, 0.00967151299F, 0.00132647273F};
+constexpr std::array kExpOfMinus = {1.F,           -0.999999702F, 0.499991506F,
+                                    -0.166676357F, 0.0418979302F, -0.00829031505F};
+
 // Taylor series, as f(x) / x in powers of x^2.
 constexpr std::array kAtanhSeries = {1.F, 1.F / 3, 1.F / 5, 1.F / 7, 1.F / 9};
 constexpr std::array kAtanSeries = {1.F,       -1.F / 3, 1.F / 5,   -1.F / 7, 1.F / 9,
@@ -30,6 +36,15 @@ constexpr std::array kInversePi = {0x517cc1bp-28,  0x727220ap-56,  0x94fe13ap-84
 // The first part of ln(2) is short enough for its product with an exponent to be exact.
 constexpr float kLn2High = 0x1.62e4p-1;
 constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+
+// The whole n that is nearest to x times the factor, and 2^n. That is 0 for -127, and infinite for
+// 128. The sum has no bits left for a fraction, and has the biased exponent in its lowest.
+std::pair<Expr, Expr> NearestPower(Builder& b, const Expr& x, double factor) {
+  const Expr rounder = Like(x, 0x1.8p23 + 127);
+  const Expr sum = b.Let("sum", Fma(x, Like(x, factor), rounder));
+  const Expr n = b.Let("n", sum - rounder);
+  return {n, b.Let("scale", Bitcast(Bitcast(sum, Scalar::kI32) << 23, Scalar::kF32))};
+}
 
 Expr OddSeries(Builder& b, std::span<const float> coefficients, const Expr& x) {
   return x * Polynomial(coefficients, b.Let("square", x * x));
@@ -166,14 +181,25 @@ Expr Floor(Builder& b, const Expr& x) {
 }
 
 Exponential SplitExp(Builder& b, const Expr& t) {
-  // Adding this leaves no bits for a fraction, and so rounds.
-  constexpr float kRounder = 0x1.8p23;
   const Expr x = b.Let("t", Max(t, Like(t, kExpFloor)));
-  const Expr n = b.Let(
-      "n", Fma(x, Like(x, std::numbers::log2e_v<float>), Like(x, kRounder)) - Like(x, kRounder));
+  const auto [n, scale] = NearestPower(b, x, std::numbers::log2e);
   const Expr r = b.Let("r", Fma(n, Like(x, -kLn2Low), Fma(n, Like(x, -kLn2High), x)));
-  return {b.Let("scale", PowerOfTwo(n)),
-          b.Let("excess", Fma(Polynomial(kExpRemainder, r), r * r, r))};
+  return {scale, b.Let("excess", Fma(Polynomial(kExpRemainder, r), r * r, r))};
+}
+
+Expr OnePlusExpOfMinus(Builder& b, const Expr& t) {
+  const Expr x = b.Let("t", Min(t, Like(t, -kExpFloor)));
+  const auto [n, scale] = NearestPower(b, x, -std::numbers::log2e);
+  const Expr r = b.Let("r", Fma(n, Like(x, kLn2Low), Fma(n, Like(x, kLn2High), x)));
+  return Fma(scale, Polynomial(kExpOfMinus, r), Like(x, 1));
+}
+
+Expr SoftmaxWeight(Builder& b, const Expr& t, float share) {
+  const Expr x = b.Let("t", Max(t, Like(t, kExpFloor)));
+  const auto [n, scale] = NearestPower(b, x, std::numbers::log2e);
+  std::array coefficients = kPowerOfTwo;
+  for (float& coefficient : coefficients) coefficient *= share;
+  return scale * Polynomial(coefficients, b.Let("r", Fma(x, Like(x, std::numbers::log2e), -n)));
 }
 
 Expr Exp(Builder& b, const Expr& x) {

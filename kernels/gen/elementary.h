@@ -32,6 +32,12 @@ Exponential SplitExp(Builder& b, const Expr& t);
 Expr Exp(Builder& b, const Expr& x);
 // Of a float that is at most 88, in fewer steps.
 Expr ExpOfSmall(Builder& b, const Expr& x);
+// For t from kSigmoidFloor on, where it is infinite.
+inline constexpr float kSigmoidFloor = -88.5;
+Expr OnePlusExpOfMinus(Builder& b, const Expr& t);
+// e^t times a power of two, for t <= 0. It loses about |t| units in the last place, as t has
+// already.
+Expr SoftmaxWeight(Builder& b, const Expr& t, float share);
 Expr Expm1(Builder& b, const Expr& x);
 Expr Log(Builder& b, const Expr& x);
 Expr Log1p(Builder& b, const Expr& x);

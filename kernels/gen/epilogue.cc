@@ -74,6 +74,9 @@ class EpilogueWriter::Emission {
     if (term.As<Read>() != nullptr) return Cast(Load(term), ir::ScalarOf(term.element()));
     if (term.Calls(Function::kCast) && term[0].As<Read>() != nullptr)
       return WriteCall(b_, term, std::array{Load(term[0])}, writer_.dialect_);
+    if (term.Calls(Function::kCast) && term.element() == Element::kI32 &&
+        term[0].Calls(Function::kQuantise))
+      return Result(term[0]);
     std::vector<Expr> args;
     for (const Term& arg : term.args()) args.push_back(Argument(arg));
     return WriteCall(b_, term, args, writer_.dialect_);

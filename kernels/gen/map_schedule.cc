@@ -5,6 +5,7 @@
 #include "kernels/gen/knob_table.h"
 #include "kernels/gen/map_axes.h"
 #include "kernels/gen/term_writer.h"
+#include "kernels/map/byte_table.h"
 
 namespace tiletune {
 namespace {
@@ -61,7 +62,7 @@ const KnobTable<MapProblem, MapSchedule>& MapTable() {
        .field = [](S& s) { return KnobField(s.vectors); },
        .values =
            [](const MapProblem& p) {
-             return UnrollsWithin(p, p.map.shape.back() / p.target.isa.lanes);
+             return UnrollsWithin(p, p.map.shape.back() / LanesFor(p.map, p.target.isa));
            }},
       {.name = "lanes",
        .field = [](S& s) { return KnobField(s.lanes, kLaneAxes); },
@@ -106,6 +107,19 @@ std::optional<int> SourceAxisOf(const Map& map) {
       return axis;
   }
   return std::nullopt;
+}
+
+// Where all is bytes that lie side by side, four times as many fit.
+int LanesFor(const Map& map, const Isa& isa) {
+  const int last = static_cast<int>(map.shape.size()) - 1;
+  const Term term = KeyOfTable(map.term).value_or(map.term);
+  const auto suits = [&](const Term& part) {
+    if (part.As<Guard>() != nullptr && part[0].Uses(last)) return false;
+    return part.is_index() || !part.Uses(last) || IsByte(part.element());
+  };
+  const bool is_bytes =
+      std::ranges::all_of(Subterms(term), suits) && WalkAlong(term, last).scattered == 0;
+  return is_bytes && isa.PermutesBytes() ? 4 * isa.lanes : isa.lanes;
 }
 
 MapSchedule ScheduleFor(const Map& map, const Target& target, const Config& config) {

@@ -27,6 +27,8 @@ struct MapSchedule {
 
 // These take a map as Simplify leaves it.
 std::optional<int> SourceAxisOf(const Map& map);
+// Of a vector along its last axis.
+int LanesFor(const Map& map, const Isa& isa);
 MapSchedule ScheduleFor(const Map& map, const Target& target, const Config& config);
 
 // Each names one knob. The most promising come first.

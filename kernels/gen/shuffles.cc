@@ -44,6 +44,23 @@ Expr FoldLanes(Builder& b, Expr vector, Expr (*combine)(const Expr&, const Expr&
   return b.Let("folded", vector);
 }
 
+// The low four bits choose within each row of the table, and the others among the rows.
+Expr LookUpBytes(Builder& b, const Address& table, const Expr& keys) {
+  constexpr int kRow = 16;
+  const Expr bits = b.Let("bits", Bitcast(keys, ir::Scalar::kU8));
+  const Expr column = b.Let("column", bits & Splat(kRow - 1, bits.type()));
+  const std::function<Expr(int, int)> among = [&](int first, int count) {
+    if (count == kRow)
+      return b.Let(
+          "row", Permute(Bitcast(LoadVector(table + first, kRow, kRow), ir::Scalar::kU8), column));
+    const Expr half = Splat(count / 2, bits.type());
+    const Expr lower = among(first, count / 2);
+    const Expr upper = among(first + count / 2, count / 2);
+    return b.Let("rows", Select(Equal(bits & half, half), upper, lower));
+  };
+  return Bitcast(among(0, kRow * kRow), table.buffer.element);
+}
+
 Expr WithLanes(const Expr& vector, int lanes) {
   return ir::Shuffle({vector}, lanes, [&](int lane) { return lane % vector.type().lanes; });
 }

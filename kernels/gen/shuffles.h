@@ -17,6 +17,9 @@ std::vector<Expr> SumGroups(Builder& b, std::vector<Expr> vectors, int group);
 // Combines all the lanes of a vector into a scalar.
 Expr FoldLanes(Builder& b, Expr vector, Expr (*combine)(const Expr&, const Expr&));
 
+// From a table of 256 bytes, by the bits of each key. There are at least 16 keys.
+Expr LookUpBytes(Builder& b, const Address& table, const Expr& keys);
+
 // With lanes dropped, or with the first repeated.
 Expr WithLanes(const Expr& vector, int lanes);
 

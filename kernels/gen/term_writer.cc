@@ -7,6 +7,7 @@
 #include "common/arithmetic.h"
 #include "common/error.h"
 #include "kernels/gen/shuffles.h"
+#include "kernels/map/byte_table.h"
 
 namespace tiletune {
 namespace {
@@ -292,6 +293,8 @@ Expr TermWriter::Write(const Literal& /*literal*/, const Term& term) {
 }
 
 Expr TermWriter::Write(const Read& read, const Term& term) {
+  if (const std::optional<Term> key = KeyOfTable(term); key && Lanes(term) >= 16)
+    return LookUpBytes(b_, tensors_.at(read.tensor), Write(*key));
   const Term offset = OffsetOf(term);
   // A CPU loads past a few elements in between, and then drops them.
   const Size stride = term.Uses(kLaneAxis) ? StrideAlong(offset, kLaneAxis).value_or(0) : 1;

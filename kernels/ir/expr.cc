@@ -171,11 +171,6 @@ Expr operator-(const Expr& x) { return OnReals(Op::kNegate, x); }
 Expr Abs(const Expr& x) { return OnReals(Op::kAbs, x); }
 Expr Sqrt(const Expr& x) { return OnReals(Op::kSqrt, x); }
 
-Expr PowerOfTwo(const Expr& n) {
-  Require(n.type().scalar == Scalar::kF32, "the operand is not a float");
-  return {n.type(), Apply{Op::kPowerOfTwo, {n}}};
-}
-
 Expr Round(const Expr& x) {
   Require(x.type().scalar == Scalar::kF32, "the operand is not a float");
   return {{Scalar::kI32, x.type().lanes}, Apply{Op::kRound, {x}}};
@@ -209,6 +204,13 @@ Expr MatrixDot(const Expr& a, const Expr& b, const Expr& sum) {
               a.type() == (is_real ? Type{Scalar::kBf16, 8} : Type{Scalar::kI8, 16}),
           "a matrix product needs 16 signed bytes, or 8 bfloat16s, on each side");
   return {sum.type(), Apply{Op::kMatrixDot, {a, b, sum}}};
+}
+
+Expr Permute(const Expr& bytes, const Expr& lanes) {
+  Require(bytes.type() == Type{Scalar::kU8, 16} && lanes.type().scalar == Scalar::kU8 &&
+              lanes.type().lanes % 16 == 0,
+          "a permutation takes bytes in sixteens");
+  return {lanes.type(), Apply{Op::kPermute, {bytes, lanes}}};
 }
 
 Expr Cast(const Expr& x, Scalar to) {

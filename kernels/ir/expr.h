@@ -45,7 +45,6 @@ Expr Max(const Expr& a, const Expr& b);
 Expr operator-(const Expr& x);
 Expr Abs(const Expr& x);
 Expr Sqrt(const Expr& x);
-Expr PowerOfTwo(const Expr& n);
 Expr Round(const Expr& x);
 Expr Select(const Expr& condition, const Expr& yes, const Expr& no);
 Expr Fma(const Expr& a, const Expr& b, const Expr& sum);
@@ -56,6 +55,8 @@ Expr Bitcast(const Expr& x, Scalar to);
 
 // One or two operands of one type. `source_of` maps each lane of the result to a lane of theirs.
 Expr Shuffle(std::vector<Expr> operands, int lanes, const std::function<int(int)>& source_of);
+
+Expr Permute(const Expr& bytes, const Expr& lanes);
 
 Expr Broadcast(const Expr& scalar, int lanes);
 

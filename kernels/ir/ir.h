@@ -81,8 +81,6 @@ enum class Op : uint8_t {
   kNegate,
   kAbs,
   kSqrt,
-  // 2^n for a whole n from -126 to 127, and 0 for -127.
-  kPowerOfTwo,
   // The nearest int32, or of two the even one, to a float that is below 2^22 in size.
   kRound,
   // condition ? a : b, lane by lane or for all at once.
@@ -103,6 +101,8 @@ enum class Op : uint8_t {
   kBitcast,
   // Lane i of the result is lane lanes[i] of the operands laid end to end.
   kShuffle,
+  // Lane i of the result is lane b[i] of a, which is 16 bytes. Only where the Isa permutes bytes.
+  kPermute,
 };
 
 struct ExprNode;

@@ -38,11 +38,11 @@ Notation NotationOf(Op op) {
     case Op::kSqrt: return {"sqrt"};
     case Op::kNegate: return {"negate"};
     case Op::kAbs: return {"abs"};
-    case Op::kPowerOfTwo: return {"power_of_two"};
     case Op::kRound: return {"round"};
     case Op::kSelect: return {"select"};
     case Op::kFma: return {"fma"};
     case Op::kDot: return {"dot"};
+    case Op::kPermute: return {"permute"};
     case Op::kMatrixDot: return {"matrix_dot"};
     case Op::kCast: return {"to_"};
     case Op::kBitcast: return {"bits_as_"};

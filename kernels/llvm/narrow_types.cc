@@ -214,4 +214,27 @@ Value* EmitMatrixDot(IRBuilderBase& b, Value* x, Value* y, Value* sum) {
                            {sum, x, y});
 }
 
+Value* EmitPermute(IRBuilderBase& b, const Isa& isa, Value* bytes, Value* lanes) {
+  if (isa.arch == "aarch64")
+    return b.CreateIntrinsic(intrinsic::aarch64_neon_tbl1, {lanes->getType()}, {bytes, lanes});
+  if (isa.arch == "armv7") {
+    const auto half = [&](Value* x, unsigned first) {
+      return b.CreateShuffleVector(x, llvm::createSequentialMask(first, 8, 0));
+    };
+    const auto permute = [&](unsigned first) {
+      return b.CreateIntrinsic(intrinsic::arm_neon_vtbl2, {},
+                               {half(bytes, 0), half(bytes, 8), half(lanes, first)});
+    };
+    return llvm::concatenateVectors(b, {permute(0), permute(8)});
+  }
+  // Each 16 lanes choose among their own 16 bytes.
+  const int64_t groups = LaneCount(lanes) / 16;
+  const intrinsic::ID shuffle = groups == 1   ? intrinsic::x86_ssse3_pshuf_b_128
+                                : groups == 2 ? intrinsic::x86_avx2_pshuf_b
+                                              : intrinsic::x86_avx512_pshuf_b_512;
+  Value* const all =
+      groups == 1 ? bytes : llvm::concatenateVectors(b, std::vector<Value*>(groups, bytes));
+  return b.CreateIntrinsic(shuffle, {}, {all, lanes});
+}
+
 }  // namespace tiletune

@@ -31,4 +31,7 @@ llvm::Value* EmitDot(llvm::IRBuilderBase& b, const Isa& isa, Integers x, Integer
 llvm::Value* EmitMatrixDot(llvm::IRBuilderBase& b, llvm::Value* x, llvm::Value* y,
                            llvm::Value* sum);
 
+llvm::Value* EmitPermute(llvm::IRBuilderBase& b, const Isa& isa, llvm::Value* bytes,
+                         llvm::Value* lanes);
+
 }  // namespace tiletune

@@ -222,13 +222,13 @@ class Translator {
       case ir::Op::kSqrt: return b_.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x);
       case ir::Op::kNegate: return b_.CreateFNeg(x);
       case ir::Op::kAbs: return b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
-      case ir::Op::kPowerOfTwo: return PowerOfTwo(x);
       case ir::Op::kRound: return Round(x, TypeOf(type));
       case ir::Op::kSelect: return b_.CreateSelect(x, y, args[2]);
       case ir::Op::kFma: return b_.CreateIntrinsic(MultiplyAdd(), {x->getType()}, args);
       case ir::Op::kDot:
         return EmitDot(b_, isa_, {x, from}, {y, apply.args[1].type().scalar}, args[2]);
       case ir::Op::kMatrixDot: return EmitMatrixDot(b_, x, y, args[2]);
+      case ir::Op::kPermute: return EmitPermute(b_, isa_, x, y);
       case ir::Op::kCast: return Cast(x, from, type);
       case ir::Op::kBitcast: return b_.CreateBitCast(x, TypeOf(type));
       case ir::Op::kShuffle: return Shuffle(x, y, apply.args[0].type().lanes, apply.lanes);
@@ -272,14 +272,6 @@ class Translator {
   // Left to choose, LLVM never fuses for ARMv7.
   llvm::Intrinsic::ID MultiplyAdd() const {
     return isa_.has_fma && isa_.arch == "armv7" ? llvm::Intrinsic::fma : llvm::Intrinsic::fmuladd;
-  }
-
-  // The sum has the biased exponent in its lowest bits, from where it is shifted into place.
-  Value* PowerOfTwo(Value* n) {
-    llvm::Type* const type = n->getType();
-    Value* const sum = b_.CreateFAdd(n, llvm::ConstantFP::get(type, 0x1.8p23 + 127));
-    Value* const bits = b_.CreateBitCast(sum, type->getWithNewType(b_.getInt32Ty()));
-    return b_.CreateBitCast(b_.CreateShl(bits, 23), type);
   }
 
   // The sum has no bits left for a fraction. Not every level has an instruction for this.

@@ -268,9 +268,6 @@ class Writer {
       case Op::kSqrt: return call("sqrt");
       case Op::kNegate: return "-" + Term(x);
       case Op::kAbs: return call("abs");
-      case Op::kPowerOfTwo:
-        return fmt::format("intBitsToFloat(({}({}) + 127) << 23)",
-                           type.lanes == 1 ? "int" : "i" + types_.Name(type), Text(x));
       case Op::kRound: return fmt::format("{}({})", types_.Name(type), call("roundEven"));
       case Op::kSelect:
         return x.type().lanes == 1
@@ -282,6 +279,7 @@ class Writer {
       case Op::kCast: return types_.Cast(x.type(), type, Text(x));
       case Op::kBitcast: return types_.Bitcast(x.type(), type, Text(x));
       case Op::kShuffle: return Shuffle(apply, type);
+      case Op::kPermute:
       case Op::kMatrixDot: break;
     }
     ReportBug("shaders have no such operation");

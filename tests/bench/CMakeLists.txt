@@ -1,5 +1,4 @@
 add_library(tiletune_probes MODULE probes.cc)
-target_link_libraries(tiletune_probes PRIVATE cpuinfo)
 target_compile_options(tiletune_probes PRIVATE -O2)
 
 add_executable(fleet-bench fleet.cc)

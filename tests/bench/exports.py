@@ -16,6 +16,25 @@ TOKENS = 128
 # Transformers are published with their weights in bytes, and their data quantised at each run.
 DYNAMIC = ("minilm",)
 
+# Layers of MobileNet, EfficientNet, ConvNeXt and RepLKNet: the kernel, the image and its channels.
+DEPTHWISE = [
+    (3, 56, 144),
+    (3, 14, 576),
+    (5, 28, 240),
+    (7, 56, 96),
+    (7, 14, 384),
+    (13, 28, 128),
+    (31, 14, 512),
+]
+# So many in a row, or turning the image's channels last would take most of the time.
+DEPTHWISE_CHAIN = 16
+# Positions, heads, and whether it is causal. A head is 64 wide.
+ATTENTION = [(64, 12, False), (256, 12, False), (1024, 8, False), (1024, 8, True), (4096, 2, False)]
+LAYERS: dict[str, tuple[int, ...]] = {
+    **{f"depthwise_{k}x{k}_{size}x{size}x{c}": (k, size, c) for k, size, c in DEPTHWISE},
+    **{f"attention_{n}x{h}" + "_causal" * causal: (n, h, causal) for n, h, causal in ATTENTION},
+}
+
 
 def exported(folder: Path, file: str) -> Path:
     """The file is NAME.onnx or NAME.tflite, or either with NAME_int8."""
@@ -33,12 +52,44 @@ def example_of(name: str) -> dict[str, Any]:
     if name == "minilm":
         ones = np.ones((1, TOKENS), np.int64)
         return {"ids": random.integers(100, 1000, ones.shape), "mask": ones}
-    return {"x": random.normal(size=SHAPES.get(name, (1, 3, 224, 224))).astype(np.float32)}
+    if name.startswith("attention"):
+        positions, heads, _ = LAYERS[name]
+        return {x: random.normal(size=(1, positions, heads * 64)).astype(np.float32) for x in "qkv"}
+    shape = SHAPES.get(name, (1, 3, 224, 224))
+    if name.startswith("depthwise"):
+        _, size, channels = LAYERS[name]
+        shape = (1, channels, size, size)
+    return {"x": random.normal(size=shape).astype(np.float32)}
+
+
+def layer_of(name: str) -> Any:
+    import torch  # type: ignore[import-not-found]
+    from torch import nn
+
+    class Attention(nn.Module):  # type: ignore[misc]
+        def forward(self, *inputs: Any) -> Any:
+            _, heads, is_causal = LAYERS[name]
+            q, k, v = (x.unflatten(2, (heads, -1)).transpose(1, 2) for x in inputs)
+            blend = nn.functional.scaled_dot_product_attention(q, k, v, is_causal=bool(is_causal))
+            return blend.transpose(1, 2).flatten(2)
+
+    if name.startswith("attention"):
+        return Attention().eval()
+    kernel, _, channels = LAYERS[name]
+    torch.manual_seed(1)
+    layers = []
+    for _ in range(DEPTHWISE_CHAIN):
+        layers += [
+            nn.Conv2d(channels, channels, kernel, 1, kernel // 2, groups=channels),
+            nn.ReLU(),
+        ]
+        nn.init.kaiming_normal_(layers[-2].weight)
+    return nn.Sequential(*layers).eval()
 
 
 def network_of(name: str) -> Any:
     import timm  # type: ignore[import-not-found]
-    import torch  # type: ignore[import-not-found]
+    import torch
     import transformers  # type: ignore[import-not-found]
     from torch import nn
 
@@ -143,7 +194,7 @@ def quantise_for_litert(name: str, source: Path, path: Path) -> None:
 def main(path: Path) -> None:
     name = path.stem.removesuffix("_int8")
     if name == path.stem:
-        export(network_of(name), example_of(name), path)
+        export((layer_of if name in LAYERS else network_of)(name), example_of(name), path)
     else:
         quantise = quantise_for_onnx if path.suffix == ".onnx" else quantise_for_litert
         quantise(name, exported(path.parent, name + path.suffix), path)

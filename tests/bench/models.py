@@ -10,7 +10,7 @@ from typing import Any
 import networks
 import numpy as np
 import runtimes
-from exports import example_of, exported
+from exports import LAYERS, example_of, exported
 from runtimes import Runner, difference, ratio, time_in_turns
 
 from tuner import BUILD, tiletune
@@ -28,17 +28,19 @@ EXPORTED = {
     "ResNet-50-int8": "resnet50_int8",
     "MobileNetV3-int8": "mobilenet_v3_int8",
     "MiniLM-int8": "minilm_int8",
-}
+} | {name: name for name in LAYERS}
 # These have no file for LiteRT.
 ONLY_ONNX = {
-    "YOLOX": networks.deployed("yolox_nano_with_post.onnx"),
+    "YOLOX": networks.yolox,
     "ResNet-18": networks.resnet18,
     "Silero": networks.deployed("silero_vad.onnx"),
     "GTCRN": networks.deployed("gtcrn_simple.onnx"),
     "DTLN": networks.deployed("dtln_1.onnx"),
 }
 SETS = {
-    "f32": [*(name for name in EXPORTED if "int8" not in name), "YOLOX"],
+    "f32": [*(name for name in EXPORTED if "int8" not in name and name not in LAYERS), "YOLOX"],
+    "depthwise": [name for name in LAYERS if name.startswith("depthwise")],
+    "attention": [name for name in LAYERS if name.startswith("attention")],
     "int8": [name for name in EXPORTED if "int8" in name],
 }
 PEERS = ["ONNX Runtime", "OpenVINO", "LiteRT"]

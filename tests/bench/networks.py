@@ -158,3 +158,15 @@ def decoder(folder: Path) -> Path:
 def deployed(file: str) -> Callable[[Path], Path]:
     """As its makers publish it, in $TILETUNE_TEST_DATA/deployed."""
     return lambda _: Path(os.environ["TILETUNE_TEST_DATA"]) / "deployed" / file
+
+
+def yolox(folder: Path) -> Path:
+    """Noise has nothing to detect, so what goes into its NMS is an output too."""
+    model = onnx.load(deployed("yolox_nano_with_post.onnx")(folder))
+    selection = next(node for node in model.graph.node if node.op_type == "NonMaxSuppression")
+    for name in selection.input[:2]:
+        model.graph.output.append(
+            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
+        )
+    onnx.save(model, path := folder / "yolox.onnx")
+    return path

@@ -34,7 +34,6 @@ def configure(case: Case) -> None:
             OPENBLAS_CORETYPE="Haswell",
             LIBXSMM_TARGET="hsw",
         )
-        probes.hide_avx512_from_cpuinfo()
 
 
 @functools.cache
@@ -122,29 +121,6 @@ def libxsmm(p: Problem) -> Iterator[Contender]:
             yield Contender(f"panels of {width}", calls)
 
 
-@functools.cache
-def xnnpack_pool(threads: int) -> c_void_p:
-    library = load("libpthreadpool.so.0")
-    library.pthreadpool_create.restype = c_void_p
-    return c_void_p(library.pthreadpool_create(c_size_t(threads)) if threads > 1 else None)
-
-
-def xnnpack(p: Problem) -> Iterator[Contender]:
-    if not p.case.constant_weight:
-        return
-    library = load("libXNNPACK.so.0")
-    library.xnn_initialize(None)
-    m, n, k = (c_size_t(extent) for extent in p.shape)
-    operator = c_void_p()
-    no_clamp = (c_float(float("-inf")), c_float(float("inf")))
-    library.xnn_create_fully_connected_nc_f32(
-        k, n, k, n, pointer(p.weight), None, *no_clamp, 0, byref(operator)
-    )
-    pool = xnnpack_pool(p.case.threads)
-    library.xnn_setup_fully_connected_nc_f32(operator, m, pointer(p.data), pointer(p.out), pool)
-    yield Contender("fully connected", [(library.xnn_run_operator, operator, pool)])
-
-
 @dataclass(frozen=True)
 class Peer:
     name: str
@@ -166,5 +142,4 @@ PEERS = [
     ),
     Peer("OpenBLAS", openblas),
     Peer("libxsmm", libxsmm),
-    Peer("XNNPACK", xnnpack),
 ]

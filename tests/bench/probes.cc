@@ -1,6 +1,5 @@
 // The parts of the benchmark that must be native code: the timing loop and the hardware's limits.
 
-#include <cpuinfo.h>
 #include <immintrin.h>
 
 #include <array>
@@ -102,12 +101,6 @@ void read_avx512(const char* bytes, int64_t size, int64_t streams) {
   ReadInStreams(bytes, size, streams, [](const char* at) {
     asm volatile(".irp i,0,1,2,3\n vmovups \\i*64(%0),%%zmm\\i\n.endr" ::"r"(at));
   });
-}
-
-// XNNPACK has no switch for this, but it believes cpuinfo.
-void hide_avx512_from_cpuinfo() {
-  cpuinfo_initialize();
-  cpuinfo_isa.avx512f = false;
 }
 }
 // NOLINTEND(readability-identifier-naming)

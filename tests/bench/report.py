@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
 
-LIBRARIES = ["MKL", "oneDNN", "OpenBLAS", "libxsmm", "XNNPACK"]
+LIBRARIES = ["MKL", "oneDNN", "OpenBLAS", "libxsmm"]
 
 
 @dataclass

@@ -57,6 +57,29 @@ TEST_CASE("a model is tuned, compiled and run", "[slow]") {
   CheckClose(RunInOnnxRuntime("out.onnx", inputs), expected, 1e-5);
 }
 
+TEST_CASE("what is decided for a whole model is logged, and used again from any copy of the log",
+          "[slow]") {
+  const Sandbox sandbox;
+  WriteModel(R"((float[1,16,20,20] x, float[16,1,5,5] w) => (float[] y) {
+    a = Conv<group = 16>(x, w)  y = Relu(a) })");
+  const auto tuned = TiletuneJson("model compile model.onnx --tune 2s -o model.ttpkg");
+  CHECK(tuned.at("graph_tuning").at("seconds") <= tuned.at("graph_tuning").at("untuned_seconds"));
+  CHECK(Sql("SELECT answers AS x FROM decisions") == Words{tuned.at("decisions").dump()});
+
+  // No measurement would choose this.
+  const nlohmann::json answers = {{"form of conv:h=20,w=20,c=16,n=16,kernel=5x5,groups=16", "map"}};
+  Sql(fmt::format("UPDATE decisions SET answers = '{}'", answers.dump()));
+  TiletuneJson("db merge tiletune.db --db merged.db");
+  TiletuneJson("db export -o lines.jsonl");
+  TiletuneJson("db import lines.jsonl --db read.db");
+  for (const std::string log : {"tiletune.db", "merged.db", "read.db"}) {
+    const auto again = TiletuneJson("model compile model.onnx -o model.ttpkg --db " + log);
+    CHECK(again.at("decisions") == answers);
+    CHECK(again.at("workloads").empty());
+  }
+  CHECK(TiletuneJson("model run model.ttpkg --check model.onnx").at("outcome") == "ok");
+}
+
 TEST_CASE("unsupported operators are all listed, and stop only compile") {
   const Sandbox sandbox;
   WriteModel(R"((float[4,4] x, float[4,8] w) => (float[] y, float[] z) {

@@ -22,6 +22,7 @@ SETTINGS = {
     "workspace": ["--threads", "2"],
     "vulkan-workspace": ["--device", "vulkan"],
     "tuned": [],
+    "decided": ["--threads", "2", "--tune", "3s"],
     "convert": [],
     "check": [],
     "open": [],
@@ -84,6 +85,9 @@ class Check:
         """The graph, at each size that is tried, with the outputs that it gave."""
         if self.setting.endswith("fast"):
             need(all(np.isfinite(x).all() for x in graph.values.values()))
+        # Tuning checks the package on inputs of its own, which not every graph can take.
+        if self.setting == "decided":
+            need(is_steady(graph) and all(graph.values[x].dtype == F32 for x in graph.inputs()))
         if self.setting.startswith("open"):
             yield from self.runs_at_sizes(graph)
             return

@@ -125,6 +125,28 @@ def attention(g, x):
     return g.op("Attention", x, *inputs, outputs=3, **attributes)[0]
 
 
+@recipe(4)
+def spelled_attention(g, x):
+    x = tame(g, x)
+    need(len(g.shape(x)) > 1)
+    *batch, queries, size = g.shape(x)
+    keys, rank = g.one(queries, g.extent() or 1), len(g.shape(x))
+    shared = [g.slip(n, 1) for n in batch]
+    key = g.operand(x, [*shared, keys, size])
+    scores = g.op("MatMul", x, g.op("Transpose", key, perm=[*range(rank - 2), rank - 1, rank - 2]))
+    scores = g.op("Div", scores, g.like(x, size**0.5))
+    triangle = np.tri(queries, keys, max(keys - queries, 0) + g.slip(0, 1), bool)
+    allowed = g.one(triangle, (g.np.random([queries, keys]) < 0.7) | (np.arange(keys) == 0))
+    if g.chance(0.3):
+        scores = g.either_way("Add", scores, g.operand(x, g.broadcastable(scores, False)))
+    if g.chance(0.3):
+        scores = g.op("Where", indices(g, allowed, bool), scores, g.like(x, -np.inf))
+    elif g.chance(0.5):
+        scores = g.either_way("Add", scores, g.like(x, np.where(allowed, 0, g.one(-np.inf, -1e4))))
+    value = g.operand(x, [*shared, keys, g.one(size, g.extent() or 1)])
+    return g.op("MatMul", g.op("Softmax", scores, axis=-1), value)
+
+
 @recipe(2)
 def rotary(g, x):
     x = with_rank(g, tame(g, x), 4)

@@ -6,6 +6,7 @@ import numpy as np
 from builder import recipe
 from graph import F32, I8, I32, U8, largest, need
 from products import conv_weight
+from reductions import pooling
 
 
 def round_trip(g, x, dtype):
@@ -86,3 +87,23 @@ def integer_conv(g, x):
     return g.op(
         "ConvInteger", data, weight, g.const(128, U8), g.const(g.one(128, 120), U8), **attributes
     )
+
+
+@recipe(4)
+def between_bytes(g, x):
+    """What a quantiser makes of the operators between two layers."""
+    dtype = g.one(U8, I8)
+    a = round_trip(g, x, dtype)[0]
+    kind = g.one("pool", "activation", "gate", "pair")
+    if kind == "pool":
+        y = pooling(g, a)
+        if g.chance(0.7):
+            parameters = g.maker(a).proto.input[1:]
+            return g.op("DequantizeLinear", g.op("QuantizeLinear", y, *parameters), *parameters)
+    elif kind == "pair":
+        other = round_trip(g, g.operand(x, g.broadcastable(x)), g.slip(dtype, U8, I8))[0]
+        y = g.either_way(g.one("Add", "Add", "Sub", "Mul"), a, other)
+    else:
+        y = g.op(g.one("Sigmoid", "HardSigmoid", "Tanh", "Softplus", "LeakyRelu"), a)
+        y = g.op("Mul", a, round_trip(g, y, dtype)[0]) if kind == "gate" else y
+    return round_trip(g, y, g.slip(dtype, U8, I8))[0]

@@ -19,7 +19,7 @@ def window(g, x, plain=False):
         attributes["auto_pad"] = g.one("SAME_UPPER", "SAME_LOWER", "VALID")
     else:
         attributes.update(pads=pads, dilations=[g.one(1, 1, 2, 3) for _ in range(rank)])
-    return [g.one(1, 1, 2, 3, 3, 5) for _ in range(rank)], attributes
+    return [g.one(1, 1, 2, 3, 3, 5, 7) for _ in range(rank)], attributes
 
 
 @recipe(3)

@@ -32,7 +32,21 @@ std::string WithScores(const std::string& inputs, const std::string& scores,
 
 const std::string kPlain = "attention:q=21,kv=37,heads=4,d=8,dv=12,batch=2,softmax=";
 
+// With `keep`, which lets each query see so many keys beyond its own number.
+std::string WithTriangle(int past, const std::string& scores) {
+  return WithScores(
+      "",
+      fmt::format(
+          R"(size = Constant<value = int64[2] {{21,37}}>()  past = Constant<value = int64 {{{}}}>()
+      ones = ConstantOfShape<value = float[1] {{1}}>(size)  lower = Trilu<upper = 0>(ones, past)
+      keep = Greater(lower, zero)  {})",
+          past, scores));
+}
+
 std::vector<Spelling> Spellings() {
+  const std::string causal =
+      "attention:q=21,kv=37,heads=4,d=8,dv=12,batch=2,causal=yes,softmax=plain";
+  const std::string added = "low = Where(keep, zero, lowest)  scores = Add(raw, low)";
   return {
       {WithScores("", "scores = Div(raw, scale)"), kPlain + "plain"},
       // Some rows are wholly masked: by a low score, which leaves equal weights, or by minus
@@ -75,6 +89,10 @@ std::vector<Spelling> Spellings() {
       {R"((float16[1,2,20,8] q, float16[1,2,33,8] k, float16[1,2,33,8] v) => (float[] y) {
           h = Attention(q, k, v)  y = Cast<to = 1>(h) })",
        "attention:q=20,kv=33,heads=2,d=8,dtype=f16w", 23},
+      {WithTriangle(16, added), causal},
+      {WithTriangle(16, "scores = Where(keep, raw, never)"), causal},
+      {WithTriangle(15, added), kPlain + "plain"},
+      {WithTriangle(16, "scores = Where(keep, raw, zero)"), kPlain + "plain"},
   };
 }
 

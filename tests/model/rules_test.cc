@@ -1,9 +1,12 @@
 #include "tuner/model/rules/rules.h"
 
+#include "kernels/map/byte_table.h"
 #include "tests/support/catch.h"
+#include "tests/support/lavapipe.h"
 #include "tests/support/models.h"
 #include "tests/support/shell.h"
 #include "tests/support/tensors.h"
+#include "tuner/model/graph/print.h"
 #include "tuner/model/model.h"
 #include "tuner/model/onnx/onnx_file.h"
 
@@ -166,6 +169,41 @@ TEST_CASE("a convolution of bytes is saved in a form that ONNX Runtime has") {
   const Words left = Rewritten(ParseModel(text));
   CHECK(std::ranges::count(left, layer) == 1);
   CheckRewrite(text, left, 17, 0);
+}
+
+TEST_CASE("pools and sums between 8-bit layers need no division") {
+  const std::string text = R"((uint8[1,70,9,8] x) => (uint8[] pooled, uint8[] y) {
+    step = Constant<value = float {0.02}>()  wide = Constant<value = float {0.0371}>()
+    zero = Constant<value = uint8 {120}>()  low = Constant<value = uint8 {9}>()
+    a = DequantizeLinear(x, step, zero)  b = MaxPool<kernel_shape = [3,3], pads = [1,1,1,1]>(a)
+    pooled = QuantizeLinear(b, step, zero)  c = DequantizeLinear(pooled, step, zero)
+    d = Sub(c, a)  y = QuantizeLinear(d, wide, low) })";
+  CheckRewrite(
+      text,
+      {"MaxPool", "Identity", "DequantizeLinear", "DequantizeLinear", "Sub", "QuantizeLinear"}, 17,
+      0);
+  CHECK_THAT(Print(PlanModel(ParseModel(text), {}).graph), !Says(" / "));
+}
+
+TEST_CASE("an activation of bytes is a table, which every processor reads rightly", "[slow]") {
+  const Lavapipe lavapipe;
+  const std::string processor =
+      GENERATE("sse2", "sse4", "avx2", "avx512", "cortex-a53", "cortex-a15", "vulkan");
+  if (Skips(processor)) return;
+  Rig rig(processor, 2);
+  for (const auto& [type, size] : {std::pair("uint8", 64 * 60 + 37), {"int8", 64 * 60 + 19}}) {
+    const OnnxGraph graph = ParseModel(fmt::format(R"(({0}[{1}] x) => ({0}[] y) {{
+      step = Constant<value = float {{0.04}}>()  fine = Constant<value = float {{0.0039}}>()
+      zero = Constant<value = {0} {{70}}>()  low = Constant<value = {0} {{9}}>()
+      a = DequantizeLinear(x, step, zero)  b = Sigmoid(a)  c = QuantizeLinear(b, fine)
+      d = DequantizeLinear(c, fine)  e = Mul(a, d)  y = QuantizeLinear(e, step, low) }})",
+                                                   type, size));
+    const Graph planned = PlanModel(graph, {}).graph;
+    REQUIRE(planned.Steps().size() == 1);
+    CHECK(KeyOfTable(planned[planned.Steps()[0]].As<Map>()->term));
+    const Tensors inputs = RandomInputs(graph);
+    CheckClose(RunCompiled(rig, graph, inputs), RunInterpreted(graph, inputs));
+  }
 }
 
 TEST_CASE("8-bit sums neither lose a fine bias nor overflow") {

@@ -143,10 +143,8 @@ std::string Suggest(const LayerProfile& layer) {
   if (layer.kind == "pack") return "Make the weight constant, so that it is packed only once.";
   if (layer.kind == "map") {
     return layer.is_bound_by_memory || !layer.ShareOfLimit()
-               ? "Use smaller tensors or narrower types: the time goes on moving data, and no "
-                 "search applies."
-               : "Use more threads or a cheaper operator: the time goes on arithmetic, and no "
-                 "search applies.";
+               ? "Use smaller tensors or narrower types: the time goes on moving data."
+               : "Use more threads or a cheaper operator: the time goes on arithmetic.";
   }
   if (!layer.is_tuned) return "Compile with --tune: this is the default config.";
   if (layer.is_bound_by_memory)

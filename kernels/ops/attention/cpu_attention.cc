@@ -1,6 +1,7 @@
 #include "kernels/ops/attention/cpu_attention.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/gen/elementary.h"
@@ -106,8 +107,11 @@ class CpuAttention {
       const Range keys{begin, b_.Let("block_end", Min(begin + s_.block * s_.keys, end))};
       ForDepth(b_, keys, n_.kv, s_.keys,
                [&](const Expr& key, int count) { ScoreTile(tile, key, count, keys); });
-      b_.For("lane", 0, tile.vectors * lanes_, lanes_,
-             [&](const Expr& lane) { WeighBlock(lane, keys); });
+      for (int done = 0, count = 0; done < tile.vectors; done += count) {
+        count = static_cast<int>(
+            std::bit_floor<unsigned>(std::min(tile.vectors - done, m_.registers / 8)));
+        WeighBlock(done * lanes_, count * lanes_, keys);
+      }
       const Expr first_word = b_.Let("first_word", keys.begin / m_.depth);
       const auto values = [&](const Expr& word, const Expr& column, int live) {
         return s_.pack ? LoadVector(*packed_values_ + word * blend_stride_ + column, lanes_, lanes_)
@@ -203,25 +207,31 @@ class CpuAttention {
     }
   }
 
-  // A vector's scores become weights where they lie. All that went before is scaled to match them.
-  void WeighBlock(const Expr& lane, const Range& block) {
-    const Expr top = Load(tops_ + lane);
+  // Scores become weights where they lie, and all that went before is scaled to match them. Several
+  // vectors go as one, so that their long chains of instructions are interleaved.
+  void WeighBlock(int first, int lanes, const Range& block) {
+    const auto load = [&](const Address& from) {
+      return b_.Let("x", LoadVector(from + first, lanes, lanes));
+    };
+    const Expr top = load(tops_);
     const Expr shift = b_.Let("shift", ShiftFor(top));
-    const Expr correction = b_.Let("correction", ExpOfSmall(b_, Load(old_tops_ + lane) - shift));
-    b_.Store(old_tops_ + lane, top, lanes_);
-    b_.Store(corrections_ + lane, correction, lanes_);
+    const Expr correction = b_.Let("correction", ExpOfSmall(b_, load(old_tops_) - shift));
+    b_.Store(old_tops_ + first, top, lanes);
+    b_.Store(corrections_ + first, correction, lanes);
     const ir::Register total = b_.Declare("total", Like(top, 0));
     ForDepth(b_, block, n_.kv, m_.depth, [&](const Expr& key, int count) {
       const Expr row = b_.Let("row", key - block.begin);
-      const Expr words = AsWords(count, [&](int i) {
-        const Expr weight =
-            WeightFor(b_, Load(scores_ + (row + i) * s_.queries + lane) - shift, n_.kv);
-        b_.Set(total, total.Get() + weight);
-        return weight;
-      });
-      b_.Store(scores_ + row / m_.depth * s_.queries + lane, words, lanes_);
+      std::vector<Expr> weights;
+      for (int i = 0; i < count; ++i) {
+        weights.push_back(WeightFor(b_, load(scores_ + (row + i) * s_.queries) - shift, n_.kv));
+        b_.Set(total, total.Get() + weights.back());
+      }
+      for (int lane = 0; lane < lanes; lane += lanes_) {
+        b_.Store(scores_ + row / m_.depth * s_.queries + (first + lane),
+                 AsWords(count, [&](int i) { return Slice(weights[i], lane, lanes_); }), lanes_);
+      }
     });
-    b_.Store(totals_ + lane, Fma(Load(totals_ + lane), correction, total.Get()), lanes_);
+    b_.Store(totals_ + first, Fma(load(totals_), correction, total.Get()), lanes);
   }
 
   // One query of several heads. Each has a whole row of scores, and so needs no correction.

@@ -73,8 +73,8 @@ Expr ShiftFor(const Expr& top) {
 }
 
 Expr WeightFor(Builder& b, const Expr& shifted, const Size& kv) {
-  const auto most = static_cast<double>(std::bit_ceil<uint64_t>(kv.high()));
-  return b.Let("weight", ExpOfSmall(b, shifted) * Like(shifted, 1 / most));
+  const auto most = static_cast<float>(std::bit_ceil<uint64_t>(kv.high()));
+  return b.Let("weight", SoftmaxWeight(b, shifted, 1 / most));
 }
 
 Expr FactorFor(Builder& b, const AttentionProblem& p, const Expr& total) {

@@ -5,6 +5,7 @@
 
 #include "kernels/gen/functions.h"
 #include "kernels/ops/attention/attention.h"
+#include "tuner/model/graph/interpreter.h"
 #include "tuner/model/passes/attention_pattern.h"
 #include "tuner/model/passes/passes.h"
 
@@ -73,6 +74,17 @@ bool TakeCausalMask(Term& score, const Sizes& shape) {
   return false;
 }
 
+// Exporters hide a key with minus infinity, or with the lowest float.
+bool IsCausalMask(const Tensor& mask) {
+  const int64_t keys = mask.shape[kKeyAxis];
+  const int64_t past = keys - mask.shape[kQueryAxis];
+  for (int64_t i = 0; i < std::ssize(mask); ++i) {
+    const bool is_hidden = i % keys > i / keys + past;
+    if (is_hidden ? !(mask.At(i) < -1e38) : mask.At(i) != 0) return false;
+  }
+  return past >= 0;
+}
+
 // With each guard moved off the raw score and on to the reads beside it.
 Term WithUnguardedScore(const Term& score) {
   return Rewrite(score, [](const Term& part) {
@@ -109,15 +121,16 @@ class AttentionFuser {
                             PastWidening(stored[1]) != stored[1];
     const int64_t sharers = CountSharers(heads, stored);
     Term score = Replace(found.score, UnboundScore(), UnboundScore() * scale);
-    AttentionParams w{.heads = heads,
-                      .kv_heads = heads / sharers,
-                      .d = found.d,
-                      .dv = found.dv,
-                      .is_causal = TakeCausalMask(score, found.shape),
-                      .softmax = found.softmax,
-                      .dtype = ParseDType(found.is_bfloat16 ? "bf16"
-                                          : are_halves      ? "f16w"
-                                                            : "f32")};
+    AttentionParams w{
+        .heads = heads,
+        .kv_heads = heads / sharers,
+        .d = found.d,
+        .dv = found.dv,
+        .is_causal = TakeCausalMask(score, found.shape) || TakeConstantMask(score, found.shape),
+        .softmax = found.softmax,
+        .dtype = ParseDType(found.is_bfloat16 ? "bf16"
+                            : are_halves      ? "f16w"
+                                              : "f32")};
     AttentionSizes sizes = AttentionSizes::Of(w, batch, q, kv);
     const std::string site =
         "form of " + Spell(Workload::Make<Attention>(w)->Resized(sizes.List().At(&Symbol::usual)));
@@ -146,6 +159,26 @@ class AttentionFuser {
   }
 
  private:
+  // The same for a causal mask that was worked out as the model was exported.
+  bool TakeConstantMask(Term& score, const Sizes& shape) {
+    if (!score.Calls(kAdd) && !score.Calls(kSelect)) return false;
+    const auto kept = std::ranges::find_if(score.args(), HasRawScore);
+    if (kept == score.args().end() || kept->element() != Element::kF32) return false;
+    const Map mask{{1, 1, shape[kQueryAxis], shape[kKeyAxis]},
+                   Replace(score, *kept, Like(*kept, 0))};
+    const auto is_constant = [&](const Term& read) {
+      return graph_[read.As<Read>()->tensor].is_constant;
+    };
+    if (!mask.is_fixed() || mask.term.axes() != (Only(kQueryAxis) | Only(kKeyAxis)) ||
+        std::ranges::count_if(score.args(), HasRawScore) > 1 ||
+        !std::ranges::all_of(TensorsRead(mask.term), is_constant))
+      return false;
+    const auto [is_causal, is_new] = constant_masks_.try_emplace(mask.term.digest());
+    if (is_new) is_causal->second = IsCausalMask(*Interpreter(graph_).Compute(graph_.Add(mask)));
+    if (is_causal->second) score = Term(*kept);
+    return is_causal->second;
+  }
+
   // As [batch, head, position, size].
   int AddHeads(const Term& term, const Sizes& shape, ScoreAxis positions, int64_t sharers) {
     const Terms at = PositionsIn(shape);
@@ -208,6 +241,7 @@ class AttentionFuser {
   Decisions& decisions_;
   std::string node_;
   std::map<Digest, int> stored_;
+  std::map<Digest, bool> constant_masks_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 
+#include "kernels/map/byte_table.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
@@ -60,8 +61,10 @@ double CountEvaluations(const Map& reader, const Term& read) {
   return count;
 }
 
-bool AreSmall(const Map& source, const Map& reader, size_t reads) {
-  return reads * Subterms(source.term).size() + Subterms(reader.term).size() <= kMaxTerms;
+// A table is only fast among other bytes.
+bool CanJoin(const Map& source, const Map& reader, size_t reads) {
+  return !KeyOfTable(source.term) && !KeyOfTable(reader.term) &&
+         reads * Subterms(source.term).size() + Subterms(reader.term).size() <= kMaxTerms;
 }
 
 // Then the bytes are read where they lie, and never stored as floats.
@@ -77,7 +80,7 @@ bool Pays(const Map& source, int value, std::span<const Map* const> readers) {
   double evaluations = 0;
   for (const Map* reader : readers) {
     const Terms reads = ReadsOf(*reader, value);
-    if (!AreSmall(source, *reader, reads.size()) || !reader->unroll.empty()) return false;
+    if (!CanJoin(source, *reader, reads.size()) || !reader->unroll.empty()) return false;
     for (const Term& read : reads) {
       if (is_delicate && (!IsInOrder(*reader, read, source) || HasGuards(*reader))) return false;
       evaluations += CountEvaluations(*reader, read);
@@ -105,7 +108,7 @@ void FuseChains(Graph& graph) {
     const Terms reads = ReadsOf(*reader, id);
     if (reads.size() != 1 || !IsInOrder(*reader, reads[0], *source) || HasGuards(*reader)) continue;
     if (source->unroll.empty()) {
-      if (!AreSmall(*source, *reader, 1)) continue;
+      if (!CanJoin(*source, *reader, 1)) continue;
       graph.Redefine(reader_id, Map{reader->shape, Inline(reader->term, id, *source)});
     } else if (reader->term.reduced_axes() == 0 && Subterms(reader->term).size() < kMaxTerms / 8) {
       const Term in_order =

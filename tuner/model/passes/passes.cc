@@ -37,6 +37,7 @@ void Optimise(Graph& graph, const PlanOptions& options, Decisions& decisions) {
   run("choose-layouts", ChooseLayouts);
   if (options.math == Math::kFast)
     run("winograd", [&](Graph& g) { UseWinograd(g, options.max_workspace_bytes); });
+  run("tabulate-bytes", TabulateBytes);
   run("fuse-chains", FuseChains);
   run("fuse-steps", FuseSteps);
   run("fuse-the-rest", FuseTheRest);

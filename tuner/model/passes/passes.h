@@ -62,6 +62,9 @@ void ChooseLayouts(Graph& graph);
 // window.
 void UseWinograd(Graph& graph, int64_t max_bytes);
 
+// Bytes that are each a long formula of one other byte are looked up in a table instead.
+void TabulateBytes(Graph& graph);
+
 // A map joins its one reader, where that takes each element in order.
 void FuseChains(Graph& graph);
 

@@ -92,6 +92,17 @@ bool ReplaceByScaledSums(Rewriter& rewriter, Node sums, Tensor scale, const std:
   return rewriter.Replace(bias.empty() ? scaled : Node{"Add", {rewriter.Add(scaled), bias}});
 }
 
+// So that no byte overflows as a real, nor becomes a denormal.
+bool IsOrdinary(double scale) { return scale > 0x1p-100 && scale < 0x1p100; }
+
+// The root becomes one that quantises with a step of 1.
+bool ReplaceByRounding(Rewriter& rewriter, const Node& in_steps) {
+  const Tensor one =
+      Tabulate(Element::kF32, rewriter.ConstantOf("step").shape, [](size_t) { return 1; });
+  return rewriter.Replace(
+      {"QuantizeLinear", {rewriter.Add(in_steps), rewriter.Add(one), rewriter["zero"]}});
+}
+
 }  // namespace
 
 // Saturating does the same, where the bounds lie at or beyond the ends of the range.
@@ -204,11 +215,71 @@ bool RequantiseSums(Rewriter& rewriter) {
     sums = rewriter.Add(Node{"Add", {sums, rewriter.Add(*std::move(bias))}});
   }
   const auto in_steps = [&](size_t i) { return scale.At(i) / step; };
-  const Node scaled = Scaled(rewriter, sums, Tabulate(Element::kF32, scale.shape, in_steps));
-  const Tensor one =
-      Tabulate(Element::kF32, rewriter.ConstantOf("step").shape, [](size_t) { return 1; });
-  return rewriter.Replace(
-      {"QuantizeLinear", {rewriter.Add(scaled), rewriter.Add(one), rewriter["zero"]}});
+  return ReplaceByRounding(rewriter,
+                           Scaled(rewriter, sums, Tabulate(Element::kF32, scale.shape, in_steps)));
+}
+
+// The largest byte stands for the largest real. A dilated window might hold nothing but padding.
+bool PoolBytes(Rewriter& rewriter) {
+  constexpr int kFirstOpsetWithBytes = 12;
+  Node pool = rewriter.root();
+  const std::optional<Bytes> data = BytesOf(rewriter, "data", std::nullopt);
+  if (!data || !IsOrdinary(data->scales->At(0)) || pool.outputs.size() > 1 ||
+      rewriter.graph().opset < kFirstOpsetWithBytes ||
+      ElementCount(pool.Get("dilations", Shape())) > 1)
+    return false;
+  Node dequantise = rewriter.NodeOf("data");
+  dequantise.inputs[0] = rewriter.Add(Node{"MaxPool", {data->values}, {}, pool.attributes});
+  return rewriter.Replace({dequantise.type, dequantise.inputs});
+}
+
+bool KeepBytes(Rewriter& rewriter) {
+  const std::optional<Bytes> data = BytesOf(rewriter, "data", std::nullopt);
+  if (!data || !HasPlainStep(rewriter)) return false;
+  const Tensor& zero = rewriter.ConstantOf("zero");
+  const Tensor* own_zero = rewriter.ConstantInput(rewriter.NodeOf("data"), 2);
+  const double scale = data->scales->At(0);
+  return own_zero != nullptr && own_zero->element == zero.element &&
+         own_zero->bytes == zero.bytes && IsOrdinary(scale) &&
+         scale == rewriter.ConstantOf("step").At(0) && rewriter.Replace(data->values);
+}
+
+// It saves a division for each element, as ONNX Runtime's QLinearAdd and QLinearMul do.
+bool FoldStepIntoScales(Rewriter& rewriter) {
+  const double step = HasPlainStep(rewriter) ? rewriter.ConstantOf("step").At(0) : 1;
+  if (step == 1 || !IsOrdinary(step) || rewriter.CountReaders(rewriter["real"]) > 1) return false;
+  const auto in_steps = [&](const Tensor& reals) {
+    return rewriter.Add(
+        Tabulate(Element::kF32, reals.shape, [&](size_t i) { return reals.At(i) / step; }));
+  };
+  const auto is_safe = [&](const Tensor& reals) {
+    for (size_t i = 0; i < reals.size(); ++i) {
+      if (reals.At(i) != 0 && !IsOrdinary(std::abs(reals.At(i)) / step)) return false;
+    }
+    return reals.element == Element::kF32;
+  };
+  if (rewriter.Has("sums")) {
+    const bool has_bias = rewriter.Has("bias");
+    if (!is_safe(rewriter.ConstantOf("scale")) ||
+        (has_bias && !is_safe(rewriter.ConstantOf("bias"))))
+      return false;
+    const Node scaled{"Mul", {rewriter["sums"], in_steps(rewriter.ConstantOf("scale"))}};
+    if (!has_bias) return ReplaceByRounding(rewriter, scaled);
+    return ReplaceByRounding(
+        rewriter, {"Add", {rewriter.Add(scaled), in_steps(rewriter.ConstantOf("bias"))}});
+  }
+  const Node& real = rewriter.NodeOf("real");
+  const std::optional<Bytes> a = BytesOf(rewriter, "data", std::nullopt);
+  const std::optional<Bytes> b = BytesOf(rewriter, "weight", std::nullopt);
+  if (!a || !b || !is_safe(*a->scales) || !is_safe(*b->scales)) return false;
+  const auto rescaled = [&](const Bytes& x) {
+    Node dequantise{"DequantizeLinear", {x.values, in_steps(*x.scales)}};
+    if (!x.zero_point.empty()) dequantise.inputs.push_back(x.zero_point);
+    return rewriter.Add(dequantise);
+  };
+  return ReplaceByRounding(
+      rewriter,
+      {real.type, {rescaled(*a), real.type == "Mul" ? rewriter["weight"] : rescaled(*b)}});
 }
 
 }  // namespace tiletune::model::rules

@@ -36,6 +36,7 @@ std::vector<Rule> Rules() {
   const Pattern weight = Call("DequantizeLinear", {Any(), Known()}).As("weight");
   const Pattern conv = Call("Conv", {data, weight}).As("conv");
   const Pattern scaled_sums = Call("Cast", {Call("MatMulInteger").As("sums")}) * Known("scale");
+  const Pattern scaled_conv = Call("Cast", {Call("ConvInteger")}).As("sums") * Known("scale");
   const auto quantised = [](const Pattern& real) {
     return Call("QuantizeLinear", {real, Known("step"), Known("zero")});
   };
@@ -64,6 +65,13 @@ std::vector<Rule> Rules() {
        MakeIntegerMatMul, kRounds},
       {"8-bit MatMul, requantised", quantised((scaled_sums + Known("bias")) | scaled_sums),
        RequantiseSums, kRounds},
+      {"8-bit MaxPool", Call("MaxPool", {data}), PoolBytes},
+      {"requantising to the same bytes", quantised(data), KeepBytes},
+      {"step into scales",
+       quantised((data + weight | data - weight | data * weight | scaled_conv + Known("bias") |
+                  scaled_conv)
+                     .As("real")),
+       FoldStepIntoScales, kRounds},
       {"division to multiplication", x / Known("divisor"), MultiplyByReciprocal},
   };
 }

@@ -33,6 +33,9 @@ bool MakeQuantisedConv(Rewriter& rewriter);
 bool MakeIntegerConv(Rewriter& rewriter);
 bool MakeIntegerMatMul(Rewriter& rewriter);
 bool RequantiseSums(Rewriter& rewriter);
+bool PoolBytes(Rewriter& rewriter);
+bool KeepBytes(Rewriter& rewriter);
+bool FoldStepIntoScales(Rewriter& rewriter);
 
 }  // namespace rules
 }  // namespace tiletune::model
