@@ -91,6 +91,12 @@ std::vector<Spelling> Spellings() {
        "attention:q=20,kv=33,heads=2,d=8,dtype=f16w", 23},
       {WithTriangle(16, added), causal},
       {WithTriangle(16, "scores = Where(keep, raw, never)"), causal},
+      {WithTriangle(16,
+                    "pad = Mul(lower, lowest)  s = Add(raw, pad)  scores = Where(keep, s, lowest)"),
+       kPlain + "plain"},
+      {WithTriangle(16, R"(low = Where(keep, zero, never)  band = Trilu(lower)
+          on = Greater(band, zero)  scores = Where(on, raw, low))"),
+       kPlain + "plain"},
       {WithTriangle(15, added), kPlain + "plain"},
       {WithTriangle(16, "scores = Where(keep, raw, zero)"), kPlain + "plain"},
   };

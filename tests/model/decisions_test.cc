@@ -61,6 +61,13 @@ TEST_CASE("direct convolutions and pools take images of any size", "[slow]") {
   }
 }
 
+TEST_CASE("a layer beyond a direct kernel's limits stays a map") {
+  OnnxGraph graph =
+      ParseModel("(float[1,1,h,h] x) => (float[] y) { y = MaxPool<kernel_shape = [63,63]>(x) }");
+  graph.ranges = {{"h", {63, 20000}}};
+  CHECK(PlanModel(graph, {}).unsupported.empty());
+}
+
 TEST_CASE("a chain in strips needs less memory, and copies nothing") {
   Rig rig;
   rig.device.target.l2_bytes = 96 << 10;

@@ -28,6 +28,16 @@ class GraphTuner {
              const CompileWith& compile, const Context& context)
       : options_(options), devices_(devices), compile_(compile), context_(context) {}
 
+  // An option that cannot be compiled only loses its trial.
+  std::optional<model::ModelTrial> TryChanged(const model::Answers& answers) {
+    try {
+      return Try(answers);
+    } catch (const Error& error) {
+      WarnOf(error);
+      return std::nullopt;
+    }
+  }
+
   std::optional<model::ModelTrial> Try(const model::Answers& answers) {
     model::ModelTrial trial{model::Decisions(answers)};
     const std::optional<model::CompiledModel> compiled = compile_(trial.decisions);
@@ -100,9 +110,13 @@ class GraphTuner {
       time(bench);
       return true;
     } catch (const Error& error) {
-      context_.Warn(fmt::format("a trial of the whole model has failed: {}", error.what()));
+      WarnOf(error);
       return false;
     }
+  }
+
+  void WarnOf(const Error& error) const {
+    context_.Warn(fmt::format("a trial of the whole model has failed: {}", error.what()));
   }
 
   const DeviceOptions& options_;
@@ -126,9 +140,9 @@ std::optional<GraphTuning> TuneGraph(const DeviceOptions& options,
   std::optional<model::ModelTrial> first = tuner.Try(given);
   if (!first) return std::nullopt;
   // The duel takes about as long as the first trial, which compiles every kernel.
-  const double budget = seconds - spent.Seconds() - 2 * kDuelTurns * kTrialSeconds;
-  const model::ModelTrials trials{std::bind_front(&GraphTuner::Try, &tuner),
-                                  [&] { return budget - spent.Seconds(); }};
+  const double for_duel = spent.Seconds() + 2 * kDuelTurns * kTrialSeconds;
+  const model::ModelTrials trials{std::bind_front(&GraphTuner::TryChanged, &tuner),
+                                  [&] { return seconds - for_duel - spent.Seconds(); }};
   return tuner.Duel(SearchDecisions(*std::move(first), trials));
 }
 

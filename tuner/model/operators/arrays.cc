@@ -156,15 +156,23 @@ Array Widened(Op& op, const Array& x) {
   return x.element == Element::kF16 ? Converted(op, x, Element::kF32) : x;
 }
 
-Array EitherOf(Op& op, const std::string& site, const Form& plain, const Form& other,
-               bool prefers_other) {
+Array DirectOr(Op& op, const std::string& site, const Form& plain,
+               const std::function<Array()>& make_direct, bool prefers_direct) {
   if (op.IsConstant(plain.array)) return plain.array;
+  Forms forms{site, {plain.name, "direct"}, {plain.array.id}};
+  try {
+    forms.values.push_back(make_direct().id);
+  } catch (const InputError&) {
+    return plain.array;  // It is beyond the kernel's limits.
+  }
+  if (prefers_direct) {
+    std::ranges::reverse(forms.names);
+    std::ranges::reverse(forms.values);
+  }
   const Sizes& shape = plain.array.shape;
   const Array either = op.Make(
       shape, [&](const Terms& /*at*/) { return ReadInOrder(op.graph(), plain.array.id, shape); });
-  const auto [first, second] = prefers_other ? std::pair(other, plain) : std::pair(plain, other);
-  op.graph().forms(either.id) = {
-      site, {first.name, second.name}, {first.array.id, second.array.id}};
+  op.graph().forms(either.id) = forms;
   return either;
 }
 

@@ -87,8 +87,8 @@ struct Form {
   std::string name;
   Array array;
 };
-Array EitherOf(Op& op, const std::string& site, const Form& plain, const Form& other,
-               bool prefers_other);
+Array DirectOr(Op& op, const std::string& site, const Form& plain,
+               const std::function<Array()>& make_direct, bool prefers_direct);
 // Marks the weights, so that attention can be found by them.
 void MarkSoftmax(Op& op, const Array& weights, const Array& scores, bool is_safe);
 // So many elements along an axis.

@@ -120,9 +120,10 @@ Array ConvolveAlong(Op& op, const WindowAxes& axes, int64_t groups, const Factor
       !(is_depthwise || AreFinite(op.Peek(weight.values))))
     return plain.array;
   const OpenWindow window = WindowOver(axes, image.values.shape[0], groups * w[1].fixed());
-  return EitherOf(op, fmt::format("form of conv:{},groups={}", SiteOf(window, w[0]), groups), plain,
-                  {"direct", ConvolveDirectly(op, axes, groups, image, weight)},
-                  PrefersDirect(window, groups, weight));
+  return DirectOr(
+      op, fmt::format("form of conv:{},groups={}", SiteOf(window, w[0]), groups), plain,
+      [&] { return ConvolveDirectly(op, axes, groups, image, weight); },
+      PrefersDirect(window, groups, weight));
 }
 
 Arrays WithBias(Op& op, const Array& sums) {
@@ -265,7 +266,8 @@ Array ConvolveDirectly(Op& op, const WindowAxes& axes, int64_t groups, const Fac
   const Size n = weight.values.shape[0];
   const Size c = weight.values.shape[1];
   const OpenWindow window = WindowOver(axes, images, groups * c.fixed());
-  const Product w{.m = window.Stops(), .n = n, .k = window.Depth() / groups, .groups = groups};
+  const Product w{
+      .m = window.Stops(), .n = n, .k = window.Depth() / groups, .direct_groups = groups};
   const Factor data{Moved(op, image.values, 1, image.values.rank() - 1), image.zero_point};
   Factor by{Transposed(op, weight.values.As({n, c, w.k / c}), {2, 1, 0})};
   if (const auto& point = weight.zero_point) by.zero_point = point->As({point->size()});

@@ -22,9 +22,10 @@ Array MakeSums(Op& op, const Product& w, const std::optional<OpenWindow>& window
   if (window) {
     MatmulParams grouped = params;
     grouped.batch = w.batch.fixed();
-    example = w.groups > 0 ? Workload::Make<DirectConv>(AtUpperBounds(*window), w.groups, grouped)
-                           : Workload::Make<Convolution>(AtUpperBounds(*window), grouped);
-    if (w.groups > 0) sizes.clear();
+    example = w.direct_groups
+                  ? Workload::Make<DirectConv>(AtUpperBounds(*window), *w.direct_groups, grouped)
+                  : Workload::Make<Convolution>(AtUpperBounds(*window), grouped);
+    if (w.direct_groups) sizes.clear();
     std::ranges::copy(window->List(), std::back_inserter(sizes));
   }
   return op.Make(CallOf(example, sizes, operands), {w.batch, w.m, w.n});
@@ -54,7 +55,7 @@ Array MultiplyBytes(Op& op, Product w, const Factor& data, const Factor& weight,
   const Array sums = multiply(shift == 0 ? weight.values : shifted(Element::kI8, weight.values));
   const Array left_out = shifted(Element::kI32, weight.zero_point.value_or(no_point));
   if (IsAllZero(op, left_out)) return sums;
-  if (w.groups == 0) std::tie(w.n, w.packs_ahead) = std::pair(1, true);
+  if (!w.direct_groups) std::tie(w.n, w.packs_ahead) = std::pair(1, true);
   const Array row_sums =
       multiply(op.Make(Element::kI8, {w.batch, w.n, w.k}, [](const Terms&) { return 1; }));
   return op.Make(sums.shape,

@@ -56,12 +56,14 @@ class Pool {
     const DType dtype = ParseDType(x.element == Element::kF32  ? "f32"
                                    : x.element == Element::kI8 ? "i8"
                                                                : "u8");
-    const std::vector<Size> list = window().List();
-    const KernelCall call =
-        CallOf(Workload::Make<MaxPool>(AtUpperBounds(window()), dtype), {list.begin(), list.end()},
-               {{"data", Moved(op_, x, 1, x.rank() - 1).id}});
-    const Array largest = op_.Make(call, Joined(Without(plain.shape, 1), {x.shape[1]}));
-    return Either("max_pool", plain, Moved(op_, largest, x.rank() - 1, 1));
+    return Either("max_pool", plain, [&] {
+      const std::vector<Size> list = window().List();
+      const KernelCall call =
+          CallOf(Workload::Make<MaxPool>(AtUpperBounds(window()), dtype),
+                 {list.begin(), list.end()}, {{"data", Moved(op_, x, 1, x.rank() - 1).id}});
+      const Array largest = op_.Make(call, Joined(Without(plain.shape, 1), {x.shape[1]}));
+      return Moved(op_, largest, x.rank() - 1, 1);
+    });
   }
 
   // Of each value times the share. As a kernel, it is a depthwise convolution.
@@ -74,7 +76,7 @@ class Pool {
     const Array weight =
         Filled(op_, x.element, Joined({x.shape[1], 1}, Each(axes_, &OpenWindowAxis::taps)), share);
     return Either("average_pool", plain,
-                  ConvolveDirectly(op_, axes_, x.shape[1].fixed(), {x}, {weight}));
+                  [&] { return ConvolveDirectly(op_, axes_, x.shape[1].fixed(), {x}, {weight}); });
   }
 
   bool HasDilatedOverhang() const {
@@ -107,9 +109,10 @@ class Pool {
            taps() <= kMaxKernelTaps;
   }
 
-  Array Either(std::string_view kind, const Array& plain, const Array& direct) const {
-    return EitherOf(op_, fmt::format("form of {}:{}", kind, SiteOf(window(), window().channels)),
-                    {"map", plain}, {"direct", direct},
+  Array Either(std::string_view kind, const Array& plain,
+               const std::function<Array()>& direct) const {
+    return DirectOr(op_, fmt::format("form of {}:{}", kind, SiteOf(window(), window().channels)),
+                    {"map", plain}, direct,
                     taps() > kSmallWindow && IsWorthAKernel(window(), window().channels));
   }
 

@@ -37,8 +37,8 @@ struct Product {
   Size batch = 1;
   Layout layout = Layout::kNK;
   DType dtype;
-  // If this is not 0, the convolution is a direct one with so many groups, and its weight is [k,n].
-  int64_t groups = 0;
+  // Set for a direct convolution, whose weight is [k,n].
+  std::optional<int64_t> direct_groups;
 };
 
 // The sums, of shape [batch, m, n]. The values are in the workload's order, and the weight's zero

@@ -5,6 +5,14 @@
 #include "common/arithmetic.h"
 
 namespace tiletune::model {
+namespace {
+
+Window Largest(const OpenWindow& window) {
+  const std::vector<Size> list = window.List();
+  return window.With<int64_t>(Sizes(list.begin(), list.end()).high());
+}
+
+}  // namespace
 
 Shape SizesOf(Op& op, const char* attribute, size_t count, int64_t least) {
   const Shape sizes = op.Ints(attribute).value_or(Shape(count, least));
@@ -63,14 +71,13 @@ OpenWindow WindowOver(WindowAxes axes, const Size& images, int64_t channels) {
 }
 
 Window AtUpperBounds(const OpenWindow& window) {
-  const std::vector<Size> list = window.List();
-  const Window largest = window.With<int64_t>(Sizes(list.begin(), list.end()).high());
+  const Window largest = Largest(window);
   CheckWindow(largest);
   return largest;
 }
 
 std::string SiteOf(const OpenWindow& window, const Size& n) {
-  return Spell(AtUpperBounds(window), n.high());
+  return Spell(Largest(window), n.high());
 }
 
 bool IsWorthAKernel(const OpenWindow& window, int64_t n) {

@@ -74,13 +74,13 @@ bool TakeCausalMask(Term& score, const Sizes& shape) {
   return false;
 }
 
-// Exporters hide a key with minus infinity, or with the lowest float.
-bool IsCausalMask(const Tensor& mask) {
-  const int64_t keys = mask.shape[kKeyAxis];
-  const int64_t past = keys - mask.shape[kQueryAxis];
-  for (int64_t i = 0; i < std::ssize(mask); ++i) {
+// `masked` is what becomes of scores that are all `score`.
+bool IsCausal(const Tensor& masked, double score, double highest_hidden) {
+  const int64_t keys = masked.shape[kKeyAxis];
+  const int64_t past = keys - masked.shape[kQueryAxis];
+  for (int64_t i = 0; i < std::ssize(masked); ++i) {
     const bool is_hidden = i % keys > i / keys + past;
-    if (is_hidden ? !(mask.At(i) < -1e38) : mask.At(i) != 0) return false;
+    if (is_hidden ? !(masked.At(i) <= highest_hidden) : masked.At(i) != score) return false;
   }
   return past >= 0;
 }
@@ -164,8 +164,11 @@ class AttentionFuser {
     if (!score.Calls(kAdd) && !score.Calls(kSelect)) return false;
     const auto kept = std::ranges::find_if(score.args(), HasRawScore);
     if (kept == score.args().end() || kept->element() != Element::kF32) return false;
-    const Map mask{{1, 1, shape[kQueryAxis], shape[kKeyAxis]},
-                   Replace(score, *kept, Like(*kept, 0))};
+    const auto mask_of = [&](double value) {
+      return Map{{1, 1, shape[kQueryAxis], shape[kKeyAxis]},
+                 Replace(score, *kept, Like(*kept, value))};
+    };
+    const Map mask = mask_of(0);
     const auto is_constant = [&](const Term& read) {
       return graph_[read.As<Read>()->tensor].is_constant;
     };
@@ -173,8 +176,15 @@ class AttentionFuser {
         std::ranges::count_if(score.args(), HasRawScore) > 1 ||
         !std::ranges::all_of(TensorsRead(mask.term), is_constant))
       return false;
-    const auto [is_causal, is_new] = constant_masks_.try_emplace(mask.term.digest());
-    if (is_new) is_causal->second = IsCausalMask(*Interpreter(graph_).Compute(graph_.Add(mask)));
+    // The lowest float hides a key too, unless another mask may bring the rest of a row as low.
+    const bool is_only_mask = TensorsRead(*kept).size() == 1 && kept->axes() == 0;
+    const auto passes = [&](double value) {
+      const SharedTensor masked = Interpreter(graph_).Compute(graph_.Add(mask_of(value)));
+      return IsCausal(*masked, value, is_only_mask ? -1e38 : -HUGE_VAL);
+    };
+    const auto [is_causal, is_new] =
+        constant_masks_.try_emplace({mask.term.digest(), is_only_mask});
+    if (is_new) is_causal->second = passes(0) && (score.Calls(kAdd) || passes(1));
     if (is_causal->second) score = Term(*kept);
     return is_causal->second;
   }
@@ -241,7 +251,7 @@ class AttentionFuser {
   Decisions& decisions_;
   std::string node_;
   std::map<Digest, int> stored_;
-  std::map<Digest, bool> constant_masks_;
+  std::map<std::pair<Digest, bool>, bool> constant_masks_;
 };
 
 }  // namespace

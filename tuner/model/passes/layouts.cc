@@ -78,10 +78,37 @@ Terms Permuted(const Terms& indices, const std::vector<int>& order) {
   return permuted;
 }
 
-void ArrangeMap(Graph& graph, int id) {
+// Maps that work element by element keep the order that they find. So one that gathers or reduces
+// starts a region, which may also be in the map's own order, or have its channels last.
+std::vector<int> DecideOrder(const Graph& graph, const Value& value, Decisions& decisions) {
+  const Map& map = *value.As<Map>();
+  const std::vector<int> usual = MemoryOrder(graph, map);
+  const std::optional<Term> read = LargestRead(graph, map);
+  if (!read || IsView(graph, value) ||
+      (map.term.reduced_axes() == 0 && graph[read->As<Read>()->tensor].size() == value.size()))
+    return usual;
+  std::vector<std::vector<int>> orders = {usual, usual};
+  std::ranges::sort(orders.back());
+  if (usual.size() == 4) orders.push_back({0, 2, 3, 1});
+  std::map<std::string, std::vector<int>> by_name;
+  Question question{Topic::kForm, {}, {value.location.node}};
+  for (const std::vector<int>& order : orders) {
+    std::vector<int> long_axes = order;
+    std::erase_if(long_axes, [&](int axis) { return map.shape[axis] == 1; });
+    const std::string name = fmt::format("axes {}", fmt::join(long_axes, ","));
+    if (by_name.emplace(name, order).second) question.options.push_back(name);
+  }
+  if (by_name.size() == 1) return usual;
+  const std::string site =
+      fmt::format("layout of map:{} of {} operations, read as {}", FormatDims(map.shape),
+                  CountOperations({{}, map.term}), question.options.front());
+  return by_name.at(question.options[decisions.Decide(site, question)]);
+}
+
+void ArrangeMap(Graph& graph, int id, Decisions& decisions) {
   graph.Redefine(id, ThroughViews(graph, graph[id]));
   const Map map = *graph[id].As<Map>();
-  const std::vector<int> order = MemoryOrder(graph, map);
+  const std::vector<int> order = DecideOrder(graph, graph[id], decisions);
   const Map stored = Transpose(map, order);
   SourceLocation location = graph[id].location;
   location.order = order;
@@ -197,9 +224,9 @@ void ArrangeControl(Graph& graph, int id) {
 
 }  // namespace
 
-void ChooseLayouts(Graph& graph) {
+void ChooseLayouts(Graph& graph, Decisions& decisions) {
   for (const int id : graph.Steps()) {
-    if (graph[id].As<Map>() != nullptr) ArrangeMap(graph, id);
+    if (graph[id].As<Map>() != nullptr) ArrangeMap(graph, id, decisions);
     if (const auto* call = graph[id].As<KernelCall>()) {
       if (call->workload.As<Attention>() != nullptr) ArrangeAttention(graph, id);
       ArrangeProduct(graph, id);

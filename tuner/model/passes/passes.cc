@@ -34,7 +34,7 @@ void Optimise(Graph& graph, const PlanOptions& options, Decisions& decisions) {
   if (!graph.states.empty()) run("keep-state", KeepState);
   if (options.math != Math::kStrict)
     run("fuse-attention", [&](Graph& g) { FuseAttention(g, decisions); });
-  run("choose-layouts", ChooseLayouts);
+  run("choose-layouts", [&](Graph& g) { ChooseLayouts(g, decisions); });
   if (options.math == Math::kFast)
     run("winograd", [&](Graph& g) { UseWinograd(g, options.max_workspace_bytes); });
   run("tabulate-bytes", TabulateBytes);

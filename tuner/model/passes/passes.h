@@ -55,7 +55,7 @@ void FuseAttention(Graph& graph, Decisions& decisions);
 
 // Reshapes, transposes and slices become part of whatever reads them, and each map is stored in the
 // order in which its largest input is. So the channels stay last from one convolution to the next.
-void ChooseLayouts(Graph& graph);
+void ChooseLayouts(Graph& graph, Decisions& decisions);
 
 // A 3x3 convolution becomes 16 or 36 smaller products, between two maps, unless those would not
 // fit in the workspace. An output then feels the rounding, and any NaN, of pixels outside its

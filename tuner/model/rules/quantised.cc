@@ -95,6 +95,22 @@ bool ReplaceByScaledSums(Rewriter& rewriter, Node sums, Tensor scale, const std:
 // So that no byte overflows as a real, nor becomes a denormal.
 bool IsOrdinary(double scale) { return scale > 0x1p-100 && scale < 0x1p100; }
 
+// Whether the root's step can divide these instead of the tensor "real", which it quantises.
+bool CanFoldStep(const Rewriter& rewriter, const Tensor& reals) {
+  const double step = HasPlainStep(rewriter) ? rewriter.ConstantOf("step").At(0) : 1;
+  for (size_t i = 0; i < reals.size(); ++i) {
+    if (reals.At(i) != 0 && !IsOrdinary(std::abs(reals.At(i)) / step)) return false;
+  }
+  return step != 1 && IsOrdinary(step) && reals.element == Element::kF32 &&
+         rewriter.CountReaders(rewriter["real"]) == 1;
+}
+
+std::string InSteps(Rewriter& rewriter, const Tensor& reals) {
+  const double step = rewriter.ConstantOf("step").At(0);
+  return rewriter.Add(
+      Tabulate(Element::kF32, reals.shape, [&](size_t i) { return reals.At(i) / step; }));
+}
+
 // The root becomes one that quantises with a step of 1.
 bool ReplaceByRounding(Rewriter& rewriter, const Node& in_steps) {
   const Tensor one =
@@ -244,42 +260,31 @@ bool KeepBytes(Rewriter& rewriter) {
          scale == rewriter.ConstantOf("step").At(0) && rewriter.Replace(data->values);
 }
 
+bool FoldStepIntoSums(Rewriter& rewriter) {
+  const bool has_bias = rewriter.Has("bias");
+  if (!CanFoldStep(rewriter, rewriter.ConstantOf("scale")) ||
+      (has_bias && !CanFoldStep(rewriter, rewriter.ConstantOf("bias"))))
+    return false;
+  const Node scaled{"Mul", {rewriter["sums"], InSteps(rewriter, rewriter.ConstantOf("scale"))}};
+  if (!has_bias) return ReplaceByRounding(rewriter, scaled);
+  return ReplaceByRounding(
+      rewriter, {"Add", {rewriter.Add(scaled), InSteps(rewriter, rewriter.ConstantOf("bias"))}});
+}
+
 // It saves a division for each element, as ONNX Runtime's QLinearAdd and QLinearMul do.
-bool FoldStepIntoScales(Rewriter& rewriter) {
-  const double step = HasPlainStep(rewriter) ? rewriter.ConstantOf("step").At(0) : 1;
-  if (step == 1 || !IsOrdinary(step) || rewriter.CountReaders(rewriter["real"]) > 1) return false;
-  const auto in_steps = [&](const Tensor& reals) {
-    return rewriter.Add(
-        Tabulate(Element::kF32, reals.shape, [&](size_t i) { return reals.At(i) / step; }));
-  };
-  const auto is_safe = [&](const Tensor& reals) {
-    for (size_t i = 0; i < reals.size(); ++i) {
-      if (reals.At(i) != 0 && !IsOrdinary(std::abs(reals.At(i)) / step)) return false;
-    }
-    return reals.element == Element::kF32;
-  };
-  if (rewriter.Has("sums")) {
-    const bool has_bias = rewriter.Has("bias");
-    if (!is_safe(rewriter.ConstantOf("scale")) ||
-        (has_bias && !is_safe(rewriter.ConstantOf("bias"))))
-      return false;
-    const Node scaled{"Mul", {rewriter["sums"], in_steps(rewriter.ConstantOf("scale"))}};
-    if (!has_bias) return ReplaceByRounding(rewriter, scaled);
-    return ReplaceByRounding(
-        rewriter, {"Add", {rewriter.Add(scaled), in_steps(rewriter.ConstantOf("bias"))}});
-  }
-  const Node& real = rewriter.NodeOf("real");
+bool FoldStepIntoOperands(Rewriter& rewriter) {
   const std::optional<Bytes> a = BytesOf(rewriter, "data", std::nullopt);
   const std::optional<Bytes> b = BytesOf(rewriter, "weight", std::nullopt);
-  if (!a || !b || !is_safe(*a->scales) || !is_safe(*b->scales)) return false;
+  if (!a || !b || !CanFoldStep(rewriter, *a->scales) || !CanFoldStep(rewriter, *b->scales))
+    return false;
   const auto rescaled = [&](const Bytes& x) {
-    Node dequantise{"DequantizeLinear", {x.values, in_steps(*x.scales)}};
+    Node dequantise{"DequantizeLinear", {x.values, InSteps(rewriter, *x.scales)}};
     if (!x.zero_point.empty()) dequantise.inputs.push_back(x.zero_point);
     return rewriter.Add(dequantise);
   };
+  const std::string& type = rewriter.NodeOf("real").type;
   return ReplaceByRounding(
-      rewriter,
-      {real.type, {rescaled(*a), real.type == "Mul" ? rewriter["weight"] : rescaled(*b)}});
+      rewriter, {type, {rescaled(*a), type == "Mul" ? rewriter["weight"] : rescaled(*b)}});
 }
 
 }  // namespace tiletune::model::rules

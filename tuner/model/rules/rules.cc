@@ -67,11 +67,10 @@ std::vector<Rule> Rules() {
        RequantiseSums, kRounds},
       {"8-bit MaxPool", Call("MaxPool", {data}), PoolBytes},
       {"requantising to the same bytes", quantised(data), KeepBytes},
-      {"step into scales",
-       quantised((data + weight | data - weight | data * weight | scaled_conv + Known("bias") |
-                  scaled_conv)
-                     .As("real")),
-       FoldStepIntoScales, kRounds},
+      {"step into sums", quantised((scaled_conv + Known("bias") | scaled_conv).As("real")),
+       FoldStepIntoSums, kRounds},
+      {"step into operands", quantised((data + weight | data - weight | data * weight).As("real")),
+       FoldStepIntoOperands, kRounds},
       {"division to multiplication", x / Known("divisor"), MultiplyByReciprocal},
   };
 }

@@ -35,7 +35,8 @@ bool MakeIntegerMatMul(Rewriter& rewriter);
 bool RequantiseSums(Rewriter& rewriter);
 bool PoolBytes(Rewriter& rewriter);
 bool KeepBytes(Rewriter& rewriter);
-bool FoldStepIntoScales(Rewriter& rewriter);
+bool FoldStepIntoSums(Rewriter& rewriter);
+bool FoldStepIntoOperands(Rewriter& rewriter);
 
 }  // namespace rules
 }  // namespace tiletune::model
