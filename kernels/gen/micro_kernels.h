@@ -61,7 +61,7 @@ struct MicroKernel : MicroKernelKind {
   bool by_lane() const { return form == Form::kByLane; }
   bool can_pair_rows() const { return multiply_add_row_pair != nullptr; }
   bool rounds() const { return given_weight != stored_weight; }
-  bool converts_data() const { return data != stored_data || rounds(); }
+  bool converts_data() const { return data != stored_data || (rounds() && data != stored_weight); }
   bool converts_weight() const { return weight != stored_weight; }
 
   // Bytes have no room to be centred, so the zero point times each column's sum is taken off later.

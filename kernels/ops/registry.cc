@@ -41,7 +41,7 @@ void CheckKey(const OperationKind& kind, const std::string& key) {
   std::vector<std::string> keys = kind.required_keys;
   keys.insert(keys.end(), kind.optional_keys.begin(), kind.optional_keys.end());
   if (std::ranges::count(keys, key) == 0)
-    throw InputError("unknown key '{}' in a {}; use {}", key, kind.name, ListWords(keys, "or"));
+    throw InputError("unknown key '{}' for {}; use {}", key, kind.name, ListWords(keys, "or"));
 }
 
 // Spaces do not matter, but "m=16 64" is more likely two sizes than 1664.

@@ -100,7 +100,7 @@ TEST_CASE("a model with nothing to tune does not stand for the whole log") {
   WriteModel("(float[4] x) => (float[4] y) { y = Relu(x) }");
   for (const std::string command : {"tune", "best", "report -o r.html", "export --name k -o lib"}) {
     const Finished finished = Tiletune(command + " model.onnx");
-    CHECK_THAT(finished.err, Says("no matmul or convolution"));
+    CHECK_THAT(finished.err, Says("no workload to tune"));
     CHECK_THAT(finished.out, !Says("dense:"));
     CHECK(finished.status == (command == "tune" ? 0 : 2));
   }

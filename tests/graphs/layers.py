@@ -133,7 +133,8 @@ def spelled_attention(g, x):
     keys, rank = g.one(queries, g.extent() or 1), len(g.shape(x))
     shared = [g.slip(n, 1) for n in batch]
     key = g.operand(x, [*shared, keys, size])
-    scores = g.op("MatMul", x, g.op("Transpose", key, perm=[*range(rank - 2), rank - 1, rank - 2]))
+    turned = [*range(rank - 2), rank - 1, rank - 2]
+    scores = g.op("MatMul", x, g.op("Transpose", key, perm=turned))
     scores = g.op("Div", scores, g.like(x, size**0.5))
     triangle = np.tri(queries, keys, max(keys - queries, 0) + g.slip(0, 1), bool)
     allowed = g.one(triangle, (g.np.random([queries, keys]) < 0.7) | (np.arange(keys) == 0))
@@ -144,7 +145,10 @@ def spelled_attention(g, x):
     elif g.chance(0.5):
         scores = g.either_way("Add", scores, g.like(x, np.where(allowed, 0, g.one(-np.inf, -1e4))))
     value = g.operand(x, [*shared, keys, g.one(size, g.extent() or 1)])
-    return g.op("MatMul", g.op("Softmax", scores, axis=-1), value)
+    weights = g.op("Softmax", scores, axis=-1)
+    if g.chance(0.25):
+        return g.op("MatMul", *(g.op("Transpose", y, perm=turned) for y in (value, weights)))
+    return g.op("MatMul", weights, value)
 
 
 @recipe(2)

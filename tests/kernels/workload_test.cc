@@ -58,7 +58,7 @@ TEST_CASE("lists stand for every combination") {
 TEST_CASE("a bad workload is refused with the fix") {
   const auto [text, advice] = GENERATE(table<std::string, std::string>({
       {"sparse:m=1,n=1,k=1", "use dense, packed_dense, conv"},
-      {"conv:m=1,n=1,k=1", "unknown key 'm' in a conv"},
+      {"conv:m=1,n=1,k=1", "unknown key 'm' for conv"},
       {"conv:h=8,w=8,c=1,n=1", "lacks kernel"},
       {"conv:h=2,w=8,c=1,n=1,kernel=3", "pad it, or use a smaller one"},
       {"conv:h=8,w=8,c=1,n=1,kernel=3,pad=1x1x1", "TOPxLEFTxBOTTOMxRIGHT"},

@@ -89,6 +89,12 @@ std::vector<Spelling> Spellings() {
       {R"((float16[1,2,20,8] q, float16[1,2,33,8] k, float16[1,2,33,8] v) => (float[] y) {
           h = Attention(q, k, v)  y = Cast<to = 1>(h) })",
        "attention:q=20,kv=33,heads=2,d=8,dtype=f16w", 23},
+      {R"((float[1,2,8,21] q, float[1,2,8,37] k, float[1,2,12,37] v) => (float[] y) {
+          t = Transpose<perm = [0,1,3,2]>(q)  s = MatMul(t, k)  p = Softmax(s)
+          u = Transpose<perm = [0,1,3,2]>(p)  y = MatMul(v, u) })",
+       "attention:q=21,kv=37,heads=2,d=8,dv=12,softmax=plain"},
+      {WithScores("", "top = ReduceMax<axes = [3]>(raw)  scores = Sub(raw, top)"),
+       kPlain + "plain"},
       {WithTriangle(16, added), causal},
       {WithTriangle(16, "scores = Where(keep, raw, never)"), causal},
       {WithTriangle(16,
@@ -127,6 +133,30 @@ TEST_CASE("fused attention gives what its nodes do, in masked rows too", "[slow]
     if (processor.empty())
       CheckClose(RunCompiled(rig, CompileFor(rig, graph, {}, &draw), inputs), expected, tolerance);
   }
+}
+
+TEST_CASE("weights that are only rounded to halves are fused too") {
+  const OnnxGraph graph =
+      ParseModel(R"((float16[2,20,8] q, float16[2,8,33] k, float16[2,33,8] v) => (float16[] y) {
+    s = MatMul(q, k)  f = Cast<to = 1>(s)  p = Softmax(f)  h = Cast<to = 10>(p)  y = MatMul(h, v) })");
+  CHECK_THAT(Spell(PlanModel(graph, {}).Workloads().at(0).workload), Says("attention:"));
+  Rig rig;
+  const Tensors inputs = RandomInputs(graph);
+  CheckClose(RunCompiled(rig, graph, inputs), RunInterpreted(graph, inputs), 2e-3);
+}
+
+TEST_CASE("a triangle of any size is a causal mask") {
+  OnnxGraph graph = ParseModel(R"((float[2,n,8] q, float[2,8,n] k, float[2,n,8] v) => (float[] y) {
+    zero = Constant<value = float {0}>()  never = Log(zero)  s = MatMul(q, k)  size = Shape<start = 1>(s)
+    ones = ConstantOfShape<value = float[1] {1}>(size)  lower = Trilu<upper = 0>(ones)  hide = Equal(lower, zero)
+    low = Where(hide, never, zero)  scores = Add(s, low)  p = Softmax(scores)  y = MatMul(p, v) })");
+  OnnxGraph fixed = graph;
+  SetDims(fixed, {{"n", 45}});
+  graph.ranges = {{"n", {1, 100}}};
+  CHECK_THAT(Spell(PlanModel(graph, {}).Workloads().at(0).workload), Says("causal=yes"));
+  Rig rig;
+  const Tensors inputs = RandomInputs(fixed);
+  CheckClose(RunCompiled(rig, graph, inputs), RunInterpreted(fixed, inputs), 1e-5);
 }
 
 TEST_CASE("heads are read where they lie, with no step of their own") {

@@ -14,8 +14,7 @@ constexpr int64_t kEverySizeUpTo = 8;
 
 const MatmulParams& ParamsOf(const Workload& workload) {
   if (workload.As<Matmul>() == nullptr || workload.As<Convolution>() != nullptr)
-    throw InputError("--any-m does not take a {}; leave it out",
-                     Split(Spell(workload), ':').front());
+    throw InputError("--any-m does not take {}; leave it out", Split(Spell(workload), ':').front());
   return workload.As<Matmul>()->params();
 }
 

@@ -55,8 +55,7 @@ WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& options, const Context& 
           PlanFile(ReadFixedModel(argument, options, context), options, OutputGuard({}));
       WarnIfUnsupported(plan, argument, context);
       const WorkloadList own = plan.Layers(argument, options, options.cache);
-      if (own.entries.empty())
-        context.Note(fmt::format("'{}' has no matmul or convolution to tune", argument));
+      if (own.entries.empty()) context.Note(fmt::format("'{}' has no workload to tune", argument));
       std::ranges::for_each(own.entries, add);
       if (std::ranges::count(list.models, argument) == 0) list.models.push_back(argument);
       std::ranges::for_each(own.layer_lists, add_names);

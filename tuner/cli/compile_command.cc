@@ -70,6 +70,9 @@ void Print(const api::CompileOptions& options, const api::CompileResult& result)
                                                 tuned->untuned_seconds / tuned->seconds,
                                                 Count(std::ssize(result.answers), "decision"),
                                                 Count(tuned->trials, "trial"))});
+  } else if (!result.answers.empty()) {
+    table.push_back(
+        {"whole model", Count(std::ssize(result.answers), "decision") + " from the log"});
   }
   if (result.check) {
     table.push_back({"check", api::Describe(*result.check->check)});

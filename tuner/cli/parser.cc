@@ -64,8 +64,7 @@ std::string Reword(const std::string& complaint) {
 struct Parser::State {
   std::span<const Command> commands;
   std::vector<std::string> words;
-  CLI::App root{"Tunes matrix multiply kernels for a device, and compiles ONNX models with them.",
-                "tiletune"};
+  CLI::App root{"Tunes kernels for a device, and compiles ONNX models with them.", "tiletune"};
   // Null if the words name none.
   const Command* command = nullptr;
   CLI::App* app = &root;

@@ -150,8 +150,13 @@ void Connection::HoldLease(const v1::Lease& lease, double every_seconds) {
       const std::stop_callback give_up(stop, [&] { context.TryCancel(); });
       v1::HoldLeaseReply reply;
       const auto writer = stub_->HoldLease(&context, &reply);
+      // gRPC reads a private socket only while a call waits. With none, it would miss the answers
+      // to its pings, and give the agent up.
+      std::jthread listener([&] { writer->WaitForInitialMetadata(); });
       while (writer->Write(lease) && Sleep(stop, period)) {
       }
+      context.TryCancel();
+      listener.join();
       writer->Finish().IgnoreError();
     } while (Sleep(stop, period));
   });

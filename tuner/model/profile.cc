@@ -140,7 +140,8 @@ std::string Suggest(const LayerProfile& layer) {
            "see model compile --advice.";
   if (layer.kind == "control")
     return "Use fewer iterations of the loop, or a smaller state, which each iteration copies.";
-  if (layer.kind == "pack") return "Make the weight constant, so that it is packed only once.";
+  if (layer.kind == "pack")
+    return "This prepares the next step's operand. If that is a weight, make it constant.";
   if (layer.kind == "map") {
     return layer.is_bound_by_memory || !layer.ShareOfLimit()
                ? "Use smaller tensors or narrower types: the time goes on moving data."

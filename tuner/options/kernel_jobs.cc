@@ -80,8 +80,8 @@ OptionList ForTune(api::TuneOptions& options) {
 OptionList ForRun(api::RunOptions& options) {
   OptionList list = WorkloadArguments(options).Required().Add(ConfigOption(options.config));
   list.List("--input", options.inputs, "NAME=F.npy",
-            "Your own data, weight, weight_zero_point, bias, residual, scale, data_zero_point or "
-            "out_zero_point; the last three may be numbers (default: random values)");
+            "Your own input, such as data, weight, bias or query; a scale or a zero point may be a "
+            "number (default: random values)");
   list.List("--output", options.outputs, "out=F.npy", "Save the result");
   return list.Add(DeviceAndModelGroups(options))
       .Add(AgentGroup(options))

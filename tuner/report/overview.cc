@@ -51,7 +51,7 @@ Section Gains(const LogDigest& digest) {
   Html headings = Headings({"Model", "Device"});
   headings += Headings({"Workloads tuned", "Default kernels", "Tuned kernels", "Gain"}, true);
   return {"gains", "What tuning gained",
-          "The time that one run spends in the matmuls and convolutions that were tuned. For the "
+          "The time that one run spends in the layers that were tuned. For the "
           "other layers, see tiletune model perf.",
           Table(headings, rows)};
 }

@@ -41,7 +41,7 @@ Html Totals(const Profile& profile) {
                       profile.is_measured ? "frames a second" : "frames a second, estimated"},
                      {FormatCount(flops), "FLOPs"},
                      {std::to_string(profile.layers.size()), "layers"},
-                     {fmt::format("{} of {}", tuned, products), "matmuls and convolutions tuned"}});
+                     {fmt::format("{} of {}", tuned, products), "workloads tuned"}});
 }
 
 Html Origin(const Profile& profile) {

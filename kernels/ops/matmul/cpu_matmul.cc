@@ -15,6 +15,8 @@
 namespace tiletune {
 namespace {
 
+constexpr const char* kRoundedData = "rounded_data";
+
 enum class Packing : uint8_t { kAhead, kEachBlock, kNone };
 
 // In tiles.
@@ -69,11 +71,33 @@ class CpuMatmul {
       plan.temporaries.push_back({kPackedWeight, w_.batch * layout_.MatrixBytes(), true});
       plan.stages.push_back({.kernel = PackKernel(), .is_setup = true});
     }
+    if (rounds_ahead()) {
+      const Size count = s_.batch * rows_.Elements();
+      plan.temporaries.push_back({kRoundedData, count.high() * SizeOf(m_.data)});
+      plan.stages.push_back({RoundingKernel(count), slots_ * Min(s_.outputs(), 1), slots_});
+    }
     plan.stages.push_back({MatmulKernel(plan.temporaries), items_ * Min(s_.outputs(), 1), slots_});
     return plan;
   }
 
  private:
+  bool rounds_ahead() const { return m_.stored_data == ir::Scalar::kBf16; }
+
+  ir::Kernel RoundingKernel(const Size& count) const {
+    Builder b("round");
+    const Address data = b.Bind("data", ir::Scalar::kF32);
+    const Address rounded = b.Bind(kRoundedData, m_.data);
+    const int step = m_.values();
+    const auto round = [&](const Expr& at, const Expr& live) {
+      b.Store(rounded + at, Cast(LoadVector(data + at, step, live), m_.data), live);
+    };
+    const Range mine = Share(b, "vector", b.Index(count / step), b.item(), slots_);
+    b.For("vector", mine.begin, mine.end, 1, [&](const Expr& i) { round(i * step, step); });
+    const Size rest = count % step;
+    if (rest != 0) b.If(Equal(b.item(), 0), [&] { round(b.Index(count - rest), b.Index(rest)); });
+    return b.Finish();
+  }
+
   ir::Kernel PackKernel() const {
     Builder b("pack");
     const Address weight = b.Bind("weight", m_.given_weight);
@@ -95,7 +119,7 @@ class CpuMatmul {
 
   ir::Kernel MatmulKernel(std::vector<Temporary>& temporaries) const {
     Builder b("matmul");
-    const Address data = b.Bind("data", m_.stored_data);
+    const Address data = b.Bind(rounds_ahead() ? kRoundedData : "data", m_.stored_data);
     const Address weight = packing_ == Packing::kAhead ? b.Bind(kPackedWeight, m_.stored_weight)
                                                        : b.Bind("weight", m_.given_weight);
     const Address out = b.Bind("out", ir::ScalarOf(OutputElement(w_)));

@@ -42,6 +42,14 @@ bool ReadsInPlace(const MatmulProblem& problem, const Tiling& t) {
 
 }  // namespace
 
+MicroKernel MicroKernelFor(const MatmulProblem& problem) {
+  MicroKernel m = MicroKernelFor(problem.params.dtype, problem.target.isa);
+  const double reads = Roughly(problem.sizes.m * problem.sizes.k);
+  if (m.data == ir::Scalar::kBf16 && reads > 4 * Roughly(problem.rows->Elements()))
+    m.stored_data = m.data;
+  return m;
+}
+
 PanelShape MainPanel(const MatmulProblem& problem, const CpuSchedule& s) {
   const MicroKernel m = MicroKernelFor(problem);
   const int in_place_group = problem.params.layout == Layout::kNK ? m.lanes : 1;

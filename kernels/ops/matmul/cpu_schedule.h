@@ -53,9 +53,8 @@ struct Tiling {
   bool reads_in_place = false;
 };
 
-inline MicroKernel MicroKernelFor(const MatmulProblem& problem) {
-  return MicroKernelFor(problem.params.dtype, problem.target.isa);
-}
+// Where windows overlap, it takes data that a stage before it has rounded to bfloat16.
+MicroKernel MicroKernelFor(const MatmulProblem& problem);
 
 // Of one value, as it is stored.
 inline int64_t DataBytes(const MatmulProblem& p) { return TraitsOf(p.params.dtype.data).bytes; }

@@ -5,8 +5,8 @@
 
 #include "kernels/gen/functions.h"
 #include "kernels/ops/attention/attention.h"
-#include "tuner/model/graph/interpreter.h"
 #include "tuner/model/passes/attention_pattern.h"
+#include "tuner/model/passes/causal_masks.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
@@ -19,10 +19,6 @@ constexpr size_t kMaxHeadTerms = 100;
 constexpr double kMaxMovedFactor = 64;
 // Up to here, the kernel has keys in its lanes.
 constexpr int64_t kFewQueries = 4;
-
-bool HasRawScore(const Term& term) {
-  return std::ranges::count(Subterms(term), UnboundScore()) > 0;
-}
 
 bool IsScaled(const Term& term) {
   const double size = term.Calls(kMul) ? std::abs(ValueOf(term[1]).value_or(0)) : 0;
@@ -55,34 +51,6 @@ int64_t CountSharers(int64_t heads, const Terms& terms) {
             terms, [&](const Term& term) { return Substitute(term, split).Uses(own_axis); }))
       return sharers;
   }
-}
-
-// Takes the causal mask out of the formula, if nothing can undo it. The kernel has its own, by
-// which it skips whole blocks.
-bool TakeCausalMask(Term& score, const Sizes& shape) {
-  const Terms at = PositionsIn(shape);
-  const Term lead = at[kKeyAxis] - at[kQueryAxis] - (shape[kKeyAxis] - shape[kQueryAxis]);
-  for (Term part = score; part.Calls(kSelect) && ValueOf(part[1]) == -HUGE_VAL;
-       part = Term(part[2])) {
-    if (!part[0].Calls(kLess) || AsIndex(part[0][0]) == std::nullopt ||
-        AsIndex(part[0][1]) == std::nullopt)
-      continue;
-    if (*AsIndex(part[0][1]) - *AsIndex(part[0][0]) != lead) continue;
-    score = Replace(score, part, part[2]);
-    return true;
-  }
-  return false;
-}
-
-// `masked` is what becomes of scores that are all `score`.
-bool IsCausal(const Tensor& masked, double score, double highest_hidden) {
-  const int64_t keys = masked.shape[kKeyAxis];
-  const int64_t past = keys - masked.shape[kQueryAxis];
-  for (int64_t i = 0; i < std::ssize(masked); ++i) {
-    const bool is_hidden = i % keys > i / keys + past;
-    if (is_hidden ? !(masked.At(i) <= highest_hidden) : masked.At(i) != score) return false;
-  }
-  return past >= 0;
 }
 
 // With each guard moved off the raw score and on to the reads beside it.
@@ -121,16 +89,15 @@ class AttentionFuser {
                             PastWidening(stored[1]) != stored[1];
     const int64_t sharers = CountSharers(heads, stored);
     Term score = Replace(found.score, UnboundScore(), UnboundScore() * scale);
-    AttentionParams w{
-        .heads = heads,
-        .kv_heads = heads / sharers,
-        .d = found.d,
-        .dv = found.dv,
-        .is_causal = TakeCausalMask(score, found.shape) || TakeConstantMask(score, found.shape),
-        .softmax = found.softmax,
-        .dtype = ParseDType(found.is_bfloat16 ? "bf16"
-                            : are_halves      ? "f16w"
-                                              : "f32")};
+    AttentionParams w{.heads = heads,
+                      .kv_heads = heads / sharers,
+                      .d = found.d,
+                      .dv = found.dv,
+                      .is_causal = causal_masks_.Take(score, found.shape),
+                      .softmax = found.softmax,
+                      .dtype = ParseDType(found.is_bfloat16 ? "bf16"
+                                          : are_halves      ? "f16w"
+                                                            : "f32")};
     AttentionSizes sizes = AttentionSizes::Of(w, batch, q, kv);
     const std::string site =
         "form of " + Spell(Workload::Make<Attention>(w)->Resized(sizes.List().At(&Symbol::usual)));
@@ -153,42 +120,12 @@ class AttentionFuser {
                                           .open_sizes = sizes.List()},
                                by_token, {node_});
     const Terms at = PositionsIn({batch, heads, q, w.dv});
-    graph_.Redefine(id,
-                    Map{{batch, heads, q, w.dv},
-                        Term(Read{out, by_token}, Element::kF32, {at[0], at[2], at[1], at[3]})});
+    const Map blend{{batch, heads, q, w.dv},
+                    Term(Read{out, by_token}, Element::kF32, {at[0], at[2], at[1], at[3]})};
+    graph_.Redefine(id, found.is_transposed ? Transpose(blend, {0, 1, 3, 2}) : blend);
   }
 
  private:
-  // The same for a causal mask that was worked out as the model was exported.
-  bool TakeConstantMask(Term& score, const Sizes& shape) {
-    if (!score.Calls(kAdd) && !score.Calls(kSelect)) return false;
-    const auto kept = std::ranges::find_if(score.args(), HasRawScore);
-    if (kept == score.args().end() || kept->element() != Element::kF32) return false;
-    const auto mask_of = [&](double value) {
-      return Map{{1, 1, shape[kQueryAxis], shape[kKeyAxis]},
-                 Replace(score, *kept, Like(*kept, value))};
-    };
-    const Map mask = mask_of(0);
-    const auto is_constant = [&](const Term& read) {
-      return graph_[read.As<Read>()->tensor].is_constant;
-    };
-    if (!mask.is_fixed() || mask.term.axes() != (Only(kQueryAxis) | Only(kKeyAxis)) ||
-        std::ranges::count_if(score.args(), HasRawScore) > 1 ||
-        !std::ranges::all_of(TensorsRead(mask.term), is_constant))
-      return false;
-    // The lowest float hides a key too, unless another mask may bring the rest of a row as low.
-    const bool is_only_mask = TensorsRead(*kept).size() == 1 && kept->axes() == 0;
-    const auto passes = [&](double value) {
-      const SharedTensor masked = Interpreter(graph_).Compute(graph_.Add(mask_of(value)));
-      return IsCausal(*masked, value, is_only_mask ? -1e38 : -HUGE_VAL);
-    };
-    const auto [is_causal, is_new] =
-        constant_masks_.try_emplace({mask.term.digest(), is_only_mask});
-    if (is_new) is_causal->second = passes(0) && (score.Calls(kAdd) || passes(1));
-    if (is_causal->second) score = Term(*kept);
-    return is_causal->second;
-  }
-
   // As [batch, head, position, size].
   int AddHeads(const Term& term, const Sizes& shape, ScoreAxis positions, int64_t sharers) {
     const Terms at = PositionsIn(shape);
@@ -251,7 +188,7 @@ class AttentionFuser {
   Decisions& decisions_;
   std::string node_;
   std::map<Digest, int> stored_;
-  std::map<std::pair<Digest, bool>, bool> constant_masks_;
+  CausalMasks causal_masks_{graph_};
 };
 
 }  // namespace

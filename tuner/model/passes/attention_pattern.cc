@@ -27,11 +27,14 @@ Term WithFlatReads(const Term& term) {
 
 // A product of floats, by a kernel or by a map, with all of its matrices' rows counted together.
 struct Matrices {
-  Size rows;
+  Size count;
+  Size rows_of_each;
   Size columns;
   Size depth;
   bool is_bfloat16;
   std::function<std::pair<Term, Term>(const Term& row, const Term& column, const Term& k)> factors;
+
+  Size rows() const { return count * rows_of_each; }
 };
 
 std::optional<Matrices> AsMatrices(const Graph& graph, const KernelCall& call) {
@@ -50,7 +53,7 @@ std::optional<Matrices> AsMatrices(const Graph& graph, const KernelCall& call) {
         Cast(Term(Read{weight, {s.batch, s.k, s.n}}, graph[weight].element, {matrix, k, column}),
              Element::kF32));
   };
-  return Matrices{s.batch * s.m, s.n, s.k, matmul->dtype().is_bfloat16(), factors};
+  return Matrices{s.batch, s.m, s.n, s.k, matmul->dtype().is_bfloat16(), factors};
 }
 
 std::optional<Matrices> AsMatrices(const Graph& graph, int id) {
@@ -67,7 +70,39 @@ std::optional<Matrices> AsMatrices(const Graph& graph, int id) {
     for (int axis = 0; const Term& index : IndicesOf(rows, row)) at.emplace(axis++, index);
     return std::pair(Substitute(term[0][0], at), Substitute(term[0][1], at));
   };
-  return Matrices{ElementCount(rows), map->shape.back(), LengthOf(map->term), false, factors};
+  return Matrices{ElementCount(Sizes(rows.begin(), rows.end() - 1)),
+                  rows.back(),
+                  map->shape.back(),
+                  LengthOf(map->term),
+                  false,
+                  factors};
+}
+
+Matrices Transposed(const Matrices& x) {
+  const auto factors = [x](const Term& row, const Term& column, const Term& k) {
+    const auto [left, right] = x.factors(FloorDivide(row, x.columns) * x.rows_of_each + column,
+                                         Remainder(row, x.columns), k);
+    return std::pair(right, left);
+  };
+  return {x.count, x.columns, x.rows_of_each, x.depth, x.is_bfloat16, factors};
+}
+
+// A softmax takes each row's largest off anyway, which some models do before it.
+int PastShift(const Graph& graph, const SoftmaxOf& softmax) {
+  const auto* const map = graph[softmax.scores].As<Map>();
+  if (softmax.is_safe || map == nullptr || !map->term.Calls(kSub)) return softmax.scores;
+  const Term& x = map->term[0];
+  const Term& shift = map->term[1];
+  if (x.As<Read>() == nullptr || shift.As<Read>() == nullptr ||
+      x != ReadInOrder(graph, ValueRead(x), map->shape) ||
+      graph[ValueRead(shift)].As<Map>() == nullptr)
+    return softmax.scores;
+  const int last = static_cast<int>(map->shape.size()) - 1;
+  const Term largest = Reduce(kMax, {map->shape.back()},
+                              [&](const Terms& key) { return Substitute(x, {{last, key[0]}}); });
+  return Inline(shift, ValueRead(shift), *graph[ValueRead(shift)].As<Map>()) == largest
+             ? ValueRead(x)
+             : softmax.scores;
 }
 
 // With the axes before the queries' as a batch and heads.
@@ -81,16 +116,20 @@ Sizes ScoreShape(Sizes shape) {
 
 // The softmax that the weights are, and whether its NaNs become zeros on the way.
 std::optional<std::pair<int, bool>> FindSoftmax(const Graph& graph, const Matrices& blend) {
-  const Terms at = PositionsIn({blend.rows, blend.columns, blend.depth});
-  const Term weight =
-      WithFlatReads(Traced(graph, blend.factors(at[0], at[1], at[2]).first, kMaxScoreTerms,
+  const Terms at = PositionsIn({blend.count, blend.rows_of_each, blend.columns, blend.depth});
+  const Term row = at[0] * blend.rows_of_each + at[1];
+  Term weight =
+      WithFlatReads(Traced(graph, blend.factors(row, at[2], at[3]).first, kMaxScoreTerms,
                            [&](const Term& read) { return !graph[ValueRead(read)].softmax; }));
+  // A model in halves may take only its softmax in floats.
+  if (weight.Calls(kCast) && weight[0].Calls(kCast) && weight[0].element() == Element::kF16)
+    weight = Term(weight[0][0]);
   const Terms reads = TensorsRead(weight);
   if (reads.size() != 1 || !graph[ValueRead(reads[0])].softmax) return std::nullopt;
   const Term& p = reads[0];
   const Value& softmax = graph[ValueRead(p)];
-  if (softmax.shape.back() != blend.depth || softmax.size() != blend.rows * blend.depth ||
-      OffsetOf(p) != at[0] * blend.depth + at[2] || p.element() != Element::kF32)
+  if (softmax.shape.back() != blend.depth || softmax.size() != blend.rows() * blend.depth ||
+      OffsetOf(p) != row * blend.depth + at[3] || p.element() != Element::kF32)
     return std::nullopt;
   if (weight != p && weight != Select(!Equal(p, p), 0, p)) return std::nullopt;
   return std::pair(ValueRead(p), weight != p);
@@ -150,32 +189,29 @@ std::optional<std::set<std::string>> NodesBetween(const Graph& graph, int first,
   return nodes;
 }
 
-}  // namespace
-
-std::optional<AttentionPattern> FindAttention(const Graph& graph, int id,
-                                              const std::vector<std::set<int>>& readers) {
-  const std::optional<Matrices> blend = AsMatrices(graph, id);
+std::optional<AttentionPattern> FindBefore(const Graph& graph, int id, const Matrices& blend,
+                                           const std::vector<std::set<int>>& readers) {
   const auto is_head = [](const Size& size) { return size.is_fixed() && size <= kMaxHeadSize; };
-  if (!blend || !is_head(blend->columns)) return std::nullopt;
-  const std::optional<std::pair<int, bool>> weights = FindSoftmax(graph, *blend);
+  if (!is_head(blend.columns)) return std::nullopt;
+  const std::optional<std::pair<int, bool>> weights = FindSoftmax(graph, blend);
   if (!weights) return std::nullopt;
   const SoftmaxOf softmax = *graph[weights->first].softmax;
   const Sizes shape = ScoreShape(graph[weights->first].shape);
-  const Term score = TraceScore(graph, softmax.scores, shape);
+  const Term score = TraceScore(graph, PastShift(graph, softmax), shape);
 
   const Terms at = PositionsIn(shape);
   const Term row = OffsetOf({shape[0], shape[1], shape[2]}, {at[0], at[1], at[2]});
   for (const Term& raw : TensorsRead(score)) {
     const std::optional<Matrices> first = AsMatrices(graph, ValueRead(raw));
-    if (!first || first->rows != blend->rows || first->columns != shape[kKeyAxis] ||
-        !is_head(first->depth) || first->is_bfloat16 != blend->is_bfloat16 ||
+    if (!first || first->rows() != blend.rows() || first->columns != shape[kKeyAxis] ||
+        !is_head(first->depth) || first->is_bfloat16 != blend.is_bfloat16 ||
         OffsetOf(raw) != OffsetOf(shape, at))
       continue;
     const auto nodes = NodesBetween(graph, ValueRead(raw), id, readers);
     const auto [query, key] =
         first->factors(row, at[kKeyAxis], PositionOn(kSizeAxis, first->depth));
     const Term value =
-        blend->factors(row, PositionOn(kSizeAxis, blend->columns), at[kKeyAxis]).second;
+        blend.factors(row, PositionOn(kSizeAxis, blend.columns), at[kKeyAxis]).second;
     if (!nodes || query.Uses(kKeyAxis) || key.Uses(kQueryAxis) || value.Uses(kQueryAxis)) continue;
 
     // Nothing else that it reads may hang on the first product.
@@ -192,7 +228,7 @@ std::optional<AttentionPattern> FindAttention(const Graph& graph, int id,
                                                : SoftmaxKind::kPlain;
     return AttentionPattern{shape,
                             first->depth.fixed(),
-                            blend->columns.fixed(),
+                            blend.columns.fixed(),
                             query,
                             key,
                             value,
@@ -202,6 +238,23 @@ std::optional<AttentionPattern> FindAttention(const Graph& graph, int id,
                             *nodes};
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+bool HasRawScore(const Term& term) {
+  return std::ranges::count(Subterms(term), UnboundScore()) > 0;
+}
+
+std::optional<AttentionPattern> FindAttention(const Graph& graph, int id,
+                                              const std::vector<std::set<int>>& readers) {
+  const std::optional<Matrices> blend = AsMatrices(graph, id);
+  if (!blend) return std::nullopt;
+  std::optional<AttentionPattern> found = FindBefore(graph, id, *blend, readers);
+  if (found || !blend->rows_of_each.is_fixed() || blend->columns.low() == 0) return found;
+  found = FindBefore(graph, id, Transposed(*blend), readers);
+  if (found) found->is_transposed = true;
+  return found;
 }
 
 std::optional<Term> AsIndex(const Term& integers) {

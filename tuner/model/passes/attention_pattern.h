@@ -12,6 +12,7 @@ inline constexpr int kSizeAxis = kKeyAxis + 1;
 
 // The query times the key. It reads no value of the graph.
 inline Term UnboundScore() { return {Read{-1, {}}, Element::kF32, {}}; }
+bool HasRawScore(const Term& term);
 
 struct AttentionPattern {
   // Of the scores.
@@ -27,6 +28,8 @@ struct AttentionPattern {
   bool is_bfloat16;
   // Of the steps that it would replace.
   std::set<std::string> nodes;
+  // Whether the result has its queries last, as one of images does.
+  bool is_transposed = false;
 };
 
 // Empty unless the value is the second product, and nothing else reads what lies between the two.

@@ -1,4 +1,4 @@
-"""Tunes matrix multiply kernels for a device, and compiles and runs ONNX models with them.
+"""Tunes kernels for a device, and compiles and runs ONNX models with them.
 
     package = tiletune.compile("model.onnx", dims={"batch": 1}, tune="30s")
     outputs = tiletune.Session(package).run({"x": x})
