@@ -117,8 +117,9 @@ def compare(name: str, threads: int, options: argparse.Namespace) -> float:
     }
     for who, error in errors.items():
         if not error <= (NARROW_TOLERANCE if is_narrow else TOLERANCE):
-            report = print if who in PEERS else sys.exit
-            report(f"{who} is off by {error:.2g} of the largest output of {name}")
+            print(f"{who} is off by {error:.2g} of the largest output of {name}", file=sys.stderr)
+            if who not in PEERS:
+                sys.exit(1)
     samples = time_in_turns([runner.call for runner in runners.values()], options.seconds)
     times = dict(zip(runners, samples, strict=True))
     leads = {who: ratio(times[who], times["tiletune"]) for who in times}

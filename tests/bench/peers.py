@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import onednn
-from native import Contender, allocate, copy_of, pointer, probes
+from native import Contender, allocate, copy_of, pointer
 from problem import Case, Problem
 
 from tuner import BUILD

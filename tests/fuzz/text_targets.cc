@@ -56,7 +56,13 @@ void ReadWorkload(const std::string& text) {
 
 Seeds WorkloadSeeds() {
   Draw draw(1);
-  Seeds seeds = {"dense:m=1/8/64,n=768,k=768", "packed_dense:m=4,n=32,k=8,panel=16"};
+  Seeds seeds = {
+      "dense:m=1/8/64,n=768,k=768",
+      "packed_dense:m=4,n=32,k=8,panel=16",
+      "depthwise:h=9,w=9,c=8,n=16,kernel=5x3,pad=2x1,dtype=u8",
+      "direct_conv:h=9,w=9,c=8,n=4,groups=2,kernel=3,stride=2",
+      "max_pool:h=1,w=30,c=8,kernel=1x4,dilation=2",
+      "attention:q=5,kv=9,heads=4,kv_heads=2,d=8,causal=yes,layout=tokens,softmax=plain"};
   for (const std::string& dtype : kNarrowTypes) seeds.push_back(draw.Workload(1, dtype));
   seeds.push_back(draw.Blocks());
   for (int i = 0; i < 8; ++i) seeds.insert(seeds.end(), {draw.Workload(), draw.Conv("f32")});

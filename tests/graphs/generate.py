@@ -17,8 +17,8 @@ from builder import MOST_ELEMENTS, RECIPES, Builder
 from graph import F16, F32, F64, I32, I64, Unsuitable, words
 
 # Some graphs keep to a few recipes, so that those meet each other often.
-IMAGES = words("""conv pooling pad spread cut concat binary unary qdq between_bytes normalise transpose
-    repeat""")
+IMAGES = words("""conv pooling pad spread cut concat binary unary qdq between_bytes normalise
+    transpose repeat""")
 VIEWS = words("transpose reshape cut concat split pad gather spread binary reduce softmax")
 LAYERS = {"blocks", "contrib", "control", "indexing", "layers", "selection"}
 

@@ -150,6 +150,17 @@ TEST_CASE("rows in pairs are right for any count of rows and columns") {
   }
 }
 
+TEST_CASE("an image that is rounded to bfloat16 ahead of its convolution is right") {
+  const std::string processor = GENERATE("avx512+vnni+bf16", "max");
+  if (Skips(processor)) return;
+  Rig rig(processor, 2);
+  for (const std::string shape : {"c=5,batch=2", "c=6,images=3", "c=32"}) {
+    const std::string workload = "conv:h=9,w=7,n=20,kernel=3,pad=1,dtype=bf16," + shape;
+    CHECK(rig.Build(workload).steps.size() == 3);  // Packing, rounding and multiplying.
+    rig.CheckRight(workload, "");
+  }
+}
+
 TEST_CASE("the probes and the eviction of cold weights run on every kind of processor", "[slow]") {
   const std::string processor =
       GENERATE("sse2", "sse4", "avx2", "avx512", "avx512+vnni", "max", "cortex-a76", "cortex-a53",

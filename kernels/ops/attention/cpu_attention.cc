@@ -55,7 +55,7 @@ class CpuAttention {
     Expr head;
     Expr first;
     Size live;
-    int vectors;
+    int64_t vectors;
   };
 
   // The parts take turns, since under a causal mask the later queries are more work.
@@ -76,7 +76,7 @@ class CpuAttention {
     const Expr may_skip = w_.is_causal ? HasFiniteValues() : ir::Splat(0, ir::kBool);
     Size done = 0;
     const auto take = [&](const Size& tiles, const Size& live) {
-      const auto vectors = static_cast<int>(CeilDiv(live.high(), lanes_));
+      const int64_t vectors = CeilDiv(live.high(), lanes_);
       ForMine(tiles, w_.sharers(), [&](const Expr& tile, const Expr& sharer) {
         const Expr first = b_.Let("first", b_.Index(done) + tile * (vectors * lanes_));
         AttendTile({b_.Let("head", kv_head_ * w_.sharers() + sharer), first, live, vectors},
@@ -92,7 +92,7 @@ class CpuAttention {
 
   void AttendTile(const Queries& tile, const Expr& may_skip) {
     PackQueries(tile);
-    for (int v = 0; v < tile.vectors; ++v) {
+    for (int64_t v = 0; v < tile.vectors; ++v) {
       for (const Address& top : {tops_, old_tops_}) Fill(top + v * lanes_, -HUGE_VAL);
       Fill(totals_ + v * lanes_, 0);
     }
@@ -109,7 +109,7 @@ class CpuAttention {
                [&](const Expr& key, int count) { ScoreTile(tile, key, count, keys); });
       for (int done = 0, count = 0; done < tile.vectors; done += count) {
         count = static_cast<int>(
-            std::bit_floor<unsigned>(std::min(tile.vectors - done, m_.registers / 8)));
+            std::bit_floor<unsigned>(std::min<int64_t>(tile.vectors - done, m_.registers / 8)));
         WeighBlock(done * lanes_, count * lanes_, keys);
       }
       const Expr first_word = b_.Let("first_word", keys.begin / m_.depth);
@@ -141,7 +141,7 @@ class CpuAttention {
                                Scalar::kF32)));
         }
         const std::vector<Expr> words = Interleave(b_, rows, 1);
-        for (int word = 0; word * m_.depth < count; ++word) {
+        for (int64_t word = 0; word * m_.depth < count; ++word) {
           b_.Store(queries_ + (i + word * m_.depth) * (tile.vectors * lanes_) + lane * m_.depth,
                    Bitcast(words[word], m_.data), m_.values());
         }
@@ -189,13 +189,12 @@ class CpuAttention {
       for (int row = 0; row < count; ++row) rows.push_back(first + stride * row);
       return rows;
     };
-    const Panel panel =
-        Panel::Packed({int64_t{tile.vectors} * lanes_, m_.depth, m_.values()}, queries_);
+    const Panel panel = Panel::Packed({tile.vectors * lanes_, m_.depth, m_.values()}, queries_);
     const TileSums sums = MultiplyTile(b_, m_, {count, w_.d, locate}, panel, {0, w_.d},
                                        m_.by_lane() ? m_.values() : 4 * m_.depth, {});
     ScoreWriter writer(b_, p_, x_, {batch_, tile.head, tile.first, key});
     const Address scores = b_.Let("scores", scores_ + (key - block.begin) * s_.queries);
-    for (int64_t lane = 0; lane < int64_t{tile.vectors} * lanes_; lane += lanes_) {
+    for (int64_t lane = 0; lane < tile.vectors * lanes_; lane += lanes_) {
       Expr top = Load(tops_ + lane);
       for (int row = 0; row < count; ++row) {
         const Expr score = writer.At(sums[row][lane / lanes_], lane, row, kQueryAxis,

@@ -27,6 +27,6 @@ struct Blend {
   std::optional<Address> corrections;
 };
 
-void AddToBlend(Builder& b, const Blend& blend, const Range& words);
+void AddToBlend(Builder& b, const Blend& x, const Range& words);
 
 }  // namespace tiletune
