@@ -18,6 +18,9 @@ constexpr double kFloatTolerance = 1e-3;
 // Also for products that round their data, where a value at a tie may go either way.
 constexpr double kHalfTolerance = 5e-3;
 constexpr double kHalfSumTolerance = 2e-2;
+// Fused attention rounds its weights before it normalises them, and the reference afterwards. The
+// two may be 0.8% apart, and more of a blend whose values cancel.
+constexpr double kBfloat16AttentionTolerance = 2e-2;
 
 // A value within so many steps of a tie may be rounded either way: twice what rounding a bias to
 // the sums' units may move it.
@@ -187,6 +190,11 @@ ModelCheck::ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given
     usual_tolerance_ =
         std::max(usual_tolerance_, dtype.sum == Element::kF16 ? kHalfSumTolerance : kHalfTolerance);
   });
+  const auto is_attention = [](const fb::LayerT& layer) {
+    return layer.workload.starts_with("attention:");
+  };
+  if (model_.precision == "bf16" && std::ranges::any_of(model_.layers, is_attention))
+    usual_tolerance_ = std::max(usual_tolerance_, kBfloat16AttentionTolerance);
   pixels_ = FindIntegers(onnx, *lowered_, MakesPixels);
   ChooseInputs();
 }
