@@ -5,7 +5,7 @@
 #include <set>
 
 #include "common/arithmetic.h"
-#include "kernels/gen/term_writer.h"
+#include "kernels/map/rewrite.h"
 
 namespace tiletune {
 namespace {
@@ -96,6 +96,31 @@ Map Simplify(const Map& map) {
   simple.unroll.assign(simple.shape.size(), 1);
   if (last > 0 && taps > 0 && taps <= kMaxSharedTaps) simple.unroll[last - 1] = kNeighbours;
   return simple;
+}
+
+Walk WalkAlong(const Term& term, int axis) {
+  Walk walk;
+  for (const Term& part : Subterms(term, [&](const Term& t) { return t.Uses(axis); })) {
+    if (part.As<Read>() == nullptr) continue;
+    ++(StrideAlong(OffsetOf(part), axis) == 1 ? walk.contiguous : walk.scattered);
+  }
+  return walk;
+}
+
+bool SuitsLanes(const Map& map) {
+  const int last = static_cast<int>(map.shape.size()) - 1;
+  return std::ranges::none_of(Subterms(map.term), [&](const Term& part) {
+    return part.As<Reduction>() != nullptr && WalkAlong(part, last).scattered > 0 &&
+           WalkAlong(part[0], AxisOf(part.args().back())).contiguous > 0;
+  });
+}
+
+Terms OpenReductions(const Term& term) {
+  Terms parts = Subterms(term, [](const Term& part) {
+    return part.reduced_axes() != 0 && part.As<Guard>() == nullptr;
+  });
+  std::erase_if(parts, [](const Term& part) { return part.As<Reduction>() == nullptr; });
+  return parts;
 }
 
 }  // namespace tiletune

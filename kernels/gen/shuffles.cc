@@ -36,7 +36,8 @@ std::vector<Expr> SumGroups(Builder& b, std::vector<Expr> vectors, int group) {
   return vectors;
 }
 
-Expr FoldLanes(Builder& b, Expr vector, Expr (*combine)(const Expr&, const Expr&)) {
+Expr FoldLanes(Builder& b, Expr vector,
+               const std::function<Expr(const Expr&, const Expr&)>& combine) {
   for (int half = vector.type().lanes / 2; half > 0; half /= 2) {
     const Expr whole = b.Let("whole", vector);
     vector = combine(Slice(whole, 0, half), Slice(whole, half, half));

@@ -15,7 +15,8 @@ std::vector<Expr> Interleave(Builder& b, std::vector<Expr> vectors, int unit);
 std::vector<Expr> SumGroups(Builder& b, std::vector<Expr> vectors, int group);
 
 // Combines all the lanes of a vector into a scalar.
-Expr FoldLanes(Builder& b, Expr vector, Expr (*combine)(const Expr&, const Expr&));
+Expr FoldLanes(Builder& b, Expr vector,
+               const std::function<Expr(const Expr&, const Expr&)>& combine);
 
 // From a table of 256 bytes, by the bits of each key. There are at least 16 keys.
 Expr LookUpBytes(Builder& b, const Address& table, const Expr& keys);

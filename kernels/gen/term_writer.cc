@@ -6,6 +6,7 @@
 
 #include "common/arithmetic.h"
 #include "common/error.h"
+#include "kernels/gen/map_axes.h"
 #include "kernels/gen/shuffles.h"
 #include "kernels/map/byte_table.h"
 
@@ -67,31 +68,6 @@ bool IsAligned(const Term& offset, int lanes) {
 }
 
 }  // namespace
-
-Walk WalkAlong(const Term& term, int axis) {
-  Walk walk;
-  for (const Term& part : Subterms(term, [&](const Term& t) { return t.Uses(axis); })) {
-    if (part.As<Read>() == nullptr) continue;
-    ++(StrideAlong(OffsetOf(part), axis) == 1 ? walk.contiguous : walk.scattered);
-  }
-  return walk;
-}
-
-bool SuitsLanes(const Map& map) {
-  const int last = static_cast<int>(map.shape.size()) - 1;
-  return std::ranges::none_of(Subterms(map.term), [&](const Term& part) {
-    return part.As<Reduction>() != nullptr && WalkAlong(part, last).scattered > 0 &&
-           WalkAlong(part[0], AxisOf(part.args().back())).contiguous > 0;
-  });
-}
-
-Terms OpenReductions(const Term& term) {
-  Terms parts = Subterms(term, [](const Term& part) {
-    return part.reduced_axes() != 0 && part.As<Guard>() == nullptr;
-  });
-  std::erase_if(parts, [](const Term& part) { return part.As<Reduction>() == nullptr; });
-  return parts;
-}
 
 std::map<int, Address> BindTensors(Builder& b, const Term& term, const Term& rewritten) {
   std::map<int, Element> elements;
@@ -388,9 +364,7 @@ Expr TermWriter::Write(const Reduction& reduction, const Term& term) {
   Expr total = totals.front().Get();
   for (const ir::Register& other : std::span(totals).subspan(1))
     total = combine(total, other.Get());
-  for (int half = width / 2; half > 0; half /= 2)
-    total = combine(Slice(total, 0, half), Slice(total, half, half));
-  return total;
+  return width == 1 ? total : FoldLanes(b_, total, combine);
 }
 
 void TermWriter::Accumulate(Function function, const Term& body, std::span<const Term> positions,

@@ -12,20 +12,6 @@ namespace tiletune {
 
 inline constexpr int kLaneAxis = kMaxAxes - 1;
 
-// The reads that move along the axis, counted by whether they take neighbouring elements.
-struct Walk {
-  int contiguous = 0;
-  int scattered = 0;
-};
-Walk WalkAlong(const Term& term, int axis);
-
-// Whether the map's last axis should have the lanes. Otherwise they go to a reduction, which reads
-// along its own axis and not along that one.
-bool SuitsLanes(const Map& map);
-
-// Those that are not within a guard, each after the ones that it holds.
-Terms OpenReductions(const Term& term);
-
 // In the order that `term` reads them, with the types that `rewritten` reads them as.
 std::map<int, Address> BindTensors(Builder& b, const Term& term, const Term& rewritten);
 

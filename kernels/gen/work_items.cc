@@ -1,5 +1,7 @@
 #include "kernels/gen/work_items.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "common/arithmetic.h"
@@ -42,6 +44,22 @@ double CyclesOnThreads(double cycles, int64_t items, const Target& target) {
   // In a long call one core falls behind, and the others wait for a share of its last item.
   const double straggling = cycles > kLongCallCycles ? 0.2 / rounds : 0;
   return cycles * (1 + straggling) + kWakeThreadsCycles;
+}
+
+Constraint AtMostMaxParts(const std::function<int64_t(const Config&)>& count_items) {
+  return {"parts", fmt::format("there may be {} work items", kMaxParts),
+          [=](const Config& config) { return count_items(config) <= kMaxParts; }};
+}
+
+Address BindForSlot(Builder& b, std::vector<Temporary>& temporaries, int64_t slots,
+                    const char* name, ir::Scalar element, int64_t count) {
+  temporaries.push_back({name, slots * count * SizeOf(element)});
+  return b.Bind(name, element) + (slots == 1 ? 0 : b.slot()) * count;
+}
+
+int64_t RoundUpToOddLines(int64_t count, ir::Scalar element) {
+  const int64_t line = kLineBytes / SizeOf(element);
+  return (CeilDiv(count, line) | 1) * line;
 }
 
 }  // namespace tiletune

@@ -12,6 +12,13 @@ namespace tiletune {
 Workload::Workload(std::shared_ptr<const Operation> operation)
     : operation_(std::move(operation)), spelling_(operation_->Spelling()) {}
 
+Generator OpenGenerator(SpaceDefinition space,
+                        const std::function<Plan(const Config&, const Sizes&)>& generate) {
+  return {.space = std::move(space),
+          .generate = [=](const Config& config) { return generate(config, {}); },
+          .generate_open = generate};
+}
+
 Generator Operation::OnVulkan(const Target& /*target*/) const {
   throw InputError("{} has no kernel for a GPU; use a CPU", Spelling());
 }

@@ -93,6 +93,10 @@ struct Generator {
   std::function<Plan(const Config&, const Sizes&)> generate_open;
 };
 
+// From one function, which is given no sizes for the operation's own.
+Generator OpenGenerator(SpaceDefinition space,
+                        const std::function<Plan(const Config&, const Sizes&)>& generate);
+
 // It ends before `end`.
 struct Interval {
   int64_t begin = 0;

@@ -112,6 +112,10 @@ int64_t ParseExtent(const Keys& keys, const std::string& key) {
                    kMaxExtent);
 }
 
+DType ParseDTypeKey(const Keys& keys) {
+  return keys.contains("dtype") ? ParseDType(keys.at("dtype")) : DType();
+}
+
 size_t ParseChoice(const Keys& keys, const std::string& key,
                    const std::vector<std::string>& words) {
   if (!keys.contains(key)) return 0;

@@ -43,4 +43,7 @@ int64_t ParseExtent(const Keys& keys, const std::string& key);
 // Which of the words it is. The first if the key is absent. Throws InputError.
 size_t ParseChoice(const Keys& keys, const std::string& key, const std::vector<std::string>& words);
 
+// By default, f32.
+DType ParseDTypeKey(const Keys& keys);
+
 }  // namespace tiletune

@@ -65,6 +65,25 @@ TEST_CASE("a check fails zeros and NaN that come of an overflow in halves") {
   CHECK_THAT(CheckNearMiss(text + "c, size) }}", "10", "1").err, Says("nan, and should be"));
 }
 
+TEST_CASE("a check allows for attention in bfloat16, and holds the other layers as close as ever") {
+  const Sandbox sandbox;
+  const auto check_against = [](const char* gain) {
+    const auto model = [](const char* own) {
+      return ParseModel(
+          fmt::format(R"((float[2,40,16] x, float[2,16,40] k, float[2,40,32] v) => (float[] y) {{
+        gain = Constant<value = float {{{}}}>()  q = Mul(x, gain)  y0 = Exp(q)
+        s = MatMul(y0, k)  p = Softmax(s)  y = MatMul(p, v) }})",
+                      own));
+    };
+    WriteOnnx(model("1"), "compiled.onnx");
+    WriteOnnx(model(gain), "model.onnx");
+    TiletuneJson("model compile compiled.onnx --precision bf16 -o model.ttpkg");
+    return Tiletune("model run model.ttpkg --check model.onnx --time 1ms --json");
+  };
+  CHECK(check_against("1").status == 0);
+  CHECK(check_against("1.015").Json()["outcome"] == "wrong_result");
+}
+
 TEST_CASE("a check's reference does not overflow where floats would") {
   const Sandbox sandbox;
   const model::OnnxGraph sum =

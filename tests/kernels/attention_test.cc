@@ -39,22 +39,12 @@ TEST_CASE("attention is right on every processor", "[slow]") {
   if (Skips(processor)) return;
   Rig rig(processor);
   Draw draw(std::accumulate(processor.begin(), processor.end(), 0));
-  int checked = 0;
-  for (int i = 0; i < count; ++i) {
-    if (!rig.device.gpu) rig.device.target.threads = i % 4 == 3 ? 3 : 1;
-    const std::string workload = DrawAttention(draw);
-    const Problem problem = rig.ProblemFor(workload);
-    const Config odd = draw.AnyConfig(problem, [&](const Knob& knob, Value& value) {
-      if (knob.name == "tile_kv") value = Factors{draw.UpTo(7), draw.UpTo(5)};
-      if (knob.name == "tile_q" && rig.device.gpu) value = Factors{draw.UpTo(5), draw.UpTo(3)};
-    });
-    const Config config = i % 3 == 0 ? Config() : odd;
-    if (!config.empty() && std::holds_alternative<Failure>(CompleteConfig(problem, config)))
-      continue;
-    rig.CheckRight(workload, Spell(config));
-    ++checked;
-  }
-  CHECK(checked >= count * 2 / 3);
+  rig.CheckRandom(
+      draw, count, [&](int) { return DrawAttention(draw); },
+      [&](const Knob& knob, Value& value) {
+        if (knob.name == "tile_kv") value = Factors{draw.UpTo(7), draw.UpTo(5)};
+        if (knob.name == "tile_q" && rig.device.gpu) value = Factors{draw.UpTo(5), draw.UpTo(3)};
+      });
 }
 
 TEST_CASE("the last query lines up with the last key, and one that sees no key gives zeros") {

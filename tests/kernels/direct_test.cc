@@ -49,27 +49,6 @@ std::string DrawDirect(Draw& draw, int turn) {
                      groups * draw.OneOf<int64_t>({1, 1, 1, 2, 3}), rest);
 }
 
-void CheckRandomWindows(Rig& rig, uint64_t seed, int count) {
-  Draw draw(seed);
-  int checked = 0;
-  for (int i = 0; i < count; ++i) {
-    if (!rig.device.gpu) rig.device.target.threads = i % 4 == 3 ? 3 : 1;
-    const std::string workload = DrawDirect(draw, i);
-    const Problem problem = rig.ProblemFor(workload);
-    const Config odd = draw.AnyConfig(problem, [&](const Knob& knob, Value& value) {
-      if (knob.name == "tile_w") value = Factors{draw.UpTo(7)};
-      if (knob.extent)
-        value = Factors{draw.UpTo(3), draw.UpTo(3 * int64_t{problem.target.isa.lanes})};
-    });
-    const Config config = i % 3 == 0 ? Config() : odd;
-    if (!config.empty() && std::holds_alternative<Failure>(CompleteConfig(problem, config)))
-      continue;
-    rig.CheckRight(workload, Spell(config));
-    ++checked;
-  }
-  CHECK(checked >= count * 2 / 3);
-}
-
 TEST_CASE("direct convolutions and pools are right on every processor", "[slow]") {
   const Lavapipe lavapipe;
   const auto [processor, count] = GENERATE(table<std::string, int>({{"sse2", 20},
@@ -82,7 +61,14 @@ TEST_CASE("direct convolutions and pools are right on every processor", "[slow]"
                                                                     {"vulkan", 20}}));
   if (Skips(processor)) return;
   Rig rig(processor);
-  CheckRandomWindows(rig, std::accumulate(processor.begin(), processor.end(), 0), count);
+  Draw draw(std::accumulate(processor.begin(), processor.end(), 0));
+  rig.CheckRandom(
+      draw, count, [&](int i) { return DrawDirect(draw, i); },
+      [&](const Knob& knob, Value& value) {
+        if (knob.name == "tile_w") value = Factors{draw.UpTo(7)};
+        if (knob.extent)
+          value = Factors{draw.UpTo(3), draw.UpTo(3 * int64_t{rig.device.target.isa.lanes})};
+      });
 }
 
 TEST_CASE("a window may be larger than its image, very long, or far dilated", "[slow]") {

@@ -107,6 +107,23 @@ Program Rig::Build(const std::string& workload, const std::string& config) const
   return ValueOrThrow(BuildProgram(ProblemFor(workload), ParseConfig(config)));
 }
 
+void Rig::CheckRandom(Draw& draw, int count, const std::function<std::string(int)>& draw_workload,
+                      const std::function<void(const Knob&, Value&)>& adjust) {
+  int checked = 0;
+  for (int i = 0; i < count; ++i) {
+    if (!device.gpu) device.target.threads = i % 4 == 3 ? 3 : 1;
+    const std::string workload = draw_workload(i);
+    const Problem problem = ProblemFor(workload);
+    const Config odd = draw.AnyConfig(problem, adjust);
+    const Config config = i % 3 == 0 ? Config() : odd;
+    if (!config.empty() && std::holds_alternative<Failure>(CompleteConfig(problem, config)))
+      continue;
+    CheckRight(workload, Spell(config));
+    ++checked;
+  }
+  CHECK(checked >= count * 2 / 3);
+}
+
 Program Rig::Handmade(const std::string& workload,
                       const std::function<void(ir::Builder&)>& write) const {
   ir::Builder b("handmade");

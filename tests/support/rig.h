@@ -8,6 +8,7 @@
 #include "kernels/ops/matmul/matmul.h"
 #include "kernels/ops/registry.h"
 #include "kernels/program/build.h"
+#include "tests/support/draw.h"
 #include "tuner/measure/test_bench.h"
 
 namespace tiletune {
@@ -50,6 +51,11 @@ class Rig {
 
   // With every check.
   void CheckRight(const std::string& workload, const std::string& config);
+
+  // The same for drawn workloads, in their default configs and in odd ones, on one thread and
+  // three.
+  void CheckRandom(Draw& draw, int count, const std::function<std::string(int)>& draw_workload,
+                   const std::function<void(const Knob&, Value&)>& adjust);
 
   // A program for the workload's buffers whose one kernel is whatever `write` makes it.
   Program Handmade(const std::string& workload,

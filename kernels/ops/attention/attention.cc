@@ -32,7 +32,7 @@ Workload ParseAttention(const Keys& keys) {
       .is_causal = ParseChoice(keys, "causal", {"no", "yes"}) == 1,
       .is_by_token = ParseChoice(keys, "layout", {"heads", "tokens"}) == 1,
       .softmax = static_cast<SoftmaxKind>(ParseChoice(keys, "softmax", SoftmaxNames())),
-      .dtype = ParseDType(keys.contains("dtype") ? keys.at("dtype") : "f32")});
+      .dtype = ParseDTypeKey(keys)});
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "kernels/gen/elementary.h"
 #include "kernels/gen/outer_product.h"
 #include "kernels/gen/shuffles.h"
+#include "kernels/gen/work_items.h"
 #include "kernels/ops/attention/cpu_blend.h"
 #include "kernels/ops/attention/softmax.h"
 #include "kernels/ops/matmul/register_tile.h"
@@ -357,9 +358,8 @@ class CpuAttention {
 
   // With room for a vector past its end.
   Address Scratch(const char* name, int64_t count, Scalar element = Scalar::kF32) {
-    const int64_t bytes = RoundUp(count * SizeOf(element), kLineBytes) + kLineBytes;
-    plan_.temporaries.push_back({name, slots_ * bytes});
-    return b_.Bind(name, element) + (slots_ == 1 ? 0 : b_.slot()) * (bytes / SizeOf(element));
+    const int64_t line = kLineBytes / SizeOf(element);
+    return BindForSlot(b_, plan_.temporaries, slots_, name, element, RoundUp(count, line) + line);
   }
 
   const AttentionProblem& p_;

@@ -167,11 +167,10 @@ std::vector<Constraint> AttentionConstraints(const AttentionProblem& p) {
              const AttentionSchedule s = AttentionScheduleOf(config);
              return s.block * s.keys * s.queries <= kMaxBlockScores;
            }},
-          {"parts", fmt::format("there may be {} work items", kMaxParts),
-           [](const Config& config) {
-             const AttentionSchedule s = AttentionScheduleOf(config);
-             return s.head_parts * s.query_parts <= kMaxParts;
-           }},
+          AtMostMaxParts([](const Config& config) {
+            const AttentionSchedule s = AttentionScheduleOf(config);
+            return s.head_parts * s.query_parts;
+          }),
           {"no_spills",
            fmt::format("a tile and its operands should fit in {} registers", m.registers),
            each_tile([m](int64_t rows, const PanelShape& shape) {
@@ -191,16 +190,10 @@ Generator AttentionOnCpu(const AttentionProblem& p) {
     return CostEstimate{AttentionCycles(p, clamped) + with_more / 1000,
                         Spell(AttentionTable().ToConfig(p, clamped))};
   };
-  return {.space = SmallSpace(AttentionTable().KnobsFor(p), AttentionConstraints(p), estimate),
-          .generate =
-              [p](const Config& config) {
-                return GenerateCpuAttention(p, AttentionScheduleOf(config));
-              },
-          .generate_open =
-              [p](const Config& config, const Sizes& sizes) {
-                return GenerateCpuAttention({p.params, p.target, AttentionSizes::Of(sizes)},
-                                            AttentionScheduleOf(config));
-              }};
+  return OpenGenerator(SmallSpace(AttentionTable().KnobsFor(p), AttentionConstraints(p), estimate),
+                       [p](const Config& config, const Sizes& sizes) {
+                         return GenerateCpuAttention(p.Opened(sizes), AttentionScheduleOf(config));
+                       });
 }
 
 }  // namespace tiletune

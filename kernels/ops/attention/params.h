@@ -76,6 +76,10 @@ struct AttentionProblem {
   AttentionParams params;
   Target target;
   AttentionSizes sizes = AttentionSizes::Of(params);
+
+  AttentionProblem Opened(const Sizes& list) const {
+    return {params, target, list.empty() ? sizes : AttentionSizes::Of(list)};
+  }
 };
 
 Generator AttentionOnCpu(const AttentionProblem& problem);

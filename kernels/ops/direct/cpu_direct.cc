@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/gen/work_items.h"
+
 namespace tiletune {
 namespace {
 
@@ -44,11 +46,9 @@ class CpuDirect {
 
   Plan Generate() {
     Plan plan;
-    if (s_.pack) {
-      const int64_t size = RingRows() * RingRowSize();
-      plan.temporaries.push_back({"ring", slots_ * size * SizeOf(x_.scalar)});
-      ring_ = b_.Let("ring", b_.Bind("ring", x_.scalar) + (slots_ == 1 ? 0 : b_.slot()) * size);
-    }
+    if (s_.pack)
+      ring_ = b_.Let("ring", BindForSlot(b_, plan.temporaries, slots_, "ring", x_.scalar,
+                                         RingRows() * RingRowSize()));
     const Range lines = Share(b_, "line", b_.Index(p_.Lines()),
                               b_.item() / s_.channel_parts % s_.row_parts, s_.row_parts);
     const Range mine =
@@ -147,10 +147,8 @@ class CpuDirect {
     return static_cast<int64_t>(
         std::bit_ceil<uint64_t>(std::min(down.Reach(), down.extent.high())));
   }
-  // An odd number of lines spreads the rows over all the sets of the cache.
   int64_t RingRowSize() const {
-    const int64_t line = kLineBytes / SizeOf(x_.scalar);
-    return (CeilDiv(p_.open.across.extent.high() * RingStride(), line) | 1) * line;
+    return RoundUpToOddLines(p_.open.across.extent.high() * RingStride(), x_.scalar);
   }
   // Where channel 0 would be.
   Address RingRow(const Expr& row, const Range& block) const {

@@ -151,11 +151,10 @@ std::vector<Constraint> DirectConstraints(const DirectProblem& p) {
            fmt::format("a register tile may have {} vectors of sums, twice what {} holds",
                        2 * registers, p.target.isa.name),
            [=](const Config& config) { return sums(config) <= 2 * most; }},
-          {"parts", fmt::format("there may be {} work items", kMaxParts),
-           [p](const Config& config) {
-             const DirectSchedule s = DirectScheduleOf(p, config);
-             return s.row_parts * s.channel_parts <= kMaxParts;
-           }},
+          AtMostMaxParts([p](const Config& config) {
+            const DirectSchedule s = DirectScheduleOf(p, config);
+            return s.row_parts * s.channel_parts;
+          }),
           {"no_spills",
            fmt::format("a tile and its operands should fit in {} registers", registers),
            [=](const Config& config) {
@@ -178,9 +177,8 @@ Generator DirectOnCpu(const DirectProblem& p) {
     opened.open = Opened(p.window, sizes);
     return GenerateCpuDirect(opened, DirectScheduleOf(p, config));
   };
-  return {.space = SmallSpace(DirectTable().KnobsFor(p), DirectConstraints(p), estimate),
-          .generate = [generate](const Config& config) { return generate(config, {}); },
-          .generate_open = generate};
+  return OpenGenerator(SmallSpace(DirectTable().KnobsFor(p), DirectConstraints(p), estimate),
+                       generate);
 }
 
 }  // namespace tiletune

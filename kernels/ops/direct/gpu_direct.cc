@@ -122,9 +122,7 @@ Generator DirectOnVulkan(const DirectProblem& p) {
     opened.open = Opened(p.window, sizes);
     return GenerateGpuDirect(opened, GpuDirectScheduleOf(p, config));
   };
-  return {.space = SmallSpace(GpuDirectTable().KnobsFor(p), constraints, estimate),
-          .generate = [generate](const Config& config) { return generate(config, {}); },
-          .generate_open = generate};
+  return OpenGenerator(SmallSpace(GpuDirectTable().KnobsFor(p), constraints, estimate), generate);
 }
 
 }  // namespace tiletune

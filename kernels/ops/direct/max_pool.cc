@@ -10,8 +10,7 @@ namespace {
 Workload ParseMaxPool(const Keys& keys) {
   const Window window = ParseWindow(keys);
   CheckWindow(window);
-  return Workload::Make<MaxPool>(window,
-                                 ParseDType(keys.contains("dtype") ? keys.at("dtype") : "f32"));
+  return Workload::Make<MaxPool>(window, ParseDTypeKey(keys));
 }
 
 }  // namespace

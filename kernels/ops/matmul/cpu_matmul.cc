@@ -8,6 +8,7 @@
 
 #include "kernels/gen/packed_layout.h"
 #include "kernels/gen/tiled_axis.h"
+#include "kernels/gen/work_items.h"
 #include "kernels/ops/matmul/data_block.h"
 #include "kernels/ops/matmul/row_reader.h"
 #include "kernels/ops/matmul/write_back.h"
@@ -300,10 +301,8 @@ class CpuMatmul {
   }
 
   void BindScratch(Builder& b, Matrices& x, std::vector<Temporary>& temporaries) const {
-    const auto for_each_slot = [&](const char* name, ir::Scalar element, int64_t size) {
-      temporaries.push_back({name, slots_ * size * SizeOf(element)});
-      return b.Bind(name, element) + (slots_ == 1 ? 0 : b.slot()) * size;
-    };
+    const auto for_each_slot =
+        std::bind_front(BindForSlot, std::ref(b), std::ref(temporaries), slots_);
     if (packing_ == Packing::kEachBlock) {
       x.packed_block =
           for_each_slot("packed_block", m_.stored_weight, layout_.Size(t_.column_block));

@@ -1,6 +1,6 @@
 #include "kernels/ops/matmul/data_block.h"
 
-#include "common/arithmetic.h"
+#include "kernels/gen/work_items.h"
 #include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
@@ -21,10 +21,9 @@ bool NeedsDataBlock(const MatmulProblem& problem, const MicroKernel& m) {
   return problem.rows->is_gathered() || m.converts_data();
 }
 
-// An odd number of lines spreads the rows over all the sets of the cache.
 int64_t DataBlockStride(const RowReader& rows, const MicroKernel& m, int64_t depth) {
   const int64_t slack = rows.is_gathered() ? m.values() - 1 : 0;
-  return (CeilDiv((depth + slack) * SizeOf(m.data), kLineBytes) | 1) * kLineBytes / SizeOf(m.data);
+  return RoundUpToOddLines(depth + slack, m.data);
 }
 
 Expr ConvertZeroPoint(const MicroKernel& m, const Expr& zero_point) {

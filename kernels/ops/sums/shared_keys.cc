@@ -6,10 +6,6 @@
 namespace tiletune {
 namespace {
 
-std::string ValueOf(const Keys& keys, const std::string& key, const std::string& usual) {
-  return keys.contains(key) ? keys.at(key) : usual;
-}
-
 PanelLayout ParsePanel(const std::string& text) {
   const std::vector<std::string> factors = Split(text, 'x');
   const PanelLayout panel{ParseExtent({{"panel", factors[0]}}, "panel"),
@@ -38,7 +34,7 @@ void SetSumType(DType& dtype, const std::string& name) {
 MatmulParams ParseSharedKeys(const Keys& keys) {
   MatmulParams w{.n = ParseExtent(keys, "n"),
                  .batch = ParseExtent(keys, "batch"),
-                 .dtype = ParseDType(ValueOf(keys, "dtype", "f32"))};
+                 .dtype = ParseDTypeKey(keys)};
   if (keys.contains("acc")) SetSumType(w.dtype, keys.at("acc"));
   if (keys.contains("epilogue")) w.epilogue.steps = ParseSteps(keys.at("epilogue"));
   if (keys.contains("panel")) w.panel = ParsePanel(keys.at("panel"));

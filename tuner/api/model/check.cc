@@ -131,11 +131,16 @@ Tensor FromStored(Tensor stored, const std::vector<int>& order) {
   return Evaluate(Transpose(whole, back), [&](int /*tensor*/) -> const Tensor& { return stored; });
 }
 
-// Whether an element of the value may hang on more than one quantising, since the fetched values.
-bool MixesTies(const Graph& graph, int value, const std::set<int>& fetched) {
-  const auto is_open = [&](int id) { return !fetched.contains(id) && !graph[id].is_constant; };
+// What the value is computed by way of, since the fetched values.
+std::vector<int> StepsSince(const Graph& graph, int value, const std::set<int>& fetched) {
+  return InOrder(graph, {&value, 1},
+                 [&](int id) { return !fetched.contains(id) && !graph[id].is_constant; });
+}
+
+// Whether an element of the value may hang on more than one quantising among those steps.
+bool MixesTies(const Graph& graph, int value, std::span<const int> steps) {
   std::map<int, int> ties;
-  for (const int id : InOrder(graph, {&value, 1}, is_open)) {
+  for (const int id : steps) {
     const auto* map = graph[id].As<Map>();
     int count = 0;
     if (map == nullptr) {
@@ -190,11 +195,6 @@ ModelCheck::ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given
     usual_tolerance_ =
         std::max(usual_tolerance_, dtype.sum == Element::kF16 ? kHalfSumTolerance : kHalfTolerance);
   });
-  const auto is_attention = [](const fb::LayerT& layer) {
-    return layer.workload.starts_with("attention:");
-  };
-  if (model_.precision == "bf16" && std::ranges::any_of(model_.layers, is_attention))
-    usual_tolerance_ = std::max(usual_tolerance_, kBfloat16AttentionTolerance);
   pixels_ = FindIntegers(onnx, *lowered_, MakesPixels);
   ChooseInputs();
 }
@@ -387,11 +387,21 @@ void ModelCheck::JudgeByLayer(ModelBench& bench, const fb::ModelT& build, const 
   result.max_error = 0;
   const auto passes = [&](const std::string& node, const std::string& tensor, int id,
                           const Tensor& got) {
+    const Graph& graph = lowered_->graph;
+    const std::vector<int> steps = StepsSince(graph, id, fetched);
     const Roundings expected{*nearest.Compute(id), *up.Compute(id), *down.Compute(id),
-                             MixesTies(lowered_->graph, id, fetched)};
+                             MixesTies(graph, id, steps)};
     const Difference difference = CompareInSteps(got, expected, quantised_.contains(id));
     result.max_error = std::max(result.max_error, difference.error);
-    if (difference.error > result.tolerance) result.first_departure = {node, tensor, difference};
+    const auto is_softmax = [&](int step) { return graph[step].softmax.has_value(); };
+    const double tolerance = model_.precision == "bf16" && std::ranges::any_of(steps, is_softmax)
+                                 ? kBfloat16AttentionTolerance
+                                 : usual_tolerance_;
+    result.tolerance = std::max(result.tolerance, tolerance);
+    if (difference.error > tolerance) {
+      result.tolerance = tolerance;
+      result.first_departure = {node, tensor, difference};
+    }
     return !result.first_departure;
   };
   ForEachLayer(bench, build, [&](const fb::LayerT& layer, int id, const Tensor& got) {

@@ -134,7 +134,7 @@ GraphOnDevice KeyOf(const ModelPlan& plan, const model::ModelDevices& devices) {
           devices.main()};
 }
 
-// `seconds` are for tuning the graph.
+// It goes on from the result's answers. `seconds` are for tuning the graph.
 void Build(const CompileOptions& options, const ModelPlan& plan, const std::string& cache,
            std::optional<double> seconds, Results& results, const Context& context,
            CompileResult& result) {
@@ -155,7 +155,6 @@ void Build(const CompileOptions& options, const ModelPlan& plan, const std::stri
   };
   const int64_t limit = options.max_workspace.value_or(INT64_MAX);
 
-  result.answers = FindAnswers(results.log(), KeyOf(plan, devices));
   if (seconds) {
     const auto within_limit =
         [&](model::Decisions& decisions) -> std::optional<model::CompiledModel> {
@@ -252,8 +251,9 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
   Results results(options.db, context);
   const auto seconds_left =
       options.tune_seconds ? std::optional(*options.tune_seconds - tuning.Seconds()) : std::nullopt;
-  Build(options, plan, layers.cache, seconds_left, results, context, result);
   const GraphOnDevice key = KeyOf(plan, result.devices);
+  result.answers = FindAnswers(results.log(), key);
+  Build(options, plan, layers.cache, seconds_left, results, context, result);
   DumpLastPass(result.compilation.graph, options, guard);
   const model::CompiledModel& compiled = result.compilation.compiled;
   if (result.devices.gpu && !IsMixed(compiled.program))
