@@ -83,6 +83,9 @@ struct TestVector {
 
 using TensorByName = std::function<const Tensor&(const std::string&)>;
 
+// An element of a packed weight, seen as a vector of that type.
+using PackedReader = std::function<Term(Element, const Term& index)>;
+
 // An operation on one device. The configs are complete, and meet the space's constraints.
 struct Generator {
   SpaceDefinition space;
@@ -91,6 +94,11 @@ struct Generator {
   std::function<std::string(const Config&, const TensorByName&)> pack_weight;
   // A kernel that takes these sizes at run time, in the way that the config has for its own.
   std::function<Plan(const Config&, const Sizes&)> generate_open;
+  // The element at an offset in one of those inputs, from the packed bytes. Empty if it is not
+  // there.
+  std::function<std::optional<Term>(const Config&, const std::string& input, const Term& offset,
+                                    const PackedReader&)>
+      unpack_weight;
 };
 
 // From one function, which is given no sizes for the operation's own.

@@ -153,6 +153,14 @@ std::string PackWeight(const Problem& problem, const Config& config, const Tenso
   return GeneratorFor(problem).pack_weight(config, inputs);
 }
 
+std::optional<Term> UnpackWeight(const Problem& problem, const Config& config,
+                                 const std::string& input, const Term& offset,
+                                 const PackedReader& read) {
+  const Generator generator = GeneratorFor(problem);
+  return generator.unpack_weight ? generator.unpack_weight(config, input, offset, read)
+                                 : std::nullopt;
+}
+
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing) {
   const Toolchain::Emit emit = ToolchainFor(problem.target).EmitterOf(listing);
   return WithPlan(problem, config, [&](const Plan& plan) {

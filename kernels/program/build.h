@@ -32,6 +32,11 @@ double EstimateEffort(const Problem& problem, const Config& config);
 // The bytes that the set-up step would make of a weight that is packed ahead.
 std::string PackWeight(const Problem& problem, const Config& config, const TensorByName& inputs);
 
+// As Generator::unpack_weight.
+std::optional<Term> UnpackWeight(const Problem& problem, const Config& config,
+                                 const std::string& input, const Term& offset,
+                                 const PackedReader& read);
+
 // Also throws if the listing is for the other kind of device.
 OrFailure<std::string> ListProgram(const Problem& problem, const Config& config, Listing listing);
 

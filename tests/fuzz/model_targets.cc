@@ -126,6 +126,7 @@ void ReadEdits(const std::string& text) {
 Seeds EditSeeds() {
   return {"rename\tscores\tout\nerase\tmask\ndescribe\tout\tWords\ndescribe-model\tMore",
           "transpose\timage\t0,2,3,1\ntranspose\tmask\tnchw:nhwc",
+          "last\tscores\t-1",
           "split\timage\taxis=1,parts=3\nsplit\tscores\taxis=-1,sizes=1/3",
           "camera\timage\tnv12,stride=16,range=full,order=bgr,divisor=255,mean=1/2/3,std=4/5/6",
           "camera\timage\tnv21,range=video\ncrop\timage\tmax=32x16,filter=nearest,pad=border",

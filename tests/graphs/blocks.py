@@ -77,6 +77,15 @@ def narrow_weight(g, x):
 
 
 @recipe(1)
+def tied_embedding(g, x):
+    need(g.dtype(x) == F32 and g.shape(x) and g.values[x].size)
+    rows, columns = g.one(77, 900), g.shape(x)[-1]
+    table = g.const(g.data([rows, columns], F32) / columns**0.5, F32)
+    indices = g.input(g.np.integers(-rows, rows, g.shape(x)[:-1]))
+    return g.op("MatMul", g.op("Add", x, g.op("Gather", table, indices)), g.op("Transpose", table))
+
+
+@recipe(1)
 def narrow_embedding(g, x):
     need(g.dtype(x) == F32 and g.shape(x) and g.values[x].size)
     rows, columns, block = g.one(5, 900), g.shape(x)[-1], g.one(16, 32)

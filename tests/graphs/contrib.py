@@ -83,6 +83,30 @@ def fused_attention(g, x):
     return g.op(MS + "MultiHeadAttention", *inputs, outputs=3, **attributes)[0]
 
 
+@recipe(3)
+def grouped_attention(g, x):
+    x = with_rank(g, tame(g, x), 3)
+    batch, length, width = g.shape(x)
+    shared, size, past = g.one(1, 2), g.one(8, 16, 32), g.one(0, 0, 3, 20)
+    need(batch == 1 or length == 1 or past == 0)
+    heads, total = shared * g.one(1, 2, 3, 7), past + length
+
+    def projected(count):
+        return g.op("MatMul", x, g.operand(x, [width, count * size], width**-0.5))
+
+    inputs = [projected(heads + 2 * shared), "", ""]
+    inputs = g.one(inputs, [projected(count) for count in (heads, shared, shared)])
+    inputs += [g.operand(x, [batch, shared, past, size]) for _ in "kv"]
+    inputs += [indices(g, np.full(batch, total - 1), I32), g.const(total, I32)]
+    attributes = {"local_window_size": g.one(-1, -1, 1, 5), "softcap": g.one(0.0, 0.0, 2.0)}
+    if size > 8 and g.chance(0.7):
+        angles = g.np.uniform(0, 6, [total + 2, g.one(8, size // 2)])
+        inputs += [g.like(x, np.cos(angles)), g.like(x, np.sin(angles))]
+        attributes.update(do_rotary=1, rotary_interleaved=g.one(0, 1))
+    attributes.update(num_heads=heads, kv_num_heads=shared)
+    return g.one(*g.op(MS + "GroupQueryAttention", *inputs, outputs=3, **attributes))
+
+
 def quantised(g, x, dtype):
     """The bytes, their scale and their zero point."""
     step = g.const((largest(g.values[x]) + 0.1) / g.r.uniform(60, 120), F32)

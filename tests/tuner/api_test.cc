@@ -117,7 +117,9 @@ TEST_CASE("one command tunes, compiles and checks a model", "[slow]") {
   const nlohmann::json done =
       TiletuneJson("model compile model.onnx -o model.ttpkg --tune 2s --device " + device);
   CHECK(done["tuning"].size() == 2);
-  for (const auto& layer : done["workloads"]) CHECK(layer["config_source"] == "log");
+  // The whole model may be faster with a config other than the log's best.
+  for (const auto& layer : done["workloads"])
+    CHECK((layer["config_source"] == "log" || layer["config_source"] == "model"));
   CHECK(done["check"]["outcome"] == "ok");
   CHECK(TiletuneJson("model run model.ttpkg --check model.onnx")["outcome"] == "ok");
   CheckRefused("model compile model.onnx -o m.ttpkg --tune 2s --snapshot s.json", "--agent");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/text.h"
 #include "tuner/model/least_sizes.h"
 #include "tuner/model/operators/operators.h"
 #include "tuner/model/scope.h"
@@ -25,6 +26,7 @@ class Lowerer {
       if (!onnx_.nibbles.contains(name)) Record(name);
     }
     for (const Declaration& input : onnx_.inputs) AddInput(input);
+    for (GraphSymbol& symbol : graph_.symbols()) TakeNameAsSum(symbol);
     for (const Node& node : onnx_.nodes) AddNode(node);
     for (const Declaration& output : onnx_.outputs) {
       AddOutput(output.name);
@@ -63,6 +65,21 @@ class Lowerer {
       shape.push_back(name != nullptr ? symbols_[*name] : std::get<int64_t>(dim));
     }
     return shape;
+  }
+
+  // Exporters name a dimension by its formula, as in "past_length + length".
+  void TakeNameAsSum(GraphSymbol& symbol) const {
+    const std::vector<std::string> parts = Split(symbol.symbol.name, '+');
+    if (parts.size() < 2) return;
+    Size sum;
+    for (const std::string& part : parts) {
+      const std::string name(Trim(part));
+      const std::optional<int64_t> number =
+          ranges_.contains(name) ? ranges_.at(name).low : ParseInteger(name);
+      if (!number || *number > kMaxModelElements) return;
+      sum += symbols_.contains(name) ? symbols_.at(name) : *number;
+    }
+    symbol.equal = symbol.always_equal.emplace_back(sum);
   }
 
   void AddNode(const Node& node) {

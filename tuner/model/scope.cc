@@ -20,6 +20,7 @@ Scope::Scope(const OnnxGraph& onnx, Graph& graph, Interpreter& constants)
 Scope::Scope(const OnnxGraph& onnx, const Lowering& lowering, Scope* outer, std::string prefix)
     : lowering_(lowering), outer_(outer), prefix_(std::move(prefix)) {
   lowering_.call = std::bind_front(&Scope::Call, this);
+  lowering_.is_in_body = outer != nullptr;
   for (const auto* list : {&onnx.inputs, &onnx.others, &onnx.outputs}) {
     for (const Declaration& declared : *list) declared_.emplace(declared.name, &declared);
   }

@@ -102,6 +102,8 @@ OptionList ModelGroup(api::ModelOptions& options) {
   list.Choice(
       "--act", conversion.act, {"f32", "i8"},
       "The type of the data that meets weights in blocks (default: f32, or as the file allows)");
+  list.Choice("--state-type", conversion.state, {"f32", "f16"},
+              "The type in which a cache of floats is stored (default: as in the file)");
   list.Quantity("--max-workspace", options.max_workspace, ParseSize, "SIZE",
                 "Limit the memory for intermediate tensors, as in 4MiB, at some cost in speed");
   return OptionList().Add(list, "Model options");

@@ -13,6 +13,7 @@
 #include "kernels/ops/matmul/gpu_matmul.h"
 #include "kernels/ops/matmul/gpu_space.h"
 #include "kernels/ops/matmul/row_reader.h"
+#include "kernels/ops/matmul/unpack.h"
 
 namespace tiletune {
 namespace {
@@ -63,23 +64,31 @@ Size Matmul::FlopsAt(const Sizes& sizes) const {
 Generator Matmul::OnCpu(const Target& target, bool has_cold_weights) const {
   const MatmulProblem p = On(target, has_cold_weights);
   if (w_.dtype.has_blocks()) {
-    return {DefineBlockSpace(p),
-            [p](const Config& c) { return GenerateBlockMatmul(p, BlockOverlay(c)); },
-            [p](const Config& c, const TensorByName& inputs) {
-              return PackBlocks(MakeTiling(p, BlockOverlay(c)).layout, inputs);
-            },
-            [p, this](const Config& c, const Sizes& sizes) {
-              return GenerateBlockMatmul(Opened(p, sizes), BlockOverlay(c));
-            }};
+    return {
+        DefineBlockSpace(p),
+        [p](const Config& c) { return GenerateBlockMatmul(p, BlockOverlay(c)); },
+        [p](const Config& c, const TensorByName& inputs) {
+          return PackBlocks(MakeTiling(p, BlockOverlay(c)).layout, inputs);
+        },
+        [p, this](const Config& c, const Sizes& sizes) {
+          return GenerateBlockMatmul(Opened(p, sizes), BlockOverlay(c));
+        },
+        [p](const Config& c, const std::string& input, const Term& at, const PackedReader& read) {
+          return UnpackBlocks(MakeTiling(p, BlockOverlay(c)).layout, input, at, read);
+        }};
   }
+  const auto layout = [p](const Config& c) {
+    return PackedLayoutOf(p.params, MakeTiling(p, Overlay(c)), p.params.k);
+  };
   return {DefineCpuSpace(p), [p](const Config& c) { return GenerateCpuMatmul(p, Overlay(c)); },
-          [p](const Config& c, const TensorByName& inputs) {
-            return Pack(p.params, PackedLayoutOf(p.params, MakeTiling(p, Overlay(c)), p.params.k),
-                        inputs(kWeight));
+          [=](const Config& c, const TensorByName& inputs) {
+            return Pack(p.params, layout(c), inputs(kWeight));
           },
           [p, this](const Config& c, const Sizes& sizes) {
             return GenerateCpuMatmul(Opened(p, sizes), Overlay(c));
-          }};
+          },
+          [=](const Config& c, const std::string& /*input*/, const Term& at,
+              const PackedReader& read) { return UnpackWeight(p.params, layout(c), at, read); }};
 }
 
 Generator Matmul::OnVulkan(const Target& target) const {
@@ -92,6 +101,12 @@ Generator Matmul::OnVulkan(const Target& target) const {
           },
           [p, this](const Config& c, const Sizes& sizes) {
             return GenerateGpuMatmul(Opened(p, sizes), GpuOverlay(c));
+          },
+          [p](const Config& c, const std::string& input, const Term& at, const PackedReader& read) {
+            const GpuTiling t = MakeTiling(p, GpuOverlay(c));
+            return p.params.dtype.has_blocks()
+                       ? UnpackBlocks(BlockLayoutOf(p.params, t), input, at, read)
+                       : UnpackWeight(p.params, PackedLayoutOf(p.params, t), at, read);
           }};
 }
 

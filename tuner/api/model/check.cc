@@ -179,8 +179,9 @@ ModelCheck::ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given
   const auto is_half = [&](const auto& named) {
     return lowered_->graph[named.second].element == Element::kF16;
   };
-  usual_tolerance_ =
-      std::ranges::any_of(lowered_->values, is_half) ? kHalfTolerance : kFloatTolerance;
+  usual_tolerance_ = std::ranges::any_of(lowered_->values, is_half) || model_.state_type == "f16"
+                         ? kHalfTolerance
+                         : kFloatTolerance;
   if (conversion.is_asked())
     Convert(lowered_->graph,
             {.math = model_.is_strict ? Math::kStrict : Math::kUsual, .conversion = conversion});
@@ -294,8 +295,13 @@ void ModelCheck::JudgeSteps(std::span<const Tensors> inputs, std::span<const Ten
   for (size_t step = 1; step < inputs.size() && !result.first_departure; ++step) {
     Interpreter now = before->With({.is_wide = true});
     for (const fb::PortT& port : model_.inputs) now.Give(ValueOf(port), inputs[step].at(port.name));
-    for (const fb::StateT& state : model_.states)
-      now.Give(ValueOf(*state.input), *before->Compute(lowered_->values.at(state.output)));
+    for (const fb::StateT& state : model_.states) {
+      // A branch that returns an empty tensor has kept the state.
+      const int input = ValueOf(*state.input);
+      const int output = lowered_->values.at(state.output);
+      now.Give(input, *before->Compute(
+                          state.grows && before->Compute(output)->size() == 0 ? input : output));
+    }
     for (const GraphSymbol& own : lowered_->graph.symbols()) {
       if (own.next) now.Give(own.symbol, before->ShapeOf({*own.next})[0]);
     }

@@ -175,6 +175,7 @@ void Build(const CompileOptions& options, const ModelPlan& plan, const std::stri
   made.weights = options.conversion.weights;
   made.precision = options.conversion.precision;
   made.act = options.conversion.act;
+  made.state_type = options.conversion.state;
   Annotate(made, plan.onnx);
   if (options.max_workspace) {
     model::Decisions usual;

@@ -1,6 +1,7 @@
 #include "tuner/api/model/dims.h"
 
 #include "common/text.h"
+#include "tuner/model/derived_dims.h"
 
 namespace tiletune::api {
 namespace {
@@ -103,6 +104,7 @@ void SetOptions(OnnxGraph& graph, const std::string& path, const ModelOptions& o
   }
   for (const std::string& text : options.states) AddStates(graph, text);
   RefuseRepeatedStates(graph);
+  DeriveDims(graph);
 }
 
 std::vector<std::string> SpellModelOptions(const ModelOptions& options) {
@@ -114,9 +116,11 @@ std::vector<std::string> SpellModelOptions(const ModelOptions& options) {
   for (const auto& [name, values] : options.usual)
     words.insert(words.end(), {"--usual", fmt::format("{}={}", name, fmt::join(values, "/"))});
   for (const std::string& state : options.states) words.insert(words.end(), {"--state", state});
-  const auto& [weights, precision, act] = options.conversion;
-  for (const auto& [option, type] :
-       {std::pair{"--weights", weights}, {"--precision", precision}, {"--act", act}}) {
+  const auto& [weights, precision, act, state] = options.conversion;
+  for (const auto& [option, type] : {std::pair{"--weights", weights},
+                                     {"--precision", precision},
+                                     {"--act", act},
+                                     {"--state-type", state}}) {
     if (!type.empty()) words.insert(words.end(), {option, type});
   }
   return words;

@@ -77,6 +77,7 @@ Json ToJson(const PackagedModel& build) {
       {"weights", build.model.weights.empty() ? Json() : Json(build.model.weights)},
       {"precision", build.model.precision.empty() ? "f32" : build.model.precision},
       {"act", build.model.act.empty() ? Json() : Json(build.model.act)},
+      {"state_type", build.model.state_type.empty() ? Json() : Json(build.model.state_type)},
       {"steps", program.steps.size()},
       {"products", std::ranges::count_if(build.model.layers, is_product)},
       {"tuned", std::ranges::count_if(build.model.layers, &fb::LayerT::is_tuned)},

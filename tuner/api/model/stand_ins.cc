@@ -17,6 +17,8 @@ struct Use {
   // Of the shortest axis that it indexes.
   std::optional<int64_t> extent;
   bool is_mask = false;
+  // Whether it is summed as integers, as a decoder's mask is to find its length.
+  bool is_counted = false;
   // What it is first compared with, as a choice among branches is.
   std::optional<double> choice;
 };
@@ -49,6 +51,10 @@ std::map<int, Use> FindUses(const Graph& graph) {
         if (lookup != nullptr)
           use.extent =
               std::min(use.extent.value_or(INT64_MAX), std::max<int64_t>(lookup->extent.low(), 1));
+      }
+      if (part.As<Reduction>() != nullptr && part.As<Reduction>()->function == Function::kAdd &&
+          part[0].As<Read>() != nullptr) {
+        for (const int input : sources_of(part)) uses[input].is_counted = true;
       }
       if (part.Calls(Function::kEqual) && graph[id].size() == 1 && ValueOf(part[1])) {
         for (const int input : sources_of(part))
@@ -83,7 +89,7 @@ Tensor MakeStandIn(const NamedValue& input, Element element, const Use& use, Var
     const bool is_padding = i % row >= row - (row + 2) / 4;
     // A lone bool may choose a branch, of which only the second is valid.
     if (element == Element::kBool && tensor.size() == 1) return variety.has_negatives ? 1 : 0;
-    if (is_mask) return is_padding ? 0 : 1;
+    if (is_mask) return is_padding && (use.is_mask || !use.is_counted) ? 0 : 1;
     if (variety.integers == Integers::kBits) return Draw(random, use.extent == 1 ? 1 : 2);
     if (use.extent) return is_padding ? 0 : Draw(random, *use.extent);
     return IsByte(element) ? type.lowest + Draw(random, 256) : Draw(random, kSmallIntegers);

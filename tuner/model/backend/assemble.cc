@@ -10,7 +10,7 @@
 namespace tiletune::model {
 namespace {
 
-// Writes the steps of one graph, whose inputs and outputs are in the host's memory.
+// Writes the steps of one graph, whose outputs are in the host's memory.
 class Assembler {
  public:
   Assembler(const Graph& graph, const Placement& placement, const KernelSet& kernels,
@@ -29,6 +29,7 @@ class Assembler {
       const int id = graph_.inputs[i].value;
       if (graph_[id].size() == 0) continue;
       places_[{id, inputs[i].on_gpu}] = inputs[i];
+      if (inputs[i].on_gpu) inputs_on_gpu_.insert(id);
       Publish(id);
     }
     for (const int id : StepsToWrite(graph_, placement_)) {
@@ -59,8 +60,12 @@ class Assembler {
 
   // Where a value that is about to be written in that memory goes.
   Place Allot(int id, bool on_gpu) {
-    if (const auto* append = graph_[id].As<Append>(); append != nullptr && on_gpu == IsOnGpu(id))
+    if (const auto* append = graph_[id].As<Append>(); append != nullptr && on_gpu == IsOnGpu(id)) {
+      if (on_gpu != inputs_on_gpu_.contains(append->state))
+        throw JobError("the GPU can write a state in only one branch, at '{}'; compile for the CPU",
+                       graph_[id].location.node);
       return places_[{id, on_gpu}] = places_.at({append->state, on_gpu});
+    }
     if (places_.contains({id, on_gpu})) return places_.at({id, on_gpu});
     if (const auto part = placement_.overlaps.find(id); part != placement_.overlaps.end()) {
       Place place = Allot(part->second.first, on_gpu);
@@ -288,7 +293,8 @@ class Assembler {
 
   std::vector<Place> OperandsOf(const Body& body) {
     std::vector<Place> places;
-    for (const int operand : body.operands) places.push_back(Fetch(operand, false));
+    for (const int operand : body.operands)
+      places.push_back(Fetch(operand, inputs_on_gpu_.contains(operand)));
     return places;
   }
 
@@ -332,6 +338,8 @@ class Assembler {
   const double repeats_;
   const std::vector<std::set<int>> readers_ = graph_.Readers();
   Interpreter constants_{graph_};
+  // Those are states.
+  std::set<int> inputs_on_gpu_;
   // Of the outputs, by value.
   std::map<int, Place> ports_;
   // By value, and whether on the GPU.

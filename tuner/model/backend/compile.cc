@@ -1,7 +1,6 @@
 #include "tuner/model/backend/compile.h"
 
 #include <fmt/core.h>
-#include "tuner/model/backend/operator_names.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +8,8 @@
 
 #include "common/text.h"
 #include "tuner/fleet/processor.h"
+#include "tuner/model/backend/operator_names.h"
+#include "tuner/model/backend/tied_tables.h"
 #include "tuner/model/graph/verify.h"
 #include "tuner/model/passes/passes.h"
 
@@ -68,6 +69,7 @@ Compilation Attempt(Graph graph, const ModelDevices& devices, const BuildKernels
   }
   Placement placement = PlaceSteps(graph, targets.gpu);
   placement.overlaps = std::move(overlaps);
+  ShareTiedTables(graph, placement, targets, build);
   CompiledModel compiled = AssembleModel(graph, placement, targets, build);
   NameDevices(compiled, devices);
   return {std::move(graph), std::move(placement), std::move(compiled), cuts};

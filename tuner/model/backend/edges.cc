@@ -14,8 +14,18 @@ fb::PortT DescribePort(const Graph& graph, const NamedValue& tensor, SizeWriter&
 
 // A state that grows is in the memory of the processor that appends to it.
 bool GrowsOnGpu(const Graph& graph, const Placement& placement, int state) {
-  return std::ranges::any_of(placement.on_gpu, [&](int id) {
-    return graph[id].As<Append>() != nullptr && graph[id].As<Append>()->state == state;
+  return std::ranges::any_of(placement.order, [&](int id) {
+    if (const auto* append = graph[id].As<Append>())
+      return append->state == state && placement.on_gpu.contains(id);
+    const auto* control = graph[id].As<Control>();
+    for (size_t i = 0; control != nullptr && i < control->bodies.size(); ++i) {
+      const auto& [body, operands] = control->bodies[i];
+      const auto place = std::ranges::find(operands, state);
+      if (place != operands.end() && GrowsOnGpu(*body, placement.bodies.at(id)[i],
+                                                body->inputs[place - operands.begin()].value))
+        return true;
+    }
+    return false;
   });
 }
 

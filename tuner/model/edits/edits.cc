@@ -51,6 +51,10 @@ const std::vector<EditKind>& EditKinds() {
        {"NAME", "OPTIONS"},
        "Split an input or an output into several, as in axis=1,parts=3 or axis=-1,sizes=4/80",
        SplitEdge},
+      {"last",
+       {"OUTPUT", "AXIS"},
+       "Compute only the last position of an output along an axis, as in: logits 1",
+       KeepLast},
       {"camera",
        {"INPUT", "OPTIONS"},
        "Make an input take camera frames: nv12, nv21 or grey, then any of stride=N, "

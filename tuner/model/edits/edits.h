@@ -36,6 +36,7 @@ std::string DescribeEdge(Editor& editor, const Words& arguments);
 std::string DescribeModel(Editor& editor, const Words& arguments);
 std::string TransposeEdge(Editor& editor, const Words& arguments);
 std::string SplitEdge(Editor& editor, const Words& arguments);
+std::string KeepLast(Editor& editor, const Words& arguments);
 std::string RemoveAtEdges(Editor& editor, const Words& arguments);
 std::string TakeImage(Editor& editor, const Words& arguments);
 

@@ -31,8 +31,8 @@ std::vector<int> Value::Reads() const {
   } else if (const auto* measure = As<Measure>()) {
     add(measure->source);
   } else if (const auto* append = As<Append>()) {
+    for (const Term& read : TensorsRead(append->part.term)) add(read.As<Read>()->tensor);
     add(append->state);
-    add(append->part);
   }
   return reads;
 }
@@ -219,13 +219,11 @@ std::optional<Map> MapOf(const Graph& graph, const Value& value) {
   if (value.As<Append>() == nullptr) return std::nullopt;
   const Append& append = *value.As<Append>();
   const Sizes& room = graph[append.state].shape;
-  const Size outer = ElementCount(Sizes(room.begin(), room.begin() + append.axis));
-  const Size inner = ElementCount(Sizes(room.begin() + append.axis + 1, room.end()));
-  const Sizes shape = {outer, graph[append.part].size() / outer};
-  return Map{.shape = shape,
-             .term = ReadInOrder(graph, append.part, shape),
-             .strides = {room[append.axis] * inner, 1},
-             .start = append.start * inner};
+  Map map = append.part;
+  for (auto axis = room.begin(); axis != room.end(); ++axis)
+    map.strides.push_back(ElementCount(Sizes(axis + 1, room.end())));
+  map.start = append.start * map.strides[append.axis];
+  return map;
 }
 
 Term Inline(const Term& term, int value, const Map& map) {

@@ -48,7 +48,7 @@ struct Measure {
 // the state's own memory.
 struct Append {
   int state;
-  int part;
+  Map part;
   int axis;
   Size start;
 };
@@ -157,6 +157,8 @@ struct GraphSymbol {
   bool is_length = false;
   // What the model needs it to equal, if it has said.
   std::optional<Size> equal;
+  // All that it must equal in every run. A broadcast or a branch does not say that.
+  Sizes always_equal;
 };
 
 // An input that is the runtime's own.

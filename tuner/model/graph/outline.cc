@@ -23,7 +23,7 @@ Value Renumbered(Value value, const std::function<int(int)>& number_of) {
                         [&](Measure& measure) { renumber(measure.source); },
                         [&](Append& append) {
                           renumber(append.state);
-                          renumber(append.part);
+                          append.part.term = RenumberReads(append.part.term, number_of);
                         }},
              value.source);
   value.unrounded.reset();

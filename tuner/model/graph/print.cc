@@ -42,8 +42,8 @@ std::string PrintValue(const Graph& graph, int id) {
     what = fmt::format("measure %{} as {}, within {}..{}", measure->source,
                        Quoted(measure->symbol.name), measure->symbol.low, measure->symbol.high);
   if (const auto* append = value.As<Append>())
-    what = fmt::format("append %{} to %{} along axis {} at {}", append->part, append->state,
-                       append->axis, append->start);
+    what = fmt::format("append {} to %{} along axis {} at {}", Print(append->part.term),
+                       append->state, append->axis, append->start);
   const auto& [node, tensor, order] = value.location;
   return fmt::format("%{}: {}[{}] = {}{}{}{}\n", id, TraitsOf(value.element).name,
                      fmt::join(value.shape, ","), what,

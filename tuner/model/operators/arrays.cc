@@ -44,7 +44,8 @@ Sizes Broadcast(Op& op, const Sizes& a, const Sizes& b) {
     other = op.ExpectEqual(
         other, extent,
         fmt::format("the shapes {} and {} do not broadcast{}", FormatDims(a), FormatDims(b),
-                    may_be_one ? ", as it needs a fixed size of 1 for that" : ""));
+                    may_be_one ? ", as it needs a fixed size of 1 for that" : ""),
+        /*is_broadcast=*/true);
   }
   return both;
 }

@@ -56,10 +56,7 @@ Arrays AttendWithMasks(Op& op) {
   const Array key = Extended(op, heads(1, "kv_num_heads"), 4);
   const Array value = Extended(op, heads(2, "kv_num_heads"), 5);
   const Array scores = Scores(op, heads(0, "q_num_heads"), key, op.Find<float>("scale"));
-  const float cap = op.Real("softcap", 0);
-  const Array capped = cap <= 0 ? scores : op.Make(scores.shape, [&](const Terms& at) {
-    return Like(scores(at), cap) * Apply(kTanh, {scores(at) / Like(scores(at), cap)});
-  });
+  const Array capped = Capped(op, scores);
   const Array masked = Masked(op, capped);
   const Array weights = Weights(op, masked);
   const Array y = Converted(op, Blend(op, weights, value), op[0].element);
@@ -212,6 +209,13 @@ Array Scores(Op& op, const Array& query, const Array& key, std::optional<float> 
   });
 }
 
+Array Capped(Op& op, const Array& scores) {
+  const float cap = op.Real("softcap", 0);
+  return cap <= 0 ? scores : op.Make(scores.shape, [&](const Terms& at) {
+    return Like(scores(at), cap) * Apply(kTanh, {scores(at) / Like(scores(at), cap)});
+  });
+}
+
 Array Weights(Op& op, const Array& scores) {
   const Over over(op, scores, {3});
   const Array top = op.Make(over.kept(), [&](const Terms& at) {
@@ -261,19 +265,31 @@ Array Rotate(Op& op, const Array& x, const Array& cosines, const Array& sines,
   };
   ExpectSameShape(op, cosines.shape, sines.shape, "its cosines and sines differ in shape");
   const Array cosine = for_tokens(cosines);
-  const Array sine = for_tokens(sines);
-  // Each pair's two halves lie along an axis of their own.
-  const int half = op.Flag("interleaved") ? 4 : 3;
-  const Array head =
-      Sliced(op, x, 3, 0, turned)
-          .As(Joined(Part(x.shape, 0, 3), half == 4 ? Sizes{pairs, 2} : Sizes{2, pairs}));
-  const Array rotated = op.Make(x.element, head.shape, [&](const Terms& at) {
-    const Terms angle = {at[0], at[2], at[7 - half]};
-    const Term other = head(With(at, half, 1 - at[half])) * sine(angle);
-    return head(at) * cosine(angle) + Guarded(at[half], 1, -other, other);
-  });
+  return TurnPairs(op, x, {cosine, for_tokens(sines), pairs, op.Flag("interleaved")});
+}
+
+Array TurnPairs(Op& op, const Array& x, const Angles& by) {
+  // One of a pair, whose other is so far on.
+  const auto turned = [&](const Terms& at, const Term& pair, const Term& own, int64_t to_other) {
+    const Terms angle = {at[0], at[2], pair};
+    const Term other = x({at[0], at[1], at[2], own + to_other}) * by.sines(angle);
+    return x({at[0], at[1], at[2], own}) * by.cosines(angle) + (to_other > 0 ? -other : other);
+  };
+  const Size rest = x.shape[3] - 2 * by.pairs;
+  if (!by.is_interleaved) {
+    return op.Make(x.element, x.shape, [&](const Terms& at) {
+      return Choose(at[3], {by.pairs, by.pairs, rest}, [&](size_t part, const Term& i) {
+        return part == 2 ? x(at) : turned(at, i, at[3], part == 0 ? by.pairs : -by.pairs);
+      });
+    });
+  }
+  const Array pairs =
+      op.Make(x.element, Joined(Part(x.shape, 0, 3), {by.pairs, 2}), [&](const Terms& at) {
+        return Guarded(at[4], 1, turned(at, at[3], at[3] * 2, 1),
+                       turned(at, at[3], at[3] * 2 + 1, -1));
+      });
   return Concatenated(
-      op, {rotated.As(With(x.shape, 3, turned)), Sliced(op, x, 3, turned, size - turned)}, 3);
+      op, {pairs.As(With(x.shape, 3, 2 * by.pairs)), Sliced(op, x, 3, 2 * by.pairs, rest)}, 3);
 }
 
 OperatorTable AttentionOperators() {

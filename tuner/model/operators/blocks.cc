@@ -147,7 +147,6 @@ Arrays MatMulNBits(Op& op) {
   return {AsResult(op, op.Make(sums.shape, [&](const Terms& at) { return sums(at) + bias(at); }))};
 }
 
-// An index that is out of range gives zeros, as it does in ONNX Runtime.
 Arrays GatherBlockQuantized(Op& op) {
   const Array& table = op[0];
   Expect(IsByte(table.element) && IsReal(op[2].element),
@@ -178,22 +177,18 @@ Arrays GatherBlockQuantized(Op& op) {
   };
 
   const Size& rows = whole[axis];
-  const Array is_inside = op.Make(
-      op[1].shape, [&](const Terms& at) { return (-rows - 1 < op[1](at)) & (op[1](at) < rows); });
-  const Array indices = op.Make(Element::kI32, op[1].shape, [&](const Terms& at) {
-    return Select(is_inside(at), op[1](at), 0);
-  });
+  const Array& indices = op[1];
+  op.CheckIndices(indices, rows);
   const int end = axis + indices.rank();
   const Sizes shape = Joined(Joined(Part(whole, 0, axis), indices.shape), Part(whole, axis + 1));
-  if (indices.size() == 0 || table.size() == 0) return {Filled(op, scales.element, shape, 0)};
+  if (indices.size() == 0) return {Filled(op, scales.element, shape, 0)};
   return {op.Make(scales.element, shape, [&](const Terms& at) {
     const Terms which = Part(at, axis, end);
     const Terms from =
         Joined(Joined(Part(at, 0, axis), {op.Index(indices(which), rows)}), Part(at, end));
     const Terms place = With(from, along, FloorDivide(from[along], block));
     const Term zero = zeros ? code(*zeros, place) : (is_packed ? 1 << (bits - 1) : 0);
-    return Select(is_inside(which), Cast(code(table, from) - zero, Element::kF32) * scales(place),
-                  0);
+    return Cast(code(table, from) - zero, Element::kF32) * scales(place);
   })};
 }
 

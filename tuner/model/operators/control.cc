@@ -129,7 +129,7 @@ Arrays Roll(Op& op, const Array& limit, const Arrays& state, const Turn& turn, b
   return results;
 }
 
-// An extent on which the branches differ is one more of their outputs.
+// Each pair of extents on which the branches differ is one more of their outputs.
 Arrays ResultsOfBranches(Op& op, Control control, const std::array<Arrays, 2>& outputs,
                          const Mark& start) {
   for (size_t i = 0; i < outputs[0].size(); ++i) {
@@ -141,6 +141,9 @@ Arrays ResultsOfBranches(Op& op, Control control, const std::array<Arrays, 2>& o
     const Size& extent = outputs[0][i].shape[axis];
     return extent != outputs[1][i].shape[axis] || start.Precedes(extent);
   };
+  const auto pair_at = [&](size_t i, int axis) {
+    return Sizes{outputs[0][i].shape[axis], outputs[1][i].shape[axis]};
+  };
   const auto for_each_difference = [&](const std::function<void(size_t, int)>& visit) {
     for (size_t i = 0; i < outputs[0].size(); ++i) {
       for (int axis = 0; axis < outputs[0][i].rank(); ++axis) {
@@ -148,25 +151,30 @@ Arrays ResultsOfBranches(Op& op, Control control, const std::array<Arrays, 2>& o
       }
     }
   };
+  std::vector<Sizes> pairs;
+  for_each_difference([&](size_t i, int axis) {
+    if (std::ranges::count(pairs, pair_at(i, axis)) == 0) pairs.push_back(pair_at(i, axis));
+  });
   for (const int which : {0, 1}) {
     Graph body = *control.bodies[which].graph;
-    for_each_difference([&](size_t i, int axis) {
+    for (const Sizes& pair : pairs)
       body.outputs.push_back(
-          {"",
-           body.Add(Map{{}, Cast(outputs[which][i].shape[axis], Element::kI64)}, {op.label()})});
-    });
+          {"", body.Add(Map{{}, Cast(pair[which], Element::kI64)}, {op.label()})});
     control.bodies[which].graph = std::make_shared<const Graph>(std::move(body));
   }
   const Array step = op.Make(Value{control, Element::kBool});
+  Sizes measured;
+  for (const Sizes& pair : pairs) {
+    const DimRange range{std::min(pair[0].low(), pair[1].low()),
+                         std::max(pair[0].high(), pair[1].high())};
+    const Array extent = ResultOf(op, step, outputs[0].size() + measured.size(), Element::kI64, {});
+    measured.push_back(
+        op.Measure(fmt::format("{}[{}]", op.OwnDimName(), measured.size()), extent({}), range));
+  }
   std::vector<Sizes> shapes;
   for (const Array& x : outputs[0]) shapes.push_back(x.shape);
-  size_t next = outputs[0].size();
   for_each_difference([&](size_t i, int axis) {
-    const auto [a, b] = std::pair(outputs[0][i].shape[axis], outputs[1][i].shape[axis]);
-    const DimRange range{std::min(a.low(), b.low()), std::max(a.high(), b.high())};
-    shapes[i][axis] = op.Measure(fmt::format("{}[{}]", op.OwnDimName(), next - outputs[0].size()),
-                                 ResultOf(op, step, next, Element::kI64, {})({}), range);
-    ++next;
+    shapes[i][axis] = measured[std::ranges::find(pairs, pair_at(i, axis)) - pairs.begin()];
   });
   Arrays results;
   for (size_t i = 0; i < shapes.size(); ++i)

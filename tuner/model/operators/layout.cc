@@ -150,10 +150,21 @@ Arrays Slice(Op& op) {
   })};
 }
 
+// An open extent is stretched only if it is plainly the shorter, as a decoder's new tokens are
+// beside all of them.
 Arrays Expand(Op& op) {
-  return {op.Make(op[0].element,
-                  Broadcast(op, op[0].shape, AllExtents(op, op.RequiredExtents("shape", 1))),
-                  op[0])};
+  Array x = op[0];
+  const Sizes shape = AllExtents(op, op.RequiredExtents("shape", 1));
+  for (int axis = std::max(x.rank() - static_cast<int>(shape.size()), 0); axis < x.rank(); ++axis) {
+    const Size own = x.shape[axis];
+    const Size wanted = shape.end()[axis - x.rank()];
+    if (own.is_fixed() || own.low() != 1 || own == wanted || !IsAtMost(own, wanted)) continue;
+    const Size step = IsBelow(1, own);
+    op.ExpectAtMost(wanted * step, own, "it cannot broadcast");
+    x = op.Make(x.element, With(x.shape, axis, wanted),
+                [&](const Terms& at) { return x(With(at, axis, at[axis] * step)); });
+  }
+  return {op.Make(x.element, Broadcast(op, x.shape, shape), x)};
 }
 
 Arrays Tile(Op& op) {

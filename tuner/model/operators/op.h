@@ -54,6 +54,8 @@ struct Lowering {
   // The turns' numbers of the loops that are being lowered, the outermost first.
   std::shared_ptr<Arrays> turns = std::make_shared<Arrays>();
 
+  bool is_in_body = false;
+
   Array ArrayOf(int value) const;
 };
 
@@ -153,7 +155,8 @@ class Op {
   // These refuse the node if the sizes are never so, and end a run in which they are not.
   void ExpectAtMost(const Size& size, const Size& most, const std::string& otherwise);
   // Returns the one that says more.
-  Size ExpectEqual(const Size& a, const Size& b, const std::string& otherwise);
+  Size ExpectEqual(const Size& a, const Size& b, const std::string& otherwise,
+                   bool is_broadcast = false);
 
  private:
   Term ElementThroughMoves(const Array& list, int64_t i) const;

@@ -122,17 +122,24 @@ void Op::ExpectAtMost(const Size& size, const Size& most, const std::string& oth
   ExpectNone(IsBelow(most, size), fmt::format("needs {} to be at most {}", size, most));
 }
 
-Size Op::ExpectEqual(const Size& a, const Size& b, const std::string& otherwise) {
+Size Op::ExpectEqual(const Size& a, const Size& b, const std::string& otherwise,
+                     bool is_broadcast) {
   if (a == b) return a;
-  Expect(!IsAtMost(a + 1, b) && !IsAtMost(b + 1, a), "{}", otherwise);
   const auto rank = [](const Size& size) {
     return std::tuple(!size.is_fixed(), LoneSymbol(size).has_value(), LatestSymbol(size));
   };
   const auto [better, worse] = rank(a) <= rank(b) ? std::pair(a, b) : std::pair(b, a);
+  if (const std::optional<int> lone = LoneSymbol(worse);
+      lone && !better.Symbols().contains(*lone)) {
+    GraphSymbol& symbol = graph_.symbols()[*lone];
+    symbol.equal = better;
+    if (!is_broadcast && !lowering_.is_in_body &&
+        std::ranges::count(symbol.always_equal, better) == 0)
+      symbol.always_equal.push_back(better);
+  }
+  Expect(!IsAtMost(a + 1, b) && !IsAtMost(b + 1, a), "{}", otherwise);
   ExpectNone(IsBelow(worse, better) + IsBelow(better, worse),
              fmt::format("needs {} to equal {}", worse, better));
-  if (const std::optional<int> lone = LoneSymbol(worse); lone && !better.Symbols().contains(*lone))
-    graph_.symbols()[*lone].equal = better;
   return better;
 }
 

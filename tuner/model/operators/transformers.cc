@@ -182,6 +182,7 @@ Arrays RotaryEmbedding(Op& op) {
 OperatorTable TransformerOperators() {
   return {{"com.microsoft::Attention", ProjectAndAttend},
           {"com.microsoft::EmbedLayerNormalization", EmbedLayerNormalization},
+          {"com.microsoft::GroupQueryAttention", GroupQueryAttention},
           {"com.microsoft::MultiHeadAttention", MultiHeadAttention},
           {"com.microsoft::QAttention", QAttention},
           {"com.microsoft::RotaryEmbedding", RotaryEmbedding},

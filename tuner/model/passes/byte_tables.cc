@@ -8,7 +8,7 @@ namespace {
 
 // A lookup costs less than this many operations in floats.
 constexpr double kLeastOperations = 10;
-constexpr size_t kMaxTerms = 300;
+constexpr size_t kMaxTabledTerms = 300;
 
 // A formula of one byte, which it reads as the one element of that value.
 struct OfByte {
@@ -44,7 +44,7 @@ std::optional<OfByte> AsOfByte(const Graph& graph, const Map& map,
   const Term formula = Rewrite(map.term, [&](const Term& part) {
     return part.As<Read>() != nullptr ? formulas.at(part.digest()) : part;
   });
-  if (Subterms(formula).size() > kMaxTerms) return std::nullopt;
+  if (Subterms(formula).size() > kMaxTabledTerms) return std::nullopt;
   return OfByte{*sources.begin(), formula};
 }
 

@@ -140,4 +140,19 @@ void FuseTheRest(Graph& graph) {
   }
 }
 
+void FuseAppends(Graph& graph) {
+  const std::vector<std::set<int>> readers = graph.Readers();
+  for (const int id : graph.Steps()) {
+    if (graph[id].As<Append>() == nullptr) continue;
+    Append append = *graph[id].As<Append>();
+    for (const int read : graph[id].Reads()) {
+      const auto* source = graph[read].As<Map>();
+      if (source != nullptr && !graph[read].is_constant && readers[read].size() == 1 &&
+          source->unroll.empty() && source->term.reduced_axes() == 0)
+        append.part.term = Inline(append.part.term, read, *source);
+    }
+    graph.Redefine(id, append);
+  }
+}
+
 }  // namespace tiletune::model

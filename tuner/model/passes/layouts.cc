@@ -24,9 +24,9 @@ bool IsView(const Graph& graph, const Value& value) {
   return !value.is_constant || graph[read->tensor].size() < value.size();
 }
 
-Map ThroughViews(const Graph& graph, const Value& value) {
-  Map map = *value.As<Map>();
-  for (const int read : value.Reads()) {
+Map ThroughViews(const Graph& graph, Map map) {
+  for (const Term& part : TensorsRead(map.term)) {
+    const int read = part.As<Read>()->tensor;
     if (IsView(graph, graph[read])) map.term = Inline(map.term, read, *graph[read].As<Map>());
   }
   return map;
@@ -106,7 +106,7 @@ std::vector<int> DecideOrder(const Graph& graph, const Value& value, Decisions& 
 }
 
 void ArrangeMap(Graph& graph, int id, Decisions& decisions) {
-  graph.Redefine(id, ThroughViews(graph, graph[id]));
+  graph.Redefine(id, ThroughViews(graph, *graph[id].As<Map>()));
   const Map map = *graph[id].As<Map>();
   const std::vector<int> order = DecideOrder(graph, graph[id], decisions);
   const Map stored = Transpose(map, order);
@@ -233,8 +233,8 @@ void ChooseLayouts(Graph& graph, Decisions& decisions) {
     }
     if (graph[id].As<Control>() != nullptr) ArrangeControl(graph, id);
     if (const auto* append = graph[id].As<Append>())
-      graph.Redefine(
-          id, Append{append->state, PastAlias(graph, append->part), append->axis, append->start});
+      graph.Redefine(id, Append{append->state, ThroughViews(graph, append->part), append->axis,
+                                append->start});
   }
 }
 

@@ -31,7 +31,8 @@ void Convert(Graph& graph, const PlanOptions& options) {
 void Optimise(Graph& graph, const PlanOptions& options, Decisions& decisions) {
   const auto run = std::bind_front(RunPass, std::ref(graph), std::cref(options));
   if (!options.conversion.is_asked()) SettleWeights(graph, options, decisions);
-  if (!graph.states.empty()) run("keep-state", KeepState);
+  if (!graph.states.empty())
+    run("keep-state", [&](Graph& g) { KeepState(g, options.conversion.state == "f16"); });
   if (options.math != Math::kStrict)
     run("fuse-attention", [&](Graph& g) { FuseAttention(g, decisions); });
   run("choose-layouts", [&](Graph& g) { ChooseLayouts(g, decisions); });
@@ -42,6 +43,10 @@ void Optimise(Graph& graph, const PlanOptions& options, Decisions& decisions) {
   run("fuse-steps", FuseSteps);
   run("fuse-the-rest", FuseTheRest);
   run("fuse-formulas", [&](Graph& g) { FuseFormulas(g, decisions); });
+  if (!graph.states.empty()) {
+    run("fuse-appends", FuseAppends);
+    run("drop-repeated-checks", DropRepeatedChecks);
+  }
   run("give-outputs-steps", GiveOutputsSteps);
 }
 
@@ -54,6 +59,18 @@ void ChooseForms(Graph& graph, Decisions& decisions) {
     graph.Redefine(
         id, Map{graph[id].shape, ReadInOrder(graph, forms->values[chosen], graph[id].shape)});
   }
+}
+
+void DropRepeatedChecks(Graph& graph) {
+  const auto without_status = [](const Term& part) {
+    const auto* lookup = part.As<Lookup>();
+    return lookup == nullptr ? part : LookUp(part[0], {lookup->extent, 0, lookup->is_check});
+  };
+  std::set<Digest> seen;
+  std::erase_if(graph.checks, [&](int id) {
+    const auto* map = graph[id].As<Map>();
+    return map != nullptr && !seen.insert(Rewrite(map->term, without_status).digest()).second;
+  });
 }
 
 void GiveOutputsSteps(Graph& graph) {

@@ -15,6 +15,8 @@ struct Conversion {
   std::string weights;
   std::string precision;
   std::string act;
+  // It changes no product, and so does not count as asked.
+  std::string state;
 
   bool is_asked() const { return !weights.empty() || IsNarrowPrecision() || !act.empty(); }
   bool IsNarrowPrecision() const { return !precision.empty() && precision != "f32"; }
@@ -45,9 +47,10 @@ void KeepWeightsNarrow(Graph& graph, Math math);
 void ConvertTypes(Graph& graph, const Conversion& conversion);
 
 // Says how each state's symbols go from run to run. One that is only ever joined with more along an
-// axis gets room to grow, and is appended to where it lies. Throws InputError if an output cannot
-// be its input's next value.
-void KeepState(Graph& graph);
+// axis gets room to grow, and is appended to where it lies; in a branch, it may also be kept or
+// written afresh there. Those are stored as halves if that is asked for. Throws InputError if an
+// output cannot be its input's next value.
+void KeepState(Graph& graph, bool as_halves);
 
 // Two products with a softmax between them become one kernel, which also takes in whatever is done
 // to the scores.
@@ -76,6 +79,12 @@ void FuseFormulas(Graph& graph, Decisions& decisions);
 
 // A map is computed where it is read, if that is cheaper than to store it.
 void FuseTheRest(Graph& graph);
+
+// So is one that only goes into a cache, as a key's rotation does.
+void FuseAppends(Graph& graph);
+
+// Of checks that would fail in just the same runs, as each layer's of a decoder, the first stays.
+void DropRepeatedChecks(Graph& graph);
 
 // Each output becomes the result of a step of its own, which is a copy if it has to be.
 void GiveOutputsSteps(Graph& graph);

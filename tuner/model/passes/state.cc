@@ -42,85 +42,231 @@ void CarrySymbols(Graph& graph, const NamedValue& input, const NamedValue& outpu
       TraitsOf(element).name, FormatDims(input.shape));
 }
 
-class Growth {
- public:
-  Growth(Graph& graph, const NamedValue& input, int output)
-      : graph_(graph),
-        past_(input.value),
-        whole_(PastAliases(graph, output)),
-        joined_(graph[whole_].unrounded.value_or(whole_)) {
-    const auto [before, after] = std::ranges::mismatch(input.shape, graph[whole_].shape);
-    axis_ = static_cast<int>(before - input.shape.begin());
-  }
+// The one buffer of a state that is written where it lies.
+struct Room {
+  Element element;
+  Sizes shape;
+  int axis;
+  bool grows;
+};
 
-  // Whether the output is the input, with more after it.
-  bool IsFound() const {
-    const Sizes& shape = graph_[past_].shape;
+// What one graph makes of a state. It need not have the old value among its inputs.
+class Update {
+ public:
+  Update(Graph& graph, std::optional<int> past, Sizes shape, int output)
+      : graph_(graph),
+        past_(past),
+        shape_(std::move(shape)),
+        whole_(PastAliases(graph, output)),
+        joined_(graph[whole_].unrounded.value_or(whole_)) {}
+
+  const Sizes& next_shape() const { return graph_[whole_].shape; }
+
+  // Optimum's merged decoders return an empty tensor for a cache that they have only read.
+  bool Keeps() const { return past_ && (whole_ == *past_ || graph_[whole_].size() == 0); }
+  bool Replaces() const { return !past_; }
+
+  // Set if the output is the input, with more after it.
+  std::optional<int> GrowingAxis() const {
+    const auto axis =
+        static_cast<int>(std::ranges::mismatch(shape_, next_shape()).in1 - shape_.begin());
     const auto* map = graph_[joined_].As<Map>();
     const auto* guard = map != nullptr ? map->term.As<Guard>() : nullptr;
-    if (guard == nullptr || axis_ == std::ssize(shape) || map->shape != graph_[whole_].shape)
-      return false;
-    Sizes others = map->shape;
-    others[axis_] = shape[axis_];
+    if (guard == nullptr || axis == std::ssize(shape_) || map->shape != next_shape() ||
+        !DiffersOnlyAlong(axis))
+      return std::nullopt;
     const Terms at = PositionsIn(map->shape);
     const Term first = Unwidened(map->term[1]);
-    return others == shape && IsAtMost(shape[axis_], map->shape[axis_]) &&
-           guard->extent == shape[axis_] && map->term[0] == at[axis_] &&
-           first.As<Read>() != nullptr && PastAliases(graph_, first.As<Read>()->tensor) == past_ &&
-           OffsetOf(first) == OffsetOf(shape, at);
+    const bool grows = IsAtMost(shape_[axis], map->shape[axis]) && guard->extent == shape_[axis] &&
+                       map->term[0] == at[axis] && first.As<Read>() != nullptr &&
+                       PastAliases(graph_, first.As<Read>()->tensor) == past_ &&
+                       OffsetOf(first) == OffsetOf(shape_, at);
+    return grows ? std::optional(axis) : std::nullopt;
   }
 
-  // The input and the output become views of one buffer, which this returns.
-  NamedValue MakeRoom(const std::string& name) {
-    const Value past = graph_[past_];
-    const Map joined = *graph_[joined_].As<Map>();
-    const SourceLocation location{graph_[joined_].location.node};
-    const Size& length = past.shape[axis_];
-    Sizes room = past.shape;
-    room[axis_] = joined.shape[axis_].high();
-    Sizes added = past.shape;
-    added[axis_] = joined.shape[axis_] - length;
-    Terms later = PositionsIn(added);
-    later[axis_] = later[axis_] + length;
-    const int part = graph_.Add(
-        Map{added, Cast(ElementAt({joined.shape, joined.term[2]}, later), past.element)}, location);
-    const int state = graph_.AddInput(past.element, room, past.location);
-    const int grown =
-        graph_.Add(Value{Append{state, part, axis_, length}, past.element, room, location});
-    const auto view = [&](int of, const Sizes& shape) {
-      return Term(Read{of, room}, past.element, PositionsIn(shape));
+  bool DiffersOnlyAlong(int axis) const {
+    Sizes others = next_shape();
+    if (others.size() != shape_.size()) return false;
+    others[axis] = shape_[axis];
+    return others == shape_;
+  }
+
+  // The input and the output become views of a new input, which this returns.
+  int WriteIn(const Room& room) {
+    const int state = graph_.AddInput(room.element, room.shape,
+                                      past_ ? graph_[*past_].location : SourceLocation());
+    const auto make_view = [&](int id, int of) {
+      const Sizes& shape = graph_[id].shape;
+      graph_.Redefine(id,
+                      Map{shape, Cast(Term(Read{of, room.shape}, room.element, PositionsIn(shape)),
+                                      graph_[id].element)});
     };
-    graph_.Redefine(past_, Map{past.shape, view(state, past.shape)});
-    for (const int id : {whole_, joined_})
-      graph_.Redefine(id, Map{joined.shape, Cast(view(grown, joined.shape), graph_[id].element)});
-    graph_.checks.push_back(grown);
-    graph_.symbols()[length.Symbols().begin()->first].is_length = true;
-    return {name, state, room};
+    if (!Keeps()) {
+      const SourceLocation location{graph_[joined_].location.node};
+      const Size start = Replaces() ? 0 : shape_[room.axis];
+      const int part = Replaces() ? whole_ : graph_.Add(NewPart(room.axis), location);
+      const Sizes& shape = graph_[part].shape;
+      const Append append{
+          state, {shape, Cast(ReadInOrder(graph_, part, shape), room.element)}, room.axis, start};
+      graph_.checks.push_back(graph_.Add(Value{append, room.element, room.shape, location}));
+      for (const int id : Replaces() ? std::set<int>() : std::set{whole_, joined_})
+        make_view(id, graph_.checks.back());
+    }
+    if (past_) make_view(*past_, state);
+    return state;
   }
 
  private:
+  Map NewPart(int axis) const {
+    const Map& joined = *graph_[joined_].As<Map>();
+    Sizes added = shape_;
+    added[axis] = joined.shape[axis] - shape_[axis];
+    Terms later = PositionsIn(added);
+    later[axis] = later[axis] + shape_[axis];
+    return {added, ElementAt({joined.shape, joined.term[2]}, later)};
+  }
+
   Graph& graph_;
-  const int past_;
+  const std::optional<int> past_;
+  const Sizes shape_;
   const int whole_;
   // The same, or the floats that its halves are rounded from.
   const int joined_;
-  int axis_ = 0;
+};
+
+// Empty unless each of them can be made where the state lies.
+std::optional<Room> RoomFor(std::span<const Update> updates, const Sizes& shape, Element element) {
+  std::optional<int> axis;
+  for (const Update& update : updates) axis = axis ? axis : update.GrowingAxis();
+  if (shape.empty()) return std::nullopt;
+  Room room{element, shape, axis.value_or(0), axis.has_value()};
+  int64_t length = 0;
+  for (const Update& update : updates) {
+    const bool suits =
+        axis ? update.GrowingAxis() == axis || (update.Replaces() && update.DiffersOnlyAlong(*axis))
+             : update.Keeps() || (update.Replaces() && update.next_shape() == shape);
+    if (!suits) return std::nullopt;
+    if (axis) length = std::max(length, update.next_shape()[*axis].high());
+  }
+  if (axis) room.shape[*axis] = length;
+  return room;
+}
+
+// The branch that the value comes straight out of.
+const Result* BranchResultOf(const Graph& graph, int value) {
+  value = PastAliases(graph, value);
+  const auto* result =
+      graph[PastAliases(graph, graph[value].unrounded.value_or(value))].As<Result>();
+  return result != nullptr && !graph[result->control].As<Control>()->is_loop() ? result : nullptr;
+}
+
+// A run that fails must leave the state as it was. The branch's own sizes are always within bounds.
+bool CanFailAfter(const Graph& graph, int control) {
+  const std::vector<int> steps = graph.Steps();
+  const auto is_own_size = [&](int id) {
+    const auto* measure = graph[id].As<Measure>();
+    const Result* const result =
+        measure != nullptr ? BranchResultOf(graph, measure->source) : nullptr;
+    return result != nullptr && result->control == control;
+  };
+  return std::any_of(std::ranges::find(steps, control), steps.end(), [&](int id) {
+    return graph[id].As<Control>() != nullptr
+               ? id != control
+               : std::ranges::count(graph.checks, id) > 0 && !is_own_size(id);
+  });
+}
+
+class StateKeeper {
+ public:
+  StateKeeper(Graph& graph, GraphState& state, bool as_halves)
+      : graph_(graph),
+        state_(state),
+        input_(*std::ranges::find(graph.inputs, state.input.name, &NamedValue::name)),
+        output_(*std::ranges::find(graph.outputs, state.output, &NamedValue::name)),
+        stored_(as_halves && graph[input_.value].element == Element::kF32
+                    ? Element::kF16
+                    : graph[input_.value].element) {}
+
+  void Run() {
+    state_.input = input_;
+    if (const Result* const result = BranchResultOf(graph_, output_.value);
+        result != nullptr && KeepInBranches(*result))
+      return;
+    CarrySymbols(graph_, input_, output_);
+    Update update(graph_, input_.value, input_.shape, output_.value);
+    const std::optional<Room> room = RoomFor({&update, 1}, input_.shape, stored_);
+    if (room && room->grows) Adopt(*room, update.WriteIn(*room));
+  }
+
+ private:
+  bool KeepInBranches(const Result result) {
+    Control control = *graph_[result.control].As<Control>();
+    if (!IsOnlyFor(result.control) || CanFailAfter(graph_, result.control)) return false;
+    std::deque<Graph> bodies;
+    std::vector<Update> updates;
+    for (const Body& body : control.bodies) {
+      Graph& own = bodies.emplace_back(*body.graph);
+      const size_t place = PlaceIn(body);
+      updates.emplace_back(
+          own, place < own.inputs.size() ? std::optional(own.inputs[place].value) : std::nullopt,
+          input_.shape, own.outputs[result.output].value);
+    }
+    const std::optional<Room> room = RoomFor(updates, input_.shape, stored_);
+    if (!room) return false;
+    CarrySymbols(graph_, input_,
+                 room->grows ? output_ : NamedValue{output_.name, output_.value, input_.shape});
+    const int outer = graph_.AddInput(room->element, room->shape, graph_[input_.value].location);
+    for (size_t i = 0; Body & body : control.bodies) {
+      Graph& own = bodies[i];
+      const size_t place = PlaceIn(body);
+      own.inputs.resize(std::max(own.inputs.size(), place + 1));
+      body.operands.resize(own.inputs.size());
+      own.inputs[place] = {"", updates[i++].WriteIn(*room), room->shape};
+      body.operands[place] = outer;
+      own.outputs[result.output] = {"", own.Add(Map{{0}, LiteralOf(0, Element::kF32)}), {0}};
+      body.graph = std::make_shared<const Graph>(std::move(own));
+    }
+    graph_.Redefine(result.control, control);
+    Adopt(*room, outer);
+    return true;
+  }
+
+  // Past the end if the body does not read the state.
+  size_t PlaceIn(const Body& body) const {
+    return std::ranges::find(body.operands, input_.value) - body.operands.begin();
+  }
+
+  // Whether nothing else reads the state, before the branch or after it.
+  bool IsOnlyFor(int control) const {
+    const std::vector<std::set<int>> readers = graph_.Readers();
+    const auto is_read_again = [&](int id) { return readers[id].size() > 1; };
+    return std::ranges::all_of(readers[input_.value], [&](int id) { return id == control; }) &&
+           std::ranges::none_of(
+               InOrder(graph_, {&output_.value, 1}, [&](int id) { return id != control; }),
+               is_read_again) &&
+           std::ranges::count(graph_.outputs, output_.value, &NamedValue::value) == 1;
+  }
+
+  void Adopt(const Room& room, int input) {
+    state_.grows = true;
+    if (room.grows)
+      graph_.symbols()[input_.shape[room.axis].Symbols().begin()->first].is_length = true;
+    *std::ranges::find(graph_.inputs, input_.name, &NamedValue::name) = {input_.name, input,
+                                                                         room.shape};
+    graph_.outputs.erase(std::ranges::find(graph_.outputs, output_.name, &NamedValue::name));
+  }
+
+  Graph& graph_;
+  GraphState& state_;
+  const NamedValue input_;
+  const NamedValue output_;
+  const Element stored_;
 };
 
 }  // namespace
 
-void KeepState(Graph& graph) {
-  for (GraphState& state : graph.states) {
-    const auto input = std::ranges::find(graph.inputs, state.input.name, &NamedValue::name);
-    const auto output = std::ranges::find(graph.outputs, state.output, &NamedValue::name);
-    state.input = *input;
-    CarrySymbols(graph, *input, *output);
-    Growth growth(graph, *input, output->value);
-    if (!growth.IsFound()) continue;
-    state.grows = true;
-    *input = growth.MakeRoom(input->name);
-    graph.outputs.erase(output);
-  }
+void KeepState(Graph& graph, bool as_halves) {
+  for (GraphState& state : graph.states) StateKeeper(graph, state, as_halves).Run();
 }
 
 }  // namespace tiletune::model

@@ -54,6 +54,7 @@ class Plan(TypedDict, total=False):
     weights: str | None
     precision: str | None
     act: str | None
+    state_type: str | None
     max_workspace: str | int | None
 
 

@@ -5,6 +5,7 @@
 #include "kernels/ops/matmul/blocks/block_matmul.h"
 
 #include "kernels/gen/tiled_axis.h"
+#include "kernels/gen/work_items.h"
 #include "kernels/ops/matmul/blocks/byte_tile.h"
 #include "kernels/ops/matmul/blocks/real_tile.h"
 #include "kernels/ops/matmul/write_back.h"
@@ -120,9 +121,8 @@ class BlockMatmul {
   }
 
   Address BindForEachSlot(const char* name, int64_t words) {
-    words = RoundUp(words, kLineBytes / 4);
-    plan_.temporaries.push_back({name, slots_ * words * 4});
-    return b_.Bind(name, t_.micro_kernel.sum) + (slots_ == 1 ? 0 : b_.slot()) * words;
+    return BindForSlot(b_, plan_.temporaries, slots_, name, t_.micro_kernel.sum,
+                       RoundUp(words, kLineBytes / 4));
   }
 
   const MatmulProblem& problem_;

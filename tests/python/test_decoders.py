@@ -1,0 +1,264 @@
+"""Decoders with caches give what they do in ONNX Runtime, and the examples run them."""
+
+import json
+import os
+import pathlib
+import subprocess
+import sys
+
+import decoders
+import numpy as np
+import onnx
+import pytest
+from decoders import DIMS, MERGED_DIMS, STATE, VOCABULARY, InOnnxRuntime, after
+
+import tiletune
+
+EXAMPLES = pathlib.Path(__file__).resolve().parents[2] / "docs/examples"
+
+
+def session_of(model, dims=DIMS, **options):
+    package = tiletune.compile(model, dims=dims, state=STATE, **options)
+    return tiletune.Session(package, agent=options.get("agent"))
+
+
+def check_runs(ours, theirs, tolerance=2e-5):
+    random, cached = np.random.default_rng(1), 0
+    for length in (7, 1, 21, 1, 1, 3):
+        inputs = after(cached, random.integers(0, VOCABULARY, length))
+        got, expected = ours.run(inputs)["logits"], theirs.run(inputs)["logits"]
+        np.testing.assert_allclose(got, expected, atol=tolerance * np.abs(expected).max())
+        cached += length
+
+
+@pytest.fixture(params=["cpu", "vulkan", "aarch64"])
+def anywhere(request):
+    if request.param == "aarch64":
+        return {"agent": request.getfixturevalue("phone")}
+    return {"device": request.param}
+
+
+def test_a_language_model_runs_anywhere(anywhere):
+    model = decoders.language_model(", local_window_size=9, softcap=1.5")
+    check_runs(session_of(model, **anywhere), InOnnxRuntime(model))
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        {"options": ", rotary_interleaved=1, scale=0.4"},
+        {"options": ", smooth_softmax=1"},
+        {"more_inputs": ", , , sinks"},
+    ],
+)
+def test_the_options_of_grouped_attention(spelling):
+    model = decoders.language_model(**spelling)
+    check_runs(session_of(model), InOnnxRuntime(model))
+
+
+@pytest.mark.parametrize("dims", [{"room": 12}, {}])
+def test_a_windows_cache_is_a_buffer_or_else_grows(dims):
+    model = decoders.language_model(", local_window_size=9, sliding_window_cache=1", past="room")
+    ours = session_of(model, {"new": (1, 24), "total": (1, 64), **dims})
+    check_runs(ours, InOnnxRuntime(model, room=12))
+
+
+def test_a_cache_may_be_stored_in_halves():
+    model = decoders.language_model()
+    check_runs(session_of(model, state_type="f16"), InOnnxRuntime(model), 2e-3)
+    with pytest.raises(AssertionError):
+        check_runs(session_of(model, state_type="f16"), InOnnxRuntime(model))
+
+
+def test_a_run_that_is_refused_leaves_the_cache_usable():
+    model = decoders.language_model()
+    ours, theirs = session_of(model), InOnnxRuntime(model)
+    for cached in (0, 20, 40):
+        for session in (ours, theirs):
+            session.run(after(cached, range(20)))
+    padded = after(60, [5]) | {"attention_mask": [[0] + [1] * 60]}
+    for inputs, reason in [
+        (after(60, [5] * 5), r"'total' is 65, but the model was compiled for 1\.\.64"),
+        (after(60, [VOCABULARY]), "index outside"),
+        (after(59, [5]), "needs total to equal"),
+        (padded, "has padding in its cache"),
+    ]:
+        with pytest.raises(tiletune.InputError, match=reason):
+            ours.run(inputs)
+    last = after(60, [5, 6, 7, 8])
+    np.testing.assert_allclose(ours.run(last)["logits"], theirs.run(last)["logits"], atol=1e-4)
+
+
+@pytest.mark.parametrize("weights", [None, "f16", "q8", "q4"])
+def test_tied_embeddings_are_stored_once(anywhere, weights):
+    table = np.random.default_rng(0).normal(size=(1001, 256)).astype(np.float32)
+    text = """(int64[n] ids) => (float[n,256] x, float[n,1001] y) {
+        x = Gather(table, ids)  y = MatMul(x, head) }"""
+    options = {"dims": {"n": (1, 1001)}, "weights": weights, **anywhere}
+    options["act"] = "i8" if weights == "q4" else None
+    sizes, rows = [], []
+    for head in (table.T, table[::-1].T):
+        tiletune.compile(decoders.parse(text, table=table, head=head), **options).save("m.ttpkg")
+        sizes.append(os.path.getsize("m.ttpkg"))
+        with tiletune.Session("m.ttpkg", agent=anywhere.get("agent")) as session:
+            rows.append(session.run({"ids": [0, 1, 17, 35, 500, 991, 1000, -2]})["x"])
+    np.testing.assert_array_equal(*rows)
+    assert sizes[1] - sizes[0] > 0.4 * table.size
+
+
+def test_the_last_position_alone_is_computed(command):
+    model = decoders.language_model()
+    onnx.save(model, "model.onnx")
+    assert (
+        command(
+            "model", "edit", "model.onnx", "--last", "logits", "1", "-o", "last.onnx"
+        ).returncode
+        == 0
+    )
+    prompt = after(0, range(20))
+    expected = InOnnxRuntime(model).run(prompt)["logits"][:, -1:]
+    for session in (InOnnxRuntime(onnx.load("last.onnx")), session_of("last.onnx")):
+        np.testing.assert_allclose(session.run(prompt)["logits"], expected, atol=1e-4)
+    stats = command("model", "stats", "last.onnx", "--dim=new=20", "--dim=old=4", "--json")
+    products = [row["workload"].split(",n")[0] for row in json.loads(stats.stdout)["workloads"]]
+    assert products[0] == "packed_dense:m=20"
+    assert products[2:] == ["packed_dense:m=1"] * 2
+    for words, reason in [(["input_ids", "1"], "name an output"), (["logits", "3"], "its axes")]:
+        assert (
+            reason
+            in command("model", "edit", "model.onnx", "--last", *words, "-o", "x.onnx").stderr
+        )
+
+
+def test_a_merged_decoder_keeps_the_cache_that_it_returns_empty(anywhere):
+    model = decoders.merged_decoder()
+    ours, theirs = session_of(model, MERGED_DIMS, **anywhere), InOnnxRuntime(model)
+    random = np.random.default_rng(2)
+    for length, uses_cache in [(4, False), (1, True), (2, True), (3, False), (1, True), (1, True)]:
+        inputs = {
+            "input_ids": random.integers(0, VOCABULARY, (1, length)),
+            "encoder_hidden_states": random.normal(size=(1, 20, 32)).astype(np.float32),
+            "use_cache_branch": np.array([uses_cache]),
+        }
+        with pytest.raises(tiletune.InputError, match="index outside"):
+            ours.run(inputs | {"input_ids": [[VOCABULARY]], "use_cache_branch": [False]})
+        np.testing.assert_allclose(
+            ours.run(inputs)["logits"], theirs.run(inputs)["logits"], atol=1e-4
+        )
+
+
+@pytest.mark.parametrize(
+    ("model", "dims"), [(decoders.language_model(), DIMS), (decoders.merged_decoder(), MERGED_DIMS)]
+)
+def test_a_decoder_is_tuned_and_checked_on_made_up_inputs(model, dims, recwarn):
+    tiletune.compile(model, dims=dims, state=STATE, tune="1s")
+    assert not [warning for warning in recwarn if "has failed" in str(warning.message)]
+
+
+SPECIAL = ["<|end|>", "<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
+
+
+@pytest.fixture
+def words():
+    """Saves a tokenizer whose words are their own numbers."""
+    import tokenizers
+    import transformers
+
+    names = SPECIAL + [str(i) for i in range(len(SPECIAL), VOCABULARY)]
+    splitter = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({n: i for i, n in enumerate(names)})
+    )
+    splitter.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=splitter, eos_token=names[0])
+    tokenizer.chat_template = """{% for m in messages %}{{ m.content }}
+        {{ '<|end|>' if m.role == 'assistant' }} {% endfor %}"""
+    tokenizer.save_pretrained("words")
+    transformers.WhisperFeatureExtractor().save_pretrained("words")
+    return lambda tokens: [names[i] for i in tokens]
+
+
+def example(name, *arguments, given=b""):
+    command = [sys.executable, EXAMPLES / name]
+    if name.endswith(".c"):
+        library = tiletune.PREFIX / "lib"
+        link = [
+            f"-I{tiletune.PREFIX}/include",
+            f"-L{library}",
+            "-ltiletune_runtime",
+            f"-Wl,-rpath,{library}",
+        ]
+        subprocess.run(
+            ["cc", "-Wall", "-Wextra", "-pedantic", "-Werror", EXAMPLES / name, *link], check=True
+        )
+        command = ["./a.out"]
+    done = subprocess.run([*command, *arguments], input=given, capture_output=True)
+    return [line.split() for line in done.stdout.decode().splitlines()], done.stderr.decode()
+
+
+def test_the_chat_examples_keep_their_cache_until_it_is_full(words):
+    model = decoders.language_model()
+    tiletune.compile(model, dims=DIMS, state=STATE).save("m.ttpkg")
+
+    def reply(tokens, end):
+        said = []
+        while len(tokens + said) <= 64:
+            logits = InOnnxRuntime(model).run(after(0, tokens + said))["logits"]
+            if (token := int(logits[0, -1].argmax())) == end:
+                break
+            said.append(token)
+        return said
+
+    # The first turn takes two chunks.
+    first, second = list(range(10, 40)), [77, 78]
+    endless = reply(first, 0)
+    lines, errors = example("chat.py", "m.ttpkg", "words", given=" ".join(words(first)).encode())
+    assert lines == [words(endless)]
+    assert "Starting afresh" in errors
+
+    end = next(token for token in endless if token != endless[0])
+    replies = [reply(first, end)]
+    replies.append(reply([*first, *replies[0], end, *second], end))
+    turns = "".join(" ".join(words(turn)) + "\n" for turn in (first, second))
+    lines, _ = example("chat.c", "m.ttpkg", str(end), given=turns.encode())
+    assert lines == [[str(token) for token in said] for said in replies]
+
+
+def test_the_python_chat_runs_only_what_its_cache_lacks(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    import chat
+
+    model = decoders.language_model()
+    decoder = chat.Decoder(tiletune.compile(model, dims=DIMS, state=STATE))
+    run, lengths = decoder.session.run, []
+    decoder.session.run = lambda x: lengths.append(len(x["input_ids"][0])) or run(x)
+    for tokens in ([*range(30)], [*range(33)], [*range(10), 99, 98], [*range(10), 99, 98], [7]):
+        expected = InOnnxRuntime(model).run(after(0, tokens))["logits"][0, -1]
+        np.testing.assert_allclose(decoder.logits_after(tokens), expected, atol=1e-4)
+    assert lengths == [24, 6, 3, 2, 1, 1]
+
+
+def test_the_transcription_examples_give_onnx_runtimes_tokens(words):
+    import soundfile
+    import transformers
+
+    encoder, decoder = decoders.speech_encoder(), decoders.merged_decoder()
+    tiletune.compile(encoder).save("encoder.ttpkg")
+    tiletune.compile(decoder, dims=MERGED_DIMS, state=STATE).save("decoder.ttpkg")
+    samples = np.sin(np.arange(16000 * 20) ** 1.3 / 900).astype(np.float32)
+    soundfile.write("speech.wav", np.stack([samples] * 2, axis=1), 16000, "FLOAT")
+    features = transformers.WhisperFeatureExtractor()(samples, sampling_rate=16000).input_features
+    features = np.array(features, np.float32)
+    audio = InOnnxRuntime(encoder).run({"input_features": features})["logits"]
+    theirs, tokens = InOnnxRuntime(decoder), []
+    while len(tokens) < 224:
+        inputs = {"input_ids": [tokens[-1:] or [1, 2, 3, 4]], "use_cache_branch": [bool(tokens)]}
+        tokens.append(
+            int(theirs.run(inputs | {"encoder_hidden_states": audio})["logits"][0, -1].argmax())
+        )
+    assert len(set(tokens)) > 2
+    assert 0 not in tokens
+
+    packages = "encoder.ttpkg", "decoder.ttpkg"
+    assert example("transcribe.py", *packages, "words", "speech.wav")[0] == [words(tokens)]
+    lines, _ = example("transcribe.c", *packages, *"01234", given=features.tobytes())
+    assert lines == [[str(token) for token in tokens]]
