@@ -15,7 +15,6 @@ import decoder_files as files
 import transformers  # type: ignore[import-not-found]
 from blocks import limits
 from language_peers import Decoder, InGenai, InLlamaCpp, InTiletune, as_gguf
-from native import pinned
 
 import tiletune
 from tuner import BUILD
@@ -48,20 +47,22 @@ Opener = Callable[[], Decoder]
 def time_in_turns(
     decoders: dict[str, Decoder], kept: int, runs: list[list[int]], rounds: int
 ) -> dict[str, list[float]]:
-    """Tokens a second in each round, with so many in the cache at its start."""
+    """Tokens a second in each round, with so many in the cache at its start.
+
+    No thread is pinned: llama.cpp starts new ones as it goes, which would share their maker's core.
+    """
     rates: dict[str, list[float]] = {name: [] for name in decoders}
-    with pinned():
-        for decoder in decoders.values():
-            decoder.cut_back(0)
-            decoder.feed(TOKENS[: kept + 1])
-        for _ in range(rounds):
-            for name in random.sample(list(decoders), len(decoders)):
-                decoders[name].cut_back(kept)
-                time.sleep(SETTLE_SECONDS)
-                start = time.perf_counter()
-                for tokens in runs:
-                    decoders[name].feed(tokens)
-                rates[name].append(sum(map(len, runs)) / (time.perf_counter() - start))
+    for decoder in decoders.values():
+        decoder.cut_back(0)
+        decoder.feed(TOKENS[: kept + 1])
+    for _ in range(rounds):
+        for name in random.sample(list(decoders), len(decoders)):
+            decoders[name].cut_back(kept)
+            time.sleep(SETTLE_SECONDS)
+            start = time.perf_counter()
+            for tokens in runs:
+                decoders[name].feed(tokens)
+            rates[name].append(sum(map(len, runs)) / (time.perf_counter() - start))
     return rates
 
 
@@ -133,6 +134,7 @@ def compare(name: str, threads: int, options: argparse.Namespace) -> None:
     )
 
     decoders = {who: opener() for who, opener in openers.items()}
+    bandwidth = max(limits(isa, threads)[0] for _ in range(3))
     singles = [[token] for token in TOKENS[:NEW_TOKENS]]
     cases = {
         "prompt of 512": (0, [TOKENS[:512]]),
@@ -151,7 +153,6 @@ def compare(name: str, threads: int, options: argparse.Namespace) -> None:
             for who in OURS
         ]
         cache = position * (kept + NEW_TOKENS / 2)
-        bandwidth = limits(isa, threads)[0]
         shares = [
             medians[who] * (weights + cache / (2 if half else 1)) / bandwidth
             for who, half in OURS.items()

@@ -17,8 +17,8 @@ namespace {
 
 using ir::Scalar;
 
-// Heads that share their keys and values take them together, up to so many.
-constexpr int64_t kMaxHeadsTogether = 4;
+// A lone query does little with each key, and so fetches those that lie this far ahead.
+constexpr int64_t kBytesAhead = 3072;
 constexpr int64_t kMaxLoneVectors = 8;
 
 Expr Plus(const Expr& a, const Expr& b) { return a + b; }
@@ -241,8 +241,14 @@ class CpuAttention {
              [&](const Expr& i) { body(i, scores_ + i * LoneStride()); });
     };
     const auto score = [&](const Expr& key, const Size& live) {
+      MultiplyAlone(first_head, query, key, live);
       for_heads([&](const Expr& i, const Address& row) {
-        ScoreAlone(first_head + i, query, key, live, row + key);
+        std::vector<Expr> parts;
+        for (int part = 0; part < lanes_ / keys_together_; ++part) parts.push_back(Load(PartialScores(i, part)));
+        const Expr raw = SumGroups(b_, parts, lanes_ / keys_together_)[0];
+        ScoreWriter writer(b_, p_, x_, {batch_, first_head + i, query, key});
+        if (live != lanes_) Fill(row + key, -HUGE_VAL);
+        b_.Store(row + key, writer.At(raw, 0, 0, kKeyAxis, live), b_.Index(live));
       });
     };
     const Size rest = n_.kv % lanes_;
@@ -254,7 +260,7 @@ class CpuAttention {
     const int64_t vectors =
         std::clamp<int64_t>((m_.registers - 2 - together_) / together_, 1, kMaxLoneVectors);
     const auto values = [&](const Expr& key, const Expr& column, int live) {
-      return LoadStored(x_.value.At(kv_head_, key) + column, live);
+      return LoadAndFetchAhead(x_.value, key, column, live);
     };
     AddToBlend(b_,
                {MicroKernelFor(DType(), p_.target.isa),
@@ -270,22 +276,29 @@ class CpuAttention {
     Finish(together_, [&](const Expr& row) { return x_.out.At(first_head + row, query); });
   }
 
-  void ScoreAlone(const Expr& head, const Expr& query, const Expr& key, const Size& live,
-                  const Address& to) {
-    const std::vector<ir::Register> sums =
-        DeclareAccumulators(b_, 1, lanes_, ir::F32(lanes_), 0)[0];
-    const Address first = b_.Let("keys", x_.key.At(kv_head_, key));
-    ForDepth(b_, {0, w_.d}, w_.d, lanes_, [&](const Expr& i, int count) {
-      const Expr own = b_.Let("query", LoadStored(x_.query.At(head, query) + i, count));
-      for (int lane = 0; lane < std::min<int64_t>(lanes_, live.high()); ++lane) {
-        const Address from = first + x_.key.position_stride * b_.Index(Min(lane, live - 1)) + i;
-        b_.Set(sums[lane], Fma(own, LoadStored(from, count), sums[lane].Get()));
-      }
+  // A vector's worth of keys, a few at a time, each with all the heads. Past the end they repeat the last.
+  void MultiplyAlone(const Expr& first_head, const Expr& query, const Expr& first_key, const Size& live) {
+    b_.For("part", 0, lanes_ / keys_together_, 1, [&](const Expr& part) {
+      const Accumulators sums = DeclareAccumulators(b_, together_, keys_together_, ir::F32(lanes_), 0);
+      const Expr first = b_.Let("first", first_key + part * keys_together_);
+      ForDepth(b_, {0, w_.d}, w_.d, lanes_, [&](const Expr& i, int count) {
+        std::vector<Lazy> keys;
+        for (int k = 0; k < keys_together_; ++k)
+          keys.emplace_back("key", LoadAndFetchAhead(x_.key, live == lanes_ ? first + k : Min(first + k, kv_ - 1), i, count));
+        const auto query_of = [&](size_t head) { return LoadStored(x_.query.At(first_head + static_cast<int64_t>(head), query) + i, count); };
+        AddOuterProduct(b_, ir::Fma, sums, together_ >= keys_together_, query_of, keys);
+      });
+      for (int64_t head = 0; head < together_; ++head)
+        b_.Store(PartialScores(head, part), SumGroups(b_, GetEach(sums[head]), keys_together_)[0], lanes_);
     });
-    ScoreWriter writer(b_, p_, x_, {batch_, head, query, key});
-    if (live != lanes_) Fill(to, -HUGE_VAL);
-    b_.Store(to, writer.At(SumGroups(b_, GetEach(sums), lanes_)[0], 0, 0, kKeyAxis, live),
-             b_.Index(live));
+  }
+
+  Address PartialScores(const Expr& head, const Expr& part) const { return partial_scores_ + (head * lanes_ + part) * lanes_; }
+
+  Expr LoadAndFetchAhead(const HeadTensor& tensor, const Expr& position, const Expr& column, int live) {
+    const int64_t ahead = CeilDiv(kBytesAhead, w_.d * SizeOf(tensor.start.buffer.element));
+    b_.Prefetch(tensor.At(kv_head_, position + ahead) + column, 1);
+    return LoadStored(tensor.At(kv_head_, position) + column, live);
   }
 
   // Returns the sum of the weights.
@@ -368,7 +381,9 @@ class CpuAttention {
   const AttentionSchedule s_;
   const MicroKernel m_ = MicroKernelFor(p_);
   const int lanes_ = m_.lanes;
-  const int64_t together_ = LargestDivisor(w_.sharers(), kMaxHeadsTogether);
+  // Heads that share their keys and values take them together.
+  const int64_t together_ = LargestDivisor(w_.sharers(), m_.registers / 4);
+  const int keys_together_ = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>((m_.registers - 6) / together_, 1, lanes_)));
   const int64_t blend_stride_ = RoundUp(w_.dv, lanes_);
   const int64_t items_ = s_.head_parts * s_.query_parts;
   const int64_t slots_ = std::min<int64_t>(items_, p_.target.threads);
@@ -383,6 +398,7 @@ class CpuAttention {
   const Address queries_ = Scratch("queries", RoundUp(w_.d, m_.depth) * s_.queries, m_.data);
   const Address scores_ =
       Scratch("scores", std::max(s_.block* s_.keys* s_.queries, together_* LoneStride()));
+  const Address partial_scores_ = Scratch("partial_scores", together_ * lanes_ * lanes_);
   const Address blend_ = Scratch("blend", rows_* blend_stride_);
   // For each query: the largest score so far and before this block, the sum of the weights, and
   // what this block scales the earlier ones by.

@@ -189,6 +189,51 @@ void KeepNarrow(Graph& graph, int id, FloatProduct product, bool is_strict) {
     product.Replace({}, {{kWeight, graph.AddStep(*widening, {graph[id].location.node})}});
 }
 
+// Empty unless each is a half exactly.
+std::optional<Tensor> AsHalves(const Tensor& floats) {
+  Tensor halves = Tensor::Zeros(Element::kF16, floats.shape);
+  for (size_t i = 0, size = floats.size(); i < size; ++i) {
+    halves.Set(i, floats.At(i));
+    // Some GPUs flush a half that is denormal.
+    if (halves.At(i) != floats.At(i) || (floats.At(i) != 0 && std::abs(floats.At(i)) < kMinNormalHalf)) return std::nullopt;
+  }
+  return halves;
+}
+
+// A quantiser writes scales as floats, though those of a model that was trained in 16 bits lose nothing as halves. They are a fifth of a 4-bit weight.
+void NarrowScales(Graph& graph) {
+  std::map<int, int> halves_of;
+  for (const int id : graph.Steps()) {
+    const auto* const old = graph[id].As<KernelCall>();
+    if (old == nullptr || !old->workload->dtype().has_blocks()) continue;
+    KernelCall call = *old;
+    const int scales = call.operands.at(kBlockScale);
+    const Value& value = graph[scales];
+    if (!value.is_constant || value.element != Element::kF32 || value.bytes() < 2 * kNegligibleBytes) continue;
+    if (!halves_of.contains(scales)) {
+      std::optional<Tensor> halves = AsHalves(*Interpreter(graph).Compute(scales));
+      if (!halves) continue;
+      halves_of[scales] = graph.Add(std::make_shared<const Tensor>(*std::move(halves)));
+    }
+    MatmulParams params = call.workload.As<Matmul>()->params();
+    params.dtype.weight.scale = Element::kF16;
+    call.workload = Workload::Make<Matmul>(params);
+    call.operands[kBlockScale] = halves_of.at(scales);
+    graph.Redefine(id, call);
+  }
+  // An embedding may share them.
+  for (const int id : graph.Steps()) {
+    if (graph[id].As<Map>() == nullptr) continue;
+    Map map = *graph[id].As<Map>();
+    for (const int table : TablesOf(graph, map)) {
+      const Sizes& shape = graph[table].shape;
+      if (halves_of.contains(table))
+        map.term = Inline(map.term, table, {shape, Cast(ReadInOrder(graph, halves_of.at(table), shape), Element::kF32)});
+    }
+    graph.Redefine(id, map);
+  }
+}
+
 }  // namespace
 
 void KeepWeightsNarrow(Graph& graph, Math math) {
@@ -203,6 +248,7 @@ void KeepWeightsNarrow(Graph& graph, Math math) {
     }
     graph.Redefine(id, map);
   }
+  NarrowScales(graph);
 }
 
 }  // namespace tiletune::model
