@@ -160,12 +160,39 @@ class Evaluator {
   size_t count_ = 0;
 };
 
+// The two parts of a concatenation along the first axis, as of weights, which need only be copied.
+std::optional<std::array<Map, 2>> CutAtGuard(const Map& map) {
+  constexpr int64_t kManyElements = 1 << 16;
+  const auto* guard = map.term.As<Guard>();
+  if (guard == nullptr || ElementCount(map.shape) < kManyElements ||
+      map.term[0] != PositionsIn(map.shape)[0] || guard->extent <= 0 ||
+      guard->extent >= map.shape[0])
+    return std::nullopt;
+  const auto part = [&](const Term& term, const Size& first, const Size& count) {
+    Sizes shape = map.shape;
+    shape[0] = count;
+    return Map{shape, Substitute(term, {{0, PositionOn(0, count) + first}})};
+  };
+  return std::array{part(map.term[1], 0, guard->extent),
+                    part(map.term[2], guard->extent, map.shape[0] - guard->extent)};
+}
+
 }  // namespace
 
 Tensor Evaluate(const Map& map, const std::function<const Tensor&(int)>& tensor_of,
                 const Arithmetic& arithmetic, std::optional<Element> stored) {
   const Shape shape = map.shape.fixed();
-  Tensor result = Tensor::Zeros(stored.value_or(map.term.element()), shape);
+  const Element element = stored.value_or(map.term.element());
+  if (const std::optional<std::array<Map, 2>> parts = CutAtGuard(map)) {
+    return {element, shape,
+            Evaluate((*parts)[0], tensor_of, arithmetic, stored).bytes +
+                Evaluate((*parts)[1], tensor_of, arithmetic, stored).bytes};
+  }
+  if (const auto* read = map.term.As<Read>(); read != nullptr && read->shape == map.shape &&
+                                              map.term.args() == PositionsIn(map.shape) &&
+                                              tensor_of(read->tensor).element == element)
+    return {element, shape, tensor_of(read->tensor).bytes};
+  Tensor result = Tensor::Zeros(element, shape);
   const int64_t size = ElementCount(shape);
   Evaluator evaluator(map.term, tensor_of, arithmetic);
   for (int64_t at = 0; at < size; ThrowIfInterrupted()) {

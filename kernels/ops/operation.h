@@ -99,6 +99,8 @@ struct Generator {
   std::function<std::optional<Term>(const Config&, const std::string& input, const Term& offset,
                                     const PackedReader&)>
       unpack_weight;
+  // As generate_open, though there may be no sizes.
+  std::function<Plan(const Config&, const Sizes&, const Map& prologue)> generate_with_prologue;
 };
 
 // From one function, which is given no sizes for the operation's own.
@@ -175,6 +177,11 @@ class Operation {
   virtual std::optional<Term> formula() const;
   virtual Workload WithFormula(const std::optional<Term>& formula) const;
 
+  // The length of a prologue's rows, if a CPU's kernel with these open sizes can have one.
+  virtual std::optional<int64_t> PrologueColumns(const Sizes& /*open_sizes*/) const {
+    return std::nullopt;
+  }
+
   // The output is so many rows of one length, and any range of those can be computed apart.
   virtual int64_t Rows() const { return 1; }
   virtual RowTile TileRows(Interval rows) const;
@@ -192,6 +199,8 @@ struct Problem {
   bool has_cold_weights = false;
   // Unless this is empty, the kernel takes these in place of the workload's own. See Resized.
   Sizes open_sizes;
+  // See kernels/gen/prologue.h.
+  std::optional<Map> prologue;
 };
 
 std::optional<Operand> WeightOf(const Operation& operation);

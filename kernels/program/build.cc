@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <type_traits>
+#include "kernels/gen/prologue.h"
 
 #include "common/error.h"
 #include "kernels/program/size_writer.h"
@@ -26,7 +27,7 @@ OrFailure<std::invoke_result_t<Use, Plan>> WithPlan(const Problem& problem, cons
   return Failure{Fault::kCompileError, error.what()};
 }
 
-std::vector<fb::BufferT> DeclareBuffers(const std::optional<Workload>& workload, const Plan& plan) {
+std::vector<fb::BufferT> DeclareBuffers(const std::optional<Problem>& problem, const Plan& plan) {
   std::vector<fb::BufferT> buffers;
   const auto declare = [&](std::string name, fb::Role role, int64_t bytes, uint32_t alignment) {
     buffers.push_back({.name = std::move(name),
@@ -34,11 +35,15 @@ std::vector<fb::BufferT> DeclareBuffers(const std::optional<Workload>& workload,
                        .bytes = static_cast<uint64_t>(bytes),
                        .alignment = alignment});
   };
-  if (workload) {
-    for (const Operand& input : (*workload)->Inputs()) {
+  if (problem) {
+    std::vector<Operand> inputs = problem->workload->Inputs();
+    for (const Term& read : problem->prologue ? TensorsRead(problem->prologue->term) : Terms())
+      inputs.push_back(
+          {SourceName(read.As<Read>()->tensor), read.element(), read.As<Read>()->shape.high()});
+    for (const Operand& input : inputs) {
       declare(input.name, fb::Role::Input, input.bytes(), TraitsOf(input.element).bytes);
     }
-    const Operand output = (*workload)->Output();
+    const Operand output = problem->workload->Output();
     declare(output.name, fb::Role::Output, output.bytes(), TraitsOf(output.element).bytes);
   }
   for (const Temporary& temporary : plan.temporaries) {
@@ -77,11 +82,11 @@ fb::StepT StepOf(const Stage& stage, SizeWriter& sizes) {
   return step;
 }
 
-Program Assemble(const std::optional<Workload>& workload, const Target& target, const Plan& plan) {
+Program Assemble(const std::optional<Problem>& problem, const Target& target, const Plan& plan) {
   Program program;
   program.arch = target.isa.arch;
   if (target.gpu) program.features = target.isa.Features();
-  program.buffers = DeclareBuffers(workload, plan);
+  program.buffers = DeclareBuffers(problem, plan);
   for (const fb::BufferT& buffer : program.buffers) {
     if (target.isa.pointer_bits == 32 && buffer.bytes > INT32_MAX) {
       throw JobError("'{}' is too large for a 32-bit processor; use a smaller shape", buffer.name);
@@ -108,13 +113,16 @@ OrFailure<Plan> GeneratePlan(const Problem& problem, const Config& config) {
   const OrFailure<Config> complete = CompleteConfig(problem, config);
   if (const auto* rejection = std::get_if<Failure>(&complete)) return *rejection;
   const Generator generator = GeneratorFor(problem);
+  if (problem.prologue)
+    return generator.generate_with_prologue(std::get<Config>(complete), problem.open_sizes,
+                                            *problem.prologue);
   return problem.open_sizes.empty()
              ? generator.generate(std::get<Config>(complete))
              : generator.generate_open(std::get<Config>(complete), problem.open_sizes);
 }
 
 Program CompilePlan(const Problem& problem, const Plan& plan) {
-  return Assemble(problem.workload, Narrow(problem.target, problem.workload->dtype()), plan);
+  return Assemble(problem, Narrow(problem.target, problem.workload->dtype()), plan);
 }
 
 Program BuildProbe(Probe probe, const Target& target, const DType& dtype) {

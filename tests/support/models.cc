@@ -55,7 +55,8 @@ std::vector<model::BuiltKernel> BuildAll(Draw* draw, std::span<const model::Kern
   std::vector<model::BuiltKernel> kernels;
   for (const model::KernelOrder& order : orders) {
     if (const auto* product = std::get_if<model::KernelCall>(&order.what)) {
-      Problem problem{product->workload, order.target, false, product->open_sizes};
+      Problem problem{product->workload, order.target, false, product->open_sizes,
+                      product->prologue};
       if (const std::optional<Workload>& lead = product->lead) {
         const Config best = ValueOrThrow(CompleteConfig({*lead, order.target}, {}));
         problem.workload =

@@ -16,27 +16,34 @@ namespace tiletune {
 namespace {
 
 // Both ends are the same build, so the messages need no versions. A request is a line each for the
-// target, the workload and the size of a map; that map; and the config. The map has the workload's
-// open sizes as its shape, and its formula, or else 0, as its term. With no
-// workload, it is what to compile. A reply is a
-// fault's number and its detail, or kCompiled and a program.
+// target and the workload; two maps, each after a line with its size; and the config. The first map
+// has the workload's open sizes as its shape, and its formula, or else 0, as its term. With no
+// workload, it is what to compile. The second is the prologue, or is empty. A reply is a fault's
+// number and its detail, or kCompiled and a program.
 constexpr char kCompiled = 'P';
 
 std::string EncodeRequest(const Target& target, std::string_view workload, std::string_view map,
-                          std::string_view config) {
+                          std::string_view prologue, std::string_view config) {
   // Taken apart, so that a new field cannot be forgotten here.
   const auto& [isa, l1_bytes, l2_bytes, threads, speeds, gpu] = target;
   const auto [kind, gpu_threads, shared_bytes, buffer_bytes, buffers] = gpu.value_or(GpuLimits());
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}\n{}\n{}\n{}{}", isa.name, isa.arch, l1_bytes,
-                     l2_bytes, threads, static_cast<int>(kind), gpu_threads, shared_bytes,
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}\n{}\n{}\n{}{}\n{}{}", isa.name, isa.arch,
+                     l1_bytes, l2_bytes, threads, static_cast<int>(kind), gpu_threads, shared_bytes,
                      buffer_bytes, buffers, fmt::join(speeds, " "), workload, map.size(), map,
-                     config);
+                     prologue.size(), prologue, config);
 }
 
 std::string TakeLine(std::string_view& text) {
   const std::string line(text.substr(0, text.find('\n')));
   text.remove_prefix(line.size() + 1);
   return line;
+}
+
+std::string_view TakeSized(std::string_view& text) {
+  const size_t size = std::stoul(TakeLine(text));
+  const std::string_view bytes = text.substr(0, size);
+  text.remove_prefix(size);
+  return bytes;
 }
 
 Target DecodeTarget(const std::string& line) {
@@ -58,9 +65,8 @@ Target DecodeTarget(const std::string& line) {
 OrFailure<Program> CompileRequest(std::string_view request) try {
   const Target t = DecodeTarget(TakeLine(request));
   const std::string workload = TakeLine(request);
-  const size_t map_bytes = std::stoul(TakeLine(request));
-  const std::string_view map = request.substr(0, map_bytes);
-  request.remove_prefix(map_bytes);
+  const std::string_view map = TakeSized(request);
+  const std::string_view prologue = TakeSized(request);
   if (workload.empty()) return BuildMap(DecodeMap(map), t, ParseConfig(request));
 
   Workload parsed = ParseSpelling(workload);
@@ -69,7 +75,9 @@ OrFailure<Program> CompileRequest(std::string_view request) try {
   for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache}) {
     if (request == SpellProbe(probe)) return BuildProbe(probe, t, parsed->dtype());
   }
-  return BuildProgram({parsed, t, false, rest.shape}, ParseConfig(request));
+  return BuildProgram({parsed, t, false, rest.shape,
+                       prologue.empty() ? std::nullopt : std::optional(DecodeMap(prologue))},
+                      ParseConfig(request));
 } catch (const std::exception& error) {
   return Failure{Fault::kCompileError, error.what()};
 }
@@ -88,11 +96,11 @@ std::string SpellProbe(Probe probe) { return fmt::format("probe-{}", static_cast
 std::string RequestFor(const Problem& problem, const std::string& config) {
   return EncodeRequest(problem.target, Spell(Tunable(problem.workload)),
                        EncodeMap({problem.open_sizes, problem.workload->formula().value_or(0)}),
-                       config);
+                       problem.prologue ? EncodeMap(*problem.prologue) : "", config);
 }
 
 std::string RequestFor(const MapOnTarget& map, const std::string& config) {
-  return EncodeRequest(map.target, "", EncodeMap(map.map), config);
+  return EncodeRequest(map.target, "", EncodeMap(map.map), "", config);
 }
 
 OrFailure<Program> DecodeReply(const std::string& reply) {

@@ -138,6 +138,15 @@ Workload Attention::WithFormula(const std::optional<Term>& formula) const {
   return Workload::Make<Attention>(params);
 }
 
+std::optional<int64_t> Attention::PrologueColumns(const Sizes& open_sizes) const {
+  const HeadStrides s =
+      (open_sizes.empty() ? AttentionSizes::Of(w_) : AttentionSizes::Of(open_sizes)).query;
+  const bool has_whole_rows =
+      std::ranges::all_of(Sizes{s.start, s.batch, s.head, s.position},
+                          [&](const Size& x) { return ContentOf(x) % w_.d == 0; });
+  return has_whole_rows && w_.dtype.data == Element::kF32 ? std::optional(w_.d) : std::nullopt;
+}
+
 Workload Attention::Resized(const Shape& sizes) const {
   AttentionParams params = w_;
   for (size_t i = 0; int64_t* const size : {&params.batch, &params.q, &params.kv})

@@ -28,6 +28,7 @@ class Attention final : public Operation {
   Shape Extents() const override { return {w_.q, w_.kv, w_.d}; }
   std::optional<Term> formula() const override { return w_.formula; }
   Workload WithFormula(const std::optional<Term>& formula) const override;
+  std::optional<int64_t> PrologueColumns(const Sizes& open_sizes) const override;
   // The list is that of AttentionSizes.
   Workload Resized(const Shape& sizes) const override;
   Size FlopsAt(const Sizes& sizes) const override;

@@ -6,6 +6,7 @@
 
 #include "kernels/gen/elementary.h"
 #include "kernels/gen/outer_product.h"
+#include "kernels/gen/prologue.h"
 #include "kernels/gen/shuffles.h"
 #include "kernels/gen/work_items.h"
 #include "kernels/ops/attention/cpu_blend.h"
@@ -34,6 +35,10 @@ class CpuAttention {
       : p_(problem), s_(Clamped(problem, schedule)) {}
 
   Plan Generate() {
+    if (p_.prologue) {
+      prologue_.emplace(b_, *p_.prologue, Address{x_.query.start.buffer, 0}, lanes_);
+      made_queries_ = Scratch("made_queries", rows_ * w_.d);
+    }
     const Range mine = Share(b_, "head", b_.Index(n_.batch * w_.kv_heads),
                              b_.item() / s_.query_parts % s_.head_parts, s_.head_parts);
     b_.For("head", mine.begin, mine.end, 1, [&](const Expr& index) {
@@ -127,9 +132,29 @@ class CpuAttention {
     Finish(tile.live, [&](const Expr& row) { return x_.out.At(tile.head, tile.first + row); });
   }
 
+  using QueryRows = std::function<Address(const Expr& index)>;
+
+  // So many neighbours along the heads or the queries. A prologue makes them here.
+  QueryRows QueriesFrom(const Expr& head, const Expr& query, const Size& count, ScoreAxis axis) {
+    const QueryRows stored = [=, this](const Expr& i) {
+      return axis == kHeadAxis ? x_.query.At(head + i, query) : x_.query.At(head, query + i);
+    };
+    if (!prologue_) return stored;
+    const QueryRows made = [this](const Expr& i) { return *made_queries_ + i * w_.d; };
+    b_.For("row", 0, b_.Index(count), 1, [&](const Expr& i) {
+      const HeadStrides& s = n_.query;
+      const auto rows = [&](const Size& stride) { return b_.Index(stride / w_.d); };
+      const Expr row = rows(s.start) + batch_ * rows(s.batch) + head * rows(s.head) +
+                       query * rows(s.position) + i * rows(axis == kHeadAxis ? s.head : s.position);
+      prologue_->WriteRow(b_, row, b_.Let("made", made(i)));
+    });
+    return made;
+  }
+
   // Transposed, as the panel of a matmul whose rows are the keys. Lanes past the end repeat the
   // last.
   void PackQueries(const Queries& tile) {
+    const QueryRows queries = QueriesFrom(tile.head, tile.first, tile.live, kQueryAxis);
     b_.For("lane", 0, tile.vectors * lanes_, lanes_, [&](const Expr& lane) {
       ForDepth(b_, {0, w_.d}, w_.d, m_.values(), [&](const Expr& i, int count) {
         std::vector<Expr> rows;
@@ -137,9 +162,8 @@ class CpuAttention {
           const Expr at = tile.live == tile.vectors * lanes_
                               ? lane + row
                               : Min(lane + row, b_.Index(tile.live - 1));
-          rows.push_back(b_.Let(
-              "query", Bitcast(LoadOperand(x_.query.At(tile.head, tile.first + at) + i, count),
-                               Scalar::kF32)));
+          rows.push_back(
+              b_.Let("query", Bitcast(LoadOperand(queries(at) + i, count), Scalar::kF32)));
         }
         const std::vector<Expr> words = Interleave(b_, rows, 1);
         for (int64_t word = 0; word * m_.depth < count; ++word) {
@@ -240,11 +264,13 @@ class CpuAttention {
       b_.For("sharer", 0, together_, 1,
              [&](const Expr& i) { body(i, scores_ + i * LoneStride()); });
     };
+    const QueryRows queries = QueriesFrom(first_head, query, together_, kHeadAxis);
     const auto score = [&](const Expr& key, const Size& live) {
-      MultiplyAlone(first_head, query, key, live);
+      MultiplyAlone(queries, key, live);
       for_heads([&](const Expr& i, const Address& row) {
         std::vector<Expr> parts;
-        for (int part = 0; part < lanes_ / keys_together_; ++part) parts.push_back(Load(PartialScores(i, part)));
+        for (int part = 0; part < lanes_ / keys_together_; ++part)
+          parts.push_back(Load(PartialScores(i, part)));
         const Expr raw = SumGroups(b_, parts, lanes_ / keys_together_)[0];
         ScoreWriter writer(b_, p_, x_, {batch_, first_head + i, query, key});
         if (live != lanes_) Fill(row + key, -HUGE_VAL);
@@ -276,26 +302,36 @@ class CpuAttention {
     Finish(together_, [&](const Expr& row) { return x_.out.At(first_head + row, query); });
   }
 
-  // A vector's worth of keys, a few at a time, each with all the heads. Past the end they repeat the last.
-  void MultiplyAlone(const Expr& first_head, const Expr& query, const Expr& first_key, const Size& live) {
+  // A vector's worth of keys, a few at a time, each with all the heads. Past the end they repeat
+  // the last.
+  void MultiplyAlone(const QueryRows& queries, const Expr& first_key, const Size& live) {
     b_.For("part", 0, lanes_ / keys_together_, 1, [&](const Expr& part) {
-      const Accumulators sums = DeclareAccumulators(b_, together_, keys_together_, ir::F32(lanes_), 0);
+      const Accumulators sums =
+          DeclareAccumulators(b_, together_, keys_together_, ir::F32(lanes_), 0);
       const Expr first = b_.Let("first", first_key + part * keys_together_);
       ForDepth(b_, {0, w_.d}, w_.d, lanes_, [&](const Expr& i, int count) {
         std::vector<Lazy> keys;
         for (int k = 0; k < keys_together_; ++k)
-          keys.emplace_back("key", LoadAndFetchAhead(x_.key, live == lanes_ ? first + k : Min(first + k, kv_ - 1), i, count));
-        const auto query_of = [&](size_t head) { return LoadStored(x_.query.At(first_head + static_cast<int64_t>(head), query) + i, count); };
+          keys.emplace_back(
+              "key", LoadAndFetchAhead(x_.key, live == lanes_ ? first + k : Min(first + k, kv_ - 1),
+                                       i, count));
+        const auto query_of = [&](size_t head) {
+          return LoadStored(queries(static_cast<int64_t>(head)) + i, count);
+        };
         AddOuterProduct(b_, ir::Fma, sums, together_ >= keys_together_, query_of, keys);
       });
       for (int64_t head = 0; head < together_; ++head)
-        b_.Store(PartialScores(head, part), SumGroups(b_, GetEach(sums[head]), keys_together_)[0], lanes_);
+        b_.Store(PartialScores(head, part), SumGroups(b_, GetEach(sums[head]), keys_together_)[0],
+                 lanes_);
     });
   }
 
-  Address PartialScores(const Expr& head, const Expr& part) const { return partial_scores_ + (head * lanes_ + part) * lanes_; }
+  Address PartialScores(const Expr& head, const Expr& part) const {
+    return partial_scores_ + (head * lanes_ + part) * lanes_;
+  }
 
-  Expr LoadAndFetchAhead(const HeadTensor& tensor, const Expr& position, const Expr& column, int live) {
+  Expr LoadAndFetchAhead(const HeadTensor& tensor, const Expr& position, const Expr& column,
+                         int live) {
     const int64_t ahead = CeilDiv(kBytesAhead, w_.d * SizeOf(tensor.start.buffer.element));
     b_.Prefetch(tensor.At(kv_head_, position + ahead) + column, 1);
     return LoadStored(tensor.At(kv_head_, position) + column, live);
@@ -383,7 +419,8 @@ class CpuAttention {
   const int lanes_ = m_.lanes;
   // Heads that share their keys and values take them together.
   const int64_t together_ = LargestDivisor(w_.sharers(), m_.registers / 4);
-  const int keys_together_ = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>((m_.registers - 6) / together_, 1, lanes_)));
+  const int keys_together_ = static_cast<int>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>((m_.registers - 6) / together_, 1, lanes_)));
   const int64_t blend_stride_ = RoundUp(w_.dv, lanes_);
   const int64_t items_ = s_.head_parts * s_.query_parts;
   const int64_t slots_ = std::min<int64_t>(items_, p_.target.threads);
@@ -398,7 +435,7 @@ class CpuAttention {
   const Address queries_ = Scratch("queries", RoundUp(w_.d, m_.depth) * s_.queries, m_.data);
   const Address scores_ =
       Scratch("scores", std::max(s_.block* s_.keys* s_.queries, together_* LoneStride()));
-  const Address partial_scores_ = Scratch("partial_scores", together_ * lanes_ * lanes_);
+  const Address partial_scores_ = Scratch("partial_scores", together_* lanes_* lanes_);
   const Address blend_ = Scratch("blend", rows_* blend_stride_);
   // For each query: the largest score so far and before this block, the sum of the weights, and
   // what this block scales the earlier ones by.
@@ -408,6 +445,8 @@ class CpuAttention {
   const Address corrections_ = tops_ + 3 * rows_;
   std::optional<Address> packed_keys_;
   std::optional<Address> packed_values_;
+  std::optional<PrologueWriter> prologue_;
+  std::optional<Address> made_queries_;
 };
 
 }  // namespace

@@ -190,10 +190,16 @@ Generator AttentionOnCpu(const AttentionProblem& p) {
     return CostEstimate{AttentionCycles(p, clamped) + with_more / 1000,
                         Spell(AttentionTable().ToConfig(p, clamped))};
   };
-  return OpenGenerator(SmallSpace(AttentionTable().KnobsFor(p), AttentionConstraints(p), estimate),
-                       [p](const Config& config, const Sizes& sizes) {
-                         return GenerateCpuAttention(p.Opened(sizes), AttentionScheduleOf(config));
-                       });
+  Generator generator =
+      OpenGenerator(SmallSpace(AttentionTable().KnobsFor(p), AttentionConstraints(p), estimate),
+                    [p](const Config& config, const Sizes& sizes) {
+                      return GenerateCpuAttention(p.Opened(sizes), AttentionScheduleOf(config));
+                    });
+  generator.generate_with_prologue = [p](const Config& config, const Sizes& sizes,
+                                         const Map& prologue) {
+    return GenerateCpuAttention(p.Opened(sizes, prologue), AttentionScheduleOf(config));
+  };
+  return generator;
 }
 
 }  // namespace tiletune

@@ -76,9 +76,11 @@ struct AttentionProblem {
   AttentionParams params;
   Target target;
   AttentionSizes sizes = AttentionSizes::Of(params);
+  std::optional<Map> prologue;
 
-  AttentionProblem Opened(const Sizes& list) const {
-    return {params, target, list.empty() ? sizes : AttentionSizes::Of(list)};
+  AttentionProblem Opened(const Sizes& list,
+                          const std::optional<Map>& its_prologue = std::nullopt) const {
+    return {params, target, list.empty() ? sizes : AttentionSizes::Of(list), its_prologue};
   }
 };
 

@@ -75,6 +75,11 @@ Generator Matmul::OnCpu(const Target& target, bool has_cold_weights) const {
         },
         [p](const Config& c, const std::string& input, const Term& at, const PackedReader& read) {
           return UnpackBlocks(MakeTiling(p, BlockOverlay(c)).layout, input, at, read);
+        },
+        [p, this](const Config& c, const Sizes& sizes, const Map& prologue) {
+          MatmulProblem own = sizes.empty() ? p : Opened(p, sizes);
+          own.prologue = prologue;
+          return GenerateBlockMatmul(own, BlockOverlay(c));
         }};
   }
   const auto layout = [p](const Config& c) {

@@ -22,6 +22,9 @@ class Matmul : public SumOfProducts {
   double DistanceTo(const Operation& other) const override;
   std::string Identifier() const override;
   Workload WithEpilogue(const Epilogue& epilogue) const override;
+  std::optional<int64_t> PrologueColumns(const Sizes& /*open_sizes*/) const override {
+    return w_.dtype.quantises_data ? std::optional(w_.k) : std::nullopt;
+  }
   int64_t Rows() const override { return w_.batch > 1 ? w_.batch : w_.m; }
   RowTile TileRows(Interval rows) const override;
   // The list is that of MatmulSizes. Only floats may have n or k open, and k only in Layout::kKN.

@@ -58,6 +58,7 @@ struct MatmulProblem {
   Target target;
   bool has_cold_weights = false;
   MatmulSizes sizes = MatmulSizes::Of(params);
+  std::optional<Map> prologue;
 };
 
 inline constexpr const char* kDataZeroPoint = "data_zero_point";

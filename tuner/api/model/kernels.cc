@@ -153,12 +153,12 @@ const model::BuiltKernel& ModelKernels::Begin(const model::KernelOrder& order,
   model::BuiltKernel& built = entry->second;
   if (!is_new) return built;
   // Only the very workload that was tuned can have the code that was measured.
-  ConfigChoice* const logged =
-      choice.source == "log" && task.workload == workload && call.open_sizes.empty()
-          ? &LookUp(task.workload, task.device).kernel.choice
-          : nullptr;
-  batch_.Add(Problem{workload, order.target, false, call.open_sizes}, Spell(choice.config),
-             [this, logged, &built](const OrFailure<Program>& program) {
+  ConfigChoice* const logged = choice.source == "log" && task.workload == workload &&
+                                       call.open_sizes.empty() && !call.prologue
+                                   ? &LookUp(task.workload, task.device).kernel.choice
+                                   : nullptr;
+  batch_.Add(Problem{workload, order.target, false, call.open_sizes, call.prologue},
+             Spell(choice.config), [this, logged, &built](const OrFailure<Program>& program) {
                if (logged != nullptr) results_.Compare(*logged, program);
                built.program = ValueOrThrow(program);
              });

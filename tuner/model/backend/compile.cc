@@ -67,6 +67,12 @@ Compilation Attempt(Graph graph, const ModelDevices& devices, const BuildKernels
     overlaps = RunInStrips(graph, targets.cpu.l2_bytes * targets.cpu.threads, decisions);
     Verify(graph, "run-in-strips");
   }
+  if (!targets.gpu) {
+    ChangeEachGraph(graph, [&](Graph& g) {
+      FusePrologues(g, &g == &graph ? overlaps : Overlaps(), decisions);
+    });
+    Verify(graph, "fuse-prologues");
+  }
   Placement placement = PlaceSteps(graph, targets.gpu);
   placement.overlaps = std::move(overlaps);
   ShareTiedTables(graph, placement, targets, build);

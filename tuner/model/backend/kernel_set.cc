@@ -23,7 +23,8 @@ std::string KernelOrder::Key() const {
   const auto* call = std::get_if<KernelCall>(&what);
   if (call == nullptr) return target.isa.name + Hash(EncodeMap(std::get<Map>(what)));
   return target.isa.name + Spell(call->workload) + Spell(call->whole.value_or(Workload())) +
-         Spell(call->lead.value_or(Workload())) + EncodeMap({call->open_sizes, 0});
+         Spell(call->lead.value_or(Workload())) + EncodeMap({call->open_sizes, 0}) +
+         (call->prologue ? EncodeMap(*call->prologue) : "");
 }
 
 std::vector<int> StepsToWrite(const Graph& graph, const Placement& placement) {

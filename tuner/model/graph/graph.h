@@ -29,6 +29,8 @@ struct KernelCall {
   Sizes open_sizes;
   // For one of several kernels that share a packed weight: whose best config decides its panel.
   std::optional<Workload> lead;
+  // As a Problem's. Its tensors are among the operands.
+  std::optional<Map> prologue;
 
   // Of its output, as its epilogue sees that.
   Size Columns() const;

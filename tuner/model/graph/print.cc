@@ -28,6 +28,8 @@ std::string PrintValue(const Graph& graph, int id) {
     if (!call->open_sizes.empty()) what += " sizes=" + FormatDims(call->open_sizes);
     if (const Epilogue* epilogue = call->workload->epilogue())
       body = Indented(tiletune::Print(TermOf(*epilogue, call->workload->dtype()), OperandName));
+    if (call->prologue)
+      body += Indented("prologue, of its sources:\n" + tiletune::Print(call->prologue->term));
   }
   if (const auto* control = value.As<Control>()) {
     what = fmt::format("{} %{}", control->is_loop() ? "while" : "if", control->condition);

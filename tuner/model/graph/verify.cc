@@ -59,10 +59,10 @@ std::optional<std::string> FindFlaw(const Graph& graph, const Value& value) {
     }
     return FindFlaw(*map);
   }
-  const auto& [workload, operands, whole, open_sizes, lead] = *value.As<KernelCall>();
+  const auto& [workload, operands, whole, open_sizes, lead, prologue] = *value.As<KernelCall>();
   // The workload of one with open sizes is only an example.
-  const auto is_like = [&, is_open = !open_sizes.empty()](const Value& given,
-                                                          const Operand& wanted) {
+  const auto is_like = [&, is_open = !open_sizes.empty() || prologue](const Value& given,
+                                                                      const Operand& wanted) {
     return is_open ? given.element == wanted.element : Is(given, wanted.element, wanted.shape);
   };
   if (!is_like(value, workload->Output())) return "it is unlike its kernel's output";
@@ -71,8 +71,9 @@ std::optional<std::string> FindFlaw(const Graph& graph, const Value& value) {
     if (!operands.contains(input.name) || !is_like(graph[operands.at(input.name)], input))
       return fmt::format("its {} is missing, or has another type or size", input.name);
   }
-  return inputs.size() == operands.size() ? std::nullopt
-                                          : std::optional("it has an operand too many");
+  const size_t sources = prologue ? TensorsRead(prologue->term).size() - 1 : 0;
+  return inputs.size() + sources == operands.size() ? std::nullopt
+                                                    : std::optional("it has an operand too many");
 }
 
 }  // namespace

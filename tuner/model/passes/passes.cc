@@ -35,6 +35,7 @@ void Optimise(Graph& graph, const PlanOptions& options, Decisions& decisions) {
     run("keep-state", [&](Graph& g) { KeepState(g, options.conversion.state == "f16"); });
   if (options.math != Math::kStrict)
     run("fuse-attention", [&](Graph& g) { FuseAttention(g, decisions); });
+  run("join-projections", [&](Graph& g) { JoinProjections(g, decisions); });
   run("choose-layouts", [&](Graph& g) { ChooseLayouts(g, decisions); });
   if (options.math == Math::kFast)
     run("winograd", [&](Graph& g) { UseWinograd(g, options.max_workspace_bytes); });

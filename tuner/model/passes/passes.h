@@ -56,6 +56,10 @@ void KeepState(Graph& graph, bool as_halves);
 // to the scores.
 void FuseAttention(Graph& graph, Decisions& decisions);
 
+// Products of one input by several weights become one, where that saves quantising the input again,
+// or in a decoder with a cache.
+void JoinProjections(Graph& graph, Decisions& decisions);
+
 // Reshapes, transposes and slices become part of whatever reads them, and each map is stored in the
 // order in which its largest input is. So the channels stay last from one convolution to the next.
 void ChooseLayouts(Graph& graph, Decisions& decisions);
@@ -94,6 +98,9 @@ void SetReductionsApart(Graph& graph);
 
 // For a CPU with so much cache of its own, and only where a measurement has said so.
 Overlaps RunInStrips(Graph& graph, int64_t cache_bytes, Decisions& decisions);
+
+// For a CPU: a norm, a gate or a rotation becomes the prologue of the one kernel that reads it.
+void FusePrologues(Graph& graph, const Overlaps& overlaps, Decisions& decisions);
 
 // Where more than so many bytes would be alive at once, a chain of steps is computed a row tile at
 // a time, so that what lies within it is never whole. Row tiles repeat the rows where they overlap.

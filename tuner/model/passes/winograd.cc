@@ -170,7 +170,8 @@ Map TransformSums(int sums, const MatmulParams& w, const OpenWindow& window, con
 void UseWinograd(Graph& graph, int64_t max_bytes) {
   for (const int id : graph.Steps()) {
     if (graph[id].As<KernelCall>() == nullptr) continue;
-    const auto [workload, operands, whole, open_sizes, lead] = *graph[id].As<KernelCall>();
+    const auto [workload, operands, whole, open_sizes, lead, prologue] =
+        *graph[id].As<KernelCall>();
     const auto* const conv = workload.As<Convolution>();
     if (conv == nullptr) continue;
     const MatmulParams& w = conv->params();

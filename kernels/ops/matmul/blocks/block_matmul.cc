@@ -4,6 +4,7 @@
 
 #include "kernels/ops/matmul/blocks/block_matmul.h"
 
+#include "kernels/gen/prologue.h"
 #include "kernels/gen/tiled_axis.h"
 #include "kernels/gen/work_items.h"
 #include "kernels/ops/matmul/blocks/byte_tile.h"
@@ -37,6 +38,11 @@ class BlockMatmul {
       to.partial_sums = b_.Bind(plan_.temporaries.emplace_back(PartialSums(problem_)).name);
     if (t_.has_bytes())
       quantised_ = BindForEachSlot("quantised_rows", t_.row_block * QuantisedRows::WordsOfTile(t_));
+    if (problem_.prologue) {
+      prologue_.emplace(b_, *problem_.prologue, data_, problem_.target.isa.lanes);
+      row_ = BindForSlot(b_, plan_.temporaries, slots_, "row", ir::Scalar::kF32,
+                         RoundUp(w_.k, kLineBytes / 4));
+    }
     if (t_.expands)
       expanded_ = BindForEachSlot("expanded_strip", t_.blocks * ExpandedSize(t_.layout.width));
 
@@ -85,7 +91,8 @@ class BlockMatmul {
       const Expr first = b_.Let("first_row", rows_->Start(i));
       const Expr end = Min(rows_->Start(i + 1), b_.Index(problem_.sizes.m));
       b_.For("row", 0, end - first, 1, [&](const Expr& row) {
-        tile.Fill(b_, w_, row, b_.Let("from", data_ + (first + row) * w_.k));
+        if (prologue_) prologue_->WriteRow(b_, first + row, *row_);
+        tile.Fill(b_, w_, row, b_.Let("from", row_.value_or(data_ + (first + row) * w_.k)));
       });
     });
   }
@@ -137,6 +144,8 @@ class BlockMatmul {
   const std::unique_ptr<TiledAxis> rows_;
   std::optional<Address> quantised_;
   std::optional<Address> expanded_;
+  std::optional<PrologueWriter> prologue_;
+  std::optional<Address> row_;
 };
 
 }  // namespace
