@@ -37,10 +37,14 @@ def downloaded(name: str) -> Path:
 
 
 def with_random_weights(config: Any, folder: Path) -> Path:
-    """It has SmolLM2's tokenizer."""
+    """In bfloat16, as published models are, and with SmolLM2's tokenizer."""
     if not folder.exists():
         torch.manual_seed(0)
-        transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+        model = transformers.AutoModelForCausalLM.from_config(config)
+        # Biases and gains start out all alike.
+        for vector in (x for x in model.parameters() if x.dim() == 1):
+            vector.data += 0.1 * torch.randn_like(vector)
+        model.to(torch.bfloat16).save_pretrained(folder)
         transformers.AutoTokenizer.from_pretrained(SMOL).save_pretrained(folder)
     return folder
 

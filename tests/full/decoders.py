@@ -12,6 +12,7 @@ import sys
 import tempfile
 
 import numpy as np
+import onnxruntime
 import transformers
 from lib.versus import distance
 
@@ -64,7 +65,7 @@ RUNS = [7, 1, 1, 21, 1, 3, 1]
 SINGLE_RUNS = [13, 1, 1, 1, 1, 1]
 
 
-def farthest(model, folder, vocabulary, runs=RUNS, **options):
+def farthest(model, reference, folder, vocabulary, runs=RUNS, **options):
     """Of the last logits, over a prompt and what follows it."""
     subprocess.run(
         [sys.argv[1], "model", "edit", model, "--last", "logits", "1", "-o", folder / "last.onnx"],
@@ -75,13 +76,19 @@ def farthest(model, folder, vocabulary, runs=RUNS, **options):
         folder / "last.onnx", dims=files.DECODER_DIMS, state=files.STATE, **options
     )
     ours = tiletune.Session(package)
-    theirs = CachedDecoder(model, {"kv_cache_dim": TINY["head_dim"], "past_sliding_length": 16})
+    # It trusts the shapes that a file declares, and the builder gets some wrong.
+    settings = onnxruntime.SessionOptions()
+    settings.enable_mem_reuse = False
+    theirs = CachedDecoder(
+        reference, {"kv_cache_dim": TINY["head_dim"], "past_sliding_length": 16}, settings
+    )
     random, start, distances = np.random.default_rng(0), 0, []
     for length in runs:
         inputs = tokens_at(
             start, random.integers(0, vocabulary, length), [p.name for p in ours.inputs]
         )
-        distances.append(distance(ours.run(inputs)["logits"], theirs.run(inputs)["logits"][:, -1:]))
+        got, expected = ours.run(inputs)["logits"], theirs.run(inputs)["logits"][:, -1:]
+        distances.append(distance(got, expected.astype(got.dtype)))
         start += length
     return np.max(distances)
 
@@ -91,8 +98,21 @@ def family(name, folder):
     for (precision, provider), tolerance in FORMATS.items():
         model = files.by_builder(source, folder / f"{precision}-{provider}", precision, provider)
         runs = SINGLE_RUNS if (precision, provider) == ("fp16", "cpu") else RUNS
+        # On a CPU, ONNX Runtime lacks some options of a file for CUDA.
+        reference = folder / "fp32-cpu/model.onnx" if provider == "cuda" else model
         for device in ("cpu", "vulkan"):
-            off = farthest(model, folder, TINY["vocab_size"], runs, device=device)
+            # The check that follows tuning holds each quantised layer closely.
+            tune = "1s" if (precision, device) == ("int4", "cpu") else None
+            off = farthest(
+                model,
+                reference,
+                folder,
+                TINY["vocab_size"],
+                runs,
+                device=device,
+                tune=tune,
+                db=folder / "log.db",
+            )
             print(f"{name} in {precision} for {provider}, on {device}: off by {off:.0e}")
             assert off < tolerance
 
@@ -100,7 +120,7 @@ def family(name, folder):
 def optimum(folder):
     for name in (files.SMOL, "distilbert/distilgpt2"):
         model = files.by_optimum(name, folder / name, "text-generation-with-past") / "model.onnx"
-        off = farthest(model, folder, 40_000)
+        off = farthest(model, model, folder, 40_000)
         print(f"{name} from Optimum: off by {off:.0e}")
         assert off < 1e-4
 

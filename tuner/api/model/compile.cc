@@ -259,6 +259,9 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
   const model::CompiledModel& compiled = result.compilation.compiled;
   if (result.devices.gpu && !IsMixed(compiled.program))
     context.Warn("nothing of the model can run on the GPU, so this is a CPU's build; see --advice");
+  if (options.conversion.state == "f16" &&
+      std::ranges::none_of(compiled.model.states, &fb::StateT::grows))
+    context.Warn("--state-type changes nothing, as no state is a cache that is written in place");
   if (!options.output.empty() || options.require_tuned)
     ReportUntuned(options, result.layers, !result.answers.empty(), layers, results.log(), context);
   results.Close();

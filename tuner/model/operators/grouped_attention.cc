@@ -46,9 +46,9 @@ class GroupedAttention {
     const Array keys = AfterPast(kPastKeys, Turned(Normalised(key, kKeyNorm, "k_norm_epsilon")));
     const Array values = AfterPast(kPastValues, value);
     const float scale = op_.Real("scale", 0);
-    const Array scores = Scores(op_, Turned(Normalised(query, kQueryNorm, "q_norm_epsilon")), keys,
-                                scale != 0 ? std::optional(scale) : std::nullopt);
-    const Array blend = Blend(op_, WeightsWithSinks(Masked(Capped(op_, scores))), values);
+    const Array scores = Scores(op_, Turned(Normalised(query, kQueryNorm, "q_norm_epsilon")),
+                                InSight(keys), scale != 0 ? std::optional(scale) : std::nullopt);
+    const Array blend = Blend(op_, WeightsWithSinks(Masked(Capped(op_, scores))), InSight(values));
     return {JoinHeads(op_, Converted(op_, blend, query.element)), Present(keys), Present(values)};
   }
 
@@ -140,6 +140,13 @@ class GroupedAttention {
            "its past keys and values differ in length");
     return Concatenated(
         op_, {capacity_ ? Sliced(op_, op_[past], 2, 0, Resident(before_)) : op_[past], now}, 2);
+  }
+
+  // Without those that are before every query's window.
+  Array InSight(const Array& all) const {
+    if (window_ <= 0 || window_ >= all.shape[2].high()) return all;
+    const Size count = Min(all.shape[2], length_ + (window_ - 1));
+    return Sliced(op_, all, 2, Max(all.shape[2] - (length_ + (window_ - 1)), 0), count);
   }
 
   Array Present(const Array& all) const {

@@ -59,6 +59,7 @@ class BlockMatmul {
   void Multiply(const Destination& to, const Range& my_rows, const Range& my_columns) {
     const int64_t max_rows = CeilDiv(CeilDiv(problem_.sizes.m.high(), t_.rows.size), t_.parts.rows);
     const int block = w_.dtype.weight.block;
+    if (t_.prefetch == BlockPrefetch::kNear) FetchFirstWeights(my_columns);
     ForBlocks(b_, "ic", my_rows, max_rows, t_.row_block, [&](const Range& rows) {
       if (t_.has_bytes()) Quantise(rows);
       ForTiles(b_, "j", t_.columns, my_columns, [&](const Tile& j) {
@@ -79,6 +80,12 @@ class BlockMatmul {
                   });
       });
     });
+  }
+
+  // They arrive while the data is made ready. The layer before has fetched only the first item's.
+  void FetchFirstWeights(const Range& columns) {
+    const Address first = weights_.Record(b_, columns.begin * t_.layout.blocks).words;
+    for (int64_t word = 0; word < kNearWords; word += kLineBytes / 4) b_.Prefetch(first + word, 1);
   }
 
   QuantisedRows QuantisedTile(const Expr& index) {
