@@ -24,6 +24,10 @@ class Decoder:
         self.inputs = {port.name: port for port in self.session.inputs}
         self.cached: list[int] = []
 
+    def reset(self) -> None:
+        self.session.reset()
+        self.cached.clear()
+
     def logits_after(self, tokens: list[int]) -> Any:
         """Only the tokens that the cache lacks are run, in chunks as long as the model takes."""
         pairs = enumerate(zip(self.cached, tokens[:-1], strict=False))
@@ -73,6 +77,7 @@ def main() -> None:
         except tiletune.InputError as error:
             print(f"\nStarting afresh, because {error}", file=sys.stderr)
             messages.clear()
+            decoder.reset()
         print(flush=True)
 
 

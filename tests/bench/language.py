@@ -37,7 +37,7 @@ SOURCES: dict[str, Callable[[], Path]] = {
 }
 NEW_TOKENS = 128
 # So that the last turn's threads have stopped spinning.
-SETTLE_SECONDS = 0.05
+SETTLE_SECONDS = 0.2
 OURS = {"tiletune": None, "with an f16 cache": "f16"}
 TOKENS = random.Random(0).choices(range(1000, 40_000), k=2048)
 
@@ -122,7 +122,10 @@ def compare(name: str, threads: int, options: argparse.Namespace) -> None:
     isa = re.findall(r"\((\S+),", ours["device"])[0]
     weights = path.stat().st_size
     print(f"\n{name} on {threads} threads. Weights: {weights / 1e6:.0f} MB, against", end=" ")
-    print(f"{gguf.stat().st_size / 1e6:.0f} in Q4_0. A position in the cache: {position} B in f32.")
+    print(
+        f"{gguf.stat().st_size / 1e6:.0f} in Q4_0, and {pruned.with_suffix('.onnx.data').stat().st_size / 1e6:.0f} in ONNX."
+    )
+    print(f"A position in the cache: {position} B in f32.")
     opening = {
         who: min(in_new_process(opener)[0] for _ in range(3)) for who, opener in openers.items()
     }

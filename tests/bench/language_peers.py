@@ -1,6 +1,7 @@
 """A language model in tiletune, llama.cpp and onnxruntime-genai, behind one interface."""
 
 import ctypes
+import json
 import subprocess
 import sys
 import tarfile
@@ -68,9 +69,8 @@ class InLlamaCpp:
 class InGenai:
     def __init__(self, folder: Path, threads: int) -> None:
         config = genai.Config(str(folder))
-        config.overlay(
-            f'{{"model": {{"decoder": {{"session_options": {{"intra_op_num_threads": {threads}, "session.force_spinning_stop": "1"}}}}}}}}'
-        )
+        settings = {"session_options": {"intra_op_num_threads": threads}}
+        config.overlay(json.dumps({"model": {"decoder": settings}}))
         self.model = genai.Model(config)
         options = genai.GeneratorParams(self.model)
         options.set_search_options(max_length=CONTEXT)

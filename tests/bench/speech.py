@@ -13,7 +13,7 @@ import onnxruntime  # type: ignore[import-not-found]
 import soundfile  # type: ignore[import-not-found]
 import transformers  # type: ignore[import-not-found]
 from cached_decoder import CachedDecoder
-from native import SETTLE_SECONDS, pinned
+from native import SETTLE_SECONDS
 
 import tiletune
 from tuner import BUILD
@@ -50,8 +50,10 @@ def compare(threads: int, features: Any, options: argparse.Namespace) -> None:
     )
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = threads
-    their_encoder = onnxruntime.InferenceSession(paths[0], settings)
     their_decoder = CachedDecoder(paths[1], {}, settings)
+    # So that the encoder's threads do not spin while the decoder runs.
+    settings.add_session_config_entry("session.force_spinning_stop", "1")
+    their_encoder = onnxruntime.InferenceSession(paths[0], settings)
     contenders: list[tuple[Run, Run, Callable[[], None]]] = [
         (lambda inputs: encoder.run(inputs)["last_hidden_state"], decoder.run, lambda: None),
         (lambda inputs: their_encoder.run(None, inputs)[0], their_decoder.run, their_decoder.reset),
@@ -60,13 +62,12 @@ def compare(threads: int, features: Any, options: argparse.Namespace) -> None:
     if ours != theirs:
         sys.exit(f"the tokens differ: {ours}, and {theirs}")
     times: list[list[float]] = [[], []]
-    with pinned():
-        for turn in range(2 * options.rounds):
-            which = (turn + 1) // 2 % 2
-            time.sleep(10 * SETTLE_SECONDS)
-            start = time.perf_counter()
-            transcribe(*contenders[which], features)
-            times[which].append(time.perf_counter() - start)
+    for turn in range(2 * options.rounds):
+        which = (turn + 1) // 2 % 2
+        time.sleep(10 * SETTLE_SECONDS)
+        start = time.perf_counter()
+        transcribe(*contenders[which], features)
+        times[which].append(time.perf_counter() - start)
     lead = statistics.median(b / a for a, b in zip(*times, strict=True))
     medians = " | ".join(f"{1e3 * statistics.median(own):.0f} ms" for own in times)
     print(f"| {threads} | {len(ours)} | {medians} | {lead:.2f} |", flush=True)

@@ -46,6 +46,24 @@ def matmul_n_bits(g, x):
     return g.op("com.microsoft::MatMulNBits", x, *inputs, accuracy_level=level, **sizes)
 
 
+@recipe(2)
+def gated_projections(g, x):
+    need(g.dtype(x) == F32 and g.shape(x) and g.values[x].size)
+    block = g.one(16, 32)
+
+    def project(data, n):
+        k = g.shape(data)[-1]
+        shape = [n, -(-k // block)]
+        weight = codes(g, [*shape, block // 2], U8), scales(g, shape, 0.1 / k**0.5)
+        sizes = {"K": k, "N": n, "block_size": block, "accuracy_level": 4}
+        y = g.op("com.microsoft::MatMulNBits", data, *weight, **sizes)
+        return g.op("Add", y, g.like(x, g.data([n], F32))) if g.chance(0.4) else y
+
+    n = width(g)
+    gated = g.op("Mul", g.op(g.one("Relu", "Sigmoid"), project(x, n)), project(x, n))
+    return project(gated, width(g)) if g.chance(0.7) else gated
+
+
 def widened_weight(g, shape, depth):
     if g.chance(0.15):
         return g.cast_to(g.const(g.data(shape, F32) / depth**0.5, F16), F32)

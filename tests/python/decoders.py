@@ -47,6 +47,27 @@ def language_model(options="", more_inputs="", pairs=8, past="old"):
     )
 
 
+def gated_layer():
+    """Its three projections are apart, and two have biases."""
+    return parse(
+        """(float[n,80] x, float[old,32] "past.k") => (float[n,80] y, float[all,32] "present.k") {
+        a = SimplifiedLayerNormalization(x, gain)  q = MatMul(a, wq)  k = MatMul(a, wk)
+        v = MatMul(a, wv)  qb = Add(q, bq)  vb = Add(bv, v)  "present.k" = Concat<axis=0>("past.k", k)
+        both = Concat<axis=1>(qb, vb)  b = SimplifiedLayerNormalization(both, gain)
+        g = MatMul(b, gate)  u = MatMul(b, up)  s = Sigmoid(g)  t = Mul(g, s)  h = Mul(t, u)
+        y = MatMul(h, down) }""",
+        gain=(80,),
+        wq=(80, 48),
+        wk=(80, 32),
+        wv=(80, 32),
+        bq=(48,),
+        bv=(32,),
+        gate=(80, 136),
+        up=(80, 136),
+        down=(136, 80),
+    )
+
+
 def speech_encoder():
     return parse(
         """(float[1,80,3000] input_features) => (float[1,20,32] last_hidden_state) {
@@ -56,22 +77,22 @@ def speech_encoder():
     )
 
 
-def merged_decoder():
+def merged_decoder(heard=20):
     """Its cached branch returns an empty tensor for the keys of the audio."""
 
-    def branch(p, caches, heard):
+    def branch(p, caches, audio):
         return f"""{p} () => (float[] {p}logits, float[] {p}own, float[] {p}cross) {{
             {p}x = Gather(table, input_ids)  {p}k = MatMul({p}x, project)  {caches}
             {p}t = Transpose<perm=[0,2,1]>({p}own)  {p}s = MatMul({p}x, {p}t)  {p}w = Softmax({p}s)
-            {p}y = MatMul({p}w, {p}own)  {p}u = Transpose<perm=[0,2,1]>({heard})
-            {p}r = MatMul({p}y, {p}u)  {p}v = Softmax({p}r)  {p}z = MatMul({p}v, {heard})
+            {p}y = MatMul({p}w, {p}own)  {p}u = Transpose<perm=[0,2,1]>({audio})
+            {p}r = MatMul({p}y, {p}u)  {p}v = Softmax({p}r)  {p}z = MatMul({p}v, {audio})
             {p}sum = Sub({p}z, {p}x)  {p}logits = MatMul({p}sum, head) }}"""
 
     fresh = "a_own = Identity(a_k)  a_cross = MatMul(encoder_hidden_states, project)"
     cached = 'b_own = Concat<axis=1>("past.own", b_k)  b_cross = Identity(nothing)'
     return parse(
         f"""(int64[1,new] input_ids, float[1,20,32] encoder_hidden_states, float[1,old,32] "past.own",
-            float[1,20,32] "past.cross", bool[1] use_cache_branch)
+            float[1,{heard},32] "past.cross", bool[1] use_cache_branch)
         => (float[1,new,{VOCABULARY}] logits, float[1,all,32] "present.own", float[n,m,32] "present.cross") {{
         logits, "present.own", "present.cross" = If(use_cache_branch) <
             then_branch = {branch("b_", cached, '"past.cross"')},

@@ -63,6 +63,17 @@ def test_a_windows_cache_is_a_buffer_or_else_grows(dims):
     check_runs(ours, InOnnxRuntime(model, room=12))
 
 
+def test_a_cache_of_a_fixed_size_is_filled_as_far_as_the_mask_says():
+    model = decoders.language_model()
+    ours, theirs = session_of(model, {"new": 1, "old": 8, "total": 8}), InOnnxRuntime(model)
+    for cached in range(8):
+        inputs = after(cached, [cached + 5])
+        padded = inputs | {"attention_mask": np.arange(8)[None] <= cached}
+        np.testing.assert_allclose(
+            ours.run(padded)["logits"], theirs.run(inputs)["logits"], atol=1e-4
+        )
+
+
 def test_a_cache_may_be_stored_in_halves():
     model = decoders.language_model()
     check_runs(session_of(model, state_type="f16"), InOnnxRuntime(model), 2e-3)
@@ -73,6 +84,8 @@ def test_a_cache_may_be_stored_in_halves():
 def test_a_run_that_is_refused_leaves_the_cache_usable():
     model = decoders.language_model()
     ours, theirs = session_of(model), InOnnxRuntime(model)
+    with pytest.raises(tiletune.InputError, match="has padding"):
+        ours.run(after(0, [5, 6]) | {"attention_mask": [[1, 0]]})
     for cached in (0, 20, 40):
         for session in (ours, theirs):
             session.run(after(cached, range(20)))
@@ -81,7 +94,7 @@ def test_a_run_that_is_refused_leaves_the_cache_usable():
         (after(60, [5] * 5), r"'total' is 65, but the model was compiled for 1\.\.64"),
         (after(60, [VOCABULARY]), "index outside"),
         (after(59, [5]), "needs total to equal"),
-        (padded, "has padding in its cache"),
+        (padded, "has padding"),
     ]:
         with pytest.raises(tiletune.InputError, match=reason):
             ours.run(inputs)
@@ -104,6 +117,51 @@ def test_tied_embeddings_are_stored_once(anywhere, weights):
             rows.append(session.run({"ids": [0, 1, 17, 35, 500, 991, 1000, -2]})["x"])
     np.testing.assert_array_equal(*rows)
     assert sizes[1] - sizes[0] > 0.4 * table.size
+
+
+@pytest.mark.parametrize(("conversion", "products"), [([], 4), (["--weights=q4", "--act=i8"], 3)])
+def test_projections_are_joined_and_maps_are_fused(anywhere, command, conversion, products):
+    onnx.save(decoders.gated_layer(), "m.onnx")
+    where = [f"--{option}={value}" for option, value in anywhere.items()]
+    sizes = ["--dim=n=1..40", "--dim=old=0..9", "--state=present.k=past.k"]
+    compiled = command(
+        "model",
+        "compile",
+        "m.onnx",
+        "-o",
+        "m.ttpkg",
+        *sizes,
+        *conversion,
+        *where,
+        "--dump-passes=passes",
+    )
+    assert compiled.returncode == 0, compiled.stderr
+    steps = pathlib.Path("passes/99-fit-device.txt").read_text()
+    assert steps.count("= packed_dense") == products
+    assert steps.count("prologue") == (3 if conversion and "--device=vulkan" not in where else 0)
+    for rows in (1, 37):
+        np.save("x.npy", np.random.default_rng(rows).normal(size=(rows, 80)).astype(np.float32))
+        run = command(
+            "model", "run", "m.ttpkg", "--check=m.onnx", "--input=x.npy", "--time=1ms", *where
+        )
+        assert run.returncode == 0, run.stderr
+
+
+def test_scales_are_stored_as_halves_only_if_that_is_exact():
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 256, (1024, 8, 16), np.uint8)
+    text = """(float[2,256] x) => (float[2,1024] y) {
+        y = com.microsoft.MatMulNBits<K=256, N=1024, block_size=32>(x, codes, scales) }"""
+    x, sizes = {"x": random.normal(size=(2, 256)).astype(np.float32)}, []
+    scales = random.uniform(0.5, 1, (1024, 8)).astype(np.float16).astype(np.float32)
+    for last in (0.5, 0.5001):
+        scales[-1, -1] = last
+        model = decoders.parse(text, codes=codes, scales=scales)
+        tiletune.compile(model).save("m.ttpkg")
+        sizes.append(os.path.getsize("m.ttpkg"))
+        expected = InOnnxRuntime(model).run(x)["logits"]
+        np.testing.assert_allclose(tiletune.Session("m.ttpkg").run(x)["y"], expected, atol=2e-4)
+    assert sizes[1] - sizes[0] > 1.8 * scales.size
 
 
 def test_the_last_position_alone_is_computed(command):
@@ -130,9 +188,10 @@ def test_the_last_position_alone_is_computed(command):
         )
 
 
-def test_a_merged_decoder_keeps_the_cache_that_it_returns_empty(anywhere):
-    model = decoders.merged_decoder()
-    ours, theirs = session_of(model, MERGED_DIMS, **anywhere), InOnnxRuntime(model)
+@pytest.mark.parametrize("heard", [{}, {"heard": (0, 30)}])
+def test_a_merged_decoder_keeps_the_cache_that_it_returns_empty(anywhere, heard):
+    model = decoders.merged_decoder(*heard)
+    ours, theirs = session_of(model, MERGED_DIMS | heard, **anywhere), InOnnxRuntime(model, heard=0)
     random = np.random.default_rng(2)
     for length, uses_cache in [(4, False), (1, True), (2, True), (3, False), (1, True), (1, True)]:
         inputs = {
@@ -151,8 +210,35 @@ def test_a_merged_decoder_keeps_the_cache_that_it_returns_empty(anywhere):
     ("model", "dims"), [(decoders.language_model(), DIMS), (decoders.merged_decoder(), MERGED_DIMS)]
 )
 def test_a_decoder_is_tuned_and_checked_on_made_up_inputs(model, dims, recwarn):
-    tiletune.compile(model, dims=dims, state=STATE, tune="1s")
+    usual = {"total": 50} if "total" in dims else {}
+    tiletune.compile(model, dims=dims, usual=usual, state=STATE, tune="1s")
     assert not [warning for warning in recwarn if "has failed" in str(warning.message)]
+
+
+def test_a_state_outlives_a_failure_within_the_branch_that_replaces_it(graph):
+    model = graph("""(float[1] x, int64[1] i, bool fresh, float[1] past) => (float[1] y, float[1] next) {
+        y, next = If(fresh) <
+            else_branch = keep () => (float[1] a, float[1] b) { a = Identity(past)  b = Identity(past) },
+            then_branch = replace () => (float[1] c, float[1] d) { d = Neg(x)  c = If(fresh) <
+                then_branch = look () => (float[1] e) { e = Gather(x, i) },
+                else_branch = pass () => (float[1] f) { f = Identity(x) }> }> }""")
+    session = tiletune.Session(tiletune.compile(model, state={"next": "past"}))
+    session.run({"x": [1.0], "i": [0], "fresh": True})
+    with pytest.raises(tiletune.InputError, match="index outside"):
+        session.run({"x": [7.0], "i": [5], "fresh": True})
+    assert session.run({"x": [0.0], "i": [0], "fresh": False})["y"] == -1
+
+
+def test_only_a_check_that_repeats_another_is_dropped(graph):
+    model = graph("""(float[9] x, int64[2] i, int64[2] j, float[2] past) => (float[2] next) {
+        a = Gather(x, i)  n = Exp(x)  b = Gather(n, i)  c = Gather(x, j)  next = Sum(a, b, c, past) }""")
+    session = tiletune.Session(
+        tiletune.compile(model, state={"next": "past"}, dump_passes="passes")
+    )
+    assert pathlib.Path("passes/99-fit-device.txt").read_text().count("int32[] = map") == 2
+    for i, j in ([9, 0], [0, 9]):
+        with pytest.raises(tiletune.InputError, match="index outside"):
+            session.run({"x": [0.0] * 9, "i": [i, i], "j": [j, j]})
 
 
 SPECIAL = ["<|end|>", "<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
@@ -177,7 +263,7 @@ def words():
     return lambda tokens: [names[i] for i in tokens]
 
 
-def example(name, *arguments, given=b""):
+def example(name, *arguments, given=b"", status=0):
     command = [sys.executable, EXAMPLES / name]
     if name.endswith(".c"):
         library = tiletune.PREFIX / "lib"
@@ -192,6 +278,7 @@ def example(name, *arguments, given=b""):
         )
         command = ["./a.out"]
     done = subprocess.run([*command, *arguments], input=given, capture_output=True)
+    assert done.returncode == status, done.stderr
     return [line.split() for line in done.stdout.decode().splitlines()], done.stderr.decode()
 
 
@@ -219,7 +306,8 @@ def test_the_chat_examples_keep_their_cache_until_it_is_full(words):
     replies = [reply(first, end)]
     replies.append(reply([*first, *replies[0], end, *second], end))
     turns = "".join(" ".join(words(turn)) + "\n" for turn in (first, second))
-    lines, _ = example("chat.c", "m.ttpkg", str(end), given=turns.encode())
+    lines, errors = example("chat.c", "m.ttpkg", str(end), given=turns.encode(), status=1)
+    assert "compiled for 1..64" in errors
     assert lines == [[str(token) for token in said] for said in replies]
 
 

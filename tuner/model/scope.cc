@@ -15,11 +15,12 @@ constexpr int64_t kMaxInnerNodes = 100'000;
 }  // namespace
 
 Scope::Scope(const OnnxGraph& onnx, Graph& graph, Interpreter& constants)
-    : Scope(onnx, {onnx.opset, graph, constants, onnx.ranges}, nullptr, "") {}
+    : Scope(onnx, {onnx.opset, graph, constants, onnx.ranges, onnx.states}, nullptr, "") {}
 
 Scope::Scope(const OnnxGraph& onnx, const Lowering& lowering, Scope* outer, std::string prefix)
     : lowering_(lowering), outer_(outer), prefix_(std::move(prefix)) {
   lowering_.call = std::bind_front(&Scope::Call, this);
+  lowering_.find = std::bind_front(&Scope::Find, this);
   lowering_.is_in_body = outer != nullptr;
   for (const auto* list : {&onnx.inputs, &onnx.others, &onnx.outputs}) {
     for (const Declaration& declared : *list) declared_.emplace(declared.name, &declared);

@@ -37,7 +37,7 @@ std::optional<Term> UnpackBlocks(const BlockLayout& layout, const std::string& i
     return Cast(read(Element::kU8, record * layout.record_bytes() + word * 4 + at[3]),
                 Element::kI32);
   };
-  const int flipped = !layout.is_signed ? 0 : (layout.format.bits == 4 ? 0x88 : 0x80);
+  const uint32_t flipped = layout.flipped_bits() & UINT8_MAX;
   const auto as_given = [&](const Term& byte) {
     return Cast(Apply(Function::kXor, {byte, flipped}), Element::kU8);
   };

@@ -18,9 +18,9 @@ constexpr double kFloatTolerance = 1e-3;
 // Also for products that round their data, where a value at a tie may go either way.
 constexpr double kHalfTolerance = 5e-3;
 constexpr double kHalfSumTolerance = 2e-2;
-// Fused attention rounds its weights before it normalises them, and the reference afterwards. The
-// two may be 0.8% apart, and more of a blend whose values cancel.
-constexpr double kBfloat16AttentionTolerance = 2e-2;
+// For a layer that rounds what no step has stored, and that the reference therefore has a little
+// otherwise: the weights of attention in bfloat16, and data that a prologue makes and quantises.
+constexpr double kUnseenRoundingTolerance = 2e-2;
 
 // A value within so many steps of a tie may be rounded either way: twice what rounding a bias to
 // the sums' units may move it.
@@ -44,7 +44,11 @@ void AdoptShapes(OnnxGraph& onnx, const PackagedModel& sized) {
     RefuseModel("their inputs differ");
   std::map<std::string, const fb::PortT*> ports;
   for (const fb::PortT& port : model.inputs) ports[OnnxNameOf(port)] = &port;
-  for (const fb::StateT& state : model.states) ports[state.input->name] = state.input.get();
+  onnx.states.clear();
+  for (const fb::StateT& state : model.states) {
+    ports[state.input->name] = state.input.get();
+    onnx.states.push_back({state.output, state.input->name});
+  }
   std::map<std::string, int64_t> extents;
   for (const Declaration& input : onnx.inputs) {
     const Shape shape = ports.contains(input.name) ? ports.at(input.name)->shape : Shape();
@@ -295,13 +299,8 @@ void ModelCheck::JudgeSteps(std::span<const Tensors> inputs, std::span<const Ten
   for (size_t step = 1; step < inputs.size() && !result.first_departure; ++step) {
     Interpreter now = before->With({.is_wide = true});
     for (const fb::PortT& port : model_.inputs) now.Give(ValueOf(port), inputs[step].at(port.name));
-    for (const fb::StateT& state : model_.states) {
-      // A branch that returns an empty tensor has kept the state.
-      const int input = ValueOf(*state.input);
-      const int output = lowered_->values.at(state.output);
-      now.Give(input, *before->Compute(
-                          state.grows && before->Compute(output)->size() == 0 ? input : output));
-    }
+    for (const fb::StateT& state : model_.states)
+      now.Give(ValueOf(*state.input), *before->Compute(lowered_->values.at(state.output)));
     for (const GraphSymbol& own : lowered_->graph.symbols()) {
       if (own.next) now.Give(own.symbol, before->ShapeOf({*own.next})[0]);
     }
@@ -399,10 +398,17 @@ void ModelCheck::JudgeByLayer(ModelBench& bench, const fb::ModelT& build, const 
                              MixesTies(graph, id, steps)};
     const Difference difference = CompareInSteps(got, expected, quantised_.contains(id));
     result.max_error = std::max(result.max_error, difference.error);
-    const auto is_softmax = [&](int step) { return graph[step].softmax.has_value(); };
-    const double tolerance = model_.precision == "bf16" && std::ranges::any_of(steps, is_softmax)
-                                 ? kBfloat16AttentionTolerance
-                                 : usual_tolerance_;
+    const auto rounds_unseen = [&](int step) {
+      if (graph[step].softmax) return model_.precision == "bf16";
+      const auto* call = graph[step].As<KernelCall>();
+      if (call == nullptr || !call->workload->dtype().quantises_data) return false;
+      return std::ranges::any_of(
+          StepsSince(graph, call->operands.at("data"), fetched), [&](int source) {
+            return graph[source].As<Input>() == nullptr && PastAlias(graph, source) == source;
+          });
+    };
+    const double tolerance =
+        std::ranges::any_of(steps, rounds_unseen) ? kUnseenRoundingTolerance : usual_tolerance_;
     result.tolerance = std::max(result.tolerance, tolerance);
     if (difference.error > tolerance) {
       result.tolerance = tolerance;

@@ -260,7 +260,7 @@ CompileResult Compile(const CompileOptions& options, const Context& context) {
   if (result.devices.gpu && !IsMixed(compiled.program))
     context.Warn("nothing of the model can run on the GPU, so this is a CPU's build; see --advice");
   if (options.conversion.state == "f16" &&
-      std::ranges::none_of(compiled.model.states, &fb::StateT::grows))
+      std::ranges::none_of(result.compilation.graph.states, &model::GraphState::is_in_place))
     context.Warn("--state-type changes nothing, as no state is a cache that is written in place");
   if (!options.output.empty() || options.require_tuned)
     ReportUntuned(options, result.layers, !result.answers.empty(), layers, results.log(), context);

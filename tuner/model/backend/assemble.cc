@@ -62,8 +62,10 @@ class Assembler {
   Place Allot(int id, bool on_gpu) {
     if (const auto* append = graph_[id].As<Append>(); append != nullptr && on_gpu == IsOnGpu(id)) {
       if (on_gpu != inputs_on_gpu_.contains(append->state))
-        throw JobError("the GPU can write a state in only one branch, at '{}'; compile for the CPU",
-                       graph_[id].location.node);
+        throw JobError(
+            "the state at '{}' would be on the GPU in one branch and not in the other; compile for "
+            "the CPU",
+            graph_[id].location.node);
       return places_[{id, on_gpu}] = places_.at({append->state, on_gpu});
     }
     if (places_.contains({id, on_gpu})) return places_.at({id, on_gpu});
@@ -264,7 +266,7 @@ class Assembler {
   void AddLoop(int id) {
     const Control& loop = *graph_[id].As<Control>();
     const Graph& body = *loop.bodies[0].graph;
-    std::vector<Place> inputs = OperandsOf(loop.bodies[0]);
+    std::vector<Place> inputs = OperandsOf(loop.bodies[0], loop.carried);
     const std::vector<Place> results = AllotResults(id);
     const auto move = [&](size_t output, std::vector<Place> places, double times) {
       const Size bytes = body[body.outputs[output].value].bytes();
@@ -291,10 +293,12 @@ class Assembler {
     writer_.SetTarget(to_end, writer_.here());
   }
 
-  std::vector<Place> OperandsOf(const Body& body) {
+  // A state stays on the GPU, unless it is among the first `carried`, which the host moves.
+  std::vector<Place> OperandsOf(const Body& body, size_t carried = 0) {
     std::vector<Place> places;
     for (const int operand : body.operands)
-      places.push_back(Fetch(operand, inputs_on_gpu_.contains(operand)));
+      places.push_back(
+          Fetch(operand, places.size() >= carried && inputs_on_gpu_.contains(operand)));
     return places;
   }
 
@@ -338,7 +342,7 @@ class Assembler {
   const double repeats_;
   const std::vector<std::set<int>> readers_ = graph_.Readers();
   Interpreter constants_{graph_};
-  // Those are states.
+  // Only a state can be one.
   std::set<int> inputs_on_gpu_;
   // Of the outputs, by value.
   std::map<int, Place> ports_;

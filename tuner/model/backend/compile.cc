@@ -76,6 +76,7 @@ Compilation Attempt(Graph graph, const ModelDevices& devices, const BuildKernels
   Placement placement = PlaceSteps(graph, targets.gpu);
   placement.overlaps = std::move(overlaps);
   ShareTiedTables(graph, placement, targets, build);
+  Verify(graph, "share-tied-tables");
   CompiledModel compiled = AssembleModel(graph, placement, targets, build);
   NameDevices(compiled, devices);
   return {std::move(graph), std::move(placement), std::move(compiled), cuts};

@@ -12,7 +12,7 @@ fb::PortT DescribePort(const Graph& graph, const NamedValue& tensor, SizeWriter&
   return port;
 }
 
-// A state that grows is in the memory of the processor that appends to it.
+// A state that is written in place is in the memory of the processor that appends to it.
 bool GrowsOnGpu(const Graph& graph, const Placement& placement, int state) {
   return std::ranges::any_of(placement.order, [&](int id) {
     if (const auto* append = graph[id].As<Append>())
@@ -29,14 +29,36 @@ bool GrowsOnGpu(const Graph& graph, const Placement& placement, int state) {
   });
 }
 
-// Made-up inputs should suit the model, so a symbol that must equal others takes their value.
-fb::SymbolT DescribeSymbol(const GraphSymbol& s, SizeWriter& sizes) {
+// Made-up inputs should suit the model, so a symbol that must equal others takes their value. If
+// the user has named its value, the longest of those others makes way.
+Shape UsualValues(const std::vector<GraphSymbol>& symbols) {
+  Shape values;
+  for (const GraphSymbol& s : symbols) values.push_back(s.symbol.usual);
+  const auto value_of = [&](const Symbol& symbol) { return values[symbol.id]; };
+  const auto set = [&](const Symbol& symbol, int64_t value) {
+    values[symbol.id] = std::clamp(value, symbol.low, symbol.high);
+  };
+  for (const GraphSymbol& s : symbols) {
+    for (const Size& equal : s.usual.empty() ? Sizes() : s.always_equal) {
+      std::optional<Symbol> longest;
+      for (const auto& [id, other] : equal.Symbols()) {
+        if (symbols[id].usual.empty() && (!longest || other.high > longest->high)) longest = other;
+      }
+      if (longest) set(*longest, value_of(*longest) + value_of(s.symbol) - equal.At(value_of));
+    }
+    if (s.equal && (s.usual.empty() || !s.always_equal.empty()))
+      set(s.symbol, s.equal->At(value_of));
+  }
+  return values;
+}
+
+fb::SymbolT DescribeSymbol(const GraphSymbol& s, const Shape& usual_values, SizeWriter& sizes) {
   const auto& [id, name, low, high, usual] = s.symbol;
   return {.name = name,
           .low = low,
           .high = high,
           .first = low,
-          .usual = s.equal && s.usual.empty() ? std::clamp(s.equal->usual(), low, high) : usual,
+          .usual = usual_values[id],
           .next = s.next ? static_cast<int>(sizes.Add(*s.next)) : -1,
           .is_length = s.is_length};
 }
@@ -47,9 +69,9 @@ ModelEdges AddEdges(const Graph& graph, const Placement& placement, ProgramWrite
   ModelEdges edges;
   std::map<std::string, Place> read;
   std::map<std::string, Place> written;
-  for (const auto& [input, output, grows] : graph.states) {
+  for (const auto& [input, output, is_in_place, grows] : graph.states) {
     const int id = std::ranges::find(graph.inputs, input.name, &NamedValue::name)->value;
-    if (grows) {
+    if (is_in_place) {
       read[input.name] = writer.AddState(graph[id].bytes(), GrowsOnGpu(graph, placement, id));
     } else {
       const Value& next = graph[std::ranges::find(graph.outputs, output, &NamedValue::name)->value];
@@ -77,8 +99,9 @@ ModelEdges AddEdges(const Graph& graph, const Placement& placement, ProgramWrite
       port.buffer = static_cast<int>(place.index);
     }
   }
+  const Shape usual_values = UsualValues(graph.symbols());
   for (const GraphSymbol& symbol : graph.symbols())
-    edges.symbols.push_back(DescribeSymbol(symbol, writer.sizes()));
+    edges.symbols.push_back(DescribeSymbol(symbol, usual_values, writer.sizes()));
   return edges;
 }
 

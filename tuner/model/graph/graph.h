@@ -29,7 +29,7 @@ struct KernelCall {
   Sizes open_sizes;
   // For one of several kernels that share a packed weight: whose best config decides its panel.
   std::optional<Workload> lead;
-  // As a Problem's. Its tensors are among the operands.
+  // It makes the first input, and its tensors are among the operands.
   std::optional<Map> prologue;
 
   // Of its output, as its epilogue sees that.
@@ -169,6 +169,7 @@ struct GraphState {
   NamedValue input;
   std::string output;
   // Then the output is gone from the graph, and the input of that name is the room for it.
+  bool is_in_place = false;
   bool grows = false;
 };
 

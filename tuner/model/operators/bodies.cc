@@ -11,8 +11,16 @@ Arrays If(Op& op) {
   Expect(op[0].element == Element::kBool, "its condition is not a bool");
   const OnnxGraph& then = op.Subgraph("then_branch");
   const OnnxGraph& otherwise = op.Subgraph("else_branch");
-  return Branch(op, op[0].As({}),
-                [&](bool holds) { return op.Call(holds ? then : otherwise, {}); });
+  return Branch(op, op[0].As({}), [&](bool holds) {
+    const OnnxGraph& body = holds ? then : otherwise;
+    Arrays outputs = op.Call(body, {});
+    // Optimum's merged decoders return an empty tensor for a cache that they have only read.
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!outputs[i].items && outputs[i].size() == 0)
+        outputs[i] = op.StateReadBy(body, i).value_or(outputs[i]);
+    }
+    return outputs;
+  });
 }
 
 // As in ONNX Runtime, the body's condition counts even where the node has none.

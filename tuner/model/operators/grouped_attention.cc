@@ -38,11 +38,13 @@ class GroupedAttention {
     Expect(!op.Has(kPastKeys) || op[kPastKeys].rank() == 4,
            "its past is not [batch, heads, length, size]");
     length_ = op[kQueries].shape[1];
-    MeasureCache();
   }
 
   Arrays Run() {
     const auto [query, key, value] = Heads();
+    if (op_.Has(kPastKeys))
+      op_.ExpectEqual(op_[kPastKeys].shape[3], key.shape[3], "its past has heads of another size");
+    MeasureCache();
     const Array keys = AfterPast(kPastKeys, Turned(Normalised(key, kKeyNorm, "k_norm_epsilon")));
     const Array values = AfterPast(kPastValues, value);
     const float scale = op_.Real("scale", 0);
@@ -55,32 +57,34 @@ class GroupedAttention {
  private:
   void MeasureCache() {
     const Size past = op_.Has(kPastKeys) ? op_[kPastKeys].shape[2] : 0;
-    const Array total = op_[kTotalLength].As({});
-    const std::optional<Size> known = op_.KnownSize(total);
-    is_windowed_ = op_.Flag("sliding_window_cache") && past.is_fixed() && past != 0;
-    if (is_windowed_ || (past.is_fixed() && known && past != 0 && IsAtMost(*known, past))) {
+    const Array last = Reshaped(op_, op_[kLastPositions], {op_[kQueries].shape[0]});
+    const std::optional<Size> total = op_.KnownSize(op_[kTotalLength].As({}));
+    const bool has_room = past.is_fixed() && past != 0;
+    is_windowed_ = op_.Flag("sliding_window_cache") && has_room;
+    if (is_windowed_ || (has_room && total && IsAtMost(*total, past))) {
       Expect(!is_windowed_ || (window_ > 0 && window_ <= past),
              "its cache of {} does not hold a window of {}", past, window_);
       capacity_ = past.fixed();
-      before_ = AsExtent(op_, op_.Measure(op_.DimNameOf(kTotalLength), total({})) - length_);
+      before_ =
+          AsExtent(op_, op_.Measure(op_.DimNameOf(kLastPositions), last({0}) + 1, total) - length_);
     } else {
       before_ = past;
-      if (known)
-        op_.ExpectEqual(*known, past + length_,
-                        "its total length is not that of its past and its queries");
+      const std::string otherwise = "its total length is not that of its past and its queries";
+      // Written so, whichever is open is seen to follow from the others.
+      if (total)
+        total->is_fixed() ? op_.ExpectEqual(past, *total - length_, otherwise)
+                          : op_.ExpectEqual(*total, past + length_, otherwise);
     }
-    // Padding at the end of a first prompt is seen by no token before it.
-    const Array last = Reshaped(op_, op_[kLastPositions], {op_[kQueries].shape[0]});
     const Term whole = Cast(before_ + length_, Element::kI32);
     op_.Check(
         last.shape,
         [&](const Terms& at) {
-          const Term is_first = Equal(Cast(before_, Element::kI32), 0);
-          const Term is_whole = Equal(last(at) + 1, whole) | (is_first & (last(at) < whole));
-          return known ? is_whole : is_whole & Equal(total({}), whole);
+          const Term is_whole = Equal(last(at) + 1, whole);
+          return total || capacity_ ? is_whole
+                                    : is_whole & Equal(op_[kTotalLength].As({})({}), whole);
         },
-        "has padding in its cache, or lengths that do not suit it; give a mask of all ones, and "
-        "run each sequence by itself");
+        "has padding, or lengths that do not suit its cache; give a 1 in the mask for each token "
+        "so far, and run each sequence by itself");
   }
 
   std::array<Array, 3> Heads() const {

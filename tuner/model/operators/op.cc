@@ -226,6 +226,14 @@ Arrays Op::Forward(const std::string& type, Inputs inputs) {
   return results;
 }
 
+std::optional<Array> Op::StateReadBy(const OnnxGraph& body, size_t output) const {
+  if (lowering_.is_in_body || !Wants(output)) return std::nullopt;
+  const auto state = std::ranges::find(lowering_.states, node_.outputs[output], &StatePair::output);
+  if (state == lowering_.states.end() || std::ranges::count(body.captures, state->input) == 0)
+    return std::nullopt;
+  return *lowering_.find(state->input);
+}
+
 Term Op::Index(const Term& value, const Size& extent, bool is_check) {
   Expect(!IsReal(value.element()), "its indices are not integers");
   Expect(extent != 0, "it takes elements from an empty axis");

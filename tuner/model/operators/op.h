@@ -48,8 +48,12 @@ struct Lowering {
   Graph& graph;
   Interpreter& constants;
   const DimRanges& ranges;
+  const std::vector<StatePair>& states;
   // Lowers a node's body, where it sees the tensors around the node.
   std::function<Arrays(const Node&, const OnnxGraph& body, const Arrays& arguments)> call;
+
+  // A tensor that is in scope, or null.
+  std::function<const Array*(const std::string&)> find;
 
   // The turns' numbers of the loops that are being lowered, the outermost first.
   std::shared_ptr<Arrays> turns = std::make_shared<Arrays>();
@@ -142,6 +146,8 @@ class Op {
   Arrays Call(const OnnxGraph& body, const Arrays& arguments) {
     return lowering_.call(node_, body, arguments);
   }
+  // The input that --state feeds this output to, if the body reads that.
+  std::optional<Array> StateReadBy(const OnnxGraph& body, size_t output) const;
   Graph& graph() { return graph_; }
   Arrays& turns() const { return *lowering_.turns; }
 

@@ -195,12 +195,29 @@ std::optional<Tensor> AsHalves(const Tensor& floats) {
   for (size_t i = 0, size = floats.size(); i < size; ++i) {
     halves.Set(i, floats.At(i));
     // Some GPUs flush a half that is denormal.
-    if (halves.At(i) != floats.At(i) || (floats.At(i) != 0 && std::abs(floats.At(i)) < kMinNormalHalf)) return std::nullopt;
+    if (halves.At(i) != floats.At(i) ||
+        (floats.At(i) != 0 && std::abs(floats.At(i)) < kMinNormalHalf))
+      return std::nullopt;
   }
   return halves;
 }
 
-// A quantiser writes scales as floats, though those of a model that was trained in 16 bits lose nothing as halves. They are a fifth of a 4-bit weight.
+}  // namespace
+
+void KeepWeightsNarrow(Graph& graph, Math math) {
+  for (const int id : graph.Steps()) {
+    if (std::optional<FloatProduct> product = FloatProduct::Find(graph, id))
+      KeepNarrow(graph, id, *std::move(product), math == Math::kStrict);
+    if (graph[id].As<Map>() == nullptr) continue;
+    Map map = *graph[id].As<Map>();
+    for (const int table : TablesOf(graph, map)) {
+      if (const std::optional<Map> widening = FromNarrower(graph, table))
+        map.term = Inline(map.term, table, *widening);
+    }
+    graph.Redefine(id, map);
+  }
+}
+
 void NarrowScales(Graph& graph) {
   std::map<int, int> halves_of;
   for (const int id : graph.Steps()) {
@@ -209,7 +226,9 @@ void NarrowScales(Graph& graph) {
     KernelCall call = *old;
     const int scales = call.operands.at(kBlockScale);
     const Value& value = graph[scales];
-    if (!value.is_constant || value.element != Element::kF32 || value.bytes() < 2 * kNegligibleBytes) continue;
+    if (!value.is_constant || value.element != Element::kF32 ||
+        value.bytes() < 2 * kNegligibleBytes)
+      continue;
     if (!halves_of.contains(scales)) {
       std::optional<Tensor> halves = AsHalves(*Interpreter(graph).Compute(scales));
       if (!halves) continue;
@@ -228,27 +247,12 @@ void NarrowScales(Graph& graph) {
     for (const int table : TablesOf(graph, map)) {
       const Sizes& shape = graph[table].shape;
       if (halves_of.contains(table))
-        map.term = Inline(map.term, table, {shape, Cast(ReadInOrder(graph, halves_of.at(table), shape), Element::kF32)});
+        map.term =
+            Inline(map.term, table,
+                   {shape, Cast(ReadInOrder(graph, halves_of.at(table), shape), Element::kF32)});
     }
     graph.Redefine(id, map);
   }
-}
-
-}  // namespace
-
-void KeepWeightsNarrow(Graph& graph, Math math) {
-  for (const int id : graph.Steps()) {
-    if (std::optional<FloatProduct> product = FloatProduct::Find(graph, id))
-      KeepNarrow(graph, id, *std::move(product), math == Math::kStrict);
-    if (graph[id].As<Map>() == nullptr) continue;
-    Map map = *graph[id].As<Map>();
-    for (const int table : TablesOf(graph, map)) {
-      if (const std::optional<Map> widening = FromNarrower(graph, table))
-        map.term = Inline(map.term, table, *widening);
-    }
-    graph.Redefine(id, map);
-  }
-  NarrowScales(graph);
 }
 
 }  // namespace tiletune::model

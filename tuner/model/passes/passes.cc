@@ -36,6 +36,7 @@ void Optimise(Graph& graph, const PlanOptions& options, Decisions& decisions) {
   if (options.math != Math::kStrict)
     run("fuse-attention", [&](Graph& g) { FuseAttention(g, decisions); });
   run("join-projections", [&](Graph& g) { JoinProjections(g, decisions); });
+  run("narrow-scales", NarrowScales);
   run("choose-layouts", [&](Graph& g) { ChooseLayouts(g, decisions); });
   if (options.math == Math::kFast)
     run("winograd", [&](Graph& g) { UseWinograd(g, options.max_workspace_bytes); });

@@ -60,6 +60,10 @@ void FuseAttention(Graph& graph, Decisions& decisions);
 // or in a decoder with a cache.
 void JoinProjections(Graph& graph, Decisions& decisions);
 
+// A quantiser writes scales as floats, though those of a model that was trained in 16 bits lose
+// nothing as halves. They are a fifth of a 4-bit weight.
+void NarrowScales(Graph& graph);
+
 // Reshapes, transposes and slices become part of whatever reads them, and each map is stored in the
 // order in which its largest input is. So the channels stay last from one convolution to the next.
 void ChooseLayouts(Graph& graph, Decisions& decisions);
@@ -84,7 +88,7 @@ void FuseFormulas(Graph& graph, Decisions& decisions);
 // A map is computed where it is read, if that is cheaper than to store it.
 void FuseTheRest(Graph& graph);
 
-// So is one that only goes into a cache, as a key's rotation does.
+// A map that only goes into a cache, as a key's rotation does, is computed as it is appended.
 void FuseAppends(Graph& graph);
 
 // Of checks that would fail in just the same runs, as each layer's of a decoder, the first stays.

@@ -62,26 +62,39 @@ class Update {
 
   const Sizes& next_shape() const { return graph_[whole_].shape; }
 
-  // Optimum's merged decoders return an empty tensor for a cache that they have only read.
-  bool Keeps() const { return past_ && (whole_ == *past_ || graph_[whole_].size() == 0); }
-  bool Replaces() const { return !past_; }
+  bool Keeps() const {
+    const auto* map = graph_[whole_].As<Map>();
+    const std::optional<int> widened =
+        map != nullptr ? AliasOf(graph_, {map->shape, Unwidened(map->term)}) : std::nullopt;
+    return past_ == widened.value_or(whole_) && next_shape() == shape_;
+  }
 
-  // Set if the output is the input, with more after it.
-  std::optional<int> GrowingAxis() const {
-    const auto axis =
-        static_cast<int>(std::ranges::mismatch(shape_, next_shape()).in1 - shape_.begin());
+  // A branch or a loop within may fail after the old value is gone.
+  bool Replaces() const {
+    return !past_ && std::ranges::none_of(graph_.Steps(), [&](int id) {
+      return graph_[id].As<Control>() != nullptr;
+    });
+  }
+
+  // The first along which the output's shape differs, if there is one.
+  std::optional<int> ChangingAxis() const {
+    const auto axis = std::ranges::mismatch(shape_, next_shape()).in1;
+    return axis != shape_.end() ? std::optional<int>(axis - shape_.begin()) : std::nullopt;
+  }
+
+  // Whether the output is the input, with more after it.
+  bool Grows() const {
     const auto* map = graph_[joined_].As<Map>();
     const auto* guard = map != nullptr ? map->term.As<Guard>() : nullptr;
-    if (guard == nullptr || axis == std::ssize(shape_) || map->shape != next_shape() ||
-        !DiffersOnlyAlong(axis))
-      return std::nullopt;
+    const int axis = ChangingAxis().value_or(-1);
+    if (guard == nullptr || axis < 0 || map->shape != next_shape() || !DiffersOnlyAlong(axis))
+      return false;
     const Terms at = PositionsIn(map->shape);
     const Term first = Unwidened(map->term[1]);
-    const bool grows = IsAtMost(shape_[axis], map->shape[axis]) && guard->extent == shape_[axis] &&
-                       map->term[0] == at[axis] && first.As<Read>() != nullptr &&
-                       PastAliases(graph_, first.As<Read>()->tensor) == past_ &&
-                       OffsetOf(first) == OffsetOf(shape_, at);
-    return grows ? std::optional(axis) : std::nullopt;
+    return IsAtMost(shape_[axis], map->shape[axis]) && guard->extent == shape_[axis] &&
+           map->term[0] == at[axis] && first.As<Read>() != nullptr &&
+           PastAliases(graph_, first.As<Read>()->tensor) == past_ &&
+           OffsetOf(first) == OffsetOf(shape_, at);
   }
 
   bool DiffersOnlyAlong(int axis) const {
@@ -103,13 +116,13 @@ class Update {
     };
     if (!Keeps()) {
       const SourceLocation location{graph_[joined_].location.node};
-      const Size start = Replaces() ? 0 : shape_[room.axis];
-      const int part = Replaces() ? whole_ : graph_.Add(NewPart(room.axis), location);
+      const Size start = past_ ? shape_[room.axis] : 0;
+      const int part = past_ ? graph_.Add(NewPart(room.axis), location) : whole_;
       const Sizes& shape = graph_[part].shape;
       const Append append{
           state, {shape, Cast(ReadInOrder(graph_, part, shape), room.element)}, room.axis, start};
       graph_.checks.push_back(graph_.Add(Value{append, room.element, room.shape, location}));
-      for (const int id : Replaces() ? std::set<int>() : std::set{whole_, joined_})
+      for (const int id : past_ ? std::set{whole_, joined_} : std::set<int>())
         make_view(id, graph_.checks.back());
     }
     if (past_) make_view(*past_, state);
@@ -136,19 +149,16 @@ class Update {
 
 // Empty unless each of them can be made where the state lies.
 std::optional<Room> RoomFor(std::span<const Update> updates, const Sizes& shape, Element element) {
-  std::optional<int> axis;
-  for (const Update& update : updates) axis = axis ? axis : update.GrowingAxis();
   if (shape.empty()) return std::nullopt;
-  Room room{element, shape, axis.value_or(0), axis.has_value()};
-  int64_t length = 0;
+  Room room{element, shape, 0, std::ranges::any_of(updates, &Update::Grows)};
+  for (const Update& update : updates) room.axis = update.ChangingAxis().value_or(room.axis);
   for (const Update& update : updates) {
-    const bool suits =
-        axis ? update.GrowingAxis() == axis || (update.Replaces() && update.DiffersOnlyAlong(*axis))
-             : update.Keeps() || (update.Replaces() && update.next_shape() == shape);
-    if (!suits) return std::nullopt;
-    if (axis) length = std::max(length, update.next_shape()[*axis].high());
+    if (!update.DiffersOnlyAlong(room.axis) ||
+        !(update.Grows() || update.Keeps() || update.Replaces()))
+      return std::nullopt;
+    room.shape[room.axis] =
+        std::max(room.shape[room.axis].high(), update.next_shape()[room.axis].high());
   }
-  if (axis) room.shape[*axis] = length;
   return room;
 }
 
@@ -213,8 +223,7 @@ class StateKeeper {
     }
     const std::optional<Room> room = RoomFor(updates, input_.shape, stored_);
     if (!room) return false;
-    CarrySymbols(graph_, input_,
-                 room->grows ? output_ : NamedValue{output_.name, output_.value, input_.shape});
+    CarrySymbols(graph_, input_, output_);
     const int outer = graph_.AddInput(room->element, room->shape, graph_[input_.value].location);
     for (size_t i = 0; Body & body : control.bodies) {
       Graph& own = bodies[i];
@@ -248,7 +257,8 @@ class StateKeeper {
   }
 
   void Adopt(const Room& room, int input) {
-    state_.grows = true;
+    state_.is_in_place = true;
+    state_.grows = room.grows;
     if (room.grows)
       graph_.symbols()[input_.shape[room.axis].Symbols().begin()->first].is_length = true;
     *std::ranges::find(graph_.inputs, input_.name, &NamedValue::name) = {input_.name, input,

@@ -12,12 +12,6 @@ constexpr int64_t kSectionAlignment = 16;
 
 constexpr uint32_t kEachLowNibble = 0x0f0f0f0f;
 
-// To flip a code's top bit takes off the middle code.
-uint32_t FlippedBits(const BlockLayout& layout) {
-  if (!layout.is_signed) return 0;
-  return layout.format.bits == 4 ? 0x88888888 : 0x80808080;
-}
-
 int64_t ZeroPointStride(const BlockLayout& layout) {
   return CeilDiv(layout.blocks * layout.format.bits, 8);
 }
@@ -46,7 +40,7 @@ void PackColumn(const BlockLayout& layout, const TensorByName& inputs, int64_t f
                   codes + (source_of(own) * layout.blocks + block) * format.block_bytes() +
                       int64_t{4} * word,
                   4);
-      return bits ^ FlippedBits(layout);
+      return bits ^ layout.flipped_bits();
     };
     const auto store = [&](int64_t place, uint32_t bits) {
       std::memcpy(record + 4 * place, &bits, 4);
@@ -116,7 +110,7 @@ Stage PackBlocksStage(const BlockLayout& layout, int64_t threads) {
     const auto load = [&](const Expr& own, int word) {
       const Address from = codes + (source_of(own) * layout.blocks + block) * format.block_bytes();
       return b.Let("word", Bitcast(LoadVector(from + int64_t{4} * word, 4, 4), kI32) ^
-                               word_of(FlippedBits(layout)));
+                               word_of(layout.flipped_bits()));
     };
     const int64_t half = layout.width / 2;
     b.If(Below(column, layout.width, layout.pairs_columns ? half : layout.width), [&] {

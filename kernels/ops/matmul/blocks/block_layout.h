@@ -42,6 +42,11 @@ struct BlockLayout {
     return format.bits == 4 && (is_signed || (pairs_columns && column >= width / 2)) ? 16 : 1;
   }
 
+  // Of each word of codes. To flip a code's top bit takes off the middle code.
+  uint32_t flipped_bits() const {
+    return !is_signed ? 0 : (format.bits == 4 ? 0x88888888 : 0x80808080);
+  }
+
   // Within a record, unless columns are paired.
   template <typename Index>
   Index PlaceOfWord(const Index& column, int64_t word) const {
