@@ -84,7 +84,10 @@ def first_token(opener: Opener, fills_cache: bool) -> tuple[float, int]:
 
 
 def in_new_process(opener: Opener, fills_cache: bool = False) -> tuple[float, int]:
-    with multiprocessing.get_context("fork").Pool(1) as pool:
+    """It comes from one that has started no threads, as OpenMP's do not survive a fork."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["decoder_files", "language_peers"])
+    with context.Pool(1) as pool:
         return pool.apply(first_token, (opener, fills_cache))
 
 
