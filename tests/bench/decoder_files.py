@@ -50,7 +50,7 @@ def with_random_weights(config: Any, folder: Path) -> Path:
 
 
 def by_builder(source: Path, folder: Path, precision: str, provider: str, *options: str) -> Path:
-    """onnxruntime-genai's. It runs in this process, as its imports take longer than a small model."""
+    """onnxruntime-genai's. It runs in this process, as its imports are slow."""
     words = ["-i", source, "-o", folder, "-p", precision, "-e", provider, "-c", folder / "cache"]
     words += ["--extra_options", "hf_token=false", *options]
     if not (folder / "genai_config.json").exists():
@@ -72,8 +72,10 @@ def by_optimum(source: str | Path, folder: Path, task: str) -> Path:
         (Path(site.getsitepackages([str(tools)])[0]) / "under.pth").write_text(under)
         subprocess.run([tools / "bin/pip", "install", "--quiet", "optimum-onnx"], check=True)
     if not folder.exists():
-        export = [tools / "bin/optimum-cli", "export", "onnx", "-m", source, "--task", task, folder]
-        subprocess.run(export, check=True, capture_output=True)
+        options = ["-m", str(source), "--task", task, str(folder)]
+        subprocess.run(
+            [tools / "bin/optimum-cli", "export", "onnx", *options], check=True, capture_output=True
+        )
     return folder
 
 

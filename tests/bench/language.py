@@ -72,7 +72,7 @@ def resident_bytes(kind: str) -> int:
 
 
 def first_token(opener: Opener, fills_cache: bool) -> tuple[float, int]:
-    """The seconds from opening a model to its first token, and the most memory that it then adds."""
+    """The seconds from opening a model to its first token, and the most memory that it adds."""
     Path("/proc/self/clear_refs").write_text("5")
     before, start = resident_bytes("VmRSS"), time.perf_counter()
     decoder = opener()
@@ -125,9 +125,8 @@ def compare(name: str, threads: int, options: argparse.Namespace) -> None:
     isa = re.findall(r"\((\S+),", ours["device"])[0]
     weights = path.stat().st_size
     print(f"\n{name} on {threads} threads. Weights: {weights / 1e6:.0f} MB, against", end=" ")
-    print(
-        f"{gguf.stat().st_size / 1e6:.0f} in Q4_0, and {pruned.with_suffix('.onnx.data').stat().st_size / 1e6:.0f} in ONNX."
-    )
+    in_onnx = pruned.with_suffix(".onnx.data").stat().st_size
+    print(f"{gguf.stat().st_size / 1e6:.0f} in Q4_0, and {in_onnx / 1e6:.0f} in ONNX.")
     print(f"A position in the cache: {position} B in f32.")
     opening = {
         who: min(in_new_process(opener)[0] for _ in range(3)) for who, opener in openers.items()
@@ -135,9 +134,7 @@ def compare(name: str, threads: int, options: argparse.Namespace) -> None:
     print("First token:", ", ".join(f"{who} {1e3 * s:.0f} ms" for who, s in opening.items()))
     peak = in_new_process(openers["tiletune"], fills_cache=True)[1]
     planned = weights + len(TOKENS) * position + ours["arena_bytes"]
-    print(
-        f"Peak memory: {peak / 1e6:.0f} MB, or {peak / planned:.2f} times the package, cache and arena"
-    )
+    print(f"Peak memory: {peak / 1e6:.0f} MB, or {peak / planned:.2f} times what is planned")
 
     decoders = {who: opener() for who, opener in openers.items()}
     bandwidth = max(limits(isa, threads)[0] for _ in range(3))

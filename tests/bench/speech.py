@@ -1,4 +1,4 @@
-"""Times whisper-tiny on 30 seconds of speech, from its features to its tokens, against ONNX Runtime."""
+"""Times whisper-tiny on 30 seconds of speech, from features to tokens, against ONNX Runtime."""
 
 import argparse
 import statistics
@@ -43,7 +43,11 @@ def transcribe(encode: Run, decode: Run, reset: Callable[[], None], features: An
 def compare(threads: int, features: Any, options: argparse.Namespace) -> None:
     folder = files.whisper(FILES / "whisper")
     paths = folder / "encoder_model.onnx", folder / "decoder_model_merged.onnx"
-    how = {"threads": threads, "tune": options.tune or None, "db": FILES / "whisper.db"}
+    how: dict[str, Any] = {
+        "threads": threads,
+        "tune": options.tune or None,
+        "db": FILES / "whisper.db",
+    }
     encoder = tiletune.Session(tiletune.compile(paths[0], dims={"batch_size": 1}, **how))
     decoder = tiletune.Session(
         tiletune.compile(paths[1], dims=files.WHISPER_DIMS, state=files.STATE, **how)

@@ -27,7 +27,8 @@ def language_model(options="", more_inputs="", pairs=8, past="old"):
     cache = f'float[1,2,{past},size] "past.k", float[1,2,{past},size] "past.v"'
     return parse(
         f"""(int64[1,new] input_ids, int64[1,total] attention_mask, {cache})
-        => (float[1,new,{VOCABULARY}] logits, float[1,2,all,size] "present.k", float[1,2,all,size] "present.v") {{
+        => (float[1,new,{VOCABULARY}] logits, float[1,2,all,size] "present.k",
+            float[1,2,all,size] "present.v") {{
         one = Constant<value_ints=[1]>()  count = ReduceSum<keepdims=0>(attention_mask, one)
         less = Sub(count, one)  last = Cast<to=6>(less)  shape = Shape(attention_mask)
         axis = Constant<value_int=1>()  length = Gather(shape, axis)  all = Cast<to=6>(length)
@@ -52,7 +53,8 @@ def gated_layer():
     return parse(
         """(float[n,80] x, float[old,32] "past.k") => (float[n,80] y, float[all,32] "present.k") {
         a = SimplifiedLayerNormalization(x, gain)  q = MatMul(a, wq)  k = MatMul(a, wk)
-        v = MatMul(a, wv)  qb = Add(q, bq)  vb = Add(bv, v)  "present.k" = Concat<axis=0>("past.k", k)
+        v = MatMul(a, wv)  qb = Add(q, bq)  vb = Add(bv, v)
+        "present.k" = Concat<axis=0>("past.k", k)
         both = Concat<axis=1>(qb, vb)  b = SimplifiedLayerNormalization(both, gain)
         g = MatMul(b, gate)  u = MatMul(b, up)  s = Sigmoid(g)  t = Mul(g, s)  h = Mul(t, u)
         y = MatMul(h, down) }""",
@@ -91,9 +93,10 @@ def merged_decoder(heard=20):
     fresh = "a_own = Identity(a_k)  a_cross = MatMul(encoder_hidden_states, project)"
     cached = 'b_own = Concat<axis=1>("past.own", b_k)  b_cross = Identity(nothing)'
     return parse(
-        f"""(int64[1,new] input_ids, float[1,20,32] encoder_hidden_states, float[1,old,32] "past.own",
-            float[1,{heard},32] "past.cross", bool[1] use_cache_branch)
-        => (float[1,new,{VOCABULARY}] logits, float[1,all,32] "present.own", float[n,m,32] "present.cross") {{
+        f"""(int64[1,new] input_ids, float[1,20,32] encoder_hidden_states,
+            float[1,old,32] "past.own", float[1,{heard},32] "past.cross", bool[1] use_cache_branch)
+        => (float[1,new,{VOCABULARY}] logits, float[1,all,32] "present.own",
+            float[n,m,32] "present.cross") {{
         logits, "present.own", "present.cross" = If(use_cache_branch) <
             then_branch = {branch("b_", cached, '"past.cross"')},
             else_branch = {branch("a_", fresh, "a_cross")}> }}""",

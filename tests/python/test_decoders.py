@@ -216,9 +216,11 @@ def test_a_decoder_is_tuned_and_checked_on_made_up_inputs(model, dims, recwarn):
 
 
 def test_a_state_outlives_a_failure_within_the_branch_that_replaces_it(graph):
-    model = graph("""(float[1] x, int64[1] i, bool fresh, float[1] past) => (float[1] y, float[1] next) {
+    model = graph("""(float[1] x, int64[1] i, bool fresh, float[1] past)
+        => (float[1] y, float[1] next) {
         y, next = If(fresh) <
-            else_branch = keep () => (float[1] a, float[1] b) { a = Identity(past)  b = Identity(past) },
+            else_branch = keep () => (float[1] a, float[1] b) {
+                a = Identity(past)  b = Identity(past) },
             then_branch = replace () => (float[1] c, float[1] d) { d = Neg(x)  c = If(fresh) <
                 then_branch = look () => (float[1] e) { e = Gather(x, i) },
                 else_branch = pass () => (float[1] f) { f = Identity(x) }> }> }""")
@@ -231,7 +233,8 @@ def test_a_state_outlives_a_failure_within_the_branch_that_replaces_it(graph):
 
 def test_only_a_check_that_repeats_another_is_dropped(graph):
     model = graph("""(float[9] x, int64[2] i, int64[2] j, float[2] past) => (float[2] next) {
-        a = Gather(x, i)  n = Exp(x)  b = Gather(n, i)  c = Gather(x, j)  next = Sum(a, b, c, past) }""")
+        a = Gather(x, i)  n = Exp(x)  b = Gather(n, i)  c = Gather(x, j)
+        next = Sum(a, b, c, past) }""")
     session = tiletune.Session(
         tiletune.compile(model, state={"next": "past"}, dump_passes="passes")
     )
