@@ -65,7 +65,7 @@ RUNS = [7, 1, 1, 21, 1, 3, 1]
 SINGLE_RUNS = [13, 1, 1, 1, 1, 1]
 
 
-def farthest(model, reference, folder, vocabulary, runs=RUNS, **options):
+def farthest(model, reference, folder, vocabulary, is_spelled_out=False, **options):
     """Of the last logits, over a prompt and what follows it."""
     subprocess.run(
         [sys.argv[1], "model", "edit", model, "--last", "logits", "1", "-o", folder / "last.onnx"],
@@ -79,11 +79,11 @@ def farthest(model, reference, folder, vocabulary, runs=RUNS, **options):
     # It trusts the shapes that a file declares, and the builder gets some wrong.
     settings = onnxruntime.SessionOptions()
     settings.enable_mem_reuse = False
-    theirs = CachedDecoder(
-        reference, {"kv_cache_dim": TINY["head_dim"], "past_sliding_length": 16}, settings
-    )
+    # A window's cache is a buffer for GroupQueryAttention, and otherwise starts empty.
+    dims = {"kv_cache_dim": TINY["head_dim"], "past_sliding_length": 0 if is_spelled_out else 16}
+    theirs = CachedDecoder(reference, dims, settings)
     random, start, distances = np.random.default_rng(0), 0, []
-    for length in runs:
+    for length in SINGLE_RUNS if is_spelled_out else RUNS:
         inputs = tokens_at(
             start, random.integers(0, vocabulary, length), [p.name for p in ours.inputs]
         )
@@ -97,7 +97,7 @@ def family(name, folder):
     source = files.with_random_weights(FAMILIES[name], folder / "source")
     for (precision, provider), tolerance in FORMATS.items():
         model = files.by_builder(source, folder / f"{precision}-{provider}", precision, provider)
-        runs = SINGLE_RUNS if (precision, provider) == ("fp16", "cpu") else RUNS
+        is_spelled_out = (precision, provider) == ("fp16", "cpu")
         # On a CPU, ONNX Runtime lacks some options of a file for CUDA.
         reference = folder / "fp32-cpu/model.onnx" if provider == "cuda" else model
         for device in ("cpu", "vulkan"):
@@ -108,7 +108,7 @@ def family(name, folder):
                 reference,
                 folder,
                 TINY["vocab_size"],
-                runs,
+                is_spelled_out,
                 device=device,
                 tune=tune,
                 db=folder / "log.db",

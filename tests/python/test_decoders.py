@@ -74,6 +74,32 @@ def test_a_cache_of_a_fixed_size_is_filled_as_far_as_the_mask_says():
         )
 
 
+def test_the_length_of_a_cache_follows_from_that_of_a_bias():
+    model = decoders.parse("""(float[1,new,16] x, float[1,1,new,total] bias,
+        float[1,old,16] "past.k") => (float[1,new,16] y, float[1,all,16] "present.k") {
+        "present.k" = Concat<axis=1>("past.k", x)
+        y = com.microsoft.MultiHeadAttention<num_heads=2>
+            (x, "present.k", "present.k", , , bias) }""")
+    ours, theirs = session_of(model, {"new": (1, 4), "total": (1, 8)}), InOnnxRuntime(model)
+    random = np.random.default_rng(0)
+    for new, total in [(4, 4), (3, 7), (1, 8)]:
+        shapes = {"x": (1, new, 16), "bias": (1, 1, new, total)}
+        inputs = {name: random.normal(size=s).astype(np.float32) for name, s in shapes.items()}
+        np.testing.assert_allclose(ours.run(inputs)["y"], theirs.run(inputs)["logits"], atol=1e-5)
+
+
+def test_caches_that_must_be_equally_long_need_one_dim():
+    model = decoders.parse("""(float[new] x, float[old] "past.k", float[other] "past.v")
+        => (float[all,2] y, float[all] "present.k", float[all] "present.v") {
+        "present.k" = Concat<axis=0>("past.k", x)  z = Neg(x)
+        "present.v" = Concat<axis=0>("past.v", z)  one = Constant<value_ints=[1]>()
+        k = Unsqueeze("present.k", one)  v = Unsqueeze("present.v", one)
+        y = Concat<axis=1>(k, v) }""")
+    session = session_of(model, {"new": (1, 4), "old": (0, 7)})
+    session.run({"x": [1.0, 2.0]})
+    assert session.run({"x": [3.0]})["y"].tolist() == [[1, -1], [2, -2], [3, -3]]
+
+
 def test_a_cache_may_be_stored_in_halves():
     model = decoders.language_model()
     check_runs(session_of(model, state_type="f16"), InOnnxRuntime(model), 2e-3)

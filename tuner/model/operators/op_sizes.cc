@@ -129,13 +129,20 @@ Size Op::ExpectEqual(const Size& a, const Size& b, const std::string& otherwise,
     return std::tuple(!size.is_fixed(), LoneSymbol(size).has_value(), LatestSymbol(size));
   };
   const auto [better, worse] = rank(a) <= rank(b) ? std::pair(a, b) : std::pair(b, a);
+  const auto record = [&](int id, const Size& equal) {
+    Sizes& known = graph_.symbols()[id].always_equal;
+    if (!is_broadcast && !lowering_.is_in_body && std::ranges::count(known, equal) == 0)
+      known.push_back(equal);
+  };
   if (const std::optional<int> lone = LoneSymbol(worse);
       lone && !better.Symbols().contains(*lone)) {
-    GraphSymbol& symbol = graph_.symbols()[*lone];
-    symbol.equal = better;
-    if (!is_broadcast && !lowering_.is_in_body &&
-        std::ranges::count(symbol.always_equal, better) == 0)
-      symbol.always_equal.push_back(better);
+    graph_.symbols()[*lone].equal = better;
+    record(*lone, better);
+  } else {
+    // All else may cancel, as with two caches that each gain the same tokens.
+    for (const auto& [id, symbol] : worse.Symbols()) {
+      if (const Size twin = Size(symbol) - (worse - better); LoneSymbol(twin)) record(id, twin);
+    }
   }
   Expect(!IsAtMost(a + 1, b) && !IsAtMost(b + 1, a), "{}", otherwise);
   ExpectNone(IsBelow(worse, better) + IsBelow(better, worse),

@@ -74,6 +74,9 @@ Array Attend(Op& op, const Heads& heads, const std::optional<Array>& mask,
   const Array scores =
       Scores(op, heads.query, heads.key, scale != 0 ? std::optional(scale) : std::nullopt);
   const Sizes& shape = scores.shape;
+  // A bias has a column for each key, so a cache's length may follow from a mask's.
+  if (bias && bias->rank() == 4 && !bias->shape[3].is_fixed())
+    op.ExpectEqual(bias->shape[3], shape[3], "its bias does not suit its keys");
   if (bias) ExpectBroadcastsTo(op, *bias, shape);
   const Formula is_padding = mask ? IsPadding(op, *mask, shape) : Formula();
   const float penalty = op.Real("mask_filter_value", -10000);
