@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <type_traits>
-#include "kernels/gen/prologue.h"
 
 #include "common/error.h"
+#include "kernels/gen/prologue.h"
 #include "kernels/program/size_writer.h"
 
 namespace tiletune {

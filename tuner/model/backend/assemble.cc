@@ -6,6 +6,7 @@
 #include "tuner/model/backend/costs.h"
 #include "tuner/model/backend/edges.h"
 #include "tuner/model/graph/interpreter.h"
+#include "tuner/model/passes/packed_weights.h"
 
 namespace tiletune::model {
 namespace {
@@ -186,9 +187,7 @@ class Assembler {
     const KernelCall& call = *graph_[id].As<KernelCall>();
     const Program& program = choice.kernel.program;
     const bool on_gpu = IsOnGpu(id);
-    const bool is_packed = std::ranges::all_of(
-        PackedInputs(*call.workload),
-        [&](const Operand& input) { return graph_[call.operands.at(input.name)].is_constant; });
+    const bool is_packed = HasConstantWeight(graph_, call);
     const auto place_of = [&](const fb::BufferT& buffer) {
       if (shared.contains(buffer.role)) return shared.at(buffer.role);
       if (buffer.role == fb::Role::Input) return Fetch(call.operands.at(buffer.name), on_gpu);

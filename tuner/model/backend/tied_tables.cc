@@ -64,13 +64,6 @@ class SharedWeight {
   std::map<Element, int> seen_as_;
 };
 
-bool HasConstantWeight(const Graph& graph, const KernelCall& call) {
-  return call.workload->packs_ahead() &&
-         std::ranges::all_of(PackedInputs(*call.workload), [&](const Operand& input) {
-           return graph[call.operands.at(input.name)].is_constant;
-         });
-}
-
 }  // namespace
 
 void ShareTiedTables(Graph& graph, const Placement& placement, const Targets& targets,
@@ -80,8 +73,9 @@ void ShareTiedTables(Graph& graph, const Placement& placement, const Targets& ta
     const bool on_gpu = placement.on_gpu.contains(id);
     if (const auto* map = graph[id].As<Map>(); map != nullptr && !TablesOf(graph, *map).empty())
       embeddings.push_back(id);
-    if (const auto* call = graph[id].As<KernelCall>();
-        call != nullptr && !embeddings.empty() && HasConstantWeight(graph, *call)) {
+    if (const auto* call = graph[id].As<KernelCall>(); call != nullptr && !embeddings.empty() &&
+                                                       call->workload->packs_ahead() &&
+                                                       HasConstantWeight(graph, *call)) {
       SharedWeight weight(graph, VariantsOn(on_gpu, graph, *call).front().call,
                           on_gpu ? *targets.gpu : targets.cpu, build);
       for (const int embedding : embeddings) {

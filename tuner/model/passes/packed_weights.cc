@@ -42,6 +42,12 @@ int FloatProduct::AddConstant(const Sizes& shape, const Term& term) const {
   return graph_.Add(Map{shape, term}, {graph_[id_].location.node});
 }
 
+bool HasConstantWeight(const Graph& graph, const KernelCall& call) {
+  return std::ranges::all_of(PackedInputs(*call.workload), [&](const Operand& input) {
+    return graph[call.operands.at(input.name)].is_constant;
+  });
+}
+
 std::vector<int> TablesOf(const Graph& graph, const Map& map) {
   const auto is_lookup = [](const Term& part) { return part.As<Lookup>() != nullptr; };
   std::set<int> tables;

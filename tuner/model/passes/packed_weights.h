@@ -40,6 +40,9 @@ class FloatProduct {
   KernelCall call_;
 };
 
+// Whether all that the call packs is known before a run.
+bool HasConstantWeight(const Graph& graph, const KernelCall& call);
+
 // The constants of which the map takes rows by an index that is data, as of an embedding.
 std::vector<int> TablesOf(const Graph& graph, const Map& map);
 

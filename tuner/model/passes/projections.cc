@@ -5,6 +5,7 @@
 
 #include "kernels/ops/matmul/matmul.h"
 #include "kernels/ops/matmul/row_reader.h"
+#include "tuner/model/passes/packed_weights.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
@@ -27,13 +28,8 @@ const Matmul* AsProjection(const Graph& graph, int id) {
   if (matmul == nullptr || matmul->rows().is_gathered() || matmul->params().batch != 1 ||
       graph[id].element != Element::kF32)
     return nullptr;
-  const std::vector<Operand> packed = PackedInputs(*matmul);
-  const auto is_constant = [&](const Operand& input) {
-    return graph[call->operands.at(input.name)].is_constant;
-  };
-  return packed.size() + 1 == call->operands.size() && std::ranges::all_of(packed, is_constant)
-             ? matmul
-             : nullptr;
+  const bool is_plain = PackedInputs(*matmul).size() + 1 == call->operands.size();
+  return is_plain && HasConstantWeight(graph, *call) ? matmul : nullptr;
 }
 
 class Joiner {

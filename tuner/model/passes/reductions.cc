@@ -4,7 +4,6 @@
 
 #include "kernels/gen/gpu_map.h"
 #include "kernels/gen/map_axes.h"
-#include "kernels/gen/term_writer.h"
 #include "tuner/model/passes/passes.h"
 
 namespace tiletune::model {
