@@ -2,8 +2,8 @@
  * spectrogram from your audio library, as floats. The arguments after the packages are the token
  * that ends a text, and the prompt; these are for English.
  *
- *   cc docs/examples/transcribe.c -Ibuild/include -Lbuild/lib -ltiletune_runtime
- * -Wl,-rpath,build/lib
+ *   cc docs/examples/transcribe.c -Ibuild/include -Lbuild/lib -ltiletune_runtime \
+ *       -Wl,-rpath,build/lib
  *   ./a.out encoder.ttpkg decoder.ttpkg 50257 50258 50259 50359 50363 <features.bin
  *
  * docs/tutorials/language.md makes the packages.
