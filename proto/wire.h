@@ -6,7 +6,7 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 12;
+inline constexpr uint32_t kProtocolVersion = 13;
 // What a tuner needs of an agent.
 inline constexpr uint32_t kOldestAgentProtocol = 9;
 // For a program with jumps, symbols or state.
@@ -23,6 +23,8 @@ inline constexpr int kKeepaliveTimeoutMs = 10000;
 
 inline constexpr const char* kTokenKey = "authorization";
 inline constexpr const char* kTokenPrefix = "Bearer ";
+// The agent that a call is meant for, by its description's instance_id.
+inline constexpr const char* kInstanceKey = "tiletune-instance";
 
 // An agent that a tuner starts from afar prints this when it is ready, and then any pairing.
 inline constexpr const char* kReadyMark = "tiletune-agent is ready";

@@ -107,6 +107,9 @@ class AgentService final : public v1::Agent::Service {
       spdlog::warn("refused {}: wrong or missing token", context.peer());
       return {grpc::StatusCode::UNAUTHENTICATED, "wrong or missing token"};
     }
+    const auto meant = context.client_metadata().find(kInstanceKey);
+    if (meant != context.client_metadata().end() && meant->second != instance_id_)
+      return {grpc::StatusCode::UNAVAILABLE, "the agent has restarted; describe it again"};
     try {
       handle();
       return grpc::Status::OK;

@@ -10,6 +10,7 @@
 #include "tests/support/rig.h"
 #include "tests/support/shell.h"
 #include "tests/support/sysfs.h"
+#include "tuner/fleet/routes.h"
 
 namespace tiletune {
 namespace {
@@ -177,6 +178,16 @@ TEST_CASE("an agent that comes back as another kind of device stays out of the s
   a.emplace("a", options);
   tuner.WaitUntilItSays("is unlike");
   CHECK(Sql("SELECT DISTINCT outcome AS x FROM trials") == Words{"ok"});
+}
+
+TEST_CASE("an agent that restarts between two calls is lost, and not taken for the same") {
+  const Sandbox sandbox;
+  std::optional<ListeningAgent> a(std::in_place, "a");
+  const std::string address = a->address;
+  Agent agent(FindRoutes(a->pairing_file, {}).front());
+  a.emplace("a", Words{"--listen", address});
+  // The first call may only find the old connection closed.
+  for (int call = 0; call < 3; ++call) CHECK_THROWS_AS(agent.AskForGpus(), AgentLost);
 }
 
 TEST_CASE("a worker that is killed or suspended costs no trial") {

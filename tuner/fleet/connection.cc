@@ -28,15 +28,17 @@ bool Sleep(const std::stop_token& stop, std::chrono::duration<double> length) {
   return !stop.stop_requested();
 }
 
-void Authorize(grpc::ClientContext& context, const Link& link) {
+// gRPC dials again in silence, and another device may have the address by then.
+void AddressCall(grpc::ClientContext& context, const Link& link, const std::string& instance_id) {
   if (!link.endpoint.token.empty())
     context.AddMetadata(kTokenKey, kTokenPrefix + link.endpoint.token);
+  if (!instance_id.empty()) context.AddMetadata(kInstanceKey, instance_id);
 }
 
 // One call's context, cancelled when its thread is interrupted.
 class Call {
  public:
-  explicit Call(const Link& link) { Authorize(context_, link); }
+  Call(const Link& link, const std::string& instance_id) { AddressCall(context_, link, instance_id); }
 
   grpc::ClientContext* context() { return &context_; }
 
@@ -83,7 +85,7 @@ Connection::Connection(const Route& route)
     : name_(route.name), link_(route.open()), stub_(v1::Agent::NewStub(Dial(*link_))) {}
 
 v1::Description Connection::Describe(bool with_gpus) {
-  Call call(*link_);
+  Call call(*link_, instance_id_);
   const bool may_be_slow = link_->endpoint.address.empty() || with_gpus;
   call.context()->set_deadline(std::chrono::system_clock::now() +
                                (may_be_slow ? kSlowGreeting : kRemoteGreeting));
@@ -99,12 +101,14 @@ v1::Description Connection::Describe(bool with_gpus) {
     throw JobError("{} is version {}, too old for this tuner's {}; upgrade the agent", name_,
                    description.agent_version(), TILETUNE_VERSION);
   }
-  has_answered_ = true;
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0; };
+  if (!std::exchange(has_answered_, true) && std::ranges::all_of(description.instance_id(), is_plain))
+    instance_id_ = description.instance_id();
   return description;
 }
 
 void Connection::PutBlob(const std::string& hash, std::string_view bytes) {
-  Call call(*link_);
+  Call call(*link_, instance_id_);
   v1::PutBlobReply reply;
   const auto writer = stub_->PutBlob(call.context(), &reply);
   v1::BlobChunk chunk;
@@ -119,7 +123,7 @@ void Connection::PutBlob(const std::string& hash, std::string_view bytes) {
 }
 
 v1::TurnReply Connection::AskTurn(const v1::TurnRequest& request) {
-  Call call(*link_);
+  Call call(*link_, instance_id_);
   call.context()->set_deadline(std::chrono::system_clock::now() + kSlowGreeting);
   v1::TurnReply reply;
   Expect(stub_->AskTurn(call.context(), request, &reply));
@@ -127,7 +131,7 @@ v1::TurnReply Connection::AskTurn(const v1::TurnRequest& request) {
 }
 
 v1::RunReply Connection::Run(const v1::RunRequest& request, const Notify& on_wait) {
-  Call call(*link_);
+  Call call(*link_, instance_id_);
   const auto reader = stub_->Run(call.context(), request);
   v1::RunReply whole;
   for (v1::RunReply part; reader->Read(&part);) {
@@ -146,7 +150,7 @@ void Connection::HoldLease(const v1::Lease& lease, double every_seconds) {
     const std::chrono::duration<double> period(every_seconds);
     do {
       grpc::ClientContext context;
-      Authorize(context, *link_);
+      AddressCall(context, *link_, instance_id_);
       const std::stop_callback give_up(stop, [&] { context.TryCancel(); });
       v1::HoldLeaseReply reply;
       const auto writer = stub_->HoldLease(&context, &reply);

@@ -36,6 +36,8 @@ class Connection {
   std::unique_ptr<Link> link_;
   std::unique_ptr<v1::Agent::Stub> stub_;
   bool has_answered_ = false;
+  // Of the agent that answered first.
+  std::string instance_id_;
   std::jthread lease_holder_;
 };
 

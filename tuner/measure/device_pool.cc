@@ -110,7 +110,10 @@ void DevicePool::Handle(size_t index, const DeviceThread::Event& event) {
                         },
                         [&](const DeviceThread::Waiting& waiting) { be_present(waiting.why); },
                         [&](const BenchResult& result) { Conclude(index, result); },
-                        [&](const DeviceThread::Lost& lost) { Lose(index, lost.why); },
+                        [&](const DeviceThread::Lost& lost) {
+                          if (lost.is_unsuitable && slot.is_lost) settings_.notify(lost.why);
+                          Lose(index, lost.why);
+                        },
                         [&](const DeviceThread::Broken& broken) { Retire(index, broken.error); }},
              event);
 }

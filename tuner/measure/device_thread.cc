@@ -36,7 +36,7 @@ void DeviceThread::Live() {
         pause = kFirstRetrySeconds;
         Serve(device);
       } catch (const Unsuitable& error) {
-        report_(Lost{error.what()});
+        report_(Lost{error.what(), /*is_unsuitable=*/true});
         pause = kUnsuitableRetrySeconds;
       } catch (const AgentLost& error) {
         report_(Lost{error.what()});

@@ -43,6 +43,8 @@ class DeviceThread {
   // It has dropped its job, if it had one, and tries to reconnect.
   struct Lost {
     std::string why;
+    // It answers, but as another kind of device.
+    bool is_unsuitable = false;
   };
   // Something that no retry would mend. The thread has ended.
   struct Broken {
