@@ -30,7 +30,7 @@ LIBRARIES = {
     r"sqlite3": ("tuner/log",),
     r"llvm/|lld/": ("kernels/llvm",),
     r"glslang/|spirv-tools/": ("kernels/spirv",),
-    r"volk|vulkan/": ("agent/runtime",),
+    r"vulkan/": ("agent/runtime",),
     r"spdlog/": ("agent/daemon",),
     r"CLI/": ("tuner/cli/parser.cc", "agent/daemon"),
 }
@@ -44,8 +44,8 @@ def is_allowed(source: Path, header: str, is_ours: bool) -> bool:
     other_group, _, rest = header.partition("/")
     if not is_ours or not rest:
         return True
-    if header == "agent/runtime/tiletune_pool.h" and source.suffix == ".c":
-        return True  # The glue calls the pool.
+    if source.is_relative_to("tuner/export/glue") and header.startswith("agent/runtime/"):
+        return True  # The glue is the runtime's own C.
     if other_group != group:
         return other_group in MAY_ALSO_INCLUDE[group]
     order = GROUPS[group]

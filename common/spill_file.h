@@ -13,6 +13,8 @@ class SpillFile {
   ~SpillFile();
 
   size_t size() const { return size_; }
+  // For a library that opens files itself. What it writes is not counted in the size.
+  std::string path() const { return "/proc/self/fd/" + std::to_string(file_.get()); }
   void Append(std::string_view bytes);
 
   // All of them, after which none may be appended.

@@ -5,7 +5,7 @@ PRODUCT_PACKAGES=(
   g++ cmake ninja-build pkg-config
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libssl-dev
   clang-19 llvm-19-dev liblld-19-dev libzstd-dev zlib1g-dev
-  glslang-dev glslang-tools spirv-tools libvulkan-dev libvulkan-volk-dev
+  glslang-dev glslang-tools spirv-tools libvulkan-dev libminizip-dev default-jdk-headless
   libflatbuffers-dev flatbuffers-compiler libxxhash-dev libseccomp-dev
   libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev python3-pip
 )

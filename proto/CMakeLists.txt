@@ -10,9 +10,11 @@ add_custom_command(
   COMMAND ${FLATC} --cpp --gen-object-api --scoped-enums -o ${generated} ${schemas}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS ${schemas})
+tiletune_c_library(tiletune_tables tables/failure.c tables/ranking.c tables/sizes.c)
 tiletune_library(tiletune_schema
-  SOURCES builds.cc job.cc model_package.cc package.cc program.cc size_table.cc ${headers}
-  PUBLIC tiletune_common)
+  SOURCES builds.cc job.cc model_package.cc package.cc program.cc size_table.cc table_writer.cc
+          ${headers}
+  PUBLIC tiletune_common tiletune_tables)
 
 if(NOT TILETUNE_PARTS STREQUAL worker)
   find_program(PROTOC protoc REQUIRED)

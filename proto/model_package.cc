@@ -80,8 +80,7 @@ void Check(const PackagedModel& m) {
 
 class PackageWriter {
  public:
-  // One model's constants are all unlike, and need not be read to find that out.
-  explicit PackageWriter(bool has_several) : has_several_(has_several) {}
+  explicit PackageWriter(bool has_several) : constants_(has_several) {}
 
   void Add(const PackagedModel& model) {
     fb::NamedProgramT& entry = file_.programs.emplace_back();
@@ -90,7 +89,9 @@ class PackageWriter {
     entry.program = std::make_unique<Program>(model.program);
     entry.hash = HashOf(model.program);
     entry.model = std::make_unique<fb::ModelT>(model.model);
-    for (fb::StoredT& stored : entry.model->constants) stored.offset = Store(model.BytesOf(stored));
+    for (fb::StoredT& stored : entry.model->constants)
+      stored.offset = constants_.Store(model.BytesOf(stored));
+    file_.constant_bytes = constants_.bytes();
 
     for (const fb::KernelT& kernel : std::exchange(entry.program->kernels, {})) {
       const auto [place, is_new] = kernels_.try_emplace(DigestOf(Encode(kernel)), kernels_.size());
@@ -108,35 +109,37 @@ class PackageWriter {
       std::string head = Encode(file_, kPackageIdentifier);
       head.resize(RoundUp(std::ssize(head), kConstantAlignment));
       write(head);
-      for (uint64_t end = 0; const auto& [offset, constant] : pieces_) {
-        write(std::string(offset - end, 0));
-        write(constant);
-        end = offset + constant.size();
-      }
+      constants_.Write(write);
     }));
   }
 
  private:
-  uint64_t Store(std::string_view constant) {
-    const auto [place, is_new] = offsets_.try_emplace(
-        has_several_ ? DigestOf(constant)
-                     : Digest(reinterpret_cast<uintptr_t>(constant.data()), constant.size()),
-        RoundUp(static_cast<int64_t>(file_.constant_bytes), kConstantAlignment));
-    if (is_new) {
-      pieces_.emplace_back(place->second, constant);
-      file_.constant_bytes = place->second + constant.size();
-    }
-    return place->second;
-  }
-
-  const bool has_several_;
+  ConstantPool constants_;
   fb::PackageT file_{.version = kPlainPackageVersion};
   std::map<Digest, uint32_t> kernels_;
-  std::map<Digest, uint64_t> offsets_;
-  std::vector<std::pair<uint64_t, std::string_view>> pieces_;
 };
 
 }  // namespace
+
+uint64_t ConstantPool::Store(std::string_view constant) {
+  const auto [place, is_new] = offsets_.try_emplace(
+      may_repeat_ ? DigestOf(constant)
+                  : Digest(reinterpret_cast<uintptr_t>(constant.data()), constant.size()),
+      RoundUp(static_cast<int64_t>(end_), kConstantAlignment));
+  if (is_new) {
+    pieces_.emplace_back(place->second, constant);
+    end_ = place->second + constant.size();
+  }
+  return place->second;
+}
+
+void ConstantPool::Write(const Sink& sink) const {
+  for (uint64_t end = start_; const auto& [offset, constant] : pieces_) {
+    sink(std::string(offset - end, 0));
+    sink(constant);
+    end = offset + constant.size();
+  }
+}
 
 void WriteModelPackage(std::span<const PackagedModel> models, const Sink& sink) {
   PackageWriter writer(models.size() > 1);
@@ -176,34 +179,6 @@ const char* NameOfAxis(const Program& program, const fb::PortT& port, size_t axi
   return symbol ? program.symbols[*symbol].name.c_str() : "";
 }
 
-void TakeShapes(const PackagedModel& package, std::span<const Shape> shapes, SizeTable& table) {
-  const std::vector<fb::PortT>& inputs = package.model.inputs;
-  const auto for_each_extent = [&](const auto& visit) {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      for (size_t axis = 0; axis < shapes[i].size(); ++axis)
-        visit(inputs[i], axis, SymbolOf(package.program, inputs[i], axis), shapes[i][axis]);
-    }
-  };
-  for_each_extent([&](const fb::PortT& port, size_t axis, std::optional<size_t> symbol,
-                      int64_t extent) {
-    if (!symbol && extent != port.shape[axis])
-      throw InputError(
-          "axis {} of '{}' is {}, but it is fixed at {}; give that, or compile the model for "
-          "another",
-          axis, port.name, extent, port.shape[axis]);
-    if (!symbol) return;
-    table.CheckGiven(*symbol, extent);
-    for_each_extent([&](const fb::PortT& other, size_t, std::optional<size_t> its, int64_t value) {
-      if (its != symbol || value == extent) return;
-      throw InputError("the dimension '{}' is {} in '{}', but {} in '{}'; make them agree",
-                       package.program.symbols[*symbol].name, extent, port.name, value, other.name);
-    });
-  });
-  for_each_extent([&](const fb::PortT&, size_t, std::optional<size_t> symbol, int64_t extent) {
-    if (symbol) table.Set(*symbol, extent);
-  });
-}
-
 std::vector<bool> FindForeseen(const PackagedModel& package) {
   std::set<size_t> given;
   for (const fb::PortT& port : package.model.inputs) {
@@ -220,11 +195,6 @@ std::vector<bool> FindForeseen(const PackagedModel& package) {
                                                                 (is_foreseen[a] && is_foreseen[b]));
   }
   return is_foreseen;
-}
-
-void FindShape(const fb::PortT& port, const SizeTable& table, Shape& shape) {
-  for (size_t axis = 0; axis < port.sizes.size(); ++axis)
-    shape[axis] = std::clamp<int64_t>(table[port.sizes[axis]], 0, port.shape[axis]);
 }
 
 std::vector<PackagedModel> ReadModelPackage(std::string_view bytes) {

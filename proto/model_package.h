@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "common/files.h"
+#include "common/hash.h"
 #include "common/tensor.h"
 #include "proto/package_generated.h"
 #include "proto/program.h"
-#include "proto/size_table.h"
 
 namespace tiletune {
 
@@ -25,6 +25,28 @@ struct PackagedModel {
   std::string_view BytesOf(const fb::StoredT& stored) const {
     return constants.substr(stored.offset, program.buffers[stored.buffer].bytes);
   }
+};
+
+// Constants end to end, each aligned, and each once.
+class ConstantPool {
+ public:
+  // Unless `may_repeat`, they are all unlike, and need not be read to find that out.
+  explicit ConstantPool(bool may_repeat, uint64_t start = 0)
+      : may_repeat_(may_repeat), start_(start), end_(start) {}
+
+  // Returns its offset. It must outlive the pool.
+  uint64_t Store(std::string_view constant);
+  // With those before the start.
+  uint64_t bytes() const { return end_; }
+  // From the start on.
+  void Write(const Sink& sink) const;
+
+ private:
+  bool may_repeat_;
+  uint64_t start_;
+  uint64_t end_;
+  std::map<Digest, uint64_t> offsets_;
+  std::vector<std::pair<uint64_t, std::string_view>> pieces_;
 };
 
 // Equal constants and equal kernels are stored once.
@@ -46,15 +68,8 @@ std::optional<size_t> SymbolOf(const Program& program, const fb::PortT& input, s
 // Its dimension's name, "" if it is computed from others, or null if it is fixed.
 const char* NameOfAxis(const Program& program, const fb::PortT& port, size_t axis);
 
-// Gives the symbols the values that these shapes of the inputs have for them. Throws InputError,
-// which names the dimension, and then changes nothing.
-void TakeShapes(const PackagedModel& package, std::span<const Shape> shapes, SizeTable& table);
-
 // By size: whether the inputs' shapes are all that it hangs on.
 std::vector<bool> FindForeseen(const PackagedModel& package);
-
-// It is written over `shape`, which has the port's rank.
-void FindShape(const fb::PortT& port, const SizeTable& table, Shape& shape);
 
 inline Element ElementOf(const fb::PortT& port) { return static_cast<Element>(port.element); }
 

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "proto/program_generated.h"
+#include "proto/tables/tables.h"
 
 namespace tiletune {
 
@@ -32,12 +33,11 @@ bool HasState(const Program& program);
 bool NeedsFormat5(const Program& program);
 
 // The statuses of a run that no kernel gives.
-inline constexpr int32_t kNoSuchRow = -1;
-inline constexpr int32_t kOutOfTime = -2;
+inline constexpr int32_t kOutOfTime = kTtOutOfTime;
 // A stream's run was refused, for the reason that the failure gives.
 inline constexpr int32_t kRefusedRun = -3;
 // Less the symbol's number.
-inline constexpr int32_t kOutOfBounds = -16;
+inline constexpr int32_t kOutOfBounds = kTtOutOfBounds;
 
 // The name of the symbol that the Random operators draw on. It is no dimension of the model's.
 inline constexpr const char* kRunCounter = "runs since the reset";

@@ -94,6 +94,11 @@ add_test(NAME "the Python API, and the tutorials" COMMAND ${PROJECT_BINARY_DIR}/
 set_tests_properties("the Python API, and the tutorials" PROPERTIES TIMEOUT 300
   ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST}")
 
+add_test(NAME "a model's own library" COMMAND ${PROJECT_BINARY_DIR}/test-tools/bin/python -B -m pytest
+  -p no:cacheprovider --quiet ${CMAKE_CURRENT_SOURCE_DIR}/library)
+set_tests_properties("a model's own library" PROPERTIES TIMEOUT 600 ENVIRONMENT
+  "PYTHONPATH=${PROJECT_BINARY_DIR}/python;VK_ICD_FILENAMES=${LAVAPIPE_MANIFEST};QUIRKY_MANIFEST=${CMAKE_CURRENT_BINARY_DIR}/quirky_driver.json")
+
 foreach(kind packages agent clone)
   add_test(NAME "install: ${kind}" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/install_test.sh ${kind}
     ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})

@@ -2,9 +2,8 @@
 #include <set>
 
 #include "agent/runtime/c_errors.h"
-#include "agent/runtime/gpu_buffer.h"
-#include "agent/runtime/gpu_executable.h"
-#include "agent/runtime/handle_guard.h"
+#include "agent/runtime/driver/turns.h"
+#include "agent/runtime/gpu.h"
 #include "agent/runtime/tiletune_runtime.h"
 #include "common/text.h"
 #include "proto/package.h"
@@ -27,9 +26,10 @@ class Session {
  public:
   Session(Program program, size_t gpu)
       : program_(std::move(program)),
-        gpu_(gpu),
+        gpu_(OpenGpu(gpu)),
         pipelines_(std::make_shared<GpuPipelines>(CompilePipelines(gpu_, program_))),
-        executable_(gpu_, program_, pipelines_, Allocate()) {}
+        executable_(program_, pipelines_, std::vector<std::byte*>(program_.buffers.size()),
+                    Allocate()) {}
 
   size_t Bytes(std::string_view name) const {
     const auto buffer = std::ranges::find(program_.buffers, name, &fb::BufferT::name);
@@ -39,7 +39,7 @@ class Session {
 
   void Write(const char* name, std::span<const std::byte> bytes) {
     const size_t index = Find(name, fb::Role::Input, bytes.size());
-    buffers_[index].Write(0, bytes);
+    OrThrow(TtWriteGpuBuffer(buffers_[index].get(), 0, bytes.data(), bytes.size()));
     written_.insert(index);
     for (const fb::StepT& step : program_.steps) {
       const bool reads_it = std::ranges::count(step.bindings, index, &fb::Binding::buffer) > 0;
@@ -53,26 +53,26 @@ class Session {
       throw InputError("'{}' has no value; call tiletune_write first", program_.buffers[i].name);
     }
     has_output_ = false;
-    if (!is_set_up_) executable_.Setup();
+    if (!is_set_up_) executable_.RunShaders(/*setup=*/true, 1);
     is_set_up_ = true;
-    executable_.Run(1);
+    executable_.RunShaders(/*setup=*/false, 1);
     has_output_ = true;
   }
 
   void Read(const char* name, std::span<std::byte> bytes) {
     const size_t index = Find(name, fb::Role::Output, bytes.size());
     if (!has_output_) throw InputError("'{}' has no value; call tiletune_run first", name);
-    buffers_[index].Read(0, bytes);
+    OrThrow(TtReadGpuBuffer(buffers_[index].get(), 0, bytes.data(), bytes.size()));
   }
 
  private:
-  std::vector<VkDescriptorBufferInfo> Allocate() {
-    std::vector<VkDescriptorBufferInfo> ranges;
+  std::vector<TtGpuPlace> Allocate() {
+    std::vector<TtGpuPlace> places;
     for (const fb::BufferT& buffer : program_.buffers) {
-      const uint64_t bytes = InWholeWords(buffer.bytes);
-      ranges.push_back({buffers_.emplace_back(gpu_, bytes).handle(), 0, bytes});
+      const size_t bytes = InWholeWords(buffer.bytes);
+      places.push_back({buffers_.emplace_back(MakeGpuBuffer(gpu_, bytes)).get(), 0, bytes});
     }
-    return ranges;
+    return places;
   }
 
   size_t Find(const char* name, fb::Role role, size_t bytes) const {
@@ -107,7 +107,13 @@ using tiletune::Guarded;
 // NOLINTBEGIN(readability-identifier-naming): C's names.
 struct tiletune_program {
   tiletune::Session session;
-  tiletune::HandleGuard guard{/*uses_gpu=*/true};
+  TtTurns turns = TtMakeTurns(/*uses_gpu=*/true);
+
+  // It is the calling thread's for as long as the result lasts.
+  [[nodiscard]] auto TakeTurn() {
+    tiletune::OrThrow(TtTakeTurn(&turns));
+    return std::unique_ptr<TtTurns, void (*)(TtTurns*)>(&turns, TtEndTurn);
+  }
 };
 
 tiletune_program* tiletune_open(const void* package, size_t bytes, const char* name, int gpu) {
@@ -122,7 +128,7 @@ tiletune_program* tiletune_open(const void* package, size_t bytes, const char* n
 }
 
 void tiletune_close(tiletune_program* program) {
-  if (program != nullptr && !program->guard.HasLostItsGpu()) delete program;
+  if (program != nullptr && !TtHasLostItsGpu(&program->turns)) delete program;
 }
 
 size_t tiletune_bytes(const tiletune_program* program, const char* buffer) {
@@ -132,14 +138,14 @@ size_t tiletune_bytes(const tiletune_program* program, const char* buffer) {
 int tiletune_write(tiletune_program* program, const char* input, const void* from, size_t bytes) {
   return Guarded([&] {
     const std::byte& first = Given(static_cast<const std::byte*>(from), "the source");
-    const auto turn = Given(program, "the program").guard.Take();
+    const auto turn = Given(program, "the program").TakeTurn();
     program->session.Write(input, {&first, bytes});
   });
 }
 
 int tiletune_run(tiletune_program* program) {
   return Guarded([&] {
-    const auto turn = Given(program, "the program").guard.Take();
+    const auto turn = Given(program, "the program").TakeTurn();
     program->session.Run();
   });
 }
@@ -147,14 +153,10 @@ int tiletune_run(tiletune_program* program) {
 int tiletune_read(tiletune_program* program, const char* output, void* to, size_t bytes) {
   return Guarded([&] {
     std::byte& first = Given(static_cast<std::byte*>(to), "the destination");
-    const auto turn = Given(program, "the program").guard.Take();
+    const auto turn = Given(program, "the program").TakeTurn();
     program->session.Read(output, {&first, bytes});
   });
 }
-
-const char* tiletune_error(void) { return tiletune::last_error.message.c_str(); }
-
-int tiletune_error_is_input(void) { return tiletune::last_error.is_input ? 1 : 0; }
 
 const char* tiletune_version(void) { return TILETUNE_VERSION; }
 // NOLINTEND(readability-identifier-naming)

@@ -1,18 +1,10 @@
-// How the C API reports a failure.
+// How the C API's C++ reports a failure.
 #pragma once
 
-#include <string>
-
 #include "common/error.h"
+#include "proto/tables/failure.h"
 
 namespace tiletune {
-
-struct LastError {
-  std::string message;
-  bool is_input = false;
-};
-
-inline thread_local LastError last_error;
 
 // No exception may cross into C.
 template <typename Action>
@@ -20,7 +12,8 @@ int Guarded(const Action& action) try {
   action();
   return 0;
 } catch (const std::exception& error) {
-  last_error = {error.what(), dynamic_cast<const InputError*>(&error) != nullptr};
+  const bool is_input = dynamic_cast<const InputError*>(&error) != nullptr;
+  TtFail(is_input ? kTtBadInput : kTtDeviceFault, "%s", error.what());
   return 1;
 }
 

@@ -1,26 +1,49 @@
+// Opening a package. The driver does all the rest.
+
 #include <sys/mman.h>
 
 #include <cstring>
 #include <optional>
 
 #include "agent/runtime/c_errors.h"
-#include "agent/runtime/handle_guard.h"
-#include "agent/runtime/model_context.h"
-#include "agent/runtime/tensor_list.h"
+#include "agent/runtime/driver/open.h"
+#include "agent/runtime/executable.h"
+#include "agent/runtime/tiletune_runtime.h"
+#include "proto/builds.h"
 
 namespace tiletune {
 namespace {
 
-std::vector<tiletune_dimension> DimensionsOf(const Program& program) {
-  std::vector<tiletune_dimension> dimensions;
-  for (const fb::SymbolT& s : program.symbols)
-    dimensions.push_back({s.name.c_str(), s.low, s.high});
-  return dimensions;
-}
+// What a model refers to. There is no mapping where the caller keeps the package.
+struct ModelOwner {
+  std::shared_ptr<const Mapping> package;
+  PackagedModel build;
+  RunnableTables tables;
+};
 
-bool HasOpenShapes(const fb::ModelT& model) {
-  const auto is_open = [](const fb::PortT& port) { return !port.sizes.empty(); };
-  return std::ranges::any_of(model.inputs, is_open) || std::ranges::any_of(model.outputs, is_open);
+// If a driver turns the best build down, the next is tried.
+tiletune_model* OpenBestBuild(const std::shared_ptr<const Mapping>& mapping, const void* package,
+                              size_t bytes, const char* name, const char* device) {
+  std::vector<PackagedModel> builds =
+      BuildsOf(ReadModelPackage({static_cast<const char*>(package), bytes}), name);
+  TtThisMachine self{};
+  OrThrow(TtDescribeThisMachine(&self, device, TtLoadVulkan));
+  std::array<char, kTtMessageBytes> reasons{};
+  for (PackagedModel& build : RankBuilds(std::move(builds), self.machine, self.kind, &reasons)) {
+    std::unique_ptr<ModelOwner> owner(new ModelOwner{mapping, std::move(build)});
+    const auto* const tables = owner->tables.Add<TtBuild>(TtBuildOf(owner->build));
+    tiletune_model* const model =
+        TtOpenBuild(tables, owner->build.constants.data(), &self, nullptr);
+    if (model != nullptr) {
+      TtGiveOwner(model, owner.release(), [](void* own) { delete static_cast<ModelOwner*>(own); });
+      TtNoteFallback(model, reasons.data());
+      return model;
+    }
+    if (TtLastCause() == kTtBadInput) break;
+    TtAddClause(reasons.data(), "the build for %s failed: %s", tables->target->device,
+                TtLastMessage());
+  }
+  return nullptr;
 }
 
 Mapping CopyOf(const void* bytes, size_t size) {
@@ -36,75 +59,13 @@ Mapping CopyOf(const void* bytes, size_t size) {
 using tiletune::Given;
 using tiletune::Guarded;
 using tiletune::Mapping;
-using tiletune::ModelContext;
 
 // NOLINTBEGIN(readability-identifier-naming): C's names.
-struct tiletune_context {
-  explicit tiletune_context(std::unique_ptr<tiletune::ModelContext> made)
-      : context(std::move(made)) {}
-
-  // On the calling thread's turn. Even an action that fails may change the outputs' shapes.
-  template <typename Action>
-  void Do(const Action& action) {
-    const auto turn = guard.Take();
-    try {
-      action(*context);
-    } catch (...) {
-      CountBytes();
-      throw;
-    }
-    CountBytes();
-  }
-
-  void CountBytes() {
-    inputs.CountBytes();
-    outputs.CountBytes();
-  }
-
-  std::unique_ptr<tiletune::ModelContext> context;
-  const tiletune::PackagedModel& package = context->model()->package();
-  tiletune::TensorList inputs{package.program, package.model.inputs, context->input_shapes()};
-  tiletune::TensorList outputs{package.program, package.model.outputs, context->output_shapes()};
-  tiletune::HandleGuard guard{context->model()->uses_gpu()};
-};
-
-struct tiletune_model {
-  // There is no owner where the caller keeps the package. Only a context shows whether a driver
-  // takes a build, so there is one at first even where it cannot be used.
-  tiletune_model(std::optional<Mapping> owner, const void* package, size_t bytes, const char* name,
-                 const char* device)
-      : own(std::in_place,
-            tiletune::LoadBestBuild(
-                BuildsOf(tiletune::ReadModelPackage({static_cast<const char*>(package), bytes}),
-                         name),
-                device == nullptr ? "" : device,
-                owner ? std::make_shared<Mapping>(std::move(*owner)) : nullptr)) {
-    if (tiletune::HasOpenShapes(description())) own.reset();
-  }
-
-  const tiletune::fb::ModelT& description() const { return model->description(); }
-
-  // For the functions that take a model, and no context.
-  tiletune_context& Own() {
-    if (own) return *own;
-    throw tiletune::InputError(
-        "the model's shapes change from run to run; use tiletune_context_create, and run that");
-  }
-
-  std::optional<tiletune_context> own;
-  std::shared_ptr<tiletune::LoadedModel> model = own->context->model();
-  tiletune::TensorList inputs{model->package().program, description().inputs};
-  tiletune::TensorList outputs{model->package().program, description().outputs};
-  std::vector<tiletune_dimension> dimensions = tiletune::DimensionsOf(model->package().program);
-  tiletune::HandleGuard guard{model->uses_gpu()};
-};
-
 tiletune_model* tiletune_model_open_on(const char* path, const char* name, const char* device) {
   tiletune_model* model = nullptr;
   Guarded([&] {
-    Mapping file = Mapping::OfFile(&Given(path, "the path"));
-    const std::span<std::byte> bytes = file.pages();
-    model = new tiletune_model(std::move(file), bytes.data(), bytes.size(), name, device);
+    const auto file = std::make_shared<Mapping>(Mapping::OfFile(&Given(path, "the path")));
+    model = tiletune::OpenBestBuild(file, file->pages().data(), file->pages().size(), name, device);
   });
   return model;
 }
@@ -114,10 +75,12 @@ tiletune_model* tiletune_model_open_memory_on(const void* package, size_t bytes,
   tiletune_model* model = nullptr;
   Guarded([&] {
     const void* start = &Given(static_cast<const char*>(package), "the package");
-    std::optional<Mapping> copy;
-    if (reinterpret_cast<uintptr_t>(start) % tiletune::kConstantAlignment != 0)
-      start = copy.emplace(tiletune::CopyOf(package, bytes)).pages().data();
-    model = new tiletune_model(std::move(copy), start, bytes, name, device);
+    std::shared_ptr<Mapping> copy;
+    if (reinterpret_cast<uintptr_t>(start) % tiletune::kConstantAlignment != 0) {
+      copy = std::make_shared<Mapping>(tiletune::CopyOf(package, bytes));
+      start = copy->pages().data();
+    }
+    model = tiletune::OpenBestBuild(copy, start, bytes, name, device);
   });
   return model;
 }
@@ -128,105 +91,5 @@ tiletune_model* tiletune_model_open(const char* path, const char* name) {
 
 tiletune_model* tiletune_model_open_memory(const void* package, size_t bytes, const char* name) {
   return tiletune_model_open_memory_on(package, bytes, name, nullptr);
-}
-
-void tiletune_model_close(tiletune_model* model) {
-  if (model != nullptr && !model->guard.HasLostItsGpu()) delete model;
-}
-
-int tiletune_model_inputs(const tiletune_model* model) {
-  return model == nullptr ? 0 : model->inputs.size();
-}
-
-int tiletune_model_outputs(const tiletune_model* model) {
-  return model == nullptr ? 0 : model->outputs.size();
-}
-
-const tiletune_tensor* tiletune_model_input(const tiletune_model* model, int index) {
-  return model == nullptr ? nullptr : model->inputs.At(index);
-}
-
-const tiletune_tensor* tiletune_model_output(const tiletune_model* model, int index) {
-  return model == nullptr ? nullptr : model->outputs.At(index);
-}
-
-int tiletune_model_threads(const tiletune_model* model) {
-  return model == nullptr ? 0 : static_cast<int>(model->description().threads);
-}
-
-const char* tiletune_model_device(const tiletune_model* model) {
-  return model == nullptr ? nullptr : model->description().device.c_str();
-}
-
-const char* tiletune_model_description(const tiletune_model* model) {
-  return model == nullptr ? nullptr : model->description().description.c_str();
-}
-
-const tiletune_dimension* tiletune_model_dimension(const tiletune_model* model, int input,
-                                                   int axis) {
-  const tiletune_tensor* const tensor = tiletune_model_input(model, input);
-  if (tensor == nullptr || axis < 0 || axis >= tensor->rank) return nullptr;
-  const auto symbol =
-      tiletune::SymbolOf(model->model->package().program, model->description().inputs[input], axis);
-  return symbol ? &model->dimensions[*symbol] : nullptr;
-}
-
-int tiletune_model_run(tiletune_model* model, const void* const* inputs, void* const* outputs,
-                       tiletune_pool* pool) {
-  return Guarded([&] {
-    Given(model, "the model").Own().Do([&](ModelContext& c) { c.Run(inputs, outputs, pool); });
-  });
-}
-
-int tiletune_model_limit_time(tiletune_model* model, double seconds) {
-  return Guarded(
-      [&] { Given(model, "the model").Own().Do([&](ModelContext& c) { c.LimitTime(seconds); }); });
-}
-
-tiletune_context* tiletune_context_create(const tiletune_model* model) {
-  tiletune_context* context = nullptr;
-  Guarded([&] {
-    Given(model, "the model").guard.CheckGpu();
-    context = new tiletune_context(std::make_unique<ModelContext>(model->model));
-  });
-  return context;
-}
-
-void tiletune_context_destroy(tiletune_context* context) {
-  if (context != nullptr && !context->guard.HasLostItsGpu()) delete context;
-}
-
-int tiletune_context_set_shapes(tiletune_context* context, const int64_t* const* shapes) {
-  return Guarded(
-      [&] { Given(context, "the context").Do([&](ModelContext& c) { c.SetShapes(shapes); }); });
-}
-
-const tiletune_tensor* tiletune_context_input(const tiletune_context* context, int index) {
-  return context == nullptr ? nullptr : context->inputs.At(index);
-}
-
-const tiletune_tensor* tiletune_context_output(const tiletune_context* context, int index) {
-  return context == nullptr ? nullptr : context->outputs.At(index);
-}
-
-int tiletune_context_run(tiletune_context* context, const void* const* inputs, void* const* outputs,
-                         tiletune_pool* pool) {
-  return Guarded([&] {
-    Given(context, "the context").Do([&](ModelContext& c) { c.Run(inputs, outputs, pool); });
-  });
-}
-
-int tiletune_context_reset(tiletune_context* context) {
-  return tiletune_context_truncate(context, 0);
-}
-
-int tiletune_context_truncate(tiletune_context* context, int64_t length) {
-  return Guarded(
-      [&] { Given(context, "the context").Do([&](ModelContext& c) { c.CutState(length); }); });
-}
-
-int tiletune_context_limit_time(tiletune_context* context, double seconds) {
-  return Guarded(
-      [&] { Given(context, "the context").Do([&](ModelContext& c) { c.LimitTime(seconds); }); });
 }
 // NOLINTEND(readability-identifier-naming)

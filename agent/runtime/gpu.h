@@ -1,95 +1,54 @@
-// An open GPU, with one queue on which work runs one submission at a time.
+// The driver's objects on a GPU, for C++. Everything here throws JobError.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <utility>
-
-#include "agent/runtime/vulkan.h"
+#include "agent/runtime/driver/gpu_runner.h"
+#include "agent/runtime/executable.h"
 
 namespace tiletune {
 
-// One of a device's objects.
-template <typename Handle>
-class Owned {
+template <typename T, void (*Free)(T*)>
+struct Freer {
+  void operator()(T* object) const { Free(object); }
+};
+template <typename T, void (*Free)(T*)>
+using Owned = std::unique_ptr<T, Freer<T, Free>>;
+
+using Gpu = Owned<TtGpu, TtCloseGpu>;
+using GpuBuffer = Owned<TtGpuBuffer, TtFreeGpuBuffer>;
+using GpuPipelines = Owned<TtPipelines, TtFreePipelines>;
+
+Gpu OpenGpu(size_t index);
+GpuBuffer MakeGpuBuffer(const Gpu& gpu, size_t bytes);
+
+// Throws InputError for a malformed program, and names the limit for one that this GPU cannot run.
+GpuPipelines CompilePipelines(const Gpu& gpu, const Program& program);
+
+// A program with all or some of its steps on a GPU.
+class GpuExecutable {
  public:
-  using Destroy = void(VKAPI_PTR*)(VkDevice, Handle, const VkAllocationCallbacks*);
+  // Each of the program's buffers has an address or a place, which must outlive this object.
+  GpuExecutable(const Program& program, std::shared_ptr<const GpuPipelines> pipelines,
+                std::span<std::byte* const> addresses, std::span<const TtGpuPlace> places);
 
-  Owned() = default;
-  Owned(VkDevice device, Handle handle, Destroy destroy)
-      : device_(device), handle_(handle), destroy_(destroy) {}
-  Owned(Owned&& other) noexcept { *this = std::move(other); }
-  Owned& operator=(Owned&& other) noexcept {
-    std::swap(device_, other.device_);
-    std::swap(handle_, other.handle_);
-    std::swap(destroy_, other.destroy_);
-    return *this;
-  }
-  ~Owned() {
-    if (destroy_ != nullptr) destroy_(device_, handle_, nullptr);
-  }
+  Executable& host() { return host_; }
 
-  const Handle& get() const { return handle_; }
+  // For a program that is wholly for a GPU. Returns the seconds of all the submissions together.
+  double RunShaders(bool setup, int64_t calls, bool use_timestamps = false);
+
+  // For any other.
+  TtProgress RunSteps(TtWord first, TtWord end, tiletune_pool* pool, bool use_timestamps = false);
+
+  // Of the last of those: the same sum, and each submission on the host's clock.
+  double gpu_seconds() const { return runner_->seconds; }
+  const std::vector<double>& submissions() const { return submissions_; }
 
  private:
-  VkDevice device_ = VK_NULL_HANDLE;
-  Handle handle_ = VK_NULL_HANDLE;
-  Destroy destroy_ = nullptr;
+  void Begin(bool use_timestamps);
+
+  Executable host_;
+  std::shared_ptr<const GpuPipelines> pipelines_;
+  Owned<TtGpuRunner, TtFreeGpuRunner> runner_;
+  std::vector<double> submissions_;
 };
-
-struct SubmissionTime {
-  // On the host's clock, from the submission to its fence.
-  double fence_seconds = 0;
-  // Between the GPU's own timestamps, if they were asked for.
-  double timestamp_seconds = 0;
-};
-
-// The index is into FindGpus(). Throws JobError if there is no such GPU.
-const PhysicalGpu& GpuAt(size_t index);
-
-// Everything here throws JobError. The Gpu must outlive all that is made from it.
-class Gpu {
- public:
-  // The index is into FindGpus().
-  explicit Gpu(size_t index);
-
-  const PhysicalGpu& physical() const { return physical_; }
-  const VkPhysicalDeviceLimits& limits() const { return physical_.properties.limits; }
-  VkDevice device() const { return device_.get(); }
-
-  template <typename Handle>
-  Owned<Handle> Make(const auto& create,
-                     void(VKAPI_PTR* destroy)(VkDevice, Handle, const VkAllocationCallbacks*),
-                     const auto& info, std::string_view action) const {
-    Handle handle = VK_NULL_HANDLE;
-    Check(create(device(), &info, nullptr, &handle), action);
-    return {device(), handle, destroy};
-  }
-
-  // Runs the recorded commands, and waits. They see all that earlier ones and the host wrote, and
-  // afterwards the host may read what they wrote.
-  SubmissionTime Submit(const std::function<void(VkCommandBuffer)>& record,
-                        bool with_timestamps = false);
-
- private:
-  struct DeviceCloser {
-    void operator()(VkDevice device) const { vkDestroyDevice(device, nullptr); }
-  };
-
-  double ReadTimestamps() const;
-
-  const PhysicalGpu& physical_;
-  std::unique_ptr<VkDevice_T, DeviceCloser> device_;
-  VkQueue queue_ = VK_NULL_HANDLE;
-  Owned<VkCommandPool> pool_;
-  VkCommandBuffer commands_ = VK_NULL_HANDLE;
-  Owned<VkFence> fence_;
-  // After a reset of the GPU, a fence may be signalled for commands that never ran.
-  Owned<VkEvent> finished_;
-  Owned<VkQueryPool> timestamps_;
-};
-
-// Makes later dispatches wait for earlier ones, and see what they wrote.
-void RecordComputeBarrier(VkCommandBuffer commands);
 
 }  // namespace tiletune

@@ -39,12 +39,6 @@ Mapping Mapping::OfFile(const char* path) {
   return Mapping(std::span(static_cast<std::byte*>(start), size));
 }
 
-void Mapping::Clear() const {
-  // Pages that the application has locked cannot be given back.
-  if (madvise(pages_.data(), pages_.size(), MADV_DONTNEED) != 0)
-    std::ranges::fill(pages_, std::byte());
-}
-
 Mapping::~Mapping() {
   if (!pages_.empty()) munmap(pages_.data(), pages_.size());
 }

@@ -20,9 +20,6 @@ class Mapping {
 
   std::span<std::byte> pages() const { return pages_; }
 
-  // Makes them zeros, and touches none.
-  void Clear() const;
-
  private:
   explicit Mapping(std::span<std::byte> pages) : pages_(pages) {}
 

@@ -11,7 +11,8 @@ if(NOT TILETUNE_PARTS STREQUAL worker)
   target_link_libraries(tiletune-worker PRIVATE tiletune_worker)
 endif()
 if(TILETUNE_PARTS STREQUAL agent)
-  target_sources(tiletune-worker PRIVATE ../runtime/vulkan_loader.cc)  # In place of the runtime's.
+  # In place of the runtime's.
+  target_sources(tiletune-worker PRIVATE ../runtime/driver/vulkan_loader.c)
   target_compile_definitions(tiletune-worker PRIVATE TILETUNE_STATIC)
   target_link_options(tiletune-worker PRIVATE -static)
 endif()

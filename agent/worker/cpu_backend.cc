@@ -19,20 +19,23 @@ class CpuProgram final : public LoadedProgram {
 
   double Setup() override {
     const Stopwatch stopwatch;
-    Note(executable_.Setup(pool_.get()));
+    Note(TtRunSetup(executable_.runner(), pool_.get()));
     return stopwatch.Seconds();
   }
 
   double Run(int64_t calls) override {
     tiletune_pool* const pool = pool_.get();
+    const TtWord steps = executable_.steps();
     const Stopwatch stopwatch;
-    for (int64_t call = 0; call < calls; ++call) Note(executable_.Run(pool));
+    for (int64_t call = 0; call < calls; ++call)
+      Note(TtRunOnHost(executable_.runner(), 0, steps, pool).status);
     return stopwatch.Seconds();
   }
 
   double RunStep(size_t& step) override {
     const Stopwatch stopwatch;
-    const auto [outcome, next] = executable_.RunSteps(step, step + 1, pool_.get());
+    const auto first = static_cast<TtWord>(step);
+    const auto [outcome, next] = TtRunOnHost(executable_.runner(), first, first + 1, pool_.get());
     Note(outcome);
     step = outcome == 0 ? next : SIZE_MAX;
     return stopwatch.Seconds();
@@ -78,6 +81,8 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<LoadedProgram> Load(const Program& program,
                                       std::span<const SharedBuffer> buffers) override {
+    if (program.arch == kGpuArch || IsMixed(program))
+      throw JobError("the program needs a GPU, but the job names none");
     std::vector<std::byte*> addresses;
     for (const SharedBuffer& buffer : buffers) {
       addresses.push_back(dynamic_cast<GuardedBuffer&>(*buffer).address());

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/runtime/gpu_buffer.h"
-#include "agent/runtime/mixed_executable.h"
+#include "agent/runtime/gpu.h"
 #include "agent/worker/guarded_buffer.h"
 #include "agent/worker/residents.h"
 #include "common/arithmetic.h"
@@ -19,61 +18,59 @@ constexpr uint32_t kPoisonWord = 0x01010101U * std::to_integer<uint32_t>(kPoison
 // Vulkan cannot flush a buffer from a cache, so it is pushed out by filling a larger one.
 class Sweeper {
  public:
-  explicit Sweeper(Gpu& gpu) : gpu_(gpu) {}
+  explicit Sweeper(const Gpu& gpu) : gpu_(gpu) {}
 
   void Sweep() {
     const bool is_integrated =
-        gpu_.physical().properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+        gpu_->physical->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
     const int64_t bytes = int64_t{is_integrated ? 32 : 128} << 20;
-    if (!buffer_) buffer_.emplace(gpu_, bytes);
-    buffer_->Fill(0, bytes, kPoisonWord);
+    if (!buffer_) buffer_ = MakeGpuBuffer(gpu_, bytes);
+    OrThrow(TtFillGpuBuffer(buffer_.get(), 0, bytes, kPoisonWord));
   }
 
  private:
-  Gpu& gpu_;
-  std::optional<GpuBuffer> buffer_;
+  const Gpu& gpu_;
+  GpuBuffer buffer_;
 };
 
 // A GPU has no guard pages to offer, so the buffer lies between two bands of poison. The second is
 // bound with it, or a driver that checks bounds would hide an overrun.
 class BandedBuffer final : public WatchedBuffer {
  public:
-  BandedBuffer(Gpu& gpu, Sweeper& sweeper, const fb::BufferT& buffer)
+  BandedBuffer(const Gpu& gpu, Sweeper& sweeper, const fb::BufferT& buffer)
       : sweeper_(sweeper),
         name_(buffer.name),
         bytes_(static_cast<int64_t>(buffer.bytes)),
         whole_bytes_(RoundUp(bytes_, sizeof kPoisonWord) + 2 * kBandBytes),
-        buffer_(gpu, whole_bytes_) {
+        buffer_(MakeGpuBuffer(gpu, whole_bytes_)) {
     Poison();
   }
 
-  VkDescriptorBufferInfo range() const {
-    return {buffer_.handle(), kBandBytes, InWholeWords(bytes_) + kBandBytes};
+  TtGpuPlace place() const {
+    return {buffer_.get(), kBandBytes, static_cast<size_t>(whole_bytes_ - kBandBytes)};
   }
-
-  GpuPlace place() { return {&buffer_, kBandBytes}; }
 
   void Write(const std::function<void(std::span<std::byte>)>& write) override {
     std::vector<std::byte> bytes(bytes_);
     write(bytes);
-    buffer_.Write(kBandBytes, bytes);
-    buffer_.DropStaging();
+    OrThrow(TtWriteGpuBuffer(buffer_.get(), kBandBytes, bytes.data(), bytes.size()));
+    TtDropStaging(buffer_.get());
   }
 
-  void Poison() override { buffer_.Fill(0, whole_bytes_, kPoisonWord); }
+  void Poison() override { OrThrow(TtFillGpuBuffer(buffer_.get(), 0, whole_bytes_, kPoisonWord)); }
 
   void Evict() override { sweeper_.Sweep(); }
 
   std::span<const std::byte> Read() override {
     copy_.resize(bytes_);
-    buffer_.Read(kBandBytes, copy_);
+    OrThrow(TtReadGpuBuffer(buffer_.get(), kBandBytes, copy_.data(), copy_.size()));
     return copy_;
   }
 
   std::optional<std::string> FindStrayWrite() override {
     std::vector<std::byte> band(kBandBytes);
     for (const int64_t start : {-kBandBytes, bytes_}) {
-      buffer_.Read(kBandBytes + start, band);
+      OrThrow(TtReadGpuBuffer(buffer_.get(), kBandBytes + start, band.data(), band.size()));
       const auto written = std::ranges::find_if(band, [](std::byte b) { return b != kPoison; });
       if (written != band.end())
         return DescribePlace(name_, bytes_, start + (written - band.begin()));
@@ -93,26 +90,28 @@ class BandedBuffer final : public WatchedBuffer {
 class GpuProgram final : public LoadedProgram {
  public:
   // The choice of clock may change between runs.
-  GpuProgram(GpuExecutable executable, const bool& use_timestamps)
+  GpuProgram(std::unique_ptr<GpuExecutable> executable, const bool& use_timestamps)
       : executable_(std::move(executable)), use_timestamps_(use_timestamps) {}
 
   // A first dispatch may include the driver's compiling, so only the second is timed.
   double Setup() override {
-    executable_.Setup();
-    return executable_.Setup(use_timestamps_);
+    executable_->RunShaders(/*setup=*/true, 1);
+    return executable_->RunShaders(/*setup=*/true, 1, use_timestamps_);
   }
 
-  double Run(int64_t calls) override { return executable_.Run(calls, use_timestamps_); }
+  double Run(int64_t calls) override {
+    return executable_->RunShaders(/*setup=*/false, calls, use_timestamps_);
+  }
 
  private:
-  GpuExecutable executable_;
+  std::unique_ptr<GpuExecutable> executable_;
   const bool& use_timestamps_;
 };
 
 // Its time is the host's, with the copies.
 class MixedProgram final : public LoadedProgram {
  public:
-  MixedProgram(MixedExecutable executable, int threads, bool use_timestamps)
+  MixedProgram(std::unique_ptr<GpuExecutable> executable, int threads, bool use_timestamps)
       : executable_(std::move(executable)),
         pool_(tiletune_pool_create(threads, nullptr), tiletune_pool_destroy),
         use_timestamps_(use_timestamps) {}
@@ -121,22 +120,27 @@ class MixedProgram final : public LoadedProgram {
 
   double Run(int64_t calls) override {
     const Stopwatch stopwatch;
-    for (int64_t call = 0; call < calls; ++call) Note(executable_.Run(pool_.get()));
+    for (int64_t call = 0; call < calls; ++call)
+      Note(executable_->RunSteps(0, host()->steps(), pool_.get()).status);
     return stopwatch.Seconds();
   }
 
   double RunStep(size_t& step) override {
-    const auto [progress, seconds] = executable_.RunStep(step, pool_.get(), use_timestamps_);
-    Note(progress.status);
-    step = progress.status == 0 ? progress.next_step : SIZE_MAX;
-    return seconds;
+    const auto first = static_cast<TtWord>(step);
+    const Stopwatch stopwatch;
+    const auto [outcome, next] =
+        executable_->RunSteps(first, first + 1, pool_.get(), use_timestamps_);
+    const double seconds = stopwatch.Seconds();
+    Note(outcome);
+    step = outcome == 0 ? next : SIZE_MAX;
+    return executable_->submissions().empty() ? seconds : executable_->gpu_seconds();
   }
 
-  std::vector<double> submissions() const override { return executable_.submissions(); }
-  Executable* host() override { return &executable_.host(); }
+  std::vector<double> submissions() const override { return executable_->submissions(); }
+  Executable* host() override { return &executable_->host(); }
 
  private:
-  MixedExecutable executable_;
+  std::unique_ptr<GpuExecutable> executable_;
   Pool pool_;
   bool use_timestamps_;
 };
@@ -145,8 +149,8 @@ class GpuBackend final : public Backend {
  public:
   void Begin(const Job& job) override {
     Require(job.gpu != nullptr, "a GPU's worker was sent a job for the CPU");
-    if (!gpu_) sweeper_.emplace(gpu_.emplace(job.gpu->index));
-    const VkPhysicalDeviceProperties& found = gpu_->physical().properties;
+    if (!gpu_) gpu_ = OpenGpu(job.gpu->index);
+    const VkPhysicalDeviceProperties& found = gpu_->physical->properties;
     if (found.deviceName != job.gpu->name ||
         std::to_string(found.driverVersion) != job.gpu->driver_version) {
       throw JobError("GPU {} is no longer the {} with the driver that was described; start again",
@@ -162,43 +166,31 @@ class GpuBackend final : public Backend {
 
   SharedBuffer Allocate(const fb::BufferT& buffer, fb::Placement placement) override {
     if (is_mixed_ && !buffer.on_gpu) return std::make_shared<GuardedBuffer>(buffer, placement);
-    return std::make_shared<BandedBuffer>(*gpu_, *sweeper_, buffer);
+    return std::make_shared<BandedBuffer>(gpu_, sweeper_, buffer);
   }
 
   std::unique_ptr<LoadedProgram> Load(const Program& program,
                                       std::span<const SharedBuffer> buffers) override {
     const auto pipelines = pipelines_.FindOrMake(HashOf(program), [&] {
-      return std::make_shared<const GpuPipelines>(CompilePipelines(*gpu_, program));
+      return std::make_shared<const GpuPipelines>(CompilePipelines(gpu_, program));
     });
-    if (is_mixed_) return LoadMixed(program, pipelines, buffers);
-    std::vector<VkDescriptorBufferInfo> ranges;
-    for (const SharedBuffer& buffer : buffers) {
-      ranges.push_back(dynamic_cast<BandedBuffer&>(*buffer).range());
+    std::vector<std::byte*> addresses(buffers.size());
+    std::vector<TtGpuPlace> places(buffers.size());
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      if (is_mixed_ && !program.buffers[i].on_gpu) {
+        addresses[i] = dynamic_cast<GuardedBuffer&>(*buffers[i]).address();
+      } else {
+        places[i] = dynamic_cast<BandedBuffer&>(*buffers[i]).place();
+      }
     }
-    return std::make_unique<GpuProgram>(GpuExecutable(*gpu_, program, pipelines, ranges),
-                                        use_timestamps_);
+    auto executable = std::make_unique<GpuExecutable>(program, pipelines, addresses, places);
+    if (!is_mixed_) return std::make_unique<GpuProgram>(std::move(executable), use_timestamps_);
+    return std::make_unique<MixedProgram>(std::move(executable), cpu_threads_, use_timestamps_);
   }
 
  private:
-  std::unique_ptr<LoadedProgram> LoadMixed(const Program& program,
-                                           const std::shared_ptr<const GpuPipelines>& pipelines,
-                                           std::span<const SharedBuffer> buffers) {
-    std::vector<std::byte*> addresses(buffers.size());
-    std::vector<GpuPlace> places(buffers.size());
-    for (size_t i = 0; i < buffers.size(); ++i) {
-      if (program.buffers[i].on_gpu) {
-        places[i] = dynamic_cast<BandedBuffer&>(*buffers[i]).place();
-      } else {
-        addresses[i] = dynamic_cast<GuardedBuffer&>(*buffers[i]).address();
-      }
-    }
-    return std::make_unique<MixedProgram>(
-        MixedExecutable(*gpu_, program, pipelines, addresses, places), cpu_threads_,
-        use_timestamps_);
-  }
-
-  std::optional<Gpu> gpu_;
-  std::optional<Sweeper> sweeper_;
+  Gpu gpu_;
+  Sweeper sweeper_{gpu_};
   bool use_timestamps_ = false;
   int cpu_threads_ = 1;
   bool is_mixed_ = false;

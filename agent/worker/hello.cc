@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "agent/runtime/driver/vulkan.h"
 #include "agent/runtime/executable.h"
-#include "agent/runtime/vulkan.h"
 #include "common/cores.h"
 #include "common/error.h"
 
@@ -21,7 +21,7 @@ uint64_t LargestLocalHeap(const VkPhysicalDeviceMemoryProperties& memory) {
   return bytes;
 }
 
-fb::GpuFactsT FactsOf(const PhysicalGpu& gpu) {
+fb::GpuFactsT FactsOf(const TtPhysicalGpu& gpu) {
   fb::GpuFactsT all;
   const auto add = [&](const char* name, const auto& value) {
     all.facts.push_back({.name = name, .value = fmt::format("{}", value)});
@@ -36,8 +36,8 @@ fb::GpuFactsT FactsOf(const PhysicalGpu& gpu) {
   add("apiVersion", fmt::format("{}.{}.{}", VK_API_VERSION_MAJOR(api), VK_API_VERSION_MINOR(api),
                                 VK_API_VERSION_PATCH(api)));
   add("driverVersion", properties.driverVersion);
-  add("driverName", gpu.driver_name);
-  add("driverInfo", gpu.driver_info);
+  add("driverName", std::string(gpu.driver.driverName));
+  add("driverInfo", std::string(gpu.driver.driverInfo));
   add("deviceLocalHeapSize", LargestLocalHeap(gpu.memory));
   add("maxComputeWorkGroupInvocations", limits.maxComputeWorkGroupInvocations);
   add("maxComputeWorkGroupSize", fmt::to_string(fmt::join(limits.maxComputeWorkGroupSize, ",")));
@@ -48,7 +48,9 @@ fb::GpuFactsT FactsOf(const PhysicalGpu& gpu) {
   add("minStorageBufferOffsetAlignment", limits.minStorageBufferOffsetAlignment);
   add("timestampPeriod", limits.timestampPeriod);
   add("timestampValidBits", gpu.timestamp_bits);
-  for (const std::string& feature : gpu.features) add(feature.c_str(), true);
+  for (const char* feature : TtAbilitiesOf(&gpu).features) {
+    if (feature != nullptr) add(feature, true);
+  }
   return all;
 }
 
@@ -82,7 +84,8 @@ fb::HelloT DescribeCpu() {
 fb::HelloT DescribeGpus() {
   fb::HelloT hello = DescribeCpu();
   try {
-    for (const PhysicalGpu& gpu : FindGpus()) hello.gpus.push_back(FactsOf(gpu));
+    const TtPhysicalGpus& gpus = *OrThrow(TtFindGpus(TtLoadVulkan));
+    TT_EACH (gpu, gpus) hello.gpus.push_back(FactsOf(*gpu));
   } catch (const JobError& error) {
     hello.no_gpu_reason = error.what();
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "agent/runtime/gpu_pipelines.h"
 #include "agent/worker/compare.h"
 #include "agent/worker/guarded_buffer.h"
 #include "agent/worker/last_words.h"

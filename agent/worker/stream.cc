@@ -25,7 +25,7 @@ Report Stream::Serve(const fb::StreamT& request, std::string_view inputs,
       call(*instance_);
       if (instance_->status() != 0) break;
       Collect(report);
-      host().Advance();
+      TtAdvance(host().runner());
     }
   } catch (const InputError& error) {
     return Refused({Fault::kRejected, error.what()}, kRefusedRun, report.runs);

@@ -16,7 +16,9 @@ endforeach()
 
 set_target_properties(tiletune_c_api PROPERTIES EXPORT_NAME runtime)
 install(TARGETS tiletune_c_api EXPORT tiletune DESTINATION lib INCLUDES DESTINATION include)
-install(FILES agent/runtime/tiletune_pool.h agent/runtime/tiletune_runtime.h DESTINATION include)
+set(headers
+  agent/runtime/tiletune_model.h agent/runtime/tiletune_pool.h agent/runtime/tiletune_runtime.h)
+install(FILES ${headers} DESTINATION include)
 install(EXPORT tiletune NAMESPACE tiletune:: FILE tiletuneConfig.cmake
   DESTINATION lib/cmake/tiletune)
 write_basic_package_version_file(tiletuneConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
@@ -43,7 +45,7 @@ if(TILETUNE_PARTS STREQUAL all)
   # The manual links to these.
   install(DIRECTORY proto DESTINATION share/doc/tiletune FILES_MATCHING PATTERN *.proto PATTERN *.fbs)
   install(DIRECTORY deploy/slurm deploy/systemd DESTINATION share/doc/tiletune/deploy)
-  install(FILES agent/runtime/tiletune_runtime.h DESTINATION share/doc/tiletune/agent/runtime)
+  install(FILES ${headers} DESTINATION share/doc/tiletune/agent/runtime)
   list(APPEND CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_FILE_NAME tiletune-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
   set(CPACK_STRIP_FILES ON)

@@ -46,6 +46,13 @@ function(tiletune_library name)
   endif()
 endfunction()
 
+# tiletune_c_library(NAME file...), for the C that is also compiled as glue.
+function(tiletune_c_library name)
+  add_library(${name} STATIC ${ARGN})
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+endfunction()
+
 # tiletune_optimise(LEVEL file...). GCC 12 crashes on a header that was precompiled at another level.
 function(tiletune_optimise level)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS ${level} SKIP_PRECOMPILE_HEADERS ON)

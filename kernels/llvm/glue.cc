@@ -31,8 +31,9 @@ class Glue {
     llvm::GlobalVariable* const declared = module_->getGlobalVariable("kTable");
     declared->replaceAllUsesWith(ValueOf(table));
     declared->eraseFromParent();
-    for (llvm::Function& function : *module_) {
-      if (!function.isDeclaration()) function.setLinkage(GlobalValue::InternalLinkage);
+    for (GlobalValue& value : module_->global_values()) {
+      if (!value.isDeclaration() && !value.hasLocalLinkage())
+        value.setLinkage(GlobalValue::InternalLinkage);
     }
     // The glue's own names give way to the user's.
     std::vector<llvm::Function*> functions;
@@ -70,9 +71,11 @@ class Glue {
  private:
   llvm::PointerType* Pointer() { return llvm::PointerType::get(context_, 0); }
 
-  llvm::Constant* AddressOf(llvm::Constant* value) {
-    return new llvm::GlobalVariable(*module_, value->getType(), true, GlobalValue::PrivateLinkage,
-                                    value);
+  llvm::Constant* AddressOf(llvm::Constant* value, int alignment = 0) {
+    auto* const global = new llvm::GlobalVariable(*module_, value->getType(), true,
+                                                  GlobalValue::PrivateLinkage, value);
+    global->setAlignment(llvm::MaybeAlign(alignment));
+    return global;
   }
 
   llvm::Constant* ValueOf(const Field& field) {
@@ -85,6 +88,10 @@ class Glue {
                      return AddressOf(llvm::ConstantDataArray::getString(context_, text));
                    },
                    [&](Image image) { return Declare(image); },
+                   [&](Data data) {
+                     return AddressOf(
+                         llvm::ConstantDataArray::getString(context_, data.bytes, false), 64);
+                   },
                    [&](const Fields& fields) {
                      std::vector<llvm::Constant*> values;
                      for (const Field& own : fields) values.push_back(ValueOf(own));

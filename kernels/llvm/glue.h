@@ -5,21 +5,12 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "common/element.h"
+#include "common/fields.h"
 
 namespace tiletune {
-
-// One pointer-sized field of a C struct: a number, or the address of a string, of a kernel's image
-// or of more fields.
-struct Field;
-using Fields = std::vector<Field>;
-using Image = std::span<const uint8_t>;
-struct Field : std::variant<int64_t, std::string, Image, Fields> {
-  using variant::variant;
-};
 
 struct GlueExport {
   std::string function;

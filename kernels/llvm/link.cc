@@ -81,19 +81,20 @@ std::string LinkImage(std::string_view object) {
 }
 
 std::string LinkSharedLibrary(std::span<const ObjectFile> objects, const SharedLibrary& library) {
-  const Descriptor empty = InMemory(library.needs.bytes);
-  const Descriptor needed =
-      InMemory(RunLld({"-shared", "--soname=" + library.needs.name, PathOf(empty)}));
   std::vector<std::string> arguments = {"-shared",
                                         "--soname=" + library.soname,
                                         "--eh-frame-hdr",
                                         "-znoexecstack",
                                         "-znow",
                                         fmt::format("-zmax-page-size={}", library.page_bytes),
-                                        fmt::format("-zcommon-page-size={}", library.page_bytes),
-                                        PathOf(needed)};
-  WorkAroundErrata(library.needs.bytes, arguments);
+                                        fmt::format("-zcommon-page-size={}", library.page_bytes)};
+  WorkAroundErrata(library.stand_in, arguments);
+  const Descriptor empty = InMemory(library.stand_in);
   std::vector<Descriptor> inputs;
+  for (const std::string& soname : library.needs) {
+    arguments.push_back(PathOf(
+        inputs.emplace_back(InMemory(RunLld({"-shared", "--soname=" + soname, PathOf(empty)})))));
+  }
   for (const ObjectFile& object : objects) {
     arguments.push_back(PathOf(inputs.emplace_back(InMemory(object.bytes))));
   }

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tiletune {
 
@@ -21,9 +22,11 @@ struct SharedLibrary {
   std::string soname;
   // The largest pages with which it can be loaded.
   int page_bytes = 0;
-  // The soname of the library that has what it imports, and any object of the architecture that
-  // defines nothing. That stands in for the library, which need not be at hand.
-  ObjectFile needs;
+  // The sonames of the libraries that have what it imports.
+  std::vector<std::string> needs;
+  // Any object of the architecture that defines nothing. It stands in for each of those, which need
+  // not be at hand.
+  std::string stand_in;
 };
 
 std::string LinkSharedLibrary(std::span<const ObjectFile> objects, const SharedLibrary& library);

@@ -1,4 +1,4 @@
-#include "agent/runtime/pacer.h"
+#include "agent/runtime/driver/pacer.h"
 
 #include <algorithm>
 #include <random>
@@ -10,10 +10,10 @@ namespace {
 
 // Runs `width` items at once, and only says how long it took.
 struct FakeGpu {
-  double Submit(std::span<const Dispatch> dispatches) {
+  double Submit(std::span<const TtDispatch> dispatches) {
     double seconds = submissions++ == 0 ? compile_seconds : 0;
     double work = 0;
-    for (const Dispatch& d : dispatches) {
+    for (const TtDispatch& d : dispatches) {
       const uint32_t waves = (d.items + width - 1) / width;
       work += waves * item_seconds[d.step];
       seen.push_back(d);
@@ -23,17 +23,38 @@ struct FakeGpu {
     return seconds + work + 2e-4;
   }
 
-  Pacer::Submit AsSubmit() {
-    return [this](std::span<const Dispatch> dispatches) { return Submit(dispatches); };
-  }
-
   std::vector<double> item_seconds;
   uint32_t width = 1;
   double compile_seconds = 0;
   int submissions = 0;
   double longest = 0;
   double total = 0;
-  std::vector<Dispatch> seen;
+  std::vector<TtDispatch> seen;
+};
+
+class Pacer {
+ public:
+  struct Step {
+    uint32_t items = 1;
+    uint32_t passes = 1;
+  };
+
+  Pacer(const std::vector<Step>& steps, uint32_t max_items, double limit_seconds = 0)
+      : count_(std::ssize(steps)), pacer_(TtMakePacer(count_, max_items, limit_seconds), free) {
+    for (TtWord i = 0; const Step& step : steps)
+      TtSetWork(pacer_.get(), i++, step.items, step.passes);
+  }
+
+  void Run(int64_t calls, FakeGpu& gpu) {
+    const auto submit = [](void* context, const TtDispatch* dispatches, int count) {
+      return static_cast<FakeGpu*>(context)->Submit({dispatches, dispatches + count});
+    };
+    REQUIRE(TtPace(pacer_.get(), 0, count_, calls, submit, &gpu));
+  }
+
+ private:
+  TtWord count_;
+  std::unique_ptr<TtPacer, void (*)(void*)> pacer_;
 };
 
 TEST_CASE("long work goes out whole, in order, and in submissions short of a watchdog") {
@@ -41,12 +62,12 @@ TEST_CASE("long work goes out whole, in order, and in submissions short of a wat
   FakeGpu gpu{.item_seconds = {1e-7, 4e-3},
               .width = GENERATE(1U, 4U, 128U),
               .compile_seconds = GENERATE(0.0, 2.0)};
-  Pacer(steps, 65535).Run(2, gpu.AsSubmit());
-  CHECK(gpu.longest <= 4 * Pacer::kSubmissionSeconds);
+  Pacer(steps, 65535).Run(2, gpu);
+  CHECK(gpu.longest <= 4 * TT_SUBMISSION_SECONDS);
 
   auto dispatch = gpu.seen.begin();
   for (int call = 0; call < 2; ++call) {
-    for (size_t step = 0; step < steps.size(); ++step) {
+    for (TtWord step = 0; step < std::ssize(steps); ++step) {
       for (uint32_t pass = 0; pass < steps[step].passes; ++pass) {
         uint32_t done = 0;
         for (; done < steps[step].items && dispatch != gpu.seen.end(); done += dispatch++->items) {
@@ -70,10 +91,10 @@ TEST_CASE("a model's submissions keep to the user's limit, and are not much shor
     gpu.item_seconds.push_back(1e-6 * (1U << random() % 9));
   }
   Pacer pacer(steps, 65535, kLimit);
-  for (int call = 0; call < 5; ++call) pacer.Run(1, gpu.AsSubmit());
+  for (int call = 0; call < 5; ++call) pacer.Run(1, gpu);
   gpu.submissions = 1;
   gpu.total = 0;
-  for (int call = 0; call < 20; ++call) pacer.Run(1, gpu.AsSubmit());
+  for (int call = 0; call < 20; ++call) pacer.Run(1, gpu);
   CHECK(gpu.longest <= kLimit);
   CHECK(gpu.total / gpu.submissions >= kLimit / 4);
 }
@@ -82,21 +103,21 @@ TEST_CASE("slow items still run side by side") {
   const double seconds = GENERATE(0.002, 0.024, 0.026, 0.08);
   FakeGpu gpu{.item_seconds = {seconds}, .width = 16};
   Pacer pacer({{256, 1}}, 65535);
-  pacer.Run(1, gpu.AsSubmit());
+  pacer.Run(1, gpu);
   gpu.total = 0;
-  pacer.Run(4, gpu.AsSubmit());
+  pacer.Run(4, gpu);
   CAPTURE(seconds);
   CHECK(gpu.total <= 1.5 * 4 * 16 * seconds);
-  CHECK(gpu.longest <= 4 * std::max(seconds, Pacer::kSubmissionSeconds));
+  CHECK(gpu.longest <= 4 * std::max(seconds, TT_SUBMISSION_SECONDS));
 }
 
 TEST_CASE("brief calls soon share one submission, with a dispatch each") {
   FakeGpu gpu{.item_seconds = {5e-6}, .width = 128, .compile_seconds = 0.3};
   Pacer pacer({{1024, 1}}, 65535);
-  for (int i = 0; i < 3; ++i) pacer.Run(25, gpu.AsSubmit());
+  for (int i = 0; i < 3; ++i) pacer.Run(25, gpu);
   gpu.seen.clear();
   const int before = gpu.submissions;
-  pacer.Run(25, gpu.AsSubmit());
+  pacer.Run(25, gpu);
   CHECK(gpu.submissions == before + 1);
   CHECK(gpu.seen.size() == 25);
 }

@@ -1,6 +1,7 @@
 // Arrays, packages, and jobs as a worker gets them. Images are mapped, and never run.
 
-#include "agent/runtime/model_context.h"
+#include "agent/runtime/executable.h"
+#include "agent/runtime/tiletune_runtime.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/hash.h"
@@ -48,7 +49,10 @@ void LoadModels(std::string bytes) {
   const std::vector<PackagedModel> models = ReadModelPackage(bytes);
   MustSucceed([&] { ReadModelPackage(WriteModelPackage(models)); });
   for (const PackagedModel& model : models) {
-    if (!IsMixed(model.program)) LoadBestBuild({model}, "cpu", nullptr);
+    tiletune_model* const opened =
+        tiletune_model_open_memory_on(bytes.data(), bytes.size(), model.name.c_str(), "cpu");
+    if (opened == nullptr) throw InputError("{}", tiletune_error());
+    tiletune_model_close(opened);
   }
 }
 

@@ -122,7 +122,7 @@ def test_the_typed_keywords_are_the_commands_options(dense, dense_package):
         (tiletune.report, options.Report, "workload"),
         (model.stats, options.Stats, "model"),
         (model.convert, options.Plan, "model output"),
-        (model.compile, options.Compile, "model"),
+        (model.compile, options.Library, "model"),
         (dense_package.run, options.Run, "package input"),
         (dense_package.profile, options.Profile, "package input"),
     ]:

@@ -11,12 +11,19 @@
 //   drop             the same, but the commands are skipped and the fence is signalled
 //   refuse           every pipeline fails to compile
 //   crash-at-start   before there is an instance
+//   crash-in-compiler
+//   skip-dispatches  all but the first are left out
+//   newer-driver     by its version alone
+//   count            says so when it dispatches, and when it is given a pipeline cache's data
+//
+// With $TILETUNE_TEST_INTEGRATED, it does not say that it is software.
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <vulkan/vulkan.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -51,6 +58,9 @@ int pipelines = 0;
 
 void GetProperties(VkPhysicalDevice gpu, VkPhysicalDeviceProperties* properties) {
   ORIGINAL(vkGetPhysicalDeviceProperties)(gpu, properties);
+  if (std::getenv("TILETUNE_TEST_INTEGRATED") != nullptr)
+    properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+  if (Is("newer-driver")) ++properties->driverVersion;
   if (Is("discrete")) properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   if (Is("wrapping-clock")) properties->limits.timestampPeriod = 52;
   if (Is("version-1.0")) properties->apiVersion = VK_API_VERSION_1_0;
@@ -126,8 +136,21 @@ VkResult Compile(VkDevice device, VkPipelineCache cache, uint32_t count,
                  const VkComputePipelineCreateInfo* infos, const VkAllocationCallbacks* allocator,
                  VkPipeline* made) {
   ++pipelines;
+  if (Is("crash-in-compiler")) raise(SIGSEGV);
   if (Is("refuse")) return VK_ERROR_OUT_OF_HOST_MEMORY;
   return ORIGINAL(vkCreateComputePipelines)(device, cache, count, infos, allocator, made);
+}
+
+VkResult MakeCache(VkDevice device, const VkPipelineCacheCreateInfo* info,
+                   const VkAllocationCallbacks* allocator, VkPipelineCache* cache) {
+  if (Is("count") && info->initialDataSize > 0) std::fputs("cache\n", stderr);
+  return ORIGINAL(vkCreatePipelineCache)(device, info, allocator, cache);
+}
+
+void Dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+  static int dispatches = 0;
+  if (Is("count")) std::fputs("dispatch\n", stderr);
+  if (!Is("skip-dispatches") || dispatches++ == 0) ORIGINAL(vkCmdDispatch)(commands, x, y, z);
 }
 
 VkResult Submit(VkQueue queue, uint32_t count, const VkSubmitInfo* submissions, VkFence fence) {
@@ -158,6 +181,8 @@ PFN_vkVoidFunction Substitute(const char* name, PFN_vkVoidFunction original) {
       {"vkFlushMappedMemoryRanges", erased(Flush)},
       {"vkInvalidateMappedMemoryRanges", erased(Invalidate)},
       {"vkCreateComputePipelines", erased(Compile)},
+      {"vkCreatePipelineCache", erased(MakeCache)},
+      {"vkCmdDispatch", erased(Dispatch)},
       {"vkQueueSubmit", erased(Submit)},
       {"vkGetDeviceProcAddr", erased(GetDeviceFunction)}};
   if (original == nullptr || !substitutes.contains(name)) return original;

@@ -102,7 +102,8 @@ TEST_CASE("statistics, tuning and compiling agree on a model's workloads") {
     listed.insert(Spell(layer.workload));
   for (const TuneRow& row : TuneFor(1, "model.onnx", listener).rows)
     tuned.insert(Spell(row.task.workload));
-  for (const CompiledLayer& layer : Compile(compile, listener.context()).layers)
+  const CompileResult result = Compile(compile, listener.context());
+  for (const CompiledLayer& layer : result.builds.at(0).layers)
     compiled.insert(Spell(layer.kernel.task.workload));
   CHECK(listed == std::set<std::string>{kSmall + ",epilogue=bias", "packed_dense:m=16,n=8,k=24"});
   CHECK(tuned == listed);
@@ -194,7 +195,8 @@ TEST_CASE("a model is compiled with configs that are out of date") {
   TuneFor(2, "model.onnx", listener);
   PretendUpgrade();
   const CompileResult result = Compile(Compiling("model.onnx"), listener.context());
-  for (const CompiledLayer& layer : result.layers) CHECK(layer.kernel.choice.source == "log");
+  for (const CompiledLayer& layer : result.builds.at(0).layers)
+    CHECK(layer.kernel.choice.source == "log");
   CHECK_THAT(listener.said(), Says("out of date"));
 }
 

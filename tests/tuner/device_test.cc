@@ -2,11 +2,11 @@
 
 #include <numeric>
 
+#include "common/arm_cores.h"
 #include "kernels/ops/registry.h"
 #include "tests/support/catch.h"
 #include "tests/support/errors.h"
 #include "tests/support/rig.h"
-#include "tuner/fleet/arm_cores.h"
 #include "tuner/fleet/processor.h"
 
 namespace tiletune {

@@ -6,18 +6,13 @@
 
 namespace tiletune::api {
 
-struct ExportOptions : WorkloadOptions {
+struct ExportOptions : WorkloadOptions, SeveralDevices {
   std::string name;
   std::string folder;
   std::string abi;
   std::optional<std::string> config;
   bool require_tuned = false;
   bool any_m = false;
-
-  // Several make a variant each. They take the place of the single ones.
-  std::vector<std::string> snapshots;
-  std::vector<std::string> devices;
-  std::vector<std::string> isas;
 };
 
 struct ExportResult {

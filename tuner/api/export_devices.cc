@@ -62,20 +62,8 @@ Target TargetFor(const Device& device, const DType& dtype, std::span<const Logge
   return Narrow(target, dtype);
 }
 
-// For a system of which no device is at hand. It has the least that has vectors.
-Device GenericDevice(const Abi& abi, const DeviceRequest& request) {
-  const DeviceFacts facts{.label = "generic",
-                          .arch = std::string(abi.arch),
-                          .files = {{"/sys/devices/system/cpu/present",
-                                     fmt::format("0-{}", request.threads.value_or(1) - 1)}}};
-  Device device = SelectDevice(facts, request);
-  const std::string usual = abi.arch == "x86_64" ? "sse4" : "neon";
-  device.target.isa = FindIsa(request.isa.empty() ? usual : request.isa, abi.arch);
-  return device;
-}
-
 // Most likely a slip in a label that was meant to be the log's.
-Device FindOrListLabels(const ExportOptions& options, const Log& log, const Context& context) try {
+Device FindOrListLabels(const DeviceOptions& options, const Log& log, const Context& context) try {
   return FindDevice(options, log, context);
 } catch (const InputError& error) {
   std::set<std::string> names;
@@ -85,50 +73,18 @@ Device FindOrListLabels(const ExportOptions& options, const Log& log, const Cont
                    Join(std::vector(names.begin(), names.end()), ", "));
 }
 
-// The machine that is named, else the one that these workloads were tuned on, else this one, else
-// any of the system that is asked for. Adds the winners that are to settle its extensions.
-Device ChooseDevice(const ExportOptions& options, std::span<const Workload> workloads,
-                    const Log& log, std::vector<LoggedBest>& winners, const Context& context) {
-  if (NamesAMachine(options)) return FindDevice(options, log, context);
-  const auto suits = [&](const Device& device) {
-    return options.abi.empty() || device.target.isa.arch == FindAbi(options.abi).arch;
-  };
-  std::vector<Device> tuned;
-  BestFinder finder(options, log);
-  std::set<const Device*> seen;
-  for (const Workload& workload : workloads) {
-    for (const LoggedBest& best : finder.Find(workload)) {
-      if (!suits(*best.device)) continue;
-      if (options.request.isa.empty()) winners.push_back(best);
-      if (seen.insert(best.device.get()).second) tuned.push_back(*best.device);
-    }
-  }
-  if (!tuned.empty()) {
-    Device device = OnlyDevice(std::move(tuned));
-    const Isa most =
-        SelectDevice(device.facts, {device.name, device.target.threads, options.request.isa})
-            .target.isa;
-    if (most.Level().name == device.target.isa.Level().name) device.target.isa = most;
-    return device;
-  }
-  const bool is_anonymous =
-      ParseDeviceName(options.request.device).label.empty() && !options.request.WantsGpu();
-  if (is_anonymous && !options.abi.empty() && FindAbi(options.abi).arch != kOwnArch)
-    return GenericDevice(FindAbi(options.abi), options.request);
-  return FindOrListLabels(options, log, context);
-}
-
 std::vector<std::string> OrElse(std::vector<std::string> values, const std::string& single) {
   if (values.empty()) values.push_back(single);
   return values;
 }
 
 // Of several snapshots, a label picks its own.
-std::vector<std::pair<std::string, std::string>> PairUp(const ExportOptions& options) {
+std::vector<std::pair<std::string, std::string>> PairUp(const DeviceOptions& options,
+                                                        const SeveralDevices& several) {
   std::vector<std::pair<std::string, std::string>> pairs;
-  for (const std::string& snapshot : OrElse(options.snapshots, options.snapshot)) {
-    std::vector<std::string> devices = OrElse(options.devices, options.request.device);
-    if (options.snapshots.size() > 1) {
+  for (const std::string& snapshot : OrElse(several.snapshots, options.snapshot)) {
+    std::vector<std::string> devices = OrElse(several.devices, options.request.device);
+    if (several.snapshots.size() > 1) {
       const DeviceFacts facts = ParseSnapshot(ReadFile(snapshot), snapshot);
       std::erase_if(devices, [&](const std::string& device) { return !IsMeant(facts, {device}); });
     }
@@ -136,7 +92,7 @@ std::vector<std::pair<std::string, std::string>> PairUp(const ExportOptions& opt
       throw InputError("no --device has the label of '{}'; add one, or leave it out", snapshot);
     for (const std::string& device : devices) pairs.emplace_back(snapshot, device);
   }
-  for (const std::string& device : options.devices) {
+  for (const std::string& device : several.devices) {
     if (std::ranges::count(pairs | std::views::values, device) == 0)
       throw InputError("no --snapshot is of '{}'; add one, or leave it out", device);
   }
@@ -172,21 +128,71 @@ Abi ChooseAbi(const ExportOptions& options, std::span<const Device> devices,
 
 }  // namespace
 
+Device GenericDevice(const Abi& abi, const DeviceRequest& request) {
+  const DeviceFacts facts{.label = "generic",
+                          .arch = std::string(abi.arch),
+                          .files = {{"/sys/devices/system/cpu/present",
+                                     fmt::format("0-{}", request.threads.value_or(1) - 1)}}};
+  Device device = SelectDevice(facts, request);
+  device.target.isa = request.isa.empty() ? UsualIsa(abi) : FindIsa(request.isa, abi.arch);
+  return device;
+}
+
+Device ChooseDevice(const DeviceOptions& options, std::string_view abi,
+                    std::span<const Workload> workloads, const Log& log, const Context& context,
+                    std::vector<LoggedBest>* winners) {
+  if (NamesAMachine(options)) return FindDevice(options, log, context);
+  const auto suits = [&](const Device& device) {
+    return abi.empty() || device.target.isa.arch == FindAbi(abi).arch;
+  };
+  std::vector<Device> tuned;
+  BestFinder finder(options, log);
+  std::set<const Device*> seen;
+  for (const Workload& workload : workloads) {
+    for (const LoggedBest& best : finder.Find(workload)) {
+      if (!suits(*best.device)) continue;
+      if (winners != nullptr && options.request.isa.empty()) winners->push_back(best);
+      if (seen.insert(best.device.get()).second) tuned.push_back(*best.device);
+    }
+  }
+  if (!tuned.empty()) {
+    Device device = OnlyDevice(std::move(tuned));
+    const Isa most =
+        SelectDevice(device.facts, {device.name, device.target.threads, options.request.isa})
+            .target.isa;
+    if (most.Level().name == device.target.isa.Level().name) device.target.isa = most;
+    return device;
+  }
+  const bool is_anonymous =
+      ParseDeviceName(options.request.device).label.empty() && !options.request.WantsGpu();
+  if (is_anonymous && !abi.empty() && FindAbi(abi).arch != kOwnArch)
+    return GenericDevice(FindAbi(abi), options.request);
+  return FindOrListLabels(options, log, context);
+}
+
+std::vector<DeviceOptions> ListDeviceOptions(const DeviceOptions& options,
+                                             const SeveralDevices& several) {
+  std::vector<DeviceOptions> list;
+  for (const auto& [snapshot, device] : PairUp(options, several)) {
+    for (const std::string& isa : OrElse(several.isas, options.request.isa)) {
+      DeviceOptions& one = list.emplace_back(options);
+      one.snapshot = snapshot;
+      one.request = {device, options.request.threads, isa};
+    }
+  }
+  return list;
+}
+
 ExportDevices ChooseExportDevices(const ExportOptions& options, std::span<const Workload> workloads,
                                   const Log& log, const Context& context) {
   std::vector<Device> devices;
   std::vector<LoggedBest> winners;
-  for (const auto& [snapshot, device] : PairUp(options)) {
-    for (const std::string& isa : OrElse(options.isas, options.request.isa)) {
-      ExportOptions one = options;
-      one.snapshot = snapshot;
-      one.request = {device, options.request.threads, isa};
-      if (options.agents.empty() || !snapshot.empty()) {
-        devices.push_back(ChooseDevice(one, workloads, log, winners, context));
-        continue;
-      }
-      for (const LikeDevices& group : ReachDevices(one, context)) devices.push_back(group.device);
+  for (const DeviceOptions& one : ListDeviceOptions(options, options)) {
+    if (one.agents.empty() || !one.snapshot.empty()) {
+      devices.push_back(ChooseDevice(one, options.abi, workloads, log, context, &winners));
+      continue;
     }
+    for (const LikeDevices& group : ReachDevices(one, context)) devices.push_back(group.device);
   }
   if (std::ranges::any_of(devices, [](const Device& device) { return device.gpu.has_value(); })) {
     if (devices.size() > 1) throw InputError("a package is for one GPU; export each by itself");

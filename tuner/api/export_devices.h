@@ -35,8 +35,20 @@ struct VariantDevices {
 // Devices whose extensions differ may still be alike to a type that has no use for those.
 VariantDevices ChooseVariants(const ExportDevices& asked, const DType& dtype);
 
-// Each --device with each --isa and each --snapshot. What they leave open is settled by where the
-// workloads were tuned. Throws InputError.
+// Each --device with each --isa and each --snapshot. Throws InputError, as all that follow do.
+std::vector<DeviceOptions> ListDeviceOptions(const DeviceOptions& options,
+                                             const SeveralDevices& several);
+
+// For a system of which no device is at hand.
+Device GenericDevice(const Abi& abi, const DeviceRequest& request);
+
+// The machine that is named, else the one that these workloads were tuned on, else this one, else
+// any of the ABI, which may be empty. Adds the winners that are to settle its extensions.
+Device ChooseDevice(const DeviceOptions& options, std::string_view abi,
+                    std::span<const Workload> workloads, const Log& log, const Context& context,
+                    std::vector<LoggedBest>* winners = nullptr);
+
+// All of those, and their system.
 ExportDevices ChooseExportDevices(const ExportOptions& options, std::span<const Workload> workloads,
                                   const Log& log, const Context& context);
 

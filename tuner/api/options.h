@@ -35,6 +35,13 @@ struct DeviceOptions {
   std::string cache;
 };
 
+// For a job that serves several devices at once. These take the place of the single ones.
+struct SeveralDevices {
+  std::vector<std::string> snapshots;
+  std::vector<std::string> devices;
+  std::vector<std::string> isas;
+};
+
 // All that a model's plan depends on.
 struct ModelOptions {
   model::DimRanges dims;

@@ -40,45 +40,64 @@ std::string DescribeMovement(const api::Movement& moved) {
       Printable(moved.output), 100 * moved.typical, 100 * moved.largest);
 }
 
-void Print(const api::CompileOptions& options, const api::CompileResult& result) {
+void PrintAdvice(const api::CompiledBuild& build) {
   Table advice = {{"node", "operator", "back end", "reason"}};
-  for (const auto& [node, type, backend, reason] : result.advice)
+  for (const auto& [node, type, backend, reason] : build.advice)
     advice.push_back({Abridge(node, kMaxNameLetters), type, backend, reason});
-  if (options.advice) PrintTable(advice);
-  if (options.output.empty()) return;
+  PrintTable(advice);
+}
 
-  const model::CompiledModel& compiled = result.compilation.compiled;
-  const Program& program = compiled.program;
-  fmt::print("{}wrote {} for {}\n", options.advice ? "\n" : "", options.output,
-             compiled.model.device);
-  Table table = {{"size", FormatSize(static_cast<int64_t>(result.file_bytes))},
-                 {"workspace", FormatSize(model::WorkspaceBytes(program))},
+Table DescribeBuild(const api::CompiledBuild& build) {
+  const Program& program = build.compilation.compiled.program;
+  Table table = {{"workspace", FormatSize(model::WorkspaceBytes(program))},
                  {"steps", fmt::format("{}, with {}", program.steps.size(),
                                        Count(std::ssize(program.kernels), "kernel"))},
-                 {"tuned", DescribeTuning(result.layers)}};
+                 {"tuned", DescribeTuning(build.layers)}};
   if (IsMixed(program)) {
     const auto count = [&](fb::Engine engine) { return api::CountSteps(program, engine); };
     table.push_back({"placed", fmt::format("{} on the GPU, {} on the CPU, and {} between them",
                                            count(fb::Engine::Gpu), count(fb::Engine::Cpu),
                                            count(fb::Engine::Copy))});
   }
-  if (result.workspace_cost)
-    table.push_back({"limit's cost", DescribeCost(*result.workspace_cost, result.compilation)});
-  if (result.movement) table.push_back({"outputs moved", DescribeMovement(*result.movement)});
-  if (const std::optional<api::GraphTuning>& tuned = result.graph_tuning) {
+  if (build.workspace_cost)
+    table.push_back({"limit's cost", DescribeCost(*build.workspace_cost, build.compilation)});
+  if (const std::optional<api::GraphTuning>& tuned = build.graph_tuning) {
     table.push_back({"whole model", fmt::format("{:.2f} times as fast as untuned, with {} from {}",
                                                 tuned->untuned_seconds / tuned->seconds,
-                                                Count(std::ssize(result.answers), "decision"),
+                                                Count(std::ssize(build.answers), "decision"),
                                                 Count(tuned->trials, "trial"))});
-  } else if (!result.answers.empty()) {
+  } else if (!build.answers.empty()) {
     table.push_back(
-        {"whole model", Count(std::ssize(result.answers), "decision") + " from the log"});
+        {"whole model", Count(std::ssize(build.answers), "decision") + " from the log"});
   }
-  if (result.check) {
-    table.push_back({"check", api::Describe(*result.check->check)});
-    table.push_back({"time", FormatSeconds(result.check->time->seconds)});
+  if (build.check) {
+    table.push_back({"check", api::Describe(*build.check->check)});
+    table.push_back({"time", FormatSeconds(build.check->time->seconds)});
   }
+  return table;
+}
+
+void Print(const api::CompileOptions& options, const api::CompileResult& result) {
+  const api::CompiledBuild& first = result.builds.front();
+  if (options.advice) PrintAdvice(first);
+  if (options.output.empty()) return;
+
+  const bool is_one_build = options.abis.empty() && result.builds.size() == 1;
+  fmt::print("{}wrote {}{}\n", options.advice ? "\n" : "", options.output,
+             is_one_build ? " for " + first.compilation.compiled.model.device : "");
+  Table table = {{"size", FormatSize(static_cast<int64_t>(result.file_bytes))}};
+  if (!result.java_class.empty()) table.push_back({"class", result.java_class});
+  if (result.files.size() > 1) table.push_back({"header", result.files.front()});
+  if (is_one_build) std::ranges::copy(DescribeBuild(first), std::back_inserter(table));
+  if (result.movement) table.push_back({"outputs moved", DescribeMovement(*result.movement)});
   PrintTable(table, "  ");
+  if (is_one_build) return;
+  for (const api::CompiledBuild& build : result.builds) {
+    fmt::print("{} for {}{}\n", build.is_fallback ? "a fallback" : "a build",
+               Printable(build.compilation.compiled.model.device),
+               options.abis.size() > 1 ? fmt::format(", in {}", build.abi->name) : "");
+    PrintTable(DescribeBuild(build), "  ");
+  }
 }
 
 }  // namespace

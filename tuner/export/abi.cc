@@ -36,9 +36,13 @@ std::vector<std::string> AbiNames() {
 
 const Abi& FindAbi(std::string_view name) {
   const auto* const found = std::ranges::find(kAbis, name, &Abi::name);
-  Require(found != kAbis.end(), "unknown ABI");
-  return *found;
+  if (found != kAbis.end()) return *found;
+  throw InputError("there is no ABI '{}'; use one of {}", name, Join(AbiNames(), ", "));
 }
+
+Isa UsualIsa(const Abi& abi) { return FindIsa(abi.arch == "x86_64" ? "sse4" : "neon", abi.arch); }
+
+Isa LeastIsa(const Abi& abi) { return abi.is_android() ? UsualIsa(abi) : BaselineIsa(abi.arch); }
 
 const Abi& AbiOf(const DeviceFacts& facts) {
   const bool is_android = facts.system.empty() ? IsPhoneChip(facts.soc) : facts.system == "android";

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/target/isa.h"
 #include "tuner/fleet/facts.h"
 
 namespace tiletune {
@@ -21,13 +22,21 @@ struct Abi {
   std::string_view android_name;
 
   bool is_android() const { return !android_name.empty(); }
-  std::string_view c_library() const { return is_android() ? "libc.so" : "libc.so.6"; }
+  // Android has dlopen in a library of its own.
+  std::vector<std::string> CLibraries(bool with_dlopen) const {
+    if (is_android() && with_dlopen) return {"libc.so", "libdl.so"};
+    return {is_android() ? "libc.so" : "libc.so.6"};
+  }
 };
 
 std::vector<std::string> AbiNames();
 
-// The name must be one of those.
+// Throws InputError.
 const Abi& FindAbi(std::string_view name);
+
+// What nearly every device of the system has, and what all of them do.
+Isa UsualIsa(const Abi& abi);
+Isa LeastIsa(const Abi& abi);
 
 // Where the facts name no system, a chip that is made for phones stands for Android.
 const Abi& AbiOf(const DeviceFacts& facts);

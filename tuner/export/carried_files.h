@@ -1,4 +1,5 @@
-// Files that are built into the tuner: the thread pool's source, and the glue as NAME.TRIPLE.bc.
+// Files that are built into the tuner: the thread pool's source, the headers of a model's library,
+// the Java classes, and the glue as NAME.TRIPLE.bc.
 #pragma once
 
 #include <string>

@@ -14,6 +14,10 @@ std::string_view CMakeLists();
 
 // Whether the folder has one that tiletune did not write.
 bool HasOwnCMakeLists(const std::filesystem::path& folder);
+std::string AdviseOwnCMakeLists(const std::string& name);
+
+// NAMEConfig.cmake, for find_package.
+std::string WriteCMakePackage(const std::string& name);
 
 // The file that defines one library's target.
 std::string CMakeTargetFileName(const std::string& name);

@@ -2,29 +2,10 @@
 
 #include <algorithm>
 
-#include "common/error.h"
-#include "tuner/fleet/arm_cores.h"
-#include "tuner/fleet/cpu_files.h"
+#include "common/arm_cores.h"
 #include "tuner/fleet/processor.h"
 
 namespace tiletune {
-namespace {
-
-Cluster FastestCluster(const Device& device) {
-  for (const Cluster& cluster : DescribeProcessor(device.facts).clusters) {
-    if (std::ranges::count(cluster.cpus, device.cores.front()) > 0) return cluster;
-  }
-  ReportBug("a device's core is in no cluster");
-}
-
-}  // namespace
-
-std::vector<uint32_t> CoreIdsOf(const Device& device) {
-  if (device.target.isa.arch == "armv7") return {};
-  return CoreIds(FastestCluster(device).core);
-}
-
-bool HasLittleCores(const Device& device) { return IsInOrderCore(FastestCluster(device).core); }
 
 Arrangement ArrangeVariants(std::vector<Device> devices) {
   std::ranges::stable_sort(devices, std::greater(), [](const Device& device) {

@@ -17,9 +17,4 @@ struct Arrangement {
 // The devices are CPUs of one architecture.
 Arrangement ArrangeVariants(std::vector<Device> devices);
 
-// Of its fastest cores. There are no ids on ARMv7, which does not tell a program what its cores
-// are.
-std::vector<uint32_t> CoreIdsOf(const Device& device);
-bool HasLittleCores(const Device& device);
-
 }  // namespace tiletune

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "common/arithmetic.h"
+#include "common/arm_cores.h"
 #include "common/error.h"
 #include "common/features.h"
 #include "kernels/llvm/glue.h"
+#include "proto/table_writer.h"
 #include "tuner/export/carried_files.h"
 #include "tuner/export/dispatch.h"
-#include "tuner/fleet/arm_cores.h"
 
 namespace tiletune {
 namespace {
@@ -24,16 +25,6 @@ struct Place {
 
 // By buffer.
 using Places = std::map<std::string, Place>;
-
-void Append(Fields& fields, const Fields& more) {
-  fields.insert(fields.end(), more.begin(), more.end());
-}
-
-Fields IdList(const std::vector<uint32_t>& ids) {
-  Fields list(ids.begin(), ids.end());
-  list.emplace_back(0);
-  return list;
-}
 
 int64_t BufferBytes(const ExportedKernel& kernel, const std::string& name) {
   const std::vector<fb::BufferT>& buffers = kernel.program.buffers;

@@ -35,19 +35,14 @@ using Files = std::vector<std::pair<std::string, std::string>>;
 
 Files LibraryFiles(const Contents& contents) {
   const Abi& abi = *contents.abi;
-  const std::string triple(abi.triple);
   // A member each, so that a program links only the functions that it calls, and one pool.
   std::vector<ObjectFile> objects;
   for (const ExportedFunction& function : contents.functions)
     objects.push_back({function.symbol + ".o", CompileFunction(function, abi)});
-  objects.push_back(
-      {"tiletune_pool.o", CompileGlue(CarriedFile("tiletune_pool." + triple + ".bc"), triple)});
-  const SharedLibrary shared{.soname = fmt::format("lib{}.so", contents.name),
-                             .page_bytes = abi.page_bytes,
-                             .needs = {std::string(abi.c_library()), CompileGlue("", triple)}};
+  Linked linked = LinkWithPool(contents.name, std::move(objects), abi);
   return {{contents.name + ".h", WriteHeader(contents)},
-          {fmt::format("lib{}.a", contents.name), MakeArchive(objects)},
-          {shared.soname, LinkSharedLibrary(objects, shared)},
+          {fmt::format("lib{}.a", contents.name), std::move(linked.archive)},
+          {fmt::format("lib{}.so", contents.name), std::move(linked.shared)},
           {"tiletune_pool.h", std::string(CarriedFile("tiletune_pool.h"))},
           {"tiletune_pool.c", std::string(CarriedFile("tiletune_pool.c"))},
           {CMakeTargetFileName(contents.name), WriteCMakeTarget(contents.name, abi)}};
@@ -75,6 +70,18 @@ Files PackageFiles(const Contents& contents) {
 
 }  // namespace
 
+Linked LinkWithPool(const std::string& name, std::vector<ObjectFile> objects, const Abi& abi,
+                    bool loads_vulkan) {
+  const std::string triple(abi.triple);
+  objects.push_back(
+      {"tiletune_pool.o", CompileGlue(CarriedFile("tiletune_pool." + triple + ".bc"), triple)});
+  const SharedLibrary shared{.soname = fmt::format("lib{}.so", name),
+                             .page_bytes = abi.page_bytes,
+                             .needs = abi.CLibraries(loads_vulkan),
+                             .stand_in = CompileGlue("", triple)};
+  return {MakeArchive(objects), LinkSharedLibrary(objects, shared)};
+}
+
 void CheckLibraryName(const std::string& name) {
   if (IsUsableSymbol(name)) return;
   throw InputError(
@@ -90,8 +97,7 @@ ExportedLibrary ExportLibrary(const Contents& contents, const std::filesystem::p
   Files files = contents.abi ? LibraryFiles(contents) : PackageFiles(contents);
   files.emplace_back(contents.name + ".json", library.manifest);
   if (contents.abi && HasOwnCMakeLists(folder)) {
-    library.notes.push_back(fmt::format("your CMakeLists.txt is left alone; add to it: include({})",
-                                        CMakeTargetFileName(contents.name)));
+    library.notes.push_back(AdviseOwnCMakeLists(contents.name));
   } else if (contents.abi) {
     files.emplace_back("CMakeLists.txt", CMakeLists());
   }

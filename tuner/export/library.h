@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/llvm/link.h"
 #include "tuner/export/contents.h"
 
 namespace tiletune {
@@ -26,6 +27,15 @@ std::vector<std::string> ExportedFileNames(const std::string& name, bool is_for_
 
 // Whether the file is one that an earlier export of that name left in its folder.
 bool WasExported(const std::filesystem::path& file, const std::string& name);
+
+struct Linked {
+  std::string archive;
+  std::string shared;
+};
+
+// As libNAME.a and libNAME.so.
+Linked LinkWithPool(const std::string& name, std::vector<ObjectFile> objects, const Abi& abi,
+                    bool loads_vulkan = false);
 
 // Throws InputError.
 void CheckLibraryName(const std::string& name);

@@ -38,7 +38,9 @@ void AddressCall(grpc::ClientContext& context, const Link& link, const std::stri
 // One call's context, cancelled when its thread is interrupted.
 class Call {
  public:
-  Call(const Link& link, const std::string& instance_id) { AddressCall(context_, link, instance_id); }
+  Call(const Link& link, const std::string& instance_id) {
+    AddressCall(context_, link, instance_id);
+  }
 
   grpc::ClientContext* context() { return &context_; }
 
@@ -102,7 +104,8 @@ v1::Description Connection::Describe(bool with_gpus) {
                    description.agent_version(), TILETUNE_VERSION);
   }
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0; };
-  if (!std::exchange(has_answered_, true) && std::ranges::all_of(description.instance_id(), is_plain))
+  if (!std::exchange(has_answered_, true) &&
+      std::ranges::all_of(description.instance_id(), is_plain))
     instance_id_ = description.instance_id();
   return description;
 }

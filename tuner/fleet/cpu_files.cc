@@ -6,9 +6,9 @@
 #include <cstdio>
 #include <set>
 
+#include "common/arm_cores.h"
 #include "common/core_list.h"
 #include "common/text.h"
-#include "tuner/fleet/arm_cores.h"
 
 namespace tiletune {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cctype>
 
+#include "common/arm_cores.h"
 #include "common/core_list.h"
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/text.h"
-#include "tuner/fleet/arm_cores.h"
-#include "tuner/fleet/processor.h"
+#include "tuner/fleet/cpu_files.h"
 
 namespace tiletune {
 namespace {
@@ -244,6 +244,20 @@ std::vector<std::string> Selectors(const DeviceFacts& facts) {
   }
   return selectors;
 }
+
+Cluster FastestCluster(const Device& device) {
+  const Processor processor = DescribeProcessor(device.facts);
+  const Cluster* const cluster = ClusterOf(processor, device.cores.front());
+  Require(cluster != nullptr, "a device's core is in no cluster");
+  return *cluster;
+}
+
+std::vector<uint32_t> CoreIdsOf(const Device& device) {
+  if (device.target.isa.arch == "armv7") return {};
+  return CoreIds(FastestCluster(device).core);
+}
+
+bool HasLittleCores(const Device& device) { return IsInOrderCore(FastestCluster(device).core); }
 
 std::vector<Isa> SupportedIsas(const DeviceFacts& facts) {
   const std::set<std::string> features = DescribeProcessor(facts).features;

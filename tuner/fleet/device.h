@@ -8,6 +8,7 @@
 #include "kernels/target/target.h"
 #include "tuner/fleet/facts.h"
 #include "tuner/fleet/gpu.h"
+#include "tuner/fleet/processor.h"
 
 namespace tiletune {
 
@@ -66,5 +67,11 @@ std::vector<std::string> Selectors(const DeviceFacts& facts);
 
 // The levels that the machine can run, the best last.
 std::vector<Isa> SupportedIsas(const DeviceFacts& facts);
+
+// These are of a CPU's fastest cores. There are no ids on ARMv7, which does not tell a program what
+// its cores are.
+Cluster FastestCluster(const Device& device);
+std::vector<uint32_t> CoreIdsOf(const Device& device);
+bool HasLittleCores(const Device& device);
 
 }  // namespace tiletune

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "common/arm_cores.h"
 #include "common/features.h"
 #include "common/text.h"
-#include "tuner/fleet/arm_cores.h"
 
 namespace tiletune {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <tuple>
 
+#include "common/arm_cores.h"
 #include "common/core_list.h"
 #include "common/error.h"
 #include "common/text.h"
-#include "tuner/fleet/arm_cores.h"
 #include "tuner/fleet/cpu_files.h"
 #include "tuner/fleet/features.h"
 

@@ -114,9 +114,7 @@ OptionList ForExport(api::ExportOptions& options) {
   list.Choice("--abi", options.abi, AbiNames(), "The system to link for (default: the device's)");
   list.Flag("--any-m", options.any_m, "Export one function that takes any m");
   list.Add(RequireTunedOption(options.require_tuned)).Add(ConfigOption(options.config));
-  list.List("--snapshot", options.snapshots, "FILE",
-            "Use a saved device in place of an agent. Repeat this, --device or --isa to serve "
-            "several devices from one library");
+  list.Add(SnapshotsOption(options));
   return list.Add(DeviceGroup(options, &options)).Add(ModelGroup(options)).Add(AgentGroup(options));
 }
 

@@ -1,3 +1,4 @@
+#include "common/text.h"
 #include "common/text_file.h"
 #include "tuner/model/edits/edits.h"
 #include "tuner/options/jobs.h"
@@ -49,17 +50,25 @@ OptionList ForEdit(api::EditOptions& options) {
 }
 
 OptionList ForCompile(api::CompileOptions& options) {
-  OptionList list = ModelArgument(options.model).Add(OutputOption(options.output));
+  OptionList list = ModelArgument(options.model);
+  list.Text("-o,--output", options.output, "FILE",
+            "The package to write; with --abi, an .aar file or a folder for a C library");
+  list.List("--abi", options.abis, "ABI",
+            "Write a library that needs no runtime, for " + Join(AbiNames(), ", "));
+  list.Text("--java-package", options.java_package, "NAME",
+            "The package of an .aar file's classes (default: tiletune.NAME)");
+  list.Flag("--no-fallback", options.no_fallback,
+            "Leave out the builds that let a library run on devices other than those named");
   list.Quantity("--tune", options.tune_seconds, ParseDuration, "TIME",
                 "Tune for up to this long first, as in 60s, and check the package on the device");
   list.Text("--name", options.name, "NAME",
-            "The model's name in the package (default: the file's)");
+            "The model's name in the package, or the library's (default: the file's)");
   list.Flag("--advice", options.advice, "List where each node runs, and why; -o is then optional");
   list.Quantity("--max-submit", options.max_submit_seconds, ParseDuration, "TIME",
                 "The longest that one submission to the GPU should last, as in 4ms");
   list.Number("--jobs", options.jobs, 1, 1024, "Parallel compiles (default: one for each core)");
   list.Add(RequireTunedOption(options.require_tuned)).Add(DumpPassesOption(options));
-  list.Add(SnapshotOption(options)).Add(ModelGroup(options)).Add(DeviceGroup(options));
+  list.Add(SnapshotsOption(options)).Add(ModelGroup(options)).Add(DeviceGroup(options, &options));
   return list.Add(AgentGroup(options)).Add(WaitingGroup(options));
 }
 

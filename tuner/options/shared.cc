@@ -54,6 +54,13 @@ OptionList SnapshotOption(api::DeviceOptions& options) {
                            "Use a saved device in place of an agent");
 }
 
+OptionList SnapshotsOption(api::SeveralDevices& several) {
+  return OptionList().List(
+      "--snapshot", several.snapshots, "FILE",
+      "Use a saved device in place of an agent. Repeat this, --device or --isa "
+      "to serve several devices at once");
+}
+
 OptionList RequireTunedOption(bool& require_tuned) {
   return OptionList().Flag("--require-tuned", require_tuned, "Fail if a kernel has not been tuned");
 }
@@ -109,18 +116,18 @@ OptionList ModelGroup(api::ModelOptions& options) {
   return OptionList().Add(list, "Model options");
 }
 
-OptionList DeviceGroup(api::DeviceOptions& options, api::ExportOptions* several) {
+OptionList DeviceGroup(api::DeviceOptions& options, api::SeveralDevices* several) {
   OptionList list;
   const auto add = [&](const char* name, std::string& one, auto many, const char* type,
                        const std::string& help) {
     several != nullptr ? list.List(name, several->*many, type, help)
                        : list.Text(name, one, type, help);
   };
-  add("--device", options.request.device, &api::ExportOptions::devices, "[LABEL/]D",
+  add("--device", options.request.device, &api::SeveralDevices::devices, "[LABEL/]D",
       std::string(kDeviceHelp) + " (default: cpu, the fastest cluster)");
   list.Number("--threads", options.request.threads, 1, 1024,
               "How many threads a kernel uses (default: 1, or all of cpu:all or cpu:cores)");
-  add("--isa", options.request.isa, &api::ExportOptions::isas, "NAME",
+  add("--isa", options.request.isa, &api::SeveralDevices::isas, "NAME",
       "The newest instructions to use: sse2, sse4, avx2, avx512, vfp, neon or neonfma, with any "
       "extensions, as in neon+dotprod");
   list.Choice("--cache", options.cache, {"warm", "cold"},

@@ -12,6 +12,7 @@ inline constexpr const char* kDeviceHelp =
 OptionList LogOption(std::string& db);
 OptionList OutputOption(std::string& file);
 OptionList SnapshotOption(api::DeviceOptions& options);
+OptionList SnapshotsOption(api::SeveralDevices& several);
 OptionList RequireTunedOption(bool& require_tuned);
 OptionList DimOption(api::ModelOptions& options);
 
@@ -19,6 +20,6 @@ OptionList AgentGroup(api::DeviceOptions& options);
 OptionList WaitingGroup(api::DeviceOptions& options);
 OptionList ModelGroup(api::ModelOptions& options);
 // For an export, --device and --isa may be repeated.
-OptionList DeviceGroup(api::DeviceOptions& options, api::ExportOptions* several = nullptr);
+OptionList DeviceGroup(api::DeviceOptions& options, api::SeveralDevices* several = nullptr);
 
 }  // namespace tiletune::opt

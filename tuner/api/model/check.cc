@@ -171,8 +171,11 @@ bool HasNan(const Tensor& tensor) {
 
 }  // namespace
 
-ModelCheck::ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given)
-    : model_(sized.model), symbols_(sized.program.symbols), given_(std::move(given)) {
+ModelCheck::ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given, size_t period)
+    : model_(sized.model),
+      symbols_(sized.program.symbols),
+      given_(std::move(given)),
+      variety_{.period = period} {
   AdoptShapes(onnx, sized);
   RemoveDeadCode(onnx);
   const Conversion conversion{model_.weights, model_.precision, model_.act};
@@ -209,7 +212,7 @@ void ModelCheck::ChooseInputs() {
   std::optional<Variety> taken;
   for (const Integers integers : {Integers::kAny, Integers::kBits, Integers::kOnes}) {
     for (const bool has_negatives : {true, false}) {
-      const Fit fit = TryInputs({integers, has_negatives});
+      const Fit fit = TryInputs({integers, has_negatives, variety_.period});
       if (fit == Fit::kGood || given_.size() == inputs_.size()) return;
       if (fit == Fit::kGivesNan && !taken) taken = variety_;
     }
@@ -265,6 +268,9 @@ std::vector<std::string> ModelCheck::ListWeaknesses() {
   }
   return lines;
 }
+
+// Where values are quantised, one that is rounded the other way changes all that follows.
+double ModelCheck::GrossError() const { return has_ties_ ? 0.25 : 10 * usual_tolerance_; }
 
 Tensors ModelCheck::Outputs() {
   Tensors outputs;

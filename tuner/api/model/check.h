@@ -34,9 +34,9 @@ struct CheckResult {
 class ModelCheck {
  public:
   // The build is as ForInputs gives it, and must outlive this. The inputs that are not given are
-  // made up. Throws InputError unless the graph has the model's inputs and outputs, and is
-  // supported.
-  ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given);
+  // made up, with the period of a Variety. Throws InputError unless the graph has the model's
+  // inputs and outputs, and is supported.
+  ModelCheck(OnnxGraph onnx, const PackagedModel& sized, Tensors given, size_t period = SIZE_MAX);
 
   const Tensors& inputs() const { return inputs_; }
 
@@ -45,6 +45,9 @@ class ModelCheck {
 
   // What the reference gives for those inputs.
   Tensors Outputs();
+
+  // Of an output's root mean square: an error that no rounding explains.
+  double GrossError() const;
 
   // A tolerance that is given holds for the outputs, in any model.
   CheckResult Judge(ModelBench& bench, const fb::ModelT& build, const Tensors& outputs,

@@ -4,16 +4,21 @@
 #include "tuner/api/model/kernels.h"
 #include "tuner/api/model/run.h"
 #include "tuner/api/tune.h"
+#include "tuner/export/abi.h"
 #include "tuner/model/backend/advice.h"
 
 namespace tiletune::api {
 
-struct CompileOptions : ModelOptions, DeviceOptions {
+struct CompileOptions : ModelOptions, DeviceOptions, SeveralDevices {
   std::string model;
   // It may be empty with `advice`.
   std::string output;
   // In the package. By default the file's.
   std::string name;
+  // With any, the output is a library.
+  std::vector<std::string> abis;
+  std::string java_package;
+  bool no_fallback = false;
   // Tunes for this long first, and checks the package on the device.
   std::optional<double> tune_seconds;
   bool require_tuned = false;
@@ -43,8 +48,11 @@ struct Movement {
   double largest = 0;
 };
 
-struct CompileResult {
+struct CompiledBuild {
   model::ModelDevices devices;
+  // In a library.
+  std::optional<Abi> abi;
+  bool is_fallback = false;
   model::Compilation compilation;
   // Each workload once, in the order in which they first run.
   std::vector<CompiledLayer> layers;
@@ -52,9 +60,6 @@ struct CompileResult {
   model::Answers answers;
   std::optional<WorkspaceCost> workspace_cost;
   std::vector<model::NodeAdvice> advice;
-  size_t file_bytes = 0;
-  // With a conversion: the output that it moves the most.
-  std::optional<Movement> movement;
 
   // With `tune_seconds`.
   TuneResult tuning;
@@ -62,9 +67,23 @@ struct CompileResult {
   std::optional<ModelRun> check;
 };
 
+struct CompileResult {
+  // Those that were asked for come first.
+  std::vector<CompiledBuild> builds;
+  std::vector<std::string> files;
+  size_t file_bytes = 0;
+  // Of an Android archive.
+  std::string java_class;
+  // With a conversion: the output that it moves the most.
+  std::optional<Movement> movement;
+};
+
+bool NamesAnArchive(const std::string& path);
+
 int64_t CountSteps(const Program& program, fb::Engine engine);
 
-// Builds a package with the log's best kernels. One that fails its check is not written.
+// Builds a package or a library with the log's best kernels. One that fails its check is not
+// written.
 CompileResult Compile(const CompileOptions& options, const Context& context);
 
 Json ToJson(const CompileOptions& options, const CompileResult& result);

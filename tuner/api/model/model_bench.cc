@@ -1,5 +1,7 @@
 #include "tuner/api/model/model_bench.h"
 
+#include "proto/size_table.h"
+
 #include <algorithm>
 #include <cmath>
 

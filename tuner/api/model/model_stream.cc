@@ -1,5 +1,7 @@
 #include "tuner/api/model/model_stream.h"
 
+#include "proto/size_table.h"
+
 namespace tiletune::model {
 namespace {
 

@@ -62,10 +62,7 @@ PackagedModel PackageRunner::ChooseBuild(const DeviceRequest& request,
                                          std::vector<PackagedModel> builds) {
   const auto uses_gpu = [](const PackagedModel& build) { return IsMixed(build.program); };
   if (request.device.empty() && std::ranges::any_of(builds, uses_gpu)) agent().AskForGpus();
-  const BuildKind kind = request.device.empty()
-                             ? BuildKind::kAny
-                             : (request.WantsGpu() ? BuildKind::kGpu : BuildKind::kCpu);
-  return RankBuilds(std::move(builds), model::HostOf(agent().facts(), request), kind).front();
+  return model::ChooseBuild(std::move(builds), agent().facts(), request);
 }
 
 model::ModelDevices PackageRunner::ChooseDevices(DeviceRequest request) {

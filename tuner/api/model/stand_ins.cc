@@ -94,7 +94,8 @@ Tensor MakeStandIn(const NamedValue& input, Element element, const Use& use, Var
     if (use.extent) return is_padding ? 0 : Draw(random, *use.extent);
     return IsByte(element) ? type.lowest + Draw(random, 256) : Draw(random, kSmallIntegers);
   };
-  for (size_t i = 0, size = tensor.size(); i < size; ++i) tensor.Set(i, draw(i));
+  for (size_t i = 0, size = tensor.size(); i < size; ++i)
+    tensor.Set(i, i < variety.period ? draw(i) : tensor.At(i - variety.period));
   return tensor;
 }
 

@@ -13,6 +13,8 @@ enum class Integers : uint8_t { kAny, kBits, kOnes };
 struct Variety {
   Integers integers = Integers::kAny;
   bool has_negatives = true;
+  // The elements after which an input repeats itself.
+  size_t period = SIZE_MAX;
 };
 
 // By name, in the graph, for the model's inputs and in their shapes.

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "agent/runtime/tiletune_pool.h"
-#include "tuner/export/glue/cores.h"
+#include "common/any_core.h"
 
 /* function_object.cc writes these. Every field is as wide as a pointer. */
 typedef uintptr_t Word;

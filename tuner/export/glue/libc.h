@@ -3,6 +3,7 @@
 #ifndef TILETUNE_GLUE_LIBC_H
 #define TILETUNE_GLUE_LIBC_H
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #ifdef __ANDROID__
@@ -11,23 +12,80 @@
 int* __errno_location(void);
 #define errno (*__errno_location())
 enum { ENOMEM = 12, EINVAL = 22 };
+char* strerror(int error);
 
 void* calloc(size_t count, size_t size);
 int posix_memalign(void** memory, size_t alignment, size_t size);
 void free(void* memory);
 
+#define memcpy __builtin_memcpy
+#define memmove __builtin_memmove
+#define memset __builtin_memset
+int memcmp(const void* a, const void* b, size_t size);
+int strcmp(const char* a, const char* b);
+int strncmp(const char* a, const char* b, size_t size);
+size_t strlen(const char* text);
+unsigned long strtoul(const char* text, char** end, int base);
+int snprintf(char* text, size_t size, const char* format, ...);
+int vsnprintf(char* text, size_t size, const char* format, va_list arguments);
+
 typedef struct FILE FILE;
 FILE* fopen(const char* path, const char* mode);
 int fscanf(FILE* file, const char* format, ...);
+size_t fread(void* to, size_t size, size_t count, FILE* file);
+size_t fwrite(const void* from, size_t size, size_t count, FILE* file);
 int fclose(FILE* file);
-int snprintf(char* text, size_t size, const char* format, ...);
+int rename(const char* from, const char* to);
+int remove(const char* path);
+
+enum { O_RDONLY = 0, O_CLOEXEC = 02000000, SEEK_END = 2 };
+int open(const char* path, int flags, ...);
+long lseek(int file, long offset, int from);
+int close(int file);
+
+enum { PROT_READ = 1, PROT_WRITE = 2, MAP_PRIVATE = 2, MAP_ANONYMOUS = 0x20, MADV_DONTNEED = 4 };
+#define MAP_FAILED ((void*)-1)
+void* mmap(void* address, size_t size, int access, int flags, int file, long offset);
+int munmap(void* address, size_t size);
+int madvise(void* address, size_t size, int advice);
+
+enum { RTLD_LAZY = 1 };
+void* dlopen(const char* name, int flags);
+void* dlsym(void* library, const char* name);
+
+enum { CLOCK_MONOTONIC = 1 };
+struct timespec {
+  long tv_sec;
+  long tv_nsec;
+};
+int clock_gettime(int clock, struct timespec* time);
 
 enum { AT_HWCAP = 16, AT_HWCAP2 = 26 };
 unsigned long getauxval(unsigned long type);
+int getpid(void);
 
 typedef unsigned long pthread_t;
 int pthread_create(pthread_t* thread, const void* attributes, void* (*run)(void*), void* argument);
 int pthread_join(pthread_t thread, void** result);
+
+/* No system's is larger. */
+typedef struct {
+  long long room[8];
+} pthread_mutex_t;
+#define PTHREAD_MUTEX_INITIALIZER {{0}}
+int pthread_mutex_init(pthread_mutex_t* mutex, const void* attributes);
+int pthread_mutex_destroy(pthread_mutex_t* mutex);
+int pthread_mutex_lock(pthread_mutex_t* mutex);
+int pthread_mutex_unlock(pthread_mutex_t* mutex);
+
+typedef int pthread_once_t;
+enum { PTHREAD_ONCE_INIT };
+int pthread_once(pthread_once_t* once, void (*run)(void));
+
+typedef unsigned pthread_key_t;
+int pthread_key_create(pthread_key_t* key, void (*destroy)(void*));
+void* pthread_getspecific(pthread_key_t key);
+int pthread_setspecific(pthread_key_t key, const void* value);
 
 enum { CPU_SETSIZE = 1024 };
 typedef struct {

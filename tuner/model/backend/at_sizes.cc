@@ -1,6 +1,7 @@
 #include "tuner/model/backend/at_sizes.h"
 
 #include "common/error.h"
+#include "proto/size_table.h"
 
 namespace tiletune::model {
 namespace {

@@ -30,10 +30,12 @@ double GuessPeak(const Device& device) {
 }
 
 std::unique_ptr<fb::BuildInfoT> InfoOf(const Device& device) {
-  return std::make_unique<fb::BuildInfoT>(fb::BuildInfoT{.fingerprint = device.fingerprint,
-                                                         .isa = device.target.isa.name,
-                                                         .name = device.gpu ? device.gpu->name : "",
-                                                         .guessed_peak = GuessPeak(device)});
+  return std::make_unique<fb::BuildInfoT>(
+      fb::BuildInfoT{.fingerprint = device.fingerprint,
+                     .isa = device.target.isa.name,
+                     .name = device.gpu ? device.gpu->name : "",
+                     .guessed_peak = GuessPeak(device),
+                     .core_ids = device.gpu ? std::vector<uint32_t>() : CoreIdsOf(device)});
 }
 
 void NameDevices(CompiledModel& compiled, const ModelDevices& devices) {

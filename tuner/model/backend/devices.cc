@@ -1,20 +1,46 @@
 #include "tuner/model/backend/devices.h"
 
+#include "proto/builds.h"
+#include "tuner/fleet/cpu_files.h"
 #include "tuner/fleet/processor.h"
 
 namespace tiletune::model {
 namespace {
 
-GpuAbilities AbilitiesOf(const Device& device) {
-  const GpuLimits& limits = *device.target.gpu;
-  return {.name = device.gpu->name,
-          .is_software = limits.kind == GpuKind::kSoftware,
-          .features = device.target.isa.Features(),
-          .threads = static_cast<uint64_t>(limits.threads),
-          .shared_bytes = static_cast<uint64_t>(limits.shared_bytes),
-          .buffers = static_cast<uint64_t>(limits.buffers),
-          .buffer_bytes = static_cast<uint64_t>(limits.buffer_bytes)};
-}
+// Answers the ranking's questions from a machine's facts.
+struct FarMachine : TtMachine {
+  std::set<std::string> features;
+  std::vector<uint32_t> core_ids;
+  std::optional<Device> gpu;
+  std::vector<std::string> gpu_features;
+  std::string no_gpu_reason;
+
+  static bool Has(const TtMachine* machine, const TtFeature* feature) {
+    return static_cast<const FarMachine*>(machine)->features.contains(feature->name);
+  }
+
+  static bool AnyCore(const TtMachine* machine, const uintptr_t* ids, bool is_listed) {
+    std::set<uintptr_t> listed;
+    while (*ids != 0) listed.insert(*ids++);
+    return std::ranges::any_of(static_cast<const FarMachine*>(machine)->core_ids,
+                               [&](uint32_t id) { return listed.contains(id) == is_listed; });
+  }
+
+  static bool FindGpu(const TtMachine* machine, TtGpuAbilities* abilities) {
+    const auto& self = *static_cast<const FarMachine*>(machine);
+    if (!self.gpu) return TtFail(kTtBadInput, "%s", self.no_gpu_reason.c_str());
+    const GpuLimits& limits = *self.gpu->target.gpu;
+    *abilities = {.name = self.gpu->gpu->name.c_str(),
+                  .is_software = limits.kind == GpuKind::kSoftware,
+                  .threads = static_cast<uint64_t>(limits.threads),
+                  .shared_bytes = static_cast<uint64_t>(limits.shared_bytes),
+                  .buffers = static_cast<uint64_t>(limits.buffers),
+                  .buffer_bytes = static_cast<uint64_t>(limits.buffer_bytes),
+                  .alignment = kGpuAlignment};
+    std::ranges::transform(self.gpu_features, abilities->features, &std::string::c_str);
+    return true;
+  }
+};
 
 }  // namespace
 
@@ -25,18 +51,27 @@ ModelDevices SelectDevices(const DeviceFacts& facts, const DeviceRequest& reques
           SelectDevice(facts, {request.device, std::nullopt, is_gpu_isa ? request.isa : ""})};
 }
 
-Host HostOf(const DeviceFacts& facts, const DeviceRequest& request) {
+PackagedModel ChooseBuild(std::vector<PackagedModel> builds, const DeviceFacts& facts,
+                          const DeviceRequest& request) {
   const Processor processor = DescribeProcessor(facts);
-  Host host{.arch = facts.arch,
-            .has = [processor](const std::string& f) { return processor.features.contains(f); },
-            .cores = 0,
-            .gpu =
-                [facts, name = request.WantsGpu() ? request.device : "vulkan"] {
-                  return AbilitiesOf(SelectDevice(facts, {name}));
-                }};
-  for (const Cluster& cluster : processor.clusters) host.cores += cluster.cpus.size();
-  if (request.threads) host.cores = *request.threads;
-  return host;
+  FarMachine machine{
+      {facts.arch.c_str(), 0, FarMachine::Has, FarMachine::AnyCore, FarMachine::FindGpu},
+      processor.features};
+  for (const Cluster& cluster : processor.clusters) {
+    machine.cores += static_cast<int>(cluster.cpus.size());
+    std::ranges::copy(CoreIds(cluster.core), std::back_inserter(machine.core_ids));
+  }
+  machine.cores = request.threads.value_or(machine.cores);
+  const bool wants_cpu = !request.device.empty() && !request.WantsGpu();
+  if (wants_cpu) machine.core_ids = CoreIdsOf(SelectDevice(facts, {request.device}));
+  try {
+    machine.gpu = SelectDevice(facts, {request.WantsGpu() ? request.device : "vulkan"});
+    machine.gpu_features = machine.gpu->target.isa.Features();
+  } catch (const InputError& error) {
+    machine.no_gpu_reason = error.what();
+  }
+  const TtBuildKind kind = wants_cpu ? kTtCpuBuild : request.WantsGpu() ? kTtGpuBuild : kTtAnyBuild;
+  return RankBuilds(std::move(builds), machine, kind).front();
 }
 
 }  // namespace tiletune::model

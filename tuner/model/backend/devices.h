@@ -1,7 +1,7 @@
 // From a machine's facts to what a model needs to know of it.
 #pragma once
 
-#include "proto/builds.h"
+#include "proto/model_package.h"
 #include "tuner/fleet/device.h"
 
 namespace tiletune::model {
@@ -17,7 +17,8 @@ struct ModelDevices {
 // The request's --threads, and an --isa that is a CPU's, go to the CPU. Throws InputError.
 ModelDevices SelectDevices(const DeviceFacts& facts, const DeviceRequest& request);
 
-// As the runtime would see the machine, were it asked for that device.
-Host HostOf(const DeviceFacts& facts, const DeviceRequest& request);
+// The best of the builds, as the runtime would choose there, were it asked for that device.
+PackagedModel ChooseBuild(std::vector<PackagedModel> builds, const DeviceFacts& facts,
+                          const DeviceRequest& request);
 
 }  // namespace tiletune::model

@@ -11,7 +11,7 @@ from . import options, results
 from ._display import Page, Record, Table
 from ._errors import Error, InputError, JobError, TiletuneWarning
 from ._kernels import best, devices, export, report, tune
-from ._model import Model, compile
+from ._model import Model, compile, compile_library
 from ._native import PREFIX
 from ._package import Package, link
 from ._runtime import version as _version
@@ -35,6 +35,7 @@ __all__ = [
     "TiletuneWarning",
     "best",
     "compile",
+    "compile_library",
     "devices",
     "export",
     "link",

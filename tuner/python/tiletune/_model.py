@@ -66,11 +66,21 @@ class Model(os.PathLike[str]):
 
     def compile(self, **keywords: Unpack[options.Compile]) -> Package:
         """As tiletune.compile."""
+        if keywords.keys() & {"abi", "abis"}:
+            raise InputError("abi= makes a library, and no package; use compile_library")
         file = keywords.pop("output", None) or Scratch(f"{self._file.path.stem}.ttpkg")
         compiled = results.Compiled(run_job("compile", keywords.items(), model=self, output=file))
         package = Package(file)
         package.compiled = compiled
         return package
+
+    def compile_library(
+        self, path: options.FilePath, /, **keywords: Unpack[options.Library]
+    ) -> results.Compiled:
+        """As tiletune.compile_library."""
+        if not (keywords.get("abi") or keywords.get("abis")):
+            raise InputError("a library needs its ABI; give one, as in abi='android-arm64'")
+        return results.Compiled(run_job("compile", keywords.items(), model=self, output=path))
 
     def profile(self, **keywords: Unpack[options.Compile]) -> results.Profile:
         """Compiles it, and times each layer on the same device."""
@@ -148,9 +158,26 @@ def compile(model: Any, **keywords: Unpack[options.CompileAny]) -> Package:
     first tunes for up to that long, and then checks the package on the device. `agent`, `device`
     and `threads` choose the device, which by default is one core of this machine.
     """
-    rest: dict[str, Any] = dict(keywords)
-    torch = {key: rest.pop(key) for key in options.Torch.__annotations__ if key in rest}
+    torch, rest = _split_off_torch(keywords)
     return Model(model, **torch).compile(**rest)
+
+
+def compile_library(
+    model: Any, path: options.FilePath, /, **keywords: Unpack[options.LibraryAny]
+) -> results.Compiled:
+    """Compiles a model to an Android archive, or to a C library in a folder. Neither needs a runtime.
+
+        tiletune.compile_library("model.onnx", "model.aar", abi="android-arm64", agent="adb://")
+
+    `model` and the other keywords are as for compile.
+    """
+    torch, rest = _split_off_torch(keywords)
+    return Model(model, **torch).compile_library(path, **rest)
+
+
+def _split_off_torch(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    rest = dict(keywords)
+    return {key: rest.pop(key) for key in options.Torch.__annotations__ if key in rest}, rest
 
 
 def _as_onnx(source: Any, torch: options.Torch) -> File:

@@ -112,7 +112,17 @@ class Compile(Reach, Device, Stats, total=False):
     max_submit: Time | None
     jobs: int | None
     require_tuned: bool
-    snapshot: FilePath | None
+    snapshot: Several | None
+    snapshots: Several | None
+    devices: Sequence[str]
+    isas: Sequence[str]
+
+
+class Library(Compile, total=False):
+    abi: str | Sequence[str]
+    abis: Sequence[str]
+    java_package: str | None
+    no_fallback: bool
 
 
 class Timed(Reach, total=False):
@@ -152,4 +162,8 @@ class Torch(TypedDict, total=False):
 
 
 class CompileAny(Compile, Torch, total=False):
+    pass
+
+
+class LibraryAny(Library, Torch, total=False):
     pass

@@ -149,6 +149,11 @@ class Compiled(Record):
     tuning: Table[Tuned]
     check: Timing
     advice: Table[Record]
+    builds: "Table[Compiled]"
+    """Of a library, or of several devices. The other fields are then the first one's."""
+    is_fallback: bool
+    files: list[str]
+    java_class: str
 
 
 class PackagedModel(Record):
