@@ -26,6 +26,10 @@ typedef void tiletune_parallel_for(void* context, void (*task)(void* argument, i
 /* A pool that hands its work to the application's own threads, `threads` tasks at most a time. */
 tiletune_pool* tiletune_pool_wrap(tiletune_parallel_for* parallel_for, void* context, int threads);
 
+/* Whether each thread is still on the core that it was given. The system moves one whose core goes
+ * offline. */
+int tiletune_pool_is_pinned(const tiletune_pool* pool);
+
 /* Takes NULL too. */
 void tiletune_pool_destroy(tiletune_pool* pool);
 

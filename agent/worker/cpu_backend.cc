@@ -1,7 +1,5 @@
 #include "agent/worker/cpu_backend.h"
 
-#include <sched.h>
-
 #include "agent/runtime/executable.h"
 #include "agent/worker/guarded_buffer.h"
 #include "common/clock.h"
@@ -91,19 +89,7 @@ class CpuBackend final : public Backend {
   }
 
  private:
-  // The system unpins a thread whose core goes offline or leaves its cpuset.
-  bool IsPinned() {
-    const auto check = [](void* const* bindings, intptr_t /*item*/, intptr_t slot) -> int32_t {
-      cpu_set_t set;
-      const int core = static_cast<const int*>(bindings[0])[slot];
-      const bool is_pinned = sched_getaffinity(0, sizeof set, &set) == 0 && CPU_COUNT(&set) == 1 &&
-                             CPU_ISSET(core, &set);
-      return is_pinned ? 0 : 1;
-    };
-    void* const binding = cores_.data();
-    const auto threads = static_cast<int32_t>(cores_.size());
-    return tiletune_pool_run(pool_.get(), check, &binding, threads, threads) == 0;
-  }
+  bool IsPinned() const { return tiletune_pool_is_pinned(pool_.get()) != 0; }
 
   const std::function<void()> heartbeat_;
   uint32_t heat_ = 0;

@@ -10,6 +10,7 @@
 #include "agent/runtime/tiletune_pool.h"
 #include "common/cores.h"
 #include "tests/support/catch.h"
+#include "tests/support/shell.h"
 
 namespace tiletune {
 namespace {
@@ -82,15 +83,39 @@ TEST_CASE("an item's status reaches the caller") {
 TEST_CASE("a pool pins its threads, frees its creator afterwards, and refuses a missing core") {
   const std::vector<int> allowed = AllowedCores();
   const std::array cores = {allowed.back(), allowed.front()};
+  Pool pool(tiletune_pool_create(2, cores.data()), tiletune_pool_destroy);
   Tracker tracker;
   void* const binding = &tracker;
-  tiletune_pool_run(Pool(tiletune_pool_create(2, cores.data()), tiletune_pool_destroy).get(), Track,
-                    &binding, 2, 2);
+  for (std::atomic<int>& core : tracker.core_of_slot) core = -1;
+  while (tracker.core_of_slot[0] < 0 || tracker.core_of_slot[1] < 0)
+    tiletune_pool_run(pool.get(), Track, &binding, 64, 2);
   CHECK(tracker.core_of_slot[0] == cores[0]);
   CHECK(tracker.core_of_slot[1] == cores[1]);
+  CHECK(tiletune_pool_is_pinned(pool.get()) == 1);
+  CHECK(tiletune_pool_is_pinned(
+            Pool(tiletune_pool_create(2, nullptr), tiletune_pool_destroy).get()) == 0);
+  pool.reset();
   CHECK(AllowedCores() == allowed);
   CHECK(tiletune_pool_create(2, std::array{cores[0], CPU_SETSIZE - 1}.data()) == nullptr);
   CHECK(tiletune_pool_create(0, nullptr) == nullptr);
+}
+
+TEST_CASE("a thread that is held up in one item leaves all the others to the rest") {
+  const Pool pool(tiletune_pool_create(3, nullptr), tiletune_pool_destroy);
+  constexpr int kItems = 20;
+  struct Counts {
+    std::atomic<int> started;
+    std::atomic<int> finished;
+  } counts{};
+  const auto hold_first = [](void* const* bindings, intptr_t /*item*/, intptr_t /*slot*/) {
+    auto& [started, finished] = *static_cast<Counts*>(bindings[0]);
+    if (started++ == 0) WaitUntil([&] { return finished == kItems - 1; });
+    ++finished;
+    return 0;
+  };
+  void* const binding = &counts;
+  tiletune_pool_run(pool.get(), hold_first, &binding, kItems, 3);
+  CHECK(counts.finished == kItems);
 }
 
 TEST_CASE("a forked child runs on its caller what it gives to its parent's pool") {
