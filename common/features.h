@@ -8,7 +8,7 @@
 
 namespace tiletune {
 
-enum class FeatureUse : uint8_t { kHalfWeights, kHalfSums, kIntegers, kBfloat16 };
+enum class FeatureUse : uint8_t { kHalfWeights, kHalfSums, kIntegers, kBfloat16, kOuterProducts };
 
 // A feature that adds to a level of instruction set, as in "avx2+vnni".
 struct Extension {
@@ -57,6 +57,8 @@ inline constexpr std::array kFeatures = [] {
       {"aarch64", "sve2", "sve2", kHwcap2, 1},
       {"aarch64", "i8mm", "i8mm", kHwcap2, 13, {"neon", "i8mm", kIntegers, "dotprod"}},
       {"aarch64", "bf16", "bf16", kHwcap2, 14, {"neon", "bf16", kBfloat16}},
+      {"aarch64", "sme", "sme", kHwcap2, 23, {"neon", "sme", kOuterProducts}},
+      {"aarch64", "sme2", "sme2", kHwcap2, 37, {"neon", "sme2", kOuterProducts, "sme"}},
       {"armv7", "neon", "neon", kHwcap, 12},
       {"armv7", "vfp4", "vfpv4", kHwcap, 16},
       {"spirv", "shaderFloat16", "", 0, 0, {"vulkan1.0", "fp16", kHalfSums}},

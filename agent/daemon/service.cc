@@ -138,6 +138,7 @@ class AgentService final : public v1::Agent::Service {
     description.set_system(SystemName(options_.root));
     description.set_hwcap(supervisor_.hello().hwcap);
     description.set_hwcap2(supervisor_.hello().hwcap2);
+    description.set_sme_vector_bytes(supervisor_.hello().sme_vector_bytes);
     for (const fb::CoreId& id : supervisor_.hello().core_ids) {
       (*description.mutable_midrs())[id.core()] = id.midr();
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 
@@ -72,13 +73,20 @@ std::vector<fb::CoreId> ReadCoreIds() {
   return ids;
 }
 
+uint32_t ReadStreamingBytes() {
+  constexpr int kGetStreamingLength = 64;  // PR_SME_GET_VL, which older headers lack.
+  const int answer = HostArch() == "aarch64" ? prctl(kGetStreamingLength, 0, 0, 0, 0) : -1;
+  return answer < 0 ? 0 : answer & 0xffff;
+}
+
 }  // namespace
 
 fb::HelloT DescribeCpu() {
   return {.arch = std::string(HostArch()),
           .hwcap = getauxval(AT_HWCAP),
           .hwcap2 = getauxval(AT_HWCAP2),
-          .core_ids = ReadCoreIds()};
+          .core_ids = ReadCoreIds(),
+          .sme_vector_bytes = ReadStreamingBytes()};
 }
 
 fb::HelloT DescribeGpus() {

@@ -57,18 +57,27 @@ void ForTiles(Builder& b, const std::string& name, const Axis& axis, const Range
 
 void ForDepth(Builder& b, const Range& depth, const Size& k_extent, int64_t step,
               const std::function<void(const Expr& k, int values)>& body) {
+  const auto each_step = [&](const Range& whole) {
+    b.For("k", whole.begin, whole.end, step,
+          [&](const Expr& k) { body(k, static_cast<int>(step)); });
+  };
+  ForDepth(b, depth, k_extent, step, each_step, body);
+}
+
+void ForDepth(Builder& b, const Range& depth, const Size& k_extent, int64_t step,
+              const std::function<void(const Range&)>& whole,
+              const std::function<void(const Expr& k, int values)>& rest) {
   if (!k_extent.is_fixed()) {
     const Expr end = b.Let("whole_end", depth.end / step * step);
-    b.For("k", depth.begin, end, step, [&](const Expr& k) { body(k, static_cast<int>(step)); });
-    if (step > 1) b.For("k", end, depth.end, 1, [&](const Expr& k) { body(k, 1); });
+    whole({depth.begin, end});
+    if (step > 1) b.For("k", end, depth.end, 1, [&](const Expr& k) { rest(k, 1); });
     return;
   }
   const int64_t whole_end = k_extent.fixed() / step * step;
-  b.For("k", depth.begin, whole_end == k_extent ? depth.end : Min(depth.end, whole_end), step,
-        [&](const Expr& k) { body(k, static_cast<int>(step)); });
+  whole({depth.begin, whole_end == k_extent ? depth.end : Min(depth.end, whole_end)});
   if (whole_end == k_extent) return;
   b.If(whole_end < depth.end,
-       [&] { body(whole_end, static_cast<int>(k_extent.fixed() - whole_end)); });
+       [&] { rest(whole_end, static_cast<int>(k_extent.fixed() - whole_end)); });
 }
 
 }  // namespace tiletune

@@ -62,4 +62,9 @@ void ForTiles(Builder& b, const std::string& name, const Axis& axis, const Range
 void ForDepth(Builder& b, const Range& depth, const Size& k_extent, int64_t step,
               const std::function<void(const Expr& k, int values)>& body);
 
+// The same, but all the whole steps are given to `whole` at once. There may be none.
+void ForDepth(Builder& b, const Range& depth, const Size& k_extent, int64_t step,
+              const std::function<void(const Range&)>& whole,
+              const std::function<void(const Expr& k, int values)>& rest);
+
 }  // namespace tiletune

@@ -16,6 +16,13 @@ GpuCharacter CharacterOf(const Target& gpu) {
   ReportBug("unknown kind of GPU");
 }
 
+CostEstimate WithSpills(const Target& gpu, int64_t registers, CostEstimate estimate) {
+  const int64_t budget = gpu.gpu->registers;
+  estimate.would_spill = budget > 0 && registers > budget;
+  if (estimate.would_spill) estimate.cost *= 100 * static_cast<double>(registers - budget);
+  return estimate;
+}
+
 double OccupiedThreads(const Target& gpu, double workgroups, int64_t threads) {
   const GpuCharacter character = CharacterOf(gpu);
   const double all = workgroups * static_cast<double>(std::max(threads, character.fewest_threads));

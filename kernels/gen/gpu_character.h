@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/space/space.h"
 #include "kernels/target/target.h"
 
 namespace tiletune {
@@ -21,6 +22,9 @@ struct GpuCharacter {
 };
 
 GpuCharacter CharacterOf(const Target& gpu);
+
+// For a schedule that keeps so many values. One that would spill ranks below all that would not.
+CostEstimate WithSpills(const Target& gpu, int64_t registers, CostEstimate estimate);
 
 // How many threads' work a dispatch takes as long as, given the threads of each workgroup.
 double OccupiedThreads(const Target& gpu, double workgroups, int64_t threads);

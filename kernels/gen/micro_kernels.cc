@@ -13,6 +13,14 @@ using enum Form;
 using ir::Dot;
 using ir::Fma;
 
+constexpr MicroKernelKind WithAssembly(MicroKernelKind kind, std::string_view first,
+                                       std::string_view second = "") {
+  kind.by_lane_assembly = {first, second};
+  return kind;
+}
+
+constexpr std::string_view kSdot = "sdot v{}.4s, v{}.16b, v{}.4b[{}]";
+
 // The first that suits is taken. x86's pmaddubsw would be twice as fast as pmaddwd, but it
 // saturates.
 // clang-format off
@@ -20,11 +28,15 @@ constexpr std::array kMicroKernels = std::to_array<MicroKernelKind>({
     {"x86_64",  "avx512bf16",    kBf16, kBf16, kF32, 2, kFused,  Dot},  // vdpbf16ps
     {"aarch64", "bf16",          kBf16, kBf16, kF32, 2, kByLane, Dot, ir::MatrixDot},  // bfmmla
 
-    {"aarch64", "fullfp16",      kF16, kF16, kF16, 1, kByLane,   Fma, nullptr, 2},  // fmla
+    WithAssembly(
+    {"aarch64", "fullfp16",      kF16, kF16, kF16, 1, kByLane,   Fma, nullptr, 2},
+    "fmla v{}.8h, v{}.8h, v{}.h[{}]"),
     {"spirv",   "shaderFloat16", kF16, kF16, kF16, 1, kSeparate, Fma},
 
     {"x86_64",  "fma",           kF32, kF32, kF32, 1, kFused,    Fma},  // vfmadd
-    {"aarch64", "",              kF32, kF32, kF32, 1, kByLane,   Fma},  // fmla
+    WithAssembly(
+    {"aarch64", "",              kF32, kF32, kF32, 1, kByLane,   Fma},
+    "fmla v{}.4s, v{}.4s, v{}.s[{}]"),
     {"armv7",   "vfp4",          kF32, kF32, kF32, 1, kFused,    Fma},  // vfma
     {"armv7",   "neon",          kF32, kF32, kF32, 1, kByLane,   Fma},  // vmla
     {"",        "",              kF32, kF32, kF32, 1, kSeparate, Fma},
@@ -32,10 +44,17 @@ constexpr std::array kMicroKernels = std::to_array<MicroKernelKind>({
     {"x86_64",  "avx512vnni",    kU8,  kI8,  kI32, 4, kFused,    Dot},  // vpdpbusd
     {"x86_64",  "avxvnni",       kU8,  kI8,  kI32, 4, kFused,    Dot},
     {"x86_64",  "",              kI16, kI16, kI32, 2, kSeparate, Dot},  // pmaddwd
-    {"aarch64", "i8mm",          kI8,  kI8,  kI32, 4, kByLane,   Dot, ir::MatrixDot},  // smmla
-    {"aarch64", "dotprod",       kI8,  kI8,  kI32, 4, kByLane,   Dot},  // sdot
+    WithAssembly(
+    {"aarch64", "i8mm",          kI8,  kI8,  kI32, 4, kByLane,   Dot, ir::MatrixDot}, kSdot),  // smmla
+    WithAssembly(
+    {"aarch64", "dotprod",       kI8,  kI8,  kI32, 4, kByLane,   Dot}, kSdot),
+    // A core with SME has dot products, though --isa need not name them.
+    WithAssembly(
+    {"aarch64", "sme",           kI8,  kI8,  kI32, 4, kByLane,   Dot}, kSdot),
     // One load and one widening of weights serve both smlal and smlal2.
+    WithAssembly(
     {"aarch64", "",              kI16, kI16, kI32, 1, kByLane,   Dot, nullptr, 2, 2},
+    "smlal v{}.4s, v{}.4h, v{}.h[{}]", "smlal2 v{}.4s, v{}.8h, v{}.h[{}]"),
     {"armv7",   "neon",          kI16, kI16, kI32, 1, kByLane,   Dot},  // vmlal
     {"spirv",   "",              kI8,  kI8,  kI32, 4, kSeparate, Dot, nullptr, 1, 1, true},
     {"",        "",              kI16, kI16, kI32, 1, kSeparate, Dot},
@@ -51,6 +70,15 @@ constexpr std::array kBlockMicroKernels = std::to_array<MicroKernelKind>({
     {"aarch64", "i8mm",          kI8,  kI8,  kI32, 4, kByLane,   Dot, ir::MatrixDot},
     {"aarch64", "dotprod",       kI8,  kI8,  kI32, 4, kByLane,   Dot},
     {"",        "",              kI8,  kI8,  kI32, 4, kSeparate, Dot},
+});
+
+constexpr std::array kStreamingKernels = std::to_array<StreamingKernel>({
+    {"sme",  kF32, 1, "fmopa"},
+    {"sme",  kF16, 2, "fmopa"},
+    {"sme",  kI8,  4, "smopa"},
+    {"sme2", kF32, 1, "fmopa", "fmla"},
+    {"sme2", kF16, 2, "fmopa", "fdot"},
+    {"sme2", kI8,  4, "smopa", "sdot"},
 });
 // clang-format on
 
@@ -78,6 +106,17 @@ MicroKernel MicroKernelFor(const DType& dtype, const Isa& isa) {
     return m;
   }
   ReportBug("no micro-kernel has such sums");
+}
+
+// An instruction set is narrowed to the types that these take.
+const StreamingKernel* StreamingKernelFor(const DType& dtype, const Isa& isa,
+                                          std::string_view feature) {
+  if (!isa.Has(feature) || !Narrow(isa, dtype).Has(feature)) return nullptr;
+  for (const StreamingKernel& kernel : kStreamingKernels) {
+    if (kernel.feature == feature && kernel.operand == ir::ScalarOf(dtype.weight.element))
+      return &kernel;
+  }
+  return nullptr;
 }
 
 }  // namespace tiletune

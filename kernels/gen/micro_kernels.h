@@ -2,6 +2,7 @@
 // multiplies one dtype on one kind of processor. It is all that the generators know of either.
 #pragma once
 
+#include <array>
 #include <string_view>
 
 #include "kernels/ir/builder.h"
@@ -44,6 +45,9 @@ struct MicroKernelKind {
   // Its sums of pairs have 16 bits, which hold a few steps of 4-bit weights before they are
   // widened.
   bool is_for_nibbles = false;
+  // For an in-order core's loop, one for each register of a sum. They are formats of the numbers of
+  // the sum's register, the weight's, the data's, and the data's lane.
+  std::array<std::string_view, 2> by_lane_assembly;
 };
 
 struct MicroKernel : MicroKernelKind {
@@ -73,5 +77,22 @@ struct MicroKernel : MicroKernelKind {
 
 // Floats stand in for sums of halves where there is none for those.
 MicroKernel MicroKernelFor(const DType& dtype, const Isa& isa);
+
+// A row of the table for Arm's matrix unit. Data and weights have one type, and sums 32 bits.
+struct StreamingKernel {
+  std::string_view feature;
+  ir::Scalar operand;
+  // The depth values that each sum takes at once, which fill a word.
+  int depth;
+  std::string_view outer_product;
+  // Of one row by four vectors of columns.
+  std::string_view multi_vector_product;
+
+  bool has_multi_vectors() const { return !multi_vector_product.empty(); }
+};
+
+// Null if the instruction set has none of that feature for the type.
+const StreamingKernel* StreamingKernelFor(const DType& dtype, const Isa& isa,
+                                          std::string_view feature);
 
 }  // namespace tiletune

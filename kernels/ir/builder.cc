@@ -130,6 +130,8 @@ void Builder::If(const Expr& condition, const std::function<void()>& body) {
 
 void Builder::Fail(int status) { kernel_.body.push_back({ir::Fail{status}}); }
 
+void Builder::Assemble(Assembly code) { kernel_.body.push_back({std::move(code)}); }
+
 Block Builder::Record(const std::function<void()>& body) {
   Block enclosing = std::exchange(kernel_.body, {});
   body();

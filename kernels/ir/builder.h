@@ -57,6 +57,7 @@ class Builder {
 
   // Only on a CPU.
   void Fail(int status);
+  void Assemble(Assembly code);
 
   // Verifies the kernel.
   Kernel Finish();

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -148,7 +149,20 @@ struct Alias { Buffer buffer; Expr condition; Buffer yes; Buffer no; };
 struct Barrier {};
 // Ends the item, whose input is bad. The status is not 0.
 struct Fail { int status; };
-struct Stmt { std::variant<Let, Store, Prefetch, For, If, Alloc, Alias, Barrier, Fail> node; };
+// On a CPU, instructions that LLVM cannot be made to choose, or to keep in order. $0, $1 and so on
+// are general registers that start as the operands: each an index, or an address in a buffer. The
+// text may change those, the flags, any memory, the registers that it names, and the clobbers.
+struct Assembly {
+  struct Operand { Expr index; std::optional<Buffer> buffer; };
+  struct Pinned { Buffer buffer; Type type; std::string name; };
+  std::string text;
+  std::vector<Operand> operands;
+  std::vector<Pinned> registers;
+  std::vector<std::string> clobbers;
+};
+struct Stmt {
+  std::variant<Let, Store, Prefetch, For, If, Alloc, Alias, Barrier, Fail, Assembly> node;
+};
 // clang-format on
 
 // One work item of a step; see program.fbs. On a GPU an item is a workgroup of `threads`, and the

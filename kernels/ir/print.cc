@@ -139,6 +139,16 @@ void PrintBlock(const Block& block, size_t depth, std::string& out) {
                        ? fmt::format("shared {}[{}]", alloc.buffer.name, alloc.count)
                        : fmt::format("register {} : {}", alloc.buffer.name, alloc.type.lanes));
             },
+            [&](const Assembly& code) {
+              std::vector<std::string> operands;
+              for (const auto& [index, buffer] : code.operands)
+                operands.push_back(buffer ? "&" + PrintAccess(*buffer, index, 1, 1) : Print(index));
+              for (const Assembly::Pinned& own : code.registers)
+                operands.push_back(fmt::format("{} in {}", own.buffer.name, own.name));
+              line(fmt::format("assembly({}):", Join(operands, ", ")));
+              for (const std::string& instruction : Split(Trim(code.text), '\n'))
+                line("  " + instruction);
+            },
             [&](const Barrier& /*barrier*/) { line("barrier"); },
             [&](const Fail& fail) { line(fmt::format("fail {}", fail.status)); },
         },

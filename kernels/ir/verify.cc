@@ -56,6 +56,13 @@ class Verifier {
                        CheckAccess(buffer, 0, {alias.buffer.element}, 1);
                      Declare(alias.buffer.id, {alias.buffer.element});
                    },
+                   [&](const Assembly& code) {
+                     for (const auto& [index, buffer] : code.operands)
+                       buffer ? CheckAccess(*buffer, index, {buffer->element}, 1)
+                              : CheckAs(index, kIndex);
+                     for (const Assembly::Pinned& own : code.registers)
+                       CheckAccess(own.buffer, 0, own.type, own.type.lanes);
+                   },
                    [](const Barrier& /*barrier*/) {},
                    [](const Fail& fail) { Require(fail.status != 0, "a failure has no status"); },
                },

@@ -58,7 +58,8 @@ std::string FeatureString(const llvm::Triple& triple, std::string_view features)
     flags.emplace_back("+fix-cortex-a53-835769");
   if (triple.isARM() && features.empty()) flags.emplace_back("-d32");  // And with it, NEON.
   for (const std::string& feature : Split(features, ',')) {
-    if (!feature.empty()) flags.push_back("+" + feature);
+    // Only assembly uses SME, whose cores all have dot products.
+    if (!feature.empty()) flags.push_back(feature.starts_with("sme") ? "+dotprod" : "+" + feature);
   }
   if (features.find("avx512f") != std::string_view::npos) flags.emplace_back("+evex512");
   return Join(flags, ",");

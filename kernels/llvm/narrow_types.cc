@@ -194,7 +194,7 @@ Value* EmitDot(IRBuilderBase& b, const Isa& isa, Integers x, Integers y, Value* 
                       intrinsic::x86_avx512_pmaddw_d_512});
     return b.CreateAdd(sum, b.CreateIntrinsic(pairs, {}, {x.value, y.value}));
   }
-  if (has_form("aarch64", kI8, kI8) && isa.Has("dotprod")) {
+  if (has_form("aarch64", kI8, kI8) && isa.HasByteDots()) {
     // Only the last operand can be one lane of a register.
     return b.CreateIntrinsic(intrinsic::aarch64_neon_sdot, {words, x.value->getType()},
                              {sum, y.value, x.value});

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
@@ -10,6 +11,7 @@
 
 #include "common/error.h"
 #include "common/overloaded.h"
+#include "common/text.h"
 #include "kernels/ir/expr.h"
 #include "kernels/llvm/narrow_types.h"
 #include "kernels/llvm/wide_types.h"
@@ -134,6 +136,32 @@ class Translator {
   void Emit(const ir::Fail& fail) {
     b_.CreateRet(b_.getInt32(fail.status));
     b_.SetInsertPoint(NewBlock("unreached"));
+  }
+
+  // Each input is also an output, since the text may change it.
+  void Emit(const ir::Assembly& code) {
+    std::vector<Value*> inputs;
+    std::vector<std::string> constraints(code.operands.size(), "=&r");
+    for (const auto& [index, buffer] : code.operands)
+      inputs.push_back(buffer ? Address(*buffer, index) : Emit(index));
+    for (const auto& [buffer, type, name] : code.registers) {
+      inputs.push_back(b_.CreateLoad(TypeOf(type), values_.at(buffer.id)));
+      constraints.push_back("={" + name + "}");
+    }
+    std::vector<llvm::Type*> types;
+    for (Value* const input : inputs) {
+      constraints.push_back(std::to_string(types.size()));
+      types.push_back(input->getType());
+    }
+    for (const std::string& name : code.clobbers) constraints.push_back("~{" + name + "}");
+    auto* const signature =
+        llvm::FunctionType::get(llvm::StructType::get(module_.getContext(), types), types, false);
+    Value* const results =
+        b_.CreateCall(llvm::InlineAsm::get(signature, code.text,
+                                           Join(constraints, ",") + ",~{cc},~{memory}", true),
+                      inputs);
+    for (unsigned i = code.operands.size(); const ir::Assembly::Pinned& own : code.registers)
+      b_.CreateStore(b_.CreateExtractValue(results, i++), values_.at(own.buffer.id));
   }
 
   void Emit(const ir::Alloc& alloc) {

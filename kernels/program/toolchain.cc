@@ -61,7 +61,7 @@ class CpuToolchain final : public Toolchain {
 };
 
 class VulkanToolchain final : public Toolchain {
-  static std::string Glsl(const ir::Kernel& k, const Target& t) { return WriteGlsl(k, t.isa); }
+  static std::string Glsl(const ir::Kernel& k, const Target& t) { return WriteGlsl(k, t); }
 
   template <typename T>
   static T ByKind(const Target& t, T integrated, T discrete, T software) {

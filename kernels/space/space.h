@@ -38,6 +38,8 @@ struct CostEstimate {
   double cost = 1;
   // Configs that have the same do the same work in the same order.
   std::string dedup_key;
+  // A search tries such a config only when it has no other.
+  bool would_spill = false;
 };
 
 using Estimator = std::function<CostEstimate(const Config&)>;

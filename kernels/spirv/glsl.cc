@@ -61,7 +61,11 @@ std::optional<Expr> AsInts(ir::Apply apply, ir::Type type) {
 class Writer {
  public:
   // The buffers with these ids are accessed lane by lane.
-  Writer(const Isa& isa, std::set<int> mixed) : isa_(isa), types_(isa), mixed_(std::move(mixed)) {}
+  Writer(const Target& target, std::set<int> mixed)
+      : isa_(target.isa),
+        keeps_loops_(target.gpu->registers > 0),
+        types_(isa_),
+        mixed_(std::move(mixed)) {}
 
   // Those that it was given, and those whose accesses it has found to differ in width.
   const std::set<int>& mixed() const { return mixed_; }
@@ -76,10 +80,11 @@ class Writer {
 
     std::string head = fmt::format(
         "#version 450\n"
-        "{}"
+        "{}{}"
         "// {}\n"
         "layout(local_size_x = {}) in;\n"
         "layout(push_constant) uniform Dispatch {{ uint first_item; uint pass; {}}};\n",
+        keeps_loops_ ? "#extension GL_EXT_control_flow_attributes : require\n" : "",
         types_.Preamble(), kernel.name, kernel.threads, symbols);
     for (size_t i = 0; i < kernel.bindings.size(); ++i) {
       const Use& use = uses_[kernel.bindings[i].id];
@@ -154,6 +159,7 @@ class Writer {
   void Emit(const ir::Alias& /*alias*/) { ReportBug("a shader has no pointers"); }
 
   void Emit(const ir::For& loop) {
+    if (keeps_loops_) Line("[[dont_unroll]]");
     Line("for (uint {0} = {1}; {0} < {2}; {0} += {3}u) {{", Name(loop.var), Text(loop.begin),
          Text(loop.end), loop.step);
     EmitNested(loop.body);
@@ -172,6 +178,7 @@ class Writer {
   // In GLSL for Vulkan this orders shared memory too.
   void Emit(const ir::Barrier& /*barrier*/) { Line("barrier();"); }
 
+  void Emit(const ir::Assembly& /*code*/) { ReportBug("a shader has no assembly"); }
   void Emit(const ir::Fail& /*fail*/) { ReportBug("a shader has no status"); }
 
   std::string Text(const Expr& e) {
@@ -303,6 +310,8 @@ class Writer {
   }
 
   const Isa& isa_;
+  // A phone's compiler would unroll a short loop, start all its loads at once, and spill them.
+  const bool keeps_loops_;
   GlslTypes types_;
   std::set<int> mixed_;
   std::string body_;
@@ -315,10 +324,10 @@ class Writer {
 
 }  // namespace
 
-std::string WriteGlsl(const ir::Kernel& kernel, const Isa& isa) {
-  Writer first(isa, {});
+std::string WriteGlsl(const ir::Kernel& kernel, const Target& target) {
+  Writer first(target, {});
   const std::string text = first.Write(kernel);
-  return first.mixed().empty() ? text : Writer(isa, first.mixed()).Write(kernel);
+  return first.mixed().empty() ? text : Writer(target, first.mixed()).Write(kernel);
 }
 
 }  // namespace tiletune

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "kernels/ir/ir.h"
-#include "kernels/target/isa.h"
+#include "kernels/target/target.h"
 
 namespace tiletune {
 
@@ -15,6 +15,6 @@ namespace tiletune {
 //
 // Indices are unsigned, so one that is compared is not negative. A select with one condition
 // evaluates only the side that it takes.
-std::string WriteGlsl(const ir::Kernel& kernel, const Isa& isa);
+std::string WriteGlsl(const ir::Kernel& kernel, const Target& target);
 
 }  // namespace tiletune

@@ -23,6 +23,9 @@ bool Serves(FeatureUse use, const DType& dtype) {
     case FeatureUse::kHalfSums: return dtype.sum == Element::kF16;
     case FeatureUse::kIntegers: return dtype.is_integer() || dtype.quantises_data;
     case FeatureUse::kBfloat16: return dtype.is_bfloat16();
+    case FeatureUse::kOuterProducts:
+      return dtype.is_integer() || (dtype.data == dtype.weight.element &&
+                                    dtype.sum == Element::kF32 && !dtype.is_bfloat16());
   }
   ReportBug("unknown use of a feature");
 }

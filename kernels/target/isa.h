@@ -35,6 +35,7 @@ struct Isa {
   bool Has(std::string_view feature) const;
   bool ConvertsHalves() const { return level_converts_halves || Has("f16c"); }
   bool PermutesBytes() const { return Has("sse4.2") || Has("avx2") || Has("neon"); }
+  bool HasByteDots() const { return Has("dotprod") || Has("sme"); }
   bool MultipliesHalves() const { return Has("fullfp16") || Has("shaderFloat16"); }
 
   // This with no extension.

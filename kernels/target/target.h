@@ -21,7 +21,12 @@ struct GpuLimits {
   // The size of a buffer, and how many one shader may have.
   int64_t buffer_bytes = int64_t{1} << 27;
   int64_t buffers = 4;
+  // The 32-bit values that a thread can keep without spilling. 0 for a family that is not known.
+  int64_t registers = 0;
 };
+
+// Whose rules an inner loop is scheduled by, on an in-order ARM core.
+enum class Pipeline : uint8_t { kNo, kA53, kA55 };
 
 // It names no system: kernels take only pointers and integers, and leave alone the registers that
 // any system reserves.
@@ -35,6 +40,10 @@ struct Target {
   std::vector<int> speeds;
   // For a GPU, to which the caches and threads above mean nothing.
   std::optional<GpuLimits> gpu;
+  // What suits the fastest core.
+  Pipeline pipeline = Pipeline::kNo;
+  // It only guides the choice of a tile. SME's code is right for any.
+  int64_t sme_vector_bytes = 64;
 };
 
 // The largest relative error of one rounding to f32.

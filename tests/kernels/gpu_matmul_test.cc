@@ -56,6 +56,15 @@ TEST_CASE("shaders for narrow types are right on a GPU with no optional feature"
   CheckRandomShaders(2, kNarrowTypes, "version-1.0");
 }
 
+TEST_CASE("the default shaders for a phone's few registers are right", "[slow]") {
+  const Lavapipe lavapipe;
+  Rig rig = Rig::ForGpu();
+  rig.device.target.gpu->registers = 60;
+  for (const char* dtype : {"f32", "u8", "q4"})
+    rig.CheckRight(fmt::format("packed_dense:m=70,n=96,k=128,dtype={}", dtype), "");
+  rig.CheckRight("attention:q=33,kv=40,heads=2,d=32", "");
+}
+
 TEST_CASE("random convolutions are right in shaders, of every type", "[slow]") {
   const Lavapipe lavapipe;
   Rig rig = Rig::ForGpu();

@@ -9,6 +9,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/rig.h"
 #include "tests/support/shell.h"
+#include "tuner/search/strategy.h"
 
 namespace tiletune {
 namespace {
@@ -94,6 +95,29 @@ void CheckSpaces(const json& limits) {
       CheckWithin(ValueOrThrow(BuildProgram(problem, space.At(point))), limits);
     }
   }
+}
+
+TEST_CASE("a phone's GPU has its family's registers, and what would spill is tried last") {
+  const auto [name, registers] =
+      GENERATE(std::pair("Mali-G52 MC2", 60), std::pair("Immortalis-G715", 60),
+               std::pair("Adreno (TM) 630", 100), std::pair("Adreno (TM) 740", 128));
+  const Device device = WithGpu({{"deviceName", name}});
+  CHECK(device.target.gpu->registers == registers);
+  CHECK(WithGpu({{"deviceName", "Radeon 680M"}}).target.gpu->registers == 0);
+
+  const Space space = SearchSpace({ParseOne("depthwise:h=56,w=56,c=144,kernel=3"), device.target});
+  const auto strategy = MakeStrategy("guided", space, 1, [] { return std::vector<Point>(); });
+  std::set<Point> tried;
+  std::vector<bool> spills;
+  const auto is_fresh = [&](const Point& p) { return space.Admits(p) && !tried.contains(p); };
+  while (const std::optional<Point> point = strategy->Propose(is_fresh)) {
+    tried.insert(*point);
+    spills.push_back(space.estimate(space.At(*point)).would_spill);
+    strategy->Observe(*point, 1.0 / static_cast<double>(tried.size()));
+  }
+  CHECK_FALSE(spills.front());
+  CHECK(spills.back());
+  CHECK(std::ranges::is_sorted(spills));
 }
 
 TEST_CASE("the least GPU that Vulkan allows has spaces whose shaders keep within its limits") {

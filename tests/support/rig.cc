@@ -16,8 +16,13 @@ namespace {
 
 using ir::Expr;
 
+bool HasSme(const std::string& processor) { return processor.starts_with("max,sme"); }
+
+// Debian's has no SME2, and gets SME's products of bytes wrong.
+std::string NewerQemu() { return SiblingProgram("../qemu/bin/qemu-execve-aarch64"); }
+
 bool IsEmulated(const std::string& processor) {
-  return processor.starts_with("cortex") || processor == "max";
+  return processor.starts_with("cortex") || processor.starts_with("max");
 }
 
 Route RouteTo(const std::string& processor) {
@@ -45,14 +50,17 @@ MatmulProblem AsMatmul(const Problem& problem) {
 
 std::vector<std::string> Emulated(const std::string& core, const std::string& program) {
   const bool is_32_bit = core == "cortex-a9" || core == "cortex-a15" || core == "cortex-r5f";
-  return {"env", "QEMU_CPU=" + core,
+  return {"env", "QEMU_CPU=" + core + (core == "max" ? ",sme=off" : ""),
           is_32_bit ? "QEMU_LD_PREFIX=/usr/arm-linux-gnueabihf"
                     : "QEMU_LD_PREFIX=/usr/aarch64-linux-gnu",
-          is_32_bit ? "qemu-arm" : "qemu-aarch64",
+          is_32_bit      ? "qemu-arm"
+          : HasSme(core) ? NewerQemu()
+                         : "qemu-aarch64",
           SiblingProgram(is_32_bit ? "../agents/armv7" : "../agents/aarch64") / program};
 }
 
 bool CanRun(const std::string& processor) {
+  if (HasSme(processor)) return std::filesystem::exists(NewerQemu());
   if (processor.empty() || processor == "vulkan" || IsEmulated(processor)) return true;
   const Isa wanted = FindIsa(processor);
   const DeviceFacts facts = Agent(RouteTo("")).facts();
@@ -115,9 +123,16 @@ void Rig::CheckRandom(Draw& draw, int count, const std::function<std::string(int
     const std::string workload = draw_workload(i);
     const Problem problem = ProblemFor(workload);
     const Config odd = draw.AnyConfig(problem, adjust);
-    const Config config = i % 3 == 0 ? Config() : odd;
-    if (!config.empty() && std::holds_alternative<Failure>(CompleteConfig(problem, config)))
-      continue;
+    Config config = i % 3 == 0 ? Config() : odd;
+    const auto is_rejected = [&] {
+      return !config.empty() && std::holds_alternative<Failure>(CompleteConfig(problem, config));
+    };
+    // These suit only some tiles.
+    if (is_rejected())
+      std::erase_if(config, [](const auto& setting) {
+        return setting.knob == "pipeline" || setting.knob == "pack_data" || setting.knob == "unit";
+      });
+    if (is_rejected()) continue;
     CheckRight(workload, Spell(config));
     ++checked;
   }

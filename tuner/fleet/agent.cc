@@ -43,6 +43,7 @@ Agent::Agent(const Route& route)
             .system = connection_->link().is_to_android ? "android" : d.system(),
             .hwcap = d.hwcap(),
             .hwcap2 = d.hwcap2(),
+            .sme_vector_bytes = d.sme_vector_bytes(),
             .files = {d.files().begin(), d.files().end()},
             .midrs = {d.midrs().begin(), d.midrs().end()},
             .celsius = {d.celsius().begin(), d.celsius().end()},

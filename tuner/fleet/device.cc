@@ -189,6 +189,9 @@ Device SelectAnyhow(const DeviceFacts& facts, const DeviceRequest& request) {
   const Cluster& fastest = *ClusterOf(processor, device.cores.front());
   if (fastest.l1_bytes > 0) device.target.l1_bytes = fastest.l1_bytes;
   if (fastest.l2_bytes_per_core > 0) device.target.l2_bytes = fastest.l2_bytes_per_core;
+  if (facts.arch == "aarch64" && IsInOrderCore(fastest.core))
+    device.target.pipeline = IsEarlyCore(fastest.core) ? Pipeline::kA53 : Pipeline::kA55;
+  if (facts.sme_vector_bytes > 0) device.target.sme_vector_bytes = facts.sme_vector_bytes;
   return device;
 }
 

@@ -46,6 +46,7 @@ std::string ToSnapshot(const DeviceFacts& facts) {
                    {"hwcap2", facts.hwcap2}, {"allowed_cores", facts.allowed_cores},
                    {"files", facts.files}};
   if (!facts.system.empty()) snapshot["system"] = facts.system;
+  if (facts.sme_vector_bytes > 0) snapshot["sme_vector_bytes"] = facts.sme_vector_bytes;
   if (!facts.midrs.empty()) snapshot["midrs"] = facts.midrs;
   if (!facts.celsius.empty()) snapshot["celsius"] = facts.celsius;
   if (!facts.gpus.empty()) snapshot["gpus"] = facts.gpus;
@@ -66,6 +67,11 @@ DeviceFacts ParseSnapshot(std::string_view text, std::string_view source) try {
   read_if_present("system", facts.system);
   read_if_present("hwcap", facts.hwcap);
   read_if_present("hwcap2", facts.hwcap2);
+  read_if_present("sme_vector_bytes", facts.sme_vector_bytes);
+  if (const int64_t bytes = facts.sme_vector_bytes;
+      bytes != 0 && (bytes < 16 || bytes > 256 || !std::has_single_bit<uint64_t>(bytes)))
+    throw InputError("'{}' has an sme_vector_bytes of {}; give 16, 32, 64, 128 or 256", source,
+                     bytes);
   read_if_present("midrs", facts.midrs);
   read_if_present("celsius", facts.celsius);
   read_if_present("allowed_cores", facts.allowed_cores);

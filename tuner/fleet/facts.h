@@ -28,6 +28,8 @@ struct DeviceFacts {
   std::string system;
   uint64_t hwcap = 0;
   uint64_t hwcap2 = 0;
+  // 0 where there is no SME, or it is not known.
+  int64_t sme_vector_bytes = 0;
   std::map<std::string, std::string> files;
   // The MIDR register by core, where the worker could read it.
   std::map<int, uint64_t> midrs;

@@ -1,6 +1,7 @@
 #include "tuner/fleet/gpu.h"
 
 #include <algorithm>
+#include <regex>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -36,6 +37,18 @@ class Reader {
   const GpuFacts& facts_;
 };
 
+// From tests/bench/mobile_gpus.py. Before its 700s, an Adreno's compiler needs far more for the
+// same shader.
+int64_t RegistersOf(const Reader& gpu) {
+  const std::string name = Lowercase(gpu.Text("deviceName"));
+  if (gpu.Text("vendorID") == kArmVendorId || name.find("mali") != std::string::npos ||
+      name.find("immortalis") != std::string::npos)
+    return 60;
+  if (name.find("adreno") == std::string::npos) return 0;
+  static const std::regex kOlder(R"(\b[3-6]\d\d\b)");
+  return std::regex_search(name, kOlder) ? 100 : 128;
+}
+
 GpuLimits ReadLimits(const Reader& gpu) {
   const GpuLimits least;
   const auto limit = [&](const char* name, int64_t otherwise) {
@@ -47,7 +60,8 @@ GpuLimits ReadLimits(const Reader& gpu) {
                               limit("maxComputeWorkGroupSize", least.threads)),
           .shared_bytes = limit("maxComputeSharedMemorySize", least.shared_bytes),
           .buffer_bytes = limit("maxStorageBufferRange", least.buffer_bytes),
-          .buffers = limit("maxPerStageDescriptorStorageBuffers", least.buffers)};
+          .buffers = limit("maxPerStageDescriptorStorageBuffers", least.buffers),
+          .registers = RegistersOf(gpu)};
 }
 
 }  // namespace

@@ -9,6 +9,9 @@
 
 namespace tiletune {
 
+// That of the Malis, which have the fewest registers.
+inline constexpr const char* kArmVendorId = "5045";
+
 struct GpuInfo {
   // Among its machine's.
   int index = 0;

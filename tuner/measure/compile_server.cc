@@ -25,12 +25,18 @@ constexpr char kCompiled = 'P';
 std::string EncodeRequest(const Target& target, std::string_view workload, std::string_view map,
                           std::string_view prologue, std::string_view config) {
   // Taken apart, so that a new field cannot be forgotten here.
-  const auto& [isa, l1_bytes, l2_bytes, threads, speeds, gpu] = target;
-  const auto [kind, gpu_threads, shared_bytes, buffer_bytes, buffers] = gpu.value_or(GpuLimits());
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}\n{}\n{}\n{}{}\n{}{}", isa.name, isa.arch,
-                     l1_bytes, l2_bytes, threads, static_cast<int>(kind), gpu_threads, shared_bytes,
-                     buffer_bytes, buffers, fmt::join(speeds, " "), workload, map.size(), map,
-                     prologue.size(), prologue, config);
+  const auto& [isa, l1_bytes, l2_bytes, threads, speeds, gpu, pipeline, sme_vector_bytes] = target;
+  const auto [kind, gpu_threads, shared_bytes, buffer_bytes, buffers, registers] =
+      gpu.value_or(GpuLimits());
+  const std::initializer_list<int64_t> numbers = {l1_bytes,         l2_bytes,
+                                                  threads,          static_cast<int>(pipeline),
+                                                  sme_vector_bytes, static_cast<int>(kind),
+                                                  gpu_threads,      shared_bytes,
+                                                  buffer_bytes,     buffers,
+                                                  registers};
+  return fmt::format("{} {} {} {}\n{}\n{}\n{}{}\n{}{}", isa.name, isa.arch, fmt::join(numbers, " "),
+                     fmt::join(speeds, " "), workload, map.size(), map, prologue.size(), prologue,
+                     config);
 }
 
 std::string TakeLine(std::string_view& text) {
@@ -51,11 +57,14 @@ Target DecodeTarget(const std::string& line) {
   std::string arch;
   Target t;
   GpuLimits gpu;
+  int pipeline = 0;
   int gpu_kind = 0;
   std::istringstream words(line);
-  words >> isa >> arch >> t.l1_bytes >> t.l2_bytes >> t.threads >> gpu_kind >> gpu.threads >>
-      gpu.shared_bytes >> gpu.buffer_bytes >> gpu.buffers;
+  words >> isa >> arch >> t.l1_bytes >> t.l2_bytes >> t.threads >> pipeline >> t.sme_vector_bytes >>
+      gpu_kind >> gpu.threads >> gpu.shared_bytes >> gpu.buffer_bytes >> gpu.buffers >>
+      gpu.registers;
   t.speeds.assign(std::istream_iterator<int>(words), {});
+  t.pipeline = static_cast<Pipeline>(pipeline);
   gpu.kind = static_cast<GpuKind>(gpu_kind);
   t.isa = FindIsa(isa, arch);
   if (arch == kGpuArch) t.gpu = gpu;

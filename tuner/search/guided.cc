@@ -40,8 +40,8 @@ Guided::Guided(const Space& space, uint64_t seed, std::vector<Point> hints)
     : space_(space),
       random_(seed),
       opening_(std::move(hints)),
-
-      rest_(space, seed) {
+      rest_(space, seed),
+      spilling_(space, seed) {
   for (size_t i = 0; i < std::min(kOpeningSeeds, space.seeds.size()); ++i)
     opening_.push_back(space.seeds[i]);
   dedup_keys_.insert(EstimateCost(space.seeds.front()).dedup_key);
@@ -49,10 +49,15 @@ Guided::Guided(const Space& space, uint64_t seed, std::vector<Point> hints)
 
 std::optional<Point> Guided::Propose(const IsFresh& is_fresh) {
   const auto is_new = [&](const Point& point) {
-    return is_fresh(point) && !dedup_keys_.contains(EstimateCost(point).dedup_key);
+    if (!is_fresh(point)) return false;
+    const CostEstimate estimate = EstimateCost(point);
+    return !estimate.would_spill && !dedup_keys_.contains(estimate.dedup_key);
   };
   std::optional<Point> point = Choose(is_new);
-  if (!point) point = rest_.Propose(is_fresh);
+  if (!point)
+    point =
+        rest_.Propose([&](const Point& p) { return is_fresh(p) && !EstimateCost(p).would_spill; });
+  if (!point) point = spilling_.Propose(is_fresh);
   if (point) dedup_keys_.insert(EstimateCost(*point).dedup_key);
   return point;
 }

@@ -9,7 +9,7 @@ namespace tiletune {
 
 // Opens with the hints and the seeds, and then descends from the best point so far, by the
 // step that the estimate likes best. It spends no trial on a point that does the same work as one
-// before it, while any other is near.
+// before it, while any other is near. Those that would spill come last.
 class Guided final : public Strategy {
  public:
   Guided(const Space& space, uint64_t seed, std::vector<Point> hints);
@@ -30,6 +30,7 @@ class Guided final : public Strategy {
   std::multimap<double, Point> ranking_;
   std::set<Point> exhausted_;
   RandomSweep rest_;
+  RandomSweep spilling_;
 };
 
 }  // namespace tiletune

@@ -47,6 +47,12 @@ double SumsOf(const AttentionParams& w, const GpuAttentionSchedule& s) {
          static_cast<double>(4 * s.keys + RoundUp(CeilDiv(w.dv, s.members), 4));
 }
 
+// The sums, a vector of each query and key, and what the softmax and the addresses were seen to
+// need.
+int64_t AttentionRegisters(const AttentionParams& w, const GpuAttentionSchedule& s) {
+  return static_cast<int64_t>(std::min(SumsOf(w, s), 1e6)) + 4 * (s.rows + s.keys) + 16;
+}
+
 double GpuAttentionCost(const AttentionProblem& p, const GpuAttentionSchedule& s) {
   constexpr double kSoftmaxOperations = 30;
   const GpuCharacter gpu = CharacterOf(p.target);
@@ -91,7 +97,9 @@ Generator AttentionOnVulkan(const AttentionProblem& p) {
       throw InputError("{}", *reason);
   }
   const auto estimate = [p](const Config& config) {
-    return CostEstimate{GpuAttentionCost(p, GpuAttentionScheduleOf(config)), Spell(config)};
+    const GpuAttentionSchedule s = GpuAttentionScheduleOf(config);
+    return WithSpills(p.target, AttentionRegisters(p.params, s),
+                      {GpuAttentionCost(p, s), Spell(config)});
   };
   return OpenGenerator(
       SmallSpace(GpuAttentionTable().KnobsFor(p), GpuAttentionConstraints(p), estimate),

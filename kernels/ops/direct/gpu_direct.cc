@@ -85,6 +85,16 @@ Plan GenerateGpuDirect(const DirectProblem& p, const GpuDirectSchedule& s) {
   return {.stages = {{b.Finish(), CeilDiv(TileCount(p, s), s.threads)}}};
 }
 
+// The sums, and the pixels and the weights of one row of the window.
+int64_t DirectRegisters(const DirectProblem& p, const GpuDirectSchedule& s) {
+  const WindowAxis& across = p.window.across;
+  const int64_t channels = std::min(s.channels, kMaxThreadSums);
+  const int64_t columns = std::min(s.columns, kMaxThreadSums);
+  const int64_t taps = std::min<int64_t>(across.taps, 3);
+  return columns * channels + (columns + taps) * CeilDiv(channels, p.group_outputs()) +
+         taps * channels + 8;
+}
+
 double GpuDirectCost(const DirectProblem& p, const GpuDirectSchedule& s) {
   const GpuCharacter gpu = CharacterOf(p.target);
   const WindowAxis& across = p.window.across;
@@ -115,7 +125,8 @@ Generator DirectOnVulkan(const DirectProblem& p) {
        }}};
   const auto estimate = [p](const Config& config) {
     const GpuDirectSchedule s = GpuDirectScheduleOf(p, config);
-    return CostEstimate{GpuDirectCost(p, s), Spell(GpuDirectTable().ToConfig(p, s))};
+    return WithSpills(p.target, DirectRegisters(p, s),
+                      {GpuDirectCost(p, s), Spell(GpuDirectTable().ToConfig(p, s))});
   };
   const auto generate = [p](const Config& config, const Sizes& sizes) {
     DirectProblem opened = p;

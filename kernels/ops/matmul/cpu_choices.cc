@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/gen/streaming_tile.h"
 #include "kernels/gen/work_items.h"
 #include "kernels/ops/matmul/cpu_cost.h"
 #include "kernels/ops/matmul/cpu_knobs.h"
@@ -16,22 +17,37 @@ using SizeSet = std::set<int64_t>;
 constexpr int64_t kMaxVectors = 8;
 constexpr int64_t kShallowestBlock = 64;
 
-SizeSet RowTiles(const MatmulProblem& p) {
+struct TileForm {
+  bool pack;
+  int64_t group;
+  Pipeline pipeline = Pipeline::kNo;
+  bool pack_data = false;
+  Unit unit = Unit::kVectors;
+};
+
+// The words in a streaming vector.
+int64_t StreamingLanes(const MatmulProblem& p) { return p.target.sme_vector_bytes / 4; }
+
+SizeSet RowTiles(const MatmulProblem& p, const TileForm& form) {
   SizeSet sizes;
+  if (form.unit != Unit::kVectors) {
+    for (const int64_t rows :
+         {int64_t{kMaxRowsOneByOne}, 2 * StreamingLanes(p), 4 * StreamingLanes(p)})
+      sizes.insert(Axis::Balanced(p.params.m, rows).size);
+    return sizes;
+  }
   for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 24, 28}) {
     if (rows < p.target.isa.registers - 1) sizes.insert(Axis::Balanced(p.params.m, rows).size);
   }
   return sizes;
 }
 
-struct TileForm {
-  bool pack;
-  int64_t group;
-};
-
 // Whole vectors, or all of N. Groups are for widths that plain vectors would not fill.
 SizeSet ColumnTiles(const MatmulProblem& p, const TileForm& form) {
   if (p.params.panel) return {std::min(p.params.panel->columns, p.params.n)};
+  if (form.unit != Unit::kVectors)
+    return {std::min(2 * StreamingLanes(p), p.params.n),
+            std::min(4 * StreamingLanes(p), p.params.n)};
   const MicroKernel m = MicroKernelFor(p);
   const int group = MainPanel(p, {.pack = form.pack, .group = form.group}).group / m.depth;
   SizeSet sizes;
@@ -45,10 +61,21 @@ SizeSet ColumnTiles(const MatmulProblem& p, const TileForm& form) {
 }
 
 std::vector<TileForm> TileForms(const MatmulProblem& p) {
-  if (p.params.panel) return {{true, p.params.panel->group}};
   std::vector<TileForm> forms;
   for (const int group : kGroups) forms.push_back({true, group});
   if (!p.params.packs_ahead) forms.push_back({false, 1});
+  if (CanPipeline(p)) {
+    for (const bool pack_data : {false, true})
+      forms.push_back({true, 1, p.target.pipeline, pack_data});
+  }
+  for (const Unit unit : UnitsFor(p)) {
+    if (const StreamingKernel* kernel = StreamingKernelFor(p, unit))
+      forms.push_back(
+          {.pack = true, .group = kernel->depth / MicroKernelFor(p).depth, .unit = unit});
+  }
+  if (const std::optional<PanelLayout> panel = p.params.panel)
+    std::erase_if(forms,
+                  [&](const TileForm& form) { return !form.pack || form.group != panel->group; });
   return forms;
 }
 
@@ -110,6 +137,7 @@ CpuSchedule WithCacheBlocks(const MatmulProblem& p, const Config& given, CpuSche
   const int64_t panels = CeilDiv(w.n, s.n.tile);
   s.n.block = is_reused ? EvenBlock(panels, room / panel.width() / depth) : panels;
   s.m.block = FitsInL1(p) ? CeilDiv(w.m, s.m.tile) : 1;
+  if (s.pipeline != Pipeline::kNo || s.unit != Unit::kVectors) return Overlay(given, s);
 
   const auto outgrows_l2 = [&](int64_t bytes) { return bytes > p.target.l2_bytes / 2; };
   if (outgrows_l2(w.m * w.k / s.parts.rows * DataBytes(p)) && s.n.block >= 2 &&
@@ -125,7 +153,9 @@ CpuSchedule WithCacheBlocks(const MatmulProblem& p, const Config& given, CpuSche
 }  // namespace
 
 std::vector<Value> FitRows(const MatmulProblem& p) {
-  return WithBlocks(p, p.params.m, RowTiles(p), {1, 4, 16});
+  SizeSet tiles;
+  for (const TileForm& form : TileForms(p)) tiles.merge(RowTiles(p, form));
+  return WithBlocks(p, p.params.m, tiles, {1, 4, 16});
 }
 
 std::vector<Value> FitColumns(const MatmulProblem& p) {
@@ -166,6 +196,14 @@ std::vector<Value> FitParts(const MatmulProblem& p) {
   return {parts.begin(), parts.end()};
 }
 
+std::vector<Unit> UnitsFor(const MatmulProblem& p) {
+  std::vector<Unit> units = {Unit::kVectors};
+  for (const Unit unit : {Unit::kSme, Unit::kSme2}) {
+    if (StreamingKernelFor(p, unit) != nullptr) units.push_back(unit);
+  }
+  return units;
+}
+
 std::vector<Config> PromisingCpuConfigs(const MatmulProblem& p, const Config& given, size_t count,
                                         const IsAllowed& is_allowed) {
   const std::vector<Value> all_parts = p.target.threads > 1 && Find(given, "parts") == nullptr
@@ -174,11 +212,16 @@ std::vector<Config> PromisingCpuConfigs(const MatmulProblem& p, const Config& gi
   std::vector<CpuSchedule> schedules;
   std::vector<double> cycles;
   for (const TileForm& form : TileForms(p)) {
-    for (const int64_t rows : RowTiles(p)) {
+    for (const int64_t rows : RowTiles(p, form)) {
       for (const int64_t columns : ColumnTiles(p, form)) {
         for (const Value& parts : all_parts) {
-          CpuSchedule s{
-              .m{.tile = rows}, .n{.tile = columns}, .pack = form.pack, .group = form.group};
+          CpuSchedule s{.m{.tile = rows},
+                        .n{.tile = columns},
+                        .pack = form.pack,
+                        .group = form.group,
+                        .pipeline = form.pipeline,
+                        .pack_data = form.pack_data,
+                        .unit = form.unit};
           s = WithCacheBlocks(p, given, Overlay({{"parts", parts}}, s));
           schedules.push_back(s);
           cycles.push_back(EstimateCycles(p, s));

@@ -15,6 +15,8 @@ std::vector<Value> FitRows(const MatmulProblem& problem);
 std::vector<Value> FitColumns(const MatmulProblem& problem);
 std::vector<Value> FitDepths(const MatmulProblem& problem);
 std::vector<Value> FitParts(const MatmulProblem& problem);
+// The first few of all that there are.
+std::vector<Unit> UnitsFor(const MatmulProblem& problem);
 
 template <typename Schedule>
 KnobRow<MatmulProblem, Schedule> PartsKnob() {

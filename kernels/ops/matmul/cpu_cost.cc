@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/gen/streaming_tile.h"
 #include "kernels/gen/work_items.h"
 #include "kernels/ops/matmul/data_block.h"
 #include "kernels/ops/matmul/register_tile.h"
@@ -21,6 +22,22 @@ bool RowsAlias(const MatmulProblem& problem, int64_t rows) {
   return CeilDiv(rows, sets) > problem.target.l1_bytes / kWayBytes * 3 / 4;
 }
 
+double OneTileCycles(const MatmulProblem& problem, const Tiling& t, int64_t rows,
+                     const PanelShape& shape) {
+  if (t.streaming != nullptr) {
+    // The threads of a cluster take turns at its one unit. Each then finishes its own sums.
+    return problem.target.threads *
+               StreamingCycles(*t.streaming, problem.target.sme_vector_bytes / 4, rows,
+                               shape.columns, CeilDiv(t.kc, t.streaming->depth)) +
+           static_cast<double>(rows * shape.vectors());
+  }
+  if (problem.target.pipeline == Pipeline::kNo)
+    return TileCycles(t.micro_kernel, rows, shape, t.kc);
+  return InOrderTileCycles(t.micro_kernel, problem.target.pipeline,
+                           PipelineTile(t.micro_kernel, t.pipelining, rows, shape, t.unroll), rows,
+                           shape, t.unroll, t.kc);
+}
+
 double ColumnCycles(const MatmulProblem& problem, const Tiling& t, const PanelShape& shape,
                     bool is_packed) {
   const double blocks = static_cast<double>(problem.params.k) / static_cast<double>(t.kc);
@@ -30,10 +47,11 @@ double ColumnCycles(const MatmulProblem& problem, const Tiling& t, const PanelSh
   const bool is_one_stream = problem.params.m == 1 && shape.columns == 1;
   const double dot_penalty = !is_dot || is_one_stream ? 1 : (problem.params.m == 1 ? 1.6 : 1.25);
   const auto tiles = [&](int64_t count, int64_t rows) {
-    const int64_t rows_in_place = NeedsDataBlock(problem, t.micro_kernel) ? 0 : rows;
+    const int64_t rows_in_place =
+        NeedsDataBlock(problem, t.micro_kernel) || t.packed_data ? 0 : rows;
     const bool aliases = RowsAlias(problem, rows_in_place + (is_dot ? shape.columns : 0));
     return static_cast<double>(count) * (aliases ? 1.5 : 1) * dot_penalty *
-           TileCycles(t.micro_kernel, rows, shape, t.kc);
+           OneTileCycles(problem, t, rows, shape);
   };
   return blocks * (tiles(t.rows.count, t.rows.size) + tiles(t.rows.edge_count, t.rows.edge_size));
 }
@@ -76,7 +94,12 @@ double EstimateCycles(const MatmulProblem& problem, const CpuSchedule& schedule)
   const double bytes = weights * SizeOf(t.micro_kernel.stored_weight) +
                        data_bytes * static_cast<double>(data_stays ? 1 : blocks);
   matrix += bytes / kSharedCacheBytesPerCycle / 4;
-  if (NeedsDataBlock(problem, t.micro_kernel)) {
+  if (t.packed_data) {
+    matrix += row_share * static_cast<double>(blocks * t.rows.tiles()) *
+              PackingCycles(*t.packed_data, t.rows.size, w.k) *
+              (problem.target.pipeline == Pipeline::kNo ? 1 : 1.5);
+  }
+  if (NeedsDataBlock(problem, t.DataKernel())) {
     matrix += (t.reads_in_place ? 0.5 : 2) * row_share *
               static_cast<double>(w.m * CeilDiv(w.k, t.panel.lanes) * blocks);
   }

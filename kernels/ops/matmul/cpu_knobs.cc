@@ -6,6 +6,8 @@
 namespace tiletune {
 namespace {
 
+constexpr std::array<std::string_view, 3> kPipelineWords = {"no", "a53", "a55"};
+
 std::vector<Value> Groups(const MatmulProblem& p) {
   return p.params.panel ? std::vector<Value>{Factors{p.params.panel->group}} : EachOf(kGroups);
 }
@@ -44,6 +46,24 @@ const KnobTable<MatmulProblem, CpuSchedule>& Table() {
        .field = [](S& s) { return KnobField(s.prefetch); },
        .values = [](const MatmulProblem&) { return Operands::AllValues(); }},
       PartsKnob<S>(),
+      {.name = "pipeline",
+       .meanings = {"the in-order core by whose rules loads are spread among the multiplies"},
+       .field = [](S& s) { return KnobField(s.pipeline, kPipelineWords); },
+       .values = [](const MatmulProblem&) { return EachOf(kPipelineWords); },
+       .applies = CanPipeline},
+      {.name = "pack_data",
+       .meanings = {"whether a pipelined loop's data is packed, a block at a time"},
+       .field = [](S& s) { return KnobField(s.pack_data); },
+       .values = [](const MatmulProblem&) { return EachOf(kNoOrYes); },
+       .applies = CanPipeline},
+      {.name = "unit",
+       .meanings = {"what multiplies: the core's vectors, or its cluster's matrix unit"},
+       .field = [](S& s) { return KnobField(s.unit, kUnitWords); },
+       .values =
+           [](const MatmulProblem& p) {
+             return EachOf(std::span(kUnitWords).first(UnitsFor(p).size()));
+           },
+       .applies = [](const MatmulProblem& p) { return UnitsFor(p).size() > 1; }},
   };
   return kTable;
 }

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "kernels/gen/packed_layout.h"
+#include "kernels/gen/streaming_tile.h"
 #include "kernels/gen/tiled_axis.h"
 #include "kernels/gen/work_items.h"
 #include "kernels/ops/matmul/data_block.h"
@@ -46,6 +47,8 @@ struct Matrices {
   std::optional<Address> packed_block;
   std::optional<Address> data_block;
   std::optional<Address> row_starts;
+  std::optional<Address> packed_data;
+  std::optional<Address> tile_sums;
   std::optional<ZeroPointExcess> excess;
 };
 
@@ -58,6 +61,7 @@ class CpuMatmul {
         s_(problem.sizes),
         t_(MakeOpenTiling(problem, schedule)),
         m_(t_.micro_kernel),
+        data_kernel_(t_.DataKernel()),
         packing_(w_.packs_ahead  ? Packing::kAhead
                  : schedule.pack ? Packing::kEachBlock
                                  : Packing::kNone),
@@ -147,22 +151,91 @@ class CpuMatmul {
   void Multiply(Builder& b, const Matrices& x, const Area& mine) const {
     const int64_t max_rows = CeilDiv(CeilDiv(s_.m.high(), t_.rows.size), t_.parts.rows);
     const int64_t max_columns = CeilDiv(t_.columns.tiles(), t_.parts.columns);
-    const auto unroll = static_cast<int>(t_.unroll);
     ForBlocks(b, "jc", mine.columns, max_columns, t_.column_block, [&](const Range& columns) {
       ForDepthBlocks(b, [&](const Range& depth) {
         PrepareWeights(b, x, columns, depth);
         ForBlocks(b, "ic", mine.rows, max_rows, t_.row_block, [&](const Range& rows) {
           const DataBlock block = PrepareData(b, x, rows, depth);
+          if (x.packed_data) PackData(b, x, block, rows, depth);
           x.columns.ForTiles(b, "j", columns, [&](const Tile& j) {
             const Panel panel = PanelOf(b, x, j, columns, depth);
+            if (t_.streaming != nullptr) return MultiplyOnUnit(b, x, rows, j, panel, depth);
             x.rows.ForTiles(b, "i", rows, [&](const Tile& i) {
-              const DataRows data = RowsOf(b, x, block, i);
               WriteBack(b, problem_, x.destination, x.excess, i, j, depth,
-                        MultiplyTile(b, m_, data, panel, depth, unroll,
-                                     Prefetchers(b, x, i, j, mine, {rows, columns}, depth)));
+                        SumTile(b, x, block, i, j, panel, mine, {rows, columns}, depth));
             });
           });
         });
+      });
+    });
+  }
+
+  TileSums SumTile(Builder& b, const Matrices& x, const DataBlock& block, const Tile& i,
+                   const Tile& j, const Panel& panel, const Area& mine, const Area& cached,
+                   const Range& depth) const {
+    const auto unroll = static_cast<int>(t_.unroll);
+    const DataRows data = RowsOf(b, x, block, i.start, i.size);
+    const InOrderLoop* const loop = PipelineTile(m_, t_.pipelining, i.size, panel.shape, unroll);
+    if (loop == nullptr)
+      return MultiplyTile(b, m_, data, panel, depth, unroll,
+                          Prefetchers(b, x, i, j, mine, cached, depth));
+    const auto packed =
+        x.packed_data ? std::optional(PackedTile(x, i.index, cached.rows, depth)) : std::nullopt;
+    return MultiplyTileInOrder(b, m_, *loop, data, t_.pipelining, packed, panel, depth, unroll);
+  }
+
+  // The unit takes a tile's height at run time. Its sums are then finished a row at a time.
+  void MultiplyOnUnit(Builder& b, const Matrices& x, const Range& tiles, const Tile& j,
+                      const Panel& panel, const Range& depth) const {
+    const PackedDataShape& packed = *t_.packed_data;
+    const int64_t stride = SumsStride();
+    const Expr steps =
+        b.Let("steps", (depth.end - depth.begin + (packed.depth - 1)) / packed.depth);
+    b.For("i", tiles.begin, tiles.end, 1, [&](const Expr& i) {
+      const Range rows = RowsOfTile(b, x, i);
+      b.If(0 < steps, [&] {
+        MultiplyStreaming(b, *t_.streaming,
+                          {packed.StepSize() / packed.depth, panel.shape.width(), j.size, stride},
+                          t_.rows.size, rows.end - rows.begin, steps,
+                          *x.packed_data + (i - tiles.begin) * packed.TileSize(t_.kc),
+                          panel.origin + depth.begin * panel.depth_stride, *x.tile_sums);
+      });
+      b.For("row", rows.begin, rows.end, 1, [&](const Expr& row) {
+        const Address first = b.Let("sums", *x.tile_sums + (row - rows.begin) * stride);
+        TileSums sums(1);
+        for (int column = 0; column < j.size; column += m_.lanes) {
+          const Expr summed = LoadVector(first + column, m_.lanes, m_.lanes);
+          sums[0].push_back(
+              s_.k.low() > 0 ? summed : Select(0 < steps, summed, ir::Splat(0, summed.type())));
+        }
+        WriteBack(b, problem_, x.destination, x.excess, {i, row, 1, false}, j, depth, sums);
+      });
+    });
+  }
+
+  int64_t SumsStride() const { return RoundUp(t_.columns.size, kLineBytes / SizeOf(m_.sum)); }
+
+  Range RowsOfTile(Builder& b, const Matrices& x, const Expr& tile) const {
+    return {b.Let("first_row", x.rows.Start(tile)),
+            b.Let("end_row", Min(x.rows.Start(tile + 1), b.Index(s_.m)))};
+  }
+
+  // Where its depth 0 would lie.
+  Address PackedTile(const Matrices& x, const Expr& tile, const Range& tiles,
+                     const Range& depth) const {
+    const PackedDataShape& shape = *t_.packed_data;
+    return *x.packed_data + ((tile - tiles.begin) * shape.TileSize(t_.kc) -
+                             depth.begin / shape.depth * shape.StepSize());
+  }
+
+  void PackData(Builder& b, const Matrices& x, const DataBlock& block, const Range& tiles,
+                const Range& depth) const {
+    const PackedDataShape& shape = *t_.packed_data;
+    b.For("i", tiles.begin, tiles.end, 1, [&](const Expr& i) {
+      const Range rows = RowsOfTile(b, x, i);
+      b.For("row", rows.begin, rows.end, shape.rows_in_vector(), [&](const Expr& row) {
+        PackRows(b, shape, RowsOf(b, x, block, row, shape.rows_in_vector(), rows.end - row), depth,
+                 PackedTile(x, i, tiles, depth) + (row - rows.begin) * shape.depth);
       });
     });
   }
@@ -191,11 +264,11 @@ class CpuMatmul {
     if (!x.data_block) return {x.data, b.Index(s_.k)};
     const Range rows{b.Let("first_row", x.rows.Start(tiles.begin)),
                      Min(x.rows.Start(tiles.end), b.Index(s_.m))};
-    const int64_t stride = DataBlockStride(rows_, m_, t_.kc);
+    const int64_t stride = DataBlockStride(rows_, data_kernel_, t_.kc);
     DataBlock block{b.Let("block", *x.data_block + (0 - rows.begin * stride - depth.begin)),
                     stride};
     if (x.row_starts) block.starts = b.Let("starts", *x.row_starts + (0 - rows.begin));
-    const RowCopier copier(b, m_, x.data, x.zero_point);
+    const RowCopier copier(b, data_kernel_, x.data, x.zero_point);
     b.For("row", rows.begin, rows.end, 1, [&](const Expr& row) {
       const Expr start = b.Let("start", block.starts ? rows_.StartInPlace(b, row) : -1);
       if (block.starts) b.Store(*block.starts + row, Cast(start, ir::Scalar::kI64), 1);
@@ -204,22 +277,26 @@ class CpuMatmul {
     return block;
   }
 
-  DataRows RowsOf(Builder& b, const Matrices& x, const DataBlock& block, const Tile& i) const {
-    const Address first = b.Let("rows", block.origin + i.start * block.stride);
-    const int64_t length = rows_.CopyLength(m_);
+  // If only `live` of them exist, the others repeat the last.
+  DataRows RowsOf(Builder& b, const Matrices& x, const DataBlock& block, const Expr& first_row,
+                  int count, const std::optional<Expr>& live = std::nullopt) const {
+    const Address first = b.Let("rows", block.origin + first_row * block.stride);
+    const int64_t length = rows_.CopyLength(data_kernel_);
     const auto locate = [=, &b, this](const Expr& run) {
+      const auto nth = [&](int row) { return live ? Min(row, *live - 1) : Expr(row); };
       std::vector<Address> rows;
-      for (int row = 0; row < i.size; ++row) rows.push_back(first + block.stride * row);
+      for (int row = 0; row < count; ++row) rows.push_back(first + block.stride * nth(row));
       if (!block.starts) return rows;
       const Expr skipped = b.Let("skipped", run / length * b.Index(*rows_.RunStride()) - run);
-      for (int row = 0; row < i.size; ++row) {
-        const Expr start = b.Let(
-            "start", Cast(LoadVector(*block.starts + i.start + row, 1, 1), ir::Scalar::kIndex));
+      for (int row = 0; row < count; ++row) {
+        const Expr start =
+            b.Let("start",
+                  Cast(LoadVector(*block.starts + first_row + nth(row), 1, 1), ir::Scalar::kIndex));
         rows[row] = b.Choose("row", start < 0, rows[row], x.data + start + skipped);
       }
       return rows;
     };
-    return {i.size, s_.k, locate, block.starts ? std::optional(length) : std::nullopt};
+    return {count, s_.k, locate, block.starts ? std::optional(length) : std::nullopt};
   }
 
   void SumColumns(Builder& b, const Panel& panel, const Tile& j, const Range& depth, int unroll,
@@ -307,10 +384,18 @@ class CpuMatmul {
       x.packed_block =
           for_each_slot("packed_block", m_.stored_weight, layout_.Size(t_.column_block));
     }
-    if (NeedsDataBlock(problem_, m_)) {
-      x.data_block = for_each_slot("data_block", m_.data,
-                                   t_.row_block * t_.rows.size * DataBlockStride(rows_, m_, t_.kc));
+    if (NeedsDataBlock(problem_, data_kernel_)) {
+      x.data_block =
+          for_each_slot("data_block", data_kernel_.data,
+                        t_.row_block * t_.rows.size * DataBlockStride(rows_, data_kernel_, t_.kc));
     }
+    if (t_.packed_data) {
+      x.packed_data =
+          for_each_slot("packed_data", data_kernel_.data,
+                        RoundUp(t_.row_block * t_.packed_data->TileSize(t_.kc), kLineBytes));
+    }
+    if (t_.streaming != nullptr)
+      x.tile_sums = for_each_slot("tile_sums", m_.sum, t_.rows.size * SumsStride());
     if (t_.reads_in_place)
       x.row_starts = for_each_slot("row_starts", ir::Scalar::kI64,
                                    RoundUp(t_.row_block * t_.rows.size, kLineBytes / 8));
@@ -351,6 +436,7 @@ class CpuMatmul {
   const MatmulSizes& s_;
   const Tiling t_;
   const MicroKernel& m_;
+  const MicroKernel data_kernel_;
   const Packing packing_;
   const Operands prefetch_;
   const PackedLayout layout_;

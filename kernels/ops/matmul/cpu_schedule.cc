@@ -17,7 +17,9 @@ constexpr int64_t kShortestRun = 8;
 PanelShape EdgePanel(const MatmulProblem& problem, const Tiling& tiling, bool is_packed) {
   PanelShape best = tiling.panel;
   best.columns = tiling.columns.edge_size;
-  if (!is_packed || best.columns == 0) return best;
+  // Kernels that share a layout may be for either unit, and a matrix unit takes only one group.
+  if (!is_packed || best.columns == 0 || StreamingKernelFor(problem, Unit::kSme) != nullptr)
+    return best;
   // A layout that is shared must not depend on the rows.
   const int64_t rows = problem.params.panel ? kUsualRows : tiling.rows.size;
   const auto cycles = [&](const PanelShape& shape) {
@@ -34,9 +36,9 @@ PanelShape EdgePanel(const MatmulProblem& problem, const Tiling& tiling, bool is
 bool ReadsInPlace(const MatmulProblem& problem, const Tiling& t) {
   const std::string_view arch = problem.target.isa.arch;
   const int64_t spare_registers = arch == "aarch64" ? 16 : arch == "x86_64" ? 9 : 6;
-  const int64_t run = problem.rows->CopyLength(t.micro_kernel);
-  return problem.rows->RunStride() && !t.micro_kernel.converts_data() &&
-         t.rows.size <= spare_registers && run % t.panel.group == 0 &&
+  const int64_t run = problem.rows->CopyLength(t.DataKernel());
+  return problem.rows->RunStride() && !t.DataKernel().converts_data() &&
+         (t.rows.size <= spare_registers || t.streaming != nullptr) && run % t.panel.group == 0 &&
          run % t.edge_panel.group == 0 && run >= kShortestRun;
 }
 
@@ -47,6 +49,23 @@ MicroKernel MicroKernelFor(const MatmulProblem& problem) {
   const double reads = Roughly(problem.sizes.m * problem.sizes.k);
   if (m.data == ir::Scalar::kBf16 && reads > 4 * Roughly(problem.rows->Elements()))
     m.stored_data = m.data;
+  return m;
+}
+
+const StreamingKernel* StreamingKernelFor(const MatmulProblem& problem, Unit unit) {
+  if (unit == Unit::kVectors) return nullptr;
+  return StreamingKernelFor(problem.params.dtype, problem.target.isa,
+                            kUnitWords.at(static_cast<size_t>(unit)));
+}
+
+bool CanPipeline(const MatmulProblem& problem) {
+  return problem.target.pipeline != Pipeline::kNo && CanPipeline(MicroKernelFor(problem));
+}
+
+// A matrix unit takes halves as they are.
+MicroKernel Tiling::DataKernel() const {
+  MicroKernel m = micro_kernel;
+  if (streaming != nullptr) m.data = streaming->operand;
   return m;
 }
 
@@ -68,6 +87,16 @@ Tiling MakeTiling(const MatmulProblem& problem, const CpuSchedule& s) {
            .columns = Axis::WithRemainder(w.n, s.n.tile),
            .panel = MainPanel(problem, s)};
   t.edge_panel = EdgePanel(problem, t, s.pack);
+  t.streaming = StreamingKernelFor(problem, s.unit);
+  if (t.streaming != nullptr) {
+    t.packed_data = {t.streaming->operand, t.streaming->depth, t.rows.size};
+  } else if (s.pack && s.pipeline != Pipeline::kNo) {
+    t.pipelining.pipeline = s.pipeline;
+    if (s.pack_data) t.packed_data = {t.micro_kernel.data, t.micro_kernel.depth, t.rows.size};
+    if (s.pack_data)
+      t.pipelining.packed_step_bytes =
+          static_cast<int>(t.packed_data->StepSize()) * SizeOf(t.micro_kernel.data);
+  }
   t.parts = {std::min(s.parts.batch, w.batch), std::min(s.parts.rows, t.rows.tiles()),
              std::min(s.parts.columns, t.columns.tiles())};
   t.row_block = std::min(s.m.block, CeilDiv(t.rows.tiles(), t.parts.rows));
@@ -76,8 +105,8 @@ Tiling MakeTiling(const MatmulProblem& problem, const CpuSchedule& s) {
   t.unroll = RoundUp(std::min(s.k.tile, w.k), std::max(t.panel.group, t.edge_panel.group));
   const bool packs_each_block = s.pack && !w.packs_ahead;
   int64_t multiple = std::lcm(t.unroll, packs_each_block ? t.panel.lanes : 1);
-  if (NeedsDataBlock(problem, t.micro_kernel))
-    multiple = std::lcm(multiple, problem.rows->CopyLength(t.micro_kernel));
+  if (NeedsDataBlock(problem, t.DataKernel()))
+    multiple = std::lcm(multiple, problem.rows->CopyLength(t.DataKernel()));
   t.kc = std::min(RoundUp(s.k.block * s.k.tile, multiple), w.k);
   t.reads_in_place = ReadsInPlace(problem, t);
   return t;
@@ -89,7 +118,13 @@ Tiling MakeOpenTiling(const MatmulProblem& problem, CpuSchedule schedule) {
   constexpr int64_t kGrowth = 4;
   constexpr int64_t kLeastDepthBlock = 256;
   const auto& [batch, m, n, k, weight_stride] = problem.sizes;
+  if (!k.is_fixed() && schedule.unit != Unit::kVectors && MainPanel(problem, schedule).group > 1) {
+    // An open depth has no whole groups, so such a kernel is an ordinary one of the usual height.
+    schedule.unit = Unit::kVectors;
+    schedule.m.tile = std::min<int64_t>(schedule.m.tile, kUsualRows);
+  }
   if (!k.is_fixed()) schedule.group = 1;
+  if (!k.is_fixed() && MicroKernelFor(problem).depth > 1) schedule.pack_data = false;
   Tiling t = MakeTiling(problem, schedule);
   if (!m.is_fixed() && t.row_block * t.parts.rows >= t.rows.tiles()) t.row_block *= kGrowth;
   if (!k.is_fixed() && t.kc == problem.params.k)

@@ -5,7 +5,7 @@
 
 #include "kernels/gen/micro_kernels.h"
 #include "kernels/gen/operands.h"
-#include "kernels/ops/matmul/panel.h"
+#include "kernels/ops/matmul/packed_data.h"
 #include "kernels/ops/matmul/params.h"
 #include "kernels/space/config.h"
 
@@ -24,6 +24,10 @@ struct Parts {
   int64_t columns = 1;
 };
 
+// What multiplies: the core's own vectors, or a matrix unit. The words for the latter are features.
+enum class Unit : uint8_t { kVectors, kSme, kSme2 };
+inline constexpr std::array<std::string_view, 3> kUnitWords = {"neon", "sme", "sme2"};
+
 struct CpuSchedule {
   BlockAndTile m;
   BlockAndTile n;
@@ -33,6 +37,9 @@ struct CpuSchedule {
   int64_t group = 1;
   Operands prefetch;
   Parts parts;
+  Pipeline pipeline = Pipeline::kNo;
+  bool pack_data = false;
+  Unit unit = Unit::kVectors;
 };
 
 // A schedule clamped to the extents and rounded to what the generator can do.
@@ -51,10 +58,22 @@ struct Tiling {
   Parts parts;
   // Whether, of rows that are gathered, only those that meet the padding are copied.
   bool reads_in_place = false;
+  // Null unless a matrix unit sums the tiles. The micro-kernel then only says how they are laid
+  // out.
+  const StreamingKernel* streaming = nullptr;
+  std::optional<PackedDataShape> packed_data;
+  Pipelining pipelining;
+
+  // As the data is read or copied.
+  MicroKernel DataKernel() const;
 };
 
 // Where windows overlap, it takes data that a stage before it has rounded to bfloat16.
 MicroKernel MicroKernelFor(const MatmulProblem& problem);
+
+// Null for the core's own vectors, and for a unit that cannot take the problem.
+const StreamingKernel* StreamingKernelFor(const MatmulProblem& problem, Unit unit);
+bool CanPipeline(const MatmulProblem& problem);
 
 // Of one value, as it is stored.
 inline int64_t DataBytes(const MatmulProblem& p) { return TraitsOf(p.params.dtype.data).bytes; }

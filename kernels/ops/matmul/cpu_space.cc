@@ -25,6 +25,51 @@ bool HasFewEnoughParts(const MatmulProblem& p, const Parts& parts) {
          std::max({batch * w.batch, rows * w.m, columns * w.n}) <= INT32_MAX;
 }
 
+bool IsPipelined(const MatmulProblem& p, const CpuSchedule& s) {
+  if (s.pipeline == Pipeline::kNo) return false;
+  const Tiling t = MakeTiling(p, s);
+  return PipelineTile(t.micro_kernel, t.pipelining, t.rows.size, t.panel, t.unroll) != nullptr;
+}
+
+void AddPipelineConstraints(const MatmulProblem& p, std::vector<Constraint>& constraints) {
+  constraints.push_back(
+      {"pipeline",
+       "a pipelined loop needs packed weights of group 1, a tile of 4 to 30 vectors "
+       "of sums that leaves registers for its loads, and 2 to 16 steps in a turn",
+       [p](const Config& config) {
+         const CpuSchedule s = Overlay(config);
+         return s.pipeline == Pipeline::kNo || IsPipelined(p, s);
+       }});
+  constraints.push_back(
+      {"pack_data", "only a pipelined loop takes packed data", [](const Config& config) {
+         const CpuSchedule s = Overlay(config);
+         return !s.pack_data || s.pipeline != Pipeline::kNo;
+       }});
+}
+
+void AddUnitConstraints(const MatmulProblem& p, std::vector<Constraint>& constraints) {
+  constexpr int64_t kMaxSide = 256;
+  const int group = StreamingKernelFor(p, Unit::kSme)->depth / MicroKernelFor(p).depth;
+  constraints.push_back(
+      {"unit",
+       fmt::format("a matrix unit needs packed weights of group {}, and a tile of at most {} by {}",
+                   group, kMaxSide, kMaxSide),
+       [=](const Config& config) {
+         const CpuSchedule s = Overlay(config);
+         return s.unit == Unit::kVectors ||
+                (s.pack && s.group == group && std::min(s.m.tile, p.params.m) <= kMaxSide &&
+                 std::min(s.n.tile, p.params.n) <= kMaxSide);
+       }});
+  constraints.push_back({"filled_unit",
+                         "a matrix unit's tile should be two of its vectors wide, or all of n",
+                         [p](const Config& config) {
+                           const CpuSchedule s = Overlay(config);
+                           return s.unit == Unit::kVectors || p.params.panel ||
+                                  s.n.tile >= std::min(p.target.sme_vector_bytes / 2, p.params.n);
+                         },
+                         {"tile_n"}});
+}
+
 std::vector<Constraint> Constraints(const MatmulProblem& p) {
   const Isa& isa = p.target.isa;
   const auto on_schedule = [p](auto holds) {
@@ -34,7 +79,7 @@ std::vector<Constraint> Constraints(const MatmulProblem& p) {
     return Axis::Balanced(q.params.m, s.m.tile).size;
   };
   static constexpr auto kSums = [](const MatmulProblem& q, const CpuSchedule& s) {
-    return kRows(q, s) * MainPanel(q, s).vectors();
+    return s.unit == Unit::kVectors ? kRows(q, s) * MainPanel(q, s).vectors() : 0;
   };
   std::vector<Constraint> constraints = {
       {"group", "group must be 1, 2 or 4",
@@ -56,6 +101,7 @@ std::vector<Constraint> Constraints(const MatmulProblem& p) {
        fmt::format("a tile and its operands should fit in {} registers", isa.registers),
        on_schedule([](const MatmulProblem& q, const CpuSchedule& s) {
          if (q.params.panel && kRows(q, s) == 1) return true;  // No tile is smaller.
+         if (s.unit != Unit::kVectors || IsPipelined(q, s)) return true;
          return RegistersNeeded(MicroKernelFor(q), kRows(q, s), MainPanel(q, s)) <=
                 q.target.isa.registers;
        }),
@@ -87,6 +133,18 @@ std::vector<Constraint> Constraints(const MatmulProblem& p) {
        }),
        {"group"}},
   };
+  if (CanPipeline(p)) AddPipelineConstraints(p, constraints);
+  if (UnitsFor(p).size() > 1) AddUnitConstraints(p, constraints);
+  if (CanPipeline(p) || UnitsFor(p).size() > 1) {
+    constraints.push_back(
+        {"own_prefetch",
+         "a pipelined loop and a matrix unit take no prefetch, so none stands for all",
+         [](const Config& config) {
+           const CpuSchedule s = Overlay(config);
+           return !s.prefetch.any() || (s.pipeline == Pipeline::kNo && s.unit == Unit::kVectors);
+         },
+         {"prefetch"}});
+  }
   if (p.rows->is_gathered()) {
     constraints.push_back({"gathered_data",
                            "a conv's data is gathered, and so is not prefetched",

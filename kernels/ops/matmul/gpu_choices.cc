@@ -65,6 +65,11 @@ std::vector<GpuSchedule> Forms(const MatmulProblem& p, GpuSchedule s) {
   const auto add_direct_and_staged = [&](GpuSchedule form) {
     form.unroll = std::max(form.unroll, form.group);
     forms.push_back(form);
+    // Where registers are few, a shorter turn leaves room for a larger tile.
+    for (GpuSchedule shorter = form; p.target.gpu->registers > 0 && shorter.unroll > form.group;) {
+      shorter.unroll /= 2;
+      forms.push_back(shorter);
+    }
     if (form.split > 1) return;
     form.stage = {.weight = true, .data = true};
     form.pad = true;
@@ -119,7 +124,7 @@ std::vector<Config> PromisingGpuConfigs(const MatmulProblem& p, const Config& gi
   for (const GpuSchedule& shape : Shapes(p)) {
     for (const GpuSchedule& form : Forms(p, shape)) {
       const GpuSchedule s = GpuOverlay(given, form);
-      if (is_allowed(ToConfig(p, s))) ranked.emplace_back(EstimateGpuCost(p, s), s);
+      if (is_allowed(ToConfig(p, s))) ranked.emplace_back(EstimateGpuCost(p, s).cost, s);
     }
   }
   // With all else at its least, a rejection names a limit that the user's own choice breaks.

@@ -4,10 +4,39 @@
 #include <cmath>
 
 #include "common/arithmetic.h"
+#include "kernels/ops/matmul/row_reader.h"
 
 namespace tiletune {
+namespace {
 
-double EstimateGpuCost(const MatmulProblem& p, const GpuSchedule& schedule) {
+// Fitted to what Mesa's compilers for Mali and Adreno need; see tests/bench/mobile_gpus.py. They
+// load up to four depth values of each row and column before they multiply.
+int64_t GpuRegistersNeeded(const MatmulProblem& p, const GpuTiling& t) {
+  constexpr int64_t kIndices = 6;
+  const DType& dtype = p.params.dtype;
+  const int64_t rows = t.rows.each;
+  const int64_t columns = t.columns.each;
+  // Bytes have a row of sums for the zero point, and with no dot product are taken out of their
+  // words.
+  const bool multiplies_bytes = dtype.is_integer() || dtype.quantises_data;
+  const int64_t for_bytes =
+      multiplies_bytes ? (p.target.isa.Has("shaderIntegerDotProduct") ? 1 : 5) * columns : 0;
+  const int64_t others = kIndices + for_bytes;
+  if (dtype.has_blocks()) {
+    const bool has_tail = p.params.k % dtype.weight.block != 0;
+    const int64_t codes = has_tail || dtype.weight.bits == 8 ? 8 : 2;
+    return 2 * t.sums() + 9 * rows + codes * columns + others;
+  }
+  const int64_t staged =
+      (t.stage.data ? t.rows.size() : 0) + (t.stage.weight ? t.columns.size() : 0);
+  const int64_t addresses = rows * (p.rows->is_gathered() ? 4 : 2);
+  return t.sums() + (rows + columns) * std::min<int64_t>(t.unroll, 4) + addresses + others +
+         CeilDiv(staged * t.step(), t.threads());
+}
+
+}  // namespace
+
+CostEstimate EstimateGpuCost(const MatmulProblem& p, const GpuSchedule& schedule) {
   const GpuCharacter gpu = CharacterOf(p.target);
   const GpuTiling t = MakeTiling(p, schedule);
   const auto real = [](int64_t count) { return static_cast<double>(count); };
@@ -41,7 +70,7 @@ double EstimateGpuCost(const MatmulProblem& p, const GpuSchedule& schedule) {
   const double packing = packs_each_call ? real(PackedBytes(p.params, t)) * gpu.load : 0;
   // Squarer tiles fetch less through the caches.
   const double traffic = 1 + 1 / real(t.rows.size()) + 1 / real(t.columns.size());
-  return thread * threads * traffic + packing;
+  return WithSpills(p.target, GpuRegistersNeeded(p, t), {thread * threads * traffic + packing});
 }
 
 }  // namespace tiletune

@@ -7,6 +7,6 @@
 namespace tiletune {
 
 // A rough time for one call, good only for ranking.
-double EstimateGpuCost(const MatmulProblem& problem, const GpuSchedule& schedule);
+CostEstimate EstimateGpuCost(const MatmulProblem& problem, const GpuSchedule& schedule);
 
 }  // namespace tiletune

@@ -128,8 +128,9 @@ SpaceDefinition DefineGpuSpace(const MatmulProblem& problem) {
   };
   const auto estimate = [problem](const Config& config) {
     const GpuSchedule schedule = GpuOverlay(config);
-    return CostEstimate{EstimateGpuCost(problem, schedule),
-                        Spell(ToConfig(problem, MakeTiling(problem, schedule)))};
+    CostEstimate estimated = EstimateGpuCost(problem, schedule);
+    estimated.dedup_key = Spell(ToConfig(problem, MakeTiling(problem, schedule)));
+    return estimated;
   };
   return {GpuKnobs(problem), GpuConstraints(problem), suggest, estimate};
 }

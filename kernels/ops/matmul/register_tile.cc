@@ -68,6 +68,27 @@ void AddSteps(Builder& b, const MicroKernel& m, const DataRows& data,
   }
 }
 
+// The loop holds each sum in whole registers of its own choice.
+void RunInOrder(Builder& b, const MicroKernel& m, const InOrderLoop& loop, const Expr& turns,
+                std::span<const Address> addresses, const Accumulators& sums) {
+  ir::Assembly code{.text = loop.text, .operands = {{turns}}, .clobbers = loop.clobbers};
+  for (const Address& address : addresses) code.operands.push_back({address.index, address.buffer});
+  const int lanes = m.lanes / m.registers_per_sum;
+  std::vector<ir::Register> parts;
+  for (const ir::Register& sum : sums | std::views::join) {
+    for (int first = 0; first < m.lanes; first += lanes) {
+      const ir::Register& part =
+          parts.emplace_back(b.Declare("part", Slice(sum.Get(), first, lanes)));
+      code.registers.push_back({part.buffer, part.type, loop.sums[parts.size() - 1]});
+    }
+  }
+  b.Assemble(std::move(code));
+  for (size_t i = 0; const ir::Register& sum : sums | std::views::join) {
+    b.Set(sum, ir::Gather(m.registers_per_sum, [&](int part) { return parts[i + part].Get(); }));
+    i += m.registers_per_sum;
+  }
+}
+
 // What LLVM has been seen to need, beyond what the instructions do.
 int64_t SpareRegisters(const MicroKernel& m, int64_t rows, const PanelShape& shape) {
   // Only the lower registers can give a 16-bit lane.
@@ -78,6 +99,20 @@ int64_t SpareRegisters(const MicroKernel& m, int64_t rows, const PanelShape& sha
 }
 
 }  // namespace
+
+void ForRuns(Builder& b, const DataRows& data, const Range& depth,
+             const std::function<void(const Expr& run, std::span<const Address> starts,
+                                      const Range& range, const Size& extent)>& body) {
+  const auto starts = [&](const Expr& run) {
+    return data.locate ? data.locate(run) : std::vector<Address>();
+  };
+  if (const std::optional<int64_t> length = data.run_length) {
+    b.For("run", depth.begin, depth.end, *length,
+          [&](const Expr& run) { body(run, starts(run), {0, *length}, *length); });
+  } else {
+    body(0, starts(0), depth, data.k_extent);
+  }
+}
 
 TileSums MultiplyTile(Builder& b, const MicroKernel& m, const DataRows& data, const Panel& panel,
                       const Range& depth, int unroll, std::span<const Prefetcher> prefetchers) {
@@ -91,19 +126,15 @@ TileSums MultiplyTile(Builder& b, const MicroKernel& m, const DataRows& data, co
     chains.push_back(DeclareAccumulators(b, lines, shape.vectors(), {m.sum, m.lanes}, chain));
   }
 
-  const auto add_run = [&](const Expr& run, const Range& range, const Size& extent) {
-    const std::vector<Address> starts = data.locate ? data.locate(run) : std::vector<Address>();
-    ForDepth(b, range, extent, unroll, [&](const Expr& k, int values) {
-      for (const Prefetcher& prefetcher : prefetchers) prefetcher.Advance(b, run + k, values);
-      AddSteps(b, m, data, starts, panel, run + k, values, chains);
-    });
-  };
-  if (const std::optional<int64_t> length = data.run_length) {
-    b.For("run", depth.begin, depth.end, *length,
-          [&](const Expr& run) { add_run(run, {0, *length}, *length); });
-  } else {
-    add_run(0, depth, data.k_extent);
-  }
+  ForRuns(b, data, depth,
+          [&](const Expr& run, std::span<const Address> starts, const Range& range,
+              const Size& extent) {
+            ForDepth(b, range, extent, unroll, [&](const Expr& k, int values) {
+              for (const Prefetcher& prefetcher : prefetchers)
+                prefetcher.Advance(b, run + k, values);
+              AddSteps(b, m, data, starts, panel, run + k, values, chains);
+            });
+          });
 
   TileSums sums;
   for (int line = 0; line < lines; ++line) {
@@ -123,6 +154,47 @@ TileSums MultiplyTile(Builder& b, const MicroKernel& m, const DataRows& data, co
     }
   }
   return sums;
+}
+
+const InOrderLoop* PipelineTile(const MicroKernel& m, const Pipelining& how, int64_t rows,
+                                const PanelShape& shape, int64_t unroll) {
+  if (how.pipeline == Pipeline::kNo || shape.group != m.depth ||
+      std::max(rows, shape.vectors()) > m.registers || unroll > INT16_MAX)
+    return nullptr;
+  const std::optional<InOrderLoop>& loop =
+      ScheduleInOrder(m, {how.pipeline, static_cast<int>(rows), static_cast<int>(shape.vectors()),
+                          static_cast<int>(unroll) / m.depth, how.packed_step_bytes});
+  return loop ? &*loop : nullptr;
+}
+
+TileSums MultiplyTileInOrder(Builder& b, const MicroKernel& m, const InOrderLoop& loop,
+                             const DataRows& data, const Pipelining& how,
+                             const std::optional<Address>& packed, const Panel& panel,
+                             const Range& depth, int unroll) {
+  const Accumulators sums =
+      DeclareAccumulators(b, data.count, panel.shape.vectors(), {m.sum, m.lanes}, 0);
+  ForRuns(
+      b, data, depth,
+      [&](const Expr& run, std::span<const Address> starts, const Range& range,
+          const Size& extent) {
+        const auto add_turns = [&](const Range& whole) {
+          const Expr k = run + whole.begin;
+          std::vector<Address> addresses = {panel.origin + k * panel.depth_stride};
+          if (packed)
+            addresses.push_back(*packed + k / m.depth * (how.packed_step_bytes / SizeOf(m.data)));
+          for (size_t row = 0; !packed && row < starts.size(); ++row)
+            addresses.push_back(starts[row] + k);
+          b.If(whole.begin < whole.end, [&] {
+            RunInOrder(b, m, loop, (whole.end - whole.begin) / unroll, addresses, sums);
+          });
+        };
+        ForDepth(b, range, extent, unroll, add_turns, [&](const Expr& k, int values) {
+          AddSteps(b, m, data, starts, panel, run + k, values, {sums});
+        });
+      });
+  TileSums totals;
+  std::ranges::transform(sums, std::back_inserter(totals), GetEach);
+  return totals;
 }
 
 std::vector<Expr> TakeRowOfPair(const std::vector<Expr>& vectors, int row) {
@@ -169,6 +241,28 @@ double TileCycles(const MicroKernel& m, int64_t rows, const PanelShape& shape, i
   const double finish =
       lines * 1.5 * folds + height * stores + std::max(0.0, height * stores - 16) + 4;
   return static_cast<double>(CeilDiv(depth, shape.group)) * step * (1 + spills) + finish;
+}
+
+// With no loop of its own, it stops at each load, and an A53 first waits for its multiplies of
+// floats. A tile starts and ends with nothing to hide its loads and stores behind.
+double InOrderTileCycles(const MicroKernel& m, Pipeline core, const InOrderLoop* loop, int64_t rows,
+                         const PanelShape& shape, int64_t unroll, int64_t depth) {
+  const int64_t vectors = shape.vectors();
+  const int64_t sums = Lines(m, rows, shape) * vectors * m.registers_per_sum;
+  const int64_t spills = std::max<int64_t>(0, RegistersNeeded(m, rows, shape) - m.registers);
+  const double loads = static_cast<double>(vectors) +
+                       static_cast<double>(rows * shape.group) / DataSpan(m, shape.group);
+  const int64_t shuffles =
+      (m.converts_weight() ? vectors : 0) + (shape.group > m.depth ? Lines(m, rows, shape) : 0);
+  const double stall = core == Pipeline::kA53 && IsReal(m.sum) ? 4 : 2.5;
+  const double step = static_cast<double>(1 + spills) *
+                      (static_cast<double>(std::max<int64_t>(sums, 4) + shuffles) + stall * loads);
+  const int64_t turns = loop != nullptr ? depth / unroll : 0;
+  const int64_t steps = CeilDiv(depth - turns * unroll, shape.group);
+  const int64_t finish = 3 * sums * (shape.group / m.depth) + 2 * (rows + vectors) + 20;
+  return (static_cast<double>(steps) * step +
+          static_cast<double>((loop != nullptr ? turns * loop->cycles : 0) + finish)) /
+         2;
 }
 
 }  // namespace tiletune

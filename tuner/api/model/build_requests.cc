@@ -32,12 +32,12 @@ bool NamesADevice(const CompileOptions& options) {
   });
 }
 
-// A GPU that nobody has named is taken to be the least that Vulkan allows.
+// A GPU that nobody has named is taken to have the least that Vulkan allows, and few registers.
 BuildRequest RequestFor(const Abi& abi, const DeviceOptions& one, const WorkloadList& layers,
                         const Log& log, const Context& context) {
   if (one.request.WantsGpu() && abi.arch != kOwnArch) {
     DeviceFacts facts = GenericDevice(abi, {.threads = one.request.threads}).facts;
-    facts.gpus = {{{"deviceName", "any GPU"}}};
+    facts.gpus = {{{"deviceName", "any GPU"}, {"vendorID", kArmVendorId}}};
     BuildRequest request{one, model::SelectDevices(facts, {"vulkan", one.request.threads}), abi};
     request.devices.cpu.target.isa = UsualIsa(abi);
     return request;
