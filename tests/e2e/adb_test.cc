@@ -65,6 +65,28 @@ TEST_CASE("adb:// pushes the agent once, tunes, and leaves no process, port or s
   }
 }
 
+TEST_CASE("the doctor runs each instruction set of a phone, and its report names no serial",
+          "[slow]") {
+  const Phones phones("8AB0SERIAL\tdevice\tarm64-v8a\tPixel 8\tcortex-a76\n");
+  const nlohmann::json report = TiletuneJson("doctor --agent adb://");
+  std::vector<std::string> isas;
+  for (const auto& row : report["checks"]) {
+    if (row["check"] == "isa" && row["verdict"] == "ok") isas.push_back(row["detail"]);
+  }
+  CHECK(isas == std::vector<std::string>{"neon", "neon+fp16", "neon+dotprod"});
+  CHECK_THAT(report["checks"].back()["detail"], Says("deploy/build-agent android-arm64"));
+  CHECK_THAT(ReadFile("tiletune-doctor.json"),
+             Says("aarch64") && !Says("SERIAL") && !Says("BEGIN"));
+
+  WriteFile("phones/devices", "8AB0SERIAL\tunauthorized\t\t\t\nOTHERSERIAL\toffline\t\t\t\n");
+  for (const char* serial : {"8AB0SERIAL", "ABSENTSERIAL"}) {
+    const Finished refused = Tiletune(fmt::format("doctor --agent adb://{}", serial));
+    CHECK(refused.status == 1);
+    CHECK_THAT(refused.out, Says("route") && Says("failed") && Says(serial));
+    CHECK_THAT(ReadFile("tiletune-doctor.json"), Says("adb ") && !Says("SERIAL"));
+  }
+}
+
 TEST_CASE("a phone's agent ends with its tuner, however that ends", "[slow]") {
   const Phones phones(kPixel);
   const int signal = GENERATE(SIGINT, SIGTERM, SIGKILL);

@@ -20,27 +20,6 @@ Notify NotifyOf(const Context& context) {
   return [&context](const std::string& text) { context.observer.OnNote(text); };
 }
 
-std::vector<Route> AllRoutes(const DeviceOptions& options, const Context& context) {
-  if (options.agents.empty() && (options.insecure || !options.credentials.empty())) {
-    throw InputError("--credentials and --insecure are for a remote agent; add --agent HOST:PORT");
-  }
-  if (options.agents.empty()) {
-    return {LocalRoute({context.tools / "tiletune-agent", "--upload-mb",
-                        std::to_string(options.upload_bytes >> 20)})};
-  }
-  std::vector<Route> routes;
-  for (const std::string& agent : options.agents) {
-    for (Route& route : FindRoutes(
-             agent, {options.credentials, options.insecure, NotifyOf(context), context.tools})) {
-      // An address is left to its agent's id, as two pairing files may have the same by mistake.
-      const bool is_repeated = route.unit.find("://") != std::string::npos &&
-                               std::ranges::count(routes, route.unit, &Route::unit) > 0;
-      if (!is_repeated) routes.push_back(std::move(route));
-    }
-  }
-  return routes;
-}
-
 // All at once, and each agent only once, by however many addresses it is named.
 std::vector<Member> ReachAgents(const DeviceOptions& options, bool with_gpus,
                                 const Context& context) {
@@ -112,6 +91,27 @@ DeviceFacts ReadSnapshot(const DeviceOptions& options) {
 }
 
 }  // namespace
+
+std::vector<Route> AllRoutes(const DeviceOptions& options, const Context& context) {
+  if (options.agents.empty() && (options.insecure || !options.credentials.empty())) {
+    throw InputError("--credentials and --insecure are for a remote agent; add --agent HOST:PORT");
+  }
+  if (options.agents.empty()) {
+    return {LocalRoute({context.tools / "tiletune-agent", "--upload-mb",
+                        std::to_string(options.upload_bytes >> 20)})};
+  }
+  std::vector<Route> routes;
+  for (const std::string& agent : options.agents) {
+    for (Route& route : FindRoutes(
+             agent, {options.credentials, options.insecure, NotifyOf(context), context.tools})) {
+      // An address is left to its agent's id, as two pairing files may have the same by mistake.
+      const bool is_repeated = route.unit.find("://") != std::string::npos &&
+                               std::ranges::count(routes, route.unit, &Route::unit) > 0;
+      if (!is_repeated) routes.push_back(std::move(route));
+    }
+  }
+  return routes;
+}
 
 std::vector<LikeDevices> ReachDevices(const DeviceOptions& options, const Context& context) {
   std::vector<Member> members = ReachAgents(options, options.request.WantsGpu(), context);

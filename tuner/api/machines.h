@@ -18,6 +18,9 @@ struct LikeDevices {
   std::vector<Member> members;
 };
 
+// None is opened.
+std::vector<Route> AllRoutes(const DeviceOptions& options, const Context& context);
+
 // With no --agent, one is started on this machine. A label in --device picks among them. Some may
 // be out of reach, with a warning, but not all.
 std::vector<LikeDevices> ReachDevices(const DeviceOptions& options, const Context& context);

@@ -10,6 +10,7 @@
 namespace tiletune::cli {
 
 int DevicesCommand(Parser& parser);
+int DoctorCommand(Parser& parser);
 int SpaceCommand(Parser& parser);
 int TuneCommand(Parser& parser);
 int RunCommand(Parser& parser);

@@ -10,6 +10,8 @@ namespace {
 const std::vector<Command> kCommands = {
     {"devices", "List the CPU clusters and GPUs that can be tuned", "devices --agent agent.json",
      DevicesCommand},
+    {"doctor", "Check a device by running something on each part, and write a report to share",
+     "doctor --agent adb:// --benchmark", DoctorCommand},
     {"space", "Describe a search space: its knobs, their values and its constraints",
      "space dense:m=224,n=512,k=768 --split tile_m:policy=factors,outputs=3", SpaceCommand},
     {"tune", "Search for the fastest correct kernel, and log every trial",

@@ -3,6 +3,7 @@
 
 #include "tuner/api/best.h"
 #include "tuner/api/devices.h"
+#include "tuner/api/doctor.h"
 #include "tuner/api/kernel.h"
 #include "tuner/api/model/compile.h"
 #include "tuner/api/model/onnx_files.h"
@@ -13,6 +14,7 @@
 namespace tiletune::opt {
 
 OptionList ForDevices(api::DevicesOptions& options);
+OptionList ForDoctor(api::DoctorOptions& options);
 OptionList ForSpace(api::SpaceOptions& options);
 OptionList ForTune(api::TuneOptions& options);
 OptionList ForRun(api::RunOptions& options);

@@ -47,6 +47,13 @@ OptionList ForDevices(api::DevicesOptions& options) {
   return list.Add(LogOption(options.db)).Add(AgentGroup(options));
 }
 
+OptionList ForDoctor(api::DoctorOptions& options) {
+  OptionList list;
+  list.Flag("--benchmark", options.benchmark, "Also time a fixed small set of kernels");
+  list.Text("-o,--output", options.output, "FILE", "The report (default: tiletune-doctor.json)");
+  return list.Add(AgentGroup(options));
+}
+
 OptionList ForSpace(api::SpaceOptions& options) {
   OptionList list = WorkloadArguments(options).Required();
   list.Add(OverrideOptions(options)).Add(SnapshotOption(options));
