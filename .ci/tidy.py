@@ -45,7 +45,7 @@ def fingerprint(entry: dict[str, str], settings: str) -> str:
 def flags_of(entry: dict[str, str]) -> list[str]:
     """Those of the build's flags that say what the code means, and which warnings it must pass."""
     words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
-    wanted = ("-D", "-I", "-isystem", "-Wall", "-Wextra", "-Wshadow", "-Wno-missing")
+    wanted = ("-D", "-I", "-isystem", "-Wall", "-Wextra", "-Wshadow", "-Wno-")
     return [word for word in words if word.startswith(wanted)]
 
 
@@ -61,8 +61,9 @@ def check(entry: dict[str, str], settings: str, folder: Path) -> bool:
     if stamp.exists():
         return True
     name = "tests" if "/tiletune-tests.dir/Unity/" in entry["file"] else "source"
-    flags = [*FLAGS, *flags_of(entry), "-include-pch", f"{folder / name}.pch"]
-    command = [TIDY, "--quiet", entry["file"], "--", *flags]
+    cpp = [*FLAGS, "-include-pch", f"{folder / name}.pch"]
+    flags = ["-std=gnu11"] if entry["file"].endswith(".c") else cpp
+    command = [TIDY, "--quiet", entry["file"], "--", *flags, *flags_of(entry)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         stamp.touch()
@@ -75,7 +76,7 @@ def is_ours(file: Path) -> bool:
     """A unity file includes several of ours. The rest of the build folder is generated."""
     if file.suffix == ".cxx" and file.parent.name == "Unity":
         return str(BUILD) not in file.read_text()
-    return file.suffix == ".cc" and not file.is_relative_to(BUILD)
+    return file.suffix in (".c", ".cc") and not file.is_relative_to(BUILD)
 
 
 def main() -> int:

@@ -169,7 +169,7 @@ static jboolean JNICALL IsInputError(JNIEnv* env, jclass type) {
 
 #define BUFFER "Ljava/nio/ByteBuffer;"
 
-jint JNI_OnLoad(JavaVM* machine, void* reserved) {
+jint JNI_OnLoad(JavaVM* vm, void* reserved) {
   (void)reserved;
   static const JNINativeMethod kMethods[] = {
       {"load", "(" BUFFER BUFFER BUFFER BUFFER "I)J", (void*)LoadSession},
@@ -187,7 +187,7 @@ jint JNI_OnLoad(JavaVM* machine, void* reserved) {
       {"errorIsInput", "()Z", (void*)IsInputError},
   };
   JNIEnv* env = NULL;
-  if ((*machine)->GetEnv(machine, (void**)&env, JNI_VERSION_1_6) != JNI_OK) return JNI_ERR;
+  if ((*vm)->GetEnv(vm, (void**)&env, JNI_VERSION_1_6) != JNI_OK) return JNI_ERR;
   jclass natives = (*env)->FindClass(env, kTable.java_class);
   const jint count = sizeof kMethods / sizeof *kMethods;
   if (natives == NULL || (*env)->RegisterNatives(env, natives, kMethods, count) != JNI_OK)
