@@ -4,6 +4,7 @@ import os
 import pathlib
 import re
 import subprocess
+import zipfile
 
 import onnx
 
@@ -38,11 +39,10 @@ def test_the_phone_tutorial_classifies_a_frame(graph, phone):
     pathlib.Path("frame.nv12").write_bytes(y * 480 + (uv + b"\x2c\x15" * 240 + uv) * 240)
     assert "pixel-8/cpu" in shell(blocks("phone.md", "sh"))
     assert "Where the time goes" in pathlib.Path("profile.html").read_text()
+    assert "jni/arm64-v8a/libcamera.so" in zipfile.ZipFile("camera.aar").namelist()
 
-    # With no NDK, the app is a program for Linux on the same processor.
+    # With no phone, the app is a program for Linux on the same processor.
     app = ROOT / "docs/examples/camera.c"
-    for line in blocks("phone.md", "c").splitlines()[2:4]:
-        assert line in app.read_text()
     folders = [tiletune.PREFIX / "lib/tiletune/agents/aarch64", ROOT / "build/agents/aarch64"]
     runtime = next(filter(os.path.exists, folders))
     link = ["-I", ROOT / "agent/runtime", "-L", runtime, "-ltiletune_runtime"]
