@@ -28,6 +28,7 @@
 #pragma weak tiletune_pool_destroy
 #pragma weak tiletune_pool_is_pinned
 #pragma weak tiletune_pool_run
+#pragma weak tiletune_pool_use_every_thread
 #pragma weak tiletune_pool_wrap
 #endif
 
@@ -52,6 +53,7 @@ typedef struct {
   void* const* bindings;
   int32_t items;
   int32_t slots;
+  int uses_every_thread;
 } Work;
 
 typedef struct {
@@ -79,6 +81,7 @@ typedef struct {
 struct tiletune_pool {
   int32_t (*run)(tiletune_pool*, tiletune_kernel*, void* const*, int32_t, int32_t);
   int threads;
+  int uses_every_thread;
   tiletune_parallel_for* parallel_for;
   void* context;
   Helper* helpers;
@@ -144,7 +147,7 @@ static int TakeItem(const Work* work, Progress* progress, int slot, int fewest) 
   if (slot < kMaxOwners && (owned >> slot & 1) != 0 && TakeOwned(progress, slot)) return slot;
   const int next = unowned > 0 ? atomic_fetch_add(&progress->next_item, 1) : work->items;
   if (next < work->items) return next;
-  while ((owned = atomic_load(&progress->owned)) != 0) {
+  while (!work->uses_every_thread && (owned = atomic_load(&progress->owned)) != 0) {
     /* The last threads are the slowest. */
     const int last = kMaxOwners - 1 - __builtin_clz(owned);
     if (TakeOwned(progress, last)) return last;
@@ -186,10 +189,13 @@ static void LearnSpeed(Helper* helper) {
   }
 }
 
-/* With fewer items left, the others would finish theirs and all of those before it finished one. */
+/* With fewer items left, the others would finish theirs and all of those before it finished one.
+ * They may need the time of two to do so, so a thread of over half their speed takes any. */
 static int FewestWorthTaking(const Helper* helper) {
   const tiletune_pool* pool = helper->pool;
-  if (helper->speed >= 1 || helper->runs_sat_out >= kRunsBeforeRetry) return 1;
+  if (pool->work.uses_every_thread || helper->speed > 0.5F ||
+      helper->runs_sat_out >= kRunsBeforeRetry)
+    return 1;
   const int parts = atomic_load_explicit(&pool->all_speed_parts, memory_order_relaxed);
   float others = (float)(parts - helper->speed_parts) / kSpeedParts;
   if (others > (float)(pool->work.slots - 1)) others = (float)(pool->work.slots - 1);
@@ -261,6 +267,7 @@ static int32_t RunWithHelpers(tiletune_pool* pool, Work work) {
   atomic_store_explicit(&pool->members, kIsOpen, memory_order_release);
   WakeHelpers(pool);
   pool->latest_item_seconds = RunItems(&work, &pool->progress, 0, 1);
+  for (unsigned spins = 0; atomic_load(&pool->progress.owned) != 0; ++spins) Spin(spins);
   atomic_fetch_sub(&pool->members, kIsOpen);
   AwaitMembers(pool);
   return atomic_load(&pool->progress.status);
@@ -280,7 +287,7 @@ int32_t tiletune_pool_run(tiletune_pool* pool, tiletune_kernel* kernel, void* co
                           int32_t items, int32_t slots) {
   if (pool != NULL && slots > pool->threads) slots = pool->threads;
   if (slots > items) slots = items;
-  const Work work = {kernel, bindings, items, slots};
+  const Work work = {kernel, bindings, items, slots, pool != NULL && pool->uses_every_thread};
   if (pool != NULL && slots > 1 && pool->parallel_for != NULL) {
     Task task = {.work = work};
     StartProgress(&task.progress, &work);
@@ -359,6 +366,10 @@ int tiletune_pool_is_pinned(const tiletune_pool* pool) {
   for (int i = 0; i < pool->helper_count; ++i)
     is_pinned = is_pinned && IsOnlyOn(pool->helpers[i].id, pool->helpers[i].core);
   return is_pinned;
+}
+
+void tiletune_pool_use_every_thread(tiletune_pool* pool, int is_wanted) {
+  pool->uses_every_thread = is_wanted;
 }
 
 tiletune_pool* tiletune_pool_create(int threads, const int* cores) {

@@ -30,6 +30,10 @@ tiletune_pool* tiletune_pool_wrap(tiletune_parallel_for* parallel_for, void* con
  * offline. */
 int tiletune_pool_is_pinned(const tiletune_pool* pool);
 
+/* For tests of kernels: each thread then runs at least one item, however long it takes to wake.
+ * It is not for a forked child. */
+void tiletune_pool_use_every_thread(tiletune_pool* pool, int is_wanted);
+
 /* Takes NULL too. */
 void tiletune_pool_destroy(tiletune_pool* pool);
 

@@ -81,6 +81,9 @@ class Backend {
   // Called before anything else is asked for this job.
   virtual void Begin(const Job& job) = 0;
 
+  // Called between a job's checks and its timing.
+  virtual void BeginTiming() {}
+
   // Throws unless the job has had the device that it asked for, up to now.
   virtual void Confirm() {}
 

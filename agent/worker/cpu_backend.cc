@@ -52,22 +52,12 @@ class CpuBackend final : public Backend {
 
   void Begin(const Job& job) override {
     heat_ = job.timing ? job.timing->heat : 0;
-    if (pool_ && job.cores == cores_ && IsPinned()) return;
-    pool_.reset();
-    int error = 0;
-    const auto pin = [&] {
-      heartbeat_();
-      pool_.reset(tiletune_pool_create(static_cast<int>(job.cores.size()), job.cores.data()));
-      error = errno;
-      return pool_ != nullptr;
-    };
-    if (!pin() && !(error == EINVAL && WakeCores(pin))) {
-      errno = error;
-      throw JobError("cannot pin threads to the cores asked for ({}); they may be offline",
-                     LastSystemError());
-    }
-    cores_ = job.cores;
+    if (!pool_ || job.cores != cores_ || !IsPinned()) StartPool(job);
+    // Or a short check might end before the other threads woke, and miss a fault in their scratch.
+    tiletune_pool_use_every_thread(pool_.get(), job.stream ? 0 : 1);
   }
+
+  void BeginTiming() override { tiletune_pool_use_every_thread(pool_.get(), 0); }
 
   void Confirm() override {
     if (!IsPinned()) throw JobError("a thread was moved off its core, which may have gone offline");
@@ -89,6 +79,23 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  void StartPool(const Job& job) {
+    pool_.reset();
+    int error = 0;
+    const auto pin = [&] {
+      heartbeat_();
+      pool_.reset(tiletune_pool_create(static_cast<int>(job.cores.size()), job.cores.data()));
+      error = errno;
+      return pool_ != nullptr;
+    };
+    if (!pin() && !(error == EINVAL && WakeCores(pin))) {
+      errno = error;
+      throw JobError("cannot pin threads to the cores asked for ({}); they may be offline",
+                     LastSystemError());
+    }
+    cores_ = job.cores;
+  }
+
   bool IsPinned() const { return tiletune_pool_is_pinned(pool_.get()) != 0; }
 
   const std::function<void()> heartbeat_;

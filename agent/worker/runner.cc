@@ -76,6 +76,7 @@ Report Runner::Run(const Job& job) {
     if (!Check(job, check, report)) return report;
   }
   if (!job.timing) return report;
+  backend_.BeginTiming();
   job.timing->by_step ? TimeSteps(job, *job.timing, report) : Time(job, *job.timing, report);
   return report;
 }

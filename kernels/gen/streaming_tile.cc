@@ -28,6 +28,7 @@ b.lo 9b
 10:
 msr tpidr2_el0, xzr
 11:
+mrs x16, fpsr
 smstart
 ptrue p0.b
 )";
@@ -163,23 +164,25 @@ std::string WriteStreamingLoops(const StreamingKernel& kernel, int64_t rows) {
 
 }  // namespace
 
+// To change the mode raises every flag of floating point, so x16 keeps them.
 void MultiplyStreaming(Builder& b, const StreamingKernel& kernel, const StreamingTile& tile,
                        int64_t most_rows, const Expr& rows, const Expr& steps, const Address& data,
                        const Address& weight, const Address& sums) {
-  ir::Assembly code{.text = fmt::format(".arch_extension {}\n{}{}smstop\n", kernel.feature, kEnter,
-                                        WriteStreamingLoops(kernel, most_rows)),
-                    .operands = {{rows},
-                                 {steps},
-                                 {data.index, data.buffer},
-                                 {weight.index, weight.buffer},
-                                 {sums.index, sums.buffer},
-                                 {4 * tile.data_step},
-                                 {4 * tile.weight_step},
-                                 {4 * tile.sums_stride},
-                                 {tile.columns}}};
+  ir::Assembly code{
+      .text = fmt::format(".arch_extension {}\n{}{}smstop\nmsr fpsr, x16\n", kernel.feature, kEnter,
+                          WriteStreamingLoops(kernel, most_rows)),
+      .operands = {{rows},
+                   {steps},
+                   {data.index, data.buffer},
+                   {weight.index, weight.buffer},
+                   {sums.index, sums.buffer},
+                   {4 * tile.data_step},
+                   {4 * tile.weight_step},
+                   {4 * tile.sums_stride},
+                   {tile.columns}}};
   // To change the mode clears every vector register, and so those too that a function must keep.
   for (int i = 0; i < 32; ++i) code.clobbers.push_back(fmt::format("v{}", i));
-  for (int i = 8; i < 16; ++i) code.clobbers.push_back(fmt::format("x{}", i));
+  for (int i = 8; i <= 16; ++i) code.clobbers.push_back(fmt::format("x{}", i));
   b.Assemble(std::move(code));
 }
 

@@ -87,8 +87,9 @@ TEST_CASE("a pool pins its threads, frees its creator afterwards, and refuses a 
   Tracker tracker;
   void* const binding = &tracker;
   for (std::atomic<int>& core : tracker.core_of_slot) core = -1;
-  while (tracker.core_of_slot[0] < 0 || tracker.core_of_slot[1] < 0)
-    tiletune_pool_run(pool.get(), Track, &binding, 64, 2);
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  tiletune_pool_use_every_thread(pool.get(), 1);
+  tiletune_pool_run(pool.get(), Track, &binding, 2, 2);
   CHECK(tracker.core_of_slot[0] == cores[0]);
   CHECK(tracker.core_of_slot[1] == cores[1]);
   CHECK(tiletune_pool_is_pinned(pool.get()) == 1);

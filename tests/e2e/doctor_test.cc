@@ -31,8 +31,7 @@ TEST_CASE("the doctor passes a sound machine, and writes a snapshot but no secre
   const std::string written = ReadFile("report.json");
   CHECK_THAT(written, Says("40 C") && Says("2000 MHz"));
   CHECK_THAT(written, !Says("private-name") && !Says(agent.address) && !Says("BEGIN"));
-  WriteFile("snapshot.json", nlohmann::json::parse(written)["snapshot"].dump());
-  CHECK(TiletuneJson("devices --snapshot snapshot.json")["devices"].back()["kind"] == "vulkan");
+  CHECK(TiletuneJson("devices --snapshot report.json")["devices"].back()["kind"] == "vulkan");
 }
 
 TEST_CASE("the doctor finds a broken driver, and says what to use instead", "[slow]") {
@@ -43,6 +42,16 @@ TEST_CASE("the doctor finds a broken driver, and says what to use instead", "[sl
   CHECK_THAT(finished.out, Says("failed") && Says("use --device cpu"));
   CHECK(VerdictsOn(nlohmann::json::parse(ReadFile("tiletune-doctor.json")), "isa") ==
         std::set<std::string>{"ok"});
+}
+
+TEST_CASE("a GPU's worker that does not start is a failure, whose report names no folder",
+          "[slow]") {
+  const Sandbox sandbox;
+  const ListeningAgent agent("state", {"--gpu-worker", "/home/some one/worker"});
+  const Finished finished = Tiletune("doctor --agent " + agent.pairing_file);
+  CHECK(finished.status == 1);
+  CHECK_THAT(finished.out, Says("some one") && Says("use --device cpu"));
+  CHECK_THAT(ReadFile("tiletune-doctor.json"), Says("did not start") && !Says("some one"));
 }
 
 TEST_CASE("the doctor's report leaves out what was said of an address") {

@@ -32,17 +32,20 @@ int main(void) {
       : "r"(row), "r"(&lazy_save)
       : "x12", "memory");
 
+  __asm__ volatile("msr fpsr, xzr");
   register double first __asm__("d8") = 1.5;
   register double last __asm__("d15") = 2.5;
   __asm__ volatile("" : "+w"(first), "+w"(last));
   const int status = layer(data, data, out, workspace, NULL);
   __asm__ volatile("" : "+w"(first), "+w"(last));
 
+  uint64_t flags = 1;
+  __asm__ volatile("mrs %0, fpsr" : "=r"(flags));
   uint64_t modes = 1;
   uint64_t pending = 1;
   __asm__ volatile(SME("mrs %0, svcr\nmrs %1, tpidr2_el0") : "=r"(modes), "=r"(pending));
   const int is_right = status == 0 && out[0] == 32 && out[40 * 40 - 1] == 32 && first == 1.5 &&
-                       last == 2.5 && modes == 0 && pending == 0 && saved[bytes] == 7 &&
-                       saved[2 * bytes - 1] == 7;
+                       last == 2.5 && flags == 0 && modes == 0 && pending == 0 &&
+                       saved[bytes] == 7 && saved[2 * bytes - 1] == 7;
   return puts(is_right ? "right" : "wrong") < 0;
 }

@@ -106,7 +106,7 @@ TEST_CASE("a phone's GPU has its family's registers, and what would spill is tri
   CHECK(WithGpu({{"deviceName", "Radeon 680M"}}).target.gpu->registers == 0);
 
   const Space space = SearchSpace({ParseOne("depthwise:h=56,w=56,c=144,kernel=3"), device.target});
-  const auto strategy = MakeStrategy("guided", space, 1, [] { return std::vector<Point>(); });
+  const auto strategy = MakeStrategy("auto", space, 1, [] { return std::vector<Point>(); });
   std::set<Point> tried;
   std::vector<bool> spills;
   const auto is_fresh = [&](const Point& p) { return space.Admits(p) && !tried.contains(p); };

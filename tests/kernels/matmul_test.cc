@@ -26,9 +26,8 @@ void CheckRandomKernels(const std::string& isa) {
     Rig rig(isa, threads);
     for (int i = 0; i < 45; ++i) {
       const std::string workload = draw.Workload();
-      const Config config = i % 5 == 0 ? Config() : OddConfig(draw, rig.ProblemFor(workload));
-      if (std::holds_alternative<Failure>(CompleteConfig(rig.ProblemFor(workload), config)))
-        continue;
+      Config config = i % 5 == 0 ? Config() : OddConfig(draw, rig.ProblemFor(workload));
+      if (!MakeAllowed(rig.ProblemFor(workload), config)) continue;
       rig.CheckRight(workload, Spell(config));
       ++checked;
     }
@@ -63,7 +62,7 @@ void CheckNarrowKernels(Rig& rig, uint64_t seed, const std::vector<std::string>&
     Config config = i % 5 == 0 ? Config() : OddConfig(draw, rig.ProblemFor(workload));
     // A turn of bytes is several times as deep.
     if (i % 5 > 2) config[2].value = Factors{draw.UpTo(3), draw.UpTo(40)};
-    if (std::holds_alternative<Failure>(CompleteConfig(rig.ProblemFor(workload), config))) continue;
+    if (!MakeAllowed(rig.ProblemFor(workload), config)) continue;
     rig.CheckRight(workload, Spell(config));
     ++checked;
   }
@@ -121,8 +120,8 @@ TEST_CASE("random convolutions and configs are right, of every type", "[slow]") 
   for (int i = 0; i < 28; ++i) {
     rig.device.target.threads = i % 3 == 0 ? 3 : 1;
     const std::string workload = draw.Conv(i % 2 == 0 ? "f32" : draw.OneOf(kNarrowTypes));
-    const Config config = i % 5 == 0 ? Config() : OddConfig(draw, rig.ProblemFor(workload));
-    if (std::holds_alternative<Failure>(CompleteConfig(rig.ProblemFor(workload), config))) continue;
+    Config config = i % 5 == 0 ? Config() : OddConfig(draw, rig.ProblemFor(workload));
+    if (!MakeAllowed(rig.ProblemFor(workload), config)) continue;
     rig.CheckRight(workload, Spell(config));
     ++checked;
   }

@@ -15,7 +15,7 @@ ANDROID_5 = """__errno __aeabi_memclr __aeabi_memclr4 __aeabi_memclr8 __aeabi_me
     posix_memalign pthread_create pthread_getspecific pthread_join pthread_key_create
     pthread_mutex_destroy pthread_mutex_init pthread_mutex_lock pthread_mutex_unlock pthread_once
     pthread_setspecific remove rename sched_getaffinity sched_setaffinity sched_yield snprintf strcmp
-    strerror strlen strncmp strtoul syscall vsnprintf"""
+    mkdir strerror strlen strncmp strtoul syscall vsnprintf"""
 
 
 def output_of(*command, **how):
@@ -95,7 +95,7 @@ def test_a_java_app_runs_two_archives(device, gpu, monkeypatch):
         r"\[1.0, 0.0\]",
         r"\[11.0, -2.0\]",
         f"{mistake}there is no input 'y'",
-        f"{mistake}'é😀' needs a buffer from ByteBuffer.allocateDirect",
+        f"{mistake}'é😀' needs a buffer from allocateDirect, and an output a writable one",
         f"{mistake}'é😀' needs 16 bytes, but its buffer has 8",
         f"{mistake}the dimension 'new' is 9",
         "java.lang.IllegalStateException: the model is closed",
@@ -104,3 +104,12 @@ def test_a_java_app_runs_two_archives(device, gpu, monkeypatch):
     assert len(lines) == len(expected), lines
     for line, pattern in zip(lines, expected, strict=True):
         assert re.match(pattern, line), lines
+
+
+def test_each_isa_goes_to_the_abi_that_it_is_for():
+    model = apps.parse("(float[2] x) => (float[2] y) { y = Relu(x) }")
+    abis = ["android-arm64", "android-armv7", "android-x86_64"]
+    made = tiletune.compile_library(
+        model, "a.aar", abi=abis, isa=["neon+dotprod", "sse2"], no_fallback=True
+    )
+    assert [build.abi for build in made.builds] == abis

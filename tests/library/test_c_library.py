@@ -108,7 +108,6 @@ def test_a_gpu_is_tested_once_and_passed_over_if_it_is_wrong_or_missing(gpu, mon
 
     def run(quirk, cache):
         gpu(quirk)
-        pathlib.Path(cache).mkdir(exist_ok=True)
         device, reason = apps.check(STEPS, expected, cache=cache)
         return "vulkan" in device or reason
 
@@ -126,6 +125,7 @@ def test_a_gpu_is_tested_once_and_passed_over_if_it_is_wrong_or_missing(gpu, mon
     record.write_bytes(record.read_bytes()[:-1] + b"?")
     assert "cache" not in (again := apps.launch(cache="good").stderr)
     assert "dispatch" in again
+    assert run("refuse-cache", "good") is True
 
     gpu("skip-dispatches")
     assert "device: the build for" in apps.launch(device="vulkan").stdout
@@ -162,6 +162,8 @@ def test_large_weights_lie_beside_the_library_at_any_alignment():
         ("a.aar", {"abi": "linux-x86_64"}, "is for Android"),
         ("a.aar", {"abi": "android-arm64", "java_package": "com.new.app"}, "Java package"),
         ("a.aar", {"abi": "android-arm64", "name": "class"}, "another name"),
+        ("a.aar", {"abi": "android-arm64", "name": "vulkan"}, "system's own libvulkan.so"),
+        ("a.aar", {"abi": "android-arm64", "isa": "avx2"}, "which no --abi is for"),
         ("a.ttpkg", {"abi": "linux-x86_64"}, "not a package"),
         ("net", {"abi": ["android-arm64", "android-armv7"]}, "one --abi"),
         ("net", {"abi": "windows"}, "use one of android-arm64"),

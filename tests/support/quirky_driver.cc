@@ -144,6 +144,7 @@ VkResult Compile(VkDevice device, VkPipelineCache cache, uint32_t count,
 VkResult MakeCache(VkDevice device, const VkPipelineCacheCreateInfo* info,
                    const VkAllocationCallbacks* allocator, VkPipelineCache* cache) {
   if (Is("count") && info->initialDataSize > 0) std::fputs("cache\n", stderr);
+  if (Is("refuse-cache") && info->initialDataSize > 0) return VK_ERROR_INITIALIZATION_FAILED;
   return ORIGINAL(vkCreatePipelineCache)(device, info, allocator, cache);
 }
 

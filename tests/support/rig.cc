@@ -59,6 +59,17 @@ std::vector<std::string> Emulated(const std::string& core, const std::string& pr
           SiblingProgram(is_32_bit ? "../agents/armv7" : "../agents/aarch64") / program};
 }
 
+bool MakeAllowed(const Problem& problem, Config& config) {
+  const auto is_allowed = [&] {
+    return std::holds_alternative<Config>(CompleteConfig(problem, config));
+  };
+  if (is_allowed()) return true;
+  std::erase_if(config, [](const auto& setting) {
+    return setting.knob == "pipeline" || setting.knob == "pack_data" || setting.knob == "unit";
+  });
+  return is_allowed();
+}
+
 bool CanRun(const std::string& processor) {
   if (HasSme(processor)) return std::filesystem::exists(NewerQemu());
   if (processor.empty() || processor == "vulkan" || IsEmulated(processor)) return true;
@@ -124,15 +135,7 @@ void Rig::CheckRandom(Draw& draw, int count, const std::function<std::string(int
     const Problem problem = ProblemFor(workload);
     const Config odd = draw.AnyConfig(problem, adjust);
     Config config = i % 3 == 0 ? Config() : odd;
-    const auto is_rejected = [&] {
-      return !config.empty() && std::holds_alternative<Failure>(CompleteConfig(problem, config));
-    };
-    // These suit only some tiles.
-    if (is_rejected())
-      std::erase_if(config, [](const auto& setting) {
-        return setting.knob == "pipeline" || setting.knob == "pack_data" || setting.knob == "unit";
-      });
-    if (is_rejected()) continue;
+    if (!config.empty() && !MakeAllowed(problem, config)) continue;
     CheckRight(workload, Spell(config));
     ++checked;
   }

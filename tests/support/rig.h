@@ -92,4 +92,8 @@ struct Flaws {
 // Three scalar loops, for an [n,k] weight and no batch.
 void PlainMatmul(ir::Builder& b, const Workload& workload, const Flaws& flaws = {});
 
+// If the config is rejected, drops the knobs that suit only some tiles. Returns whether it is
+// allowed.
+bool MakeAllowed(const Problem& problem, Config& config);
+
 }  // namespace tiletune

@@ -36,14 +36,11 @@ class Examination {
 
   void Run() {
     if (!CheckRouteAndAgent()) return;
-    const Processor processor = DescribeProcessor(facts_);
-    const std::vector<std::string> selectors = Selectors(facts_);
-    CheckUnusableCores(processor);
-    for (size_t i = 0; i < selectors.size(); ++i) CheckPinning(selectors[i], processor.clusters[i]);
-    CheckSensors();
-    for (const std::string& selector : selectors) CheckIsas("isa", selector);
-    CheckGpus();
-    if (options_.benchmark) Benchmark();
+    try {
+      CheckDevice();
+    } catch (const InputError& error) {
+      Add("agent", "", "failed", error.what(), kSendTheReport);
+    }
     report_["snapshot"] = Json::parse(ToSnapshot(facts_));
     report_["snapshot"].erase("label");
   }
@@ -52,20 +49,41 @@ class Examination {
 
   Json ReportToShare() const {
     Json shared = report_;
+    const auto scrub = [&](Json& text) { text = Anonymous(text); };
+    for (Json& row : shared["checks"]) {
+      if (row["verdict"] != "ok") scrub(row["detail"]);
+    }
+    for (Json& row : shared["benchmark"]) scrub(row["detail"]);
+    if (shared["snapshot"].contains("no_gpu_reason")) scrub(shared["snapshot"]["no_gpu_reason"]);
+    // adb names phones by their serials alone, but ssh and gRPC may name anything.
+    if (options_.agents.empty() || options_.agents[0].starts_with(kAdb)) return shared;
     for (const Json::json_pointer& place : route_messages_)
-      shared[place] = Anonymous(shared[place]);
+      shared[place] = "(left out, as it may name the machine)";
     return shared;
   }
 
  private:
-  // adb names phones by their serials alone. What ssh or gRPC says may name anything.
-  std::string Anonymous(std::string message) const {
-    if (options_.agents.empty()) return message;
-    if (!options_.agents[0].starts_with(kAdb)) return "(left out, as it may name the machine)";
-    const std::string serial = route_.unit.empty() ? "" : route_.unit.substr(kAdb.size());
-    for (size_t at = 0; !serial.empty() && (at = message.find(serial, at)) != std::string::npos;)
-      message.replace(at++, serial.size(), "*");
-    return std::regex_replace(message, std::regex(R"(adb://[^\s']+)"), "adb://*");
+  // Without the machine's name or serial, or folders, which may have a user's name.
+  std::string Anonymous(std::string text) const {
+    static const std::regex kPhone(R"(adb://[^\s']+)");
+    static const std::regex kFolder(R"((')/[^']*/|(^|[\s(])/\S*/)");
+    text = std::regex_replace(std::regex_replace(text, kPhone, "adb://*"), kFolder, "$1$2*/");
+    const std::string name = route_.unit.substr(route_.unit.starts_with(kAdb) ? kAdb.size() : 0);
+    for (size_t at = 0; !name.empty() && (at = text.find(name, at)) != std::string::npos;)
+      text.replace(at++, name.size(), "*");
+    return text;
+  }
+
+  void CheckDevice() {
+    const Processor processor = DescribeProcessor(facts_);
+    const std::vector<std::string> selectors = Selectors(facts_);
+    Add("agent", "", "ok", fmt::format("{} on {} {}", processor.model, facts_.arch, facts_.system));
+    CheckUnusableCores(processor);
+    for (size_t i = 0; i < selectors.size(); ++i) CheckPinning(selectors[i], processor.clusters[i]);
+    CheckSensors();
+    for (const std::string& selector : selectors) CheckIsas("isa", selector);
+    CheckGpus();
+    if (options_.benchmark) Benchmark();
   }
 
   void Add(const char* check, const std::string& device, const char* verdict,
@@ -100,8 +118,6 @@ class Examination {
       MarkPrivate("checks");
       return false;
     }
-    Add("agent", "", "ok",
-        fmt::format("{} on {} {}", DescribeProcessor(facts_).model, facts_.arch, facts_.system));
     return true;
   }
 
@@ -163,6 +179,11 @@ class Examination {
 
   void CheckSensors() {
     const Outcome timed = Try(PinningProbe(facts_, "cpu", 1), /*seconds=*/0.05);
+    if (timed.result.failure) {
+      Add("sensors", "", "failed", "a timing: " + timed.Trouble(), kSendTheReport);
+      if (!agent_) MarkPrivate("checks");
+      return;
+    }
     const Conditions& seen = timed.result.conditions;
     if (seen.celsius) {
       Add("sensors", "", "ok", fmt::format("{:.0f} C", *seen.celsius));
@@ -198,9 +219,11 @@ class Examination {
       agent.AskForGpus();
       facts_ = agent.facts();
     });
-    if (trouble) {
-      Add("gpu", "", "failed", *trouble, fmt::format("use --device cpu, and {}", kSendTheReport));
-      return MarkPrivate("checks");
+    if (trouble || facts_.no_gpu_reason.starts_with("Vulkan did not start")) {
+      Add("gpu", "", "failed", trouble.value_or(facts_.no_gpu_reason),
+          fmt::format("use --device cpu, and {}", kSendTheReport));
+      if (trouble) MarkPrivate("checks");
+      return;
     }
     if (facts_.gpus.empty()) return Add("gpu", "", "warning", facts_.no_gpu_reason);
     for (int i = 0; i < std::ssize(facts_.gpus); ++i) {

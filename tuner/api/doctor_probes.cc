@@ -50,10 +50,15 @@ std::vector<Probe> IsaProbes(const DeviceFacts& facts, const std::string& select
       const DeviceRequest request{.device = selector,
                                   .isa = fmt::format("{}+{}", level.name, extension.name)};
       if (!SelectDevice(facts, request).target.isa.Has(feature.name)) continue;
-      const bool is_unit = extension.use == FeatureUse::kOuterProducts;
-      probes.push_back({request,
-                        fmt::format("{},dtype={}", kSmallProduct, TypeThatShows(extension.use)),
-                        is_unit ? fmt::format("unit={}", extension.name) : ""});
+      const auto add = [&](const char* dtype, const std::string& config) {
+        probes.push_back({request, fmt::format("{},dtype={}", kSmallProduct, dtype), config});
+      };
+      if (extension.use != FeatureUse::kOuterProducts) {
+        add(TypeThatShows(extension.use), "");
+        continue;
+      }
+      for (const char* dtype : {TypeThatShows(extension.use), "f16", "i8"})
+        add(dtype, fmt::format("unit={}", extension.name));
     }
   }
   return probes;

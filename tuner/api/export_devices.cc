@@ -89,7 +89,8 @@ std::vector<std::pair<std::string, std::string>> PairUp(const DeviceOptions& opt
       std::erase_if(devices, [&](const std::string& device) { return !IsMeant(facts, {device}); });
     }
     if (devices.empty())
-      throw InputError("no --device has the label of '{}'; add one, or leave it out", snapshot);
+      throw InputError("no --device has the label of '{}', which is {}; add one, or leave it out",
+                       snapshot, LabelOf(ParseSnapshot(ReadFile(snapshot), snapshot)));
     for (const std::string& device : devices) pairs.emplace_back(snapshot, device);
   }
   for (const std::string& device : several.devices) {

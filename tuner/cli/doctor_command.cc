@@ -10,7 +10,7 @@ void PrintChecks(const Json& checks) {
     const std::vector<std::string> cells = {row["check"], row["device"], row["verdict"],
                                             row["detail"]};
     if (cells[2] == "ok" && std::equal(cells.begin(), cells.end() - 1, table.back().begin())) {
-      table.back().back() += ", " + cells.back();
+      if (!table.back().back().ends_with(cells.back())) table.back().back() += ", " + cells.back();
     } else {
       table.push_back(cells);
     }

@@ -17,7 +17,7 @@ target_compile_options(tiletune_glue PRIVATE -Wno-unknown-pragmas)
 find_program(GLUE_CLANG clang-${LLVM_VERSION_MAJOR} REQUIRED)
 set(glue ${CMAKE_CURRENT_BINARY_DIR}/glue)
 foreach(header dlfcn errno fcntl linux/futex pthread sched stdio stdlib string sys/auxv sys/mman
-    sys/syscall time unistd)
+    sys/stat sys/syscall time unistd)
   file(CONFIGURE OUTPUT ${glue}/${header}.h CONTENT "")
 endforeach()
 foreach(folder vk_video vulkan)

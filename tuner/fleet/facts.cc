@@ -55,7 +55,9 @@ std::string ToSnapshot(const DeviceFacts& facts) {
 }
 
 DeviceFacts ParseSnapshot(std::string_view text, std::string_view source) try {
-  const json snapshot = json::parse(DecodeText(text, source));
+  const json whole = json::parse(DecodeText(text, source));
+  // The doctor's report holds one.
+  const json& snapshot = whole.contains("checks") ? whole.at("snapshot") : whole;
   const auto read_if_present = [&](const char* key, auto& field) {
     if (snapshot.contains(key) && !snapshot[key].is_null()) snapshot[key].get_to(field);
   };

@@ -48,7 +48,34 @@ BuildRequest RequestFor(const Abi& abi, const DeviceOptions& one, const Workload
   }
   std::vector<Workload> workloads;
   for (const NamedWorkload& layer : layers.entries) workloads.push_back(layer.workload);
-  return {one, {ChooseDevice(one, abi.name, workloads, log, context)}, abi};
+  const Device device = ChooseDevice(one, abi.name, workloads, log, context);
+  if (ParseDeviceName(one.request.device).selector == "cpu:little" && !HasLittleCores(device))
+    context.Warn(
+        "no little core is known, so the code is for any; name a device with --agent or "
+        "--snapshot");
+  return {one, {device}, abi};
+}
+
+bool IsaSuits(const DeviceOptions& one, const Abi& abi) {
+  return one.request.isa.empty() || one.request.WantsGpu() ||
+         FindIsa(one.request.isa, abi.arch).arch == abi.arch;
+}
+
+// Where no device is named. An ABI that no --isa is for gets its usual one.
+std::vector<DeviceOptions> ListOptionsFor(const Abi& abi, const CompileOptions& options) {
+  std::vector<DeviceOptions> suited;
+  for (const DeviceOptions& one : ListDeviceOptions(options, options)) {
+    const auto suits = [&](const std::string& name) { return IsaSuits(one, FindAbi(name)); };
+    if (std::ranges::none_of(options.abis, suits))
+      throw InputError("--isa {} is for {}, which no --abi is for; add one, or leave it out",
+                       one.request.isa, FindIsa(one.request.isa).arch);
+    if (IsaSuits(one, abi)) suited.push_back(one);
+  }
+  if (!suited.empty()) return suited;
+  CompileOptions usual = options;
+  usual.isas.clear();
+  usual.request.isa.clear();
+  return ListDeviceOptions(usual, usual);
 }
 
 bool NeedsOnly(const CompiledBuild& build, const Isa& isa) {
@@ -77,8 +104,7 @@ std::vector<BuildRequest> ListBuildRequests(const CompileOptions& options,
     }
     if (is_served) continue;
     const DeviceOptions plain{.request = {.threads = options.request.threads}, .db = options.db};
-    for (const DeviceOptions& one :
-         are_named ? std::vector{plain} : ListDeviceOptions(options, options)) {
+    for (const DeviceOptions& one : are_named ? std::vector{plain} : ListOptionsFor(abi, options)) {
       requests.push_back(RequestFor(abi, one, layers, log, context));
       requests.back().is_fallback = are_named;
     }

@@ -22,6 +22,14 @@ std::string LibraryNameOf(const CompileOptions& options) {
     throw InputError("with --name, give the library another name: {}", error.what());
   }
   if (name == "tiletune") throw InputError("'tiletune' is the runtime's name; give another --name");
+  // Those that Android offers to apps, or loads a GPU's driver with.
+  static const std::set<std::string> kSystemLibraries = {
+      "aaudio",      "amidi",    "android",      "binder_ndk",   "camera2ndk",
+      "dl",          "EGL",      "GLESv2",       "GLESv3",       "icu",
+      "jnigraphics", "mediandk", "nativehelper", "nativewindow", "neuralnetworks",
+      "OpenMAXAL",   "OpenSLES", "rt",           "vulkan",       "z"};
+  if (kSystemLibraries.contains(name))
+    throw InputError("the library would hide the system's own lib{}.so; give another --name", name);
   return name;
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -58,6 +59,7 @@ void TtReadGpuRecord(TtGpuRecord* record, const char* folder, TtWord build,
     record->path[0] = 0;
     return;
   }
+  mkdir(folder, 0700);
   FILE* file = fopen(record->path, "re");
   if (file == NULL) return;
   ReadRecordFrom(file, record);

@@ -78,8 +78,12 @@ static TtVerdict JudgeKnownRun(tiletune_context* context, const TtKnownRun* know
   void** outputs = tensors + known->inputs.count;
   if (!PrepareKnownRun(context, known, tensors)) return kTtUntested;
   tiletune_context_limit_time(context, limit_seconds);
-  if (tiletune_context_run(context, (const void* const*)tensors, outputs, NULL) != 0)
-    return TtLastCause() == kTtBadInput ? kTtWrong : kTtUntested;
+  /* The first may overrun only because the app was frozen meanwhile. */
+  for (int tries = 1;
+       tiletune_context_run(context, (const void* const*)tensors, outputs, NULL) != 0; ++tries) {
+    if (TtLastCause() != kTtBadInput) return kTtUntested;
+    if (tries == 2) return kTtWrong;
+  }
   TT_EACH (sample, known->samples) {
     if (!MatchesSample(context, sample, outputs[sample->output],
                        0.01 * (double)known->tolerance_percent))

@@ -37,6 +37,7 @@ size_t fwrite(const void* from, size_t size, size_t count, FILE* file);
 int fclose(FILE* file);
 int rename(const char* from, const char* to);
 int remove(const char* path);
+int mkdir(const char* path, unsigned mode);
 
 enum { O_RDONLY = 0, O_CLOEXEC = 02000000, SEEK_END = 2 };
 int open(const char* path, int flags, ...);

@@ -63,6 +63,7 @@ static bool TrustsGpu(const TtGpuFindings* findings) {
 
 static tiletune_model* OpenAndTest(const TtLibraryBuild* entry, const char* weights,
                                    const TtThisMachine* machine, TtGpuRecord* record) {
+  record->findings.verdict = kTtUntested;
   ++record->findings.unfinished_tests;
   TtWriteGpuRecord(record);
   tiletune_model* model = TtOpenBuild(entry->build, weights, machine, &record->pipelines);
@@ -89,9 +90,11 @@ static tiletune_model* OpenOnGpu(TtWord index, const char* weights, const TtThis
   tiletune_model* model = NULL;
   if (record.findings.verdict == kTtRight) {
     model = TtOpenBuild(entry->build, weights, machine, &record.pipelines);
-  } else if (TrustsGpu(&record.findings)) {
-    model = OpenAndTest(entry, weights, machine, &record);
+    /* If that has failed, the driver may have refused its own cache. */
+    record.pipelines.bytes = 0;
   }
+  if (model == NULL && TrustsGpu(&record.findings))
+    model = OpenAndTest(entry, weights, machine, &record);
   free(record.pipelines.data);
   return model;
 }

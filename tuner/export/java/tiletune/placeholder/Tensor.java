@@ -76,12 +76,12 @@ public final class Tensor {
     }
   }
 
-  /** Uses the caller's direct buffer from its position on, with no copy. */
+  /** Uses the caller's direct buffer from its position on, with no copy. None may overlap. */
   public void setBuffer(ByteBuffer direct) {
     synchronized (model) {
       if (!direct.isDirect() || (!isInput && direct.isReadOnly())) {
         throw new IllegalArgumentException(
-            "'" + name + "' needs a buffer from ByteBuffer.allocateDirect");
+            "'" + name + "' needs a buffer from allocateDirect, and an output a writable one");
       }
       buffer = direct.slice();
       isBorrowed = true;
