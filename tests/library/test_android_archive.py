@@ -14,8 +14,8 @@ ANDROID_5 = """__errno __aeabi_memclr __aeabi_memclr4 __aeabi_memclr8 __aeabi_me
     fscanf fwrite getauxval getpid lseek madvise memcmp memcpy memmove memset mmap munmap open
     posix_memalign pthread_create pthread_getspecific pthread_join pthread_key_create
     pthread_mutex_destroy pthread_mutex_init pthread_mutex_lock pthread_mutex_unlock pthread_once
-    pthread_setspecific remove rename sched_getaffinity sched_setaffinity sched_yield snprintf strcmp
-    mkdir strerror strlen strncmp strtoul syscall vsnprintf"""
+    pthread_setspecific remove rename sched_getaffinity sched_setaffinity sched_yield snprintf
+    strcmp mkdir strerror strlen strncmp strtoul syscall vsnprintf"""
 
 
 def output_of(*command, **how):

@@ -165,7 +165,7 @@ def compile(model: Any, **keywords: Unpack[options.CompileAny]) -> Package:
 def compile_library(
     model: Any, path: options.FilePath, /, **keywords: Unpack[options.LibraryAny]
 ) -> results.Compiled:
-    """Compiles a model to an Android archive, or to a C library in a folder. Neither needs a runtime.
+    """Compiles a model to an Android archive, or a C library in a folder, that needs no runtime.
 
         tiletune.compile_library("model.onnx", "model.aar", abi="android-arm64", agent="adb://")
 
