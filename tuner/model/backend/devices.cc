@@ -1,5 +1,6 @@
 #include "tuner/model/backend/devices.h"
 
+#include "common/error.h"
 #include "proto/builds.h"
 #include "tuner/fleet/cpu_files.h"
 #include "tuner/fleet/processor.h"
