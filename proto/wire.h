@@ -29,6 +29,9 @@ inline constexpr const char* kInstanceKey = "tiletune-instance";
 // An agent that a tuner starts from afar prints this when it is ready, and then any pairing.
 inline constexpr const char* kReadyMark = "tiletune-agent is ready";
 
+// How a description's no_gpu_reason starts, if the driver took its worker down.
+inline constexpr const char* kVulkanFailed = "Vulkan did not start";
+
 // A tuner trusts an agent's very certificate, whatever its address, so all bear the same name.
 inline constexpr const char* kCertificateName = "tiletune-agent";
 

@@ -41,7 +41,7 @@ void DescribeGpus(const ServiceOptions& options, v1::Description& description) t
     for (const fb::FactT& fact : gpu.facts) facts[fact.name] = fact.value;
   }
 } catch (const JobError& error) {
-  description.set_no_gpu_reason(fmt::format("Vulkan did not start: {}", error.what()));
+  description.set_no_gpu_reason(fmt::format("{}: {}", kVulkanFailed, error.what()));
 }
 
 struct State {

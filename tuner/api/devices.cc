@@ -56,8 +56,7 @@ class Inventory {
                                    {"celsius", OrNull(cluster.celsius)}});
     }
 
-    std::vector<int> unusable = processor.offline;
-    unusable.insert(unusable.end(), processor.forbidden.begin(), processor.forbidden.end());
+    const std::vector<int> unusable = processor.Unusable();
     if (unusable.empty()) return;
     json_["unused_cores"].push_back({{"label", LabelOf(facts)},
                                      {"offline", processor.offline},

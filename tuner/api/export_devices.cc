@@ -87,10 +87,10 @@ std::vector<std::pair<std::string, std::string>> PairUp(const DeviceOptions& opt
     if (several.snapshots.size() > 1) {
       const DeviceFacts facts = ParseSnapshot(ReadFile(snapshot), snapshot);
       std::erase_if(devices, [&](const std::string& device) { return !IsMeant(facts, {device}); });
+      if (devices.empty())
+        throw InputError("no --device has the label of '{}', which is {}; add one, or leave it out",
+                         snapshot, LabelOf(facts));
     }
-    if (devices.empty())
-      throw InputError("no --device has the label of '{}', which is {}; add one, or leave it out",
-                       snapshot, LabelOf(ParseSnapshot(ReadFile(snapshot), snapshot)));
     for (const std::string& device : devices) pairs.emplace_back(snapshot, device);
   }
   for (const std::string& device : several.devices) {

@@ -42,6 +42,11 @@ struct Processor {
   std::set<int> second_threads;
 
   bool has_one_cluster() const { return clusters.size() + idle_clusters.size() == 1; }
+  std::vector<int> Unusable() const {
+    std::vector<int> cores = offline;
+    cores.insert(cores.end(), forbidden.begin(), forbidden.end());
+    return cores;
+  }
 };
 
 // Throws InputError if the facts show no core that can be used.

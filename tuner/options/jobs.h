@@ -3,7 +3,7 @@
 
 #include "tuner/api/best.h"
 #include "tuner/api/devices.h"
-#include "tuner/api/doctor.h"
+#include "tuner/api/doctor/doctor.h"
 #include "tuner/api/kernel.h"
 #include "tuner/api/model/compile.h"
 #include "tuner/api/model/onnx_files.h"

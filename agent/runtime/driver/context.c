@@ -113,7 +113,8 @@ static bool BindTensors(tiletune_context* c, const TtTensors* tensors,
       return TtFail(kTtBadInput, "'%s' is NULL; give an address for each input and output",
                     port->name);
     if (((uintptr_t)address & (port->element_bytes - 1)) != 0)
-      return TtFail(kTtBadInput, "'%s' is not aligned to its elements; use memory from malloc",
+      return TtFail(kTtBadInput,
+                    "'%s' is not aligned to its elements; move it to a multiple of their size",
                     port->name);
     TtBind(&c->runner, port->buffer, (void*)address);
   }

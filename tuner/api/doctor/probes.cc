@@ -1,4 +1,4 @@
-#include "tuner/api/doctor_probes.h"
+#include "tuner/api/doctor/probes.h"
 
 #include <fmt/format.h>
 
@@ -28,6 +28,7 @@ std::vector<std::string> RivalConfigs(const Target& target) {
   std::vector<std::string> configs = {""};
   if (target.pipeline != Pipeline::kNo) configs.emplace_back("pipeline=no");
   if (target.isa.Has("sme")) configs.insert(configs.end(), {"unit=neon", "unit=sme"});
+  if (target.isa.Has("sme2")) configs.emplace_back("unit=sme2");
   return configs;
 }
 

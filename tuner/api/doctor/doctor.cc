@@ -1,4 +1,4 @@
-#include "tuner/api/doctor.h"
+#include "tuner/api/doctor/doctor.h"
 
 #include <regex>
 
@@ -7,7 +7,8 @@
 #include "common/text.h"
 #include "kernels/ops/registry.h"
 #include "kernels/program/build.h"
-#include "tuner/api/doctor_probes.h"
+#include "proto/wire.h"
+#include "tuner/api/doctor/probes.h"
 #include "tuner/api/machines.h"
 #include "tuner/api/output_guard.h"
 #include "tuner/measure/test_bench.h"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr std::string_view kAdb = "adb://";
 constexpr const char* kSendTheReport = "attach the report to a bug report";
+constexpr double kBriefSeconds = 0.05;
 
 // Of one probe.
 struct Outcome {
@@ -55,16 +57,19 @@ class Examination {
     }
     for (Json& row : shared["benchmark"]) scrub(row["detail"]);
     if (shared["snapshot"].contains("no_gpu_reason")) scrub(shared["snapshot"]["no_gpu_reason"]);
-    // adb names phones by their serials alone, but ssh and gRPC may name anything.
-    if (options_.agents.empty() || options_.agents[0].starts_with(kAdb)) return shared;
-    for (const Json::json_pointer& place : route_messages_)
-      shared[place] = "(left out, as it may name the machine)";
     return shared;
   }
 
  private:
   // Without the machine's name or serial, or folders, which may have a user's name.
   std::string Anonymous(std::string text) const {
+    // adb names phones by their serials alone, but ssh and gRPC may name anything.
+    const bool may_name_anything =
+        !options_.agents.empty() && !options_.agents[0].starts_with(kAdb);
+    for (const std::string& message : route_messages_) {
+      if (may_name_anything && text.ends_with(message))
+        return "(left out, as it may name the machine)";
+    }
     static const std::regex kPhone(R"(adb://[^\s']+)");
     static const std::regex kFolder(R"((')/[^']*/|(^|[\s(])/\S*/)");
     text = std::regex_replace(std::regex_replace(text, kPhone, "adb://*"), kFolder, "$1$2*/");
@@ -95,11 +100,6 @@ class Examination {
                                  {"advice", advice}});
   }
 
-  // The detail of the last row came from the route.
-  void MarkPrivate(const char* list) {
-    route_messages_.emplace_back(fmt::format("/{}/{}/detail", list, report_[list].size() - 1));
-  }
-
   // Their errors say what to do.
   bool CheckRouteAndAgent() {
     bool is_open = false;
@@ -114,8 +114,7 @@ class Examination {
       };
       facts_ = agent_.emplace(watched).facts();
     } catch (const JobError& error) {
-      Add(is_open ? "agent" : "route", "", "failed", error.what());
-      MarkPrivate("checks");
+      Add(is_open ? "agent" : "route", "", "failed", route_messages_.emplace_back(error.what()));
       return false;
     }
     return true;
@@ -129,7 +128,7 @@ class Examination {
     return std::nullopt;
   } catch (const JobError& error) {
     agent_.reset();
-    return error.what();
+    return route_messages_.emplace_back(error.what());
   }
 
   Outcome Try(const Probe& probe, double seconds = 0) {
@@ -154,35 +153,32 @@ class Examination {
   }
 
   void Judge(const char* check, const Probe& probe, const std::string& what,
-             const std::string& advice) {
-    const Outcome outcome = Try(probe);
+             const std::string& advice, double seconds = 0) {
+    const Outcome outcome = Try(probe, seconds);
     if (!outcome.result.failure) return Add(check, probe.request.device, "ok", what);
     Add(check, probe.request.device, "failed", fmt::format("{}: {}", what, outcome.Trouble()),
         advice);
-    if (!agent_) MarkPrivate("checks");
   }
 
   void CheckUnusableCores(const Processor& processor) {
-    std::vector<int> unusable = processor.offline;
-    unusable.insert(unusable.end(), processor.forbidden.begin(), processor.forbidden.end());
+    const std::vector<int> unusable = processor.Unusable();
     if (unusable.empty()) return;
     Add("pinning", "", "warning", ExplainUnusable(processor, unusable),
         "turn off battery saving, keep the screen on, and start the agent outside any cpuset");
   }
 
-  // The worker confirms after each job that every thread is still on its core.
+  // The worker confirms after each timing that every thread is still on its core.
   void CheckPinning(const std::string& selector, const Cluster& cluster) {
     Judge("pinning", PinningProbe(facts_, selector, static_cast<int>(cluster.cpus.size())),
           fmt::format("cores {} ({})", SpellCoreList(cluster.cpus), cluster.core),
-          "turn off battery saving and let the device cool, or name other cores with --device");
+          "turn off battery saving and let the device cool, or name other cores with --device",
+          kBriefSeconds);
   }
 
   void CheckSensors() {
-    const Outcome timed = Try(PinningProbe(facts_, "cpu", 1), /*seconds=*/0.05);
+    const Outcome timed = Try(PinningProbe(facts_, "cpu", 1), kBriefSeconds);
     if (timed.result.failure) {
-      Add("sensors", "", "failed", "a timing: " + timed.Trouble(), kSendTheReport);
-      if (!agent_) MarkPrivate("checks");
-      return;
+      return Add("sensors", "", "failed", "a timing: " + timed.Trouble(), kSendTheReport);
     }
     const Conditions& seen = timed.result.conditions;
     if (seen.celsius) {
@@ -219,10 +215,9 @@ class Examination {
       agent.AskForGpus();
       facts_ = agent.facts();
     });
-    if (trouble || facts_.no_gpu_reason.starts_with("Vulkan did not start")) {
+    if (trouble || facts_.no_gpu_reason.starts_with(kVulkanFailed)) {
       Add("gpu", "", "failed", trouble.value_or(facts_.no_gpu_reason),
           fmt::format("use --device cpu, and {}", kSendTheReport));
-      if (trouble) MarkPrivate("checks");
       return;
     }
     if (facts_.gpus.empty()) return Add("gpu", "", "warning", facts_.no_gpu_reason);
@@ -251,7 +246,6 @@ class Examination {
            {"clock_khz", OrNull(result.conditions.clock_khz)},
            {"celsius", OrNull(result.conditions.celsius)},
            {"detail", result.failure ? outcome.Trouble() : ""}});
-      if (!agent_) MarkPrivate("benchmark");
     }
   }
 
@@ -264,7 +258,7 @@ class Examination {
                   {"checks", Json::array()},
                   {"benchmark", Json::array()},
                   {"snapshot", nullptr}};
-  std::vector<Json::json_pointer> route_messages_;
+  std::vector<std::string> route_messages_;
 };
 
 }  // namespace
