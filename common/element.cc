@@ -79,6 +79,12 @@ T Saturate(double value) {
 
 const ElementTraits& TraitsOf(Element element) { return kTraits.at(static_cast<size_t>(element)); }
 
+std::optional<Element> FindElement(std::string_view name) {
+  const auto* const found = std::ranges::find(kTraits, name, &ElementTraits::name);
+  if (found == kTraits.end()) return std::nullopt;
+  return static_cast<Element>(found - kTraits.begin());
+}
+
 float RoundToBfloat16(float x) {
   if (std::isnan(x)) return NAN;
   if (std::abs(x) < FLT_MIN) return std::copysign(0.0F, x);

@@ -3,11 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace tiletune {
 
-// The numbers go into packages, and those up to kU8 over the wire. The rest are only for models.
+// The numbers go into packages, and over the wire.
 enum class Element : uint8_t {
   kF32,
   kF16,
@@ -36,6 +37,9 @@ struct ElementTraits {
 };
 
 const ElementTraits& TraitsOf(Element element);
+
+// By NumPy's name for it.
+std::optional<Element> FindElement(std::string_view name);
 
 inline bool IsByte(Element element) { return element == Element::kI8 || element == Element::kU8; }
 

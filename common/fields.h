@@ -19,10 +19,15 @@ struct Data {
   std::string_view bytes;
 };
 
+// A kernel that another object of the library defines.
+struct External {
+  std::string symbol;
+};
+
 // One pointer-sized field of a C struct: a number, or the address of one of the others.
 struct Field;
 using Fields = std::vector<Field>;
-struct Field : std::variant<int64_t, std::string, Image, Data, Fields> {
+struct Field : std::variant<int64_t, std::string, Image, Data, External, Fields> {
   using variant::variant;
 };
 

@@ -1,6 +1,7 @@
 #include "common/files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -39,6 +40,12 @@ std::pair<Descriptor, Descriptor> SocketPair() {
     throw JobError("cannot make a socket pair ({}); raise `ulimit -n`", LastSystemError());
   }
   return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Descriptor FileInMemory(std::string_view bytes) {
+  Descriptor file(memfd_create("tiletune", MFD_CLOEXEC));
+  if (file && WriteAll(file.get(), bytes)) return file;
+  throw JobError("cannot make a file in memory: {}", LastSystemError());
 }
 
 std::optional<std::string> ReadToEnd(int fd) {

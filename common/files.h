@@ -34,6 +34,9 @@ class Descriptor {
 // The two ends of a stream. Throws JobError.
 std::pair<Descriptor, Descriptor> SocketPair();
 
+// A file that has no name. Throws JobError.
+Descriptor FileInMemory(std::string_view bytes);
+
 // On failure these two leave the reason in errno.
 std::optional<std::string> ReadToEnd(int fd);
 bool WriteAll(int fd, std::string_view bytes);

@@ -69,7 +69,7 @@ std::string FromFortranOrder(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor ParseNpy(std::string_view bytes, Element element, std::string_view file_name) {
+Tensor ParseNpy(std::string_view bytes, std::optional<Element> wanted, std::string_view file_name) {
   const auto damaged = [&](std::string_view how) {
     return InputError("'{}' {}; write it with numpy.save", file_name, how);
   };
@@ -87,6 +87,7 @@ Tensor ParseNpy(std::string_view bytes, Element element, std::string_view file_n
   const std::optional<std::string> extents = Field(header, "shape", "(", ')');
   const std::optional<Shape> shape = extents ? ParseShape(*extents) : std::nullopt;
   if (!descr || !shape) throw damaged("does not hold a plain array");
+  const Element element = wanted.value_or(FindElement(TypeName(*descr)).value_or(Element::kF32));
   const ElementTraits& traits = TraitsOf(element);
   if (TypeName(*descr) != traits.name) {
     // A bare cast would cut off fractions, or wrap round.

@@ -1,6 +1,7 @@
 // NumPy's .npy files, versions 1 to 3.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,8 +10,8 @@
 namespace tiletune {
 
 // Takes either byte order, and Fortran order too. Throws InputError, naming the file, also if it
-// holds another type.
-Tensor ParseNpy(std::string_view bytes, Element element, std::string_view file_name);
+// holds another type than one that is asked for.
+Tensor ParseNpy(std::string_view bytes, std::optional<Element> wanted, std::string_view file_name);
 
 std::string FormatNpy(const Tensor& tensor);
 

@@ -8,6 +8,7 @@ PRODUCT_PACKAGES=(
   glslang-dev glslang-tools spirv-tools libvulkan-dev libminizip-dev default-jdk-headless
   libflatbuffers-dev flatbuffers-compiler libxxhash-dev libseccomp-dev
   libspdlog-dev libfmt-dev libsqlite3-dev libcli11-dev nlohmann-json3-dev libeigen3-dev python3-pip
+  libtomlplusplus-dev
 )
 PACKAGING_PACKAGES=(dpkg-dev file python3-venv)
 TEST_PACKAGES=(

@@ -27,7 +27,7 @@ Failure ToFailure(const fb::FailureT& failure);
 fb::SourceT SeededSource(const std::string& buffer, Element element, const Pattern& pattern);
 Pattern PatternOf(const fb::SourceT& source);
 
-static_assert(static_cast<int>(fb::Element::MAX) == static_cast<int>(Element::kU8));
+static_assert(static_cast<int>(fb::Element::MAX) == static_cast<int>(Element::kBool));
 inline fb::Element ToWire(Element element) { return static_cast<fb::Element>(element); }
 inline Element FromWire(fb::Element element) { return static_cast<Element>(element); }
 

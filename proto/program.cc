@@ -90,6 +90,44 @@ void ValidateControl(const Program& program, const fb::StepT& step) {
   }
 }
 
+void ValidateLinkage(const Program& program, const fb::KernelT& kernel) {
+  const fb::LinkageT& linkage = *kernel.linkage;
+  Expect(program.steps.size() == 1 && program.steps[0].engine == fb::Engine::Cpu &&
+             program.kernels.size() == 1 && program.arch != kGpuArch,
+         "a kernel that is linked is not the only step");
+  Expect(linkage.entry < kernel.image.size() &&
+             kernel.image.size() <= linkage.data_offset / kLinkagePageBytes * kLinkagePageBytes &&
+             linkage.data_offset + uint64_t{linkage.data.size()} <= linkage.end &&
+             linkage.end <= kMaxLinkedBytes,
+         "a kernel's code and data are out of order");
+  const uint64_t word = program.arch == "armv7" ? 4 : 8;
+  for (const fb::RelocationT& relocation : linkage.relocations) {
+    Expect(relocation.offset >= linkage.data_offset && relocation.offset + word <= linkage.end,
+           "a relocation lies outside the data");
+  }
+}
+
+bool IsRestoredSoundly(const Program& program, const fb::BufferT& buffer) {
+  if (buffer.restored_from < 0) return true;
+  if (buffer.restored_from >= std::ssize(program.buffers)) return false;
+  const fb::BufferT& original = program.buffers[buffer.restored_from];
+  return buffer.role == fb::Role::Output && original.role == fb::Role::Input &&
+         original.bytes == buffer.bytes;
+}
+
+bool HasSoundWorkgroups(const fb::StepT& step) {
+  const auto fits = [](uint32_t count) { return count >= 1 && count <= kMaxWorkgroups; };
+  return step.workgroups.empty() || (step.workgroups.size() == 3 && step.items == 1 &&
+                                     std::ranges::all_of(step.workgroups, fits));
+}
+
+std::string Summarize(const fb::LinkageT& linkage) {
+  std::string summary = fmt::format("@{},{},{}", linkage.entry, linkage.data_offset, linkage.end);
+  for (const fb::RelocationT& r : linkage.relocations)
+    summary += fmt::format(",{}={}+{}", r.offset, r.symbol, r.addend);
+  return summary.append(linkage.data.begin(), linkage.data.end());
+}
+
 }  // namespace
 
 bool HasJumps(const Program& program) { return std::ranges::any_of(program.steps, IsJump); }
@@ -117,8 +155,12 @@ void Validate(const Program& program) {
     Expect(buffer.bytes > 0 && buffer.bytes < kMaxBufferBytes, "a buffer is empty or too large");
     Expect(std::has_single_bit(buffer.alignment) && buffer.alignment <= 64,
            "an alignment is not a power of two up to 64");
+    Expect(IsRestoredSoundly(program, buffer), "a buffer is restored from an unlike one");
   }
-  for (const fb::KernelT& kernel : program.kernels) Expect(!kernel.image.empty(), "empty kernel");
+  for (const fb::KernelT& kernel : program.kernels) {
+    Expect(!kernel.image.empty(), "empty kernel");
+    if (kernel.linkage) ValidateLinkage(program, kernel);
+  }
   Expect(program.submit_seconds >= 0, "its limit on a submission is negative");
   ValidateSizes(program);
   const bool is_mixed = IsMixed(program);
@@ -133,6 +175,7 @@ void Validate(const Program& program) {
     Expect(!step.setup || !is_mixed, "a program with two memories has a set-up step");
     Expect(!step.setup || (HasKernel(step) && !HasJumps(program)),
            "a set-up step has no kernel, or is in a program with jumps");
+    Expect(HasSoundWorkgroups(step), "a step's workgroups are out of range");
     ValidateBindings(program, step);
     if (IsOnHost(step) && !HasKernel(step)) ValidateControl(program, step);
   }
@@ -161,9 +204,11 @@ std::string HashOf(const Program& program) {
     if (IsJump(step)) summary += fmt::format("{}{}", EnumNameEngine(step.engine), step.target);
     if (step.count >= 0) summary += fmt::format("x{}", step.count);
     for (const uint32_t symbol : step.symbols) summary += fmt::format("${}", symbol);
+    for (const uint32_t count : step.workgroups) summary += fmt::format("^{}", count);
     if (!HasKernel(step)) continue;
-    const std::vector<uint8_t>& image = program.kernels.at(step.kernel).image;
-    summary.append(image.begin(), image.end());
+    const fb::KernelT& kernel = program.kernels.at(step.kernel);
+    summary.append(kernel.image.begin(), kernel.image.end());
+    if (kernel.linkage) summary += Summarize(*kernel.linkage);
   }
   return Hash(summary);
 }

@@ -39,6 +39,13 @@ inline constexpr int32_t kRefusedRun = -3;
 // Less the symbol's number.
 inline constexpr int32_t kOutOfBounds = kTtOutOfBounds;
 
+// The largest pages with which a Linkage can be loaded, and the most memory that it may take.
+inline constexpr uint32_t kLinkagePageBytes = 64 << 10;
+inline constexpr uint32_t kMaxLinkedBytes = 1 << 30;
+
+// What any Vulkan device takes along each axis of one dispatch.
+inline constexpr uint32_t kMaxWorkgroups = 65535;
+
 // The name of the symbol that the Random operators draw on. It is no dimension of the model's.
 inline constexpr const char* kRunCounter = "runs since the reset";
 

@@ -27,7 +27,8 @@ Fields StepRow(const Program& program, const fb::StepT& step) {
   }
   return StructOf<TtStep>(EngineOf(program, step), step.kernel, step.items, step.slots, step.passes,
                           step.setup, step.target, step.count, step.bindings.size(),
-                          std::move(bindings), step.symbols.size(), WordsOf(step.symbols));
+                          std::move(bindings), step.symbols.size(), WordsOf(step.symbols),
+                          step.workgroups.size(), WordsOf(step.workgroups));
 }
 
 Fields KernelRows(const Program& program) {
@@ -180,6 +181,7 @@ TtWord Tables::Place(const Field& field, const MapImage& map) {
           [&](const std::string& text) { return address(strings_.emplace_back(text).data()); },
           [&](Image image) { return address(map ? map(image) : nullptr); },
           [&](Data data) { return address(data.bytes.data()); },
+          [&](const External& /*kernel*/) -> TtWord { ReportBug("only a library is linked"); },
           [&](const Fields& fields) {
             // The spare word gives an empty list an address too.
             std::vector<TtWord>& block = blocks_.emplace_back(fields.size() + 1);

@@ -6,11 +6,13 @@
 
 namespace tiletune {
 
-inline constexpr uint32_t kProtocolVersion = 13;
+inline constexpr uint32_t kProtocolVersion = 14;
 // What a tuner needs of an agent.
 inline constexpr uint32_t kOldestAgentProtocol = 9;
 // For a program with jumps, symbols or state.
 inline constexpr uint32_t kOldestProtocolOfFormat5 = 12;
+// For a user's own kernel.
+inline constexpr uint32_t kOldestProtocolOfCustomKernels = 14;
 // Fields and calls have only been added, so an agent serves every client.
 inline constexpr uint32_t kOldestClientProtocol = 1;
 

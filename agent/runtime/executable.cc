@@ -18,6 +18,12 @@ const Program& Validated(const Program& program) {
 
 std::string_view HostArch() { return TtThisArch(); }
 
+void CheckRunsOnHost(const Program& program) {
+  if (program.arch == HostArch() || program.arch == kAnyArch || program.arch == kGpuArch) return;
+  throw JobError("the program is for {}, but this device is {}; compile it for this one",
+                 program.arch, HostArch());
+}
+
 const void* RunnableTables::MapImage(Image image) {
   const std::span pages = images_.emplace_back(image.size()).pages();
   char* const code = reinterpret_cast<char*>(pages.data());
@@ -31,10 +37,7 @@ const void* RunnableTables::MapImage(Image image) {
 Executable::Executable(const Program& program, std::span<std::byte* const> buffers)
     : sizes_(Validated(program)) {
   Require(buffers.size() == program.buffers.size(), "a buffer has no address");
-  if (program.arch != HostArch() && program.arch != kAnyArch && program.arch != kGpuArch) {
-    throw JobError("the program is for {}, but this device is {}; compile it for this one",
-                   program.arch, HostArch());
-  }
+  CheckRunsOnHost(program);
   OrThrow(TtMakeRunner(&runner_, tables_.Add<TtProgram>(TtProgramOf(program)), sizes_.get()));
   for (TtWord i = 0; std::byte* const address : buffers) TtBind(&runner_, i++, address);
 }

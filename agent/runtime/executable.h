@@ -14,6 +14,9 @@ namespace tiletune {
 // As a Program spells it.
 std::string_view HostArch();
 
+// Throws JobError if its steps on the CPU are for another architecture.
+void CheckRunsOnHost(const Program& program);
+
 using Pool = std::unique_ptr<tiletune_pool, void (*)(tiletune_pool*)>;
 
 // Tables whose kernels can be called. The shaders stay where the program has them.

@@ -16,6 +16,17 @@ bool IsPoison(std::span<const std::byte> bytes) {
   return std::ranges::all_of(bytes, [](std::byte byte) { return byte == kPoison; });
 }
 
+// Of 64-bit integers, which may be equal as doubles though they are not.
+double WideDifference(Element element, std::span<const std::byte> a, std::span<const std::byte> b,
+                      size_t index) {
+  const auto read = [&](std::span<const std::byte> array) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &array[index * sizeof bits], sizeof bits);
+    return element == Element::kI64 ? bits ^ (uint64_t{1} << 63) : bits;
+  };
+  return static_cast<double>(std::max(read(a), read(b)) - std::min(read(a), read(b)));
+}
+
 // Such as "out[3,7]".
 std::string NameElement(const fb::ExpectationT& expectation, uint64_t index) {
   std::vector<std::string> coordinates(expectation.shape.size());
@@ -47,21 +58,26 @@ Comparison Compare(std::span<const std::byte> actual, std::span<const std::byte>
   for (size_t i = 0; i < count; ++i) {
     const double found = ReadElement(element, actual.data(), i);
     const double wanted = ReadElement(element, expected.data(), i);
-    if (const double error = std::abs(found - wanted); error <= tolerance(i)) {
+    const double error = traits.bytes == 8 && traits.is_integer
+                             ? WideDifference(element, actual, expected, i)
+                             : std::abs(found - wanted);
+    if (error <= tolerance(i)) {
       max_error = std::max(max_error, error);
       continue;
     }
     const bool both_nan = std::isnan(wanted) && std::isnan(found);
     const bool anything_goes = std::isinf(tolerance(i));
-    if (!is_poison(i) && (found == wanted || both_nan || anything_goes)) continue;
+    const bool is_same = found == wanted && (error == 0 || std::isinf(wanted));
+    if (!is_poison(i) && (is_same || both_nan || anything_goes)) continue;
     if (bad_count++ == 0) first_bad = i;
   }
   if (bad_count == 0) return {.max_error = max_error};
 
   const auto spell = [&](std::span<const std::byte> array) {
     const double value = ReadElement(element, array.data(), first_bad);
-    return traits.is_integer ? fmt::format("{}", value)
-                             : fmt::format("{}", static_cast<float>(value));
+    return traits.is_integer || element == Element::kF64
+               ? fmt::format("{}", value)
+               : fmt::format("{}", static_cast<float>(value));
   };
   const std::string found = !is_poison(first_bad) ? spell(actual)
                             : traits.is_integer   ? spell(actual) + ", perhaps as it is unwritten"

@@ -2,6 +2,7 @@
 
 #include "agent/runtime/executable.h"
 #include "agent/worker/guarded_buffer.h"
+#include "agent/worker/linked_program.h"
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/isolated_cores.h"
@@ -75,6 +76,8 @@ class CpuBackend final : public Backend {
     for (const SharedBuffer& buffer : buffers) {
       addresses.push_back(dynamic_cast<GuardedBuffer&>(*buffer).address());
     }
+    if (!program.kernels.empty() && program.kernels.front().linkage)
+      return LoadLinked(program, addresses);
     return std::make_unique<CpuProgram>(program, addresses, pool_);
   }
 

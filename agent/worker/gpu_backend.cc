@@ -1,6 +1,7 @@
 #include "agent/worker/gpu_backend.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "agent/runtime/gpu.h"
 #include "agent/worker/guarded_buffer.h"
@@ -40,6 +41,7 @@ class BandedBuffer final : public WatchedBuffer {
   BandedBuffer(const Gpu& gpu, Sweeper& sweeper, const fb::BufferT& buffer)
       : sweeper_(sweeper),
         name_(buffer.name),
+        is_watched_(buffer.is_watched),
         bytes_(static_cast<int64_t>(buffer.bytes)),
         whole_bytes_(RoundUp(bytes_, sizeof kPoisonWord) + 2 * kBandBytes),
         buffer_(MakeGpuBuffer(gpu, whole_bytes_)) {
@@ -59,6 +61,12 @@ class BandedBuffer final : public WatchedBuffer {
 
   void Poison() override { OrThrow(TtFillGpuBuffer(buffer_.get(), 0, whole_bytes_, kPoisonWord)); }
 
+  void MakeReadOnly() override {
+    if (!is_watched_) return;
+    Read();
+    original_ = copy_;
+  }
+
   void Evict() override { sweeper_.Sweep(); }
 
   std::span<const std::byte> Read() override {
@@ -75,16 +83,21 @@ class BandedBuffer final : public WatchedBuffer {
       if (written != band.end())
         return DescribePlace(name_, bytes_, start + (written - band.begin()));
     }
-    return std::nullopt;
+    if (original_.empty() || std::memcmp(Read().data(), original_.data(), bytes_) == 0)
+      return std::nullopt;
+    return DescribePlace(name_, bytes_,
+                         std::ranges::mismatch(copy_, original_).in1 - copy_.begin());
   }
 
  private:
   Sweeper& sweeper_;
   std::string name_;
+  bool is_watched_;
   int64_t bytes_;
   int64_t whole_bytes_;
   GpuBuffer buffer_;
   std::vector<std::byte> copy_;
+  std::vector<std::byte> original_;
 };
 
 class GpuProgram final : public LoadedProgram {

@@ -1,6 +1,7 @@
 #include "agent/worker/instance.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "common/error.h"
 
@@ -33,19 +34,39 @@ void Instance::Setup() {
 
 double Instance::Run(int64_t calls, std::span<const std::string> cold_buffers) {
   constexpr int64_t kMaxColdCalls = 4;
+  constexpr int64_t kMaxRestoredCalls = 16;
   std::vector<WatchedBuffer*> cold;
   for (size_t i = 0; i < buffers_.size(); ++i) {
     if (std::ranges::count(cold_buffers, declared_[i].name) > 0) cold.push_back(buffers_[i].get());
   }
-  if (!cold.empty()) calls = std::min(calls, kMaxColdCalls);
-  double seconds = cold.empty() ? loaded_->Run(calls) : 0;
-  for (int64_t call = 0; call < calls && !cold.empty(); ++call) {
+  const bool restores = std::ranges::any_of(
+      declared_, [](const fb::BufferT& buffer) { return buffer.restored_from >= 0; });
+  const bool is_one_by_one = restores || !cold.empty();
+  if (is_one_by_one) calls = std::min(calls, cold.empty() ? kMaxRestoredCalls : kMaxColdCalls);
+  double seconds = is_one_by_one ? 0 : loaded_->Run(calls);
+  for (int64_t call = 0; call < calls && is_one_by_one; ++call) {
+    RestoreOutputs();
     for (WatchedBuffer* buffer : cold) buffer->Evict();
     seconds += loaded_->Run(1);
   }
   seconds /= static_cast<double>(calls);
   if (fastest_seconds_ == 0 || seconds < fastest_seconds_) fastest_seconds_ = seconds;
   return seconds;
+}
+
+void Instance::Rehearse() {
+  RestoreOutputs();
+  loaded_->Run(1);
+}
+
+void Instance::RestoreOutputs() const {
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (declared_[i].restored_from < 0) continue;
+    const std::span<const std::byte> original = buffers_[declared_[i].restored_from]->Read();
+    buffers_[i]->Write([&](std::span<std::byte> bytes) {
+      std::memcpy(bytes.data(), original.data(), bytes.size());
+    });
+  }
 }
 
 void Instance::PoisonOutputs() const {

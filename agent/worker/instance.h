@@ -21,15 +21,15 @@ class Instance {
   // Runs the set-up steps, after which the constants are read-only.
   void Setup();
 
-  // Returns the seconds that each call took on average. With buffers to evict before each, it
-  // makes a few calls at most, since that takes far longer than a short call.
+  // Returns the seconds that each call took on average. With buffers to evict or to restore
+  // before each, it makes a few calls at most, since that takes far longer than a short call.
   double Run(int64_t calls, std::span<const std::string> cold_buffers = {});
 
   double RunStep(size_t& step) { return loaded_->RunStep(step); }
   std::vector<double> submissions() const { return loaded_->submissions(); }
 
   // A call whose time means nothing.
-  void Rehearse() { loaded_->Run(1); }
+  void Rehearse();
 
   // So that the next run cannot pass on the work of an earlier one.
   void PoisonOutputs() const;
@@ -58,6 +58,8 @@ class Instance {
   double fastest_seconds() const { return fastest_seconds_; }
 
  private:
+  void RestoreOutputs() const;
+
   std::vector<fb::BufferT> declared_;
   std::vector<SharedBuffer> buffers_;
   std::unique_ptr<LoadedProgram> loaded_;

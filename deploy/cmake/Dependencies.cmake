@@ -19,6 +19,7 @@ find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(MINIZIP REQUIRED IMPORTED_TARGET minizip)
+find_path(TOML_HEADERS toml++/toml.h REQUIRED)
 find_path(VULKAN_HEADERS vulkan/vulkan_core.h REQUIRED)
 # For the classes and the JNI layer that go into an Android archive.
 find_package(Java 9 REQUIRED COMPONENTS Development)

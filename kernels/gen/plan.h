@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "kernels/gen/source.h"
 #include "kernels/ir/ir.h"
 #include "kernels/map/size.h"
 #include "kernels/target/target.h"
@@ -36,6 +38,8 @@ struct Stage {
 struct Plan {
   std::vector<Temporary> temporaries;
   std::vector<Stage> stages;
+  // In place of any stages.
+  std::optional<Source> source;
 };
 
 }  // namespace tiletune

@@ -80,32 +80,34 @@ class Glue {
 
   llvm::Constant* ValueOf(const Field& field) {
     return std::visit(
-        Overloaded{[&](int64_t number) -> llvm::Constant* {
-                     return llvm::ConstantInt::get(module_->getDataLayout().getIntPtrType(context_),
-                                                   number);
-                   },
-                   [&](const std::string& text) {
-                     return AddressOf(llvm::ConstantDataArray::getString(context_, text));
-                   },
-                   [&](Image image) { return Declare(image); },
-                   [&](Data data) {
-                     return AddressOf(
-                         llvm::ConstantDataArray::getString(context_, data.bytes, false), 64);
-                   },
-                   [&](const Fields& fields) {
-                     std::vector<llvm::Constant*> values;
-                     for (const Field& own : fields) values.push_back(ValueOf(own));
-                     return AddressOf(llvm::ConstantStruct::getAnon(context_, values));
-                   }},
+        Overloaded{
+            [&](int64_t number) -> llvm::Constant* {
+              return llvm::ConstantInt::get(module_->getDataLayout().getIntPtrType(context_),
+                                            number);
+            },
+            [&](const std::string& text) {
+              return AddressOf(llvm::ConstantDataArray::getString(context_, text));
+            },
+            [&](Image image) {
+              return Declare(
+                  images_.emplace_back(fmt::format("kernel.{}", images_.size()), image).first);
+            },
+            [&](const External& external) { return Declare(external.symbol); },
+            [&](Data data) {
+              return AddressOf(llvm::ConstantDataArray::getString(context_, data.bytes, false), 64);
+            },
+            [&](const Fields& fields) {
+              std::vector<llvm::Constant*> values;
+              for (const Field& own : fields) values.push_back(ValueOf(own));
+              return AddressOf(llvm::ConstantStruct::getAnon(context_, values));
+            }},
         static_cast<const Field::variant&>(field));
   }
 
-  llvm::Constant* Declare(Image image) {
+  llvm::Constant* Declare(const std::string& name) {
     llvm::Type* const word = module_->getDataLayout().getIntPtrType(context_);
     auto* const type =
         llvm::FunctionType::get(llvm::Type::getInt32Ty(context_), {Pointer(), word, word}, false);
-    const std::string& name =
-        images_.emplace_back(fmt::format("kernel.{}", images_.size()), image).first;
     llvm::Function* const kernel =
         llvm::Function::Create(type, GlobalValue::ExternalLinkage, name, *module_);
     kernel->setDSOLocal(true);

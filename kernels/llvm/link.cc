@@ -1,10 +1,11 @@
 #include "kernels/llvm/link.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <lld/Common/Driver.h>
+#include <llvm/BinaryFormat/ELF.h>
+#include <llvm/ObjCopy/ConfigManager.h>
+#include <llvm/ObjCopy/ObjCopy.h>
 #include <llvm/Object/ArchiveWriter.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
@@ -30,18 +31,12 @@ constexpr std::string_view kImageScript = R"(
 
 std::string PathOf(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
-Descriptor InMemory(std::string_view bytes) {
-  Descriptor file(memfd_create("tiletune", MFD_CLOEXEC));
-  if (!file || !WriteAll(file.get(), bytes)) throw JobError("cannot link: {}", LastSystemError());
-  return file;
-}
-
 // On a Cortex-A53, an ADRP in the last 8 bytes of a page can give the wrong address. Where each
 // falls is only known here, and images are always mapped at the start of a page.
 void WorkAroundErrata(std::string_view object, std::vector<std::string>& arguments) {
-  Elf64_Ehdr header{};
+  llvm::ELF::Elf64_Ehdr header{};
   object.copy(reinterpret_cast<char*>(&header), sizeof header);
-  if (header.e_machine == EM_AARCH64) arguments.emplace_back("--fix-cortex-a53-843419");
+  if (header.e_machine == llvm::ELF::EM_AARCH64) arguments.emplace_back("--fix-cortex-a53-843419");
 }
 
 std::string RunLld(std::vector<std::string> arguments) {
@@ -71,13 +66,38 @@ std::string RunLld(std::vector<std::string> arguments) {
 }  // namespace
 
 std::string LinkImage(std::string_view object) {
-  const Descriptor script = InMemory(kImageScript);
-  const Descriptor input = InMemory(object);
+  const Descriptor script = FileInMemory(kImageScript);
+  const Descriptor input = FileInMemory(object);
   std::vector<std::string> arguments = {"--no-undefined", "--no-relax", "--oformat=binary",
                                         "--entry=0",      "--script",   PathOf(script),
                                         PathOf(input)};
   WorkAroundErrata(object, arguments);
   return RunLld(arguments);
+}
+
+std::string LinkAlone(std::string_view object, const std::string& entry, int page_bytes) {
+  const Descriptor input = FileInMemory(object);
+  std::vector<std::string> arguments = {
+      "-shared",     "-Bsymbolic",       "--gc-sections",
+      "--strip-all", "--no-rosegment",   "-znorelro",
+      "-zrela",      "--entry=" + entry, fmt::format("-zmax-page-size={}", page_bytes),
+      PathOf(input)};
+  WorkAroundErrata(object, arguments);
+  return RunLld(arguments);
+}
+
+std::string KeepOnly(std::string_view object, const std::string& symbol) {
+  const Descriptor input = FileInMemory(object);
+  const std::string needed = RunLld({"-r", "--gc-sections", "--entry=" + symbol, PathOf(input)});
+  const auto file = llvm::cantFail(llvm::object::createBinary({needed, "object"}));
+  llvm::objcopy::ConfigManager config;
+  llvm::cantFail(config.Common.SymbolsToKeepGlobal.addMatcher(llvm::objcopy::NameOrPattern::create(
+      symbol, llvm::objcopy::MatchStyle::Literal, [](llvm::Error error) { return error; })));
+  std::string kept;
+  llvm::raw_string_ostream stream(kept);
+  if (llvm::Error error = llvm::objcopy::executeObjcopyOnBinary(config, *file, stream))
+    throw JobError("cannot hide a kernel's symbols: {}", toString(std::move(error)));
+  return kept;
 }
 
 std::string LinkSharedLibrary(std::span<const ObjectFile> objects, const SharedLibrary& library) {
@@ -89,14 +109,14 @@ std::string LinkSharedLibrary(std::span<const ObjectFile> objects, const SharedL
                                         fmt::format("-zmax-page-size={}", library.page_bytes),
                                         fmt::format("-zcommon-page-size={}", library.page_bytes)};
   WorkAroundErrata(library.stand_in, arguments);
-  const Descriptor empty = InMemory(library.stand_in);
+  const Descriptor empty = FileInMemory(library.stand_in);
   std::vector<Descriptor> inputs;
   for (const std::string& soname : library.needs) {
-    arguments.push_back(PathOf(
-        inputs.emplace_back(InMemory(RunLld({"-shared", "--soname=" + soname, PathOf(empty)})))));
+    arguments.push_back(PathOf(inputs.emplace_back(
+        FileInMemory(RunLld({"-shared", "--soname=" + soname, PathOf(empty)})))));
   }
   for (const ObjectFile& object : objects) {
-    arguments.push_back(PathOf(inputs.emplace_back(InMemory(object.bytes))));
+    arguments.push_back(PathOf(inputs.emplace_back(FileInMemory(object.bytes))));
   }
   return RunLld(arguments);
 }

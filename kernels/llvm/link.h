@@ -18,6 +18,12 @@ struct ObjectFile {
 // Code and then constants, as flat bytes. A call to anything outside the object is an error.
 std::string LinkImage(std::string_view object);
 
+// A shared object with what the entry needs, in one segment of code and one of data.
+std::string LinkAlone(std::string_view object, const std::string& entry, int page_bytes);
+
+// An object with what the symbol needs, and no other that is global.
+std::string KeepOnly(std::string_view object, const std::string& symbol);
+
 struct SharedLibrary {
   std::string soname;
   // The largest pages with which it can be loaded.

@@ -83,9 +83,17 @@ int64_t PackedInputBytes(const Operation& operation) {
   return bytes;
 }
 
+std::vector<Operand> OperandsOf(const Operation& operation) {
+  std::vector<Operand> operands = operation.Inputs();
+  for (const Operand& output : operation.Outputs()) {
+    if (std::ranges::count(operands, output.name, &Operand::name) == 0) operands.push_back(output);
+  }
+  return operands;
+}
+
 double TensorBytes(const Operation& operation) {
-  int64_t bytes = operation.Output().bytes();
-  for (const Operand& input : operation.Inputs()) bytes += input.bytes();
+  int64_t bytes = 0;
+  for (const Operand& operand : OperandsOf(operation)) bytes += operand.bytes();
   return static_cast<double>(bytes);
 }
 

@@ -54,6 +54,8 @@ struct Operand {
   Shape shape;
   // Whether it goes into the packed weight, and is not needed after that.
   bool is_packed = false;
+  // What a kernel may assume of its address, where that is more than an element's size.
+  int alignment = 1;
 
   int64_t bytes() const { return ElementCount(shape) * TraitsOf(element).bytes; }
 };
@@ -79,6 +81,23 @@ struct TestVector {
   std::string name;
   Patterns patterns;
   std::function<Expected(Accuracy)> compute_expected;
+};
+
+// A value is right if it is within absolute + relative x |expected|.
+struct Tolerance {
+  double relative = 0;
+  // By default, the relative one at the size of a typical value.
+  std::optional<double> absolute;
+};
+
+// What stands in for the reference of a kernel that its user has written.
+struct Oracle {
+  Tensors inputs;
+  // Any that is absent is as the default config makes it.
+  Tensors outputs;
+  std::map<std::string, Tolerance> tolerances;
+  // The longest that a call may take.
+  double limit_seconds = 0;
 };
 
 using TensorByName = std::function<const Tensor&(const std::string&)>;
@@ -145,6 +164,15 @@ class Operation {
 
   // The rest have defaults.
 
+  // One that has an input's name is that buffer, which is both read and written.
+  virtual std::vector<Operand> Outputs() const { return {Output()}; }
+
+  // If there is one, it takes the place of the reference, the tolerances and the test vectors.
+  virtual const Oracle* oracle() const { return nullptr; }
+
+  // What another process needs to compile it, beyond its spelling.
+  virtual std::string Attachment() const { return ""; }
+
   // What decides the instructions that it needs, and the peak that it is held against.
   virtual DType dtype() const { return {}; }
   virtual bool packs_ahead() const { return false; }
@@ -167,7 +195,8 @@ class Operation {
   // What tells its C function from the others of a library.
   virtual std::string Identifier() const;
 
-  // False for one that only a model can have, and that has one kernel.
+  // False for one that only a model can have, and that has one kernel; and for a user's own
+  // kernel of which only the spelling is known.
   virtual bool is_tunable() const { return true; }
 
   // For models. An operation that has an epilogue takes in the formulas that follow it.
@@ -209,7 +238,10 @@ std::optional<Operand> WeightOf(const Operation& operation);
 std::vector<Operand> PackedInputs(const Operation& operation);
 int64_t PackedInputBytes(const Operation& operation);
 
-// Of the inputs and the output together.
+// The inputs, and the outputs that are not among them.
+std::vector<Operand> OperandsOf(const Operation& operation);
+
+// Of those together.
 double TensorBytes(const Operation& operation);
 
 // Those that are given are kept.

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "kernels/ops/attention/attention.h"
 #include "kernels/ops/conv/conv.h"
+#include "kernels/ops/custom/custom.h"
 #include "kernels/ops/direct/direct_conv.h"
 #include "kernels/ops/direct/max_pool.h"
 #include "kernels/ops/matmul/matmul.h"
@@ -22,7 +23,7 @@ std::vector<OperationKind>& Kinds() {
   static std::vector<OperationKind> kinds = {DenseKind(),     PackedDenseKind(), ConvKind(),
                                              DepthwiseKind(), DirectConvKind(),  MaxPoolKind(),
                                              AttentionKind(), ScatterKind(),     TopKKind(),
-                                             NonZeroKind(),   SuppressionKind()};
+                                             NonZeroKind(),   SuppressionKind(), CustomKind()};
   return kinds;
 }
 
@@ -31,7 +32,7 @@ const OperationKind& FindKind(std::string_view name) {
   for (const OperationKind& kind : Kinds()) {
     if (!kind.is_tunable) continue;
     if (kind.name == name) return kind;
-    names.push_back(kind.name);
+    if (!kind.example.empty()) names.push_back(kind.name);
   }
   throw InputError("unknown operation '{}'; use {}, as in packed_dense:m=128,n=768,k=768", name,
                    ListWords(names, "or"));
@@ -79,6 +80,8 @@ std::vector<Workload> ParseWorkloads(std::string_view text) {
   }
   for (const std::string& required : kind.required_keys) {
     if (combinations.front().contains(required)) continue;
+    if (kind.example.empty())
+      throw InputError("'{}' lacks {}; copy the whole spelling from best", normal, required);
     throw InputError("'{}' lacks {}; give {}, as in {}:{}{}", normal, required,
                      ListWords(kind.required_keys, "and"), kind.name, kind.example,
                      normal.ends_with(',') ? ", in quotes if it has spaces" : "");

@@ -18,6 +18,7 @@ struct OperationKind {
   std::string name;
   std::vector<std::string> required_keys;
   std::vector<std::string> optional_keys;
+  // Empty for one that users do not spell, though they may copy its spelling.
   std::string example;
   // Throws InputError if a value is at fault.
   Workload (*parse)(const Keys& keys);

@@ -1,6 +1,7 @@
 #include "kernels/program/build.h"
 
 #include <algorithm>
+#include <ranges>
 #include <type_traits>
 
 #include "common/error.h"
@@ -40,11 +41,17 @@ std::vector<fb::BufferT> DeclareBuffers(const std::optional<Problem>& problem, c
     for (const Term& read : problem->prologue ? TensorsRead(problem->prologue->term) : Terms())
       inputs.push_back(
           {SourceName(read.As<Read>()->tensor), read.element(), read.As<Read>()->shape.high()});
-    for (const Operand& input : inputs) {
-      declare(input.name, fb::Role::Input, input.bytes(), TraitsOf(input.element).bytes);
+    const auto declare_operand = [&](const Operand& operand, fb::Role role) {
+      declare(operand.name, role, operand.bytes(),
+              std::max(operand.alignment, TraitsOf(operand.element).bytes));
+    };
+    for (const Operand& input : inputs) declare_operand(input, fb::Role::Input);
+    for (const Operand& output : problem->workload->Outputs()) {
+      declare_operand(output, fb::Role::Output);
+      const auto read = std::ranges::find(inputs, output.name, &Operand::name);
+      if (read != inputs.end())
+        buffers.back().restored_from = static_cast<int>(read - inputs.begin());
     }
-    const Operand output = problem->workload->Output();
-    declare(output.name, fb::Role::Output, output.bytes(), TraitsOf(output.element).bytes);
   }
   for (const Temporary& temporary : plan.temporaries) {
     declare(temporary.name, temporary.is_constant ? fb::Role::Constant : fb::Role::Scratch,
@@ -55,9 +62,10 @@ std::vector<fb::BufferT> DeclareBuffers(const std::optional<Problem>& problem, c
 
 fb::KernelT CompileKernel(const ir::Kernel& kernel, const Target& target) {
   const std::string image = ToolchainFor(target).Compile(kernel, target);
-  fb::KernelT compiled{.name = kernel.name,
-                       .image = {image.begin(), image.end()},
-                       .threads = static_cast<uint32_t>(kernel.threads)};
+  fb::KernelT compiled;
+  compiled.name = kernel.name;
+  compiled.image = {image.begin(), image.end()};
+  compiled.threads = static_cast<uint32_t>(kernel.threads);
   for (const ir::Stmt& stmt : kernel.body) {
     const auto* alloc = std::get_if<ir::Alloc>(&stmt.node);
     if (alloc == nullptr || alloc->buffer.space != ir::Space::kShared) continue;
@@ -82,6 +90,14 @@ fb::StepT StepOf(const Stage& stage, SizeWriter& sizes) {
   return step;
 }
 
+// Of an input and an output of one name, the output.
+fb::Binding BindingOf(const Program& program, const std::string& name) {
+  const auto reversed = std::views::reverse(program.buffers);
+  const auto buffer = std::ranges::find(reversed, name, &fb::BufferT::name);
+  Require(buffer != reversed.end(), "a kernel binds an unknown buffer");
+  return {static_cast<uint32_t>(reversed.end() - buffer - 1), 0};
+}
+
 Program Assemble(const std::optional<Problem>& problem, const Target& target, const Plan& plan) {
   Program program;
   program.arch = target.isa.arch;
@@ -96,15 +112,26 @@ Program Assemble(const std::optional<Problem>& problem, const Target& target, co
   for (const Stage& stage : plan.stages) {
     fb::StepT step = StepOf(stage, sizes);
     step.kernel = static_cast<uint32_t>(program.kernels.size());
-    for (const ir::Buffer& binding : stage.kernel.bindings) {
-      const auto buffer = std::ranges::find(program.buffers, binding.name, &fb::BufferT::name);
-      Require(buffer != program.buffers.end(), "a kernel binds an unknown buffer");
-      step.bindings.emplace_back(buffer - program.buffers.begin(), 0);
-    }
+    for (const ir::Buffer& binding : stage.kernel.bindings)
+      step.bindings.push_back(BindingOf(program, binding.name));
     program.kernels.push_back(CompileKernel(stage.kernel, target));
     program.steps.push_back(std::move(step));
   }
+  if (plan.source) {
+    fb::StepT& step = program.steps.emplace_back();
+    for (const std::string& name : plan.source->bindings)
+      step.bindings.push_back(BindingOf(program, name));
+    ToolchainFor(target).CompileSource(*plan.source, target, program);
+  }
   return program;
+}
+
+// A shader's #version must come first.
+std::string ListWithMacros(const Source& source) {
+  std::string text = source.files.texts.at(source.files.main) + "\n";
+  const size_t version = source.entry.empty() ? text.find("#version") : std::string::npos;
+  return text.insert(version == std::string::npos ? 0 : text.find('\n', version) + 1,
+                     source.Defines());
 }
 
 }  // namespace
@@ -173,6 +200,10 @@ OrFailure<std::string> ListProgram(const Problem& problem, const Config& config,
   const Toolchain::Emit emit = ToolchainFor(problem.target).EmitterOf(listing);
   return WithPlan(problem, config, [&](const Plan& plan) {
     const Target target = Narrow(problem.target, problem.workload->dtype());
+    if (const std::optional<Source>& source = plan.source) {
+      if (listing == Listing::kLoops || listing == Listing::kGlsl) return ListWithMacros(*source);
+      return ToolchainFor(target).ListSource(*source, target, listing);
+    }
     std::string text;
     for (const Stage& stage : plan.stages) {
       text += (text.empty() ? "" : "\n") + emit(stage.kernel, target);

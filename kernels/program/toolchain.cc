@@ -6,9 +6,12 @@
 #include "kernels/gen/gpu_map.h"
 #include "kernels/gen/map_schedule.h"
 #include "kernels/ir/print.h"
+#include "kernels/llvm/clang.h"
 #include "kernels/llvm/compile.h"
+#include "kernels/llvm/linked_kernel.h"
 #include "kernels/spirv/compile.h"
 #include "kernels/spirv/glsl.h"
+#include "kernels/spirv/shader_needs.h"
 
 namespace tiletune {
 namespace {
@@ -34,6 +37,15 @@ class CpuToolchain final : public Toolchain {
     if (listing == Listing::kLlvm) return PrintLlvm;
     if (listing == Listing::kAssembly) return PrintAssembly;
     throw InputError("only a GPU has shaders; add --device vulkan, or use --emit llvm or asm");
+  }
+
+  void RequireSourceCompiler() const override { RequireClang(); }
+  void CompileSource(const Source& source, const Target& t, Program& program) const override {
+    program.kernels.push_back(CompileLinkedKernel(source, t.isa));
+  }
+  std::string ListSource(const Source& source, const Target& t, Listing listing) const override {
+    return RunClang({source, t.isa},
+                    listing == Listing::kLlvm ? ClangOutput::kLlvm : ClangOutput::kAssembly);
   }
 
   Accuracy AccuracyOf(const Target& t) const override {
@@ -88,10 +100,31 @@ class VulkanToolchain final : public Toolchain {
     throw InputError("a GPU's driver makes its own machine code; use --emit glsl or spirv");
   }
 
+  void CompileSource(const Source& source, const Target& t, Program& program) const override {
+    const std::string module = CompileGlsl(source);
+    CheckShader(module, source, t);
+    const ShaderNeeds needs = ReadShaderNeeds(module);
+    fb::KernelT& kernel = program.kernels.emplace_back();
+    kernel.name = "main";
+    kernel.image = {module.begin(), module.end()};
+    kernel.threads = static_cast<uint32_t>(needs.threads());
+    kernel.shared_bytes = static_cast<uint32_t>(needs.shared_bytes);
+    fb::StepT& step = program.steps.front();
+    step.workgroups = {source.workgroups.begin(), source.workgroups.end()};
+    // A binding otherwise takes in the band of poison that shows an overrun.
+    for (const fb::Binding& binding : step.bindings) {
+      if (needs.reads_lengths) step.spans.push_back(program.buffers[binding.buffer()].bytes);
+    }
+    for (fb::BufferT& buffer : program.buffers) buffer.is_watched = buffer.role == fb::Role::Input;
+  }
+  std::string ListSource(const Source& source, const Target& /*target*/,
+                         Listing /*listing*/) const override {
+    return DisassembleSpirv(CompileGlsl(source));
+  }
+
   std::optional<Misfit> FindMisfit(const Workload& w, const Target& target) const override {
     const GpuLimits& gpu = *target.gpu;
-    std::vector<Operand> tensors = w->Inputs();
-    tensors.push_back(w->Output());
+    const std::vector<Operand> tensors = OperandsOf(*w);
     for (const Operand& tensor : tensors) {
       const auto bytes = static_cast<double>(tensor.bytes());
       if (bytes <= static_cast<double>(gpu.buffer_bytes)) continue;
@@ -104,7 +137,8 @@ class VulkanToolchain final : public Toolchain {
     return Misfit{
         fmt::format("{} has {} tensors, but this GPU's maxPerStageDescriptorStorageBuffers is {}",
                     Spell(Tunable(w)), tensors.size(), gpu.buffers),
-        "use a shorter epilogue, or add the bias to the residual"};
+        w->oracle() != nullptr ? "put some together"
+                               : "use a shorter epilogue, or add the bias to the residual"};
   }
 
   Accuracy AccuracyOf(const Target& /*target*/) const override { return kVulkanAccuracy; }

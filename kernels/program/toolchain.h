@@ -4,6 +4,7 @@
 
 #include "kernels/gen/probes.h"
 #include "kernels/ops/operation.h"
+#include "proto/program.h"
 
 namespace tiletune {
 
@@ -28,6 +29,15 @@ class Toolchain {
 
   // Throws InputError for a listing of another back end's.
   virtual Emit EmitterOf(Listing listing) const = 0;
+
+  // For a user's own kernel. The first throws InputError if its compiler is not installed. The
+  // second gives the kernel to a program that has its buffers, and its one step.
+  virtual void RequireSourceCompiler() const {}
+  virtual void CompileSource(const Source& source, const Target& target,
+                             Program& program) const = 0;
+  // For a listing of compiled code.
+  virtual std::string ListSource(const Source& source, const Target& target,
+                                 Listing listing) const = 0;
 
   // Empty unless the operation's tensors are too large for the device, or too many.
   virtual std::optional<Misfit> FindMisfit(const Workload&, const Target&) const {

@@ -22,23 +22,26 @@ const Value* Find(const Config& config, std::string_view knob) {
 }
 
 Value ParseValue(std::string_view text, std::string_view knob) {
-  if (!text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0) {
-    return std::string(text);
-  }
   Factors factors;
-  for (const std::string& piece : Split(text, 'x')) {
+  for (const std::string& piece : Split(Lowercase(text), 'x'))
     factors.push_back(ParseInteger(piece).value_or(0));
-    if (factors.back() < 1 || factors.back() > kMaxFactor) {
-      throw InputError("cannot read {}={}; use whole numbers from 1 to {}, joined by x as in 8x6",
-                       knob, text, kMaxFactor);
-    }
-  }
-  return factors;
+  if (std::ranges::min(factors) >= 1 && std::ranges::max(factors) <= kMaxFactor) return factors;
+  const bool is_meant_as_factors =
+      factors.size() > 1 && std::isdigit(static_cast<unsigned char>(text[0])) != 0;
+  if (text.empty() || is_meant_as_factors) RefuseFactors(text, knob);
+  return std::string(text);
+}
+
+void RefuseFactors(std::string_view text, std::string_view knob) {
+  throw InputError("cannot read {}={}; use whole numbers from 1 to {}, joined by x as in 8x6", knob,
+                   text, kMaxFactor);
 }
 
 Config ParseConfig(std::string_view text) {
+  std::string compact(text);
+  std::erase_if(compact, [](unsigned char c) { return std::isspace(c) != 0; });
   Config config;
-  for (const auto& [knob, value] : ParseKeyValues(Normalize(text), "the knobs")) {
+  for (const auto& [knob, value] : ParseKeyValues(compact, "the knobs")) {
     config.push_back({knob, ParseValue(value, knob)});
   }
   return config;

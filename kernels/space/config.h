@@ -25,9 +25,10 @@ using Config = std::vector<Setting>;
 // Null if the knob is not set.
 const Value* Find(const Config& config, std::string_view knob);
 
-// Whatever starts with a letter is a word. These throw InputError.
+// What is not made of factors is a word, even 0 or 0.5. Case is kept. These throw InputError.
 Value ParseValue(std::string_view text, std::string_view knob);
 Config ParseConfig(std::string_view text);
+[[noreturn]] void RefuseFactors(std::string_view text, std::string_view knob);
 
 std::string Spell(const Value& value);
 std::string Spell(const Config& config);

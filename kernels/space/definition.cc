@@ -17,7 +17,6 @@ constexpr double kPromisingRatio = 1.5;
 
 // Once the user has chosen anything, only the constraints on what can be built remain.
 Space WorkableSpace(const SpaceDefinition& definition, const Config& given) {
-  CheckSettings(definition.knobs, given);
   Space space{definition.knobs, definition.constraints};
   if (given.empty()) return space;
   std::erase_if(space.constraints, [](const Constraint& c) { return !c.yields_to.empty(); });
@@ -81,16 +80,19 @@ SpaceDefinition SmallSpace(const std::vector<Knob>& knobs, std::vector<Constrain
 }
 
 Space MakeSpace(const SpaceDefinition& definition, const Overrides& overrides) {
-  const Space workable = WorkableSpace(definition, overrides.pins);
+  const Config pins = Respell(definition.knobs, overrides.pins);
+  const Space workable = WorkableSpace(definition, pins);
   return Customize({.knobs = definition.knobs,
                     .constraints = definition.constraints,
-                    .estimate = definition.estimate},
-                   overrides, definition.suggest(overrides.pins, kSeeds, AllowedBy(workable)));
+                    .estimate = definition.estimate,
+                    .has_cost_model = definition.has_cost_model},
+                   overrides, definition.suggest(pins, kSeeds, AllowedBy(workable)));
 }
 
 OrFailure<Config> Complete(const SpaceDefinition& definition, const Config& config) {
-  const Space workable = WorkableSpace(definition, config);
-  const Config complete = definition.suggest(config, 1, AllowedBy(workable)).front();
+  const Config given = Respell(definition.knobs, config);
+  const Space workable = WorkableSpace(definition, given);
+  const Config complete = definition.suggest(given, 1, AllowedBy(workable)).front();
   const Constraint* violated = workable.Violation(complete);
   if (violated == nullptr) return complete;
   return Failure{Fault::kRejected,

@@ -18,6 +18,7 @@ struct SpaceDefinition {
   // If none is allowed, one that is not.
   std::function<std::vector<Config>(const Config& given, size_t count, const IsAllowed&)> suggest;
   Estimator estimate = Space().estimate;
+  bool has_cost_model = true;
 };
 
 // For `suggest`, from the estimates of many schedules. Only the best few are made into configs.

@@ -1,6 +1,7 @@
 #include "kernels/space/overrides.h"
 
 #include <algorithm>
+#include <cctype>
 #include <limits>
 #include <set>
 
@@ -10,28 +11,42 @@
 namespace tiletune {
 namespace {
 
-size_t IndexOf(std::span<const Knob> knobs, std::string_view name) {
+// The one that is spelled exactly so, or else the first that differs only in case.
+std::optional<size_t> FindSpelling(std::span<const std::string> spellings,
+                                   const std::string& text) {
+  auto found = std::ranges::find(spellings, text);
+  if (found == spellings.end()) found = std::ranges::find(spellings, Lowercase(text), Lowercase);
+  return found == spellings.end() ? std::nullopt : std::optional(found - spellings.begin());
+}
+
+size_t IndexOf(std::span<const Knob> knobs, const std::string& name) {
   std::vector<std::string> names;
-  for (const Knob& knob : knobs) {
-    if (knob.name == name) return names.size();
-    names.push_back(knob.name);
-  }
+  for (const Knob& knob : knobs) names.push_back(knob.name);
+  if (const std::optional<size_t> index = FindSpelling(names, name)) return *index;
   throw InputError("there is no knob '{}' here; use {}", name, Join(names, ", "));
 }
 
-void CheckValue(const Knob& knob, const Value& value) {
-  if (std::holds_alternative<std::string>(knob.values.front())) {
-    if (std::ranges::count(knob.values, value) > 0) return;
-    std::vector<std::string> words;
-    for (const Value& word : knob.values) words.push_back(Spell(word));
-    throw InputError("cannot use {}={}; use {}", knob.name, Spell(value), Join(words, " or "));
+// A knob that has numbers takes any other too.
+Value RespellValue(const Knob& knob, const Value& value) {
+  std::vector<std::string> words;
+  for (const Value& own : knob.values) {
+    if (const auto* word = std::get_if<std::string>(&own)) words.push_back(*word);
   }
   const auto* factors = std::get_if<Factors>(&value);
-  if (factors == nullptr || factors->size() > knob.meanings.size()) {
-    throw InputError("cannot use {}={}; give at most {}, as in {}={}", knob.name, Spell(value),
-                     Count(std::ssize(knob.meanings), "number"), knob.name,
-                     Spell(knob.values.front()));
+  if (factors != nullptr && words.size() < knob.values.size() &&
+      factors->size() <= knob.meanings.size())
+    return value;
+  const std::string text = Spell(value);
+  if (const std::optional<size_t> index = FindSpelling(words, text)) return words[*index];
+  if (!words.empty()) {
+    if (words.size() < knob.values.size()) words.emplace_back("a whole number");
+    throw InputError("cannot use {}={}; use {}", knob.name, text, Join(words, " or "));
   }
+  if (factors == nullptr && std::isalpha(static_cast<unsigned char>(text[0])) == 0)
+    RefuseFactors(text, knob.name);
+  throw InputError("cannot use {}={}; give at most {}, as in {}={}", knob.name, text,
+                   Count(std::ssize(knob.meanings), "number"), knob.name,
+                   Spell(knob.values.front()));
 }
 
 void Offer(std::vector<Knob>& knobs, const Config& config) {
@@ -43,7 +58,7 @@ void Offer(std::vector<Knob>& knobs, const Config& config) {
 
 // Returns the names of the knobs that were changed.
 std::set<std::string> Redefine(std::vector<Knob>& knobs, const Overrides& overrides) {
-  CheckSettings(knobs, overrides.pins);
+  const Config pins = Respell(knobs, overrides.pins);
   std::set<std::string> changed;
   for (const SplitRule& rule : overrides.splits) {
     Knob& knob = knobs[IndexOf(knobs, rule.knob)];
@@ -53,7 +68,7 @@ std::set<std::string> Redefine(std::vector<Knob>& knobs, const Overrides& overri
     }
     knob.values = SplitValues(rule, *knob.extent, std::ssize(knob.meanings), knob.values);
   }
-  for (const Setting& pin : overrides.pins) {
+  for (const Setting& pin : pins) {
     knobs[IndexOf(knobs, pin.knob)].values = {pin.value};
     if (!changed.insert(pin.knob).second)
       throw InputError("{} has both --pin and --split; keep one", pin.knob);
@@ -84,10 +99,15 @@ Point NearestAdmitted(const Space& space, const Config& wanted) {
 
 }  // namespace
 
-void CheckSettings(std::span<const Knob> knobs, const Config& config) {
+Config Respell(std::span<const Knob> knobs, const Config& config) {
+  Config respelled;
   for (const Setting& setting : config) {
-    CheckValue(knobs[IndexOf(knobs, setting.knob)], setting.value);
+    const Knob& knob = knobs[IndexOf(knobs, setting.knob)];
+    if (Find(respelled, knob.name) != nullptr)
+      throw InputError("{} is given twice in the knobs; keep one", knob.name);
+    respelled.push_back({knob.name, RespellValue(knob, setting.value)});
   }
+  return respelled;
 }
 
 Space Customize(Space space, const Overrides& overrides, std::span<const Config> favourites) {

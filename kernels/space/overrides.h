@@ -14,8 +14,9 @@ struct Overrides {
   Config pins;
 };
 
-// Throws InputError for a knob that is not among these, or a value of the wrong kind.
-void CheckSettings(std::span<const Knob> knobs, const Config& config);
+// With the names and words in the case that the knobs have them. Throws InputError for a knob that
+// is not among these, or a value of the wrong kind.
+Config Respell(std::span<const Knob> knobs, const Config& config);
 
 // Adds the favourites' values to the knobs, applies the overrides, and takes as seeds the
 // admitted points nearest to the favourites.

@@ -56,6 +56,8 @@ struct Space {
   Estimator estimate = [](const Config& config) {
     return CostEstimate{.dedup_key = Spell(config)};
   };
+  // False where the estimate is the same for all, as for a user's own kernel.
+  bool has_cost_model = true;
 
   // The size before constraints.
   double Product() const;

@@ -10,11 +10,7 @@
 namespace tiletune {
 namespace {
 
-const std::map<std::string, Policy> kPolicies = {{"fit", Policy::kFit},
-                                                 {"factors", Policy::kFactors},
-                                                 {"power2", Policy::kPower2},
-                                                 {"verbose", Policy::kVerbose},
-                                                 {"candidate", Policy::kCandidate}};
+constexpr size_t kMaxDrawn = 2'000'000;
 
 int64_t ParseAtLeast(const KeyValue& pair, int64_t least) {
   const int64_t number = ParseInteger(pair.value).value_or(least - 1);
@@ -56,6 +52,8 @@ std::vector<Factors> Draw(const std::set<int64_t>& pool, int64_t count, int64_t 
       outer.push_back(factor);
       drawn.push_back(std::move(outer));
     }
+    if (drawn.size() > kMaxDrawn)
+      throw InputError("the split has over {} values; give it fewer outputs", kMaxDrawn);
   }
   return drawn;
 }
@@ -84,6 +82,15 @@ std::vector<Factors> Unfiltered(const SplitRule& rule, int64_t extent, int64_t c
 
 }  // namespace
 
+std::optional<Policy> FindPolicy(const std::string& name) {
+  static const std::map<std::string, Policy> kPolicies = {{"fit", Policy::kFit},
+                                                          {"factors", Policy::kFactors},
+                                                          {"power2", Policy::kPower2},
+                                                          {"verbose", Policy::kVerbose},
+                                                          {"candidate", Policy::kCandidate}};
+  return kPolicies.contains(name) ? std::optional(kPolicies.at(name)) : std::nullopt;
+}
+
 SplitRule ParseSplitRule(std::string_view text) {
   const std::string normal = Normalize(text);
   const size_t colon = normal.find(':');
@@ -100,8 +107,8 @@ SplitRule ParseSplitRule(std::string_view text) {
       rule.max_factor = ParseAtLeast(pair, 1);
     } else if (pair.key == "values") {
       rule.candidates = ParseCandidates(pair.value, rule.knob);
-    } else if (pair.key == "policy" && kPolicies.contains(pair.value)) {
-      policy = kPolicies.at(pair.value);
+    } else if (pair.key == "policy" && FindPolicy(pair.value)) {
+      policy = FindPolicy(pair.value);
     } else if (pair.key == "tails" && (pair.value == "yes" || pair.value == "no")) {
       tails = pair.value == "yes";
     } else {

@@ -24,6 +24,8 @@ enum class Policy : uint8_t {
   kCandidate,
 };
 
+std::optional<Policy> FindPolicy(const std::string& name);
+
 struct SplitRule {
   std::string knob;
   Policy policy = Policy::kFit;

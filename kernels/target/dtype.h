@@ -49,6 +49,9 @@ struct DType {
   bool operator==(const DType&) const = default;
 };
 
+// Of a user's own kernel, which may have a use for any extension.
+inline constexpr DType kAnyDType = {.name = "any"};
+
 // Data less its zero point can be 255 in size, and a weight 128.
 inline constexpr int64_t kMaxIntegerDepth = INT32_MAX / (255 * 128);
 

@@ -17,6 +17,7 @@ bool Extends(const Feature& feature, const Isa& isa) {
 }
 
 bool Serves(FeatureUse use, const DType& dtype) {
+  if (dtype == kAnyDType) return true;
   switch (use) {
     case FeatureUse::kHalfWeights:
       return dtype.weight.element == Element::kF16 || dtype.weight.scale == Element::kF16;

@@ -94,6 +94,7 @@ typedef struct {
   TtWord count;
   TT_LIST(TtBinding) bindings;
   TtWords symbols;
+  TtWords workgroups;
 } TtStep;
 
 typedef struct {

@@ -19,9 +19,9 @@ PackagedModel ForCpu(const std::string& device, const Names& features, uint32_t 
 PackagedModel ForGpu(const std::string& name, uint32_t threads, const Names& features = {}) {
   PackagedModel build{.program = {.arch = "any",
                                   .buffers = {{.bytes = 4, .on_gpu = true}},
-                                  .kernels = {{.threads = threads}},
                                   .steps = {{.engine = fb::Engine::Gpu}},
                                   .gpu_features = features}};
+  build.program.kernels.emplace_back().threads = threads;
   build.model.device = name;
   build.model.gpu = std::make_unique<fb::BuildInfoT>(fb::BuildInfoT{.name = name});
   return build;

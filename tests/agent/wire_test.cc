@@ -165,7 +165,7 @@ TEST_CASE("blobs beyond one message go in chunks, and are sent again after evict
     const BenchResult result =
         TestBench(agent, rig.TaskFor(workload)).RunOn(rig.Build(workload), {});
     CHECK_FALSE(result.failure);
-    CHECK(result.output.bytes.size() == 36'000'000);
+    CHECK(result.outputs.at("out").bytes.size() == 36'000'000);
   }
 }
 

@@ -11,3 +11,6 @@ target_link_libraries(replay-bench PRIVATE tiletune_replay)
 add_executable(log-bench log.cc)
 target_link_libraries(log-bench PRIVATE tiletune_made_up_log)
 add_dependencies(log-bench tiletune)
+
+add_executable(trials-to-best-bench trials_to_best.cc)
+target_link_libraries(trials-to-best-bench PRIVATE tiletune_search)

@@ -1,5 +1,6 @@
 tiletune_library(tiletune_fuzz_targets
-  SOURCES binary_targets.cc model_targets.cc proto_mutator.cc targets.cc text_targets.cc
+  SOURCES binary_targets.cc kernel_targets.cc model_targets.cc proto_mutator.cc targets.cc
+          text_targets.cc
   PRIVATE tiletune_api tiletune_c_api tiletune_made_up_log tiletune_runtime ${ONNX_LIBRARY}
           ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
 target_compile_definitions(tiletune_fuzz_targets PRIVATE

@@ -22,7 +22,7 @@ struct ScratchFolder {
 std::span<const FuzzTarget> AllTargets() {
   static const std::vector<FuzzTarget> kTargets = [] {
     std::vector<FuzzTarget> all;
-    for (const auto& group : {TextTargets(), ModelTargets(), BinaryTargets()})
+    for (const auto& group : {TextTargets(), KernelTargets(), ModelTargets(), BinaryTargets()})
       all.insert(all.end(), group.begin(), group.end());
     return all;
   }();

@@ -23,6 +23,7 @@ struct FuzzTarget {
 };
 
 std::vector<FuzzTarget> TextTargets();
+std::vector<FuzzTarget> KernelTargets();
 std::vector<FuzzTarget> ModelTargets();
 std::vector<FuzzTarget> BinaryTargets();
 std::span<const FuzzTarget> AllTargets();

@@ -20,8 +20,8 @@ std::vector<float> Activate(Rig& rig, const std::string& name,
           .RunOn(rig.Build(workload),
                  {{"data", Floats({1})}, {"weight", Floats({arguments.begin(), arguments.end()})}});
   CHECK(result.failure.value_or(Failure()).detail.empty());
-  REQUIRE(result.output.bytes.size() == BytesOf(arguments).size());
-  return FromBytes<float>(result.output.bytes);
+  REQUIRE(result.outputs.at("out").bytes.size() == BytesOf(arguments).size());
+  return FromBytes<float>(result.outputs.at("out").bytes);
 }
 
 double TrueValue(const std::string& name, double x) {

@@ -119,7 +119,7 @@ Tensor Rig::Run(const std::string& workload, const Tensors& inputs, const std::s
   const BenchResult result =
       TestBench(agent, TaskFor(workload)).RunOn(Build(workload, config), inputs);
   REQUIRE(result.failure.value_or(Failure()).detail == "");
-  return result.output;
+  return result.outputs.begin()->second;
 }
 
 Program Rig::Build(const std::string& workload, const std::string& config) const {

@@ -67,6 +67,45 @@ TEST_CASE("a space of a trillion configs is searched without being listed") {
   CHECK(least == 1);
 }
 
+TEST_CASE("with no cost model, a narrow valley among a trillion configs is found") {
+  Space space{.has_cost_model = false};
+  for (int knob = 0; knob < 6; ++knob) {
+    space.knobs.push_back({fmt::format("k{}", knob)});
+    for (int64_t i = 1; i <= 100; ++i) space.knobs.back().values.emplace_back(Factors{i});
+  }
+  space.seeds = {Point(6, 0)};
+  const auto strategy =
+      MakeStrategy("auto", space, GENERATE(1, 2, 3), [] { return std::vector<Point>(); });
+  std::set<Point> tried;
+  const auto is_fresh = [&](const Point& p) { return p[1] <= p[2] && !tried.contains(p); };
+  // One config in 2,000 is within 10% of the best, and some crash.
+  for (double cost = HUGE_VAL; cost > 1.1;) {
+    REQUIRE(tried.size() < 100);
+    const Point point = strategy->Propose(is_fresh).value();
+    REQUIRE(is_fresh(point));
+    tried.insert(point);
+    const auto miss = [&](int knob, double best) {
+      return std::abs(std::log(static_cast<double>(point[knob] + 1) / best));
+    };
+    cost = point[3] > 90 ? HUGE_VAL : 1 + miss(0, 10) + miss(4, 25);
+    cost == HUGE_VAL ? strategy->ObserveFailure(point) : strategy->Observe(point, cost);
+  }
+}
+
+TEST_CASE("bayes proposes every config once, whether they fail or take the same time") {
+  const Space space{
+      .knobs = {{"a", {}, {"x", "y", "z"}}, {"b", {}, {Factors{1}, Factors{2}, Factors{3}}}},
+      .seeds = {{0, 0}}};
+  const bool fails = GENERATE(false, true);
+  const auto strategy = MakeStrategy("bayes", space, 1, [] { return std::vector<Point>(); });
+  std::set<Point> tried;
+  while (const auto point = strategy->Propose([&](const Point& p) { return !tried.contains(p); })) {
+    REQUIRE(tried.insert(*point).second);
+    fails ? strategy->ObserveFailure(*point) : strategy->Observe(*point, 1);
+  }
+  CHECK(tried.size() == 9);
+}
+
 TEST_CASE("the best configs of near shapes and like devices are tried first, and others not") {
   Log log = Log::InMemory();
   const auto task = [](const std::string& workload, const std::string& fingerprint,

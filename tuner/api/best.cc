@@ -1,5 +1,6 @@
 #include "tuner/api/best.h"
 
+#include <cmath>
 #include <set>
 
 #include "common/cores.h"
@@ -17,7 +18,10 @@ std::vector<NearestConfig> FindNearest(const BestOptions& options, const Workloa
                                        std::span<const LoggedBest> all, const Context& context) {
   std::map<std::string, std::pair<const Device*, std::vector<Record>>> by_device;
   for (const auto& [record, device] : all) {
-    if (DTypeOf(record) != workload->dtype()) continue;
+    const std::optional<Workload> theirs = TryParseWorkload(record.workload);
+    const bool is_other_kernel =
+        workload->dtype() == kAnyDType && theirs && std::isinf(workload->DistanceTo(**theirs));
+    if (DTypeOf(record) != workload->dtype() || is_other_kernel) continue;
     auto& entry =
         by_device[fmt::format("{} {} {}", record.fingerprint, record.threads, record.isa)];
     entry.first = device.get();
@@ -57,7 +61,7 @@ void CheckAge(std::vector<LoggedBest>& found, Results& results, const Context& c
   for (auto& [record, device] : found) {
     const std::optional<Workload> workload =
         record.checked_by == CompilerId() ? std::nullopt : TryParseWorkload(record.workload);
-    if (!workload) continue;
+    if (!workload || !(*workload)->is_tunable()) continue;
     batch.Add(Task(*workload, *device).ToProblem(), record.config,
               [&results, &own = record](const OrFailure<Program>& program) {
                 results.Compare(own, program);

@@ -209,7 +209,9 @@ VariantDevices ChooseVariants(const ExportDevices& asked, const DType& dtype) {
   for (Device& device : devices) device.target = TargetFor(device, dtype, asked.winners);
   if (!asked.are_several()) return {devices};
   const Arrangement arranged = ArrangeVariants(devices);
-  VariantDevices variants{arranged.devices, arranged.devices.back().target.isa.Rank() > 0};
+  // A user's kernel may have intrinsics that the baseline lacks.
+  VariantDevices variants{arranged.devices,
+                          arranged.devices.back().target.isa.Rank() > 0 && dtype != kAnyDType};
   for (const auto& [device, rival] : arranged.hidden) {
     const auto describe = [](const Device& d) {
       return fmt::format("{} on {}", d.name, Count(d.target.threads, "thread"));

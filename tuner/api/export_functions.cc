@@ -92,7 +92,11 @@ class VariantBuilder {
     ConfigChoice choice = results_.LookUp(config_, task);
     const OrFailure<Program> program = BuildProgram({workload, task.device.target}, choice.config);
     results_.Compare(choice, program);
-    return {task, Spell(choice.config), choice.source, ValueOrThrow(program), choice.record};
+    ExportedKernel kernel{task, Spell(choice.config), choice.source, ValueOrThrow(program),
+                          choice.record};
+    if (workload->oracle() != nullptr)
+      kernel.source = ValueOrThrow(GeneratePlan(task.ToProblem(), choice.config)).source;
+    return kernel;
   }
 
   std::string ExplainUntuned(const Family& family, const Variant& variant) const {

@@ -37,6 +37,7 @@ Json ToJson(const Record& r) {
               {"clock_khz", OrNull(r.conditions.clock_khz)},
               {"celsius", OrNull(r.conditions.celsius)}};
   if (r.pack_seconds == 0) row["pack_seconds"] = nullptr;
+  if (r.gflops == 0) row["gflops"] = nullptr;
   AddGpu(row, r.gpu, r.driver, r.timer);
   return row;
 }

@@ -62,7 +62,7 @@ struct ModelOptions {
 };
 
 struct WorkloadOptions : ModelOptions, DeviceOptions {
-  // Each is a spelling, a CSV file or a model.
+  // Each is a spelling, a CSV file, a kernel's .toml file or a model.
   std::vector<std::string> workloads;
 };
 

@@ -17,7 +17,7 @@ class OutputGuard {
   // It also knows the files that the options name. One that is read may be given as NAME=FILE.
   explicit OutputGuard(const std::vector<std::string>& read, const DeviceOptions& options = {});
 
-  // For the files that only show once a model has been read.
+  // For the files that only show once a model or a kernel has been read.
   void ProtectExternalData(std::span<const std::filesystem::path> files);
 
   // For a file that the user has named. An empty path is none. A package or an array that is read

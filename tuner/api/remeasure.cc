@@ -33,14 +33,20 @@ std::optional<DeviceRequest> FindAmong(std::span<const Machine> machines, const 
 }
 
 // Under each DescribeKey. With no --cache, those of both modes.
-std::map<std::string, std::vector<Record>> FindWinners(DeviceOptions options) {
+std::map<std::string, std::vector<Record>> FindWinners(DeviceOptions options,
+                                                       const Context& context) {
   const Log log = Log::ForReading(options.db);
   std::map<std::string, std::vector<Record>> winners;
   for (const std::string asked = options.cache; const char* mode : {"warm", "cold"}) {
     if (!asked.empty() && asked != mode) continue;
     options.cache = mode;
-    for (const LoggedBest& best : BestFinder(options, log).Find(std::nullopt))
-      winners[DescribeKey(best.record)].push_back(best.record);
+    for (const LoggedBest& best : BestFinder(options, log).Find(std::nullopt)) {
+      if (DTypeOf(best.record) == kAnyDType) {
+        context.Note("not timed again, unless you name its .toml file: " + best.record.workload);
+      } else {
+        winners[DescribeKey(best.record)].push_back(best.record);
+      }
+    }
   }
   return winners;
 }
@@ -48,7 +54,7 @@ std::map<std::string, std::vector<Record>> FindWinners(DeviceOptions options) {
 }  // namespace
 
 std::vector<TuneOptions> PlanRemeasuring(const TuneOptions& options, const Context& context) {
-  const std::map<std::string, std::vector<Record>> winners = FindWinners(options);
+  const std::map<std::string, std::vector<Record>> winners = FindWinners(options, context);
   if (winners.empty())
     throw JobError("'{}' has no such winners to time again; see best", options.db);
   const std::vector<Machine> machines = DescribeMachines(options, context);

@@ -8,20 +8,25 @@
 #include "tuner/api/machines.h"
 #include "tuner/api/output_guard.h"
 #include "tuner/api/tensor_files.h"
+#include "tuner/measure/default_answers.h"
 
 namespace tiletune::api {
 namespace {
 
-// An operand's name is ours, so it may be written in any case.
+// An operand's name may be written in any case.
 std::map<std::string, std::string> ParseOperandFiles(std::vector<std::string> arguments,
                                                      std::span<const Operand> operands,
                                                      std::string_view option) {
-  for (std::string& argument : arguments) {
-    if (const size_t equals = argument.find('='); equals != std::string::npos)
-      argument.replace(0, equals, Normalize(argument.substr(0, equals)));
-  }
   std::vector<std::string> names;
   for (const Operand& operand : operands) names.push_back(operand.name);
+  for (std::string& argument : arguments) {
+    const size_t equals = argument.find('=');
+    const std::string written = argument.substr(0, equals);
+    const auto name = std::ranges::find(names, Normalize(written), Lowercase);
+    if (equals != std::string::npos && name != names.end() &&
+        std::ranges::count(names, written) == 0)
+      argument.replace(0, equals, *name);
+  }
   return ParseFiles(arguments, names, option);
 }
 
@@ -40,11 +45,12 @@ Tensor ReadTensor(const Operand& operand, const std::string& source) {
 
 // The worst case for sums in halves is so wide that a result within it may still be useless.
 void WarnIfHalvesFail(const BenchResult& result, const Context& context) {
+  const Tensor& output = result.outputs.begin()->second;
   double largest = 0;
   bool is_finite = true;
-  for (size_t i = 0; i < result.output.size(); ++i) {
-    is_finite = is_finite && std::isfinite(result.output.At(i));
-    largest = std::max(largest, std::abs(result.output.At(i)));
+  for (size_t i = 0; i < output.size(); ++i) {
+    is_finite = is_finite && std::isfinite(output.At(i));
+    largest = std::max(largest, std::abs(output.At(i)));
   }
   if (!is_finite) {
     context.Warn(
@@ -106,7 +112,8 @@ BenchResult Measure(const RunOptions& options, LikeDevices devices, const Task& 
   };
 
   DevicePool pool(std::move(devices.members), SettingsFor(options, devices.device, context));
-  return pool.Run({std::make_shared<TestVectors>(task), measure});
+  const auto build_default = [&] { return BuildProgram(task.ToProblem(), {}); };
+  return pool.Run({PrepareTestVectors(task, build_default, pool), measure});
 }
 
 }  // namespace
@@ -116,8 +123,7 @@ RunResult Run(RunOptions options, const Context& context) {
   const WorkloadList list = ReadOneWorkload(options, "run", context);
   const Workload& workload = list.entries.front().workload;
   const Tensors inputs = ReadInputs(options, workload);
-  const Operand out = workload->Output();
-  const auto outputs = ParseOperandFiles(options.outputs, {&out, 1}, "--output");
+  const auto outputs = ParseOperandFiles(options.outputs, workload->Outputs(), "--output");
   std::vector<std::string> read = options.workloads;
   read.insert(read.end(), options.inputs.begin(), options.inputs.end());
   OutputGuard guard(read, options);
@@ -134,7 +140,9 @@ RunResult Run(RunOptions options, const Context& context) {
   results.Close();  // Its lock might hold up the tuner whose lease we are about to wait for.
 
   for (const Operand& operand : workload->Inputs()) {
-    if (inputs.empty() || inputs.contains(operand.name) || operand.shape.empty()) continue;
+    if (inputs.empty() || inputs.contains(operand.name) || operand.shape.empty() ||
+        workload->oracle() != nullptr)
+      continue;
     context.Warn(
         fmt::format("there is no --input {}=FILE.npy, so random values are used", operand.name));
   }
@@ -142,7 +150,9 @@ RunResult Run(RunOptions options, const Context& context) {
   context.observer.OnIdle("");
   if (result.failure) return {task, choice, *result.failure};
 
-  if (!outputs.empty()) WriteFile(outputs.at(out.name), FormatNpy(result.output));
+  FileUpdate update;
+  for (const auto& [name, path] : outputs) update.Add(path, FormatNpy(result.outputs.at(name)));
+  update.Commit();
   const Record record = ToRecord(task, choice.config, result);
   WarnIfNoisy(record, context);
   if (!inputs.empty() && task.SumElement() == Element::kF16) WarnIfHalvesFail(result, context);

@@ -5,6 +5,17 @@
 namespace tiletune::api {
 namespace {
 
+Json ToFlatcJson(const fb::LinkageT& linkage) {
+  Json json = {{"entry", linkage.entry},
+               {"data", linkage.data},
+               {"data_offset", linkage.data_offset},
+               {"end", linkage.end}};
+  for (const fb::RelocationT& r : linkage.relocations)
+    json["relocations"].push_back(
+        {{"offset", r.offset}, {"symbol", r.symbol}, {"addend", r.addend}});
+  return json;
+}
+
 // In the JSON from which flatc makes a Program of program.fbs.
 std::string ToFlatcJson(const Program& program) {
   Json json = {{"arch", program.arch}};
@@ -13,6 +24,7 @@ std::string ToFlatcJson(const Program& program) {
                                {"role", fb::EnumNameRole(b.role)},
                                {"bytes", b.bytes},
                                {"alignment", b.alignment}});
+    if (b.restored_from >= 0) json["buffers"].back()["restored_from"] = b.restored_from;
   }
   for (const fb::StepT& s : program.steps) {
     Json bindings = Json::array();
@@ -24,12 +36,15 @@ std::string ToFlatcJson(const Program& program) {
                              {"slots", s.slots},
                              {"setup", s.setup},
                              {"passes", s.passes}});
+    if (!s.spans.empty()) json["steps"].back()["spans"] = s.spans;
+    if (!s.workgroups.empty()) json["steps"].back()["workgroups"] = s.workgroups;
   }
   for (const fb::KernelT& k : program.kernels) {
     json["kernels"].push_back({{"name", k.name},
                                {"threads", k.threads},
                                {"shared_bytes", k.shared_bytes},
                                {"image", k.image}});
+    if (k.linkage) json["kernels"].back()["linkage"] = ToFlatcJson(*k.linkage);
   }
   return json.dump() + "\n";
 }
@@ -68,6 +83,7 @@ Json SpaceToJson(const Task& task, const Space& space, const Census& census) {
                 {"size_before_constraints", space.Product()},
                 {"size_is_estimate", census.is_estimate},
                 {"default", Spell(space.At(space.seeds.front()))}};
+  entry["knobs"] = entry["constraints"] = Json::array();
   for (const Knob& knob : space.knobs) {
     entry["knobs"].push_back({{"name", knob.name},
                               {"size", knob.values.size()},

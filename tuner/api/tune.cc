@@ -162,10 +162,10 @@ std::string Describe(const SearchStatus& status) {
   const auto& [task, p, takes_turns] = status;
   std::string details = Count(p.trials, "trial");
   if (p.failures > 0) details += fmt::format(", {} failed", p.failures);
-  if (p.best_seconds) {
-    details += fmt::format(", best {} ({} GFLOP/s)", FormatSeconds(*p.best_seconds),
-                           FormatGflops(task.workload->Flops() / *p.best_seconds / 1e9));
-  }
+  if (p.best_seconds) details += ", best " + FormatSeconds(*p.best_seconds);
+  if (p.best_seconds && task.workload->Flops() > 0)
+    details +=
+        fmt::format(" ({} GFLOP/s)", FormatGflops(task.workload->Flops() / *p.best_seconds / 1e9));
   if (p.in_finals) {
     details += ", finals";
   } else if (p.seconds_left) {

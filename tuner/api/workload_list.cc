@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "tuner/api/custom/kernel_file.h"
 #include "tuner/api/model/dims.h"
 #include "tuner/api/model/plan.h"
 #include "tuner/api/shape_list.h"
@@ -50,6 +51,7 @@ WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& options, const Context& 
       list.layer_lists.push_back(names);
   };
   for (const std::string& argument : options.workloads) {
+    const std::string extension = Lowercase(std::filesystem::path(argument).extension().string());
     if (NamesAModel(argument)) {
       const ModelPlan plan =
           PlanFile(ReadFixedModel(argument, options, context), options, OutputGuard({}));
@@ -64,6 +66,12 @@ WorkloadList ReadWorkloadsOrNone(const WorkloadOptions& options, const Context& 
     } else if (Lowercase(argument).ends_with(".ttpkg")) {
       throw InputError("'{}' is a package; use model run, or name the .onnx file that it came from",
                        argument);
+    } else if (extension == ".toml") {
+      add({"", ReadKernelFile(argument, list.external_data)});
+    } else if (extension == ".c" || extension == ".comp") {
+      throw InputError(
+          "'{}' is a kernel's source; name a .toml file that gives its knobs and buffers",
+          argument);
     } else if (NamesAFile(argument)) {
       LayerList names{std::filesystem::path(argument).filename()};
       for (const NamedWorkload& row :

@@ -22,8 +22,9 @@ struct NamedWorkload {
 
 struct WorkloadList {
   std::vector<NamedWorkload> entries;
-  // The models that it is from, and the files that hold their weights.
+  // The models that it is from.
   std::vector<std::string> models;
+  // The files that hold their weights, and those that kernels' files lead to.
   std::vector<std::filesystem::path> external_data;
   // The one that was asked for, or else the one that suits.
   std::string cache;

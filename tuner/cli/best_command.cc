@@ -19,7 +19,7 @@ std::vector<std::string> TableRow(const Json& row) {
           row["threads"].dump(),
           row["isa"],
           is_timed ? FormatSeconds(row["seconds"]) : "-",
-          is_timed ? FormatGflops(row["gflops"]) : "-",
+          row["gflops"].is_null() ? "-" : FormatGflops(row["gflops"]),
           row["config"].get<std::string>() + remark};
 }
 

@@ -27,8 +27,8 @@ void PrintTable(const Table& table, std::string_view indent) {
 Table DescribeTime(const Record& r) {
   Table table = {{"config", r.config},
                  {"time", fmt::format("{} ({} to {})", FormatSeconds(r.time.seconds),
-                                      FormatSeconds(r.time.low), FormatSeconds(r.time.high))},
-                 {"speed", FormatGflops(r.gflops) + " GFLOP/s"}};
+                                      FormatSeconds(r.time.low), FormatSeconds(r.time.high))}};
+  if (r.gflops > 0) table.push_back({"speed", FormatGflops(r.gflops) + " GFLOP/s"});
   if (r.pack_seconds > 0) table.push_back({"packing", FormatSeconds(r.pack_seconds) + ", once"});
   std::vector<std::string> state;
   if (r.conditions.clock_khz) state.push_back(FormatClock(*r.conditions.clock_khz));

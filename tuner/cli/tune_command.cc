@@ -83,7 +83,8 @@ std::string NextCommand(const api::TuneOptions& options, const api::TuneResult& 
   add(tuned.models.empty() ? options.cache == "cold" : !options.cache.empty(),
       {"--cache", options.cache});
   add(options.db != api::kUsualLog, {"--db", options.db});
-  add(!compiles, {"--name", "matmul", "-o", "matmul"});
+  const std::string name = tuned.workloads.front()->oracle() != nullptr ? "tuned" : "matmul";
+  add(!compiles, {"--name", name, "-o", name});
   if (compiles)
     add(true, {"-o", std::filesystem::path(tuned.models[0]).stem().string() + ".ttpkg"});
   std::ranges::transform(words, words.begin(), ShellQuote);

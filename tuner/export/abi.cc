@@ -28,6 +28,15 @@ bool IsPhoneChip(const std::string& soc) {
 
 }  // namespace
 
+std::vector<std::string> Abi::CLibraries(Imports imports) const {
+  std::vector<std::string> sonames = {is_android() ? "libc.so" : "libc.so.6"};
+  // Android has dlopen in a library of its own, and ARMv7's divisions in libc.
+  if (imports.loads_vulkan && is_android()) sonames.emplace_back("libdl.so");
+  if (imports.calls_maths) sonames.emplace_back(is_android() ? "libm.so" : "libm.so.6");
+  if (imports.calls_maths && name == "linux-armhf") sonames.emplace_back("libgcc_s.so.1");
+  return sonames;
+}
+
 std::vector<std::string> AbiNames() {
   std::vector<std::string> names;
   for (const Abi& abi : kAbis) names.emplace_back(abi.name);

@@ -11,6 +11,12 @@
 
 namespace tiletune {
 
+// What a library calls beyond libc.
+struct Imports {
+  bool loads_vulkan = false;
+  bool calls_maths = false;
+};
+
 struct Abi {
   std::string_view name;
   std::string_view arch;
@@ -22,11 +28,7 @@ struct Abi {
   std::string_view android_name;
 
   bool is_android() const { return !android_name.empty(); }
-  // Android has dlopen in a library of its own.
-  std::vector<std::string> CLibraries(bool with_dlopen) const {
-    if (is_android() && with_dlopen) return {"libc.so", "libdl.so"};
-    return {is_android() ? "libc.so" : "libc.so.6"};
-  }
+  std::vector<std::string> CLibraries(Imports imports) const;
 };
 
 std::vector<std::string> AbiNames();

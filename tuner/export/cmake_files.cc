@@ -38,7 +38,7 @@ add_library(tiletune::{name} STATIC IMPORTED GLOBAL)
 set_target_properties(tiletune::{name} PROPERTIES
   IMPORTED_LOCATION "${{CMAKE_CURRENT_LIST_DIR}}/lib{name}.a"
   INTERFACE_INCLUDE_DIRECTORIES "${{CMAKE_CURRENT_LIST_DIR}}"
-  INTERFACE_LINK_LIBRARIES "tiletune_pool;${{CMAKE_DL_LIBS}}")
+  INTERFACE_LINK_LIBRARIES "tiletune_pool;${{CMAKE_DL_LIBS}}{maths}")
 
 # The short name waits for the end, and gives way to a target of the project's or of CMake's own.
 function(tiletune_add_short_name name)
@@ -76,9 +76,9 @@ std::string WriteCMakePackage(const std::string& name) {
 
 std::string CMakeTargetFileName(const std::string& name) { return "tiletune-" + name + ".cmake"; }
 
-std::string WriteCMakeTarget(const std::string& name, const Abi& abi) {
-  return fmt::format(kTarget, fmt::arg("name", name), fmt::arg("abi", abi.name),
-                     fmt::arg("android", abi.android_name));
+std::string WriteCMakeTarget(const std::string& name, const Abi& abi, bool calls_maths) {
+  return fmt::format(kTarget, fmt::arg("maths", calls_maths ? ";m" : ""), fmt::arg("name", name),
+                     fmt::arg("abi", abi.name), fmt::arg("android", abi.android_name));
 }
 
 }  // namespace tiletune

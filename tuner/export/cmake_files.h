@@ -21,6 +21,6 @@ std::string WriteCMakePackage(const std::string& name);
 
 // The file that defines one library's target.
 std::string CMakeTargetFileName(const std::string& name);
-std::string WriteCMakeTarget(const std::string& name, const Abi& abi);
+std::string WriteCMakeTarget(const std::string& name, const Abi& abi, bool calls_maths = false);
 
 }  // namespace tiletune

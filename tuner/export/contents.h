@@ -1,6 +1,7 @@
 // What goes into an export: functions, each with a variant for each device, each with its kernels.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <set>
 #include <string>
@@ -29,6 +30,8 @@ struct ExportedKernel {
   // own, and those that it serves. Its one symbol is m.
   std::optional<Program> open;
   Interval served;
+  // Of a user's own kernel.
+  std::optional<Source> source;
 };
 
 struct Variant {
@@ -58,6 +61,11 @@ struct ExportedFunction {
 };
 
 struct Contents {
+  bool has_source() const {
+    return std::ranges::any_of(functions,
+                               [](const auto& f) { return f.any_kernel().source.has_value(); });
+  }
+
   std::string name;
   // Empty for a GPU.
   std::optional<Abi> abi;

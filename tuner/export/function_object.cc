@@ -6,6 +6,7 @@
 #include "common/arm_cores.h"
 #include "common/error.h"
 #include "common/features.h"
+#include "kernels/llvm/clang.h"
 #include "kernels/llvm/glue.h"
 #include "proto/table_writer.h"
 #include "tuner/export/carried_files.h"
@@ -32,8 +33,14 @@ int64_t BufferBytes(const ExportedKernel& kernel, const std::string& name) {
   return buffer == buffers.end() ? 0 : static_cast<int64_t>(buffer->bytes);
 }
 
+// For a user's C, which is an object of its own.
+std::string EntryOf(const ExportedFunction& function, const Variant& variant) {
+  return fmt::format("{}.kernel{}", function.symbol, &variant - function.variants.data());
+}
+
 // Of its set-up steps, or of the others.
-Fields ProgramFields(const Program& program, Interval rows, bool setup, const Places& places) {
+Fields ProgramFields(const Program& program, Interval rows, bool setup, const Places& places,
+                     const std::string& entry = "") {
   Fields steps;
   for (const fb::StepT& step : program.steps) {
     if (step.setup != setup) continue;
@@ -43,8 +50,9 @@ Fields ProgramFields(const Program& program, Interval rows, bool setup, const Pl
       const auto [argument, offset, row_bytes] = places.at(program.buffers[binding.buffer()].name);
       Append(bindings, {argument, offset + static_cast<int64_t>(binding.offset()), row_bytes});
     }
-    Append(steps, {Image(program.kernels[step.kernel].image), step.items, step.slots,
-                   std::ssize(step.symbols), std::ssize(step.bindings), bindings});
+    const fb::KernelT& kernel = program.kernels[step.kernel];
+    Append(steps, {kernel.linkage ? Field(External{entry}) : Field(Image(kernel.image)), step.items,
+                   step.slots, std::ssize(step.symbols), std::ssize(step.bindings), bindings});
   }
   return {rows.begin, rows.end - 1, std::ranges::count(program.steps, setup, &fb::StepT::setup),
           steps};
@@ -59,6 +67,7 @@ Places PlacesOf(const Program& program, const Variant& variant, int64_t& workspa
   int64_t offset = 0;
   // The operands come first. The first two kernels are for one row and for two.
   for (const fb::BufferT& buffer : program.buffers) {
+    if (buffer.restored_from >= 0) continue;
     if (buffer.role == fb::Role::Scratch) {
       places[buffer.name] = {argument, offset};
       offset += RoundUp(static_cast<int64_t>(buffer.bytes), kLineBytes);
@@ -95,7 +104,8 @@ Fields VariantFields(const ExportedFunction& function, const Variant& variant) {
   const auto add = [&](const Program& program, Interval rows) {
     Require(PackAlike(program, first.program), "kernels pack unlike weights");
     Append(programs,
-           ProgramFields(program, rows, false, PlacesOf(program, variant, workspace_bytes)));
+           ProgramFields(program, rows, false, PlacesOf(program, variant, workspace_bytes),
+                         EntryOf(function, variant)));
     ++count;
   };
   for (const ExportedKernel& kernel : variant.kernels) {
@@ -121,6 +131,22 @@ Fields VariantFields(const ExportedFunction& function, const Variant& variant) {
 
 }  // namespace
 
+std::vector<ObjectFile> CompileSources(const ExportedFunction& function, const Abi& abi) {
+  std::vector<ObjectFile> objects;
+  for (const Variant& variant : function.variants) {
+    const std::optional<Source>& source = variant.kernels.front().source;
+    if (!source) continue;
+    ClangJob job{.source = *source,
+                 .isa = variant.device().target.isa,
+                 .symbol = EntryOf(function, variant)};
+    // Only there do calls of the maths library differ from those that were measured.
+    if (abi.is_android() && abi.arch == "armv7") job.triple = abi.triple;
+    objects.push_back(
+        {job.symbol + ".o", KeepOnly(RunClang(job, ClangOutput::kObject), job.symbol)});
+  }
+  return objects;
+}
+
 std::string CompileFunction(const ExportedFunction& function, const Abi& abi) {
   const Task& task = function.any_kernel().task;
   const std::string& symbol = function.symbol;
@@ -128,11 +154,12 @@ std::string CompileFunction(const ExportedFunction& function, const Abi& abi) {
   if (function.takes_m())
     call.parameters.emplace_back(task.device.target.isa.pointer_bits == 32 ? Element::kU32
                                                                            : Element::kU64);
-  for (const Operand& input : task.workload->Inputs()) {
-    if (IsParameter(input))
-      call.parameters.push_back(input.shape.empty() ? std::optional(input.element) : std::nullopt);
+  for (const Operand& operand : OperandsOf(*task.workload)) {
+    if (IsParameter(operand))
+      call.parameters.push_back(operand.shape.empty() ? std::optional(operand.element)
+                                                      : std::nullopt);
   }
-  call.parameters.resize(call.parameters.size() + 3);  // The output, the workspace and the pool.
+  call.parameters.resize(call.parameters.size() + 2);  // The workspace and the pool.
 
   std::vector<GlueExport> exports = {
       call, {"Supported", symbol + "_supported"}, {"WorkspaceBytes", symbol + "_workspace_bytes"}};
@@ -143,7 +170,8 @@ std::string CompileFunction(const ExportedFunction& function, const Abi& abi) {
   }
   if (function.tells_variant) exports.push_back({"VariantName", symbol + "_variant"});
 
-  Require(function.variants.size() == 1 || function.variants.back().device().target.isa.Rank() == 0,
+  Require(function.variants.size() == 1 || function.any_kernel().source ||
+              function.variants.back().device().target.isa.Rank() == 0,
           "no variant runs anywhere");
   Fields variants;
   for (const Variant& variant : function.variants)

@@ -37,15 +37,19 @@ Files LibraryFiles(const Contents& contents) {
   const Abi& abi = *contents.abi;
   // A member each, so that a program links only the functions that it calls, and one pool.
   std::vector<ObjectFile> objects;
-  for (const ExportedFunction& function : contents.functions)
+  for (const ExportedFunction& function : contents.functions) {
     objects.push_back({function.symbol + ".o", CompileFunction(function, abi)});
-  Linked linked = LinkWithPool(contents.name, std::move(objects), abi);
+    std::ranges::move(CompileSources(function, abi), std::back_inserter(objects));
+  }
+  Linked linked =
+      LinkWithPool(contents.name, std::move(objects), abi, {.calls_maths = contents.has_source()});
   return {{contents.name + ".h", WriteHeader(contents)},
           {fmt::format("lib{}.a", contents.name), std::move(linked.archive)},
           {fmt::format("lib{}.so", contents.name), std::move(linked.shared)},
           {"tiletune_pool.h", std::string(CarriedFile("tiletune_pool.h"))},
           {"tiletune_pool.c", std::string(CarriedFile("tiletune_pool.c"))},
-          {CMakeTargetFileName(contents.name), WriteCMakeTarget(contents.name, abi)}};
+          {CMakeTargetFileName(contents.name),
+           WriteCMakeTarget(contents.name, abi, contents.has_source())}};
 }
 
 // As a compiled model does not.
@@ -57,9 +61,12 @@ bool HoldsKernels(std::string_view package) try {
 
 Files PackageFiles(const Contents& contents) {
   Package package;
-  for (const ExportedFunction& function : contents.functions)
-    package[function.symbol] = function.any_kernel().program;
-  Files files = {{contents.name + ".ttpkg", WritePackage(package)}};
+  // The runtime dispatches only along x, which a user's shader need not.
+  for (const ExportedFunction& function : contents.functions) {
+    if (!function.any_kernel().source) package[function.symbol] = function.any_kernel().program;
+  }
+  Files files;
+  if (!package.empty()) files.emplace_back(contents.name + ".ttpkg", WritePackage(package));
   for (const ExportedFunction& function : contents.functions) {
     for (const fb::KernelT& kernel : function.any_kernel().program.kernels) {
       files.emplace_back(ShaderFileName(function.symbol, kernel), BytesOf(kernel.image));
@@ -71,13 +78,13 @@ Files PackageFiles(const Contents& contents) {
 }  // namespace
 
 Linked LinkWithPool(const std::string& name, std::vector<ObjectFile> objects, const Abi& abi,
-                    bool loads_vulkan) {
+                    Imports imports) {
   const std::string triple(abi.triple);
   objects.push_back(
       {"tiletune_pool.o", CompileGlue(CarriedFile("tiletune_pool." + triple + ".bc"), triple)});
   const SharedLibrary shared{.soname = fmt::format("lib{}.so", name),
                              .page_bytes = abi.page_bytes,
-                             .needs = abi.CLibraries(loads_vulkan),
+                             .needs = abi.CLibraries(imports),
                              .stand_in = CompileGlue("", triple)};
   return {MakeArchive(objects), LinkSharedLibrary(objects, shared)};
 }
@@ -95,6 +102,13 @@ ExportedLibrary ExportLibrary(const Contents& contents, const std::filesystem::p
   CheckSymbols(contents.functions);
   ExportedLibrary library{.manifest = WriteManifest(contents)};
   Files files = contents.abi ? LibraryFiles(contents) : PackageFiles(contents);
+  for (const ExportedFunction& function : contents.functions) {
+    for (const Variant& variant : function.variants) {
+      if (variant.kernels.front().source)
+        files.emplace_back(DefinesFileName(function, variant),
+                           WriteDefines(variant.kernels.front()));
+    }
+  }
   files.emplace_back(contents.name + ".json", library.manifest);
   if (contents.abi && HasOwnCMakeLists(folder)) {
     library.notes.push_back(AdviseOwnCMakeLists(contents.name));

@@ -35,7 +35,7 @@ struct Linked {
 
 // As libNAME.a and libNAME.so.
 Linked LinkWithPool(const std::string& name, std::vector<ObjectFile> objects, const Abi& abi,
-                    bool loads_vulkan = false);
+                    Imports imports = {});
 
 // Throws InputError.
 void CheckLibraryName(const std::string& name);

@@ -6,14 +6,12 @@
 #include <nlohmann/json.hpp>
 
 #include "common/text.h"
+#include "kernels/spirv/shader_needs.h"
 
 namespace tiletune {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-// The workgroups that any Vulkan device takes in one dispatch.
-constexpr uint32_t kMaxWorkgroups = 65535;
 
 void AddDispatches(const std::string& symbol, const ExportedKernel& exported, const fb::StepT& step,
                    Json& dispatches) {
@@ -21,6 +19,16 @@ void AddDispatches(const std::string& symbol, const ExportedKernel& exported, co
   std::vector<std::string> bindings;
   for (const fb::Binding& binding : step.bindings) {
     bindings.push_back(exported.program.buffers[binding.buffer()].name);
+  }
+  if (exported.source) {
+    dispatches.push_back({{"shader", ShaderFileName(symbol, kernel)},
+                          {"setup", false},
+                          {"bindings", bindings},
+                          {"push_constants", Json::array()},
+                          {"workgroups", step.workgroups},
+                          {"workgroup_size", ReadShaderNeeds(BytesOf(kernel.image)).size},
+                          {"shared_bytes", kernel.shared_bytes}});
+    return;
   }
   for (uint32_t pass = 0; pass < step.passes; ++pass) {
     for (uint32_t first = 0; first < step.items; first += kMaxWorkgroups) {
@@ -40,6 +48,10 @@ Json DescribeForVulkan(const std::string& symbol, const ExportedKernel& exported
   const GpuInfo& gpu = *exported.task.device.gpu;
   Json entry = {{"gpu", gpu.name}, {"driver", gpu.driver}};
   for (const fb::BufferT& buffer : exported.program.buffers) {
+    if (buffer.restored_from >= 0) {
+      entry["buffers"][buffer.restored_from]["role"] = "input_output";
+      continue;
+    }
     entry["buffers"].push_back({{"name", buffer.name},
                                 {"role", Lowercase(fb::EnumNameRole(buffer.role))},
                                 {"bytes", buffer.bytes},
@@ -76,6 +88,9 @@ Json Describe(const ExportedFunction& function, const Variant& variant,
                 {"seconds", measured([](const Record& r) { return r.time.seconds; })},
                 {"gflops", measured([](const Record& r) { return r.gflops; })},
                 {"measured_at", measured([](const Record& r) { return r.measured_at; })}};
+  if (kernel.task.workload->Flops() == 0) entry["gflops"] = nullptr;
+  if (kernel.source)
+    entry.update({{"sums", nullptr}, {"defines", DefinesFileName(function, variant)}});
   if (device.gpu) entry.update(DescribeForVulkan(function.symbol, kernel));
   return entry;
 }
@@ -101,6 +116,17 @@ std::string WriteManifest(const Contents& contents) {
 bool IsManifest(std::string_view text) {
   const auto manifest = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   return manifest.contains("tiletune_version") && manifest.contains("kernels");
+}
+
+std::string DefinesFileName(const ExportedFunction& function, const Variant& variant) {
+  if (!function.tells_variant) return function.symbol + "_defines.h";
+  const auto words = [](const Variant& v) {
+    return AsIdentifier(v.device().name + " " + v.device().target.isa.name);
+  };
+  // Unlike devices may have one name.
+  const bool is_shared = std::ranges::count(function.variants, words(variant), words) > 1;
+  return fmt::format("{}_defines_{}{}.h", function.symbol, words(variant),
+                     is_shared ? "_" + variant.device().fingerprint.substr(0, 6) : "");
 }
 
 std::string ShaderFileName(const std::string& symbol, const fb::KernelT& kernel) {

@@ -133,7 +133,8 @@ std::string ModelLibrary::Compile(const Abi& abi, const std::string& java_class,
 }
 
 std::string ModelLibrary::JniLibrary(const Abi& abi, const std::string& java_class) const {
-  return LinkWithPool(name_, {{name_ + ".o", Compile(abi, java_class, "")}}, abi, HasGpuBuild(abi))
+  return LinkWithPool(name_, {{name_ + ".o", Compile(abi, java_class, "")}}, abi,
+                      {.loads_vulkan = HasGpuBuild(abi)})
       .shared;
 }
 
@@ -154,8 +155,8 @@ std::vector<FileToWrite> ModelLibrary::Files() const {
   const bool holds_weights = weights_bytes() <= kMaxHeldBytes;
   std::string weights;
   if (holds_weights) WriteWeights([&](std::string_view piece) { weights += piece; });
-  Linked linked =
-      LinkWithPool(name_, {{name_ + ".o", Compile(abi, "", weights)}}, abi, HasGpuBuild(abi));
+  Linked linked = LinkWithPool(name_, {{name_ + ".o", Compile(abi, "", weights)}}, abi,
+                               {.loads_vulkan = HasGpuBuild(abi)});
   std::vector<FileToWrite> files = {Whole(name_ + ".h", Header(abi, holds_weights))};
   files.push_back(Whole("lib" + name_ + ".a", std::move(linked.archive)));
   files.push_back(Whole("lib" + name_ + ".so", std::move(linked.shared)));

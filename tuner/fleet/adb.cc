@@ -6,10 +6,10 @@
 #include <map>
 
 #include "common/text.h"
+#include "common/tool.h"
 #include "proto/wire.h"
 #include "tuner/fleet/device.h"
 #include "tuner/fleet/install.h"
-#include "tuner/fleet/tool.h"
 
 namespace tiletune {
 namespace {

@@ -69,6 +69,11 @@ void Agent::CheckCanRun(const Program& program) const {
         "upgrade it");
 }
 
+void Agent::CheckCanRunCustomKernels() const {
+  if (protocol_ < kOldestProtocolOfCustomKernels)
+    throw InputError("this agent is too old for a kernel of your own; upgrade it");
+}
+
 void Agent::AskForGpus() {
   facts_.gpus.clear();
   facts_.no_gpu_reason = connection_->link().no_gpu_reason;

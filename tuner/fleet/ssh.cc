@@ -8,9 +8,9 @@
 #include <regex>
 
 #include "common/text.h"
+#include "common/tool.h"
 #include "proto/wire.h"
 #include "tuner/fleet/install.h"
-#include "tuner/fleet/tool.h"
 
 namespace tiletune {
 namespace {

@@ -38,7 +38,7 @@ void CheckTask(const Row& row) {
                                      row.value("threads", 0), TextOf(row, "isa"),
                                      TextOf(row, "cache"), row.value("generator", 0)),
          "its id is that of another workload or device");
-  Expect(row["flops"] > 0, "its flops are not above 0");
+  Expect(row["flops"] >= 0, "its flops are negative");
 }
 
 void CheckRun(const Row& row) { CheckTime(row, "started_at"); }

@@ -1,5 +1,9 @@
 #include "tuner/measure/cases.h"
 
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
 #include "common/hash.h"
 
 namespace tiletune {
@@ -23,7 +27,48 @@ fb::CaseT MakeCase(const Operation& operation, const TestVector& vector, const E
   return test_case;
 }
 
+// A result near 0 may be what is left of larger terms, so it gets the error of a typical one.
+std::vector<float> TolerancesOf(const Tensor& answer, const Tolerance& tolerance) {
+  if (tolerance.relative == 0 && tolerance.absolute.value_or(0) == 0) return {};
+  const auto size_at = [&](size_t i) {
+    return std::isfinite(answer.At(i)) ? std::abs(answer.At(i)) : 0;
+  };
+  std::vector<double> sizes;
+  for (size_t i = 0, count = answer.size(); i < count; ++i) {
+    if (size_at(i) > 0) sizes.push_back(size_at(i));
+  }
+  const auto median = sizes.begin() + std::ssize(sizes) / 2;
+  std::ranges::nth_element(sizes, median);
+  const double absolute =
+      tolerance.absolute.value_or(sizes.empty() ? 0 : tolerance.relative * *median);
+  std::vector<float> tolerances(answer.size());
+  for (size_t i = 0; i < tolerances.size(); ++i)
+    tolerances[i] =
+        static_cast<float>(std::min<double>(absolute + tolerance.relative * size_at(i), FLT_MAX));
+  return tolerances;
+}
+
 }  // namespace
+
+fb::CaseT OracleCase(const Operation& operation, const Tensors& given, const Tensors& answers,
+                     Blobs& blobs) {
+  const Oracle& oracle = *operation.oracle();
+  fb::CaseT test_case{.name = given.empty() ? "the kernel's inputs" : "the given inputs"};
+  for (const auto& [name, own] : oracle.inputs) {
+    const Tensor& input = given.contains(name) ? given.at(name) : own;
+    test_case.sources.push_back({.buffer = name, .blob = AddBlob(input.bytes, blobs)});
+  }
+  for (const Operand& output : operation.Outputs()) {
+    fb::ExpectationT& expectation = test_case.expectations.emplace_back(fb::ExpectationT{
+        .buffer = output.name, .shape = output.shape, .element = ToWire(output.element)});
+    if (!answers.contains(output.name)) continue;
+    const Tensor& answer = answers.at(output.name);
+    expectation.values_blob = AddBlob(answer.bytes, blobs);
+    expectation.tolerances_blob =
+        AddBlob(BytesOf(TolerancesOf(answer, oracle.tolerances.at(output.name))), blobs);
+  }
+  return test_case;
+}
 
 std::vector<fb::CaseT> TestCases(const Operation& operation, Accuracy accuracy, Blobs& blobs) {
   std::vector<fb::CaseT> cases;

@@ -16,4 +16,9 @@ std::vector<fb::CaseT> TestCases(const Operation& operation, Accuracy accuracy, 
 fb::CaseT UserCase(const Operation& operation, Accuracy accuracy, const Tensors& given,
                    Blobs& blobs);
 
+// For an operation that has an oracle. The given inputs replace the oracle's. An output that has no
+// answer is only fetched.
+fb::CaseT OracleCase(const Operation& operation, const Tensors& given, const Tensors& answers,
+                     Blobs& blobs);
+
 }  // namespace tiletune

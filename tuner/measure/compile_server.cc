@@ -9,6 +9,7 @@
 #include "common/error.h"
 #include "common/overloaded.h"
 #include "kernels/map/encode.h"
+#include "kernels/ops/custom/custom.h"
 #include "kernels/ops/registry.h"
 #include "proto/encoding.h"
 
@@ -16,13 +17,14 @@ namespace tiletune {
 namespace {
 
 // Both ends are the same build, so the messages need no versions. A request is a line each for the
-// target and the workload; two maps, each after a line with its size; and the config. The first map
-// has the workload's open sizes as its shape, and its formula, or else 0, as its term. With no
-// workload, it is what to compile. The second is the prologue, or is empty. A reply is a fault's
-// number and its detail, or kCompiled and a program.
+// target and the workload; its attachment and two maps, each after a line with its size; and the
+// config. The first map has the workload's open sizes as its shape, and its formula, or else 0, as
+// its term. With no workload, it is what to compile. The second is the prologue, or is empty. A
+// reply is a fault's number and its detail, or kCompiled and a program.
 constexpr char kCompiled = 'P';
 
-std::string EncodeRequest(const Target& target, std::string_view workload, std::string_view map,
+std::string EncodeRequest(const Target& target, std::string_view workload,
+                          std::string_view attachment, std::string_view map,
                           std::string_view prologue, std::string_view config) {
   // Taken apart, so that a new field cannot be forgotten here.
   const auto& [isa, l1_bytes, l2_bytes, threads, speeds, gpu, pipeline, sme_vector_bytes] = target;
@@ -34,9 +36,9 @@ std::string EncodeRequest(const Target& target, std::string_view workload, std::
                                                   gpu_threads,      shared_bytes,
                                                   buffer_bytes,     buffers,
                                                   registers};
-  return fmt::format("{} {} {} {}\n{}\n{}\n{}{}\n{}{}", isa.name, isa.arch, fmt::join(numbers, " "),
-                     fmt::join(speeds, " "), workload, map.size(), map, prologue.size(), prologue,
-                     config);
+  return fmt::format("{} {} {} {}\n{}\n{}\n{}{}\n{}{}\n{}{}", isa.name, isa.arch,
+                     fmt::join(numbers, " "), fmt::join(speeds, " "), workload, attachment.size(),
+                     attachment, map.size(), map, prologue.size(), prologue, config);
 }
 
 std::string TakeLine(std::string_view& text) {
@@ -74,11 +76,12 @@ Target DecodeTarget(const std::string& line) {
 OrFailure<Program> CompileRequest(std::string_view request) try {
   const Target t = DecodeTarget(TakeLine(request));
   const std::string workload = TakeLine(request);
+  const std::string_view attachment = TakeSized(request);
   const std::string_view map = TakeSized(request);
   const std::string_view prologue = TakeSized(request);
   if (workload.empty()) return BuildMap(DecodeMap(map), t, ParseConfig(request));
 
-  Workload parsed = ParseSpelling(workload);
+  Workload parsed = attachment.empty() ? ParseSpelling(workload) : DecodeCustomKernel(attachment);
   const Map rest = DecodeMap(map);
   if (!rest.term.is_index()) parsed = parsed->WithFormula(rest.term);
   for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache}) {
@@ -104,12 +107,13 @@ std::string SpellProbe(Probe probe) { return fmt::format("probe-{}", static_cast
 
 std::string RequestFor(const Problem& problem, const std::string& config) {
   return EncodeRequest(problem.target, Spell(Tunable(problem.workload)),
+                       problem.workload->Attachment(),
                        EncodeMap({problem.open_sizes, problem.workload->formula().value_or(0)}),
                        problem.prologue ? EncodeMap(*problem.prologue) : "", config);
 }
 
 std::string RequestFor(const MapOnTarget& map, const std::string& config) {
-  return EncodeRequest(map.target, "", EncodeMap(map.map), "", config);
+  return EncodeRequest(map.target, "", "", EncodeMap(map.map), "", config);
 }
 
 OrFailure<Program> DecodeReply(const std::string& reply) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tuner/measure/default_answers.h"
 #include "tuner/measure/probing.h"
 
 namespace tiletune {
@@ -31,7 +32,8 @@ Evaluation ToEvaluation(const Workload& workload, std::span<const std::string> c
 
 DeviceEvaluator::DeviceEvaluator(const Task& task, Compiler& compiler, DevicePool& pool)
     : problem_(task.ToProblem()),
-      test_vectors_(std::make_shared<TestVectors>(task)),
+      test_vectors_(PrepareTestVectors(
+          task, [&] { return compiler.Compile(problem_, ""); }, pool)),
       compiler_(compiler),
       pool_(pool) {}
 

@@ -34,11 +34,24 @@ struct Claimant {
   }
 };
 
+// Its inputs are sent, and a duel holds them in three placements.
+void CheckRoomForOracle(const Agent& agent, const Task& task, const Claimant& claimant) {
+  double references = 0;
+  for (const Operand& output : task.workload->Outputs())
+    references += Bytes(output) + static_cast<double>(ElementCount(output.shape) * sizeof(float));
+  const double tensors = TensorBytes(*task.workload);
+  claimant.NeedsOfAgent(agent, 3 * tensors + references, tensors + references);
+}
+
 }  // namespace
 
 void CheckRoomForTask(const Agent& agent, const Task& task) {
   const Workload& w = task.workload;
   const Claimant claimant{Spell(w), "use a smaller shape"};
+  if (w->oracle() != nullptr) {
+    agent.CheckCanRunCustomKernels();
+    return CheckRoomForOracle(agent, task, claimant);
+  }
   // Each case has its own inputs but for the weight, and each finalist its own packed weight.
   const auto cases = static_cast<double>(w->MakeTestVectors().size());
   const double weight =

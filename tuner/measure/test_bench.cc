@@ -45,12 +45,30 @@ std::vector<double> GiveUpRatios(double noise) {
   return ratios;
 }
 
+Tensors SplitOutputs(const Operation& operation, std::string_view bytes) {
+  Tensors outputs;
+  for (const Operand& output : operation.Outputs()) {
+    if (std::ssize(bytes) < output.bytes()) break;
+    outputs[output.name] = {output.element, output.shape,
+                            std::string(bytes.substr(0, output.bytes()))};
+    bytes.remove_prefix(output.bytes());
+  }
+  return outputs;
+}
+
 }  // namespace
 
-TestVectors::TestVectors(const Task& task) : workload(task.workload) {
-  if (task.IsCold()) cold_buffers = {workload->packs_ahead() ? kPackedWeight : kWeight};
+TestVectors::TestVectors(const Task& task, Tensors answers) : workload(task.workload) {
   accuracy = ToolchainFor(task.device.target).AccuracyOf(task.device.target);
-  cases = TestCases(*workload, accuracy, blobs);
+  if (const Oracle* const oracle = workload->oracle()) {
+    for (const Operand& input : workload->Inputs()) cold_buffers.push_back(input.name);
+    for (const auto& [name, answer] : oracle->outputs) answers[name] = answer;
+    cases = {OracleCase(*workload, {}, answers, blobs)};
+  } else {
+    cold_buffers = {workload->packs_ahead() ? kPackedWeight : kWeight};
+    cases = TestCases(*workload, accuracy, blobs);
+  }
+  if (!task.IsCold()) cold_buffers.clear();
 }
 
 TestBench::TestBench(Agent& agent, const Device& device,
@@ -74,6 +92,11 @@ BenchResult TestBench::Duel(const Program& candidate, const Program* incumbent) 
   if (incumbent != nullptr) job.programs.push_back(*incumbent);
   for (uint32_t i = 0; i + 1 < test_vectors_->cases.size(); ++i) {
     job.checks.push_back({.case_index = i, .placement = fb::Placement::GuardAfter});
+  }
+  // What a user has written may stray either way.
+  if (test_vectors_->workload->oracle() != nullptr) {
+    job.checks.push_back({.placement = fb::Placement::GuardAfter});
+    if (places_buffers_) job.checks.push_back({.placement = fb::Placement::GuardBefore});
   }
   AddTiming(job, kDuelSeconds, incumbent == nullptr ? 2 : 3, kMaxDuelRounds);
   job.timing->give_up_ratios = GiveUpRatios(noise_);
@@ -109,14 +132,20 @@ BenchResult TestBench::Finals(std::span<const Program> programs, double seconds,
 
 BenchResult TestBench::RunOn(const Program& program, const Tensors& inputs) {
   Job job = NewJob({&program, 1});
+  job.checks = {{.placement = fb::Placement::GuardAfter, .fetch_output = true, .fetch_all = true}};
+  const Operation& operation = *test_vectors_->workload;
+  if (operation.oracle() != nullptr && inputs.empty()) return Submit(job);
   Blobs blobs;
-  job.cases = {UserCase(*test_vectors_->workload, test_vectors_->accuracy, inputs, blobs)};
-  job.checks = {{.placement = fb::Placement::GuardAfter, .fetch_output = true}};
+  job.cases = {operation.oracle() != nullptr
+                   ? OracleCase(operation, inputs, {}, blobs)
+                   : UserCase(operation, test_vectors_->accuracy, inputs, blobs)};
   return Submit(job, blobs);
 }
 
 Job TestBench::NewJob(std::span<const Program> programs) const {
-  double work_seconds = test_vectors_->workload->Flops() / kSlowestFlops;
+  const Oracle* const oracle = test_vectors_->workload->oracle();
+  double work_seconds =
+      oracle != nullptr ? oracle->limit_seconds : test_vectors_->workload->Flops() / kSlowestFlops;
   if (fastest_seconds_) work_seconds = std::min(work_seconds, kHopelessRatio * *fastest_seconds_);
   Job job;
   job.programs.assign(programs.begin(), programs.end());
@@ -161,9 +190,8 @@ void TestBench::AddTiming(Job& job, double seconds, uint32_t fewest_rounds,
 
 BenchResult TestBench::Submit(const Job& job, const Blobs& blobs) {
   const Report report = agent_.Run(job, blobs);
-  const Operand out = test_vectors_->workload->Output();
   BenchResult result{.max_error = report.max_error,
-                     .output = {out.element, out.shape, std::string(BytesOf(report.output))},
+                     .outputs = SplitOutputs(*test_vectors_->workload, BytesOf(report.output)),
                      .conditions = agent_.conditions()};
   if (report.failure) {
     result.failure = ToFailure(*report.failure);

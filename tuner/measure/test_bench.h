@@ -22,20 +22,21 @@ struct BenchResult {
   int heats = 1;
   double max_error = 0;
   // From RunOn.
-  Tensor output;
+  Tensors outputs;
   Conditions conditions;
 };
 
 // A workload's cases with their right answers, which are slow to compute. Like devices share them.
 struct TestVectors {
-  explicit TestVectors(const Task& task);
+  // `answers` are for the outputs that an oracle lacks. See PrepareTestVectors.
+  explicit TestVectors(const Task& task, Tensors answers = {});
 
   Workload workload;
   // Those that are put out of the caches before each timed call.
   std::vector<std::string> cold_buffers;
   Accuracy accuracy;
   Blobs blobs;
-  // The exact cases, and last the random one.
+  // The exact cases, and last the random one. An oracle gives only the last.
   std::vector<fb::CaseT> cases;
 };
 
@@ -68,7 +69,7 @@ class TestBench {
   BenchResult Finals(std::span<const Program> programs, double seconds = 0.5,
                      bool may_overrun = false);
 
-  // One checked call on the user's tensors.
+  // One checked call on the user's tensors. An oracle has no answers but for its own.
   BenchResult RunOn(const Program& program, const Tensors& inputs);
 
  private:

@@ -19,7 +19,7 @@ api::Shard ParseShard(const std::string& text) {
 
 OptionList WorkloadArguments(api::WorkloadOptions& options) {
   return OptionList().List("workload", options.workloads, "",
-                           "Such as dense:m=8,n=64,k=256, or a .csv or .onnx file");
+                           "Such as dense:m=8,n=64,k=256, or a .csv, .toml or .onnx file");
 }
 
 OptionList ConfigOption(std::optional<std::string>& config) {

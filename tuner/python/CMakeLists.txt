@@ -15,3 +15,5 @@ foreach(part ${parts} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/include
   cmake_path(GET part FILENAME name)
   file(CREATE_LINK ${part} ${package}/${name} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/_tiletune_programs.py
+  ${PROJECT_BINARY_DIR}/python/_tiletune_programs.py SYMBOLIC)

@@ -47,8 +47,10 @@ Html ProgressChart(const TaskDigest& task) {
   if (task.progress.empty()) return Markup(R"(<p class="bad">No kernel has worked.</p>)");
   const TimeUnit unit = UnitFor(task.search_seconds);
   const double end = task.search_seconds / unit.seconds;
-  const double top = std::max(task.progress.back().y, task.best ? task.best->gflops : 0);
-  Plot plot({unit.name + " of searching", 0, end}, {"GFLOP/s", 0, top}, 190);
+  const double best = task.best ? SpeedOf(task.workload, task.best->time.seconds) : 0;
+  const std::string speed = task.workload->Flops() > 0 ? "GFLOP/s" : "calls/s";
+  Plot plot({unit.name + " of searching", 0, end},
+            {speed, 0, std::max(task.progress.back().y, best)}, 190);
   std::vector<Xy> stairs;
   for (const Xy& step : unit.Convert(task.progress)) {
     if (!stairs.empty()) stairs.push_back({step.x, stairs.back().y});
@@ -58,8 +60,7 @@ Html ProgressChart(const TaskDigest& task) {
   plot.Dots(unit.Convert(task.sample), "trials");
   plot.Line(stairs, "lead");
   if (task.best) {
-    plot.Mark({end, task.best->gflops}, "kernel",
-              fmt::format("the winner: {} GFLOP/s", FormatGflops(task.best->gflops)));
+    plot.Mark({end, best}, "kernel", fmt::format("the winner: {} {}", FormatGflops(best), speed));
   }
   return plot.Finish("The best speed so far, against time");
 }
@@ -69,7 +70,7 @@ Html RooflineChart(const LogDigest& digest, size_t setup) {
   const double peak = limits.flops / 1e9;
   std::vector<std::pair<Xy, const Record*>> kernels;
   for (const TaskDigest& task : digest.tasks) {
-    if (task.setup == setup && task.best)
+    if (task.setup == setup && task.best && IsOnRoofline(task))
       kernels.emplace_back(Xy{Intensity(task.workload), task.best->gflops}, &*task.best);
   }
   if (kernels.empty()) return Markup("<p>No kernel has worked.</p>");

@@ -39,7 +39,7 @@ void TraceSearch(std::span<const PastTrial> history, TaskDigest& task) {
     if (cost == nullptr) ++task.failures;
     if (cost == nullptr || !past.trial.duplicate_of.empty()) continue;
     weigher.Add(past.trial.config, *cost);
-    const Xy point{past.search_seconds, task.workload->Flops() / *cost / 1e9};
+    const Xy point{past.search_seconds, SpeedOf(task.workload, *cost)};
     if (task.progress.empty() || point.y > task.progress.back().y) task.progress.push_back(point);
     if ((&past - history.data()) % stride == 0) task.sample.push_back(point);
   }
@@ -118,6 +118,10 @@ class Digester {
 };
 
 }  // namespace
+
+double SpeedOf(const Workload& workload, double seconds) {
+  return (workload->Flops() > 0 ? workload->Flops() / 1e9 : 1) / seconds;
+}
 
 LogDigest DigestLog(const Log& log, std::span<const Workload> workloads) {
   std::set<std::string> wanted;

@@ -23,6 +23,9 @@ struct Setup {
   std::string mode;
 };
 
+// In GFLOP/s, or in calls a second for a kernel whose operations are not counted.
+double SpeedOf(const Workload& workload, double seconds);
+
 struct TaskDigest {
   Workload workload;
   // An index into the setups.
@@ -31,7 +34,7 @@ struct TaskDigest {
   std::optional<Record> best;
   int64_t trials = 0;
   int64_t failures = 0;
-  // GFLOP/s by seconds of searching: each new best, and a sample of all.
+  // Speeds by seconds of searching: each new best, and a sample of all.
   std::vector<Xy> progress;
   std::vector<Xy> sample;
   double search_seconds = 0;

@@ -80,7 +80,7 @@ Html ResultCells(const TaskDigest& task, const Setup& setup) {
   const std::optional<double> gain = Gain(task);
   cells += NumberCell(best.time.seconds, FormatSeconds(best.time.seconds));
   cells += NumberCell(width, fmt::format("{:.1f}%", width));
-  cells += NumberCell(best.gflops, FormatGflops(best.gflops));
+  cells += best.gflops > 0 ? NumberCell(best.gflops, FormatGflops(best.gflops)) : Blank();
   cells += share > 0 ? NumberCell(share, fmt::format("{:.0f}%", share)) : Blank();
   cells += gain ? NumberCell(*gain, fmt::format("{:.2f}×", *gain)) : Blank();
   return cells;
@@ -175,8 +175,13 @@ Section SideBySide(const LogDigest& digest) {
 
 Section Rooflines(const LogDigest& digest) {
   Html cards;
-  for (size_t i = 0; i < digest.setups.size(); ++i)
-    cards += Card(Name(digest.setups[i]), RooflineChart(digest, i));
+  for (size_t i = 0; i < digest.setups.size(); ++i) {
+    const auto is_drawn = [&](const TaskDigest& task) {
+      return task.setup == i && IsOnRoofline(task);
+    };
+    if (std::ranges::any_of(digest.tasks, is_drawn))
+      cards += Card(Name(digest.setups[i]), RooflineChart(digest, i));
+  }
   return {
       "roofline", "Roofline",
       "Each dot is a best kernel, and the lines are the most that probes reached on the device. "
@@ -184,17 +189,24 @@ Section Rooflines(const LogDigest& digest) {
       Cards(cards)};
 }
 
+// Our own kernels share their knobs, and each of a user's has others.
 Section Knobs(const LogDigest& digest) {
-  std::vector<KnobShares> shares(digest.setups.size());
-  std::vector<double> counts(digest.setups.size());
-  for (const TaskDigest& task : digest.tasks) counts[task.setup] += task.knobs.empty() ? 0 : 1;
+  std::map<std::pair<size_t, std::string>, std::vector<const KnobShares*>> groups;
   for (const TaskDigest& task : digest.tasks) {
-    for (const auto& [knob, share] : task.knobs)
-      shares[task.setup][knob] += share / counts[task.setup];
+    auto& group = groups[{task.setup, task.workload->is_tunable() ? "" : Spell(task.workload)}];
+    if (!task.knobs.empty()) group.push_back(&task.knobs);
   }
   Html cards;
-  for (size_t i = 0; i < shares.size(); ++i)
-    cards += Card(Name(digest.setups[i]), KnobBars(shares[i]));
+  for (const auto& [key, group] : groups) {
+    KnobShares means;
+    for (const KnobShares* shares : group) {
+      for (const auto& [knob, share] : *shares)
+        means[knob] += share / static_cast<double>(group.size());
+    }
+    const Html setup = Name(digest.setups[key.first]);
+    cards += Card(key.second.empty() ? setup : Markup("{} {}", Spelling(key.second), setup),
+                  KnobBars(means));
+  }
   return {"knobs", "Knobs that mattered",
           "How much of the variation among the trials' times each knob explains by itself, as a "
           "mean over the workloads. Knobs change together, so the shares need not add up.",
@@ -260,7 +272,8 @@ std::string WritePage(const LogDigest& digest, const std::string& log_name) {
   std::vector<Section> sections = {NextSteps(digest), BestKernels(digest)};
   if (!digest.sources.empty()) sections.insert(sections.begin(), Gains(digest));
   if (digest.setups.size() > 1) sections.push_back(SideBySide(digest));
-  for (const auto make : {Rooflines, Knobs, Failures, Temperatures, Searches})
+  if (std::ranges::any_of(digest.tasks, IsOnRoofline)) sections.push_back(Rooflines(digest));
+  for (const auto make : {Knobs, Failures, Temperatures, Searches})
     sections.push_back(make(digest));
 
   Html lead = Totals(digest);

@@ -1,2 +1,4 @@
 tiletune_library(tiletune_search
-  PUBLIC tiletune_measure)
+  PUBLIC tiletune_measure
+  PRIVATE Eigen3::Eigen)
+tiletune_optimise(-O2 gaussian_process.cc)

@@ -96,14 +96,11 @@ std::optional<Point> Feeder::Propose() {
 
 void Feeder::Learn(const Trial& trial) {
   const auto* cost = std::get_if<double>(&trial.cost);
-  if (cost == nullptr) {
-    ++failures_;
-    return;
-  }
+  if (cost == nullptr) ++failures_;
   const Config config = ParseConfig(trial.config);
   const Point point = search_.space.Nearest(config);
-  if (search_.space.At(point) == config && search_.space.Admits(point))
-    strategy_->Observe(point, *cost);
+  if (search_.space.At(point) != config || !search_.space.Admits(point)) return;
+  cost != nullptr ? strategy_->Observe(point, *cost) : strategy_->ObserveFailure(point);
 }
 
 }  // namespace tiletune

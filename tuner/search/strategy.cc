@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "tuner/log/log.h"
+#include "tuner/search/bayes.h"
 #include "tuner/search/descent.h"
 #include "tuner/search/guided.h"
 #include "tuner/search/sweep.h"
@@ -19,6 +20,10 @@ struct Ingredients {
   const std::function<std::vector<Point>()>& find_hints;
 };
 
+Made MakeBayes(const Ingredients& i) {
+  return std::make_unique<Bayes>(i.space, i.seed, i.find_hints());
+}
+
 struct StrategyRow {
   std::string_view name;
   Made (*make)(const Ingredients&);
@@ -27,8 +32,10 @@ struct StrategyRow {
 constexpr std::array kStrategies = std::to_array<StrategyRow>({
     {"auto",
      [](const Ingredients& i) -> Made {
+       if (!i.space.has_cost_model) return MakeBayes(i);
        return std::make_unique<Guided>(i.space, i.seed, i.find_hints());
      }},
+    {"bayes", MakeBayes},
     {"descent",
      [](const Ingredients& i) -> Made { return std::make_unique<Descent>(i.space, i.seed); }},
     {"grid", [](const Ingredients& i) -> Made { return std::make_unique<GridSweep>(i.space); }},

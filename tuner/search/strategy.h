@@ -23,8 +23,9 @@ class Strategy {
   // A fresh point, or nothing once there are none.
   virtual std::optional<Point> Propose(const IsFresh& is_fresh) = 0;
 
-  // Only the points that worked.
+  // The first is for the points that worked.
   virtual void Observe(const Point& /*point*/, double /*cost*/) {}
+  virtual void ObserveFailure(const Point& /*point*/) {}
 };
 
 std::vector<std::string> StrategyNames();

@@ -1,14 +1,18 @@
 #include "tuner/search/sweep.h"
 
+#include "common/interrupt.h"
+
 namespace tiletune {
 namespace {
 
 constexpr int kMaxDraws = 20000;
+// To go through more would take minutes.
+constexpr double kMaxSwept = 1e8;
 
 }  // namespace
 
 std::optional<Point> GridSweep::Propose(const IsFresh& is_fresh) {
-  while (!is_done_) {
+  for (; !is_done_; ThrowIfInterrupted()) {
     Point point = next_;
     is_done_ = !space_.Advance(next_);
     if (is_fresh(point)) return point;
@@ -21,7 +25,7 @@ std::optional<Point> RandomSweep::Propose(const IsFresh& is_fresh) {
     Point point = space_.Random(random_);
     if (is_fresh(point)) return point;
   }
-  return rest_.Propose(is_fresh);
+  return space_.Product() <= kMaxSwept ? rest_.Propose(is_fresh) : std::nullopt;
 }
 
 }  // namespace tiletune

@@ -175,6 +175,8 @@ bool Tuning::IsAtLimit(Evaluator& evaluator) {
   if (!standings_.incumbent() || !best_seconds_ || readings_ == kReadings ||
       trials_without_gain_ < readings_ * kTrialsBetweenReadings)
     return false;
+  // A user's count of operations need not be one that the probe limits.
+  if (search_.task.workload->oracle() != nullptr) return false;
   ++readings_;
   if (search_.task.workload->Flops() / *best_seconds_ < kNearLimit * highest_peak_) return false;
   const std::optional<Reading> reading = ReadLimits(evaluator, /*with_bandwidth=*/false);

@@ -91,7 +91,9 @@ static void RecordDispatch(const TtGpuRunner* runner, const TtDispatch* dispatch
     constants.symbols[i] = (uint32_t)runner->sizes->symbols[step->symbols.at[i]];
   tt_vk.CmdPushConstants(commands, shader->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof constants,
                          &constants);
-  tt_vk.CmdDispatch(commands, dispatch->items, 1, 1);
+  const TtWord items[] = {dispatch->items, 1, 1};
+  const TtWord* counts = step->workgroups.count > 0 ? step->workgroups.at : items;
+  tt_vk.CmdDispatch(commands, (uint32_t)counts[0], (uint32_t)counts[1], (uint32_t)counts[2]);
 }
 
 static double SubmitDispatches(void* context, const TtDispatch* dispatches, int count) {

@@ -14,7 +14,7 @@ std::vector<Value> Groups(const MatmulProblem& p) {
 
 // Add rows at the end: the log spells configs in this order, and a search takes the first two knobs
 // for the register tile.
-const KnobTable<MatmulProblem, CpuSchedule>& Table() {
+const KnobTable<MatmulProblem, CpuSchedule>& CpuKnobTable() {
   using S = CpuSchedule;
   static const KnobTable<MatmulProblem, S> kTable = {
       {.name = "tile_m",
@@ -71,13 +71,15 @@ const KnobTable<MatmulProblem, CpuSchedule>& Table() {
 }  // namespace
 
 CpuSchedule Overlay(const Config& config, const CpuSchedule& base) {
-  return Table().Overlay(config, base);
+  return CpuKnobTable().Overlay(config, base);
 }
 
 Config ToConfig(const MatmulProblem& problem, const CpuSchedule& schedule) {
-  return Table().ToConfig(problem, schedule);
+  return CpuKnobTable().ToConfig(problem, schedule);
 }
 
-std::vector<Knob> CpuKnobs(const MatmulProblem& problem) { return Table().KnobsFor(problem); }
+std::vector<Knob> CpuKnobs(const MatmulProblem& problem) {
+  return CpuKnobTable().KnobsFor(problem);
+}
 
 }  // namespace tiletune

@@ -13,7 +13,7 @@ bool HasPlainWeights(const MatmulProblem& p) { return !p.params.dtype.has_blocks
 
 // Add rows at the end: the log spells configs in this order, and a search takes the first two knobs
 // for the register tile.
-const KnobTable<MatmulProblem, GpuSchedule>& Table() {
+const KnobTable<MatmulProblem, GpuSchedule>& GpuKnobTable() {
   using S = GpuSchedule;
   static const KnobTable<MatmulProblem, S> kTable = {
       {.name = "tile_m",
@@ -73,13 +73,15 @@ const KnobTable<MatmulProblem, GpuSchedule>& Table() {
 }  // namespace
 
 GpuSchedule GpuOverlay(const Config& config, const GpuSchedule& base) {
-  return Table().Overlay(config, base);
+  return GpuKnobTable().Overlay(config, base);
 }
 
 Config ToConfig(const MatmulProblem& problem, const GpuSchedule& schedule) {
-  return Table().ToConfig(problem, schedule);
+  return GpuKnobTable().ToConfig(problem, schedule);
 }
 
-std::vector<Knob> GpuKnobs(const MatmulProblem& problem) { return Table().KnobsFor(problem); }
+std::vector<Knob> GpuKnobs(const MatmulProblem& problem) {
+  return GpuKnobTable().KnobsFor(problem);
+}
 
 }  // namespace tiletune

@@ -80,7 +80,7 @@ static bool CanRun(const Variant* variant) {
  * has the same little cores, so their variants are only for a thread that has no other. */
 static const Variant* Choose(void) {
   const Variant* first = kTable.variants;
-  while (!CanRun(first)) ++first;
+  while (first + 1 < kTable.variants + kTable.variant_count && !CanRun(first)) ++first;
   const Variant* end = first;
   while (end < kTable.variants + kTable.variant_count && end->rank == first->rank) ++end;
   const Variant* little = first;

@@ -8,6 +8,7 @@ Keywords are the options of the `tiletune` command, with _ for -, and have the s
 """
 
 from . import options, results
+from ._custom import Kernel, tune_kernel
 from ._display import Page, Record, Table
 from ._errors import Error, InputError, JobError, TiletuneWarning
 from ._kernels import best, devices, export, report, tune
@@ -25,6 +26,7 @@ __all__ = [
     "Error",
     "InputError",
     "JobError",
+    "Kernel",
     "Model",
     "Package",
     "Page",
@@ -43,4 +45,5 @@ __all__ = [
     "report",
     "results",
     "tune",
+    "tune_kernel",
 ]

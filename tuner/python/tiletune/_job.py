@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import functools
+import importlib
 import json
 import os
 import sys
@@ -34,6 +35,8 @@ def _library() -> ctypes.CDLL:
         )
     # gRPC's own resolver knows nothing of mDNS names such as raspberrypi.local.
     os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
+    # The runtime's wheel has no such module.
+    importlib.import_module("_tiletune_programs").offer_clang()
     return bind(
         path,
         tiletune_job_start=(c_void_p, c_char_p, c_char_p, c_void_p),

@@ -28,7 +28,8 @@ def tune(*workloads: Workloads, **keywords: Unpack[options.Tune]) -> Table[resul
         results = tiletune.tune("packed_dense:m=128,n=768,k=768", agents=["adb://"], time="30s")
         results[0].config, results[0].seconds
 
-    A workload is a spelling such as that one, a CSV file of shapes, an .onnx file or a Model.
+    A workload is a spelling such as that one, a CSV file of shapes, an .onnx file, a Model, a
+    kernel's .toml file or a Kernel.
     Ctrl-C stops the search. The finished trials stay in the log, and the same call resumes.
     """
     answer = run_job("tune", keywords.items(), workload=_flatten(workloads))

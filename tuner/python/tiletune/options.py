@@ -5,13 +5,15 @@ takes a list or a dict, and may be named in the plural. None leaves the default.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Time: TypeAlias = str | float
 """As "30s" or "2m", or a number of seconds."""
 Several: TypeAlias = FilePath | Sequence[FilePath]
+OfKnobs: TypeAlias = Callable[[Mapping[str, Any]], Any]
+"""A function of a dict that has each knob's value."""
 
 
 class Agents(TypedDict, total=False):
@@ -77,6 +79,38 @@ class Tune(Reach, Device, Plan, total=False):
     any_m: bool
     splits: Mapping[str, str] | Sequence[str]
     pins: Mapping[str, str | int] | Sequence[str]
+
+
+class Definition(TypedDict, total=False):
+    """A kernel of your own. All are keys of its .toml file, but for `expected`."""
+
+    entry: str | None
+    knobs: Mapping[str, Any]
+    """Each is a list, a range, or a dict such as {"split": 512, "outputs": 3}."""
+    default: Mapping[str, str | float] | None
+    defines: Mapping[str, str | float] | None
+    constraints: str | OfKnobs | Sequence[str | OfKnobs] | None
+    workgroups: OfKnobs | Sequence[str | int] | None
+    """For a shader: one to three counts."""
+    inputs: Mapping[str, Any]
+    """Each is an array, or for random values a dict such as {"shape": [64, 64]}."""
+    expected: Mapping[str, Any] | Callable[..., Any] | None
+    """The outputs' right values, or a function that gives them from the inputs, in order."""
+    outputs: Mapping[str, Any] | None
+    """Each is a shape, an array like it, or a dict. One that is not expected is checked against the
+    default config."""
+    scratch: Mapping[str, Any] | None
+    rtol: float | None
+    atol: float | None
+    alignment: int | None
+    include: Several | None
+    flags: Sequence[str] | None
+    flops: float | None
+    timeout: float | None
+
+
+class TuneKernel(Definition, Tune, total=False):
+    pass
 
 
 class Best(Device, Plan, total=False):

@@ -37,7 +37,7 @@ class Result(Record):
     seconds: float
     seconds_low: float
     seconds_high: float
-    gflops: float
+    gflops: float | None
     pack_seconds: float | None
     measured_at: str
     noisy: bool

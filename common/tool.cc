@@ -1,4 +1,4 @@
-#include "tuner/fleet/tool.h"
+#include "common/tool.h"
 
 #include <poll.h>
 #include <sys/mman.h>
@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 
@@ -67,18 +68,37 @@ std::optional<std::string> Tool::ReadUpTo(std::string_view mark, double seconds)
 }
 
 Tool::Ending Tool::Finish(double seconds) {
-  const Stopwatch waited;
-  while (const std::optional<char> byte = ReadByte(seconds - waited.Seconds())) {
-    if (*byte != '\r') unread_ += *byte;
+  ReadRest(seconds);
+  std::erase(unread_, '\r');
+  return End();
+}
+
+Tool::Ending Tool::FinishBinary(double seconds) {
+  ReadRest(seconds);
+  return End();
+}
+
+void Tool::ReadRest(double seconds) {
+  const int socket = child_.channel().socket();
+  std::array<char, 1 << 14> chunk{};
+  for (const Stopwatch waited;
+       waited.Seconds() < seconds && Await(socket, POLLIN, seconds - waited.Seconds());) {
+    const ssize_t count = read(socket, chunk.data(), chunk.size());
+    if (count <= 0) return;
+    unread_.append(chunk.data(), count);
   }
+}
+
+Tool::Ending Tool::End() {
   const ChildProcess::Ending ending = child_.Finish(kExitSeconds);
   ThrowIfInterrupted();  // Ctrl-C reaches the tool too, and that is no fault of the device.
   lseek(errors_.get(), 0, SEEK_SET);
-  std::string complaint = LastLines(ReadToEnd(errors_.get()).value_or(""));
+  const std::string errors = ReadToEnd(errors_.get()).value_or("");
+  std::string complaint = LastLines(errors);
   if (complaint.empty()) complaint = LastLines(unread_);
   if (complaint.empty())
     complaint = ending.was_killed ? "it did not answer" : "it " + ending.description;
-  return {ending.succeeded, std::exchange(unread_, ""), complaint};
+  return {ending.succeeded, std::exchange(unread_, ""), complaint, errors};
 }
 
 std::optional<char> Tool::ReadByte(double seconds_left) {

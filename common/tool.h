@@ -1,4 +1,5 @@
-// A conversation with adb or ssh. Every wait has a limit, and heeds Ctrl-C.
+// A conversation with another's program, such as adb, ssh or Clang. Every wait has a limit, and
+// heeds Ctrl-C.
 #pragma once
 
 #include <optional>
@@ -28,16 +29,23 @@ class Tool {
     std::string output;
     // The last lines of its standard error, or else of its output, or else how it ended.
     std::string complaint;
+    // All of its standard error.
+    std::string errors;
   };
 
   // Kills it if its output goes on for longer than `seconds`.
   Ending Finish(double seconds);
+
+  // The same for output that is not text, and so keeps its carriage returns.
+  Ending FinishBinary(double seconds);
 
   // Hands its input and output to another protocol.
   Descriptor ReleaseSocket() { return Descriptor(child_.channel().Release()); }
 
  private:
   std::optional<char> ReadByte(double seconds_left);
+  void ReadRest(double seconds);
+  Ending End();
 
   Descriptor errors_;
   ChildProcess child_;
