@@ -31,6 +31,7 @@ LIBRARIES = {
     r"llvm/|lld/": ("kernels/llvm",),
     r"glslang/|spirv-tools/": ("kernels/spirv",),
     r"vulkan/": ("agent/runtime",),
+    r"toml\+\+/": ("tuner/api/custom/toml.cc",),
     r"spdlog/": ("agent/daemon",),
     r"CLI/": ("tuner/cli/parser.cc", "agent/daemon"),
 }

@@ -21,12 +21,22 @@ class Mailbox {
   // Gives up after a moment, so that the caller can look out for an interrupt.
   std::optional<T> Take() {
     std::unique_lock lock(mutex_);
+    ++takers_;
     posted_.wait_for(lock, std::chrono::milliseconds(50),
                      [&] { return is_closed_ || !items_.empty(); });
-    if (items_.empty()) return std::nullopt;
-    std::optional<T> item = std::move(items_.front());
-    items_.pop_front();
-    return item;
+    --takers_;
+    return items_.empty() ? std::nullopt : Pop();
+  }
+
+  // Does not wait, and leaves an item for each thread that does.
+  std::optional<T> TakeLeftOver() {
+    const std::scoped_lock lock(mutex_);
+    return items_.size() <= takers_ ? std::nullopt : Pop();
+  }
+
+  bool IsEmpty() {
+    const std::scoped_lock lock(mutex_);
+    return items_.empty();
   }
 
   // From now on, Take does not wait.
@@ -37,9 +47,16 @@ class Mailbox {
   }
 
  private:
+  std::optional<T> Pop() {
+    std::optional<T> item = std::move(items_.front());
+    items_.pop_front();
+    return item;
+  }
+
   std::mutex mutex_;
   std::condition_variable posted_;
   std::deque<T> items_;
+  size_t takers_ = 0;
   bool is_closed_ = false;
 };
 

@@ -24,13 +24,13 @@ KNOBS = {
     "UNROLL": [1, 2, 4],
 }
 CONSTRAINTS = ["LANES * UNROLL <= TILE_X"]
-# Kernel Tuner's C function must time itself.
+# Kernel Tuner compiles C as C++, and its function must time itself.
 TIMER = """
 #include <time.h>
 float timed(const float* image, float* blurred) {
   struct timespec start, end;
   clock_gettime(CLOCK_MONOTONIC, &start);
-  blur((const void*)image, (void*)blurred);
+  blur((const float(*)[W])image, (float(*)[kColumns])blurred);
   clock_gettime(CLOCK_MONOTONIC, &end);
   return (end.tv_sec - start.tv_sec) * 1e3 + (end.tv_nsec - start.tv_nsec) / 1e6;
 }
@@ -54,7 +54,7 @@ def ours(image: Image, blurred: Image, trials: int, strategy: str = "random") ->
             constraints=CONSTRAINTS,
             inputs={"image": image},
             expected={"blurred": blurred},
-            strategy=strategy,  # type: ignore[arg-type]
+            strategy=strategy,
             trials=trials,
             db=Path(folder) / "log.db",
         )
@@ -73,7 +73,7 @@ def theirs(image: Image, blurred: Image, trials: int) -> int:
         strategy_options={"max_fevals": trials, "fraction": 1},
         lang="C",
         compiler="clang-19",
-        compiler_options=["-xc", "-O3", "-march=native", *sizes],
+        compiler_options=["-O3", "-march=native", "-Drestrict=__restrict", *sizes],
         quiet=True,
     )
     return sum(isinstance(row["time"], float) for row in results)

@@ -1,5 +1,6 @@
 """The tutorials run as they stand in the manual, and its links lead somewhere."""
 
+import functools
 import os
 import pathlib
 import re
@@ -13,8 +14,10 @@ import tiletune
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 
 
-def blocks(page, language):
+def blocks(page, language, section=""):
     text = (ROOT / "docs/tutorials" / page).read_text()
+    if section:
+        text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
     return "".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S))
 
 
@@ -26,6 +29,15 @@ def shell(script):
 def test_the_kernel_tutorial_prints_its_result():
     pathlib.Path("main.c").write_text(blocks("kernel.md", "c"))
     assert shell(blocks("kernel.md", "sh")).endswith("\n42\n")
+
+
+def test_the_guide_to_own_kernels_exports_its_winner():
+    guide = functools.partial(blocks, "../how-to/own-kernels.md", section="A function in C")
+    pathlib.Path("scale.c").write_text(guide("c"))
+    pathlib.Path("scale.toml").write_text(guide("toml"))
+    shell(guide("sh"))
+    lanes = tiletune.best("scale.toml")[0].config.split(",")[0].replace("=", " ")
+    assert f"#define {lanes}\n" in pathlib.Path("out/scale_defines.h").read_text()
 
 
 def test_the_phone_tutorial_classifies_a_frame(graph, phone):

@@ -1,7 +1,9 @@
 #include "tuner/measure/compile_pool.h"
 
 #include <csignal>
+#include <future>
 
+#include "common/cores.h"
 #include "tests/support/catch.h"
 #include "tests/support/rig.h"
 #include "tests/support/shell.h"
@@ -26,6 +28,30 @@ TEST_CASE("a pool compiles what this process would") {
     CHECK(HashOrDetail(pool.Compile(kProblem, config)) ==
           HashOrDetail(BuildProgram(kProblem, ParseConfig(config))));
   }
+}
+
+TEST_CASE("a timed core compiles only when its tuner says that it is idle") {
+  std::vector<int> timed = AllowedCores();
+  SkipUnless(timed.size() > 1, "it needs two cores");
+  timed.pop_back();
+  const bool may_borrow = GENERATE(false, true);
+  std::promise<void> release;
+  Mailbox<bool> first;
+  std::optional<std::string> second;
+  CompilePool pool({.command = TiletuneCommand(kCompileServerFlag),
+                    .jobs = 2,
+                    .timed_cores = timed,
+                    .may_borrow = may_borrow});
+  // The spare core is kept at the first config, so the second waits.
+  pool.Submit(kProblem, "", [&, released = release.get_future().share()](const auto& /*program*/) {
+    first.Post(true);
+    released.wait();
+  });
+  WaitUntil([&] { return !first.IsEmpty(); });
+  pool.Submit(kProblem, "tile_m=2", [&](const auto& program) { second = HashOrDetail(program); });
+  pool.CompileWhileIdle();
+  CHECK(second.has_value() == may_borrow);
+  release.set_value();
 }
 
 TEST_CASE("a compiler that crashes costs one candidate") {

@@ -14,8 +14,8 @@ namespace {
 constexpr int kUsualJobs = 4;
 constexpr double kUsualModelSeconds = 90;
 
-CompilePoolOptions CompilerFor(const TuneOptions& options, std::span<const LikeDevices> groups,
-                               const Context& context) {
+CompilePoolOptions CompilerFor(const TuneOptions& options, std::span<const Workload> workloads,
+                               std::span<const LikeDevices> groups, const Context& context) {
   CompilePoolOptions pool{.command = context.CompileCommand()};
   int units = 0;
   for (const LikeDevices& group : groups) {
@@ -27,6 +27,10 @@ CompilePoolOptions CompilerFor(const TuneOptions& options, std::span<const LikeD
     }
   }
   pool.jobs = options.jobs.value_or(std::max(kUsualJobs, units));
+  // Clang takes several times as long as a duel, which would leave the device mostly idle.
+  pool.may_borrow =
+      units == 1 && !pool.timed_cores.empty() && !groups.front().device.gpu &&
+      std::ranges::all_of(workloads, [](const Workload& w) { return w->oracle() != nullptr; });
   return pool;
 }
 
@@ -115,7 +119,7 @@ void TuneList(TuneOptions options, WorkloadList list, const Context& context, Tu
   if (tasks.named.empty()) return;
   std::ranges::copy(tasks.named, std::back_inserter(result.workloads));
 
-  CompilePool compiler(CompilerFor(options, groups, context));
+  CompilePool compiler(CompilerFor(options, tasks.named, groups, context));
   std::deque<TuningRun> runs;
   for (LikeDevices& group : groups)
     runs.emplace_back(options, tasks, std::move(group), groups.size() == 1, context);

@@ -47,7 +47,10 @@ OrFailure<Program> Compiler::Compile(const Problem& problem, const std::string& 
 }
 
 CompilePool::CompilePool(CompilePoolOptions options)
-    : options_(std::move(options)), spare_cores_(CoresBesides(options_.timed_cores)) {
+    : options_(std::move(options)),
+      spare_cores_(CoresBesides(options_.timed_cores)),
+      borrows_(options_.may_borrow && !spare_cores_.empty() &&
+               std::ssize(spare_cores_) < options_.jobs) {
   do {
     tenders_.emplace_back([this] { TendChild(); });
   } while (std::ssize(tenders_) < std::min<int64_t>(options_.jobs, std::ssize(spare_cores_)));
@@ -56,6 +59,15 @@ CompilePool::CompilePool(CompilePoolOptions options)
 CompilePool::~CompilePool() {
   is_stopping_ = true;
   requests_.Close();
+}
+
+size_t CompilePool::Lookahead() const {
+  return spare_cores_.empty() ? 0 : tenders_.size() + (borrows_ ? 1 : 0);
+}
+
+void CompilePool::CompileWhileIdle() {
+  const std::optional<Request> request = borrows_ ? requests_.TakeLeftOver() : std::nullopt;
+  if (request) request->deliver(CompileIn(borrower_, options_.timed_cores, request->message));
 }
 
 void CompilePool::Submit(const Problem& problem, const std::string& config, Deliver deliver) {
@@ -67,11 +79,12 @@ void CompilePool::Submit(const MapOnTarget& map, const std::string& config, Deli
 }
 
 OrFailure<Program> CompilePool::CompileIn(std::optional<ChildProcess>& child,
+                                          std::span<const int> cores,
                                           const std::string& request) const try {
   for (int kills = 1;; ++kills) {
     if (!child) {
       child.emplace(options_.command);
-      if (!spare_cores_.empty()) child->RestrictTo(spare_cores_);
+      if (!cores.empty()) child->RestrictTo(cores);
     }
     if (const auto reply = Ask(*child, request, options_.limit_seconds)) return DecodeReply(*reply);
     const ChildProcess::Ending ending = child->Finish();
@@ -92,7 +105,7 @@ void CompilePool::TendChild() try {
   for (;; ThrowIfInterrupted()) {
     const std::optional<Request> request = requests_.Take();
     if (!request) continue;
-    request->deliver(CompileIn(child, request->message));
+    request->deliver(CompileIn(child, spare_cores_, request->message));
   }
 } catch (const Interrupted&) {
   return;

@@ -26,6 +26,10 @@ class Compiler {
   // Thread-safe. Configs are begun in order, and `deliver` is called from any thread.
   virtual void Submit(const Problem& problem, const std::string& config, Deliver deliver) = 0;
 
+  // For a caller that has the lease and nothing to time. It may compile a config that is waiting,
+  // on the device's own cores.
+  virtual void CompileWhileIdle() {}
+
   // Waits for the result, and heeds Ctrl-C.
   OrFailure<Program> Compile(const Problem& problem, const std::string& config);
 };
@@ -36,6 +40,8 @@ struct CompilePoolOptions {
   int jobs = 1;
   // This machine's cores that are being timed. If it has no others, nothing is compiled ahead.
   std::vector<int> timed_cores;
+  // Whether CompileWhileIdle may use them, when there are fewer others than jobs.
+  bool may_borrow = false;
   double limit_seconds = 60;
 };
 
@@ -44,8 +50,9 @@ class CompilePool final : public Compiler {
   explicit CompilePool(CompilePoolOptions options);
   ~CompilePool() override;
 
-  size_t Lookahead() const override { return spare_cores_.empty() ? 0 : tenders_.size(); }
+  size_t Lookahead() const override;
   void Submit(const Problem& problem, const std::string& config, Deliver deliver) override;
+  void CompileWhileIdle() override;
 
   // For what BuildMap makes of it.
   void Submit(const MapOnTarget& map, const std::string& config, Deliver deliver);
@@ -57,12 +64,14 @@ class CompilePool final : public Compiler {
   };
 
   // Starts the child if there is none, and leaves none that is of no more use.
-  OrFailure<Program> CompileIn(std::optional<ChildProcess>& child,
+  OrFailure<Program> CompileIn(std::optional<ChildProcess>& child, std::span<const int> cores,
                                const std::string& request) const;
   void TendChild();
 
   const CompilePoolOptions options_;
   const std::vector<int> spare_cores_;
+  const bool borrows_;
+  std::optional<ChildProcess> borrower_;
   Mailbox<Request> requests_;
   std::atomic<bool> is_stopping_ = false;
   // One for each child.

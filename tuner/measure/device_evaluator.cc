@@ -121,6 +121,8 @@ DeviceEvaluator::Result DeviceEvaluator::NextResult(const std::optional<std::str
   while (results_.empty()) {
     Candidate* const next = NextToBegin(one_at_a_time);
     if ((rival && !Request(*rival)) || next == nullptr || !pool_.HasRoom()) {
+      // What has been compiled meanwhile is timed first.
+      if (pool_.HasRoom() && pool_.inbox()->IsEmpty()) compiler_.CompileWhileIdle();
       pool_.Wait();
       continue;
     }
