@@ -28,7 +28,7 @@
   X(T, fmin##f, (T, T)) X(T, fmax##f, (T, T)) X(T, fdim##f, (T, T)) X(T, fma##f, (T, T, T))      \
   X(T, fmod##f, (T, T)) X(T, remainder##f, (T, T)) X(T, modf##f, (T, T*))                        \
   X(T, frexp##f, (T, int*)) X(T, ldexp##f, (T, int)) X(T, scalbn##f, (T, int))                   \
-  X(T, logb##f, (T)) X(int, ilogb##f, (T))
+  X(T, logb##f, (T)) X(int, ilogb##f, (T)) X(T, remquo##f, (T, T, int*))
 
 // What a compiler calls where ARMv7 has no instruction. X(name), each after "__aeabi_".
 #define TT_ARMV7_HELPERS(X)                                                                      \

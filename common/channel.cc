@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <latch>
 #include <memory>
@@ -57,6 +58,9 @@ Channel Channel::ToParent() {
     pollfd hang_up{.fd = lifeline, .events = POLLRDHUP};
     while (poll(&hang_up, 1, -1) != 1) {
     }
+    // What we have started goes too. There is no such group unless we lead it.
+    std::signal(SIGHUP, SIG_IGN);
+    kill(-getpid(), SIGHUP);
     _exit(0);
   }).detach();
   watching->wait();

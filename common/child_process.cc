@@ -19,7 +19,8 @@ constexpr double kDyingSeconds = 10;
 
 }  // namespace
 
-ChildProcess::ChildProcess(std::vector<std::string> command, std::optional<Foreign> foreign) {
+ChildProcess::ChildProcess(std::vector<std::string> command, std::optional<Foreign> foreign)
+    : leads_group_(!foreign) {
   auto [own_end, child_end] = SocketPair();
   channel_ = Channel(std::move(own_end));
 
@@ -84,7 +85,7 @@ ChildProcess::Ending ChildProcess::Finish(double grace_seconds) {
   bool lingered = false;
   for (const Stopwatch waited; waitpid(pid_, &status, WNOHANG) == 0; usleep(500)) {
     lingered = waited.Seconds() >= grace_seconds;
-    if (lingered) Signal(SIGKILL);
+    if (lingered) kill(leads_group_ ? -pid_ : pid_, SIGKILL);
     if (waited.Seconds() < grace_seconds + kDyingSeconds) continue;
     pid_ = 0;
     return {"is stuck in the kernel, perhaps in a driver", true};

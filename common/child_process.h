@@ -48,6 +48,8 @@ class ChildProcess {
  private:
   Channel channel_{Descriptor()};
   pid_t pid_ = 0;
+  // Then what it starts, such as Clang, dies with it.
+  bool leads_group_;
 };
 
 // "SIGSEGV (invalid memory access)".

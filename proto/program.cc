@@ -145,7 +145,8 @@ bool IsMixed(const Program& program) {
 }
 
 uint64_t SpanOf(const Program& program, const fb::StepT& step, size_t binding) {
-  if (!step.spans.empty()) return step.spans[binding];
+  if (!step.spans.empty() && (step.spans[binding] > 0 || program.arch != kGpuArch))
+    return step.spans[binding];
   return program.buffers[step.bindings[binding].buffer()].bytes - step.bindings[binding].offset();
 }
 

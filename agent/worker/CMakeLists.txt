@@ -1,6 +1,6 @@
 tiletune_library(tiletune_worker
   PUBLIC tiletune_runtime)
-tiletune_optimise(-O2 compare.cc evict.cc guarded_buffer.cc)
+tiletune_optimise(-O2 band.cc compare.cc evict.cc guarded_buffer.cc)
 if(SECCOMP_LIBRARY)
   target_link_libraries(tiletune_worker PRIVATE ${SECCOMP_LIBRARY})
   target_compile_definitions(tiletune_worker PRIVATE TILETUNE_HAS_SECCOMP)

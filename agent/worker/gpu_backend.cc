@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "agent/runtime/gpu.h"
+#include "agent/worker/band.h"
 #include "agent/worker/guarded_buffer.h"
 #include "agent/worker/residents.h"
 #include "common/arithmetic.h"
@@ -59,7 +60,12 @@ class BandedBuffer final : public WatchedBuffer {
     TtDropStaging(buffer_.get());
   }
 
-  void Poison() override { OrThrow(TtFillGpuBuffer(buffer_.get(), 0, whole_bytes_, kPoisonWord)); }
+  // A GPU fills whole words, so a last, partial one is as the band.
+  void Poison() override {
+    OrThrow(TtFillGpuBuffer(buffer_.get(), 0, whole_bytes_, band_.word()));
+    if (const size_t bytes = bytes_ - bytes_ % sizeof kPoisonWord; bytes > 0)
+      OrThrow(TtFillGpuBuffer(buffer_.get(), kBandBytes, bytes, kPoisonWord));
+  }
 
   void MakeReadOnly() override {
     if (!is_watched_) return;
@@ -79,9 +85,8 @@ class BandedBuffer final : public WatchedBuffer {
     std::vector<std::byte> band(kBandBytes);
     for (const int64_t start : {-kBandBytes, bytes_}) {
       OrThrow(TtReadGpuBuffer(buffer_.get(), kBandBytes + start, band.data(), band.size()));
-      const auto written = std::ranges::find_if(band, [](std::byte b) { return b != kPoison; });
-      if (written != band.end())
-        return DescribePlace(name_, bytes_, start + (written - band.begin()));
+      if (const auto written = band_.FindChange(band, start))
+        return DescribePlace(name_, bytes_, *written);
     }
     if (original_.empty() || std::memcmp(Read().data(), original_.data(), bytes_) == 0)
       return std::nullopt;
@@ -95,6 +100,7 @@ class BandedBuffer final : public WatchedBuffer {
   bool is_watched_;
   int64_t bytes_;
   int64_t whole_bytes_;
+  Band band_;
   GpuBuffer buffer_;
   std::vector<std::byte> copy_;
   std::vector<std::byte> original_;

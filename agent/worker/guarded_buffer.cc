@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace tiletune {
 namespace {
@@ -49,12 +48,18 @@ GuardedBuffer::GuardedBuffer(const fb::BufferT& buffer, fb::Placement placement,
 #ifdef MADV_POPULATE_WRITE
   madvise(pages_.data(), pages_.size(), MADV_POPULATE_WRITE);  // Faster than a fault for each.
 #endif
-  std::memset(pages_.data(), std::to_integer<int>(kPoison), pages_.size());
   const size_t last_fit = (pages_.size() - buffer.bytes) / buffer.alignment * buffer.alignment;
   bytes_ = pages_.subspan(placement == fb::Placement::GuardAfter
                               ? last_fit
                               : MarginsFor(buffer, placement, heat).before,
                           buffer.bytes);
+  Poison();
+  for (const auto margin : Surroundings()) band_.Paint(margin, margin.data() - bytes_.data());
+}
+
+std::array<std::span<std::byte>, 2> GuardedBuffer::Surroundings() const {
+  const size_t start = bytes_.data() - pages_.data();
+  return {pages_.first(start), pages_.subspan(start + bytes_.size())};
 }
 
 void GuardedBuffer::Poison() { std::ranges::fill(bytes_, kPoison); }
@@ -71,10 +76,9 @@ std::optional<std::string> GuardedBuffer::Locate(const std::byte* address) const
 }
 
 std::optional<std::string> GuardedBuffer::FindStrayWrite() {
-  const size_t start = bytes_.data() - pages_.data();
-  for (const auto margin : {pages_.first(start), pages_.subspan(start + bytes_.size())}) {
-    const auto written = std::ranges::find_if(margin, [](std::byte b) { return b != kPoison; });
-    if (written != margin.end()) return Locate(&*written);
+  for (const auto margin : Surroundings()) {
+    if (const auto written = band_.FindChange(margin, margin.data() - bytes_.data()))
+      return DescribePlace(name_, std::ssize(bytes_), *written);
   }
   return std::nullopt;
 }

@@ -1,9 +1,12 @@
 // Sanitizers cannot see into generated code, so the page tables do the watching: a buffer lies
-// between unmapped ranges, and what is left of its own pages is filled with poison.
+// between unmapped ranges, and what is left of its own pages is a band of poison.
 #pragma once
+
+#include <array>
 
 #include "agent/runtime/mapping.h"
 #include "agent/worker/backend.h"
+#include "agent/worker/band.h"
 #include "agent/worker/evict.h"
 
 namespace tiletune {
@@ -29,7 +32,10 @@ class GuardedBuffer final : public WatchedBuffer {
   std::optional<std::string> FindStrayWrite() override;
 
  private:
+  std::array<std::span<std::byte>, 2> Surroundings() const;
+
   std::string name_;
+  Band band_;
   Mapping mapping_;
   std::span<std::byte> pages_;
   std::span<std::byte> bytes_;

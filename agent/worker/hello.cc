@@ -47,6 +47,7 @@ fb::GpuFactsT FactsOf(const TtPhysicalGpu& gpu) {
   add("maxStorageBufferRange", limits.maxStorageBufferRange);
   add("maxPerStageDescriptorStorageBuffers", limits.maxPerStageDescriptorStorageBuffers);
   add("minStorageBufferOffsetAlignment", limits.minStorageBufferOffsetAlignment);
+  add("subgroupSupportedOperations", gpu.subgroup_operations);
   add("timestampPeriod", limits.timestampPeriod);
   add("timestampValidBits", gpu.timestamp_bits);
   for (const char* feature : TtAbilitiesOf(&gpu).features) {

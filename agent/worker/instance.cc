@@ -75,6 +75,13 @@ void Instance::PoisonOutputs() const {
   }
 }
 
+void Instance::Fill(std::byte fill) const {
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (declared_[i].role == fb::Role::Output || declared_[i].role == fb::Role::Scratch)
+      buffers_[i]->Write([&](std::span<std::byte> bytes) { std::ranges::fill(bytes, fill); });
+  }
+}
+
 bool Instance::has_outputs() const {
   return std::ranges::count(declared_, fb::Role::Output, &fb::BufferT::role) > 0;
 }

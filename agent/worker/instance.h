@@ -34,6 +34,9 @@ class Instance {
   // So that the next run cannot pass on the work of an earlier one.
   void PoisonOutputs() const;
 
+  // Sets every byte of the outputs and the scratch buffers.
+  void Fill(std::byte fill) const;
+
   bool has_outputs() const;
 
   // Makes the state zeros.

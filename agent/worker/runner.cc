@@ -108,6 +108,8 @@ bool Runner::Check(const Job& job, const fb::CheckT& check, Report& report) {
   const fb::CaseT& test_case = job.cases[check.case_index];
   const std::shared_ptr<Instance> instance = Prepare(job, program, test_case, check.placement);
   if (check.placement == fb::Placement::Aligned) instance->PoisonOutputs();
+  const bool is_poisoned = std::byte{check.fill} == kPoison;
+  if (!is_poisoned) instance->Fill(std::byte{check.fill});
   const double seconds = Call(program, *instance, 1);
   // A first dispatch may include the driver's compiling.
   if (!job.gpu) checked_seconds_[program] = seconds;
@@ -120,7 +122,12 @@ bool Runner::Check(const Job& job, const fb::CheckT& check, Report& report) {
     report.output.insert(report.output.end(), first, first + bytes.size());
     if (!check.fetch_all) break;
   }
-  return Judge(program, *instance, test_case, report);
+  if (Judge(program, *instance, test_case, report)) return true;
+  if (!is_poisoned && ToFailure(*report.failure).fault == Fault::kWrongResult) {
+    report.failure->detail +=
+        "; it seems to depend on what an output or a scratch buffer held before the call";
+  }
+  return false;
 }
 
 void Runner::Time(const Job& job, const fb::TimingT& timing, Report& report) {

@@ -5,6 +5,8 @@
 #include <ctime>
 #include <utility>
 
+#include "common/clock.h"
+
 namespace tiletune {
 namespace {
 
@@ -16,6 +18,8 @@ constexpr double kStillWarming = 0.97;
 constexpr int kMaxRetakes = 2;
 constexpr size_t kSamplesInLongTurn = 3;
 constexpr double kDisturbance = 0.05;
+// Restoring or evicting a buffer is not timed, and may take far longer than the call.
+constexpr double kMaxOverhead = 10;
 
 // Samples one contender, and adds the time that its calls take to `spent`.
 class Sampler {
@@ -108,6 +112,7 @@ double SecondsOffCore() { return Now(CLOCK_MONOTONIC) - Now(CLOCK_THREAD_CPUTIME
 std::vector<std::vector<double>> SampleInTurns(std::span<const Contender> contenders,
                                                const fb::TimingT& timing,
                                                const LostTime& lost_time) {
+  const Stopwatch wall;
   double spent = 0;
   std::vector<Sampler> samplers;
   for (const Contender& contender : contenders)
@@ -130,8 +135,10 @@ std::vector<std::vector<double>> SampleInTurns(std::span<const Contender> conten
     const bool is_lost =
         count >= 2 && round < timing.give_up_ratios.size() &&
         samplers[0].fastest() > samplers[1].fastest() * timing.give_up_ratios[round];
-    const bool is_enough = timing.enough_seconds > 0 && spent >= timing.enough_seconds &&
-                           taken >= timing.fewest_rounds;
+    const bool is_enough =
+        timing.enough_seconds > 0 &&
+        std::max(spent, wall.Seconds() / kMaxOverhead) >= timing.enough_seconds &&
+        taken >= timing.fewest_rounds;
     if (is_lost || is_enough) break;
   }
   return samples;

@@ -9,7 +9,7 @@ namespace tiletune {
 enum class Probe : uint8_t { kMultiply, kReadMemory, kReadCache };
 
 // The name of a buffer that must be put out of the caches before each call.
-inline constexpr const char* kColdBuffer = "cold";
+inline constexpr const char* kColdBuffer = "cold.values";
 
 // How probes fill a device.
 struct ProbeLayout {

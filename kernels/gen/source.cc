@@ -20,4 +20,10 @@ std::string Source::Defines() const {
   return text;
 }
 
+std::string Source::ListBindings() const {
+  std::string text;
+  for (const SourceBinding& binding : bindings) text += (text.empty() ? "" : ", ") + binding.name;
+  return text;
+}
+
 }  // namespace tiletune

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "common/element.h"
+
 namespace tiletune {
 
 // A copy of a source and all that it includes. Compilers see nothing else, so an edit can neither
@@ -26,11 +28,16 @@ struct Macro {
   std::string value;
 };
 
+struct SourceBinding {
+  std::string name;
+  Element element;
+};
+
 struct Source {
   SourceFiles files;
   std::vector<Macro> macros;
-  // The buffers that it is given, by name.
-  std::vector<std::string> bindings;
+  // The buffers that it is given.
+  std::vector<SourceBinding> bindings;
 
   // For C.
   std::string entry;
@@ -40,6 +47,8 @@ struct Source {
 
   // A line for each macro.
   std::string Defines() const;
+  // Such as "x, y".
+  std::string ListBindings() const;
 };
 
 }  // namespace tiletune

@@ -10,11 +10,12 @@
 #include "common/text.h"
 #include "common/tool.h"
 #include "kernels/llvm/c_library.h"
+#include "kernels/llvm/parameter_types.h"
 
 namespace tiletune {
 namespace {
 
-// Less than a compile pool's limit, which would leave Clang running.
+// Less than a compile pool's limit, so that the error names Clang.
 constexpr double kClangSeconds = 50;
 
 struct Clang {
@@ -101,8 +102,9 @@ std::string CallerOf(const ClangJob& job, const std::string& root) {
   const Source& source = job.source;
   std::vector<std::string> arguments;
   for (size_t i = 0; i < source.bindings.size(); ++i)
-    arguments.push_back(fmt::format("__buffers[{}]", i));
+    arguments.push_back(fmt::format("({})__buffers[{}]", StandInType(i), i));
   return fmt::format(R"c({defines}#include "{root}{main}"
+#pragma clang diagnostic warning "-Wincompatible-pointer-types"
 #line 1 "the call {entry}({names})"
 int __tiletune_entry(void* const*, long, long) __asm__("{symbol}");)c"
                      " int __tiletune_entry(void* const* __buffers, long __item, long __slot) {{"
@@ -110,7 +112,7 @@ int __tiletune_entry(void* const*, long, long) __asm__("{symbol}");)c"
                      " (void)__item, (void)__slot, (void)__entry({arguments}); return 0; }}\n",
                      fmt::arg("defines", source.Defines()), fmt::arg("root", root),
                      fmt::arg("main", source.files.main), fmt::arg("entry", source.entry),
-                     fmt::arg("names", Join(source.bindings, ", ")), fmt::arg("symbol", job.symbol),
+                     fmt::arg("names", source.ListBindings()), fmt::arg("symbol", job.symbol),
                      fmt::arg("arguments", Join(arguments, ", ")));
 }
 
@@ -149,7 +151,8 @@ std::string FirstError(const Tool::Ending& ending, const std::string& root) {
   for (std::string line : Split(ending.errors, '\n')) {
     if (line.find("error: ") == std::string::npos) continue;
     for (size_t at = 0; (at = line.find(root)) != std::string::npos;) line.erase(at, root.size());
-    return line;
+    if (!line.ends_with("file not found")) return line;
+    return line + "; a kernel sees the files that it names outright, and few of the system's";
   }
   return "Clang failed: " + ending.complaint;
 }
@@ -184,6 +187,7 @@ std::string RunClang(const ClangJob& job, ClangOutput output) {
                                overlay.Finish(), "-o", "-", "-xc", caller});
   Tool::Ending ending = Tool(command).FinishBinary(kClangSeconds);
   if (!ending.succeeded) throw JobError("{}", FirstError(ending, root));
+  CheckParameterTypes(ending.errors, job.source, job.isa.pointer_bits);
   return std::move(ending.output);
 }
 

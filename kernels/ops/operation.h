@@ -195,9 +195,12 @@ class Operation {
   // What tells its C function from the others of a library.
   virtual std::string Identifier() const;
 
-  // False for one that only a model can have, and that has one kernel; and for a user's own
-  // kernel of which only the spelling is known.
+  // False for one that only a model can have, and that has one kernel.
   virtual bool is_tunable() const { return true; }
+
+  // Whether its user has written it. Its spelling is then not enough to build it, and its flops
+  // need not be ones that the device's peak limits.
+  virtual bool is_custom() const { return false; }
 
   // For models. An operation that has an epilogue takes in the formulas that follow it.
   virtual const Epilogue* epilogue() const { return nullptr; }

@@ -91,9 +91,10 @@ std::vector<Workload> ParseWorkloads(std::string_view text) {
   return workloads;
 }
 
-Workload ParseSpelling(std::string_view spelling) {
+Workload ParseSpelling(std::string_view spelling, std::string_view attachment) {
   const size_t colon = spelling.find(':');
   const auto kind = std::ranges::find(Kinds(), spelling.substr(0, colon), &OperationKind::name);
+  if (kind != Kinds().end() && !attachment.empty()) return kind->decode(attachment);
   if (kind == Kinds().end() || kind->is_tunable) return ParseWorkloads(spelling).front();
   Keys keys;
   for (const auto& [key, value] : ParseKeyValues(spelling.substr(colon + 1), "a spelling"))

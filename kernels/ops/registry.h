@@ -24,6 +24,8 @@ struct OperationKind {
   Workload (*parse)(const Keys& keys);
   // As Operation has it. Users cannot name one that is not.
   bool is_tunable = true;
+  // For one whose spelling is not enough to compile it.
+  Workload (*decode)(std::string_view attachment) = nullptr;
 };
 
 // For an operation that is not built in. The compilers' processes must register it too.
@@ -32,8 +34,8 @@ void RegisterOperation(OperationKind kind);
 // One spelling may stand for several, as in "dense:m=16/64,n=8,k=8". Throws InputError.
 std::vector<Workload> ParseWorkloads(std::string_view text);
 
-// From what Spell gave, whether or not it is tunable.
-Workload ParseSpelling(std::string_view spelling);
+// From what Spell and Attachment gave, whether or not it is tunable.
+Workload ParseSpelling(std::string_view spelling, std::string_view attachment = {});
 
 // Empty for one that a later version has logged.
 std::optional<Workload> TryParseWorkload(std::string_view text);

@@ -119,8 +119,8 @@ Program Assemble(const std::optional<Problem>& problem, const Target& target, co
   }
   if (plan.source) {
     fb::StepT& step = program.steps.emplace_back();
-    for (const std::string& name : plan.source->bindings)
-      step.bindings.push_back(BindingOf(program, name));
+    for (const SourceBinding& binding : plan.source->bindings)
+      step.bindings.push_back(BindingOf(program, binding.name));
     ToolchainFor(target).CompileSource(*plan.source, target, program);
   }
   return program;

@@ -111,10 +111,12 @@ class VulkanToolchain final : public Toolchain {
     kernel.shared_bytes = static_cast<uint32_t>(needs.shared_bytes);
     fb::StepT& step = program.steps.front();
     step.workgroups = {source.workgroups.begin(), source.workgroups.end()};
-    // A binding otherwise takes in the band of poison that shows an overrun.
-    for (const fb::Binding& binding : step.bindings) {
-      if (needs.reads_lengths) step.spans.push_back(program.buffers[binding.buffer()].bytes);
+    // With no span, a binding takes in the band of poison that shows an overrun.
+    for (uint32_t i = 0; i < step.bindings.size(); ++i) {
+      const uint64_t bytes = program.buffers[step.bindings[i].buffer()].bytes;
+      step.spans.push_back(needs.sized_bindings.contains(i) ? bytes : 0);
     }
+    program.features = {needs.features.begin(), needs.features.end()};
     for (fb::BufferT& buffer : program.buffers) buffer.is_watched = buffer.role == fb::Role::Input;
   }
   std::string ListSource(const Source& source, const Target& /*target*/,
@@ -137,8 +139,8 @@ class VulkanToolchain final : public Toolchain {
     return Misfit{
         fmt::format("{} has {} tensors, but this GPU's maxPerStageDescriptorStorageBuffers is {}",
                     Spell(Tunable(w)), tensors.size(), gpu.buffers),
-        w->oracle() != nullptr ? "put some together"
-                               : "use a shorter epilogue, or add the bias to the residual"};
+        w->is_custom() ? "hold several arrays in one buffer"
+                       : "use a shorter epilogue, or add the bias to the residual"};
   }
 
   Accuracy AccuracyOf(const Target& /*target*/) const override { return kVulkanAccuracy; }

@@ -289,7 +289,9 @@ class ExpressionParser {
 }  // namespace
 
 MacroValue ParseMacroValue(const std::string& text) {
-  if (const std::optional<int64_t> whole = ParseInteger(text)) return *whole;
+  const std::optional<int64_t> whole =
+      Lowercase(text).starts_with("0x") ? ParseInteger(text.substr(2), 16) : ParseInteger(text);
+  if (whole) return *whole;
   // Not "inf" or "nan", which are words.
   const std::optional<double> real =
       std::ranges::any_of(text, IsDigit) ? ParseReal(text) : std::nullopt;

@@ -26,7 +26,8 @@ std::vector<Factors> ParseCandidates(std::string_view text, std::string_view kno
   for (const std::string& piece : Split(text, '/')) {
     const Value value = ParseValue(piece, knob);
     if (!std::holds_alternative<Factors>(value)) {
-      throw InputError("cannot read '{}' in --split; list values as in values=4x8/2x16", piece);
+      throw InputError("cannot read '{}' in --split; list factors from 1 up, as in values=4x8/2x16",
+                       piece);
     }
     candidates.push_back(std::get<Factors>(value));
   }

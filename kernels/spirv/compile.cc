@@ -13,6 +13,7 @@
 #include "common/error.h"
 #include "common/tensor.h"
 #include "common/text.h"
+#include "kernels/spirv/shader_needs.h"
 
 namespace tiletune {
 namespace {
@@ -100,12 +101,17 @@ std::string CompileGlsl(const std::string& source) {
 }
 
 std::string CompileGlsl(const Source& source) {
-  const bool has_subgroups = std::ranges::any_of(source.files.texts, [](const auto& file) {
+  const bool names_subgroups = std::ranges::any_of(source.files.texts, [](const auto& file) {
     return file.second.find("GL_KHR_shader_subgroup") != std::string::npos;
   });
   const std::string preamble =
       "#extension GL_GOOGLE_include_directive : enable\n" + source.Defines();
-  return Validated(Translate(source.files, preamble, has_subgroups), has_subgroups);
+  if (names_subgroups) {
+    // The name may be in a comment, or in another config's branch.
+    const std::string module = Validated(Translate(source.files, preamble, true), true);
+    if (ReadShaderNeeds(module).subgroup_operations != 0) return module;
+  }
+  return Validated(Translate(source.files, preamble, false), false);
 }
 
 std::string DisassembleSpirv(std::string_view module) {

@@ -24,17 +24,27 @@ void ForEachInstruction(std::string_view module,
   }
 }
 
-bool IsEnabled(uint32_t capability, const Isa& isa) {
+// Null for a capability that no feature of ours enables.
+const char* FeatureFor(uint32_t capability) {
   switch (capability) {
-    case spv::CapabilityMatrix:
-    case spv::CapabilityShader: return true;
-    case spv::CapabilityFloat16: return isa.Has("shaderFloat16");
+    case spv::CapabilityFloat16: return "shaderFloat16";
     case spv::CapabilityDotProductKHR:
-    case spv::CapabilityDotProductInput4x8BitPackedKHR: return isa.Has("shaderIntegerDotProduct");
-    default:
-      return capability >= spv::CapabilityGroupNonUniform &&
-             capability <= spv::CapabilityGroupNonUniformQuad;
+    case spv::CapabilityDotProductInput4x8BitPackedKHR: return "shaderIntegerDotProduct";
+    default: return nullptr;
   }
+}
+
+// Vulkan's flags are in the order of these capabilities. 0 for any other.
+uint32_t SubgroupFlagFor(uint32_t capability) {
+  const bool is_one = capability >= spv::CapabilityGroupNonUniform &&
+                      capability <= spv::CapabilityGroupNonUniformQuad;
+  return is_one ? 1U << (capability - spv::CapabilityGroupNonUniform) : 0;
+}
+
+bool IsEnabled(uint32_t capability, const Target& target) {
+  if (const char* feature = FeatureFor(capability)) return target.isa.Has(feature);
+  return capability == spv::CapabilityMatrix || capability == spv::CapabilityShader ||
+         (SubgroupFlagFor(capability) & target.gpu->subgroup_operations) != 0;
 }
 
 // The disassembler has the names. Its first lines of this kind are the capabilities, in order.
@@ -47,19 +57,20 @@ std::string NameOfCapability(std::string_view module, size_t index) {
   ReportBug("a capability is missing from the listing");
 }
 
-void CheckInterface(std::string_view module, const Source& source, const Isa& isa) {
+void CheckInterface(std::string_view module, const Source& source, const Target& target) {
   const std::string& file = source.files.main;
   const std::string buffers =
-      fmt::format("its buffers are {}, at bindings from 0 of set 0", Join(source.bindings, ", "));
+      fmt::format("its buffers are {}, at bindings from 0 of set 0", source.ListBindings());
   size_t capabilities = 0;
   // By id. Before SPIR-V 1.3 a storage buffer is a uniform too, but has another decoration.
   std::map<uint32_t, bool> is_block;
   ForEachInstruction(module, [&](spv::Op op, Operands o) {
-    if (op == spv::OpCapability && !IsEnabled(o[0], isa)) {
-      throw JobError(
-          "{} needs the capability {}, which is not enabled on this GPU; use 32-bit types, and "
-          "unpack narrower ones from uints",
-          file, NameOfCapability(module, capabilities));
+    if (op == spv::OpCapability && !IsEnabled(o[0], target)) {
+      throw JobError("{} needs the capability {}, which is not enabled on this GPU; {}", file,
+                     NameOfCapability(module, capabilities),
+                     SubgroupFlagFor(o[0]) != 0
+                         ? "use shared memory in place of those subgroup operations"
+                         : "use 32-bit types, from which narrower ones can be unpacked");
     }
     capabilities += op == spv::OpCapability ? 1 : 0;
     if (op == spv::OpDecorate) {
@@ -78,15 +89,58 @@ void CheckInterface(std::string_view module, const Source& source, const Isa& is
   });
 }
 
+// Uints may hold anything, but floats that are something else are a slip.
+void CheckFloatBindings(std::string_view module, const Source& source) {
+  // The ids of the types that are made of floats alone.
+  std::set<uint32_t> floats;
+  std::map<uint32_t, uint32_t> bindings;
+  ForEachInstruction(module, [&](spv::Op op, Operands o) {
+    const auto define = [&](Operands parts) {
+      if (std::ranges::all_of(parts, [&](uint32_t id) { return floats.contains(id); }))
+        floats.insert(o[0]);
+    };
+    switch (op) {
+      case spv::OpDecorate:
+        if (o[1] == spv::DecorationBinding) bindings[o[0]] = o[2];
+        break;
+      case spv::OpTypeFloat:
+        if (o[1] == 32) floats.insert(o[0]);
+        break;
+      case spv::OpTypeVector:
+      case spv::OpTypeMatrix:
+      case spv::OpTypeArray:
+      case spv::OpTypeRuntimeArray: define(o.subspan(1, 1)); break;
+      case spv::OpTypeStruct: define(o.subspan(1)); break;
+      case spv::OpTypePointer: define(o.subspan(2)); break;
+      case spv::OpVariable: {
+        if (!floats.contains(o[0]) || !bindings.contains(o[1])) break;
+        const auto& [name, element] = source.bindings[bindings[o[1]]];
+        if (element == Element::kF32) break;
+        throw JobError(R"({} takes {} as float, but that is {}; give it dtype = "float32")",
+                       source.files.main, name, TraitsOf(element).name);
+      }
+      default: break;
+    }
+  });
+}
+
 }  // namespace
 
 ShaderNeeds ReadShaderNeeds(std::string_view module) {
   ShaderNeeds needs;
   // By id: the bytes of a type or of what it points to, and the value of a constant.
   std::map<uint32_t, double> sizes;
+  std::map<uint32_t, uint32_t> bindings;
   double shared_bytes = 0;
   ForEachInstruction(module, [&](spv::Op op, Operands o) {
     switch (op) {
+      case spv::OpCapability:
+        if (const char* feature = FeatureFor(o[0])) needs.features.insert(feature);
+        needs.subgroup_operations |= SubgroupFlagFor(o[0]);
+        break;
+      case spv::OpDecorate:
+        if (o[1] == spv::DecorationBinding) bindings[o[0]] = o[2];
+        break;
       case spv::OpExecutionMode:
         if (o[1] == spv::ExecutionModeLocalSize) needs.size = {o[2], o[3], o[4]};
         break;
@@ -105,7 +159,7 @@ ShaderNeeds ReadShaderNeeds(std::string_view module) {
       case spv::OpVariable:
         if (o[2] == spv::StorageClassWorkgroup) shared_bytes += sizes[o[0]];
         break;
-      case spv::OpArrayLength: needs.reads_lengths = true; break;
+      case spv::OpArrayLength: needs.sized_bindings.insert(bindings[o[2]]); break;
       default: break;
     }
   });
@@ -114,7 +168,8 @@ ShaderNeeds ReadShaderNeeds(std::string_view module) {
 }
 
 void CheckShader(std::string_view module, const Source& source, const Target& target) {
-  CheckInterface(module, source, target.isa);
+  CheckInterface(module, source, target);
+  CheckFloatBindings(module, source);
   const ShaderNeeds needs = ReadShaderNeeds(module);
   const auto check = [&](double needed, int64_t most, std::string_view what) {
     if (needed <= static_cast<double>(most)) return;

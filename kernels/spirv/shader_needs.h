@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <set>
+#include <string>
 #include <string_view>
 
 #include "kernels/gen/source.h"
@@ -13,8 +15,12 @@ struct ShaderNeeds {
   // Of a workgroup.
   std::array<uint32_t, 3> size = {1, 1, 1};
   int64_t shared_bytes = 0;
-  // Whether it calls length() on a buffer.
-  bool reads_lengths = false;
+  // The bindings on which it calls length().
+  std::set<uint32_t> sized_bindings;
+  // In Vulkan's spelling.
+  std::set<std::string> features;
+  // As VkSubgroupFeatureFlags.
+  uint32_t subgroup_operations = 0;
 
   double threads() const { return 1.0 * size[0] * size[1] * size[2]; }
 };

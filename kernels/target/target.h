@@ -23,6 +23,8 @@ struct GpuLimits {
   int64_t buffers = 4;
   // The 32-bit values that a thread can keep without spilling. 0 for a family that is not known.
   int64_t registers = 0;
+  // As VkSubgroupFeatureFlags.
+  int64_t subgroup_operations = 0;
 };
 
 // Whose rules an inner loop is scheduled by, on an in-order ARM core.

@@ -1,5 +1,7 @@
 // What becomes of each way in which a user's own kernel can be wrong.
 
+#include <csignal>
+
 #include "agent/runtime/executable.h"
 #include "tests/support/application.h"
 #include "tests/support/catch.h"
@@ -108,7 +110,7 @@ layout(binding = 1) buffer Y { float y[]; };
 
 void main() {
   const uvec3 id = gl_GlobalInvocationID;
-  const uint i = id.x + 8 * id.y + 32 * id.z;
+  const uint i = (id.x + 8 * id.y + 32 * id.z) % x.length();
   float twice = 2 * x[i];
   CASE
   y[i] = twice;
@@ -116,6 +118,143 @@ void main() {
 )",
                verdicts, "workgroups = [2, 2, 2]\n");
   CheckVerdicts(verdicts, " --device vulkan");
+}
+
+TEST_CASE("a kernel that copies what lies past its input to past its output is caught", "[slow]") {
+  const Sandbox sandbox;
+  const Lavapipe gpu;
+  const bool is_shader = GENERATE(false, true);
+  const auto [work, buffers] = GENERATE(table<std::string, std::string>({
+      {"y[i] = x[i]", "inputs.x.shape = [60]\noutputs.y.shape = [60]\n"},
+      {"y[i] = 2 * y[i]", "inputs = { x.shape = [1], y.shape = [60] }\noutputs.y = {}\n"},
+  }));
+  CAPTURE(is_shader, work);
+  const std::string loop = "{ for (int i = 0; i < N; ++i) " + work + "; }";
+  const std::string toml = buffers + "knobs.N = [60, 64]\n";
+  if (is_shader) {
+    WriteKernel("k.comp", R"(#version 450
+layout(binding = 0) buffer X { float x[]; };
+layout(binding = 1) buffer Y { float y[]; };
+void main() )" + loop,
+                "workgroups = 1\n" + toml);
+  } else {
+    WriteKernel("k.c", "void k(const float* x, float* y) " + loop, toml);
+  }
+  const auto tuned = TiletuneJson(is_shader ? "tune k.toml --device vulkan" : "tune k.toml");
+  CHECK(tuned["results"][0]["config"] == "N=60");
+  CHECK(tuned["results"][0]["failures"] == nlohmann::json{{"crash", 1}});
+}
+
+TEST_CASE("a kernel that counts on what its outputs or its scratch held is caught", "[slow]") {
+  const Sandbox sandbox;
+  const std::string held = "what an output or a scratch buffer held";
+  const Verdicts verdicts = {{"from_maximum", {"wrong_result", held}},
+                             {"from_minimum", {"wrong_result", held}},
+                             {"from_scratch", {"wrong_result", held}}};
+  WriteDoubler("k.c", R"(#include <math.h>
+#define right y[i] = 2 * x[i]
+#define from_maximum y[i] = fmaxf(y[i], 2 * x[i])
+#define from_minimum y[i] = fminf(y[i], 2 * x[i])
+#define from_scratch y[i] = s[i] = isnan(s[i]) ? 2 * x[i] : s[i]
+void k(const float* x, float* y, float* s) { for (int i = 0; i < 64; ++i) CASE; })",
+               verdicts, "scratch.s.shape = [64]\n");
+  CheckVerdicts(verdicts, "");
+
+  WriteKernel("k.c", "void k(int* y) { for (int i = 0; i < N; ++i) y[i] = -1; }",
+              "outputs.y = { shape = [8], dtype = \"int32\" }\nknobs.N = [8, 7]\n");
+  CHECK(TiletuneJson("tune k.toml")["results"][0]["failures"] ==
+        nlohmann::json{{"wrong_result", 1}});
+  WriteFile("k.toml", ReadFile("k.toml") + "default.N = 7\n");
+  CHECK_THAT(Tiletune("tune k.toml").err, Says("default config") && Says(held));
+}
+
+TEST_CASE("a buffer that is taken as another type is refused with its dtype", "[slow]") {
+  const Sandbox sandbox;
+  const auto [parameter, dtype, complaint] = GENERATE(table<std::string, std::string, std::string>({
+      {"const float* restrict x", "float64",
+       R"(as float, but that is float64; give it dtype = "f)"},
+      {"const uint8_t* x", "float32", R"(dtype = "uint8")"},
+      {"const uint8_t* x", "int8", R"(dtype = "uint8")"},
+      {"const float x[][2]", "int32", R"(dtype = "float32")"},
+      {"const float x[][2]", "float32", ""},
+      {"const int64_t* x", "int64", ""},
+      {"const uint16_t* x", "float16", ""},
+      {"const Four* x", "float32", ""},
+      {"const void* x", "int8", ""},
+  }));
+  CAPTURE(parameter, dtype);
+  WriteKernel("k.c",
+              "#include <stdint.h>\ntypedef float Four __attribute__((vector_size(16)));\nvoid k(" +
+                  parameter + ", float* y) { *y = 1; }",
+              "flags = [\"-Wall\", \"-Werror\"]\ninputs.x = { shape = [2, 2], dtype = \"" + dtype +
+                  "\" }\noutputs.y.shape = [1]\nknobs.A = [1]\n");
+  const Finished shown = Tiletune("show k.toml --emit asm");
+  CHECK((shown.status == 0) == complaint.empty());
+  CHECK_THAT(shown.err, Says(complaint));
+}
+
+TEST_CASE("a shader's floats must be float32") {
+  const Sandbox sandbox;
+  const Lavapipe gpu;
+  WriteKernel("k.comp", R"(#version 450
+layout(binding = 0) buffer Y { vec4 y[]; };
+void main() { y[0] = vec4(A); })",
+              "workgroups = 1\noutputs.y = { shape = [2], dtype = \"float64\" }\nknobs.A = [1]\n");
+  CHECK_THAT(Tiletune("run k.toml --device vulkan").err, Says("y as float, but that is float64"));
+}
+
+TEST_CASE("a shader asks for subgroups and features only if its config uses them", "[slow]") {
+  const Sandbox sandbox;
+  const Lavapipe gpu;
+  WriteDoubler("k.comp", R"(#version 450
+#extension GL_KHR_shader_subgroup_arithmetic : enable
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer X { float x[]; };
+layout(binding = 1) buffer Y { float y[]; };
+#define right 2.0
+#define reduces subgroupMax(2.0)
+void main() { y[gl_LocalInvocationIndex] = CASE * x[gl_LocalInvocationIndex]; })",
+               {{"reduces", {}}}, "workgroups = 1\n");
+  static constexpr int kBasicAndArithmetic = 5;
+  const auto [config, operations, version] = GENERATE(
+      table<std::string, int, char>({{"right", 0, 0}, {"reduces", kBasicAndArithmetic, 3}}));
+  const std::string kernel = "k.toml --device vulkan --config CASE=" + config;
+  CHECK(TiletuneJson("run " + kernel)["outcome"] == "ok");
+  TiletuneJson("export " + kernel + " --name k -o out");
+  const auto manifest = nlohmann::json::parse(ReadFile("out/k.json"));
+  CHECK(manifest["features"].empty());
+  CHECK(manifest["dispatches"][0]["subgroup_operations"] == operations);
+  CHECK(ReadFile("out/" + manifest["dispatches"][0]["shader"].get<std::string>()).at(5) == version);
+}
+
+TEST_CASE("a kernel that never compiled is tried again with another Clang", "[slow]") {
+  const Sandbox sandbox;
+  WriteDoubler("k.c",
+               "void k(float* x, float* y) { for (int i = 0; i < 64; ++i) y[i] = 2 * x[i]; }", {},
+               "");
+  WriteFile("old-clang", "#!/bin/sh\nexec clang-19 \"$@\" -Dfloat=unknown\n");
+  std::filesystem::permissions("old-clang", std::filesystem::perms::owner_all);
+  {
+    const Variable clang("TILETUNE_CLANG", "./old-clang");
+    CHECK_THAT(Tiletune("tune k.toml").out, Says("compile_error"));
+  }
+  CHECK(TiletuneJson("tune k.toml")["results"][0]["config"] == "CASE=right");
+}
+
+TEST_CASE("Clang does not outlive a tuner that is stopped or killed", "[slow]") {
+  const Sandbox sandbox;
+  WriteDoubler("k.c", "", {}, "");
+  WriteFile("slow-clang", R"(#!/bin/sh
+[ $# = 1 ] && exec clang-19 "$1"
+touch compiling
+exec sleep 600)");
+  std::filesystem::permissions("slow-clang", std::filesystem::perms::owner_all);
+  const Variable clang("TILETUNE_CLANG", "./slow-clang");
+  Process tuner(TiletuneCommand("tune k.toml"));
+  WaitUntil([] { return std::filesystem::exists("compiling"); });
+  tuner.Signal(GENERATE(SIGTERM, SIGKILL));
+  CHECK(tuner.Wait().status > 128);
+  WaitUntil([&] { return sandbox.Processes().empty(); });
 }
 
 TEST_CASE("a buffer that is both read and written is restored before each call", "[slow]") {
@@ -146,6 +285,7 @@ void k(float* x) {
   CHECK(tuned["failures"].empty());
   TiletuneJson("run " + kernel + " --output x=out.npy");
   CHECK(ReadFloats("out.npy") == std::vector<float>{2, 3, 4, 5});
+  CHECK(TiletuneJson("run " + kernel + " --input x=x.npy")["max_error"].is_null());
 }
 
 TEST_CASE("with no right values, the default config gives them, unless it is at fault") {

@@ -25,7 +25,7 @@ void ReadKernel(const std::string& text) {
   MustSucceed([&] {
     Require(Spell(ParseSpelling(Spell(kernel))) == Spell(kernel), "a spelling means another");
     const bool is_shader = DecodeDefinition(kernel->Attachment()).is_shader();
-    const Problem problem{DecodeCustomKernel(kernel->Attachment()),
+    const Problem problem{ParseSpelling(Spell(kernel), kernel->Attachment()),
                           is_shader ? Target{.isa = FindIsa(kVulkanIsa), .gpu = GpuLimits()}
                                     : Target{.isa = FindIsa("avx2")}};
     ValueOrThrow(GeneratePlan(problem, ValueOrThrow(CompleteConfig(problem, {}))));
@@ -40,7 +40,7 @@ flags = ["-O2"]
 timeout = 0.5
 alignment = 4
 inputs = { x = "x.npy", n = { shape = [2, 3], dtype = "uint8", range = [1, 9] } }
-outputs = { x = { atol = 1e-3 }, y = { file = "y.npy", shape = [2, 2], dtype = "float16" } }
+outputs = { x = { atol = 1e-3 }, y = { file = "y.npy", shape = [4], dtype = "float16" } }
 knobs = { T = ["float", 0.5, true], s = { split = 12, outputs = 3, values = ["2x3"] } }
 )"};
   for (const auto& path : ListFolder(TEST_SOURCES "/../docs/examples/kernels")) {

@@ -24,6 +24,7 @@ TEST_CASE("an expression has C's arithmetic, and Python's comparisons and words"
       {"-A / B", -3},
       {"-A // B", -4},
       {"A % B", 1},
+      {"0x1F / B & 0xe", 14},
       {"ceil_div(A, B)", 4},
       {"ceil_div(8, B)", 4},
       {"min(A, B, 3) + max(A, B)", 9},

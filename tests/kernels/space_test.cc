@@ -60,7 +60,7 @@ TEST_CASE("a bad split is refused with the fix") {
       {"policy=candidate", "go together"},
       {"outputs=2,values=2x2", "1 factor"},
       {"values=2x2x2", "2 factors"},
-      {"values=0", "from 1 to"},
+      {"values=0", "factors from 1 up"},
       {"values=7,tails=no", "no value"},
   }));
   CHECK_THAT(Complaint([&text = rule] { Values(text, 24); }), Says(advice));

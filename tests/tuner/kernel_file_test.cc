@@ -101,6 +101,59 @@ TEST_CASE("a kernel's key covers its source, what that includes, its space and i
   CHECK(Spell(ParseAmong(of_windows, {{"unused.h", "int x;"}})) == spelling);
 }
 
+TEST_CASE("nothing that a kernel's compiler may read escapes its key") {
+  const std::string toml = KernelToml("include = [\"inc\"]\n");
+  for (const char* source : {"#include <c.h>", "#if A || __has_include (\"c.h\")",
+                             "/* A\ncomment */ #include_next <c.h>"}) {
+    const auto spell = [&](const std::string& hidden) {
+      return Spell(ParseAmong(toml, {{"k.c", source}, {"c.h", ""}, {"inc/c.h", hidden}}));
+    };
+    CHECK(spell("int a;") != spell("int b;"));
+  }
+  for (const char* source : {R"c(asm(".incbin \"t.bin\"");)c", R"c(asm(".include \"t.s\"");)c"})
+    CHECK_THAT(Complaint([&] { ParseAmong(toml, {{"k.c", source}}); }), Says("the assembler"));
+}
+
+TEST_CASE("a random integer input has both signs, and a narrow one has all its values") {
+  const auto [dtype, lowest, highest] = GENERATE(table<std::string, double, double>(
+      {{"int8", -128, 127}, {"uint8", 0, 255}, {"int32", -100, 100}, {"uint32", 0, 100}}));
+  const Workload kernel =
+      ParseAmong(KernelToml("inputs.x = { shape = [10000], dtype = \"" + dtype + "\" }\n",
+                            kUsualKnobs, "[outputs]\ny.shape = [1]"));
+  const Tensor& x = kernel->oracle()->inputs.at("x");
+  std::set<double> values;
+  for (size_t i = 0; i < x.size(); ++i) values.insert(x.At(i));
+  CHECK(*values.begin() == lowest);
+  CHECK(*values.rbegin() == highest);
+}
+
+TEST_CASE("a file's tolerance is for its reals, or if it has none, for its integers") {
+  const auto tolerance = [](const std::string& outputs) {
+    const std::string toml = KernelToml("atol = 1\n", kUsualKnobs, "[outputs]\n" + outputs);
+    return ParseAmong(toml)->oracle()->tolerances.at("index").absolute.value_or(0);
+  };
+  const std::string index = "index.shape = [4]\nindex.dtype = \"int32\"\n";
+  CHECK(tolerance(index) == 1);
+  CHECK(tolerance(index + "y.shape = [4]") == 0);
+  CHECK(tolerance(index + "index.atol = 2\ny.shape = [4]") == 2);
+}
+
+TEST_CASE("a shader may use only the subgroup operations that its GPU has") {
+  const Workload kernel = ParseAmong(
+      "source = \"k.comp\"\nworkgroups = 1\n" + kUsualKnobs + kUsualBuffers, {{"k.comp", R"(
+#version 450
+#extension GL_KHR_shader_subgroup_vote : enable
+layout(binding = 1) buffer Y { bool y; };
+void main() { y = subgroupAll(y); })"}});
+  const auto build = [&](int64_t operations) {
+    return BuildProgram(
+        {kernel, {.isa = FindIsa(kVulkanIsa), .gpu = GpuLimits{.subgroup_operations = operations}}},
+        {});
+  };
+  CHECK(std::holds_alternative<Program>(build(0b11)));
+  CHECK_THAT(std::get<Failure>(build(0b01)).detail, Says("capability GroupNonUniformVote"));
+}
+
 TEST_CASE("a bad kernel file gets its line, and what was expected") {
   const auto knob = [](const std::string& line) {
     return KernelToml("", "[knobs]\n" + line + "\n");
@@ -123,6 +176,8 @@ TEST_CASE("a bad kernel file gets its line, and what was expected") {
       {KernelToml("alignment = 48\n"), "k.toml:2: alignment: expected a power of two"},
       {KernelToml("[default]\nB = 1\n"), "k.toml:3: default.B: "},
       {KernelToml("[defines]\nA = 1\n"), "k.toml:5: knobs.A: expected a name of its own"},
+      {KernelToml("[default]\nA = 3\n"), "k.toml:3: default.A: expected one of the knob's values"},
+      {knob("constraints = [\"A<2\"]"), "knobs.constraints: expected this line above the first"},
       {KernelToml("", ""), "expected at least one knob"},
       {knob("A = 4"), "k.toml:3: knobs.A: expected a list such as"},
       {knob("A = []"), "k.toml:3: knobs.A: expected at least one value"},
@@ -131,7 +186,8 @@ TEST_CASE("a bad kernel file gets its line, and what was expected") {
       {knob("A = [\"*/\"]"), "and no comment"},
       {knob("\"A B\" = [1]"), "k.toml:3: knobs.A B: expected a name as in C"},
       {knob("A = { range = [5, 1] }"), "knobs.A.range: expected a whole number from 5 to"},
-      {knob("A = { range = [1, 2000000000] }"), "expected at most 100000 values"},
+      {knob("A = { range = [1, 2000000000] }"), "expected at most 200000 values"},
+      {knob("A.range = [1, 150000]\nB.range = [1, 150000]"), "knobs.B: expected at most 200000"},
       {knob("A = { split = 8, policy = \"all\" }"), "knobs.A.policy: expected \"factors\""},
       {knob("A = { split = 735134400, outputs = 6 }"), "k.toml:3: knobs.A: "},
       {output(""), "expected an output under [outputs]"},

@@ -106,6 +106,18 @@ TEST_CASE("bayes proposes every config once, whether they fail or take the same 
   CHECK(tried.size() == 9);
 }
 
+TEST_CASE("a search gives up on a vast space with nothing left, without going through it") {
+  Knob knob{.name = "a"};
+  for (int64_t value = 1; value <= 300; ++value) knob.values.emplace_back(Factors{value});
+  const Space space{.knobs = {knob, knob, knob}, .seeds = {{0, 0, 0}}};
+  const auto strategy =
+      MakeStrategy(GENERATE("bayes", "random"), space, 1, [] { return std::vector<Point>(); });
+  strategy->Observe({0, 0, 0}, 1);
+  int64_t asked = 0;
+  CHECK_FALSE(strategy->Propose([&](const Point& /*point*/) { return ++asked == 0; }));
+  CHECK(asked < 100'000);
+}
+
 TEST_CASE("the best configs of near shapes and like devices are tried first, and others not") {
   Log log = Log::InMemory();
   const auto task = [](const std::string& workload, const std::string& fingerprint,

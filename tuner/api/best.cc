@@ -61,7 +61,7 @@ void CheckAge(std::vector<LoggedBest>& found, Results& results, const Context& c
   for (auto& [record, device] : found) {
     const std::optional<Workload> workload =
         record.checked_by == CompilerId() ? std::nullopt : TryParseWorkload(record.workload);
-    if (!workload || !(*workload)->is_tunable()) continue;
+    if (!workload || (*workload)->is_custom()) continue;
     batch.Add(Task(*workload, *device).ToProblem(), record.config,
               [&results, &own = record](const OrFailure<Program>& program) {
                 results.Compare(own, program);

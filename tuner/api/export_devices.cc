@@ -22,8 +22,7 @@ Device OnlyDevice(std::vector<Device> devices) {
     });
     const std::string name = ShellQuote(is_ambiguous ? d.FullName() : d.name);
     if (d.gpu) return "--device " + name;
-    return fmt::format("--device {} --threads {} --isa {}", name, d.target.threads,
-                       d.target.isa.Level().name);
+    return fmt::format("--device {} --threads {}", name, d.target.threads);
   };
   const auto is_outranked = [&](const Device& d) {
     return std::ranges::any_of(devices, [&](const Device& other) {

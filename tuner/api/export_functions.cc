@@ -94,7 +94,7 @@ class VariantBuilder {
     results_.Compare(choice, program);
     ExportedKernel kernel{task, Spell(choice.config), choice.source, ValueOrThrow(program),
                           choice.record};
-    if (workload->oracle() != nullptr)
+    if (workload->is_custom())
       kernel.source = ValueOrThrow(GeneratePlan(task.ToProblem(), choice.config)).source;
     return kernel;
   }

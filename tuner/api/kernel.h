@@ -22,7 +22,8 @@ struct RunResult {
   Task task;
   ConfigChoice choice;
   OrFailure<Record> outcome;
-  double max_error = 0;
+  // Empty if it failed, or if the inputs have no right answer to check it against.
+  std::optional<double> max_error;
 };
 
 // Checks and times one config, and logs nothing.

@@ -157,7 +157,7 @@ LikeDevices ReachOneDevice(const DeviceOptions& options, const Context& context)
 }
 
 void CheckFits(const LikeDevices& devices, const Workload& workload) {
-  if (workload->oracle() != nullptr) ToolchainFor(devices.device.target).RequireSourceCompiler();
+  if (workload->is_custom()) ToolchainFor(devices.device.target).RequireSourceCompiler();
   for (const Member& member : devices.members) {
     if (member.agent) CheckRoomForTask(*member.agent, {workload, devices.device});
   }

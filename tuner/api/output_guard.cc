@@ -95,7 +95,8 @@ void OutputGuard::Reserve(const fs::path& path, bool may_be_read) {
   if (fs::is_other(path, error)) return;
   if (fs::is_directory(path, error))
     throw InputError("cannot write '{}', which is a folder; name a file", path.string());
-  if (IsAmong(external_data_, path)) Refuse(path, "a part of a model or a kernel that is read");
+  if (IsAmong(external_data_, path))
+    Refuse(path, "the external data of a model, or a file of a kernel");
   if (IsRead(path) && !may_be_read) Refuse(path, "a file that is read");
   if (IsAmong(claimed_, path))
     throw InputError("two outputs would be written to '{}'; give each a file of its own",

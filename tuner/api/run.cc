@@ -156,7 +156,8 @@ RunResult Run(RunOptions options, const Context& context) {
   const Record record = ToRecord(task, choice.config, result);
   WarnIfNoisy(record, context);
   if (!inputs.empty() && task.SumElement() == Element::kF16) WarnIfHalvesFail(result, context);
-  return {task, choice, record, result.max_error};
+  const bool has_answer = inputs.empty() || workload->oracle() == nullptr;
+  return {task, choice, record, has_answer ? std::optional(result.max_error) : std::nullopt};
 }
 
 Json ToJson(const RunResult& result) {
@@ -168,7 +169,7 @@ Json ToJson(const RunResult& result) {
               {"config_source", result.choice.source},
               {"outcome", failure != nullptr ? Name(failure->fault) : "ok"},
               {"detail", failure != nullptr ? failure->detail : ""},
-              {"max_error", failure != nullptr ? Json() : Json(result.max_error)}});
+              {"max_error", result.max_error ? Json(*result.max_error) : Json()}});
   return row;
 }
 

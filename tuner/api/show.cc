@@ -24,6 +24,7 @@ std::string ToFlatcJson(const Program& program) {
                                {"role", fb::EnumNameRole(b.role)},
                                {"bytes", b.bytes},
                                {"alignment", b.alignment}});
+    if (b.is_watched) json["buffers"].back()["is_watched"] = true;
     if (b.restored_from >= 0) json["buffers"].back()["restored_from"] = b.restored_from;
   }
   for (const fb::StepT& s : program.steps) {

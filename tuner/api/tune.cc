@@ -30,7 +30,7 @@ CompilePoolOptions CompilerFor(const TuneOptions& options, std::span<const Workl
   // Clang takes several times as long as a duel, which would leave the device mostly idle.
   pool.may_borrow =
       units == 1 && !pool.timed_cores.empty() && !groups.front().device.gpu &&
-      std::ranges::all_of(workloads, [](const Workload& w) { return w->oracle() != nullptr; });
+      std::ranges::all_of(workloads, [](const Workload& w) { return w->is_custom(); });
   return pool;
 }
 

@@ -51,9 +51,13 @@ void PrintRun(const api::RunResult& result) {
   Table table =
       record != nullptr ? DescribeTime(*record) : Table{{"config", Spell(result.choice.config)}};
   table.front().back() += fmt::format(" ({})", result.choice.source);
-  table.push_back({"outcome", record != nullptr
-                                  ? fmt::format("ok, largest error {:.2g}", result.max_error)
-                                  : std::string(Name(std::get<Failure>(result.outcome).fault))});
+  if (record == nullptr) {
+    table.push_back({"outcome", std::string(Name(std::get<Failure>(result.outcome).fault))});
+  } else if (result.max_error) {
+    table.push_back({"outcome", fmt::format("ok, largest error {:.2g}", *result.max_error)});
+  } else {
+    table.push_back({"outcome", "ok on the kernel's own inputs, and unchecked on yours"});
+  }
   fmt::print("{}\n", api::Describe(result.task));
   PrintTable(table, "  ");
 }

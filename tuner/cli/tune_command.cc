@@ -14,6 +14,7 @@ std::string_view Explain(Ending ending) {
     case Ending::kConverged: return "gains stopped";
     case Ending::kAtLimit: return "it is within 3% of the device's peak";
     case Ending::kSpaceExhausted: return "that is the whole space";
+    case Ending::kNoneFound: return "no other config that meets the constraints was found";
     case Ending::kHopeless: return "stopped early, as one after another failed";
     case Ending::kNothingToDo:
       return "none was run, as the log has enough; raise --trials to search on";
@@ -51,6 +52,10 @@ void PrintSummary(const api::TuneOptions& options, const api::TuneRow& row) {
          fmt::format("{} {}, as in {}: {}", causes[i].count, Name(causes[i].failure.fault),
                      causes[i].config, causes[i].failure.detail)});
   }
+  if (causes.size() > kMaxCausesShown) {
+    table.push_back({"", fmt::format("and {}, which `tiletune report` lists",
+                                     Count(causes.size() - kMaxCausesShown, "other cause"))});
+  }
   const Printing printing;
   fmt::print("{}\n", api::Describe(task));
   PrintTable(table, "  ");
@@ -83,7 +88,7 @@ std::string NextCommand(const api::TuneOptions& options, const api::TuneResult& 
   add(tuned.models.empty() ? options.cache == "cold" : !options.cache.empty(),
       {"--cache", options.cache});
   add(options.db != api::kUsualLog, {"--db", options.db});
-  const std::string name = tuned.workloads.front()->oracle() != nullptr ? "tuned" : "matmul";
+  const std::string name = tuned.workloads.front()->is_custom() ? "tuned" : "matmul";
   add(!compiles, {"--name", name, "-o", name});
   if (compiles)
     add(true, {"-o", std::filesystem::path(tuned.models[0]).stem().string() + ".ttpkg"});

@@ -72,7 +72,7 @@ std::string Declare(const ExportedFunction& function) {
     if (operand.is_packed) packed.push_back(fmt::format("const {}* {}", type, operand.name));
     if (!IsParameter(operand)) return;
     // A user's name for a buffer might be a keyword or a macro where the header is included.
-    const bool is_users = w->oracle() != nullptr;
+    const bool is_users = w->is_custom();
     parameters.push_back(fmt::format("{}{}* {}{}", qualifier,
                                      operand.name == kWeight && !is_users ? "void" : type,
                                      operand.name, is_users ? "_data" : ""));

@@ -21,12 +21,14 @@ void AddDispatches(const std::string& symbol, const ExportedKernel& exported, co
     bindings.push_back(exported.program.buffers[binding.buffer()].name);
   }
   if (exported.source) {
+    const ShaderNeeds needs = ReadShaderNeeds(BytesOf(kernel.image));
     dispatches.push_back({{"shader", ShaderFileName(symbol, kernel)},
                           {"setup", false},
                           {"bindings", bindings},
                           {"push_constants", Json::array()},
                           {"workgroups", step.workgroups},
-                          {"workgroup_size", ReadShaderNeeds(BytesOf(kernel.image)).size},
+                          {"workgroup_size", needs.size},
+                          {"subgroup_operations", needs.subgroup_operations},
                           {"shared_bytes", kernel.shared_bytes}});
     return;
   }
@@ -91,6 +93,7 @@ Json Describe(const ExportedFunction& function, const Variant& variant,
   if (kernel.task.workload->Flops() == 0) entry["gflops"] = nullptr;
   if (kernel.source)
     entry.update({{"sums", nullptr}, {"defines", DefinesFileName(function, variant)}});
+  if (kernel.source && device.gpu) entry["features"] = kernel.program.features;
   if (device.gpu) entry.update(DescribeForVulkan(function.symbol, kernel));
   return entry;
 }

@@ -69,10 +69,7 @@ void Agent::CheckCanRun(const Program& program) const {
         "upgrade it");
 }
 
-void Agent::CheckCanRunCustomKernels() const {
-  if (protocol_ < kOldestProtocolOfCustomKernels)
-    throw InputError("this agent is too old for a kernel of your own; upgrade it");
-}
+bool Agent::CanRunCustomKernels() const { return protocol_ >= kOldestProtocolOfCustomKernels; }
 
 void Agent::AskForGpus() {
   facts_.gpus.clear();

@@ -46,9 +46,9 @@ class Agent {
   uint64_t worker_memory_bytes() const { return worker_memory_bytes_; }
   uint64_t blob_cache_bytes() const { return blob_cache_bytes_; }
 
-  // These throw InputError if the agent is too old.
+  // Throws InputError if the agent is too old.
   void CheckCanRun(const Program& program) const;
-  void CheckCanRunCustomKernels() const;
+  bool CanRunCustomKernels() const;
 
   bool hides_battery() const { return hides_battery_; }
   // The same by whichever route it is reached.

@@ -61,7 +61,8 @@ GpuLimits ReadLimits(const Reader& gpu) {
           .shared_bytes = limit("maxComputeSharedMemorySize", least.shared_bytes),
           .buffer_bytes = limit("maxStorageBufferRange", least.buffer_bytes),
           .buffers = limit("maxPerStageDescriptorStorageBuffers", least.buffers),
-          .registers = RegistersOf(gpu)};
+          .registers = RegistersOf(gpu),
+          .subgroup_operations = gpu.Number("subgroupSupportedOperations", 0)};
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include "common/error.h"
 #include "common/overloaded.h"
 #include "kernels/map/encode.h"
-#include "kernels/ops/custom/custom.h"
 #include "kernels/ops/registry.h"
 #include "proto/encoding.h"
 
@@ -28,14 +27,14 @@ std::string EncodeRequest(const Target& target, std::string_view workload,
                           std::string_view prologue, std::string_view config) {
   // Taken apart, so that a new field cannot be forgotten here.
   const auto& [isa, l1_bytes, l2_bytes, threads, speeds, gpu, pipeline, sme_vector_bytes] = target;
-  const auto [kind, gpu_threads, shared_bytes, buffer_bytes, buffers, registers] =
+  const auto [kind, gpu_threads, shared_bytes, buffer_bytes, buffers, registers, subgroups] =
       gpu.value_or(GpuLimits());
   const std::initializer_list<int64_t> numbers = {l1_bytes,         l2_bytes,
                                                   threads,          static_cast<int>(pipeline),
                                                   sme_vector_bytes, static_cast<int>(kind),
                                                   gpu_threads,      shared_bytes,
                                                   buffer_bytes,     buffers,
-                                                  registers};
+                                                  registers,        subgroups};
   return fmt::format("{} {} {} {}\n{}\n{}\n{}{}\n{}{}\n{}{}", isa.name, isa.arch,
                      fmt::join(numbers, " "), fmt::join(speeds, " "), workload, attachment.size(),
                      attachment, map.size(), map, prologue.size(), prologue, config);
@@ -64,7 +63,7 @@ Target DecodeTarget(const std::string& line) {
   std::istringstream words(line);
   words >> isa >> arch >> t.l1_bytes >> t.l2_bytes >> t.threads >> pipeline >> t.sme_vector_bytes >>
       gpu_kind >> gpu.threads >> gpu.shared_bytes >> gpu.buffer_bytes >> gpu.buffers >>
-      gpu.registers;
+      gpu.registers >> gpu.subgroup_operations;
   t.speeds.assign(std::istream_iterator<int>(words), {});
   t.pipeline = static_cast<Pipeline>(pipeline);
   gpu.kind = static_cast<GpuKind>(gpu_kind);
@@ -81,7 +80,7 @@ OrFailure<Program> CompileRequest(std::string_view request) try {
   const std::string_view prologue = TakeSized(request);
   if (workload.empty()) return BuildMap(DecodeMap(map), t, ParseConfig(request));
 
-  Workload parsed = attachment.empty() ? ParseSpelling(workload) : DecodeCustomKernel(attachment);
+  Workload parsed = ParseSpelling(workload, attachment);
   const Map rest = DecodeMap(map);
   if (!rest.term.is_index()) parsed = parsed->WithFormula(rest.term);
   for (const Probe probe : {Probe::kMultiply, Probe::kReadMemory, Probe::kReadCache}) {

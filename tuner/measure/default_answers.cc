@@ -8,10 +8,12 @@ namespace tiletune {
 namespace {
 
 [[noreturn]] void RefuseDefault(const Task& task, std::string_view why) {
-  throw JobError(
-      "{} is checked against its default config, which {}; mend that, or give the outputs' "
-      "right values",
-      Spell(task.workload), why);
+  throw JobError("{} is checked against its default config, which {}", Spell(task.workload), why);
+}
+
+void RefuseIfFailed(const Task& task, const BenchResult& result) {
+  if (const std::optional<Failure>& failure = result.failure)
+    RefuseDefault(task, fmt::format("ended in {}: {}", Name(failure->fault), failure->detail));
 }
 
 // Poison is a NaN, but among integers it cannot be told from a result.
@@ -23,12 +25,13 @@ void CheckAnswer(const Task& task, const std::string& name, const Tensor& answer
     has_number = has_number || !std::isnan(answer.At(i));
     if (!traits.is_integer && answer.bytes.compare(i * traits.bytes, traits.bytes, poison) == 0)
       RefuseDefault(
-          task, fmt::format("leaves element {} of {} unwritten, or makes it from unwritten memory",
-                            i, name));
+          task,
+          fmt::format(
+              "leaves element {} of {} unwritten, or makes it from unwritten memory; mend that", i,
+              name));
   }
-  if (!has_number) RefuseDefault(task, fmt::format("makes all of {} NaN", name));
-  if (answer.bytes.find_first_not_of('\xff') == std::string::npos)
-    RefuseDefault(task, fmt::format("leaves {} unwritten", name));
+  if (!has_number)
+    RefuseDefault(task, fmt::format("makes all of {} NaN; give its inputs another range", name));
 }
 
 }  // namespace
@@ -44,13 +47,15 @@ std::shared_ptr<const TestVectors> PrepareTestVectors(
   BenchResult result = std::holds_alternative<Failure>(built)
                            ? BenchResult{.failure = std::get<Failure>(built)}
                            : pool.Run({given, run});
-  if (const std::optional<Failure>& failure = result.failure)
-    RefuseDefault(task, fmt::format("ended in {}: {}", Name(failure->fault), failure->detail));
+  RefuseIfFailed(task, result);
   for (const Operand& output : task.workload->Outputs()) {
     if (!oracle->outputs.contains(output.name))
       CheckAnswer(task, output.name, result.outputs.at(output.name));
   }
-  return std::make_shared<const TestVectors>(task, std::move(result.outputs));
+  const auto answered = std::make_shared<const TestVectors>(task, std::move(result.outputs));
+  const auto check = [built](TestBench& bench) { return bench.Check(std::get<Program>(built)); };
+  RefuseIfFailed(task, pool.Run({answered, check}));
+  return answered;
 }
 
 }  // namespace tiletune

@@ -79,6 +79,8 @@ void DeviceThread::Serve(const Device& device) {
     report_(Ready{});
     std::optional<BenchJob> job;
     while (!(job = jobs_.Take())) ThrowIfInterrupted();
+    if (job->test_vectors->workload->is_custom() && !agent.CanRunCustomKernels())
+      throw Unsuitable("{} is too old for a kernel of your own; upgrade it", member_.route.name);
     if (!bench || &bench->test_vectors() != job->test_vectors.get())
       bench.emplace(agent, device, job->test_vectors);
     report_(job->run(*bench));

@@ -49,7 +49,8 @@ void CheckRoomForTask(const Agent& agent, const Task& task) {
   const Workload& w = task.workload;
   const Claimant claimant{Spell(w), "use a smaller shape"};
   if (w->oracle() != nullptr) {
-    agent.CheckCanRunCustomKernels();
+    if (!agent.CanRunCustomKernels())
+      throw InputError("this agent is too old for a kernel of your own; upgrade it");
     return CheckRoomForOracle(agent, task, claimant);
   }
   // Each case has its own inputs but for the weight, and each finalist its own packed weight.

@@ -28,6 +28,16 @@ constexpr int kHeats = 3;
 constexpr double kMaxHeatBytes = 16 << 20;
 constexpr double kMaxHeatCallSeconds = 5e-3;
 
+// What a user has written may stray either way. It may also count on what its outputs held, which
+// poison alone does not show: fmaxf ignores a NaN, and as an integer it is -1. So they also start
+// as huge reals of either sign, and as zeros.
+std::vector<fb::CheckT> ChecksOfCustomKernel(uint32_t program) {
+  return {{.program = program, .placement = fb::Placement::GuardAfter},
+          {.program = program, .placement = fb::Placement::GuardBefore, .fill = 0x7b},
+          {.program = program, .placement = fb::Placement::GuardAfter, .fill = 0xf0},
+          {.program = program, .placement = fb::Placement::GuardBefore, .fill = 0}};
+}
+
 // Long enough to drown the clock's own cost, which for a fence is a trip to the GPU and back.
 double SampleSeconds(const std::optional<GpuInfo>& gpu) {
   if (!gpu) return 0.25e-3;
@@ -93,11 +103,7 @@ BenchResult TestBench::Duel(const Program& candidate, const Program* incumbent) 
   for (uint32_t i = 0; i + 1 < test_vectors_->cases.size(); ++i) {
     job.checks.push_back({.case_index = i, .placement = fb::Placement::GuardAfter});
   }
-  // What a user has written may stray either way.
-  if (test_vectors_->workload->oracle() != nullptr) {
-    job.checks.push_back({.placement = fb::Placement::GuardAfter});
-    if (places_buffers_) job.checks.push_back({.placement = fb::Placement::GuardBefore});
-  }
+  if (test_vectors_->workload->is_custom()) job.checks = ChecksOfCustomKernel(0);
   AddTiming(job, kDuelSeconds, incumbent == nullptr ? 2 : 3, kMaxDuelRounds);
   job.timing->give_up_ratios = GiveUpRatios(noise_);
   BenchResult result = Submit(job);
@@ -161,6 +167,12 @@ Job TestBench::NewJob(std::span<const Program> programs) const {
 BenchResult TestBench::CheckAll(std::span<const Program> programs) {
   const auto reals = static_cast<uint32_t>(test_vectors_->cases.size() - 1);
   BenchResult result;
+  if (test_vectors_->workload->is_custom()) {
+    Job job = NewJob(programs);
+    for (uint32_t program = 0; program < programs.size(); ++program)
+      std::ranges::copy(ChecksOfCustomKernel(program), std::back_inserter(job.checks));
+    if ((result = Submit(job)).failure) return result;
+  }
   for (const fb::Placement placement :
        {fb::Placement::GuardAfter, fb::Placement::GuardBefore, fb::Placement::Misaligned}) {
     Job job = NewJob(programs);

@@ -9,7 +9,7 @@ namespace tiletune {
 Html ProgressChart(const TaskDigest& task);
 
 // A log does not have the bytes that a user's own kernel moves.
-inline bool IsOnRoofline(const TaskDigest& task) { return task.workload->is_tunable(); }
+inline bool IsOnRoofline(const TaskDigest& task) { return !task.workload->is_custom(); }
 
 // The best kernels of one setup, under its limits where they are known.
 Html RooflineChart(const LogDigest& digest, size_t setup);

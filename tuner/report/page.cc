@@ -193,7 +193,7 @@ Section Rooflines(const LogDigest& digest) {
 Section Knobs(const LogDigest& digest) {
   std::map<std::pair<size_t, std::string>, std::vector<const KnobShares*>> groups;
   for (const TaskDigest& task : digest.tasks) {
-    auto& group = groups[{task.setup, task.workload->is_tunable() ? "" : Spell(task.workload)}];
+    auto& group = groups[{task.setup, task.workload->is_custom() ? Spell(task.workload) : ""}];
     if (!task.knobs.empty()) group.push_back(&task.knobs);
   }
   Html cards;

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/interrupt.h"
+#include "tuner/search/sweep.h"
 
 namespace tiletune {
 namespace {
@@ -42,7 +43,7 @@ void Feeder::Feed(Evaluator& evaluator, Budget slice, const std::function<void()
         tried_.insert(config);
         evaluator.Submit(config);
       } else {
-        Stop(Ending::kSpaceExhausted);
+        Stop(search_.space.Product() <= kMaxSwept ? Ending::kSpaceExhausted : Ending::kNoneFound);
       }
     }
     if (evaluator.InFlight() == 0) return;

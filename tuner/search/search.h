@@ -46,6 +46,8 @@ enum class Ending : uint8_t {
   // The kernel runs at the device's peak, or nearly.
   kAtLimit,
   kSpaceExhausted,
+  // The constraints rule out nearly all of a space that is too large to go through.
+  kNoneFound,
   // So many failed in a row that the rest would too.
   kHopeless,
   // The log already held all that was asked for.

@@ -20,7 +20,7 @@ class Strategy {
  public:
   virtual ~Strategy() = default;
 
-  // A fresh point, or nothing once there are none.
+  // A fresh point, or nothing once it can find none.
   virtual std::optional<Point> Propose(const IsFresh& is_fresh) = 0;
 
   // The first is for the points that worked.

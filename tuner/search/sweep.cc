@@ -6,8 +6,6 @@ namespace tiletune {
 namespace {
 
 constexpr int kMaxDraws = 20000;
-// To go through more would take minutes.
-constexpr double kMaxSwept = 1e8;
 
 }  // namespace
 

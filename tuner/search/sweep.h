@@ -7,6 +7,10 @@
 
 namespace tiletune {
 
+// A strategy looks for its last few points by going through a space of up to this size. A larger
+// one would hold it up past any budget.
+inline constexpr double kMaxSwept = 1e6;
+
 class GridSweep final : public Strategy {
  public:
   explicit GridSweep(const Space& space) : space_(space), next_(space.knobs.size()) {}

@@ -38,10 +38,16 @@ std::optional<Record> OwnBest(const Log& log, const Task& task) {
 
 std::vector<Trial> FinishedTrials(const Log& log, const Task& task) {
   std::vector<Trial> trials = log.Trials(task);
-  std::erase_if(trials, [](const Trial& trial) {
-    const auto* failure = std::get_if<Failure>(&trial.cost);
-    return failure != nullptr && failure->fault == Fault::kDeviceError;
-  });
+  const auto ended_in = [](Fault fault) {
+    return [fault](const Trial& trial) {
+      const auto* failure = std::get_if<Failure>(&trial.cost);
+      return failure != nullptr && failure->fault == fault;
+    };
+  };
+  std::erase_if(trials, ended_in(Fault::kDeviceError));
+  // The fault may have been the user's Clang's, which they have since replaced.
+  if (task.workload->is_custom() && std::ranges::all_of(trials, ended_in(Fault::kCompileError)))
+    trials.clear();
   return trials;
 }
 
@@ -175,8 +181,7 @@ bool Tuning::IsAtLimit(Evaluator& evaluator) {
   if (!standings_.incumbent() || !best_seconds_ || readings_ == kReadings ||
       trials_without_gain_ < readings_ * kTrialsBetweenReadings)
     return false;
-  // A user's count of operations need not be one that the probe limits.
-  if (search_.task.workload->oracle() != nullptr) return false;
+  if (search_.task.workload->is_custom()) return false;
   ++readings_;
   if (search_.task.workload->Flops() / *best_seconds_ < kNearLimit * highest_peak_) return false;
   const std::optional<Reading> reading = ReadLimits(evaluator, /*with_bandwidth=*/false);
@@ -232,7 +237,7 @@ bool Tuning::TryFinals(Evaluator& evaluator) {
   const Ending ending = feeder_.ending();
   log_.AppendFinals(run_, *finals, std::ssize(standings_.trials()),
                     ending == Ending::kConverged || ending == Ending::kAtLimit ||
-                        ending == Ending::kSpaceExhausted);
+                        ending == Ending::kSpaceExhausted || ending == Ending::kNoneFound);
   return true;
 }
 

@@ -152,9 +152,13 @@ static void ReadExtensions(TtPhysicalGpu* gpu) {
                                         .pNext = (void*)chain.pNext};
   if (chain.pNext != NULL) tt_vk.GetPhysicalDeviceFeatures2(gpu->handle, &features);
   gpu->driver.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES;
+  VkPhysicalDeviceSubgroupProperties subgroups = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES,
+      .pNext = has_name ? &gpu->driver : NULL};
   VkPhysicalDeviceProperties2 properties = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                            .pNext = &gpu->driver};
-  if (has_name) tt_vk.GetPhysicalDeviceProperties2(gpu->handle, &properties);
+                                            .pNext = &subgroups};
+  tt_vk.GetPhysicalDeviceProperties2(gpu->handle, &properties);
+  gpu->subgroup_operations = subgroups.supportedOperations;
 }
 
 /* Returns whether it can compute. */

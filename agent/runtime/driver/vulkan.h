@@ -62,6 +62,7 @@ typedef struct {
   TtGpuFeatures features;
   uint32_t queue_family;
   uint32_t timestamp_bits;
+  VkSubgroupFeatureFlags subgroup_operations;
 } TtPhysicalGpu;
 
 TtGpuAbilities TtAbilitiesOf(const TtPhysicalGpu* gpu);

@@ -24,6 +24,7 @@ struct CustomLabel {
   std::string id;
 };
 
+// What a log can tell of a kernel: enough to look it up, sort it and report it.
 class LoggedKernel : public Operation {
  public:
   explicit LoggedKernel(CustomLabel label) : label_(std::move(label)) {}
@@ -40,7 +41,7 @@ class LoggedKernel : public Operation {
   Tensor Reference(const Tensors& /*inputs*/) const override { ReportBug("it has an oracle"); }
   DType dtype() const override { return kAnyDType; }
   Shape Extents() const override { return label_.shape; }
-  bool is_tunable() const override { return false; }
+  bool is_custom() const final { return true; }
 
   Generator OnCpu(const Target& target, bool /*has_cold_weights*/) const override {
     return OnVulkan(target);
@@ -94,7 +95,6 @@ class CustomKernel final : public LoggedKernel {
   std::vector<Operand> Outputs() const override { return definition_->outputs; }
   const Oracle* oracle() const override { return &oracle_; }
   std::string Attachment() const override { return EncodeDefinition(*definition_); }
-  bool is_tunable() const override { return true; }
 
   Generator OnCpu(const Target& target, bool /*has_cold_weights*/) const override {
     if (definition_->is_shader())
@@ -133,21 +133,23 @@ Workload ParseCustom(const Keys& keys) {
   return Workload::Make<LoggedKernel>(std::move(label));
 }
 
+// It can be compiled, but not checked.
+Workload DecodeCustomKernel(std::string_view attachment) {
+  return MakeCustomKernel(DecodeDefinition(attachment), {});
+}
+
 }  // namespace
 
 Workload MakeCustomKernel(CustomDefinition definition, Oracle oracle) {
   return Workload::Make<CustomKernel>(std::move(definition), std::move(oracle));
 }
 
-Workload DecodeCustomKernel(std::string_view attachment) {
-  return MakeCustomKernel(DecodeDefinition(attachment), {});
-}
-
 OperationKind CustomKind() {
   return {.name = "custom",
           .required_keys = {"name", "shape", "id"},
           .optional_keys = {"flops"},
-          .parse = ParseCustom};
+          .parse = ParseCustom,
+          .decode = DecodeCustomKernel};
 }
 
 }  // namespace tiletune

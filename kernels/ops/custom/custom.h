@@ -10,9 +10,6 @@ namespace tiletune {
 
 Workload MakeCustomKernel(CustomDefinition definition, Oracle oracle);
 
-// From the Attachment of one. It can be compiled, but not checked.
-Workload DecodeCustomKernel(std::string_view attachment);
-
 // It parses a spelling into a workload that can only be looked up.
 OperationKind CustomKind();
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "common/interrupt.h"
 #include "common/text.h"
 #include "kernels/ops/custom/macros.h"
 #include "proto/program.h"
@@ -13,7 +14,8 @@ namespace tiletune {
 namespace {
 
 constexpr size_t kMaxRuleLetters = 200;
-constexpr size_t kMaxRepairDraws = 300'000;
+// Of single constraints.
+constexpr size_t kMaxRepairChecks = 1'000'000;
 constexpr size_t kDrawsOfOneWidth = 300;
 
 Knob ToKnob(const CustomKnob& custom) {
@@ -59,7 +61,9 @@ Config Repair(Config config, std::span<const size_t> free, std::span<const Knob>
   };
   std::mt19937_64 random(0);
   auto broken = count_broken(config);
-  for (size_t draw = 0; broken > 0 && !free.empty() && draw < kMaxRepairDraws; ++draw) {
+  const size_t draws = free.empty() ? 0 : kMaxRepairChecks / (constraints.size() + 2);
+  for (size_t draw = 0; broken > 0 && draw < draws; ++draw) {
+    ThrowIfInterrupted();
     Config tried = config;
     for (size_t change = 0; change <= draw / kDrawsOfOneWidth % (2 * free.size()); ++change) {
       const size_t knob = free[random() % free.size()];
@@ -100,8 +104,8 @@ Plan CustomPlan(const CustomDefinition& definition, const Config& config) {
                 .flags = definition.flags};
   for (const auto* operands : {&definition.inputs, &definition.outputs, &definition.scratch}) {
     for (const Operand& operand : *operands) {
-      if (std::ranges::count(source.bindings, operand.name) == 0)
-        source.bindings.push_back(operand.name);
+      if (std::ranges::count(source.bindings, operand.name, &SourceBinding::name) == 0)
+        source.bindings.push_back({operand.name, operand.element});
     }
   }
   for (size_t axis = 0; const std::string& text : definition.workgroups) {

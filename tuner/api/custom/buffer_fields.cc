@@ -18,7 +18,6 @@ namespace {
 constexpr size_t kMaxBuffers = 15;
 constexpr int64_t kNpyHeaderBytes = 1 << 16;
 constexpr int kMostAlignment = 64;
-constexpr double kUsualHighestInteger = 100;
 
 // Wide enough for another order of summing, and far too narrow for a term that is dropped.
 double UsualRelativeTolerance(Element element) {
@@ -40,11 +39,18 @@ Tensor Converted(Tensor tensor, Element element) {
   return converted;
 }
 
+// A narrow integer takes all its values, as its faults lie at the sign bit and in saturation. A
+// wide one stays where sums do not overflow.
+std::pair<double, double> UsualRange(const ElementTraits& traits) {
+  if (!traits.is_integer) return {-1, 1};
+  if (traits.bytes <= 2) return {traits.lowest, traits.highest};
+  return {std::max(traits.lowest, -100.0), 100};
+}
+
 // Uniform, and the same on every machine.
 Tensor RandomInput(const Operand& operand, const Toml* range) {
   const ElementTraits& traits = TraitsOf(operand.element);
-  double low = traits.is_integer ? 0 : -1;
-  double high = traits.is_integer ? std::min(kUsualHighestInteger, traits.highest) : 1;
+  auto [low, high] = UsualRange(traits);
   if (range != nullptr) {
     const std::string what =
         fmt::format("the lowest {} and the highest, as in [0, 10]", traits.name);
@@ -76,6 +82,7 @@ class BufferReader {
     }
     for (const Toml& entry : file_.EntriesOf("inputs")) ReadInput(entry);
     for (const Toml& entry : file_.EntriesOf("outputs")) ReadOutput(entry);
+    for (const Toml& entry : file_.EntriesOf("outputs")) ReadTolerances(entry);
     for (const Toml& entry : file_.EntriesOf("scratch")) {
       entry.AllowOnly({"shape", "dtype"});
       definition_.scratch.push_back(Declare(entry, std::nullopt));
@@ -106,10 +113,17 @@ class BufferReader {
       entry.Expected(fmt::format("the type and the shape {} of the input that it overwrites",
                                  FormatShape(input->shape)));
     if (array) oracle_.outputs[output.name] = Converted(std::move(*array), output.element);
+  }
 
+  // Where some outputs are reals, the file's tolerances are not meant for indices and counts.
+  void ReadTolerances(const Toml& entry) {
+    const auto is_integer = [](const Operand& o) { return TraitsOf(o.element).is_integer; };
+    const Operand& output = *std::ranges::find(definition_.outputs, entry.key, &Operand::name);
+    const bool is_exact =
+        is_integer(output) && !std::ranges::all_of(definition_.outputs, is_integer);
     Tolerance& tolerance =
         oracle_.tolerances[output.name] = {UsualRelativeTolerance(output.element)};
-    for (const Toml* table : {&file_, &entry}) {
+    for (const Toml* table : {is_exact ? &entry : &file_, &entry}) {
       if (const Toml* relative = table->Find("rtol")) tolerance.relative = ReadTolerance(*relative);
       if (const Toml* absolute = table->Find("atol")) tolerance.absolute = ReadTolerance(*absolute);
     }

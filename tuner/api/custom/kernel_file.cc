@@ -1,5 +1,6 @@
 #include "tuner/api/custom/kernel_file.h"
 
+#include <cstring>
 #include <regex>
 
 #include "common/files.h"
@@ -17,16 +18,22 @@ constexpr size_t kMaxSourceFiles = 256;
 constexpr double kUsualLimitSeconds = 10;
 constexpr size_t kMaxFlagLetters = 100;
 
-// The name in a line such as `#include "tile.h"`.
-std::optional<std::string> IncludedBy(std::string_view line) {
-  for (const std::string_view word : {"#", "include"}) {
-    line = Trim(line);
-    if (!line.starts_with(word)) return std::nullopt;
-    line = Trim(line.substr(word.size()));
+// The names after the word `include`, as in `#include "tile.h"` and `__has_include(<tile.h>)`. One
+// from a comment does no harm.
+std::vector<std::string> IncludedBy(std::string_view line) {
+  constexpr std::string_view kWord = "include";
+  std::vector<std::string> names;
+  for (size_t at = 0; (at = line.find(kWord)) != std::string_view::npos;) {
+    line.remove_prefix(at + kWord.size());
+    if (line.starts_with("_next")) line.remove_prefix(std::strlen("_next"));
+    line.remove_prefix(std::min(line.find_first_not_of(" \t("), line.size()));
+    if (!line.starts_with('"') && !line.starts_with('<')) continue;
+    const size_t end = line.find_first_of("\">", 1);
+    if (end == std::string_view::npos) break;
+    names.emplace_back(line.substr(1, end - 1));
+    line.remove_prefix(end);
   }
-  const size_t end = line.find_first_of("\">", 1);
-  if (end == std::string_view::npos || (line[0] != '"' && line[0] != '<')) return std::nullopt;
-  return std::string(line.substr(1, end - 1));
+  return names;
 }
 
 // Any config may take any branch of an #if, so all are followed. What is not found may be a system
@@ -38,16 +45,22 @@ void Gather(const std::string& name, const std::filesystem::path& home, const Ke
     throw InputError("it includes over {} files", kMaxSourceFiles);
   const std::string& text = files.texts[name] =
       DecodePartsOfText(folder.read(home / name, kMaxTextBytes), name);
+  // An edit to what the assembler reads would escape the log's key.
+  if (text.find(".incbin ") != std::string::npos ||
+      text.find(R"(.include \")") != std::string::npos)
+    throw InputError("{} has the assembler read a file; use #include, or make it an input", name);
   for (const std::string& line : Split(text, '\n')) {
-    const std::optional<std::string> included = IncludedBy(line);
-    if (!included) continue;
-    if (included->starts_with('/'))
-      throw InputError("{} includes {} by its full path; name its folder under `include` instead",
-                       name, *included);
-    const std::vector<std::string> places = files.PlacesOf(*included, name);
-    const auto found = std::ranges::find_if(
-        places, [&](const std::string& place) { return folder.has(home / place); });
-    if (found != places.end()) Gather(*found, home, folder, files);
+    for (const std::string& included : IncludedBy(line)) {
+      if (included.starts_with('/')) {
+        if (!Trim(line).starts_with('#')) continue;
+        throw InputError("{} includes {} by its full path; name its folder under `include` instead",
+                         name, included);
+      }
+      // Which of them it means depends on its quotes, and on the compiler.
+      for (const std::string& place : files.PlacesOf(included, name)) {
+        if (folder.has(home / place)) Gather(place, home, folder, files);
+      }
+    }
   }
 }
 
@@ -94,9 +107,10 @@ std::string ReadFlag(const Toml& item) {
       R"((fast|associative|reciprocal|trapping)-math|finite-math-only|signed-zeros|approx-func))");
   const auto& flag = item.Get<std::string>("a flag in quotes");
   if (flag.size() <= kMaxFlagLetters && std::regex_match(flag, kAllowed)) return flag;
-  item.Expected(
-      "a flag such as -O2, -Wall, -std=c11, -mtune=cortex-a55, -fno-unroll-loops or -ffast-math; "
-      "for others, use [defines], `include` or --isa");
+  item.Expected(fmt::format(
+      "a flag such as -O2, -Werror, -std=c11, -mtune=cortex-a55, -fno-unroll-loops or -ffast-math, "
+      "and not {}; for others, use [defines], `include` or --isa",
+      Abridge(flag, kMaxFlagLetters)));
 }
 
 std::string ReadAtMost(const std::filesystem::path& path, int64_t most_bytes) {

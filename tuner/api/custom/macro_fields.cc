@@ -13,7 +13,8 @@ namespace tiletune::api {
 namespace {
 
 constexpr size_t kMaxKnobs = 64;
-constexpr int64_t kMaxKnobValues = 100'000;
+// Of all the knobs together.
+constexpr int64_t kMaxKnobValues = 200'000;
 constexpr int64_t kMaxLoops = 6;
 constexpr size_t kMaxDefines = 1000;
 
@@ -32,6 +33,14 @@ std::string ReadMacroText(const Toml& value) {
   if (!is_plain || has("/*") || has("*/") || has("//") || has("??"))
     value.Expected("one line of ASCII, with no backslash and no comment");
   return text;
+}
+
+// TOML puts a key into the table above it, which is easy to forget.
+std::string ReadMacroName(const Toml& entry) {
+  static const std::set<std::string> kOfTheFile = {"atol",    "constraints", "flags",  "flops",
+                                                   "include", "rtol",        "timeout"};
+  if (kOfTheFile.contains(entry.key)) entry.Expected("this line above the first [table]");
+  return ReadName(entry);
 }
 
 // As a config spells it.
@@ -117,7 +126,7 @@ CustomKnob ReadSplit(const Toml& knob, std::span<const Macro> defines) {
 }
 
 CustomKnob ReadKnob(const Toml& knob, std::span<const Macro> defines) {
-  const std::string name = ReadName(knob);
+  const std::string name = ReadMacroName(knob);
   if (knob.kind == Toml::Kind::kArray) return {name, ReadList(knob, 1)};
   if (knob.Find("range") != nullptr) return {name, ReadRange(knob, defines)};
   if (knob.Find("split") != nullptr) return ReadSplit(knob, defines);
@@ -127,12 +136,14 @@ CustomKnob ReadKnob(const Toml& knob, std::span<const Macro> defines) {
 }
 
 void ReadKnobs(const Toml& file, CustomDefinition& definition) {
+  int64_t values = 0;
   for (const Toml& entry : file.EntriesOf("knobs")) {
     if (definition.knobs.size() == kMaxKnobs)
       entry.Expected(fmt::format("at most {} knobs", kMaxKnobs));
     const CustomKnob& knob = definition.knobs.emplace_back(ReadKnob(entry, definition.defines));
-    if (std::ssize(knob.values) > kMaxKnobValues)
-      entry.Expected(fmt::format("at most {} values", kMaxKnobValues));
+    values += std::ssize(knob.values);
+    if (values > kMaxKnobValues)
+      entry.Expected(fmt::format("at most {} values among all the knobs", kMaxKnobValues));
     std::vector<std::string> names = MacroTable(definition).names();
     std::ranges::sort(names);
     if (const auto twice = std::ranges::adjacent_find(names); twice != names.end())
@@ -173,6 +184,9 @@ std::string ReadDefault(const Toml& file, const CustomDefinition& definition) {
     const Value value = ParseValue(ReadKnobValue(entry, kMaxLoops), entry.key);
     given.push_back(
         entry.Blamed([&] { return Respell(space.knobs, {{entry.key, value}}); }).front());
+    const Knob& knob = *std::ranges::find(space.knobs, given.back().knob, &Knob::name);
+    if (std::ranges::count(knob.values, given.back().value) == 0)
+      entry.Expected("one of the knob's values, which `tiletune space` lists");
   }
   const Toml& blamed = *file.Find(given.empty() ? "knobs" : "default");
   const OrFailure<Config> complete = blamed.Blamed([&] { return Complete(space, given); });
@@ -200,7 +214,7 @@ std::vector<Macro> ReadDefines(const Toml& file) {
   for (const Toml& entry : file.EntriesOf("defines")) {
     if (defines.size() == kMaxDefines)
       entry.Expected(fmt::format("at most {} defines", kMaxDefines));
-    defines.push_back({ReadName(entry), ReadMacroText(entry)});
+    defines.push_back({ReadMacroName(entry), ReadMacroText(entry)});
   }
   return defines;
 }
@@ -218,7 +232,8 @@ int64_t ReadNumber(const Toml& value, std::span<const Macro> defines, int64_t le
     number =
         value.Blamed([&] { return Expression(text, macros.names()); }).Integer(macros.LookupIn({}));
   }
-  if (!number || *number < least || *number > most) value.Expected(what);
+  if (!number) value.Expected(what + ", made of defines that are plain numbers");
+  if (*number < least || *number > most) value.Expected(what);
   return *number;
 }
 

@@ -161,7 +161,12 @@ __attribute__((always_inline)) static inline int RunVariant(const Variant* varia
 
 /* What follows is exported, under the names in the library's header. */
 
-int Supported(void) { return CanRun(&kTable.variants[kTable.variant_count - 1]); }
+int Supported(void) {
+  bool can_run = false;
+  for (Word i = 0; i < kTable.variant_count; ++i) can_run |= CanRun(&kTable.variants[i]);
+  return can_run;
+}
+
 const char* VariantName(void) { return Chosen()->name; }
 size_t WeightBytes(void) { return Chosen()->weight_bytes; }
 size_t WorkspaceBytes(void) { return Chosen()->workspace_bytes; }
