@@ -97,8 +97,9 @@ Tool::Ending Tool::End() {
   std::string complaint = LastLines(errors);
   if (complaint.empty()) complaint = LastLines(unread_);
   if (complaint.empty())
-    complaint = ending.was_killed ? "it did not answer" : "it " + ending.description;
-  return {ending.succeeded, std::exchange(unread_, ""), complaint, errors};
+    complaint = ending.lingered ? "it did not answer" : "it " + ending.description;
+  return {ending.succeeded, std::exchange(unread_, ""), complaint, errors,
+          ending.was_killed && !ending.lingered};
 }
 
 std::optional<char> Tool::ReadByte(double seconds_left) {

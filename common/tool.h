@@ -31,6 +31,8 @@ class Tool {
     std::string complaint;
     // All of its standard error.
     std::string errors;
+    // From outside, and not for taking too long.
+    bool was_killed = false;
   };
 
   // Kills it if its output goes on for longer than `seconds`.

@@ -81,7 +81,7 @@ discover_tests(full "[full]")
 add_executable(saboteur-worker soak/saboteur.cc)
 target_link_libraries(saboteur-worker PRIVATE tiletune_worker)
 add_test(NAME "a short soak" COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/soak/soak.py
-  --programs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --trials 500 --faults 13)
+  --programs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --trials 500 --faults 14)
 set_tests_properties("a short soak" PROPERTIES TIMEOUT 600)
 
 add_test(NAME "random graphs match ONNX Runtime" COMMAND ${PROJECT_BINARY_DIR}/test-tools/bin/python

@@ -17,6 +17,8 @@ namespace {
 
 // Less than a compile pool's limit, so that the error names Clang.
 constexpr double kClangSeconds = 50;
+// A kill from outside says little about a config, unless it is for the memory that Clang takes.
+constexpr int kMaxKills = 3;
 
 struct Clang {
   std::vector<std::string> command;
@@ -147,6 +149,13 @@ constexpr std::array kUsualFlags = {
     "-fno-builtin-printf", "-fno-builtin-fprintf", "-fno-builtin-malloc", "-fno-builtin-calloc",
     "-nostdinc", "-isystem/tiletune/clang", "-isystem/tiletune/libc"};
 
+Tool::Ending RunDespiteKills(const std::vector<std::string>& command) {
+  for (int kills = 1;; ++kills) {
+    Tool::Ending ending = Tool(command).FinishBinary(kClangSeconds);
+    if (!ending.was_killed || kills == kMaxKills) return ending;
+  }
+}
+
 std::string FirstError(const Tool::Ending& ending, const std::string& root) {
   for (std::string line : Split(ending.errors, '\n')) {
     if (line.find("error: ") == std::string::npos) continue;
@@ -185,7 +194,7 @@ std::string RunClang(const ClangJob& job, ClangOutput output) {
   add(std::vector<std::string>{"--target=" + job.triple,
                                output == ClangOutput::kObject ? "-c" : "-S", "-ivfsoverlay",
                                overlay.Finish(), "-o", "-", "-xc", caller});
-  Tool::Ending ending = Tool(command).FinishBinary(kClangSeconds);
+  Tool::Ending ending = RunDespiteKills(command);
   if (!ending.succeeded) throw JobError("{}", FirstError(ending, root));
   CheckParameterTypes(ending.errors, job.source, job.isa.pointer_bits);
   return std::move(ending.output);

@@ -241,6 +241,23 @@ TEST_CASE("a kernel that never compiled is tried again with another Clang", "[sl
   CHECK(TiletuneJson("tune k.toml")["results"][0]["config"] == "CASE=right");
 }
 
+TEST_CASE("a config is not blamed for a Clang that is killed, unless that goes on", "[slow]") {
+  const Sandbox sandbox;
+  WriteDoubler("k.c",
+               "void k(float* x, float* y) { for (int i = 0; i < 64; ++i) y[i] = 2 * x[i]; }", {},
+               "");
+  WriteFile("doomed-clang", R"(#!/bin/sh
+[ $# = 1 ] || [ -e spared ] || { [ -e always ] || touch spared; kill -KILL $$; }
+exec clang-19 "$@")");
+  std::filesystem::permissions("doomed-clang", std::filesystem::perms::owner_all);
+  const Variable clang("TILETUNE_CLANG", "./doomed-clang");
+  CHECK(TiletuneJson("tune k.toml")["results"][0]["failures"].empty());
+  CHECK(std::filesystem::remove("spared"));
+
+  WriteFile("always", "");
+  CHECK_THAT(Tiletune("tune k.toml --db other.db").out, Says("perhaps for lack of memory"));
+}
+
 TEST_CASE("Clang does not outlive a tuner that is stopped or killed", "[slow]") {
   const Sandbox sandbox;
   WriteDoubler("k.c", "", {}, "");

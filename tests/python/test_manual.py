@@ -67,7 +67,7 @@ def test_the_phone_tutorial_classifies_a_frame(graph, phone):
 def test_every_link_leads_to_a_file_and_a_heading():
     for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
-        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
             if anchor:

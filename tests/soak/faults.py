@@ -28,7 +28,8 @@ class Faults:
     def kinds(self) -> list[Callable[[], Awaitable[bool]]]:
         kinds: list[Callable[[], Awaitable[bool]]] = [
             *(self.kill_tuner, self.interrupt_tuner, self.stop_tuner),
-            *(self.kill_compiler, self.stop_compiler, self.kill_worker, self.stop_worker),
+            *(self.kill_compiler, self.stop_compiler, self.kill_clang),
+            *(self.kill_worker, self.stop_worker),
             *(self.kill_daemon, self.stop_daemon),
             *(self.cut_link, self.stall_link, self.delay_link),
         ]
@@ -64,6 +65,9 @@ class Faults:
 
     async def stop_compiler(self) -> bool:
         return await self.stop(self.signaller("--serve-compiles"))
+
+    async def kill_clang(self) -> bool:
+        return self.signaller("clang")(self.dice.choice([SIGKILL, SIGTERM]))
 
     async def kill_worker(self) -> bool:
         return self.signaller("saboteur-worker")(self.dice.choice([SIGKILL, SIGTERM]))

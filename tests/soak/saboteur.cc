@@ -1,5 +1,5 @@
-// A worker that spoils one program in sixteen, as a faulty compiler might. It skips their last
-// step, so each would be the fastest of its search. The audit knows them by their hashes.
+// A worker that spoils one program in sixteen, as a faulty compiler might. The audit knows them by
+// their hashes.
 
 #include <algorithm>
 
@@ -12,6 +12,17 @@
 
 namespace tiletune {
 namespace {
+
+// Without its last step, a program would be the fastest of its search. A user's kernel is its only
+// step, so it writes to its scratch buffer in place of its output.
+void Spoil(Program& program) {
+  if (program.kernels.back().linkage) {
+    std::vector<fb::Binding>& bindings = program.steps.back().bindings;
+    std::swap(bindings.at(1), bindings.at(2));
+  } else {
+    program.steps.pop_back();
+  }
+}
 
 class Saboteur final : public Backend {
  public:
@@ -27,7 +38,7 @@ class Saboteur final : public Backend {
     const bool is_probe =
         std::ranges::count(program.buffers, fb::Role::Output, &fb::BufferT::role) == 0;
     Program loaded = program;
-    if (!is_probe && HashOf(program).starts_with('0')) loaded.steps.pop_back();
+    if (!is_probe && HashOf(program).starts_with('0')) Spoil(loaded);
     return honest_->Load(loaded, buffers);
   }
 

@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import os
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from agents import Agent
 from audit import Ledger, check_memory
 from faults import Faults
 from machine import OWN_MOUNTS, Disk, can_mount, megabytes_of, processes_in
+from own_kernels import FOLDER, write_kernel
 from tuners import LOG, Search, Tuner
 
 AGENTS = ["a", "b", "c"]
@@ -31,18 +33,6 @@ HANG_SECONDS = 120
 LONG_TRIALS = 5000
 
 
-def draw_searches(dice: random.Random, trials: int) -> list[Search]:
-    count = max(TUNERS, -(-trials // MOST_TRIALS_A_SEARCH))
-    return [
-        Search(
-            f"dense:m={dice.randint(40, 120)},n={dice.randint(70, 200)},k={130 + i}",
-            seed=dice.randrange(1000),
-            trials=-(-trials // count),
-        )
-        for i in range(count)
-    ]
-
-
 class Campaign:
     def __init__(self, options: argparse.Namespace, folder: Path, disk: Disk) -> None:
         self.options = options
@@ -50,12 +40,25 @@ class Campaign:
         self.disk = disk
         self.dice = random.Random(options.seed)
         self.is_long = options.trials >= LONG_TRIALS
-        self.searches = draw_searches(self.dice, options.trials)
+        self.searches: list[Search] = []
         self.agents = [Agent(options.programs, folder, name) for name in AGENTS]
         self.tuners = [Tuner(options.programs, folder, AGENTS) for _ in range(TUNERS)]
         self.ledger = Ledger(folder / LOG)
         self.struck: Counter[str] = Counter()
         self.megabytes: list[float] = []
+
+    def draw_search(self, index: int, trials: int) -> Search:
+        dice = self.dice
+        if index % 4 == 1:
+            # A blocking call, so it must not go through a link.
+            agent = f"{AGENTS[0]}/agent.json"
+            argument, workload = write_kernel(
+                self.options.programs, self.folder, agent, 100 * index
+            )
+        else:
+            argument = f"dense:m={dice.randint(40, 120)},n={dice.randint(70, 200)},k={130 + index}"
+            workload = argument
+        return Search(argument, workload, dice.randrange(1000), trials)
 
     def trials_shown(self) -> int:
         return sum(search.shown for search in self.searches)
@@ -117,6 +120,7 @@ class Campaign:
             raise AssertionError(
                 f"processes are left: {[p.pid for p in processes_in(self.folder)]}"
             )
+        shutil.rmtree(self.folder / FOLDER)
         files = {str(p.relative_to(self.folder)) for p in self.folder.rglob("*") if p.is_file()}
         own = [".json", "/agent.json", "/key.pem", "/certificate.pem", "/token"]
         left = files - {LOG, *(name + ending for name in AGENTS for ending in own)}
@@ -125,6 +129,10 @@ class Campaign:
     async def run(self) -> None:
         for agent in self.agents:
             await agent.start()
+        count = max(TUNERS, -(-self.options.trials // MOST_TRIALS_A_SEARCH))
+        self.searches = [
+            self.draw_search(i, -(-self.options.trials // count)) for i in range(count)
+        ]
         waiting = list(self.searches)
         async with asyncio.TaskGroup() as watchers:
             watcher = watchers.create_task(self.watch())

@@ -19,6 +19,8 @@ FAIR_EXCUSES = re.compile("disk is full|cannot reach|the same command carries on
 
 @dataclass
 class Search:
+    # As it is typed, and as the log spells it.
+    argument: str
     workload: str
     seed: int
     trials: int
@@ -50,7 +52,7 @@ class Tuner:
         self.starts += 1
         self.process = await asyncio.create_subprocess_exec(
             *self.command,
-            *(search.workload, "--strategy=random", f"--seed={search.seed}"),
+            *(search.argument, "--strategy=random", f"--seed={search.seed}"),
             f"--trials={search.trials}",
             cwd=self.folder,
             env=os.environ | {"TMPDIR": str(self.folder), "TERM": "xterm"},

@@ -80,7 +80,9 @@ def tune_kernel(source: FilePath, **keywords: Unpack[options.TuneKernel]) -> res
         return tune(kernel, **rest)[0]
     except InputError as error:
         # The line of a file that the user has never seen is of no use.
-        raise InputError(re.sub(rf"{re.escape(str(kernel.path))}(:\d+)?: ", "", str(error))) from None
+        raise InputError(
+            re.sub(rf"{re.escape(str(kernel.path))}(:\d+)?: ", "", str(error))
+        ) from None
 
 
 def _call(reference: Callable[..., Any], inputs: Mapping[str, Any], outputs: list[str]) -> Any:

@@ -63,7 +63,11 @@ def _at(counts: list[str], index: int) -> str:
 
 
 def _values(name: str, knob: Any) -> Iterable[Any]:
-    if isinstance(knob, (Mapping, str)) or not isinstance(knob, Iterable) or not any(1 for _ in knob):
+    if (
+        isinstance(knob, (Mapping, str))
+        or not isinstance(knob, Iterable)
+        or not any(1 for _ in knob)
+    ):
         raise InputError(
             f"a function reads the knob {name}, so give that as a list or a range of values; "
             "for a split, write the function as an expression"
