@@ -40,7 +40,7 @@ inline constexpr int32_t kRefusedRun = -3;
 inline constexpr int32_t kOutOfBounds = kTtOutOfBounds;
 
 // The largest pages with which a Linkage can be loaded, and the most memory that it may take.
-inline constexpr uint32_t kLinkagePageBytes = 64 << 10;
+inline constexpr size_t kLinkagePageBytes = 64 << 10;
 inline constexpr uint32_t kMaxLinkedBytes = 1 << 30;
 
 // What any Vulkan device takes along each axis of one dispatch.

@@ -89,7 +89,7 @@ const std::map<std::string, std::string>& CLibraryHeaders() {
 
 bool MayImport(std::string_view symbol) {
 #define TT_FUNCTION(result, name, parameters) #name,
-#define TT_HELPER(name) "__aeabi_" #name,
+#define TT_HELPER(name) ("__aeabi_" #name),
   static const std::set<std::string_view> kNames = {
       TT_MEMORY_FUNCTIONS(TT_FUNCTION) TT_MATHS_FUNCTIONS(TT_FUNCTION) TT_ARMV7_HELPERS(TT_HELPER)};
 #undef TT_FUNCTION

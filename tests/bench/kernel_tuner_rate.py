@@ -8,6 +8,7 @@ import argparse
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import kernel_tuner  # type: ignore[import-not-found]
@@ -40,9 +41,10 @@ Image = npt.NDArray[np.float32]
 
 
 def blur(image: Image) -> Image:
+    sums = image.astype(np.float64)
     for axis in (0, 1):
-        image = np.apply_along_axis(np.convolve, axis, image, [1, 4, 6, 4, 1], "valid") / 16
-    return np.ascontiguousarray(image, np.float32)
+        sums = np.apply_along_axis(np.convolve, axis, sums, [1, 4, 6, 4, 1], "valid") / 16
+    return np.ascontiguousarray(sums, np.float32)
 
 
 def ours(image: Image, blurred: Image, trials: int, strategy: str = "random") -> int:
@@ -87,7 +89,7 @@ def main() -> None:
     options = parser.parse_args()
     image = np.random.default_rng(1).random((options.size, options.size), np.float32)
     job = image, blur(image), options.trials
-    tuners = {
+    tuners: dict[str, Callable[[], int]] = {
         "Kernel Tuner": lambda: theirs(*job),
         "tiletune": lambda: ours(*job),
         "tiletune, with its own search": lambda: ours(*job, strategy="auto"),

@@ -113,7 +113,7 @@ class Contest:
 
         runner.run = run
         random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
+        np.random.seed(seed)
         with contextlib.suppress(Decided):
             kernel_tuner.interface.strategy_map[name].tune(space, runner, options)
         return len(tried) if any(0 < time <= self.goal for time in tried.values()) else np.inf

@@ -6,7 +6,7 @@
 namespace tiletune::cli {
 namespace {
 
-constexpr size_t kMaxCausesShown = 5;
+constexpr ptrdiff_t kMaxCausesShown = 5;
 
 std::string_view Explain(Ending ending) {
   switch (ending) {
@@ -46,15 +46,15 @@ void PrintSummary(const api::TuneOptions& options, const api::TuneRow& row) {
   if (shares.size() > 1) table.push_back({"", Join(shares, ", ")});
   const std::vector<Cause>& causes = result.tally.causes;
   if (causes.empty()) table.push_back({"failures", "none"});
-  for (size_t i = 0; i < std::min(causes.size(), kMaxCausesShown); ++i) {
+  for (ptrdiff_t i = 0; i < std::min(std::ssize(causes), kMaxCausesShown); ++i) {
     table.push_back(
         {i == 0 ? "failures" : "",
          fmt::format("{} {}, as in {}: {}", causes[i].count, Name(causes[i].failure.fault),
                      causes[i].config, causes[i].failure.detail)});
   }
-  if (causes.size() > kMaxCausesShown) {
+  if (std::ssize(causes) > kMaxCausesShown) {
     table.push_back({"", fmt::format("and {}, which `tiletune report` lists",
-                                     Count(causes.size() - kMaxCausesShown, "other cause"))});
+                                     Count(std::ssize(causes) - kMaxCausesShown, "other cause"))});
   }
   const Printing printing;
   fmt::print("{}\n", api::Describe(task));

@@ -27,7 +27,8 @@ std::vector<std::vector<double>> NumbersOf(const Knob& knob) {
     if (!real || !std::isfinite(*real)) return {};
     for (size_t i = 0; i < numbers.size(); ++i) {
       const bool has_factor = factors != nullptr && i < factors->size();
-      numbers[i].push_back(has_factor ? static_cast<double>(factors->rbegin()[i]) : *real);
+      numbers[i].push_back(has_factor ? static_cast<double>(factors->at(factors->size() - 1 - i))
+                                      : *real);
     }
   }
   return numbers;
