@@ -25,6 +25,13 @@ struct Clang {
   std::filesystem::path headers;
 };
 
+Tool::Ending RunDespiteKills(const std::vector<std::string>& command) {
+  for (int kills = 1;; ++kills) {
+    Tool::Ending ending = Tool(command).FinishBinary(kClangSeconds);
+    if (!ending.was_killed || kills == kMaxKills) return ending;
+  }
+}
+
 std::optional<std::string> FindClangProgram() {
   const char* const named = std::getenv("TILETUNE_CLANG");
   if (named != nullptr && *named != '\0') {
@@ -49,7 +56,7 @@ Clang FindClang() {
   }
   const std::filesystem::path path = std::filesystem::canonical(*program);
   if (path.filename() == "zig") return {{path, "clang"}, path.parent_path() / "lib/include"};
-  const Tool::Ending answer = Tool({*program, "-print-resource-dir"}).Finish(kClangSeconds);
+  const Tool::Ending answer = RunDespiteKills({*program, "-print-resource-dir"});
   const Clang clang{{*program}, std::filesystem::path(Trim(answer.output)) / "include"};
   if (answer.succeeded && exists(clang.headers / "stddef.h")) return clang;
   throw InputError("'{}' is no working Clang ({}); install clang-19, or set $TILETUNE_CLANG",
@@ -148,13 +155,6 @@ constexpr std::array kUsualFlags = {
     "-fno-builtin-bcmp", "-fno-builtin-exp10", "-fno-builtin-exp10f", "-fno-builtin-strlen",
     "-fno-builtin-printf", "-fno-builtin-fprintf", "-fno-builtin-malloc", "-fno-builtin-calloc",
     "-nostdinc", "-isystem/tiletune/clang", "-isystem/tiletune/libc"};
-
-Tool::Ending RunDespiteKills(const std::vector<std::string>& command) {
-  for (int kills = 1;; ++kills) {
-    Tool::Ending ending = Tool(command).FinishBinary(kClangSeconds);
-    if (!ending.was_killed || kills == kMaxKills) return ending;
-  }
-}
 
 std::string FirstError(const Tool::Ending& ending, const std::string& root) {
   for (std::string line : Split(ending.errors, '\n')) {

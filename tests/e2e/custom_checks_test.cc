@@ -247,12 +247,13 @@ TEST_CASE("a config is not blamed for a Clang that is killed, unless that goes o
                "void k(float* x, float* y) { for (int i = 0; i < 64; ++i) y[i] = 2 * x[i]; }", {},
                "");
   WriteFile("doomed-clang", R"(#!/bin/sh
-[ $# = 1 ] || [ -e spared ] || { [ -e always ] || touch spared; kill -KILL $$; }
+[ -e killed-$# ] || { touch killed-$#; kill -KILL $$; }
+[ -e always ] && [ $# != 1 ] && kill -KILL $$
 exec clang-19 "$@")");
   std::filesystem::permissions("doomed-clang", std::filesystem::perms::owner_all);
   const Variable clang("TILETUNE_CLANG", "./doomed-clang");
   CHECK(TiletuneJson("tune k.toml")["results"][0]["failures"].empty());
-  CHECK(std::filesystem::remove("spared"));
+  CHECK(std::filesystem::exists("killed-1"));
 
   WriteFile("always", "");
   CHECK_THAT(Tiletune("tune k.toml --db other.db").out, Says("perhaps for lack of memory"));
