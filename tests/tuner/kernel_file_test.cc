@@ -164,6 +164,7 @@ TEST_CASE("a bad kernel file gets its line, and what was expected") {
   const std::vector<std::pair<std::string, std::string>> complaints = {
       {"", "k.toml: expected a .c or .comp file"},
       {"\nsource = k.c", "k.toml:2: this is not TOML"},
+      {"\nю = 1", "k.toml:2: this is not TOML"},
       {"source = \"k.cu\"", "k.toml:1: source: expected a .c or .comp file"},
       {"source = \"other.c\"", "k.toml:1: source: there is no 'other.c'"},
       {"source = \"k.comp\"\n" + kUsualKnobs, "k.toml: expected a shader's workgroups"},
