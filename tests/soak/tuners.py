@@ -71,6 +71,7 @@ class Tuner:
         if status == 0:
             row = json.loads(results)["results"][0]
             assert row["trials"] == search.trials, f"{search} ended with {row}"
+            assert search.shown > 0, f"no progress was read from: {self.said!r}"
             return True
         was_signalled = status in (130, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT)
         last_words = self.said.rpartition("tiletune: ")[2]
@@ -83,5 +84,5 @@ class Tuner:
         with contextlib.suppress(BlockingIOError):
             while text := os.read(screen, 1 << 16).decode(errors="replace"):
                 self.said = (self.said + text)[-2000:]
-                counts = map(int, re.findall(r": (\d+) trials?\b", text))
+                counts = map(int, re.findall(r" (\d+) trials?, ", text))
                 search.shown = max([search.shown, *counts])

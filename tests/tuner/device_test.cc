@@ -65,6 +65,12 @@ TEST_CASE("a fingerprint follows the cores and not their names") {
   CHECK(fingerprint(ParseSnapshot(ToSnapshot(Phone()), ""), "cpu") == fingerprint(Phone(), "cpu"));
 }
 
+TEST_CASE("a snapshot with a real in place of an integer is refused") {
+  const std::string field = GENERATE(R"("hwcap": -1.5)", R"("midrs": [[0, 1e106]])");
+  const std::string snapshot = R"({"arch": "aarch64", "files": {}, )" + field + "}";
+  CHECK_THAT(Complaint([&] { ParseSnapshot(snapshot, "s.json"); }), Says("whole numbers"));
+}
+
 TEST_CASE("a device that is not there is refused with those that are") {
   const auto complaint = [](const DeviceRequest& request) {
     return Complaint([&] { SelectDevice(Phone(), request); });

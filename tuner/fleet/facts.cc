@@ -1,5 +1,7 @@
 #include "tuner/fleet/facts.h"
 
+#include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "common/error.h"
@@ -19,6 +21,18 @@ std::string AsText(const json& value) {
   std::vector<std::string> items;
   for (const json& item : value) items.push_back(item.dump());
   return Join(items, ",");
+}
+
+// The library would cast a real of any size to an integer.
+void RefuseReals(const json& snapshot, std::string_view source) {
+  for (const char* key : {"hwcap", "hwcap2", "sme_vector_bytes", "midrs", "allowed_cores"}) {
+    if (!snapshot.contains(key)) continue;
+    // A number is a range of itself alone.
+    for (const json& item : snapshot[key]) {
+      if (std::any_of(item.begin(), item.end(), std::mem_fn(&json::is_number_float)))
+        throw InputError("in '{}', {} must hold whole numbers of up to 64 bits", source, key);
+    }
+  }
 }
 
 }  // namespace
@@ -61,6 +75,7 @@ DeviceFacts ParseSnapshot(std::string_view text, std::string_view source) try {
   const auto read_if_present = [&](const char* key, auto& field) {
     if (snapshot.contains(key) && !snapshot[key].is_null()) snapshot[key].get_to(field);
   };
+  RefuseReals(snapshot, source);
   DeviceFacts facts;
   snapshot.at("arch").get_to(facts.arch);
   snapshot.at("files").get_to(facts.files);
