@@ -8,6 +8,7 @@
 
 #include "common/arithmetic.h"
 #include "kernels/gen/epilogue.h"
+#include "kernels/gen/packing.h"
 #include "kernels/ops/matmul/blocks/gpu_blocks.h"
 #include "kernels/ops/matmul/gpu_tile.h"
 #include "kernels/ops/matmul/row_reader.h"
@@ -69,43 +70,41 @@ class GpuMatmul {
   }
 
  private:
-  // Each thread moves a block of the weight that is whole vectors both before and after.
+  // Each thread packs one patch. They are cut short enough to tile a panel exactly.
   Stage PackStage() const {
-    const int64_t width = t_.columns.size();
-    const VectorLayout& to = t_.weight;
-    const VectorLayout from = WeightInPlace(problem_, std::gcd(t_.vector, width), t_.vector);
-    const int columns = std::max(from.outer_lanes, to.outer_lanes);
-    const int depth = std::max(from.depth_lanes, to.depth_lanes);
-    const int64_t across = width / columns;
+    const PanelShape shape{t_.columns.size(), t_.weight.depth_lanes, t_.weight.lanes()};
+    const bool is_nk = w_.layout == Layout::kNK;
+    const int length = std::gcd(shape.lanes, is_nk ? PackedDepth(w_, t_) : shape.columns);
+    const int columns = is_nk ? shape.columns_per_vector() : length;
+    const int depth = is_nk ? length : shape.group;
+    const VectorLayout from = WeightInPlace(problem_, columns, depth);
+    const int64_t across = shape.columns / columns;
     const int64_t down = PackedDepth(w_, t_) / depth;
-    const int64_t blocks = w_.batch * t_.column_tiles * down * across;
+    const int64_t patches = w_.batch * t_.column_tiles * down * across;
 
     Builder b("pack", kLeastWorkgroup);
     const Address weight = Bind(b, "weight", from, m_.given_weight);
-    const Address packed = Bind(b, packed_name_, to, m_.stored_weight);
-    const Expr block = b.Let("block", b.item() * kLeastWorkgroup + b.slot());
-    b.If(Below(block, RoundUp(blocks, kLeastWorkgroup), blocks), [&] {
-      const Expr panel = b.Let("panel", block / (down * across));
-      const Corner corner{panel / t_.column_tiles, 0, panel % t_.column_tiles * width};
-      const Expr column = b.Let("column", block % across * columns);
-      const Expr k = b.Let("k", block / across % down * depth);
+    const Address packed = Bind(b, packed_name_, t_.weight, m_.stored_weight);
+    const Expr patch = b.Let("patch", b.item() * kLeastWorkgroup + b.slot());
+    b.If(Below(patch, RoundUp(patches, kLeastWorkgroup), patches), [&] {
+      const Expr panel = b.Let("panel", patch / (down * across));
+      const Corner corner{panel / t_.column_tiles, 0, panel % t_.column_tiles * shape.columns};
+      const Expr column = b.Let("column", patch % across * columns);
+      const Expr k = b.Let("k", patch / across % down * depth);
       std::vector<Expr> outers;
       for (int i = 0; i < columns; ++i) outers.push_back(column + i);
       const Fragment values = FragmentReader(b, "w", WeightPanel(b, weight, from, corner), outers)
                                   .Read(b, k, depth, depth_ % depth != 0);
-      const GpuPanel target = PackedPanel(b, packed, corner);
-      for (int j = 0; j < columns; j += to.outer_lanes) {
-        for (int p = 0; p < depth; p += to.depth_lanes) {
-          const Expr vector = ir::Gather(to.lanes(), [&](int lane) {
-            return values[j + lane % to.outer_lanes][p + lane % to.depth_lanes];
-          });
-          b.Store(target.Start(b, column + j) + (k + p) * to.depth_stride.fixed(),
-                  Cast(vector, packed.buffer.element), to.lanes());
-        }
-      }
+      const auto read = [&](int row) {
+        return b.Let("row", ir::Gather(shape.lanes, [&](int lane) {
+                       return is_nk ? values[row][lane % length] : values[lane % length][row];
+                     }));
+      };
+      PackPatch(b, {is_nk, length, read}, shape,
+                PackedPanel(b, packed, corner).Start(b, column) + k * shape.columns);
     });
     return {.kernel = b.Finish(),
-            .items = CeilDiv(blocks, kLeastWorkgroup),
+            .items = CeilDiv(patches, kLeastWorkgroup),
             .is_setup = w_.packs_ahead};
   }
 

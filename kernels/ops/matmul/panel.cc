@@ -1,23 +1,20 @@
 #include "kernels/ops/matmul/panel.h"
 
 #include <algorithm>
-#include <vector>
-
-#include "kernels/gen/shuffles.h"
+#include <climits>
 
 namespace tiletune {
 namespace {
 
-// `count` vectors a stride apart, of which only `live_count` exist, each with `live` lanes.
-std::vector<Expr> LoadRows(Builder& b, ir::Scalar type, const Address& first, const Expr& stride,
-                           int count, const Expr& live_count, int lanes, const Expr& live) {
-  std::vector<Expr> rows(count, ir::Splat(0, {type, lanes}));
-  // Where a run decides how many exist, the others repeat the last.
-  for (int i = 0; i < AsConstant(live_count).value_or(count); ++i) {
-    rows[i] = b.Let("row" + std::to_string(i),
-                    Cast(LoadVector(first + stride * Min(i, live_count - 1), lanes, live), type));
-  }
-  return rows;
+// Rows a stride apart, of which only `count` exist, each with `live` lanes.
+auto RowsAt(Builder& b, ir::Type type, const Address& first, const Expr& stride, const Expr& count,
+            const Expr& live) {
+  return [=, &b](int row) {
+    // Where a run decides how many exist, the others repeat the last.
+    if (row >= AsConstant(count).value_or(INT_MAX)) return ir::Splat(0, type);
+    const Expr given = LoadVector(first + stride * Min(row, count - 1), type.lanes, live);
+    return b.Let("row" + std::to_string(row), Cast(given, type.scalar));
+  };
 }
 
 // One vector, straight from `group` rows of a [k,n] weight, of which `live_depth` exist.
@@ -37,21 +34,14 @@ Expr GatherGroups(const Address& first, const Expr& stride, int group, int live_
 void PackFromNK(Builder& b, const MatmulSizes& w, const Address& weight, const Range& depth,
                 const Panel& panel) {
   const PanelShape& shape = panel.shape;
-  const int per_vector = shape.columns_per_vector();
-  const Axis vectors = Axis::WithRemainder(shape.columns, per_vector);
+  const Axis vectors = Axis::WithRemainder(shape.columns, shape.columns_per_vector());
   ForTiles(b, "v", vectors, {0, vectors.tiles()}, [&](const Tile& vector) {
     ForDepth(b, depth, w.k, shape.lanes, [&](const Expr& k, int values) {
       const Address from = b.Let("from", weight + vector.start * b.Index(w.k) + k);
       const Address to = b.Let("to", panel.origin + k * shape.width() + vector.index * shape.lanes);
-      const std::vector<Expr> steps = Interleave(
-          b,
-          LoadRows(b, to.buffer.element, from, b.Index(w.k), per_vector,
-                   AsConstant(panel.live) ? vector.size : panel.live, shape.lanes, values),
-          shape.group);
-      for (int step = 0; step * shape.group < values; ++step) {
-        b.Store(to + PackedIndex(0, int64_t{step} * shape.group, shape.width(), shape.group),
-                steps[step], shape.lanes);
-      }
+      const auto read = RowsAt(b, {to.buffer.element, shape.lanes}, from, b.Index(w.k),
+                               AsConstant(panel.live) ? vector.size : panel.live, values);
+      PackPatch(b, {.rows_are_columns = true, .length = values, .read = read}, shape, to);
     });
   });
 }
@@ -65,15 +55,10 @@ void PackFromKN(Builder& b, const MatmulSizes& w, const Address& weight, const R
     const Address to = b.Let("to", panel.origin + k * shape.width());
     for (int64_t column = 0; column < shape.columns; column += shape.lanes) {
       const int live = static_cast<int>(std::min<int64_t>(shape.lanes, shape.columns - column));
-      const std::vector<Expr> vectors =
-          Interleave(b,
-                     LoadRows(b, to.buffer.element, from + column, b.Index(w.n), shape.group,
-                              values, shape.lanes, Min(panel.live - column, live)),
-                     1);
-      for (int i = 0; i * shape.columns_per_vector() < live; ++i) {
-        const int64_t first = column + int64_t{i} * shape.columns_per_vector();
-        b.Store(to + PackedIndex(first, 0, shape.width(), shape.group), vectors[i], shape.lanes);
-      }
+      const auto read = RowsAt(b, {to.buffer.element, shape.lanes}, from + column, b.Index(w.n),
+                               values, Min(panel.live - column, live));
+      PackPatch(b, {.rows_are_columns = false, .length = live, .read = read}, shape,
+                to + PackedIndex(column, 0, shape.width(), shape.group));
     }
   });
 }

@@ -9,23 +9,12 @@
 // a group is at least that many.
 #pragma once
 
-#include "common/arithmetic.h"
 #include "kernels/gen/axis.h"
 #include "kernels/gen/packed_layout.h"
+#include "kernels/gen/packing.h"
 #include "kernels/ops/matmul/params.h"
 
 namespace tiletune {
-
-struct PanelShape {
-  int64_t columns = 0;
-  int group = 1;
-  int lanes = 1;
-
-  int columns_per_vector() const { return lanes / group; }
-  int64_t vectors() const { return CeilDiv(columns, columns_per_vector()); }
-  // The columns with their padding.
-  int64_t width() const { return vectors() * columns_per_vector(); }
-};
 
 // Vector v at depth k lies at origin + k * depth_stride + v * vector_stride.
 struct Panel {
