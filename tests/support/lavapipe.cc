@@ -6,6 +6,10 @@ namespace tiletune {
 
 Lavapipe::Lavapipe(const std::string& quirk) {
   unsetenv("VK_DRIVER_FILES");
+  if (const char* driver = std::getenv("TILETUNE_TEST_DRIVER"); driver && quirk.empty()) {
+    Set("VK_ICD_FILENAMES", driver);
+    return;
+  }
   Set("VK_ICD_FILENAMES", quirk.empty() ? LAVAPIPE_MANIFEST : QUIRKY_MANIFEST);
   Set("TILETUNE_TEST_QUIRK", quirk);
   Set("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");

@@ -6,7 +6,8 @@
 namespace tiletune {
 
 // While this lives, the programs that a test starts see one GPU, Mesa's software one, through the
-// validation layers. The runtime turns any error of theirs into a failure.
+// validation layers. The runtime turns any error of theirs into a failure. TILETUNE_TEST_DRIVER
+// names the manifest of another driver, which runs without the layers, to test a real GPU.
 class Lavapipe {
  public:
   // The quirks are those of quirky_driver.cc.
