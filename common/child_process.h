@@ -11,6 +11,9 @@
 
 namespace tiletune {
 
+// One kill from outside says little about a child's job. So many are for the memory that it takes.
+inline constexpr int kMaxKills = 3;
+
 // A program started by exec, with a channel to it. It never outlives this object.
 class ChildProcess {
  public:

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "common/child_process.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
@@ -17,8 +18,6 @@ namespace {
 
 // Less than a compile pool's limit, so that the error names Clang.
 constexpr double kClangSeconds = 50;
-// A kill from outside says little about a config, unless it is for the memory that Clang takes.
-constexpr int kMaxKills = 3;
 
 struct Clang {
   std::vector<std::string> command;

@@ -32,6 +32,13 @@ void WriteDoubler(const std::string& name, const std::string& source, const Verd
               head + "inputs.x = \"x.npy\"\noutputs.y = \"y.npy\"\nknobs.CASE = [" + cases + "]\n");
 }
 
+// While the result lives, this shell script stands in for Clang.
+Variable FakeClang(const std::string& script) {
+  WriteFile("fake-clang", "#!/bin/sh\n" + script);
+  std::filesystem::permissions("fake-clang", std::filesystem::perms::owner_all);
+  return {"TILETUNE_CLANG", "./fake-clang"};
+}
+
 void CheckVerdicts(const Verdicts& verdicts, const std::string& options) {
   const auto tuned = TiletuneJson("tune k.toml --strategy grid" + options)["results"][0];
   CHECK(tuned["config"] == "CASE=right");
@@ -232,10 +239,8 @@ TEST_CASE("a kernel that never compiled is tried again with another Clang", "[sl
   WriteDoubler("k.c",
                "void k(float* x, float* y) { for (int i = 0; i < 64; ++i) y[i] = 2 * x[i]; }", {},
                "");
-  WriteFile("old-clang", "#!/bin/sh\nexec clang-19 \"$@\" -Dfloat=unknown\n");
-  std::filesystem::permissions("old-clang", std::filesystem::perms::owner_all);
   {
-    const Variable clang("TILETUNE_CLANG", "./old-clang");
+    const Variable clang = FakeClang(R"(exec clang-19 "$@" -Dfloat=unknown)");
     CHECK_THAT(Tiletune("tune k.toml").out, Says("compile_error"));
   }
   CHECK(TiletuneJson("tune k.toml")["results"][0]["config"] == "CASE=right");
@@ -246,12 +251,10 @@ TEST_CASE("a config is not blamed for a Clang that is killed, unless that goes o
   WriteDoubler("k.c",
                "void k(float* x, float* y) { for (int i = 0; i < 64; ++i) y[i] = 2 * x[i]; }", {},
                "");
-  WriteFile("doomed-clang", R"(#!/bin/sh
+  const Variable clang = FakeClang(R"(
 [ -e killed-$# ] || { touch killed-$#; kill -KILL $$; }
 [ -e always ] && [ $# != 1 ] && kill -KILL $$
 exec clang-19 "$@")");
-  std::filesystem::permissions("doomed-clang", std::filesystem::perms::owner_all);
-  const Variable clang("TILETUNE_CLANG", "./doomed-clang");
   CHECK(TiletuneJson("tune k.toml")["results"][0]["failures"].empty());
   CHECK(std::filesystem::exists("killed-1"));
 
@@ -262,12 +265,10 @@ exec clang-19 "$@")");
 TEST_CASE("Clang does not outlive a tuner that is stopped or killed", "[slow]") {
   const Sandbox sandbox;
   WriteDoubler("k.c", "", {}, "");
-  WriteFile("slow-clang", R"(#!/bin/sh
+  const Variable clang = FakeClang(R"(
 [ $# = 1 ] && exec clang-19 "$1"
 touch compiling
 exec sleep 600)");
-  std::filesystem::permissions("slow-clang", std::filesystem::perms::owner_all);
-  const Variable clang("TILETUNE_CLANG", "./slow-clang");
   Process tuner(TiletuneCommand("tune k.toml"));
   WaitUntil([] { return std::filesystem::exists("compiling"); });
   tuner.Signal(GENERATE(SIGTERM, SIGKILL));

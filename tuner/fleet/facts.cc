@@ -23,16 +23,11 @@ std::string AsText(const json& value) {
   return Join(items, ",");
 }
 
-// The library would cast a real of any size to an integer.
-void RefuseReals(const json& snapshot, std::string_view source) {
-  for (const char* key : {"hwcap", "hwcap2", "sme_vector_bytes", "midrs", "allowed_cores"}) {
-    if (!snapshot.contains(key)) continue;
-    // A number is a range of itself alone.
-    for (const json& item : snapshot[key]) {
-      if (std::any_of(item.begin(), item.end(), std::mem_fn(&json::is_number_float)))
-        throw InputError("in '{}', {} must hold whole numbers of up to 64 bits", source, key);
-    }
-  }
+// In a number, a list or a list of pairs: a number is a range of itself alone.
+bool HoldsReal(const json& value) {
+  return std::any_of(value.begin(), value.end(), [](const json& item) {
+    return std::any_of(item.begin(), item.end(), std::mem_fn(&json::is_number_float));
+  });
 }
 
 }  // namespace
@@ -75,23 +70,28 @@ DeviceFacts ParseSnapshot(std::string_view text, std::string_view source) try {
   const auto read_if_present = [&](const char* key, auto& field) {
     if (snapshot.contains(key) && !snapshot[key].is_null()) snapshot[key].get_to(field);
   };
-  RefuseReals(snapshot, source);
+  // The library would cast a real of any size to an integer.
+  const auto read_integers = [&](const char* key, auto& field) {
+    if (snapshot.contains(key) && HoldsReal(snapshot[key]))
+      throw InputError("in '{}', {} must hold whole numbers of up to 64 bits", source, key);
+    read_if_present(key, field);
+  };
   DeviceFacts facts;
   snapshot.at("arch").get_to(facts.arch);
   snapshot.at("files").get_to(facts.files);
   read_if_present("label", facts.label);
   read_if_present("soc", facts.soc);
   read_if_present("system", facts.system);
-  read_if_present("hwcap", facts.hwcap);
-  read_if_present("hwcap2", facts.hwcap2);
-  read_if_present("sme_vector_bytes", facts.sme_vector_bytes);
+  read_integers("hwcap", facts.hwcap);
+  read_integers("hwcap2", facts.hwcap2);
+  read_integers("sme_vector_bytes", facts.sme_vector_bytes);
   if (const int64_t bytes = facts.sme_vector_bytes;
       bytes != 0 && (bytes < 16 || bytes > 256 || !std::has_single_bit<uint64_t>(bytes)))
     throw InputError("'{}' has an sme_vector_bytes of {}; give 16, 32, 64, 128 or 256", source,
                      bytes);
-  read_if_present("midrs", facts.midrs);
+  read_integers("midrs", facts.midrs);
   read_if_present("celsius", facts.celsius);
-  read_if_present("allowed_cores", facts.allowed_cores);
+  read_integers("allowed_cores", facts.allowed_cores);
   read_if_present("no_gpu_reason", facts.no_gpu_reason);
   std::vector<std::map<std::string, json>> gpus;
   read_if_present("gpus", gpus);

@@ -11,9 +11,6 @@ namespace tiletune {
 namespace {
 
 constexpr double kPollSeconds = 0.05;
-// A kill from outside says little about a config, unless it is for the memory that the config
-// takes.
-constexpr int kMaxKills = 3;
 
 std::vector<int> CoresBesides(const std::vector<int>& taken) {
   std::vector<int> cores = AllowedCores();

@@ -48,7 +48,7 @@ void CheckRoomForOracle(const Agent& agent, const Task& task, const Claimant& cl
 void CheckRoomForTask(const Agent& agent, const Task& task) {
   const Workload& w = task.workload;
   const Claimant claimant{Spell(w), "use a smaller shape"};
-  if (w->oracle() != nullptr) {
+  if (w->is_custom()) {
     if (!agent.CanRunCustomKernels())
       throw InputError("this agent is too old for a kernel of your own; upgrade it");
     return CheckRoomForOracle(agent, task, claimant);

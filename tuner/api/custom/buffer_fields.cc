@@ -123,10 +123,12 @@ class BufferReader {
         is_integer(output) && !std::ranges::all_of(definition_.outputs, is_integer);
     Tolerance& tolerance =
         oracle_.tolerances[output.name] = {UsualRelativeTolerance(output.element)};
-    for (const Toml* table : {is_exact ? &entry : &file_, &entry}) {
-      if (const Toml* relative = table->Find("rtol")) tolerance.relative = ReadTolerance(*relative);
-      if (const Toml* absolute = table->Find("atol")) tolerance.absolute = ReadTolerance(*absolute);
-    }
+    const auto take_from = [&](const Toml& table) {
+      if (const Toml* relative = table.Find("rtol")) tolerance.relative = ReadTolerance(*relative);
+      if (const Toml* absolute = table.Find("atol")) tolerance.absolute = ReadTolerance(*absolute);
+    };
+    if (!is_exact) take_from(file_);
+    take_from(entry);
   }
 
   std::optional<Tensor> ReadArray(const Toml& entry) const {
