@@ -5,6 +5,9 @@
 
 namespace tiletune {
 
+// Lavapipe silently ends a shader's loops after some 65,000 turns, and any package may run there.
+inline constexpr int64_t kMaxShaderTurns = 60000;
+
 // Vulkan says little about a GPU's make-up, so these go by its kind alone. They only pick where a
 // search starts. Costs are in multiply-adds.
 struct GpuCharacter {

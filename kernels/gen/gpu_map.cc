@@ -54,12 +54,21 @@ int64_t TurnsOf(const Term& term) {
   return turns;
 }
 
+// A shader stores a vector only at a multiple of its size.
+bool HasAlignedRows(const Map& map) {
+  const auto is_aligned = [](const Size& x) { return ContentOf(x) % kLanes == 0; };
+  return is_aligned(map.shape.back()) &&
+         (map.strides.empty() ||
+          (is_aligned(map.start) && map.strides.back() == 1 &&
+           std::all_of(map.strides.begin(), map.strides.end() - 1, is_aligned)));
+}
+
 // How the map is shared among threads.
 struct Division {
   explicit Division(const Map& whole)
       : map(Simplify(
             {whole.shape, WithShortIndices(whole.term), whole.unroll, whole.strides, whole.start})),
-        lanes(ContentOf(map.shape.back()) % kLanes == 0 && SuitsLanes(map) ? kLanes : 1) {
+        lanes(HasAlignedRows(map) && SuitsLanes(map) ? kLanes : 1) {
     const Terms reductions = OpenReductions(map.term);
     size_t level = reductions.empty() ? map.shape.size() : 0;
     int64_t longest = 1;

@@ -131,10 +131,8 @@ class Writer {
                   AsApply(let.value, Op::kShuffle) == nullptr &&
                   AsApply(let.value, Op::kCast) == nullptr;
     const ir::Type type = let.value.type();
-    const bool is_rounded = type.scalar == ir::Scalar::kF16 && !isa_.MultipliesHalves() &&
-                            AsApply(let.value, Op::kCast) != nullptr;
     Line("{}{} {} = {};", is_precise_ ? "precise " : "", types_.Name(type), Name(let.var),
-         is_rounded ? types_.RoundToHalves(type, Text(let.value)) : Text(let.value));
+         Text(let.value));
     is_precise_ = false;
   }
 
@@ -151,7 +149,7 @@ class Writer {
       return;
     }
     const std::string index = VectorIndex(store.buffer, store.index, type, store.live);
-    Line("{}", types_.Store(type, Name(store.buffer), index, Text(store.value)));
+    Line("{}", types_.Store(type, Name(store.buffer), index, Unrounded(store.value)));
   }
 
   void Emit(const ir::Prefetch& /*hint*/) {}
@@ -191,6 +189,17 @@ class Writer {
                           [&](const ir::Apply& apply) { return Text(apply, e.type()); },
                       },
                       e.node());
+  }
+
+  bool IsHeldAsFloat(ir::Type type) const {
+    return type.scalar == ir::Scalar::kF16 && !isa_.MultipliesHalves();
+  }
+
+  // For a store to a buffer, which rounds halves itself.
+  std::string Unrounded(const Expr& e) {
+    const ir::Apply* cast = AsApply(e, Op::kCast);
+    if (cast == nullptr || !IsHeldAsFloat(e.type())) return Text(e);
+    return types_.Cast(cast->args[0].type(), e.type(), Text(cast->args[0]));
   }
 
   // As the operand of an operator.
@@ -283,7 +292,10 @@ class Writer {
       // glslang does not pass `precise` on to an fma.
       case Op::kFma: return is_precise_ ? Text(x * y + apply.args[2]) : call("fma");
       case Op::kDot: return types_.Dot(x.type(), Text(x), Text(y), Term(apply.args[2]));
-      case Op::kCast: return types_.Cast(x.type(), type, Text(x));
+      case Op::kCast: {
+        const std::string cast = types_.Cast(x.type(), type, Text(x));
+        return IsHeldAsFloat(type) ? types_.RoundToHalves(type, cast) : cast;
+      }
       case Op::kBitcast: return types_.Bitcast(x.type(), type, Text(x));
       case Op::kShuffle: return Shuffle(apply, type);
       case Op::kPermute:
@@ -306,7 +318,7 @@ class Writer {
     const Expr& source = shuffle.args[shuffle.lanes[lane] / width];
     const int within = shuffle.lanes[lane] % width;
     if (const ir::Apply* inner = AsApply(source, Op::kShuffle)) return Lane(*inner, within);
-    return width == 1 ? Text(source) : Term(source) + '.' + "xyzw"[within];
+    return width == 1 ? Term(source) : Term(source) + '.' + "xyzw"[within];
   }
 
   const Isa& isa_;

@@ -270,5 +270,22 @@ TEST_CASE("to set the shapes and run allocates nothing") {
   CHECK_THAT(Succeed({"./application", "model.ttpkg"}), Says("0 0 0, with 0 allocations"));
 }
 
+TEST_CASE("rows of four join a cache whose own rows are not aligned", "[slow]") {
+  const Sandbox sandbox;
+  const Lavapipe lavapipe;
+  WriteModel(R"((float[2,4] x, float[2,past] past) => (float[] y, float[] present) {
+    fresh = Neg(x)  present = Concat<axis = 1>(past, fresh)
+    y = ReduceSum<keepdims = 0>(present) })");
+  WriteFile("x.npy",
+            FormatNpy(model::Tabulate(Element::kF32, {3, 2, 4}, [](size_t i) { return i + 1; })));
+  for (const std::string device : {"cpu", "vulkan"}) {
+    TiletuneJson(
+        "model compile model.onnx -o model.ttpkg --state present=past --dim past=0..17 --device " +
+        device);
+    TiletuneJson("model run model.ttpkg --steps --input x.npy --output y.npy --time 1ms");
+    CHECK(ValuesOf(ParseNpy(ReadFile("y.npy"), Element::kF32, "y")) == Numbers{-36, -136, -300});
+  }
+}
+
 }  // namespace
 }  // namespace tiletune

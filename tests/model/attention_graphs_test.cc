@@ -3,7 +3,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/draw.h"
 #include "tests/support/lavapipe.h"
-#include "tests/support/models.h"
+#include "tests/support/model_commands.h"
 #include "tests/support/shell.h"
 #include "tests/support/tensors.h"
 #include "tuner/model/onnx/onnx_file.h"
@@ -207,6 +207,30 @@ TEST_CASE("one kernel takes any number of queries, and reads a growing cache in 
   }
   for (size_t i = 0; const Tensors& outputs : RunHeldOpen(rig, compiled, inputs))
     CheckClose(outputs, expected[i++], 1e-5);
+}
+
+TEST_CASE("a shader that suits few keys still reaches the last of many", "[slow]") {
+  const Sandbox sandbox;
+  const Lavapipe lavapipe;
+  WriteOnnx(
+      ParseModel(R"((float[1,1,1,256] q, float[1,1,n,256] k, float[1,1,n,256] v) => (float[] y) {
+    y = Attention(q, k, v) })",
+                 24),
+      "model.onnx");
+  TiletuneJson(
+      "model compile model.onnx -o model.ttpkg --device vulkan --dim n=1..16384 --usual n=8");
+  const auto write = [](const char* file, int64_t rows, double last) {
+    WriteFile(file, FormatNpy(Tabulate(Element::kF32, {1, 1, rows, 256}, [&](size_t i) {
+                return static_cast<int64_t>(i) < rows * 128 ? 0 : last;
+              })));
+  };
+  write("q.npy", 1, 0);
+  write("k.npy", 16384, 0);
+  write("v.npy", 16384, 2);
+  TiletuneJson(
+      "model run model.ttpkg --input q=q.npy --input k=k.npy --input v=v.npy --output y.npy --time "
+      "1ms");
+  CHECK(ValuesOf(ParseNpy(ReadFile("y.npy"), Element::kF32, "y")) == Numbers(256, 1));
 }
 
 }  // namespace

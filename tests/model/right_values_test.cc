@@ -265,5 +265,30 @@ TEST_CASE("a quantised product may be too deep for an int32") {
   }
 }
 
+TEST_CASE("strict maths keeps a rounding to halves, in an epilogue or by itself") {
+  const Lavapipe lavapipe;
+  Rig rig(GENERATE(as<std::string>(), "", "vulkan"));
+  for (const char* first : {"MatMul", "Mul"}) {
+    OnnxGraph graph = ParseModel(fmt::format(R"((float[1,1] x, float[1,1] w) => (float[] y) {{
+      s = {}(x, w)  half = Cast<to = 10>(s)  wide = Cast<to = 1>(half)  y = Sub(s, wide) }})",
+                                             first));
+    Freeze(graph, "w", TensorOf(Element::kF32, {2}, {1, 1}));
+    const Tensors inputs = {{"x", TensorOf(Element::kF32, {1024.25}, {1, 1})}};
+    CHECK(ValuesOf(RunCompiled(rig, graph, inputs, Math::kStrict).at("y")) == Numbers{0.5});
+  }
+}
+
+TEST_CASE("bytes that are dequantised to halves give halves") {
+  Rig rig;
+  const OnnxGraph graph = ParseModel(R"((uint8[1,1,4,4] x) => (float16[] y) {
+    step = Constant<value = float {0.5}>()  reals = DequantizeLinear<output_dtype = 10>(x, step)
+    y = MaxPool<kernel_shape = [2, 2]>(reals) })",
+                                     23);
+  const Tensors inputs = RandomInputs(graph);
+  const Tensors outputs = RunCompiled(rig, graph, inputs);
+  CHECK(outputs.at("y").element == Element::kF16);
+  CheckClose(outputs, RunInterpreted(graph, inputs));
+}
+
 }  // namespace
 }  // namespace tiletune::model

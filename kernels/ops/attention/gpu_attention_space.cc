@@ -9,8 +9,6 @@
 namespace tiletune {
 namespace {
 
-// Lavapipe silently ends a shader's loops after some 65,000 turns.
-constexpr int64_t kMaxShaderTurns = 60000;
 constexpr int64_t kMaxAttentionSums = 256;
 
 std::vector<Value> Pairs(std::initializer_list<int64_t> outer,
@@ -70,6 +68,10 @@ double GpuAttentionCost(const AttentionProblem& p, const GpuAttentionSchedule& s
   return thread * OccupiedThreads(p.target, Roughly(Workgroups(p, s)), s.threads());
 }
 
+bool HasFewTurns(int64_t kv, int64_t d, const GpuAttentionSchedule& s) {
+  return kv + CeilDiv(kv, s.block()) * (d + 3) < kMaxShaderTurns;
+}
+
 std::vector<Constraint> GpuAttentionConstraints(const AttentionProblem& p) {
   const GpuLimits gpu = *p.target.gpu;
   const AttentionParams w = p.params;
@@ -84,9 +86,7 @@ std::vector<Constraint> GpuAttentionConstraints(const AttentionProblem& p) {
            fmt::format("a workgroup may have {} bytes of shared memory", gpu.shared_bytes),
            of([=](const auto& s) { return s.shared_bytes() <= gpu.shared_bytes; })},
           {"turns", fmt::format("a thread's loops may take {} turns", kMaxShaderTurns),
-           of([=](const auto& s) {
-             return w.kv + CeilDiv(w.kv, s.block()) * (w.d + 3) < kMaxShaderTurns;
-           })}};
+           of([=](const auto& s) { return HasFewTurns(w.kv, w.d, s); })}};
 }
 
 }  // namespace
@@ -104,7 +104,12 @@ Generator AttentionOnVulkan(const AttentionProblem& p) {
   return OpenGenerator(
       SmallSpace(GpuAttentionTable().KnobsFor(p), GpuAttentionConstraints(p), estimate),
       [p](const Config& config, const Sizes& sizes) {
-        return GenerateGpuAttention(p.Opened(sizes), GpuAttentionScheduleOf(config));
+        const AttentionProblem opened = p.Opened(sizes);
+        GpuAttentionSchedule s = GpuAttentionScheduleOf(config);
+        // A config suits the usual size. The longest may need the largest block of keys.
+        if (!HasFewTurns(opened.sizes.kv.high(), p.params.d, s))
+          s = {.teams = 1, .rows = 1, .members = 64, .keys = 4};
+        return GenerateGpuAttention(opened, s);
       });
 }
 

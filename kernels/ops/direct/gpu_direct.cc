@@ -122,6 +122,10 @@ Generator DirectOnVulkan(const DirectProblem& p) {
        [p](const Config& config) {
          const GpuDirectSchedule s = GpuDirectScheduleOf(p, config);
          return s.columns * s.channels <= kMaxThreadSums;
+       }},
+      {"turns", fmt::format("a thread's loops may take {} turns", kMaxShaderTurns),
+       [p](const Config& /*config*/) {
+         return p.window.down.taps * (1 + CeilDiv(p.window.across.taps, 4)) < kMaxShaderTurns;
        }}};
   const auto estimate = [p](const Config& config) {
     const GpuDirectSchedule s = GpuDirectScheduleOf(p, config);

@@ -29,7 +29,9 @@ std::optional<Bytes> BytesOf(const Rewriter& rewriter, const std::string& label,
   const Node& node = rewriter.NodeOf(label);
   const Value* values = rewriter.Find(node.inputs[0]);
   const Tensor* scales = rewriter.ConstantInput(node, 1);
-  if (values == nullptr || rewriter.Find(rewriter[label]) == nullptr || values->shape.size() < 2)
+  const Value* reals = rewriter.Find(rewriter[label]);
+  if (values == nullptr || reals == nullptr || reals->element != Element::kF32 ||
+      values->shape.size() < 2)
     return std::nullopt;
   const int64_t rank = std::ssize(values->shape);
   const bool is_along_axis =
