@@ -106,12 +106,18 @@ std::string CompileGlsl(const Source& source) {
   });
   const std::string preamble =
       "#extension GL_GOOGLE_include_directive : enable\n" + source.Defines();
-  if (names_subgroups) {
-    // The name may be in a comment, or in another config's branch.
-    const std::string module = Validated(Translate(source.files, preamble, true), true);
-    if (ReadShaderNeeds(module).subgroup_operations != 0) return module;
+  const auto compile = [&](bool has_subgroups) {
+    return Validated(Translate(source.files, preamble, has_subgroups), has_subgroups);
+  };
+  if (!names_subgroups) return compile(false);
+  std::string newer = compile(true);
+  if (ReadShaderNeeds(newer).subgroup_operations != kBasicSubgroups) return newer;
+  // The name may be in a comment, or in another config's branch.
+  try {
+    return compile(false);
+  } catch (const JobError&) {
+    return newer;
   }
-  return Validated(Translate(source.files, preamble, false), false);
 }
 
 std::string DisassembleSpirv(std::string_view module) {

@@ -1,6 +1,7 @@
 #include "kernels/spirv/shader_needs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <glslang/SPIRV/spirv.hpp>
 #include <map>
 
@@ -127,7 +128,10 @@ void CheckFloatBindings(std::string_view module, const Source& source) {
 }  // namespace
 
 ShaderNeeds ReadShaderNeeds(std::string_view module) {
+  constexpr uint32_t kVersionForVulkan11 = 0x10300;
   ShaderNeeds needs;
+  if (FromBytes<uint32_t>(module.substr(4, 4))[0] >= kVersionForVulkan11)
+    needs.subgroup_operations = kBasicSubgroups;
   // By id: the bytes of a type or of what it points to, and the value of a constant.
   std::map<uint32_t, double> sizes;
   std::map<uint32_t, uint32_t> bindings;
@@ -156,6 +160,7 @@ ShaderNeeds ReadShaderNeeds(std::string_view module) {
       case spv::OpTypePointer: sizes[o[0]] = sizes[o[2]]; break;
       case spv::OpConstant:
       case spv::OpSpecConstant: sizes[o[1]] = o[2]; break;
+      case spv::OpSpecConstantOp: sizes[o[1]] = NAN; break;
       case spv::OpVariable:
         if (o[2] == spv::StorageClassWorkgroup) shared_bytes += sizes[o[0]];
         break;
@@ -163,6 +168,9 @@ ShaderNeeds ReadShaderNeeds(std::string_view module) {
       default: break;
     }
   });
+  if (std::isnan(shared_bytes))
+    throw JobError(
+        "a shared array's size hangs on a specialisation constant; use a knob or a define");
   needs.shared_bytes = static_cast<int64_t>(std::min<double>(shared_bytes, UINT32_MAX));
   return needs;
 }
@@ -171,6 +179,10 @@ void CheckShader(std::string_view module, const Source& source, const Target& ta
   CheckInterface(module, source, target);
   CheckFloatBindings(module, source);
   const ShaderNeeds needs = ReadShaderNeeds(module);
+  if ((needs.subgroup_operations & ~target.gpu->subgroup_operations) != 0) {
+    throw JobError("{} needs subgroups, which this GPU lacks; use shared memory in their place",
+                   source.files.main);
+  }
   const auto check = [&](double needed, int64_t most, std::string_view what) {
     if (needed <= static_cast<double>(most)) return;
     throw JobError("{} needs {:.0f} {}, and this GPU has {}; rule that out with a constraint",

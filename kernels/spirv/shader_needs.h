@@ -11,6 +11,9 @@
 
 namespace tiletune {
 
+// What every Vulkan 1.1 GPU has, and so what any module for that version asks for.
+inline constexpr uint32_t kBasicSubgroups = 1;
+
 struct ShaderNeeds {
   // Of a workgroup.
   std::array<uint32_t, 3> size = {1, 1, 1};

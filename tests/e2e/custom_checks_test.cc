@@ -220,11 +220,12 @@ layout(binding = 0) buffer X { float x[]; };
 layout(binding = 1) buffer Y { float y[]; };
 #define right 2.0
 #define reduces subgroupMax(2.0)
+#define waits (subgroupBarrier(), 2.0)
 void main() { y[gl_LocalInvocationIndex] = CASE * x[gl_LocalInvocationIndex]; })",
-               {{"reduces", {}}}, "workgroups = 1\n");
+               {{"reduces", {}}, {"waits", {}}}, "workgroups = 1\n");
   static constexpr int kBasicAndArithmetic = 5;
-  const auto [config, operations, version] = GENERATE(
-      table<std::string, int, char>({{"right", 0, 0}, {"reduces", kBasicAndArithmetic, 3}}));
+  const auto [config, operations, version] = GENERATE(table<std::string, int, char>(
+      {{"right", 0, 0}, {"reduces", kBasicAndArithmetic, 3}, {"waits", 1, 3}}));
   const std::string kernel = "k.toml --device vulkan --config CASE=" + config;
   CHECK(TiletuneJson("run " + kernel)["outcome"] == "ok");
   TiletuneJson("export " + kernel + " --name k -o out");
@@ -355,6 +356,17 @@ void k(const float* x, float* y) {
     const ListeningAgent agent(core, options, Emulated(core, "tiletune-agent"));
     CHECK(TiletuneJson("run k.toml --agent " + agent.pairing_file)["outcome"] == "ok");
   }
+}
+
+TEST_CASE("shared memory whose size cannot be checked is refused") {
+  const Sandbox sandbox;
+  const Lavapipe gpu;
+  WriteDoubler("k.comp", R"(#version 450
+layout(constant_id = 0) const int N = 1024;
+shared float tile[N * 64];
+void main() { tile[0] = 1.0; })",
+               {}, "workgroups = 1\n");
+  CHECK_THAT(Tiletune("run k.toml --device vulkan").err, Says("specialisation constant"));
 }
 
 }  // namespace
