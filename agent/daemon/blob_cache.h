@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -24,16 +25,14 @@ class BlobCache {
   void Put(const std::string& hash, std::string bytes);
 
  private:
-  struct Entry {
-    Blob blob;
-    uint64_t last_use;
-  };
+  using Entries = std::list<std::pair<std::string, Blob>>;
 
   const uint64_t capacity_;
   std::mutex mutex_;
-  std::map<std::string, Entry> entries_;
+  // The least recently used comes first.
+  Entries entries_;
+  std::map<std::string, Entries::iterator> by_hash_;
   uint64_t bytes_ = 0;
-  uint64_t clock_ = 0;
 };
 
 }  // namespace tiletune

@@ -4,8 +4,9 @@
 
 namespace tiletune {
 
-// Caps the address space, turns core dumps off and, where seccomp exists, allows only the system
-// calls that computing needs: no file, socket or process can be opened or made afterwards.
+// Caps the writable memory and the buffers, turns core dumps off and, where seccomp exists, allows
+// only the system calls that computing needs: no file, socket or process can be opened or made
+// afterwards.
 void EnterSandbox(uint64_t memory_bytes);
 
 // A GPU's driver opens files and reserves vast ranges of addresses, so its worker goes without the

@@ -40,8 +40,8 @@ struct TtMachine {
 typedef enum { kTtAnyBuild, kTtCpuBuild, kTtGpuBuild } TtBuildKind;
 
 /* Fills `order` with those of the kind that can run, and returns how many. The best comes first: a
- * GPU's unless that is software; then one that uses more of the CPU's instructions; then one for
- * its big cores; one for more of them; and one for their very type. Of equals, the earlier.
+ * GPU's unless that is software; then one for this very GPU; one that uses more features; one for
+ * the CPU's big cores; one for more of them; and one for their very type. Of equals, the earlier.
  *
  * Adds to `reasons` why the others cannot run. With none that can, it fails. */
 int TtRankBuilds(const TtTarget* const* targets, int count, const TtMachine* machine,

@@ -18,5 +18,11 @@ TEST_CASE("the blob cache evicts the least recently used, and never one from und
   CHECK(*in_use == "5678");
 }
 
+TEST_CASE("the cache holds every constant of a model that has many") {
+  BlobCache cache(1 << 20);
+  for (int i = 0; i < 10'000; ++i) cache.Put(std::to_string(i), "four");
+  CHECK(cache.Find("0") != nullptr);
+}
+
 }  // namespace
 }  // namespace tiletune

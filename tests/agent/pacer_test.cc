@@ -41,8 +41,12 @@ class Pacer {
 
   Pacer(const std::vector<Step>& steps, uint32_t max_items, double limit_seconds = 0)
       : count_(std::ssize(steps)), pacer_(TtMakePacer(count_, max_items, limit_seconds), free) {
+    Set(steps, 1);
+  }
+
+  void Set(const std::vector<Step>& steps, double scale) {
     for (TtWord i = 0; const Step& step : steps)
-      TtSetWork(pacer_.get(), i++, step.items, step.passes);
+      TtSetWork(pacer_.get(), i++, step.items, step.passes, scale);
   }
 
   void Run(int64_t calls, FakeGpu& gpu) {
@@ -120,6 +124,20 @@ TEST_CASE("brief calls soon share one submission, with a dispatch each") {
   pacer.Run(25, gpu);
   CHECK(gpu.submissions == before + 1);
   CHECK(gpu.seen.size() == 25);
+}
+
+TEST_CASE("items that grow with an open size stay short of a watchdog, and others cost it once") {
+  const std::vector<Pacer::Step> steps = {{1024, 1}};
+  const bool grows = GENERATE(true, false);
+  Pacer pacer(steps, 65535);
+  FakeGpu gpu;
+  for (const double size : {1, 1, 2048, 2048, 1, 1, 1, 1, 2048}) {
+    gpu = {.item_seconds = {grows ? 1e-6 * size : 1e-5}};
+    pacer.Set(steps, size);
+    pacer.Run(3, gpu);
+    CHECK(gpu.longest <= 4 * TT_SUBMISSION_SECONDS);
+  }
+  if (!grows) CHECK(gpu.submissions == 1);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "agent/runtime/driver/gpu_runner.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "proto/tables/failure.h"
 
@@ -111,11 +110,21 @@ static double SubmitDispatches(void* context, const TtDispatch* dispatches, int 
   return time.fence_seconds;
 }
 
+/* The product of the open sizes that a step is given. */
+static double ScaleOf(const TtGpuRunner* runner, const TtStep* step) {
+  double scale = 1;
+  for (TtWord i = 0; i < step->symbols.count; ++i) {
+    const double size = (double)runner->sizes->symbols[step->symbols.at[i]];
+    if (size > 1) scale *= size;
+  }
+  return scale;
+}
+
 static bool RunStretch(TtGpuRunner* runner, TtWord first, TtWord end, bool setup, int64_t calls) {
   for (TtWord i = first; i < end; ++i) {
     const TtStep* step = &runner->program->steps.at[i];
     TtSetWork(runner->pacer, i, (uint32_t)TtCountOf(runner->sizes, step->count, step->items),
-              step->is_setup == setup ? (uint32_t)step->passes : 0);
+              step->is_setup == setup ? (uint32_t)step->passes : 0, ScaleOf(runner, step));
   }
   return TtPace(runner->pacer, first, end, calls, SubmitDispatches, runner);
 }

@@ -13,6 +13,10 @@ typedef struct {
   uint32_t passes;
   /* The time that an item adds. */
   double item_seconds;
+  /* That of its latest run, the largest so far, and what an item took there. */
+  double scale;
+  double largest_scale;
+  double seconds_at_largest;
   /* The least that this may be thought to be. While it is unknown, the step runs alone. */
   double floor;
   /* Of the submissions that had any of it. */
@@ -55,9 +59,22 @@ TtPacer* TtMakePacer(TtWord steps, uint32_t max_items_in_dispatch, double limit_
   return pacer;
 }
 
-void TtSetWork(TtPacer* pacer, TtWord step, uint32_t items, uint32_t passes) {
+/* What items took at one size says little of a larger one, so they are thought to grow with it. */
+static void Rescale(const TtPacer* pacer, PacedStep* step, double scale) {
+  if (step->scale == step->largest_scale) step->seconds_at_largest = step->item_seconds;
+  if (step->scale > 0 && scale > step->scale) {
+    const double grown = Smaller(step->item_seconds * scale / step->scale,
+                                 step->seconds_at_largest * Larger(scale / step->largest_scale, 1));
+    step->item_seconds = Larger(step->item_seconds, Smaller(grown, pacer->aim_seconds));
+  }
+  step->scale = scale;
+  step->largest_scale = Larger(step->largest_scale, scale);
+}
+
+void TtSetWork(TtPacer* pacer, TtWord step, uint32_t items, uint32_t passes, double scale) {
   pacer->steps[step].items = items;
   pacer->steps[step].passes = passes;
+  if (items > 0 && passes > 0) Rescale(pacer, &pacer->steps[step], scale);
 }
 
 /* Where one item nearly fills a submission, only a longer one shows that many run side by side. */

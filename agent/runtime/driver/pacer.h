@@ -32,8 +32,8 @@ typedef struct TtPacer TtPacer;
 /* `limit_seconds` is one that the user has set, or 0. Release it with free. */
 TtPacer* TtMakePacer(TtWord steps, uint32_t max_items_in_dispatch, double limit_seconds);
 
-/* At first a step has none. */
-void TtSetWork(TtPacer* pacer, TtWord step, uint32_t items, uint32_t passes);
+/* At first a step has none. An item's time grows no faster than `scale`, which is at least 1. */
+void TtSetWork(TtPacer* pacer, TtWord step, uint32_t items, uint32_t passes, double scale);
 
 /* The steps from `first` up to `end`, so many times. */
 bool TtPace(TtPacer* pacer, TtWord first, TtWord end, int64_t calls, TtSubmitDispatches* submit,

@@ -101,7 +101,7 @@ static bool CreateInstance(TtVulkanLoader* load, Instance* instance) {
 #define TT_FIND(name) tt_vk.name = (PFN_vk##name)find(handle, "vk" #name);
   TT_VULKAN_FUNCTIONS(TT_FIND)
 #undef TT_FIND
-  if (info.enabledExtensionCount == 0) return true;
+  if (info.enabledExtensionCount == 0 || tt_vk.CreateDebugUtilsMessengerEXT == NULL) return true;
 
   const VkDebugUtilsMessengerCreateInfoEXT listener = {
       .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
