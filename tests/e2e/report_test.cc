@@ -98,5 +98,25 @@ TEST_CASE("names and messages from users and agents stay text in the report") {
   CHECK(seen["units"][0] == text);
 }
 
+TEST_CASE("the report names no phone's serial, even in a failure") {
+  const Sandbox sandbox;
+  LogMadeUpSearch("tiletune.db", MadeUpTask("dense:m=1,n=2,k=3"),
+                  {.message = "lost adb://R58M123"});
+  Sql("UPDATE trial_outcomes SET unit = 'adb://R58M123'", "tiletune.db");
+  TiletuneJson("report -o report.html");
+  CHECK_THAT(ReadFile("report.html"), Says("lost adb-") && !Says("R58M123"));
+}
+
+TEST_CASE("the report advises by a kernel's rows, and by whether its search has ended") {
+  const Sandbox sandbox;
+  LogMadeUpSearch("tiletune.db", MadeUpTask("dense:m=512,n=3,k=16,batch=2"));
+  for (const bool has_converged : {false, true}) {
+    Sql(fmt::format("UPDATE runs SET converged = {}", has_converged), "tiletune.db");
+    TiletuneJson("report -o report.html");
+    CHECK_THAT(ReadFile("report.html"),
+               Says(has_converged ? "Try other shapes" : "Tune for longer"));
+  }
+}
+
 }  // namespace
 }  // namespace tiletune

@@ -32,10 +32,7 @@ class Pseudonyms {
 
  private:
   std::string HideIn(std::string text) const {
-    for (const std::string& unit : units_) {
-      for (size_t at = 0; (at = text.find(unit, at)) != std::string::npos;)
-        text.replace(at, unit.size(), PublicNameOf(unit));
-    }
+    for (const std::string& unit : units_) text = HideUnit(std::move(text), unit);
     return text;
   }
 

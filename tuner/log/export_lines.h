@@ -6,7 +6,7 @@
 
 namespace tiletune {
 
-// The first line has the log's format under this key.
+// The first line has the lines' own format under this key. It need not rise with the log's.
 inline constexpr const char* kFormatKey = "tiletune_log";
 inline constexpr int kLinesFormat = 5;
 

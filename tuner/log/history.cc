@@ -38,12 +38,14 @@ std::vector<LoggedTask> ReadTasks(const Log& log) {
   std::vector<LoggedTask> tasks;
   log.database().Query(
       "SELECT *, (SELECT device FROM runs WHERE task_id = tasks.id "
-      "           ORDER BY started_at DESC, rowid DESC) AS device FROM tasks",
+      "           ORDER BY started_at DESC, rowid DESC) AS device, "
+      "EXISTS (SELECT 1 FROM runs WHERE task_id = tasks.id AND converged) AS has_converged "
+      "FROM tasks",
       {}, [&](const SqlRow& row) {
-        tasks.push_back({row.Text("id"), row.Text("workload"), row.Text("device"),
-                         row.Text("fingerprint"), static_cast<int>(row.Integer("threads")),
-                         row.Text("isa"), row.Text("cache"),
-                         static_cast<int>(row.Integer("generator"))});
+        tasks.push_back(
+            {row.Text("id"), row.Text("workload"), row.Text("device"), row.Text("fingerprint"),
+             static_cast<int>(row.Integer("threads")), row.Text("isa"), row.Text("cache"),
+             static_cast<int>(row.Integer("generator")), row.Integer("has_converged") != 0});
       });
   return tasks;
 }

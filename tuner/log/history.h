@@ -27,6 +27,8 @@ struct LoggedTask {
   std::string isa;
   std::string cache;
   int generator = 0;
+  // Some search of it stopped gaining, or tried the whole space.
+  bool has_converged = false;
 };
 
 // Those in which nothing has worked too.

@@ -4,15 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include "common/interrupt.h"
+#include "common/json.h"
 #include "common/text_file.h"
 #include "tuner/log/autotvm.h"
 #include "tuner/log/export_lines.h"
 
 namespace tiletune {
 namespace {
-
-// No line of ours or of AutoTVM's is nearly so deep, and a far deeper one would exhaust the stack.
-constexpr int kDeepest = 32;
 
 const LogTable* TableOf(std::string_view noun) {
   const auto found = std::ranges::find(LogTables(), noun, &LogTable::noun);
@@ -22,7 +20,7 @@ const LogTable* TableOf(std::string_view noun) {
 // Discarded if it is not JSON.
 Row Parse(std::string_view line) {
   const auto is_shallow = [](int depth, Row::parse_event_t /*event*/, Row& /*value*/) {
-    return depth <= kDeepest;
+    return depth <= kDeepestJson;
   };
   return Row::parse(line, is_shallow, /*allow_exceptions=*/false);
 }

@@ -67,7 +67,8 @@ class Log {
 
   RunId BeginRun(const Task& task, const RunSettings& settings);
 
-  // A later outcome for the same config replaces the earlier one.
+  // A later outcome for the same config replaces the earlier one, unless that was a crash or a
+  // wrong result.
   void Append(const RunId& id, const Trial& trial, const std::optional<Comparison>& comparison);
   void AppendFinals(const RunId& id, const Comparison& finals, int64_t trials, bool converged);
   // A new time for a config that has won already. It takes the rank of that win.

@@ -15,8 +15,8 @@ struct Pruned {
   int64_t samples = 0;
 };
 
-// Never changes best_configs. With `keep`, a task whose finals knew of all its trials loses them,
-// but for so many of the fastest, its leaders and finalists, and those that were caught out.
+// Never changes this generator's winners. With `keep`, a task whose finals knew of all its trials
+// loses them, but for so many of the fastest, its leaders and finalists, and those caught out.
 // The file does not shrink until it is vacuumed.
 Pruned Prune(Database& log, std::optional<int64_t> keep);
 

@@ -35,6 +35,14 @@ std::string PublicNameOf(const std::string& unit) {
   return fmt::format("{}-{}", unit.substr(0, scheme), Hash(unit).substr(0, 6));
 }
 
+std::string HideUnit(std::string text, const std::string& unit) {
+  const std::string name = PublicNameOf(unit);
+  if (name == unit) return text;
+  for (size_t at = 0; (at = text.find(unit, at)) != std::string::npos; at += name.size())
+    text.replace(at, unit.size(), name);
+  return text;
+}
+
 std::string TrialId(const std::string& task_id, const std::string& config) {
   return Hash(task_id + config);
 }

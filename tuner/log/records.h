@@ -37,6 +37,8 @@ std::string TaskId(std::string_view workload, std::string_view fingerprint, int 
 // A unit's name may be a phone's serial or a login. Files that are meant to be shared have this in
 // its place, which tells units apart and is too short to be turned back.
 std::string PublicNameOf(const std::string& unit);
+// With that in place of each mention of the unit.
+std::string HideUnit(std::string text, const std::string& unit);
 
 std::string TrialId(const std::string& task_id, const std::string& config);
 

@@ -9,7 +9,7 @@ namespace tiletune {
 // SQLite's application_id for our files: "TILE".
 inline constexpr int64_t kApplicationId = 0x54494c45;
 
-// Script i takes a log from version i to i + 1. A released script is never changed.
+// Script i makes format kOldestLogFormat + i. A released script's tables are never changed.
 std::span<const std::string_view> Migrations();
 
 }  // namespace tiletune

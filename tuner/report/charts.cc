@@ -70,7 +70,7 @@ Html RooflineChart(const LogDigest& digest, size_t setup) {
   const double peak = limits.flops / 1e9;
   std::vector<std::pair<Xy, const Record*>> kernels;
   for (const TaskDigest& task : digest.tasks) {
-    if (task.setup == setup && task.best && IsOnRoofline(task))
+    if (task.setup == setup && task.best && task.best->gflops > 0 && IsOnRoofline(task))
       kernels.emplace_back(Xy{Intensity(task.workload), task.best->gflops}, &*task.best);
   }
   if (kernels.empty()) return Markup("<p>No kernel has worked.</p>");

@@ -75,9 +75,11 @@ class Digester {
     TaskDigest task{workload, SetupOf(logged, workload->dtype(), all)};
     if (winners_.contains(logged.id)) task.best = winners_[logged.id];
     const std::vector<PastTrial> history = ReadHistory(log_, logged.id);
+    task.has_converged = logged.has_converged;
     TraceSearch(history, task);
     for (const auto& [trial, unix_seconds, search_seconds] : history) {
-      if (const auto* failure = std::get_if<Failure>(&trial.cost)) Blame(trial.config, *failure);
+      if (const auto* failure = std::get_if<Failure>(&trial.cost))
+        Blame(trial.config, {failure->fault, HideUnit(failure->detail, trial.conditions.unit)});
       if (trial.conditions.celsius) {
         digest_.temperatures[PublicNameOf(trial.conditions.unit)].push_back(
             {unix_seconds, *trial.conditions.celsius});

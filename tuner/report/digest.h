@@ -34,6 +34,7 @@ struct TaskDigest {
   std::optional<Record> best;
   int64_t trials = 0;
   int64_t failures = 0;
+  bool has_converged = false;
   // Speeds by seconds of searching: each new best, and a sample of all.
   std::vector<Xy> progress;
   std::vector<Xy> sample;

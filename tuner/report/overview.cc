@@ -17,10 +17,12 @@ std::string_view NextStepFor(const TaskDigest& task, const Setup& setup) {
   if (!task.best->is_final) return "Run tune again: the search was cut short.";
   if (ShareOfPeak(task, setup) >= kNearPeak)
     return "These are near the peak. Only more cores, narrower types or less work will gain much.";
-  if (!task.workload->is_custom() && task.workload->Rows() < kFewRows)
+  if (!task.workload->is_custom() && WeightOf(*task.workload) &&
+      task.workload->Extents()[0] < kFewRows)
     return "Use narrower weights or a larger batch: with so few rows, reading the weights is most "
            "of the work.";
-  if (task.trials < kFewTrials) return "Tune for longer: these have had few trials.";
+  if (!task.has_converged && task.trials < kFewTrials)
+    return "Tune for longer: these have had few trials.";
   return "Try other shapes or another device: a long search has found nothing faster for these.";
 }
 

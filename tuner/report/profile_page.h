@@ -4,8 +4,7 @@
 
 namespace tiletune {
 
-// One HTML page that fetches nothing. The layers to look at are those over the time, or by default
-// those with a twentieth of the whole.
+// One HTML page that fetches nothing. With a time, it also lists the layers that take longer.
 std::string WriteProfilePage(const model::Profile& profile, std::optional<double> slower_than);
 
 }  // namespace tiletune
