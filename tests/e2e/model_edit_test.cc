@@ -140,9 +140,20 @@ TEST_CASE("an edit that cannot be made says what to change, and writes nothing")
            {"--crop v max=8x8,pad=mirror", "'mirror' is not a number"},
            {"--crop v max=8x8 --rename v u --camera u nv12", "takes frames already"},
            {"--dim y_dim0=2", "no input has a dimension named 'y_dim0'"},
+           {"--dim h=1..8", "holds no bounds"},
            {"--remove relu", "no node has that name"}})
     CheckRefused(kEdit + edit, reason);
   CHECK(sandbox.Files() == Words{"model.onnx"});
+}
+
+TEST_CASE("a name that would leave an invalid file is refused") {
+  const Sandbox sandbox;
+  WriteModel(R"((float[2] x, bool c, string[2] s) => (float[] y, float[] z, string[2] t) {
+    y = Neg(x)  t = Identity(s)
+    z = If(c) <then_branch = a () => (float[2] inner) { inner = Neg(y) },
+               else_branch = b () => (float[2] other) { other = Abs(y) }> })");
+  CheckRefused(kEdit + "--rename x inner", "already has a 'inner'");
+  CheckRefused(kEdit + "--rename s text", "has type string");
 }
 
 }  // namespace

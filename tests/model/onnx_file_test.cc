@@ -139,5 +139,17 @@ TEST_CASE("a model that is saved again keeps what its functions and its own node
   CHECK(model.graph().node(1).domain().empty());
 }
 
+TEST_CASE("a standard opset that only a function imports is the model's") {
+  const Sandbox sandbox;
+  WriteOnnx(ParseModel("(float[2] x) => (float[2] y) { y = Neg(x) }"), "model.onnx");
+  onnx::ModelProto model;
+  REQUIRE(model.ParseFromString(ReadFile("model.onnx")));
+  model.clear_opset_import();
+  model.add_opset_import()->set_domain("local");
+  model.add_functions()->add_opset_import()->set_version(11);
+  WriteFile("model.onnx", model.SerializeAsString());
+  CHECK(ReadOnnx("model.onnx").opset == 11);
+}
+
 }  // namespace
 }  // namespace tiletune::model

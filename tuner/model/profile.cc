@@ -139,7 +139,8 @@ std::string Suggest(const LayerProfile& layer) {
     return "Use a narrower type for the model's inputs and outputs, or run fewer steps on the CPU: "
            "see model compile --advice.";
   if (layer.kind == "control")
-    return "Use fewer iterations of the loop, or a smaller state, which each iteration copies.";
+    return "This branches, loops or takes a size. In a loop, use fewer iterations, or a smaller "
+           "state, which each iteration copies.";
   if (layer.kind == "pack")
     return "This prepares the next step's operand. If that is a weight, make it constant.";
   if (layer.kind == "map") {

@@ -10,13 +10,13 @@ struct LayerProfile {
   // Of a node, and of the PyTorch module that holds it, if that is known.
   std::string name;
   std::string module;
-  // "matmul", "conv", "pack", "map", "control" or "copy".
+  // "matmul", another workload's name such as "conv", "pack", "map", "control" or "copy".
   std::string kind;
   // As in "Conv+Relu". Where the package does not say, or it computes none, its kind.
   std::string operators;
   // "cpu", "vulkan" or "copy".
   std::string backend;
-  // These three are for a matmul or a conv.
+  // These three are for a kernel that can be tuned.
   std::string workload;
   std::string config;
   bool is_tuned = false;

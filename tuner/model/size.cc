@@ -1,7 +1,7 @@
 #include "tuner/model/size.h"
 
 #include <algorithm>
-#include <regex>
+#include <array>
 #include <set>
 
 namespace tiletune::model {
@@ -40,14 +40,20 @@ void CountNodesAndParameters(const OnnxGraph& graph, ModelSize& size) {
   }
 }
 
+// Its products are counted as it is lowered.
+bool HoldsProducts(std::string_view type) {
+  constexpr std::array kNames = {"If", "Loop", "Scan", "Einsum", "GRU", "RNN", "DFT", "STFT"};
+  constexpr std::array kParts = {"LSTM", "Conv", "MatMul", "Gemm", "Attention"};
+  return std::ranges::count(kNames, type) > 0 || std::ranges::any_of(kParts, [&](const char* part) {
+           return type.find(part) != type.npos;
+         });
+}
+
 }  // namespace
 
 ModelSize MeasureModel(const OnnxGraph& graph, const Lowered& lowered) {
   static const std::set<std::string_view> kProducts = {
       "Conv", "ConvInteger", "Gemm", "MatMul", "MatMulInteger", "QLinearConv", "QLinearMatMul"};
-  // Those that hold products, which are counted as they are lowered.
-  static const std::regex kHolders(
-      "If|Loop|Scan|Einsum|GRU|RNN|DFT|STFT|.*(LSTM|Conv|MatMul|Gemm|Attention).*");
   std::set<std::string> counted;
   ModelSize size;
   CountNodesAndParameters(graph, size);
@@ -56,7 +62,7 @@ ModelSize MeasureModel(const OnnxGraph& graph, const Lowered& lowered) {
       const auto is_known = [&](const std::string& output) {
         return lowered.Find(output) != nullptr;
       };
-      if (std::ranges::none_of(node.outputs, is_known) && std::regex_match(node.type, kHolders))
+      if (std::ranges::none_of(node.outputs, is_known) && HoldsProducts(node.type))
         size.are_flops_whole = false;
       continue;
     }

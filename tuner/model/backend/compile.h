@@ -20,7 +20,7 @@ struct Compilation {
 Compilation CompileModel(const Graph& graph, const ModelDevices& devices, const BuildKernels& build,
                          Decisions& decisions, int64_t max_workspace_bytes = INT64_MAX);
 
-// Adds the graph's descriptions, and its hash.
+// Adds the graph's descriptions and hash, and each layer's operators and module.
 void Annotate(fb::ModelT& model, const OnnxGraph& onnx);
 
 }  // namespace tiletune::model

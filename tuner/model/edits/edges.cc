@@ -49,7 +49,7 @@ Shape SizesOfParts(const EditOptions& options, const Dim& dim, const OnnxGraph& 
 std::string Rename(Editor& editor, const Words& arguments) {
   const std::string& from = arguments[0];
   const std::string& to = arguments[1];
-  editor.Declared(from);
+  CheckIsNumeric(editor.Declared(from));
   if (from != to) editor.Claim(to);
   editor.RenameTensor(from, to);
   for (std::vector<Declaration>* list : {&editor.graph().inputs, &editor.graph().outputs}) {

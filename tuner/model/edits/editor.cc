@@ -78,16 +78,19 @@ Declaration& Editor::Declared(const std::string& name) {
       name, ListNames(graph_.inputs), ListNames(graph_.outputs));
 }
 
+void CheckIsNumeric(const Declaration& edge) {
+  if (edge.element) return;
+  throw InputError("'{}' has type {}, which is not supported; export the model with a numeric type",
+                   edge.name, edge.type);
+}
+
 Edge Editor::Find(const std::string& name) {
   Edge edge{Declared(name), graph_.IsInput(name)};
   if (edge.is_input && graph_.IsOutput(name))
     throw InputError("'{}' is both an input and an output; erase the output first", name);
   if (std::ranges::count(graph_.outputs, name, &Declaration::name) > 1)
     throw InputError("'{}' is among the outputs twice; export the model with it once", name);
-  if (!edge.declared.element)
-    throw InputError(
-        "'{}' has type {}, which is not supported; export the model with a numeric type", name,
-        edge.declared.type);
+  CheckIsNumeric(edge.declared);
   if (!edge.is_input && !edge.declared.FixedShape()) {
     const Declaration inferred = Infer(name);
     if (inferred.FixedShape() && SymbolicDims(graph_).empty()) edge.declared.dims = inferred.dims;
@@ -136,7 +139,13 @@ void Editor::Claim(const std::string& name) {
   if (name.empty()) throw InputError("a name cannot be empty");
   if (graph_.IsInput(name) || graph_.IsOutput(name))
     throw InputError("the model already has a '{}'; rename that first", name);
+  // An initializer of such a type stays in the file as it is.
+  const auto other = std::ranges::find(graph_.others, name, &Declaration::name);
+  if (other != graph_.others.end() && !other->element)
+    throw InputError("the model already has a '{}'; choose another name", name);
   if (const std::string spare = names_.Fresh(name); spare != name) RenameTensor(name, spare);
+  // This changes nothing, but refuses a name that a subgraph has for itself.
+  for (Node& node : graph_.nodes) RenameCapture(node, name, name);
 }
 
 Wire Editor::Unplug(const std::string& name) {

@@ -47,6 +47,9 @@ Wire Min(const Wire& a, const Wire& b);
 Wire Max(const Wire& a, const Wire& b);
 Wire Clamp(const Wire& x, double low, double high);
 
+// Throws InputError.
+void CheckIsNumeric(const Declaration& edge);
+
 class Editor {
  public:
   explicit Editor(OnnxGraph& graph) : graph_(graph), names_(graph) {}

@@ -116,7 +116,7 @@ struct Value {
   Element element = Element::kF32;
   Sizes shape;
   SourceLocation location;
-  // Whether it depends on nothing that is given, and on no loop, which might never end.
+  // Whether it is worked out when compiling. It then hangs on no input, open size, branch or loop.
   bool is_constant = false;
   // For halves that a node has computed: the floats that they are rounded from. A half is only a
   // way to store a number, so later nodes read those.
@@ -263,6 +263,11 @@ Term Traced(const Graph& graph, Term term, size_t max_terms,
 
 Term RenumberReads(const Term& term, const std::function<int(int)>& number_of);
 bool IsReadOf(const Term& part, int value);
+
+// The half that the term only widens, or else the term.
+inline const Term& PastWidening(const Term& term) {
+  return term.Calls(Function::kCast) && term[0].element() == Element::kF16 ? term[0] : term;
+}
 
 // The element at the same place in memory as the one that a map of this shape is computing.
 Term ReadInOrder(const Graph& graph, int value, const Sizes& shape);

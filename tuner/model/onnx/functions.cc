@@ -36,20 +36,6 @@ void BindAttributes(onnx::NodeProto& node, const onnx::NodeProto& call,
   }
 }
 
-// A function's body may use domains that the graph itself does not.
-void AdoptOpsets(onnx::ModelProto& model) {
-  const auto domain_of = [](const onnx::OperatorSetIdProto& set) {
-    return set.domain() == "ai.onnx" ? "" : set.domain();
-  };
-  std::set<std::string> domains;
-  for (const onnx::OperatorSetIdProto& set : model.opset_import()) domains.insert(domain_of(set));
-  for (const onnx::FunctionProto& function : model.functions()) {
-    for (const onnx::OperatorSetIdProto& set : function.opset_import()) {
-      if (domains.insert(domain_of(set)).second) *model.add_opset_import() = set;
-    }
-  }
-}
-
 // One call of a function, which makes the body's names and attributes the caller's.
 class Instance {
  public:
@@ -131,9 +117,21 @@ class Inliner {
 
 }  // namespace
 
+void AdoptOpsets(onnx::ModelProto& model) {
+  const auto domain_of = [](const onnx::OperatorSetIdProto& set) {
+    return set.domain() == "ai.onnx" ? "" : set.domain();
+  };
+  std::set<std::string> domains;
+  for (const onnx::OperatorSetIdProto& set : model.opset_import()) domains.insert(domain_of(set));
+  for (const onnx::FunctionProto& function : model.functions()) {
+    for (const onnx::OperatorSetIdProto& set : function.opset_import()) {
+      if (domains.insert(domain_of(set)).second) *model.add_opset_import() = set;
+    }
+  }
+}
+
 void InlineFunctions(onnx::ModelProto& model) {
   if (model.functions().empty()) return;
-  AdoptOpsets(model);
   Inliner(model).Inline(*model.mutable_graph(), 0);
 }
 

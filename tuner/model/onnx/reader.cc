@@ -225,6 +225,7 @@ void RenameCapture(Node& node, const std::string& from, const std::string& to) {
 
 OnnxGraph ReadOnnx(const fs::path& path) {
   onnx::ModelProto model = Parse(path);
+  if (!model.opset_import().empty()) AdoptOpsets(model);
   const int opset = OpsetOf(model, path);
   try {
     ExternalTensors external{path};

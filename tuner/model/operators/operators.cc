@@ -52,8 +52,6 @@ const OperatorTable& Operators() {
 const Operator& FindOperator(const std::string& type) {
   const auto found = Operators().find(type);
   if (found != Operators().end()) return found->second;
-  Expect(type != "NonMaxSuppression" && type != "Unique", Cause::kRunTimeSize,
-         "the size of its result depends on its input's values");
   Expect(!type.starts_with("com.microsoft.nchwc::"), Cause::kUnsupported,
          "ONNX Runtime saved it for one processor; save with ORT_ENABLE_EXTENDED, or give the "
          "original");

@@ -111,7 +111,7 @@ OperatorTable QLinearOperators() {
   const auto same_as = [](const char* type) {
     return [=](Op& op) { return FindOperator(type).lower(op); };
   };
-  return {{"com.microsoft::DequantizeLinear", same_as("DequantizeLinear")},
+  return {{"com.microsoft::DequantizeLinear", TakingNibbles(same_as("DequantizeLinear"))},
           {"com.microsoft::DynamicQuantizeMatMul", Discontinuous(DynamicQuantizeMatMul)},
           {"com.microsoft::MatMulIntegerToFloat", MatMulIntegerToFloat},
           {"com.microsoft::NhwcMaxPool", NhwcMaxPool},

@@ -25,10 +25,6 @@ bool IsScaled(const Term& term) {
   return size >= 1 / kMaxMovedFactor && size <= kMaxMovedFactor;
 }
 
-const Term& PastWidening(const Term& term) {
-  return term.Calls(kCast) && term[0].element() == Element::kF16 ? term[0] : term;
-}
-
 // Back to where the heads are stored. If there is a `scale`, their factors go into it.
 Term TraceHeads(const Graph& graph, const Term& heads, Term* scale) {
   Term term = Traced(graph, heads, kMaxHeadTerms, [&](const Term& read) {

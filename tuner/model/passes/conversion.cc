@@ -118,8 +118,10 @@ class Converter {
     for (size_t i = 0, size = values->size(); i < size; ++i) {
       const double x = values->At(i);
       if (std::isfinite(x) && std::abs(x) > TraitsOf(Element::kF16).highest) {
-        throw InputError(
-            "a weight of {:g} is too large for a half; use --weights q8 or --precision bf16", x);
+        // A grouped or batched weight can have no blocks, and becomes halves instead.
+        throw InputError("a weight of {:g} is too large for a half; use {}", x,
+                         asked_.weights.starts_with('q') ? "--precision bf16 with no --weights"
+                                                         : "--weights q8 or --precision bf16");
       }
     }
   }

@@ -14,10 +14,6 @@ int PastAliases(const Graph& graph, int value) {
   return value;
 }
 
-Term Unwidened(const Term& term) {
-  return term.Calls(Function::kCast) && term[0].element() == Element::kF16 ? term[0] : term;
-}
-
 // Each of the input's open extents is a symbol, and takes the output's.
 void CarrySymbols(Graph& graph, const NamedValue& input, const NamedValue& output) {
   const Element element = graph[input.value].element;
@@ -65,7 +61,7 @@ class Update {
   bool Keeps() const {
     const auto* map = graph_[whole_].As<Map>();
     const std::optional<int> widened =
-        map != nullptr ? AliasOf(graph_, {map->shape, Unwidened(map->term)}) : std::nullopt;
+        map != nullptr ? AliasOf(graph_, {map->shape, PastWidening(map->term)}) : std::nullopt;
     return past_ == widened.value_or(whole_) && next_shape() == shape_;
   }
 
@@ -90,7 +86,7 @@ class Update {
     if (guard == nullptr || axis < 0 || map->shape != next_shape() || !DiffersOnlyAlong(axis))
       return false;
     const Terms at = PositionsIn(map->shape);
-    const Term first = Unwidened(map->term[1]);
+    const Term first = PastWidening(map->term[1]);
     return IsAtMost(shape_[axis], map->shape[axis]) && guard->extent == shape_[axis] &&
            map->term[0] == at[axis] && first.As<Read>() != nullptr &&
            PastAliases(graph_, first.As<Read>()->tensor) == past_ &&

@@ -68,8 +68,8 @@ class Rewriter {
   std::string Add(Tensor constant);
   std::string Add(Node node);
 
-  // Each of these replaces the root, and returns true. A node takes over its outputs, and its name
-  // unless it has one.
+  // Each of these replaces the root and returns true, but an Identity whose name must be kept
+  // stays. A node takes over the root's first output, and its name unless it has one.
   bool Replace(Node node);
   bool Replace(const std::string& tensor);
   bool ReplaceByConstants(const std::vector<SharedTensor>& outputs);
