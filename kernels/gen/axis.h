@@ -1,5 +1,5 @@
 // An extent cut into register tiles of at most two sizes. Only the size of a tile is a constant
-// in the generated code, so a kernel has at most four tile bodies however it is blocked.
+// in the generated code, so a kernel of fixed extents has at most four tile bodies.
 #pragma once
 
 #include <functional>

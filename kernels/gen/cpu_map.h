@@ -1,4 +1,4 @@
-// The kernel for a map. There is nothing to tune: memory is what it waits for.
+// The kernel for a map. It waits mostly for memory, so it has few knobs; see map_schedule.h.
 #pragma once
 
 #include "kernels/gen/plan.h"

@@ -10,7 +10,8 @@ namespace tiletune {
 
 enum class LaneAxis : uint8_t {
   kLast,
-  // The one along which its largest input lies. The results are transposed as they are stored.
+  // The one along which fewer of its reads are scattered. The results are transposed as they are
+  // stored.
   kSource,
   // That of each reduction.
   kReduced,

@@ -82,6 +82,8 @@ TEST_CASE("no command writes over a model's external data") {
                                     "model edit big.onnx --rename x in -o ", "report big.onnx -o ",
                                     "model run big.ttpkg --check big.onnx --output "})
     folder.CheckKept(command + "weights", "external data");
+  WriteModel("(float[2] x) => (float[] y) { y = Neg(x) }", "other.onnx");
+  folder.CheckKept("model convert other.onnx -o weights", "not a model");
 }
 
 TEST_CASE("the weights that go beside a large model replace no other's", "[slow]") {

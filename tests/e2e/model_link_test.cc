@@ -131,6 +131,8 @@ TEST_CASE("names and descriptions go out as JSON and come back, with nothing com
 
   for (const auto& [text, reason] : std::vector<std::pair<std::string, std::string>>{
            {"{", "is not JSON"},
+           {"[1e999]", "is not JSON"},
+           {std::string(1000, '['), "nests more than"},
            {"[]", "is not an object"},
            {R"({"models": [{"name": "z"}]})", "the id 'z' is not among the package's: a"},
            {R"({"models": [{"id": "a", "title": "z"}]})", "there is no field 'title'"},

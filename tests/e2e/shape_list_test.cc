@@ -71,5 +71,13 @@ TEST_CASE("text that is not UTF-8 is refused, unless its column is never read") 
   CHECK_THAT(finished.err, Says("row 2, column 4 (name): this is not UTF-8 text"));
 }
 
+TEST_CASE("a list may hold weights in blocks, and panels") {
+  const Sandbox sandbox;
+  WriteFile("shapes.csv", "m,n,k,dtype,act,panel\n1,64,64,q4,i8,\n1,64,64,,,16\n");
+  const auto read = TiletuneJson("space shapes.csv")["read"];
+  CHECK_THAT(read[0]["workload"], Says("dtype=q4") && Says("act=i8"));
+  CHECK_THAT(read[1]["workload"], Says("panel=16"));
+}
+
 }  // namespace
 }  // namespace tiletune

@@ -71,6 +71,12 @@ TEST_CASE("a snapshot with a real in place of an integer is refused") {
   CHECK_THAT(Complaint([&] { ParseSnapshot(snapshot, "s.json"); }), Says("whole numbers"));
 }
 
+TEST_CASE("a snapshot that nests too deeply for the stack is refused") {
+  const std::string snapshot = R"({"arch": "aarch64", "files": {}, "gpus": [{"a": )" +
+                               std::string(300'000, '[') + std::string(300'000, ']') + "}]}";
+  CHECK_THAT(Complaint([&] { ParseSnapshot(snapshot, "s.json"); }), Says("nests more than"));
+}
+
 TEST_CASE("a device that is not there is refused with those that are") {
   const auto complaint = [](const DeviceRequest& request) {
     return Complaint([&] { SelectDevice(Phone(), request); });

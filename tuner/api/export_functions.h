@@ -13,7 +13,7 @@ namespace tiletune::api {
 std::vector<Workload> WorkloadsToLookUp(const ExportOptions& options, const WorkloadList& list,
                                         const Log& log);
 
-// Throws InputError, and JobError if --require-tuned is not met .
+// Throws InputError, and JobError if --require-tuned is not met.
 std::vector<ExportedFunction> BuildFunctions(const ExportOptions& options, const WorkloadList& list,
                                              const ExportDevices& devices, Results& results,
                                              const Context& context);

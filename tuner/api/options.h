@@ -18,6 +18,9 @@ inline std::string DefaultLog() {
   return db != nullptr && *db != '\0' ? db : kUsualLog;
 }
 
+// Whether a suggested command needs --db, in this shell or in another.
+inline bool MustBeNamed(const std::string& db) { return db != kUsualLog || db != DefaultLog(); }
+
 // Which device is meant, how to reach it, and where its results are.
 struct DeviceOptions {
   std::vector<std::string> agents;

@@ -15,7 +15,7 @@ namespace tiletune::api {
 struct ConfigChoice {
   // Complete, unless it is one that will be rejected.
   Config config;
-  // "given", "log" or "default".
+  // "given", "log", "model" or "default".
   std::string source;
   std::optional<Record> record;
 };

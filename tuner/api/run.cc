@@ -169,7 +169,7 @@ Json ToJson(const RunResult& result) {
               {"config_source", result.choice.source},
               {"outcome", failure != nullptr ? Name(failure->fault) : "ok"},
               {"detail", failure != nullptr ? failure->detail : ""},
-              {"max_error", result.max_error ? Json(*result.max_error) : Json()}});
+              {"max_error", OrNull(result.max_error)}});
   return row;
 }
 

@@ -15,7 +15,8 @@ namespace tiletune::api {
 namespace {
 
 const std::vector<std::string> kSizes = {"m", "n", "k", "batch"};
-const std::vector<std::string> kWords = {"layout", "dtype", "acc", "epilogue", "math", "panel"};
+const std::vector<std::string> kWords = {"layout", "dtype", "acc",   "epilogue", "math",
+                                         "panel",  "block", "zeros", "scales",   "act"};
 const std::vector<std::string> kOthers = {"op", "name", "count"};
 // No number is so long, and a regular expression's stack grows with its text.
 constexpr size_t kLongestNumber = 40;
@@ -81,11 +82,12 @@ std::string ReadValue(const std::string& key, const std::string& cell) {
     throw InputError("'{}' cannot be read; write it with no ',' or '='", value);
   if (key == "op" && Normalize(value) == "conv")
     throw InputError("a list holds only matmuls; give each conv on the command line");
-  std::string trial = key == "op" ? value + ":" : fmt::format("dense:{}={}", key, value);
+  std::string trial = key == "op" ? value + ":" : fmt::format("packed_dense:{}={}", key, value);
   for (const std::string_view other : {"m", "n", "k"}) {
     if (other != key) trial += fmt::format(",{}=1", other);
   }
   const std::string word = Normalize(value);
+  if (IsAmong({"block", "zeros", "scales", "act"}, key)) trial += ",dtype=q4";
   if (key == "acc" && word == "f16") trial += ",dtype=f16";
   if ((key == "acc" && word == "i32") || (key == "epilogue" && word.find("requant") != word.npos))
     trial += ",dtype=u8";

@@ -11,7 +11,6 @@ namespace tiletune::api {
 
 // What a `tune` is asked for.
 struct TaskList {
-  // Those that the user named.
   // Those of this shard that the user asked for.
   std::vector<Workload> named;
   // The same, but for --any-m those that choose each family's panel.

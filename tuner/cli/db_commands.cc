@@ -128,7 +128,7 @@ int DbImportCommand(Parser& p) {
   PrintCounts("Skipped", result.skipped);
   if (!result.workloads.empty()) {
     fmt::print("\nTo tune them: tiletune tune --imported{}\n",
-               db == api::kUsualLog ? "" : " --db " + ShellQuote(db));
+               api::MustBeNamed(db) ? " --db " + ShellQuote(db) : "");
   }
   return 0;
 }

@@ -83,11 +83,12 @@ std::string NextCommand(const api::TuneOptions& options, const api::TuneResult& 
   add(options.strict_math, {"--strict-math"});
   add(options.fast_math, {"--fast-math"});
   add(true, {"--device", device.name});
-  add(device.target.threads > 1, {"--threads", std::to_string(device.target.threads)});
+  add(device.target.threads > 1 || options.request.threads.has_value(),
+      {"--threads", std::to_string(device.target.threads)});
   add(!options.request.isa.empty(), {"--isa", device.target.isa.name});
   add(tuned.models.empty() ? options.cache == "cold" : !options.cache.empty(),
       {"--cache", options.cache});
-  add(options.db != api::kUsualLog, {"--db", options.db});
+  add(api::MustBeNamed(options.db), {"--db", options.db});
   const std::string name = tuned.workloads.front()->is_custom() ? "tuned" : "matmul";
   add(!compiles, {"--name", name, "-o", name});
   if (compiles)

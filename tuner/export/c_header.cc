@@ -17,7 +17,7 @@ constexpr std::string_view kReserved =
     "concept const const_cast consteval constexpr constinit continue decltype default delete do "
     "double dynamic_cast else enum explicit export extern false float for friend goto if inline "
     "int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private "
-    "protected "
+    "protected char8_t char16_t char32_t co_await co_return co_yield "
     "public register reinterpret_cast requires restrict return short signed sizeof static "
     "static_assert static_cast struct switch template this thread_local throw true try typedef "
     "typeid typename typeof union unsigned using virtual void volatile while xor xor_eq "
@@ -25,7 +25,7 @@ constexpr std::string_view kReserved =
     // NAME.h would hide these.
     "assert complex ctype errno features fenv inttypes limits locale math pthread sched setjmp "
     "stdalign stdarg stdatomic stdbool stddef stdint stdio stdlib string strings threads unistd "
-    "wchar ";
+    "wchar endian ";
 
 // What stddef.h and stdint.h define, which the header includes.
 bool IsInIncludedHeaders(const std::string& name) {

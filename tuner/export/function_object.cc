@@ -10,7 +10,7 @@
 #include "kernels/llvm/glue.h"
 #include "proto/table_writer.h"
 #include "tuner/export/carried_files.h"
-#include "tuner/export/dispatch.h"
+#include "tuner/fleet/device.h"
 
 namespace tiletune {
 namespace {

@@ -61,7 +61,7 @@ bool HoldsKernels(std::string_view package) try {
 
 Files PackageFiles(const Contents& contents) {
   Package package;
-  // The runtime dispatches only along x, which a user's shader need not.
+  // A user's shader may need an output restored or subgroups checked, and the runtime does neither.
   for (const ExportedFunction& function : contents.functions) {
     if (!function.any_kernel().source) package[function.symbol] = function.any_kernel().program;
   }

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/error.h"
+#include "common/json.h"
 #include "common/text.h"
 #include "common/text_file.h"
 
@@ -64,7 +65,7 @@ std::string ToSnapshot(const DeviceFacts& facts) {
 }
 
 DeviceFacts ParseSnapshot(std::string_view text, std::string_view source) try {
-  const json whole = json::parse(DecodeText(text, source));
+  const json whole = ParseJson<json>(DecodeText(text, source), source);
   // The doctor's report holds one.
   const json& snapshot = whole.contains("checks") ? whole.at("snapshot") : whole;
   const auto read_if_present = [&](const char* key, auto& field) {

@@ -19,7 +19,7 @@ OptionList DimOption(api::ModelOptions& options);
 OptionList AgentGroup(api::DeviceOptions& options);
 OptionList WaitingGroup(api::DeviceOptions& options);
 OptionList ModelGroup(api::ModelOptions& options);
-// For an export, --device and --isa may be repeated.
+// With `several`, --device and --isa may be repeated.
 OptionList DeviceGroup(api::DeviceOptions& options, api::SeveralDevices* several = nullptr);
 
 }  // namespace tiletune::opt

@@ -24,7 +24,7 @@ std::vector<std::vector<double>> NumbersOf(const Knob& knob) {
   for (const Value& value : knob.values) {
     const auto* const factors = std::get_if<Factors>(&value);
     const std::optional<double> real = factors == nullptr ? ParseReal(Spell(value)) : 1;
-    if (!real || !std::isfinite(*real)) return {};
+    if (!real) return {};
     for (size_t i = 0; i < numbers.size(); ++i) {
       const bool has_factor = factors != nullptr && i < factors->size();
       numbers[i].push_back(has_factor ? static_cast<double>(factors->at(factors->size() - 1 - i))

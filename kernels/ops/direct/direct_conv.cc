@@ -12,8 +12,10 @@ MatmulParams InGroups(const Window& window, int64_t groups, MatmulParams w) {
     throw InputError("c={} and n={} do not make {} equal groups; use multiples of that",
                      window.channels, w.n, groups);
   }
-  if (window.channels / groups > kMaxGroupInputs ||
-      (groups > 1 && w.n / groups > kMaxGroupOutputs)) {
+  if (groups == 1 && window.channels > kMaxGroupInputs)
+    throw InputError("c={} is more than {}; use conv", window.channels, kMaxGroupInputs);
+  if (groups > 1 &&
+      (window.channels / groups > kMaxGroupInputs || w.n / groups > kMaxGroupOutputs)) {
     throw InputError(
         "a group has {} channels in and {} out, and may have {} and {}; use conv, with a batch for "
         "the groups",

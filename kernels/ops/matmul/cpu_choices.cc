@@ -100,11 +100,6 @@ std::vector<Value> WithBlocks(const MatmulProblem& p, int64_t extent, const Size
   return values;
 }
 
-// The block, in tiles, that cuts `tiles` into equal pieces of no more than `most`.
-int64_t EvenBlock(int64_t tiles, int64_t most) {
-  return CeilDiv(tiles, CeilDiv(tiles, std::max<int64_t>(most, 1)));
-}
-
 // Four steps, or all that one load of data brings.
 int64_t UsualUnroll(const MatmulProblem& p) {
   const MicroKernel m = MicroKernelFor(p);

@@ -10,6 +10,11 @@
 
 namespace tiletune {
 
+// The block, in tiles, that cuts `tiles` into equal pieces of no more than `most`.
+inline int64_t EvenBlock(int64_t tiles, int64_t most) {
+  return CeilDiv(tiles, CeilDiv(tiles, std::max<int64_t>(most, 1)));
+}
+
 // The `fit` policy's values.
 std::vector<Value> FitRows(const MatmulProblem& problem);
 std::vector<Value> FitColumns(const MatmulProblem& problem);

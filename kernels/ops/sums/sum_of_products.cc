@@ -29,12 +29,15 @@ void CheckLimits(const MatmulParams& w) {
     return static_cast<double>(w.batch) * static_cast<double>(rows) * static_cast<double>(columns);
   };
   const double largest = std::max({elements(w.m, w.k), elements(w.n, w.k), elements(w.m, w.n)});
-  if (largest > kMaxElements || std::max({w.m, w.n, w.k, w.batch}) > kMaxExtent) {
+  const std::string shape = fmt::format("m={},n={},k={}", w.m, w.n, w.k) +
+                            (w.batch > 1 ? fmt::format(",batch={}", w.batch) : "");
+  if (largest > kMaxElements) {
     throw InputError(
-        "m={},n={},k={} has a tensor of {:.2g} values, beyond any device's memory; use a smaller "
-        "shape",
-        w.m, w.n, w.k, largest);
+        "{} has a tensor of {:.2g} values, beyond any device's memory; use a smaller shape", shape,
+        largest);
   }
+  if (std::max({w.m, w.n, w.k, w.batch}) > kMaxExtent)
+    throw InputError("{} has a size above {}; use a smaller shape", shape, kMaxExtent);
 }
 
 // Rounding errors add up like a random walk, to about 0.3 sqrt(K) roundoffs of a typical sum.

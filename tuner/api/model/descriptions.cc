@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "common/files.h"
+#include "common/json.h"
 #include "common/text.h"
 #include "common/text_file.h"
 #include "tuner/api/model/package_file.h"
@@ -133,8 +134,8 @@ std::string ReplaceDescriptions(const DescribeOptions& options) {
   const std::string text = DecodeText(ReadFile(from), from);
   std::vector<PackagedModel> builds;
   try {
-    builds = Updated(file.models(), Json::parse(text), package);
-  } catch (const Json::parse_error& error) {
+    builds = Updated(file.models(), ParseJson<Json>(text, from), package);
+  } catch (const Json::exception& error) {
     const std::string_view reason = error.what();  // After the exception's name, in brackets.
     throw InputError("'{}' is not JSON; correct it: {}", from, reason.substr(reason.find(' ') + 1));
   } catch (const InputError& error) {

@@ -10,7 +10,7 @@ namespace tiletune::api {
 void SetOptions(model::OnnxGraph& graph, const std::string& path, const ModelOptions& options,
                 const Context& context);
 
-// Only the first.
+// Only those with one value.
 void SetFixedDims(model::OnnxGraph& graph, const model::DimRanges& dims);
 
 // As the command line has them.

@@ -40,6 +40,11 @@ OutputGuard ClaimModel(const OnnxOptions& options, const model::OnnxGraph& graph
   OutputGuard guard({options.model});
   guard.ProtectExternalData(graph.external_data);
   guard.Claim(options.output, FileKind::kModel);
+  // Such as another model's external data.
+  if (!NamesAModel(options.output) && HoldsAnything(options.output)) {
+    throw InputError("-o {} would overwrite a file that is not a model; name an .onnx file",
+                     options.output);
+  }
   return guard;
 }
 
@@ -47,13 +52,6 @@ OutputGuard ClaimModel(const OnnxOptions& options, const model::OnnxGraph& graph
 void ClaimExternalData(OutputGuard& guard, const model::OnnxGraph& graph, const std::string& path) {
   if (const auto data = model::ExternalDataFor(graph, path))
     guard.ClaimOwn(*data, model::IsOwnExternalData);
-}
-
-// Such as another model's external data.
-void RefuseToOverwriteOthers(const OnnxOptions& options) {
-  if (NamesAModel(options.output) || !HoldsAnything(options.output)) return;
-  throw InputError("-o {} would overwrite a file that is not a model; name an .onnx file",
-                   options.output);
 }
 
 }  // namespace
@@ -109,6 +107,12 @@ ConvertResult ConvertModel(const OnnxOptions& options, const Context& context) {
   model::OnnxGraph graph = ReadModel(options.model, options, context);
   OutputGuard guard = ClaimModel(options, graph);
   ClaimExternalData(guard, graph, options.output);
+  const auto& [weights, precision, act, state] = options.conversion;
+  if (options.fast_math || options.max_workspace || !(weights + precision + act + state).empty()) {
+    context.Warn(
+        "--weights, --precision, --act, --state-type, --fast-math and --max-workspace do not "
+        "change an .onnx file; give them to model compile");
+  }
   const auto nodes_before = std::ssize(graph.nodes);
   graph.ranges.clear();  // The file is to suit any size.
   const model::RuleCounts counts = ApplyRules(graph, options.strict_math);
@@ -130,10 +134,12 @@ EditResult EditModel(const EditOptions& options, const Context& context) {
   const InterruptScope scope(context.cancel);
   model::OnnxGraph graph = model::ReadOnnx(options.model);
   OutputGuard guard = ClaimModel(options, graph);
-
-  RefuseToOverwriteOthers(options);
   const std::vector<std::string> dims = SymbolicDims(graph);
   for (const auto& [name, extent] : options.dims) {
+    if (!extent.is_fixed()) {
+      throw InputError(
+          "an .onnx file holds no bounds; give --dim {}=N, or give them to model compile", name);
+    }
     if (std::ranges::count(dims, name) > 0) continue;
     throw InputError("no input has a dimension named '{}'; {}", name,
                      dims.empty() ? "their shapes are fixed" : "they have " + Join(dims, ", "));

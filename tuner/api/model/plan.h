@@ -13,7 +13,7 @@ namespace tiletune::api {
 model::OnnxGraph ReadModel(const std::string& path, const ModelOptions& options,
                            const Context& context);
 
-// Such as "'m.onnx' needs --dim batch=N". Empty if every dimension has a value or bounds.
+// A request for the --dim options that are missing. Empty if every dimension has a value or bounds.
 std::string AskForDims(const model::OnnxGraph& graph, const std::string& path);
 
 // As ReadModel, but it throws InputError if a dimension has neither.

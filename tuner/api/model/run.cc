@@ -16,7 +16,7 @@ namespace {
 
 std::string Describe(const model::Departure& departure) {
   const model::Difference& d = departure.difference;
-  return std::isfinite(d.error) ? fmt::format("'{}' is off by {:.2g}% of its largest value: {}",
+  return std::isfinite(d.error) ? fmt::format("'{}' is off by {:.3g}% of its largest value: {}",
                                               departure.tensor, 100 * d.error, d.detail)
                                 : fmt::format("in '{}', {}", departure.tensor, d.detail);
 }

@@ -150,14 +150,12 @@ std::vector<Constraint> BlockConstraints(const MatmulProblem& p) {
 BlockSchedule WithBlocksThatFit(const MatmulProblem& p, BlockSchedule s) {
   const MatmulParams& w = p.params;
   const int64_t value_bytes = QuantisesData(p) ? 1 : sizeof(float);
-  const auto even = [](int64_t count, int64_t most) {
-    return CeilDiv(count, CeilDiv(count, std::max<int64_t>(most, 1)));
-  };
   const int64_t strip_bytes = s.columns * w.dtype.weight.block * value_bytes;
-  s.blocks = s.expands ? even(BlockCount(w), p.target.l2_bytes / 8 / strip_bytes) : BlockCount(w);
+  s.blocks =
+      s.expands ? EvenBlock(BlockCount(w), p.target.l2_bytes / 8 / strip_bytes) : BlockCount(w);
   s.m.block =
-      even(CeilDiv(w.m, s.m.tile * s.parts.rows),
-           std::max<int64_t>(p.target.l2_bytes * 3 / 8 / (s.m.tile * w.k * value_bytes), 8));
+      EvenBlock(CeilDiv(w.m, s.m.tile * s.parts.rows),
+                std::max<int64_t>(p.target.l2_bytes * 3 / 8 / (s.m.tile * w.k * value_bytes), 8));
   // A model may well read its weights from memory, and where they are warm this costs little.
   s.prefetch = w.m == 1 ? BlockPrefetch::kNear : BlockPrefetch::kStrip;
   return s;

@@ -3,20 +3,18 @@
 #include <bit>
 #include <cmath>
 
+#include "kernels/gen/shuffles.h"
+
 namespace tiletune {
 namespace {
 
 using Combine = Expr (*)(const Expr&, const Expr&);
 
 // Over all lanes of all vectors.
-Expr Reduce(Builder& b, const char* name, const std::vector<Expr>& vectors, Combine combine) {
+Expr Reduce(Builder& b, const std::vector<Expr>& vectors, Combine combine) {
   Expr total = vectors[0];
   for (size_t i = 1; i < vectors.size(); ++i) total = combine(total, vectors[i]);
-  for (int half = total.type().lanes / 2; half > 0; half /= 2) {
-    total = b.Let(name, total);
-    total = combine(Slice(total, 0, half), Slice(total, half, half));
-  }
-  return b.Let(name, total);
+  return FoldLanes(b, total, combine);
 }
 
 // In each stretch of K that one load of nibbles holds, the even values come first.
@@ -46,7 +44,7 @@ QuantisedBlock QuantiseBlock(Builder& b, const BlockLayout& layout, int lanes,
     values.push_back(b.Let("x", load(first)));
     sizes.push_back(Bitcast(values.back(), kI32) & ir::Splat(INT32_MAX, {kI32, lanes}));
   }
-  const Expr bits = Reduce(b, "size", sizes, ir::Max);
+  const Expr bits = Reduce(b, sizes, ir::Max);
   const auto is_below = [&](float limit) {
     return bits < ir::Splat(std::bit_cast<int>(limit), {kI32});
   };
@@ -64,7 +62,7 @@ QuantisedBlock QuantiseBlock(Builder& b, const BlockLayout& layout, int lanes,
                        ir::Splat(0, {kI32})};
   if (NeedsCorrection(layout)) {
     const int factor = layout.format.has_zero_points ? gain : layout.format.middle();
-    block.correction = Reduce(b, "sum", wholes, ir::operator+) * ir::Splat(-factor, {kI32});
+    block.correction = Reduce(b, wholes, ir::operator+) * ir::Splat(-factor, {kI32});
   }
   for (size_t i = 0; i < wholes.size(); ++i)
     block.codes.push_back(Cast(b.Let("ordered", InOrderOfSteps(layout, wholes, i)), kI8));
