@@ -45,6 +45,7 @@ if(TILETUNE_PARTS STREQUAL all)
   # The manual links to these.
   install(DIRECTORY proto DESTINATION share/doc/tiletune FILES_MATCHING PATTERN *.proto PATTERN *.fbs)
   install(DIRECTORY deploy/slurm deploy/systemd DESTINATION share/doc/tiletune/deploy)
+  install(DIRECTORY tuner/export/java DESTINATION share/doc/tiletune/tuner/export)
   install(FILES ${headers} DESTINATION share/doc/tiletune/agent/runtime)
   list(APPEND CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_FILE_NAME tiletune-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})

@@ -34,6 +34,21 @@ def test_a_kernel_is_checked_against_arrays_a_function_or_its_default(doubler, a
     assert (best.config, best.failures) == ("STEP=4", {"wrong_result": 1})
 
 
+@pytest.mark.parametrize("spell", [str, pathlib.Path, lambda path: {"file": path}])
+def test_arrays_may_be_files_in_the_current_folder(doubler, spell):
+    np.save("x.npy", X)
+    np.save("y.npy", 2 * X)
+    kernel = tiletune.Kernel(
+        doubler,
+        knobs={"STEP": [4, 16]},
+        inputs={"x": spell("x.npy")},
+        outputs={"y": spell("y.npy")},
+    )
+    assert tiletune.tune_kernel(kernel, rtol=None).failures == {"wrong_result": 1}
+    with pytest.raises(tiletune.InputError, match="rtol= belongs in the Kernel"):
+        tiletune.tune_kernel(kernel, rtol=0.1)
+
+
 def test_a_kernel_has_functions_as_constraints_and_stands_for_its_file(doubler):
     knobs = {"STEP": range(5, 10), "UNREAD": range(1, 2)}
     kernel = tiletune.Kernel(
@@ -54,6 +69,7 @@ def test_a_mistake_names_its_keyword(doubler):
     for mistake, complaint in [
         ({"knobs": {"STEP": []}}, "^knobs.STEP: expected at least one value"),
         ({"knobs": {"STEP": [None]}}, "cannot have None"),
+        ({"expected": X}, "expected= as a dict"),
         ({"constraints": ["STEPS > 1"]}, "^constraints: expected"),
         ({"expected": lambda x: (x, x), "outputs": {"y": 24}}, "gave 2 arrays"),
     ]:

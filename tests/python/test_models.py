@@ -84,6 +84,17 @@ def test_a_camera_and_a_crop_are_the_commands(graph, command):
         model.save("m.onnx")
 
 
+def test_each_linked_model_takes_its_own_types(graph, dense_package):
+    counts = tiletune.compile(graph("(int64[2] x) => (int64[2] y) { y = Neg(x) }"), name="counts")
+    both = dense_package.link(counts)
+    assert both.run({"x": np.ones((2, 3), np.float32)}, name="model", time="1ms").outcome == "ok"
+
+
+def test_the_output_of_a_view_is_its_page(dense):
+    tiletune.Model(dense).view(dims={"n": 2}, output="graph.html")
+    assert pathlib.Path("graph.html").read_bytes().startswith(b"<!doctype html>")
+
+
 def test_packages_are_linked_and_described(dense, dense_package):
     both = dense_package.link(tiletune.compile(dense, dims={"n": 2}, name="two"))
     assert [model.name for model in both.models] == ["model", "two"]

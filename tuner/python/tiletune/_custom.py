@@ -42,6 +42,10 @@ class Kernel(Scratch):
         self.path.write_text("".join(lines), encoding="utf-8")
 
     def _save_arrays(self, fields: dict[str, Any]) -> None:
+        for key in ("inputs", "outputs", "scratch", "expected"):
+            given = fields.get(key, {})
+            if not isinstance(given, Mapping) and not (key == "expected" and callable(given)):
+                raise InputError(f"give {key}= as a dict, by name")
         inputs = fields.get("inputs", {})
         expected = fields.pop("expected", {})
         outputs = {name: _buffer(like) for name, like in fields.get("outputs", {}).items()}
@@ -52,10 +56,13 @@ class Kernel(Scratch):
         fields["outputs"] = outputs
         fields["scratch"] = {name: _buffer(x) for name, x in fields.get("scratch", {}).items()}
         fields["inputs"] = {
-            name: x if isinstance(x, Mapping) else self._save(x) for name, x in inputs.items()
+            name: _buffer(x) if isinstance(x, Mapping) else self._save(x)
+            for name, x in inputs.items()
         }
 
     def _save(self, array: Any) -> str:
+        if isinstance(array, str | os.PathLike):
+            return os.fspath(File(array, "file").require())
         name = f"{len(os.listdir(self.path.parent))}.npy"
         np.save(self.path.with_name(name), np.asarray(array))
         return name
@@ -73,7 +80,9 @@ def tune_kernel(source: FilePath, **keywords: Unpack[options.TuneKernel]) -> res
     """
     rest: dict[str, Any] = dict(keywords)
     definition = {key: rest.pop(key) for key in options.Definition.__annotations__ if key in rest}
-    if os.fspath(source).lower().endswith(".toml") and not definition:
+    if os.fspath(source).lower().endswith(".toml"):
+        if given := [key for key, value in definition.items() if value is not None]:
+            raise InputError(f"{given[0]}= belongs in the Kernel or its .toml file; move it there")
         return tune(source, **rest)[0]
     kernel = Kernel(source, **definition)
     try:
@@ -86,7 +95,7 @@ def tune_kernel(source: FilePath, **keywords: Unpack[options.TuneKernel]) -> res
 
 
 def _call(reference: Callable[..., Any], inputs: Mapping[str, Any], outputs: list[str]) -> Any:
-    if any(isinstance(x, Mapping) for x in inputs.values()):
+    if any(isinstance(x, Mapping | str | os.PathLike) for x in inputs.values()):
         raise InputError("with a function as expected=, give every input as an array")
     answer = reference(*(np.array(x) for x in inputs.values()))
     if isinstance(answer, Mapping):
@@ -99,8 +108,10 @@ def _call(reference: Callable[..., Any], inputs: Mapping[str, Any], outputs: lis
 
 
 def _buffer(like: Any) -> dict[str, Any]:
+    if isinstance(like, str | os.PathLike):
+        like = {"file": like}
     if isinstance(like, Mapping):
-        return dict(like)
+        return {key: File(x, key).require() if key == "file" else x for key, x in like.items()}
     if isinstance(like, (int, tuple, list)):
         return {"shape": [like] if isinstance(like, int) else like}
     array = np.asarray(like)

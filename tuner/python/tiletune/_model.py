@@ -80,17 +80,23 @@ class Model(os.PathLike[str]):
         """As tiletune.compile_library."""
         if not (keywords.get("abi") or keywords.get("abis")):
             raise InputError("a library needs its ABI; give one, as in abi='android-arm64'")
+        if keywords.get("output"):
+            raise InputError("the path is where a library goes; leave output= out")
         return results.Compiled(run_job("compile", keywords.items(), model=self, output=path))
 
     def profile(self, **keywords: Unpack[options.Compile]) -> results.Profile:
-        """Compiles it, and times each layer on the same device."""
-        shared = {*options.Reach.__annotations__, "db", "device"}
+        """Compiles it, and times each layer on the same device. `output` is for the page."""
+        shared = {*options.Reach.__annotations__, "db", "device", "output"}
         where = {key: value for key, value in keywords.items() if key in shared}
+        keywords.pop("output", None)
         return self.compile(**keywords).profile(**cast(options.Profile, where))
 
     def view(self, **keywords: Unpack[options.Compile]) -> Page:
-        """Compiles it, and draws its graph beside a list of the layers."""
-        return self.compile(**keywords).profile(static=True, db=keywords.get("db")).page
+        """Compiles it, and draws its graph beside a list of the layers. `output` is for the page."""
+        page = keywords.pop("output", None)
+        return (
+            self.compile(**keywords).profile(static=True, db=keywords.get("db"), output=page).page
+        )
 
     def fix_dims(self, dims: Mapping[str, int]) -> Model:
         """Gives symbolic dimensions their values, as in {"batch": 1}."""

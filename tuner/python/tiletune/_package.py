@@ -68,7 +68,7 @@ class Package(os.PathLike[str]):
         An input is an array or a .npy file; one that is left out gets seeded values. To get the
         outputs as arrays, use a Session.
         """
-        files = self._as_files(inputs)
+        files = self._as_files(inputs, keywords.get("name"))
         answer = run_job("run", keywords.items(), package=self, input=files)
         if answer["outcome"] != "ok":
             raise failed(f"{answer['outcome']}: {answer['detail']}", answer)
@@ -78,10 +78,8 @@ class Package(os.PathLike[str]):
         self, inputs: Mapping[str, Any] | None = None, **keywords: Unpack[options.Profile]
     ) -> results.Profile:
         """Times each layer on a device. With `static=True` it runs nothing, and estimates."""
-        files, page = (
-            self._as_files(inputs),
-            keywords.pop("output", None) or Scratch("profile.html"),
-        )
+        files = self._as_files(inputs, keywords.get("name"))
+        page = keywords.pop("output", None) or Scratch("profile.html")
         answer = run_job("profile", keywords.items(), package=self, input=files, output=page)
         if isinstance(page, Scratch):
             answer["file"] = None
@@ -101,10 +99,10 @@ class Package(os.PathLike[str]):
     def _repr_html_(self) -> str:
         return self._builds()._repr_html_()
 
-    def _as_files(self, inputs: Mapping[str, Any] | None) -> dict[str, FilePath]:
+    def _as_files(self, inputs: Mapping[str, Any] | None, model: str | None) -> dict[str, FilePath]:
         if not isinstance(inputs, Mapping | None):
             raise InputError("give the inputs as a dict of arrays, by name")
-        types = {port.name: port.type for model in self.models for port in model.inputs}
+        types = {x.name: x.type for m in self.models if model in (None, m.name) for x in m.inputs}
         return {name: _as_file(name, x, types.get(name)) for name, x in (inputs or {}).items()}
 
     def _builds(self) -> Table[_Build]:

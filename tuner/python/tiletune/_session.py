@@ -55,7 +55,7 @@ class Session:
     ) -> None:
         if unknown := reach.keys() - Reach.__annotations__:
             raise InputError(f"there is no keyword '{min(unknown)}'; see help(tiletune.Session)")
-        if any(reach.get(key) not in (None, False) for key in Agents.__annotations__):
+        if any(reach.get(key) not in (None, False, [], ()) for key in Agents.__annotations__):
             if time_limit is not None:
                 raise InputError("time_limit does not go with an agent, which has its own limit")
             keywords = dict(reach, package=package, name=name, device=device, threads=threads)

@@ -107,7 +107,7 @@ public final class Model implements AutoCloseable {
     return Native.decode(Native.describeModel(session(), Native.DESCRIPTION));
   }
 
-  /** A run that fails leaves the state as it was. */
+  /** A run that fails leaves the state as it was, but not the outputs' shapes or values. */
   public synchronized void run() {
     Native.check(Native.setShapes(session(), inputExtents()));
     takeOutputShapes();
