@@ -114,7 +114,7 @@ static double SubmitDispatches(void* context, const TtDispatch* dispatches, int 
 static double ScaleOf(const TtGpuRunner* runner, const TtStep* step) {
   double scale = 1;
   for (TtWord i = 0; i < step->symbols.count; ++i) {
-    const double size = (double)runner->sizes->symbols[step->symbols.at[i]];
+    const uint32_t size = (uint32_t)runner->sizes->symbols[step->symbols.at[i]];
     if (size > 1) scale *= size;
   }
   return scale;
