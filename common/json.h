@@ -13,7 +13,8 @@ inline constexpr int kDeepestJson = 32;
 template <typename Json>
 Json ParseJson(std::string_view text, std::string_view source) {
   return Json::parse(text, [&](int depth, auto /*event*/, Json& /*value*/) {
-    if (depth > kDeepestJson) throw InputError("'{}' nests more than {} deep; is it the right file?", source, kDeepestJson);
+    if (depth > kDeepestJson)
+      throw InputError("'{}' nests more than {} deep; is it the right file?", source, kDeepestJson);
     return true;
   });
 }

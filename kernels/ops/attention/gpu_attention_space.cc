@@ -89,6 +89,26 @@ std::vector<Constraint> GpuAttentionConstraints(const AttentionProblem& p) {
            of([=](const auto& s) { return HasFewTurns(w.kv, w.d, s); })}};
 }
 
+SpaceDefinition GpuAttentionSpace(const AttentionProblem& p) {
+  const auto estimate = [p](const Config& config) {
+    const GpuAttentionSchedule s = GpuAttentionScheduleOf(config);
+    return WithSpills(p.target, AttentionRegisters(p.params, s),
+                      {GpuAttentionCost(p, s), Spell(config)});
+  };
+  return SmallSpace(GpuAttentionTable().KnobsFor(p), GpuAttentionConstraints(p), estimate);
+}
+
+// A config suits the usual number of keys. If the most would take too many turns, it gives
+// way to their default.
+GpuAttentionSchedule ForAnyLength(AttentionProblem p, const Config& config, int64_t most_keys) {
+  const GpuAttentionSchedule s = GpuAttentionScheduleOf(config);
+  if (HasFewTurns(most_keys, p.params.d, s)) return s;
+  p.params.kv = most_keys;
+  const OrFailure<Config> other = Complete(GpuAttentionSpace(p), {});
+  Require(std::holds_alternative<Config>(other), "attention is too long for the GPU that has it");
+  return GpuAttentionScheduleOf(std::get<Config>(other));
+}
+
 }  // namespace
 
 Generator AttentionOnVulkan(const AttentionProblem& p) {
@@ -96,21 +116,10 @@ Generator AttentionOnVulkan(const AttentionProblem& p) {
     if (const std::optional<std::string> reason = WhyNotInShader(part))
       throw InputError("{}", *reason);
   }
-  const auto estimate = [p](const Config& config) {
-    const GpuAttentionSchedule s = GpuAttentionScheduleOf(config);
-    return WithSpills(p.target, AttentionRegisters(p.params, s),
-                      {GpuAttentionCost(p, s), Spell(config)});
-  };
-  return OpenGenerator(
-      SmallSpace(GpuAttentionTable().KnobsFor(p), GpuAttentionConstraints(p), estimate),
-      [p](const Config& config, const Sizes& sizes) {
-        const AttentionProblem opened = p.Opened(sizes);
-        GpuAttentionSchedule s = GpuAttentionScheduleOf(config);
-        // A config suits the usual size. The longest may need the largest block of keys.
-        if (!HasFewTurns(opened.sizes.kv.high(), p.params.d, s))
-          s = {.teams = 1, .rows = 1, .members = 64, .keys = 4};
-        return GenerateGpuAttention(opened, s);
-      });
+  return OpenGenerator(GpuAttentionSpace(p), [p](const Config& config, const Sizes& sizes) {
+    const AttentionProblem opened = p.Opened(sizes);
+    return GenerateGpuAttention(opened, ForAnyLength(p, config, opened.sizes.kv.high()));
+  });
 }
 
 }  // namespace tiletune

@@ -93,7 +93,7 @@ class Definition(TypedDict, total=False):
     workgroups: OfKnobs | Sequence[str | int] | None
     """For a shader: one to three counts."""
     inputs: Mapping[str, Any]
-    """Each is an array, or for random values a dict such as {"shape": [64, 64]}."""
+    """Each is an array, a .npy file, or for random values a dict such as {"shape": [64, 64]}."""
     expected: Mapping[str, Any] | Callable[..., Any] | None
     """The outputs' right values, or a function that gives them from the inputs, in order."""
     outputs: Mapping[str, Any] | None
