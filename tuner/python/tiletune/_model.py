@@ -92,11 +92,10 @@ class Model(os.PathLike[str]):
         return self.compile(**keywords).profile(**cast(options.Profile, where))
 
     def view(self, **keywords: Unpack[options.Compile]) -> Page:
-        """Compiles it, and draws its graph beside a list of the layers. `output` is for the page."""
+        """Compiles it, and draws its graph beside a list of layers. `output` is for the page."""
         page = keywords.pop("output", None)
-        return (
-            self.compile(**keywords).profile(static=True, db=keywords.get("db"), output=page).page
-        )
+        package = self.compile(**keywords)
+        return package.profile(static=True, db=keywords.get("db"), output=page).page
 
     def fix_dims(self, dims: Mapping[str, int]) -> Model:
         """Gives symbolic dimensions their values, as in {"batch": 1}."""
