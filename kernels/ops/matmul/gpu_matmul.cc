@@ -74,7 +74,8 @@ class GpuMatmul {
   Stage PackStage() const {
     const PanelShape shape{t_.columns.size(), t_.weight.depth_lanes, t_.weight.lanes()};
     const bool is_nk = w_.layout == Layout::kNK;
-    const int length = std::gcd(shape.lanes, is_nk ? PackedDepth(w_, t_) : shape.columns);
+    const auto length =
+        static_cast<int>(std::gcd(shape.lanes, is_nk ? PackedDepth(w_, t_) : shape.columns));
     const int columns = is_nk ? shape.columns_per_vector() : length;
     const int depth = is_nk ? length : shape.group;
     const VectorLayout from = WeightInPlace(problem_, columns, depth);
